@@ -1,0 +1,70 @@
+// Package envcfg reads the runtime's environment variables.
+//
+// Each variable is one row of one table, which also supplies the text of
+// "ompgo env" and of docs/settings.md. The rest of the runtime receives a
+// [Config] and never reads these variables itself.
+//
+// A bad value is never fatal: it yields one warning, and the default applies.
+package envcfg
+
+// Config holds the runtime's settings. The zero Config turns pooling off and
+// has no generic devices, so start from [Default] or [Load].
+type Config struct {
+	// Offload (OMP_TARGET_OFFLOAD) says whether constructs run on devices.
+	Offload OffloadPolicy
+
+	// DefaultDevice (OMP_DEFAULT_DEVICE) is the number of the device that a
+	// construct without a device clause uses, or -1 for the host.
+	DefaultDevice int
+
+	// NumTeams (OMP_NUM_TEAMS) is the number of teams of a construct without
+	// a num_teams clause. Zero lets the device choose.
+	NumTeams int
+
+	// TeamsThreadLimit (OMP_TEAMS_THREAD_LIMIT) is the most threads in one
+	// team. Zero means the device's limit.
+	TeamsThreadLimit int
+
+	// Info (LIBOMPTARGET_INFO) selects what the runtime traces.
+	Info InfoFlags
+
+	// LockMapped (LIBOMPTARGET_LOCK_MAPPED_HOST_BUFFERS) says whether host
+	// memory is page-locked while it is mapped.
+	LockMapped LockMode
+
+	// PoolThreshold (LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD) is the largest
+	// request that the memory pools serve. Zero turns pooling off. It may be
+	// [Unlimited].
+	PoolThreshold Bytes
+
+	// PoolIdleLimit (OMPGO_POOL_IDLE_LIMIT) is the most unused memory that one
+	// pool keeps. A device has a pool each for device, host and shared memory.
+	// It may be [Unlimited].
+	PoolIdleLimit Bytes
+
+	// AttachAlways (LIBOMPTARGET_TREAT_ATTACH_AUTO_AS_ALWAYS) attaches a
+	// pointer even when neither it nor its pointee is newly mapped.
+	AttachAlways bool
+
+	// Plugins (OMPGO_PLUGINS) names the plugins to use, in lower case and in
+	// device order. Nil means all of them. This package does not check that a
+	// plugin of each name exists.
+	Plugins []string
+
+	// GenericDevices (OMPGO_GENERIC_DEVICES) is the number of generic (CPU)
+	// devices.
+	GenericDevices int
+
+	// GenericMemory (OMPGO_GENERIC_MEMORY) is the capacity of each generic
+	// device. Zero means the machine's memory.
+	GenericMemory Bytes
+}
+
+// Default returns the configuration of an empty environment.
+func Default() Config {
+	var c Config
+	for _, v := range variables {
+		v.field.reset(&c)
+	}
+	return c
+}

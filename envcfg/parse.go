@@ -1,0 +1,85 @@
+package envcfg
+
+import (
+	"fmt"
+	"unicode/utf8"
+)
+
+// Source says where a setting's value came from.
+type Source string
+
+const (
+	// FromDefault means that the variable is unset, blank or rejected.
+	FromDefault Source = "default"
+	// FromEnvironment means that the variable holds an accepted value.
+	FromEnvironment Source = "environment"
+)
+
+// A Setting describes one variable and its value, for display.
+type Setting struct {
+	// Name is the name of the environment variable.
+	Name string `json:"name"`
+	// Value is the value in effect, in a form that parses back exactly.
+	Value string `json:"value"`
+	// Default is the value of an unset variable, in the same form.
+	Default string `json:"default"`
+	// Source says where Value came from.
+	Source Source `json:"source"`
+	// Raw is the text in the environment, or empty if that counts as unset.
+	Raw string `json:"raw,omitempty"`
+	// Warning is one line that says why Raw was rejected, or empty.
+	Warning string `json:"warning,omitempty"`
+	// Summary says what the variable controls.
+	Summary string `json:"summary"`
+	// Allowed says which values the variable takes.
+	Allowed string `json:"allowed"`
+}
+
+// Parse reads every variable through lookup, which behaves like
+// [os.LookupEnv]. It returns the configuration and one Setting per variable,
+// sorted by name. It prints nothing; warnings are in the settings.
+func Parse(lookup func(name string) (string, bool)) (Config, []Setting) {
+	c := Default()
+	settings := make([]Setting, len(variables))
+	for i, v := range variables {
+		raw, ok := lookup(v.name)
+		if !ok {
+			raw = ""
+		}
+		settings[i] = v.apply(&c, raw)
+	}
+	return c, settings
+}
+
+// apply stores raw in v's field of c, which must still hold its default.
+func (v variable) apply(c *Config, raw string) Setting {
+	initial := v.field.get(c)
+	s := Setting{
+		Name:    v.name,
+		Value:   initial,
+		Default: initial,
+		Source:  FromDefault,
+		Summary: v.summary,
+		Allowed: v.allowed,
+	}
+	text := normalize(raw)
+	if text == "" {
+		return s
+	}
+	s.Raw = raw
+	if v.field.set(c, text) {
+		s.Value, s.Source = v.field.get(c), FromEnvironment
+	} else {
+		s.Warning = fmt.Sprintf("ignoring %s=%s: want %s; using %s", v.name, quote(raw), v.allowed, initial)
+	}
+	return s
+}
+
+// quote returns raw on one line, cut short if it is long.
+func quote(raw string) string {
+	const maxRunes = 64
+	if utf8.RuneCountInString(raw) > maxRunes {
+		return fmt.Sprintf("%.*q...", maxRunes, raw)
+	}
+	return fmt.Sprintf("%q", raw)
+}
