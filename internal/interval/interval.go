@@ -1,0 +1,213 @@
+// Package interval keeps disjoint address ranges in order.
+//
+// It is a B+ tree made for one question, "which range holds this address, or
+// comes next?", which every construct asks. General-purpose trees answer it
+// through a comparison callback and an iterator, and allocate a root whenever
+// they stop being empty; this one does neither.
+package interval
+
+import (
+	"iter"
+	"math/bits"
+	"slices"
+)
+
+// fanout is the most items or children that a node has.
+const fanout = 64
+
+// An Item is the range [Begin, End) and its value.
+type Item[V any] struct {
+	Begin, End uintptr
+	Value      V
+}
+
+// A Map is an ordered set of disjoint, non-empty ranges. Ranges that touch stay
+// apart. The zero Map is empty. It is not safe for concurrent use, and Insert
+// and Delete invalidate every *Item handed out before.
+type Map[V any] struct {
+	root node[V]
+}
+
+// A node is a leaf with items, or an inner node with children. A child's End is
+// the highest End below it, and its Begin is unused. Only the root can be empty.
+// Thin nodes are not merged: the height never exceeds that of the fullest tree.
+type node[V any] struct {
+	items    []Item[V]
+	children []Item[*node[V]]
+}
+
+// search returns the index of the first item that ends above addr. Lookups
+// arrive in no order, so it halves the range by arithmetic, not by branches.
+func search[V any](items []Item[V], addr uintptr) int {
+	first := 0
+	for n := len(items); n > 0; n >>= 1 {
+		_, above := bits.Sub64(uint64(addr), uint64(items[first+n>>1].End), 0)
+		first += (n + 1) >> 1 & (int(above) - 1)
+	}
+	return first
+}
+
+// Empty reports whether m has no ranges.
+func (m *Map[V]) Empty() bool { return len(m.root.items) == 0 && len(m.root.children) == 0 }
+
+// Next returns the range that holds addr, or else the first one above it, or nil.
+func (m *Map[V]) Next(addr uintptr) *Item[V] {
+	n := &m.root
+	for len(n.children) > 0 {
+		i := search(n.children, addr)
+		if i == len(n.children) {
+			return nil
+		}
+		n = n.children[i].Value
+	}
+	if i := search(n.items, addr); i < len(n.items) {
+		return &n.items[i]
+	}
+	return nil
+}
+
+// First returns the lowest range that overlaps [begin, end), or nil.
+func (m *Map[V]) First(begin, end uintptr) *Item[V] {
+	if it := m.Next(begin); it != nil && it.Begin < end {
+		return it
+	}
+	return nil
+}
+
+// At returns the range that holds addr, or nil.
+func (m *Map[V]) At(addr uintptr) *Item[V] { return m.First(addr, addr+1) }
+
+// Overlapping yields the ranges that overlap [begin, end), lowest first.
+func (m *Map[V]) Overlapping(begin, end uintptr) iter.Seq[*Item[V]] {
+	return func(yield func(*Item[V]) bool) { m.root.visit(begin, end, yield) }
+}
+
+// All yields every range, lowest first.
+func (m *Map[V]) All() iter.Seq[*Item[V]] { return m.Overlapping(0, ^uintptr(0)) }
+
+func (n *node[V]) visit(begin, end uintptr, yield func(*Item[V]) bool) bool {
+	for i := search(n.children, begin); i < len(n.children); i++ {
+		if !n.children[i].Value.visit(begin, end, yield) {
+			return false
+		}
+	}
+	for i := search(n.items, begin); i < len(n.items); i++ {
+		if n.items[i].Begin >= end || !yield(&n.items[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+// Insert adds [begin, end). The caller has checked that it overlaps nothing.
+func (m *Map[V]) Insert(begin, end uintptr, value V) {
+	if right := m.root.insert(&Item[V]{begin, end, value}); right != nil {
+		left := new(node[V])
+		*left = m.root
+		m.root = node[V]{children: []Item[*node[V]]{left.asChild(), right.asChild()}}
+	}
+}
+
+func (n *node[V]) asChild() Item[*node[V]] { return Item[*node[V]]{End: n.end(), Value: n} }
+
+func (n *node[V]) end() uintptr {
+	if last := len(n.children) - 1; last >= 0 {
+		return n.children[last].End
+	}
+	return n.items[len(n.items)-1].End
+}
+
+// insert returns the new right sibling if n had to split.
+func (n *node[V]) insert(it *Item[V]) *node[V] {
+	if len(n.children) == 0 {
+		if spill := place(&n.items, position(n.items, it.Begin), it); spill != nil {
+			return &node[V]{items: spill}
+		}
+		return nil
+	}
+	i := min(position(n.children, it.Begin), len(n.children)-1)
+	child := n.children[i].Value
+	right := child.insert(it)
+	n.children[i].End = child.end()
+	if right != nil {
+		sibling := right.asChild()
+		if spill := place(&n.children, i+1, &sibling); spill != nil {
+			return &node[V]{children: spill}
+		}
+	}
+	return nil
+}
+
+// position is search with a short cut for ascending insertion and descending
+// deletion, which is how large constructs work.
+func position[V any](items []Item[V], addr uintptr) int {
+	n := len(items)
+	switch {
+	case n == 0 || items[n-1].End <= addr:
+		return n
+	case n == 1 || items[n-2].End <= addr:
+		return n - 1
+	}
+	return search(items, addr)
+}
+
+// place inserts it at index i, and returns the items that no longer fit.
+func place[V any](list *[]Item[V], i int, it *Item[V]) (spill []Item[V]) {
+	items := *list
+	if len(items) == fanout {
+		spill = make([]Item[V], 0, fanout)
+		if i == fanout { // Ascending insertion leaves full nodes behind.
+			return append(spill, *it)
+		}
+		spill = append(spill, items[fanout/2:]...)
+		clear(items[fanout/2:])
+		*list = items[:fanout/2]
+		if i > fanout/2 {
+			return slices.Insert(spill, i-fanout/2, *it)
+		}
+	}
+	if i == len(*list) {
+		*list = append(*list, *it)
+	} else {
+		*list = slices.Insert(*list, i, *it)
+	}
+	return spill
+}
+
+// Delete removes the range that holds addr. The caller has checked that one does.
+func (m *Map[V]) Delete(addr uintptr) {
+	m.root.delete(addr)
+	for len(m.root.children) == 1 {
+		m.root = *m.root.children[0].Value
+	}
+}
+
+func (n *node[V]) delete(addr uintptr) (empty bool) {
+	if len(n.children) == 0 {
+		return remove(&n.items, position(n.items, addr))
+	}
+	i := position(n.children, addr)
+	child := n.children[i].Value
+	if child.delete(addr) {
+		return remove(&n.children, i)
+	}
+	n.children[i].End = child.end()
+	return false
+}
+
+func remove[V any](list *[]Item[V], i int) (empty bool) {
+	items := *list
+	last := len(items) - 1
+	if i != last {
+		copy(items[i:], items[i+1:])
+	}
+	items[last] = Item[V]{}
+	*list = (*list)[:last]
+	return last == 0
+}
+
+// Clear removes every range. A small map keeps its storage.
+func (m *Map[V]) Clear() {
+	clear(m.root.items)
+	m.root = node[V]{items: m.root.items[:0]}
+}

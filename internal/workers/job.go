@@ -1,0 +1,174 @@
+package workers
+
+import (
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A Task is work in numbered parts. Do must not panic.
+type Task interface {
+	Do(part int)
+}
+
+// A job is one call of Each or Together.
+type job struct {
+	task     Task
+	together bool
+	shares   []share      // Each: the parts, dealt out by seat
+	members  atomic.Int64 // Together: the last part handed out
+
+	helpers atomic.Int32   // for polling
+	helping sync.WaitGroup // the same count, for sleeping
+	guest   func()         // j.visit, bound once so that a go statement allocates nothing
+}
+
+// A share is the parts that one seat does first. The same core so gets the same
+// data from one kernel to the next, and still has it in its cache.
+type share struct {
+	next atomic.Int64
+	end  int64
+	_    [48]byte
+}
+
+var jobs = sync.Pool{New: func() any {
+	j := new(job)
+	j.guest = j.visit
+	return j
+}}
+
+func (j *job) enlist() {
+	j.helping.Add(1)
+	j.helpers.Add(1)
+}
+
+func (j *job) leave() {
+	j.helpers.Add(-1)
+	j.helping.Done()
+}
+
+// visit is the life of a goroutine that Together had to start.
+func (j *job) visit() {
+	defer j.leave()
+	j.work(0)
+}
+
+// work does the seat's own share and then what is left of the others, and
+// returns the number of parts that it did.
+func (j *job) work(seat int) (done int) {
+	if j.together {
+		j.task.Do(int(j.members.Add(1)))
+		return 1
+	}
+	for i := range j.shares {
+		s := &j.shares[(seat+i)%len(j.shares)]
+		for s.next.Load() < s.end {
+			if part := s.next.Add(1) - 1; part < s.end {
+				j.task.Do(int(part))
+				done++
+			}
+		}
+	}
+	return done
+}
+
+// finish waits for the helpers, and recycles j.
+func (j *job) finish(offered []*worker) {
+	for _, w := range offered {
+		w.withdraw(j)
+	}
+	Poll(func() bool { return j.helpers.Load() == 0 })
+	j.helping.Wait()
+	j.task = nil
+	jobs.Put(j)
+}
+
+// Together runs parts 0 to n-1 all at the same time, so that they may wait for
+// each other. Part 0 runs on the caller.
+func Together(n int, task Task) {
+	j := jobs.Get().(*job)
+	j.task, j.together = task, true
+	j.members.Store(0)
+	defer j.finish(nil)
+	missing := n - 1
+	for _, w := range crew(math.MaxInt) {
+		if missing > 0 && w.propose(j) {
+			missing--
+		}
+	}
+	for range missing {
+		j.enlist()
+		go j.guest()
+	}
+	task.Do(0)
+}
+
+// Each runs parts 0 to n-1 in any order, on as many cores as are free.
+func Each(n int, task Task) { spread(0, n, task) }
+
+// spread runs parts first to n-1, and returns how long one of the caller's took.
+func spread(first, n int, task Task) time.Duration {
+	helpers := crew(max(n-first-1, 0))
+	j := jobs.Get().(*job)
+	j.task, j.together = task, false
+	seats := len(helpers) + 1
+	if cap(j.shares) < seats {
+		j.shares = make([]share, seats)
+	}
+	j.shares = j.shares[:seats]
+	for i := range j.shares {
+		j.shares[i].next.Store(int64(first + (n-first)*i/seats))
+		j.shares[i].end = int64(first + (n-first)*(i+1)/seats)
+	}
+	defer j.finish(helpers)
+	for _, w := range helpers {
+		w.propose(j)
+	}
+	start := now()
+	done := j.work(0)
+	return (now() - start) / time.Duration(max(done, 1))
+}
+
+// tiny is the most work that is cheaper to do than to share.
+const tiny = 4 * time.Microsecond
+
+// A Cost remembers how long a task took for each unit of its size. A trip count
+// alone cannot tell a tiny kernel from a long one. The zero Cost knows nothing.
+type Cost struct {
+	picoseconds atomic.Int64
+}
+
+func (c *Cost) record(took time.Duration, size int) {
+	// Many goroutines may run one kernel; leave their cache line alone if we can.
+	ps := max(took.Nanoseconds()*1000/int64(size), 1)
+	if old := c.picoseconds.Load(); ps > old+old/4 || ps < old-old/4 {
+		c.picoseconds.Store(ps)
+	}
+}
+
+// Each is like the function Each, but keeps a task on the caller as long as it
+// looks tiny. size is the amount of work in all parts together, in any unit.
+func (c *Cost) Each(n int, task Task, size int) {
+	if n == 1 {
+		task.Do(0)
+		return
+	}
+	size = max(size, 1)
+	done := 0
+	if ps := c.picoseconds.Load(); ps != 0 && float64(ps)*float64(size) < float64(tiny)*1000 {
+		// The past can mislead, so look at the clock at growing intervals.
+		start, took := now(), time.Duration(0)
+		for stop := 1; done < n && took < tiny; stop *= 8 {
+			for ; done < min(stop, n); done++ {
+				task.Do(done)
+			}
+			took = now() - start
+		}
+		if done == n {
+			c.record(took, size)
+			return
+		}
+	}
+	c.record(spread(done, n, task)*time.Duration(n), size)
+}

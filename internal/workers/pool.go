@@ -1,0 +1,128 @@
+// Package workers runs kernels and large copies on all cores, on goroutines that
+// last for the life of the process. The caller always takes a share of the work,
+// so a job finishes even when every worker is busy with another.
+package workers
+
+import (
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// patience is how long a goroutine polls before it sleeps. Waking a sleeper
+// takes tens of microseconds, which is longer than many kernels run.
+const patience = 100 * time.Microsecond
+
+// A worker is one lasting goroutine.
+type worker struct {
+	// offer is nil while the worker is idle, a job that it has not taken yet,
+	// or taken.
+	offer  atomic.Pointer[job]
+	asleep atomic.Bool
+	wake   chan struct{}
+	seat   int // immutable; the caller of a job has seat 0
+	_      [96]byte
+}
+
+var (
+	taken job // marks a busy worker
+
+	hiring sync.Mutex // serialises changes to staff
+	staff  atomic.Pointer[[]*worker]
+
+	epoch = time.Now()
+)
+
+func now() time.Duration { return time.Since(epoch) }
+
+// crew returns one worker for each core but the caller's, and at most limit.
+func crew(limit int) []*worker {
+	n := min(limit, runtime.GOMAXPROCS(0)-1)
+	if all := staff.Load(); all != nil && len(*all) >= n {
+		return (*all)[:n]
+	}
+	hiring.Lock()
+	defer hiring.Unlock()
+	var all []*worker
+	if old := staff.Load(); old != nil {
+		all = slices.Clone(*old)
+	}
+	for len(all) < n {
+		w := &worker{wake: make(chan struct{}, 1), seat: len(all) + 1}
+		all = append(all, w)
+		go w.serve()
+	}
+	staff.Store(&all)
+	return all[:n]
+}
+
+// propose offers j to w, and reports whether w was idle.
+func (w *worker) propose(j *job) bool {
+	if w.offer.Load() != nil {
+		return false
+	}
+	j.enlist()
+	if !w.offer.CompareAndSwap(nil, j) {
+		j.leave()
+		return false
+	}
+	if w.asleep.Load() {
+		select {
+		case w.wake <- struct{}{}:
+		default:
+		}
+	}
+	return true
+}
+
+// withdraw takes back an offer of j that w has not taken.
+func (w *worker) withdraw(j *job) {
+	if w.offer.Load() == j && w.offer.CompareAndSwap(j, nil) {
+		j.leave()
+	}
+}
+
+func (w *worker) serve() {
+	defer func() { go w.serve() }() // Only runtime.Goexit in a task gets here.
+	for {
+		if !Poll(func() bool { return w.offer.Load() != nil }) {
+			w.asleep.Store(true)
+			if w.offer.Load() == nil {
+				<-w.wake
+			}
+			w.asleep.Store(false)
+		}
+		if j := w.offer.Load(); j != nil && w.offer.CompareAndSwap(j, &taken) {
+			w.help(j)
+		}
+	}
+}
+
+func (w *worker) help(j *job) {
+	defer func() {
+		w.offer.Store(nil)
+		j.leave()
+	}()
+	j.work(w.seat)
+}
+
+// Poll waits a short while for done to hold, without sleeping, and reports
+// whether it does. Other goroutines get the core in between.
+func Poll(done func() bool) bool {
+	var deadline time.Duration
+	for {
+		for range 2048 {
+			if done() {
+				return true
+			}
+		}
+		if t := now(); deadline == 0 {
+			deadline = t + patience
+		} else if t > deadline {
+			return false
+		}
+		runtime.Gosched()
+	}
+}
