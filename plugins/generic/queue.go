@@ -1,0 +1,104 @@
+package generic
+
+import (
+	"context"
+	"errors"
+
+	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/internal/workers"
+	"github.com/omptarget-go/omptarget/rtl"
+)
+
+// A queue does each operation at once, on its caller and the worker pool.
+type queue struct{}
+
+func (*queue) Upload(dst rtl.Ptr, src rtl.HostBuffer) error {
+	move(raw.Bytes(dst, uintptr(len(src.Bytes))), src.Bytes)
+	return nil
+}
+
+func (*queue) Download(dst rtl.HostBuffer, src rtl.Ptr) error {
+	move(dst.Bytes, raw.Bytes(src, uintptr(len(dst.Bytes))))
+	return nil
+}
+
+func (*queue) Copy(dst, src rtl.Ptr, size uintptr) error {
+	move(raw.Bytes(dst, size), raw.Bytes(src, size))
+	return nil
+}
+
+func (q *queue) CopyFromPeer(dst rtl.Ptr, peer rtl.Driver, src rtl.Ptr, size uintptr) error {
+	if _, ok := peer.(*device); !ok {
+		return errors.ErrUnsupported
+	}
+	return q.Copy(dst, src, size)
+}
+
+func (*queue) UploadRect(dst rtl.Ptr, src rtl.HostBuffer, r rtl.Rect) error {
+	moveRows(deviceRows(dst, r), r.DevicePitch, src.Bytes, r.HostPitch, r)
+	return nil
+}
+
+func (*queue) DownloadRect(dst rtl.HostBuffer, src rtl.Ptr, r rtl.Rect) error {
+	moveRows(dst.Bytes, r.HostPitch, deviceRows(src, r), r.DevicePitch, r)
+	return nil
+}
+
+func (*queue) Fill(dst rtl.Ptr, value byte, size uintptr) error {
+	inPieces(size, func(begin, end uintptr) { raw.Fill(raw.Bytes(dst+rtl.Ptr(begin), end-begin), value) })
+	return nil
+}
+
+func (*queue) Launch(l *rtl.Launch) error {
+	l.RunOnHost()
+	return nil
+}
+
+func (*queue) Wait(context.Context) error { return nil }
+func (*queue) Close() error               { return nil }
+
+// A copy of more than one piece is shared among the cores. A piece is one huge
+// page, so that no two cores wait for the same page fault.
+const piece = 2 << 20
+
+func move(dst, src []byte) {
+	if len(src) <= piece {
+		copy(dst, src)
+		return
+	}
+	inPieces(uintptr(len(src)), func(begin, end uintptr) { copy(dst[begin:end], src[begin:end]) })
+}
+
+type pieces struct {
+	size uintptr
+	do   func(begin, end uintptr)
+}
+
+func (p *pieces) Do(i int) { p.do(uintptr(i)*piece, min(uintptr(i+1)*piece, p.size)) }
+
+func inPieces(size uintptr, do func(begin, end uintptr)) {
+	workers.Each(int((size+piece-1)/piece), &pieces{size, do})
+}
+
+func deviceRows(p rtl.Ptr, r rtl.Rect) []byte {
+	return raw.Bytes(p, (r.Rows-1)*r.DevicePitch+r.RowBytes)
+}
+
+// moveRows has loops of its own for single numbers, where a call would cost more
+// than the copy.
+func moveRows(dst []byte, dstPitch uintptr, src []byte, srcPitch uintptr, r rtl.Rect) {
+	switch r.RowBytes {
+	case 4:
+		for i := range r.Rows {
+			*(*[4]byte)(dst[i*dstPitch:]) = [4]byte(src[i*srcPitch:])
+		}
+	case 8:
+		for i := range r.Rows {
+			*(*[8]byte)(dst[i*dstPitch:]) = [8]byte(src[i*srcPitch:])
+		}
+	default:
+		for i := range r.Rows {
+			move(dst[i*dstPitch:][:r.RowBytes], src[i*srcPitch:][:r.RowBytes])
+		}
+	}
+}

@@ -1,0 +1,185 @@
+// Package rtl is the plugin layer of the runtime: the contract that a kind of
+// device fulfils, and everything that all kinds share.
+//
+// A plugin author implements [Plugin], [Driver] and [Queue], adds whichever
+// optional interfaces the hardware is good at, and calls [Register]. The layer
+// above sees a [Device], which adds memory pools and the map of pinned host
+// memory, and does its work through a [Stream], which packs small copies.
+//
+// No lock in this package is taken while another is held.
+package rtl
+
+import (
+	"context"
+
+	"github.com/omptarget-go/omptarget/envcfg"
+)
+
+// A Ptr is an address on a device. It keeps nothing alive.
+type Ptr uintptr
+
+// A Kind says who can reach a piece of memory.
+type Kind uint8
+
+const (
+	// DeviceMemory is reached by the device alone.
+	DeviceMemory Kind = iota
+	// HostMemory lies on the host, is pinned, and has the same address on the device.
+	HostMemory
+	// SharedMemory has one address on both sides, and may migrate between them.
+	SharedMemory
+
+	kinds = iota
+)
+
+// String returns "device", "host" or "shared".
+func (k Kind) String() string {
+	if k >= kinds {
+		return "invalid"
+	}
+	return [...]string{"device", "host", "shared"}[k]
+}
+
+// A Plugin is one kind of device.
+type Plugin interface {
+	// Devices lists the devices without opening them. When there are none, the
+	// error says why; that is no failure of the runtime.
+	Devices() ([]Info, error)
+	// Open starts the device at that index of the list.
+	Open(index int) (Driver, error)
+}
+
+// Info describes a device.
+type Info struct {
+	Name   string       `json:"name"`
+	UID    string       `json:"uid"` // unique on this machine
+	Arch   string       `json:"arch"`
+	Memory envcfg.Bytes `json:"memory"`
+	Cores  int          `json:"cores"` // cores, compute units or multiprocessors
+
+	// Teams and Threads are the launch size that fills the device.
+	Teams   int `json:"teams"`
+	Threads int `json:"threads"`
+	// MaxTeams and MaxThreads bound every launch.
+	MaxTeams   int `json:"maxTeams"`
+	MaxThreads int `json:"maxThreads"`
+
+	// UnifiedMemory is set if kernels can reach any host memory.
+	UnifiedMemory bool `json:"unifiedMemory"`
+}
+
+// A Driver is an open device. Its methods are called from many goroutines at
+// once, on any thread. It may also implement [Locker], [PinFinder] and [Synchronous].
+type Driver interface {
+	// Alloc returns size bytes outside the Go heap, aligned to at least 256.
+	// size is not 0. Lack of memory is an error that wraps [ErrOutOfMemory].
+	Alloc(kind Kind, size uintptr) (Ptr, error)
+	// Free takes back one result of Alloc, given the same kind and size.
+	Free(kind Kind, p Ptr, size uintptr) error
+	// NewQueue makes a queue. Queues are reused, so this may be slow.
+	NewQueue() (Queue, error)
+	// Close is called last, after every queue is closed and all memory is freed.
+	Close() error
+}
+
+// A HostBuffer is the host's side of a copy. It is never empty.
+type HostBuffer struct {
+	Bytes []byte
+	// Pinned is the device's address for Bytes[0] if all of Bytes is pinned, or 0.
+	Pinned Ptr
+}
+
+// A Queue carries out operations in order. They may run at any time up to the
+// end of the next Wait, and the caller keeps their memory valid until then. One
+// goroutine uses a Queue at a time. It may also implement [RectCopier],
+// [PeerCopier], [Filler] and [Recorder].
+type Queue interface {
+	Upload(dst Ptr, src HostBuffer) error
+	Download(dst HostBuffer, src Ptr) error
+	// Copy copies within the device. The two ranges do not overlap.
+	Copy(dst, src Ptr, size uintptr) error
+	Launch(*Launch) error
+	// Wait returns when all operations have ended, with the first failure among
+	// them. If ctx ends first it may return ctx's error, and be called again.
+	Wait(ctx context.Context) error
+	Close() error
+}
+
+// Synchronous is a [Driver] whose operations have ended when their call returns.
+// The runtime then neither makes queues, nor waits, nor stages or packs copies,
+// and leaves [HostBuffer.Pinned] zero.
+type Synchronous interface {
+	// SharedQueue returns a queue that any number of goroutines may use at once.
+	SharedQueue() Queue
+}
+
+// Locker is a [Driver] that can pin host memory. Without it every lock fails.
+//
+// One device never locks overlapping bytes, but buffers may share a page, and
+// several devices may lock the same bytes. A driver whose locks are process-wide
+// must count them, and must leave a lock of the application's own in place.
+type Locker interface {
+	// Lock pins host, and returns the device's address for it. The caller keeps
+	// host alive until Unlock.
+	Lock(host []byte) (Ptr, error)
+	// Unlock is given the same bytes as Lock.
+	Unlock(host []byte) error
+}
+
+// A PinnedRegion is host memory that the application pinned.
+type PinnedRegion struct {
+	Host   uintptr
+	Size   uintptr
+	Device Ptr
+}
+
+// PinFinder is a [Driver] that can tell when the application has pinned memory
+// through the vendor's own library. The runtime never locks or unlocks such memory.
+type PinFinder interface {
+	// FindPinned returns the region that holds host[0]. It does not report
+	// device memory, or memory that a [Locker] of the same plugin has locked.
+	FindPinned(host []byte) (region PinnedRegion, found bool, err error)
+}
+
+// A Rect is Rows pieces of RowBytes each, that start a pitch apart on each side.
+type Rect struct {
+	Rows, RowBytes         uintptr
+	HostPitch, DevicePitch uintptr
+}
+
+// RectCopier is a [Queue] that copies a [Rect] in one operation. The host buffer
+// reaches from the first byte of the first row to the last of the last. Without
+// it each row is a copy.
+type RectCopier interface {
+	UploadRect(dst Ptr, src HostBuffer, r Rect) error
+	DownloadRect(dst HostBuffer, src Ptr, r Rect) error
+}
+
+// PeerCopier is a [Queue] that copies straight from another device. Without it,
+// or when it returns [errors.ErrUnsupported], the bytes go through the host.
+type PeerCopier interface {
+	CopyFromPeer(dst Ptr, peer Driver, src Ptr, size uintptr) error
+}
+
+// Filler is a [Queue] that sets device memory to one byte. Without it a pattern
+// is uploaded.
+type Filler interface {
+	Fill(dst Ptr, value byte, size uintptr) error
+}
+
+// Recorder is a [Queue] with events. Without it the host waits in their place.
+type Recorder interface {
+	// Record returns a Marker for all operations enqueued so far.
+	Record() (Marker, error)
+	// After holds later operations back until m, from any queue of the same
+	// device, is reached. m may be released as soon as After returns.
+	After(m Marker) error
+}
+
+// A Marker is a point in a queue. It may be waited for while another goroutine
+// uses that queue.
+type Marker interface {
+	// Wait is like [Queue.Wait] for the operations before the marker.
+	Wait(ctx context.Context) error
+	Release()
+}

@@ -1,0 +1,74 @@
+package rtl
+
+import (
+	"errors"
+	"sync"
+
+	"github.com/omptarget-go/omptarget/envcfg"
+)
+
+// A Device is an open [Driver] with its pools, its pinned allocation map and its
+// queues. It is safe for concurrent use.
+type Device struct {
+	driver Driver
+	shared Queue // of a Synchronous driver, else nil
+
+	pools  [kinds]pool
+	spans  spanIndex
+	allocs allocations
+	pins   pinMap
+
+	queueMu sync.Mutex // guards idle
+	idle    []Queue
+}
+
+// Open opens one of a plugin's devices.
+func Open(plugin Plugin, index int, cfg envcfg.Config) (*Device, error) {
+	driver, err := plugin.Open(index)
+	if err != nil {
+		return nil, err
+	}
+	d := &Device{driver: driver}
+	if s, ok := driver.(Synchronous); ok {
+		d.shared = s.SharedQueue()
+	}
+	for kind := range Kind(kinds) {
+		d.pools[kind].init(d, kind, cfg)
+	}
+	d.pins.init(driver, cfg.LockMapped)
+	return d, nil
+}
+
+// Close releases everything that the device holds, whatever fails on the way.
+// Nothing may be using the device, and no memory from it may be used afterwards.
+func (d *Device) Close() error {
+	var errs []error
+	for _, q := range d.idle {
+		errs = append(errs, q.Close())
+	}
+	d.idle = nil
+	errs = append(errs, d.pins.close())
+	for _, s := range d.spans.all() {
+		errs = append(errs, s.pool.destroy(s))
+	}
+	return errors.Join(append(errs, d.driver.Close())...)
+}
+
+func (d *Device) takeQueue() (Queue, error) {
+	d.queueMu.Lock()
+	var q Queue
+	if last := len(d.idle) - 1; last >= 0 {
+		q, d.idle = d.idle[last], d.idle[:last]
+	}
+	d.queueMu.Unlock()
+	if q == nil {
+		return d.driver.NewQueue()
+	}
+	return q, nil
+}
+
+func (d *Device) returnQueue(q Queue) {
+	d.queueMu.Lock()
+	defer d.queueMu.Unlock()
+	d.idle = append(d.idle, q)
+}

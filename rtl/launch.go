@@ -1,0 +1,50 @@
+package rtl
+
+import (
+	"runtime"
+
+	"github.com/omptarget-go/omptarget/internal/workers"
+)
+
+// A Kernel is what a device can run. It must not be copied after its first launch.
+type Kernel struct {
+	Name string
+
+	cost workers.Cost
+}
+
+// A Body is the Go form of a kernel, bound to the arguments of one launch.
+type Body interface {
+	// Do runs all threads of one team. It does not panic.
+	Do(team int)
+}
+
+// A Launch is one run of a kernel. It stays valid until its queue has been waited for.
+type Launch struct {
+	Kernel         *Kernel
+	Teams, Threads int // at least 1 each
+	Iterations     int // the trip count of the kernel's loop, or 0
+	Body           Body
+}
+
+// RunOnHost runs the Go form of the kernel on the host's cores, and returns when
+// it has ended. A kernel that has proved tiny stays on the calling goroutine.
+func (l *Launch) RunOnHost() {
+	l.Kernel.cost.Each(l.Teams, l.Body, max(l.Iterations, l.Teams))
+}
+
+// HostInfo describes the host's cores as RunOnHost uses them. A team is the unit
+// of scheduling, and there are a few for each core to even out the load. Threads
+// are only worth having where they must meet at a barrier.
+func HostInfo() Info {
+	cores := runtime.GOMAXPROCS(0)
+	arch := runtime.GOARCH
+	switch arch { // LLVM's names
+	case "amd64":
+		arch = "x86_64"
+	case "arm64":
+		arch = "aarch64"
+	}
+	return Info{Name: "host", UID: "HOST", Arch: arch, Cores: cores,
+		Teams: 4 * cores, Threads: 1, MaxTeams: 1 << 16, MaxThreads: 1024, UnifiedMemory: true}
+}

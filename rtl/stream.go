@@ -1,0 +1,206 @@
+package rtl
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"sync/atomic"
+)
+
+// A Stream is one goroutine's ordered work on a device. Operations may run at any
+// time up to the end of the next Wait, and none may change host memory that an
+// earlier one since the last Wait reads or writes.
+//
+// The zero Stream is ready for Bind. It holds a queue only from its first
+// operation until Wait, so it can be dropped at any other time.
+type Stream struct {
+	*Device
+	lane  uint32 // which lane of the pools it prefers; 0 before the first Bind
+	queue Queue  // of an asynchronous driver, while operations are pending
+	pack  packer
+}
+
+var lanesDealt atomic.Uint32
+
+// Bind directs the stream, which has no pending operations, to a device.
+func (s *Stream) Bind(d *Device) {
+	s.Device = d
+	if s.lane == 0 {
+		s.lane = lanesDealt.Add(1)
+	}
+}
+
+// AllocBlock allocates device memory that has shares owners.
+func (s *Stream) AllocBlock(size uintptr, shares uint16) (Block, error) {
+	return s.pools[DeviceMemory].alloc(size, shares, s.lane)
+}
+
+// FreeBlock gives up the shares of some of a block's owners.
+func (s *Stream) FreeBlock(b Block, shares uint16) error { return b.release(shares) }
+
+// ready returns the queue, with every earlier operation on it.
+func (s *Stream) ready() (Queue, error) {
+	if s.shared != nil {
+		return s.shared, nil
+	}
+	if s.queue == nil {
+		q, err := s.takeQueue()
+		if err != nil {
+			return nil, err
+		}
+		s.queue = q
+	}
+	return s.queue, s.pack.flush(s.queue)
+}
+
+// Upload copies src to the device. The slack bytes before dst belong to the same
+// block and hold nothing yet, so a packed transfer may overwrite them.
+func (s *Stream) Upload(dst Ptr, src []byte, slack uintptr) error {
+	if s.shared != nil {
+		return s.shared.Upload(dst, HostBuffer{Bytes: src})
+	}
+	staged, err := s.stage(toDevice, dst, len(src), slack)
+	if staged != nil || err != nil {
+		copy(staged, src)
+		return err
+	}
+	return s.queue.Upload(dst, s.pins.buffer(src))
+}
+
+// Download copies from the device to dst. The slack bytes before src belong to
+// the same block, so a packed transfer may read them.
+func (s *Stream) Download(dst []byte, src Ptr, slack uintptr) error {
+	if s.shared != nil {
+		return s.shared.Download(HostBuffer{Bytes: dst}, src)
+	}
+	staged, err := s.stage(toHost, src, len(dst), slack)
+	if err != nil {
+		return err
+	}
+	if staged != nil {
+		s.pack.deliveries = append(s.pack.deliveries, delivery{dst, staged})
+		return nil
+	}
+	return s.queue.Download(s.pins.buffer(dst), src)
+}
+
+// UploadRect copies the rows of r to the device.
+func (s *Stream) UploadRect(dst Ptr, src []byte, r Rect) error {
+	return s.copyRect(r,
+		func(q RectCopier) error { return q.UploadRect(dst, s.rectBuffer(src), r) },
+		func(host, device uintptr) error { return s.Upload(dst+Ptr(device), src[host:][:r.RowBytes], 0) })
+}
+
+// DownloadRect copies the rows of r from the device. They lie in one block.
+func (s *Stream) DownloadRect(dst []byte, src Ptr, r Rect) error {
+	return s.copyRect(r,
+		func(q RectCopier) error { return q.DownloadRect(s.rectBuffer(dst), src, r) },
+		func(host, device uintptr) error { return s.Download(dst[host:][:r.RowBytes], src+Ptr(device), device) })
+}
+
+func (s *Stream) rectBuffer(host []byte) HostBuffer {
+	if s.shared != nil {
+		return HostBuffer{Bytes: host}
+	}
+	return s.pins.buffer(host)
+}
+
+func (s *Stream) copyRect(r Rect, whole func(RectCopier) error, row func(host, device uintptr) error) error {
+	q, err := s.ready()
+	if err != nil {
+		return err
+	}
+	if copier, ok := q.(RectCopier); ok {
+		return whole(copier)
+	}
+	for i := range r.Rows {
+		if err := row(i*r.HostPitch, i*r.DevicePitch); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// relayChunk is how much host memory a copy or fill without the driver's help uses.
+const relayChunk = 4 << 20
+
+// Copy copies to this device from itself or from another. The ranges do not overlap.
+func (s *Stream) Copy(dst Ptr, from *Device, src Ptr, size uintptr) error {
+	q, err := s.ready()
+	if err != nil {
+		return err
+	}
+	if from == s.Device {
+		return q.Copy(dst, src, size)
+	}
+	if peer, ok := q.(PeerCopier); ok {
+		if err := peer.CopyFromPeer(dst, from.driver, src, size); !errors.Is(err, errors.ErrUnsupported) {
+			return err
+		}
+	}
+	var source Stream
+	source.Bind(from)
+	relay := make([]byte, min(size, relayChunk))
+	for done := uintptr(0); done < size; done += relayChunk {
+		chunk := relay[:min(size-done, relayChunk)]
+		if err := cmp.Or(source.Download(chunk, src+Ptr(done), 0), source.Wait(context.Background())); err != nil {
+			return err
+		}
+		if err := cmp.Or(s.Upload(dst+Ptr(done), chunk, 0), s.Wait(context.Background())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Fill sets size bytes of device memory to value.
+func (s *Stream) Fill(dst Ptr, value byte, size uintptr) error {
+	q, err := s.ready()
+	if err != nil {
+		return err
+	}
+	if filler, ok := q.(Filler); ok {
+		return filler.Fill(dst, value, size)
+	}
+	pattern := bytes.Repeat([]byte{value}, int(min(size, relayChunk)))
+	for done := uintptr(0); done < size && err == nil; done += relayChunk {
+		err = s.Upload(dst+Ptr(done), pattern[:min(size-done, relayChunk)], 0)
+	}
+	return err
+}
+
+// Launch enqueues a kernel.
+func (s *Stream) Launch(l *Launch) error {
+	q, err := s.ready()
+	if err != nil {
+		return err
+	}
+	return q.Launch(l)
+}
+
+// Wait returns when all operations have ended, with the first failure among them.
+// It must follow even an operation that failed. If it returns ctx's error the
+// operations are still pending, and Wait must be called again.
+func (s *Stream) Wait(ctx context.Context) error {
+	if s.queue == nil {
+		return nil
+	}
+	return s.drain(ctx)
+}
+
+func (s *Stream) drain(ctx context.Context) error {
+	_ = s.pack.flush(s.queue) // finish reports its failure.
+	err := s.queue.Wait(ctx)
+	if gaveUp(ctx, err) {
+		return err
+	}
+	s.returnQueue(s.queue)
+	s.queue = nil
+	return s.pack.finish(err)
+}
+
+// gaveUp reports whether a wait returned err because ctx ended.
+func gaveUp(ctx context.Context, err error) bool {
+	return err != nil && ctx.Err() != nil && errors.Is(err, ctx.Err())
+}
