@@ -10,5 +10,4 @@ var (
 	ErrLockOverlap  = errors.New("partial overlapping not allowed in locked buffers")
 	ErrNotLocked    = errors.New("cannot find locked buffer")
 	ErrLockFailed   = errors.New("cannot lock host memory")
-	ErrClosed       = errors.New("the device is closed")
 )

@@ -1,0 +1,155 @@
+package layout
+
+import (
+	"reflect"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+)
+
+var known struct {
+	// recent answers nearly every question in two loads, where a map of any kind
+	// would take a tenth of a construct's time. The first type to want a slot keeps it.
+	recent [1024]atomic.Pointer[Layout]
+	all    sync.Map // reflect.Type to *Layout
+
+	generation atomic.Uint32
+
+	mu      sync.Mutex // guards mappers, and is held while layouts are built
+	mappers map[reflect.Type]Mapper
+}
+
+// For returns the layout of T.
+func For[T any]() *Layout { return Of(reflect.TypeFor[T]()) }
+
+// Of returns the layout of t.
+func Of(t reflect.Type) *Layout {
+	// The second word of the interface is the address of the type's descriptor.
+	slot := &known.recent[(*[2]uintptr)(unsafe.Pointer(&t))[1]/32%uintptr(len(known.recent))]
+	l := slot.Load()
+	if l != nil && l.Type == t {
+		return l
+	}
+	if l != nil {
+		if l, ok := known.all.Load(t); ok {
+			return l.(*Layout)
+		}
+	}
+	known.mu.Lock()
+	defer known.mu.Unlock()
+	l = build(t)
+	slot.CompareAndSwap(nil, l)
+	return l
+}
+
+// Declare makes m the default mapper of t, and reports whether t had none.
+func Declare(t reflect.Type, m Mapper) bool {
+	known.mu.Lock()
+	defer known.mu.Unlock()
+	if known.mappers[t] != nil {
+		return false
+	}
+	if known.mappers == nil {
+		known.mappers = map[reflect.Type]Mapper{}
+	}
+	known.mappers[t] = m
+	known.all.Clear()
+	for i := range known.recent {
+		known.recent[i].Store(nil)
+	}
+	known.generation.Add(1)
+	return true
+}
+
+// Generation changes whenever Declare has made earlier layouts out of date.
+func Generation() uint32 { return known.generation.Load() }
+
+// A builder makes the layouts of a type and of all that it refers to.
+type builder struct {
+	made    map[reflect.Type]*Layout
+	pending []func() // references, resolved last because types may be recursive
+}
+
+func build(t reflect.Type) *Layout {
+	b := builder{made: map[reflect.Type]*Layout{}}
+	l := b.layout(t)
+	for i := 0; i < len(b.pending); i++ {
+		b.pending[i]()
+	}
+	for t, l := range b.made {
+		known.all.Store(t, l)
+	}
+	return l
+}
+
+func (b *builder) layout(t reflect.Type) *Layout {
+	if l, ok := known.all.Load(t); ok {
+		return l.(*Layout)
+	}
+	if l := b.made[t]; l != nil {
+		return l
+	}
+	l := &Layout{Type: t, Size: t.Size()}
+	switch kind := KindOf(t); {
+	case kind != Aggregate:
+		b.add(l, kind, 0, t)
+	case t.Kind() == reflect.Array:
+		l.addRepeated(0, t.Size(), b.layout(t.Elem()))
+	default:
+		for f := range t.Fields() {
+			if KindOfField(f) == HostOnly {
+				b.add(l, HostOnly, f.Offset, f.Type)
+			} else {
+				l.addRepeated(f.Offset, f.Type.Size(), b.layout(f.Type))
+			}
+		}
+	}
+	if m := known.mappers[t]; m != nil {
+		l = l.With(m)
+	}
+	b.made[t] = l
+	return l
+}
+
+// add appends a value that is no aggregate.
+func (b *builder) add(l *Layout, kind Kind, offset uintptr, t reflect.Type) {
+	switch {
+	case t.Size() == 0:
+	case kind == Plain:
+		l.addPlain(offset, t.Size())
+	default:
+		l.mixed, l.bound = true, true
+		l.fields = append(l.fields, field{kind: kind, offset: offset, size: t.Size()})
+		l.hasRefs = l.hasRefs || kind != HostOnly
+		if kind == Pointer || kind == Slice {
+			last := len(l.fields) - 1
+			b.pending = append(b.pending, func() { l.fields[last].elem = b.layout(t.Elem()) })
+		}
+	}
+}
+
+// addPlain joins runs across padding.
+func (l *Layout) addPlain(offset, size uintptr) {
+	l.hasPlain = true
+	if last := len(l.fields) - 1; last >= 0 && l.fields[last].kind == Plain {
+		l.fields[last].size = offset + size - l.fields[last].offset
+		return
+	}
+	l.fields = append(l.fields, field{kind: Plain, offset: offset, size: size})
+}
+
+// addRepeated appends size bytes of elements.
+func (l *Layout) addRepeated(offset, size uintptr, elem *Layout) {
+	switch {
+	case size == 0:
+	case elem.IsPlain():
+		l.addPlain(offset, size)
+	default:
+		l.fields = append(l.fields, field{kind: Aggregate, offset: offset, size: size, elem: elem})
+		l.mixed = true
+		l.bound = l.bound || elem.bound
+		l.hasPlain = l.hasPlain || elem.hasPlain
+		l.hasRefs = l.hasRefs || elem.hasRefs
+		l.custom = l.custom || elem.custom
+	}
+}

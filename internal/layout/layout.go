@@ -1,0 +1,118 @@
+// Package layout knows which bytes of a Go value may cross to a device, which are
+// references to follow, and which stay on the host.
+package layout
+
+import (
+	"reflect"
+	"strings"
+)
+
+// A Kind is what the runtime does with a value of some type.
+type Kind uint8
+
+const (
+	Plain     Kind = iota // copied as it is
+	Pointer               // followed; one word
+	String                // followed; two words
+	Slice                 // followed; three words
+	HostOnly              // zero on the device, and never copied back
+	Aggregate             // an array or struct: look inside
+)
+
+// Words returns how many words a reference of this kind takes.
+func (k Kind) Words() uintptr { return uintptr(k) }
+
+// KindOf classifies a type.
+func KindOf(t reflect.Type) Kind {
+	if boundToHost(t) {
+		return HostOnly
+	}
+	switch t.Kind() {
+	case reflect.Map, reflect.Chan, reflect.Func, reflect.Interface, reflect.UnsafePointer:
+		return HostOnly
+	case reflect.Pointer:
+		if boundToHost(t.Elem()) {
+			return HostOnly
+		}
+		return Pointer
+	case reflect.String:
+		return String
+	case reflect.Slice:
+		return Slice
+	case reflect.Array, reflect.Struct:
+		return Aggregate
+	}
+	return Plain
+}
+
+// KindOfField is KindOf for a struct's field, which the tag omp:"-" keeps on the host.
+func KindOfField(f reflect.StructField) Kind {
+	if strings.TrimSpace(f.Tag.Get("omp")) == "-" {
+		return HostOnly
+	}
+	return KindOf(f.Type)
+}
+
+// boundToHost reports whether t is a lock, a time's location, or other state of
+// the standard library that changes under the program or must not be written to.
+func boundToHost(t reflect.Type) bool {
+	if t.Kind() != reflect.Struct {
+		return false
+	}
+	switch path := t.PkgPath(); path {
+	case "sync", "os", "reflect", "runtime", "unique", "weak":
+		return true
+	case "time":
+		return t.Name() != "Time"
+	default:
+		return strings.HasPrefix(path, "internal/")
+	}
+}
+
+// A Layout describes the elements of one type. It is immutable. A nil *Layout
+// describes plain bytes.
+type Layout struct {
+	Type reflect.Type
+	Size uintptr
+
+	fields []field
+	mapper Mapper
+	bare   *Layout // the same type without mapper
+
+	mixed    bool // not every byte is plain
+	bound    bool // the same, leaving mappers aside
+	hasPlain bool // some byte may be
+	hasRefs  bool // there may be a reference
+	custom   bool // a mapper decides about some of it
+}
+
+// A field is a run of plain bytes, a reference, or an Aggregate of size bytes of elem.
+type field struct {
+	kind         Kind
+	offset, size uintptr
+	elem         *Layout
+}
+
+// IsPlain reports whether every byte is copied as it is.
+func (l *Layout) IsPlain() bool { return l == nil || !l.mixed }
+
+// PointerFree reports whether the type is plain by its nature, whatever its mappers say.
+func (l *Layout) PointerFree() bool { return l == nil || !l.bound }
+
+// HasPlain reports whether any byte may be copied.
+func (l *Layout) HasPlain() bool { return l == nil || l.hasPlain }
+
+// HasRefs reports whether there may be anything to follow.
+func (l *Layout) HasRefs() bool { return l != nil && l.hasRefs }
+
+// HasMapper reports whether a mapper decides about any part of an element.
+func (l *Layout) HasMapper() bool { return l != nil && l.custom }
+
+// With returns the layout of the same type under mapper m.
+func (l *Layout) With(m Mapper) *Layout {
+	if l.bare != nil {
+		l = l.bare
+	}
+	return &Layout{Type: l.Type, Size: l.Size, mapper: m, bare: l,
+		mixed: true, bound: l.bound, hasPlain: true, hasRefs: true, custom: true}
+}

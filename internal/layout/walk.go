@@ -1,0 +1,157 @@
+package layout
+
+import (
+	"unsafe"
+
+	"github.com/omptarget-go/omptarget/internal/raw"
+)
+
+// Moves is a set of directions in which data is copied.
+type Moves uint8
+
+const (
+	In  Moves = 1 << iota // to the device
+	Out                   // back to the host
+)
+
+// A Part is memory that an element contains or refers to.
+type Part struct {
+	Data   unsafe.Pointer
+	Size   uintptr
+	Layout *Layout
+	Moves  Moves // the directions that mappers allow
+
+	// For memory that is referred to:
+	Kind Kind           // of the reference
+	Slot unsafe.Pointer // where the reference lies; nil for contained memory
+	Len  int            // of the slice or string
+}
+
+// A Mapper appends the parts of the element at elem that are to be mapped.
+type Mapper func(elem unsafe.Pointer, parts []Part) ([]Part, error)
+
+// A Walker goes through values by their layouts. The zero Walker is ready for
+// use; reusing one saves allocations. Pointers given to it are to whole elements
+// of the given layout, which is what makes its pointer arithmetic safe.
+type Walker struct {
+	parts []Part // a stack of the lists of the mappers being applied
+}
+
+// Runs calls yield for each run of plain bytes that is copied in direction dir.
+func (w *Walker) Runs(l *Layout, p unsafe.Pointer, size uintptr, dir Moves, yield func(unsafe.Pointer, uintptr)) error {
+	if l.IsPlain() {
+		yield(p, size)
+		return nil
+	}
+	for offset := uintptr(0); offset < size && l.hasPlain; offset += l.Size {
+		elem := unsafe.Add(p, offset)
+		for i := range l.fields {
+			switch f := &l.fields[i]; {
+			case f.kind == Plain:
+				yield(unsafe.Add(elem, f.offset), f.size)
+			case f.kind == Aggregate && f.elem.hasPlain:
+				if err := w.Runs(f.elem, unsafe.Add(elem, f.offset), f.size, dir, yield); err != nil {
+					return err
+				}
+			}
+		}
+		if l.mapper == nil {
+			continue
+		}
+		err := w.eachPart(l, elem, func(part Part, _ []Part) error {
+			if part.Slot != nil || part.Moves&dir == 0 {
+				return nil
+			}
+			return w.Runs(part.Layout, part.Data, part.Size, dir, yield)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Refs calls yield for each reference that is not nil.
+func (w *Walker) Refs(l *Layout, p unsafe.Pointer, size uintptr, yield func(Part)) error {
+	return w.refs(l, p, size, In|Out, nil, yield)
+}
+
+// refs leaves out the references that the enclosing mapper's list names itself.
+func (w *Walker) refs(l *Layout, p unsafe.Pointer, size uintptr, moves Moves, named []Part, yield func(Part)) error {
+	for offset := uintptr(0); offset < size && l.HasRefs(); offset += l.Size {
+		elem := unsafe.Add(p, offset)
+		for i := range l.fields {
+			f := &l.fields[i]
+			at := unsafe.Add(elem, f.offset)
+			switch {
+			case f.kind == Plain || f.kind == HostOnly:
+			case f.kind == Aggregate:
+				if err := w.refs(f.elem, at, f.size, moves, named, yield); err != nil {
+					return err
+				}
+			case *(*unsafe.Pointer)(at) != nil && !names(named, at):
+				yield(Follow(f.kind, f.elem, at, moves))
+			}
+		}
+		if l.mapper == nil {
+			continue
+		}
+		err := w.eachPart(l, elem, func(part Part, list []Part) error {
+			part.Moves &= moves
+			if part.Slot == nil {
+				return w.refs(part.Layout, part.Data, part.Size, part.Moves, list, yield)
+			}
+			if *(*unsafe.Pointer)(part.Slot) != nil {
+				yield(part)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func names(list []Part, slot unsafe.Pointer) bool {
+	for i := range list {
+		if list[i].Slot == slot {
+			return true
+		}
+	}
+	return false
+}
+
+// Follow describes what the reference at slot refers to.
+func Follow(kind Kind, elem *Layout, slot unsafe.Pointer, moves Moves) Part {
+	part := Part{Data: *(*unsafe.Pointer)(slot), Layout: elem, Moves: moves, Kind: kind, Slot: slot}
+	switch kind {
+	case Pointer:
+		part.Size = elem.Size
+	case String:
+		part.Len = len(*(*string)(slot))
+		part.Size = uintptr(part.Len)
+	case Slice:
+		part.Len = (*raw.Header)(slot).Len
+		part.Size = uintptr(part.Len) * elem.Size
+	}
+	return part
+}
+
+// eachPart asks l's mapper about one element.
+func (w *Walker) eachPart(l *Layout, elem unsafe.Pointer, f func(part Part, list []Part) error) error {
+	start := len(w.parts)
+	parts, err := l.mapper(elem, w.parts)
+	w.parts = parts
+	list := parts[start:]
+	for i := 0; i < len(list) && err == nil; i++ {
+		part := list[i]
+		if part.Slot == nil && part.Layout != nil && part.Layout.Type == l.Type {
+			part.Layout = l.bare // The element itself: no mapper applies twice.
+		}
+		err = f(part, list)
+	}
+	clear(w.parts[start:])
+	w.parts = w.parts[:start]
+	return err
+}

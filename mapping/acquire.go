@@ -1,0 +1,227 @@
+package mapping
+
+import (
+	"cmp"
+	"slices"
+)
+
+// A key is an item's place in address order.
+type key struct {
+	begin, end uintptr
+	item       itemID
+}
+
+// compare puts an enclosing range before what it encloses.
+func (a key) compare(b key) int {
+	if a.begin != b.begin {
+		return cmp.Compare(a.begin, b.begin)
+	}
+	return cmp.Compare(b.end, a.end)
+}
+
+// acquire finds or makes the entry of every item that has none yet, and counts on it.
+func (c *Construct) acquire() error {
+	makes := func(it *item) bool {
+		return it.Size != 0 && it.Type&(glance|Private) == 0 && (!c.unified || it.Type&Close != 0)
+	}
+	order, sorted, others := c.order[:0], true, false
+	for i := range c.items {
+		if it := &c.items[i]; it.claim != noClaim {
+		} else if k := (key{it.begin(), it.end(), itemID(i)}); makes(it) {
+			sorted = sorted && (len(order) == 0 || order[len(order)-1].compare(k) <= 0)
+			order = append(order, k)
+		} else {
+			others = true
+		}
+	}
+	if c.order = order; !sorted {
+		slices.SortFunc(order, key.compare)
+	}
+
+	g := guard{table: c.table}
+	var err error
+	for len(order) > 0 && err == nil {
+		order, err = c.acquireNext(&g, order)
+	}
+	for i := 0; others && i < len(c.items) && err == nil; i++ {
+		if it := &c.items[i]; it.claim == noClaim && !makes(it) {
+			err = c.acquireOther(&g, itemID(i))
+		}
+	}
+	g.release()
+	return err
+}
+
+// acquireNext deals with the first of the items in order, and with those that
+// share a new entry with it. It returns the rest.
+func (c *Construct) acquireNext(g *guard, order []key) ([]key, error) {
+	first := order[0]
+	it := &c.items[first.item]
+	e := g.find(first.begin, first.end)
+	if e == nil {
+		n, end := 1, first.end
+		for ; n < len(order) && order[n].begin < end; n++ {
+			end = max(end, order[n].end)
+		}
+		if end != first.end {
+			e = g.find(first.begin, end)
+		}
+		if e == nil {
+			return order[n:], c.create(g, order[:n], end, false)
+		}
+		if e.owner == nil && e.begin() >= first.end && it.Type&Text == 0 {
+			culprit := slices.IndexFunc(order, func(k key) bool { return k.end > e.begin() })
+			return nil, c.conflict(&c.items[order[culprit].item].Clause, e, ErrOverlap)
+		}
+	}
+	switch {
+	case e.owner != nil:
+		g.await(e.handle(), func(e *entry) bool { return e.owner != nil })
+		return order, nil
+	case it.Type&Text != 0 && !e.contains(&it.Clause):
+		return order[1:], c.create(g, order[:1], first.end, true)
+	}
+	return order[1:], c.join(first.item, e)
+}
+
+// acquireOther deals with an item that makes no entry in the table. It comes after
+// those that do, so it may find theirs; and it must not wait, being out of order.
+func (c *Construct) acquireOther(g *guard, id itemID) error {
+	it := &c.items[id]
+	if it.Type&Private != 0 {
+		if it.Size == 0 {
+			return nil
+		}
+		return c.create(g, []key{{it.begin(), it.end(), id}}, it.end(), true)
+	}
+	if it.Size == 0 && it.Type&reached != 0 {
+		return nil
+	}
+	e := g.findReady(&it.Clause, c)
+	switch {
+	case it.Type&Present != 0 && !c.unified && (e == nil || e.owner == c):
+		return c.Fail(&it.Clause, ErrNotPresent)
+	case e == nil || it.Type&(glance|Text) != 0 && it.Size != 0 && !e.contains(&it.Clause):
+		return nil
+	}
+	return c.join(id, e)
+}
+
+// join counts an item on an entry that it overlaps, whose home is locked.
+func (c *Construct) join(id itemID, e *entry) error {
+	it := &c.items[id]
+	if it.Size != 0 && !e.contains(&it.Clause) && (it.Type&Implicit == 0 || it.Type&Present != 0) {
+		return c.conflict(&it.Clause, e, overlapCause(it.Type))
+	}
+	if it.Type&declared != 0 {
+		return c.conflict(&it.Clause, e, errDeclaredLate)
+	}
+	cl := c.enrol(id, c.claimOlder(e))
+	// A count can be deleted under us, so whoever has more to do to the entry
+	// keeps it present by other means.
+	if cl.did&(claimRunning|claimFresh) == 0 && (c.kernel || it.Type&(Always|reached|glance) != 0) {
+		c.pin(cl)
+	}
+	return nil
+}
+
+func (c *Construct) pin(cl *claim) {
+	cl.did |= claimRunning
+	cl.entry.running++
+	c.pinning = true
+}
+
+// enrol adds an item to a claim, and raises the count that it selects unless the
+// construct has done so already.
+func (c *Construct) enrol(id itemID, to claimID) *claim {
+	it, cl := &c.items[id], &c.claims[to]
+	it.claim = to
+	if cl.head == noItem {
+		cl.head, cl.rank = id, id
+	} else {
+		c.items[cl.tail].next, cl.rank = id, min(cl.rank, id)
+	}
+	cl.tail = id
+	cl.storage |= it.Type
+	if !it.Layout.IsPlain() {
+		cl.did |= claimMixed
+	}
+	count := countOf(it.Type)
+	if it.Type&(reached|glance) != 0 || cl.did&count != 0 {
+		return cl
+	}
+	cl.did |= count
+	if e := cl.entry; count == claimHold {
+		e.hold++
+	} else if it.Type&declared != 0 {
+		e.lasting = global
+	} else if e.lasting == counted {
+		e.dynamic++
+	}
+	return cl
+}
+
+// create makes one entry for a run of overlapping items. Unless it is to be hidden,
+// the shards of its range are locked.
+func (c *Construct) create(g *guard, run []key, end uintptr, hidden bool) error {
+	if c.types&Present != 0 && !c.unified {
+		for _, k := range run {
+			if it := &c.items[k.item]; it.Type&Present != 0 {
+				return c.Fail(&it.Clause, ErrNotPresent)
+			}
+		}
+	}
+	first := &c.items[run[0].item]
+	g.hold(1 << shardOf(first.begin()))
+	e := g.newEntry(first.begin())
+	e.host, e.size, e.base, e.hidden = first.Begin, end-first.begin(), first.Base, hidden
+	e.owner, e.layout, e.name, e.site = c, first.Layout, first.Name, c.site
+	e.claim = c.newClaim(e)
+	c.fresh++
+	var cl *claim
+	for _, k := range run {
+		cl = c.enrol(k.item, e.claim)
+	}
+	cl.did |= claimFresh
+	if c.kernel && cl.did&(claimDynamic|claimHold) != 0 {
+		c.pin(cl)
+	}
+	if len(run) > 1 || cl.storage&Members != 0 {
+		c.surround(e, run)
+	}
+	if !hidden {
+		g.list(e)
+	}
+	return nil
+}
+
+// maxAlignment is the strictest alignment that a device copy keeps.
+const maxAlignment = 16
+
+// surround gives e storage before and after its range. In
+//
+//	struct { int a, b; double c; } s;
+//	map(s.b, s.c)
+//
+// the range starts 4 bytes into s. Copied to the start of an aligned block, c would
+// lie at offset 4. So the copy starts as far into the block as the range does into
+// its alignment. A Go struct gets room for all of itself, because a pointer to it
+// must lie inside its storage.
+func (c *Construct) surround(e *entry, run []key) {
+	begin, end, alignment := e.begin(), e.end(), uintptr(1)
+	if run[len(run)-1].begin != begin {
+		alignment = maxAlignment
+	}
+	for _, k := range run {
+		if it := &c.items[k.item]; it.Type&Members != 0 {
+			e.base = min(e.base, it.Base)
+			if base := it.Base | maxAlignment; it.Layout == nil {
+				alignment = base & -base
+			} else {
+				begin, end, e.whole = min(begin, it.Base), max(end, it.Base+it.Layout.Size), true
+				alignment = maxAlignment
+			}
+		}
+	}
+	e.lead, e.tail = e.begin()-begin+begin%alignment, end-e.end()
+}

@@ -1,0 +1,28 @@
+// Package mapping is the host-to-target table of one device: which host ranges
+// have a device copy, who keeps them there, and when bytes move. Programs use it
+// through package target.
+//
+// A [Construct] collects the clauses of one directive and applies them to a
+// [Table] as a whole. It counts once for each entry, whatever the number and
+// order of its clauses, and a failure undoes all of it.
+//
+// # What keeps an entry
+//
+// An entry stays while any of these is not zero:
+//
+//   - its dynamic count and its hold count, as in OpenMP;
+//   - the constructs that are running on it, kernels above all;
+//   - the edges to it: references in other entries that a deep copy followed.
+//
+// # Locks
+//
+// The table is cut into shards by address. An entry is listed in every shard that
+// its range touches, and its changing fields are guarded by the shard of its first
+// byte, its home. Shards are locked in ascending order, through a guard. No shard
+// is locked during a call to the [Device], to a mapper or to the log.
+//
+// While an entry is being filled or drained it has an owner, and is absent to
+// everyone else. Only a construct that wants to map it waits. Such a construct
+// claims its ranges in address order, so it never waits for an entry below one
+// that it owns, and no two can wait for each other.
+package mapping

@@ -1,0 +1,358 @@
+package mapping
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/omptarget-go/omptarget/internal/layout"
+)
+
+// Exit unmaps the clauses, for `target exit data`. If a copy back fails, the
+// entries and their counts are as they were, and Exit can be tried again.
+func (c *Construct) Exit() error {
+	if err := c.lookUp(); err != nil {
+		return err
+	}
+	if c.types&From != 0 {
+		c.planLastCount()
+	}
+	if err := c.copyBack(); err != nil {
+		c.undoExit()
+		return err
+	}
+	return c.remove()
+}
+
+// EndRegion unmaps the clauses at the end of `target data`. They are looked up
+// afresh, as the region may have deleted them. They are unmapped even if a copy
+// back fails.
+func (c *Construct) EndRegion() error {
+	c.types &^= Present
+	_ = c.lookUp() // Only Present can fail.
+	return c.finish()
+}
+
+// End unmaps the clauses after Begin, and copies back if told to.
+func (c *Construct) End(copyBack bool) error {
+	if !copyBack {
+		c.types &^= From
+	}
+	if c.types.has(Always | From) {
+		c.planAlways()
+	}
+	c.release(claimDynamic | claimHold | claimRunning)
+	return c.finish()
+}
+
+func (c *Construct) finish() error {
+	if err := c.copyBack(); err != nil {
+		return errors.Join(err, c.remove())
+	}
+	return c.remove()
+}
+
+// checkPresent returns the error of the first clause that is not present as required.
+func (c *Construct) checkPresent(g *guard) error {
+	for i := range c.items {
+		it := &c.items[i]
+		if it.Type&Present == 0 {
+			continue
+		}
+		switch e := g.findReady(&it.Clause, c); {
+		case e == nil && !c.unified:
+			return c.Fail(&it.Clause, ErrNotPresent)
+		case e != nil && it.Size != 0 && !e.contains(&it.Clause):
+			return c.conflict(&it.Clause, e, overlapCause(it.Type))
+		}
+	}
+	return nil
+}
+
+// match finds the entry that an exit or update of item i acts on, if any, and
+// returns the claim on it with its home locked.
+func (c *Construct) match(g *guard, i int) *claim {
+	it := &c.items[i]
+	if it.Type&(glance|Private) != 0 {
+		return nil
+	}
+	e := g.findReady(&it.Clause, c)
+	if e == nil || it.Size != 0 && it.Type&Implicit == 0 && !e.contains(&it.Clause) {
+		return nil
+	}
+	it.claim = c.claimOlder(e)
+	return &c.claims[it.claim]
+}
+
+// lookUp finds the entries of the clauses, and lowers their counts.
+func (c *Construct) lookUp() error {
+	g := guard{table: c.table}
+	if c.types&Present != 0 {
+		if err := c.checkPresent(&g); err != nil {
+			g.release()
+			return err
+		}
+	}
+	if c.types.has(Always | From) {
+		// These copies must be sure of their entries before the counts let go of them.
+		for i := range c.items {
+			c.match(&g, i)
+		}
+		g.release()
+		c.planAlways()
+	}
+	for i := range c.items {
+		if cl := c.match(&g, i); cl != nil {
+			c.lower(cl, c.items[i].Type)
+		}
+	}
+	g.release()
+	return nil
+}
+
+// lower applies a clause of type t to the claim's entry, whose home is locked.
+func (c *Construct) lower(cl *claim, t Type) {
+	e, which := cl.entry, countOf(t)
+	count, taken := &e.dynamic, &cl.dynamic
+	if which == claimHold {
+		count, taken = &e.hold, &cl.hold
+	}
+	step := min(*count, 1)
+	if t&Delete != 0 {
+		step = *count
+	} else if cl.did&which != 0 {
+		return
+	}
+	cl.did |= which
+	*count -= step
+	*taken += step
+	c.reap(e)
+}
+
+// release takes back some of what begin has done to its claims, and drops the
+// edges of the links that it has replaced.
+func (c *Construct) release(what claimed) {
+	g := guard{table: c.table}
+	for i := range c.claims {
+		cl := &c.claims[i]
+		did, e := cl.did&what, cl.entry
+		if did == 0 {
+			continue
+		}
+		if g.holdHome(e); !cl.valid() {
+			continue
+		}
+		if did&claimDynamic != 0 && e.dynamic != 0 {
+			e.dynamic--
+		}
+		if did&claimHold != 0 && e.hold != 0 {
+			e.hold--
+		}
+		if did&claimRunning != 0 {
+			e.running--
+		}
+		c.reap(e)
+	}
+	for i := range c.swaps {
+		c.dropEdge(&g, &c.swaps[i].old)
+	}
+	g.release()
+}
+
+// reap takes e, whose home is locked, for removal if nothing keeps it any more.
+func (c *Construct) reap(e *entry) {
+	switch {
+	case e.wanted() || e.strong != 0 || e.owner != nil:
+	case e.weak == 0:
+		c.condemn(e)
+	case e.links != nil:
+		c.suspects = append(c.suspects, e.handle())
+	}
+}
+
+func (c *Construct) condemn(e *entry) {
+	e.owner, e.draining = c, true
+	c.shared = c.shared || e.transfers != 0
+	c.dying = append(c.dying, e)
+}
+
+func (c *Construct) dropEdge(g *guard, l *link) {
+	if l.edge == noEdge {
+		return
+	}
+	e := l.target
+	g.holdHome(e)
+	filling := func(e *entry) bool { return e.owner != nil && e.owner != c && !e.draining }
+	if l.handle().valid() && filling(e) {
+		// Its owner has linked to it, so it is past waiting for anything.
+		g.await(l.handle(), filling)
+	}
+	if l.handle().valid() {
+		*l.counter()--
+		c.reap(e)
+	}
+}
+
+// cascade drops the edges of the dying entries, which may condemn more.
+func (c *Construct) cascade() {
+	g := guard{table: c.table}
+	for next := 0; ; c.sweepCycles(&g) {
+		for ; next < len(c.dying); next++ {
+			if links := c.dying[next].links; links != nil {
+				for l := range links.All() {
+					c.dropEdge(&g, &l.Value)
+				}
+			}
+		}
+		if len(c.suspects) == 0 {
+			break
+		}
+	}
+	g.release()
+}
+
+// collect removes what the construct has let go of, without copying back.
+func (c *Construct) collect() error {
+	c.cascade()
+	return c.remove()
+}
+
+// planAlways plans the copies back that happen whatever the counts.
+func (c *Construct) planAlways() {
+	c.planClauses(allPresent, func(it *item) bool { return it.Type.has(Always | From) })
+}
+
+// planLastCount plans the copies back of data that no construct maps any more,
+// though a mapped value still refers to it. Otherwise
+//
+//	enter data map(to: s)      // reaches s.p
+//	exit data map(from: s.p)
+//	exit data map(delete: s)
+//
+// would lose the results.
+func (c *Construct) planLastCount() {
+	if len(c.dying) == len(c.claims) {
+		return
+	}
+	g := guard{table: c.table}
+	from := len(c.moves)
+	for i := range c.items {
+		if it := &c.items[i]; it.claim != noClaim && it.Type&(Always|From) == From {
+			cl := &c.claims[it.claim]
+			if g.holdHome(cl.entry); cl.valid() && cl.entry.owner == nil && !cl.entry.wanted() {
+				c.addMove(cl, it)
+			}
+		}
+	}
+	g.release()
+	c.plan(from, layout.Out, allPresent)
+}
+
+// planClauses plans to copy back the clauses that are chosen, last first.
+func (c *Construct) planClauses(r reach, chosen func(*item) bool) {
+	from := len(c.moves)
+	for i := c.clauses - 1; i >= 0; i-- {
+		if it := &c.items[i]; it.claim != noClaim && chosen(it) {
+			c.addMove(&c.claims[it.claim], it)
+		}
+	}
+	c.plan(from, layout.Out, r)
+}
+
+// copyBack finds out what dies with the construct, and copies back. It decides
+// after all counts are down, so the order of the clauses cannot matter.
+func (c *Construct) copyBack() error {
+	if len(c.dying) != 0 || len(c.suspects) != 0 {
+		c.cascade()
+	}
+	if c.tracing() {
+		c.traceEnd()
+	}
+	if len(c.dying) != 0 && c.types&From != 0 {
+		c.planClauses(dyingOnly, func(it *item) bool { return it.Type&(Always|From) == From })
+	}
+	if len(c.moves) == 0 {
+		return nil
+	}
+	err := c.wait(c.transfer(layout.Out))
+	c.endTransfers()
+	return err
+}
+
+// undoExit brings back what Exit has let go of.
+func (c *Construct) undoExit() {
+	g := guard{table: c.table}
+	defer g.release()
+	for i := range c.claims {
+		cl := &c.claims[i]
+		if g.holdHome(cl.entry); cl.valid() {
+			cl.entry.dynamic += cl.dynamic
+			cl.entry.hold += cl.hold
+		}
+	}
+	for _, e := range c.dying {
+		if e.links == nil {
+			continue
+		}
+		for it := range e.links.All() {
+			if l := &it.Value; l.edge != noEdge {
+				if g.holdHome(l.target); l.handle().valid() {
+					*l.counter()++
+				}
+			}
+		}
+	}
+	for _, e := range c.dying {
+		g.disown(e)
+	}
+	c.dying = emptied(c.dying)
+}
+
+// remove tells the plugin layer of the dying entries, frees their storage, and only
+// then takes them out of the table: whoever maps their memory next finds it unlocked.
+// It goes on after a failure.
+func (c *Construct) remove() (err error) {
+	if len(c.dying) == 0 {
+		return nil
+	}
+	if c.shared {
+		c.awaitTransfers()
+	}
+	if c.tracing() {
+		c.traceRemovals()
+	}
+	shares := uint16(0)
+	for i, e := range c.dying {
+		var failed error
+		if e.told {
+			failed = c.device.DataUnmapped(e.bytes(), e.pinned)
+		}
+		if shares++; i+1 == len(c.dying) || c.dying[i+1].block != e.block {
+			if e.block != noBlock {
+				failed = cmp.Or(failed, c.device.FreeBlock(e.block, shares))
+			}
+			shares = 0
+		}
+		if failed != nil && err == nil {
+			err = c.failOn(e, failed)
+		}
+	}
+	g := guard{table: c.table}
+	for i := len(c.dying) - 1; i >= 0; i-- {
+		g.retire(c.dying[i])
+	}
+	g.release()
+	c.dying = emptied(c.dying)
+	return err
+}
+
+// awaitTransfers waits for the copies that others began before the entries died.
+func (c *Construct) awaitTransfers() {
+	g := guard{table: c.table}
+	defer g.release()
+	for _, e := range c.dying {
+		if g.holdHome(e); e.transfers != 0 {
+			g.await(e.handle(), func(e *entry) bool { return e.transfers != 0 })
+		}
+	}
+	c.shared = false
+}

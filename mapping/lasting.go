@@ -1,0 +1,133 @@
+package mapping
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/internal/site"
+	"github.com/omptarget-go/omptarget/rtl"
+)
+
+// A Global is a `declare target` variable, with the value that it and all it
+// reaches had when it was declared. It is immutable.
+type Global struct {
+	site    site.Site
+	items   []item
+	walks   []walk
+	initial [][]byte
+}
+
+// NewGlobal takes the snapshot of a variable.
+func NewGlobal(cl Clause, at site.Site) (*Global, error) {
+	c := Construct{site: at}
+	cl.Type = To | declared
+	c.Add(&cl)
+	if err := c.walk(); err != nil {
+		return nil, err
+	}
+	g := &Global{site: at, items: c.items, walks: c.walks}
+	for i := range c.items {
+		g.initial = append(g.initial, bytes.Clone(raw.View(c.items[i].Begin, c.items[i].Size)))
+	}
+	return g, nil
+}
+
+// Overlaps reports whether cl overlaps the variable, and where that was declared.
+func (g *Global) Overlaps(cl *Clause) (site.Source, bool) {
+	if v := &g.items[0]; v.begin() < cl.end() && cl.begin() < v.end() {
+		return g.site.Source(), true
+	}
+	return site.Source{}, false
+}
+
+// Declare gives a construct without clauses the job of making the infinite entry of g.
+func (c *Construct) Declare(g *Global) error {
+	if c.unified {
+		return nil
+	}
+	c.site, c.usedExtra, c.initial = g.site, true, g.initial
+	c.items, c.walks = append(c.items, g.items...), append(c.walks, g.walks...)
+	c.clauses, c.types = 1, g.items[0].Type
+	return c.Enter()
+}
+
+// Associate makes an infinite entry for cl whose storage is the program's own
+// device memory. Doing the same again changes nothing.
+func (c *Construct) Associate(cl *Clause, device rtl.Ptr) error {
+	e, err := c.reserve(cl, device)
+	if e == nil {
+		return err
+	}
+	e.pinned, err = c.device.DataMapped(e.bytes())
+	if e.told = err == nil; e.told && c.tracing() {
+		c.traceCreation(e, e.counts())
+	}
+	g := guard{table: c.table}
+	defer g.release()
+	if err != nil {
+		g.retire(e)
+		return c.Fail(cl, err)
+	}
+	g.disown(e)
+	return nil
+}
+
+// reserve makes the entry of an association, unless it exists or another is in the way.
+func (c *Construct) reserve(cl *Clause, device rtl.Ptr) (*entry, error) {
+	g := guard{table: c.table}
+	defer g.release()
+	for e := g.find(cl.begin(), cl.end()); e != nil; e = g.find(cl.begin(), cl.end()) {
+		switch {
+		case e.owner != nil:
+			g.await(e.handle(), func(e *entry) bool { return e.owner != nil })
+		case e.lasting == associated && e.host == cl.Begin && e.size == cl.Size && e.device == device:
+			return nil, nil
+		default:
+			return nil, c.conflict(cl, e, fmt.Errorf("cannot be associated: it is %w", rtl.ErrInUse))
+		}
+	}
+	e := g.newEntry(cl.begin())
+	e.host, e.size, e.base, e.device, e.lasting = cl.Begin, cl.Size, cl.begin(), device, associated
+	e.owner, e.layout, e.name, e.site = c, cl.Layout, cl.Name, c.site
+	g.list(e)
+	return e, nil
+}
+
+// Disassociate removes the association that starts at cl.Begin. Dynamic mappings
+// that are still open on it do not stand in the way.
+func (c *Construct) Disassociate(cl *Clause) error {
+	if err := c.condemnAssociation(cl); err != nil {
+		return err
+	}
+	return c.collect()
+}
+
+func (c *Construct) condemnAssociation(cl *Clause) error {
+	g := guard{table: c.table}
+	defer g.release()
+	switch e := g.findReady(&Clause{Begin: cl.Begin, Size: 1}, nil); {
+	case e == nil:
+		return c.Fail(cl, ErrNotAssociated)
+	case e.lasting != associated || e.host != cl.Begin:
+		return c.conflict(cl, e, ErrNotAssociated)
+	case e.hold != 0 || e.running != 0 || e.strong+e.weak != 0:
+		return c.conflict(cl, e, fmt.Errorf("is %w by a hold, a kernel or a mapped reference", rtl.ErrInUse))
+	default:
+		c.condemn(e)
+		return nil
+	}
+}
+
+// RemoveAll removes every entry, without copying back. No other construct may be at work.
+func (c *Construct) RemoveAll() error {
+	g := guard{table: c.table}
+	g.hold(allShards)
+	for e := range g.entries() {
+		c.condemn(e)
+	}
+	g.release()
+	slices.Reverse(c.dying)
+	return c.collect()
+}

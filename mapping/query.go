@@ -1,0 +1,60 @@
+package mapping
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/omptarget-go/omptarget/envcfg"
+	"github.com/omptarget-go/omptarget/internal/site"
+)
+
+// Find returns the entry that holds the byte at a host address. Its Source is not
+// filled in.
+func (t *Table) Find(host uintptr) (found Entry, ok bool) {
+	g := guard{table: t}
+	if e := g.find(host, host+1); e != nil && e.owner == nil {
+		found, ok = e.counts(), true
+	}
+	g.release()
+	if ok && t.log.On(envcfg.InfoMappingExists) {
+		t.traceExisting(found, &Clause{Size: 1}, host, suppressed, "")
+	}
+	return found, ok
+}
+
+// Entries lists the table by host address, as it is at one moment.
+func (t *Table) Entries() []Entry {
+	var list []Entry
+	var sites []site.Site
+	g := guard{table: t}
+	g.hold(allShards)
+	for e := range g.entries() {
+		entry := e.counts()
+		entry.Name = describe(e.name, e.layout)
+		list, sites = append(list, entry), append(sites, e.site)
+	}
+	g.release()
+	for i := range list {
+		if i > 0 && sites[i] == sites[i-1] {
+			list[i].Source = list[i-1].Source
+		} else {
+			list[i].Source = sites[i].Source()
+		}
+	}
+	slices.SortFunc(list, func(a, b Entry) int { return cmp.Compare(a.Host, b.Host) })
+	return list
+}
+
+// entries yields each entry without an owner once. All shards are locked.
+func (g *guard) entries() iter.Seq[*entry] {
+	return func(yield func(*entry) bool) {
+		for i := range g.table.shards {
+			for it := range g.table.shards[i].entries.All() {
+				if e := it.Value; int(e.home) == i && e.owner == nil && !yield(e) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,107 @@
+package target
+
+import (
+	"slices"
+	"unsafe"
+
+	"github.com/omptarget-go/omptarget/internal/interval"
+	"github.com/omptarget-go/omptarget/mapping"
+)
+
+// A Dependence says how a task uses some storage.
+type Dependence uint8
+
+const (
+	// In waits for the earlier tasks that write the storage.
+	In Dependence = iota + 1
+	// Out waits for the earlier tasks that read or write it.
+	Out
+	// InOut is the same as Out.
+	InOut
+)
+
+// Depend is `depend` on the elements of s. Storage that overlaps in part counts.
+func Depend[T any](d Dependence, s []T) Clause {
+	return dependOn(d, unsafe.Pointer(unsafe.SliceData(s)), uintptr(len(s))*unsafe.Sizeof(s[0]))
+}
+
+// DependVar is `depend` on the variable *p.
+func DependVar[T any](d Dependence, p *T) Clause {
+	return dependOn(d, unsafe.Pointer(p), unsafe.Sizeof(*p))
+}
+
+func dependOn(d Dependence, p unsafe.Pointer, size uintptr) Clause {
+	if d < In || d > InOut {
+		return bad("%d is not a kind of dependence", d)
+	}
+	if p == nil {
+		size = 0
+	}
+	return Clause{kind: dependClause, n: int(d), data: mapping.Clause{Begin: p, Size: size}}
+}
+
+type dependence struct {
+	storage unsafe.Pointer // a pointer, so that a variable cannot move under its tasks
+	size    uintptr
+	writes  bool
+}
+
+func dependenceOf(cl *Clause) dependence {
+	return dependence{cl.data.Begin, cl.data.Size, Dependence(cl.n) != In}
+}
+
+// A storageMap knows the last tasks to use each range.
+type storageMap struct {
+	interval.Map[users]
+}
+
+type users struct {
+	writer  *task
+	readers []*task // since the writer
+}
+
+// record orders t after the tasks that its dependence conflicts with.
+func (m *storageMap) record(t *task, d dependence) {
+	begin := uintptr(d.storage)
+	for end := begin + d.size; begin < end; {
+		it := m.carve(begin, end)
+		u := &it.Value
+		t.after(u.writer)
+		if d.writes {
+			for _, r := range u.readers {
+				t.after(r)
+			}
+			u.writer, u.readers = t, nil
+		} else {
+			if len(u.readers) == cap(u.readers) {
+				u.readers = slices.DeleteFunc(u.readers, func(r *task) bool { return r.state == ended && r.err == nil })
+				u.readers = slices.Grow(u.readers, len(u.readers)) // so that this stays rare
+			}
+			u.readers = append(u.readers, t)
+		}
+		begin = it.End
+	}
+}
+
+// carve returns a range that starts at begin and ends no later than end, splitting
+// or adding one if need be.
+func (m *storageMap) carve(begin, end uintptr) *interval.Item[users] {
+	switch it := m.First(begin, end); {
+	case it == nil:
+		m.Insert(begin, end, users{})
+	case it.Begin > begin:
+		m.Insert(begin, it.Begin, users{})
+	case it.Begin == begin && it.End <= end:
+		return it
+	default:
+		whole := *it
+		m.Delete(begin)
+		cuts := [...]uintptr{whole.Begin, begin, min(end, whole.End), whole.End}
+		for i := range 3 {
+			if cuts[i] < cuts[i+1] {
+				m.Insert(cuts[i], cuts[i+1], users{whole.Value.writer, slices.Clone(whole.Value.readers)})
+			}
+		}
+	}
+	return m.At(begin)
+}

@@ -1,0 +1,194 @@
+package target
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+
+	"github.com/omptarget-go/omptarget/internal/site"
+	"github.com/omptarget-go/omptarget/mapping"
+	"github.com/omptarget-go/omptarget/rtl"
+)
+
+// A Device is a place where kernels run: a GPU, the host's cores with memory of
+// their own, or the host itself.
+type Device struct {
+	// Immutable.
+	runtime *Runtime
+	num     int
+	info    rtl.Info
+	source  rtl.Plugin // nil for the host
+	index   int        // in source
+
+	epoch  atomic.Uint64 // of the runtime, when the device last caught up with it
+	opened atomic.Bool   // the next two can be used
+	plugin *rtl.Device
+	table  *mapping.Table
+
+	mu       sync.Mutex // held while the device opens, catches up or closes
+	declared int        // how many of the runtime's globals it has dealt with
+}
+
+// Num returns the device's number. The host's is the number of devices.
+func (d *Device) Num() int {
+	if d.IsHost() {
+		return d.runtime.NumDevices()
+	}
+	return d.num
+}
+
+// IsHost reports whether d is the initial device.
+func (d *Device) IsHost() bool { return d.source == nil }
+
+// Info describes the device, without opening it.
+func (d *Device) Info() rtl.Info { return d.info }
+
+// ready opens the device on first use, and brings it up to date with the runtime.
+func (d *Device) ready() error {
+	if d != nil && d.runtime != nil && d.epoch.Load() == d.runtime.epoch.Load() {
+		return nil
+	}
+	return d.catchUp()
+}
+
+func (d *Device) catchUp() error {
+	if d == nil || d.runtime == nil {
+		return fmt.Errorf("%w: the device is nil, or did not come from a runtime", ErrNoDevice)
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	r := d.runtime
+	r.mu.Lock()
+	epoch, closed, globals := r.epoch.Load(), r.closed, r.globals
+	r.mu.Unlock()
+	if closed {
+		return ErrClosed
+	}
+	if !d.IsHost() {
+		if err := d.open(); err != nil {
+			return err
+		}
+		for d.declared < len(globals) {
+			err := d.apply(site.Site{}, func(c *mapping.Construct) error { return c.Declare(globals[d.declared]) })
+			if err == nil || errors.Is(err, ErrInUse) || errors.Is(err, ErrOverlap) {
+				d.declared++ // A conflict is reported once; a lack of memory may pass.
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	d.epoch.Store(epoch)
+	return nil
+}
+
+func (d *Device) open() (err error) {
+	r := d.runtime
+	if r.unified.Load() && !d.info.UnifiedMemory {
+		return fmt.Errorf("%w: %s has no unified shared memory, which the program requires", ErrNoDevice, d.info.Name)
+	}
+	if !d.opened.Load() {
+		if d.plugin, err = rtl.Open(d.source, d.index, r.settings); err != nil {
+			return fmt.Errorf("%w: cannot open %s: %w", ErrNoDevice, d.info.Name, err)
+		}
+		d.table = mapping.NewTable(mapping.Options{Device: d.num, Log: r.log, AttachAlways: r.settings.AttachAlways})
+		d.opened.Store(true)
+	}
+	if r.unified.Load() {
+		d.table.RequireUnifiedMemory()
+	}
+	return nil
+}
+
+// apply runs a table operation that has no clauses.
+func (d *Device) apply(at site.Site, f func(*mapping.Construct) error) error {
+	o := ops.Get().(*op)
+	defer o.recycle()
+	o.stream.Bind(d.plugin)
+	o.construct.Start(d.table, &o.stream, at)
+	return f(&o.construct)
+}
+
+func (d *Device) close() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !d.opened.Swap(false) {
+		return nil
+	}
+	return errors.Join(d.apply(site.Site{}, (*mapping.Construct).RemoveAll), d.plugin.Close())
+}
+
+// isOpen reports whether d has a table and pools, opening it only if globals need it.
+func (d *Device) isOpen() bool {
+	if d == nil || d.source == nil {
+		return false
+	}
+	if !d.opened.Load() {
+		d.runtime.mu.Lock()
+		unused := len(d.runtime.globals) == 0
+		d.runtime.mu.Unlock()
+		if unused {
+			return false
+		}
+	}
+	return d.ready() == nil
+}
+
+// A Mapping is one entry of a device's table.
+type Mapping = mapping.Entry
+
+// Mappings returns the device's table, by host address.
+func (d *Device) Mappings() []Mapping {
+	if !d.isOpen() {
+		return nil
+	}
+	return d.table.Entries()
+}
+
+// Pinned returns the host ranges that the device can reach: those that are locked,
+// and host and shared allocations.
+func (d *Device) Pinned() []rtl.Pinned {
+	if !d.isOpen() {
+		return nil
+	}
+	return d.plugin.Pinned()
+}
+
+// PoolStats describes the device's pool of one kind of memory.
+func (d *Device) PoolStats(kind Kind) rtl.PoolStats {
+	if !d.isOpen() || kind > SharedMemory {
+		return rtl.PoolStats{}
+	}
+	return d.plugin.PoolStats(kind)
+}
+
+// Trim gives the memory that the device's pools keep for reuse back to the system.
+//
+//go:noinline
+func (d *Device) Trim() error {
+	if !d.isOpen() {
+		return nil
+	}
+	if err := d.plugin.Trim(); err != nil {
+		return d.fail(site.Caller(), nil, err)
+	}
+	return nil
+}
+
+// DumpTables writes the table of every device in LLVM's format: ompx_dump_mapping_tables.
+//
+//go:noinline
+func (r *Runtime) DumpTables(w io.Writer) error {
+	_, err := io.WriteString(w, r.formatTables(site.Caller()))
+	return err
+}
+
+func (r *Runtime) formatTables(after site.Site) (text string) {
+	r.discover()
+	for _, d := range r.devices {
+		text += mapping.Format(d.num, d.Mappings(), after.Source())
+	}
+	return text
+}

@@ -1,0 +1,25 @@
+// Package target offloads Go code to devices, with OpenMP's rules for data.
+//
+// A [Device] has memory of its own. Constructs map host data into it and copy
+// between the two: [Device.Enter], [Device.Exit], [Device.Data], [Device.Update]
+// and [Kernel.Launch]. Each takes a list of [Clause] values, as its directive
+// would, and does all that they ask or nothing.
+//
+//	type params struct {
+//		a    float32
+//		x, y []float32
+//	}
+//
+//	var saxpy = target.NewKernel("saxpy", func(t *target.Thread, p *params) {
+//		lo, hi := t.Share(len(p.y))
+//		for i := lo; i < hi; i++ {
+//			p.y[i] += p.a * p.x[i]
+//		}
+//	})
+//
+//	err := saxpy.Launch(dev, params{a, x, y}, target.Loop(len(y)),
+//		target.Slice(target.To, x), target.Slice(target.ToFrom, y))
+//
+// Every failure is an [*Error]; [errors.Is] tells its cause. Everything here is
+// safe for concurrent use unless it says otherwise.
+package target

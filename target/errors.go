@@ -1,0 +1,127 @@
+package target
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/omptarget-go/omptarget/envcfg"
+	"github.com/omptarget-go/omptarget/internal/site"
+	"github.com/omptarget-go/omptarget/mapping"
+	"github.com/omptarget-go/omptarget/rtl"
+)
+
+// An Error is the failure of a construct or of a device routine. It names the
+// device, the source line, the data and, for a conflict, the earlier mapping.
+type Error = mapping.Error
+
+// A Source is a position in a source file.
+type Source = site.Source
+
+// The causes that callers can tell apart with [errors.Is].
+var (
+	// ErrInvalid is an argument or clause that makes no sense where it stands.
+	ErrInvalid = errors.New("invalid use")
+	// ErrNoDevice is a device that does not exist, or cannot be used.
+	ErrNoDevice = errors.New("no such device")
+	// ErrClosed is the use of a runtime after Close.
+	ErrClosed = errors.New("the runtime is closed")
+	// ErrOverlap is a range that overlaps a mapping without fitting into it.
+	ErrOverlap = mapping.ErrOverlap
+	// ErrNotPresent is absent data under the [Present] modifier.
+	ErrNotPresent = mapping.ErrNotPresent
+	// ErrPartlyMapped is a slice or pointer that a device would need all of, and has
+	// only a part of. A [View] can reach that part.
+	ErrPartlyMapped = errors.New("is only partly mapped")
+	// ErrNotAssociated is a [Disassociate] without its [Associate].
+	ErrNotAssociated = mapping.ErrNotAssociated
+	// ErrOutOfMemory is a failed allocation. See [OutOfMemoryError].
+	ErrOutOfMemory = rtl.ErrOutOfMemory
+	// ErrNotAllocated is memory that has been freed, or is not the device's.
+	ErrNotAllocated = rtl.ErrNotAllocated
+	// ErrInUse is memory that is still mapped, locked or held.
+	ErrInUse = rtl.ErrInUse
+	// ErrLockFailed is host memory that the system would not lock.
+	ErrLockFailed = rtl.ErrLockFailed
+	// ErrLockOverlap is a range that overlaps locked memory without fitting into it.
+	ErrLockOverlap = rtl.ErrLockOverlap
+	// ErrNotLocked is an [Unlock] without its [Lock].
+	ErrNotLocked = rtl.ErrNotLocked
+)
+
+func invalid(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))
+}
+
+// fail returns the Error for a failure at a site, about cl if that is not nil.
+// d may be nil.
+func (d *Device) fail(at site.Site, cl *mapping.Clause, err error) error {
+	num := InitialDevice
+	if d != nil {
+		num = d.num
+	}
+	return mapping.NewError(num, at, cl, err)
+}
+
+// An OutOfMemoryError is the cause of an [Error] when a device has no room.
+type OutOfMemoryError struct {
+	Kind      Kind
+	Requested envcfg.Bytes
+	Live      envcfg.Bytes // of that kind on the device, once the construct was undone
+	Owners    []Owner      // the largest few, largest first
+	Err       error        // the plugin's own words
+}
+
+// An Owner is all the live memory that one variable has from one line.
+type Owner struct {
+	Name   string
+	Source Source
+	Size   envcfg.Bytes
+}
+
+func (e *OutOfMemoryError) Unwrap() error { return e.Err }
+
+func (e *OutOfMemoryError) Error() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "%v; asked for %v of %v memory with %v live", e.Err, e.Requested, e.Kind, e.Live)
+	separator := "; the largest owners are "
+	for _, o := range e.Owners {
+		fmt.Fprintf(&b, "%s%s (%v, %v)", separator, o.Name, o.Size, o.Source)
+		separator = ", "
+	}
+	return b.String()
+}
+
+// explain adds who has the memory to an Error for lack of it.
+func (d *Device) explain(err error, kind Kind) error {
+	e, ok := errors.AsType[*Error](err)
+	if !ok || !errors.Is(e.Err, ErrOutOfMemory) {
+		return err
+	}
+	sizes := map[Owner]envcfg.Bytes{}
+	if kind == DeviceMemory {
+		for _, m := range d.table.Entries() {
+			if !m.Associated {
+				sizes[Owner{Name: m.Name, Source: m.Source}] += envcfg.Bytes(m.Size)
+			}
+		}
+	}
+	for _, a := range d.plugin.Allocations() {
+		if a.Kind == kind {
+			sizes[Owner{Name: "an allocation", Source: a.Site.Source()}] += envcfg.Bytes(a.Size)
+		}
+	}
+	owners := slices.SortedFunc(maps.Keys(sizes), func(a, b Owner) int {
+		return cmp.Or(cmp.Compare(sizes[b], sizes[a]), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Source.Line, b.Source.Line))
+	})
+	const named = 5
+	owners = owners[:min(len(owners), named)]
+	for i, o := range owners {
+		owners[i].Size = sizes[o]
+	}
+	e.Err = &OutOfMemoryError{kind, envcfg.Bytes(e.Size), d.plugin.PoolStats(kind).Live, owners, e.Err}
+	return err
+}

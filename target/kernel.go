@@ -1,0 +1,199 @@
+package target
+
+import (
+	"context"
+	"reflect"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/omptarget-go/omptarget/envcfg"
+	"github.com/omptarget-go/omptarget/internal/layout"
+	"github.com/omptarget-go/omptarget/internal/site"
+	"github.com/omptarget-go/omptarget/mapping"
+	"github.com/omptarget-go/omptarget/rtl"
+)
+
+// A Kernel is the body of a `target` construct, with parameters of type P.
+//
+// P is usually a struct. The kernel gets a copy of it, which all its threads share,
+// so its numbers and arrays are firstprivate. Its slices, pointers, strings and
+// [View] values are made to refer to device memory. One that no clause of the launch
+// covers is mapped implicitly, [ToFrom].
+//
+// The body must reach data only through its parameters. Variables that it captures
+// are the host's, and a GPU will not see them.
+type Kernel[P any] struct {
+	kernel rtl.Kernel
+	body   func(*Thread, *P)
+	frames sync.Pool // of *frame[P]
+}
+
+// NewKernel returns a kernel. Make it once and launch it many times: it learns
+// whether it is worth waking other cores for.
+func NewKernel[P any](name string, body func(t *Thread, params *P)) *Kernel[P] {
+	return &Kernel[P]{kernel: rtl.Kernel{Name: name}, body: body}
+}
+
+// Launch is `target`: it maps the clauses and parameters, runs the body once in each
+// thread of each team, and unmaps them. Without [Loop], [Teams] or [Threads] that
+// is one thread. If the body panics nothing is copied back, and the cause of the
+// error is a [*PanicError].
+//
+//go:noinline
+func (k *Kernel[P]) Launch(d *Device, params P, clauses ...Clause) error {
+	if k == nil || k.body == nil {
+		return d.fail(site.Caller(), nil, invalid("the kernel has no body"))
+	}
+	f, _ := k.frames.Get().(*frame[P])
+	if f == nil {
+		f = k.newFrame()
+	}
+	f.value = params
+	return f.do(d, launch, site.Caller(), clauses)
+}
+
+// A frame is a kernelRun with the storage for its parameters.
+type frame[P any] struct {
+	kernelRun
+	value P
+}
+
+func (k *Kernel[P]) newFrame() *frame[P] {
+	f := new(frame[P])
+	f.kernel = &f.kernelRun
+	f.launch = rtl.Launch{Kernel: &k.kernel, Body: &f.kernelRun}
+	f.params, f.paramsType = unsafe.Pointer(&f.value), reflect.TypeFor[P]()
+	f.body = func(t *Thread) { k.body(t, &f.value) }
+	f.release = func() {
+		f.value = *new(P)
+		k.frames.Put(f)
+	}
+	return f
+}
+
+// A kernelRun is one launch. It is recycled with its kernel.
+type kernelRun struct {
+	op
+
+	// Set once.
+	params     unsafe.Pointer
+	paramsType reflect.Type
+	body       func(*Thread)
+	release    func()
+
+	signature *signature
+	bindings  []binding
+	onDevice  []mapping.Clause // with DeviceAddr
+	inPlace   bool             // a parameter is memory that the host reaches too
+
+	size        launchSize
+	launch      rtl.Launch
+	where       *Device // the op's device, or the host
+	threadLimit int
+	teams       []Thread
+	reduces     atomic.Bool // some thread has a partial result
+	failure     atomic.Pointer[PanicError]
+}
+
+func (k *kernelRun) recycle() {
+	if len(k.onDevice) != 0 {
+		clear(k.onDevice)
+		k.onDevice = k.onDevice[:0]
+	}
+	if k.failure.Load() != nil {
+		k.failure.Store(nil)
+	}
+	if cap(k.teams) > maxKeptTeams {
+		k.teams = nil
+	}
+	k.bindings, k.inPlace, k.size, k.where = k.bindings[:0], false, launchSize{}, nil
+	k.release()
+}
+
+const maxKeptTeams = 4096
+
+// prepare finds the references among the parameters.
+func (k *kernelRun) prepare() error {
+	if k.signature == nil || k.signature.generation != layout.Generation() {
+		k.signature = signatureOf(k.paramsType)
+	}
+	if k.signature.err != nil {
+		return k.fail(nil, k.signature.err)
+	}
+	return nil
+}
+
+// run launches the kernel on its device, as task t if that is not nil.
+func (k *kernelRun) run(t *task) (err error) {
+	c, log := &k.construct, k.device.runtime.log
+	if err := k.bind(); err != nil {
+		return err
+	}
+	if log.On(envcfg.InfoArguments) {
+		k.traceArguments()
+	}
+	if err := t.follow(&k.stream); err != nil {
+		return k.fail(nil, join(err, k.stream.Wait(context.Background())))
+	}
+	if err := c.Begin(); err != nil {
+		return join(err, k.stream.Wait(context.Background()))
+	}
+	succeeded := false
+	defer func() { // Deferred for runtime.Goexit in the body.
+		t.awaitLeaders()
+		err = join(err, c.End(succeeded))
+	}()
+	if err := k.translate(); err != nil {
+		return join(err, k.stream.Wait(context.Background()))
+	}
+	k.deliverResults()
+	k.arrange(k.device)
+	if log.On(envcfg.InfoKernel) {
+		k.traceLaunch()
+	}
+	if err = k.stream.Launch(&k.launch); err == nil && t != nil && c.Resident() && !k.inPlace {
+		err = t.leaveInFlight(&k.stream)
+	}
+	if err = k.conclude(join(err, k.stream.Wait(context.Background()))); err == nil {
+		err = t.awaitLeaders()
+	}
+	succeeded = err == nil
+	return err
+}
+
+// runOnHost runs the kernel on the host's own data.
+func (k *kernelRun) runOnHost(host *Device) error {
+	if err := k.prepare(); err != nil {
+		return err
+	}
+	k.privatise()
+	k.arrange(host)
+	k.launch.RunOnHost()
+	return k.conclude(nil)
+}
+
+// conclude finishes the reductions of a kernel that has ended with err.
+func (k *kernelRun) conclude(err error) error {
+	if k.reduces.Load() {
+		if k.reduces.Store(false); err == nil && k.failure.Load() == nil {
+			k.combineTeams()
+		}
+	}
+	if p := k.failure.Load(); p != nil {
+		err = p
+	}
+	if err != nil {
+		k.teams = nil // Results that were never combined go with them.
+		return k.fail(nil, &kernelError{k.launch.Kernel.Name, err})
+	}
+	return nil
+}
+
+type kernelError struct {
+	name string
+	err  error
+}
+
+func (e *kernelError) Error() string { return "kernel " + e.name + ": " + e.err.Error() }
+func (e *kernelError) Unwrap() error { return e.err }

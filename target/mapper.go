@@ -1,0 +1,135 @@
+package target
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/omptarget-go/omptarget/internal/layout"
+	"github.com/omptarget-go/omptarget/internal/site"
+	"github.com/omptarget-go/omptarget/mapping"
+)
+
+// A Mapper narrows what mapping a T copies and reaches: `declare mapper`.
+//
+// A mapped T has all its storage on the device. Only the fields that the mapper
+// names are copied, and only the references that it names are followed; the other
+// fields are zero there. What it reaches stays mapped as long as the T does.
+type Mapper[T any] struct {
+	list   func(v *T, parts *Parts)
+	cached atomic.Pointer[mapperLayout]
+}
+
+type mapperLayout struct {
+	*layout.Layout
+	generation uint32
+}
+
+// NewMapper returns the mapper whose clauses list gives. list is called for each
+// element whenever it is mapped or copied, and must not run constructs.
+func NewMapper[T any](list func(v *T, parts *Parts)) *Mapper[T] { return &Mapper[T]{list: list} }
+
+// Declare makes m the default mapper of T in the whole process, wherever a T is
+// reached. Call it before any T is mapped. A type has at most one.
+//
+//go:noinline
+func (m *Mapper[T]) Declare() error {
+	if t := reflect.TypeFor[T](); !layout.Declare(t, m.parts) {
+		return mapping.NewError(InitialDevice, site.Caller(), nil, invalid("%v has a default mapper already", t))
+	}
+	return nil
+}
+
+// Apply returns cl, whose elements are of type T, with m as its mapper.
+func (m *Mapper[T]) Apply(cl Clause) Clause {
+	if cl.kind == emptyClause || cl.kind == badClause {
+		return cl
+	}
+	if t := reflect.TypeFor[T](); cl.data.Layout == nil || cl.data.Layout.Type != t {
+		return bad("a mapper for %v needs a clause with elements of that type", t)
+	}
+	l, generation := m.cached.Load(), layout.Generation()
+	if l == nil || l.generation != generation {
+		l = &mapperLayout{layout.For[T]().With(m.parts), generation}
+		m.cached.Store(l)
+	}
+	cl.data.Layout = l.Layout
+	return cl
+}
+
+// Parts collects a mapper's clauses for one element. It is valid only during that call.
+type Parts struct {
+	element mapping.Clause
+	list    []layout.Part
+	err     error
+}
+
+var partsPool = sync.Pool{New: func() any { return new(Parts) }}
+
+// parts is m as a layout.Mapper. It is called while entries are half made, so a
+// panic must come back as an error.
+func (m *Mapper[T]) parts(elem unsafe.Pointer, list []layout.Part) (parts []layout.Part, err error) {
+	v := (*T)(elem)
+	p := partsPool.Get().(*Parts)
+	*p = Parts{element: mapping.Clause{Begin: elem, Size: unsafe.Sizeof(*v)}, list: list}
+	defer func() {
+		if r := recover(); r != nil {
+			p.err = newPanicError(r)
+		}
+		if parts = p.list; p.err != nil {
+			err = fmt.Errorf("the mapper for %v: %w", reflect.TypeFor[T](), p.err)
+		}
+		*p = Parts{}
+		partsPool.Put(p)
+	}()
+	m.list(v, p)
+	return
+}
+
+// Map adds clauses: [Var], [Slice] or [Section] for the element or memory inside it,
+// and [Attach] or [AttachVar] for what its fields refer to. Their types are [To],
+// [From], [ToFrom] or [Alloc], and limit the type of the construct's clause.
+// Naming a value follows all the references in it, but for those that are attached.
+func (p *Parts) Map(clauses ...Clause) {
+	for i := range clauses {
+		p.err = cmp.Or(p.err, p.add(&clauses[i]))
+	}
+}
+
+func (p *Parts) add(cl *Clause) error {
+	t := MapType(cl.data.Type)
+	part := layout.Part{Data: cl.data.Begin, Size: cl.data.Size, Layout: cl.data.Layout, Len: cl.n, Kind: layout.Pointer}
+	switch cl.kind {
+	case emptyClause:
+		return nil
+	case badClause:
+		return cl.extra.(error)
+	case mapClause, memberClause:
+		if part.Size != 0 && !encloses(&p.element, uintptr(part.Data), part.Size) {
+			return invalid("a clause names memory outside the element; use Attach for what a field refers to")
+		}
+	case attachSlice, attachPointer:
+		if part.Slot = cl.extra.(unsafe.Pointer); cl.kind == attachSlice {
+			part.Kind = layout.Slice
+		}
+		if !encloses(&p.element, uintptr(part.Slot), 1) {
+			return invalid("the attached field is not in the element; apply a mapper to the clause that reaches it")
+		}
+	default:
+		return invalid("%v cannot stand in a mapper", cl.kind)
+	}
+	if t&^ToFrom != 0 {
+		return invalid("the map type %q cannot stand in a mapper", t)
+	}
+	if t&To != 0 {
+		part.Moves |= layout.In
+	}
+	if t&From != 0 {
+		part.Moves |= layout.Out
+	}
+	p.list = append(p.list, part)
+	return nil
+}

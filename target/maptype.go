@@ -1,0 +1,111 @@
+package target
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/omptarget-go/omptarget/mapping"
+)
+
+// A MapType says how a clause's data is mapped: one type, and any modifiers joined
+// to it with |. The values are LLVM's.
+type MapType uint64
+
+// The map types.
+const (
+	// To copies the data in when it is mapped anew.
+	To = MapType(mapping.To)
+	// From copies the data back when its last mapping ends.
+	From   = MapType(mapping.From)
+	ToFrom = To | From
+	// Alloc maps the data without copying it. Slices and pointers in it are attached
+	// all the same; its other bytes are undefined.
+	Alloc MapType = 0
+	// Release ends one mapping without copying back.
+	Release MapType = 0
+	// Delete ends all mappings but those with Hold. With From it copies back.
+	Delete = MapType(mapping.Delete)
+
+	// Private gives a kernel zeroed storage of its own, which all its threads share.
+	Private = MapType(mapping.Private)
+	// FirstPrivate gives a kernel a copy of its own, which all its threads share.
+	FirstPrivate = Private | To
+	// DeviceAddr says that a kernel's parameter is device memory already:
+	// is_device_ptr and has_device_addr. Memory from [Allocate], [MappedSlice] and
+	// [UseDevice] is recognised without it.
+	DeviceAddr MapType = 0x100
+)
+
+// The modifiers.
+const (
+	// Always copies even if the data is mapped already, or stays mapped.
+	Always = MapType(mapping.Always)
+	// Present fails the construct unless the data is mapped already.
+	Present = MapType(mapping.Present)
+	// Close makes a device copy even under [UnifiedSharedMemory].
+	Close = MapType(mapping.Close)
+	// Hold is ompx_hold: the mapping lasts for its region, whatever Exit does meanwhile.
+	Hold = MapType(mapping.Hold)
+	// Implicit marks a clause that the programmer did not write. If only a part of its
+	// data is mapped already, it uses that part instead of failing.
+	Implicit = MapType(mapping.Implicit)
+
+	modifiers = Always | Present | Close | Hold | Implicit
+)
+
+// String spells t as a map clause would, such as "always, to".
+func (t MapType) String() string {
+	var words []string
+	for _, w := range []struct {
+		bits MapType
+		word string
+	}{
+		{Always, "always"}, {Present, "present"}, {Close, "close"}, {Hold, "ompx_hold"}, {Implicit, "implicit"},
+		{FirstPrivate, "firstprivate"}, {Private, "private"}, {DeviceAddr, "has_device_addr"},
+		{ToFrom, "tofrom"}, {To, "to"}, {From, "from"}, {Delete, "delete"},
+	} {
+		if w.bits == FirstPrivate && t == 0 {
+			words = append(words, "alloc")
+		}
+		if t&w.bits == w.bits {
+			words, t = append(words, w.word), t&^w.bits
+		}
+	}
+	if t != 0 {
+		words = append(words, fmt.Sprintf("%#x", uint64(t)))
+	}
+	return strings.Join(words, ", ")
+}
+
+// A verb is a kind of construct.
+type verb uint8
+
+const (
+	enterData verb = iota
+	exitData
+	update
+	beginRegion
+	endRegion
+	launch
+	routine // a device routine or host function that can be a task
+)
+
+func (v verb) String() string {
+	return [...]string{"Enter", "Exit", "Update", "Data", "Data", "Launch", "this call"}[v]
+}
+
+// allows reports whether a clause of type t may stand in the construct.
+func (v verb) allows(t MapType) bool {
+	kind := t &^ modifiers
+	switch v {
+	case enterData:
+		return t&Hold == 0 && (kind == Alloc || kind == To || kind == ToFrom)
+	case exitData:
+		return t&Hold == 0 && (kind&^(From|Delete) == 0 || kind == ToFrom)
+	case update:
+		return t&(Hold|Close|Always) == 0 && (kind == To || kind == From)
+	case launch:
+		return kind&^ToFrom == 0 || t&^(To|Implicit) == Private || t == DeviceAddr
+	}
+	return v != routine && kind&^ToFrom == 0
+}

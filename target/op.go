@@ -1,0 +1,325 @@
+package target
+
+import (
+	"errors"
+	"sync"
+	"unsafe"
+
+	"github.com/omptarget-go/omptarget/envcfg"
+	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/internal/site"
+	"github.com/omptarget-go/omptarget/mapping"
+	"github.com/omptarget-go/omptarget/rtl"
+)
+
+// An op is one construct from its call to its end. Ops are recycled, so a construct
+// allocates nothing.
+type op struct {
+	device *Device
+	verb   verb
+	site   site.Site
+	onHost bool
+
+	construct mapping.Construct
+	stream    rtl.Stream
+	kernel    *kernelRun // of a launch; the op is then a part of it
+
+	// Most constructs have nothing but map clauses, and need not clear the rest.
+	usedRest bool
+	group    *Group
+	depends  []dependence
+	strided  []stridedData
+	results  []result
+	members  []mapping.Clause // one span for each struct
+	work     func(*op) error  // of a routine
+}
+
+var ops = sync.Pool{New: func() any { return new(op) }}
+
+// Strided clauses look at the table, so they wait until the construct runs.
+type stridedData struct {
+	clause mapping.Clause
+	dims   []mapping.Dimension
+}
+
+// A result is a device address that the caller has asked for.
+type result struct {
+	clause int
+	arg    *Arg    // of a raw argument, or else
+	use    *Clause // of UseDevice
+}
+
+// do carries out a construct or hands it to its group, and recycles o afterwards.
+func (o *op) do(d *Device, v verb, at site.Site, clauses []Clause) error {
+	o.device, o.verb, o.site = d, v, at
+	err := o.decode(clauses)
+	if err == nil && o.group != nil {
+		o.group.submit(o)
+		return nil
+	}
+	if err == nil {
+		err = o.run(nil)
+	}
+	o.recycle()
+	return err
+}
+
+func (o *op) recycle() {
+	o.construct.Clear()
+	o.device, o.onHost, o.stream.Device = nil, false, nil
+	if o.usedRest {
+		clear(o.depends)
+		clear(o.strided)
+		clear(o.results)
+		clear(o.members)
+		o.depends, o.strided, o.results, o.members = o.depends[:0], o.strided[:0], o.results[:0], o.members[:0]
+		o.usedRest, o.group, o.work = false, nil, nil
+	}
+	if o.kernel != nil {
+		o.kernel.recycle()
+	} else {
+		ops.Put(o)
+	}
+}
+
+func (o *op) fail(cl *mapping.Clause, err error) error { return o.device.fail(o.site, cl, err) }
+
+func (o *op) decode(clauses []Clause) error {
+	for i := range clauses {
+		cl := &clauses[i]
+		if t := MapType(cl.data.Type); cl.kind == mapClause && t&DeviceAddr == 0 && o.verb.allows(t) {
+			o.construct.Add(&cl.data)
+		} else if err := o.decodeOther(cl); err != nil {
+			for _, later := range clauses[i:] {
+				if e, ok := errors.AsType[*Error](err); ok && later.kind == atClause {
+					e.Source = *later.extra.(*Source)
+				}
+			}
+			return err
+		}
+	}
+	if !o.usedRest {
+		return nil
+	}
+	for i := range o.members {
+		o.construct.Add(&o.members[i])
+	}
+	if len(o.depends) != 0 && o.group == nil {
+		return o.fail(nil, invalid("a dependence needs NoWait; to wait here, give it to Group.Wait first"))
+	}
+	return nil
+}
+
+func (o *op) decodeOther(cl *Clause) error {
+	misplaced := func() error { return o.fail(nil, invalid("%v cannot stand in %v", cl.kind, o.verb)) }
+	switch cl.kind {
+	case emptyClause:
+	case badClause:
+		if cl.data.Name != "" {
+			return o.fail(&cl.data, cl.extra.(error))
+		}
+		return o.fail(nil, cl.extra.(error))
+	case atClause:
+		o.site = site.At(cl.extra.(*Source))
+	case hostClause:
+		if o.verb == routine {
+			return misplaced()
+		}
+		o.onHost = true
+	case loopClause, teamsClause, threadsClause, limitClause:
+		if o.verb != launch {
+			return misplaced()
+		}
+		o.kernel.size.set(cl.kind, cl.n)
+	case noWaitClause:
+		if o.verb == beginRegion || o.group != nil {
+			return misplaced()
+		}
+		o.usedRest, o.group = true, cl.extra.(*Group)
+	case dependClause:
+		o.usedRest, o.depends = true, append(o.depends, dependenceOf(cl))
+	case rawClause:
+		if o.verb == routine {
+			return misplaced()
+		}
+		o.usedRest = true
+		return o.addRaw(cl.extra.([]Arg), nil)
+	case useSlice, usePointer:
+		if o.verb != beginRegion && o.verb != endRegion {
+			return misplaced()
+		}
+		lookup := cl.data
+		lookup.Size = 0
+		if n := o.construct.Add(&lookup); o.verb == beginRegion {
+			o.usedRest, o.results = true, append(o.results, result{clause: n, use: new(*cl)})
+		}
+	default:
+		if o.verb == routine || cl.kind == stridedClause && o.verb != update {
+			return misplaced()
+		}
+		return o.decodeData(cl)
+	}
+	return nil
+}
+
+// decodeData deals with the map clauses that are more than a range.
+func (o *op) decodeData(cl *Clause) error {
+	data := cl.data
+	t := MapType(data.Type)
+	if data.Type&mapping.Text != 0 { // A string goes in with every mapping, and in no other way.
+		if o.verb == update || o.verb == endRegion || o.verb == exitData {
+			data.Type &^= mapping.Always
+		} else {
+			data.Type |= mapping.To
+		}
+		if t &^= MapType(mapping.Text); o.verb != launch {
+			data.Type &^= mapping.Text // Only a kernel can find a copy outside the table again.
+		}
+		if o.verb == update {
+			t |= To
+		}
+	}
+	if !o.verb.allows(t) || cl.kind != mapClause && t&(Private|DeviceAddr) != 0 {
+		return o.fail(&data, invalid("the map type %q cannot stand in %v", t, o.verb))
+	}
+	switch o.usedRest = true; {
+	case t == DeviceAddr:
+		o.kernel.onDevice = append(o.kernel.onDevice, data)
+		return nil
+	case cl.kind == stridedClause:
+		o.strided = append(o.strided, stridedData{data, cl.extra.([]mapping.Dimension)})
+		return nil
+	case cl.kind == memberClause && o.verb != update:
+		o.span(cl.extra.(*mapping.Clause), &data)
+	case (cl.kind == attachSlice || cl.kind == attachPointer) && (o.verb == enterData || o.verb == beginRegion || o.verb == launch):
+		o.construct.Attach(mapping.Attachment{Pointer: cl.extra.(unsafe.Pointer), Size: raw.Word, Pointee: data.Begin,
+			Slice: cl.kind == attachSlice, Len: cl.n, Always: t&Always != 0, NilIfAbsent: data.Begin == nil})
+	}
+	o.construct.Add(&data)
+	return nil
+}
+
+// span widens the range that the members of a struct share.
+func (o *op) span(whole, member *mapping.Clause) {
+	for i := range o.members {
+		if s := &o.members[i]; s.Base == whole.Base && s.Layout == whole.Layout {
+			end := max(uintptr(s.Begin)+s.Size, uintptr(member.Begin)+member.Size)
+			if uintptr(member.Begin) < uintptr(s.Begin) {
+				s.Begin = member.Begin
+			}
+			s.Size, s.Type = end-uintptr(s.Begin), s.Type|member.Type&mapping.Close
+			return
+		}
+	}
+	o.members = append(o.members, mapping.Clause{Begin: member.Begin, Size: member.Size, Base: whole.Base,
+		Layout: whole.Layout, Name: member.Name, Type: mapping.Members | member.Type&(mapping.Hold|mapping.Close)})
+}
+
+// run carries out a decoded construct, as task t if that is not nil.
+func (o *op) run(t *task) (err error) {
+	d := o.device
+	if o.verb == routine {
+		return o.work(o)
+	}
+	if o.onHost && d != nil && d.runtime != nil {
+		d = d.runtime.host
+	}
+	if err := d.ready(); err != nil {
+		return o.fail(nil, err)
+	}
+	if d.IsHost() {
+		return o.runOnHost(d)
+	}
+	o.stream.Bind(d.plugin)
+	c := &o.construct
+	c.Start(d.table, &o.stream, o.site)
+	if o.verb == launch {
+		err = o.kernel.run(t)
+	} else {
+		err = o.runData()
+	}
+	if err != nil {
+		err = d.explain(err, DeviceMemory)
+	}
+	if log := d.runtime.log; log.On(envcfg.InfoDumpTable) {
+		log.Write(d.runtime.formatTables(o.site))
+	}
+	return err
+}
+
+func (o *op) runOnHost(host *Device) error {
+	if !o.onHost {
+		if err := host.runtime.checkOffload(); err != nil {
+			return o.fail(nil, err)
+		}
+	}
+	if o.verb == launch {
+		return o.kernel.runOnHost(host)
+	}
+	return nil
+}
+
+func (o *op) runData() error {
+	c := &o.construct
+	for _, s := range o.strided {
+		c.AddStrided(s.clause, s.dims)
+	}
+	if o.device.runtime.log.On(envcfg.InfoArguments) {
+		o.traceArguments()
+	}
+	switch o.verb {
+	case exitData:
+		return c.Exit()
+	case endRegion:
+		return c.EndRegion()
+	case update:
+		return c.Update()
+	}
+	if len(o.results) != 0 {
+		return o.enterWithResults()
+	}
+	return c.Enter()
+}
+
+func (o *op) enterWithResults() error {
+	c := &o.construct
+	if err := c.Begin(); err != nil {
+		return err
+	}
+	for _, r := range o.results {
+		if p, ok := c.Place(r.clause); ok && r.use != nil && !p.Holds(uintptr(r.use.data.Begin), r.use.data.Size) {
+			return join(c.FailAt(r.clause, &r.use.data, ErrPartlyMapped), c.End(false))
+		}
+	}
+	o.deliverResults()
+	return c.Keep()
+}
+
+func (o *op) deliverResults() {
+	for _, r := range o.results {
+		p, ok := o.construct.Place(r.clause)
+		base := o.construct.Clause(r.clause).Base
+		switch {
+		case r.arg != nil && ok:
+			r.arg.Device = p.Translate(base)
+		case r.arg != nil && r.arg.Type&rawNullify != 0 && !o.device.runtime.unified.Load():
+			r.arg.Device = 0
+		case !ok:
+		case r.use.kind == useSlice:
+			*(*raw.Header)(r.use.extra.(unsafe.Pointer)) = raw.Header{Data: raw.Pointer(p.Translate(base)), Len: r.use.n, Cap: r.use.n}
+		default:
+			*(*unsafe.Pointer)(r.use.extra.(unsafe.Pointer)) = raw.Pointer(p.Translate(base))
+		}
+	}
+}
+
+// join is errors.Join, but leaves a single error as it is.
+func join(first, second error) error {
+	switch {
+	case second == nil:
+		return first
+	case first == nil:
+		return second
+	}
+	return errors.Join(first, second)
+}

@@ -1,0 +1,241 @@
+package target
+
+import (
+	"fmt"
+	"reflect"
+	"strconv"
+	"sync"
+	"unsafe"
+
+	"github.com/omptarget-go/omptarget/internal/layout"
+	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/mapping"
+	"github.com/omptarget-go/omptarget/rtl"
+)
+
+// A signature lists what in a kernel's parameters cannot go to a device as it is.
+type signature struct {
+	references []reference
+	hostOnly   []hostField
+	err        error
+	generation uint32
+}
+
+// A reference is a pointer, string, slice or View among the parameters.
+type reference struct {
+	offset uintptr
+	kind   layout.Kind
+	view   bool
+	elem   *layout.Layout
+	name   string
+}
+
+type hostField struct {
+	offset uintptr
+	typ    reflect.Type
+}
+
+var signatures sync.Map // reflect.Type to *signature
+
+func signatureOf(t reflect.Type) *signature {
+	generation := layout.Generation()
+	if s, ok := signatures.Load(t); ok && s.(*signature).generation == generation {
+		return s.(*signature)
+	}
+	s := &signature{generation: generation}
+	s.add(t, layout.KindOf(t), 0, "", 0)
+	signatures.Store(t, s)
+	return s
+}
+
+func (s *signature) add(t reflect.Type, kind layout.Kind, offset uintptr, name string, depth int) {
+	switch {
+	case t.Size() == 0 || kind == layout.Plain:
+	case kind == layout.HostOnly && depth <= 1:
+		// A struct that a kernel is given may well hold a logger. A parameter that is
+		// one can only be meant for use.
+		s.err = invalid("the parameter %s is a %v, which stays on the host", name, t)
+	case kind == layout.HostOnly:
+		s.hostOnly = append(s.hostOnly, hostField{offset, t})
+	case kind == layout.String:
+		s.references = append(s.references, reference{offset, kind, false, layout.For[byte](), name})
+	case kind != layout.Aggregate:
+		s.references = append(s.references, reference{offset, kind, false, layout.Of(t.Elem()), name})
+	case isView(t):
+		s.references = append(s.references, reference{offset, layout.Slice, true, layout.Of(t.Field(0).Type.Elem()), name})
+	case layout.Of(t).IsPlain():
+	case t.Kind() == reflect.Array:
+		for i := range t.Len() {
+			s.add(t.Elem(), layout.KindOf(t.Elem()), offset+uintptr(i)*t.Elem().Size(), name+"["+strconv.Itoa(i)+"]", depth+1)
+		}
+	default:
+		if name != "" {
+			name += "."
+		}
+		for f := range t.Fields() {
+			if kind := layout.KindOfField(f); kind != layout.KindOf(f.Type) {
+				s.hostOnly = append(s.hostOnly, hostField{offset + f.Offset, f.Type}) // by its tag
+			} else {
+				s.add(f.Type, kind, offset+f.Offset, name+f.Name, depth+1)
+			}
+		}
+	}
+}
+
+// extent returns the memory that r refers to in the parameters. For a string or
+// pointer, only the words of the header that they have may be touched.
+func (r *reference) extent(params unsafe.Pointer) (slot, data unsafe.Pointer, size uintptr) {
+	slot = unsafe.Add(params, r.offset)
+	data, size = *(*unsafe.Pointer)(slot), r.elem.Size
+	if r.kind != layout.Pointer {
+		size *= *(*uintptr)(unsafe.Add(slot, raw.Word))
+	} else if data == nil {
+		size = 0
+	}
+	return slot, data, size
+}
+
+// A binding says which clause places a reference.
+type binding struct {
+	reference *reference
+	clause    int
+}
+
+// bind gives each reference a clause, adding an implicit one if need be.
+func (k *kernelRun) bind() error {
+	if err := k.prepare(); err != nil {
+		return err
+	}
+	for _, f := range k.signature.hostOnly {
+		reflect.NewAt(f.typ, unsafe.Add(k.params, f.offset)).Elem().SetZero()
+	}
+	c := &k.construct
+	explicit := c.Len()
+	for i := range k.signature.references {
+		r := &k.signature.references[i]
+		slot, data, size := r.extent(k.params)
+		if r.kind == layout.Slice {
+			(*raw.Header)(slot).Cap = (*raw.Header)(slot).Len
+		}
+		if size == 0 {
+			if data != nil {
+				*(*unsafe.Pointer)(slot) = raw.Pointer(raw.Nowhere())
+			}
+			continue
+		}
+		n := c.Covering(explicit, uintptr(data), size, r.view)
+		if n < 0 {
+			implicit := mapping.Clause{Begin: data, Size: size, Base: uintptr(data), Layout: r.elem, Name: r.name,
+				Type: mapping.To | mapping.From | mapping.Implicit}
+			if r.kind == layout.String {
+				implicit.Type = mapping.To | mapping.Implicit | mapping.Text
+			}
+			if there, err := k.isOnDevice(data, size); err != nil {
+				return k.fail(&implicit, err)
+			} else if there {
+				continue
+			}
+			n = c.Add(&implicit)
+		} else if cl := c.Clause(n); cl.Name == "" {
+			cl.Name = r.name
+		}
+		k.bindings = append(k.bindings, binding{r, n})
+	}
+	return nil
+}
+
+// isOnDevice reports whether a parameter needs no mapping, being device memory.
+func (k *kernelRun) isOnDevice(data unsafe.Pointer, size uintptr) (bool, error) {
+	for i := range k.onDevice {
+		if encloses(&k.onDevice[i], uintptr(data), size) {
+			k.inPlace = true
+			return true, nil
+		}
+	}
+	switch owner, kind := k.device.runtime.ownerOf(rtl.Ptr(data)); {
+	case owner == k.device && kind != HostMemory:
+		k.inPlace = k.inPlace || kind == SharedMemory
+		return true, owner.plugin.CheckRange(rtl.Ptr(data), size)
+	case owner != nil && kind == DeviceMemory:
+		return false, fmt.Errorf("is memory of device %d, and %w", owner.num, ErrNotAllocated)
+	}
+	return false, nil
+}
+
+// translate makes the references refer to the device's storage.
+func (k *kernelRun) translate() error {
+	c := &k.construct
+	for _, b := range k.bindings {
+		r := b.reference
+		slot, data, size := r.extent(k.params)
+		p, placed := c.Place(b.clause)
+		switch {
+		case p.Holds(uintptr(data), size):
+			*(*unsafe.Pointer)(slot) = raw.Pointer(p.Translate(uintptr(data)))
+		case !placed && k.device.runtime.unified.Load():
+		case r.view:
+			(*viewHeader)(slot).narrow(p, r.elem.Size)
+		default:
+			return c.FailAt(b.clause, &mapping.Clause{Begin: data, Size: size, Layout: r.elem, Name: r.name},
+				fmt.Errorf("%w, so the kernel cannot have it whole; map all of it, or pass a View", ErrPartlyMapped))
+		}
+	}
+	return nil
+}
+
+// privatise gives a kernel on the host its own storage for private clauses.
+func (k *kernelRun) privatise() {
+	for n := range k.construct.Len() {
+		cl := k.construct.Clause(n)
+		if cl == nil || cl.Type&mapping.Private == 0 {
+			continue
+		}
+		k.redirect(cl, duplicate(cl))
+	}
+}
+
+// capture takes the values of firstprivate clauses now, for a kernel that runs later.
+func (k *kernelRun) capture() {
+	if k.prepare() != nil {
+		return // The task will report it.
+	}
+	for n := range k.construct.Len() {
+		if cl := k.construct.Clause(n); cl != nil && MapType(cl.Type)&FirstPrivate == FirstPrivate {
+			copied := duplicate(cl)
+			k.redirect(cl, copied)
+			cl.Begin, cl.Base = copied, uintptr(copied)-(uintptr(cl.Begin)-cl.Base)
+		}
+	}
+}
+
+// duplicate allocates host memory like that of a private clause.
+func duplicate(cl *mapping.Clause) unsafe.Pointer {
+	elem := reflect.TypeFor[byte]()
+	if cl.Layout != nil {
+		elem = cl.Layout.Type
+	}
+	n := int(cl.Size / elem.Size())
+	s := reflect.MakeSlice(reflect.SliceOf(elem), n, n)
+	if cl.Type&mapping.To != 0 {
+		reflect.Copy(s, reflect.SliceAt(elem, cl.Begin, n))
+	}
+	return s.UnsafePointer()
+}
+
+// redirect makes the references to the memory of cl refer to a host copy of it.
+func (k *kernelRun) redirect(cl *mapping.Clause, to unsafe.Pointer) {
+	for i := range k.signature.references {
+		r := &k.signature.references[i]
+		slot, data, size := r.extent(k.params)
+		if r.view && size != 0 && uintptr(data) < uintptr(cl.Begin)+cl.Size && uintptr(cl.Begin) < uintptr(data)+size {
+			(*viewHeader)(slot).clip(uintptr(cl.Begin), uintptr(cl.Begin)+cl.Size, r.elem.Size)
+			_, data, size = r.extent(k.params)
+		}
+		if size != 0 && encloses(cl, uintptr(data), size) {
+			*(*unsafe.Pointer)(slot) = unsafe.Add(to, uintptr(data)-uintptr(cl.Begin))
+			if r.kind == layout.Slice {
+				(*raw.Header)(slot).Cap = (*raw.Header)(slot).Len
+			}
+		}
+	}
+}

@@ -1,0 +1,111 @@
+package target
+
+import (
+	"cmp"
+
+	"golang.org/x/exp/constraints"
+)
+
+// Reduce is `reduction`: it hands in one thread's result v, to be combined into
+// *dst as *dst = op(*dst, v). That happens when the enclosing [Thread.Parallel], or
+// else the kernel, ends, in the order of teams and threads. So the same launch size
+// gives the same bits on every run.
+//
+// A Parallel ends while other teams run, so its dst must be the team's own.
+func Reduce[T any](t *Thread, dst *T, v T, op func(a, b T) T) {
+	p := nextPartial[scalarPartial[T]](t)
+	p.dst, p.value, p.op = dst, v, op
+}
+
+// ReduceSlice is [Reduce] for each element of dst. part has the same length, and
+// belongs to the runtime afterwards.
+func ReduceSlice[T any](t *Thread, dst, part []T, op func(a, b T) T) {
+	if len(part) != len(dst) {
+		panic(invalid("ReduceSlice of %d elements into %d", len(part), len(dst)))
+	}
+	p := nextPartial[slicePartial[T]](t)
+	p.dst, p.part, p.op = dst, part, op
+}
+
+type number interface {
+	constraints.Integer | constraints.Float | constraints.Complex
+}
+
+// Sum is the operator + for [Reduce].
+func Sum[T number](a, b T) T { return a + b }
+
+// Product is the operator * for [Reduce].
+func Product[T number](a, b T) T { return a * b }
+
+// Min is the operator min for [Reduce].
+func Min[T cmp.Ordered](a, b T) T { return min(a, b) }
+
+// Max is the operator max for [Reduce].
+func Max[T cmp.Ordered](a, b T) T { return max(a, b) }
+
+// A partial is one thread's result. finish combines it, and forgets it.
+type partial interface{ finish() }
+
+type scalarPartial[T any] struct {
+	dst   *T
+	value T
+	op    func(a, b T) T
+}
+
+func (p *scalarPartial[T]) finish() {
+	*p.dst = p.op(*p.dst, p.value)
+	*p = scalarPartial[T]{}
+}
+
+type slicePartial[T any] struct {
+	dst, part []T
+	op        func(a, b T) T
+}
+
+func (p *slicePartial[T]) finish() {
+	for i, v := range p.part {
+		p.dst[i] = p.op(p.dst[i], v)
+	}
+	*p = slicePartial[T]{}
+}
+
+// nextPartial returns the storage that the same call used in the last launch.
+func nextPartial[P any, PP interface {
+	*P
+	partial
+}](t *Thread) PP {
+	if !t.run.reduces.Load() {
+		t.run.reduces.Store(true)
+	}
+	if t.reduced == len(t.partials) {
+		t.partials = append(t.partials, nil)
+	}
+	p, ok := t.partials[t.reduced].(PP)
+	if !ok {
+		p = new(P)
+		t.partials[t.reduced] = p
+	}
+	t.reduced++
+	return p
+}
+
+// combine finishes the results that t has handed in.
+func (t *Thread) combine() {
+	for _, p := range t.partials[:t.reduced] {
+		p.finish()
+	}
+	t.reduced = 0
+}
+
+// combineTeams finishes the results of all threads of a kernel that has ended.
+func (k *kernelRun) combineTeams() {
+	k.teams[0].protect(func(*Thread) { // An operator is the user's code.
+		for i := range k.teams {
+			t := &k.teams[i]
+			t.combine()
+			for j := 0; t.forked != nil && j < len(t.forked.members); j++ {
+				t.forked.members[j].combine()
+			}
+		}
+	})
+}

@@ -1,0 +1,249 @@
+package target
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/omptarget-go/omptarget/envcfg"
+	"github.com/omptarget-go/omptarget/internal/info"
+	"github.com/omptarget-go/omptarget/internal/site"
+	"github.com/omptarget-go/omptarget/mapping"
+	_ "github.com/omptarget-go/omptarget/plugins/generic" // Every program can run on its own cores.
+	"github.com/omptarget-go/omptarget/rtl"
+)
+
+// InitialDevice is a number for the host that does not depend on how many devices
+// there are: omp_initial_device.
+const InitialDevice = -1
+
+// A Config describes a runtime of its own, for a test or a library.
+type Config struct {
+	// Start from [envcfg.Default] or [envcfg.Load]: the zero value has no devices.
+	envcfg.Config
+	// Providers are the plugins to choose from. Nil means all registered ones.
+	Providers []rtl.Provider
+	// Log receives what Info asks for. Nil means standard error.
+	Log io.Writer
+}
+
+// A Runtime is a set of devices, each with its own table and memory.
+type Runtime struct {
+	settings  envcfg.Config
+	providers []rtl.Provider
+	log       *info.Log
+	host      *Device
+
+	discovery sync.Once // sets the next two
+	devices   []*Device
+	plugins   []PluginStatus
+
+	defaultDevice atomic.Int64
+	unified       atomic.Bool
+
+	// epoch changes with everything that a device must catch up with before its next use.
+	epoch    atomic.Uint64
+	mu       sync.Mutex // guards the rest; taken after a device's lock, or alone
+	closed   bool
+	required *Requirements
+	globals  []*mapping.Global
+}
+
+// Default returns the runtime that the environment describes.
+func Default() *Runtime { return defaultRuntime() }
+
+var defaultRuntime = sync.OnceValue(func() *Runtime {
+	cfg := Config{Config: envcfg.Load()}
+	r, err := New(cfg)
+	if err != nil { // Like any bad value, it gives a warning and the default.
+		fmt.Fprintf(os.Stderr, "omptarget warning: ignoring OMPGO_PLUGINS: %v; using all\n", err)
+		cfg.Plugins = nil
+		r, _ = New(cfg)
+	}
+	return r
+})
+
+// New returns a runtime that shares no mappings or memory with any other. It looks
+// for devices when it is first asked about them, and opens each on first use.
+func New(cfg Config) (*Runtime, error) {
+	if cfg.Providers == nil {
+		cfg.Providers = rtl.Registered()
+	}
+	if cfg.Log == nil {
+		cfg.Log = os.Stderr
+	}
+	r := &Runtime{settings: cfg.Config, log: info.New(cfg.Log, cfg.Info)}
+	var names []string
+	for _, p := range cfg.Providers {
+		if p.New == nil {
+			return nil, invalid("plugin %q has no New function", p.Name)
+		}
+		names = append(names, p.Name)
+	}
+	if cfg.Plugins == nil {
+		r.providers = slices.Clone(cfg.Providers)
+	}
+	for _, name := range cfg.Plugins {
+		i := slices.Index(names, name)
+		if i < 0 {
+			return nil, invalid("there is no plugin %q, only %s", name, strings.Join(names, ", "))
+		}
+		r.providers = append(r.providers, cfg.Providers[i])
+	}
+	r.host = &Device{runtime: r, num: InitialDevice, info: rtl.HostInfo()}
+	r.defaultDevice.Store(int64(cfg.DefaultDevice))
+	r.epoch.Store(1)
+	return r, nil
+}
+
+// A PluginStatus is what one plugin found.
+type PluginStatus struct {
+	Name    string
+	Devices []*Device
+	Reason  error // why there are none
+}
+
+func (r *Runtime) discover() {
+	r.discovery.Do(func() {
+		for _, provider := range r.providers {
+			r.plugins = append(r.plugins, r.probe(provider))
+		}
+	})
+}
+
+func (r *Runtime) probe(provider rtl.Provider) PluginStatus {
+	status := PluginStatus{Name: provider.Name}
+	if r.settings.Offload == envcfg.OffloadDisabled {
+		status.Reason = errors.New("OMP_TARGET_OFFLOAD is disabled")
+		return status
+	}
+	plugin := provider.New(r.settings)
+	found, err := plugin.Devices()
+	for i, about := range found {
+		d := &Device{runtime: r, num: len(r.devices), info: about, source: plugin, index: i}
+		r.devices, status.Devices = append(r.devices, d), append(status.Devices, d)
+	}
+	if len(found) == 0 {
+		if status.Reason = err; err == nil {
+			status.Reason = errors.New("it found no device")
+		}
+	}
+	return status
+}
+
+// Plugins returns what each plugin found, in the order of the devices.
+func (r *Runtime) Plugins() []PluginStatus {
+	r.discover()
+	list := slices.Clone(r.plugins)
+	for i := range list {
+		list[i].Devices = slices.Clone(list[i].Devices)
+	}
+	return list
+}
+
+// NumDevices returns the number of devices, not counting the host: omp_get_num_devices.
+func (r *Runtime) NumDevices() int {
+	r.discover()
+	return len(r.devices)
+}
+
+// Host returns the initial device. Constructs on it map nothing, and its kernels
+// work on the host's own data.
+func (r *Runtime) Host() *Device { return r.host }
+
+// Device returns the device with that number, as a device clause does. The host
+// is both NumDevices and [InitialDevice]. Where there are no devices every number
+// means the host, unless OMP_TARGET_OFFLOAD is mandatory.
+//
+//go:noinline
+func (r *Runtime) Device(num int) (*Device, error) {
+	d, err := r.device(num)
+	if err != nil {
+		return nil, mapping.NewError(num, site.Caller(), nil, err)
+	}
+	return d, nil
+}
+
+func (r *Runtime) device(num int) (*Device, error) {
+	switch n := r.NumDevices(); {
+	case 0 <= num && num < n:
+		return r.devices[num], nil
+	case n == 0:
+		return r.host, r.checkOffload()
+	case num == n || num == InitialDevice:
+		return r.host, nil
+	default:
+		return nil, fmt.Errorf("%w: device number '%d' out of range, only %d devices available", ErrNoDevice, num, n)
+	}
+}
+
+// checkOffload returns an error if offloading is mandatory and impossible.
+func (r *Runtime) checkOffload() error {
+	if r.settings.Offload != envcfg.OffloadMandatory || r.NumDevices() > 0 {
+		return nil
+	}
+	var reasons strings.Builder
+	for _, p := range r.plugins {
+		fmt.Fprintf(&reasons, "; %s: %v", p.Name, p.Reason)
+	}
+	return fmt.Errorf("%w: OMP_TARGET_OFFLOAD is mandatory, and there are no devices%s", ErrNoDevice, &reasons)
+}
+
+// DefaultDevice returns the device of a construct that names none: that of
+// OMP_DEFAULT_DEVICE, or of the last SetDefaultDevice.
+//
+//go:noinline
+func (r *Runtime) DefaultDevice() (*Device, error) {
+	num := int(r.defaultDevice.Load())
+	d, err := r.device(num)
+	if err != nil {
+		return nil, mapping.NewError(num, site.Caller(), nil, fmt.Errorf("the default device (OMP_DEFAULT_DEVICE): %w", err))
+	}
+	return d, nil
+}
+
+// SetDefaultDevice is omp_set_default_device, for all goroutines.
+//
+//go:noinline
+func (r *Runtime) SetDefaultDevice(num int) error {
+	if _, err := r.device(num); err != nil {
+		return mapping.NewError(num, site.Caller(), nil, err)
+	}
+	r.defaultDevice.Store(int64(num))
+	return nil
+}
+
+// DeviceByUID returns the device whose Info has that UID: omp_get_device_from_uid.
+func (r *Runtime) DeviceByUID(uid string) (d *Device, found bool) {
+	r.discover()
+	if i := slices.IndexFunc(r.devices, func(d *Device) bool { return d.info.UID == uid }); i >= 0 {
+		return r.devices[i], true
+	}
+	if uid == r.host.info.UID {
+		return r.host, true
+	}
+	return nil, false
+}
+
+// SetInfo changes what LIBOMPTARGET_INFO has asked for.
+func (r *Runtime) SetInfo(flags envcfg.InfoFlags) { r.log.SetFlags(flags) }
+
+// Close unmaps everything without copying back, frees all memory and closes the
+// devices. No construct or task may be running. Later ones fail with [ErrClosed].
+// The default runtime need not be closed.
+func (r *Runtime) Close() (err error) {
+	r.mu.Lock()
+	r.closed = true
+	r.epoch.Add(1)
+	r.mu.Unlock()
+	r.discovery.Do(func() {})
+	for _, d := range r.devices {
+		err = errors.Join(err, d.close())
+	}
+	return err
+}

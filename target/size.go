@@ -1,0 +1,89 @@
+package target
+
+// Auto leaves a number of teams or threads to the device.
+const Auto = 0
+
+// Loop says that the kernel is a loop of n iterations, which it divides with
+// [Thread.Share]: `teams distribute parallel for`. The device chooses a launch size
+// to suit, where Teams and Threads do not.
+func Loop(n int) Clause { return Clause{kind: loopClause, n: max(n, 0)} }
+
+// Teams is num_teams: the kernel runs in n teams, or in as many as the device allows.
+// Teams run in any order, and must not wait for each other.
+func Teams(n int) Clause { return count(teamsClause, n) }
+
+// Threads is num_threads: the kernel runs in n threads of each team, or in as many as
+// the thread limit allows. They run at the same time, and may meet at a barrier.
+func Threads(n int) Clause { return count(threadsClause, n) }
+
+// ThreadLimit is thread_limit: no team has more than n threads.
+func ThreadLimit(n int) Clause { return count(limitClause, n) }
+
+func count(kind clauseKind, n int) Clause {
+	if n < 0 {
+		return bad("%v(%d) is negative", kind, n)
+	}
+	return Clause{kind: kind, n: n}
+}
+
+// A launchSize is what the clauses of a launch ask for.
+type launchSize struct {
+	iterations, teams, threads, limit int
+	hasLoop, hasTeams, hasThreads     bool
+}
+
+func (s *launchSize) set(kind clauseKind, n int) {
+	switch kind {
+	case loopClause:
+		s.iterations, s.hasLoop = n, true
+	case teamsClause:
+		s.teams, s.hasTeams = n, true
+	case threadsClause:
+		s.threads, s.hasThreads = n, true
+	case limitClause:
+		s.limit = n
+	}
+}
+
+// arrange chooses the launch size on device d. It depends on nothing but the clauses,
+// the settings and the device, which is what makes reductions repeatable.
+func (k *kernelRun) arrange(d *Device) {
+	s, l, about, settings := &k.size, &k.launch, &d.info, &d.runtime.settings
+	k.where, k.threadLimit = d, max(about.MaxThreads, 1)
+	if s.limit != Auto {
+		k.threadLimit = min(k.threadLimit, s.limit)
+	} else if settings.TeamsThreadLimit > 0 {
+		k.threadLimit = min(k.threadLimit, settings.TeamsThreadLimit)
+	}
+	l.Teams, l.Threads, l.Iterations = 1, 1, s.iterations
+	if s.hasLoop || s.hasTeams {
+		switch {
+		case s.teams != Auto:
+			l.Teams = s.teams
+		case settings.NumTeams > 0:
+			l.Teams = settings.NumTeams
+		case s.hasLoop:
+			l.Teams = min(about.Teams, (s.iterations-1)/max(s.threads, about.Threads, 1)+1)
+		default:
+			l.Teams = about.Teams
+		}
+		l.Teams = max(min(l.Teams, about.MaxTeams), 1)
+	}
+	if s.hasThreads {
+		l.Threads = k.threads(s.threads)
+	} else if s.hasLoop {
+		l.Threads = max(min(about.Threads, k.threadLimit), 1)
+	}
+	if l.Teams > cap(k.teams) {
+		k.teams = make([]Thread, l.Teams)
+	}
+	k.teams = k.teams[:l.Teams]
+}
+
+// threads returns how many threads a team gets if it asks for n.
+func (k *kernelRun) threads(n int) int {
+	if about := &k.where.info; n == Auto {
+		n = max(about.Threads, about.Cores/k.launch.Teams, 1)
+	}
+	return min(n, k.threadLimit)
+}

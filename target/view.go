@@ -1,0 +1,76 @@
+package target
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+	"unsafe"
+
+	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/mapping"
+)
+
+// A View is a kernel's parameter for a slice of which only a part may be mapped. It
+// keeps the slice's indices and length, and an index outside that part panics.
+type View[T any] struct {
+	part    []T
+	lo, len int
+}
+
+// ViewOf returns the view of s to put into a kernel's parameters.
+func ViewOf[T any](s []T) View[T] { return View[T]{part: s, len: len(s)} }
+
+// Len returns the length of the host's slice.
+func (v View[T]) Len() int { return v.len }
+
+// At returns the address of element i.
+func (v View[T]) At(i int) *T {
+	if j := i - v.lo; uint(j) < uint(len(v.part)) {
+		return &v.part[j]
+	}
+	panic(&indexError{i, v.lo, len(v.part), v.len})
+}
+
+// Mapped returns the part that is mapped, and the index of its first element.
+func (v View[T]) Mapped() (part []T, lo int) { return v.part, v.lo }
+
+type indexError struct{ index, lo, mapped, len int }
+
+func (e *indexError) RuntimeError() {}
+
+func (e *indexError) Error() string {
+	if e.index < 0 || e.index >= e.len {
+		return fmt.Sprintf("runtime error: index out of range [%d] with length %d", e.index, e.len)
+	}
+	return fmt.Sprintf("index [%d] is outside the mapped section [%d:%d] of a slice with length %d", e.index, e.lo, e.lo+e.mapped, e.len)
+}
+
+func isView(t reflect.Type) bool {
+	return t.PkgPath() == reflect.TypeFor[viewHeader]().PkgPath() && strings.HasPrefix(t.Name(), "View[")
+}
+
+// A viewHeader is the layout of every View.
+type viewHeader struct {
+	part    raw.Header
+	lo, len int
+}
+
+// clip leaves the whole elements that lie in the host range [begin, end).
+func (v *viewHeader) clip(begin, end, elemSize uintptr) {
+	start := uintptr(v.part.Data)
+	lo := int((max(begin, start) - start + elemSize - 1) / elemSize)
+	hi := min(int((max(end, start)-start)/elemSize), v.part.Len)
+	if lo >= hi {
+		v.part = raw.Header{}
+		return
+	}
+	v.part = raw.Header{Data: unsafe.Add(v.part.Data, uintptr(lo)*elemSize), Len: hi - lo, Cap: hi - lo}
+	v.lo += lo
+}
+
+// narrow leaves what is placed on the device, and refers to it there.
+func (v *viewHeader) narrow(p mapping.Placement, elemSize uintptr) {
+	if v.clip(p.Begin, p.End, elemSize); v.part.Data != nil {
+		v.part.Data = raw.Pointer(p.Translate(uintptr(v.part.Data)))
+	}
+}
