@@ -21,8 +21,43 @@ func (a key) compare(b key) int {
 
 // acquire finds or makes the entry of every item that has none yet, and counts on it.
 func (c *Construct) acquire() error {
+	g := guard{table: c.table}
+	var err error
+	if !c.acquirePresent(&g) {
+		err = c.acquireInOrder(&g)
+	}
+	g.release()
+	return err
+}
+
+// acquirePresent claims items for as long as they are simply present, which needs no
+// order, and reports whether all were.
+func (c *Construct) acquirePresent(g *guard) bool {
+	for i := range c.items {
+		it := &c.items[i]
+		if it.claim != noClaim {
+			continue
+		}
+		if it.Size == 0 || it.Type&(Private|declared) != 0 {
+			return false
+		}
+		home := shardOf(it.begin())
+		g.hold(1 << home)
+		e := c.table.shards[home].at(it.begin())
+		if e == nil || e.home != home || e.owner != nil || it.end() > e.end() {
+			return false
+		}
+		c.count(itemID(i), e)
+	}
+	return true
+}
+
+func (c *Construct) acquireInOrder(g *guard) error {
 	makes := func(it *item) bool {
 		return it.Size != 0 && it.Type&(glance|Private) == 0 && (!c.unified || it.Type&Close != 0)
+	}
+	if len(c.items) > maxScanned {
+		g.release()
 	}
 	order, sorted, others := c.order[:0], true, false
 	for i := range c.items {
@@ -38,17 +73,15 @@ func (c *Construct) acquire() error {
 		slices.SortFunc(order, key.compare)
 	}
 
-	g := guard{table: c.table}
 	var err error
 	for len(order) > 0 && err == nil {
-		order, err = c.acquireNext(&g, order)
+		order, err = c.acquireNext(g, order)
 	}
 	for i := 0; others && i < len(c.items) && err == nil; i++ {
 		if it := &c.items[i]; it.claim == noClaim && !makes(it) {
-			err = c.acquireOther(&g, itemID(i))
+			err = c.acquireOther(g, itemID(i))
 		}
 	}
-	g.release()
 	return err
 }
 
@@ -116,13 +149,18 @@ func (c *Construct) join(id itemID, e *entry) error {
 	if it.Type&declared != 0 {
 		return c.conflict(&it.Clause, e, errDeclaredLate)
 	}
+	c.count(id, e)
+	return nil
+}
+
+// count is join for an item that is known to fit.
+func (c *Construct) count(id itemID, e *entry) {
 	cl := c.enrol(id, c.claimOlder(e))
 	// A count can be deleted under us, so whoever has more to do to the entry
 	// keeps it present by other means.
-	if cl.did&(claimRunning|claimFresh) == 0 && (c.kernel || it.Type&(Always|reached|glance) != 0) {
+	if cl.did&(claimRunning|claimFresh) == 0 && (c.kernel || c.items[id].Type&(Always|reached|glance) != 0) {
 		c.pin(cl)
 	}
-	return nil
 }
 
 func (c *Construct) pin(cl *claim) {

@@ -126,12 +126,17 @@ func (c *Construct) Start(t *Table, d Device, at site.Site) {
 
 // Add adds a clause, and returns its number for [Construct.Place].
 func (c *Construct) Add(cl *Clause) int {
+	return c.AddRange(cl.Begin, cl.Size, cl.Base, cl.Layout, cl.Name, cl.Type)
+}
+
+// AddRange is Add with the clause's fields in registers.
+func (c *Construct) AddRange(begin unsafe.Pointer, size, base uintptr, l *layout.Layout, name string, t Type) int {
 	n := len(c.items)
 	it := c.grow()
-	it.Clause = *cl
+	it.Begin, it.Size, it.Base, it.Layout, it.Name, it.Type = begin, size, base, l, name, t
 	c.clauses++
-	c.types |= cl.Type
-	if !cl.Layout.IsPlain() {
+	c.types |= t
+	if !l.IsPlain() {
 		c.deep, c.usedExtra = true, true
 	}
 	return n

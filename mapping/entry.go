@@ -61,6 +61,10 @@ func (e *entry) begin() uintptr { return uintptr(e.host) }
 func (e *entry) end() uintptr   { return uintptr(e.host) + e.size }
 func (e *entry) bytes() []byte  { return raw.View(e.host, e.size) }
 
+func (e *entry) clause() *Clause {
+	return &Clause{Begin: e.host, Size: e.size, Name: e.name, Layout: e.layout}
+}
+
 func (e *entry) contains(cl *Clause) bool { return e.begin() <= cl.begin() && cl.end() <= e.end() }
 
 func (e *entry) translate(host uintptr) rtl.Ptr { return e.device + rtl.Ptr(host-e.begin()) }

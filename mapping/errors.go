@@ -116,6 +116,4 @@ func (c *Construct) conflict(cl *Clause, other *entry, err error) error {
 }
 
 // failOn is Fail for an entry that cannot go away.
-func (c *Construct) failOn(e *entry, err error) error {
-	return c.Fail(&Clause{Begin: e.host, Size: e.size, Name: e.name, Layout: e.layout}, err)
-}
+func (c *Construct) failOn(e *entry, err error) error { return c.Fail(e.clause(), err) }

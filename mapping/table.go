@@ -25,6 +25,7 @@ type Table struct {
 	device       int
 	log          *info.Log
 	attachAlways bool
+	lender       Lender
 
 	unified atomic.Bool // unified shared memory is required
 	offsets atomic.Bool // some entry has started above its base
@@ -36,9 +37,10 @@ type Table struct {
 type shard struct {
 	mu      sync.Mutex // guards the rest, and the entries whose home this is
 	entries interval.Map[*entry]
+	recent  *entry // the last one found; it is listed here
 	spare   []*entry
 	changed sync.Cond // an entry has lost its owner or its last transfer
-	_       [56]byte
+	_       [48]byte
 }
 
 // Options configure a Table.
@@ -46,11 +48,13 @@ type Options struct {
 	Device       int // its number, for messages
 	Log          *info.Log
 	AttachAlways bool // attach even if neither side is new
+	// Lender is needed for EnterOne and ExitOne only.
+	Lender Lender
 }
 
 // NewTable returns an empty table.
 func NewTable(o Options) *Table {
-	t := &Table{device: o.Device, log: o.Log, attachAlways: o.AttachAlways}
+	t := &Table{device: o.Device, log: o.Log, attachAlways: o.AttachAlways, lender: o.Lender}
 	for i := range t.shards {
 		t.shards[i].changed.L = &t.shards[i].mu
 	}
@@ -126,6 +130,23 @@ func (g *guard) await(h handle, busy func(*entry) bool) {
 	for h.valid() && busy(h.entry) {
 		g.home(h.entry).changed.Wait()
 	}
+}
+
+// at returns the entry that holds addr, an address of the locked shard, or nil.
+func (s *shard) at(addr uintptr) *entry {
+	if e := s.recent; e != nil && addr-e.begin() < e.size {
+		return e
+	}
+	if it := s.entries.Next(addr); it != nil && it.Begin <= addr {
+		s.recent = it.Value
+		return it.Value
+	}
+	return nil
+}
+
+func (s *shard) unlist(e *entry) {
+	s.entries.Delete(e.begin())
+	s.recent = nil
 }
 
 // find returns the lowest entry that overlaps [begin, end), with its home locked.
@@ -220,15 +241,18 @@ func (g *guard) list(e *entry) {
 func (g *guard) retire(e *entry) {
 	g.hold(e.shards | 1<<e.home)
 	for set := e.shards; set != 0; set &= set - 1 {
-		g.lowest(set).entries.Delete(e.begin())
+		g.lowest(set).unlist(e)
 	}
+	g.home(e).recycle(e)
+}
+
+func (s *shard) recycle(e *entry) {
 	// Holders of a handle read home without a lock, so it is not written again.
 	e.generation++
 	e.host, e.owner, e.links, e.layout, e.name = nil, nil, nil, nil, ""
 	e.dynamic, e.hold, e.running, e.strong, e.weak, e.shards = 0, 0, 0, 0, 0, 0
 	e.draining, e.hidden, e.told, e.pinned, e.whole, e.lasting = false, false, false, false, false, counted
 	e.lead, e.tail, e.block = 0, 0, noBlock
-	s := g.home(e)
 	if len(s.spare) < maxSpare {
 		s.spare = append(s.spare, e)
 	}

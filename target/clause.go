@@ -1,6 +1,8 @@
 package target
 
 import (
+	"math"
+	"reflect"
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/layout"
@@ -13,10 +15,46 @@ import (
 // Data in a clause escapes to the heap, so it cannot move while it is mapped, and
 // the mapping keeps it from being collected.
 type Clause struct {
+	// The compiler keeps a struct in registers only up to four fields and four words.
+	// One more would cost as much as the lookup in the table, so the rare clauses
+	// that need more are boxed.
+	ptr   unsafe.Pointer // the data, or as the kind says
+	n     int            // its elements, or a count
+	label *layout.Label
+	head  clauseHead
+}
+
+type clauseHead struct {
+	kind clauseKind
+	typ  uint16 // a MapType or a Dependence
+	lo   uint32 // of a section
+}
+
+// A wideClause is any clause, with room for everything.
+type wideClause struct {
 	data  mapping.Clause
 	kind  clauseKind
-	n     int // a count, or the length of a slice
+	n     int // elements
 	extra any // as the kind says
+}
+
+// open returns a clause of a kind that has data or an error in its wide form.
+func (cl *Clause) open() wideClause {
+	switch cl.head.kind {
+	case boxedClause:
+		return *(*wideClause)(cl.ptr)
+	case mapClause, stringClause:
+		return wideClause{kind: cl.head.kind, n: cl.n, data: mapping.Clause{Begin: cl.ptr, Size: cl.size(),
+			Base: cl.base(), Layout: cl.label.Layout, Name: cl.label.Name, Type: mapping.Type(cl.head.typ)}}
+	}
+	return wideClause{kind: cl.head.kind}
+}
+
+func (cl *Clause) size() uintptr { return uintptr(cl.n) * cl.label.Layout.Size }
+func (cl *Clause) base() uintptr { return uintptr(cl.ptr) - uintptr(cl.head.lo)*cl.label.Layout.Size }
+
+func (w wideClause) box() Clause {
+	return Clause{ptr: unsafe.Pointer(&w), head: clauseHead{kind: boxedClause}}
 }
 
 type clauseKind uint8
@@ -24,6 +62,8 @@ type clauseKind uint8
 const (
 	emptyClause clauseKind = iota
 	mapClause
+	stringClause
+	boxedClause   // ptr is the *wideClause
 	badClause     // extra is the error
 	memberClause  // extra is the struct, as a *mapping.Clause
 	attachSlice   // extra is the slice's unsafe.Pointer
@@ -32,9 +72,9 @@ const (
 	usePointer    // as attachPointer
 	stridedClause // extra is the []mapping.Dimension
 	rawClause     // extra is the []Arg
-	dependClause  // n is the Dependence
-	noWaitClause  // extra is the *Group
-	atClause      // extra is the *Source
+	dependClause  // n is its size
+	noWaitClause  // ptr is the *Group
+	atClause      // ptr is the *Source
 	hostClause
 	loopClause
 	teamsClause
@@ -43,45 +83,46 @@ const (
 )
 
 func (k clauseKind) String() string {
-	return [...]string{"", "a map clause", "", "Member", "Attach", "AttachVar", "UseDevice", "UseDeviceVar", "Strided", "Raw",
+	return [...]string{"", "a map clause", "String", "", "", "Member", "Attach", "AttachVar", "UseDevice", "UseDeviceVar", "Strided", "Raw",
 		"a dependence", "NoWait", "At", "If", "Loop", "Teams", "Threads", "ThreadLimit"}[k]
 }
 
 func bad(format string, args ...any) Clause {
-	return Clause{kind: badClause, extra: invalid(format, args...)}
+	return wideClause{kind: badClause, extra: invalid(format, args...)}.box()
 }
 
-func mapOf(t MapType, p unsafe.Pointer, n int, l *layout.Layout) Clause {
-	if t >= 1<<16 {
+// option returns a clause that names no data.
+func option(kind clauseKind, n int, p unsafe.Pointer) Clause {
+	return Clause{ptr: p, n: n, head: clauseHead{kind: kind}}
+}
+
+func mapOf(t MapType, p unsafe.Pointer, n int, elem reflect.Type) Clause {
+	l := layout.Of(elem)
+	if t > math.MaxUint16 {
 		return bad("%#x is not a map type", uint64(t))
 	}
-	size := uintptr(n) * l.Size
-	if size == 0 {
+	if n == 0 || l.Size == 0 || p == nil {
 		return Clause{}
 	}
-	return Clause{kind: mapClause, n: n,
-		data: mapping.Clause{Begin: p, Size: size, Base: uintptr(p), Layout: l, Type: mapping.Type(t)}}
+	return Clause{p, n, l.Unnamed(), clauseHead{kind: mapClause, typ: uint16(t)}}
 }
 
 // Slice maps the elements of s, and all that they reach. An empty slice needs no
 // mapping, and is always present.
 func Slice[T any](t MapType, s []T) Clause {
-	return mapOf(t, unsafe.Pointer(unsafe.SliceData(s)), len(s), layout.For[T]())
+	return mapOf(t, unsafe.Pointer(unsafe.SliceData(s)), len(s), reflect.TypeFor[T]())
 }
 
 // Var maps the variable *p, and all that it reaches. A nil p needs no mapping.
 func Var[T any](t MapType, p *T) Clause {
-	if p == nil {
-		return Clause{}
-	}
-	return mapOf(t, unsafe.Pointer(p), 1, layout.For[T]())
+	return mapOf(t, unsafe.Pointer(p), 1, reflect.TypeFor[T]())
 }
 
 // String maps the bytes of s. They are always copied in, and never back.
 func String(t MapType, s string) Clause {
-	cl := mapOf(t, unsafe.Pointer(unsafe.StringData(s)), len(s), layout.For[byte]())
-	if cl.kind == mapClause {
-		cl.data.Type = cl.data.Type&^(mapping.To|mapping.From) | mapping.Text
+	cl := mapOf(t&^ToFrom, unsafe.Pointer(unsafe.StringData(s)), len(s), reflect.TypeFor[byte]())
+	if cl.head.kind == mapClause {
+		cl.head.kind = stringClause
 	}
 	return cl
 }
@@ -93,34 +134,36 @@ func Section[T any](t MapType, s []T, lo, hi int) Clause {
 	if lo < 0 || hi < lo || hi > cap(s) {
 		return bad("the section [%d:%d] is out of range for a slice of capacity %d", lo, hi, cap(s))
 	}
-	l := layout.For[T]()
-	var first unsafe.Pointer // A pointer past the end would point into another object.
-	if lo < cap(s) {
-		first = unsafe.Pointer(unsafe.SliceData(s[lo:cap(s)]))
+	cl := mapOf(t, unsafe.Pointer(unsafe.SliceData(s[lo:cap(s)])), 1, reflect.TypeFor[T]())
+	if cl.head.kind != mapClause {
+		return cl
 	}
-	cl := mapOf(t, first, max(hi-lo, 1), l)
-	if cl.kind == mapClause {
-		cl.n, cl.data.Size = hi-lo, uintptr(hi-lo)*l.Size
-		cl.data.Base = uintptr(unsafe.Pointer(unsafe.SliceData(s)))
+	if cl.n, cl.head.lo = hi-lo, uint32(lo); lo < cap(s) && uint64(lo) <= math.MaxUint32 {
+		return cl
 	}
-	return cl
+	w := cl.open()
+	if w.data.Base = uintptr(unsafe.Pointer(unsafe.SliceData(s))); lo == cap(s) {
+		w.data.Begin = nil // There is no s[lo].
+	}
+	return w.box()
 }
 
 // Member marks cl, which maps a field of *s or a section of one, as a member of
 // *s. The members of one struct in one construct share a mapping that reaches from
 // the first to the last, and a kernel may take a pointer to the struct.
 func Member[S any](s *S, cl Clause) Clause {
-	if cl.kind == emptyClause || cl.kind == badClause {
+	member := cl.open()
+	if member.kind == emptyClause || member.kind == badClause {
 		return cl
 	}
-	whole := Var(Alloc, s).data
-	if cl.kind != mapClause || !encloses(&whole, uintptr(cl.data.Begin), cl.data.Size) {
-		return bad("Member needs a clause for memory inside the %v", layout.For[S]().Type)
+	whole := new(Var(Alloc, s)).open().data
+	if member.kind != mapClause || member.data.Size != 0 && !encloses(&whole, uintptr(member.data.Begin), member.data.Size) {
+		return bad("Member needs a clause for memory inside the %v", reflect.TypeFor[S]())
 	}
-	if cl.data.Size != 0 {
-		cl.kind, cl.extra = memberClause, &whole
+	if member.data.Size == 0 {
+		return cl
 	}
-	return cl
+	return cl.with(memberClause, &whole)
 }
 
 func encloses(cl *mapping.Clause, begin, size uintptr) bool {
@@ -138,7 +181,7 @@ func Attach[T any](t MapType, field *[]T, lo, hi int) Clause {
 	if field == nil {
 		return bad("Attach of a nil field")
 	}
-	return Section(t, *field, lo, hi).through(attachSlice, unsafe.Pointer(field))
+	return Section(t, *field, lo, hi).with(attachSlice, unsafe.Pointer(field))
 }
 
 // AttachVar is [Attach] for a pointer.
@@ -146,14 +189,17 @@ func AttachVar[T any](t MapType, field **T) Clause {
 	if field == nil {
 		return bad("AttachVar of a nil field")
 	}
-	return Var(t, *field).through(attachPointer, unsafe.Pointer(field))
+	return Var(t, *field).with(attachPointer, unsafe.Pointer(field))
 }
 
-func (cl Clause) through(kind clauseKind, reference unsafe.Pointer) Clause {
-	if cl.kind == mapClause {
-		cl.kind, cl.extra = kind, reference
+// with makes a map clause into one of another kind.
+func (cl Clause) with(kind clauseKind, extra any) Clause {
+	w := cl.open()
+	if w.kind != mapClause {
+		return cl
 	}
-	return cl
+	w.kind, w.extra = kind, extra
+	return w.box()
 }
 
 // UseDevice is use_device_addr, for [Device.Data]: if *s is mapped, it is replaced
@@ -163,7 +209,7 @@ func UseDevice[T any](s *[]T) Clause {
 	if s == nil {
 		return bad("UseDevice of a nil pointer")
 	}
-	return Slice(Alloc, *s).through(useSlice, unsafe.Pointer(s))
+	return Slice(Alloc, *s).with(useSlice, unsafe.Pointer(s))
 }
 
 // UseDeviceVar is use_device_ptr: [UseDevice] for a pointer.
@@ -171,12 +217,18 @@ func UseDeviceVar[T any](p **T) Clause {
 	if p == nil {
 		return bad("UseDeviceVar of a nil pointer")
 	}
-	return Var(Alloc, *p).through(usePointer, unsafe.Pointer(p))
+	return Var(Alloc, *p).with(usePointer, unsafe.Pointer(p))
 }
 
 // Named gives the clause's data a name for errors and for LIBOMPTARGET_INFO.
 func (cl Clause) Named(name string) Clause {
-	cl.data.Name = name
+	if cl.label != nil {
+		cl.label = cl.label.Layout.Named(name)
+	} else if cl.head.kind == boxedClause {
+		w := *(*wideClause)(cl.ptr)
+		w.data.Name = name
+		return w.box()
+	}
 	return cl
 }
 
@@ -185,7 +237,7 @@ func If(offload bool) Clause {
 	if offload {
 		return Clause{}
 	}
-	return Clause{kind: hostClause}
+	return option(hostClause, 0, nil)
 }
 
 // At says where the construct stands, in place of the line of the call. It is for
@@ -194,5 +246,5 @@ func At(source *Source) Clause {
 	if source == nil {
 		return Clause{}
 	}
-	return Clause{kind: atClause, extra: source}
+	return option(atClause, 0, unsafe.Pointer(source))
 }

@@ -5,13 +5,22 @@ import (
 	"sync/atomic"
 
 	"github.com/omptarget-go/omptarget/internal/site"
+	"github.com/omptarget-go/omptarget/mapping"
 )
 
 // Enter is `target enter data`: it maps the data of the clauses until an Exit.
 //
 //go:noinline
 func (d *Device) Enter(clauses ...Clause) error {
-	return ops.Get().(*op).do(d, enterData, site.Caller(), clauses)
+	at := site.Caller()
+	if cl := d.lone(clauses, To|Present); cl != nil {
+		if done, err := d.table.EnterOne(cl.ptr, cl.size(), cl.base(), cl.label, mapping.Type(cl.head.typ), at); err != nil {
+			return d.explain(err, DeviceMemory)
+		} else if done {
+			return nil
+		}
+	}
+	return ops.Get().(*op).do(d, enterData, at, clauses)
 }
 
 // Exit is `target exit data`: it ends one mapping of the data of the clauses. Data
@@ -19,7 +28,24 @@ func (d *Device) Enter(clauses ...Clause) error {
 //
 //go:noinline
 func (d *Device) Exit(clauses ...Clause) error {
-	return ops.Get().(*op).do(d, exitData, site.Caller(), clauses)
+	at := site.Caller()
+	if cl := d.lone(clauses, From|Delete|Present); cl != nil {
+		if done, err := d.table.ExitOne(cl.ptr, cl.size(), cl.label, mapping.Type(cl.head.typ), at); done {
+			return err
+		}
+	}
+	return ops.Get().(*op).do(d, exitData, at, clauses)
+}
+
+// lone returns the only clause of a construct if that may take the table's short way.
+func (d *Device) lone(clauses []Clause, allowed MapType) *Clause {
+	if len(clauses) != 1 || d == nil || d.IsHost() || d.epoch.Load() != d.runtime.epoch.Load() {
+		return nil
+	}
+	if cl := &clauses[0]; cl.head.kind == mapClause && cl.n != 0 && MapType(cl.head.typ)&^allowed == 0 {
+		return cl
+	}
+	return nil
 }
 
 // Update is `target update`: it copies mapped data, and what that had reached when it

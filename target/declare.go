@@ -45,8 +45,8 @@ func (r *Runtime) Require(needs Requirements) error {
 // and [Device.Update] move it. A kernel reaches it through a parameter.
 //
 //go:noinline
-func (r *Runtime) Declare(cl Clause) error {
-	at := site.Caller()
+func (r *Runtime) Declare(variable Clause) error {
+	at, cl := site.Caller(), variable.open()
 	if cl.kind == badClause {
 		return r.host.fail(at, &cl.data, cl.extra.(error))
 	}

@@ -5,7 +5,6 @@ import (
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/interval"
-	"github.com/omptarget-go/omptarget/mapping"
 )
 
 // A Dependence says how a task uses some storage.
@@ -37,7 +36,7 @@ func dependOn(d Dependence, p unsafe.Pointer, size uintptr) Clause {
 	if p == nil {
 		size = 0
 	}
-	return Clause{kind: dependClause, n: int(d), data: mapping.Clause{Begin: p, Size: size}}
+	return Clause{ptr: p, n: int(size), head: clauseHead{kind: dependClause, typ: uint16(d)}}
 }
 
 type dependence struct {
@@ -47,7 +46,7 @@ type dependence struct {
 }
 
 func dependenceOf(cl *Clause) dependence {
-	return dependence{cl.data.Begin, cl.data.Size, Dependence(cl.n) != In}
+	return dependence{cl.ptr, uintptr(cl.n), Dependence(cl.head.typ) != In}
 }
 
 // A storageMap knows the last tasks to use each range.

@@ -93,7 +93,8 @@ func (d *Device) open() (err error) {
 		if d.plugin, err = rtl.Open(d.source, d.index, r.settings); err != nil {
 			return fmt.Errorf("%w: cannot open %s: %w", ErrNoDevice, d.info.Name, err)
 		}
-		d.table = mapping.NewTable(mapping.Options{Device: d.num, Log: r.log, AttachAlways: r.settings.AttachAlways})
+		d.table = mapping.NewTable(mapping.Options{Device: d.num, Log: r.log, AttachAlways: r.settings.AttachAlways,
+			Lender: &lender{device: d.plugin}})
 		d.opened.Store(true)
 	}
 	if r.unified.Load() {
@@ -101,6 +102,23 @@ func (d *Device) open() (err error) {
 	}
 	return nil
 }
+
+// A lender has streams for the constructs that need no op.
+type lender struct {
+	device  *rtl.Device
+	streams sync.Pool
+}
+
+func (l *lender) Borrow() mapping.Device {
+	s, _ := l.streams.Get().(*rtl.Stream)
+	if s == nil {
+		s = new(rtl.Stream)
+		s.Bind(l.device)
+	}
+	return s
+}
+
+func (l *lender) Return(d mapping.Device) { l.streams.Put(d.(*rtl.Stream)) }
 
 // apply runs a table operation that has no clauses.
 func (d *Device) apply(at site.Site, f func(*mapping.Construct) error) error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/site"
 	"github.com/omptarget-go/omptarget/rtl"
@@ -29,7 +30,7 @@ func NoWait(g *Group) Clause {
 	if g == nil {
 		return bad("NoWait needs a group")
 	}
-	return Clause{kind: noWaitClause, extra: g}
+	return option(noWaitClause, 0, unsafe.Pointer(g))
 }
 
 // Go adds a task that calls f on the host, ordered by the given dependences.
@@ -85,10 +86,10 @@ func (g *Group) Wait(ctx context.Context, depends ...Clause) error {
 func (g *Group) waitFor(ctx context.Context, at site.Site, clauses []Clause) error {
 	var depends []dependence
 	for i := range clauses {
-		switch cl := &clauses[i]; cl.kind {
+		switch cl := clauses[i].open(); cl.kind {
 		case emptyClause:
 		case dependClause:
-			depends = append(depends, dependenceOf(cl))
+			depends = append(depends, dependenceOf(&clauses[i]))
 		case badClause:
 			return (*Device)(nil).fail(at, nil, cl.extra.(error))
 		default:

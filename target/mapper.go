@@ -45,10 +45,11 @@ func (m *Mapper[T]) Declare() error {
 
 // Apply returns cl, whose elements are of type T, with m as its mapper.
 func (m *Mapper[T]) Apply(cl Clause) Clause {
-	if cl.kind == emptyClause || cl.kind == badClause {
+	w := cl.open()
+	if w.kind == emptyClause || w.kind == badClause {
 		return cl
 	}
-	if t := reflect.TypeFor[T](); cl.data.Layout == nil || cl.data.Layout.Type != t {
+	if t := reflect.TypeFor[T](); w.data.Layout == nil || w.data.Layout.Type != t || w.kind == stringClause {
 		return bad("a mapper for %v needs a clause with elements of that type", t)
 	}
 	l, generation := m.cached.Load(), layout.Generation()
@@ -56,8 +57,12 @@ func (m *Mapper[T]) Apply(cl Clause) Clause {
 		l = &mapperLayout{layout.For[T]().With(m.parts), generation}
 		m.cached.Store(l)
 	}
-	cl.data.Layout = l.Layout
-	return cl
+	if cl.label != nil {
+		cl.label = l.Named(w.data.Name)
+		return cl
+	}
+	w.data.Layout = l.Layout
+	return w.box()
 }
 
 // Parts collects a mapper's clauses for one element. It is valid only during that call.
@@ -95,11 +100,11 @@ func (m *Mapper[T]) parts(elem unsafe.Pointer, list []layout.Part) (parts []layo
 // Naming a value follows all the references in it, but for those that are attached.
 func (p *Parts) Map(clauses ...Clause) {
 	for i := range clauses {
-		p.err = cmp.Or(p.err, p.add(&clauses[i]))
+		p.err = cmp.Or(p.err, p.add(clauses[i].open()))
 	}
 }
 
-func (p *Parts) add(cl *Clause) error {
+func (p *Parts) add(cl wideClause) error {
 	t := MapType(cl.data.Type)
 	part := layout.Part{Data: cl.data.Begin, Size: cl.data.Size, Layout: cl.data.Layout, Len: cl.n, Kind: layout.Pointer}
 	switch cl.kind {

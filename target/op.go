@@ -45,8 +45,8 @@ type stridedData struct {
 // A result is a device address that the caller has asked for.
 type result struct {
 	clause int
-	arg    *Arg    // of a raw argument, or else
-	use    *Clause // of UseDevice
+	arg    *Arg        // of a raw argument, or else
+	use    *wideClause // of UseDevice
 }
 
 // do carries out a construct or hands it to its group, and recycles o afterwards.
@@ -87,12 +87,12 @@ func (o *op) fail(cl *mapping.Clause, err error) error { return o.device.fail(o.
 func (o *op) decode(clauses []Clause) error {
 	for i := range clauses {
 		cl := &clauses[i]
-		if t := MapType(cl.data.Type); cl.kind == mapClause && t&DeviceAddr == 0 && o.verb.allows(t) {
-			o.construct.Add(&cl.data)
-		} else if err := o.decodeOther(cl); err != nil {
+		if t := MapType(cl.head.typ); cl.head.kind == mapClause && t&DeviceAddr == 0 && o.verb.allows(t) {
+			o.construct.AddRange(cl.ptr, cl.size(), cl.base(), cl.label.Layout, cl.label.Name, mapping.Type(t))
+		} else if err := o.decodeOption(cl); err != nil {
 			for _, later := range clauses[i:] {
-				if e, ok := errors.AsType[*Error](err); ok && later.kind == atClause {
-					e.Source = *later.extra.(*Source)
+				if e, ok := errors.AsType[*Error](err); ok && later.head.kind == atClause {
+					e.Source = *(*Source)(later.ptr)
 				}
 			}
 			return err
@@ -110,84 +110,84 @@ func (o *op) decode(clauses []Clause) error {
 	return nil
 }
 
-func (o *op) decodeOther(cl *Clause) error {
-	misplaced := func() error { return o.fail(nil, invalid("%v cannot stand in %v", cl.kind, o.verb)) }
-	switch cl.kind {
+func (o *op) misplaced(kind clauseKind) error {
+	return o.fail(nil, invalid("%v cannot stand in %v", kind, o.verb))
+}
+
+func (o *op) decodeOption(cl *Clause) error {
+	switch kind := cl.head.kind; kind {
 	case emptyClause:
-	case badClause:
-		if cl.data.Name != "" {
-			return o.fail(&cl.data, cl.extra.(error))
-		}
-		return o.fail(nil, cl.extra.(error))
 	case atClause:
-		o.site = site.At(cl.extra.(*Source))
+		o.site = site.At((*Source)(cl.ptr))
 	case hostClause:
 		if o.verb == routine {
-			return misplaced()
+			return o.misplaced(kind)
 		}
 		o.onHost = true
 	case loopClause, teamsClause, threadsClause, limitClause:
 		if o.verb != launch {
-			return misplaced()
+			return o.misplaced(kind)
 		}
-		o.kernel.size.set(cl.kind, cl.n)
+		o.kernel.size.set(kind, cl.n)
 	case noWaitClause:
 		if o.verb == beginRegion || o.group != nil {
-			return misplaced()
+			return o.misplaced(kind)
 		}
-		o.usedRest, o.group = true, cl.extra.(*Group)
+		o.usedRest, o.group = true, (*Group)(cl.ptr)
 	case dependClause:
 		o.usedRest, o.depends = true, append(o.depends, dependenceOf(cl))
-	case rawClause:
-		if o.verb == routine {
-			return misplaced()
-		}
-		o.usedRest = true
-		return o.addRaw(cl.extra.([]Arg), nil)
-	case useSlice, usePointer:
-		if o.verb != beginRegion && o.verb != endRegion {
-			return misplaced()
-		}
-		lookup := cl.data
-		lookup.Size = 0
-		if n := o.construct.Add(&lookup); o.verb == beginRegion {
-			o.usedRest, o.results = true, append(o.results, result{clause: n, use: new(*cl)})
-		}
 	default:
-		if o.verb == routine || cl.kind == stridedClause && o.verb != update {
-			return misplaced()
-		}
-		return o.decodeData(cl)
+		return o.decodeWide(cl.open())
 	}
 	return nil
 }
 
+func (o *op) decodeWide(cl wideClause) error {
+	uses := cl.kind == useSlice || cl.kind == usePointer
+	switch {
+	case cl.kind == badClause && cl.data.Name != "":
+		return o.fail(&cl.data, cl.extra.(error))
+	case cl.kind == badClause:
+		return o.fail(nil, cl.extra.(error))
+	case o.verb == routine, cl.kind == stridedClause && o.verb != update, uses && o.verb != beginRegion && o.verb != endRegion:
+		return o.misplaced(cl.kind)
+	case cl.kind == rawClause:
+		o.usedRest = true
+		return o.addRaw(cl.extra.([]Arg), nil)
+	case uses:
+		lookup := cl.data
+		lookup.Size = 0
+		if n := o.construct.Add(&lookup); o.verb == beginRegion {
+			o.usedRest, o.results = true, append(o.results, result{clause: n, use: new(cl)})
+		}
+		return nil
+	}
+	return o.decodeData(&cl)
+}
+
 // decodeData deals with the map clauses that are more than a range.
-func (o *op) decodeData(cl *Clause) error {
+func (o *op) decodeData(cl *wideClause) error {
 	data := cl.data
 	t := MapType(data.Type)
-	if data.Type&mapping.Text != 0 { // A string goes in with every mapping, and in no other way.
-		if o.verb == update || o.verb == endRegion || o.verb == exitData {
-			data.Type &^= mapping.Always
-		} else {
+	if cl.kind == stringClause { // It goes in with every mapping, and in no other way.
+		switch o.verb {
+		case update:
+			t |= To
+		case launch: // Only a kernel can find a copy outside the table again.
+			data.Type |= mapping.To | mapping.Text
+		case enterData, beginRegion:
 			data.Type |= mapping.To
 		}
-		if t &^= MapType(mapping.Text); o.verb != launch {
-			data.Type &^= mapping.Text // Only a kernel can find a copy outside the table again.
-		}
-		if o.verb == update {
-			t |= To
-		}
 	}
-	if !o.verb.allows(t) || cl.kind != mapClause && t&(Private|DeviceAddr) != 0 {
+	if !o.verb.allows(t) || cl.kind != mapClause && cl.kind != stringClause && t&(Private|DeviceAddr) != 0 {
 		return o.fail(&data, invalid("the map type %q cannot stand in %v", t, o.verb))
 	}
-	switch o.usedRest = true; {
+	switch {
 	case t == DeviceAddr:
 		o.kernel.onDevice = append(o.kernel.onDevice, data)
 		return nil
 	case cl.kind == stridedClause:
-		o.strided = append(o.strided, stridedData{data, cl.extra.([]mapping.Dimension)})
+		o.usedRest, o.strided = true, append(o.strided, stridedData{data, cl.extra.([]mapping.Dimension)})
 		return nil
 	case cl.kind == memberClause && o.verb != update:
 		o.span(cl.extra.(*mapping.Clause), &data)
@@ -211,7 +211,7 @@ func (o *op) span(whole, member *mapping.Clause) {
 			return
 		}
 	}
-	o.members = append(o.members, mapping.Clause{Begin: member.Begin, Size: member.Size, Base: whole.Base,
+	o.usedRest, o.members = true, append(o.members, mapping.Clause{Begin: member.Begin, Size: member.Size, Base: whole.Base,
 		Layout: whole.Layout, Name: member.Name, Type: mapping.Members | member.Type&(mapping.Hold|mapping.Close)})
 }
 

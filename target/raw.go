@@ -48,7 +48,7 @@ const (
 
 // Raw is a clause for a list of untyped arguments. The list must stay as it is
 // until the construct, or its region, has ended.
-func Raw(args []Arg) Clause { return Clause{kind: rawClause, extra: args} }
+func Raw(args []Arg) Clause { return wideClause{kind: rawClause, extra: args}.box() }
 
 // addRaw decodes LLVM's arguments. outer is the argument that they are the components of.
 func (o *op) addRaw(args []Arg, outer *Arg) error {

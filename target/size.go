@@ -6,7 +6,7 @@ const Auto = 0
 // Loop says that the kernel is a loop of n iterations, which it divides with
 // [Thread.Share]: `teams distribute parallel for`. The device chooses a launch size
 // to suit, where Teams and Threads do not.
-func Loop(n int) Clause { return Clause{kind: loopClause, n: max(n, 0)} }
+func Loop(n int) Clause { return option(loopClause, max(n, 0), nil) }
 
 // Teams is num_teams: the kernel runs in n teams, or in as many as the device allows.
 // Teams run in any order, and must not wait for each other.
@@ -23,7 +23,7 @@ func count(kind clauseKind, n int) Clause {
 	if n < 0 {
 		return bad("%v(%d) is negative", kind, n)
 	}
-	return Clause{kind: kind, n: n}
+	return option(kind, n, nil)
 }
 
 // A launchSize is what the clauses of a launch ask for.

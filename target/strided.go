@@ -4,7 +4,6 @@ import (
 	"reflect"
 	"unsafe"
 
-	"github.com/omptarget-go/omptarget/internal/layout"
 	"github.com/omptarget-go/omptarget/mapping"
 )
 
@@ -42,9 +41,5 @@ func Strided[T any](t MapType, s []T, ranges ...Range) Clause {
 		return Clause{}
 	}
 	base := unsafe.Pointer(unsafe.SliceData(s))
-	cl := mapOf(t, unsafe.Add(base, offset), 1, layout.Of(elem))
-	if cl.kind == mapClause {
-		cl.kind, cl.extra, cl.data.Base = stridedClause, dims, uintptr(base)
-	}
-	return cl
+	return mapOf(t, unsafe.Add(base, offset), 1, elem).with(stridedClause, dims)
 }

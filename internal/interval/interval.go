@@ -8,7 +8,6 @@ package interval
 
 import (
 	"iter"
-	"math/bits"
 	"slices"
 )
 
@@ -36,15 +35,27 @@ type node[V any] struct {
 	children []Item[*node[V]]
 }
 
-// search returns the index of the first item that ends above addr. Lookups
-// arrive in no order, so it halves the range by arithmetic, not by branches.
+// search returns the index of the first item that ends above addr. Lookups arrive in
+// no order and often miss the cache, so it counts instead of branching, in two
+// rounds whose loads do not wait for each other: every eighth item, then the rest.
 func search[V any](items []Item[V], addr uintptr) int {
+	const stride = 8
 	first := 0
-	for n := len(items); n > 0; n >>= 1 {
-		_, above := bits.Sub64(uint64(addr), uint64(items[first+n>>1].End), 0)
-		first += (n + 1) >> 1 & (int(above) - 1)
+	for i := stride - 1; i < len(items); i += stride {
+		first += stride * count(items[i].End <= addr)
+	}
+	rest := items[first:min(first+stride-1, len(items))]
+	for i := range rest {
+		first += count(rest[i].End <= addr)
 	}
 	return first
+}
+
+func count(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
 }
 
 // Empty reports whether m has no ranges.

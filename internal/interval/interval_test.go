@@ -26,7 +26,7 @@ func TestAgainstSortedSlice(t *testing.T) {
 			var model []Item[int]
 			next := func(addr uintptr) int {
 				i, _ := slices.BinarySearchFunc(model, addr, func(it Item[int], addr uintptr) int {
-					return 2*btoi(it.End > addr) - 1
+					return 2*count(it.End > addr) - 1
 				})
 				return i
 			}
@@ -72,13 +72,6 @@ func TestAgainstSortedSlice(t *testing.T) {
 			}
 		})
 	}
-}
-
-func btoi(b bool) int {
-	if b {
-		return 1
-	}
-	return 0
 }
 
 func TestFillingAndEmptyingAllocatesNothing(t *testing.T) {

@@ -19,25 +19,30 @@ var known struct {
 	mappers map[reflect.Type]Mapper
 }
 
+// keyOf returns the address of the type's descriptor, which is the second word of
+// the interface. Comparing the interfaces themselves would take a call.
+func keyOf(t reflect.Type) uintptr { return (*[2]uintptr)(unsafe.Pointer(&t))[1] }
+
 // For returns the layout of T.
 func For[T any]() *Layout { return Of(reflect.TypeFor[T]()) }
 
 // Of returns the layout of t.
 func Of(t reflect.Type) *Layout {
-	// The second word of the interface is the address of the type's descriptor.
-	slot := &known.recent[(*[2]uintptr)(unsafe.Pointer(&t))[1]/32%uintptr(len(known.recent))]
-	l := slot.Load()
-	if l != nil && l.Type == t {
+	key := keyOf(t)
+	slot := &known.recent[key/32%uintptr(len(known.recent))]
+	if l := slot.Load(); l != nil && l.key == key {
 		return l
 	}
-	if l != nil {
-		if l, ok := known.all.Load(t); ok {
-			return l.(*Layout)
-		}
+	return find(t, slot)
+}
+
+func find(t reflect.Type, slot *atomic.Pointer[Layout]) *Layout {
+	if l, ok := known.all.Load(t); ok && slot.Load() != nil {
+		return l.(*Layout)
 	}
 	known.mu.Lock()
 	defer known.mu.Unlock()
-	l = build(t)
+	l := build(t)
 	slot.CompareAndSwap(nil, l)
 	return l
 }
@@ -89,7 +94,7 @@ func (b *builder) layout(t reflect.Type) *Layout {
 	if l := b.made[t]; l != nil {
 		return l
 	}
-	l := &Layout{Type: t, Size: t.Size()}
+	l := newLayout(t)
 	switch kind := KindOf(t); {
 	case kind != Aggregate:
 		b.add(l, kind, 0, t)

@@ -75,6 +75,9 @@ type Layout struct {
 	Type reflect.Type
 	Size uintptr
 
+	unnamed Label
+	key     uintptr // keyOf(Type)
+
 	fields []field
 	mapper Mapper
 	bare   *Layout // the same type without mapper
@@ -113,6 +116,14 @@ func (l *Layout) With(m Mapper) *Layout {
 	if l.bare != nil {
 		l = l.bare
 	}
-	return &Layout{Type: l.Type, Size: l.Size, mapper: m, bare: l,
-		mixed: true, bound: l.bound, hasPlain: true, hasRefs: true, custom: true}
+	with := newLayout(l.Type)
+	with.mapper, with.bare, with.bound = m, l, l.bound
+	with.mixed, with.hasPlain, with.hasRefs, with.custom = true, true, true, true
+	return with
+}
+
+func newLayout(t reflect.Type) *Layout {
+	l := &Layout{Type: t, Size: t.Size(), key: keyOf(t)}
+	l.unnamed.Layout = l
+	return l
 }

@@ -1,0 +1,34 @@
+package layout
+
+import (
+	"sync/atomic"
+	"unsafe"
+)
+
+// A Label is a layout and the name of a variable, in one word. It is immutable.
+type Label struct {
+	Layout *Layout
+	Name   string
+}
+
+// Unnamed returns the label of l with no name.
+func (l *Layout) Unnamed() *Label { return &l.unnamed }
+
+// labels remembers recent labels in pairs of slots, so that a construct in a loop
+// allocates none.
+var labels [1024][2]atomic.Pointer[Label]
+
+// Named returns a label of l with that name.
+func (l *Layout) Named(name string) *Label {
+	// Names are nearly always constants, so their address serves as their hash.
+	hash := uint64(uintptr(unsafe.Pointer(unsafe.StringData(name)))^uintptr(unsafe.Pointer(l))) * 0x9e3779b97f4a7c15
+	pair := &labels[hash>>54]
+	for i := range pair {
+		if label := pair[i].Load(); label != nil && label.Layout == l && label.Name == name {
+			return label
+		}
+	}
+	label := &Label{l, name}
+	pair[1].Store(pair[0].Swap(label))
+	return label
+}
