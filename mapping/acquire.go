@@ -1,23 +1,6 @@
 package mapping
 
-import (
-	"cmp"
-	"slices"
-)
-
-// A key is an item's place in address order.
-type key struct {
-	begin, end uintptr
-	item       itemID
-}
-
-// compare puts an enclosing range before what it encloses.
-func (a key) compare(b key) int {
-	if a.begin != b.begin {
-		return cmp.Compare(a.begin, b.begin)
-	}
-	return cmp.Compare(b.end, a.end)
-}
+import "slices"
 
 // acquire finds or makes the entry of every item that has none yet, and counts on it.
 func (c *Construct) acquire() error {
@@ -59,19 +42,17 @@ func (c *Construct) acquireInOrder(g *guard) error {
 	if len(c.items) > maxScanned {
 		g.release()
 	}
-	order, sorted, others := c.order[:0], true, false
+	others := false
+	c.order.reset()
 	for i := range c.items {
-		if it := &c.items[i]; it.claim != noClaim {
-		} else if k := (key{it.begin(), it.end(), itemID(i)}); makes(it) {
-			sorted = sorted && (len(order) == 0 || order[len(order)-1].compare(k) <= 0)
-			order = append(order, k)
-		} else {
+		if it := &c.items[i]; it.claim == noClaim && makes(it) {
+			c.order.add(it.begin(), it.end(), itemID(i))
+		} else if it.claim == noClaim {
 			others = true
 		}
 	}
-	if c.order = order; !sorted {
-		slices.SortFunc(order, key.compare)
-	}
+	order := c.order.sorted()
+	c.claims = slices.Grow(c.claims, len(order))
 
 	var err error
 	for len(order) > 0 && err == nil {

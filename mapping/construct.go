@@ -24,7 +24,7 @@ type Construct struct {
 	types   Type   // of all clauses together
 	deep    bool   // some clause may reach other memory
 	kernel  bool
-	order   []key // items by address
+	order   order // of the items, and later of the moves
 
 	claims  []claim
 	fresh   int  // how many claims made their entry
@@ -269,8 +269,8 @@ func (c *Construct) clearExtra() {
 	c.attachments, c.strided = emptied(c.attachments), emptied(c.strided)
 	c.walks, c.swaps = emptied(c.walks), emptied(c.swaps)
 	c.forgetVisits()
-	if cap(c.order) > maxKept {
-		c.order = nil
+	if cap(c.order.keys) > maxKept {
+		c.order = order{}
 	}
 }
 

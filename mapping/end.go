@@ -322,6 +322,9 @@ func (c *Construct) remove() (err error) {
 	}
 	shares := uint16(0)
 	for i, e := range c.dying {
+		if e.links != nil {
+			e.links.Clear()
+		}
 		var failed error
 		if e.told {
 			failed = c.device.DataUnmapped(e.bytes(), e.pinned)

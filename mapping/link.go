@@ -91,10 +91,12 @@ func (c *Construct) link() {
 	for _, w := range c.walks {
 		parent := &c.claims[c.items[w.item].claim]
 		var links []link
+		// Only another walk, or a mapper, can have come across the same reference.
+		unique := parent.did&claimFresh != 0 && parent.entry.links == nil && !c.items[w.item].Layout.HasMapper()
 		for id := w.first; id < w.last; id++ {
 			if it := &c.items[id]; parent.did&claimFresh == 0 {
 				links = append(links, c.makeLink(&g, parent, it))
-			} else if e := parent.entry; e.links == nil || e.links.At(it.slot) == nil {
+			} else if e := parent.entry; unique || e.links == nil || e.links.At(it.slot) == nil {
 				e.setLink(it.slot, it.slot+it.kind.Words()*raw.Word, c.makeLink(&g, parent, it))
 			}
 		}
@@ -151,7 +153,7 @@ func (c *Construct) makeLink(g *guard, parent *claim, it *item) link {
 
 func (e *entry) setLink(begin, end uintptr, l link) {
 	if e.links == nil {
-		e.links = new(interval.Map[link])
+		e.links = &interval.Map[link]{Leaves: &linkLeaves}
 	}
 	e.links.Insert(begin, end, l)
 }

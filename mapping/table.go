@@ -40,8 +40,13 @@ type shard struct {
 	recent  *entry // the last one found; it is listed here
 	spare   []*entry
 	changed sync.Cond // an entry has lost its owner or its last transfer
-	_       [48]byte
+	_       [40]byte
 }
+
+var (
+	entryLeaves interval.Leaves[*entry]
+	linkLeaves  interval.Leaves[link]
+)
 
 // Options configure a Table.
 type Options struct {
@@ -56,6 +61,7 @@ type Options struct {
 func NewTable(o Options) *Table {
 	t := &Table{device: o.Device, log: o.Log, attachAlways: o.AttachAlways, lender: o.Lender}
 	for i := range t.shards {
+		t.shards[i].entries.Leaves = &entryLeaves
 		t.shards[i].changed.L = &t.shards[i].mu
 	}
 	return t

@@ -2,7 +2,6 @@ package mapping
 
 import (
 	"cmp"
-	"slices"
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/layout"
@@ -112,20 +111,23 @@ func (c *Construct) follow(i int, dir layout.Moves) {
 
 // transfer enqueues the planned moves, and forgets them.
 func (c *Construct) transfer(dir layout.Moves) (err error) {
-	moves := c.moves
-	if len(moves) == 0 {
+	if len(c.moves) == 0 {
 		return nil
 	}
 	if c.tracing() {
 		c.traceMoves(dir)
 	}
-	if len(moves) > 1 {
-		moves = coalesce(moves)
+	// Address order lets the device pack the copies, and brings aliases together.
+	c.order.reset()
+	for i := range c.moves {
+		if m := &c.moves[i]; m.size != 0 {
+			c.order.add(m.begin(), m.end(), itemID(i))
+		}
 	}
-	for i := 0; i < len(moves) && err == nil; i++ {
-		m := &moves[i]
-		if m.size == 0 {
-			continue
+	for keys := c.order.sorted(); len(keys) > 0 && err == nil; {
+		m := &c.moves[keys[0].item]
+		for keys = keys[1:]; len(keys) > 0 && keys[0].begin < m.end() && m.absorbs(&c.moves[keys[0].item]); {
+			keys = keys[1:]
 		}
 		if dir == layout.In {
 			err = c.upload(m)
@@ -140,24 +142,13 @@ func (c *Construct) transfer(dir layout.Moves) (err error) {
 	return err
 }
 
-// coalesce puts moves in address order, which lets the device pack them, and
-// joins those that overlap, so that aliases are copied once.
-func coalesce(moves []move) []move {
-	moves = slices.DeleteFunc(moves, func(m move) bool { return m.size == 0 })
-	for i := 1; i < len(moves); i++ {
-		if moves[i].begin() < moves[i-1].begin() {
-			slices.SortFunc(moves, func(a, b move) int { return cmp.Compare(a.begin(), b.begin()) })
-			break
-		}
+// absorbs widens m by a move that begins inside it, if both are of the same sort.
+func (m *move) absorbs(next *move) bool {
+	if m.direct() && next.direct() {
+		m.size = max(m.end(), next.end()) - m.begin()
+		return true
 	}
-	for i, open := 1, 0; i < len(moves); i++ {
-		if a, b := &moves[open], &moves[i]; b.begin() < a.end() && a.direct() && b.direct() {
-			a.size, b.size = max(a.end(), b.end())-a.begin(), 0
-		} else {
-			open = i
-		}
-	}
-	return moves
+	return m.layout == next.layout && next.end() <= m.end()
 }
 
 // upload copies to an entry whose other bytes, and whose links, must stay as they are.

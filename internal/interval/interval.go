@@ -9,6 +9,7 @@ package interval
 import (
 	"iter"
 	"slices"
+	"sync"
 )
 
 // fanout is the most items or children that a node has.
@@ -24,7 +25,32 @@ type Item[V any] struct {
 // apart. The zero Map is empty. It is not safe for concurrent use, and Insert
 // and Delete invalidate every *Item handed out before.
 type Map[V any] struct {
+	// Leaves, if not nil, is where the map gets and leaves storage.
+	Leaves *Leaves[V]
+
 	root node[V]
+}
+
+// Leaves is storage that maps share, so that one which is filled and emptied again
+// and again makes little garbage. The zero value is ready for use.
+type Leaves[V any] struct {
+	pool sync.Pool
+}
+
+func (l *Leaves[V]) get() []Item[V] {
+	if l != nil {
+		if leaf, ok := l.pool.Get().(*[fanout]Item[V]); ok {
+			return leaf[:0]
+		}
+	}
+	return make([]Item[V], 0, fanout)
+}
+
+func (l *Leaves[V]) put(items []Item[V]) {
+	if l != nil && cap(items) >= fanout {
+		clear(items)
+		l.pool.Put((*[fanout]Item[V])(items[:fanout]))
+	}
 }
 
 // A node is a leaf with items, or an inner node with children. A child's End is
@@ -32,7 +58,7 @@ type Map[V any] struct {
 // Thin nodes are not merged: the height never exceeds that of the fullest tree.
 type node[V any] struct {
 	items    []Item[V]
-	children []Item[*node[V]]
+	children []Item[node[V]]
 }
 
 // search returns the index of the first item that ends above addr. Lookups arrive in
@@ -69,7 +95,7 @@ func (m *Map[V]) Next(addr uintptr) *Item[V] {
 		if i == len(n.children) {
 			return nil
 		}
-		n = n.children[i].Value
+		n = &n.children[i].Value
 	}
 	if i := search(n.items, addr); i < len(n.items) {
 		return &n.items[i]
@@ -112,14 +138,12 @@ func (n *node[V]) visit(begin, end uintptr, yield func(*Item[V]) bool) bool {
 
 // Insert adds [begin, end). The caller has checked that it overlaps nothing.
 func (m *Map[V]) Insert(begin, end uintptr, value V) {
-	if right := m.root.insert(&Item[V]{begin, end, value}); right != nil {
-		left := new(node[V])
-		*left = m.root
-		m.root = node[V]{children: []Item[*node[V]]{left.asChild(), right.asChild()}}
+	if right := m.root.insert(&Item[V]{begin, end, value}, m.Leaves); right != nil {
+		m.root = node[V]{children: []Item[node[V]]{m.root.asChild(), right.asChild()}}
 	}
 }
 
-func (n *node[V]) asChild() Item[*node[V]] { return Item[*node[V]]{End: n.end(), Value: n} }
+func (n *node[V]) asChild() Item[node[V]] { return Item[node[V]]{End: n.end(), Value: *n} }
 
 func (n *node[V]) end() uintptr {
 	if last := len(n.children) - 1; last >= 0 {
@@ -129,20 +153,20 @@ func (n *node[V]) end() uintptr {
 }
 
 // insert returns the new right sibling if n had to split.
-func (n *node[V]) insert(it *Item[V]) *node[V] {
+func (n *node[V]) insert(it *Item[V], leaves *Leaves[V]) *node[V] {
 	if len(n.children) == 0 {
-		if spill := place(&n.items, position(n.items, it.Begin), it); spill != nil {
+		if spill := place(&n.items, position(n.items, it.Begin), it, leaves); spill != nil {
 			return &node[V]{items: spill}
 		}
 		return nil
 	}
 	i := min(position(n.children, it.Begin), len(n.children)-1)
-	child := n.children[i].Value
-	right := child.insert(it)
+	child := &n.children[i].Value
+	right := child.insert(it, leaves)
 	n.children[i].End = child.end()
 	if right != nil {
 		sibling := right.asChild()
-		if spill := place(&n.children, i+1, &sibling); spill != nil {
+		if spill := place(&n.children, i+1, &sibling, nil); spill != nil {
 			return &node[V]{children: spill}
 		}
 	}
@@ -163,10 +187,12 @@ func position[V any](items []Item[V], addr uintptr) int {
 }
 
 // place inserts it at index i, and returns the items that no longer fit.
-func place[V any](list *[]Item[V], i int, it *Item[V]) (spill []Item[V]) {
+func place[V any](list *[]Item[V], i int, it *Item[V], storage *Leaves[V]) (spill []Item[V]) {
 	items := *list
-	if len(items) == fanout {
-		spill = make([]Item[V], 0, fanout)
+	if len(items) == cap(items) && len(items) == fanout/8 && storage != nil {
+		*list = append(storage.get(), items...)
+	} else if len(items) == fanout {
+		spill = storage.get()
 		if i == fanout { // Ascending insertion leaves full nodes behind.
 			return append(spill, *it)
 		}
@@ -187,19 +213,20 @@ func place[V any](list *[]Item[V], i int, it *Item[V]) (spill []Item[V]) {
 
 // Delete removes the range that holds addr. The caller has checked that one does.
 func (m *Map[V]) Delete(addr uintptr) {
-	m.root.delete(addr)
+	m.root.delete(addr, m.Leaves)
 	for len(m.root.children) == 1 {
-		m.root = *m.root.children[0].Value
+		m.root = m.root.children[0].Value
 	}
 }
 
-func (n *node[V]) delete(addr uintptr) (empty bool) {
+func (n *node[V]) delete(addr uintptr, leaves *Leaves[V]) (empty bool) {
 	if len(n.children) == 0 {
 		return remove(&n.items, position(n.items, addr))
 	}
 	i := position(n.children, addr)
-	child := n.children[i].Value
-	if child.delete(addr) {
+	child := &n.children[i].Value
+	if child.delete(addr, leaves) {
+		leaves.put(child.items)
 		return remove(&n.children, i)
 	}
 	n.children[i].End = child.end()
@@ -217,8 +244,20 @@ func remove[V any](list *[]Item[V], i int) (empty bool) {
 	return last == 0
 }
 
-// Clear removes every range. A small map keeps its storage.
+// Clear removes every range. A small map without Leaves keeps its storage.
 func (m *Map[V]) Clear() {
+	if m.Leaves != nil {
+		m.root.giveUp(m.Leaves)
+		m.root = node[V]{}
+		return
+	}
 	clear(m.root.items)
 	m.root = node[V]{items: m.root.items[:0]}
+}
+
+func (n *node[V]) giveUp(leaves *Leaves[V]) {
+	leaves.put(n.items)
+	for i := range n.children {
+		n.children[i].Value.giveUp(leaves)
+	}
 }

@@ -19,10 +19,11 @@ func TestAgainstSortedSlice(t *testing.T) {
 			rand.New(rand.NewPCG(1, 2)).Shuffle(len(s), func(i, j int) { s[i], s[j] = s[j], s[i] })
 		},
 	}
+	var leaves Leaves[int]
 	for name, arrange := range orders {
 		t.Run(name, func(t *testing.T) {
 			rng := rand.New(rand.NewPCG(3, 4))
-			var m Map[int]
+			m := Map[int]{Leaves: &leaves}
 			var model []Item[int]
 			next := func(addr uintptr) int {
 				i, _ := slices.BinarySearchFunc(model, addr, func(it Item[int], addr uintptr) int {
