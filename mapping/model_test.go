@@ -41,7 +41,7 @@ type modelProgram struct {
 }
 
 type modelRegion struct {
-	*target.Region
+	target.Region
 	clauses []modelClause
 }
 
