@@ -39,6 +39,15 @@ func (c *Construct) acquireInOrder(g *guard) error {
 	makes := func(it *item) bool {
 		return it.Size != 0 && it.Type&(glance|Private) == 0 && (!c.unified || it.Type&Close != 0)
 	}
+	// An implicit clause makes do with the part of it that was there before, whatever
+	// else it overlaps.
+	for i := 0; c.types&Implicit != 0 && i < c.clauses; i++ {
+		if it := &c.items[i]; it.Type&(Implicit|Present|Text) == Implicit && it.claim == noClaim && makes(it) {
+			if e := g.findReady(&it.Clause, c); e != nil {
+				c.count(itemID(i), e)
+			}
+		}
+	}
 	if len(c.items) > maxScanned {
 		g.release()
 	}
@@ -127,7 +136,7 @@ func (c *Construct) join(id itemID, e *entry) error {
 	if it.Size != 0 && !e.contains(&it.Clause) && (it.Type&Implicit == 0 || it.Type&Present != 0) {
 		return c.conflict(&it.Clause, e, overlapCause(it.Type))
 	}
-	if it.Type&declared != 0 {
+	if it.Type&declared != 0 && e.wanted() { // Another global may have reached it first.
 		return c.conflict(&it.Clause, e, errDeclaredLate)
 	}
 	c.count(id, e)
@@ -137,9 +146,10 @@ func (c *Construct) join(id itemID, e *entry) error {
 // count is join for an item that is known to fit.
 func (c *Construct) count(id itemID, e *entry) {
 	cl := c.enrol(id, c.claimOlder(e))
+	c.behind = c.behind || e.leaving
 	// A count can be deleted under us, so whoever has more to do to the entry
 	// keeps it present by other means.
-	if cl.did&(claimRunning|claimFresh) == 0 && (c.kernel || c.items[id].Type&(Always|reached|glance) != 0) {
+	if cl.did&(claimRunning|claimKernel|claimFresh) == 0 && c.items[id].Type&(Always|reached|glance) != 0 {
 		c.pin(cl)
 	}
 }
@@ -169,7 +179,10 @@ func (c *Construct) enrol(id itemID, to claimID) *claim {
 	if it.Type&(reached|glance) != 0 || cl.did&count != 0 {
 		return cl
 	}
-	cl.did |= count
+	if cl.did |= count; c.kernel && cl.did&claimKernel == 0 {
+		cl.did |= claimKernel
+		cl.entry.kernels++
+	}
 	if e := cl.entry; count == claimHold {
 		e.hold++
 	} else if it.Type&declared != 0 {
@@ -202,9 +215,6 @@ func (c *Construct) create(g *guard, run []key, end uintptr, hidden bool) error 
 		cl = c.enrol(k.item, e.claim)
 	}
 	cl.did |= claimFresh
-	if c.kernel && cl.did&(claimDynamic|claimHold) != 0 {
-		c.pin(cl)
-	}
 	if len(run) > 1 || cl.storage&Members != 0 {
 		c.surround(e, run)
 	}
@@ -232,8 +242,8 @@ func (c *Construct) surround(e *entry, run []key) {
 		alignment = maxAlignment
 	}
 	for _, k := range run {
-		if it := &c.items[k.item]; it.Type&Members != 0 {
-			e.base = min(e.base, it.Base)
+		it := &c.items[k.item]
+		if e.base = min(e.base, it.Base); it.Type&Members != 0 {
 			if base := it.Base | maxAlignment; it.Layout == nil {
 				alignment = base & -base
 			} else {

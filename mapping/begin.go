@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math/bits"
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/layout"
@@ -28,7 +29,7 @@ func (c *Construct) Begin() error {
 
 // Keep leaves the clauses mapped after Begin, as Enter would have.
 func (c *Construct) Keep() error {
-	c.release(claimRunning)
+	c.release(claimKernel | claimRunning)
 	return c.collect()
 }
 
@@ -39,7 +40,9 @@ func (c *Construct) begin() (err error) {
 	if err == nil {
 		err = c.acquire()
 	}
-	if err == nil && (c.fresh > 0 || c.types&(Always|glance) != 0) {
+	slow := err == nil && (c.fresh > 0 || c.types&(Always|glance) != 0)
+	if slow {
+		c.markPending()
 		err = c.populate()
 	} else if err == nil && c.tracing() {
 		c.traceBegin()
@@ -47,10 +50,36 @@ func (c *Construct) begin() (err error) {
 	if err != nil {
 		return c.undoBegin(err)
 	}
-	if c.fresh > 0 {
+	if slow {
 		c.publish()
 	}
+	if c.behind {
+		c.awaitLeaving()
+	}
 	return nil
+}
+
+// counts returns how many counts the claim has raised.
+func (cl *claim) counts() uint32 {
+	return uint32(bits.OnesCount8(uint8(cl.did & (claimDynamic | claimHold))))
+}
+
+// markPending says that the construct's counts on older entries may yet be taken
+// back. An exit that leaves only such counts copies back, as nobody else may.
+func (c *Construct) markPending() {
+	if c.fresh == len(c.claims) {
+		return
+	}
+	g := guard{table: c.table}
+	for i := range c.claims {
+		if cl := &c.claims[i]; cl.did&claimFresh == 0 {
+			if g.holdHome(cl.entry); cl.valid() {
+				cl.did |= claimPending
+				cl.entry.pending += cl.counts()
+			}
+		}
+	}
+	g.release()
 }
 
 // populate does the slow part of mapping, with no lock held.
@@ -261,15 +290,34 @@ func (c *Construct) refresh() error {
 	return cmp.Or(c.transfer(layout.In), c.uploadAttached())
 }
 
-// publish lets others see the new entries.
+// publish lets others see the new entries, all at once, and confirms the counts on
+// older ones.
 func (c *Construct) publish() {
+	var homes shardSet
+	for i := range c.claims {
+		homes |= 1 << c.claims[i].entry.home
+	}
 	g := guard{table: c.table}
+	g.hold(homes)
 	for i := range c.claims {
 		if cl := &c.claims[i]; cl.did&claimFresh != 0 {
 			g.disown(cl.entry)
+		} else if cl.did&claimPending != 0 && cl.valid() {
+			c.behind = c.behind || cl.entry.leaving
+			cl.entry.pending -= cl.counts()
 		}
 	}
 	g.release()
+}
+
+// awaitLeaving waits until no exit is copying a claimed entry back, so that the
+// construct's own results cannot be overtaken.
+func (c *Construct) awaitLeaving() {
+	g := guard{table: c.table}
+	defer g.release()
+	for i := range c.claims {
+		g.await(c.claims[i].handle, func(e *entry) bool { return e.leaving })
+	}
 }
 
 // undoBegin takes back all that begin has done.
@@ -284,7 +332,7 @@ func (c *Construct) undoBegin(cause error) error {
 		}
 	}
 	g.release()
-	c.release(claimDynamic | claimHold | claimRunning)
+	c.release(claimDynamic | claimHold | claimKernel | claimRunning | claimPending)
 	if err := c.collect(); err != nil {
 		return errors.Join(cause, err)
 	}

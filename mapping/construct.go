@@ -31,6 +31,9 @@ type Construct struct {
 	pinning bool // some claim has claimRunning
 
 	dying  []*entry // that the construct owns and will remove
+	behind bool     // a claimed entry was leaving
+	leaves bool     // it has marked an entry as leaving
+	spared bool     // an entry has lost its last count, and stays all the same
 	shared bool     // one of them was being copied when it died
 
 	// What only some constructs need is apart, so that the rest need not clear it.
@@ -50,6 +53,7 @@ type extra struct {
 	relinks bool       // a walk went through an older entry
 	swaps   []linkSwap // links of older entries that were replaced
 
+	held     []*entry // survivors that an Exit keeps until its copies have succeeded
 	suspects []handle // that may be garbage in a cycle
 
 	moves      []move
@@ -108,6 +112,8 @@ const (
 	claimDynamic                     // changed its dynamic count
 	claimHold                        // changed its hold count
 	claimRunning                     // keeps it present
+	claimKernel                      // is one of its kernels
+	claimPending                     // has marked its counts as pending
 	claimMixed                       // maps something other than plain bytes in it
 )
 
@@ -258,7 +264,7 @@ func (c *Construct) Clear() {
 	}
 	c.table, c.device = nil, nil
 	c.clauses, c.types, c.fresh = 0, 0, 0
-	c.deep, c.kernel, c.pinning = false, false, false
+	c.deep, c.kernel, c.pinning, c.spared, c.behind, c.leaves = false, false, false, false, false, false
 	if c.usedExtra {
 		c.clearExtra()
 	}

@@ -11,7 +11,7 @@
 // An entry stays while any of these is not zero:
 //
 //   - its dynamic count and its hold count, as in OpenMP;
-//   - the constructs that are running on it, kernels above all;
+//   - the kernels that run on it, and the constructs that are working on it;
 //   - the edges to it: references in other entries that a deep copy followed.
 //
 // # Locks

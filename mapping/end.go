@@ -3,6 +3,7 @@ package mapping
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/omptarget-go/omptarget/internal/layout"
 )
@@ -13,14 +14,15 @@ func (c *Construct) Exit() error {
 	if err := c.lookUp(); err != nil {
 		return err
 	}
-	if c.types&From != 0 {
-		c.planLastCount()
+	if c.planCopies(ifUncounted); len(c.moves) == 0 {
+		return c.remove()
 	}
-	if err := c.copyBack(); err != nil {
+	c.holdSurvivors()
+	err := c.copyBack()
+	if err != nil {
 		c.undoExit()
-		return err
 	}
-	return c.remove()
+	return firstOf(err, c.releaseSurvivors())
 }
 
 // EndRegion unmaps the clauses at the end of `target data`. They are looked up
@@ -40,13 +42,15 @@ func (c *Construct) End(copyBack bool) error {
 	if c.types.has(Always | From) {
 		c.planAlways()
 	}
-	c.release(claimDynamic | claimHold | claimRunning)
+	c.release(claimDynamic | claimHold | claimKernel | claimRunning)
 	return c.finish()
 }
 
 func (c *Construct) finish() error {
-	if err := c.copyBack(); err != nil {
-		return errors.Join(err, c.remove())
+	if c.planCopies(ifLeaving); len(c.moves) != 0 {
+		if err := c.copyBack(); err != nil {
+			return errors.Join(err, c.remove())
+		}
 	}
 	return c.remove()
 }
@@ -132,25 +136,20 @@ func (c *Construct) lower(cl *claim, t Type) {
 // edges of the links that it has replaced.
 func (c *Construct) release(what claimed) {
 	g := guard{table: c.table}
+	if c.deep {
+		// What a value reaches is let go of first. Else another construct could take the
+		// value's last count, and find the rest still in use.
+		for i := range c.claims {
+			if cl := &c.claims[i]; cl.did&(claimRunning|claimDynamic|claimHold) == claimRunning {
+				c.releaseClaim(&g, cl, claimRunning)
+				cl.did &^= claimRunning
+			}
+		}
+	}
 	for i := range c.claims {
-		cl := &c.claims[i]
-		did, e := cl.did&what, cl.entry
-		if did == 0 {
-			continue
+		if cl := &c.claims[i]; cl.did&what != 0 {
+			c.releaseClaim(&g, cl, cl.did&what)
 		}
-		if g.holdHome(e); !cl.valid() {
-			continue
-		}
-		if did&claimDynamic != 0 && e.dynamic != 0 {
-			e.dynamic--
-		}
-		if did&claimHold != 0 && e.hold != 0 {
-			e.hold--
-		}
-		if did&claimRunning != 0 {
-			e.running--
-		}
-		c.reap(e)
 	}
 	for i := range c.swaps {
 		c.dropEdge(&g, &c.swaps[i].old)
@@ -158,14 +157,43 @@ func (c *Construct) release(what claimed) {
 	g.release()
 }
 
+func (c *Construct) releaseClaim(g *guard, cl *claim, did claimed) {
+	e := cl.entry
+	if g.holdHome(e); !cl.valid() {
+		return
+	}
+	if did&claimDynamic != 0 && e.dynamic != 0 {
+		e.dynamic--
+	}
+	if did&claimHold != 0 && e.hold != 0 {
+		e.hold--
+	}
+	if did&claimKernel != 0 {
+		e.kernels--
+	}
+	if did&claimRunning != 0 {
+		e.running--
+	}
+	if did&claimPending != 0 {
+		e.pending -= cl.counts()
+	}
+	if !e.isCounted() {
+		c.reap(e)
+	}
+}
+
 // reap takes e, whose home is locked, for removal if nothing keeps it any more.
 func (c *Construct) reap(e *entry) {
 	switch {
-	case e.wanted() || e.strong != 0 || e.owner != nil:
+	case e.isCounted() || e.owner != nil:
+	case e.wanted() || e.strong != 0:
+		c.spared = true
 	case e.weak == 0:
 		c.condemn(e)
-	case e.links != nil:
-		c.suspects = append(c.suspects, e.handle())
+	default:
+		if c.spared = true; e.links != nil {
+			c.suspects = append(c.suspects, e.handle())
+		}
 	}
 }
 
@@ -218,33 +246,7 @@ func (c *Construct) collect() error {
 
 // planAlways plans the copies back that happen whatever the counts.
 func (c *Construct) planAlways() {
-	c.planClauses(allPresent, func(it *item) bool { return it.Type.has(Always | From) })
-}
-
-// planLastCount plans the copies back of data that no construct maps any more,
-// though a mapped value still refers to it. Otherwise
-//
-//	enter data map(to: s)      // reaches s.p
-//	exit data map(from: s.p)
-//	exit data map(delete: s)
-//
-// would lose the results.
-func (c *Construct) planLastCount() {
-	if len(c.dying) == len(c.claims) {
-		return
-	}
-	g := guard{table: c.table}
-	from := len(c.moves)
-	for i := range c.items {
-		if it := &c.items[i]; it.claim != noClaim && it.Type&(Always|From) == From {
-			cl := &c.claims[it.claim]
-			if g.holdHome(cl.entry); cl.valid() && cl.entry.owner == nil && !cl.entry.wanted() {
-				c.addMove(cl, it)
-			}
-		}
-	}
-	g.release()
-	c.plan(from, layout.Out, allPresent)
+	c.planClauses(ifPresent, func(it *item) bool { return it.Type.has(Always | From) })
 }
 
 // planClauses plans to copy back the clauses that are chosen, last first.
@@ -258,24 +260,91 @@ func (c *Construct) planClauses(r reach, chosen func(*item) bool) {
 	c.plan(from, layout.Out, r)
 }
 
-// copyBack finds out what dies with the construct, and copies back. It decides
-// after all counts are down, so the order of the clauses cannot matter.
-func (c *Construct) copyBack() error {
+// planCopies finds out what dies with the construct, and plans the copies back. It
+// decides after all counts are down, so the order of the clauses cannot matter.
+func (c *Construct) planCopies(r reach) {
 	if len(c.dying) != 0 || len(c.suspects) != 0 {
 		c.cascade()
 	}
 	if c.tracing() {
 		c.traceEnd()
 	}
-	if len(c.dying) != 0 && c.types&From != 0 {
-		c.planClauses(dyingOnly, func(it *item) bool { return it.Type&(Always|From) == From })
+	if c.types&From != 0 && (len(c.dying) != 0 || c.spared) {
+		c.planClauses(r, func(it *item) bool { return it.Type&(Always|From) == From })
 	}
-	if len(c.moves) == 0 {
-		return nil
+}
+
+func (c *Construct) copyBack() error {
+	if !c.shared {
+		return c.downloadAll()
+	}
+	// Others are copying entries that this construct removes, and its own copies must
+	// come after theirs. They may be waiting likewise, so it ends its other copies first.
+	own := slices.DeleteFunc(slices.Clone(c.moves), func(m move) bool { return !m.own })
+	words := slices.Clone(c.words)
+	c.moves = slices.DeleteFunc(c.moves, func(m move) bool { return m.own })
+	err := c.downloadAll()
+	if c.awaitTransfers(); err != nil {
+		return err
+	}
+	c.moves, c.words = own, words
+	return c.wait(c.transfer(layout.Out))
+}
+
+func (c *Construct) downloadAll() error {
+	if c.leaves {
+		c.table.leaving.Lock()
+		defer c.table.leaving.Unlock()
 	}
 	err := c.wait(c.transfer(layout.Out))
 	c.endTransfers()
 	return err
+}
+
+// holdSurvivors keeps what an Exit has let go of, but has not condemned, from being
+// removed by others while the Exit may still be undone.
+func (c *Construct) holdSurvivors() {
+	g := guard{table: c.table}
+	defer g.release()
+	hold := func(h handle) {
+		if g.holdHome(h.entry); h.valid() && h.entry.owner == nil {
+			h.entry.running++
+			c.held = append(c.held, h.entry)
+		}
+	}
+	for i := range c.claims {
+		hold(c.claims[i].handle)
+	}
+	c.eachDyingEdge(func(l *link) { hold(l.handle()) })
+}
+
+func (c *Construct) eachDyingEdge(f func(*link)) {
+	for _, e := range c.dying {
+		if e.links != nil {
+			for it := range e.links.All() {
+				if it.Value.edge != noEdge {
+					f(&it.Value)
+				}
+			}
+		}
+	}
+}
+
+// releaseSurvivors removes the dying entries, and then undoes holdSurvivors.
+func (c *Construct) releaseSurvivors() error {
+	err := c.remove()
+	if len(c.held) == 0 {
+		return err
+	}
+	g := guard{table: c.table}
+	for _, e := range c.held {
+		g.holdHome(e)
+		e.running--
+		c.reap(e)
+	}
+	g.release()
+	c.held = emptied(c.held)
+	return firstOf(err, c.collect())
 }
 
 // undoExit brings back what Exit has let go of.
@@ -289,18 +358,11 @@ func (c *Construct) undoExit() {
 			cl.entry.hold += cl.hold
 		}
 	}
-	for _, e := range c.dying {
-		if e.links == nil {
-			continue
+	c.eachDyingEdge(func(l *link) {
+		if g.holdHome(l.target); l.handle().valid() {
+			*l.counter()++
 		}
-		for it := range e.links.All() {
-			if l := &it.Value; l.edge != noEdge {
-				if g.holdHome(l.target); l.handle().valid() {
-					*l.counter()++
-				}
-			}
-		}
-	}
+	})
 	for _, e := range c.dying {
 		g.disown(e)
 	}

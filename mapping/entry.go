@@ -21,7 +21,7 @@ type entry struct {
 	// Guarded by the home shard.
 	dynamic, hold uint64
 	owner         *Construct // that is filling or draining it, or nil
-	running       uint32     // constructs that keep it present
+	kernels       uint32     // that have counted on it, and keep it even if that count is deleted
 	generation    uint32     // changes when it is recycled
 	draining      bool       // which of the two the owner does
 
@@ -30,16 +30,19 @@ type entry struct {
 	hidden  bool // not listed in the table
 	told    bool // DataMapped has succeeded
 	pinned  bool // what it returned
+	leaving bool // guarded by the home shard: it is being copied back for good, though not removed
 	whole   bool // the storage around the range is the rest of a Go struct
 
 	// Guarded by the home shard.
 	strong, weak uint32 // edges to it; see cycle.go
+	running      uint32 // constructs that keep it present while they work on it
+	pending      uint32 // how much of dynamic and hold is of constructs that may yet fail
 	transfers    uint32 // constructs that copy it, which its removal waits for
 	links        *interval.Map[link]
 
 	// Set by the owner that fills the entry.
-	shards     shardSet
 	claim      claimID // in the owner, while it is being filled
+	shards     shardSet
 	base       uintptr
 	lead, tail uintptr // storage before and after the range
 	block      rtl.Block
@@ -69,9 +72,14 @@ func (e *entry) contains(cl *Clause) bool { return e.begin() <= cl.begin() && cl
 
 func (e *entry) translate(host uintptr) rtl.Ptr { return e.device + rtl.Ptr(host-e.begin()) }
 
+// isCounted reports whether a mapping of e is sure to be open.
+func (e *entry) isCounted() bool {
+	return e.dynamic+e.hold > uint64(e.pending) || e.kernels > e.pending || e.lasting != counted
+}
+
 // wanted reports whether anything but edges keeps e.
 func (e *entry) wanted() bool {
-	return e.dynamic|e.hold|uint64(e.running)|uint64(e.lasting) != 0
+	return e.dynamic|e.hold|uint64(e.kernels|e.running)|uint64(e.lasting) != 0
 }
 
 // A handle names an entry that may have been recycled since.

@@ -54,7 +54,9 @@ func (e *Error) Error() string {
 	if e.Device != -1 {
 		fmt.Fprintf(&b, "device %d: ", e.Device)
 	}
-	if e.Name != "" {
+	if e.Name != "" && e.Host == 0 {
+		fmt.Fprintf(&b, "%s (%d bytes): ", e.Name, e.Size)
+	} else if e.Name != "" {
 		fmt.Fprintf(&b, "%s (%d bytes at %#x): ", e.Name, e.Size, e.Host)
 	}
 	b.WriteString(e.Err.Error())

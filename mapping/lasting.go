@@ -71,6 +71,8 @@ func (c *Construct) Associate(cl *Clause, device rtl.Ptr) error {
 		return c.Fail(cl, err)
 	}
 	g.disown(e)
+	g.release()
+	c.table.noteAssociation(cl.begin(), &association{device, cl.Size, c.site})
 	return nil
 }
 
@@ -101,7 +103,36 @@ func (c *Construct) Disassociate(cl *Clause) error {
 	if err := c.condemnAssociation(cl); err != nil {
 		return err
 	}
+	c.table.noteAssociation(cl.begin(), nil)
 	return c.collect()
+}
+
+// An association is the device memory that the program has given to an entry.
+type association struct {
+	device rtl.Ptr
+	size   uintptr
+	site   site.Site
+}
+
+// noteAssociation records that of a host address, or forgets it if a is nil.
+func (t *Table) noteAssociation(host uintptr, a *association) {
+	t.associationMu.Lock()
+	defer t.associationMu.Unlock()
+	if delete(t.associations, host); a != nil {
+		t.associations[host] = *a
+	}
+}
+
+// CheckUnassociated returns an error if any of the device memory is associated.
+func (t *Table) CheckUnassociated(device rtl.Ptr, size uintptr) error {
+	t.associationMu.Lock()
+	defer t.associationMu.Unlock()
+	for _, a := range t.associations {
+		if a.device < device+rtl.Ptr(size) && device < a.device+rtl.Ptr(a.size) {
+			return fmt.Errorf("is %w by the association made at %v", rtl.ErrInUse, a.site.Source())
+		}
+	}
+	return nil
 }
 
 func (c *Construct) condemnAssociation(cl *Clause) error {
@@ -112,7 +143,7 @@ func (c *Construct) condemnAssociation(cl *Clause) error {
 		return c.Fail(cl, ErrNotAssociated)
 	case e.lasting != associated || e.host != cl.Begin:
 		return c.conflict(cl, e, ErrNotAssociated)
-	case e.hold != 0 || e.running != 0 || e.strong+e.weak != 0:
+	case e.hold != 0 || e.kernels|e.running != 0 || e.strong+e.weak != 0:
 		return c.conflict(cl, e, fmt.Errorf("is %w by a hold, a kernel or a mapped reference", rtl.ErrInUse))
 	default:
 		c.condemn(e)

@@ -37,7 +37,7 @@ func (t *Table) EnterOne(host unsafe.Pointer, size, base uintptr, label *layout.
 	s := &t.shards[home]
 	s.mu.Lock()
 	if e := s.at(begin); e != nil {
-		if done = e.home == home && e.owner == nil && e.lasting == counted && begin+size <= e.end(); done {
+		if done = e.home == home && e.owner == nil && e.lasting == counted && !e.leaving && begin+size <= e.end(); done {
 			e.dynamic++
 		}
 		s.mu.Unlock()
@@ -119,12 +119,12 @@ func (t *Table) ExitOne(host unsafe.Pointer, size uintptr, label *layout.Label, 
 	e := s.at(begin)
 	switch {
 	case e == nil || e.home != home || e.owner != nil || e.dynamic == 0 || begin+size > e.end():
-	case e.dynamic > 1 && typ&Delete == 0:
+	case e.dynamic > 1+uint64(e.pending) && typ&Delete == 0:
 		e.dynamic--
 		s.mu.Unlock()
 		return true, nil
 	default:
-		done = e.hold == 0 && e.running|e.strong|e.weak|e.transfers == 0 && e.links == nil &&
+		done = e.hold == 0 && e.kernels|e.running|e.pending|e.strong|e.weak|e.transfers == 0 && e.links == nil &&
 			e.shards == 1<<home && label.Layout.IsPlain()
 	}
 	if !done {

@@ -30,6 +30,13 @@ type Table struct {
 	unified atomic.Bool // unified shared memory is required
 	offsets atomic.Bool // some entry has started above its base
 
+	// leaving makes the rare copies back of entries that nobody owns take turns, so that
+	// an older one cannot land last. Nothing else waits for it.
+	leaving sync.Mutex
+
+	associationMu sync.Mutex              // guards associations; never held with a shard
+	associations  map[uintptr]association // by host address
+
 	_      [64]byte
 	shards [shardCount]shard
 }
@@ -59,7 +66,8 @@ type Options struct {
 
 // NewTable returns an empty table.
 func NewTable(o Options) *Table {
-	t := &Table{device: o.Device, log: o.Log, attachAlways: o.AttachAlways, lender: o.Lender}
+	t := &Table{device: o.Device, log: o.Log, attachAlways: o.AttachAlways, lender: o.Lender,
+		associations: map[uintptr]association{}}
 	for i := range t.shards {
 		t.shards[i].entries.Leaves = &entryLeaves
 		t.shards[i].changed.L = &t.shards[i].mu
@@ -256,7 +264,7 @@ func (s *shard) recycle(e *entry) {
 	// Holders of a handle read home without a lock, so it is not written again.
 	e.generation++
 	e.host, e.owner, e.links, e.layout, e.name = nil, nil, nil, nil, ""
-	e.dynamic, e.hold, e.running, e.strong, e.weak, e.shards = 0, 0, 0, 0, 0, 0
+	e.dynamic, e.hold, e.running, e.strong, e.weak, e.pending, e.kernels, e.shards = 0, 0, 0, 0, 0, 0, 0, 0
 	e.draining, e.hidden, e.told, e.pinned, e.whole, e.lasting = false, false, false, false, false, counted
 	e.lead, e.tail, e.block = 0, 0, noBlock
 	if len(s.spare) < maxSpare {

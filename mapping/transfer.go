@@ -11,6 +11,8 @@ import (
 // A move is a planned copy of a part of an entry that is already on the device.
 type move struct {
 	handle
+	reach       reach
+	own         bool  // the construct is removing the entry
 	first, last int32 // Construct.words[first:last] are the links in it
 	host        unsafe.Pointer
 	size        uintptr // 0 if the move has been dropped
@@ -50,29 +52,51 @@ func (c *Construct) notePatches(m *move) {
 	m.last = int32(len(c.words))
 }
 
-// A reach says which entries a plan covers.
+// A reach says in which case a move is made.
 type reach uint8
 
 const (
-	dyingOnly  reach = iota // those that the construct is about to remove
-	allPresent              // any; their removal then waits for the copy
+	// ifPresent is for updates, and clauses with Always.
+	ifPresent reach = iota
+	// ifLeaving is when neither a count nor an edge keeps the entry. Mostly the
+	// construct is then removing it; else another is about to, and will not copy.
+	ifLeaving
+	// ifUncounted is when no count keeps it, though an edge may. Without it
+	//
+	//	enter data map(to: s)      // reaches s.p
+	//	exit data map(from: s.p)
+	//	exit data map(delete: s)
+	//
+	// would lose the results.
+	ifUncounted
 )
 
 // plan checks the moves from the given one on, and adds moves for all that their
 // ranges have reached. It follows the links, not the host's references, which may
-// have changed since.
+// have changed since. The removal of an entry waits for the moves that stay.
 func (c *Construct) plan(from int, dir layout.Moves, r reach) {
+	for i := from; i < len(c.moves); i++ {
+		c.moves[i].reach = r
+	}
 	g := guard{table: c.table}
 	for i := from; i < len(c.moves); i++ {
 		m := &c.moves[i]
 		e := m.entry
 		g.holdHome(e)
-		if !m.valid() || e.owner != c && (r == dyingOnly || e.owner != nil) {
+		switch {
+		case m.valid() && e.owner == c:
+			m.reach, m.own = min(m.reach, ifLeaving), true
+		case !m.valid() || e.owner != nil || m.reach != ifPresent && e.isCounted() || m.reach == ifLeaving && e.strong+e.weak != 0:
 			m.size = 0
 			continue
-		}
-		if e.owner == nil {
+		default:
+			if m.reach == ifLeaving {
+				m.reach = ifUncounted // Its edges will outlast this construct, but not by long.
+			}
 			e.transfers++
+			if m.reach != ifPresent {
+				e.leaving, c.leaves = true, true
+			}
 			c.copying = append(c.copying, e)
 		}
 		if e.links != nil {
@@ -94,12 +118,12 @@ func (c *Construct) follow(i int, dir layout.Moves) {
 	if m.layout.IsPlain() {
 		return
 	}
-	links, seen := m.entry.links, true
-	_ = c.visit(m.layout, 0, m.begin(), m.end(), func(begin, end uintptr) error {
+	links, r, seen := m.entry.links, m.reach, true
+	_ = c.visit(m.layout, Type(r), m.begin(), m.end(), func(begin, end uintptr) error {
 		seen = false
 		for it := range links.Overlapping(begin, end) {
 			if l := &it.Value; l.moves&dir != 0 {
-				c.moves = append(c.moves, move{handle: l.handle(), host: l.host, size: l.size, layout: l.layout})
+				c.moves = append(c.moves, move{handle: l.handle(), reach: r, host: l.host, size: l.size, layout: l.layout})
 			}
 		}
 		return nil
@@ -270,7 +294,8 @@ func (c *Construct) endTransfers() {
 	g := guard{table: c.table}
 	for _, e := range c.copying {
 		g.holdHome(e)
-		if e.transfers--; e.transfers == 0 && e.draining {
+		if e.transfers--; e.transfers == 0 {
+			e.leaving = false
 			g.home(e).changed.Broadcast()
 		}
 	}

@@ -106,7 +106,7 @@ func (c *Construct) updateOneWay(t Type, dir layout.Moves) error {
 			c.addMove(&c.claims[it.claim], it)
 		}
 	}
-	c.plan(0, dir, allPresent)
+	c.plan(0, dir, ifPresent)
 	err := c.transfer(dir)
 	for _, s := range c.strided {
 		if it := &c.items[s.item]; err == nil && it.claim != noClaim && it.Type&t != 0 {

@@ -25,6 +25,7 @@ type visitedSet struct {
 // walk appends an item for everything that the clauses reach, breadth first. It
 // stops at what is present, and claims that at once, so that it stays present.
 func (c *Construct) walk() error {
+	defer c.forgetVisits()
 	for id := itemID(0); int(id) < len(c.items); id++ {
 		it := &c.items[id]
 		if !it.Layout.HasRefs() || it.Size == 0 || it.Type&Members != 0 || it.Type&(Private|To) == Private {

@@ -24,7 +24,7 @@ type Kind uint8
 const (
 	// DeviceMemory is reached by the device alone.
 	DeviceMemory Kind = iota
-	// HostMemory lies on the host, is pinned, and has the same address on the device.
+	// HostMemory lies on the host, and the device reaches it at the same address.
 	HostMemory
 	// SharedMemory has one address on both sides, and may migrate between them.
 	SharedMemory
@@ -71,7 +71,8 @@ type Info struct {
 // A Driver is an open device. Its methods are called from many goroutines at
 // once, on any thread. It may also implement [Locker], [PinFinder] and [Synchronous].
 type Driver interface {
-	// Alloc returns size bytes outside the Go heap, aligned to at least 256.
+	// Alloc returns size bytes outside the Go heap, aligned to at least 256, at an
+	// address that nothing else in the process has.
 	// size is not 0. Lack of memory is an error that wraps [ErrOutOfMemory].
 	Alloc(kind Kind, size uintptr) (Ptr, error)
 	// Free takes back one result of Alloc, given the same kind and size.
@@ -141,7 +142,8 @@ type PinFinder interface {
 	FindPinned(host []byte) (region PinnedRegion, found bool, err error)
 }
 
-// A Rect is Rows pieces of RowBytes each, that start a pitch apart on each side.
+// A Rect is Rows pieces of RowBytes each, that start a pitch apart on each side. It is
+// never empty.
 type Rect struct {
 	Rows, RowBytes         uintptr
 	HostPitch, DevicePitch uintptr
@@ -179,7 +181,8 @@ type Recorder interface {
 // A Marker is a point in a queue. It may be waited for while another goroutine
 // uses that queue.
 type Marker interface {
-	// Wait is like [Queue.Wait] for the operations before the marker.
+	// Wait is like [Queue.Wait] for the operations before the marker. It reports a
+	// failure among them even if the queue's Wait has done so already.
 	Wait(ctx context.Context) error
 	Release()
 }

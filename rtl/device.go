@@ -14,7 +14,6 @@ type Device struct {
 	shared Queue // of a Synchronous driver, else nil
 
 	pools  [kinds]pool
-	spans  spanIndex
 	allocs allocations
 	pins   pinMap
 
@@ -48,8 +47,10 @@ func (d *Device) Close() error {
 	}
 	d.idle = nil
 	errs = append(errs, d.pins.close())
-	for _, s := range d.spans.all() {
-		errs = append(errs, s.pool.destroy(s))
+	for _, s := range spans.all() {
+		if s.pool.device == d {
+			errs = append(errs, s.pool.destroy(s))
+		}
 	}
 	return errors.Join(append(errs, d.driver.Close())...)
 }

@@ -10,6 +10,7 @@ import (
 // It is safe for concurrent use. A nil Event has happened already.
 type Event struct {
 	device *Device
+	lent   [][]byte // see packer
 
 	mu     sync.Mutex // guards the fields below; held while a queue is told of marker
 	marker Marker     // nil once the event has been waited for
@@ -23,8 +24,8 @@ func (s *Stream) Record() (*Event, error) {
 	recorder, ok := s.queue.(Recorder)
 	if ok && len(s.pack.blocks) == 0 {
 		if marker, err := recorder.Record(); err == nil {
-			e := &Event{device: s.Device, marker: marker, queue: s.queue}
-			s.queue = nil
+			e := &Event{device: s.device, lent: s.pack.lent, marker: marker, queue: s.queue}
+			s.queue, s.pack.lent = nil, nil
 			return e, nil
 		}
 	}
@@ -71,7 +72,7 @@ func (e *Event) Wait(ctx context.Context) error {
 	}
 	e.mu.Lock()
 	marker, q := e.marker, e.queue
-	e.marker, e.queue = nil, nil
+	e.marker, e.queue, e.lent = nil, nil, nil
 	e.mu.Unlock()
 	marker.Release()
 	if q != nil {

@@ -17,6 +17,8 @@ type Kernel struct {
 type Body interface {
 	// Do runs all threads of one team. It does not panic.
 	Do(team int)
+	// Done is the kernel's last step, after all teams. It does not panic.
+	Done()
 }
 
 // A Launch is one run of a kernel. It stays valid until its queue has been waited for.
@@ -31,6 +33,7 @@ type Launch struct {
 // it has ended. A kernel that has proved tiny stays on the calling goroutine.
 func (l *Launch) RunOnHost() {
 	l.Kernel.cost.Each(l.Teams, l.Body, max(l.Iterations, l.Teams))
+	l.Body.Done()
 }
 
 // HostInfo describes the host's cores as RunOnHost uses them. A team is the unit

@@ -34,6 +34,7 @@ type packer struct {
 	device    Ptr
 	run       []byte
 
+	lent       [][]byte // host memory that the driver has been given as it is
 	deliveries []delivery
 	failure    error // of a transfer that was enqueued for earlier callers
 }
@@ -46,7 +47,7 @@ type delivery struct{ to, from []byte }
 func (s *Stream) stage(dir direction, device Ptr, size int, slack uintptr) ([]byte, error) {
 	p := &s.pack
 	if end := p.device + Ptr(len(p.run)); p.run != nil && dir == p.direction && device >= end && size <= maxPacked {
-		if gap := uintptr(device - end); gap <= min(slack, maxGap) && int(gap)+size <= len(p.spare) {
+		if gap := uintptr(device - end); gap <= min(slack, maxGap) && int(gap)+size <= len(p.spare) && !startsSpan(device, slack) {
 			return p.extend(int(gap), size), nil
 		}
 	}
@@ -60,7 +61,7 @@ func (s *Stream) stage(dir direction, device Ptr, size int, slack uintptr) ([]by
 			}
 			return s.stage(dir, device, size, slack)
 		}
-		block, err := s.pools[HostMemory].alloc(stagingSize, 1, 0)
+		block, err := s.device.pools[HostMemory].alloc(stagingSize, 1, 0)
 		if err != nil {
 			return nil, nil // Staging is only a short cut.
 		}
@@ -69,6 +70,16 @@ func (s *Stream) stage(dir direction, device Ptr, size int, slack uintptr) ([]by
 	}
 	p.direction, p.device, p.run = dir, device, p.spare[:0]
 	return p.extend(0, size), nil
+}
+
+// startsSpan reports whether p is the start of an allocation of the driver, which no
+// transfer may reach across.
+func startsSpan(p Ptr, slack uintptr) bool {
+	if slack != 0 || p%256 != 0 {
+		return false
+	}
+	span := spans.find(p)
+	return span == nil || span.base == p
 }
 
 func (p *packer) extend(gap, size int) []byte {
@@ -104,6 +115,7 @@ func (p *packer) finish(err error) error {
 	}
 	clear(p.deliveries)
 	clear(p.blocks)
-	*p = packer{blocks: p.blocks[:0], deliveries: p.deliveries[:0]}
+	clear(p.lent)
+	*p = packer{blocks: p.blocks[:0], lent: p.lent[:0], deliveries: p.deliveries[:0]}
 	return err
 }

@@ -136,7 +136,7 @@ func (p *pool) grow(l *lane, class sizeClass, slotSize, slots uintptr, shares ui
 	for i := range s.free {
 		s.free[i] = uint16(len(s.free) - 1 - i)
 	}
-	p.device.spans.add(s)
+	spans.add(s)
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -190,21 +190,21 @@ func (l *lane) vacate(s *span, slot uint16) []*span {
 }
 
 // evict takes out the spans that have been unused longest, down to keep bytes.
-func (l *lane) evict(keep envcfg.Bytes) (spans []*span) {
+func (l *lane) evict(keep envcfg.Bytes) (list []*span) {
 	for l.stats.Idle > keep {
 		s := l.unused.oldest
 		l.unused.remove(unusedList, s)
 		l.vacant[s.class].remove(vacantList, s)
 		l.stats.Idle -= envcfg.Bytes(s.size())
 		l.stats.Reserved -= envcfg.Bytes(s.size())
-		spans = append(spans, s)
+		list = append(list, s)
 	}
-	return spans
+	return list
 }
 
-func (p *pool) destroy(spans ...*span) (err error) {
-	for _, s := range spans {
-		p.device.spans.remove(s)
+func (p *pool) destroy(list ...*span) (err error) {
+	for _, s := range list {
+		spans.remove(s)
 		err = errors.Join(err, p.device.driver.Free(p.kind, s.base, s.size()))
 	}
 	return err
@@ -226,15 +226,18 @@ func (p *pool) eachLane(f func(*lane)) {
 // Trim returns the idle memory of all pools to the driver.
 func (d *Device) Trim() (err error) {
 	for i := range d.pools {
-		var spans []*span
-		d.pools[i].eachLane(func(l *lane) { spans = append(spans, l.evict(0)...) })
-		err = errors.Join(err, d.pools[i].destroy(spans...))
+		var idle []*span
+		d.pools[i].eachLane(func(l *lane) { idle = append(idle, l.evict(0)...) })
+		err = errors.Join(err, d.pools[i].destroy(idle...))
 	}
 	return err
 }
 
 // PoolStats describes the pool of one kind of memory.
 func (d *Device) PoolStats(kind Kind) (sum PoolStats) {
+	if kind >= kinds {
+		return sum
+	}
 	d.pools[kind].eachLane(func(l *lane) {
 		sum.Live += l.stats.Live
 		sum.Idle += l.stats.Idle
@@ -249,10 +252,7 @@ func (d *Device) PoolStats(kind Kind) (sum PoolStats) {
 // Owns reports whether p lies in memory that the device's pools hold, and of
 // which kind. It is quick to say no for a Go pointer.
 func (d *Device) Owns(p Ptr) (Kind, bool) {
-	if !d.spans.mayHold(p) {
-		return 0, false
-	}
-	if s := d.spans.find(p); s != nil {
+	if s := spans.find(p); s != nil && s.pool.device == d {
 		return s.pool.kind, true
 	}
 	return 0, false
@@ -261,8 +261,8 @@ func (d *Device) Owns(p Ptr) (Kind, bool) {
 // CheckRange returns an error that wraps [ErrNotAllocated] unless size bytes at p
 // lie in one block that is in use.
 func (d *Device) CheckRange(p Ptr, size uintptr) error {
-	s := d.spans.find(p)
-	if s == nil {
+	s := spans.find(p)
+	if s == nil || s.pool.device != d {
 		return fmt.Errorf("%#x is %w", p, ErrNotAllocated)
 	}
 	slot, offset := uintptr(p-s.base)/s.slotSize, uintptr(p-s.base)%s.slotSize

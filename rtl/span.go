@@ -85,6 +85,9 @@ func classify(size uintptr) (sizeClass, uintptr) {
 	return sizeClass((shift-4)*8 + int(steps)), (steps + 1) << shift
 }
 
+// spans has those of all devices, which share the process's address space.
+var spans spanIndex
+
 // A spanIndex finds the span of an address.
 type spanIndex struct {
 	// Every span there ever was lies in [lowest, highest). The Go heap does not,
@@ -112,11 +115,14 @@ func (x *spanIndex) remove(s *span) {
 	x.spans.Delete(uintptr(s.base))
 }
 
-func (x *spanIndex) mayHold(p Ptr) bool {
-	return uintptr(p) >= x.lowest.Load() && uintptr(p) < x.highest.Load()
+func (x *spanIndex) find(p Ptr) *span {
+	if uintptr(p) < x.lowest.Load() || uintptr(p) >= x.highest.Load() {
+		return nil
+	}
+	return x.search(p)
 }
 
-func (x *spanIndex) find(p Ptr) *span {
+func (x *spanIndex) search(p Ptr) *span {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	if it := x.spans.At(uintptr(p)); it != nil {
@@ -125,11 +131,11 @@ func (x *spanIndex) find(p Ptr) *span {
 	return nil
 }
 
-func (x *spanIndex) all() (spans []*span) {
+func (x *spanIndex) all() (list []*span) {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	for it := range x.spans.All() {
-		spans = append(spans, it.Value)
+		list = append(list, it.Value)
 	}
-	return spans
+	return list
 }

@@ -9,31 +9,42 @@ import (
 )
 
 // A Stream is one goroutine's ordered work on a device. Operations may run at any
-// time up to the end of the next Wait, and none may change host memory that an
-// earlier one since the last Wait reads or writes.
+// time up to the end of the next Wait, and none may touch host memory that an
+// earlier one since the last Wait writes, or write any that one reads.
 //
 // The zero Stream is ready for Bind. It holds a queue only from its first
 // operation until Wait, so it can be dropped at any other time.
 type Stream struct {
-	*Device
-	lane  uint32 // which lane of the pools it prefers; 0 before the first Bind
-	queue Queue  // of an asynchronous driver, while operations are pending
-	pack  packer
+	device *Device
+	lane   uint32 // which lane of the pools it prefers; 0 before the first Bind
+	queue  Queue  // of an asynchronous driver, while operations are pending
+	pack   packer
 }
 
 var lanesDealt atomic.Uint32
 
 // Bind directs the stream, which has no pending operations, to a device.
 func (s *Stream) Bind(d *Device) {
-	s.Device = d
+	s.device = d
 	if s.lane == 0 {
 		s.lane = lanesDealt.Add(1)
 	}
 }
 
-// AllocBlock allocates device memory that has shares owners.
+// Owns is [Device.Owns].
+func (s *Stream) Owns(p Ptr) (Kind, bool) { return s.device.Owns(p) }
+
+// DataMapped is [Device.DataMapped].
+func (s *Stream) DataMapped(host []byte) (pinned bool, err error) { return s.device.DataMapped(host) }
+
+// DataUnmapped is [Device.DataUnmapped].
+func (s *Stream) DataUnmapped(host []byte, pinned bool) error {
+	return s.device.DataUnmapped(host, pinned)
+}
+
+// AllocBlock allocates device memory that has shares owners. Neither number is 0.
 func (s *Stream) AllocBlock(size uintptr, shares uint16) (Block, error) {
-	return s.pools[DeviceMemory].alloc(size, shares, s.lane)
+	return s.device.pools[DeviceMemory].alloc(size, shares, s.lane)
 }
 
 // FreeBlock gives up the shares of some of a block's owners.
@@ -41,11 +52,11 @@ func (s *Stream) FreeBlock(b Block, shares uint16) error { return b.release(shar
 
 // ready returns the queue, with every earlier operation on it.
 func (s *Stream) ready() (Queue, error) {
-	if s.shared != nil {
-		return s.shared, nil
+	if s.device.shared != nil {
+		return s.device.shared, nil
 	}
 	if s.queue == nil {
-		q, err := s.takeQueue()
+		q, err := s.device.takeQueue()
 		if err != nil {
 			return nil, err
 		}
@@ -54,25 +65,25 @@ func (s *Stream) ready() (Queue, error) {
 	return s.queue, s.pack.flush(s.queue)
 }
 
-// Upload copies src to the device. The slack bytes before dst belong to the same
+// Upload copies src, which is not empty, to the device. The slack bytes before dst belong to the same
 // block and hold nothing yet, so a packed transfer may overwrite them.
 func (s *Stream) Upload(dst Ptr, src []byte, slack uintptr) error {
-	if s.shared != nil {
-		return s.shared.Upload(dst, HostBuffer{Bytes: src})
+	if s.device.shared != nil {
+		return s.device.shared.Upload(dst, HostBuffer{Bytes: src})
 	}
 	staged, err := s.stage(toDevice, dst, len(src), slack)
 	if staged != nil || err != nil {
 		copy(staged, src)
 		return err
 	}
-	return s.queue.Upload(dst, s.pins.buffer(src))
+	return s.queue.Upload(dst, s.buffer(src))
 }
 
-// Download copies from the device to dst. The slack bytes before src belong to
+// Download copies from the device to dst, which is not empty. The slack bytes before src belong to
 // the same block, so a packed transfer may read them.
 func (s *Stream) Download(dst []byte, src Ptr, slack uintptr) error {
-	if s.shared != nil {
-		return s.shared.Download(HostBuffer{Bytes: dst}, src)
+	if s.device.shared != nil {
+		return s.device.shared.Download(HostBuffer{Bytes: dst}, src)
 	}
 	staged, err := s.stage(toHost, src, len(dst), slack)
 	if err != nil {
@@ -82,28 +93,30 @@ func (s *Stream) Download(dst []byte, src Ptr, slack uintptr) error {
 		s.pack.deliveries = append(s.pack.deliveries, delivery{dst, staged})
 		return nil
 	}
-	return s.queue.Download(s.pins.buffer(dst), src)
+	return s.queue.Download(s.buffer(dst), src)
 }
 
 // UploadRect copies the rows of r to the device.
 func (s *Stream) UploadRect(dst Ptr, src []byte, r Rect) error {
 	return s.copyRect(r,
-		func(q RectCopier) error { return q.UploadRect(dst, s.rectBuffer(src), r) },
+		func(q RectCopier) error { return q.UploadRect(dst, s.buffer(src), r) },
 		func(host, device uintptr) error { return s.Upload(dst+Ptr(device), src[host:][:r.RowBytes], 0) })
 }
 
 // DownloadRect copies the rows of r from the device. They lie in one block.
 func (s *Stream) DownloadRect(dst []byte, src Ptr, r Rect) error {
 	return s.copyRect(r,
-		func(q RectCopier) error { return q.DownloadRect(s.rectBuffer(dst), src, r) },
+		func(q RectCopier) error { return q.DownloadRect(s.buffer(dst), src, r) },
 		func(host, device uintptr) error { return s.Download(dst[host:][:r.RowBytes], src+Ptr(device), device) })
 }
 
-func (s *Stream) rectBuffer(host []byte) HostBuffer {
-	if s.shared != nil {
+// buffer describes host for the driver, and keeps it alive until the driver is done.
+func (s *Stream) buffer(host []byte) HostBuffer {
+	if s.device.shared != nil {
 		return HostBuffer{Bytes: host}
 	}
-	return s.pins.buffer(host)
+	s.pack.lent = append(s.pack.lent, host)
+	return s.device.pins.buffer(host)
 }
 
 func (s *Stream) copyRect(r Rect, whole func(RectCopier) error, row func(host, device uintptr) error) error {
@@ -131,7 +144,7 @@ func (s *Stream) Copy(dst Ptr, from *Device, src Ptr, size uintptr) error {
 	if err != nil {
 		return err
 	}
-	if from == s.Device {
+	if from == s.device {
 		return q.Copy(dst, src, size)
 	}
 	if peer, ok := q.(PeerCopier); ok {
@@ -195,7 +208,7 @@ func (s *Stream) drain(ctx context.Context) error {
 	if gaveUp(ctx, err) {
 		return err
 	}
-	s.returnQueue(s.queue)
+	s.device.returnQueue(s.queue)
 	s.queue = nil
 	return s.pack.finish(err)
 }

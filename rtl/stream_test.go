@@ -20,6 +20,7 @@ import (
 type body func()
 
 func (b body) Do(int) { b() }
+func (body) Done()    {}
 
 func launchOf(f func()) *rtl.Launch {
 	return &rtl.Launch{Kernel: &rtl.Kernel{Name: "test"}, Teams: 1, Threads: 1, Body: body(f)}
@@ -86,22 +87,6 @@ func TestRandomOperationsKeepTheirOrder(t *testing.T) {
 	}
 	fullAndBare(t, run)
 	t.Run("synchronous", func(t *testing.T) { run(t, newGenericRig(t)) })
-}
-
-// The upload changes no host memory, so the stream's rule allows it.
-func TestUploadSeesAnEarlierDownload(t *testing.T) {
-	for _, size := range []uintptr{8, unpacked} {
-		t.Run(fmt.Sprint(size), func(t *testing.T) {
-			r := newRig(t)
-			from, src := r.memory(size)
-			to, dst := r.memory(size)
-			copy(src, noise(1, len(src)))
-			host := make([]byte, size)
-			check(t, cmp.Or(r.s.Download(host, from, 0), r.s.Upload(to, host, 0)))
-			r.wait(nil)
-			wantBytes(t, dst, src)
-		})
-	}
 }
 
 func TestRect(t *testing.T) {

@@ -149,7 +149,7 @@ func TestRegion(t *testing.T) {
 
 		r.enter(target.Slice(target.To, s))
 		r.ok(region.End())
-		r.ok((*target.Region)(nil).End())
+		r.ok(target.Region{}.End())
 		r.exit(target.Slice(target.Present|target.Release, s))
 	})
 }

@@ -126,7 +126,7 @@ func (x *exchange) start(at site.Site, clauses []Clause, enqueue func(*rtl.Strea
 		return nil
 	}
 	d := x.to
-	if d != nil && d.IsHost() {
+	if d.IsHost() {
 		d = x.from
 	}
 	return doRoutine(d, at, clauses, func(o *op) error {

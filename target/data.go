@@ -1,7 +1,7 @@
 package target
 
 import (
-	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/omptarget-go/omptarget/internal/site"
@@ -39,7 +39,7 @@ func (d *Device) Exit(clauses ...Clause) error {
 
 // lone returns the only clause of a construct if that may take the table's short way.
 func (d *Device) lone(clauses []Clause, allowed MapType) *Clause {
-	if len(clauses) != 1 || d == nil || d.IsHost() || d.epoch.Load() != d.runtime.epoch.Load() {
+	if len(clauses) != 1 || d == nil || d.source == nil || d.epoch.Load() != d.runtime.epoch.Load() {
 		return nil
 	}
 	if cl := &clauses[0]; cl.head.kind == mapClause && cl.n != 0 && MapType(cl.head.typ)&^allowed == 0 {
@@ -56,30 +56,59 @@ func (d *Device) Update(clauses ...Clause) error {
 	return ops.Get().(*op).do(d, update, site.Caller(), clauses)
 }
 
-// A Region is a `target data` region that has begun.
+// A Region is a `target data` region that has begun. The zero Region has ended.
 type Region struct {
+	state  *region
+	ticket uint64
+}
+
+// A region is recycled, and then its ticket changes.
+type region struct {
+	ticket  atomic.Uint64
 	device  *Device
 	site    site.Site
 	clauses []Clause
-	ended   atomic.Bool
+}
+
+var regions = sync.Pool{New: func() any { return new(region) }}
+
+func (r *region) recycle() {
+	clear(r.clauses)
+	r.device, r.clauses = nil, r.clauses[:0]
+	regions.Put(r)
 }
 
 // Data begins a `target data` region: the data of the clauses is mapped until End.
 //
 //go:noinline
-func (d *Device) Data(clauses ...Clause) (*Region, error) {
-	at := site.Caller()
-	if err := ops.Get().(*op).do(d, beginRegion, at, clauses); err != nil {
-		return nil, err
+func (d *Device) Data(clauses ...Clause) (Region, error) {
+	r := regions.Get().(*region)
+	r.device, r.site, r.clauses = d, site.Caller(), append(r.clauses, clauses...)
+	o := ops.Get().(*op)
+	o.region = r
+	if err := o.do(d, beginRegion, r.site, clauses); err != nil {
+		r.recycle()
+		return Region{}, err
 	}
-	return &Region{device: d, site: at, clauses: slices.Clone(clauses)}, nil
+	return Region{r, r.ticket.Load()}, nil
 }
 
 // End ends the region, with the clauses as they were at its beginning. Only the
 // first call does anything, so it can be both deferred and called for its error.
-func (r *Region) End() error {
-	if r == nil || r.ended.Swap(true) {
+func (r Region) End() error {
+	s := r.state
+	if s == nil || !s.ticket.CompareAndSwap(r.ticket, r.ticket+1) {
 		return nil
 	}
-	return ops.Get().(*op).do(r.device, endRegion, r.site, r.clauses)
+	defer s.recycle()
+	return ops.Get().(*op).do(s.device, endRegion, s.site, s.clauses)
+}
+
+// forget drops a UseDevice clause that found nothing, and so has nothing to release.
+func (r *region) forget(use *wideClause) {
+	for i := range r.clauses {
+		if w := r.clauses[i].open(); w.kind == use.kind && w.extra == use.extra {
+			r.clauses[i] = Clause{}
+		}
+	}
 }

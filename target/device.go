@@ -40,7 +40,7 @@ func (d *Device) Num() int {
 }
 
 // IsHost reports whether d is the initial device.
-func (d *Device) IsHost() bool { return d.source == nil }
+func (d *Device) IsHost() bool { return d != nil && d.source == nil && d.runtime != nil }
 
 // Info describes the device, without opening it.
 func (d *Device) Info() rtl.Info { return d.info }
@@ -176,7 +176,7 @@ func (d *Device) Pinned() []rtl.Pinned {
 
 // PoolStats describes the device's pool of one kind of memory.
 func (d *Device) PoolStats(kind Kind) rtl.PoolStats {
-	if !d.isOpen() || kind > SharedMemory {
+	if !d.isOpen() {
 		return rtl.PoolStats{}
 	}
 	return d.plugin.PoolStats(kind)

@@ -20,6 +20,6 @@
 //	err := saxpy.Launch(dev, params{a, x, y}, target.Loop(len(y)),
 //		target.Slice(target.To, x), target.Slice(target.ToFrom, y))
 //
-// Every failure is an [*Error]; [errors.Is] tells its cause. Everything here is
+// The failure of a construct or device routine is an [*Error]; [errors.Is] tells its cause. Everything here is
 // safe for concurrent use unless it says otherwise.
 package target

@@ -42,6 +42,8 @@ var (
 	ErrOutOfMemory = rtl.ErrOutOfMemory
 	// ErrNotAllocated is memory that has been freed, or is not the device's.
 	ErrNotAllocated = rtl.ErrNotAllocated
+	// ErrNotHostMemory is device memory in a map clause.
+	ErrNotHostMemory = rtl.ErrNotHostMemory
 	// ErrInUse is memory that is still mapped, locked or held.
 	ErrInUse = rtl.ErrInUse
 	// ErrLockFailed is host memory that the system would not lock.
@@ -59,6 +61,9 @@ func invalid(format string, args ...any) error {
 // fail returns the Error for a failure at a site, about cl if that is not nil.
 // d may be nil.
 func (d *Device) fail(at site.Site, cl *mapping.Clause, err error) error {
+	if e, ok := err.(*Error); ok {
+		return e
+	}
 	num := InitialDevice
 	if d != nil {
 		num = d.num
@@ -95,9 +100,14 @@ func (e *OutOfMemoryError) Error() string {
 	return b.String()
 }
 
-// explain adds who has the memory to an Error for lack of it.
+// explain adds to an Error about memory who has that memory.
 func (d *Device) explain(err error, kind Kind) error {
 	e, ok := errors.AsType[*Error](err)
+	if ok && e.Err == ErrNotHostMemory {
+		if owner, _ := d.runtime.ownerOf(rtl.Ptr(e.Host)); owner != nil {
+			e.Err = fmt.Errorf("%w; it belongs to device %d", e.Err, owner.num)
+		}
+	}
 	if !ok || !errors.Is(e.Err, ErrOutOfMemory) {
 		return err
 	}

@@ -72,7 +72,7 @@ func TestErrorsNameTheCallersLine(t *testing.T) {
 
 func TestEndNamesTheRegionsLine(t *testing.T) {
 	r, s := onFake(t), count(0, 4)
-	begin := func() (*target.Region, error) { return r.dev.Data(target.Slice(target.From, s)) }
+	begin := func() (target.Region, error) { return r.dev.Data(target.Slice(target.From, s)) }
 	region, err := begin()
 	r.ok(err)
 	r.breakCalls(fakegpu.Download)

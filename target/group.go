@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/site"
@@ -33,7 +34,8 @@ func NoWait(g *Group) Clause {
 	return option(noWaitClause, 0, unsafe.Pointer(g))
 }
 
-// Go adds a task that calls f on the host, ordered by the given dependences.
+// Go adds a task that calls f on the host, ordered by the given dependences. Wait
+// returns the error of f as it is. A panic in f ends the process, as in any goroutine.
 //
 //go:noinline
 func (g *Group) Go(f func() error, depends ...Clause) error {
@@ -124,6 +126,8 @@ type task struct {
 	group    *Group
 	kernelOn *Device // if it is a kernel for a device
 
+	panicked atomic.Bool // its kernel has, or was skipped because a leader's had
+
 	op *op // nil for a wait, and once it has ended
 
 	// Guarded by the group's lock until the task starts, or for others to read.
@@ -181,13 +185,14 @@ func (t *task) inherit(p *task) {
 	}
 }
 
-var errGoexit = errors.New("omptarget: a task called runtime.Goexit")
+var errGoexit = errors.New("runtime.Goexit was called")
 
 // work runs t, and goes on with a task that was waiting for it, if there is one.
 func (g *Group) work(t *task) {
 	defer func() {
 		if t != nil {
-			if next := g.finish(t, errGoexit); next != nil {
+			_ = t.awaitLeaders()
+			if next := g.finish(t, t.op.fail(nil, errGoexit)); next != nil {
 				go g.work(next)
 			}
 		}
@@ -247,6 +252,17 @@ func (t *task) follow(s *rtl.Stream) error {
 		}
 	}
 	return nil
+}
+
+// followsPanic tells a kernel that is about to start whether to skip its work. A panic
+// does not stop a queue.
+func (t *task) followsPanic() bool {
+	for _, l := range t.leaders {
+		if l.panicked.Load() {
+			return true
+		}
+	}
+	return false
 }
 
 // awaitLeaders returns when t's leaders have ended, with the failure of one. Their

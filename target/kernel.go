@@ -38,7 +38,8 @@ func NewKernel[P any](name string, body func(t *Thread, params *P)) *Kernel[P] {
 // Launch is `target`: it maps the clauses and parameters, runs the body once in each
 // thread of each team, and unmaps them. Without [Loop], [Teams] or [Threads] that
 // is one thread. If the body panics nothing is copied back, and the cause of the
-// error is a [*PanicError].
+// error is a [*PanicError]. The body may run on the calling goroutine, so runtime.Goexit
+// in it may end that.
 //
 //go:noinline
 func (k *Kernel[P]) Launch(d *Device, params P, clauses ...Clause) error {
@@ -89,6 +90,7 @@ type kernelRun struct {
 
 	size        launchSize
 	launch      rtl.Launch
+	task        *task   // that it runs as, or nil
 	where       *Device // the op's device, or the host
 	threadLimit int
 	teams       []Thread
@@ -107,7 +109,7 @@ func (k *kernelRun) recycle() {
 	if cap(k.teams) > maxKeptTeams {
 		k.teams = nil
 	}
-	k.bindings, k.inPlace, k.size, k.where = k.bindings[:0], false, launchSize{}, nil
+	k.bindings, k.inPlace, k.size, k.where, k.task = k.bindings[:0], false, launchSize{}, nil, nil
 	k.release()
 }
 
@@ -149,6 +151,7 @@ func (k *kernelRun) run(t *task) (err error) {
 	}
 	k.deliverResults()
 	k.arrange(k.device)
+	k.task = t
 	if log.On(envcfg.InfoKernel) {
 		k.traceLaunch()
 	}
@@ -173,13 +176,20 @@ func (k *kernelRun) runOnHost(host *Device) error {
 	return k.conclude(nil)
 }
 
-// conclude finishes the reductions of a kernel that has ended with err.
-func (k *kernelRun) conclude(err error) error {
+// Done finishes the reductions, before any kernel that follows this one starts.
+func (k *kernelRun) Done() {
 	if k.reduces.Load() {
-		if k.reduces.Store(false); err == nil && k.failure.Load() == nil {
+		if k.reduces.Store(false); k.failure.Load() == nil {
 			k.combineTeams()
 		}
 	}
+	if t := k.task; t != nil && (k.failure.Load() != nil || t.followsPanic()) {
+		t.panicked.Store(true)
+	}
+}
+
+// conclude returns the error of a kernel that has ended with err.
+func (k *kernelRun) conclude(err error) error {
 	if p := k.failure.Load(); p != nil {
 		err = p
 	}

@@ -33,7 +33,7 @@ func TestUnmappedObjectsAreCollected(t *testing.T) {
 	sum := target.NewKernel("sum", func(t *target.Thread, v **record) { target.Reduce(t, &(*v).id, 1, target.Sum) })
 	mapper := target.NewMapper(func(v *record, parts *target.Parts) { parts.Map(target.Attach(target.ToFrom, &v.values, 0, 2)) })
 	var g target.Group
-	var region *target.Region
+	var region target.Region
 	for name, use := range map[string]func(*rig, *record){
 		"kernel":         func(r *rig, v *record) { r.ok(sum.Launch(r.dev, v, target.Teams(2), target.Threads(2))) },
 		"kernel on host": func(r *rig, v *record) { r.ok(sum.Launch(r.host, v, target.Teams(2))) },

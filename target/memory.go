@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/layout"
+	"github.com/omptarget-go/omptarget/internal/osmem"
 	"github.com/omptarget-go/omptarget/internal/raw"
 	"github.com/omptarget-go/omptarget/internal/site"
 	"github.com/omptarget-go/omptarget/mapping"
@@ -85,6 +86,8 @@ func Allocate[T any](d *Device, kind Kind, n int) ([]T, error) {
 	switch {
 	case n < 0 || l.Size != 0 && uintptr(n) > math.MaxInt/l.Size || kind > SharedMemory:
 		return nil, d.fail(at, nil, invalid("cannot allocate %d elements of %v in %v memory", n, l.Type, kind))
+	case d.IsHost() && uint64(n)*uint64(l.Size) > osmem.Physical(): // make would end the process.
+		return nil, d.fail(at, &mapping.Clause{Size: uintptr(n) * l.Size, Layout: l}, ErrOutOfMemory)
 	case n == 0 || l.Size == 0 || d.IsHost():
 		return make([]T, n), nil
 	}
@@ -96,8 +99,8 @@ func Allocate[T any](d *Device, kind Kind, n int) ([]T, error) {
 	return sliceAt[T](p, n), nil
 }
 
-// Free frees a result of [Allocate], of any kind: omp_target_free. Host and shared
-// memory must be neither mapped nor locked any more.
+// Free frees a result of [Allocate], of any kind: omp_target_free. It must not be
+// associated any more, nor mapped or locked.
 //
 //go:noinline
 func Free[T any](d *Device, s []T) error {
@@ -105,7 +108,9 @@ func Free[T any](d *Device, s []T) error {
 	err := d.checkMemory(m)
 	if err == nil && m.Size != 0 {
 		if !d.IsHost() {
-			err = d.plugin.Free(rtl.Ptr(m.Begin))
+			if err = d.table.CheckUnassociated(rtl.Ptr(m.Begin), m.Size); err == nil {
+				err = d.plugin.Free(rtl.Ptr(m.Begin))
+			}
 		} else if owner, _ := d.runtime.ownerOf(rtl.Ptr(m.Begin)); owner != nil {
 			err = fmt.Errorf("is memory of device %d, and %w", owner.num, ErrNotAllocated)
 		}
@@ -129,13 +134,13 @@ func (d *Device) find(p unsafe.Pointer, size uintptr) (rtl.Ptr, bool) {
 // omp_target_is_present.
 func IsPresent[T any](d *Device, p *T) bool {
 	_, ok := d.find(unsafe.Pointer(p), 1)
-	return ok || p != nil && d != nil && d.IsHost()
+	return ok || p != nil && d.IsHost()
 }
 
 // MappedPtr returns the device's copy of *p, or nil unless all of it is mapped:
 // omp_get_mapped_ptr. On the host it returns p.
 func MappedPtr[T any](d *Device, p *T) *T {
-	if d != nil && d.IsHost() {
+	if d.IsHost() {
 		return p
 	}
 	if there, ok := d.find(unsafe.Pointer(p), unsafe.Sizeof(*p)); ok {
@@ -146,7 +151,7 @@ func MappedPtr[T any](d *Device, p *T) *T {
 
 // MappedSlice is [MappedPtr] for a slice.
 func MappedSlice[T any](d *Device, s []T) []T {
-	if d != nil && d.IsHost() {
+	if d.IsHost() {
 		return s
 	}
 	m := memoryOf(s)

@@ -22,6 +22,7 @@ type op struct {
 
 	construct mapping.Construct
 	stream    rtl.Stream
+	region    *region    // that it begins
 	kernel    *kernelRun // of a launch; the op is then a part of it
 
 	// Most constructs have nothing but map clauses, and need not clear the rest.
@@ -66,7 +67,7 @@ func (o *op) do(d *Device, v verb, at site.Site, clauses []Clause) error {
 
 func (o *op) recycle() {
 	o.construct.Clear()
-	o.device, o.onHost, o.stream.Device = nil, false, nil
+	o.device, o.region, o.onHost = nil, nil, false
 	if o.usedRest {
 		clear(o.depends)
 		clear(o.strided)
@@ -304,6 +305,8 @@ func (o *op) deliverResults() {
 			r.arg.Device = p.Translate(base)
 		case r.arg != nil && r.arg.Type&rawNullify != 0 && !o.device.runtime.unified.Load():
 			r.arg.Device = 0
+		case !ok && r.use != nil:
+			o.region.forget(r.use)
 		case !ok:
 		case r.use.kind == useSlice:
 			*(*raw.Header)(r.use.extra.(unsafe.Pointer)) = raw.Header{Data: raw.Pointer(p.Translate(base)), Len: r.use.n, Cap: r.use.n}

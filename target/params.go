@@ -73,10 +73,10 @@ func (s *signature) add(t reflect.Type, kind layout.Kind, offset uintptr, name s
 			name += "."
 		}
 		for f := range t.Fields() {
-			if kind := layout.KindOfField(f); kind != layout.KindOf(f.Type) {
-				s.hostOnly = append(s.hostOnly, hostField{offset + f.Offset, f.Type}) // by its tag
+			if layout.Excluded(f) {
+				s.hostOnly = append(s.hostOnly, hostField{offset + f.Offset, f.Type})
 			} else {
-				s.add(f.Type, kind, offset+f.Offset, name+f.Name, depth+1)
+				s.add(f.Type, layout.KindOf(f.Type), offset+f.Offset, name+f.Name, depth+1)
 			}
 		}
 	}

@@ -61,7 +61,7 @@ var defaultRuntime = sync.OnceValue(func() *Runtime {
 	cfg := Config{Config: envcfg.Load()}
 	r, err := New(cfg)
 	if err != nil { // Like any bad value, it gives a warning and the default.
-		fmt.Fprintf(os.Stderr, "omptarget warning: ignoring OMPGO_PLUGINS: %v; using all\n", err)
+		fmt.Fprintf(os.Stderr, "omptarget warning: ignoring OMPGO_PLUGINS: %v; using all\n", strings.TrimPrefix(err.Error(), ErrInvalid.Error()+": "))
 		cfg.Plugins = nil
 		r, _ = New(cfg)
 	}

@@ -3,13 +3,11 @@ package target
 import (
 	"errors"
 	"fmt"
-	"reflect"
-	"runtime"
 	"runtime/debug"
-	"strings"
 	"sync"
 	"sync/atomic"
 
+	"github.com/omptarget-go/omptarget/internal/site"
 	"github.com/omptarget-go/omptarget/internal/workers"
 )
 
@@ -108,7 +106,7 @@ func (k *kernelRun) Do(team int) {
 		t.run, t.team, t.number = k, team, 1
 	}
 	switch {
-	case k.failure.Load() != nil:
+	case k.failure.Load() != nil || k.task != nil && k.task.followsPanic():
 	case k.launch.Threads == 1:
 		t.protect(k.body)
 	default:
@@ -124,7 +122,7 @@ func (t *Thread) protect(body func(*Thread)) {
 			return
 		}
 		if r := recover(); r == nil {
-			t.run.failure.CompareAndSwap(nil, newPanicError(errors.New("runtime.Goexit was called")))
+			t.run.failure.CompareAndSwap(nil, newPanicError(errGoexit))
 		} else if r != errAbandoned {
 			t.run.failure.CompareAndSwap(nil, newPanicError(r))
 		}
@@ -226,16 +224,5 @@ func (e *PanicError) Unwrap() error {
 
 // newPanicError must be called by the deferred function that recovered value.
 func newPanicError(value any) *PanicError {
-	e := &PanicError{Value: value, Stack: debug.Stack()}
-	var pcs [32]uintptr
-	frames := runtime.CallersFrames(pcs[:runtime.Callers(0, pcs[:])])
-	own := reflect.TypeFor[Thread]().PkgPath() + "."
-	for more := true; more && e.Source.File == ""; {
-		var f runtime.Frame
-		f, more = frames.Next()
-		if !strings.HasPrefix(f.Function, "runtime.") && !strings.HasPrefix(f.Function, "internal/") && !strings.HasPrefix(f.Function, own) {
-			e.Source = Source{File: f.File, Line: f.Line}
-		}
-	}
-	return e
+	return &PanicError{Value: value, Source: site.OfPanic(), Stack: debug.Stack()}
 }

@@ -24,6 +24,13 @@ type queue struct {
 	advanced sync.Cond
 	failure  error
 	failedAt int
+	past     []pastFailure
+}
+
+// A pastFailure has been collected, and still concerns the markers in (from, to].
+type pastFailure struct {
+	from, to int
+	err      error
 }
 
 func (d *device) NewQueue() (rtl.Queue, error) {
@@ -69,19 +76,30 @@ func (q *queue) runUpTo(n int) error {
 		}
 		op := q.pending[0]
 		if q.pending = q.pending[1:]; q.failure == nil {
-			q.running = true
-			q.mu.Unlock()
-			err := op()
-			q.mu.Lock()
-			q.running, q.failure, q.failedAt = false, err, q.done
+			q.failure, q.failedAt = q.runUnlocked(op), q.done
 		}
 		q.done++
 		q.advanced.Broadcast()
+	}
+	for _, f := range q.past {
+		if f.from < n && n <= f.to {
+			return f.err
+		}
 	}
 	if q.failedAt < n {
 		return q.failure
 	}
 	return nil
+}
+
+func (q *queue) runUnlocked(op func() error) error {
+	q.running = true
+	q.mu.Unlock()
+	defer func() {
+		q.mu.Lock()
+		q.running = false
+	}()
+	return op()
 }
 
 func (q *queue) Wait(ctx context.Context) error {
@@ -91,7 +109,9 @@ func (q *queue) Wait(ctx context.Context) error {
 	err := cmp.Or(q.runUpTo(math.MaxInt), q.device.plugin.call(Wait))
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.failure = nil
+	if q.failure != nil {
+		q.past, q.failure = append(q.past, pastFailure{q.failedAt, q.done, q.failure}), nil
+	}
 	return err
 }
 

@@ -102,7 +102,7 @@ func (b *builder) layout(t reflect.Type) *Layout {
 		l.addRepeated(0, t.Size(), b.layout(t.Elem()))
 	default:
 		for f := range t.Fields() {
-			if KindOfField(f) == HostOnly {
+			if Excluded(f) {
 				b.add(l, HostOnly, f.Offset, f.Type)
 			} else {
 				l.addRepeated(f.Offset, f.Type.Size(), b.layout(f.Type))

@@ -45,13 +45,8 @@ func KindOf(t reflect.Type) Kind {
 	return Plain
 }
 
-// KindOfField is KindOf for a struct's field, which the tag omp:"-" keeps on the host.
-func KindOfField(f reflect.StructField) Kind {
-	if strings.TrimSpace(f.Tag.Get("omp")) == "-" {
-		return HostOnly
-	}
-	return KindOf(f.Type)
-}
+// Excluded reports whether the tag omp:"-" keeps a field on the host.
+func Excluded(f reflect.StructField) bool { return strings.TrimSpace(f.Tag.Get("omp")) == "-" }
 
 // boundToHost reports whether t is a lock, a time's location, or other state of
 // the standard library that changes under the program or must not be written to.

@@ -2,9 +2,12 @@
 
 #include "textflag.h"
 
-// func grandparentPC() uintptr
-TEXT ·grandparentPC(SB), NOSPLIT|NOFRAME, $0-8
+// func returnAddresses() (pc, outer uintptr)
+TEXT ·returnAddresses(SB), NOSPLIT|NOFRAME, $0-16
 	MOVQ (BP), AX
-	MOVQ 8(AX), AX
-	MOVQ AX, ret+0(FP)
+	MOVQ 8(AX), BX
+	MOVQ BX, pc+0(FP)
+	MOVQ (AX), AX
+	MOVQ 8(AX), BX
+	MOVQ BX, outer+8(FP)
 	RET

@@ -2,9 +2,12 @@
 
 #include "textflag.h"
 
-// func grandparentPC() uintptr
-TEXT ·grandparentPC(SB), NOSPLIT|NOFRAME, $0-8
+// func returnAddresses() (pc, outer uintptr)
+TEXT ·returnAddresses(SB), NOSPLIT|NOFRAME, $0-16
 	MOVD (R29), R0
-	MOVD 8(R0), R0
-	MOVD R0, ret+0(FP)
+	MOVD 8(R0), R1
+	MOVD R1, pc+0(FP)
+	MOVD (R0), R0
+	MOVD 8(R0), R1
+	MOVD R1, outer+8(FP)
 	RET

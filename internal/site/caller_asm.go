@@ -9,7 +9,7 @@ package site
 // a whole construct.
 //
 //go:noinline
-func Caller() Site { return Site{pc: grandparentPC()} }
+func Caller() Site { return ofCall(returnAddresses()) }
 
-// grandparentPC returns the return address of its caller's caller.
-func grandparentPC() uintptr
+// returnAddresses returns those of its caller's caller, and of the function above that.
+func returnAddresses() (pc, outer uintptr)

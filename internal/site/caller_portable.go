@@ -6,7 +6,7 @@ import "runtime"
 
 // Caller returns the place from which the calling function was called.
 func Caller() Site {
-	var pc [1]uintptr
+	var pc [2]uintptr
 	runtime.Callers(3, pc[:])
-	return Site{pc: pc[0]}
+	return ofCall(pc[0], pc[1])
 }

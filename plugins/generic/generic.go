@@ -6,6 +6,7 @@
 package generic
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync/atomic"
@@ -23,7 +24,7 @@ func Provider() rtl.Provider {
 	return rtl.Provider{Name: "generic", Fallback: true, New: func(cfg envcfg.Config) rtl.Plugin {
 		p := plugin{count: cfg.GenericDevices, memory: cfg.GenericMemory}
 		if p.memory == 0 {
-			p.memory = envcfg.Bytes(osmem.Physical())
+			p.memory = cmp.Or(envcfg.Bytes(osmem.Physical()), envcfg.Unlimited)
 		}
 		return p
 	}}

@@ -274,6 +274,7 @@ func TestRectsAtOddSizes(t *testing.T) {
 type tally []int
 
 func (c tally) Do(team int) { c[team]++ }
+func (tally) Done()         {}
 
 func TestLaunchRunsEachTeamOnce(t *testing.T) {
 	b, kernel := newBench(t), &rtl.Kernel{Name: "tally"}
