@@ -41,7 +41,7 @@ type modelProgram struct {
 }
 
 type modelRegion struct {
-	target.Region
+	end     func() error
 	clauses []modelClause
 }
 
@@ -182,7 +182,7 @@ func (p *modelProgram) stepData(t *rapid.T) {
 	_, causes := p.begin(clauses)
 	region, err := p.d.Data(p.shuffled(t, clauses)...)
 	if modelMust(t, modelOutcome(err, causes)); err == nil {
-		p.regions = append(p.regions, modelRegion{region, clauses})
+		p.regions = append(p.regions, modelRegion{region.End, clauses})
 	}
 }
 
@@ -193,7 +193,7 @@ func (p *modelProgram) stepEnd(t *rapid.T) {
 	}
 	i := rapid.IntRange(0, len(p.regions)-1).Draw(t, "region")
 	p.endRegion(p.regions[i].clauses)
-	modelMust(t, p.regions[i].End())
+	modelMust(t, p.regions[i].end())
 	p.regions = slices.Delete(p.regions, i, i+1)
 }
 
@@ -240,7 +240,7 @@ func (p *modelProgram) stepDisassociate(t *rapid.T) {
 func (p *modelProgram) unwind(t *rapid.T) {
 	for _, r := range p.regions {
 		p.endRegion(r.clauses)
-		modelMust(t, errors.Join(r.End(), p.compare()))
+		modelMust(t, errors.Join(r.end(), p.compare()))
 	}
 	for _, e := range p.entries {
 		if host := modelBytes(p.arena, e.modelSpan); e.associated {
