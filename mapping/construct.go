@@ -53,7 +53,7 @@ type extra struct {
 	relinks bool       // a walk went through an older entry
 	swaps   []linkSwap // links of older entries that were replaced
 
-	held     []*entry // survivors that an Exit keeps until its copies have succeeded
+	held     []*entry // survivors that it keeps until its copies back have succeeded
 	suspects []handle // that may be garbage in a cycle
 
 	moves      []move

@@ -15,7 +15,7 @@ func (c *Construct) Exit() error {
 		return err
 	}
 	if c.planCopies(ifUncounted); len(c.moves) == 0 {
-		return c.remove()
+		return c.releaseSurvivors()
 	}
 	c.holdSurvivors()
 	err := c.copyBack()
@@ -49,10 +49,10 @@ func (c *Construct) End(copyBack bool) error {
 func (c *Construct) finish() error {
 	if c.planCopies(ifLeaving); len(c.moves) != 0 {
 		if err := c.copyBack(); err != nil {
-			return errors.Join(err, c.remove())
+			return errors.Join(err, c.releaseSurvivors())
 		}
 	}
-	return c.remove()
+	return c.releaseSurvivors()
 }
 
 // checkPresent returns the error of the first clause that is not present as required.
@@ -186,8 +186,13 @@ func (c *Construct) releaseClaim(g *guard, cl *claim, did claimed) {
 func (c *Construct) reap(e *entry) {
 	switch {
 	case e.isCounted() || e.owner != nil:
-	case e.wanted() || e.strong != 0:
+	case e.strong != 0:
 		c.spared = true
+	case e.wanted():
+		// Another construct is working on it, and could remove it before we have copied.
+		if c.spared = true; c.types&From != 0 {
+			c.holdSurvivor(e)
+		}
 	case e.weak == 0:
 		c.condemn(e)
 	default:
@@ -308,14 +313,18 @@ func (c *Construct) holdSurvivors() {
 	defer g.release()
 	hold := func(h handle) {
 		if g.holdHome(h.entry); h.valid() && h.entry.owner == nil {
-			h.entry.running++
-			c.held = append(c.held, h.entry)
+			c.holdSurvivor(h.entry)
 		}
 	}
 	for i := range c.claims {
 		hold(c.claims[i].handle)
 	}
 	c.eachDyingEdge(func(l *link) { hold(l.handle()) })
+}
+
+func (c *Construct) holdSurvivor(e *entry) {
+	e.running++
+	c.held = append(c.held, e)
 }
 
 func (c *Construct) eachDyingEdge(f func(*link)) {
@@ -330,12 +339,13 @@ func (c *Construct) eachDyingEdge(f func(*link)) {
 	}
 }
 
-// releaseSurvivors removes the dying entries, and then undoes holdSurvivors.
+// releaseSurvivors removes the dying entries, and then lets go of those that were held.
 func (c *Construct) releaseSurvivors() error {
 	err := c.remove()
 	if len(c.held) == 0 {
 		return err
 	}
+	c.types &^= From
 	g := guard{table: c.table}
 	for _, e := range c.held {
 		g.holdHome(e)
