@@ -1,0 +1,255 @@
+package directive
+
+import (
+	"go/ast"
+	"go/constant"
+	"go/token"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// A clauseSpec is the grammar of one kind of clause.
+type clauseSpec struct {
+	on        Set                          // the constructs that take it
+	arguments func(*parser, *Clause, span) // reads its parentheses; nil if it has none
+	repeats   bool                         // it may be given more than once
+	dropped   bool                         // it asks for what always holds, so it is only checked
+}
+
+const (
+	moving      = EnterData | ExitData | Update
+	onDevice    = Target | TargetData | moving
+	sharing     = Teams | Parallel
+	conditional = onDevice | Teams | Parallel | Simd
+)
+
+var memoryOrders = []string{"seq_cst", "acq_rel", "acquire", "release", "relaxed"}
+
+var clauseSpecs = map[ClauseKind]*clauseSpec{
+	Map:           {on: Target | TargetData | EnterData | ExitData | DeclareMapper, arguments: (*parser).mapClause, repeats: true},
+	To:            {on: Update, arguments: (*parser).motion, repeats: true},
+	From:          {on: Update, arguments: (*parser).motion, repeats: true},
+	DefaultMap:    {on: Target, arguments: (*parser).defaultMap, repeats: true},
+	Device:        {on: onDevice, arguments: (*parser).device},
+	If:            {on: conditional, arguments: (*parser).condition, repeats: true},
+	NoWait:        {on: Target | moving | For | Single},
+	Depend:        {on: Target | moving | Taskwait, arguments: (*parser).depend, repeats: true},
+	Private:       {on: Target | sharing | Loops | Single, arguments: (*parser).variables, repeats: true},
+	FirstPrivate:  {on: Target | sharing | Distribute | For | Single, arguments: (*parser).variables, repeats: true},
+	LastPrivate:   {on: Loops, arguments: (*parser).lastPrivate, repeats: true},
+	Shared:        {on: sharing, arguments: (*parser).variables, repeats: true},
+	Reduction:     {on: sharing | For | Loop | Simd, arguments: (*parser).reduction, repeats: true},
+	Collapse:      {on: Loops, arguments: (*parser).count},
+	Schedule:      {on: For, arguments: (*parser).schedule},
+	DistSchedule:  {on: Distribute, arguments: (*parser).distSchedule},
+	NumTeams:      {on: Teams, arguments: (*parser).numTeams},
+	NumThreads:    {on: Parallel, arguments: (*parser).count},
+	ThreadLimit:   {on: Target | Teams, arguments: (*parser).count},
+	SimdLen:       {on: Simd, arguments: (*parser).count},
+	SafeLen:       {on: Simd, arguments: (*parser).count},
+	UseDevicePtr:  {on: TargetData, arguments: (*parser).variables, repeats: true},
+	UseDeviceAddr: {on: TargetData, arguments: (*parser).list, repeats: true},
+	IsDevicePtr:   {on: Target, arguments: (*parser).variables, repeats: true},
+	HasDeviceAddr: {on: Target, arguments: (*parser).list, repeats: true},
+	Enter:         {on: DeclareTarget, arguments: (*parser).variables, repeats: true},
+	Link:          {on: DeclareTarget, arguments: (*parser).variables, repeats: true},
+	Initializer:   {on: DeclareReduction, arguments: (*parser).initializer},
+
+	Read:       {on: Atomic},
+	Write:      {on: Atomic},
+	UpdateKind: {on: Atomic},
+	Capture:    {on: Atomic},
+	Compare:    {on: Atomic},
+
+	UnifiedAddress:      {on: Requires},
+	UnifiedSharedMemory: {on: Requires},
+	DynamicAllocators:   {on: Requires},
+
+	"seq_cst":                  {on: Atomic, dropped: true},
+	"acq_rel":                  {on: Atomic, dropped: true},
+	"acquire":                  {on: Atomic, dropped: true},
+	"release":                  {on: Atomic, dropped: true},
+	"relaxed":                  {on: Atomic, dropped: true},
+	"atomic_default_mem_order": {on: Requires, arguments: only("memory order", memoryOrders), dropped: true},
+	"order":                    {on: Loops, arguments: (*parser).order, dropped: true},
+	"default":                  {on: sharing, arguments: only("default", []string{"shared"}, "none", "private", "firstprivate"), dropped: true},
+	"device_type":              {on: DeclareTarget, arguments: only("device type", []string{"any"}, "host", "nohost"), dropped: true},
+}
+
+// clauseNames are the keys of clauseSpecs, sorted.
+var clauseNames = func() (names []string) {
+	for _, kind := range slices.Sorted(maps.Keys(clauseSpecs)) {
+		names = append(names, string(kind))
+	}
+	return names
+}()
+
+// unsupportedClauses are the other clauses that OpenMP has for our constructs or their kin.
+var unsupportedClauses = []string{
+	"affinity", "aligned", "allocate", "bind", "copyin", "copyprivate", "detach", "device_safesync",
+	"doacross", "fail", "filter", "final", "grainsize", "hint", "in_reduction", "indirect", "linear",
+	"local", "mergeable", "nogroup", "nontemporal", "num_tasks", "ompx_attribute", "ompx_bare",
+	"ompx_dyn_cgroup_mem", "ordered", "priority", "proc_bind", "reverse_offload", "self_maps",
+	"task_reduction", "untied", "uses_allocators", "weak",
+}
+
+// only returns the reader of a clause whose argument is one keyword.
+func only(what string, choices []string, unsupported ...string) func(*parser, *Clause, span) {
+	return func(p *parser, _ *Clause, s span) { p.keyword(s, what, choices, unsupported...) }
+}
+
+func (p *parser) order(_ *Clause, s span) {
+	head, s, ok := s.head()
+	if ok {
+		p.keyword(head, "order modifier", []string{"reproducible", "unconstrained"})
+	}
+	p.keyword(s, "order", []string{"concurrent"})
+}
+
+func (p *parser) defaultMap(c *Clause, s span) {
+	behavior, category, ok := s.cut(token.COLON)
+	c.Type = p.keyword(behavior, "defaultmap behavior", []string{"alloc", "to", "from", "tofrom", "firstprivate", "none", "default", "present"})
+	if ok {
+		c.Category = p.keyword(category, "defaultmap category", []string{"scalar", "aggregate", "pointer", "all"}, "allocatable")
+	}
+	if c.Category == "all" {
+		c.Category = ""
+	}
+}
+
+func (p *parser) device(c *Clause, s span) {
+	head, s, ok := s.head()
+	if ok {
+		p.keyword(head, "device modifier", []string{"device_num"}, "ancestor")
+	}
+	c.Value = p.expr(s)
+}
+
+// condition reads "[construct:] expression".
+func (p *parser) condition(c *Clause, s span) {
+	head, s, ok := s.head()
+	c.Value = p.expr(s)
+	if !ok || p.d.Constructs == 0 {
+		return
+	}
+	if head.empty() {
+		p.expected(head.peek(), "a construct")
+		return
+	}
+	var words, choices []string
+	for _, t := range head.terms {
+		words = append(words, phrase(t.word()))
+	}
+	for i, name := range constructNames {
+		if (p.d.Constructs & conditional).Has(1 << i) {
+			choices = append(choices, name)
+		}
+	}
+	name := strings.Join(words, " ")
+	if !slices.Contains(choices, name) {
+		p.errorf(head.start(), "an if clause of %s cannot apply to %s%s", quote(p.d.Constructs.String()), quote(p.source(head)), advice(name, choices))
+	}
+	c.Applies = forms[name]
+}
+
+func (p *parser) depend(c *Clause, s span) {
+	head, s, ok := s.head()
+	if !ok {
+		p.errorf(s.start(), `expected "in:", "out:" or "inout:" before %s`, quote(p.source(s)))
+		return
+	}
+	c.Type = p.keyword(head, "dependence type", []string{"in", "out", "inout"}, "mutexinoutset", "inoutset", "depobj", "iterator", "sink", "source")
+	p.list(c, s)
+}
+
+func (p *parser) lastPrivate(c *Clause, s span) {
+	if head, rest, _ := s.head(); head.peek().word() == "conditional" {
+		p.errorf(head.start(), "lastprivate modifier %s is not supported", quote(head.peek().text))
+		s = rest
+	}
+	p.variables(c, s)
+}
+
+// reduction reads "[default,] operator: list".
+func (p *parser) reduction(c *Clause, s span) {
+	head, s, ok := s.head()
+	if !ok {
+		p.errorf(s.start(), `expected an operator and a colon, such as "+:", before %s`, quote(p.source(s)))
+		return
+	}
+	if modifier, operator, ok := head.cut(token.COMMA); ok {
+		p.keyword(modifier, "reduction modifier", []string{"default"}, "task", "inscan")
+		head = operator
+	}
+	c.Operator = p.operator(head)
+	p.list(c, s)
+}
+
+// operator reads the operator or name of a reduction.
+func (p *parser) operator(s span) Word {
+	t := s.next()
+	switch t.kind {
+	case token.ADD, token.SUB, token.MUL, token.AND, token.OR, token.XOR, token.LAND, token.LOR:
+	case token.IDENT:
+		if word := t.word(); word == "min" || word == "max" {
+			t.text = word
+		}
+	default:
+		p.expected(t, "one of + - * & | ^ && || min max, or the name of a reduction")
+		return Word{}
+	}
+	p.finish(s)
+	return Word{t.text, p.text.at(t.start)}
+}
+
+// schedule reads "[modifiers:] kind[, chunk]".
+func (p *parser) schedule(c *Clause, s span) {
+	head, s, ok := s.head()
+	if ok {
+		for _, modifier := range head.split(token.COMMA) {
+			p.keyword(modifier, "schedule modifier", []string{"monotonic", "nonmonotonic", "simd"})
+		}
+	}
+	p.chunked(c, s, "static", "dynamic", "guided", "auto", "runtime")
+}
+
+func (p *parser) distSchedule(c *Clause, s span) { p.chunked(c, s, "static") }
+
+func (p *parser) chunked(c *Clause, s span, kinds ...string) {
+	kind, chunk, ok := s.cut(token.COMMA)
+	c.Type = p.keyword(kind, string(c.Kind)+" kind", kinds)
+	switch {
+	case ok && (c.Type == "auto" || c.Type == "runtime"):
+		p.errorf(kind.start(), "schedule kind %s takes no chunk size", quote(kind.peek().text))
+	case ok:
+		p.count(c, chunk)
+	}
+}
+
+func (p *parser) numTeams(c *Clause, s span) {
+	lower, s, ok := s.head()
+	if ok {
+		p.errorf(lower.start(), "lower bound %s of num_teams is not supported", quote(p.source(lower)))
+	}
+	p.count(c, s)
+}
+
+// count reads an expression that must be positive, and checks that if it is a literal.
+func (p *parser) count(c *Clause, s span) {
+	if c.Value = p.expr(s); c.Value == nil {
+		return
+	}
+	x, negated := ast.Unparen(c.Value.Node), false
+	if u, ok := x.(*ast.UnaryExpr); ok && u.Op == token.SUB {
+		x, negated = u.X, true
+	}
+	if literal, ok := x.(*ast.BasicLit); ok {
+		v := constant.ToInt(constant.MakeFromLiteral(literal.Value, literal.Kind, 0))
+		if negated || v.Kind() != constant.Int || constant.Sign(v) == 0 {
+			p.errorf(s.start(), "%s needs a positive integer, not %s", c.Kind, quote(p.source(s)))
+		}
+	}
+}
+
+func (p *parser) initializer(c *Clause, s span) { c.Value = p.statements(s) }

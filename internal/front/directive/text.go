@@ -1,0 +1,134 @@
+package directive
+
+import (
+	"bytes"
+	"go/ast"
+	"go/token"
+	"sort"
+)
+
+// Limits on one directive, far above real use.
+const (
+	maxSize    = 64 << 10
+	maxNesting = 100
+)
+
+// tornHint explains the usual reason why a continuation has lost its next line.
+const tornHint = "above a declaration, start every line of a directive with //omp: and no blank after it, or gofmt moves the lines apart"
+
+// A text is the lines of one directive joined by blanks, without prefixes, backslashes
+// or comments. As it has no comment, no part of it can be a line directive.
+type text struct {
+	code     []byte
+	lines    []line
+	pos, end token.Pos
+}
+
+// A line says where the code from offset on was written.
+type line struct {
+	offset int
+	pos    token.Pos
+}
+
+// lineAt returns the index of the line that holds an offset.
+func (t *text) lineAt(offset int) int {
+	return sort.Search(len(t.lines), func(i int) bool { return t.lines[i].offset > offset }) - 1
+}
+
+// at returns the place in the user's file of an offset.
+func (t *text) at(offset int) token.Pos {
+	l := t.lines[t.lineAt(offset)]
+	return l.pos + token.Pos(offset-l.offset)
+}
+
+// continuesAt reports whether offset is the first word of a continuation line.
+func (t *text) continuesAt(offset int) bool {
+	i := t.lineAt(offset)
+	return i > 0 && len(trimBlanks(t.code[t.lines[i].offset:offset])) == 0
+}
+
+// join gathers the directive that starts with rest, in c, and may continue in the
+// comments of next. It returns those that are left, and a nil text after a mistake.
+func (f *finder) join(c comment, rest []byte, next []*ast.Comment) (*text, []*ast.Comment) {
+	t, before := &text{pos: c.pos}, len(f.errors)
+	for {
+		pos := c.at(rest)
+		code, more, open := cutLine(rest)
+		if open >= 0 {
+			f.errorf(pos+token.Pos(open), "%s is not closed on its line", quote(string(rest[open:])))
+		}
+		t.lines = append(t.lines, line{len(t.code), pos})
+		t.code = append(append(t.code, code...), ' ')
+		t.end = c.end()
+		if more < 0 {
+			break
+		}
+		n := f.continuation(next)
+		if n < 0 {
+			f.errorf(pos+token.Pos(more), `no comment line continues the directive after "\"; %s`, tornHint)
+			break
+		}
+		c, next = f.comment(next[n]), next[n+1:]
+		rest, _ = cutPrefix(c.text)
+	}
+	if len(t.code)-1 > maxSize {
+		f.errorf(t.pos, "directive is %d bytes long; the limit is %d", len(t.code)-1, maxSize)
+	}
+	if len(f.errors) > before {
+		return nil, next
+	}
+	return t, next
+}
+
+// continuation returns the index of the comment that continues a directive, or -1.
+func (f *finder) continuation(next []*ast.Comment) int {
+	for i := range next {
+		c := f.comment(next[i])
+		if c.block || bytes.HasPrefix(c.text, []byte("go:")) {
+			break
+		}
+		if len(c.text) == 0 {
+			continue // gofmt puts a bare // before the //omp: lines of a doc comment
+		}
+		if _, s := cutPrefix(c.text); i == 0 || s != noPrefix {
+			return i
+		}
+		break
+	}
+	return -1
+}
+
+// cutLine returns a copy of one line's code, with /* */ comments blanked and without a
+// trailing comment or backslash. It also returns the offsets of that backslash and of
+// a literal or comment that is left open, each -1 if there is none.
+func cutLine(line []byte) (code []byte, more, open int) {
+	code, open = bytes.Clone(line), -1
+	for i := 0; i < len(code) && open < 0; i++ {
+		switch c := code[i]; {
+		case c == '"', c == '\'', c == '`':
+			start := i
+			for i++; i < len(code) && code[i] != c; i++ {
+				if code[i] == '\\' && c != '`' {
+					i++
+				}
+			}
+			if i >= len(code) {
+				open = start
+			}
+		case bytes.HasPrefix(code[i:], []byte("//")):
+			code = code[:i]
+		case bytes.HasPrefix(code[i:], []byte("/*")):
+			n := bytes.Index(code[i+2:], []byte("*/"))
+			if n < 0 {
+				open = i
+				break
+			}
+			copy(code[i:], bytes.Repeat([]byte(" "), n+len("/**/")))
+		}
+	}
+	code = bytes.TrimRight(code, " \t\r")
+	if code, ok := bytes.CutSuffix(code, []byte(`\`)); ok {
+		return code, len(code), open
+	}
+	return code, -1, open
+}
