@@ -156,7 +156,7 @@ func (p *parser) condition(c *Clause, s span) {
 func (p *parser) depend(c *Clause, s span) {
 	head, s, ok := s.head()
 	if !ok {
-		p.errorf(s.start(), `expected "in:", "out:" or "inout:" before %s`, quote(p.source(s)))
+		p.expected(s.peek(), `"in:", "out:" or "inout:"`)
 		return
 	}
 	c.Type = p.keyword(head, "dependence type", []string{"in", "out", "inout"}, "mutexinoutset", "inoutset", "depobj", "iterator", "sink", "source")
@@ -175,7 +175,7 @@ func (p *parser) lastPrivate(c *Clause, s span) {
 func (p *parser) reduction(c *Clause, s span) {
 	head, s, ok := s.head()
 	if !ok {
-		p.errorf(s.start(), `expected an operator and a colon, such as "+:", before %s`, quote(p.source(s)))
+		p.expected(s.peek(), `an operator and a colon, such as "+:"`)
 		return
 	}
 	if modifier, operator, ok := head.cut(token.COMMA); ok {

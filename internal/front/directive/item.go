@@ -38,6 +38,10 @@ func (p *parser) item(s span) *Item {
 		p.expected(s.peek(), "a variable")
 		return nil
 	}
+	if text := p.source(s); len(text) > maxItem {
+		p.errorf(s.start(), "%s is %d bytes long; the limit for one item is %d", quote(text), len(text), maxItem)
+		return nil
+	}
 	if len(s.terms) > 1 && s.terms[0].word() != "" && s.terms[1].word() != "" {
 		p.errorf(s.terms[1].start, `expected "," or ":" before %s`, quote(s.terms[1].text))
 		return nil

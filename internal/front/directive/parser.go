@@ -139,11 +139,7 @@ func (p *parser) declareMapper(s span) {
 	}
 	v := s.next()
 	if v.kind != token.IDENT || s.empty() {
-		if v.text == "" {
-			p.expected(v, `a variable and its type, as in "v T"`)
-		} else {
-			p.errorf(v.start, `expected a variable and its type, as in "v T", found %s`, quote(v.text))
-		}
+		p.expected(v, `a variable and its type, as in "v T"`)
 		return
 	}
 	p.d.Variable = Word{v.text, p.text.at(v.start)}
@@ -237,11 +233,13 @@ func (p *parser) unknownClause(name term, hasArguments bool) bool {
 	fitting := slices.DeleteFunc(slices.Clone(clauseNames), func(n string) bool {
 		return !p.takes(clauseSpecs[ClauseKind(n)].on)
 	})
-	hint := didYouMean(word, append(fitting, clauseNames...))
+	candidates := append(fitting, clauseNames...)
+	meant, near := Suggest(word, candidates)
+	slip := near && hasArguments == (clauseSpecs[ClauseKind(meant)].arguments != nil)
 	first, _, _ := strings.Cut(word, "_")
 	construct := startsConstruct(word) || first == "declare"
 	switch {
-	case p.text.continuesAt(name.start) && (construct || hint == ""):
+	case p.text.continuesAt(name.start) && (construct || !slip):
 		// The line is another directive or prose, and not the one that was meant.
 		if !p.d.Constructs.Has(Declarative) {
 			p.errorf(name.start, `unknown clause %s, on a line that "\" joins to the directive above`, quote(name.text))
@@ -252,7 +250,7 @@ func (p *parser) unknownClause(name term, hasArguments bool) bool {
 	case construct:
 		p.errorf(name.start, "construct %s cannot come after a clause", quote(name.text))
 	default:
-		p.errorf(name.start, "unknown clause %s%s", quote(name.text), hint)
+		p.errorf(name.start, "unknown clause %s%s", quote(name.text), didYouMean(word, candidates))
 	}
 	return true
 }

@@ -11,6 +11,7 @@ import (
 const (
 	maxSize    = 64 << 10
 	maxNesting = 100
+	maxItem    = 4 << 10 // go/printer takes quadratic time on a chain of operators
 )
 
 // tornHint explains the usual reason why a continuation has lost its next line.
@@ -88,9 +89,9 @@ func (f *finder) continuation(next []*ast.Comment) int {
 			break
 		}
 		if len(c.text) == 0 {
-			continue // gofmt puts a bare // before the //omp: lines of a doc comment
+			continue // gofmt puts a bare // before the //omp: lines and the indented lines of a doc comment
 		}
-		if _, s := cutPrefix(c.text); i == 0 || s != noPrefix {
+		if _, s := cutPrefix(c.text); i == 0 || s != noPrefix || c.indented() {
 			return i
 		}
 		break
