@@ -1,11 +1,12 @@
-// Ompgo is the command-line tool of the offloading runtime.
+// Ompgo builds, runs and tests Go programs with //omp: directives, and describes the
+// runtime that they run on.
 //
 // Usage:
 //
 //	ompgo <command> [arguments]
 //
-// Run "ompgo help" for the commands. The exit status is 2 for bad usage, and 1
-// for any other failure.
+// Run "ompgo help" for the commands. The exit status is the go command's where
+// that was run. Otherwise it is 2 for bad usage, and 1 for any other failure.
 package main
 
 import (
@@ -14,6 +15,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
+	"strings"
+
+	"github.com/omptarget-go/omptarget/internal/front/gocmd"
 )
 
 // A command is one subcommand.
@@ -29,11 +34,21 @@ type command struct {
 
 // commands returns the subcommands, by name. It is no variable because help refers to it.
 func commands() []command {
-	return []command{devicesCommand(), envCommand(), helpCommand()}
+	return []command{
+		goCommand(gocmd.Build, "[go build's flags] [packages]", "compile packages with their directives"),
+		devicesCommand(),
+		envCommand(),
+		genCommand(),
+		helpCommand(),
+		goCommand(gocmd.Install, "[go install's flags] [packages]", "compile and install packages with their directives"),
+		goCommand(gocmd.Run, "[go run's flags] package [arguments]", "compile and run a program with its directives"),
+		goCommand(gocmd.Test, "[go test's flags] [packages] [flags]", "test packages with their directives"),
+		vetCommand(),
+	}
 }
 
 func findCommand(name string) (command, error) {
-	for _, c := range commands() {
+	for _, c := range append(commands(), toolCommand()) {
 		if c.name == name {
 			return c, nil
 		}
@@ -59,6 +74,7 @@ func dispatch(args []string, stdout, stderr io.Writer) int {
 		fmt.Fprint(stderr, overview())
 		return exitUsage
 	}
+	args = hoistCommand(args)
 	name := args[0]
 	if name == "-h" || name == "-help" || name == "--help" {
 		name = "help"
@@ -74,12 +90,29 @@ func dispatch(args []string, stdout, stderr io.Writer) int {
 	if err == nil {
 		return 0
 	}
+	if failure, ok := errors.AsType[*gocmd.Failure](err); ok {
+		fmt.Fprint(stderr, failure.Output)
+		return failure.Status
+	}
 	fmt.Fprintf(stderr, "ompgo %s: %v\n", c.name, err)
 	if _, bad := errors.AsType[usageError](err); bad {
 		fmt.Fprintln(stderr, c.usage())
 		return exitUsage
 	}
 	return exitFailure
+}
+
+// hoistCommand turns "-C dir build" into "build -C dir". The go command takes both.
+func hoistCommand(args []string) []string {
+	at := 2
+	name, _, joined := strings.Cut(args[0], "=")
+	if joined {
+		at = 1
+	}
+	if name != "-C" && name != "--C" || at >= len(args) {
+		return args
+	}
+	return slices.Concat(args[at:at+1], args[:at], args[at+1:])
 }
 
 // parseFlags parses args, and leaves all printing to dispatch.

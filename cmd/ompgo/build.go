@@ -1,0 +1,80 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/omptarget-go/omptarget/internal/front/gocmd"
+	"github.com/omptarget-go/omptarget/internal/front/load"
+	"github.com/omptarget-go/omptarget/internal/front/overlay"
+	"github.com/omptarget-go/omptarget/internal/front/store"
+)
+
+// goCommand returns a command that translates and then becomes the go command of the same name.
+func goCommand(verb gocmd.Verb, arguments, summary string) command {
+	name := string(verb)
+	return command{
+		name:      name,
+		arguments: arguments,
+		summary:   summary,
+		doc: strings.ToUpper(name[:1]) + name[1:] + ` is "go ` + name + `" with the //omp: directives in force, in dependencies too.
+It takes the same flags and arguments, for which see "go help ` + name + `", and adds the
+build tag ompgo. Translated files go to the user's cache directory; the source
+tree is left as it is.`,
+		run: func(_ io.Writer, args []string) error {
+			line, err := parseLine(verb, args)
+			if err != nil {
+				return err
+			}
+			graph, cache, err := findPackages(line)
+			if err != nil {
+				return err
+			}
+			file, err := overlay.Make(graph, cache, os.Stderr)
+			if err != nil {
+				return err
+			}
+			return graph.Go.Exec(file)
+		},
+	}
+}
+
+// toolCommand is left out of the list of commands.
+func toolCommand() command {
+	return command{
+		name:      gocmd.ToolCommand,
+		arguments: "overlay count [wrapper ...] tool [arguments]",
+		doc:       "The go command runs this during a build with -cover, to give the cover tool the\ntranslated files.",
+		run:       func(_ io.Writer, args []string) error { return gocmd.ExecTool(args) },
+	}
+}
+
+func parseLine(verb gocmd.Verb, args []string) (gocmd.Line, error) {
+	line, err := gocmd.Parse(verb, args)
+	if err != nil && !errors.Is(err, flag.ErrHelp) {
+		err = usageError(err.Error())
+	}
+	return line, err
+}
+
+// findPackages changes to the directory of -C, and finds the packages of a command line.
+func findPackages(line gocmd.Line) (*load.Graph, *store.Store, error) {
+	if line.Dir != "" {
+		if err := os.Chdir(line.Dir); err != nil {
+			return nil, nil, err
+		}
+	}
+	g, err := gocmd.Open(line, os.Stderr)
+	if err != nil {
+		return nil, nil, err
+	}
+	cache, err := store.Open(g.Env.GOCACHE)
+	if err != nil {
+		return nil, nil, err
+	}
+	graph, err := load.Find(g, cache)
+	return graph, cache, err
+}

@@ -1,0 +1,77 @@
+// Package gen writes translated files beside their sources, for builds without ompgo.
+package gen
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/omptarget-go/omptarget/internal/front/gocmd"
+	"github.com/omptarget-go/omptarget/internal/front/load"
+	"github.com/omptarget-go/omptarget/internal/front/store"
+	"github.com/omptarget-go/omptarget/internal/front/translate"
+)
+
+// Run brings the generated files of the packages that were asked for up to date. It
+// changes nothing if there is a mistake. With check, it changes nothing in any case,
+// and fails if there is something to change.
+func Run(graph *load.Graph, check bool, stderr io.Writer) error {
+	if err := graph.Err(); err != nil {
+		return err
+	}
+	program, err := graph.Check()
+	if err != nil {
+		return err
+	}
+	files, diagnostics := program.Translate(translate.Standalone)
+	diagnostics.Print(stderr)
+	switch {
+	case program.Broken != nil:
+		return program.Broken
+	case diagnostics.Failed():
+		return load.ErrReported
+	case len(files) > 0:
+		if err := graph.RequireRuntime(); err != nil {
+			return err
+		}
+	}
+	p, err := makePlan(graph, program, files)
+	if err != nil {
+		return err
+	}
+	complaints := p.mistakes
+	if check {
+		complaints = append(complaints, p.elsewhere...)
+		for _, c := range p.changes {
+			complaints = append(complaints, gocmd.ShortPath(c.name)+": "+c.reason+"; run 'ompgo gen'")
+		}
+	} else {
+		p.notes = append(p.notes, p.elsewhere...)
+	}
+	for _, line := range append(p.notes, complaints...) {
+		fmt.Fprintln(stderr, line)
+	}
+	if len(complaints) > 0 {
+		return load.ErrReported
+	}
+	for _, c := range p.changes {
+		if err := c.apply(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A change writes a file, or removes it if there is no text.
+type change struct {
+	name   string
+	text   []byte
+	reason string
+}
+
+func (c change) apply() error {
+	if c.text == nil {
+		return os.Remove(c.name)
+	}
+	return store.WriteFile(c.name, c.text)
+}

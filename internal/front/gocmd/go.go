@@ -1,0 +1,149 @@
+package gocmd
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"slices"
+	"strings"
+)
+
+// Tag is the build tag that ompgo adds.
+const Tag = "ompgo"
+
+// Env is the part of "go env" that ompgo needs.
+type Env struct {
+	GOARCH, GOOS, GOEXPERIMENT, GOFLAGS, GOROOT, GOVERSION string
+	GOCACHE, GOMOD, GOMODCACHE, GOWORK                     string
+}
+
+// A Go is the go command on the path, set up for one command line.
+type Go struct {
+	Line    Line
+	Env     Env
+	Overlay Overlay // the user's own
+
+	path     string
+	defaults Line // GOFLAGS
+	tags     string
+	progress io.Writer
+}
+
+// Open finds the go command and reads its settings. News of downloads goes to progress.
+func Open(line Line, progress io.Writer) (*Go, error) {
+	path, err := exec.LookPath("go")
+	if err != nil {
+		return nil, fmt.Errorf("cannot find the go command: %w", err)
+	}
+	g := &Go{Line: line, path: path, progress: progress}
+	out, err := g.output("env", "-json", "GOARCH", "GOOS", "GOEXPERIMENT", "GOFLAGS", "GOROOT", "GOVERSION",
+		"GOCACHE", "GOMOD", "GOMODCACHE", "GOWORK")
+	if err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(out, &g.Env); err != nil {
+		return nil, fmt.Errorf("reading the output of go env: %w", err)
+	}
+	words, err := splitWords(g.Env.GOFLAGS)
+	if err != nil {
+		return nil, fmt.Errorf("GOFLAGS: %w", err)
+	}
+	for _, word := range words {
+		name, value, hasValue := cutFlag(word)
+		if !hasValue {
+			value = "true"
+		}
+		g.defaults.flags = append(g.defaults.flags, flagUse{name: name, value: value})
+	}
+	if g.tags, err = addTag(g.Flag("tags"), Tag); err != nil {
+		return nil, err
+	}
+	if file := g.Flag("overlay"); file != "" {
+		if g.Overlay, err = ReadOverlay(file); err != nil {
+			return nil, err
+		}
+	}
+	return g, nil
+}
+
+// Flag returns the value of a flag, from the command line or else GOFLAGS, or "".
+func (g *Go) Flag(name string) string {
+	value, given := g.Line.lookup(name)
+	if !given {
+		value, _ = g.defaults.lookup(name)
+	}
+	return value
+}
+
+// LoadFlags returns the flags that, with GOFLAGS, decide what the packages are.
+func (g *Go) LoadFlags() []string {
+	flags := []string{"-tags=" + g.tags}
+	for _, name := range slices.Concat(loadFlags.booleans, loadFlags.values) {
+		if value, given := g.Line.lookup(name); given && name != "tags" {
+			flags = append(flags, setting{name, value}.String())
+		}
+	}
+	return flags
+}
+
+// Untagged returns the go command as it sees packages without ompgo.
+func (g *Go) Untagged() *Go {
+	plain := *g
+	plain.tags = g.Flag("tags")
+	return &plain
+}
+
+// ModuleFile returns the file whose replace directives count: go.work, the value of
+// -modfile, or go.mod.
+func (g *Go) ModuleFile() (name string, workspace bool) {
+	if g.Env.GOWORK != "" && g.Env.GOWORK != "off" {
+		return g.Env.GOWORK, true
+	}
+	if name := g.Flag("modfile"); name != "" {
+		return name, false
+	}
+	return g.Env.GOMOD, false
+}
+
+// A Failure is a complaint that is ready to be printed as it is, and an exit status.
+type Failure struct {
+	Output string
+	Status int
+}
+
+func (f *Failure) Error() string { return f.Output }
+
+// output runs the go command and returns its standard output. If the command fails,
+// the error is a [Failure]. Otherwise its warnings are dropped, for the build repeats them.
+func (g *Go) output(args ...string) ([]byte, error) {
+	var stdout, complaint bytes.Buffer
+	cmd := exec.Command(g.path, args...)
+	cmd.Stdout = &stdout
+	stderr, err := cmd.StderrPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("starting the go command: %w", err)
+	}
+	for lines := bufio.NewReader(stderr); err == nil; {
+		var line string
+		if line, err = lines.ReadString('\n'); strings.HasPrefix(line, "go: downloading ") {
+			fmt.Fprint(g.progress, line)
+		} else {
+			complaint.WriteString(line)
+		}
+	}
+	err = cmd.Wait()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() && complaint.Len() > 0 {
+		return nil, &Failure{complaint.String(), exit.ExitCode()}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("go %s: %w", args[0], err)
+	}
+	return stdout.Bytes(), nil
+}

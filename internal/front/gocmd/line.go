@@ -1,0 +1,218 @@
+// Package gocmd drives the go command: it reads its command lines, asks it about
+// packages, and hands the process over to it.
+package gocmd
+
+import (
+	"flag"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A Verb is a subcommand of ompgo that works on packages.
+type Verb string
+
+// Gen and Vet are ompgo's own, and take only the flags that choose packages and files.
+const (
+	Build   Verb = "build"
+	Install Verb = "install"
+	Run     Verb = "run"
+	Test    Verb = "test"
+	Gen     Verb = "gen"
+	Vet     Verb = "vet"
+)
+
+// A Line is the arguments of a verb, understood as the go command would.
+type Line struct {
+	Verb     Verb
+	Dir      string   // the value of -C, to which the caller must change
+	Patterns []string // packages or Go files
+
+	args  []string // without -C
+	flags []flagUse
+}
+
+// A flagUse is a flag with its value, which together fill args[start:end].
+type flagUse struct {
+	name, value string
+	start, end  int
+}
+
+// Parse splits the arguments of a verb. It returns [flag.ErrHelp] for -h. The values
+// of flags are for the go command to judge.
+func Parse(verb Verb, args []string) (Line, error) {
+	l := Line{Verb: verb, args: args}
+	if len(args) > 0 {
+		if name, _, _ := cutFlag(args[0]); name == "C" {
+			use, err := l.readFlag(0, valued)
+			if err != nil {
+				return Line{}, err
+			}
+			l.Dir, l.args = use.value, args[use.end:]
+		}
+	}
+	parse := l.parseBuild
+	if verb == Test {
+		parse = l.parseTest
+	}
+	if err := parse(); err != nil {
+		return Line{}, err
+	}
+	return l, nil
+}
+
+// parseBuild reads flags up to the first argument that is none.
+func (l *Line) parseBuild() error {
+	i := 0
+	for i < len(l.args) {
+		if l.args[i] == "--" {
+			i++
+			break
+		}
+		name, _, hasValue := cutFlag(l.args[i])
+		if name == "" {
+			break
+		}
+		kind := l.Verb.flagKind(name)
+		if kind == unknown && hasValue && l.Verb != Gen && l.Verb != Vet {
+			kind = valued // A newer go command may know it, and it cannot swallow a pattern.
+		}
+		var err error
+		if i, err = l.takeFlag(i, kind); err != nil {
+			return err
+		}
+	}
+	l.Patterns = l.args[i:]
+	if l.Verb == Run {
+		l.Patterns = programOf(l.Patterns)
+	}
+	return nil
+}
+
+// programOf leaves out the arguments that go run gives to the program.
+func programOf(args []string) []string {
+	files := 0
+	for files < len(args) && strings.HasSuffix(args[files], ".go") {
+		files++
+	}
+	return args[:min(max(files, 1), len(args))]
+}
+
+// parseTest reads flags on both sides of one unbroken list of packages. A flag that
+// the go command does not know is the test binary's, and no package can follow it.
+func (l *Line) parseTest() error {
+	var listClosed, valueMayFollow bool
+	for i := 0; i < len(l.args); {
+		name, _, hasValue := cutFlag(l.args[i])
+		kind := Test.flagKind(name)
+		switch {
+		case l.args[i] == "--", name == "args", name == "" && listClosed && !valueMayFollow:
+			return nil
+		case name == "":
+			if !listClosed {
+				l.Patterns = append(l.Patterns, l.args[i])
+			}
+			i++
+		case kind == unknown:
+			listClosed = true
+			i++
+		default:
+			listClosed = listClosed || len(l.Patterns) > 0
+			var err error
+			if i, err = l.takeFlag(i, kind); err != nil {
+				return err
+			}
+		}
+		valueMayFollow = name != "" && kind == unknown && !hasValue
+	}
+	return nil
+}
+
+// takeFlag records the flag at args[i], and returns the index of the argument after it.
+func (l *Line) takeFlag(i int, kind flagKind) (int, error) {
+	use, err := l.readFlag(i, kind)
+	if err != nil {
+		return 0, err
+	}
+	if use.name == "C" {
+		return 0, fmt.Errorf("flag -C must be the first")
+	}
+	l.flags = append(l.flags, use)
+	return use.end, nil
+}
+
+func (l *Line) readFlag(i int, kind flagKind) (flagUse, error) {
+	name, value, hasValue := cutFlag(l.args[i])
+	use := flagUse{name: name, value: value, start: i, end: i + 1}
+	switch {
+	case kind == help:
+		return use, flag.ErrHelp
+	case kind == unknown:
+		return use, fmt.Errorf("flag provided but not defined: -%s", name)
+	case hasValue:
+	case kind == boolean:
+		use.value = "true"
+	case use.end == len(l.args):
+		return use, fmt.Errorf("flag needs an argument: -%s", name)
+	default:
+		use.value = l.args[use.end]
+		use.end++
+	}
+	return use, nil
+}
+
+// cutFlag splits -name=value or --name=value. The name is empty if arg is no flag.
+func cutFlag(arg string) (name, value string, hasValue bool) {
+	rest, dashed := strings.CutPrefix(arg, "-")
+	rest = strings.TrimPrefix(rest, "-")
+	if !dashed || strings.HasPrefix(rest, "-") {
+		return "", "", false
+	}
+	return strings.Cut(rest, "=")
+}
+
+// lookup returns the last value given to a flag.
+func (l *Line) lookup(name string) (string, bool) {
+	for _, use := range slices.Backward(l.flags) {
+		if use.name == name {
+			return use.value, true
+		}
+	}
+	return "", false
+}
+
+// Bool returns the value of a boolean flag, which is false if it is absent.
+func (l *Line) Bool(name string) (bool, error) {
+	value, given := l.lookup(name)
+	if !given {
+		return false, nil
+	}
+	on, err := strconv.ParseBool(value)
+	if err != nil {
+		return false, fmt.Errorf("invalid boolean value %q for -%s", value, name)
+	}
+	return on, nil
+}
+
+// A setting is a flag of the go command that ompgo decides.
+type setting struct{ name, value string }
+
+func (s setting) String() string { return "-" + s.name + "=" + s.value }
+
+// with returns the arguments with the settings in force. The user's own uses of these
+// flags are overwritten, not dropped: for go test a flag also ends the list of packages.
+func (l *Line) with(settings []setting) []string {
+	var args []string
+	for _, s := range settings {
+		args = append(args, s.String())
+	}
+	done := 0
+	for _, use := range l.flags {
+		if i := slices.IndexFunc(settings, func(s setting) bool { return s.name == use.name }); i >= 0 {
+			args = append(append(args, l.args[done:use.start]...), settings[i].String())
+			done = use.end
+		}
+	}
+	return append(args, l.args[done:]...)
+}

@@ -1,0 +1,95 @@
+package gocmd
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A Package is what "go list" says of one.
+type Package struct {
+	// ImportPath is unique. That of a variant made for tests is "path [tested.test]".
+	ImportPath string
+	Name, Dir  string
+	Standard   bool
+	DepOnly    bool // no pattern matches it
+	Module     *Module
+
+	GoFiles, CgoFiles, HFiles, IgnoredGoFiles []string
+	CompiledGoFiles                           []string // with [Compiled]
+	Export                                    string   // with [Export], if it compiles
+
+	Imports   []string          // by ImportPath
+	ImportMap map[string]string // from the path in the source, where the two differ
+	Error     *PackageError
+}
+
+// Path returns the path by which the source imports the package.
+func (p *Package) Path() string {
+	path, _, _ := strings.Cut(p.ImportPath, " ")
+	return path
+}
+
+// A Module is the module of a package.
+type Module struct {
+	Path, Version, Sum string
+	Dir, GoMod         string // after any replacement, and empty if it is vendored
+	GoVersion          string
+}
+
+// A PackageError is why a package cannot be loaded or compiled.
+type PackageError struct{ Pos, Err string }
+
+func (e *PackageError) Error() string {
+	if e.Pos == "" {
+		return strings.TrimSpace(e.Err)
+	}
+	return e.Pos + ": " + strings.TrimSpace(e.Err)
+}
+
+// A ListMode is a set of flags of "go list".
+type ListMode uint8
+
+// The flags -deps, -test, -export and -compiled.
+const (
+	Deps ListMode = 1 << iota
+	Tests
+	Export
+	Compiled
+)
+
+// List describes the packages that the patterns match. With [Deps], each comes after
+// those that it imports.
+func (g *Go) List(mode ListMode, patterns ...string) ([]*Package, error) {
+	// The go command saves much work when it is told which fields are wanted.
+	fields := "ImportPath,Name,Dir,Standard,DepOnly,Module,GoFiles,CgoFiles,HFiles,IgnoredGoFiles,Imports,ImportMap,Error"
+	// These undo what GOFLAGS may say. A profile would make more variants of the packages.
+	args := []string{"list", "-e", "-a=false", "-n=false", "-x=false", "-pgo=off", "-buildvcs=false"}
+	if mode&Deps != 0 {
+		args = append(args, "-deps")
+	}
+	if mode&Tests != 0 {
+		args = append(args, "-test")
+	}
+	if mode&Export != 0 {
+		args, fields = append(args, "-export"), fields+",Export"
+	}
+	if mode&Compiled != 0 {
+		args, fields = append(args, "-compiled"), fields+",CompiledGoFiles"
+	}
+	out, err := g.output(slices.Concat(args, g.LoadFlags(), []string{"-json=" + fields, "--"}, patterns)...)
+	if err != nil {
+		return nil, err
+	}
+	var packages []*Package
+	for decoder := json.NewDecoder(bytes.NewReader(out)); decoder.More(); {
+		p := new(Package)
+		if err := decoder.Decode(p); err != nil {
+			return nil, fmt.Errorf("reading the output of go list: %w", err)
+		}
+		packages = append(packages, p)
+	}
+	return packages, nil
+}

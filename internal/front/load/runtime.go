@@ -1,0 +1,61 @@
+package load
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/omptarget-go/omptarget/internal/front/gocmd"
+)
+
+const runtimeModule = "github.com/omptarget-go/omptarget"
+
+// inRuntime reports whether an import path is that of one of the runtime's packages or
+// their tests. The rest of its module, such as the examples, is code like any other.
+func inRuntime(path string) bool {
+	rest, ok := strings.CutPrefix(path, runtimeModule+"/")
+	if !ok {
+		return false
+	}
+	rest, _, _ = strings.Cut(rest, " ")
+	switch top, below, _ := strings.Cut(strings.TrimSuffix(rest, "_test"), "/"); top {
+	case "envcfg", "mapping", "plugins", "rtl", "target":
+		return true
+	case "internal":
+		return !strings.HasPrefix(below, "front/")
+	}
+	return false
+}
+
+// RequireRuntime checks that the packages which generated code imports can be built,
+// and otherwise says how to get them.
+func (g *Graph) RequireRuntime() error {
+	listed, err := g.Go.List(gocmd.Deps, runtimeModule+"/target", runtimeModule+"/target/omprt")
+	if err != nil {
+		return err
+	}
+	for _, p := range listed {
+		if p.Error != nil {
+			cause, _, _ := strings.Cut(p.Error.Err, "\n")
+			cause, _, _ = strings.Cut(cause, "; to add")
+			return fmt.Errorf("directives need the runtime: %s\nTo add it, run\n%s"+
+				"That puts a tool line in go.mod, which keeps 'go mod tidy' from dropping the runtime", cause, g.remedy())
+		}
+	}
+	return nil
+}
+
+func (g *Graph) remedy() string {
+	steps := "\tgo get -tool " + runtimeModule + "/cmd/ompgo\n"
+	_, workspace := g.Go.ModuleFile()
+	_, err := os.Stat(g.vendorList())
+	switch {
+	case !workspace && g.Go.Env.GOMOD == os.DevNull:
+		return "\tgo mod init NAME\n" + steps
+	case err == nil && workspace:
+		return steps + "\tgo work vendor\n"
+	case err == nil:
+		return steps + "\tgo mod vendor\n"
+	}
+	return steps
+}

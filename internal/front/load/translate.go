@@ -1,0 +1,68 @@
+package load
+
+import (
+	"go/ast"
+	"go/token"
+
+	"github.com/omptarget-go/omptarget/internal/front/directive"
+	"github.com/omptarget-go/omptarget/internal/front/translate"
+)
+
+// Translate translates the program's units. It returns the new text of each source
+// that changes, or none if there is a mistake.
+func (p *Program) Translate(style translate.Style) (map[string][]byte, Diagnostics) {
+	diagnostics := p.CgoDirectives()
+	input := translate.Program{Fset: p.Fset, ReadFile: p.ReadFile}
+	for _, u := range p.Units {
+		input.Packages = append(input.Packages, u.Checked)
+	}
+	result := translate.Translate(input, style)
+	for _, d := range result.Diagnostics {
+		diagnostics = append(diagnostics, Diagnostic{p.Fset.Position(d.Pos), d.Message, d.Warning})
+	}
+	if diagnostics.Failed() {
+		return nil, diagnostics
+	}
+	for _, u := range p.Units {
+		for _, f := range u.cgoOutput() {
+			if result.Files[p.Fset.File(f.Package).Name()] != nil {
+				diagnostics = append(diagnostics, Diagnostic{Position: p.Fset.Position(f.Package),
+					Message: `ompgo must rewrite this file for its kernels' sake, but cannot, because it imports "C"; ` +
+						"move what kernels use to a file that does not"})
+			}
+		}
+	}
+	if diagnostics.Failed() {
+		return nil, diagnostics
+	}
+	return result.Files, diagnostics
+}
+
+// cgoOutput returns the files that cgo made of the unit's sources. They keep the comments.
+func (u *Unit) cgoOutput() []*ast.File { return u.Checked.Files[len(u.GoFiles):] }
+
+// CgoDirectives reports the first directive of each file that imports "C".
+func (p *Program) CgoDirectives() Diagnostics {
+	var diagnostics Diagnostics
+	for _, u := range p.Units {
+		for _, f := range u.cgoOutput() {
+			if pos := p.firstDirective(f); pos.IsValid() {
+				diagnostics = append(diagnostics, Diagnostic{Position: p.Fset.Position(pos),
+					Message: `a file that imports "C" cannot have directives; move this code to a file that does not`})
+			}
+		}
+	}
+	return diagnostics
+}
+
+// firstDirective returns the position of a directive of the file, well formed or not.
+func (p *Program) firstDirective(f *ast.File) token.Pos {
+	directives, mistakes := directive.Parse(p.Fset, f, p.files[p.Fset.File(f.Package).Name()].text)
+	switch {
+	case len(directives) > 0:
+		return directives[0].Pos
+	case len(mistakes) > 0:
+		return mistakes[0].Pos
+	}
+	return token.NoPos
+}
