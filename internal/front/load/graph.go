@@ -202,9 +202,14 @@ func (g *Graph) Err() error {
 // complaints gathers the errors of packages, each once.
 func complaints(packages []*gocmd.Package) error {
 	var lines []string
+	seen := map[string]bool{}
 	for _, p := range packages {
-		if p.Error != nil && !slices.Contains(lines, p.Error.Error()) {
-			lines = append(lines, p.Error.Error())
+		if p.Error == nil {
+			continue
+		}
+		// A variant for tests repeats the compiler's words under a heading of its own.
+		if text := strings.TrimPrefix(p.Error.Error(), "# "+p.ImportPath+"\n"); !seen[text] {
+			seen[text], lines = true, append(lines, p.Error.Error())
 		}
 	}
 	if lines == nil {

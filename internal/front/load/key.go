@@ -12,7 +12,9 @@ import (
 // Key names the cache entry for the translation of the graph. It covers ompgo itself,
 // the build's configuration, and the text of every package that would be type-checked.
 func (g *Graph) Key(ext string) store.Name {
-	parts := [][]byte{g.self, fmt.Appendf(nil, "%q %q", g.Go.Env, g.Go.LoadFlags())}
+	env := g.Go.Env
+	env.GOFLAGS = "" // What matters of it shows in the tags and the packages.
+	parts := [][]byte{g.self, fmt.Appendf(nil, "%q %q", env, g.Go.LoadFlags())}
 	// These say whether there is a runtime, and which.
 	moduleFile, _ := g.Go.ModuleFile()
 	for _, name := range []string{moduleFile, g.Go.Env.GOMOD, g.vendorList()} {
