@@ -29,7 +29,6 @@ func (c *Construct) Begin() error {
 
 // Keep leaves the clauses mapped after Begin, as Enter would have.
 func (c *Construct) Keep() error {
-	c.types &^= From
 	c.release(claimKernel | claimRunning)
 	return c.collect()
 }
@@ -323,7 +322,6 @@ func (c *Construct) awaitLeaving() {
 
 // undoBegin takes back all that begin has done.
 func (c *Construct) undoBegin(cause error) error {
-	c.types &^= From
 	c.unlink()
 	g := guard{table: c.table}
 	for i := range c.claims {

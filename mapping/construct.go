@@ -30,11 +30,12 @@ type Construct struct {
 	fresh   int  // how many claims made their entry
 	pinning bool // some claim has claimRunning
 
-	dying  []*entry // that the construct owns and will remove
-	behind bool     // a claimed entry was leaving
-	leaves bool     // it has marked an entry as leaving
-	spared bool     // an entry has lost its last count, and stays all the same
-	shared bool     // one of them was being copied when it died
+	dying    []*entry // that the construct owns and will remove
+	behind   bool     // a claimed entry was leaving
+	leaves   bool     // it has marked an entry as leaving
+	undoable bool     // it is an Exit
+	spared   bool     // an entry has lost its last count, and stays all the same
+	shared   bool     // one of them was being copied when it died
 
 	// What only some constructs need is apart, so that the rest need not clear it.
 	usedExtra bool
@@ -53,7 +54,8 @@ type extra struct {
 	relinks bool       // a walk went through an older entry
 	swaps   []linkSwap // links of older entries that were replaced
 
-	held     []*entry // survivors that it keeps until its copies back have succeeded
+	held     []*entry // survivors that an Exit keeps until its copies have succeeded
+	passed   []move   // the copies of survivors that it has decided against
 	suspects []handle // that may be garbage in a cycle
 
 	moves      []move
@@ -264,7 +266,7 @@ func (c *Construct) Clear() {
 	}
 	c.table, c.device = nil, nil
 	c.clauses, c.types, c.fresh = 0, 0, 0
-	c.deep, c.kernel, c.pinning, c.spared, c.behind, c.leaves = false, false, false, false, false, false
+	c.deep, c.kernel, c.pinning, c.spared, c.behind, c.leaves, c.undoable = false, false, false, false, false, false, false
 	if c.usedExtra {
 		c.clearExtra()
 	}
@@ -273,7 +275,7 @@ func (c *Construct) Clear() {
 func (c *Construct) clearExtra() {
 	c.usedExtra, c.relinks, c.claimOf, c.initial = false, false, nil, nil
 	c.attachments, c.strided = emptied(c.attachments), emptied(c.strided)
-	c.walks, c.swaps = emptied(c.walks), emptied(c.swaps)
+	c.walks, c.swaps, c.passed = emptied(c.walks), emptied(c.swaps), emptied(c.passed)
 	c.forgetVisits()
 	if cap(c.order.keys) > maxKept {
 		c.order = order{}

@@ -14,13 +14,15 @@ func (c *Construct) Exit() error {
 	if err := c.lookUp(); err != nil {
 		return err
 	}
+	c.undoable = true
 	if c.planCopies(ifUncounted); len(c.moves) == 0 {
-		return c.releaseSurvivors()
+		return c.remove()
 	}
 	c.holdSurvivors()
 	err := c.copyBack()
 	if err != nil {
 		c.undoExit()
+		c.passed = emptied(c.passed)
 	}
 	return firstOf(err, c.releaseSurvivors())
 }
@@ -49,10 +51,10 @@ func (c *Construct) End(copyBack bool) error {
 func (c *Construct) finish() error {
 	if c.planCopies(ifLeaving); len(c.moves) != 0 {
 		if err := c.copyBack(); err != nil {
-			return errors.Join(err, c.releaseSurvivors())
+			return errors.Join(err, c.remove())
 		}
 	}
-	return c.releaseSurvivors()
+	return c.remove()
 }
 
 // checkPresent returns the error of the first clause that is not present as required.
@@ -186,13 +188,8 @@ func (c *Construct) releaseClaim(g *guard, cl *claim, did claimed) {
 func (c *Construct) reap(e *entry) {
 	switch {
 	case e.isCounted() || e.owner != nil:
-	case e.strong != 0:
+	case e.wanted() || e.strong != 0:
 		c.spared = true
-	case e.wanted():
-		// Another construct is working on it, and could remove it before we have copied.
-		if c.spared = true; c.types&From != 0 {
-			c.holdSurvivor(e)
-		}
 	case e.weak == 0:
 		c.condemn(e)
 	default:
@@ -313,18 +310,14 @@ func (c *Construct) holdSurvivors() {
 	defer g.release()
 	hold := func(h handle) {
 		if g.holdHome(h.entry); h.valid() && h.entry.owner == nil {
-			c.holdSurvivor(h.entry)
+			h.entry.running++
+			c.held = append(c.held, h.entry)
 		}
 	}
 	for i := range c.claims {
 		hold(c.claims[i].handle)
 	}
 	c.eachDyingEdge(func(l *link) { hold(l.handle()) })
-}
-
-func (c *Construct) holdSurvivor(e *entry) {
-	e.running++
-	c.held = append(c.held, e)
 }
 
 func (c *Construct) eachDyingEdge(f func(*link)) {
@@ -339,13 +332,12 @@ func (c *Construct) eachDyingEdge(f func(*link)) {
 	}
 }
 
-// releaseSurvivors removes the dying entries, and then lets go of those that were held.
+// releaseSurvivors removes the dying entries, and then undoes holdSurvivors.
 func (c *Construct) releaseSurvivors() error {
 	err := c.remove()
 	if len(c.held) == 0 {
 		return err
 	}
-	c.types &^= From
 	g := guard{table: c.table}
 	for _, e := range c.held {
 		g.holdHome(e)
@@ -354,7 +346,13 @@ func (c *Construct) releaseSurvivors() error {
 	}
 	g.release()
 	c.held = emptied(c.held)
-	return firstOf(err, c.collect())
+	// If one dies after all, its last user has left the copy back to this construct.
+	if c.cascade(); len(c.dying) != 0 {
+		c.moves, c.undoable = append(c.moves, c.passed...), false
+		c.plan(0, layout.Out, ifLeaving)
+		err = firstOf(err, c.copyBack())
+	}
+	return firstOf(err, c.remove())
 }
 
 // undoExit brings back what Exit has let go of.

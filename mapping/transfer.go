@@ -87,6 +87,9 @@ func (c *Construct) plan(from int, dir layout.Moves, r reach) {
 		case m.valid() && e.owner == c:
 			m.reach, m.own = min(m.reach, ifLeaving), true
 		case !m.valid() || e.owner != nil || m.reach != ifPresent && e.isCounted() || m.reach == ifLeaving && e.strong+e.weak != 0:
+			if c.undoable && m.valid() {
+				c.usedExtra, c.passed = true, append(c.passed, *m)
+			}
 			m.size = 0
 			continue
 		default:
