@@ -90,7 +90,8 @@ func (c *Construct) acquireNext(g *guard, order []key) ([]key, error) {
 			e = g.find(first.begin, end)
 		}
 		if e == nil {
-			return order[n:], c.create(g, order[:n], end, false)
+			transient := !slices.ContainsFunc(order[:n], func(k key) bool { return !c.items[k.item].Layout.IsTransient() })
+			return order[n:], c.create(g, order[:n], end, transient)
 		}
 		if e.owner == nil && e.begin() >= first.end && it.Type&Text == 0 {
 			culprit := slices.IndexFunc(order, func(k key) bool { return k.end > e.begin() })

@@ -18,7 +18,7 @@ type link struct {
 	device rtl.Ptr
 	len    int // the length and capacity, where the reference has them
 
-	// What a deep copy reached through it. An explicit attachment has none of this.
+	// What a deep copy reached through it. An explicit attachment has only host.
 	target     *entry
 	generation uint32
 	edge       edgeKind
@@ -216,6 +216,9 @@ func (c *Construct) attach(g *guard, a *attachment) {
 	case pointee != noClaim:
 		to := &c.claims[pointee]
 		did, target = did|to.did, to.entry
+		if a.Slice {
+			l.host = a.Pointee
+		}
 		if !a.Slice || offset == 0 { // For the others, see makeLink.
 			l.device, l.len = to.device+rtl.Ptr(uintptr(a.Pointee)-to.begin-offset), a.Len
 		}
@@ -228,7 +231,7 @@ func (c *Construct) attach(g *guard, a *attachment) {
 	e := holder.entry
 	g.holdHome(e)
 	if e.links != nil {
-		if old := e.links.At(begin); old != nil &&
+		if old := e.links.At(begin); old != nil && a.Size <= end-begin && // A descriptor's bounds may have changed.
 			(old.Value.device == l.device && old.Value.len == l.len || target != nil && old.Value.target == target) {
 			return
 		}

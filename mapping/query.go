@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+	"unsafe"
 
 	"github.com/omptarget-go/omptarget/envcfg"
 	"github.com/omptarget-go/omptarget/internal/site"
@@ -21,6 +22,23 @@ func (t *Table) Find(host uintptr) (found Entry, ok bool) {
 		t.traceExisting(found, &Clause{Size: 1}, host, suppressed, "")
 	}
 	return found, ok
+}
+
+// Attached returns the host's slice that the device's copy of the slice at a host
+// address stands for, if that address is mapped and the slice is known.
+func (t *Table) Attached(slot uintptr) (data unsafe.Pointer, length int, ok bool) {
+	g := guard{table: t}
+	defer g.release()
+	e := g.find(slot, slot+1)
+	if e == nil || e.owner != nil {
+		return nil, 0, false
+	}
+	if e.links != nil {
+		if l := e.links.At(slot); l != nil && (l.Value.host != nil || l.Value.device != 0) {
+			return l.Value.host, l.Value.len, l.Value.host != nil && l.Value.device != 0
+		}
+	}
+	return nil, 0, true
 }
 
 // Entries lists the table by host address, as it is at one moment.

@@ -50,7 +50,7 @@ func (c *Construct) traceBegin() {
 		if it.claim == noClaim {
 			if it.Size != 0 {
 				t.log.Printf(envcfg.InfoMappingChanged, t.device, "Return HstPtrBegin %s Size=%d for unified shared memory", info.Address(it.begin()), it.Size)
-			} else if it.Begin != nil && it.Type&Private == 0 {
+			} else if it.Begin != nil && it.Type&(Private|Implicit) == 0 {
 				t.log.Printf(envcfg.InfoEmptyMapping, t.device, "variable %s does not have a valid device counterpart", info.Name(it.Name))
 			}
 			continue

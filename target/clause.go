@@ -43,7 +43,7 @@ func (cl *Clause) open() wideClause {
 	switch cl.head.kind {
 	case boxedClause:
 		return *(*wideClause)(cl.ptr)
-	case mapClause, stringClause:
+	case mapClause, stringClause, narrowClause:
 		return wideClause{kind: cl.head.kind, n: cl.n, data: mapping.Clause{Begin: cl.ptr, Size: cl.size(),
 			Base: cl.base(), Layout: cl.label.Layout, Name: cl.label.Name, Type: mapping.Type(cl.head.typ)}}
 	}
@@ -63,6 +63,7 @@ const (
 	emptyClause clauseKind = iota
 	mapClause
 	stringClause
+	narrowClause
 	boxedClause   // ptr is the *wideClause
 	badClause     // extra is the error
 	memberClause  // extra is the struct, as a *mapping.Clause
@@ -83,7 +84,7 @@ const (
 )
 
 func (k clauseKind) String() string {
-	return [...]string{"", "a map clause", "String", "", "", "Member", "Attach", "AttachVar", "UseDevice", "UseDeviceVar", "Strided", "Raw",
+	return [...]string{"", "a map clause", "String", "Only", "", "", "Member", "Attach", "AttachVar", "UseDevice", "UseDeviceVar", "Strided", "Raw",
 		"a dependence", "NoWait", "At", "If", "Loop", "Teams", "Threads", "ThreadLimit"}[k]
 }
 

@@ -31,6 +31,7 @@ type op struct {
 	depends  []dependence
 	strided  []stridedData
 	results  []result
+	raw      []rawList
 	members  []mapping.Clause // one span for each struct
 	work     func(*op) error  // of a routine
 }
@@ -73,8 +74,9 @@ func (o *op) recycle() {
 		clear(o.strided)
 		clear(o.results)
 		clear(o.members)
+		clear(o.raw)
 		o.depends, o.strided, o.results, o.members = o.depends[:0], o.strided[:0], o.results[:0], o.members[:0]
-		o.usedRest, o.group, o.work = false, nil, nil
+		o.usedRest, o.raw, o.group, o.work = false, o.raw[:0], nil, nil
 	}
 	if o.kernel != nil {
 		o.kernel.recycle()
@@ -150,11 +152,14 @@ func (o *op) decodeWide(cl wideClause) error {
 		return o.fail(&cl.data, cl.extra.(error))
 	case cl.kind == badClause:
 		return o.fail(nil, cl.extra.(error))
-	case o.verb == routine, cl.kind == stridedClause && o.verb != update, uses && o.verb != beginRegion && o.verb != endRegion:
+	case o.verb == routine, cl.kind == narrowClause && o.verb != launch, cl.kind == stridedClause && o.verb != update, uses && o.verb != beginRegion && o.verb != endRegion:
 		return o.misplaced(cl.kind)
 	case cl.kind == rawClause:
-		o.usedRest = true
-		return o.addRaw(cl.extra.([]Arg), nil)
+		list := rawList{args: cl.extra.([]Arg), first: o.construct.Len()}
+		err := o.addRaw(list.args, nil)
+		list.last = o.construct.Len()
+		o.usedRest, o.raw = true, append(o.raw, list)
+		return err
 	case uses:
 		lookup := cl.data
 		lookup.Size = 0
@@ -180,7 +185,7 @@ func (o *op) decodeData(cl *wideClause) error {
 			data.Type |= mapping.To
 		}
 	}
-	if !o.verb.allows(t) || cl.kind != mapClause && cl.kind != stringClause && t&(Private|DeviceAddr) != 0 {
+	if !o.verb.allows(t) || cl.kind != mapClause && cl.kind != stringClause && cl.kind != narrowClause && t&(Private|DeviceAddr) != 0 {
 		return o.fail(&data, invalid("the map type %q cannot stand in %v", t, o.verb))
 	}
 	switch {

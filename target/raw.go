@@ -50,6 +50,12 @@ const (
 // until the construct, or its region, has ended.
 func Raw(args []Arg) Clause { return wideClause{kind: rawClause, extra: args}.box() }
 
+// A rawList is the arguments that the clauses [first, last) were decoded from.
+type rawList struct {
+	args        []Arg
+	first, last int
+}
+
 // addRaw decodes LLVM's arguments. outer is the argument that they are the components of.
 func (o *op) addRaw(args []Arg, outer *Arg) error {
 	for i := range args {

@@ -7,11 +7,11 @@ import (
 )
 
 // Reduce is `reduction`: it hands in one thread's result v, to be combined into
-// *dst as *dst = op(*dst, v). That happens when the enclosing [Thread.Parallel], or
-// else the kernel, ends, in the order of teams and threads. So the same launch size
+// *dst as *dst = op(*dst, v). That happens at the next [Thread.Combine], or when the
+// enclosing [Thread.Parallel] or else the kernel ends, in the order of teams and threads. So the same launch size
 // gives the same bits on every run.
 //
-// A Parallel ends while other teams run, so its dst must be the team's own.
+// Other teams may be running in the first two cases, so dst must then be the team's own.
 func Reduce[T any](t *Thread, dst *T, v T, op func(a, b T) T) {
 	p := nextPartial[scalarPartial[T]](t)
 	p.dst, p.value, p.op = dst, v, op

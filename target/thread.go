@@ -87,8 +87,24 @@ func (t *Thread) Parallel(n int, body func(t *Thread)) {
 }
 
 // Barrier waits until every thread of the team that is still running has called it.
-func (t *Thread) Barrier() {
+func (t *Thread) Barrier() { t.barrier(false) }
+
+// Combine is a Barrier at which the results that the team's threads have handed to
+// [Reduce] are combined: the end of a `for` with a reduction.
+func (t *Thread) Combine() { t.barrier(true) }
+
+func (t *Thread) barrier(combine bool) {
 	if t.number > 1 {
+		t.crew.meet()
+	}
+	if combine && t.run.failure.Load() == nil {
+		if t.number == 1 {
+			t.combine()
+			return
+		}
+		for i := 0; t.num == 0 && i < t.number; i++ {
+			t.crew.members[i].combine()
+		}
 		t.crew.meet()
 	}
 	if t.run.failure.Load() != nil {

@@ -5,7 +5,6 @@ import (
 
 	"github.com/omptarget-go/omptarget/envcfg"
 	"github.com/omptarget-go/omptarget/internal/info"
-	"github.com/omptarget-go/omptarget/mapping"
 )
 
 // traceArguments lists a construct's clauses in LLVM's format, typing slip included.
@@ -20,20 +19,33 @@ func (o *op) traceArguments() {
 		heading = "Entering OpenMP kernel"
 	}
 	var lines []string
-	for n := range o.construct.Len() {
-		cl := o.construct.Clause(n)
-		if cl == nil {
-			continue
-		}
-		kind, implicit := MapType(cl.Type)&(ToFrom|Private), ""
-		word := kind.String()
-		if kind == Alloc && cl.Size == 0 {
+	add := func(t MapType, name string, size uintptr) {
+		word, implicit := (t & (ToFrom | Private)).String(), ""
+		switch {
+		case t&rawAttach != 0:
+			word = "attach"
+		case t&rawLiteral != 0:
+			word = "firstprivate"
+		case t&(ToFrom|Private) == 0 && size == 0:
 			word = "use_address"
 		}
-		if cl.Type&mapping.Implicit != 0 {
+		if t&Implicit != 0 {
 			implicit = "(implicit)"
 		}
-		lines = append(lines, info.Line(envcfg.InfoArguments, o.device.num, "%s(%s)[%d] %s", word, info.Name(cl.Name), cl.Size, implicit))
+		lines = append(lines, info.Line(envcfg.InfoArguments, o.device.num, "%s(%s)[%d] %s", word, info.Name(name), size, implicit))
+	}
+	for n, raw := 0, o.raw; n < o.construct.Len() || len(raw) > 0; {
+		if len(raw) > 0 && raw[0].first == n {
+			for _, a := range raw[0].args {
+				add(a.Type, a.Name, a.Size)
+			}
+			n, raw = raw[0].last, raw[1:]
+			continue
+		}
+		if cl := o.construct.Clause(n); cl != nil {
+			add(MapType(cl.Type), cl.Name, cl.Size)
+		}
+		n++
 	}
 	o.device.runtime.log.Write(info.Line(envcfg.InfoArguments, o.device.num, "%s at %s with %d arguments:",
 		heading, info.Position(o.site.Source()), len(lines)) + strings.Join(lines, ""))

@@ -21,10 +21,10 @@ type View[T any] struct {
 func ViewOf[T any](s []T) View[T] { return View[T]{part: s, len: len(s)} }
 
 // Len returns the length of the host's slice.
-func (v View[T]) Len() int { return v.len }
+func (v *View[T]) Len() int { return v.len }
 
 // At returns the address of element i.
-func (v View[T]) At(i int) *T {
+func (v *View[T]) At(i int) *T {
 	if j := i - v.lo; uint(j) < uint(len(v.part)) {
 		return &v.part[j]
 	}
@@ -32,7 +32,7 @@ func (v View[T]) At(i int) *T {
 }
 
 // Mapped returns the part that is mapped, and the index of its first element.
-func (v View[T]) Mapped() (part []T, lo int) { return v.part, v.lo }
+func (v *View[T]) Mapped() (part []T, lo int) { return v.part, v.lo }
 
 type indexError struct{ index, lo, mapped, len int }
 

@@ -48,17 +48,18 @@ func KindOf(t reflect.Type) Kind {
 // Excluded reports whether the tag omp:"-" keeps a field on the host.
 func Excluded(f reflect.StructField) bool { return strings.TrimSpace(f.Tag.Get("omp")) == "-" }
 
-// boundToHost reports whether t is a lock, a time's location, or other state of
-// the standard library that changes under the program or must not be written to.
 func boundToHost(t reflect.Type) bool {
-	if t.Kind() != reflect.Struct {
-		return false
-	}
-	switch path := t.PkgPath(); path {
+	return t.Kind() == reflect.Struct && BoundToHost(t.PkgPath(), t.Name())
+}
+
+// BoundToHost reports whether a struct type is a lock, a time's location, or other state of
+// the standard library that changes under the program or must not be written to.
+func BoundToHost(path, name string) bool {
+	switch path {
 	case "sync", "os", "reflect", "runtime", "unique", "weak":
 		return true
 	case "time":
-		return t.Name() != "Time"
+		return name != "Time"
 	default:
 		return strings.HasPrefix(path, "internal/")
 	}
@@ -77,16 +78,18 @@ type Layout struct {
 	mapper Mapper
 	bare   *Layout // the same type without mapper
 
-	mixed    bool // not every byte is plain
-	bound    bool // the same, leaving mappers aside
-	hasPlain bool // some byte may be
-	hasRefs  bool // there may be a reference
-	custom   bool // a mapper decides about some of it
+	mixed     bool // not every byte is plain
+	bound     bool // the same, leaving mappers aside
+	hasPlain  bool // some byte may be
+	hasRefs   bool // there may be a reference
+	transient bool
+	custom    bool // a mapper decides about some of it
 }
 
 // A field is a run of plain bytes, a reference, or an Aggregate of size bytes of elem.
 type field struct {
 	kind         Kind
+	skip         Moves // in which it is not copied
 	offset, size uintptr
 	elem         *Layout
 }

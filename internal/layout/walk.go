@@ -47,6 +47,7 @@ func (w *Walker) Runs(l *Layout, p unsafe.Pointer, size uintptr, dir Moves, yiel
 		elem := unsafe.Add(p, offset)
 		for i := range l.fields {
 			switch f := &l.fields[i]; {
+			case f.skip&dir != 0:
 			case f.kind == Plain:
 				yield(unsafe.Add(elem, f.offset), f.size)
 			case f.kind == Aggregate && f.elem.hasPlain:
@@ -86,7 +87,7 @@ func (w *Walker) refs(l *Layout, p unsafe.Pointer, size uintptr, moves Moves, na
 			switch {
 			case f.kind == Plain || f.kind == HostOnly:
 			case f.kind == Aggregate:
-				if err := w.refs(f.elem, at, f.size, moves, named, yield); err != nil {
+				if err := w.refs(f.elem, at, f.size, moves&^f.skip, named, yield); err != nil {
 					return err
 				}
 			case *(*unsafe.Pointer)(at) != nil && !names(named, at):

@@ -1,0 +1,77 @@
+package omprt
+
+import (
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/exp/constraints"
+)
+
+// Scalar is what an atomic directive works on.
+type Scalar interface {
+	constraints.Integer | constraints.Float | constraints.Complex | ~bool
+}
+
+// A value of 4 or 8 bytes is viewed as an integer, which is why this file is unsafe.
+// For other sizes and alignments there is no instruction, and a lock stands in.
+
+var stripes [64]struct {
+	sync.Mutex
+	_ [56]byte
+}
+
+func stripe[T Scalar](p *T) *sync.Mutex {
+	return &stripes[uintptr(unsafe.Pointer(p))/unsafe.Sizeof(*p)%uintptr(len(stripes))].Mutex
+}
+
+func as[U, T any](p *T) *U { return (*U)(unsafe.Pointer(p)) }
+
+func isWord[T Scalar](p *T) bool { return unsafe.Sizeof(*p) == 8 && uintptr(unsafe.Pointer(p))%8 == 0 }
+
+// Load reads *p atomically.
+func Load[T Scalar](p *T) T {
+	switch {
+	case unsafe.Sizeof(*p) == 4:
+		return *as[T](new(atomic.LoadUint32(as[uint32](p))))
+	case isWord(p):
+		return *as[T](new(atomic.LoadUint64(as[uint64](p))))
+	}
+	mu := stripe(p)
+	mu.Lock()
+	defer mu.Unlock()
+	return *p
+}
+
+// Swap stores next in *p if that still has the bits of old, and reports whether it did.
+func Swap[T Scalar](p *T, old, next T) bool {
+	switch {
+	case unsafe.Sizeof(*p) == 4:
+		return atomic.CompareAndSwapUint32(as[uint32](p), *as[uint32](&old), *as[uint32](&next))
+	case isWord(p):
+		return atomic.CompareAndSwapUint64(as[uint64](p), *as[uint64](&old), *as[uint64](&next))
+	}
+	mu := stripe(p)
+	mu.Lock()
+	defer mu.Unlock()
+	size := unsafe.Sizeof(*p)
+	if unsafe.String(as[byte](p), size) != unsafe.String(as[byte](&old), size) { // == is false for a NaN
+		return false
+	}
+	*p = next
+	return true
+}
+
+// Add adds to an integer atomically.
+func Add[T constraints.Integer](p *T, delta T) {
+	switch {
+	case unsafe.Sizeof(*p) == 4:
+		atomic.AddUint32(as[uint32](p), uint32(delta))
+	case isWord(p):
+		atomic.AddUint64(as[uint64](p), uint64(delta))
+	default:
+		for old := Load(p); !Swap(p, old, old+delta); {
+			old = Load(p)
+		}
+	}
+}

@@ -1,0 +1,110 @@
+package omprt
+
+import (
+	"fmt"
+	"unsafe"
+
+	"golang.org/x/exp/constraints"
+
+	"github.com/omptarget-go/omptarget/target"
+)
+
+// Int is the conversion to int.
+func Int[T constraints.Integer](n T) int { return int(n) }
+
+// Len is len.
+func Len[S ~[]E, E any](s S) int { return len(s) }
+
+// NotNil is p != nil.
+func NotNil[P ~*T, T any](p P) bool { return p != nil }
+
+// Threads returns the number of threads of a parallel region with an if clause.
+func Threads(parallel bool, n int) int {
+	if parallel {
+		return n
+	}
+	return 1
+}
+
+// plain lets a named slice type be used where a pointer to []E is wanted. The two
+// have one underlying type.
+func plain[S ~[]E, E any](s *S) *[]E { return (*[]E)(unsafe.Pointer(s)) }
+
+// Attach is [target.Attach] for any slice type.
+func Attach[S ~[]E, E any](t target.MapType, field *S, lo, hi int) target.Clause {
+	return target.Attach(t, plain(field), lo, hi)
+}
+
+// AttachAll is Attach for the whole slice, which needs no mapping if it is empty.
+func AttachAll[S ~[]E, E any](t target.MapType, field *S) target.Clause {
+	if len(*field) == 0 {
+		return target.Clause{}
+	}
+	return Attach(t, field, 0, len(*field))
+}
+
+// Attached is [target.Attached] for any slice type.
+func Attached[S ~[]E, E any](d *target.Device, field *S) S { return target.Attached(d, plain(field)) }
+
+// UseDevice is [target.UseDevice] for any slice type.
+func UseDevice[S ~[]E, E any](s *S) target.Clause { return target.UseDevice(plain(s)) }
+
+// IsWhole reports whether all of a view is mapped.
+func IsWhole[E any](v *target.View[E]) bool {
+	part, _ := v.Mapped()
+	return len(part) == v.Len()
+}
+
+// Whole returns all of a view, which must be mapped.
+func Whole[E any](v *target.View[E]) []E { return Part(v, 0, v.Len()) }
+
+// Part returns the elements [lo:hi] of a view, which must be mapped.
+func Part[E any](v *target.View[E], lo, hi int) []E {
+	part, first := v.Mapped()
+	switch {
+	case len(part) == v.Len():
+		return part[lo:hi]
+	case lo == hi && 0 <= lo && hi <= v.Len():
+		return part[:0]
+	case lo < first || hi < lo || hi > first+len(part):
+		panic(fmt.Sprintf("the elements [%d:%d] are outside the mapped section [%d:%d] of a slice with length %d",
+			lo, hi, first, first+len(part), v.Len()))
+	}
+	return part[lo-first : hi-first]
+}
+
+// Fresh returns a private slice like s, of n zero elements.
+func Fresh[S ~[]E, E any](n int) S { return make(S, n) }
+
+// Clone returns a firstprivate copy of s.
+func Clone[S ~[]E, E any](s S) S { return append(make(S, 0, len(s)), s...) }
+
+// Fill sets every element of s.
+func Fill[S ~[]E, E any](s S, v E) {
+	for i := range s {
+		s[i] = v
+	}
+}
+
+// Copy is copy.
+func Copy[E any](dst, src []E) { copy(dst, src) }
+
+// The reduction operators that package target lacks.
+
+// And is &.
+func And[T constraints.Integer](a, b T) T { return a & b }
+
+// Or is |.
+func Or[T constraints.Integer](a, b T) T { return a | b }
+
+// Xor is ^.
+func Xor[T constraints.Integer](a, b T) T { return a ^ b }
+
+// Both is &&.
+func Both[T ~bool](a, b T) T { return a && b }
+
+// Either is ||.
+func Either[T ~bool](a, b T) T { return a || b }
+
+// Last is lastprivate, as an operator that only one thread hands a result to.
+func Last[T any](_, b T) T { return b }

@@ -1,0 +1,192 @@
+// Package omprt is what the code that ompgo generates calls. Do not call it yourself.
+//
+// Generated code is kept in users' repositories, so nothing here may ever change its
+// meaning or go away. A new format adds to it. Generated code also spells no
+// predeclared name, which a user may have redeclared; hence functions such as [Len].
+package omprt
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/omptarget-go/omptarget/target"
+)
+
+// Format is the newest format of generated code that this runtime runs.
+const Format = 1
+
+// CheckFormat panics if a generated file is too new for this runtime.
+func CheckFormat(format int, file string) bool {
+	if format < 1 || format > Format {
+		panic(fmt.Sprintf("omptarget: %s was generated in format %d, and this runtime knows formats up to %d; "+
+			"upgrade the module github.com/omptarget-go/omptarget, or run ompgo gen again", file, format, Format))
+	}
+	return true
+}
+
+// Check panics with the failure of a construct. Its result lets it initialise a variable.
+func Check(err error) bool {
+	if err != nil {
+		panic(err)
+	}
+	return true
+}
+
+// A Site is one directive.
+type Site struct {
+	Source target.Source
+
+	// A directive in generic code has a kernel for each instantiation.
+	kernels atomic.Pointer[[]any]
+	adding  sync.Mutex
+}
+
+// At returns the clause that names the directive's position.
+func (s *Site) At() target.Clause { return target.At(&s.Source) }
+
+// Check is the function Check for a call that took no At clause.
+func (s *Site) Check(err error) bool {
+	if e, ok := err.(*target.Error); ok {
+		e.Source = s.Source
+	}
+	return Check(err)
+}
+
+// Default returns the device of a directive that names none.
+func (s *Site) Default() *target.Device {
+	d, err := target.Default().DefaultDevice()
+	s.Check(err)
+	return d
+}
+
+// Device returns the device that a directive names.
+func (s *Site) Device(num int) *target.Device {
+	d, err := target.Default().Device(num)
+	s.Check(err)
+	return d
+}
+
+// Host returns the device of a directive whose if clause is false.
+func Host() *target.Device { return target.Default().Host() }
+
+// Kernel returns the directive's kernel. P differs wherever body does.
+func Kernel[P any](s *Site, name string, body func(*target.Thread, *P)) *target.Kernel[P] {
+	if k := findKernel[P](s); k != nil {
+		return k
+	}
+	s.adding.Lock()
+	defer s.adding.Unlock()
+	k := findKernel[P](s)
+	if k == nil {
+		k = target.NewKernel(name, body)
+		list := []any{k}
+		if old := s.kernels.Load(); old != nil {
+			list = append(list, *old...)
+		}
+		s.kernels.Store(&list)
+	}
+	return k
+}
+
+func findKernel[P any](s *Site) *target.Kernel[P] {
+	if list := s.kernels.Load(); list != nil {
+		for _, k := range *list {
+			if k, ok := k.(*target.Kernel[P]); ok {
+				return k
+			}
+		}
+	}
+	return nil
+}
+
+// A hostRegion nests its function, as a kernel's own parameters cannot be functions.
+type hostRegion struct {
+	closure struct{ body func(*target.Thread) }
+}
+
+// OnHost runs a parallel or teams region outside any target region.
+func OnHost(s *Site, name string, body func(*target.Thread), clauses ...target.Clause) error {
+	var p hostRegion
+	p.closure.body = body
+	k := Kernel(s, name, func(t *target.Thread, p *hostRegion) { p.closure.body(t) })
+	return k.Launch(Host(), p, append(clauses, s.At(), target.If(false))...)
+}
+
+// Begin returns the data region that has begun, or panics.
+func Begin(r target.Region, err error) target.Region {
+	Check(err)
+	return r
+}
+
+// End ends those of a function's nested data regions that are open, innermost first.
+func End(regions []target.Region) {
+	var first error
+	for i := len(regions) - 1; i >= 0; i-- {
+		if err := regions[i].End(); first == nil {
+			first = err
+		}
+	}
+	Check(first)
+}
+
+// Wait waits for a function's tasks, or for those that the dependences name.
+func Wait(tasks *target.Group, depends ...target.Clause) {
+	Check(tasks.Wait(context.Background(), depends...))
+}
+
+// Declare gives a variable a copy on every device.
+func Declare[T any](s *Site, name string, v *T) bool {
+	if unsafe.Sizeof(*v) == 0 {
+		return true
+	}
+	return s.Check(target.Default().Declare(target.Var(target.To, v).Named(name)))
+}
+
+// Require is the requires directive. Packages add to what others have required.
+func Require(s *Site, needs target.Requirements) bool {
+	if needs&target.UnifiedSharedMemory == 0 {
+		return true // The others hold anyway.
+	}
+	return s.Check(target.Default().Require(target.UnifiedSharedMemory))
+}
+
+// Global returns the running device's copy of a declare target variable.
+func Global[T any](t *target.Thread, name string, v *T) *T {
+	if there := target.MappedPtr(t.Device(), v); there != nil {
+		return there
+	}
+	checkInPlace(t, name, unsafe.Sizeof(*v) == 0)
+	return v
+}
+
+// LinkedSlice is Global for a slice with a link clause, whose header is never mapped.
+func LinkedSlice[S ~[]E, E any](t *target.Thread, name string, s *S) *S {
+	there := S(target.MappedSlice(t.Device(), *s))
+	if there == nil {
+		checkInPlace(t, name, len(*s) == 0)
+		there = *s
+	}
+	return &there
+}
+
+func checkInPlace(t *target.Thread, name string, empty bool) {
+	if !empty && !target.IsAccessible(t.Device(), make([]byte, 1)) {
+		panic("the declare target variable " + name + " is not on the device; name it in a map clause")
+	}
+}
+
+var criticals sync.Map // name to *sync.Mutex
+
+// Critical calls body while no other critical section of that name runs.
+func Critical(name string, body func()) {
+	mu, ok := criticals.Load(name)
+	if !ok {
+		mu, _ = criticals.LoadOrStore(name, new(sync.Mutex))
+	}
+	mu.(*sync.Mutex).Lock()
+	defer mu.(*sync.Mutex).Unlock()
+	body()
+}

@@ -1,0 +1,66 @@
+package target
+
+import (
+	"strings"
+	"sync"
+	"unsafe"
+
+	"github.com/omptarget-go/omptarget/internal/layout"
+)
+
+// Uses lists the parts of a value that one kernel reads and writes.
+type Uses struct {
+	usage   layout.Usage
+	layouts sync.Map // *layout.Layout to its narrow form
+}
+
+// NewUses takes two lists of paths, separated by blanks. A path is field names joined
+// by dots, looking through pointers, slices and arrays, and stands for everything
+// from there down. "." is the whole value, and "f._" is f without any of its fields.
+func NewUses(reads, writes string) *Uses {
+	u := new(Uses)
+	for path := range strings.FieldsSeq(reads) {
+		u.usage.Add(path, layout.In)
+	}
+	for path := range strings.FieldsSeq(writes) {
+		u.usage.Add(path, layout.In|layout.Out)
+	}
+	return u
+}
+
+// Only narrows a kernel's [Var] or [Slice] clause. If the data is not mapped already,
+// the kernel gets a copy of just the parts that it uses, which no other construct
+// can find, and just those that it writes are copied back.
+func (cl Clause) Only(u *Uses) Clause {
+	switch {
+	case cl.head.kind == emptyClause:
+		return cl
+	case cl.head.kind != mapClause || u == nil:
+		return bad("Only needs a Var or Slice clause, and its uses")
+	}
+	whole := cl.label.Layout
+	narrow, ok := u.layouts.Load(whole)
+	if !ok {
+		l, err := whole.Narrow(&u.usage)
+		if err != nil {
+			return bad("%v", err)
+		}
+		narrow, _ = u.layouts.LoadOrStore(whole, l)
+	}
+	cl.head.kind, cl.label = narrowClause, narrow.(*layout.Layout).Named(cl.label.Name)
+	return cl
+}
+
+// Attached returns the host's slice that *field stands for on d. That is *field,
+// unless the field itself is mapped: then it is the slice that was attached to it.
+func Attached[T any](d *Device, field *[]T) []T {
+	if field == nil {
+		return nil
+	}
+	if d.isOpen() {
+		if data, n, ok := d.table.Attached(uintptr(unsafe.Pointer(field))); ok {
+			return unsafe.Slice((*T)(data), n)
+		}
+	}
+	return *field
+}
