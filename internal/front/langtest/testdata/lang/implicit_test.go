@@ -1,0 +1,377 @@
+package lang
+
+import (
+	"io"
+	"log"
+	"slices"
+	"sort"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/omptarget-go/omptarget/internal/front/langtest/testdata/check"
+)
+
+type solver struct {
+	log       *log.Logger
+	mu        sync.Mutex
+	requests  int
+	served    atomic.Int64
+	rate      int
+	cur, next []int
+}
+
+func (s *solver) at(i int) int { return s.cur[i] * s.rate }
+
+func (s *solver) step() {
+	s.log.Print("step")
+	//omp:target teams distribute parallel for
+	for i := range s.cur {
+		s.next[i] = s.at(i)
+	}
+	s.cur, s.next = s.next, s.cur
+}
+
+func newSolver() *solver {
+	return &solver{log: log.New(io.Discard, "", 0), rate: 2, cur: []int{1, 3}, next: make([]int, 2)}
+}
+
+func TestReceiverWithFieldsThatOthersChange(t *testing.T) {
+	check.Clean(t)
+	s := newSolver()
+	s.rate = 1
+	var group sync.WaitGroup
+	group.Go(func() {
+		for range 20000 {
+			s.mu.Lock()
+			s.requests++
+			s.mu.Unlock()
+			s.served.Add(1)
+		}
+	})
+	for s.served.Load() < 20000 {
+		s.step()
+	}
+	group.Wait()
+	s.rate = 5
+	s.step()
+	check.Same(t, "requests", s.requests, 20000)
+	check.List(t, "cur", s.cur, 5, 15)
+}
+
+func TestResidentSlicesAreSwapped(t *testing.T) {
+	check.Clean(t)
+	s := newSolver()
+	//omp:target data map(s.cur, s.next)
+	{
+		for range 3 {
+			s.step()
+			s.rate++
+		}
+		check.List(t, "the host's, meanwhile", s.cur, 0, 0)
+	}
+	check.List(t, "cur", s.cur, 24, 72)
+}
+
+func TestResidentStructIsTheDevicesCopy(t *testing.T) {
+	check.Clean(t)
+	s := newSolver()
+	next := s.next
+	//omp:target data map(s)
+	{
+		s.rate = 100
+		s.step()
+		s.step() // The host's swap does not reach the device.
+		check.List(t, "the device's", check.Fetch(next), 2, 6)
+	}
+	check.Same(t, "the rate, copied back", s.rate, 2)
+	check.Same(t, "the logger is kept", s.log != nil, true)
+}
+
+func TestOnlyWrittenDataIsCopiedBack(t *testing.T) {
+	check.Clean(t)
+	g, in, out := gate(t), []int{1}, []int{0}
+	started := gate(t)
+	v := &struct{ read, written int }{read: 1}
+	var group sync.WaitGroup
+	group.Go(func() {
+		pass(started)
+		in[0], v.read = 50, 60
+		//omp:atomic write
+		g[0] = 1
+	})
+	//omp:target is_device_ptr(g, started)
+	{
+		//omp:atomic write
+		started[0] = 1
+		pass(g)
+		out[0], v.written = in[0]+1, v.read+2
+	}
+	group.Wait()
+	check.List(t, "what the kernel wrote", []int{out[0], v.written}, 2, 3)
+	check.List(t, "what the host wrote meanwhile", []int{in[0], v.read}, 50, 60)
+}
+
+type setter interface{ set(int) }
+
+type slot struct{ value int }
+
+func (s *slot) set(n int) { s.value = n }
+
+type slots []int
+
+func (s slots) set(n int) { s[0] = n }
+
+func tail(s []int) []int { return s[1:] }
+
+func setAny[S setter](s S, n int) { s.set(n) }
+
+func deeply(s []int, depth int) {
+	if depth == 0 {
+		s[0] = 1
+		return
+	}
+	deeply(s, depth-1)
+}
+
+// Each kernel has one way to write, so that no other can make up for it.
+func TestIndirectWritesAreCopiedBack(t *testing.T) {
+	check.Clean(t)
+	for name, write := range map[string]func(s []int){
+		"a callee": func(s []int) {
+			//omp:target
+			fill(s[:1], 1)
+		},
+		"recursion": func(s []int) {
+			//omp:target
+			deeply(s, 3)
+		},
+		"an alias": func(s []int) {
+			//omp:target
+			{
+				alias := s
+				alias[0] = 1
+			}
+		},
+		"a pointer": func(s []int) {
+			//omp:target
+			{
+				p := &s[0]
+				*p = 1
+			}
+		},
+		"copy": func(s []int) {
+			//omp:target
+			copy(s, []int{1})
+		},
+		"append": func(s []int) {
+			//omp:target
+			_ = append(s[:0], 1)
+		},
+		"a local struct": func(s []int) {
+			//omp:target
+			{
+				h := struct{ s []int }{s}
+				h.s[0] = 1
+			}
+		},
+		"a local slice of slices": func(s []int) {
+			//omp:target
+			{
+				for _, row := range [][]int{s} {
+					row[0] = 1
+				}
+			}
+		},
+		"a late alias": func(s []int) {
+			//omp:target
+			{
+				var a, b []int
+				for range 2 {
+					if a, b = b, s; a != nil {
+						a[0] = 1
+					}
+				}
+			}
+		},
+		"a closure": func(s []int) {
+			//omp:target
+			func(s []int) { s[0] = 1 }(s)
+		},
+		"a func value": func(s []int) {
+			//omp:target
+			{
+				f := fill
+				f(s[:1], 1)
+			}
+		},
+		"a conversion": func(s []int) {
+			//omp:target
+			slots(s).set(1)
+		},
+		"a method value": func(s []int) {
+			//omp:target
+			{
+				f := slots(s).set
+				f(1)
+			}
+		},
+		"an array pointer": func(s []int) {
+			//omp:target
+			(*[1]int)(s)[0] = 1
+		},
+		"an interface": func(s []int) {
+			//omp:target
+			{
+				var to setter = slots(s)
+				to.set(1)
+			}
+		},
+		"a type parameter": func(s []int) {
+			//omp:target
+			setAny(slots(s), 1)
+		},
+		"a type assertion": func(s []int) {
+			//omp:target
+			any(s).([]int)[0] = 1
+		},
+		"a local map": func(s []int) {
+			//omp:target
+			map[int][]int{0: s}[0][0] = 1
+		},
+		"a local channel": func(s []int) {
+			//omp:target
+			{
+				c := make(chan []int, 1)
+				c <- s
+				(<-c)[0] = 1
+			}
+		},
+		"a range clause": func(s []int) {
+			//omp:target
+			{
+				for s[0] = range 2 {
+				}
+			}
+		},
+		"a deferred call": func(s []int) {
+			//omp:target
+			func() { defer fill(s[:1], 1) }()
+		},
+		"sort": func(s []int) {
+			//omp:target
+			sort.Ints(s)
+		},
+		"slices": func(s []int) {
+			//omp:target
+			slices.Reverse(s)
+		},
+	} {
+		s := []int{9, 1}
+		write(s)
+		check.Same(t, "written through "+name, s[0], 1)
+	}
+
+	a, b, c, d := []int{9, 9}, []int{9}, &struct{ slot }{}, struct{ array [2]int }{}
+	//omp:target
+	{
+		tail(a)[0] = 1
+		clear(b)
+		c.set(2)
+		fill(d.array[:], 3)
+	}
+	check.List(t, "a result, clear, a promoted method and a sliced array", []int{a[1], b[0], c.value, d.array[1]}, 1, 0, 2, 3)
+}
+
+func TestCopiesOfStructsReadAllTheirFields(t *testing.T) {
+	check.Clean(t)
+	type body struct {
+		position, speed vec
+		tags            []int
+	}
+	bodies, other := []body{{vec{1, 2}, vec{3, 4}, []int{5}}}, &body{position: vec{1, 2}}
+	var got struct {
+		sum   vec
+		equal bool
+	}
+	//omp:target
+	for _, b := range bodies {
+		got.sum, got.equal = b.position.plus(b.speed), b.position == other.position
+		b.tags[0]++
+	}
+	check.Same(t, "sum", got.sum, vec{4, 6})
+	check.Same(t, "equal", got.equal, true)
+	check.List(t, "written through the copy", bodies[0].tags, 6)
+}
+
+func TestWhatAKernelMayNotWriteKeepsItsValue(t *testing.T) {
+	check.Clean(t)
+	s, v, never := []int{1, 2}, &vec{3, 4}, false
+	//omp:target
+	if s[0] = 5; never {
+		s[1], v.x = 0, 0
+	}
+	check.List(t, "values", []int{s[0], s[1], int(v.x)}, 5, 2, 3)
+}
+
+type node struct {
+	value       int
+	name        string
+	left, right *node
+}
+
+func (n *node) total() int {
+	if n == nil {
+		return 0
+	}
+	n.value += n.left.total() + n.right.total() + len(n.name)
+	return n.value
+}
+
+func TestLinkedData(t *testing.T) {
+	check.Clean(t)
+	nodes := make([]*node, 12)
+	for i := range nodes {
+		nodes[i] = &node{value: i}
+	}
+	for i, n := range nodes {
+		n.right = nodes[(i+1)%len(nodes)]
+	}
+	ring := nodes[0]
+	//omp:target
+	for n := ring.right; n != ring; n = n.right {
+		n.value *= 2
+	}
+	for i, n := range nodes {
+		check.Same(t, "in a ring", n.value, 2*i)
+		check.Same(t, "its link is the host's", n.right == nodes[(i+1)%len(nodes)], true)
+	}
+
+	leaf := &node{value: 1, name: "leaf"}
+	tree := &node{left: &node{right: &node{left: &node{left: leaf}}}, right: &node{value: 10}}
+	//omp:target
+	tree.total()
+	check.List(t, "in a tree", []int{leaf.value, tree.left.value, tree.value}, 5, 5, 15)
+}
+
+func TestTwoNamesForOneStruct(t *testing.T) {
+	check.Clean(t)
+	a := &vec{1, 2}
+	b, y := a, &a.y
+	//omp:target
+	{
+		a.x = 10
+		*y += b.x
+	}
+	check.Same(t, "a", *a, vec{10, 12})
+}
+
+func TestNilStaysNil(t *testing.T) {
+	check.Clean(t)
+	var p *solver
+	var s []int
+	got := make([]bool, 2)
+	//omp:target
+	got[0], got[1] = p == nil || p.cur[0] == 0, s == nil
+	check.All(t, "got", got, true)
+}
