@@ -12,6 +12,12 @@ import (
 // Int is the conversion to int.
 func Int[T constraints.Integer](n T) int { return int(n) }
 
+// Bool is the conversion to bool.
+func Bool[T ~bool](b T) bool { return bool(b) }
+
+// String is [target.String] for any string type.
+func String[S ~string](t target.MapType, s S) target.Clause { return target.String(t, string(s)) }
+
 // Len is len.
 func Len[S ~[]E, E any](s S) int { return len(s) }
 
@@ -83,6 +89,13 @@ func Clone[S ~[]E, E any](s S) S { return append(make(S, 0, len(s)), s...) }
 func Fill[S ~[]E, E any](s S, v E) {
 	for i := range s {
 		s[i] = v
+	}
+}
+
+// Initialise sets each element of dst from that of original.
+func Initialise[E any](dst, original []E, initializer func(E) E) {
+	for i := range dst {
+		dst[i] = initializer(original[i])
 	}
 }
 

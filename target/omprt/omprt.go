@@ -190,3 +190,23 @@ func Critical(name string, body func()) {
 	defer mu.(*sync.Mutex).Unlock()
 	body()
 }
+
+// A Mapper is a declare mapper directive. Its clauses are given after it is made, so
+// that mappers can refer to each other without a cycle of initialisations.
+type Mapper[T any] struct {
+	*target.Mapper[T]
+	list func(*T, *target.Parts)
+}
+
+// NewMapper returns a mapper that has yet to be defined.
+func NewMapper[T any]() *Mapper[T] {
+	m := new(Mapper[T])
+	m.Mapper = target.NewMapper(func(v *T, parts *target.Parts) { m.list(v, parts) })
+	return m
+}
+
+// Define gives the mapper its clauses.
+func (m *Mapper[T]) Define(list func(*T, *target.Parts)) bool {
+	m.list = list
+	return true
+}

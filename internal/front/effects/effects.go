@@ -1,0 +1,148 @@
+// Package effects finds out which parts of its data a kernel may read and write,
+// through all the functions that it calls.
+//
+// It runs the kernel on abstract memory: one location for each variable, allocation
+// site, field and pointee, whatever the index and whenever the access. A function is
+// run afresh for each chain of calls, so copy(dst, src) in a helper writes only dst.
+// What it cannot see into is taken to read and write all that it is given. So it may
+// find too much, and never too little.
+package effects
+
+import (
+	"go/ast"
+	"go/token"
+	"go/types"
+	"slices"
+)
+
+// A Func is a function whose source is known.
+type Func struct {
+	Decl *ast.FuncDecl
+	Info *types.Info
+}
+
+// A World answers questions about the program around a kernel.
+type World interface {
+	// Func returns the source of f, or nil.
+	Func(f *types.Func) *Func
+	// OnDevice reports whether a package variable has a copy on the device.
+	OnDevice(v *types.Var) bool
+}
+
+// A Root is a piece of the host's data that a kernel is given.
+type Root struct {
+	Name string
+	Type types.Type
+	// ByValue says that the kernel has its own copy of the value, though not of what
+	// that refers to.
+	ByValue bool
+
+	host, own *location
+}
+
+// A Kernel is the code to analyse.
+type Kernel struct {
+	Info *types.Info
+	Body ast.Stmt
+	// Roots has the root that each expression stands for, if any.
+	Roots map[ast.Expr]*Root
+	// Reads and Writes are expressions that clauses use, with all that they refer to.
+	Reads, Writes []ast.Expr
+	// Copies are expressions that threads have copies of, which may refer to what they do.
+	Copies []ast.Expr
+}
+
+// A Problem is something that the kernel may do, and that cannot work on a device.
+type Problem struct {
+	Pos     token.Pos
+	Message string
+}
+
+// Analyze records in the roots how they are used.
+func Analyze(w World, k *Kernel) []Problem {
+	a := &analysis{world: w, kernel: k, globals: map[*types.Var]*location{}, shared: map[*ast.FuncDecl]*frame{}}
+	top := a.newFrame(k.Info, nil, nil)
+	for a.changed = true; a.changed; {
+		a.round, a.changed = a.round+1, false
+		top.statement(k.Body)
+		for _, e := range k.Reads {
+			a.escape(top.value(e), false)
+		}
+		for _, e := range k.Copies {
+			a.escape(top.value(e), true)
+		}
+		for _, e := range k.Writes {
+			if _, isSlice := Core(k.Info.TypeOf(e)).(*types.Slice); isSlice {
+				top.store(a.follow(top.value(e)), nil, e)
+			} else {
+				top.store(top.places(e), nil, e)
+			}
+		}
+	}
+	return a.problems
+}
+
+type analysis struct {
+	world  World
+	kernel *Kernel
+
+	round   int
+	changed bool // in this round
+
+	frames   int
+	shared   map[*ast.FuncDecl]*frame // when there are too many for one each
+	globals  map[*types.Var]*location
+	problems []Problem
+}
+
+func (a *analysis) problem(pos token.Pos, message string) {
+	if !slices.ContainsFunc(a.problems, func(p Problem) bool { return p.Pos == pos }) {
+		a.problems = append(a.problems, Problem{pos, message})
+	}
+}
+
+// Uses returns the paths that the kernel may only read, and those that it may write,
+// in the form that target.NewUses takes.
+func (r *Root) Uses() (reads, writes []string) {
+	var list func(l *location, path string, read bool) (listed bool)
+	list = func(l *location, path string, read bool) bool {
+		whole := path
+		if whole == "" {
+			whole = "."
+		}
+		if l.written || l.recursive && l.writtenBelow() {
+			writes = append(writes, whole)
+			return true
+		}
+		_, isStruct := Core(l.typ).(*types.Struct)
+		if !read && (l.read || l.recursive || !isStruct && len(l.below) == 0) {
+			reads, read = append(reads, whole), true
+		}
+		listed := read
+		for _, child := range l.below {
+			if child.field == "" {
+				listed = list(child, path, read) || listed
+			} else if !child.bound {
+				listed = list(child, join(path, child.field), read) || listed
+			}
+		}
+		if !listed {
+			reads = append(reads, join(path, "_"))
+		}
+		return true
+	}
+	if r.host == nil {
+		return []string{"."}, nil
+	}
+	list(r.host, "", false)
+	slices.Sort(reads)
+	slices.Sort(writes)
+	return reads, writes
+}
+
+func join(path, field string) string {
+	if path == "" {
+		return field
+	}
+	return path + "." + field
+}

@@ -1,0 +1,372 @@
+package effects
+
+import (
+	"fmt"
+	"go/ast"
+	"go/token"
+	"go/types"
+)
+
+// A frame is one function as called through one chain of calls, with the function
+// literals in it.
+type frame struct {
+	*analysis
+	info   *types.Info
+	decl   *ast.FuncDecl // nil for the kernel
+	caller *frame
+	ran    int // the last round
+
+	variables map[types.Object]*location
+	sites     map[site]*location
+	callees   map[callKey]*frame
+	closures  map[*ast.FuncLit]*closure
+	results   []*location // of the function or literal that is being run
+}
+
+// A site is a place in the code that makes memory: a literal, a make, a temporary.
+type site struct {
+	node ast.Node
+	n    int
+}
+
+func (a *analysis) newFrame(info *types.Info, decl *ast.FuncDecl, caller *frame) *frame {
+	a.frames++
+	return &frame{analysis: a, info: info, decl: decl, caller: caller, variables: map[types.Object]*location{},
+		sites: map[site]*location{}, callees: map[callKey]*frame{}, closures: map[*ast.FuncLit]*closure{}}
+}
+
+func (f *frame) site(node ast.Node, n int) *location {
+	l := f.sites[site{node, n}]
+	if l == nil {
+		l = new(location)
+		f.sites[site{node, n}] = l
+	}
+	return l
+}
+
+func (f *frame) variable(obj types.Object) *location {
+	if v, ok := obj.(*types.Var); ok && v.Kind() == types.PackageVar {
+		if f.globals[v] == nil {
+			if f.globals[v] = new(location); f.world.OnDevice(v) {
+				f.globals[v] = hostLocation(nil, "", v.Name(), v.Type())
+			}
+		}
+		return f.globals[v]
+	}
+	if f.variables[obj] == nil {
+		f.variables[obj] = new(location)
+	}
+	return f.variables[obj]
+}
+
+func (f *frame) root(r *Root) *location {
+	if r.host == nil {
+		r.host = hostLocation(nil, "", r.Name, r.Type)
+		if r.own = r.host; r.ByValue {
+			r.own = &location{stored: value{{at: r.host}}}
+		}
+	}
+	return r.own
+}
+
+// store assigns v to any of the places.
+func (f *frame) store(places []*location, v value, at ast.Node) {
+	for _, l := range places {
+		if !l.isHost() {
+			f.add(&l.stored, v)
+			continue
+		}
+		l.written = true
+		f.escape(v, false)
+		if f.checkReachable(l, at.Pos()); HoldsReferences(l.typ) {
+			f.problem(at.Pos(), fmt.Sprintf("a kernel cannot store into %s, which is mapped and holds a pointer, slice or string: "+
+				"the store would not be copied back", l.name))
+		}
+	}
+}
+
+func (f *frame) statement(s ast.Stmt) {
+	ast.Inspect(s, func(n ast.Node) bool {
+		switch n := n.(type) {
+		case ast.Expr: // A condition, or some other expression on its own.
+			f.use(n)
+		case *ast.AssignStmt:
+			f.assign(n.Lhs, n.Rhs, n.Tok != token.ASSIGN && n.Tok != token.DEFINE)
+		case *ast.IncDecStmt:
+			f.assign([]ast.Expr{n.X}, nil, true)
+		case *ast.ValueSpec:
+			names := make([]ast.Expr, len(n.Names))
+			for i, name := range n.Names {
+				names[i] = name
+			}
+			f.assign(names, n.Values, false)
+		case *ast.ReturnStmt:
+			for i, v := range f.values(n.Results) {
+				if i < len(f.results) {
+					f.add(&f.results[i].stored, v)
+				}
+			}
+		case *ast.SendStmt:
+			f.store(f.follow(f.value(n.Chan)), f.value(n.Value), n)
+		case *ast.ExprStmt:
+			f.value(n.X)
+		case *ast.RangeStmt:
+			f.rangeOver(n)
+			f.statement(n.Body)
+		case *ast.TypeSwitchStmt:
+			f.typeSwitch(n)
+			return true
+		case *ast.TypeSpec:
+		default:
+			return true
+		}
+		return false
+	})
+}
+
+// use evaluates e for a comparison, which looks at all of a struct.
+func (f *frame) use(e ast.Expr) {
+	v := f.value(e)
+	switch Core(f.info.TypeOf(e)).(type) {
+	case *types.Pointer, *types.Slice:
+		f.follow(v)
+	default:
+		f.escape(v, false)
+	}
+}
+
+func (f *frame) assign(lhs, rhs []ast.Expr, reads bool) {
+	values := f.values(rhs)
+	for i, target := range lhs {
+		var v value
+		if i < len(values) {
+			v = values[i]
+		}
+		if id, ok := target.(*ast.Ident); ok && id.Name == "_" {
+			continue
+		}
+		places := f.places(target)
+		if reads {
+			f.load(places, target.Pos())
+		}
+		f.store(places, v, target)
+	}
+}
+
+// values evaluates a list of expressions, or one call with several results.
+func (f *frame) values(list []ast.Expr) (values []value) {
+	if len(list) == 1 {
+		if call, ok := ast.Unparen(list[0]).(*ast.CallExpr); ok && f.kernel.Roots[call] == nil {
+			return f.call(call)
+		}
+	}
+	for _, e := range list {
+		values = append(values, f.value(e))
+	}
+	return values
+}
+
+func (f *frame) rangeOver(s *ast.RangeStmt) {
+	var elements []*location
+	switch Core(f.info.TypeOf(s.X)).(type) {
+	case *types.Array:
+		elements = f.places(s.X)
+	case *types.Signature:
+		// The loop's body is the yield function.
+		yield := &closure{frame: f}
+		for _, e := range []ast.Expr{s.Key, s.Value} {
+			if e != nil {
+				yield.params = append(yield.params, f.places(e))
+			}
+		}
+		if existing := f.site(s, 0); len(existing.stored) == 0 {
+			existing.stored = value{{fn: yield}}
+		}
+		f.callValue(f.value(s.X), []value{f.site(s, 0).stored}, s)
+		return
+	default:
+		elements = f.follow(f.value(s.X))
+	}
+	_, isMap := Core(f.info.TypeOf(s.X)).(*types.Map)
+	_, isChan := Core(f.info.TypeOf(s.X)).(*types.Chan)
+	if s.Key != nil {
+		var key value
+		if isMap || isChan {
+			key = f.load(elements, s.X.Pos())
+		}
+		f.store(f.places(s.Key), key, s.Key)
+	}
+	if s.Value != nil {
+		f.store(f.places(s.Value), f.load(elements, s.X.Pos()), s.Value)
+	}
+}
+
+func (f *frame) typeSwitch(s *ast.TypeSwitchStmt) {
+	assign, ok := s.Assign.(*ast.AssignStmt)
+	if !ok {
+		return
+	}
+	v := f.value(assign.Rhs[0])
+	for _, clause := range s.Body.List {
+		if obj := f.info.Implicits[clause]; obj != nil {
+			f.add(&f.variable(obj).stored, v)
+		}
+	}
+}
+
+// places returns where the value of e may lie.
+func (f *frame) places(e ast.Expr) []*location {
+	places := f.findPlaces(e)
+	for _, l := range places {
+		f.checkReachable(l, e.Pos())
+	}
+	return places
+}
+
+func (f *frame) findPlaces(e ast.Expr) []*location {
+	if r := f.kernel.Roots[e]; r != nil && f.decl == nil {
+		return []*location{f.root(r)}
+	}
+	switch e := e.(type) {
+	case *ast.ParenExpr:
+		return f.places(e.X)
+	case *ast.Ident:
+		if v, ok := f.info.ObjectOf(e).(*types.Var); ok {
+			return []*location{f.variable(v)}
+		} else if f.info.ObjectOf(e) == nil {
+			return nil
+		}
+	case *ast.StarExpr:
+		return f.follow(f.value(e.X))
+	case *ast.SelectorExpr:
+		if sel := f.info.Selections[e]; sel == nil {
+			return f.places(e.Sel)
+		} else if sel.Kind() == types.FieldVal {
+			places, _ := f.descend(e.X, sel.Index())
+			return places
+		}
+	case *ast.IndexExpr:
+		switch Core(f.info.TypeOf(e.X)).(type) {
+		case *types.Signature:
+		case *types.Array:
+			f.use(e.Index)
+			return f.places(e.X)
+		case *types.Map:
+			places := f.follow(f.value(e.X))
+			f.store(places, f.value(e.Index), e)
+			return places
+		default:
+			f.use(e.Index)
+			return f.follow(f.value(e.X))
+		}
+	case *ast.CompositeLit:
+		return []*location{f.literal(e)}
+	}
+	temporary := f.site(e, 0)
+	f.add(&temporary.stored, f.compute(e))
+	return []*location{temporary}
+}
+
+// descend returns the places and the type of the field that a path of indices leads to.
+func (f *frame) descend(x ast.Expr, path []int) ([]*location, types.Type) {
+	places, t := f.places(x), f.info.TypeOf(x)
+	for _, i := range path {
+		if p, ok := Core(t).(*types.Pointer); ok {
+			places, t = f.follow(f.load(places, x.Pos())), p.Elem()
+		}
+		field := Core(t).(*types.Struct).Field(i)
+		var next []*location
+		for _, l := range places {
+			if l = l.fieldOf(field.Name()); l != nil {
+				next = append(next, l)
+			}
+		}
+		places, t = next, field.Type()
+	}
+	return places, t
+}
+
+func addresses(places []*location) (v value) {
+	for _, l := range places {
+		v = append(v, term{at: l, address: true})
+	}
+	return v
+}
+
+// value evaluates e.
+func (f *frame) value(e ast.Expr) value {
+	if tv := f.info.Types[e]; e == nil || tv.Value != nil || tv.IsType() || tv.IsNil() {
+		return nil
+	}
+	v := f.load(f.places(e), e.Pos())
+	if basic, ok := Core(f.info.TypeOf(e)).(*types.Basic); ok && basic.Kind() != types.UnsafePointer {
+		return nil
+	}
+	return v
+}
+
+// compute evaluates an expression that names no memory.
+func (f *frame) compute(e ast.Expr) value {
+	switch e := e.(type) {
+	case *ast.UnaryExpr:
+		if e.Op == token.AND {
+			return addresses(f.places(e.X))
+		} else if e.Op == token.ARROW {
+			return f.load(f.follow(f.value(e.X)), e.Pos())
+		}
+		f.use(e.X)
+	case *ast.BinaryExpr:
+		f.use(e.X)
+		f.use(e.Y)
+	case *ast.SliceExpr:
+		for _, bound := range []ast.Expr{e.Low, e.High, e.Max} {
+			f.value(bound)
+		}
+		if _, isArray := Core(f.info.TypeOf(e.X)).(*types.Array); isArray {
+			return addresses(f.places(e.X))
+		}
+		return addresses(f.follow(f.value(e.X)))
+	case *ast.TypeAssertExpr:
+		return f.value(e.X)
+	case *ast.CallExpr:
+		if results := f.call(e); len(results) > 0 {
+			return results[0]
+		}
+	case *ast.FuncLit:
+		return value{{fn: f.functionLiteral(e)}}
+	case *ast.Ident, *ast.SelectorExpr, *ast.IndexExpr, *ast.IndexListExpr:
+		return f.functionValue(e)
+	}
+	return nil
+}
+
+// literal returns the place that holds the value of a composite literal.
+func (f *frame) literal(e *ast.CompositeLit) *location {
+	holder, t := f.site(e, 0), Core(f.info.TypeOf(e))
+	parts := holder
+	if p, ok := t.(*types.Pointer); ok { // An element that stands for &T{...}.
+		parts, t = f.site(e, 1), Core(p.Elem())
+		f.add(&holder.stored, addresses([]*location{parts}))
+	}
+	s, isStruct := t.(*types.Struct)
+	if _, isArray := t.(*types.Array); !isStruct && !isArray {
+		elements := f.site(e, 2)
+		f.add(&parts.stored, addresses([]*location{elements}))
+		parts = elements
+	}
+	for i, element := range e.Elts {
+		to := parts
+		pair, keyed := element.(*ast.KeyValueExpr)
+		switch {
+		case keyed && isStruct:
+			to, element = parts.fieldOf(pair.Key.(*ast.Ident).Name), pair.Value
+		case keyed:
+			f.add(&to.stored, f.value(pair.Key))
+			element = pair.Value
+		case isStruct:
+			to = parts.fieldOf(s.Field(i).Name())
+		}
+		f.add(&to.stored, f.value(element))
+	}
+	return holder
+}

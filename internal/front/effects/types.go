@@ -1,0 +1,121 @@
+package effects
+
+import (
+	"go/types"
+	"reflect"
+	"strings"
+
+	"github.com/omptarget-go/omptarget/internal/layout"
+)
+
+// Core returns the underlying type of t. For a type parameter it is the one that all
+// its types share, or that of the first if they are all basic, or else its constraint.
+func Core(t types.Type) types.Type {
+	param, ok := types.Unalias(t).(*types.TypeParam)
+	if !ok {
+		if t == nil {
+			return nil
+		}
+		return t.Underlying()
+	}
+	terms := termsOf(param.Constraint())
+	for _, term := range terms {
+		_, basic := term.(*types.Basic)
+		if _, firstBasic := terms[0].(*types.Basic); !(basic && firstBasic) && !types.Identical(term, terms[0]) {
+			return param
+		}
+	}
+	if len(terms) == 0 {
+		return param
+	}
+	return terms[0]
+}
+
+func termsOf(t types.Type) (terms []types.Type) {
+	switch t := t.Underlying().(type) {
+	case *types.Interface:
+		for embedded := range t.EmbeddedTypes() {
+			terms = append(terms, termsOf(embedded)...)
+		}
+	case *types.Union:
+		for term := range t.Terms() {
+			terms = append(terms, termsOf(term.Type())...)
+		}
+	default:
+		terms = append(terms, t)
+	}
+	return terms
+}
+
+// HostOnly returns what sort of thing t is if it stays on the host, or "".
+func HostOnly(t types.Type) string {
+	if p, ok := Core(t).(*types.Pointer); ok {
+		if t = p.Elem(); !isStruct(t) {
+			return ""
+		}
+	}
+	switch core := Core(t).(type) {
+	case *types.Map:
+		return "a map"
+	case *types.Chan:
+		return "a channel"
+	case *types.Signature:
+		return "a func"
+	case *types.Interface:
+		return "an interface"
+	case *types.Basic:
+		if core.Kind() == types.UnsafePointer {
+			return "an unsafe.Pointer"
+		}
+	case *types.Struct:
+		if named, ok := types.Unalias(t).(*types.Named); ok && named.Obj().Pkg() != nil {
+			if obj := named.Obj(); layout.BoundToHost(obj.Pkg().Path(), obj.Name()) {
+				return "a " + obj.Pkg().Name() + "." + obj.Name()
+			}
+		}
+	}
+	return ""
+}
+
+func isStruct(t types.Type) bool {
+	_, ok := Core(t).(*types.Struct)
+	return ok
+}
+
+// Excluded reports whether field i has the tag omp:"-".
+func Excluded(s *types.Struct, i int) bool {
+	return strings.TrimSpace(reflect.StructTag(s.Tag(i)).Get("omp")) == "-"
+}
+
+// HoldsReferences reports whether a value of type t has a pointer, slice or string in it.
+func HoldsReferences(t types.Type) bool {
+	if HostOnly(t) != "" {
+		return false
+	}
+	switch t := Core(t).(type) {
+	case *types.Pointer, *types.Slice:
+		return true
+	case *types.Basic:
+		return t.Info()&types.IsString != 0
+	case *types.Array:
+		return HoldsReferences(t.Elem())
+	case *types.Struct:
+		for i := range t.NumFields() {
+			if !Excluded(t, i) && HoldsReferences(t.Field(i).Type()) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// withoutArrays returns the type of the innermost elements of t.
+func withoutArrays(t types.Type) types.Type {
+	for {
+		array, ok := Core(t).(*types.Array)
+		if !ok {
+			return t
+		}
+		t = array.Elem()
+	}
+}

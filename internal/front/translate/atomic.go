@@ -1,0 +1,183 @@
+package translate
+
+import (
+	"fmt"
+	"go/ast"
+	"go/token"
+	"go/types"
+	"slices"
+	"strconv"
+
+	"github.com/omptarget-go/omptarget/internal/front/directive"
+)
+
+// atomic runs the user's statement on a copy of the variable, and swaps the result in
+// if the variable has not changed meanwhile. That serves every form but a read.
+func (f *file) atomic(r *region, s scope) string {
+	statements := []ast.Stmt{r.stmt}
+	if block, ok := r.stmt.(*ast.BlockStmt); ok {
+		statements = block.List
+	}
+	x := f.atomicVariable(r, statements)
+	switch {
+	case r.inner != nil: // It has been reported.
+		return "{}"
+	case x == nil:
+		f.errorf(r.stmt.Pos(), "this is not a form that %s takes, such as %s", atomicName(r), atomicExample(r))
+		return "{}"
+	case !isBasic(f.typeOf(x), types.IsNumeric|types.IsBoolean) || !f.Info.Types[x].Addressable():
+		f.errorf(x.Pos(), "atomic needs a variable that is a number or a bool, and %s is not", types.ExprString(x))
+		return "{}"
+	}
+	address := "&" + f.text(x, s)
+	if r.Find(directive.Read) != nil {
+		s.instead = with(s.instead, x, f.rt("Load")+"("+address+")")
+		return f.body(r, s)
+	}
+	if delta := f.increment(statements, s); delta != "" && isBasic(f.typeOf(x), types.IsInteger) {
+		return f.at(r.stmt.Pos()) + fmt.Sprintf("%s(%s, %s)\n", f.rt("Add"), address, delta)
+	}
+	cell, old, value := f.local("cell"), f.local("old"), f.local("value")
+	code := "{" + f.at(r.stmt.Pos()) + cell + " := " + address + "\n"
+	inside := s
+	for n, e := range f.atomicOperands(r.stmt, x) {
+		name := value
+		if !sameExpr(e, x) { // Evaluated once, however often the swap is tried.
+			name = f.local("operand" + strconv.Itoa(n))
+			code += fmt.Sprintf("var %s %s = %s\n", name, f.spell(f.typeOf(e), r.scopePos), f.text(e, s))
+		}
+		inside.instead = with(inside.instead, e, name)
+	}
+	return code + fmt.Sprintf("for {%[1]s%[2]s := %[3]s(%[4]s)\n%[5]s := %[2]s%[6]sif %[7]s(%[4]s, %[2]s, %[5]s) {\nbreak\n}\n}\n}\n",
+		f.at(r.stmt.Pos()), old, f.rt("Load"), cell, value, f.body(r, inside), f.rt("Swap"))
+}
+
+func atomicName(r *region) string {
+	name := "atomic"
+	for _, c := range r.Clauses {
+		name += " " + string(c.Kind)
+	}
+	return quote(name)
+}
+
+func atomicExample(r *region) string {
+	switch {
+	case r.Find(directive.Read) != nil:
+		return "v = x"
+	case r.Find(directive.Write) != nil:
+		return "x = e"
+	case r.Find(directive.Compare) != nil:
+		return "if x < e { x = e }"
+	case r.Find(directive.Capture) != nil:
+		return "{ v = x; x += e }"
+	}
+	return "x++, x += e or x = x * e"
+}
+
+func sameExpr(a, b ast.Expr) bool {
+	return types.ExprString(ast.Unparen(a)) == types.ExprString(ast.Unparen(b))
+}
+
+func mentions(n ast.Node, x ast.Expr) (found bool) {
+	ast.Inspect(n, func(n ast.Node) bool {
+		if e, ok := n.(ast.Expr); ok && sameExpr(e, x) {
+			found = true
+		}
+		if sel, ok := n.(*ast.SelectorExpr); ok && !found { // A field's name is no variable.
+			found = mentions(sel.X, x)
+			return false
+		}
+		return !found
+	})
+	return found
+}
+
+// single returns the two sides of an assignment of one value, or nils.
+func single(s ast.Stmt) (target, source ast.Expr, operator token.Token) {
+	switch s := s.(type) {
+	case *ast.IncDecStmt:
+		return s.X, nil, s.Tok
+	case *ast.AssignStmt:
+		if len(s.Lhs) == 1 {
+			return s.Lhs[0], s.Rhs[0], s.Tok
+		}
+	}
+	return nil, nil, token.ILLEGAL
+}
+
+// atomicVariable returns the variable that the statements work on, or nil.
+func (f *file) atomicVariable(r *region, statements []ast.Stmt) ast.Expr {
+	captures, compares := r.Find(directive.Capture) != nil, r.Find(directive.Compare) != nil
+	if len(statements) == 0 || len(statements) > 2 || len(statements) == 2 && !captures {
+		return nil
+	}
+	var updated, assigned ast.Expr
+	for i, s := range statements {
+		if branch, ok := s.(*ast.IfStmt); ok && compares && branch.Init == nil && len(branch.Body.List) == 1 && len(exits(branch)) == 0 {
+			x, _, _ := single(branch.Body.List[0])
+			return x
+		}
+		target, source, operator := single(s)
+		switch {
+		case target == nil:
+			return nil
+		case r.Find(directive.Read) != nil:
+			for call, ok := ast.Unparen(source).(*ast.CallExpr); ok && f.Info.Types[call.Fun].IsType(); call, ok = ast.Unparen(source).(*ast.CallExpr) {
+				source = call.Args[0]
+			}
+			if operator != token.ASSIGN && operator != token.DEFINE {
+				return nil
+			}
+			return source
+		case operator == token.DEFINE:
+		case operator != token.ASSIGN || mentions(source, target):
+			updated = target
+		case r.Find(directive.Write) != nil && len(statements) == 1:
+			return target
+		case len(statements) == 2:
+			if _, other, _ := single(statements[1-i]); other != nil && mentions(other, target) {
+				assigned = target
+			}
+		}
+	}
+	if updated != nil {
+		return updated
+	}
+	return assigned
+}
+
+// increment returns the code for what the statements add, if that is all they do.
+func (f *file) increment(statements []ast.Stmt, s scope) string {
+	switch _, source, operator := single(statements[0]); {
+	case len(statements) == 1 && operator == token.INC:
+		return "1"
+	case len(statements) == 1 && operator == token.ADD_ASSIGN:
+		return f.text(source, s)
+	}
+	return ""
+}
+
+// atomicOperands returns the occurrences of x in a statement, and the largest values
+// that depend on nothing that it assigns.
+func (f *file) atomicOperands(s ast.Stmt, x ast.Expr) (list []ast.Expr) {
+	var targets []ast.Expr
+	ast.Inspect(s, func(n ast.Node) bool {
+		targets = append(targets, targetsOf(n)...)
+		return true
+	})
+	ast.Inspect(s, func(n ast.Node) bool {
+		e, ok := n.(ast.Expr)
+		switch tv := f.Info.Types[e]; {
+		case !ok:
+			return true
+		case sameExpr(e, x):
+		case slices.Contains(targets, e) || tv.Value != nil || !tv.IsValue() || is[*types.Signature](tv.Type):
+			return false
+		case slices.ContainsFunc(targets, func(t ast.Expr) bool { return mentions(e, t) }):
+			return true
+		}
+		list = append(list, e)
+		return false
+	})
+	return list
+}

@@ -1,0 +1,303 @@
+package translate
+
+import (
+	"errors"
+	"go/ast"
+	"go/token"
+	"go/types"
+	"iter"
+	"strings"
+
+	"github.com/omptarget-go/omptarget/internal/front/directive"
+	"github.com/omptarget-go/omptarget/internal/front/effects"
+)
+
+// clauseExpressions yields the Go code in a clause.
+func clauseExpressions(c *directive.Clause) iter.Seq[*directive.Expr] {
+	return func(yield func(*directive.Expr) bool) {
+		list := []*directive.Expr{c.Value}
+		for _, item := range c.Items {
+			list = append(list, item.Expr)
+			for _, s := range item.Sections {
+				list = append(list, s.Lo, s.Hi, s.Step)
+			}
+		}
+		for _, e := range list {
+			if e != nil && !yield(e) {
+				return
+			}
+		}
+	}
+}
+
+// expressions yields the Go code in a directive.
+func expressions(d *directive.Directive) iter.Seq[*directive.Expr] {
+	return func(yield func(*directive.Expr) bool) {
+		for _, e := range append([]*directive.Expr{d.Combiner}, d.Types...) {
+			if e != nil && !yield(e) {
+				return
+			}
+		}
+		for _, c := range d.Clauses {
+			for e := range clauseExpressions(c) {
+				if !yield(e) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// items yields the items of a directive's clauses of the given kinds.
+func items(d *directive.Directive, kinds ...directive.ClauseKind) iter.Seq2[*directive.Clause, *directive.Item] {
+	return func(yield func(*directive.Clause, *directive.Item) bool) {
+		for _, c := range d.Clauses {
+			for _, kind := range kinds {
+				for i := 0; c.Kind == kind && i < len(c.Items); i++ {
+					if !yield(c, c.Items[i]) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// check type-checks code from a directive as if it stood at a position.
+func (f *file) check(e *directive.Expr, at token.Pos) bool {
+	err := types.CheckExpr(f.Fset, f.Types, at, e.Node, f.Info)
+	if err == nil {
+		return true
+	}
+	pos, message := e.Node.Pos(), err.Error()
+	if typed, ok := errors.AsType[types.Error](err); ok {
+		pos, message = typed.Pos, typed.Msg
+	}
+	if name, ok := strings.CutPrefix(message, "undefined: "); ok && token.IsIdentifier(name) {
+		message = "unknown variable " + quote(name) + suggestion(name, f.visibleNames(at))
+	}
+	f.errorf(pos, "%s", message)
+	return false
+}
+
+func quote(word string) string { return `"` + word + `"` }
+
+func suggestion(word string, candidates []string) string {
+	if near, ok := directive.Suggest(word, candidates); ok {
+		return "; did you mean " + quote(near) + "?"
+	}
+	return ""
+}
+
+func (f *file) visibleNames(at token.Pos) (names []string) {
+	inner := f.Types.Scope().Innermost(at)
+	for s := inner; s != nil && s != types.Universe; s = s.Parent() {
+		for _, name := range s.Names() {
+			if _, obj := inner.LookupParent(name, at); obj != nil {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
+func (f *file) typeOf(e ast.Expr) types.Type { return f.Info.TypeOf(e) }
+
+func is[T types.Type](t types.Type) bool {
+	_, ok := effects.Core(t).(T)
+	return ok
+}
+
+func isBasic(t types.Type, info types.BasicInfo) bool {
+	basic, ok := effects.Core(t).(*types.Basic)
+	return ok && basic.Info()&info != 0
+}
+
+func isSlice(t types.Type) bool { return is[*types.Slice](t) }
+
+// elementOf returns the element type of a slice, an array or a pointer to one, or nil.
+func elementOf(t types.Type) types.Type {
+	if p, ok := effects.Core(t).(*types.Pointer); ok && is[*types.Array](p.Elem()) {
+		t = p.Elem()
+	}
+	switch t := effects.Core(t).(type) {
+	case *types.Slice:
+		return t.Elem()
+	case *types.Array:
+		return t.Elem()
+	}
+	return nil
+}
+
+// checkClauses resolves the names in a directive's clauses, and checks their types.
+func (f *file) checkClauses(r *region) bool {
+	ok := true
+	for _, c := range r.Clauses {
+		resolved := true
+		for e := range clauseExpressions(c) {
+			resolved = f.check(e, r.scopePos) && resolved
+		}
+		if ok = ok && resolved; !resolved {
+			continue
+		}
+		if c.Value != nil {
+			ok = f.checkValue(c) && ok
+		}
+		for _, item := range c.Items {
+			ok = f.checkItem(c, item) && ok
+		}
+	}
+	return ok
+}
+
+func (f *file) checkValue(c *directive.Clause) bool {
+	e := c.Value.Node
+	switch tv := f.Info.Types[e]; {
+	case c.Kind == directive.If && !(tv.IsValue() && isBasic(tv.Type, types.IsBoolean)):
+		f.errorf(e.Pos(), "the condition %s is not a bool", types.ExprString(e))
+	case c.Kind == directive.Collapse && tv.Value == nil:
+		f.errorf(e.Pos(), "collapse needs a constant, and %s is none", types.ExprString(e))
+	case c.Kind != directive.If:
+		return f.checkInteger(c.Value)
+	default:
+		return true
+	}
+	return false
+}
+
+func (f *file) checkInteger(e *directive.Expr) bool {
+	if e != nil && !(f.Info.Types[e.Node].IsValue() && isBasic(f.typeOf(e.Node), types.IsInteger)) {
+		f.errorf(e.Node.Pos(), "%s is not an integer", types.ExprString(e.Node))
+		return false
+	}
+	return true
+}
+
+func (f *file) checkItem(c *directive.Clause, item *directive.Item) bool {
+	fail := func(format string, args ...any) bool {
+		f.errorf(item.Pos, "%s "+format, append([]any{item.Text}, args...)...)
+		return false
+	}
+	e := item.Expr.Node
+	tv := f.Info.Types[e]
+	_, isVariable := f.keyOf(e)
+	if !tv.Addressable() && !(tv.IsValue() && (isSlice(tv.Type) || is[*types.Pointer](tv.Type))) {
+		return fail("is not a variable")
+	}
+	t := tv.Type
+	for i, s := range item.Sections {
+		if !f.checkInteger(s.Lo) || !f.checkInteger(s.Hi) || !f.checkInteger(s.Step) {
+			return false
+		}
+		switch {
+		case i > 0 && !is[*types.Array](t):
+			return fail("has a section of %s inside another; only arrays can be cut twice, so name each row in a clause of its own", f.typeName(t))
+		case elementOf(t) == nil:
+			return fail("is a section of %s, which is neither a slice nor an array", f.typeName(t))
+		}
+		t = elementOf(t)
+	}
+	switch c.Kind {
+	case directive.Map, directive.To, directive.From:
+		if what := effects.HostOnly(t); what != "" {
+			return fail("is %s and stays on the host, so it cannot be mapped", what)
+		}
+	case directive.Private, directive.FirstPrivate, directive.LastPrivate, directive.Shared:
+		if !isVariable {
+			return fail("cannot stand in %s, which takes variables and their fields", c.Kind)
+		}
+	case directive.Reduction:
+		if _, ok := f.keyOf(f.operand(item).base); !ok {
+			return fail("cannot stand in reduction, which takes variables, their fields, and sections of those")
+		}
+	case directive.UseDevicePtr, directive.IsDevicePtr:
+		if !isSlice(tv.Type) && !is[*types.Pointer](tv.Type) {
+			return fail("cannot stand in %s, being neither a slice nor a pointer", c.Kind)
+		}
+		fallthrough
+	case directive.UseDeviceAddr, directive.HasDeviceAddr:
+		if !isVariable {
+			return fail("cannot stand in %s, which takes variables and their fields", c.Kind)
+		}
+	}
+	return true
+}
+
+// A key names a variable, or something that is reached from one through fields and
+// pointers, however that is spelled.
+type key struct {
+	variable *types.Var
+	path     string // such as ".f.g" or ".p*"
+}
+
+func (f *file) keyOf(e ast.Expr) (k key, ok bool) {
+	switch e := e.(type) {
+	case *ast.ParenExpr:
+		return f.keyOf(e.X)
+	case *ast.Ident:
+		v, isVar := f.Info.Uses[e].(*types.Var)
+		return key{variable: v}, isVar && !v.IsField()
+	case *ast.StarExpr:
+		k, ok = f.keyOf(e.X)
+		k.path += "*"
+	case *ast.SelectorExpr:
+		if sel := f.Info.Selections[e]; sel == nil {
+			return f.keyOf(e.Sel)
+		} else if sel.Kind() == types.FieldVal {
+			k, ok = f.keyOf(e.X)
+			k.path = strings.TrimSuffix(k.path, "*") + "." + e.Sel.Name
+		}
+	}
+	return k, ok
+}
+
+func (k key) String() string {
+	if rest, ok := strings.CutSuffix(k.path, "*"); ok {
+		return "*" + k.variable.Name() + rest
+	}
+	return k.variable.Name() + k.path
+}
+
+// nameFor returns the name of a variable that is to stand for k.
+func (f *file) nameFor(k key) string {
+	if k.path == "" && k.variable.Pkg() == f.Types {
+		return k.variable.Name()
+	}
+	name := identifier(strings.ReplaceAll(k.variable.Name()+k.path, "*", ".value"))
+	if k.variable.Pkg() != f.Types {
+		name = k.variable.Pkg().Name() + "_" + name
+	}
+	// Two keys may come to the same words.
+	f.collectNames()
+	if purpose := "key " + k.variable.Pkg().Path() + " " + k.String(); f.names[purpose] == "" {
+		f.names[purpose] = f.fresh(name)
+	}
+	return f.names["key "+k.variable.Pkg().Path()+" "+k.String()]
+}
+
+// An operand is an item of a clause as a whole value or a range of elements.
+type operand struct {
+	base   ast.Expr
+	cut    bool
+	lo, hi ast.Expr // either may be nil
+	single bool     // it is the element at lo
+}
+
+// operand treats an element as a section, unless it refers to other memory itself.
+func (f *file) operand(item *directive.Item) operand {
+	node := func(e *directive.Expr) ast.Expr {
+		if e == nil {
+			return nil
+		}
+		return e.Node
+	}
+	e := ast.Unparen(item.Expr.Node)
+	if len(item.Sections) > 0 {
+		lo, hi := node(item.Sections[0].Lo), node(item.Sections[0].Hi)
+		return operand{base: e, cut: lo != nil || hi != nil, lo: lo, hi: hi}
+	}
+	if index, ok := e.(*ast.IndexExpr); ok && elementOf(f.typeOf(index.X)) != nil && !isSlice(f.typeOf(e)) && !is[*types.Pointer](f.typeOf(e)) {
+		return operand{base: ast.Unparen(index.X), cut: true, lo: index.Index, single: true}
+	}
+	return operand{base: e}
+}

@@ -1,0 +1,372 @@
+package translate
+
+import (
+	"cmp"
+	"fmt"
+	"go/ast"
+	"go/token"
+	"go/types"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/tools/go/types/typeutil"
+
+	"github.com/omptarget-go/omptarget/internal/front/directive"
+	"github.com/omptarget-go/omptarget/internal/front/effects"
+)
+
+// Go has no goroutine identity, so a function cannot find out which thread is calling
+// it. One that needs to know gets a clone with the thread as its first parameter, and
+// regions and other clones call that. The original stays, for the host.
+
+// A function is a declared function whose source is known.
+type function struct {
+	effects.Func
+	file *file
+	obj  *types.Func
+
+	code        *code
+	needsThread bool
+	clone       string // its name, if it has one
+}
+
+func (t *translator) functionOf(obj *types.Func) *function { return t.functions[t.idOf(obj.Origin())] }
+
+// Func implements [effects.World].
+func (t *translator) Func(obj *types.Func) *effects.Func {
+	if fn := t.functionOf(obj); fn != nil {
+		return &fn.Func
+	}
+	return nil
+}
+
+func (f *file) callee(call *ast.CallExpr) types.Object { return typeutil.Callee(f.Info, call) }
+
+// isDirect reports whether a call is not that of a method expression, T.M(x).
+func (f *file) isDirect(call *ast.CallExpr) bool {
+	selector, ok := ast.Unparen(call.Fun).(*ast.SelectorExpr)
+	return !ok || f.Info.Selections[selector] == nil || f.Info.Selections[selector].Kind() == types.MethodVal
+}
+
+// queryOf returns the call on a thread that answers a query of package target, or "".
+func queryOf(obj *types.Func) string {
+	if obj.Pkg() == nil || obj.Pkg().Path() != targetPath || obj.Signature().Recv() != nil {
+		return ""
+	}
+	switch name := obj.Name(); name {
+	case "TeamNum", "NumTeams", "ThreadNum", "NumThreads":
+		return name + "()"
+	case "TeamThreadLimit":
+		return "ThreadLimit()"
+	case "IsInitialDevice":
+		return "Device().IsHost()"
+	case "DeviceNum":
+		return "Device().Num()"
+	}
+	return ""
+}
+
+// code is what a function, region or initialiser refers to, outside its own kernels.
+type code struct {
+	calls     []mention[*types.Func]
+	values    []mention[*types.Func] // functions that are named and not called
+	dynamic   []mention[*types.Func] // methods of interfaces
+	variables []mention[*types.Var]  // of packages
+	asks      bool                   // it needs its thread itself
+	launches  token.Pos              // a construct that only the host can run
+}
+
+type mention[T types.Object] struct {
+	obj  T
+	expr ast.Expr
+}
+
+// threaded are the constructs that work with the thread that meets them.
+const threaded = directive.Distribute | directive.Parallel | directive.For | directive.Single | directive.Barrier
+
+func (f *file) survey(root ast.Node, c *code, governed ast.Stmt) {
+	called := map[*ast.Ident]bool{}
+	ast.Inspect(root, func(n ast.Node) bool {
+		if s, ok := n.(ast.Stmt); ok && f.governing[s] != nil && s != governed {
+			f.surveyRegion(f.governing[s], c)
+			return false
+		}
+		switch n := n.(type) {
+		case *ast.BlockStmt:
+			for _, r := range f.standAlone[n] {
+				f.surveyRegion(r, c)
+			}
+		case *ast.CallExpr:
+			if _, ok := f.callee(n).(*types.Func); ok && f.isDirect(n) {
+				called[calleeName(n)] = true
+			}
+		case *ast.SelectorExpr:
+			if k, ok := f.keyOf(n); ok && k.path == "" {
+				c.variables = append(c.variables, mention[*types.Var]{k.variable, n})
+				return false
+			}
+		case *ast.Ident:
+			switch obj := f.Info.Uses[n].(type) {
+			case *types.Var:
+				if obj.Kind() == types.PackageVar {
+					c.variables = append(c.variables, mention[*types.Var]{obj, n})
+				}
+			case *types.Func:
+				m := mention[*types.Func]{obj, n}
+				switch recv := obj.Signature().Recv(); {
+				case recv != nil && types.IsInterface(recv.Type()):
+					c.dynamic = append(c.dynamic, m)
+				case !called[n]:
+					c.values = append(c.values, m)
+				case queryOf(obj) != "":
+					c.asks = true
+				default:
+					c.calls = append(c.calls, m)
+				}
+			}
+		}
+		return true
+	})
+}
+
+func (f *file) surveyRegion(r *region, c *code) {
+	if r.acts.Has(directive.Target|directive.Teams|dataConstructs) && !c.launches.IsValid() {
+		c.launches = r.Pos
+	}
+	if r.acts.Has(directive.Target) {
+		return
+	}
+	c.asks = c.asks || r.acts.Has(threaded) && !r.acts.Has(directive.Teams)
+	for _, clause := range r.Clauses {
+		if clause.Value != nil {
+			f.survey(clause.Value.Node, c, nil)
+		}
+	}
+	f.surveyBody(r, c)
+}
+
+func (f *file) surveyBody(r *region, c *code) {
+	if r.inner != nil {
+		f.surveyRegion(r.inner, c)
+	} else if r.stmt != nil {
+		f.survey(r.stmt, c, r.stmt)
+	}
+}
+
+// calleeName returns the identifier that names the function of a call, or nil.
+func calleeName(call *ast.CallExpr) *ast.Ident {
+	for e := call.Fun; ; {
+		switch x := ast.Unparen(e).(type) {
+		case *ast.IndexExpr:
+			e = x.X
+		case *ast.IndexListExpr:
+			e = x.X
+		case *ast.SelectorExpr:
+			return x.Sel
+		default:
+			id, _ := x.(*ast.Ident)
+			return id
+		}
+	}
+}
+
+// planClones finds the functions that need a clone, and checks what regions reach.
+func (t *translator) planClones() {
+	functions := slices.Collect(maps.Values(t.functions))
+	slices.SortFunc(functions, func(a, b *function) int {
+		return cmp.Or(cmp.Compare(a.file.name, b.file.name), cmp.Compare(a.Decl.Pos(), b.Decl.Pos()))
+	})
+	callers := map[*function][]*function{}
+	var needy []*function
+	for _, fn := range functions {
+		fn.code = new(code)
+		fn.file.survey(fn.Decl.Body, fn.code, nil)
+		for _, call := range fn.code.calls {
+			callers[t.functionOf(call.obj)] = append(callers[t.functionOf(call.obj)], fn)
+		}
+		if fn.needsThread = t.asks(fn.code); fn.needsThread {
+			needy = append(needy, fn)
+		}
+	}
+	for i := 0; i < len(needy); i++ {
+		for _, caller := range callers[needy[i]] {
+			if !caller.needsThread {
+				caller.needsThread, needy = true, append(needy, caller)
+			}
+		}
+	}
+	for _, f := range t.files {
+		for _, r := range f.regions {
+			if r.acts.Has(outlined) && (r.acts.Has(directive.Target) || r.enclosing(outlined) == nil) {
+				c := new(code)
+				if head := f.head(r); r.acts.Has(directive.Target) {
+					f.surveyBody(head, c)
+				} else {
+					f.surveyBody(r, c)
+				}
+				(&reach{translator: t, region: r, needy: needy, seen: map[*code]bool{}, initialisers: map[*global]bool{}}).follow(c, nil)
+			}
+		}
+	}
+	// Another package's kernel may call a library's function after this one was generated.
+	for _, fn := range functions {
+		if fn.obj.Exported() && fn.obj.Pkg().Name() != "main" && !strings.HasSuffix(fn.file.name, "_test.go") && !fn.code.launches.IsValid() {
+			t.makeClone(fn)
+		}
+	}
+	for _, fn := range functions {
+		if fn.clone != "" {
+			fn.file.clones = append(fn.file.clones, fn)
+		}
+	}
+}
+
+func (t *translator) asks(c *code) bool {
+	return c.asks || slices.ContainsFunc(c.variables, func(m mention[*types.Var]) bool { return t.OnDevice(m.obj) })
+}
+
+func (t *translator) makeClone(fn *function) {
+	if fn == nil || !fn.needsThread || fn.clone != "" {
+		return
+	}
+	prefix := "omp_"
+	if fn.obj.Exported() {
+		prefix = "Omp_"
+	}
+	fn.clone = fn.file.local(prefix + fn.obj.Name())
+	for _, call := range fn.code.calls {
+		t.makeClone(t.functionOf(call.obj))
+	}
+}
+
+// A reach is a walk through all that one region may call.
+type reach struct {
+	*translator
+	region       *region
+	needy        []*function
+	seen         map[*code]bool
+	initialisers map[*global]bool
+}
+
+// follow checks c, which the region reaches through the chain of functions.
+func (w *reach) follow(c *code, chain []string) {
+	if w.seen[c] {
+		return
+	}
+	w.seen[c] = true
+	fail := func(pos token.Pos, format string, args ...any) {
+		message := fmt.Sprintf(format, args...)
+		if len(chain) > 0 {
+			message += fmt.Sprintf(" (the region at %s calls %s)", w.shortPosition(w.region.Pos), strings.Join(chain, ", which calls "))
+		}
+		w.errorf(pos, "%s", message)
+	}
+	const why = "uses a declare target variable, a team or thread query, or a directive"
+	onDevice := w.region.acts.Has(directive.Target)
+	if onDevice && len(chain) > 0 && c.launches.IsValid() {
+		fail(c.launches, "this directive cannot run inside a kernel")
+	}
+	for _, m := range c.variables {
+		g := w.globalOf(m.obj)
+		switch {
+		case g == nil || g.onDevice:
+		case g.changed.IsValid() && onDevice && len(chain) > 0:
+			fail(m.expr.Pos(), "the package variable %s is changed at %s, so a kernel's callee can use it only if it is declare target", m.obj.Name(), w.shortPosition(g.changed))
+		case !w.initialisers[g]:
+			w.initialisers[g] = true
+			initial := new(code)
+			for _, value := range g.spec.Values {
+				ast.Inspect(value, func(n ast.Node) bool { // Only its functions can run later.
+					if e, ok := n.(ast.Expr); ok && is[*types.Signature](g.file.typeOf(e)) {
+						g.file.survey(e, initial, nil)
+						return false
+					}
+					_, isCall := n.(*ast.CallExpr)
+					return !isCall
+				})
+			}
+			if initial.values = append(initial.values, initial.calls...); w.asks(initial) {
+				fail(m.expr.Pos(), "%s %s, so a region cannot call it through a func value", m.obj.Name(), why)
+			}
+			initial.calls = nil
+			w.follow(initial, append(slices.Clone(chain), m.obj.Name()))
+		}
+	}
+	for _, m := range c.dynamic {
+		for _, fn := range w.needy {
+			if recv := fn.obj.Signature().Recv(); recv != nil && fn.obj.Name() == m.obj.Name() && hasMethodsOf(recv.Type(), m.obj) {
+				fail(m.expr.Pos(), "%s %s, so a region cannot call it through an interface", fn.obj.FullName(), why)
+			}
+		}
+	}
+	for _, m := range c.values {
+		if fn := w.functionOf(m.obj); queryOf(m.obj) != "" || fn != nil && fn.needsThread {
+			fail(m.expr.Pos(), "%s %s, so a region cannot call it through a func value", m.obj.Name(), why)
+		} else if fn != nil {
+			w.follow(fn.code, append(slices.Clone(chain), m.obj.Name()))
+		}
+	}
+	for _, m := range c.calls {
+		if fn := w.functionOf(m.obj); fn != nil {
+			w.makeClone(fn)
+			w.follow(fn.code, append(slices.Clone(chain), m.obj.Name()))
+		}
+	}
+}
+
+// hasMethodsOf reports whether t may implement the interface of a method. It goes by
+// names, which holds for generic types and across the variants of a package too.
+func hasMethodsOf(t types.Type, method *types.Func) bool {
+	iface, ok := method.Signature().Recv().Type().Underlying().(*types.Interface)
+	if !ok {
+		return true
+	}
+	for m := range iface.Methods() {
+		if found, _, _ := types.LookupFieldOrMethod(t, true, m.Pkg(), m.Name()); found == nil {
+			return false
+		}
+	}
+	return true
+}
+
+func (t *translator) shortPosition(pos token.Pos) string {
+	p := t.Fset.Position(pos)
+	return fmt.Sprintf("%s:%d", filepath.Base(p.Filename), p.Line)
+}
+
+// callClone makes a call go to the function's clone.
+func (e *editor) callClone(call *ast.CallExpr, fn *function) {
+	if len(call.Args) == 1 && is[*types.Tuple](e.typeOf(call.Args[0])) {
+		e.errorf(call.Args[0].Pos(), "%s is given its thread as a hidden argument here, so assign these results to variables first", fn.obj.Name())
+	}
+	e.instead = with(e.instead, calleeName(call), fn.clone)
+	e.insert(call.Lparen+1, e.thread+", ")
+}
+
+func (f *file) cloneText(fn *function) string {
+	decl := fn.Decl
+	e := editor{file: f, scope: scope{thread: f.local("thread")}}
+	e.replace(decl.Name, fn.clone)
+	e.insert(decl.Type.Params.Opening+1, fmt.Sprintf("%s *%s, ", e.thread, f.api("Thread")))
+	for _, param := range decl.Type.Params.List {
+		if len(param.Names) == 0 {
+			e.insert(param.Pos(), "_ ")
+		}
+	}
+	lookUps := ""
+	for _, m := range fn.code.variables {
+		if k := (key{variable: m.obj}); f.OnDevice(m.obj) && e.bound[k].text == "" {
+			var lookUp string
+			lookUp, e.scope = f.bindGlobal(m.expr, k, e.scope)
+			lookUps += f.at(m.expr.Pos()) + strings.TrimSuffix(lookUp, "\n")
+		}
+	}
+	if lookUps != "" && f.frames[decl.Body] == nil {
+		lookUps += f.resume(decl.Body.Lbrace + 1)
+	}
+	e.insert(decl.Body.Lbrace+1, lookUps)
+	e.function(decl.Body)
+	return fmt.Sprintf("// %s is %s for the threads of a region to call.\n//%s%s", fn.clone, decl.Name.Name, f.at(decl.Pos()), e.apply(decl.Pos(), decl.End()))
+}

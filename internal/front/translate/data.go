@@ -1,0 +1,232 @@
+package translate
+
+import (
+	"fmt"
+	"go/ast"
+	"go/types"
+	"strings"
+
+	"github.com/omptarget-go/omptarget/internal/front/directive"
+	"github.com/omptarget-go/omptarget/internal/front/effects"
+)
+
+// call lays out a call with one argument on a line.
+func call(function string, args ...string) string {
+	return function + "(\n" + strings.Join(args, ",\n") + ",\n)"
+}
+
+// mapType returns the code for a map type with its modifiers.
+func (f *file) mapType(word string, modifiers directive.Modifiers) string {
+	names := map[string]string{"to": "To", "from": "From", "tofrom": "ToFrom", "alloc": "Alloc", "release": "Release", "delete": "Delete"}
+	parts := []string{f.api(names[word])}
+	for _, m := range []struct {
+		bit  directive.Modifiers
+		name string
+	}{{directive.Always, "Always"}, {directive.Close, "Close"}, {directive.Present, "Present"}, {directive.Hold, "Hold"}} {
+		if modifiers&m.bit != 0 {
+			parts = append(parts, f.api(m.name))
+		}
+	}
+	return strings.Join(parts, "|")
+}
+
+// An attaching says which references a clause attaches their data to.
+type attaching uint8
+
+const (
+	attachNothing attaching = iota
+	attachGlobals           // declare target variables; a kernel is handed any other header
+	attachFields            // those, and fields
+)
+
+// mapClause returns the code for one item of a map, to or from clause.
+func (f *file) mapClause(c *directive.Clause, item *directive.Item, how attaching, s scope) string {
+	word := c.Type
+	if c.Kind != directive.Map {
+		word = string(c.Kind)
+	}
+	mapType := f.mapType(word, c.Modifiers)
+	var clause string
+	if len(item.Sections) > 1 || len(item.Sections) == 1 && item.Sections[0].Step != nil {
+		clause = f.strided(mapType, item, s)
+	} else {
+		o := f.operand(item)
+		clause = f.dataClause(mapType, o, f.attaches(o.base, how), s)
+	}
+	if c.Mapper.Text != "" {
+		clause = f.mapperFor(c.Mapper, item) + ".Apply(" + clause + ")"
+	}
+	return clause + named(item.Text)
+}
+
+func named(name string) string { return fmt.Sprintf(".Named(%q)", name) }
+
+func (f *file) attaches(reference ast.Expr, how attaching) bool {
+	k, ok := f.keyOf(reference)
+	if g := f.globalOf(k.variable); ok && how != attachNothing && g != nil && g.onDevice {
+		return k.path != "" || !g.link
+	}
+	_, isField := reference.(*ast.SelectorExpr)
+	return how == attachFields && isField && (!ok || k.path != "") && f.Info.Types[reference].Addressable()
+}
+
+// dataClause returns the clause that maps an operand. Mapping a slice, pointer or
+// string by name maps what it refers to.
+func (f *file) dataClause(mapType string, o operand, attach bool, s scope) string {
+	t, base := f.typeOf(o.base), f.text(o.base, s)
+	switch attach = attach && (isSlice(t) || !o.cut); {
+	case o.cut && attach:
+		lo, hi := f.bounds(o, s)
+		return fmt.Sprintf("%s(%s, &%s, %s, %s)", f.rt("Attach"), mapType, base, lo, hi)
+	case o.cut:
+		lo, hi := f.bounds(o, s)
+		return fmt.Sprintf("%s(%s, %s, %s, %s)", f.api("Section"), mapType, f.asSlice(o.base, s), lo, hi)
+	case attach && isSlice(t):
+		return fmt.Sprintf("%s(%s, &%s)", f.rt("AttachAll"), mapType, base)
+	case attach && is[*types.Pointer](t):
+		return fmt.Sprintf("%s(%s, &%s)", f.api("AttachVar"), mapType, base)
+	case attach: // A string that is a field is mapped with its header.
+		return fmt.Sprintf("%s(%s, &%s)", f.api("Var"), mapType, base)
+	}
+	return f.wholeClause(mapType, base, t)
+}
+
+// wholeClause returns the clause that maps the value that code names.
+func (f *file) wholeClause(mapType, code string, t types.Type) string {
+	switch {
+	case isSlice(t):
+		return fmt.Sprintf("%s(%s, %s)", f.api("Slice"), mapType, code)
+	case isBasic(t, types.IsString):
+		return fmt.Sprintf("%s(%s, %s)", f.rt("String"), mapType, code)
+	case !is[*types.Pointer](t):
+		code = "&" + code
+	}
+	return fmt.Sprintf("%s(%s, %s)", f.api("Var"), mapType, code)
+}
+
+func (f *file) strided(mapType string, item *directive.Item, s scope) string {
+	base := item.Expr.Node
+	args, t := []string{mapType, f.asSlice(base, s)}, f.typeOf(base)
+	for i, section := range item.Sections {
+		lo, hi, step := "0", "", "1"
+		if section.Lo != nil {
+			lo = f.integer(section.Lo.Node, s)
+		}
+		switch {
+		case section.Index:
+			hi = "(" + lo + ")+1"
+		case section.Hi != nil:
+			hi = f.integer(section.Hi.Node, s)
+		case i == 0:
+			hi = f.length(base, s)
+		default:
+			hi = fmt.Sprint(effects.Core(t).(*types.Array).Len())
+		}
+		if section.Step != nil {
+			step = f.integer(section.Step.Node, s)
+		}
+		args, t = append(args, fmt.Sprintf("%s{Lo: %s, Hi: %s, Step: %s}", f.api("Range"), lo, hi, step)), elementOf(t)
+	}
+	return f.api("Strided") + "(" + strings.Join(args, ", ") + ")"
+}
+
+func (f *file) dependences(r *region, s scope) (clauses []string) {
+	for c, item := range items(r.Directive, directive.Depend) {
+		kind := f.api(map[string]string{"in": "In", "out": "Out", "inout": "InOut"}[c.Type])
+		switch o := f.operand(item); {
+		case o.cut || isSlice(f.typeOf(o.base)):
+			clauses = append(clauses, fmt.Sprintf("%s(%s, %s)", f.api("Depend"), kind, f.section(o, s)))
+		case is[*types.Pointer](f.typeOf(o.base)):
+			clauses = append(clauses, fmt.Sprintf("%s(%s, %s)", f.api("DependVar"), kind, f.text(o.base, s)))
+		default:
+			clauses = append(clauses, fmt.Sprintf("%s(%s, &%s)", f.api("DependVar"), kind, f.text(o.base, s)))
+		}
+	}
+	return clauses
+}
+
+// waitText is taskwait, or the wait of a construct with depend and without nowait.
+func (f *file) waitText(r *region, s scope) string {
+	if s.frame == nil || !s.frame.tasks {
+		return "" // This function has no task to wait for.
+	}
+	return f.at(r.Pos) + f.waitForTasks(f.dependences(r, s)...) + "\n"
+}
+
+// condition returns the code for the if clause that applies to a construct, or "".
+func (f *file) condition(r *region, construct directive.Set, s scope) string {
+	for _, c := range r.Clauses {
+		if c.Kind == directive.If && (c.Applies == 0 || c.Applies.Has(construct)) {
+			return f.rt("Bool") + "(" + f.text(c.Value.Node, s) + ")"
+		}
+	}
+	return ""
+}
+
+// choose returns the statements that choose a construct's device and wait for its
+// dependences, and the clauses that go with them.
+func (f *file) choose(r *region, s scope) (setUp string, clauses []string) {
+	site, device := f.site(r.Pos), f.local("device")
+	chosen := site + ".Default()"
+	if c := r.Find(directive.Device); c != nil {
+		chosen = site + ".Device(" + f.integer(c.Value.Node, s) + ")"
+	}
+	clauses = []string{site + ".At()"}
+	if cond := f.condition(r, directive.Target|dataConstructs, s); cond == "" {
+		setUp = f.at(r.Pos) + device + " := " + chosen + "\n"
+	} else {
+		offload := f.local("offload")
+		setUp = f.at(r.Pos) + fmt.Sprintf("%s, %s := %s(), %s\nif %s {%s%s = %s\n}\n", device, offload, f.rt("Host"), cond, offload, f.at(r.Pos), device, chosen)
+		clauses = append(clauses, f.api("If")+"("+offload+")")
+	}
+	if r.Find(directive.NoWait) != nil {
+		clauses = append(append(clauses, f.api("NoWait")+"(&"+f.local("tasks")+")"), f.dependences(r, s)...)
+	} else if r.Find(directive.Depend) != nil {
+		setUp += f.waitText(r, s)
+	}
+	return setUp, clauses
+}
+
+// dataConstruct is target enter data, exit data or update.
+func (f *file) dataConstruct(r *region, s scope) string {
+	method, how := "Update", attachNothing
+	if r.acts.Has(directive.EnterData) {
+		method, how = "Enter", attachFields
+	} else if r.acts.Has(directive.ExitData) {
+		method = "Exit"
+	}
+	setUp, clauses := f.choose(r, s)
+	for c, item := range items(r.Directive, directive.Map, directive.To, directive.From) {
+		clauses = append(clauses, f.mapClause(c, item, how, s))
+	}
+	return "\n{" + setUp + f.at(r.Pos) + f.rt("Check") + "(" + call(f.local("device")+"."+method, clauses...) + ")\n}"
+}
+
+// dataRegion is target data.
+func (f *file) dataRegion(r *region, s scope) string {
+	code, clauses := f.choose(r, s)
+	for c, item := range items(r.Directive, directive.Map) {
+		clauses = append(clauses, f.mapClause(c, item, attachFields, s))
+	}
+	inside := s
+	for _, item := range items(r.Directive, directive.UseDevicePtr, directive.UseDeviceAddr) {
+		e := item.Expr.Node
+		k, _ := f.keyOf(e)
+		name, value, use := f.local("device_"+f.nameFor(k)), f.text(e, s), f.api("UseDeviceVar")
+		stands := name
+		if t := f.typeOf(e); isSlice(t) {
+			use = f.rt("UseDevice")
+		} else if !is[*types.Pointer](t) {
+			value, stands = "&"+value, "(*"+name+")"
+		}
+		code += name + " := " + value + "\n"
+		clauses = append(clauses, use+"(&"+name+")"+named(item.Text))
+		inside = inside.binding(k, binding{text: stands})
+	}
+	code += f.at(r.Pos) + fmt.Sprintf("%s[%d] = %s(%s)\n", f.local("regions"), r.depth, f.rt("Begin"), call(f.local("device")+".Data", clauses...))
+	code += f.body(r, inside)
+	if !terminates(r.stmt, f.Info) { // Code after it would hide from the compiler that the function has ended.
+		code += f.at(r.Pos) + f.endRegions(r.depth) + "\n"
+	}
+	return code
+}

@@ -1,0 +1,332 @@
+package translate
+
+import (
+	"fmt"
+	"go/ast"
+	"go/token"
+	"go/types"
+	"slices"
+	"strings"
+
+	"github.com/omptarget-go/omptarget/internal/front/directive"
+	"github.com/omptarget-go/omptarget/internal/front/effects"
+)
+
+// A global is a package variable whose source is known.
+type global struct {
+	file    *file
+	spec    *ast.ValueSpec
+	changed token.Pos // where the program may change it, if anywhere
+
+	onDevice bool // by declare target
+	link     bool
+	declared *directive.Directive
+}
+
+func (t *translator) globalOf(v *types.Var) *global {
+	if v == nil || v.Kind() != types.PackageVar {
+		return nil
+	}
+	return t.globals[t.idOf(v)]
+}
+
+// OnDevice implements [effects.World].
+func (t *translator) OnDevice(v *types.Var) bool {
+	g := t.globalOf(v)
+	return g != nil && g.onDevice
+}
+
+// A mapper is a declare mapper directive.
+type mapper struct {
+	directive *directive.Directive
+	typ       types.Type
+	variable  *types.Var
+	name      string // of the generated variable
+}
+
+// A reduction is one type of a declare reduction directive.
+type reduction struct {
+	directive           *directive.Directive
+	name                string
+	typ                 types.Type
+	written             *directive.Expr
+	combine, initialise string // the generated functions; initialise may be ""
+}
+
+// readDeclaration checks a declarative directive. within is the declaration that it
+// stands in, if any.
+func (f *file) readDeclaration(d *directive.Directive, within ast.Decl) {
+	switch {
+	case d.Constructs.Has(directive.DeclareTarget):
+		f.readDeclareTarget(d, within)
+	case d.Constructs.Has(directive.DeclareMapper):
+		f.readMapper(d)
+	case d.Constructs.Has(directive.DeclareReduction):
+		f.readReduction(d)
+	}
+}
+
+func (f *file) readDeclareTarget(d *directive.Directive, within ast.Decl) {
+	put := func(obj types.Object, pos token.Pos, link bool) {
+		v, _ := obj.(*types.Var)
+		switch g := f.globalOf(v); {
+		case is[*types.Signature](obj.Type()) && v == nil: // Any function can be called from a kernel.
+		case g == nil || obj.Pkg() != f.Types:
+			f.errorf(pos, "declare target takes this package's variables and functions, and %s is neither", obj.Name())
+		case effects.HostOnly(v.Type()) != "":
+			f.errorf(pos, "%s is %s and stays on the host, so it cannot be declared for a device", v.Name(), effects.HostOnly(v.Type()))
+		case g.onDevice && g.link != link:
+			f.errorf(pos, "%s cannot be in both an enter and a link clause", v.Name())
+		case !g.onDevice:
+			g.onDevice, g.link, g.declared = true, link, d
+		}
+	}
+	for c, item := range items(d, directive.Enter, directive.Link) {
+		id, ok := item.Expr.Node.(*ast.Ident)
+		if !ok {
+			f.errorf(item.Pos, "declare target takes whole variables and functions, not %s", item.Text)
+		} else if obj := f.Types.Scope().Lookup(id.Name); obj != nil {
+			put(obj, item.Pos, c.Kind == directive.Link)
+		} else {
+			f.errorf(item.Pos, "unknown variable %s%s", quote(id.Name), suggestion(id.Name, f.Types.Scope().Names()))
+		}
+	}
+	if len(d.Clauses) > 0 {
+		return
+	}
+	decl := within
+	if next := slices.IndexFunc(f.syntax.Decls, func(decl ast.Decl) bool { return decl.Pos() > d.Pos }); decl == nil && next >= 0 {
+		decl = f.syntax.Decls[next]
+	}
+	if _, isFunc := decl.(*ast.FuncDecl); isFunc {
+		return
+	}
+	variables, _ := decl.(*ast.GenDecl)
+	if variables == nil || variables.Tok != token.VAR {
+		f.errorf(d.Pos, `"declare target" without a list must stand above a var or func declaration`)
+		return
+	}
+	for _, spec := range variables.Specs {
+		if spec.Pos() > d.Pos {
+			for _, name := range spec.(*ast.ValueSpec).Names {
+				put(f.Info.Defs[name], name.Pos(), false)
+			}
+			if within != nil { // Inside a group it is for the next line alone.
+				return
+			}
+		}
+	}
+}
+
+// checkType returns the type that a directive names, or nil.
+func (f *file) checkType(e *directive.Expr, at token.Pos) types.Type {
+	if !f.check(e, at) {
+		return nil
+	}
+	tv := f.Info.Types[e.Node]
+	if named, ok := types.Unalias(tv.Type).(*types.Named); !tv.IsType() || ok && named.TypeParams().Len() > named.TypeArgs().Len() {
+		f.errorf(e.Node.Pos(), "%s is not a type, or lacks its type arguments", types.ExprString(e.Node))
+		return nil
+	}
+	return tv.Type
+}
+
+// introduce makes variables of type t visible at a position that no code has.
+func (f *file) introduce(at token.Pos, t types.Type, names ...string) (first *types.Var) {
+	scope := types.NewScope(f.Info.Scopes[f.syntax], at, at+1, "directive")
+	if existing := f.Types.Scope().Innermost(at); existing != scope { // An earlier run over the same package made it.
+		scope = existing
+	}
+	for _, name := range slices.Backward(names) {
+		scope.Insert(types.NewVar(token.NoPos, f.Types, name, t))
+		first = scope.Lookup(name).(*types.Var)
+		first.SetKind(types.LocalVar)
+	}
+	return first
+}
+
+func (f *file) readMapper(d *directive.Directive) {
+	t := f.checkType(d.Types[0], d.Pos)
+	if t == nil {
+		return
+	}
+	if !is[*types.Struct](t) {
+		f.errorf(d.Types[0].Node.Pos(), "a mapper is for a struct type, and %s is none", f.typeName(t))
+		return
+	}
+	for _, other := range f.mappers {
+		if other.directive.Name.Text == d.Name.Text && types.Identical(other.typ, t) {
+			f.errorf(d.Pos, "this mapper for %s was declared at %s already", f.typeName(t), f.shortPosition(other.directive.Pos))
+			return
+		}
+	}
+	m := &mapper{directive: d, typ: t, variable: f.introduce(d.Pos+1, t, d.Variable.Text)}
+	if !f.checkClauses(&region{Directive: d, scopePos: d.Pos + 1}) {
+		return
+	}
+	for _, item := range items(d, directive.Map) {
+		base := f.operand(item).base
+		if k, _ := f.keyOf(base); k.variable != m.variable || strings.Contains(k.path, "*") || f.crossesPointer(base) {
+			f.errorf(item.Pos, "a mapper takes %s, its fields and sections of them, not %s; give the type behind a pointer a mapper of its own", d.Variable.Text, item.Text)
+		}
+	}
+	m.name = f.fresh("ompMapper_" + identifier(d.Name.Text+" "+types.ExprString(d.Types[0].Node)))
+	f.mappers = append(f.mappers, m)
+}
+
+func (f *file) crossesPointer(e ast.Expr) bool {
+	selector, ok := ast.Unparen(e).(*ast.SelectorExpr)
+	return ok && f.Info.Selections[selector] != nil && (f.Info.Selections[selector].Indirect() || f.crossesPointer(selector.X))
+}
+
+// mapperFor returns the variable of the mapper that a clause names for an item.
+func (f *file) mapperFor(name directive.Word, item *directive.Item) string {
+	t := f.typeOf(f.operand(item).base)
+	if elem := elementOf(t); elem != nil {
+		t = elem
+	} else if p, ok := effects.Core(t).(*types.Pointer); ok {
+		t = p.Elem()
+	}
+	var names []string
+	for _, m := range f.mappers {
+		if own := m.directive.Name.Text; types.Identical(m.typ, t) {
+			if names = append(names, own); own == name.Text {
+				return m.name
+			}
+		}
+	}
+	f.errorf(name.Pos, "this package has no mapper %s for %s%s", quote(name.Text), f.typeName(t), suggestion(name.Text, names))
+	return "_"
+}
+
+func (f *file) readReduction(d *directive.Directive) {
+	for i, written := range d.Types {
+		t := f.checkType(written, d.Pos)
+		if t == nil {
+			continue
+		}
+		if slices.ContainsFunc(f.reductions, func(r *reduction) bool { return r.name == d.Name.Text && types.Identical(r.typ, t) }) {
+			f.errorf(written.Node.Pos(), "the reduction %s is declared twice for %s", d.Name.Text, f.typeName(t))
+			continue
+		}
+		at := d.Pos + 1 + 2*token.Pos(i)
+		f.introduce(at, t, "omp_in", "omp_out")
+		f.introduce(at+1, t, "omp_orig", "omp_priv")
+		stem := identifier(d.Name.Text + " " + types.ExprString(written.Node))
+		r := &reduction{directive: d, name: d.Name.Text, typ: t, written: written, combine: f.fresh("ompCombine_" + stem)}
+		f.check(d.Combiner, at)
+		if c := d.Find(directive.Initializer); c != nil && f.check(c.Value, at+1) {
+			r.initialise = f.fresh("ompInitialise_" + stem)
+		}
+		f.reductions = append(f.reductions, r)
+	}
+}
+
+// declarationText returns the code for a declarative directive.
+func (f *file) declarationText(d *directive.Directive) (code string) {
+	if d.Find(directive.UnifiedSharedMemory) != nil {
+		return fmt.Sprintf("\nvar _ = %s(&%s, %s)\n", f.rt("Require"), f.site(d.Pos), f.api("UnifiedSharedMemory"))
+	}
+	for _, name := range f.Types.Scope().Names() {
+		v, _ := f.Types.Scope().Lookup(name).(*types.Var)
+		if g := f.globalOf(v); g != nil && g.declared == d && !g.link {
+			code += fmt.Sprintf("\nvar _ = %s(&%s, %q, &%s)\n", f.rt("Declare"), f.site(d.Pos), name, name)
+		}
+	}
+	for _, m := range f.mappers {
+		if m.directive == d {
+			code += f.mapperText(m)
+		}
+	}
+	statements := func(e *directive.Expr) string { return f.text(e.Node.(*ast.FuncLit).Body, scope{}) }
+	for _, r := range f.reductions {
+		if r.directive != d {
+			continue
+		}
+		t := f.text(r.written.Node, scope{})
+		code += fmt.Sprintf("\nfunc %s(omp_out, omp_in %s) %[2]s {%s%s\nreturn omp_out\n}\n", r.combine, t, f.at(d.Pos), statements(d.Combiner))
+		if r.initialise != "" {
+			code += fmt.Sprintf("\nfunc %s(omp_orig %s) (omp_priv %[2]s) {%s%s\nreturn\n}\n", r.initialise, t, f.at(d.Pos), statements(d.Find(directive.Initializer).Value))
+		}
+	}
+	return code
+}
+
+// mapperText makes the mapper's variable first and its clauses later, so that mappers
+// can refer to each other.
+func (f *file) mapperText(m *mapper) string {
+	d := m.directive
+	t, v, parts := f.text(d.Types[0].Node, scope{}), d.Variable.Text, f.local("parts")
+	s := scope{}.binding(key{variable: m.variable}, binding{text: "(*" + v + ")"})
+	var clauses []string
+	for c, item := range items(d, directive.Map) {
+		clauses = append(clauses, f.mapClause(c, item, attachFields, s))
+	}
+	code := fmt.Sprintf("\nvar %s = %s[%s]()\n\nvar _ = %[1]s.Define(func(%[4]s *%[3]s, %[5]s *%[6]s) {%[7]s%[8]s\n})\n",
+		m.name, f.rt("NewMapper"), t, v, parts, f.api("Parts"), f.at(d.Pos), call(parts+".Map", clauses...))
+	if d.Name.Text == "" {
+		code += fmt.Sprintf("\nvar _ = %s.Check(%s.Declare())\n", f.site(d.Pos), m.name)
+	}
+	return code
+}
+
+// findChangedVariables marks the package variables that the program may change. The
+// others are constants to kernels.
+func (t *translator) findChangedVariables() {
+	for _, f := range t.files {
+		mark := func(e ast.Expr) {
+			for {
+				switch x := ast.Unparen(e).(type) {
+				case *ast.IndexExpr:
+					e = x.X
+				case *ast.SliceExpr:
+					e = x.X
+				case *ast.StarExpr:
+					e = x.X
+				case *ast.SelectorExpr:
+					if e = x.X; f.Info.Selections[x] == nil {
+						e = x.Sel
+					}
+				default:
+					k, _ := f.keyOf(x)
+					if g := t.globalOf(k.variable); g != nil && !g.changed.IsValid() {
+						g.changed = e.Pos()
+					}
+					return
+				}
+			}
+		}
+		ast.PreorderStack(f.syntax, nil, func(n ast.Node, stack []ast.Node) bool {
+			for _, target := range targetsOf(n) {
+				mark(target)
+			}
+			switch n := n.(type) {
+			case *ast.CallExpr:
+				if builtin, ok := f.callee(n).(*types.Builtin); ok && slices.Contains([]string{"copy", "clear", "delete"}, builtin.Name()) {
+					mark(n.Args[0])
+				}
+			case *ast.Ident, *ast.SelectorExpr:
+				if k, _ := f.keyOf(n.(ast.Expr)); k.path == "" && t.globalOf(k.variable) != nil && f.changes(use{n.(ast.Expr), stack}) {
+					mark(n.(ast.Expr))
+				}
+			}
+			return true
+		})
+		for _, r := range f.regions { // A copy back changes it, and a copy on the device can differ.
+			for _, item := range items(r.Directive, directive.Map, directive.To, directive.From) {
+				mark(item.Expr.Node)
+			}
+		}
+	}
+}
+
+// bindGlobal returns the statement that looks up the running device's copy of a
+// declare target variable, and the scope in which that stands for it.
+func (f *file) bindGlobal(e ast.Expr, k key, s scope) (string, scope) {
+	lookUp, name := "Global", f.local("device_"+f.nameFor(k))
+	if f.globalOf(k.variable).link && isSlice(k.variable.Type()) {
+		lookUp = "LinkedSlice"
+	}
+	return fmt.Sprintf("%s := %s(%s, %q, &%s)\n", name, f.rt(lookUp), s.thread, k.variable.Name(), f.text(e, scope{})),
+		s.binding(k, binding{text: "(*" + name + ")"})
+}

@@ -1,0 +1,106 @@
+package translate
+
+import (
+	"go/ast"
+	"go/token"
+	"go/types"
+	"slices"
+
+	"golang.org/x/tools/go/types/typeutil"
+)
+
+func declares(s ast.Stmt) bool {
+	assign, ok := s.(*ast.AssignStmt)
+	_, isDecl := s.(*ast.DeclStmt)
+	return isDecl || ok && assign.Tok == token.DEFINE
+}
+
+// exits returns the statements in s that reach out of it: jumps, returns and defers.
+func exits(s ast.Stmt) (list []ast.Stmt) {
+	labels := map[string]bool{}
+	ast.Inspect(s, func(n ast.Node) bool {
+		if l, ok := n.(*ast.LabeledStmt); ok {
+			labels[l.Label.Name] = true
+		}
+		_, isFunc := n.(*ast.FuncLit)
+		return !isFunc
+	})
+	ast.PreorderStack(s, nil, func(n ast.Node, stack []ast.Node) bool {
+		switch n := n.(type) {
+		case *ast.FuncLit:
+			return false
+		case *ast.ReturnStmt, *ast.DeferStmt:
+			list = append(list, n.(ast.Stmt))
+		case *ast.BranchStmt:
+			stays := slices.ContainsFunc(stack, func(outer ast.Node) bool {
+				switch outer.(type) {
+				case *ast.ForStmt, *ast.RangeStmt:
+					return true
+				case *ast.SwitchStmt, *ast.TypeSwitchStmt, *ast.SelectStmt:
+					return n.Tok != token.CONTINUE
+				}
+				return false
+			})
+			if n.Label != nil {
+				stays = labels[n.Label.Name]
+			}
+			if !stays {
+				list = append(list, n)
+			}
+		}
+		return true
+	})
+	return list
+}
+
+// terminates reports whether control cannot flow out of the end of s.
+func terminates(s ast.Stmt, info *types.Info) bool {
+	last := func(list []ast.Stmt) bool { return len(list) > 0 && terminates(list[len(list)-1], info) }
+	breaks := func(body *ast.BlockStmt) bool {
+		for _, exit := range exits(body) {
+			if jump, ok := exit.(*ast.BranchStmt); ok && jump.Tok == token.BREAK {
+				return true
+			}
+		}
+		return false
+	}
+	cases := func(body *ast.BlockStmt, needsDefault bool) bool {
+		for _, c := range body.List {
+			var list []ast.Stmt
+			switch c := c.(type) {
+			case *ast.CaseClause:
+				list, needsDefault = c.Body, needsDefault && c.List != nil
+			case *ast.CommClause:
+				list = c.Body
+			}
+			if !last(list) {
+				return false
+			}
+		}
+		return !needsDefault && !breaks(body)
+	}
+	switch s := unlabel(s).(type) {
+	case *ast.ReturnStmt:
+		return true
+	case *ast.BranchStmt:
+		return s.Tok == token.GOTO || s.Tok == token.FALLTHROUGH
+	case *ast.BlockStmt:
+		return last(s.List)
+	case *ast.IfStmt:
+		return s.Else != nil && terminates(s.Body, info) && terminates(s.Else, info)
+	case *ast.ForStmt:
+		return s.Cond == nil && !breaks(s.Body)
+	case *ast.SwitchStmt:
+		return cases(s.Body, true)
+	case *ast.TypeSwitchStmt:
+		return cases(s.Body, true)
+	case *ast.SelectStmt:
+		return cases(s.Body, false)
+	case *ast.ExprStmt:
+		if call, ok := ast.Unparen(s.X).(*ast.CallExpr); ok {
+			builtin, ok := typeutil.Callee(info, call).(*types.Builtin)
+			return ok && builtin.Name() == "panic"
+		}
+	}
+	return false
+}

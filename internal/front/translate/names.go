@@ -1,0 +1,183 @@
+package translate
+
+import (
+	"fmt"
+	"go/ast"
+	"go/token"
+	"go/types"
+	"path"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// Generated code uses no name that occurs anywhere in the user's package, and no
+// predeclared name but where it has checked what that means.
+
+func (u *unit) collectNames() {
+	if u.taken != nil {
+		return
+	}
+	u.taken, u.defined, u.names = map[string]bool{}, map[string]bool{}, map[string]string{}
+	for _, syntax := range u.Files {
+		ast.Inspect(syntax, func(n ast.Node) bool {
+			if id, ok := n.(*ast.Ident); ok {
+				u.taken[id.Name] = true
+				if obj, defines := u.Info.Defs[id]; defines && id != syntax.Name {
+					_, isImport := obj.(*types.PkgName)
+					u.defined[id.Name] = u.defined[id.Name] || !isImport
+				}
+			}
+			return true
+		})
+	}
+}
+
+// fresh returns a new name like want.
+func (u *unit) fresh(want string) string {
+	u.collectNames()
+	name := want
+	for n := 2; u.taken[name] || types.Universe.Lookup(name) != nil; n++ {
+		name = want + "_" + strconv.Itoa(n)
+	}
+	u.taken[name] = true
+	return name
+}
+
+// local returns the name for a generated local variable. Nested code reuses it.
+func (u *unit) local(want string) string {
+	u.collectNames()
+	if u.names[want] == "" {
+		u.names[want] = u.fresh(want)
+	}
+	return u.names[want]
+}
+
+// identifier makes one out of any text.
+func identifier(text string) string {
+	words := strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	return strings.Join(words, "_")
+}
+
+// declare adds a declaration to the end of the file, once for each purpose, and
+// returns its name.
+func (f *file) declare(kind, purpose string, declaration func(name string) string) string {
+	if f.topLevel[kind+purpose] == "" {
+		stem := identifier(strings.TrimSuffix(filepath.Base(f.name), ".go"))
+		name := f.fresh(fmt.Sprintf("omp%s_%s_%d", kind, stem, len(f.topLevel)))
+		f.topLevel[kind+purpose] = name
+		text := declaration(name)
+		f.trailer.WriteString("\n" + text + "\n")
+	}
+	return f.topLevel[kind+purpose]
+}
+
+// site returns the omprt.Site of the directive at pos.
+func (f *file) site(pos token.Pos) string {
+	at := f.Fset.Position(pos)
+	return f.declare("Site", at.String(), func(name string) string {
+		return fmt.Sprintf("var %s = %s{Source: %s{File: %q, Line: %d, Column: %d}}",
+			name, f.rt("Site"), f.api("Source"), f.fileName(at), at.Line, at.Column)
+	})
+}
+
+// api and rt qualify a name of package target and of package omprt.
+func (f *file) api(name string) string { return f.importName(targetPath, "target") + "." + name }
+func (f *file) rt(name string) string  { return f.importName(runtimePath, "omprt") + "." + name }
+
+// importName returns the file's own name for a package if nothing can hide that, or
+// else imports it afresh.
+func (f *file) importName(path, name string) string {
+	f.collectNames()
+	for _, spec := range f.syntax.Imports {
+		if p := f.Info.PkgNameOf(spec); p != nil && p.Imported().Path() == path && p.Name() != "." && p.Name() != "_" && !f.defined[p.Name()] {
+			return p.Name()
+		}
+	}
+	if f.imports[path] == "" {
+		if f.names["import "+path] == "" {
+			f.names["import "+path] = f.fresh(name)
+		}
+		f.imports[path] = f.names["import "+path]
+	}
+	return f.imports[path]
+}
+
+// spell returns how to write a type at a position.
+func (f *file) spell(t types.Type, at token.Pos) string {
+	t = types.Default(t)
+	write := func(t types.Type) string {
+		return types.TypeString(t, func(p *types.Package) string {
+			if p.Path() == f.Types.Path() {
+				return ""
+			}
+			return f.importName(p.Path(), p.Name())
+		})
+	}
+	for _, t := range []types.Type{t, types.Unalias(t)} {
+		if f.canSpell(t, f.Types.Scope().Innermost(at), at) {
+			return write(t)
+		}
+		if f.canSpell(t, f.Types.Scope(), token.NoPos) { // A local declaration hides one of its names.
+			text := write(t)
+			return f.declare("Type", text, func(name string) string { return "type " + name + " = " + text })
+		}
+	}
+	f.errorf(at, "this directive needs to name the type %s, which is hidden here or not exported by its package", f.typeName(t))
+	return "_"
+}
+
+func (f *file) canSpell(t types.Type, scope *types.Scope, at token.Pos) bool {
+	all := func(list ...types.Type) bool {
+		for _, t := range list {
+			if !f.canSpell(t, scope, at) {
+				return false
+			}
+		}
+		return true
+	}
+	visible := func(obj types.Object, args *types.TypeList) bool {
+		for i := range args.Len() {
+			if !all(args.At(i)) {
+				return false
+			}
+		}
+		if p := obj.Pkg(); p != nil && p.Path() != f.Types.Path() {
+			return obj.Exported() && obj.Parent() == p.Scope() && f.mayImport(p.Path())
+		}
+		_, found := scope.LookupParent(obj.Name(), at)
+		return found == obj
+	}
+	switch t := t.(type) {
+	case *types.Basic:
+		return t.Kind() != types.UnsafePointer && visible(types.Universe.Lookup(t.Name()), nil)
+	case *types.Named:
+		return visible(t.Obj(), t.TypeArgs())
+	case *types.Alias:
+		return visible(t.Obj(), t.TypeArgs())
+	case *types.TypeParam:
+		return visible(t.Obj(), nil)
+	case *types.Map:
+		return all(t.Key(), t.Elem())
+	case interface{ Elem() types.Type }:
+		return all(t.Elem())
+	case *types.Struct:
+		for field := range t.Fields() {
+			if !field.Exported() && field.Pkg().Path() != f.Types.Path() || !all(field.Type()) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// mayImport applies the rule for internal packages.
+func (f *file) mayImport(importPath string) bool {
+	for dir := importPath; dir != "." && dir != "/"; dir = path.Dir(dir) {
+		if path.Base(dir) == "internal" {
+			return strings.HasPrefix(strings.TrimSuffix(f.Types.Path(), "_test")+"/", path.Dir(dir)+"/") || f.Types.Path() == "command-line-arguments"
+		}
+	}
+	return true
+}

@@ -1,0 +1,167 @@
+package translate
+
+import (
+	"cmp"
+	"fmt"
+	"go/ast"
+	"go/token"
+	"go/types"
+	"slices"
+	"strings"
+
+	"github.com/omptarget-go/omptarget/internal/front/directive"
+	"github.com/omptarget-go/omptarget/internal/front/effects"
+)
+
+const (
+	targetPath  = "github.com/omptarget-go/omptarget/target"
+	runtimePath = targetPath + "/omprt"
+)
+
+// A translator is one run over a program.
+type translator struct {
+	Program
+	style       Style
+	diagnostics []Diagnostic
+
+	files     []*file
+	functions map[objectID]*function
+	globals   map[objectID]*global
+	sources   map[*token.File]string // of files, and of the expressions in directives
+}
+
+// An objectID names a declaration in every variant of its package.
+type objectID struct {
+	file   string
+	offset int
+}
+
+func (t *translator) idOf(obj types.Object) objectID {
+	p := t.Fset.PositionFor(obj.Pos(), false)
+	return objectID{p.Filename, p.Offset}
+}
+
+// A unit is a package.
+type unit struct {
+	*Package
+	taken      map[string]bool   // every identifier in it, and every name made for it
+	defined    map[string]bool   // the names that it declares, imports aside
+	names      map[string]string // made for local use, by the name that was wanted
+	mappers    []*mapper
+	reductions []*reduction
+}
+
+// A file is one source file, and what has been found and made for it.
+type file struct {
+	*translator
+	*unit
+	syntax *ast.File
+	name   string
+
+	regions    []*region // in source order, stand-alone directives too
+	governing  map[ast.Stmt]*region
+	standAlone map[*ast.BlockStmt][]*region
+	frames     map[*ast.BlockStmt]*frame // by the body of their function
+	declares   []*directive.Directive
+	clones     []*function
+
+	imports  map[string]string // those to add, by path
+	topLevel map[string]string // the names of declarations to add, by what they are for
+	trailer  strings.Builder
+}
+
+func newTranslator(p Program, style Style) *translator {
+	t := &translator{Program: p, style: style, functions: map[objectID]*function{}, globals: map[objectID]*global{},
+		sources: map[*token.File]string{}}
+	// A package's variant with tests has all its files, so it stands for both.
+	packages := slices.SortedFunc(slices.Values(p.Packages), func(a, b *Package) int {
+		return cmp.Or(cmp.Compare(a.Types.Path(), b.Types.Path()), len(b.Files)-len(a.Files))
+	})
+	seen := map[string]bool{}
+	for _, p := range packages {
+		u := &unit{Package: p}
+		for _, syntax := range p.Files {
+			if name := t.Fset.File(syntax.FileStart).Name(); !seen[name] {
+				seen[name] = true
+				t.addFile(u, syntax, name)
+			}
+		}
+	}
+	return t
+}
+
+func (t *translator) addFile(u *unit, syntax *ast.File, name string) {
+	f := &file{translator: t, unit: u, syntax: syntax, name: name, governing: map[ast.Stmt]*region{},
+		standAlone: map[*ast.BlockStmt][]*region{}, frames: map[*ast.BlockStmt]*frame{},
+		imports: map[string]string{}, topLevel: map[string]string{}}
+	t.files = append(t.files, f)
+	for _, decl := range syntax.Decls {
+		switch decl := decl.(type) {
+		case *ast.FuncDecl:
+			if obj, ok := u.Info.Defs[decl.Name].(*types.Func); ok && decl.Body != nil {
+				t.functions[t.idOf(obj)] = &function{Func: effects.Func{Decl: decl, Info: u.Info}, file: f, obj: obj}
+			}
+		case *ast.GenDecl:
+			for _, spec := range decl.Specs {
+				if spec, ok := spec.(*ast.ValueSpec); ok && decl.Tok == token.VAR {
+					for _, name := range spec.Names {
+						if obj := u.Info.Defs[name]; obj != nil {
+							t.globals[t.idOf(obj)] = &global{file: f, spec: spec}
+						}
+					}
+				}
+			}
+		}
+	}
+}
+
+func (t *translator) report(d Diagnostic) {
+	where := t.Fset.Position(d.Pos)
+	if !slices.ContainsFunc(t.diagnostics, func(e Diagnostic) bool {
+		return e.Message == d.Message && t.Fset.Position(e.Pos) == where
+	}) {
+		t.diagnostics = append(t.diagnostics, d)
+	}
+}
+
+func (t *translator) errorf(pos token.Pos, format string, args ...any) {
+	t.report(Diagnostic{Pos: pos, Message: fmt.Sprintf(format, args...)})
+}
+
+func (t *translator) warnf(pos token.Pos, format string, args ...any) {
+	t.report(Diagnostic{Pos: pos, Message: fmt.Sprintf(format, args...), Warning: true})
+}
+
+// source returns the text of the file that pos lies in.
+func (t *translator) source(pos token.Pos) string {
+	file := t.Fset.File(pos)
+	text, ok := t.sources[file]
+	if !ok {
+		content, err := t.ReadFile(file.Name())
+		if err == nil && len(content) != file.Size() {
+			err = fmt.Errorf("%s changed while it was being read", file.Name())
+		}
+		if text = string(content); err != nil {
+			t.errorf(token.Pos(file.Base()), "%v", err)
+			text = strings.Repeat(" ", file.Size())
+		}
+		t.sources[file] = text
+	}
+	return text
+}
+
+// between returns the source text from one position to another.
+func (t *translator) between(from, to token.Pos) string {
+	file := t.Fset.File(from)
+	return t.source(from)[file.Offset(from):file.Offset(to)]
+}
+
+// typeName spells a type for a message.
+func (f *file) typeName(t types.Type) string {
+	return types.TypeString(t, func(p *types.Package) string {
+		if p == f.Types {
+			return ""
+		}
+		return p.Name()
+	})
+}

@@ -1,0 +1,291 @@
+package translate
+
+import (
+	"go/ast"
+	"go/token"
+	"slices"
+
+	"github.com/omptarget-go/omptarget/internal/front/directive"
+)
+
+// A region is a directive inside a function, with the statement that it governs.
+type region struct {
+	*directive.Directive
+	stmt     ast.Stmt       // labels and all; nil if it stands alone
+	inner    *region        // the next directive on the same statement
+	parent   *region        // that it lies in, even through a function literal
+	function *ast.BlockStmt // the body of the innermost function
+	owner    *ast.FuncDecl  // the declaration that it lies in, if that is a function
+	scopePos token.Pos      // where its names are looked up
+
+	// acts is what it does: without simd, and with loop bound to a level.
+	acts  directive.Set
+	loops []*loop
+	frame *frame // whose tasks and data regions it uses
+	own   *frame // of its body, if that becomes a function
+	depth int    // of target data: how many others it lies in
+
+	captures []*capture // of a kernel, once they have been found
+	hidden   []key      // the host's variables that a kernel only has private copies of
+}
+
+func (r *region) end() token.Pos {
+	if r.stmt == nil {
+		return r.End
+	}
+	return r.stmt.End()
+}
+
+func (r *region) contains(pos token.Pos) bool { return r.Pos <= pos && pos < r.end() }
+
+// outlined are the constructs whose statement becomes a function that threads run.
+const outlined = directive.Target | directive.Teams | directive.Parallel
+
+const dataConstructs = directive.TargetData | directive.EnterData | directive.ExitData | directive.Update
+
+// enclosing returns the nearest region around r that is one of the constructs.
+func (r *region) enclosing(constructs directive.Set) *region {
+	for p := r.parent; p != nil; p = p.parent {
+		if p.acts.Has(constructs) {
+			return p
+		}
+	}
+	return nil
+}
+
+// readDirectives parses the file's directives, gives each its place, and checks them.
+func (f *file) readDirectives() {
+	if len(f.syntax.Comments) == 0 {
+		return
+	}
+	src := []byte(f.source(f.syntax.FileStart))
+	if !directive.MayContain(src) {
+		return
+	}
+	list, mistakes := directive.Parse(f.Fset, f.syntax, src)
+	for _, m := range mistakes {
+		f.errorf(m.Pos, "%s", m.Message)
+	}
+	for _, d := range list {
+		for e := range expressions(d) {
+			f.sources[f.Fset.File(e.Node.Pos())] = e.Source
+		}
+		if r := f.place(d); r != nil && f.checkClauses(r) {
+			f.adopt(r)
+		}
+	}
+	for _, r := range f.regions {
+		f.checkNesting(r)
+		f.checkStatement(r)
+		f.assignFrame(r)
+	}
+}
+
+// place finds the statement that a directive governs.
+func (f *file) place(d *directive.Directive) *region {
+	r := &region{Directive: d, scopePos: d.Pos}
+	var block *ast.BlockStmt
+	var top ast.Decl
+	ast.Inspect(f.syntax, func(n ast.Node) bool {
+		if _, isFile := n.(*ast.File); !isFile && (n == nil || d.Pos < n.Pos() || n.End() <= d.Pos) {
+			return false
+		}
+		switch n := n.(type) {
+		case *ast.FuncDecl:
+			top, r.owner, r.function = n, n, n.Body
+		case *ast.GenDecl:
+			if top == nil {
+				top = n
+			}
+		case *ast.FuncLit:
+			r.function = n.Body
+		case *ast.BlockStmt:
+			block = n
+		}
+		return true
+	})
+	switch declarative := d.Constructs.Has(directive.Declarative); {
+	case declarative && block == nil:
+		f.declares = append(f.declares, d)
+		f.readDeclaration(d, top)
+		return nil
+	case declarative:
+		f.errorf(d.Pos, "%q must stand among the file's declarations, outside any function", d.Constructs)
+		return nil
+	case block == nil:
+		f.errorf(d.Pos, "%q must stand inside a function", d.Constructs)
+		return nil
+	}
+	list, ok := statementsAt(block, r)
+	next := slices.IndexFunc(list, func(s ast.Stmt) bool { return s.End() > d.Pos })
+	standsAlone := d.Constructs.Has(directive.StandAlone)
+	switch {
+	case !ok || next >= 0 && list[next].Pos() < d.Pos && (standsAlone || unlabel(list[next]).Pos() < d.Pos):
+		f.errorf(d.Pos, "%q must stand where a statement may", d.Constructs)
+	case standsAlone:
+		f.standAlone[block] = append(f.standAlone[block], r)
+		return r
+	case next < 0:
+		f.errorf(d.Pos, "%q must be followed by the statement that it governs", d.Constructs)
+	default:
+		r.stmt = list[next]
+		return r
+	}
+	return nil
+}
+
+// statementsAt returns the list of statements in block that r stands in.
+func statementsAt(block *ast.BlockStmt, r *region) (list []ast.Stmt, ok bool) {
+	list, ok = block.List, true
+	for i, s := range block.List {
+		var colon token.Pos
+		var body []ast.Stmt
+		switch s := s.(type) {
+		case *ast.CaseClause:
+			colon, body = s.Colon, s.Body
+		case *ast.CommClause:
+			colon, body = s.Colon, s.Body
+		default:
+			return list, ok
+		}
+		if i == 0 || s.Pos() < r.Pos {
+			list, ok = body, colon < r.Pos
+			r.scopePos = min(r.Pos, s.End()-1) // A case's scope ends with its last statement.
+		}
+	}
+	return list, ok
+}
+
+func unlabel(s ast.Stmt) ast.Stmt {
+	for {
+		labeled, ok := s.(*ast.LabeledStmt)
+		if !ok {
+			return s
+		}
+		s = labeled.Stmt
+	}
+}
+
+// adopt links a region to those before it.
+func (f *file) adopt(r *region) {
+	if n := len(f.regions); n > 0 {
+		r.parent = f.regions[n-1]
+	}
+	for r.parent != nil && !r.parent.contains(r.Pos) {
+		r.parent = r.parent.parent
+	}
+	switch p := r.parent; {
+	case p != nil && r.stmt == nil && r.Pos < unlabel(p.stmt).Pos():
+		f.errorf(r.Pos, "%q cannot stand between %q and its statement", r.Constructs, p.Constructs)
+	case p != nil && p.stmt == r.stmt:
+		p.inner = r
+	case r.stmt != nil:
+		f.governing[r.stmt] = r
+	}
+	r.acts = actsOf(r)
+	f.regions = append(f.regions, r)
+}
+
+func actsOf(r *region) directive.Set {
+	acts := r.Constructs &^ (directive.Simd | directive.Loop)
+	if !r.Constructs.Has(directive.Loop) {
+		return acts
+	}
+	switch around := r.enclosing(outlined | directive.Loops); {
+	case acts.Has(directive.Parallel):
+		return acts | directive.For
+	case acts.Has(directive.Target | directive.Teams):
+		return acts | directive.Teams | directive.Distribute | directive.Parallel | directive.For
+	case around == nil || around.function != r.function || around.acts.Has(directive.For):
+	case around.acts.Has(directive.Parallel):
+		return directive.For
+	case around.acts&^directive.Target == directive.Teams:
+		return directive.Distribute
+	}
+	return 0 // One thread runs it all.
+}
+
+// head returns the region whose clauses give a kernel its launch size: the kernel's
+// own, or a teams directive that is all its body.
+func (f *file) head(kernel *region) *region {
+	next := kernel.inner
+	for s := kernel.stmt; next == nil; {
+		block, ok := s.(*ast.BlockStmt)
+		if !ok || len(block.List) != 1 || len(f.standAlone[block]) != 0 {
+			return kernel
+		}
+		s = block.List[0]
+		next = f.governing[s]
+	}
+	if kernel.Constructs == directive.Target && next.acts.Has(directive.Teams) && !next.acts.Has(directive.Target) {
+		return next
+	}
+	return kernel
+}
+
+func (f *file) checkNesting(r *region) {
+	const exclusive = directive.For | directive.Single | directive.Critical | directive.Atomic
+	kernel, closest := r.enclosing(directive.Target), r.enclosing(outlined|exclusive|directive.Distribute)
+	if closest != nil && closest.function != r.function {
+		closest = nil
+	}
+	switch is := r.acts.Has; {
+	case kernel != nil && is(directive.Target|dataConstructs|directive.Taskwait):
+		f.errorf(r.Pos, "%q cannot stand inside a target region", r.Constructs)
+	case r.parent != nil && r.parent.acts.Has(directive.Atomic):
+		f.errorf(r.Pos, "%q cannot stand inside an atomic directive", r.Constructs)
+	case is(directive.Target):
+	case is(directive.Teams):
+		if around := r.enclosing(outlined); around != nil && (around != kernel || f.head(kernel) != r) {
+			f.errorf(r.Pos, "%q must be all there is in a target region, or stand outside any region", r.Constructs)
+		}
+	case is(directive.Distribute):
+		if closest != nil && closest.acts&^directive.Target != directive.Teams {
+			f.errorf(r.Pos, "%q must stand directly in a teams region, not in %q", r.Constructs, closest.Constructs)
+		}
+	case is(directive.Parallel):
+	case is(directive.For | directive.Single | directive.Barrier):
+		if closest != nil && closest.acts.Has(exclusive) {
+			f.errorf(r.Pos, "%q cannot stand in %q, where not every thread of the team would reach it", r.Constructs, closest.Constructs)
+		}
+	case is(directive.Critical):
+		for p := r.enclosing(directive.Critical); p != nil; p = p.enclosing(directive.Critical) {
+			if p.Name.Text == r.Name.Text && p.function == r.function {
+				f.errorf(r.Pos, "this critical section lies in one of the same name, and would wait for ever")
+			}
+		}
+	}
+}
+
+// checkStatement checks that r's statement suits it, and is left only at its end.
+func (f *file) checkStatement(r *region) {
+	if r.stmt == nil || r.acts.Has(directive.Atomic) {
+		return
+	}
+	body := r.stmt
+	if r.Constructs.Has(directive.Loops) {
+		if r.loops = f.readLoops(r); r.loops == nil {
+			return
+		}
+		body = r.loops[len(r.loops)-1].body
+	} else if declares(unlabel(r.stmt)) {
+		f.errorf(r.stmt.Pos(), "%q cannot govern a declaration, which would not be seen after it; declare first, then assign", r.Constructs)
+	}
+	for _, exit := range exits(body) {
+		word := "return"
+		switch exit := exit.(type) {
+		case *ast.DeferStmt:
+			if r.acts.Has(outlined | directive.Critical) {
+				f.errorf(exit.Pos(), "defer cannot stand in %q: the call would not wait for the function's end", r.Constructs)
+			}
+			continue
+		case *ast.BranchStmt:
+			if word = exit.Tok.String(); r.loops != nil && r.loops[len(r.loops)-1].continues(exit) {
+				continue
+			}
+		}
+		if !r.acts.Has(directive.TargetData) {
+			f.errorf(exit.Pos(), "%s cannot leave %q", word, r.Constructs)
+		}
+	}
+}

@@ -1,0 +1,318 @@
+package translate
+
+import (
+	"cmp"
+	"fmt"
+	"go/ast"
+	"go/token"
+	"go/types"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// The user's text is copied, with edits. So comments and layout survive, and a //line
+// comment after each insertion keeps every line where it was.
+
+// A scope is what a piece of the user's code means at the place where it is written out.
+type scope struct {
+	thread  string  // the running *target.Thread, or "" on the host outside any region
+	kernel  *region // the target region that the code is in
+	head    *region // the region whose teams and threads are running already
+	frame   *frame
+	bound   map[key]binding
+	instead map[ast.Expr]string
+}
+
+// A binding is what stands for a variable.
+type binding struct {
+	text string
+	view string // the target.View to index, if only a part of it may be mapped
+}
+
+// binding returns s with one more binding.
+func (s scope) binding(k key, b binding) scope {
+	bound := map[key]binding{}
+	maps.Copy(bound, s.bound)
+	bound[k], s.bound = b, bound
+	return s
+}
+
+type edit struct {
+	from, to token.Pos
+	text     string
+}
+
+// An editor collects the edits to one piece of code.
+type editor struct {
+	*file
+	scope
+	governed ast.Stmt // whose directives are being dealt with by the caller
+	edits    []edit
+}
+
+func (e *editor) replace(n ast.Node, text string) {
+	e.edits = append(e.edits, edit{n.Pos(), n.End(), text})
+}
+func (e *editor) insert(at token.Pos, text string) { e.edits = append(e.edits, edit{at, at, text}) }
+
+func (e *editor) apply(from, to token.Pos) string {
+	slices.SortStableFunc(e.edits, func(a, b edit) int { return cmp.Or(cmp.Compare(a.from, b.from), cmp.Compare(a.to, b.to)) })
+	var b strings.Builder
+	for _, edit := range e.edits {
+		b.WriteString(e.between(from, edit.from))
+		b.WriteString(edit.text)
+		from = edit.to
+	}
+	b.WriteString(e.between(from, to))
+	return b.String()
+}
+
+// text returns the code for n.
+func (f *file) text(n ast.Node, s scope) string {
+	e := editor{file: f, scope: s}
+	ast.Inspect(n, e.visit)
+	return e.apply(n.Pos(), n.End())
+}
+
+// body returns the code for what a region governs.
+func (f *file) body(r *region, s scope) string {
+	if r.inner != nil {
+		return f.region(r.inner, s)
+	}
+	e := editor{file: f, scope: s, governed: r.stmt}
+	ast.Inspect(r.stmt, e.visit)
+	return f.at(r.stmt.Pos()) + e.apply(r.stmt.Pos(), r.stmt.End()) + "\n"
+}
+
+func (f *file) fileName(p token.Position) string {
+	if f.style == Standalone {
+		return filepath.Base(p.Filename)
+	}
+	return p.Filename
+}
+
+// at starts a new line that counts as the line of pos.
+func (f *file) at(pos token.Pos) string { return f.lineComment(pos, 0) + "\n" }
+
+func (f *file) lineComment(pos token.Pos, later int) string {
+	p := f.Fset.Position(pos)
+	if strings.ContainsAny(p.Filename, "\r\n") {
+		f.errorf(f.syntax.Package, "a file with directives cannot have a line break in its path")
+	}
+	return fmt.Sprintf("\n//line %s:%d:1", f.fileName(p), p.Line+later)
+}
+
+// resume ends an insertion, before the user's text goes on at pos.
+func (f *file) resume(pos token.Pos) string {
+	if rest := f.restOfLine(pos); strings.TrimRight(rest, "\r") == "" {
+		return f.lineComment(pos, 1)
+	}
+	return f.at(pos)
+}
+
+func (f *file) restOfLine(pos token.Pos) string {
+	rest, _, _ := strings.Cut(f.source(pos)[f.Fset.File(pos).Offset(pos):], "\n")
+	return rest
+}
+
+func (e *editor) visit(n ast.Node) bool {
+	switch n := n.(type) {
+	case ast.Stmt:
+		return e.statement(n)
+	case *ast.FuncDecl:
+		if n.Body != nil {
+			e.function(n.Body)
+		}
+		return false
+	case *ast.FuncLit:
+		ast.Inspect(n.Type, e.visit)
+		e.function(n.Body)
+		return false
+	case ast.Expr:
+		return e.expression(n)
+	}
+	return true
+}
+
+// function edits a function's body, which has tasks and data regions of its own.
+func (e *editor) function(body *ast.BlockStmt) {
+	outer := e.frame
+	if e.frame = e.frames[body]; e.frame != nil {
+		e.insert(body.Lbrace+1, e.at(body.Lbrace)+e.prologue(e.frame)+e.resume(body.Lbrace+1))
+	}
+	ast.Inspect(body, e.visit)
+	e.frame = outer
+}
+
+func (e *editor) statement(n ast.Stmt) bool {
+	if r := e.governing[n]; r != nil && n != e.governed {
+		e.replace(n, strings.TrimRight(e.region(r, e.scope), "\n")+e.resume(n.End()))
+		return false
+	}
+	switch n := n.(type) {
+	case *ast.BlockStmt:
+		for _, r := range e.standAlone[n] {
+			after := r.End + token.Pos(len(e.restOfLine(r.End)))
+			e.insert(after, strings.TrimRight(e.standAloneText(r, e.scope), "\n")+e.resume(after))
+		}
+	case *ast.RangeStmt:
+		if view := e.viewOf(n.X, e.scope); view != "" && n.Value == nil {
+			e.instead = with(e.instead, n.X, view+".Len()")
+		}
+	default:
+		if before, after := e.aroundExit(n, e.frame); before != "" || after != "" {
+			e.insert(n.Pos(), before+e.at(n.Pos()))
+			e.insert(n.End(), after+e.resume(n.End()))
+		}
+	}
+	return true
+}
+
+func with(instead map[ast.Expr]string, e ast.Expr, text string) map[ast.Expr]string {
+	extended := map[ast.Expr]string{e: text}
+	maps.Copy(extended, instead)
+	return extended
+}
+
+func (e *editor) expression(n ast.Expr) bool {
+	text, ok := e.instead[n]
+	if k, isKey := e.keyOf(n); isKey && !ok {
+		text = e.bound[k].text
+	}
+	switch n := n.(type) {
+	case *ast.IndexExpr:
+		if text == "" && e.viewOf(n.X, e.scope) != "" {
+			text = e.element(n.X, e.integer(n.Index, e.scope), e.scope)
+		}
+	case *ast.SliceExpr:
+		if text == "" && e.viewOf(n.X, e.scope) != "" && !n.Slice3 {
+			text = e.section(operand{base: n.X, lo: n.Low, hi: n.High}, e.scope)
+		}
+	case *ast.CallExpr:
+		if text == "" {
+			text = e.call(n)
+		}
+	}
+	if text != "" {
+		if strings.Contains(e.between(n.Pos(), n.End()), "\n") {
+			end := e.Fset.Position(n.End())
+			text += fmt.Sprintf("/*line :%d:%d*/", end.Line, max(end.Column, 1))
+		}
+		e.replace(n, text)
+	}
+	return text == ""
+}
+
+// call returns the text that replaces a whole call, or "" after editing its parts.
+func (e *editor) call(n *ast.CallExpr) string {
+	switch callee := e.callee(n).(type) {
+	case *types.Builtin:
+		if name := callee.Name(); (name == "len" || name == "cap") && e.viewOf(n.Args[0], e.scope) != "" {
+			if constant := e.Info.Types[n].Value; constant != nil {
+				return constant.String()
+			}
+			return e.length(n.Args[0], e.scope)
+		}
+	case *types.Func:
+		if e.thread == "" {
+			break
+		}
+		if method := queryOf(callee); method != "" {
+			// The file may have no other use for its import.
+			name := e.between(n.Fun.Pos(), n.Fun.End())
+			e.declare("Keep", name, func(string) string { return "var _ = " + name })
+			return e.thread + "." + method
+		}
+		if fn := e.functionOf(callee); fn != nil && fn.clone != "" && e.isDirect(n) {
+			e.callClone(n, fn)
+		}
+	}
+	return ""
+}
+
+// viewOf returns the view that x is indexed through, or "".
+func (f *file) viewOf(x ast.Expr, s scope) string {
+	k, _ := f.keyOf(x)
+	return s.bound[k].view
+}
+
+// integer returns the code for an integer expression as an int.
+func (f *file) integer(x ast.Expr, s scope) string {
+	if tv := f.Info.Types[x]; types.Identical(types.Default(tv.Type), types.Typ[types.Int]) {
+		return f.text(x, s)
+	} else if tv.Value != nil && isBasic(tv.Type, types.IsUntyped) {
+		return f.text(x, s)
+	}
+	return f.rt("Int") + "(" + f.text(x, s) + ")"
+}
+
+// primary returns the code for x in a form that an index or selector can follow.
+func (f *file) primary(x ast.Expr, s scope) string {
+	switch x.(type) {
+	case *ast.StarExpr, *ast.UnaryExpr, *ast.BinaryExpr:
+		return "(" + f.text(x, s) + ")"
+	}
+	return f.text(x, s)
+}
+
+// The next four work on a slice, an array or a pointer to one, through its view if it has one.
+
+func (f *file) asSlice(x ast.Expr, s scope) string {
+	if isSlice(f.typeOf(x)) {
+		return f.text(x, s)
+	}
+	return f.primary(x, s) + "[:]"
+}
+
+func (f *file) length(x ast.Expr, s scope) string {
+	if view := f.viewOf(x, s); view != "" {
+		return view + ".Len()"
+	}
+	return f.rt("Len") + "(" + f.asSlice(x, s) + ")"
+}
+
+func (f *file) element(x ast.Expr, index string, s scope) string {
+	if view := f.viewOf(x, s); view != "" {
+		return "(*" + view + ".At(" + index + "))"
+	}
+	return f.primary(x, s) + "[" + index + "]"
+}
+
+func (f *file) section(o operand, s scope) string {
+	view := f.viewOf(o.base, s)
+	if view == "" && o.lo == nil && o.hi == nil {
+		return f.asSlice(o.base, s)
+	}
+	lo, hi := f.bounds(o, s)
+	if view == "" {
+		return f.primary(o.base, s) + "[" + lo + ":" + hi + "]"
+	}
+	part := fmt.Sprintf("%s(&%s, %s, %s)", f.rt("Part"), view, lo, hi)
+	if t := f.typeOf(o.base); isSlice(t) {
+		return f.convertSlice(part, t, s.kernel.scopePos)
+	}
+	return part
+}
+
+func (f *file) bounds(o operand, s scope) (lo, hi string) {
+	if lo = "0"; o.lo != nil {
+		lo = f.integer(o.lo, s)
+	}
+	switch {
+	case o.single:
+		return lo, "(" + lo + ")+1"
+	case o.hi == nil:
+		return lo, f.length(o.base, s)
+	}
+	return lo, f.integer(o.hi, s)
+}
+
+// convertSlice gives a plain slice the slice type t.
+func (f *file) convertSlice(text string, t types.Type, at token.Pos) string {
+	if _, plain := types.Unalias(t).(*types.Slice); plain {
+		return text
+	}
+	return f.spell(t, at) + "(" + text + ")"
+}

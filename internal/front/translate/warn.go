@@ -1,0 +1,129 @@
+package translate
+
+import (
+	"go/ast"
+	"go/token"
+	"go/types"
+	"slices"
+
+	"github.com/omptarget-go/omptarget/internal/front/directive"
+)
+
+// warnOfLostWrites warns of scalars that a kernel changes only its own copy of, though
+// the host goes on to read them.
+func (f *file) warnOfLostWrites(r *region) {
+	for _, c := range r.captures {
+		if c.form == byValue && c.kind() == "" && c.assigned.IsValid() && f.isReadAfter(r, c.variable) {
+			f.warnf(c.assigned, "%s is implicitly firstprivate, so the host will not see this write; add %s", c, remedy(c))
+		}
+	}
+}
+
+func remedy(c *capture) string {
+	if is[*types.Pointer](c.typ) || isBasic(c.typ, types.IsString) {
+		return "firstprivate(" + c.String() + ") if that is meant"
+	}
+	return "map(tofrom: " + c.String() + ") or a reduction"
+}
+
+func (f *file) isReadAfter(r *region, v *types.Var) (read bool) {
+	if v.Kind() == types.PackageVar || v.Kind() == types.ResultVar {
+		return true
+	}
+	// In a loop, what comes before the region also comes after it.
+	from, overwritten := r.end(), false
+	ast.PreorderStack(f.syntax, nil, func(n ast.Node, stack []ast.Node) bool {
+		switch n := n.(type) {
+		case *ast.ForStmt, *ast.RangeStmt:
+			if v.Pos() < n.Pos() && n.Pos() < r.Pos && r.Pos < n.End() {
+				from = min(from, n.Pos())
+			}
+		case *ast.Ident:
+			if f.Info.Uses[n] != v || n.Pos() < from || r.contains(n.Pos()) || overwritten {
+				break
+			}
+			assign, ok := stack[len(stack)-1].(*ast.AssignStmt)
+			if !ok || assign.Tok != token.ASSIGN || !slices.Contains(assign.Lhs, ast.Expr(n)) {
+				read = true
+			} else if block, ok := stack[len(stack)-2].(*ast.BlockStmt); ok && n.Pos() > r.Pos && block.Pos() < r.Pos {
+				overwritten = !slices.ContainsFunc(assign.Rhs, func(e ast.Expr) bool { return mentions(e, n) })
+			}
+		}
+		return !read
+	})
+	return read
+}
+
+// warnOfRaces warns of writes to one shared variable by every iteration of a parallel loop.
+func (f *file) warnOfRaces(r *region) {
+	if !r.acts.Has(directive.Distribute|directive.For) || r.loops == nil {
+		return
+	}
+	// What is declared or made private inside the region that starts the threads is not shared.
+	level := directive.Parallel
+	if r.acts.Has(directive.Distribute) {
+		level = directive.Teams
+	}
+	starter := r
+	if !r.acts.Has(level) {
+		starter = r.enclosing(level)
+	}
+	private := map[key]bool{}
+	addPrivate := func(r *region) {
+		for c, item := range items(r.Directive, privatising...) {
+			k, _ := f.clauseKey(c, item)
+			private[k] = private[k] || privatises(c.Kind, r.acts)
+		}
+	}
+	for p := r; p != nil; p = p.parent {
+		if addPrivate(p); p == starter {
+			break
+		}
+	}
+	isShared := func(v *types.Var) bool {
+		return v.Kind() == types.PackageVar || starter != nil && !starter.contains(v.Pos())
+	}
+	ast.Inspect(r.loops[len(r.loops)-1].body, func(n ast.Node) bool {
+		s, _ := n.(ast.Stmt)
+		for inner := f.governing[s]; inner != nil; inner = inner.inner {
+			if inner.acts.Has(directive.Atomic | directive.Critical | directive.Single | directive.Target) {
+				return false
+			}
+			addPrivate(inner)
+		}
+		if branch, ok := n.(*ast.IfStmt); ok {
+			if cond, ok := ast.Unparen(branch.Cond).(*ast.BinaryExpr); ok && cond.Op == token.EQL {
+				return false // Likely one iteration or thread alone.
+			}
+		}
+		for _, target := range targetsOf(n) {
+			if k, ok := f.fixedTarget(target, private); ok && isShared(k.variable) {
+				f.warnf(target.Pos(), "every iteration of this parallel loop may write %s, which is shared; use reduction, atomic, critical or private", types.ExprString(target))
+			}
+		}
+		_, isFunc := n.(*ast.FuncLit)
+		return !isFunc
+	})
+}
+
+// fixedTarget returns the variable of e, if e is the same memory in every iteration and
+// no part of it is private.
+func (f *file) fixedTarget(e ast.Expr, private map[key]bool) (key, bool) {
+	k, isKey := f.keyOf(e)
+	if isKey && private[k] {
+		return k, false
+	}
+	switch e := ast.Unparen(e).(type) {
+	case *ast.IndexExpr:
+		if f.Info.Types[e.Index].Value != nil {
+			return f.fixedTarget(e.X, private)
+		}
+	case *ast.StarExpr:
+		return f.fixedTarget(e.X, private)
+	case *ast.SelectorExpr:
+		if f.Info.Selections[e] != nil {
+			return f.fixedTarget(e.X, private)
+		}
+	}
+	return k, isKey
+}
