@@ -33,7 +33,7 @@ func NewUses(reads, writes string) *Uses {
 // can find, and just those that it writes are copied back.
 func (cl Clause) Only(u *Uses) Clause {
 	switch {
-	case cl.head.kind == emptyClause:
+	case cl.head.kind == emptyClause || cl.open().kind == badClause:
 		return cl
 	case cl.head.kind != mapClause || u == nil:
 		return bad("Only needs a Var or Slice clause, and its uses")
@@ -46,6 +46,9 @@ func (cl Clause) Only(u *Uses) Clause {
 			return bad("%v", err)
 		}
 		narrow, _ = u.layouts.LoadOrStore(whole, l)
+	}
+	if !u.usage.Writes() {
+		cl.head.typ &^= uint16(From)
 	}
 	cl.head.kind, cl.label = narrowClause, narrow.(*layout.Layout).Named(cl.label.Name)
 	return cl

@@ -34,6 +34,9 @@ func (u *Usage) Add(path string, moves Moves) {
 	}
 }
 
+// Writes reports whether any part is written.
+func (u *Usage) Writes() bool { return u.below&Out != 0 }
+
 // IsTransient reports whether l leaves out what other users of the same memory may
 // need, so that they must not find it mapped.
 func (l *Layout) IsTransient() bool { return l != nil && l.transient }
@@ -70,13 +73,17 @@ func (u *Usage) narrow(l *Layout, moves Moves) (*Layout, error) {
 	case kind != Aggregate:
 		return l, nil
 	}
-	found := 0
+	for name := range u.fields {
+		if f, ok := t.FieldByName(name); !ok || len(f.Index) != 1 {
+			return nil, fmt.Errorf("%v has no field %s", t, name)
+		}
+	}
 	for f := range t.Fields() {
 		used := u.fields[f.Name]
-		if used != nil {
-			found++
-		} else if used = new(Usage); moves == 0 {
-			continue
+		if used == nil {
+			if used = new(Usage); moves == 0 {
+				continue
+			}
 		}
 		if Excluded(f) || f.Type.Size() == 0 {
 			continue
@@ -86,9 +93,6 @@ func (u *Usage) narrow(l *Layout, moves Moves) (*Layout, error) {
 			return nil, err
 		}
 		narrow.addPart(field{kind: Aggregate, offset: f.Offset, size: f.Type.Size(), elem: elem, skip: Out &^ (moves | used.below)})
-	}
-	if found != len(u.fields) {
-		return nil, fmt.Errorf("a field is named that %v does not have", t)
 	}
 	return narrow, nil
 }

@@ -29,6 +29,11 @@ func as[U, T any](p *T) *U { return (*U)(unsafe.Pointer(p)) }
 
 func isWord[T Scalar](p *T) bool { return unsafe.Sizeof(*p) == 8 && uintptr(unsafe.Pointer(p))%8 == 0 }
 
+// sameBits differs from == for NaN and for the two zeros.
+func sameBits[T Scalar](a, b *T) bool {
+	return unsafe.String(as[byte](a), unsafe.Sizeof(*a)) == unsafe.String(as[byte](b), unsafe.Sizeof(*b))
+}
+
 // Load reads *p atomically.
 func Load[T Scalar](p *T) T {
 	switch {
@@ -44,8 +49,11 @@ func Load[T Scalar](p *T) T {
 }
 
 // Swap stores next in *p if that still has the bits of old, and reports whether it did.
+// If next is old, the Load that gave old was the whole operation.
 func Swap[T Scalar](p *T, old, next T) bool {
 	switch {
+	case sameBits(&old, &next):
+		return true
 	case unsafe.Sizeof(*p) == 4:
 		return atomic.CompareAndSwapUint32(as[uint32](p), *as[uint32](&old), *as[uint32](&next))
 	case isWord(p):
@@ -54,8 +62,7 @@ func Swap[T Scalar](p *T, old, next T) bool {
 	mu := stripe(p)
 	mu.Lock()
 	defer mu.Unlock()
-	size := unsafe.Sizeof(*p)
-	if unsafe.String(as[byte](p), size) != unsafe.String(as[byte](&old), size) { // == is false for a NaN
+	if !sameBits(p, &old) {
 		return false
 	}
 	*p = next

@@ -2,6 +2,7 @@ package omprt
 
 import (
 	"fmt"
+	"math"
 	"unsafe"
 
 	"golang.org/x/exp/constraints"
@@ -99,8 +100,44 @@ func Initialise[E any](dst, original []E, initializer func(E) E) {
 	}
 }
 
-// Copy is copy.
-func Copy[E any](dst, src []E) { copy(dst, src) }
+// Flatten returns the innermost elements of a slice of arrays, which lie one after the
+// other. Generics cannot say that A is an array of E; the generated code knows.
+func Flatten[E any, S ~[]A, A any](s S) []E {
+	var e E
+	return unsafe.Slice((*E)(unsafe.Pointer(unsafe.SliceData(s))), uintptr(len(s))*unsafe.Sizeof(s[0])/max(unsafe.Sizeof(e), 1))
+}
+
+// The identities of reductions, as initializers.
+
+type ordered interface {
+	constraints.Integer | constraints.Float
+}
+
+// Highest is that of min.
+func Highest[T ordered](T) T {
+	one := T(1)
+	if one/2 != 0 {
+		return T(math.Inf(1))
+	}
+	if -one > 0 {
+		return -one
+	}
+	return T(uint64(1)<<(8*unsafe.Sizeof(one)-1) - 1)
+}
+
+// Lowest is that of max.
+func Lowest[T ordered](v T) T {
+	if one := T(1); one/2 != 0 {
+		return T(math.Inf(-1))
+	}
+	return Highest(v) + 1
+}
+
+// AllBits is that of &.
+func AllBits[T constraints.Integer](T) T { return ^T(0) }
+
+// True is that of &&.
+func True[T ~bool](T) T { return true }
 
 // The reduction operators that package target lacks.
 

@@ -20,22 +20,23 @@ const (
 
 // Count returns the trip count of `for i := first; i test bound; i += step`.
 func Count[T constraints.Integer](first T, test Test, bound T, step int) int {
+	stride, towards := uint64(step), step > 0
 	if test >= Greater {
-		first, bound, step = bound, first, -step
+		first, bound, stride, towards = bound, first, -stride, step < 0
 	}
 	inclusive := test == LessEqual || test == GreaterEqual
 	if first > bound || first == bound && !inclusive {
 		return 0
 	}
-	if step <= 0 {
+	if !towards {
 		panic("the step of a parallel loop must lead towards its bound")
 	}
 	distance := uint64(bound) - uint64(first)
 	if !inclusive {
 		distance--
 	}
-	if step != 1 {
-		distance /= uint64(step)
+	if stride != 1 {
+		distance /= stride
 	}
 	if distance >= math.MaxInt {
 		panic("a parallel loop has more iterations than an int can count")

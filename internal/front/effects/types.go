@@ -3,6 +3,7 @@ package effects
 import (
 	"go/types"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/omptarget-go/omptarget/internal/layout"
@@ -29,6 +30,18 @@ func Core(t types.Type) types.Type {
 		return param
 	}
 	return terms[0]
+}
+
+// IsBasic reports whether t, or every type of a type parameter, is of one of the sorts.
+func IsBasic(t types.Type, sorts types.BasicInfo) bool {
+	terms := []types.Type{Core(t)}
+	if param, ok := types.Unalias(t).(*types.TypeParam); ok {
+		terms = termsOf(param.Constraint())
+	}
+	return len(terms) > 0 && !slices.ContainsFunc(terms, func(t types.Type) bool {
+		basic, ok := t.(*types.Basic)
+		return !ok || basic.Info()&sorts == 0
+	})
 }
 
 func termsOf(t types.Type) (terms []types.Type) {

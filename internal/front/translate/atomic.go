@@ -29,7 +29,7 @@ func (f *file) atomic(r *region, s scope) string {
 		f.errorf(x.Pos(), "atomic needs a variable that is a number or a bool, and %s is not", types.ExprString(x))
 		return "{}"
 	}
-	address := "&" + f.text(x, s)
+	address := addressOf(f.text(x, s))
 	if r.Find(directive.Read) != nil {
 		s.instead = with(s.instead, x, f.rt("Load")+"("+address+")")
 		return f.body(r, s)
@@ -171,9 +171,9 @@ func (f *file) atomicOperands(s ast.Stmt, x ast.Expr) (list []ast.Expr) {
 		case !ok:
 			return true
 		case sameExpr(e, x):
-		case slices.Contains(targets, e) || tv.Value != nil || !tv.IsValue() || is[*types.Signature](tv.Type):
+		case slices.ContainsFunc(targets, func(t ast.Expr) bool { return sameExpr(e, t) }) || tv.Value != nil || !tv.IsValue() || is[*types.Signature](tv.Type):
 			return false
-		case slices.ContainsFunc(targets, func(t ast.Expr) bool { return mentions(e, t) }):
+		case !is[*types.Basic](tv.Type) || slices.ContainsFunc(targets, func(t ast.Expr) bool { return mentions(e, t) }):
 			return true
 		}
 		list = append(list, e)

@@ -263,7 +263,7 @@ func (sc *scanner) split(c *capture) []*capture {
 		selector, _ := parent.(*ast.SelectorExpr)
 		sel := sc.Info.Selections[selector]
 		if sel == nil || sel.Kind() != types.FieldVal || len(sel.Index()) != 1 || sc.isExcluded(sel) || effects.HostOnly(sel.Type()) != "" ||
-			!sc.canSpell(sel.Type(), sc.Types.Scope().Innermost(sc.kernel.scopePos), sc.kernel.scopePos) {
+			!sc.canSpell(sel.Type(), sc.kernel.scopePos) {
 			return []*capture{c}
 		}
 		k, _ := sc.keyOf(selector)

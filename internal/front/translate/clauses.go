@@ -108,10 +108,7 @@ func is[T types.Type](t types.Type) bool {
 	return ok
 }
 
-func isBasic(t types.Type, info types.BasicInfo) bool {
-	basic, ok := effects.Core(t).(*types.Basic)
-	return ok && basic.Info()&info != 0
-}
+var isBasic = effects.IsBasic
 
 func isSlice(t types.Type) bool { return is[*types.Slice](t) }
 

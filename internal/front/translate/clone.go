@@ -44,12 +44,6 @@ func (t *translator) Func(obj *types.Func) *effects.Func {
 
 func (f *file) callee(call *ast.CallExpr) types.Object { return typeutil.Callee(f.Info, call) }
 
-// isDirect reports whether a call is not that of a method expression, T.M(x).
-func (f *file) isDirect(call *ast.CallExpr) bool {
-	selector, ok := ast.Unparen(call.Fun).(*ast.SelectorExpr)
-	return !ok || f.Info.Selections[selector] == nil || f.Info.Selections[selector].Kind() == types.MethodVal
-}
-
 // queryOf returns the call on a thread that answers a query of package target, or "".
 func queryOf(obj *types.Func) string {
 	if obj.Pkg() == nil || obj.Pkg().Path() != targetPath || obj.Signature().Recv() != nil {
@@ -99,7 +93,7 @@ func (f *file) survey(root ast.Node, c *code, governed ast.Stmt) {
 				f.surveyRegion(r, c)
 			}
 		case *ast.CallExpr:
-			if _, ok := f.callee(n).(*types.Func); ok && f.isDirect(n) {
+			if _, ok := f.callee(n).(*types.Func); ok {
 				called[calleeName(n)] = true
 			}
 		case *ast.SelectorExpr:
@@ -342,13 +336,18 @@ func (e *editor) callClone(call *ast.CallExpr, fn *function) {
 		e.errorf(call.Args[0].Pos(), "%s is given its thread as a hidden argument here, so assign these results to variables first", fn.obj.Name())
 	}
 	e.instead = with(e.instead, calleeName(call), fn.clone)
-	e.insert(call.Lparen+1, e.thread+", ")
+	if selector, ok := ast.Unparen(call.Fun).(*ast.SelectorExpr); ok && e.Info.Types[selector.X].IsType() { // T.M(x)
+		e.insert(call.Args[0].End(), ", "+e.thread)
+	} else {
+		e.insert(call.Lparen+1, e.thread+", ")
+	}
 }
 
 func (f *file) cloneText(fn *function) string {
 	decl := fn.Decl
 	e := editor{file: f, scope: scope{thread: f.local("thread")}}
 	e.replace(decl.Name, fn.clone)
+	e.nameBlankParameters(decl)
 	e.insert(decl.Type.Params.Opening+1, fmt.Sprintf("%s *%s, ", e.thread, f.api("Thread")))
 	for _, param := range decl.Type.Params.List {
 		if len(param.Names) == 0 {

@@ -104,3 +104,44 @@ func terminates(s ast.Stmt, info *types.Info) bool {
 	}
 	return false
 }
+
+// A label on a directive's statement ends up inside the generated block, where break
+// and continue need it. A goto cannot jump there, so it gets a second label outside.
+
+// labelled returns the region whose statement has the label that id names, or nil.
+func (f *file) labelled(id *ast.Ident) *region {
+	label := f.Info.ObjectOf(id)
+	for stmt, r := range f.governing {
+		if label != nil && stmt.Pos() <= label.Pos() && label.Pos() < unlabel(stmt).Pos() {
+			return r
+		}
+	}
+	return nil
+}
+
+// jumpsOver reports whether a jump to a label of r's statement enters r afresh.
+func jumpsOver(jump *ast.BranchStmt, r *region) bool {
+	return jump.Tok == token.GOTO && !r.contains(jump.Pos())
+}
+
+// jumpsTo reports whether a label of r's statement is used from inside r, or from outside.
+func (f *file) jumpsTo(label *ast.Ident, r *region, inside bool) (found bool) {
+	ast.Inspect(r.function, func(n ast.Node) bool {
+		if jump, ok := n.(*ast.BranchStmt); ok && jump.Label != nil && f.Info.Uses[jump.Label] == f.Info.Defs[label] {
+			found = found || jumpsOver(jump, r) != inside
+		}
+		return !found
+	})
+	return found
+}
+
+func (f *file) outerLabel(label *ast.Ident) string { return f.local("before_" + label.Name) }
+
+func (f *file) outerLabels(r *region) (code string) {
+	for s, ok := r.stmt.(*ast.LabeledStmt); ok; s, ok = s.Stmt.(*ast.LabeledStmt) {
+		if f.jumpsTo(s.Label, r, false) {
+			code += f.outerLabel(s.Label) + ":\n"
+		}
+	}
+	return code
+}

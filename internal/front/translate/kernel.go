@@ -45,6 +45,9 @@ func (f *file) kernel(r *region, s scope) string {
 	code += f.at(r.Pos) + fmt.Sprintf("%s := %s(&%s, %q, func(%s *%s, %s *%s) {\n%s})\n", kernel, f.rt("Kernel"), f.site(r.Pos), f.kernelName(r),
 		f.local("thread"), f.api("Thread"), f.local("params"), paramsType, f.kernelBody(r))
 	args := append([]string{f.local("device"), paramsType + "{\n" + values.String() + "}"}, clauses...)
+	if c := r.Find(directive.If); c != nil && c.Applies == 0 { // It has been evaluated.
+		s.instead = with(s.instead, c.Value.Node, f.local("offload"))
+	}
 	args = append(args, f.launchSize(r, f.head(r), s)...)
 	return code + f.at(r.Pos) + f.rt("Check") + "(" + call(kernel+".Launch", args...) + ")\n"
 }
@@ -60,7 +63,10 @@ func (s scope) textOf(k key) string {
 func (f *file) kernelName(r *region) string {
 	name := "init"
 	if r.owner != nil {
-		name = r.owner.Name.Name
+		if name = r.owner.Name.Name; r.owner.Recv != nil {
+			receiver, _, _ := strings.Cut(types.ExprString(r.owner.Recv.List[0].Type), "[")
+			name = identifier(receiver) + "." + name
+		}
 	}
 	return fmt.Sprintf("%s.%s_l%d", f.Types.Name(), name, f.Fset.Position(r.Pos).Line)
 }

@@ -211,14 +211,12 @@ func (f *file) tripCount(l *loop, first, step string, s scope) string {
 	case l.over != nil:
 		return f.rt("Times") + "(" + f.text(l.over, s) + ")"
 	case first == "":
-		first, step = f.text(l.first, s), f.stepText(l, s)
+		if first, step = f.text(l.first, s), f.stepText(l, s); f.Info.Types[l.first].Value != nil && types.Identical(f.typeOf(l.index), types.Typ[types.Int]) {
+			first = f.rt("Int") + "(" + first + ")" // Else a bound of 1e6 would make both a float64.
+		}
 	}
 	test := map[token.Token]string{token.LSS: "Less", token.LEQ: "LessEqual", token.GTR: "Greater", token.GEQ: "GreaterEqual"}[l.test]
-	count := f.rt("Count")
-	if f.Info.Types[l.first].Value != nil && f.Info.Types[l.bound].Value != nil { // Untyped constants would make it a float64.
-		count += "[" + f.spell(f.typeOf(l.index), l.body.Lbrace-1) + "]"
-	}
-	return fmt.Sprintf("%s(%s, %s, %s, %s)", count, first, f.rt(test), f.text(l.bound, s), step)
+	return fmt.Sprintf("%s(%s, %s, %s, %s)", f.rt("Count"), first, f.rt(test), f.text(l.bound, s), step)
 }
 
 func (f *file) product(counts []string) string {

@@ -5,7 +5,6 @@ import (
 	"go/ast"
 	"go/token"
 	"go/types"
-	"path"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -102,82 +101,4 @@ func (f *file) importName(path, name string) string {
 		f.imports[path] = f.names["import "+path]
 	}
 	return f.imports[path]
-}
-
-// spell returns how to write a type at a position.
-func (f *file) spell(t types.Type, at token.Pos) string {
-	t = types.Default(t)
-	write := func(t types.Type) string {
-		return types.TypeString(t, func(p *types.Package) string {
-			if p.Path() == f.Types.Path() {
-				return ""
-			}
-			return f.importName(p.Path(), p.Name())
-		})
-	}
-	for _, t := range []types.Type{t, types.Unalias(t)} {
-		if f.canSpell(t, f.Types.Scope().Innermost(at), at) {
-			return write(t)
-		}
-		if f.canSpell(t, f.Types.Scope(), token.NoPos) { // A local declaration hides one of its names.
-			text := write(t)
-			return f.declare("Type", text, func(name string) string { return "type " + name + " = " + text })
-		}
-	}
-	f.errorf(at, "this directive needs to name the type %s, which is hidden here or not exported by its package", f.typeName(t))
-	return "_"
-}
-
-func (f *file) canSpell(t types.Type, scope *types.Scope, at token.Pos) bool {
-	all := func(list ...types.Type) bool {
-		for _, t := range list {
-			if !f.canSpell(t, scope, at) {
-				return false
-			}
-		}
-		return true
-	}
-	visible := func(obj types.Object, args *types.TypeList) bool {
-		for i := range args.Len() {
-			if !all(args.At(i)) {
-				return false
-			}
-		}
-		if p := obj.Pkg(); p != nil && p.Path() != f.Types.Path() {
-			return obj.Exported() && obj.Parent() == p.Scope() && f.mayImport(p.Path())
-		}
-		_, found := scope.LookupParent(obj.Name(), at)
-		return found == obj
-	}
-	switch t := t.(type) {
-	case *types.Basic:
-		return t.Kind() != types.UnsafePointer && visible(types.Universe.Lookup(t.Name()), nil)
-	case *types.Named:
-		return visible(t.Obj(), t.TypeArgs())
-	case *types.Alias:
-		return visible(t.Obj(), t.TypeArgs())
-	case *types.TypeParam:
-		return visible(t.Obj(), nil)
-	case *types.Map:
-		return all(t.Key(), t.Elem())
-	case interface{ Elem() types.Type }:
-		return all(t.Elem())
-	case *types.Struct:
-		for field := range t.Fields() {
-			if !field.Exported() && field.Pkg().Path() != f.Types.Path() || !all(field.Type()) {
-				return false
-			}
-		}
-	}
-	return true
-}
-
-// mayImport applies the rule for internal packages.
-func (f *file) mayImport(importPath string) bool {
-	for dir := importPath; dir != "." && dir != "/"; dir = path.Dir(dir) {
-		if path.Base(dir) == "internal" {
-			return strings.HasPrefix(strings.TrimSuffix(f.Types.Path(), "_test")+"/", path.Dir(dir)+"/") || f.Types.Path() == "command-line-arguments"
-		}
-	}
-	return true
 }

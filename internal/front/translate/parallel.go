@@ -99,7 +99,7 @@ func (f *file) privatise(r *region, acts directive.Set, s scope) privatisation {
 			case directive.LastPrivate:
 				declaration, p.before, p.last = v.zero(), p.before+v.destination(), p.last+v.handIn(f.rt("Last"))
 			case directive.Reduction:
-				operator, initial := f.operator(c.Operator, item, v.resultType())
+				operator, initial := f.operator(c.Operator, item, v.chooseResult(c.Operator.Text))
 				declaration, p.before, p.after = v.initial(initial), p.before+v.destination(), p.after+v.handIn(operator)
 			}
 			if kind == directive.LastPrivate || kind == directive.Reduction {
@@ -139,16 +139,37 @@ type private struct {
 	outer  scope
 	name   string
 	typ    types.Type
+	whole  bool       // an array that is combined as one value
+	scalar types.Type // what is combined, if the elements are arrays themselves
 }
 
 // byElement reports whether results are combined element by element.
-func (v *private) byElement() bool { return elementOf(v.typ) != nil && !is[*types.Pointer](v.typ) }
+func (v *private) byElement() bool {
+	return !v.whole && elementOf(v.typ) != nil && !is[*types.Pointer](v.typ)
+}
 
-func (v *private) resultType() types.Type {
-	if v.byElement() {
-		return elementOf(v.typ)
+// chooseResult returns the type that an operator combines: the variable's, or that of
+// its elements, down to the first that the operator is declared for.
+func (v *private) chooseResult(operator string) types.Type {
+	declared := func(t types.Type) bool {
+		return slices.ContainsFunc(v.reductions, func(r *reduction) bool { return r.name == operator && types.Identical(r.typ, t) })
 	}
-	return v.typ
+	if v.whole = !v.cut && is[*types.Array](v.typ) && declared(v.typ); !v.byElement() {
+		return v.typ
+	}
+	t := elementOf(v.typ)
+	for ; is[*types.Array](t) && !declared(t); v.scalar = t {
+		t = elementOf(t)
+	}
+	return t
+}
+
+// flat returns a slice of the results in a slice of the variable's elements.
+func (v *private) flat(elements string) string {
+	if v.scalar == nil {
+		return elements
+	}
+	return fmt.Sprintf("%s[%s](%s)", v.rt("Flatten"), v.spell(v.scalar, v.region.scopePos), elements)
 }
 
 func (v *private) spelled() string { return v.spell(v.typ, v.region.scopePos) }
@@ -172,7 +193,7 @@ func (v *private) into() string { return v.local("shared_" + v.name) }
 // destination names where the results go, before the private variable hides it.
 func (v *private) destination() string {
 	if !v.byElement() {
-		return fmt.Sprintf("%s := &%s\n", v.into(), v.text(v.base, v.outer))
+		return v.into() + " := " + addressOf(v.text(v.base, v.outer)) + "\n"
 	}
 	code := fmt.Sprintf("%s := %s\n", v.into(), v.section(v.operand, v.outer))
 	if v.cut {
@@ -185,9 +206,9 @@ func (v *private) destination() string {
 // part returns the elements of the private variable that are results.
 func (v *private) part() string {
 	if v.cut {
-		return fmt.Sprintf("%s[%s:][:%s(%s)]", v.name, v.local("first_"+v.name), v.rt("Len"), v.into())
+		return v.flat(fmt.Sprintf("%s[%s:][:%s(%s)]", v.name, v.local("first_"+v.name), v.rt("Len"), v.into()))
 	}
-	return v.name + "[:]"
+	return v.flat(v.name + "[:]")
 }
 
 // initial declares a reduction's private variable.
@@ -198,20 +219,16 @@ func (v *private) initial(i identity) string {
 	case i.constant != "":
 		return v.zero() + v.name + " = " + i.constant + "\n"
 	case i.function != "" && each:
-		return v.zero() + fmt.Sprintf("%s(%s, %s, %s)\n", v.rt("Initialise"), v.part(), v.into(), i.function)
+		return v.zero() + fmt.Sprintf("%s(%s, %s, %s)\n", v.rt("Initialise"), v.part(), v.flat(v.into()), i.function)
 	case i.function != "":
 		return fmt.Sprintf("%s := %s(*%s)\n", v.name, i.function, v.into())
-	case i.original && each:
-		return v.zero() + fmt.Sprintf("%s(%s, %s)\n", v.rt("Copy"), v.part(), v.into())
-	case i.original:
-		return fmt.Sprintf("%s := *%s\n", v.name, v.into())
 	}
 	return v.zero()
 }
 
 func (v *private) handIn(operator string) string {
 	if v.byElement() {
-		return fmt.Sprintf("%s(%s, %s, %s, %s)\n", v.api("ReduceSlice"), v.outer.thread, v.into(), v.part(), operator)
+		return fmt.Sprintf("%s(%s, %s, %s, %s)\n", v.api("ReduceSlice"), v.outer.thread, v.flat(v.into()), v.part(), operator)
 	}
 	return fmt.Sprintf("%s(%s, %s, %s, %s)\n", v.api("Reduce"), v.outer.thread, v.into(), v.name, operator)
 }
@@ -220,7 +237,6 @@ func (v *private) handIn(operator string) string {
 type identity struct {
 	constant string
 	function string // of the original value
-	original bool   // combining a value with itself changes nothing, so it can start from that
 }
 
 // operator returns the function that combines two values of type t.
@@ -241,16 +257,19 @@ func (f *file) operator(word directive.Word, item *directive.Item, t types.Type)
 		"+":   {f.api, "Sum", types.IsNumeric, identity{}},
 		"-":   {f.api, "Sum", types.IsNumeric, identity{}},
 		"*":   {f.api, "Product", types.IsNumeric, identity{constant: "1"}},
-		"min": {f.api, "Min", ordered, identity{original: true}},
-		"max": {f.api, "Max", ordered, identity{original: true}},
-		"&":   {f.rt, "And", types.IsInteger, identity{original: true}},
+		"min": {f.api, "Min", ordered, identity{function: "Highest"}},
+		"max": {f.api, "Max", ordered, identity{function: "Lowest"}},
+		"&":   {f.rt, "And", types.IsInteger, identity{function: "AllBits"}},
 		"|":   {f.rt, "Or", types.IsInteger, identity{}},
 		"^":   {f.rt, "Xor", types.IsInteger, identity{}},
-		"&&":  {f.rt, "Both", types.IsBoolean, identity{original: true}},
+		"&&":  {f.rt, "Both", types.IsBoolean, identity{function: "True"}},
 		"||":  {f.rt, "Either", types.IsBoolean, identity{}},
 	}[word.Text]
 	switch {
 	case known && isBasic(t, builtin.accepts):
+		if builtin.start.function != "" {
+			builtin.start.function = f.rt(builtin.start.function)
+		}
 		return builtin.qualify(builtin.name), builtin.start
 	case known || slices.Contains(names, word.Text):
 		f.errorf(item.Pos, "the reduction %s is not defined for %s, which holds %s; a declare reduction directive can define it", word.Text, item.Text, f.typeName(t))

@@ -65,8 +65,9 @@ type file struct {
 	declares   []*directive.Directive
 	clones     []*function
 
-	imports  map[string]string // those to add, by path
-	topLevel map[string]string // the names of declarations to add, by what they are for
+	imports  map[string]string       // those to add, by path
+	topLevel map[string]string       // the names of declarations to add, by what they are for
+	aliases  map[types.Object]string // for local types that are hidden where a directive needs them
 	trailer  strings.Builder
 }
 
@@ -93,7 +94,7 @@ func newTranslator(p Program, style Style) *translator {
 func (t *translator) addFile(u *unit, syntax *ast.File, name string) {
 	f := &file{translator: t, unit: u, syntax: syntax, name: name, governing: map[ast.Stmt]*region{},
 		standAlone: map[*ast.BlockStmt][]*region{}, frames: map[*ast.BlockStmt]*frame{},
-		imports: map[string]string{}, topLevel: map[string]string{}}
+		imports: map[string]string{}, topLevel: map[string]string{}, aliases: map[types.Object]string{}}
 	t.files = append(t.files, f)
 	for _, decl := range syntax.Decls {
 		switch decl := decl.(type) {

@@ -122,7 +122,7 @@ func (e *editor) visit(n ast.Node) bool {
 	case ast.Stmt:
 		return e.statement(n)
 	case *ast.FuncDecl:
-		if n.Body != nil {
+		if e.nameBlankParameters(n); n.Body != nil {
 			e.function(n.Body)
 		}
 		return false
@@ -148,7 +148,7 @@ func (e *editor) function(body *ast.BlockStmt) {
 
 func (e *editor) statement(n ast.Stmt) bool {
 	if r := e.governing[n]; r != nil && n != e.governed {
-		e.replace(n, strings.TrimRight(e.region(r, e.scope), "\n")+e.resume(n.End()))
+		e.replace(n, e.outerLabels(r)+strings.TrimRight(e.region(r, e.scope), "\n")+e.resume(n.End()))
 		return false
 	}
 	switch n := n.(type) {
@@ -157,11 +157,24 @@ func (e *editor) statement(n ast.Stmt) bool {
 			after := r.End + token.Pos(len(e.restOfLine(r.End)))
 			e.insert(after, strings.TrimRight(e.standAloneText(r, e.scope), "\n")+e.resume(after))
 		}
+	case *ast.DeclStmt:
+		if aliases := e.aliasesAfter(n); aliases != "" {
+			e.insert(n.End(), aliases+e.resume(n.End()))
+		}
 	case *ast.RangeStmt:
 		if view := e.viewOf(n.X, e.scope); view != "" && n.Value == nil {
 			e.instead = with(e.instead, n.X, view+".Len()")
 		}
+	case *ast.LabeledStmt:
+		if r := e.labelled(n.Label); r != nil && !e.jumpsTo(n.Label, r, true) {
+			e.edits = append(e.edits, edit{n.Pos(), n.Colon + 1, ""})
+		}
 	default:
+		if jump, ok := n.(*ast.BranchStmt); ok && jump.Label != nil {
+			if r := e.labelled(jump.Label); r != nil && jumpsOver(jump, r) {
+				e.instead = with(e.instead, jump.Label, e.outerLabel(jump.Label))
+			}
+		}
 		if before, after := e.aroundExit(n, e.frame); before != "" || after != "" {
 			e.insert(n.Pos(), before+e.at(n.Pos()))
 			e.insert(n.End(), after+e.resume(n.End()))
@@ -225,7 +238,7 @@ func (e *editor) call(n *ast.CallExpr) string {
 			e.declare("Keep", name, func(string) string { return "var _ = " + name })
 			return e.thread + "." + method
 		}
-		if fn := e.functionOf(callee); fn != nil && fn.clone != "" && e.isDirect(n) {
+		if fn := e.functionOf(callee); fn != nil && fn.clone != "" {
 			e.callClone(n, fn)
 		}
 	}
@@ -246,6 +259,14 @@ func (f *file) integer(x ast.Expr, s scope) string {
 		return f.text(x, s)
 	}
 	return f.rt("Int") + "(" + f.text(x, s) + ")"
+}
+
+// addressOf returns the code for the address of what code names.
+func addressOf(code string) string {
+	if name := strings.TrimSuffix(strings.TrimPrefix(code, "(*"), ")"); "(*"+name+")" == code && token.IsIdentifier(name) {
+		return name
+	}
+	return "&" + code
 }
 
 // primary returns the code for x in a form that an index or selector can follow.

@@ -24,8 +24,11 @@ func (f *file) rewrite() []byte {
 		return nil
 	}
 	e := editor{file: f}
-	for _, decl := range f.syntax.Decls {
-		ast.Inspect(decl, e.visit)
+	for aliases := -1; aliases != len(f.aliases); { // An alias goes before the directive that asks for it.
+		aliases, e.edits = len(f.aliases), nil
+		for _, decl := range f.syntax.Decls {
+			ast.Inspect(decl, e.visit)
+		}
 	}
 	var added strings.Builder
 	for _, fn := range f.clones {
