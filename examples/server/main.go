@@ -1,6 +1,6 @@
 // Server keeps a layer of a neural network on the device while many goroutines send it
 // requests, and checks each answer against serial Go. The weights are copied once; a
-// request moves only its input and its output.
+// request moves little more than its input and its output.
 //
 //	go run ./cmd/ompgo run ./examples/server
 package main
