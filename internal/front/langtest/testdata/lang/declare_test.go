@@ -196,3 +196,89 @@ func TestCallsAcrossPackages(t *testing.T) {
 	check.List(t, "threads", signed, 1, 2, 3, 1)
 	check.Same(t, "the host's variable is mapped", target.IsPresent(check.Device(0), &units.Scale), true)
 }
+
+//omp:declare target
+var (
+	hits    int
+	history []int
+)
+
+func record(i int) {
+	//omp:atomic
+	hits++
+	history[i] = i
+}
+
+func TestDeclaredSliceAssignedLater(t *testing.T) {
+	check.Clean(t)
+	hits, history = 0, make([]int, 3)
+	//omp:target update to(hits)
+	//omp:target data map(from: history)
+	//omp:target teams distribute parallel for
+	for i := range history {
+		record(i)
+	}
+	//omp:target teams distribute parallel for reduction(+: hits)
+	for range 10 {
+		hits++
+	}
+	//omp:target update from(hits)
+	check.List(t, "results", append(history, hits), 0, 1, 2, 13)
+}
+
+func hidesItLater() int {
+	before := table[2]
+	table := 10
+	return before + table
+}
+
+func TestCalleeHidesADeclaredVariable(t *testing.T) {
+	check.Clean(t)
+	got := 0
+	//omp:target map(got)
+	got = hidesItLater()
+	check.Same(t, "got", got, 13)
+}
+
+func TestCalleeTakesSeveralResults(t *testing.T) {
+	check.Clean(t)
+	got := 0
+	//omp:target map(got)
+	got = scaled(pair())
+	check.Same(t, "got", got, 21)
+}
+
+func scaled(n int, _ error) int { return n * table[2] }
+
+func sampleIf(wanted bool) int {
+	if wanted {
+		return linked
+	}
+	return -1
+}
+
+func TestLinkedVariableThatIsNotReached(t *testing.T) {
+	check.Clean(t)
+	got := 0
+	//omp:target map(got)
+	got = sampleIf(false)
+	check.Same(t, "got", got, -1)
+	check.Fails(t, func() {
+		//omp:target map(got)
+		got = sampleIf(true)
+	}, nil, "linked")
+}
+
+var words = []string{"one", "three"}
+
+func letters(i int) int { return len(words[i]) }
+
+func TestConstantThatRefers(t *testing.T) {
+	check.Clean(t)
+	got := make([]int, 2)
+	//omp:target parallel for
+	for i, w := range words {
+		got[i] = letters(i) + 10*len(w)
+	}
+	check.List(t, "got", got, 33, 55)
+}

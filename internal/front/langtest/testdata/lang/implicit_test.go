@@ -97,13 +97,11 @@ func TestOnlyWrittenDataIsCopiedBack(t *testing.T) {
 	group.Go(func() {
 		pass(started)
 		in[0], v.read = 50, 60
-		//omp:atomic write
-		g[0] = 1
+		open(g)
 	})
 	//omp:target is_device_ptr(g, started)
 	{
-		//omp:atomic write
-		started[0] = 1
+		open(started)
 		pass(g)
 		out[0], v.written = in[0]+1, v.read+2
 	}
@@ -374,4 +372,141 @@ func TestNilStaysNil(t *testing.T) {
 	//omp:target
 	got[0], got[1] = p == nil || p.cur[0] == 0, s == nil
 	check.All(t, "got", got, true)
+}
+
+func TestStrings(t *testing.T) {
+	check.Clean(t)
+	v := &struct {
+		title string
+		lines []string
+	}{"héllo", []string{"a", "", "bc"}}
+	got, text := make([]int, 3), []byte("...")
+	//omp:target
+	{
+		for range v.title {
+			got[0]++
+		}
+		got[1] = len(v.title + v.lines[2])
+		if v.lines[0] == "a" && v.lines[1] == "" {
+			got[2] = copy(text, v.lines[2])
+		}
+	}
+	check.List(t, "got", got, 5, 8, 2)
+	check.Same(t, "text", string(text), "bc.")
+}
+
+func TestEmbeddedAndEmptyFields(t *testing.T) {
+	check.Clean(t)
+	v := struct {
+		*solver
+		vec
+		marks []struct{}
+		none  struct{}
+	}{solver: newSolver(), vec: vec{1, 2}, marks: make([]struct{}, 4)}
+	//omp:target
+	if v.none == struct{}{} {
+		v.cur[0] = v.at(1) + len(v.marks)
+		v.x += v.y
+		v.rate++
+	}
+	check.List(t, "results", []int{v.cur[0], int(v.x), v.rate}, 10, 3, 3)
+}
+
+func TestKernelsAtOnceOnOneReceiver(t *testing.T) {
+	check.Clean(t)
+	s := newSolver()
+	var group sync.WaitGroup
+	for n := range 8 {
+		group.Go(func() {
+			for range 50 {
+				out := make([]int, 2)
+				//omp:target teams distribute parallel for
+				for i := range out {
+					out[i] = s.at(i) + s.rate*n
+				}
+				check.List(t, "out", out, 2+2*n, 6+2*n)
+			}
+		})
+	}
+	group.Wait()
+}
+
+func TestKernelsAtOnceWriteDifferentFields(t *testing.T) {
+	check.Clean(t)
+	v := new(struct{ a, b slot })
+	var group sync.WaitGroup
+	group.Go(func() {
+		for range 200 {
+			//omp:target
+			v.a.set(v.a.value + 1)
+		}
+	})
+	for range 200 {
+		//omp:target
+		v.b.value++
+	}
+	group.Wait()
+	check.List(t, "counts", []int{v.a.value, v.b.value}, 200, 200)
+}
+
+func TestKernelBuildsDataOfItsOwn(t *testing.T) {
+	check.Clean(t)
+	s := []int{3, 1, 2}
+	//omp:target
+	{
+		var list *node
+		var sorted []int
+		for _, v := range s {
+			list, sorted = &node{value: v, left: list}, append(sorted, v)
+		}
+		slices.Sort(sorted)
+		s[0], s[1], s[2] = list.total(), sorted[0], sorted[2]
+	}
+	check.List(t, "s", s, 6, 1, 3)
+}
+
+func TestOneRowIsResident(t *testing.T) {
+	check.Clean(t)
+	rows := [][]int{{1}, {2}}
+	//omp:target data map(rows[1])
+	{
+		//omp:target parallel for
+		for _, row := range rows {
+			row[0] *= 10
+		}
+		check.Same(t, "meanwhile", rows, [][]int{{10}, {2}})
+	}
+	check.Same(t, "afterwards", rows, [][]int{{10}, {20}})
+}
+
+func TestOneFieldIsResident(t *testing.T) {
+	check.Clean(t)
+	s, got := newSolver(), make([]int, 2)
+	//omp:target data map(to: s.rate)
+	{
+		s.rate = 100
+		//omp:target
+		got[0] = s.rate * s.cur[1]
+		//omp:target
+		got[1] = s.at(1)
+	}
+	check.All(t, "got", got, 6)
+}
+
+func TestUnusedFieldsOfElementsAreLeftAlone(t *testing.T) {
+	check.Clean(t)
+	type body struct {
+		x    int
+		note *log.Logger
+		tags map[string]int
+		any  any
+	}
+	bodies := []*body{{1, log.Default(), map[string]int{"a": 1}, 2}, nil}
+	//omp:target parallel for
+	for _, b := range bodies {
+		if b != nil {
+			b.x++
+		}
+	}
+	check.Same(t, "the body", *bodies[0], body{2, log.Default(), map[string]int{"a": 1}, 2})
 }

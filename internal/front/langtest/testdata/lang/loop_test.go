@@ -298,3 +298,46 @@ func TestSchedules(t *testing.T) {
 	}
 	check.All(t, "auto and runtime", runs, 2)
 }
+
+func TestLoopHeaders(t *testing.T) {
+	check.Clean(t)
+	sum, bits, rows := 0, uint(2), [][]int{{1, 2, 3}}
+	//omp:target teams distribute parallel for reduction(+: sum)
+	for i := 1 << bits; i < 1e1; i++ {
+		sum += i
+	}
+	check.Same(t, "untyped constants", sum, 39)
+	//omp:target teams distribute parallel for reduction(+: sum)
+	for letter := 'a'; 'c' >= letter; letter++ {
+		sum -= int(letter - 'a')
+	}
+	check.Same(t, "runes, with the bound first", sum, 36)
+	//omp:target teams distribute parallel for reduction(+: sum)
+	for _, rows := range rows[0] {
+		sum += rows
+	}
+	check.Same(t, "a variable that hides its slice", sum, 42)
+	array := &[3]int{1, 2, 3}
+	//omp:target teams distribute parallel for
+	for i, v := range array {
+		array[i] = 2 * v
+	}
+	check.Same(t, "a pointer to an array", *array, [3]int{2, 4, 6})
+}
+
+func TestBoundIsTheDevices(t *testing.T) {
+	check.Clean(t)
+	v := &struct {
+		n     int
+		cells []int
+	}{3, make([]int, 3)}
+	//omp:target data map(v)
+	{
+		v.n = 0
+		//omp:target teams distribute parallel for
+		for i := range v.n {
+			v.cells[i]++
+		}
+	}
+	check.All(t, "cells", v.cells, 1)
+}

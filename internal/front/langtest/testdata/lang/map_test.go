@@ -256,3 +256,72 @@ func TestDeviceAddresses(t *testing.T) {
 	copy(s, memory)
 	check.List(t, "through allocated memory", s, 7, 8)
 }
+
+func TestFieldsInClausesAndMethodsInTheKernel(t *testing.T) {
+	check.Clean(t)
+	s := newSolver()
+	//omp:target teams distribute parallel for map(to: s.cur, s.rate) map(from: s.next)
+	for i := range s.next {
+		s.next[i] = s.at(i)
+	}
+	check.List(t, "next", s.next, 2, 6)
+}
+
+func TestRowsNamedOneByOne(t *testing.T) {
+	check.Clean(t)
+	rows := [][]int{{1}, {2}}
+	//omp:target map(to: rows[0]) map(tofrom: rows[1])
+	{
+		rows[0][0] += 10
+		rows[1][0] += rows[0][0]
+	}
+	check.Same(t, "rows", rows, [][]int{{1}, {13}})
+}
+
+func TestFieldAssignedAfterItsStructIsMapped(t *testing.T) {
+	check.Clean(t)
+	s := &solver{rate: 3}
+	//omp:target enter data map(to: s)
+	s.cur = []int{1, 2}
+	//omp:target enter data map(to: s.cur)
+	//omp:target parallel for
+	for i := range s.cur {
+		s.cur[i] = s.at(i)
+	}
+	//omp:target exit data map(from: s.cur)
+	//omp:target exit data map(release: s)
+	check.List(t, "cur", s.cur, 3, 6)
+}
+
+func TestStandAloneDirectivesInCases(t *testing.T) {
+	check.Clean(t)
+	s := []int{1}
+	for step := range 3 {
+		switch step {
+		case 0:
+			//omp:target enter data map(to: s)
+		case 1:
+			s[0] = 5
+			//omp:target update to(s)
+			fallthrough
+		case 9:
+			bump(s)
+		default:
+			select {
+			default:
+				//omp:target exit data map(from: s)
+			}
+		}
+	}
+	check.List(t, "s", s, 6)
+}
+
+func (s *solver) scribble() { s.cur[0], s.next[0], s.rate = 7, 7, 7 }
+
+func TestClausesOutrankWhatAMethodWrites(t *testing.T) {
+	check.Clean(t)
+	s := newSolver()
+	//omp:target map(to: s.cur, s.rate)
+	s.scribble()
+	check.List(t, "values", []int{s.cur[0], s.next[0], s.rate}, 1, 7, 2)
+}

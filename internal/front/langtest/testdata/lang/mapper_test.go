@@ -98,3 +98,22 @@ func TestFieldTag(t *testing.T) {
 	//omp:target data map(v)
 	check.List(t, "present", []bool{check.Present(&v.data[0]), check.Present(&v.cache[0])}, true, false)
 }
+
+type chain struct {
+	value      int
+	next, skip *chain
+}
+
+//omp:declare mapper(c chain) map(c.value, c.next)
+
+func TestRecursiveMapper(t *testing.T) {
+	check.Clean(t)
+	c := &chain{1, &chain{value: 2}, &chain{value: 3}}
+	//omp:target data map(c)
+	{
+		check.List(t, "present", []bool{check.Present(c.next), check.Present(c.skip)}, true, false)
+		//omp:target
+		c.next.value += c.value
+	}
+	check.Same(t, "the second value", c.next.value, 3)
+}

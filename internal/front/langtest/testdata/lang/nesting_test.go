@@ -183,8 +183,8 @@ func TestIf(t *testing.T) {
 		//omp:single
 		got[1] = answer{!target.IsInitialDevice(), target.NumThreads()}
 		//omp:target parallel for num_threads(2) if(parallel: yes)
-		for range 1 {
-			got[2] = answer{!target.IsInitialDevice(), target.NumThreads()}
+		for i := range 1 {
+			got[2+i] = answer{!target.IsInitialDevice(), target.NumThreads()}
 		}
 		//omp:parallel num_threads(2) if(yes)
 		//omp:single

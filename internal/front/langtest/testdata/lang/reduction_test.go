@@ -225,3 +225,84 @@ func TestDeclaredReductions(t *testing.T) {
 	check.Same(t, "whole", whole, -3)
 	check.Same(t, "real", real, -1.5)
 }
+
+func TestReductionThroughPointers(t *testing.T) {
+	check.Clean(t)
+	p, array := new(1), &[2]int{1, 1}
+	//omp:target teams distribute parallel for num_teams(3) reduction(+: *p, array[:])
+	for i := range 10 {
+		*p += i
+		array[i%2]++
+	}
+	check.List(t, "results", []int{*p, array[0], array[1]}, 46, 6, 6)
+}
+
+func TestReductionOfTwoElements(t *testing.T) {
+	check.Clean(t)
+	s := []int{1, 1}
+	//omp:target teams distribute parallel for num_teams(3) reduction(+: s[0]) reduction(max: s[1])
+	for i := range 10 {
+		s[0] += i
+		s[1] = max(s[1], i)
+	}
+	check.List(t, "s", s, 46, 9)
+}
+
+func TestReductionOfAFieldBesideAMethod(t *testing.T) {
+	check.Clean(t)
+	s := newSolver()
+	//omp:target teams distribute parallel for num_teams(2) reduction(+: s.requests)
+	for i := range s.cur {
+		s.requests += s.at(i)
+	}
+	check.Same(t, "requests", s.requests, 8)
+}
+
+func TestReductionOfLoopAndOfNestedTeams(t *testing.T) {
+	check.Clean(t)
+	var sums [4]int
+	a, b, c, d := 0, 0, 0, 0
+	//omp:target teams loop num_teams(3) reduction(+: a)
+	for i := range 100 {
+		a += i
+	}
+	//omp:target teams num_teams(3) reduction(+: b)
+	//omp:distribute parallel for num_threads(2) reduction(+: b)
+	for i := range 100 {
+		b += i
+	}
+	//omp:target teams num_teams(3) map(c)
+	//omp:loop reduction(+: c)
+	for i := range 100 {
+		c += i
+	}
+	//omp:teams num_teams(3) reduction(+: d)
+	{
+		//omp:distribute
+		for i := range 10 {
+			//omp:parallel num_threads(2)
+			//omp:for reduction(+: d)
+			for j := range 10 {
+				d += 10*i + j
+			}
+		}
+	}
+	sums = [4]int{a, b, c, d}
+	check.All(t, "sums", sums[:], 4950)
+}
+
+func accumulate(total *int, s []int) {
+	//omp:for reduction(+: *total)
+	for _, v := range s {
+		*total += v
+	}
+}
+
+func TestOrphanedReduction(t *testing.T) {
+	check.Clean(t)
+	total, s := 0, check.Count(1, 10)
+	//omp:target parallel num_threads(3) map(total)
+	accumulate(&total, s)
+	accumulate(&total, s)
+	check.Same(t, "total", total, 110)
+}

@@ -89,7 +89,7 @@ func TestIndexOutsideASection(t *testing.T) {
 
 func TestSectionOutsideItsSlice(t *testing.T) {
 	check.Clean(t)
-	s, n := make([]int, 4, 10), 5
+	s, n := make([]int, 4), 5
 	_, _ = s, n
 	check.Fails(t, func() {
 		//omp:target enter data map(to: s[1:n])
@@ -145,4 +145,33 @@ func TestOverlappingSlicesShareTheirElements(t *testing.T) {
 		right[2] = right[0] + 1
 	}
 	check.List(t, "s", s, 0, 5, 0, 6)
+}
+
+func TestRangeAndCopyWithinASection(t *testing.T) {
+	check.Clean(t)
+	s, sum := check.Count(0, 6), 0
+	//omp:target teams distribute parallel for map(s[2:5]) reduction(+: sum)
+	for _, v := range s[2:5] {
+		sum += v
+	}
+	//omp:target map(s[2:5])
+	copy(s[3:5], s[2:4:4])
+	check.List(t, "results", append(s, sum), 0, 1, 2, 2, 3, 5, 9)
+}
+
+func TestSectionOfOneRow(t *testing.T) {
+	check.Clean(t)
+	rows := [][]int{{1, 2, 3}}
+	//omp:target map(rows[0][1:])
+	rows[0][2] += rows[0][1]
+	check.List(t, "the row", rows[0], 1, 2, 5)
+}
+
+func TestSectionFromTheStartInACallee(t *testing.T) {
+	check.Clean(t)
+	s, got := newSolver(), 0
+	//omp:target data map(to: s.cur[:1])
+	//omp:target map(from: got)
+	got = s.at(0)
+	check.Same(t, "got", got, 2)
 }

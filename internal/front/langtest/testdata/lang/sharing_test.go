@@ -171,3 +171,43 @@ func TestLastprivate(t *testing.T) {
 	}
 	check.Same(t, "of simd", last, 2)
 }
+
+func TestFirstprivateValuesThatRefer(t *testing.T) {
+	check.Clean(t)
+	type cursor struct {
+		at    int
+		cells []int
+	}
+	c, p, out := cursor{1, []int{5, 6, 7}}, &vec{1, 2}, make([]int, 2)
+	//omp:target parallel num_threads(2) firstprivate(c, p)
+	{
+		c.at += target.ThreadNum()
+		out[target.ThreadNum()] = c.cells[c.at] + int(p.y)
+	}
+	check.List(t, "results", append(out, c.at), 8, 9, 1)
+}
+
+func TestKernelMovesItsOwnPointer(t *testing.T) {
+	check.Clean(t)
+	head := &node{value: 1, right: &node{value: 2}}
+	p := head
+	//omp:target firstprivate(p)
+	for ; p != nil; p = p.right {
+		p.value *= 10
+	}
+	check.List(t, "values", []int{p.value, head.right.value}, 10, 20)
+}
+
+func TestPrivateSliceIsResliced(t *testing.T) {
+	check.Clean(t)
+	stack, out := make([]int, 4), make([]int, 4)
+	//omp:target parallel for num_threads(2) private(stack)
+	for i := range out {
+		stack = stack[:0]
+		for j := range i {
+			stack = append(stack, j)
+		}
+		out[i] = len(stack)
+	}
+	check.List(t, "out", out, 0, 1, 2, 3)
+}

@@ -295,3 +295,18 @@ func TestParallelInACallee(t *testing.T) {
 	got[2][0], got[2][1] = rowSum(rows[0])
 	check.Same(t, "sums and threads", got, [3][2]int{{6, 2}, {9, 2}, {6, 2}})
 }
+
+func TestAtomicOperands(t *testing.T) {
+	check.Clean(t)
+	bins, keys, points, most := make([]float64, 2), []int{0, 1, 1, 1}, []vec{{1, 2}}, 0
+	//omp:target parallel for num_threads(4) map(most)
+	for i := range keys {
+		//omp:atomic
+		bins[keys[i]] += vec{x: 1}.plus(vec{x: points[0].x}).x
+		//omp:atomic
+		most = max(most, keys[i]+i)
+		//omp:atomic
+		points[0].y = float64(len(keys)) + points[0].y
+	}
+	check.List(t, "results", append(bins, float64(most), points[0].y), 2, 6, 4, 18)
+}

@@ -52,10 +52,17 @@ func gate(t *testing.T) []int32 {
 	return s
 }
 
+// A gate is guarded by critical, as the race detector ignores atomics outside the Go heap.
+
+func open(gate []int32) {
+	//omp:critical(gate)
+	gate[0] = 1
+}
+
 func pass(gate []int32) {
-	for open := int32(0); open == 0; {
-		//omp:atomic read
-		open = gate[0]
+	for state := int32(0); state == 0; {
+		//omp:critical(gate)
+		state = gate[0]
 	}
 }
 
@@ -68,8 +75,7 @@ func TestNowaitCapturesAndGoesOn(t *testing.T) {
 	//omp:target nowait depend(in: g) firstprivate(array)
 	s[0] = n + array[0]
 	s, n, array[0] = []int{0}, 2, 20
-	//omp:atomic write
-	g[0] = 1
+	open(g)
 	//omp:taskwait depend(out: g)
 	check.List(t, "results", []int{first[0], s[0], n}, 11, 0, 2)
 }
@@ -149,4 +155,46 @@ func TestTaskwaitWithoutTasks(t *testing.T) {
 	s[0]++
 	//omp:taskwait
 	check.List(t, "s", s, 1)
+}
+
+func TestTasksOnSwappedFields(t *testing.T) {
+	check.Clean(t)
+	s := newSolver()
+	for range 5 {
+		//omp:target teams distribute parallel for nowait depend(in: s.cur) depend(out: s.next)
+		for i := range s.cur {
+			s.next[i] = 2 * s.cur[i]
+		}
+		s.cur, s.next = s.next, s.cur
+	}
+	//omp:taskwait
+	check.List(t, "cur", s.cur, 32, 96)
+}
+
+func TestTasksOnSwappedFieldsThroughAMethod(t *testing.T) {
+	check.Clean(t)
+	s, g := newSolver(), gate(t)
+	//omp:target nowait is_device_ptr(g) depend(out: s.cur)
+	pass(g)
+	for range 3 {
+		//omp:target teams distribute parallel for nowait depend(in: s.cur) depend(out: s.next)
+		for i := range s.cur {
+			s.next[i] = s.at(i)
+		}
+		s.cur, s.next = s.next, s.cur
+	}
+	open(g)
+	//omp:taskwait
+	check.List(t, "cur", s.cur, 8, 24)
+}
+
+func TestTasksOfHostThreads(t *testing.T) {
+	check.Clean(t)
+	s := make([]int, 6)
+	//omp:parallel for num_threads(3)
+	for i := range s {
+		//omp:target nowait map(from: s[i:i+1])
+		s[i] = slowly(2 * i)
+	}
+	check.List(t, "s", s, 0, 1, 2, 3, 4, 5)
 }
