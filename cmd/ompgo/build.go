@@ -11,6 +11,10 @@ import (
 	"github.com/omptarget-go/omptarget/internal/front/load"
 	"github.com/omptarget-go/omptarget/internal/front/overlay"
 	"github.com/omptarget-go/omptarget/internal/front/store"
+
+	// With this import, a module's tool line for ompgo also keeps and vendors all that
+	// translated code needs.
+	_ "github.com/omptarget-go/omptarget/target/omprt"
 )
 
 // goCommand returns a command that translates and then becomes the go command of the same name.
@@ -47,7 +51,7 @@ func toolCommand() command {
 	return command{
 		name:      gocmd.ToolCommand,
 		arguments: "overlay count [wrapper ...] tool [arguments]",
-		doc:       "The go command runs this during a build with -cover, to give the cover tool the\ntranslated files.",
+		doc:       "The go command runs this during a build with -cover, to move the cover tool's\ncounters into the translated files.",
 		run:       func(_ io.Writer, args []string) error { return gocmd.ExecTool(args) },
 	}
 }

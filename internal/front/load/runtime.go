@@ -39,14 +39,17 @@ func (g *Graph) RequireRuntime() error {
 			cause, _, _ := strings.Cut(p.Error.Err, "\n")
 			cause, _, _ = strings.Cut(cause, "; to add")
 			return fmt.Errorf("directives need the runtime: %s\nTo add it, run\n%s"+
-				"That puts a tool line in go.mod, which keeps 'go mod tidy' from dropping the runtime", cause, g.remedy())
+				"That puts a tool line in go.mod, which keeps 'go mod tidy' from dropping the runtime", cause, g.remedy(cause))
 		}
 	}
 	return nil
 }
 
-func (g *Graph) remedy() string {
+func (g *Graph) remedy(cause string) string {
 	steps := "\tgo get -tool " + runtimeModule + "/cmd/ompgo\n"
+	if strings.Contains(cause, "replaced but not required") { // For a clone, go get would ask a proxy in vain.
+		steps = "\tgo mod edit -tool " + runtimeModule + "/cmd/ompgo\n\tgo mod tidy\n"
+	}
 	_, workspace := g.Go.ModuleFile()
 	_, err := os.Stat(g.vendorList())
 	switch {
