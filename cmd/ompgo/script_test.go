@@ -45,13 +45,18 @@ func register(name string, l listing) {
 }
 
 func TestScripts(t *testing.T) {
+	host := findHost(t)
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata",
 		RequireExplicitExec: true,
-		Cmds:                map[string]func(*testscript.TestScript, bool, []string){"misuse": misuse, "isjson": isJSON},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"misuse": misuse, "isjson": isJSON, "gomod": host.goMod, "publish": host.publish, "tree": tree,
+		},
+		Condition: host.condition,
 		Setup: func(env *testscript.Env) error {
 			// By default the race detector sleeps for a second at exit.
 			env.Setenv("GORACE", "atexit_sleep_ms=0 "+env.Getenv("GORACE"))
+			env.Vars = append(env.Vars, host.environment(env.WorkDir)...)
 			return nil
 		},
 	})

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+)
+
+const benchProgram = `package main
+
+import (
+	"fmt"
+
+	"github.com/omptarget-go/omptarget/target"
+)
+
+var _ target.Clause // so that both builds have the runtime to look at
+
+func main() {
+	y := make([]float32, 1000)
+	//omp:target teams distribute parallel for
+	for i := range y {
+		y[i] = float32(i)
+	}
+	fmt.Println(y[999])
+}
+`
+
+// BenchmarkUnchangedBuild runs "go build" and "ompgo build" in turn with nothing to do.
+func BenchmarkUnchangedBuild(b *testing.B) {
+	host, dir := findHost(b), b.TempDir()
+	if err := host.writeModule(dir, "example.com/bench", false); err != nil {
+		b.Fatal(err)
+	}
+	// The go command does not index a directory that has just changed.
+	source, past := filepath.Join(dir, "main.go"), time.Now().Add(-time.Minute)
+	if err := errors.Join(os.WriteFile(source, []byte(benchProgram), 0o666), os.Chtimes(source, past, past)); err != nil {
+		b.Fatal(err)
+	}
+	build := func(tool string) time.Duration {
+		cmd := exec.Command(tool, "build", "-o", "by-"+tool)
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), host.environment(dir)...)
+		start := time.Now()
+		if out, err := cmd.CombinedOutput(); err != nil {
+			b.Fatalf("%s build: %v\n%s", tool, err, out)
+		}
+		return time.Since(start)
+	}
+	build("go")
+	build("ompgo")
+	var plain, translated time.Duration
+	for b.Loop() {
+		plain += build("go")
+		translated += build("ompgo")
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(plain.Seconds()*1e3/float64(b.N), "go-ms/op")
+	b.ReportMetric(translated.Seconds()*1e3/float64(b.N), "ompgo-ms/op")
+	b.ReportMetric(float64(translated)/float64(plain), "ompgo/go")
+}
