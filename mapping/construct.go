@@ -1,6 +1,7 @@
 package mapping
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/layout"
@@ -156,7 +157,7 @@ func (c *Construct) grow() *item {
 	if n < cap(c.items) {
 		c.items = c.items[:n+1]
 	} else {
-		c.items = append(c.items, item{})
+		c.items = append(roomy(c.items, 1), item{})
 	}
 	it := &c.items[n]
 	it.claim, it.next = noClaim, noItem
@@ -248,6 +249,15 @@ func (c *Construct) Resident() bool {
 
 // maxKept is the most elements of a list that a cleared construct keeps room for.
 const maxKept = 1 << 14
+
+// roomy returns s with room for n more. It at least doubles, where append would copy a
+// list of millions five times over.
+func roomy[T any](s []T, n int) []T {
+	if n > cap(s)-len(s) {
+		return slices.Grow(s, max(n, len(s)))
+	}
+	return s
+}
 
 // emptied returns s with no elements, and with no pointers left behind in it.
 func emptied[T any](s []T) []T {

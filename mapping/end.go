@@ -202,7 +202,7 @@ func (c *Construct) reap(e *entry) {
 func (c *Construct) condemn(e *entry) {
 	e.owner, e.draining = c, true
 	c.shared = c.shared || e.transfers != 0
-	c.dying = append(c.dying, e)
+	c.dying = append(roomy(c.dying, 1), e)
 }
 
 func (c *Construct) dropEdge(g *guard, l *link) {

@@ -93,6 +93,9 @@ func NewError(device int, at site.Site, cl *Clause, err error) *Error {
 	e := &Error{Device: device, Source: at.Source(), Err: err}
 	if cl != nil {
 		e.Name, e.Host, e.Size = describe(cl.Name, cl.Layout), cl.begin(), cl.Size
+		if cl.Type&reached != 0 && cl.Name != "" {
+			e.Name = "data that " + cl.Name + " refers to"
+		}
 	}
 	return e
 }

@@ -126,7 +126,7 @@ func (c *Construct) follow(i int, dir layout.Moves) {
 		seen = false
 		for it := range links.Overlapping(begin, end) {
 			if l := &it.Value; l.moves&dir != 0 {
-				c.moves = append(c.moves, move{handle: l.handle(), reach: r, host: l.host, size: l.size, layout: l.layout})
+				c.moves = append(roomy(c.moves, 1), move{handle: l.handle(), reach: r, host: l.host, size: l.size, layout: l.layout})
 			}
 		}
 		return nil

@@ -118,6 +118,7 @@ func (c *Construct) forgetVisits() {
 func (c *Construct) walkRange(id itemID, begin, end uintptr) error {
 	parent := c.items[id].Clause
 	first := itemID(len(c.items))
+	c.items = roomy(c.items, int((end-begin)/parent.Layout.Size)) // Most elements have one reference.
 	err := c.walker.Refs(parent.Layout, unsafe.Add(parent.Begin, begin-parent.begin()), end-begin, func(p layout.Part) {
 		it := c.grow()
 		it.Begin, it.Size, it.Base, it.Layout, it.Name = p.Data, p.Size, uintptr(p.Data), p.Layout, parent.Name
@@ -140,6 +141,6 @@ func (c *Construct) walkRange(id itemID, begin, end uintptr) error {
 	if err != nil {
 		return c.Fail(&parent, err)
 	}
-	c.walks = append(c.walks, walk{id, begin, end, first, itemID(len(c.items))})
+	c.walks = append(roomy(c.walks, 1), walk{id, begin, end, first, itemID(len(c.items))})
 	return nil
 }

@@ -13,6 +13,9 @@ import (
 // Int is the conversion to int.
 func Int[T constraints.Integer](n T) int { return int(n) }
 
+// Index gives an untyped expression the type int.
+func Index(n int) int { return n }
+
 // Bool is the conversion to bool.
 func Bool[T ~bool](b T) bool { return bool(b) }
 
@@ -78,6 +81,11 @@ func Part[E any](v *target.View[E], lo, hi int) []E {
 			lo, hi, first, first+len(part), v.Len()))
 	}
 	return part[lo-first : hi-first]
+}
+
+// CappedPart is Part for [lo:hi:limit].
+func CappedPart[E any](v *target.View[E], lo, hi, limit int) []E {
+	return Part(v, lo, limit)[: hi-lo : limit-lo]
 }
 
 // Fresh returns a private slice like s, of n zero elements.

@@ -153,29 +153,38 @@ func Require(s *Site, needs target.Requirements) bool {
 	return s.Check(target.Default().Require(target.UnifiedSharedMemory))
 }
 
-// Global returns the running device's copy of a declare target variable.
-func Global[T any](t *target.Thread, name string, v *T) *T {
+// Global returns the running device's copy of a declare target variable, or nil if it
+// has a link clause and is not mapped.
+func Global[T any](t *target.Thread, v *T) *T {
 	if there := target.MappedPtr(t.Device(), v); there != nil {
 		return there
 	}
-	checkInPlace(t, name, unsafe.Sizeof(*v) == 0)
-	return v
+	return inPlace(t, v, unsafe.Sizeof(*v) == 0)
 }
 
-// LinkedSlice is Global for a slice with a link clause, whose header is never mapped.
-func LinkedSlice[S ~[]E, E any](t *target.Thread, name string, s *S) *S {
-	there := S(target.MappedSlice(t.Device(), *s))
-	if there == nil {
-		checkInPlace(t, name, len(*s) == 0)
-		there = *s
+// GlobalSlice is Global for a slice with a link clause, whose header is never mapped.
+func GlobalSlice[S ~[]E, E any](t *target.Thread, s *S) *S {
+	if there := S(target.MappedSlice(t.Device(), *s)); there != nil {
+		return &there
 	}
-	return &there
+	return inPlace(t, s, len(*s) == 0)
 }
 
-func checkInPlace(t *target.Thread, name string, empty bool) {
-	if !empty && !target.IsAccessible(t.Device(), make([]byte, 1)) {
+var hostMemory [1]byte
+
+func inPlace[T any](t *target.Thread, v *T, empty bool) *T {
+	if empty || target.IsAccessible(t.Device(), hostMemory[:]) {
+		return v
+	}
+	return nil
+}
+
+// Linked returns what Global has found for a link variable, or panics.
+func Linked[T any](there *T, name string) *T {
+	if there == nil {
 		panic("the declare target variable " + name + " is not on the device; name it in a map clause")
 	}
+	return there
 }
 
 var criticals sync.Map // name to *sync.Mutex

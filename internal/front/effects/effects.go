@@ -46,8 +46,8 @@ type Kernel struct {
 	Body ast.Stmt
 	// Roots has the root that each expression stands for, if any.
 	Roots map[ast.Expr]*Root
-	// Reads and Writes are expressions that clauses use, with all that they refer to.
-	Reads, Writes []ast.Expr
+	// Clauses read all that Reads reach, assign to Writes, and assign to what Elements refer to.
+	Reads, Writes, Elements []ast.Expr
 	// Copies are expressions that threads have copies of, which may refer to what they do.
 	Copies []ast.Expr
 }
@@ -72,11 +72,10 @@ func Analyze(w World, k *Kernel) []Problem {
 			a.escape(top.value(e), true)
 		}
 		for _, e := range k.Writes {
-			if _, isSlice := Core(k.Info.TypeOf(e)).(*types.Slice); isSlice {
-				top.store(a.follow(top.value(e)), nil, e)
-			} else {
-				top.store(top.places(e), nil, e)
-			}
+			top.store(top.places(e), nil, e)
+		}
+		for _, e := range k.Elements {
+			top.store(a.follow(top.value(e)), nil, e)
 		}
 	}
 	return a.problems

@@ -178,7 +178,11 @@ func (a *analysis) load(places []*location, pos token.Pos) (v value) {
 
 func (a *analysis) checkReachable(l *location, pos token.Pos) {
 	if l.bound {
-		a.problem(pos, fmt.Sprintf("%s is %s and stays on the host, so a kernel cannot use it", l.name, l.what))
+		message := fmt.Sprintf("%s is %s and stays on the host, so a kernel cannot use it", l.name, l.what)
+		if _, isFunc := Core(l.typ).(*types.Signature); isFunc && l.parent == nil {
+			message += "; declare it inside the region, or as a function of the package"
+		}
+		a.problem(pos, message)
 	}
 }
 

@@ -155,7 +155,11 @@ func (sc *scanner) region(r *region, private map[key]bool) {
 			}
 		default:
 			sc.node(o.base, private, nil)
-			sc.analysis.Writes = append(sc.analysis.Writes, o.base)
+			if isSlice(t) || c.Kind == directive.Reduction && is[*types.Pointer](t) {
+				sc.analysis.Elements = append(sc.analysis.Elements, o.base)
+			} else {
+				sc.analysis.Writes = append(sc.analysis.Writes, o.base)
+			}
 			for _, bound := range []ast.Expr{o.lo, o.hi} {
 				if bound != nil {
 					sc.read(bound, private)
@@ -246,7 +250,7 @@ func (sc *scanner) describe(c *capture) {
 			c.implicit = clause.Type
 		}
 	}
-	if g := sc.globalOf(c.variable); c.clause == nil && c.implicit == "none" && !sc.named[c.key] && (g == nil || !g.onDevice) {
+	if g := sc.globalOf(c.variable); c.clause == nil && c.implicit == "none" && !sc.kernel.incomplete && !sc.named[c.key] && (g == nil || !g.onDevice) {
 		sc.errorf(c.uses[0].expr.Pos(), "%s needs a clause, because of defaultmap(none)", c)
 	}
 }
@@ -307,7 +311,7 @@ func (sc *scanner) chooseForm(c *capture) {
 		}
 	}
 	for _, e := range sc.analysis.Writes {
-		if !isSlice(c.typ) && slices.ContainsFunc(c.uses, func(u use) bool { return u.expr == e }) && !c.assigned.IsValid() {
+		if slices.ContainsFunc(c.uses, func(u use) bool { return u.expr == e }) && !c.assigned.IsValid() {
 			c.assigned = e.Pos()
 		}
 	}

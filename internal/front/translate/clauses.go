@@ -6,6 +6,7 @@ import (
 	"go/token"
 	"go/types"
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/omptarget-go/omptarget/internal/front/directive"
@@ -126,25 +127,25 @@ func elementOf(t types.Type) types.Type {
 	return nil
 }
 
-// checkClauses resolves the names in a directive's clauses, and checks their types.
+// checkClauses resolves the names in a directive's clauses, and checks their types. It
+// drops those with mistakes, so that the rest can be checked, and reports whether all stay.
 func (f *file) checkClauses(r *region) bool {
-	ok := true
-	for _, c := range r.Clauses {
-		resolved := true
+	n := len(r.Clauses)
+	r.Clauses = slices.DeleteFunc(r.Clauses, func(c *directive.Clause) bool {
+		ok := true
 		for e := range clauseExpressions(c) {
-			resolved = f.check(e, r.scopePos) && resolved
+			ok = f.check(e, r.scopePos) && ok
 		}
-		if ok = ok && resolved; !resolved {
-			continue
+		if !ok {
+			return true
 		}
-		if c.Value != nil {
-			ok = f.checkValue(c) && ok
-		}
+		ok = c.Value == nil || f.checkValue(c)
 		for _, item := range c.Items {
 			ok = f.checkItem(c, item) && ok
 		}
-	}
-	return ok
+		return !ok
+	})
+	return len(r.Clauses) == n
 }
 
 func (f *file) checkValue(c *directive.Clause) bool {

@@ -332,13 +332,23 @@ func (t *translator) shortPosition(pos token.Pos) string {
 
 // callClone makes a call go to the function's clone.
 func (e *editor) callClone(call *ast.CallExpr, fn *function) {
-	if len(call.Args) == 1 && is[*types.Tuple](e.typeOf(call.Args[0])) {
-		e.errorf(call.Args[0].Pos(), "%s is given its thread as a hidden argument here, so assign these results to variables first", fn.obj.Name())
-	}
 	e.instead = with(e.instead, calleeName(call), fn.clone)
+	position := 0 // of the thread among the arguments
 	if selector, ok := ast.Unparen(call.Fun).(*ast.SelectorExpr); ok && e.Info.Types[selector.X].IsType() { // T.M(x)
+		position = 1
+	}
+	switch {
+	case len(call.Args) == 1 && is[*types.Tuple](e.typeOf(call.Args[0])): // f(g()) has no room for another.
+		var names, results []string
+		for i, v := range slices.Collect(e.typeOf(call.Args[0]).(*types.Tuple).Variables()) {
+			names, results = append(names, e.local(fmt.Sprint("result", i))), append(results, e.spell(v.Type(), call.Pos()))
+		}
+		e.insert(call.Args[0].Pos(), fmt.Sprintf("func() (%s) { %s := ",
+			strings.Join(slices.Insert(results, position, "*"+e.api("Thread")), ", "), strings.Join(names, ", ")))
+		e.insert(call.Args[0].End(), "; return "+strings.Join(slices.Insert(names, position, e.thread), ", ")+" }()")
+	case position == 1:
 		e.insert(call.Args[0].End(), ", "+e.thread)
-	} else {
+	default:
 		e.insert(call.Lparen+1, e.thread+", ")
 	}
 }

@@ -323,10 +323,12 @@ func (t *translator) findChangedVariables() {
 // bindGlobal returns the statement that looks up the running device's copy of a
 // declare target variable, and the scope in which that stands for it.
 func (f *file) bindGlobal(e ast.Expr, k key, s scope) (string, scope) {
-	lookUp, name := "Global", f.local("device_"+f.nameFor(k))
-	if f.globalOf(k.variable).link && isSlice(k.variable.Type()) {
-		lookUp = "LinkedSlice"
+	name, variable := f.local("device_"+f.nameFor(k)), f.text(e, scope{})
+	lookUp, stands := "Global", name
+	if f.globalOf(k.variable).link { // It need only be mapped if the code gets as far as using it.
+		if stands = fmt.Sprintf("%s(%s, %q)", f.rt("Linked"), name, k.variable.Name()); isSlice(k.variable.Type()) {
+			lookUp = "GlobalSlice"
+		}
 	}
-	return fmt.Sprintf("%s := %s(%s, %q, &%s)\n", name, f.rt(lookUp), s.thread, k.variable.Name(), f.text(e, scope{})),
-		s.binding(k, binding{text: "(*" + name + ")"})
+	return fmt.Sprintf("%s := %s(%s, &%s)\n", name, f.rt(lookUp), s.thread, variable), s.binding(k, binding{text: "(*" + stands + ")"})
 }

@@ -108,7 +108,7 @@ func (f *file) argument(r *region, c *capture, s scope) (setUp, value, clause st
 	if value = data; c.form == byView {
 		value = f.api("ViewOf") + "(" + data + ")"
 	}
-	mapType, only := f.impliedType(c)
+	mapType, only := f.impliedType(r, c)
 	switch {
 	case mapType == "" || c.form == byValue && !effects.HoldsReferences(c.typ):
 		return setUp, value, ""
@@ -120,7 +120,7 @@ func (f *file) argument(r *region, c *capture, s scope) (setUp, value, clause st
 
 // impliedType returns the map type of a capture that has no map clause, and the call
 // that narrows it to what the kernel uses.
-func (f *file) impliedType(c *capture) (mapType, only string) {
+func (f *file) impliedType(r *region, c *capture) (mapType, only string) {
 	isReference := is[*types.Pointer](c.typ) || isBasic(c.typ, types.IsString)
 	switch kind := c.kind(); {
 	case kind == directive.Map:
@@ -143,7 +143,7 @@ func (f *file) impliedType(c *capture) (mapType, only string) {
 	case c.form == byValue && !effects.HoldsReferences(c.typ):
 		return "", ""
 	}
-	reads, writes := c.root.Uses()
+	reads, writes := f.usesOf(r, c)
 	if mapType = f.api("To"); len(writes) > 0 {
 		mapType = f.api("ToFrom")
 	}
@@ -158,6 +158,25 @@ func (f *file) impliedType(c *capture) (mapType, only string) {
 		only = ".Only(" + f.declare("Uses", args, func(name string) string { return "var " + name + " = " + f.api("NewUses") + "(" + args + ")" }) + ")"
 	}
 	return mapType + "|" + f.api("Implicit"), only
+}
+
+// usesOf returns the paths of a capture that are read and written. Whether a field that
+// has a clause of its own is copied back is that clause's business.
+func (f *file) usesOf(r *region, c *capture) (reads, writes []string) {
+	reads, all := c.root.Uses()
+	for _, path := range all {
+		named := false
+		for clause, item := range items(r.Directive, directive.Map) {
+			k, _ := f.clauseKey(clause, item)
+			named = named || k.variable == c.variable && !f.operand(item).cut && strings.HasPrefix(c.path+"."+path+".", k.path+".")
+		}
+		if named {
+			reads = append(reads, path)
+		} else {
+			writes = append(writes, path)
+		}
+	}
+	return reads, writes
 }
 
 // kernelBody returns the statements of a kernel's function. Where a slice may be mapped

@@ -211,8 +211,8 @@ func (f *file) tripCount(l *loop, first, step string, s scope) string {
 	case l.over != nil:
 		return f.rt("Times") + "(" + f.text(l.over, s) + ")"
 	case first == "":
-		if first, step = f.text(l.first, s), f.stepText(l, s); f.Info.Types[l.first].Value != nil && types.Identical(f.typeOf(l.index), types.Typ[types.Int]) {
-			first = f.rt("Int") + "(" + first + ")" // Else a bound of 1e6 would make both a float64.
+		if first, step = f.text(l.first, s), f.stepText(l, s); types.Identical(f.typeOf(l.index), types.Typ[types.Int]) {
+			first = f.rt("Index") + "(" + first + ")" // Else a bound of 1e6 would make both a float64.
 		}
 	}
 	test := map[token.Token]string{token.LSS: "Less", token.LEQ: "LessEqual", token.GTR: "Greater", token.GEQ: "GreaterEqual"}[l.test]

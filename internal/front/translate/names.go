@@ -72,12 +72,13 @@ func (f *file) declare(kind, purpose string, declaration func(name string) strin
 	return f.topLevel[kind+purpose]
 }
 
-// site returns the omprt.Site of the directive at pos.
+// site returns the omprt.Site of the directive at pos. It has no directory, which
+// -trimpath could not remove.
 func (f *file) site(pos token.Pos) string {
 	at := f.Fset.Position(pos)
 	return f.declare("Site", at.String(), func(name string) string {
 		return fmt.Sprintf("var %s = %s{Source: %s{File: %q, Line: %d, Column: %d}}",
-			name, f.rt("Site"), f.api("Source"), f.fileName(at), at.Line, at.Column)
+			name, f.rt("Site"), f.api("Source"), filepath.Base(at.Filename), at.Line, at.Column)
 	})
 }
 

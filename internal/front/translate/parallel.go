@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/omptarget-go/omptarget/internal/front/directive"
+	"github.com/omptarget-go/omptarget/internal/front/effects"
 )
 
 // parallel is teams, parallel, the loops and single, in any combination without target.
@@ -87,8 +88,11 @@ func (f *file) privatise(r *region, acts directive.Set, s scope) privatisation {
 			}
 			o := f.operand(item)
 			k, _ := f.keyOf(o.base)
-			v := private{file: f, region: r, outer: s, operand: o, name: f.nameFor(k), typ: f.typeOf(o.base)}
-			declaration := ""
+			v := private{file: f, region: r, outer: s, operand: o, name: f.nameFor(k), typ: f.typeOf(o.base), reduces: kind == directive.Reduction}
+			if v.label = v.name; declared[k] { // Several sections of one variable may each have a reduction.
+				v.label += fmt.Sprint(len(p.before))
+			}
+			declaration, start := "", ""
 			switch kind {
 			case directive.FirstPrivate:
 				declaration = v.copied()
@@ -100,14 +104,17 @@ func (f *file) privatise(r *region, acts directive.Set, s scope) privatisation {
 				declaration, p.before, p.last = v.zero(), p.before+v.destination(), p.last+v.handIn(f.rt("Last"))
 			case directive.Reduction:
 				operator, initial := f.operator(c.Operator, item, v.chooseResult(c.Operator.Text))
-				declaration, p.before, p.after = v.initial(initial), p.before+v.destination(), p.after+v.handIn(operator)
+				declaration, start, p.before, p.after = v.zero(), v.initial(initial), p.before+v.destination(), p.after+v.handIn(operator)
 			}
 			if kind == directive.LastPrivate || kind == directive.Reduction {
 				p.teamsOwn = p.teamsOwn || f.isTeamsOwn(r, k)
 			}
 			if !declared[k] {
-				declared[k], declarations = true, declarations+declaration+"_ = "+v.name+"\n"
+				if declared[k], declarations = true, declarations+declaration; kind == directive.Private || kind == directive.FirstPrivate {
+					declarations += "_ = " + v.name + "\n"
+				}
 			}
+			declarations += start
 			p.scope = p.binding(k, binding{text: v.name})
 		}
 	}
@@ -135,17 +142,19 @@ func (f *file) isTeamsOwn(r *region, k key) bool {
 type private struct {
 	*file
 	operand
-	region *region
-	outer  scope
-	name   string
-	typ    types.Type
-	whole  bool       // an array that is combined as one value
-	scalar types.Type // what is combined, if the elements are arrays themselves
+	region  *region
+	outer   scope
+	label   string // for the names that go with it
+	name    string
+	typ     types.Type
+	reduces bool
+	whole   bool       // an array that is combined as one value
+	scalar  types.Type // what is combined, if the elements are arrays themselves
 }
 
 // byElement reports whether results are combined element by element.
 func (v *private) byElement() bool {
-	return !v.whole && elementOf(v.typ) != nil && !is[*types.Pointer](v.typ)
+	return !v.whole && elementOf(v.typ) != nil && (v.reduces || !is[*types.Pointer](v.typ))
 }
 
 // chooseResult returns the type that an operator combines: the variable's, or that of
@@ -175,6 +184,9 @@ func (v *private) flat(elements string) string {
 func (v *private) spelled() string { return v.spell(v.typ, v.region.scopePos) }
 
 func (v *private) zero() string {
+	if p, ok := effects.Core(v.typ).(*types.Pointer); ok && v.byElement() {
+		return fmt.Sprintf("%s := &%s{}\n", v.name, v.spell(p.Elem(), v.region.scopePos))
+	}
 	if isSlice(v.typ) {
 		return fmt.Sprintf("%s := %s[%s](%s)\n", v.name, v.rt("Fresh"), v.spelled(), v.length(v.base, v.outer))
 	}
@@ -188,7 +200,7 @@ func (v *private) copied() string {
 	return fmt.Sprintf("%s := %s\n", v.name, v.text(v.base, v.outer))
 }
 
-func (v *private) into() string { return v.local("shared_" + v.name) }
+func (v *private) into() string { return v.local("shared_" + v.label) }
 
 // destination names where the results go, before the private variable hides it.
 func (v *private) destination() string {
@@ -198,7 +210,7 @@ func (v *private) destination() string {
 	code := fmt.Sprintf("%s := %s\n", v.into(), v.section(v.operand, v.outer))
 	if v.cut {
 		lo, _ := v.bounds(v.operand, v.outer)
-		code += fmt.Sprintf("%s := %s\n", v.local("first_"+v.name), lo)
+		code += fmt.Sprintf("%s := %s\n", v.local("first_"+v.label), lo)
 	}
 	return code
 }
@@ -206,24 +218,24 @@ func (v *private) destination() string {
 // part returns the elements of the private variable that are results.
 func (v *private) part() string {
 	if v.cut {
-		return v.flat(fmt.Sprintf("%s[%s:][:%s(%s)]", v.name, v.local("first_"+v.name), v.rt("Len"), v.into()))
+		return v.flat(fmt.Sprintf("%s[%s:][:%s(%s)]", v.name, v.local("first_"+v.label), v.rt("Len"), v.into()))
 	}
 	return v.flat(v.name + "[:]")
 }
 
-// initial declares a reduction's private variable.
+// initial gives a reduction's private variable, which is zero, its first value.
 func (v *private) initial(i identity) string {
 	switch each := v.byElement(); {
 	case i.constant != "" && each:
-		return v.zero() + fmt.Sprintf("%s(%s, %s)\n", v.rt("Fill"), v.part(), i.constant)
+		return fmt.Sprintf("%s(%s, %s)\n", v.rt("Fill"), v.part(), i.constant)
 	case i.constant != "":
-		return v.zero() + v.name + " = " + i.constant + "\n"
+		return v.name + " = " + i.constant + "\n"
 	case i.function != "" && each:
-		return v.zero() + fmt.Sprintf("%s(%s, %s, %s)\n", v.rt("Initialise"), v.part(), v.flat(v.into()), i.function)
+		return fmt.Sprintf("%s(%s, %s, %s)\n", v.rt("Initialise"), v.part(), v.flat(v.into()), i.function)
 	case i.function != "":
-		return fmt.Sprintf("%s := %s(*%s)\n", v.name, i.function, v.into())
+		return fmt.Sprintf("%s = %s(*%s)\n", v.name, i.function, v.into())
 	}
-	return v.zero()
+	return ""
 }
 
 func (v *private) handIn(operator string) string {

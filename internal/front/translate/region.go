@@ -11,12 +11,13 @@ import (
 // A region is a directive inside a function, with the statement that it governs.
 type region struct {
 	*directive.Directive
-	stmt     ast.Stmt       // labels and all; nil if it stands alone
-	inner    *region        // the next directive on the same statement
-	parent   *region        // that it lies in, even through a function literal
-	function *ast.BlockStmt // the body of the innermost function
-	owner    *ast.FuncDecl  // the declaration that it lies in, if that is a function
-	scopePos token.Pos      // where its names are looked up
+	stmt       ast.Stmt       // labels and all; nil if it stands alone
+	inner      *region        // the next directive on the same statement
+	parent     *region        // that it lies in, even through a function literal
+	function   *ast.BlockStmt // the body of the innermost function
+	owner      *ast.FuncDecl  // the declaration that it lies in, if that is a function
+	incomplete bool           // a clause with a mistake has been dropped
+	scopePos   token.Pos      // where its names are looked up
 
 	// acts is what it does: without simd, and with loop bound to a level.
 	acts  directive.Set
@@ -70,7 +71,8 @@ func (f *file) readDirectives() {
 		for e := range expressions(d) {
 			f.sources[f.Fset.File(e.Node.Pos())] = e.Source
 		}
-		if r := f.place(d); r != nil && f.checkClauses(r) {
+		if r := f.place(d); r != nil {
+			r.incomplete = !f.checkClauses(r)
 			f.adopt(r)
 		}
 	}

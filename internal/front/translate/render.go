@@ -202,6 +202,9 @@ func (e *editor) expression(n ast.Expr) bool {
 	case *ast.SliceExpr:
 		if text == "" && e.viewOf(n.X, e.scope) != "" && !n.Slice3 {
 			text = e.section(operand{base: n.X, lo: n.Low, hi: n.High}, e.scope)
+		} else if text == "" && e.viewOf(n.X, e.scope) != "" {
+			lo, hi := e.bounds(operand{base: n.X, lo: n.Low, hi: n.High}, e.scope)
+			text = e.asPartOf(n.X, fmt.Sprintf("%s(&%s, %s, %s, %s)", e.rt("CappedPart"), e.viewOf(n.X, e.scope), lo, hi, e.integer(n.Max, e.scope)), e.scope)
 		}
 	case *ast.CallExpr:
 		if text == "" {
@@ -310,8 +313,12 @@ func (f *file) section(o operand, s scope) string {
 	if view == "" {
 		return f.primary(o.base, s) + "[" + lo + ":" + hi + "]"
 	}
-	part := fmt.Sprintf("%s(&%s, %s, %s)", f.rt("Part"), view, lo, hi)
-	if t := f.typeOf(o.base); isSlice(t) {
+	return f.asPartOf(o.base, fmt.Sprintf("%s(&%s, %s, %s)", f.rt("Part"), view, lo, hi), s)
+}
+
+// asPartOf gives a plain slice the type that slicing x has.
+func (f *file) asPartOf(x ast.Expr, part string, s scope) string {
+	if t := f.typeOf(x); isSlice(t) {
 		return f.convertSlice(part, t, s.kernel.scopePos)
 	}
 	return part

@@ -77,6 +77,7 @@ func Translate(p Program, style Style) Result {
 		x, y := p.Fset.Position(a.Pos), p.Fset.Position(b.Pos)
 		return cmp.Or(cmp.Compare(x.Filename, y.Filename), x.Line-y.Line, x.Column-y.Column)
 	})
+	t.dropLesserWarnings()
 	if slices.ContainsFunc(t.diagnostics, func(d Diagnostic) bool { return !d.Warning }) {
 		files = nil
 	}

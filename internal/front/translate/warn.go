@@ -13,7 +13,7 @@ import (
 // the host goes on to read them.
 func (f *file) warnOfLostWrites(r *region) {
 	for _, c := range r.captures {
-		if c.form == byValue && c.kind() == "" && c.assigned.IsValid() && f.isReadAfter(r, c.variable) {
+		if c.form == byValue && c.kind() == "" && c.assigned.IsValid() && !r.incomplete && f.isReadAfter(r, c.variable) {
 			f.warnf(c.assigned, "%s is implicitly firstprivate, so the host will not see this write; add %s", c, remedy(c))
 		}
 	}
@@ -56,7 +56,7 @@ func (f *file) isReadAfter(r *region, v *types.Var) (read bool) {
 
 // warnOfRaces warns of writes to one shared variable by every iteration of a parallel loop.
 func (f *file) warnOfRaces(r *region) {
-	if !r.acts.Has(directive.Distribute|directive.For) || r.loops == nil {
+	if !r.acts.Has(directive.Distribute|directive.For) || r.loops == nil || r.incomplete {
 		return
 	}
 	// What is declared or made private inside the region that starts the threads is not shared.
@@ -98,7 +98,7 @@ func (f *file) warnOfRaces(r *region) {
 		}
 		for _, target := range targetsOf(n) {
 			if k, ok := f.fixedTarget(target, private); ok && isShared(k.variable) {
-				f.warnf(target.Pos(), "every iteration of this parallel loop may write %s, which is shared; use reduction, atomic, critical or private", types.ExprString(target))
+				f.warnf(target.Pos(), "every iteration of this parallel loop may write %s, which is shared; %s", types.ExprString(target), f.cure(n, target))
 			}
 		}
 		_, isFunc := n.(*ast.FuncLit)
@@ -126,4 +126,34 @@ func (f *file) fixedTarget(e ast.Expr, private map[key]bool) (key, bool) {
 		}
 	}
 	return k, isKey
+}
+
+// dropLesserWarnings leaves one message where several are about the same write: an
+// error, or else the warning that came last, which is that of a race.
+func (t *translator) dropLesserWarnings() {
+	all := slices.Clone(t.diagnostics)
+	t.diagnostics = t.diagnostics[:0]
+	for i, d := range all {
+		same := func(other Diagnostic) bool { return other.Pos == d.Pos }
+		if !d.Warning || !slices.ContainsFunc(all[i+1:], same) && !slices.ContainsFunc(all[:i], func(e Diagnostic) bool { return same(e) && !e.Warning }) {
+			t.diagnostics = append(t.diagnostics, d)
+		}
+	}
+}
+
+// cure suggests what to do about a statement that writes a shared target.
+func (f *file) cure(s ast.Node, target ast.Expr) string {
+	stmt, _ := s.(ast.Stmt)
+	_, source, assignment := single(stmt)
+	operator := map[token.Token]string{token.INC: "+", token.DEC: "+", token.ADD_ASSIGN: "+", token.SUB_ASSIGN: "+",
+		token.MUL_ASSIGN: "*", token.AND_ASSIGN: "&", token.OR_ASSIGN: "|", token.XOR_ASSIGN: "^"}[assignment]
+	if call, ok := source.(*ast.CallExpr); ok && assignment == token.ASSIGN && mentions(call, target) {
+		if builtin, ok := f.callee(call).(*types.Builtin); ok && (builtin.Name() == "min" || builtin.Name() == "max") {
+			operator = builtin.Name()
+		}
+	}
+	if operator == "" || !isBasic(f.typeOf(target), types.IsNumeric) {
+		return "use reduction, atomic, critical or private"
+	}
+	return "add reduction(" + operator + ": " + types.ExprString(target) + "), or use atomic or critical"
 }
