@@ -177,7 +177,7 @@ func (k *kernelRun) translate() error {
 			(*viewHeader)(slot).narrow(p, r.elem.Size)
 		default:
 			return c.FailAt(b.clause, &mapping.Clause{Begin: data, Size: size, Layout: r.elem, Name: r.name},
-				fmt.Errorf("%w, and the kernel needs all of it", ErrPartlyMapped))
+				fmt.Errorf("%w, and the kernel needs all of it; only a slice that it indexes through a View can do with a part", ErrPartlyMapped))
 		}
 	}
 	return nil
