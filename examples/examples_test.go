@@ -112,7 +112,8 @@ func run(t *testing.T, dir string, env []string, name string, args ...string) (s
 	var out, errOut strings.Builder
 	cmd.Stdout, cmd.Stderr = &out, &errOut
 	if err := cmd.Run(); err != nil {
-		t.Fatalf("%s: %v\n%s%s", cmd, err, &out, &errOut)
+		trace := regexp.MustCompile(`.* device \d+ info: .*\n`)
+		t.Fatalf("%s: %v\n%s%s", cmd, err, &out, trace.ReplaceAllString(errOut.String(), ""))
 	}
 	return out.String(), errOut.String()
 }
