@@ -50,6 +50,23 @@ type Kernel struct {
 	Reads, Writes, Elements []ast.Expr
 	// Copies are expressions that threads have copies of, which may refer to what they do.
 	Copies []ast.Expr
+
+	// Analyze fills in the rest, without duplicates and in the order of discovery.
+	Generic        []GenericUse
+	WrittenGlobals []GlobalWrite
+}
+
+// A GenericUse is a use of the host's data that works for some type arguments only.
+type GenericUse struct {
+	Name   string     // of the data
+	Type   types.Type // a type parameter that it is or has in it, and that need not be a number or bool
+	Stores bool       // rather than reads
+}
+
+// A GlobalWrite is a store into or through a package variable that is not on the device.
+type GlobalWrite struct {
+	Var *types.Var
+	Pos token.Pos // of the first such store
 }
 
 // A Problem is something that the kernel may do, and that cannot work on a device.
@@ -81,6 +98,20 @@ func Analyze(w World, k *Kernel) []Problem {
 	return a.problems
 }
 
+func (a *analysis) noteGeneric(l *location, stores bool) {
+	for _, param := range openParameters(l.typ) {
+		if use := (GenericUse{l.name, param, stores}); !slices.Contains(a.kernel.Generic, use) {
+			a.kernel.Generic = append(a.kernel.Generic, use)
+		}
+	}
+}
+
+func (a *analysis) noteGlobal(v *types.Var, pos token.Pos) {
+	if v != nil && !slices.ContainsFunc(a.kernel.WrittenGlobals, func(w GlobalWrite) bool { return w.Var == v }) {
+		a.kernel.WrittenGlobals = append(a.kernel.WrittenGlobals, GlobalWrite{v, pos})
+	}
+}
+
 type analysis struct {
 	world  World
 	kernel *Kernel
@@ -99,6 +130,9 @@ func (a *analysis) problem(pos token.Pos, message string) {
 		a.problems = append(a.problems, Problem{pos, message})
 	}
 }
+
+// Writes reports whether the kernel may write any of the host's data through r.
+func (r *Root) Writes() bool { return r.host != nil && r.host.writtenBelow() }
 
 // Uses returns the paths that the kernel may only read, and those that it may write,
 // in the form that target.NewUses takes.

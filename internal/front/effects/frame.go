@@ -47,7 +47,7 @@ func (f *frame) site(node ast.Node, n int) *location {
 func (f *frame) variable(obj types.Object) *location {
 	if v, ok := obj.(*types.Var); ok && v.Kind() == types.PackageVar {
 		if f.globals[v] == nil {
-			if f.globals[v] = new(location); f.world.OnDevice(v) {
+			if f.globals[v] = outsideLocation(v); f.world.OnDevice(v) {
 				f.globals[v] = hostLocation(nil, "", v.Name(), v.Type())
 			}
 		}
@@ -73,10 +73,12 @@ func (f *frame) root(r *Root) *location {
 func (f *frame) store(places []*location, v value, at ast.Node) {
 	for _, l := range places {
 		if !l.isHost() {
+			f.noteGlobal(l.global, at.Pos())
 			f.add(&l.stored, v)
 			continue
 		}
 		l.written = true
+		f.noteGeneric(l, true)
 		f.escape(v, false)
 		if f.checkReachable(l, at.Pos()); HoldsReferences(l.typ) {
 			f.problem(at.Pos(), fmt.Sprintf("a kernel cannot store into %s, which is mapped and holds a pointer, slice or string: "+
@@ -253,7 +255,11 @@ func (f *frame) findPlaces(e ast.Expr) []*location {
 			return f.places(e.X)
 		case *types.Map:
 			places := f.follow(f.value(e.X))
-			f.store(places, f.value(e.Index), e)
+			key := f.value(e.Index)
+			f.escape(key, false)
+			for _, l := range places {
+				f.add(&l.stored, key)
+			}
 			return places
 		default:
 			f.use(e.Index)

@@ -23,6 +23,9 @@ type location struct {
 	read, written bool   // with everything below
 	recursive     bool
 
+	outside bool       // it stands for all that can be reached from it
+	global  *types.Var // that it is reached from, if any
+
 	// The kernel's own memory holds whatever has been stored in it.
 	stored value
 	flat   value // see contents
@@ -60,6 +63,12 @@ func hostLocation(parent *location, field, name string, t types.Type) *location 
 	return l
 }
 
+func outsideLocation(global *types.Var) *location {
+	l := &location{outside: true, global: global}
+	l.stored = value{{at: l, address: true}, {fn: &unknown}}
+	return l
+}
+
 func (l *location) child(field string) *location {
 	if i := slices.IndexFunc(l.below, func(c *location) bool { return c.field == field }); i >= 0 {
 		return l.below[i]
@@ -77,7 +86,7 @@ func (l *location) fieldOf(name string) *location {
 	}
 	var c *location
 	if !l.isHost() {
-		if l.depth == maxDepth {
+		if l.outside || l.depth == maxDepth {
 			return l
 		}
 		c = &location{parent: l, field: name, depth: l.depth + 1}
@@ -170,6 +179,7 @@ func (a *analysis) load(places []*location, pos token.Pos) (v value) {
 			case *types.Struct, *types.Pointer, *types.Slice:
 			default:
 				l.read = true
+				a.noteGeneric(l, false)
 			}
 		}
 	}
@@ -220,6 +230,7 @@ func (a *analysis) escape(v value, writes bool) {
 			}
 			return
 		}
+		a.noteGeneric(l, false)
 		if l.read = true; writes && (t.address || HoldsReferences(l.typ)) {
 			l.written = true
 		}

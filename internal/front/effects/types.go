@@ -132,3 +132,25 @@ func withoutArrays(t types.Type) types.Type {
 		t = array.Elem()
 	}
 }
+
+// openParameters returns the type parameters that a value of type t has in it, and that
+// need not be numbers or bools.
+func openParameters(t types.Type) (params []types.Type) {
+	if param, ok := types.Unalias(t).(*types.TypeParam); ok {
+		if IsBasic(param, types.IsNumeric|types.IsBoolean) {
+			return nil
+		}
+		return []types.Type{param}
+	}
+	switch t := Core(t).(type) {
+	case *types.Array:
+		return openParameters(t.Elem())
+	case *types.Struct:
+		for i := range t.NumFields() {
+			if !Excluded(t, i) {
+				params = append(params, openParameters(t.Field(i).Type())...)
+			}
+		}
+	}
+	return params
+}
