@@ -3,6 +3,7 @@ package omprt_test
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"testing"
@@ -116,5 +117,24 @@ func TestCriticalIsLeftByAPanic(t *testing.T) {
 	}
 	if group.Wait(); n != 50 {
 		t.Errorf("%d of 50 increments are left", n)
+	}
+}
+
+func TestIdentities(t *testing.T) {
+	type named int16
+	for _, c := range []struct{ got, want any }{
+		{omprt.Highest(int8(0)), int8(math.MaxInt8)},
+		{omprt.Lowest(named(0)), named(math.MinInt16)},
+		{omprt.Highest(int64(0)), int64(math.MaxInt64)},
+		{omprt.Lowest(int64(0)), int64(math.MinInt64)},
+		{omprt.Highest(uint64(0)), uint64(math.MaxUint64)},
+		{omprt.Lowest(uint8(1)), uint8(0)},
+		{omprt.Highest(float32(0)), float32(math.Inf(1))},
+		{omprt.Lowest(0.0), math.Inf(-1)},
+		{omprt.AllBits(named(0)), named(-1)},
+	} {
+		if c.got != c.want {
+			t.Errorf("got the %T %[1]v, want %v", c.got, c.want)
+		}
 	}
 }

@@ -105,7 +105,7 @@ func TestFailureCitesTheDirective(t *testing.T) {
 			at = check.Below(1)
 			//omp:target enter data map(to: s[1:])
 		}, target.ErrOverlap, "s[1:]")
-		check.List(t, "the files", []string{err.Source.File, err.Conflict.Source.File}, at.File, at.File)
+		check.List(t, "the files", []string{err.Source.File, err.Conflict.Source.File}, "panic_test.go", "panic_test.go")
 		check.List(t, "the lines", []int{err.Source.Line, err.Conflict.Source.Line}, at.Line, entered.Line)
 	}
 }

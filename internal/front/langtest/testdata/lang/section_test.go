@@ -167,11 +167,12 @@ func TestSectionOfOneRow(t *testing.T) {
 	check.List(t, "the row", rows[0], 1, 2, 5)
 }
 
-func TestSectionFromTheStartInACallee(t *testing.T) {
+func TestCalleeCannotHaveASection(t *testing.T) {
 	check.Clean(t)
-	s, got := newSolver(), 0
-	//omp:target data map(to: s.cur[:1])
-	//omp:target map(from: got)
-	got = s.at(0)
-	check.Same(t, "got", got, 2)
+	s := newSolver()
+	check.Fails(t, func() {
+		//omp:target data map(to: s.cur[:1])
+		//omp:target
+		s.next[0] = s.at(0)
+	}, target.ErrOverlap, "s.cur[:1]")
 }
