@@ -1,22 +1,48 @@
 package effects
 
 import (
-	"fmt"
 	"go/ast"
+	"go/token"
 	"go/types"
 	"slices"
-	"strings"
 
 	"golang.org/x/tools/go/types/typeutil"
 )
 
-// A closure is a function as a value: a literal, the body of a loop over a function,
-// or a declared function.
+// A closure is a function as a value.
 type closure struct {
-	frame    *frame
-	params   [][]*location
-	results  []*location
+	frame *frame // that made it
+	at    ast.Node
+	arity int
+
+	// It is a literal, or the body of a loop over a function,
+	params  [][]*location
+	results []*location
+	// or a declared function, which may be a method with its receiver,
 	declared *types.Func
+	receiver *location
+	// or a method expression.
+	method *types.Selection
+
+	given location // by code that calls it unseen
+	ran   int      // the last round in which that did
+}
+
+func (f *frame) closure(at ast.Node, t types.Type) *closure {
+	if f.closures[at] == nil {
+		f.closures[at] = &closure{frame: f, at: at, arity: Core(t).(*types.Signature).Params().Len()}
+	}
+	return f.closures[at]
+}
+
+// callBack calls c as unseen code would, with given for any of its arguments.
+func (c *closure) callBack(given value) {
+	f := c.frame
+	if f.add(&c.given.stored, given); c.ran != f.round {
+		c.ran = f.round
+		args := slices.Repeat([]value{{{at: &c.given}}}, c.arity)
+		f.escape(slices.Concat(f.callValue(value{{fn: c}}, args, c.at)...), true)
+	}
 }
 
 type callKey struct {
@@ -26,7 +52,7 @@ type callKey struct {
 
 // maxFrames bounds the work on a program whose call chains multiply. Beyond it a
 // function has one frame for all its callers, which is less precise but still safe.
-const maxFrames = 2000
+const maxFrames = 1000
 
 // signature returns the variables of a function's parameters and results.
 func (f *frame) signature(t *ast.FuncType) (params [][]*location, results []*location) {
@@ -47,12 +73,8 @@ func (f *frame) signature(t *ast.FuncType) (params [][]*location, results []*loc
 }
 
 func (f *frame) functionLiteral(e *ast.FuncLit) *closure {
-	c := f.closures[e]
-	if c == nil {
-		c = &closure{frame: f}
-		c.params, c.results = f.signature(e.Type)
-		f.closures[e] = c
-	}
+	c := f.closure(e, f.info.TypeOf(e))
+	c.params, c.results = f.signature(e.Type)
 	outer := f.results
 	f.results = c.results
 	f.statement(e.Body)
@@ -61,48 +83,72 @@ func (f *frame) functionLiteral(e *ast.FuncLit) *closure {
 }
 
 func (f *frame) functionValue(e ast.Expr) value {
-	if sel, ok := e.(*ast.SelectorExpr); ok && f.info.Selections[sel] != nil {
-		if f.info.Selections[sel].Kind() == types.MethodVal {
-			f.escape(f.receiver(sel), true)
-		}
-		return value{{fn: &unknown}}
-	}
 	fn, ok := typeutil.Callee(f.info, &ast.CallExpr{Fun: e}).(*types.Func)
 	if !ok {
 		return nil
 	}
-	holder := f.site(e, 1)
-	if len(holder.stored) == 0 {
-		holder.stored = value{{fn: &closure{declared: fn}}}
+	c := f.closure(e, f.info.TypeOf(e))
+	selector, _ := e.(*ast.SelectorExpr)
+	switch sel := f.info.Selections[selector]; {
+	case sel == nil:
+		c.declared = fn
+	case sel.Kind() == types.MethodVal:
+		c.declared, c.receiver = fn, f.site(e, 1)
+		f.add(&c.receiver.stored, f.receiver(f.places(selector.X), f.info.TypeOf(selector.X), sel, e.Pos()))
+	default:
+		c.method = sel
 	}
-	return holder.stored
+	return value{{fn: c}}
 }
 
-// unknown stands for a function value of which nothing is known.
-var unknown closure
-
-// receiver evaluates the receiver that x.M passes.
-func (f *frame) receiver(e *ast.SelectorExpr) value {
-	sel := f.info.Selections[e]
-	places, t := f.descend(e.X, sel.Index()[:len(sel.Index())-1])
+// receiver returns what a method gets when it is selected from a t in any of the places.
+func (f *frame) receiver(places []*location, t types.Type, sel *types.Selection, pos token.Pos) value {
+	places, t = f.descend(places, t, sel.Index()[:len(sel.Index())-1], pos)
 	for _, l := range places {
-		f.checkReachable(l, e.Pos())
+		f.checkReachable(l, pos)
 	}
-	_, wantsPointer := Core(sel.Obj().(*types.Func).Signature().Recv().Type()).(*types.Pointer)
-	switch _, isPointer := Core(t).(*types.Pointer); {
-	case wantsPointer && !isPointer:
+	switch wanted := sel.Obj().(*types.Func).Signature().Recv().Type(); {
+	case types.IsInterface(wanted):
+	case is[*types.Pointer](wanted) && !is[*types.Pointer](t):
 		return addresses(places)
-	case isPointer && !wantsPointer:
-		places = f.follow(f.load(places, e.Pos()))
+	case is[*types.Pointer](t) && !is[*types.Pointer](wanted):
+		places = f.follow(f.load(places, pos))
 	}
-	return f.load(places, e.Pos())
+	return f.load(places, pos)
 }
 
 // call returns the values of a call's results.
 func (f *frame) call(e *ast.CallExpr) []value {
 	if f.info.Types[e].Value != nil {
-		return []value{nil}
+		return []value{f.value(e)}
 	}
+	t := f.info.TypeOf(e)
+	results := []types.Type{t}
+	if tuple, ok := t.(*types.Tuple); ok {
+		results = nil
+		for v := range tuple.Variables() {
+			results = append(results, v.Type())
+		}
+	}
+	var values []value
+	for _, t := range results {
+		values = append(values, f.tag(t))
+	}
+	return merge(values, f.apply(e))
+}
+
+// merge returns the results of either of two calls.
+func merge(results, others []value) []value {
+	for i, v := range others {
+		if i == len(results) {
+			results = append(results, nil)
+		}
+		results[i] = slices.Concat(results[i], v)
+	}
+	return results
+}
+
+func (f *frame) apply(e *ast.CallExpr) []value {
 	if f.info.Types[e.Fun].IsType() {
 		return []value{f.convert(e)}
 	}
@@ -117,41 +163,91 @@ func (f *frame) call(e *ast.CallExpr) []value {
 		args = append(args[:fixed], addresses([]*location{rest}))
 	}
 	fn, ok := callee.(*types.Func)
-	if !ok {
+	selector, _ := ast.Unparen(e.Fun).(*ast.SelectorExpr)
+	switch sel := f.info.Selections[selector]; {
+	case !ok || sel != nil && sel.Kind() != types.MethodVal:
 		return f.callValue(f.value(e.Fun), args, e)
-	}
-	if sel, ok := ast.Unparen(e.Fun).(*ast.SelectorExpr); ok && f.info.Selections[sel] != nil {
-		if f.info.Selections[sel].Kind() != types.MethodVal {
-			return f.callValue(f.value(e.Fun), args, e)
-		}
-		args = slices.Insert(args, 0, f.receiver(sel))
+	case sel != nil:
+		args = slices.Insert(args, 0, f.receiver(f.places(selector.X), f.info.TypeOf(selector.X), sel, selector.Pos()))
 	}
 	return f.callFunc(fn, args, e)
 }
 
 func (f *frame) callValue(callee value, args []value, at ast.Node) (results []value) {
-	known := false
 	for _, t := range f.expand(callee) {
-		var some []value
 		switch c := t.fn; {
-		case c == nil:
-			continue
-		case c.declared != nil:
-			some = f.callFunc(c.declared, args, at)
-		case c.frame != nil:
-			some = c.frame.pass(c.params, c.results, args, at)
-		default:
+		case t.isCopy() && t.at.outside:
+			f.checkUnknownCall(t.at, args, at.Pos())
 			f.escape(slices.Concat(args...), true)
-		}
-		for known = true; len(results) < len(some); {
-			results = append(results, nil)
-		}
-		for i, v := range some {
-			results[i] = append(results[i], v...)
+			if call, ok := at.(*ast.CallExpr); ok {
+				if sig, ok := Core(f.info.TypeOf(call.Fun)).(*types.Signature); ok {
+					results = merge(results, slices.Repeat([]value{f.outside}, sig.Results().Len()))
+				}
+			}
+		case c == nil:
+		case c.method != nil:
+			results = merge(results, f.callMethod(c.method, args, at))
+		case c.receiver != nil:
+			results = merge(results, f.callFunc(c.declared, slices.Concat([]value{{{at: c.receiver}}}, args), at))
+		case c.declared != nil:
+			results = merge(results, f.callFunc(c.declared, args, at))
+		default:
+			results = merge(results, c.frame.pass(c.params, c.results, args, at))
 		}
 	}
-	if !known {
-		f.escape(slices.Concat(args...), true)
+	return results
+}
+
+type methodKey struct {
+	at       ast.Node
+	receiver types.Type
+	method   types.Object
+}
+
+// A methodCall is a call of one method, on values that are not variables.
+type methodCall struct {
+	receiver location
+	running  bool // Types that embed interfaces can wrap each other without end.
+}
+
+// callMethod calls a method on the first of args.
+func (f *frame) callMethod(sel *types.Selection, args []value, at ast.Node) []value {
+	if len(args) == 0 {
+		return nil // The function shares a location with the one that is really called.
+	}
+	key := methodKey{at, sel.Recv(), sel.Obj()}
+	if f.methods[key] == nil {
+		f.methods[key] = new(methodCall)
+	}
+	m := f.methods[key]
+	if f.add(&m.receiver.stored, args[0]); m.running {
+		return nil
+	}
+	m.running = true
+	defer func() { m.running = false }()
+	receiver := f.receiver([]*location{&m.receiver}, sel.Recv(), sel, at.Pos())
+	return f.callFunc(sel.Obj().(*types.Func), slices.Concat([]value{receiver}, args[1:]), at)
+}
+
+// dispatch calls a method of each type that the first of args is known to have.
+func (f *frame) dispatch(pkg *types.Package, name string, args []value, at ast.Node) (results []value) {
+	var candidates value
+	for _, t := range f.expand(args[0]) {
+		tags := value{t}
+		if t.isCopy() && t.at.isHost() {
+			tags = f.tag(t.at.typ)
+		} else if t.address && t.at.isHost() {
+			tags = f.tag(types.NewPointer(t.at.typ))
+		}
+		if len(tags) > 0 && tags[0].tag != nil && !slices.Contains(candidates, tags[0]) {
+			candidates = append(candidates, tags[0])
+		}
+	}
+	for _, t := range candidates {
+		if sel, ok := types.LookupSelection(t.tag, false, pkg, name); ok && sel.Kind() == types.MethodVal &&
+			sel.Obj().(*types.Func).Signature().Params().Len() == len(args)-1 {
+			results = merge(results, f.callMethod(&sel, args, at))
+		}
 	}
 	return results
 }
@@ -205,76 +301,14 @@ func (f *frame) frameFor(source *Func, at ast.Node) *frame {
 	return callee
 }
 
-// callOpaque calls a function of the standard library, or a method of an interface.
-func (f *frame) callOpaque(fn *types.Func, args []value, at ast.Node) []value {
-	all, reads := slices.Concat(args...), onlyReads(fn)
-	f.escape(all, !reads)
-	if reads {
-		result := f.site(at, 2) // It may be a copy of the elements, as from slices.Clone.
-		f.add(&result.stored, f.load(f.follow(all), at.Pos()))
-		return []value{addresses([]*location{result})}
-	}
-	if len(args) == 0 || fn.Pkg() == nil {
-		return nil
-	}
-	for _, l := range f.follow(args[0]) {
-		if !l.isHost() {
-			continue
-		}
-		if s, ok := Core(l.typ).(*types.Struct); ok && fn.Signature().Recv() != nil && !types.IsInterface(fn.Signature().Recv().Type()) {
-			for field := range s.Fields() {
-				if what := HostOnly(field.Type()); what != "" {
-					f.problem(at.Pos(), fmt.Sprintf("%s holds %s, which stays on the host, so a kernel cannot call its methods", l.name, what))
-				}
-			}
-		} else if path := fn.Pkg().Path(); path == "sort" || path == "slices" {
-			f.store([]*location{l}, nil, at)
-		}
-	}
-	return nil
-}
-
-// onlyReads reports whether a function of the standard library is known to write
-// through none of its arguments.
-func onlyReads(fn *types.Func) bool {
-	if fn.Pkg() == nil {
-		return true // the method of error
-	}
-	name, isMethod := fn.Name(), fn.Signature().Recv() != nil
-	starts := func(prefixes ...string) bool {
-		return slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(name, p) })
-	}
-	switch fn.Pkg().Path() {
-	case "math", "math/bits", "math/cmplx", "cmp", "unicode", "image/color":
-		return true
-	case "strings", "strconv", "log":
-		return !isMethod && !starts("Append")
-	case "fmt":
-		return starts("Print", "Sprint", "Errorf")
-	case "time":
-		return !starts("Unmarshal", "Append", "GobDecode")
-	case "unicode/utf8":
-		return !starts("Append", "Encode")
-	case "image":
-		return !starts("Set", "SubImage")
-	case "sync/atomic":
-		return starts("Load")
-	case "bytes":
-		return !isMethod && starts("Compare", "Contains", "Count", "Equal", "Has", "Index", "LastIndex")
-	case "sort":
-		return starts("Search") || strings.Contains(name, "Sorted")
-	case "slices":
-		return starts("BinarySearch", "Clone", "Compare", "Contains", "Equal", "Index", "IsSorted", "Max", "Min") && !strings.HasSuffix(name, "Func")
-	}
-	return false
-}
-
 func (f *frame) convert(e *ast.CallExpr) value {
 	v := f.value(e.Args[0])
 	_, fromSlice := Core(f.info.TypeOf(e.Args[0])).(*types.Slice)
 	switch to := Core(f.info.TypeOf(e)).(type) {
 	case *types.Basic:
-		f.escape(v, to.Kind() == types.UnsafePointer)
+		if f.escape(v, to.Kind() == types.UnsafePointer); to.Kind() == types.UnsafePointer {
+			return f.outside
+		}
 	case *types.Array:
 		if fromSlice {
 			return f.load(f.follow(v), e.Pos())
@@ -290,7 +324,9 @@ func (f *frame) builtin(name string, e *ast.CallExpr) value {
 	case "len", "cap":
 		f.follow(args[0])
 	case "new", "make":
-		f.add(&fresh.stored, args[0])
+		if name == "new" {
+			f.add(&fresh.stored, args[0])
+		}
 		return addresses([]*location{fresh})
 	case "clear":
 		f.store(f.follow(args[0]), nil, e)
@@ -312,10 +348,16 @@ func (f *frame) builtin(name string, e *ast.CallExpr) value {
 		}
 		f.store(f.follow(resliced), added, e)
 		return addresses(append(old, fresh))
-	case "delete", "close", "min", "max", "complex", "real", "imag", "panic", "print", "println", "recover":
+	case "delete", "close", "min", "max", "complex", "real", "imag", "print", "println":
 		f.escape(slices.Concat(args...), false)
+	case "panic":
+		f.escape(args[0], false)
+		f.add(&f.thrown.stored, args[0])
+	case "recover":
+		return append(value{{at: &f.thrown}}, f.outside...)
 	default: // package unsafe
 		f.escape(slices.Concat(args...), true)
+		return f.outside
 	}
 	return nil
 }

@@ -9,10 +9,13 @@
 package effects
 
 import (
+	"fmt"
 	"go/ast"
 	"go/token"
 	"go/types"
 	"slices"
+
+	"golang.org/x/tools/go/types/typeutil"
 )
 
 // A Func is a function whose source is known.
@@ -77,7 +80,8 @@ type Problem struct {
 
 // Analyze records in the roots how they are used.
 func Analyze(w World, k *Kernel) []Problem {
-	a := &analysis{world: w, kernel: k, globals: map[*types.Var]*location{}, shared: map[*ast.FuncDecl]*frame{}}
+	a := &analysis{world: w, kernel: k, globals: map[*types.Var]*location{}, shared: map[*ast.FuncDecl]*frame{},
+		members: map[member]bool{}, outside: value{{at: &location{outside: true}}}}
 	top := a.newFrame(k.Info, nil, nil)
 	for a.changed = true; a.changed; {
 		a.round, a.changed = a.round+1, false
@@ -123,11 +127,16 @@ type analysis struct {
 	shared   map[*ast.FuncDecl]*frame // when there are too many for one each
 	globals  map[*types.Var]*location
 	problems []Problem
+
+	outside value           // whatever unseen code comes up with
+	thrown  location        // by panic
+	members map[member]bool // of the values that grow
+	tags    typeutil.Map    // from a type to the first that was identical to it
 }
 
-func (a *analysis) problem(pos token.Pos, message string) {
+func (a *analysis) problem(pos token.Pos, format string, args ...any) {
 	if !slices.ContainsFunc(a.problems, func(p Problem) bool { return p.Pos == pos }) {
-		a.problems = append(a.problems, Problem{pos, message})
+		a.problems = append(a.problems, Problem{pos, fmt.Sprintf(format, args...)})
 	}
 }
 

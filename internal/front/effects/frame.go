@@ -1,10 +1,10 @@
 package effects
 
 import (
-	"fmt"
 	"go/ast"
 	"go/token"
 	"go/types"
+	"slices"
 )
 
 // A frame is one function as called through one chain of calls, with the function
@@ -19,7 +19,8 @@ type frame struct {
 	variables map[types.Object]*location
 	sites     map[site]*location
 	callees   map[callKey]*frame
-	closures  map[*ast.FuncLit]*closure
+	closures  map[ast.Node]*closure
+	methods   map[methodKey]*methodCall
 	results   []*location // of the function or literal that is being run
 }
 
@@ -32,7 +33,8 @@ type site struct {
 func (a *analysis) newFrame(info *types.Info, decl *ast.FuncDecl, caller *frame) *frame {
 	a.frames++
 	return &frame{analysis: a, info: info, decl: decl, caller: caller, variables: map[types.Object]*location{},
-		sites: map[site]*location{}, callees: map[callKey]*frame{}, closures: map[*ast.FuncLit]*closure{}}
+		sites: map[site]*location{}, callees: map[callKey]*frame{}, closures: map[ast.Node]*closure{},
+		methods: map[methodKey]*methodCall{}}
 }
 
 func (f *frame) site(node ast.Node, n int) *location {
@@ -47,7 +49,7 @@ func (f *frame) site(node ast.Node, n int) *location {
 func (f *frame) variable(obj types.Object) *location {
 	if v, ok := obj.(*types.Var); ok && v.Kind() == types.PackageVar {
 		if f.globals[v] == nil {
-			if f.globals[v] = outsideLocation(v); f.world.OnDevice(v) {
+			if f.globals[v] = (&location{outside: true, global: v}); f.world.OnDevice(v) {
 				f.globals[v] = hostLocation(nil, "", v.Name(), v.Type())
 			}
 		}
@@ -63,7 +65,8 @@ func (f *frame) root(r *Root) *location {
 	if r.host == nil {
 		r.host = hostLocation(nil, "", r.Name, r.Type)
 		if r.own = r.host; r.ByValue {
-			r.own = &location{stored: value{{at: r.host}}}
+			r.own = new(location)
+			f.add(&r.own.stored, value{{at: r.host}})
 		}
 	}
 	return r.own
@@ -72,17 +75,28 @@ func (f *frame) root(r *Root) *location {
 // store assigns v to any of the places.
 func (f *frame) store(places []*location, v value, at ast.Node) {
 	for _, l := range places {
-		if !l.isHost() {
+		switch {
+		case l.outside:
 			f.noteGlobal(l.global, at.Pos())
+			f.escape(v, true)
+		case l.isHost():
+			l.written = true
+			f.escape(v, false)
+			f.checkStore(l, v, at.Pos())
+		default:
 			f.add(&l.stored, v)
-			continue
 		}
-		l.written = true
-		f.noteGeneric(l, true)
-		f.escape(v, false)
-		if f.checkReachable(l, at.Pos()); HoldsReferences(l.typ) {
-			f.problem(at.Pos(), fmt.Sprintf("a kernel cannot store into %s, which is mapped and holds a pointer, slice or string: "+
-				"the store would not be copied back", l.name))
+	}
+}
+
+// addKey notes that a map may have a key, which shares a location with its element.
+func (f *frame) addKey(elements []*location, key ast.Expr) {
+	v := f.use(key)
+	for _, l := range elements {
+		if l.isOwn() {
+			f.add(&l.stored, v)
+		} else if l.outside && l.global == nil {
+			f.escape(v, true)
 		}
 	}
 }
@@ -112,6 +126,10 @@ func (f *frame) statement(s ast.Stmt) {
 			f.store(f.follow(f.value(n.Chan)), f.value(n.Value), n)
 		case *ast.ExprStmt:
 			f.value(n.X)
+		case *ast.DeferStmt:
+			f.call(n.Call)
+		case *ast.GoStmt:
+			f.call(n.Call)
 		case *ast.RangeStmt:
 			f.rangeOver(n)
 			f.statement(n.Body)
@@ -127,14 +145,16 @@ func (f *frame) statement(s ast.Stmt) {
 }
 
 // use evaluates e for a comparison, which looks at all of a struct.
-func (f *frame) use(e ast.Expr) {
+func (f *frame) use(e ast.Expr) value {
 	v := f.value(e)
 	switch Core(f.info.TypeOf(e)).(type) {
 	case *types.Pointer, *types.Slice:
 		f.follow(v)
 	default:
 		f.escape(v, false)
+		f.checkComparison(v, e.Pos())
 	}
+	return v
 }
 
 func (f *frame) assign(lhs, rhs []ast.Expr, reads bool) {
@@ -169,26 +189,18 @@ func (f *frame) values(list []ast.Expr) (values []value) {
 }
 
 func (f *frame) rangeOver(s *ast.RangeStmt) {
-	var elements []*location
-	switch Core(f.info.TypeOf(s.X)).(type) {
-	case *types.Array:
-		elements = f.places(s.X)
-	case *types.Signature:
-		// The loop's body is the yield function.
-		yield := &closure{frame: f}
+	if sig, ok := Core(f.info.TypeOf(s.X)).(*types.Signature); ok {
+		yield := f.closure(s, sig.Params().At(0).Type()) // The loop's body.
+		yield.params = nil
 		for _, e := range []ast.Expr{s.Key, s.Value} {
 			if e != nil {
 				yield.params = append(yield.params, f.places(e))
 			}
 		}
-		if existing := f.site(s, 0); len(existing.stored) == 0 {
-			existing.stored = value{{fn: yield}}
-		}
-		f.callValue(f.value(s.X), []value{f.site(s, 0).stored}, s)
+		f.callValue(f.value(s.X), []value{{{fn: yield}}}, s)
 		return
-	default:
-		elements = f.follow(f.value(s.X))
 	}
+	elements := f.elements(s.X)
 	_, isMap := Core(f.info.TypeOf(s.X)).(*types.Map)
 	_, isChan := Core(f.info.TypeOf(s.X)).(*types.Chan)
 	if s.Key != nil {
@@ -201,6 +213,19 @@ func (f *frame) rangeOver(s *ast.RangeStmt) {
 	if s.Value != nil {
 		f.store(f.places(s.Value), f.load(elements, s.X.Pos()), s.Value)
 	}
+}
+
+// elements returns where the elements of x may lie. A type parameter may stand for both
+// arrays and slices.
+func (f *frame) elements(x ast.Expr) (places []*location) {
+	terms := termsOrCore(f.info.TypeOf(x))
+	if slices.ContainsFunc(terms, is[*types.Array]) {
+		places = f.places(x)
+	}
+	if slices.ContainsFunc(terms, func(t types.Type) bool { return !is[*types.Array](t) }) {
+		places = append(places, f.follow(f.value(x))...)
+	}
+	return places
 }
 
 func (f *frame) typeSwitch(s *ast.TypeSwitchStmt) {
@@ -244,26 +269,19 @@ func (f *frame) findPlaces(e ast.Expr) []*location {
 		if sel := f.info.Selections[e]; sel == nil {
 			return f.places(e.Sel)
 		} else if sel.Kind() == types.FieldVal {
-			places, _ := f.descend(e.X, sel.Index())
+			places, _ := f.descend(f.places(e.X), f.info.TypeOf(e.X), sel.Index(), e.Pos())
 			return places
 		}
 	case *ast.IndexExpr:
 		switch Core(f.info.TypeOf(e.X)).(type) {
 		case *types.Signature:
-		case *types.Array:
-			f.use(e.Index)
-			return f.places(e.X)
 		case *types.Map:
-			places := f.follow(f.value(e.X))
-			key := f.value(e.Index)
-			f.escape(key, false)
-			for _, l := range places {
-				f.add(&l.stored, key)
-			}
+			places := f.elements(e.X)
+			f.addKey(places, e.Index)
 			return places
 		default:
 			f.use(e.Index)
-			return f.follow(f.value(e.X))
+			return f.elements(e.X)
 		}
 	case *ast.CompositeLit:
 		return []*location{f.literal(e)}
@@ -274,16 +292,15 @@ func (f *frame) findPlaces(e ast.Expr) []*location {
 }
 
 // descend returns the places and the type of the field that a path of indices leads to.
-func (f *frame) descend(x ast.Expr, path []int) ([]*location, types.Type) {
-	places, t := f.places(x), f.info.TypeOf(x)
+func (f *frame) descend(places []*location, t types.Type, path []int, pos token.Pos) ([]*location, types.Type) {
 	for _, i := range path {
 		if p, ok := Core(t).(*types.Pointer); ok {
-			places, t = f.follow(f.load(places, x.Pos())), p.Elem()
+			places, t = f.follow(f.load(places, pos)), p.Elem()
 		}
 		field := Core(t).(*types.Struct).Field(i)
 		var next []*location
 		for _, l := range places {
-			if l = l.fieldOf(field.Name()); l != nil {
+			if l = f.fieldOf(l, field.Name()); l != nil {
 				next = append(next, l)
 			}
 		}
@@ -301,14 +318,19 @@ func addresses(places []*location) (v value) {
 
 // value evaluates e.
 func (f *frame) value(e ast.Expr) value {
-	if tv := f.info.Types[e]; e == nil || tv.Value != nil || tv.IsType() || tv.IsNil() {
+	tv := f.info.Types[e]
+	if e == nil || tv.IsType() || tv.IsNil() {
 		return nil
+	}
+	t := f.info.TypeOf(e)
+	if tv.Value != nil {
+		return f.tag(t)
 	}
 	v := f.load(f.places(e), e.Pos())
-	if basic, ok := Core(f.info.TypeOf(e)).(*types.Basic); ok && basic.Kind() != types.UnsafePointer {
-		return nil
+	if basic, ok := Core(t).(*types.Basic); ok && basic.Kind() != types.UnsafePointer {
+		v = nil
 	}
-	return v
+	return append(v, f.tag(t)...)
 }
 
 // compute evaluates an expression that names no memory.
@@ -328,10 +350,7 @@ func (f *frame) compute(e ast.Expr) value {
 		for _, bound := range []ast.Expr{e.Low, e.High, e.Max} {
 			f.value(bound)
 		}
-		if _, isArray := Core(f.info.TypeOf(e.X)).(*types.Array); isArray {
-			return addresses(f.places(e.X))
-		}
-		return addresses(f.follow(f.value(e.X)))
+		return addresses(f.elements(e.X))
 	case *ast.TypeAssertExpr:
 		return f.value(e.X)
 	case *ast.CallExpr:
@@ -365,12 +384,12 @@ func (f *frame) literal(e *ast.CompositeLit) *location {
 		pair, keyed := element.(*ast.KeyValueExpr)
 		switch {
 		case keyed && isStruct:
-			to, element = parts.fieldOf(pair.Key.(*ast.Ident).Name), pair.Value
+			to, element = f.fieldOf(parts, pair.Key.(*ast.Ident).Name), pair.Value
 		case keyed:
-			f.add(&to.stored, f.value(pair.Key))
+			f.addKey([]*location{to}, pair.Key)
 			element = pair.Value
 		case isStruct:
-			to = parts.fieldOf(s.Field(i).Name())
+			to = f.fieldOf(parts, s.Field(i).Name())
 		}
 		f.add(&to.stored, f.value(element))
 	}

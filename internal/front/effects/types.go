@@ -34,14 +34,19 @@ func Core(t types.Type) types.Type {
 
 // IsBasic reports whether t, or every type of a type parameter, is of one of the sorts.
 func IsBasic(t types.Type, sorts types.BasicInfo) bool {
-	terms := []types.Type{Core(t)}
-	if param, ok := types.Unalias(t).(*types.TypeParam); ok {
-		terms = termsOf(param.Constraint())
-	}
+	terms := termsOrCore(t)
 	return len(terms) > 0 && !slices.ContainsFunc(terms, func(t types.Type) bool {
 		basic, ok := t.(*types.Basic)
 		return !ok || basic.Info()&sorts == 0
 	})
+}
+
+// termsOrCore returns the underlying types that t may stand for, or none for any.
+func termsOrCore(t types.Type) []types.Type {
+	if param, ok := types.Unalias(t).(*types.TypeParam); ok {
+		return termsOf(param.Constraint())
+	}
+	return []types.Type{Core(t)}
 }
 
 func termsOf(t types.Type) (terms []types.Type) {
@@ -63,7 +68,7 @@ func termsOf(t types.Type) (terms []types.Type) {
 // HostOnly returns what sort of thing t is if it stays on the host, or "".
 func HostOnly(t types.Type) string {
 	if p, ok := Core(t).(*types.Pointer); ok {
-		if t = p.Elem(); !isStruct(t) {
+		if t = p.Elem(); !is[*types.Struct](t) {
 			return ""
 		}
 	}
@@ -90,8 +95,8 @@ func HostOnly(t types.Type) string {
 	return ""
 }
 
-func isStruct(t types.Type) bool {
-	_, ok := Core(t).(*types.Struct)
+func is[T types.Type](t types.Type) bool {
+	_, ok := Core(t).(T)
 	return ok
 }
 
@@ -120,6 +125,31 @@ func HoldsReferences(t types.Type) bool {
 		}
 	}
 	return false
+}
+
+// mayRefer is like HoldsReferences, for any type arguments.
+func mayRefer(t types.Type) bool {
+	return t == anything || HoldsReferences(t) || len(openParameters(t)) > 0
+}
+
+// hostOnlyBelow returns the sort of something that stays on the host and that a value of
+// type t reaches, or "".
+func hostOnlyBelow(t types.Type, seen map[types.Type]bool) string {
+	if what := HostOnly(t); what != "" || seen[t] {
+		return what
+	}
+	seen[t] = true
+	switch t := Core(t).(type) {
+	case interface{ Elem() types.Type }:
+		return hostOnlyBelow(t.Elem(), seen)
+	case *types.Struct:
+		for field := range t.Fields() {
+			if what := hostOnlyBelow(field.Type(), seen); what != "" {
+				return what
+			}
+		}
+	}
+	return ""
 }
 
 // withoutArrays returns the type of the innermost elements of t.

@@ -1,0 +1,241 @@
+package effects
+
+import (
+	"go/ast"
+	"go/types"
+	"slices"
+	"strings"
+)
+
+// An opaque is a function without source: one of the standard library, or a method of an
+// interface.
+type opaque struct {
+	path, name string
+	params     []*types.Var // the receiver first
+	isMethod   bool
+}
+
+func opaqueOf(fn *types.Func) opaque {
+	sig := fn.Origin().Signature()
+	o := opaque{name: fn.Name(), params: slices.Collect(sig.Params().Variables()), isMethod: sig.Recv() != nil}
+	if fn.Pkg() != nil {
+		o.path = fn.Pkg().Path()
+	}
+	if o.isMethod {
+		o.params = slices.Insert(o.params, 0, sig.Recv())
+	}
+	return o
+}
+
+func (f *frame) callOpaque(fn *types.Func, args []value, at ast.Node) (results []value) {
+	o, pos := opaqueOf(fn), at.Pos()
+	if len(args) != len(o.params) {
+		return nil // The function shares a location with the one that is really called.
+	}
+	abstract := o.isMethod && types.IsInterface(o.params[0].Type())
+	if abstract {
+		// These calls find the problems. Types may be missing, so all escapes as well.
+		results = f.dispatch(fn.Pkg(), o.name, args, at)
+		for _, t := range f.expand(args[0]) {
+			if t.isCopy() && t.at.outside && o.path != "" {
+				f.checkUnknownCall(t.at, args[1:], pos)
+			}
+		}
+	} else if o.isMethod && !o.needsNoHostOnly() {
+		f.checkReceiver(o.params[0].Type(), args[0], pos)
+	}
+
+	given := f.outside // to callbacks
+	if o.movesElements() {
+		given = nil
+		for i, arg := range args {
+			if is[*types.Slice](o.params[i].Type()) || i == 0 {
+				arg = f.load(f.follow(arg), pos)
+			}
+			if !is[*types.Signature](o.params[i].Type()) {
+				given = append(given, arg...)
+			}
+		}
+		if o.starts("Contains", "Index", "Equal", "Compact", "Or") && !strings.HasSuffix(o.name, "Func") {
+			f.checkComparison(given, pos)
+		}
+	}
+	for i, arg := range args {
+		f.escape(arg, o.writes(i))
+		if !abstract {
+			f.lend(o, i, arg, given, at)
+		}
+	}
+	if o.rearranges() {
+		f.store(f.follow(args[0]), given, at)
+	}
+	for i := range fn.Signature().Results().Len() {
+		t := fn.Origin().Signature().Results().At(i).Type()
+		results = merge(results, append(make([]value, i), f.opaqueResult(o, t, args, given, at)))
+	}
+	return results
+}
+
+// lend does what a function of the library may do with an argument, other than reading
+// and writing numbers.
+func (f *frame) lend(o opaque, i int, arg, given value, at ast.Node) {
+	t := o.params[i].Type()
+	if is[*types.Slice](t) && types.IsInterface(Core(t).(*types.Slice).Elem()) && (o.prints() || o.decodes()) {
+		arg = f.load(f.follow(arg), at.Pos())
+	}
+	if o.replaces(i) {
+		f.checkLent(arg, o.name, at.Pos())
+	}
+	if o.path == "sync/atomic" && i == 0 && o.writes(0) {
+		for _, l := range f.follow(arg) {
+			f.noteGlobal(l.global, at.Pos())
+		}
+	}
+	if is[*types.Signature](t) {
+		for _, callee := range f.expand(arg) {
+			if callee.fn != nil {
+				callee.fn.callBack(given)
+			}
+		}
+	}
+	call := func(pkg *types.Package, name string, arity int) {
+		results := f.dispatch(pkg, name, append([]value{arg}, slices.Repeat([]value{f.outside}, arity)...), at)
+		f.escape(slices.Concat(results...), o.writes(i))
+	}
+	if face, ok := Core(t).(*types.Interface); ok && o.writes(i) {
+		for m := range face.Methods() {
+			call(m.Pkg(), m.Name(), m.Signature().Params().Len())
+		}
+	} else if o.prints() && i == len(o.params)-1 {
+		call(nil, "String", 0)
+		call(nil, "Error", 0)
+		call(nil, "GoString", 0)
+		call(nil, "Format", 2)
+	}
+}
+
+// opaqueResult returns what a result of type t may be.
+func (f *frame) opaqueResult(o opaque, t types.Type, args []value, elements value, at ast.Node) value {
+	switch {
+	case is[*types.Basic](t) && HostOnly(t) == "":
+		return nil
+	case o.movesElements() && is[*types.Slice](t):
+		fresh := f.site(at, 2)
+		f.add(&fresh.stored, elements)
+		if o.name == "Clone" {
+			return addresses([]*location{fresh})
+		}
+		return append(addresses([]*location{fresh}), args[0]...)
+	case o.movesElements():
+		return elements
+	case o.path == "time" && o.starts("UTC", "In", "Local"):
+	case len(args) > 0 && types.Identical(t, o.params[0].Type()), o.path == "math/big" && o.starts("Num", "Denom"):
+		return slices.Concat(args[0], f.outside)
+	}
+	return f.outside
+}
+
+func (o opaque) starts(prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(o.name, p) })
+}
+
+// movesElements reports whether o does nothing to elements but compare them, move them,
+// return them and pass them to a callback.
+func (o opaque) movesElements() bool {
+	return o.rearranges() || o.path == "cmp" && o.name == "Or" ||
+		o.path == "slices" && o.starts("BinarySearch", "Clip", "Clone", "Compare", "Contains", "Equal", "Grow", "Index", "IsSorted", "Max", "Min")
+}
+
+// rearranges reports whether o stores into the elements of its first argument.
+func (o opaque) rearranges() bool {
+	switch {
+	case strings.Contains(o.name, "Sorted"):
+		return false
+	case o.path == "sort" && o.isMethod:
+		return o.starts("Sort", "Swap") && !types.IsInterface(o.params[0].Type())
+	case o.path == "sort":
+		return o.starts("Float64s", "Ints", "Slice", "Strings")
+	}
+	return o.path == "slices" && o.starts("Compact", "Delete", "Insert", "Replace", "Reverse", "Sort")
+}
+
+func (o opaque) prints() bool {
+	return o.path == "fmt" && o.starts("Print", "Sprint", "Fprint", "Append", "Errorf") || o.path == "log" && o.starts("Print", "Fatal", "Panic")
+}
+
+func (o opaque) decodes() bool {
+	return o.starts("Unmarshal", "Decode", "Scan", "Sscan", "Fscan") || o.path == "errors" && o.name == "As" || o.path == "reflect" && o.name == "ValueOf"
+}
+
+// writes reports whether o may write through argument i, or keep it for that.
+func (o opaque) writes(i int) bool {
+	isReceiver := o.isMethod && i == 0
+	if o.movesElements() || o.prints() && (i > 0 || !o.isMethod && !o.starts("Fprint", "Append")) {
+		return false
+	}
+	switch o.path {
+	case "", "math", "math/bits", "math/cmplx", "cmp", "unicode", "image/color": // "" has the method of error.
+		return false
+	case "math/big":
+		switch name := o.params[i].Name(); o.name {
+		case "DivMod", "QuoRem":
+			return i == 0 || i == 3
+		case "GCD":
+			return i < 3
+		case "Append", "AppendText", "FillBytes", "MantExp":
+			return i == 1
+		case "Bits", "SetBits", "Rand":
+			return true
+		default:
+			return name == "z" // as all other results are called
+		}
+	case "strings", "strconv", "log":
+		return o.starts("Append") || o.isMethod && !o.starts("String", "Len", "Cap", "Size")
+	case "fmt":
+		return !o.isMethod || !o.starts("String", "GoString")
+	case "time":
+		return o.starts("Unmarshal", "GobDecode") || o.starts("Append") && !isReceiver
+	case "unicode/utf8":
+		return o.starts("Append", "Encode")
+	case "image":
+		return o.starts("Set", "SubImage", "Decode")
+	case "image/draw":
+		return o.isMethod || i == 0
+	case "regexp":
+		return !isReceiver || o.starts("Longest", "Unmarshal")
+	case "reflect":
+		return !o.starts("DeepEqual", "TypeOf")
+	case "encoding/json":
+		return !o.starts("Marshal", "Valid")
+	case "sync/atomic":
+		return !o.starts("Load")
+	case "bytes":
+		return !o.starts("Compare", "Contains", "Count", "Equal", "Has", "Index", "LastIndex", "Len", "Cap", "String")
+	case "sort":
+		return !o.starts("Search", "Find", "Len", "Less") && !strings.Contains(o.name, "Sorted")
+	}
+	return !isReceiver || types.IsInterface(o.params[0].Type()) || !o.starts("String", "GoString", "Error", "Format")
+}
+
+// replaces reports whether o may store a pointer, slice or string into what argument i refers to.
+func (o opaque) replaces(i int) bool {
+	t := o.params[i].Type()
+	switch {
+	case !o.writes(i), o.path == "image", o.path == "index/suffixarray" && o.name != "Read", o.starts("Bits", "Bytes"):
+		return false
+	case o.isMethod && i == 0, o.path == "math/big":
+		return is[*types.Pointer](t)
+	}
+	return o.decodes() && i == len(o.params)-1
+}
+
+// needsNoHostOnly reports whether a method works without a time's location or an image's palette.
+func (o opaque) needsNoHostOnly() bool {
+	switch o.path {
+	case "time":
+		return o.name == "Add" || o.starts("After", "Before", "Compare", "Equal", "In", "IsZero", "Local", "Nanosecond", "Round", "Sub", "Truncate", "Unix", "UTC")
+	case "image":
+		return o.starts("Bounds", "ColorIndexAt", "PixOffset", "SetColorIndex")
+	}
+	return false
+}
