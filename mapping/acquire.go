@@ -43,7 +43,7 @@ func (c *Construct) acquireInOrder(g *guard) error {
 	// else it overlaps.
 	for i := 0; c.types&Implicit != 0 && i < c.clauses; i++ {
 		if it := &c.items[i]; it.Type&(Implicit|Present|Text) == Implicit && it.claim == noClaim && makes(it) {
-			if e := g.findReady(&it.Clause, c); e != nil {
+			if e := g.findReady(&it.Clause, c); e != nil && !it.avoids(e) {
 				c.count(itemID(i), e)
 			}
 		}
@@ -102,10 +102,18 @@ func (c *Construct) acquireNext(g *guard, order []key) ([]key, error) {
 	case e.owner != nil:
 		g.await(e.handle(), func(e *entry) bool { return e.owner != nil })
 		return order, nil
-	case it.Type&Text != 0 && !e.contains(&it.Clause):
+	case it.Type&Text != 0 && !e.contains(&it.Clause), it.avoids(e):
 		return order[1:], c.create(g, order[:1], first.end, true)
 	}
 	return order[1:], c.join(first.item, e)
+}
+
+// avoids reports whether an item had better have a copy outside the table than a part
+// of e. It is only read, and e is no section that the program has made resident, but
+// what other kernels happen to be running on.
+func (it *item) avoids(e *entry) bool {
+	return it.Type&(Implicit|tacit) != 0 && it.Type&(From|Present) == 0 && !e.contains(&it.Clause) &&
+		e.kernels != 0 && e.dynamic == uint64(e.kernels) && e.hold == 0 && e.lasting == counted
 }
 
 // acquireOther deals with an item that makes no entry in the table. It comes after
@@ -173,6 +181,9 @@ func (c *Construct) enrol(id itemID, to claimID) *claim {
 	}
 	cl.tail = id
 	cl.storage |= it.Type
+	if c.kernel && it.Type&From != 0 {
+		cl.entry.written = true
+	}
 	if !it.Layout.IsPlain() {
 		cl.did |= claimMixed
 	}

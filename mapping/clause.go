@@ -35,6 +35,7 @@ const (
 	reached  Type = 1 << 26 // found by a deep copy; an edge holds it, not a count
 	glance   Type = 1 << 27 // only looked up, for an attachment
 	declared Type = 1 << 28 // makes an infinite entry
+	tacit    Type = 1 << 30 // reached from an Implicit clause
 	pieces   Type = 1 << 29 // has a stridedItem
 )
 

@@ -49,11 +49,12 @@ type extra struct {
 	strided     []stridedItem
 	initial     [][]byte // for a global: the bytes to upload for each item
 
-	walker  layout.Walker
-	visited []visitedSet
-	walks   []walk
-	relinks bool       // a walk went through an older entry
-	swaps   []linkSwap // links of older entries that were replaced
+	walker   layout.Walker
+	visited  []visitedSet
+	captured map[itemID][]layout.Part
+	walks    []walk
+	relinks  bool       // a walk went through an older entry
+	swaps    []linkSwap // links of older entries that were replaced
 
 	held     []*entry // survivors that an Exit keeps until its copies have succeeded
 	passed   []move   // the copies of survivors that it has decided against
@@ -283,7 +284,7 @@ func (c *Construct) Clear() {
 }
 
 func (c *Construct) clearExtra() {
-	c.usedExtra, c.relinks, c.claimOf, c.initial = false, false, nil, nil
+	c.usedExtra, c.relinks, c.claimOf, c.initial, c.captured = false, false, nil, nil, nil
 	c.attachments, c.strided = emptied(c.attachments), emptied(c.strided)
 	c.walks, c.swaps, c.passed = emptied(c.walks), emptied(c.swaps), emptied(c.passed)
 	c.forgetVisits()

@@ -3,9 +3,6 @@ package mapping
 import (
 	"cmp"
 	"errors"
-	"slices"
-
-	"github.com/omptarget-go/omptarget/internal/layout"
 )
 
 // Exit unmaps the clauses, for `target exit data`. If a copy back fails, the
@@ -39,7 +36,7 @@ func (c *Construct) EndRegion() error {
 // End unmaps the clauses after Begin, and copies back if told to.
 func (c *Construct) End(copyBack bool) error {
 	if !copyBack {
-		c.types &^= From
+		c.types &^= From | Implicit
 	}
 	if c.types.has(Always | From) {
 		c.planAlways()
@@ -244,137 +241,6 @@ func (c *Construct) cascade() {
 func (c *Construct) collect() error {
 	c.cascade()
 	return c.remove()
-}
-
-// planAlways plans the copies back that happen whatever the counts.
-func (c *Construct) planAlways() {
-	c.planClauses(ifPresent, func(it *item) bool { return it.Type.has(Always | From) })
-}
-
-// planClauses plans to copy back the clauses that are chosen, last first.
-func (c *Construct) planClauses(r reach, chosen func(*item) bool) {
-	from := len(c.moves)
-	for i := c.clauses - 1; i >= 0; i-- {
-		if it := &c.items[i]; it.claim != noClaim && chosen(it) {
-			c.addMove(&c.claims[it.claim], it)
-		}
-	}
-	c.plan(from, layout.Out, r)
-}
-
-// planCopies finds out what dies with the construct, and plans the copies back. It
-// decides after all counts are down, so the order of the clauses cannot matter.
-func (c *Construct) planCopies(r reach) {
-	if len(c.dying) != 0 || len(c.suspects) != 0 {
-		c.cascade()
-	}
-	if c.tracing() {
-		c.traceEnd()
-	}
-	if c.types&From != 0 && (len(c.dying) != 0 || c.spared) {
-		c.planClauses(r, func(it *item) bool { return it.Type&(Always|From) == From })
-	}
-}
-
-func (c *Construct) copyBack() error {
-	if !c.shared {
-		return c.downloadAll()
-	}
-	// Others are copying entries that this construct removes, and its own copies must
-	// come after theirs. They may be waiting likewise, so it ends its other copies first.
-	own := slices.DeleteFunc(slices.Clone(c.moves), func(m move) bool { return !m.own })
-	words := slices.Clone(c.words)
-	c.moves = slices.DeleteFunc(c.moves, func(m move) bool { return m.own })
-	err := c.downloadAll()
-	if c.awaitTransfers(); err != nil {
-		return err
-	}
-	c.moves, c.words = own, words
-	return c.wait(c.transfer(layout.Out))
-}
-
-func (c *Construct) downloadAll() error {
-	if c.leaves {
-		c.table.leaving.Lock()
-		defer c.table.leaving.Unlock()
-	}
-	err := c.wait(c.transfer(layout.Out))
-	c.endTransfers()
-	return err
-}
-
-// holdSurvivors keeps what an Exit has let go of, but has not condemned, from being
-// removed by others while the Exit may still be undone.
-func (c *Construct) holdSurvivors() {
-	g := guard{table: c.table}
-	defer g.release()
-	hold := func(h handle) {
-		if g.holdHome(h.entry); h.valid() && h.entry.owner == nil {
-			h.entry.running++
-			c.held = append(c.held, h.entry)
-		}
-	}
-	for i := range c.claims {
-		hold(c.claims[i].handle)
-	}
-	c.eachDyingEdge(func(l *link) { hold(l.handle()) })
-}
-
-func (c *Construct) eachDyingEdge(f func(*link)) {
-	for _, e := range c.dying {
-		if e.links != nil {
-			for it := range e.links.All() {
-				if it.Value.edge != noEdge {
-					f(&it.Value)
-				}
-			}
-		}
-	}
-}
-
-// releaseSurvivors removes the dying entries, and then undoes holdSurvivors.
-func (c *Construct) releaseSurvivors() error {
-	err := c.remove()
-	if len(c.held) == 0 {
-		return err
-	}
-	g := guard{table: c.table}
-	for _, e := range c.held {
-		g.holdHome(e)
-		e.running--
-		c.reap(e)
-	}
-	g.release()
-	c.held = emptied(c.held)
-	// If one dies after all, its last user has left the copy back to this construct.
-	if c.cascade(); len(c.dying) != 0 {
-		c.moves, c.undoable = append(c.moves, c.passed...), false
-		c.plan(0, layout.Out, ifLeaving)
-		err = firstOf(err, c.copyBack())
-	}
-	return firstOf(err, c.remove())
-}
-
-// undoExit brings back what Exit has let go of.
-func (c *Construct) undoExit() {
-	g := guard{table: c.table}
-	defer g.release()
-	for i := range c.claims {
-		cl := &c.claims[i]
-		if g.holdHome(cl.entry); cl.valid() {
-			cl.entry.dynamic += cl.dynamic
-			cl.entry.hold += cl.hold
-		}
-	}
-	c.eachDyingEdge(func(l *link) {
-		if g.holdHome(l.target); l.handle().valid() {
-			*l.counter()++
-		}
-	})
-	for _, e := range c.dying {
-		g.disown(e)
-	}
-	c.dying = emptied(c.dying)
 }
 
 // remove tells the plugin layer of the dying entries, frees their storage, and only

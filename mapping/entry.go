@@ -34,6 +34,7 @@ type entry struct {
 	whole   bool // the storage around the range is the rest of a Go struct
 
 	// Guarded by the home shard.
+	written      bool   // by a kernel that would have copied it back, had it been the last
 	strong, weak uint32 // edges to it; see cycle.go
 	running      uint32 // constructs that keep it present while they work on it
 	pending      uint32 // how much of dynamic and hold is of constructs that may yet fail

@@ -266,7 +266,7 @@ func (s *shard) recycle(e *entry) {
 	e.host, e.owner, e.links, e.layout, e.name = nil, nil, nil, nil, ""
 	e.dynamic, e.hold, e.running, e.strong, e.weak, e.pending, e.kernels, e.shards = 0, 0, 0, 0, 0, 0, 0, 0
 	e.draining, e.hidden, e.told, e.pinned, e.whole, e.lasting = false, false, false, false, false, counted
-	e.lead, e.tail, e.block = 0, 0, noBlock
+	e.lead, e.tail, e.block, e.written = 0, 0, noBlock, false
 	if len(s.spare) < maxSpare {
 		s.spare = append(s.spare, e)
 	}

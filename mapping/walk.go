@@ -39,7 +39,7 @@ func (c *Construct) walk() error {
 		}
 		enter, err := c.claimIfPresent(id)
 		if err == nil && enter {
-			err = c.visit(it.Layout, it.Type&(Always|To|Close), it.begin(), it.end(),
+			err = c.visit(it.Layout, it.Type&(Always|To|From|Close), it.begin(), it.end(),
 				func(begin, end uintptr) error { return c.walkRange(id, begin, end) })
 		}
 		if err != nil {
@@ -47,6 +47,25 @@ func (c *Construct) walk() error {
 		}
 	}
 	return nil
+}
+
+// CaptureHeaders reads the references in each implicitly mapped struct now, for a
+// construct that will begin later. The host may swap its slices meanwhile.
+func (c *Construct) CaptureHeaders() {
+	for i := range c.items {
+		it := &c.items[i]
+		if it.Type&Implicit == 0 || !it.Layout.HasRefs() || it.Size != it.Layout.Size {
+			continue
+		}
+		var parts []layout.Part
+		if c.walker.Refs(it.Layout, it.Begin, it.Size, func(p layout.Part) { parts = append(parts, p) }) != nil {
+			continue // The walk will meet the same error.
+		}
+		if c.captured == nil {
+			c.captured = map[itemID][]layout.Part{}
+		}
+		c.captured[itemID(i)] = parts
+	}
 }
 
 // claimIfPresent reports whether an item must be walked.
@@ -58,7 +77,7 @@ func (c *Construct) claimIfPresent(id itemID) (enter bool, err error) {
 	g := guard{table: c.table}
 	defer g.release()
 	e := g.findReady(&it.Clause, c)
-	if e == nil {
+	if e == nil || it.avoids(e) {
 		return it.Type&Close != 0 || !c.unified, nil
 	}
 	return it.Type.has(Always|To) && e.contains(&it.Clause), c.join(id, e)
@@ -119,12 +138,17 @@ func (c *Construct) walkRange(id itemID, begin, end uintptr) error {
 	parent := c.items[id].Clause
 	first := itemID(len(c.items))
 	c.items = roomy(c.items, int((end-begin)/parent.Layout.Size)) // Most elements have one reference.
-	err := c.walker.Refs(parent.Layout, unsafe.Add(parent.Begin, begin-parent.begin()), end-begin, func(p layout.Part) {
+	add := func(p layout.Part) {
 		it := c.grow()
 		it.Begin, it.Size, it.Base, it.Layout, it.Name = p.Data, p.Size, uintptr(p.Data), p.Layout, parent.Name
 		it.kind, it.moves, it.slot, it.len = p.Kind, p.Moves, uintptr(p.Slot), p.Len
-		it.cut = p.Data != *(*unsafe.Pointer)(p.Slot) // A mapper names a section.
-		it.Type = reached | parent.Type&Close
+		it.cut = p.Cut
+		if it.Type = reached | parent.Type&(Close|tacit); parent.Type&Implicit != 0 {
+			it.Type |= tacit
+		}
+		if p.Kind != layout.String && p.Moves&layout.Out != 0 {
+			it.Type |= parent.Type & From
+		}
 		if p.Kind == layout.String {
 			it.Type, it.moves = it.Type|To|Text, 0
 		} else if p.Moves&layout.In != 0 {
@@ -137,8 +161,12 @@ func (c *Construct) walkRange(id itemID, begin, end uintptr) error {
 				it.Size = 0 // The device reaches it as it is.
 			}
 		}
-	})
-	if err != nil {
+	}
+	if parts, ok := c.captured[id]; ok {
+		for _, p := range parts {
+			add(p)
+		}
+	} else if err := c.walker.Refs(parent.Layout, unsafe.Add(parent.Begin, begin-parent.begin()), end-begin, add); err != nil {
 		return c.Fail(&parent, err)
 	}
 	c.walks = append(roomy(c.walks, 1), walk{id, begin, end, first, itemID(len(c.items))})

@@ -194,11 +194,12 @@ func (k *kernelRun) privatise() {
 	}
 }
 
-// capture takes the values of firstprivate clauses now, for a kernel that runs later.
+// capture takes headers and the values of firstprivate clauses now, for a kernel that runs later.
 func (k *kernelRun) capture() {
 	if k.prepare() != nil {
 		return // The task will report it.
 	}
+	k.construct.CaptureHeaders()
 	for n := range k.construct.Len() {
 		if cl := k.construct.Clause(n); cl != nil && MapType(cl.Type)&FirstPrivate == FirstPrivate {
 			copied := duplicate(cl)

@@ -24,6 +24,7 @@ type Part struct {
 	// For memory that is referred to:
 	Kind Kind           // of the reference
 	Slot unsafe.Pointer // where the reference lies; nil for contained memory
+	Cut  bool           // it is a section that does not start where the reference points
 	Len  int            // of the slice or string
 }
 
@@ -102,7 +103,8 @@ func (w *Walker) refs(l *Layout, p unsafe.Pointer, size uintptr, moves Moves, na
 			if part.Slot == nil {
 				return w.refs(part.Layout, part.Data, part.Size, part.Moves, list, yield)
 			}
-			if *(*unsafe.Pointer)(part.Slot) != nil {
+			if start := *(*unsafe.Pointer)(part.Slot); start != nil {
+				part.Cut = start != part.Data
 				yield(part)
 			}
 			return nil

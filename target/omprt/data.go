@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/exp/constraints"
 
+	"github.com/omptarget-go/omptarget/internal/layout"
 	"github.com/omptarget-go/omptarget/target"
 )
 
@@ -92,7 +93,7 @@ func CappedPart[E any](v *target.View[E], lo, hi, limit int) []E {
 func Fresh[S ~[]E, E any](n int) S { return make(S, n) }
 
 // Clone returns a firstprivate copy of s.
-func Clone[S ~[]E, E any](s S) S { return append(make(S, 0, len(s)), s...) }
+func Clone[S ~[]E, E any](s S) S { return append(make(S, 0, cap(s)), s...) }
 
 // Fill sets every element of s.
 func Fill[S ~[]E, E any](s S, v E) {
@@ -141,6 +142,9 @@ func Lowest[T ordered](v T) T {
 	return Highest(v) + 1
 }
 
+// Same serves min and max where there is no identity.
+func Same[T any](original T) T { return original }
+
 // AllBits is that of &.
 func AllBits[T constraints.Integer](T) T { return ^T(0) }
 
@@ -166,3 +170,21 @@ func Either[T ~bool](a, b T) T { return a || b }
 
 // Last is lastprivate, as an operator that only one thread hands a result to.
 func Last[T any](_, b T) T { return b }
+
+// CheckReadable panics if a generic kernel is to use values that stay on the host.
+func CheckReadable[T any](s *Site, d *target.Device, name string) {
+	if l := layout.For[T](); !l.PointerFree() && layout.KindOf(l.Type) == layout.HostOnly && !d.IsHost() {
+		s.refuse(d, "%s is a %v and stays on the host, so a kernel cannot use it", name, l.Type)
+	}
+}
+
+// CheckStorable panics if a generic kernel is to store what would not be copied back.
+func CheckStorable[T any](s *Site, d *target.Device, name string) {
+	if l := layout.For[T](); !l.PointerFree() && !d.IsHost() {
+		s.refuse(d, "a kernel cannot store a %v into %s: the store would not be copied back", l.Type, name)
+	}
+}
+
+func (s *Site) refuse(d *target.Device, format string, args ...any) {
+	s.Check(&target.Error{Device: d.Num(), Err: fmt.Errorf("%w: %s", target.ErrInvalid, fmt.Sprintf(format, args...))})
+}

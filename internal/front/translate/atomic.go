@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"cmp"
 	"fmt"
 	"go/ast"
 	"go/token"
@@ -44,7 +45,7 @@ func (f *file) atomic(r *region, s scope) string {
 		name := value
 		if !sameExpr(e, x) { // Evaluated once, however often the swap is tried.
 			name = f.local("operand" + strconv.Itoa(n))
-			code += fmt.Sprintf("var %s %s = %s\n", name, f.spell(f.typeOf(e), r.scopePos), f.text(e, s))
+			code += fmt.Sprintf("var %s %s = %s\n", name, f.spell(f.typeOf(e), r.scopePos), f.moved(e, s))
 		}
 		inside.instead = with(inside.instead, e, name)
 	}
@@ -140,10 +141,14 @@ func (f *file) atomicVariable(r *region, statements []ast.Stmt) ast.Expr {
 			}
 		}
 	}
-	if updated != nil {
-		return updated
+	x := cmp.Or(updated, assigned)
+	for _, s := range statements { // The other statement is run again if the swap fails.
+		if target, source, operator := single(s); x != nil && !sameExpr(target, x) &&
+			(mentions(target, x) || operator != token.ASSIGN && operator != token.DEFINE || mentions(source, target)) {
+			return nil
+		}
 	}
-	return assigned
+	return x
 }
 
 // increment returns the code for what the statements add, if that is all they do.
@@ -152,32 +157,45 @@ func (f *file) increment(statements []ast.Stmt, s scope) string {
 	case len(statements) == 1 && operator == token.INC:
 		return "1"
 	case len(statements) == 1 && operator == token.ADD_ASSIGN:
-		return f.text(source, s)
+		return f.moved(source, s)
 	}
 	return ""
 }
 
-// atomicOperands returns the occurrences of x in a statement, and the largest values
-// that depend on nothing that it assigns.
+// atomicOperands returns the occurrences of x in a statement, and the calls that are sure
+// to be made and depend on nothing that it assigns.
 func (f *file) atomicOperands(s ast.Stmt, x ast.Expr) (list []ast.Expr) {
 	var targets []ast.Expr
-	ast.Inspect(s, func(n ast.Node) bool {
+	for n := range ast.Preorder(s) {
 		targets = append(targets, targetsOf(n)...)
-		return true
-	})
-	ast.Inspect(s, func(n ast.Node) bool {
-		e, ok := n.(ast.Expr)
+	}
+	conditional := func(n ast.Node, stack []ast.Node) bool {
+		return slices.ContainsFunc(stack, func(outer ast.Node) bool {
+			branch, _ := outer.(*ast.IfStmt)
+			logic, _ := outer.(*ast.BinaryExpr)
+			return branch != nil && n.Pos() > branch.Cond.End() || logic != nil && (logic.Op == token.LAND || logic.Op == token.LOR) && n.Pos() > logic.OpPos
+		})
+	}
+	ast.PreorderStack(s, nil, func(n ast.Node, stack []ast.Node) bool {
+		e, _ := n.(ast.Expr)
+		_, isCall := n.(*ast.CallExpr)
+		receive, _ := n.(*ast.UnaryExpr)
 		switch tv := f.Info.Types[e]; {
-		case !ok:
+		case e == nil:
 			return true
-		case sameExpr(e, x):
-		case slices.ContainsFunc(targets, func(t ast.Expr) bool { return sameExpr(e, t) }) || tv.Value != nil || !tv.IsValue() || is[*types.Signature](tv.Type):
-			return false
-		case !is[*types.Basic](tv.Type) || slices.ContainsFunc(targets, func(t ast.Expr) bool { return mentions(e, t) }):
+		case sameExpr(e, x) && !isSelected(n, stack):
+		case !isCall && (receive == nil || receive.Op != token.ARROW) || tv.Value != nil || !is[*types.Basic](tv.Type) || conditional(n, stack) ||
+			slices.ContainsFunc(targets, func(t ast.Expr) bool { return mentions(e, t) }):
 			return true
 		}
 		list = append(list, e)
 		return false
 	})
 	return list
+}
+
+// isSelected reports whether n is the name after the dot of a selector.
+func isSelected(n ast.Node, stack []ast.Node) bool {
+	selector, ok := stack[len(stack)-1].(*ast.SelectorExpr)
+	return ok && selector.Sel == n
 }

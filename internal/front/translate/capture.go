@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"cmp"
 	"go/ast"
 	"go/token"
 	"go/types"
@@ -61,7 +62,8 @@ const (
 type scanner struct {
 	*file
 	kernel, head *region
-	named        map[key]bool // by the target directive
+	named        map[key]bool      // by the target directive
+	headers      map[ast.Expr]bool // of loops, that have been scanned
 	found        []*capture
 	analysis     effects.Kernel
 }
@@ -80,7 +82,7 @@ func (f *file) findCaptures(r *region) {
 	if r.captures != nil {
 		return
 	}
-	sc := &scanner{file: f, kernel: r, head: f.head(r), named: map[key]bool{}, found: []*capture{},
+	sc := &scanner{file: f, kernel: r, head: f.head(r), named: map[key]bool{}, headers: map[ast.Expr]bool{}, found: []*capture{},
 		analysis: effects.Kernel{Info: f.Info, Body: r.stmt, Roots: map[ast.Expr]*effects.Root{}}}
 	for _, c := range r.Clauses {
 		for _, item := range c.Items {
@@ -113,6 +115,8 @@ func (f *file) findCaptures(r *region) {
 			f.errorf(p.Pos, "%s (in the kernel at %s)", p.Message, f.shortPosition(r.Pos))
 		}
 	}
+	r.generic = sc.analysis.Generic
+	f.checkSharedGlobals(r, sc.analysis.WrittenGlobals)
 	f.warnOfLostWrites(r)
 }
 
@@ -141,7 +145,7 @@ func (sc *scanner) region(r *region, private map[key]bool) {
 		}
 		o := sc.operand(item)
 		k, _ := sc.keyOf(o.base)
-		inside[k] = true
+		inside[k] = inside[k] || !o.single
 		t := sc.typeOf(o.base)
 		switch {
 		case c.Kind == directive.Private && !isSlice(t):
@@ -155,7 +159,7 @@ func (sc *scanner) region(r *region, private map[key]bool) {
 			}
 		default:
 			sc.node(o.base, private, nil)
-			if isSlice(t) || c.Kind == directive.Reduction && is[*types.Pointer](t) {
+			if isSlice(t) && !(c.Kind == directive.Reduction && !o.cut && sc.isDeclared(c.Operator.Text, t)) || c.Kind == directive.Reduction && is[*types.Pointer](t) {
 				sc.analysis.Elements = append(sc.analysis.Elements, o.base)
 			} else {
 				sc.analysis.Writes = append(sc.analysis.Writes, o.base)
@@ -164,6 +168,14 @@ func (sc *scanner) region(r *region, private map[key]bool) {
 				if bound != nil {
 					sc.read(bound, private)
 				}
+			}
+		}
+	}
+	for _, l := range r.loops {
+		for _, e := range l.header() {
+			if r.acts.Has(directive.Distribute | directive.For) { // It is evaluated before anything is private.
+				sc.node(e, private, nil)
+				sc.headers[e] = true
 			}
 		}
 	}
@@ -197,6 +209,9 @@ func (sc *scanner) node(root ast.Node, private map[key]bool, governed ast.Stmt) 
 			return false
 		}
 		e, ok := n.(ast.Expr)
+		if sc.headers[e] {
+			return false
+		}
 		if _, paren := n.(*ast.ParenExpr); !ok || paren {
 			return true
 		}
@@ -235,6 +250,9 @@ func (sc *scanner) describe(c *capture) {
 		directive.IsDevicePtr, directive.HasDeviceAddr, directive.Map} {
 		for clause, item := range items(sc.kernel.Directive, kind) {
 			if k, _ := sc.clauseKey(clause, item); k == c.key {
+				if c.clause != nil && c.clause.Kind == directive.Reduction && kind == directive.Reduction {
+					item = nil // Several parts have reductions, and one mapping must hold them.
+				}
 				c.clause, c.item = clause, item
 			}
 		}
@@ -257,7 +275,7 @@ func (sc *scanner) describe(c *capture) {
 
 // split returns the fields of a struct in its place, if the kernel names nothing but
 // fields. Each can then be present, or mapped in part, on its own.
-func (sc *scanner) split(c *capture) []*capture {
+func (sc *scanner) split(c *capture) (parts []*capture) {
 	if g := sc.globalOf(c.variable); c.clause != nil || c.implicit != "" && c.implicit != "none" || g != nil && g.onDevice || effects.HostOnly(c.typ) != "" {
 		return []*capture{c}
 	}
@@ -273,11 +291,18 @@ func (sc *scanner) split(c *capture) []*capture {
 		k, _ := sc.keyOf(selector)
 		i := slices.IndexFunc(fields, func(c *capture) bool { return c.key == k })
 		if i < 0 {
-			i, fields = len(fields), append(fields, &capture{key: k, typ: sel.Type(), guard: u.expr})
+			i, fields = len(fields), append(fields, &capture{key: k, typ: sel.Type(), guard: cmp.Or(c.guard, u.expr)})
 		}
 		fields[i].uses = append(fields[i].uses, use{selector, outer})
 	}
-	return fields
+	for _, field := range fields {
+		if is[*types.Struct](field.typ) {
+			parts = append(parts, sc.split(field)...)
+		} else {
+			parts = append(parts, field)
+		}
+	}
+	return parts
 }
 
 func (sc *scanner) isExcluded(sel *types.Selection) bool {
@@ -315,6 +340,7 @@ func (sc *scanner) chooseForm(c *capture) {
 			c.assigned = e.Pos()
 		}
 	}
+	_, isArray := c.typ.Underlying().(*types.Array) // and no type parameter
 	kind := c.kind()
 	isOwn := kind == directive.Private || kind == directive.FirstPrivate
 	mapped := !isOwn && (kind != "" || c.implicit != "" && c.implicit != "none")
@@ -324,7 +350,7 @@ func (sc *scanner) chooseForm(c *capture) {
 		c.form = asGlobal
 	case isSlice(c.typ) && c.assigned.IsValid() && !isOwn:
 		c.form = byRef // The analysis finds out whether anything is stored there.
-	case isSlice(c.typ) && mayBePartial, is[*types.Array](c.typ) && mayBePartial:
+	case isSlice(c.typ) && mayBePartial, isArray && mayBePartial:
 		c.form = byView
 	case isSlice(c.typ):
 	case c.guard != nil:
@@ -333,7 +359,7 @@ func (sc *scanner) chooseForm(c *capture) {
 		if mapped && c.assigned.IsValid() && kind != directive.IsDevicePtr {
 			sc.errorf(c.assigned, "a kernel cannot assign to %s, which is mapped and is a pointer or string: the store would not be copied back", c)
 		}
-	case is[*types.Basic](c.typ) && !mapped, isOwn && !effects.HoldsReferences(c.typ):
+	case is[*types.Basic](c.typ) && !mapped, isOwn:
 	default:
 		c.form = byRef
 	}

@@ -133,6 +133,12 @@ func (f *file) checkClauses(r *region) bool {
 	n := len(r.Clauses)
 	r.Clauses = slices.DeleteFunc(r.Clauses, func(c *directive.Clause) bool {
 		ok := true
+		for _, item := range c.Items {
+			if id, _ := item.Expr.Node.(*ast.Ident); id != nil && r.Constructs.Has(directive.Loops) && slices.Contains(privatising, c.Kind) && isLoopVariable(r.stmt, id.Name) {
+				f.errorf(item.Pos, "%s is declared by the loop, so it is private already and ends with it", id.Name)
+				return true
+			}
+		}
 		for e := range clauseExpressions(c) {
 			ok = f.check(e, r.scopePos) && ok
 		}
@@ -243,7 +249,15 @@ func (f *file) keyOf(e ast.Expr) (k key, ok bool) {
 			return f.keyOf(e.Sel)
 		} else if sel.Kind() == types.FieldVal {
 			k, ok = f.keyOf(e.X)
-			k.path = strings.TrimSuffix(k.path, "*") + "." + e.Sel.Name
+			k.path = strings.TrimSuffix(k.path, "*")
+			t := sel.Recv()
+			for _, i := range sel.Index() { // A promoted field has the key of its full spelling.
+				if p, isPointer := effects.Core(t).(*types.Pointer); isPointer {
+					t = p.Elem()
+				}
+				field := effects.Core(t).(*types.Struct).Field(i)
+				k.path, t = k.path+"."+field.Name(), field.Type()
+			}
 		}
 	}
 	return k, ok
@@ -298,4 +312,19 @@ func (f *file) operand(item *directive.Item) operand {
 		return operand{base: ast.Unparen(index.X), cut: true, lo: index.Index, single: true}
 	}
 	return operand{base: e}
+}
+
+// Clauses implements [effects.World].
+func (t *translator) Clauses(s ast.Stmt) []ast.Expr {
+	if t.clauses == nil {
+		t.clauses = map[ast.Stmt][]ast.Expr{}
+		for _, f := range t.files {
+			for _, r := range f.regions {
+				for e := range expressions(r.Directive) {
+					t.clauses[r.stmt] = append(t.clauses[r.stmt], e.Node)
+				}
+			}
+		}
+	}
+	return t.clauses[s]
 }

@@ -69,12 +69,18 @@ type code struct {
 	dynamic   []mention[*types.Func] // methods of interfaces
 	variables []mention[*types.Var]  // of packages
 	asks      bool                   // it needs its thread itself
+	orphaned  bool                   // it does so outside its own parallel regions
+	inside    int                    // how many of those the survey is in
+	exclusive bool                   // as for a mention
+	shares    token.Pos              // an orphaned directive that all threads of a team must reach
 	launches  token.Pos              // a construct that only the host can run
 }
 
 type mention[T types.Object] struct {
-	obj  T
-	expr ast.Expr
+	obj       T
+	expr      ast.Expr
+	inside    bool // a parallel region of the code
+	exclusive bool // in a construct that not all threads of a team run alike
 }
 
 // threaded are the constructs that work with the thread that meets them.
@@ -98,24 +104,24 @@ func (f *file) survey(root ast.Node, c *code, governed ast.Stmt) {
 			}
 		case *ast.SelectorExpr:
 			if k, ok := f.keyOf(n); ok && k.path == "" {
-				c.variables = append(c.variables, mention[*types.Var]{k.variable, n})
+				c.variables = append(c.variables, mention[*types.Var]{k.variable, n, c.inside > 0, c.exclusive})
 				return false
 			}
 		case *ast.Ident:
 			switch obj := f.Info.Uses[n].(type) {
 			case *types.Var:
 				if obj.Kind() == types.PackageVar {
-					c.variables = append(c.variables, mention[*types.Var]{obj, n})
+					c.variables = append(c.variables, mention[*types.Var]{obj, n, c.inside > 0, c.exclusive})
 				}
 			case *types.Func:
-				m := mention[*types.Func]{obj, n}
+				m := mention[*types.Func]{obj, n, c.inside > 0, c.exclusive}
 				switch recv := obj.Signature().Recv(); {
 				case recv != nil && types.IsInterface(recv.Type()):
 					c.dynamic = append(c.dynamic, m)
 				case !called[n]:
 					c.values = append(c.values, m)
 				case queryOf(obj) != "":
-					c.asks = true
+					c.asks, c.orphaned = true, c.orphaned || c.inside == 0
 				default:
 					c.calls = append(c.calls, m)
 				}
@@ -133,6 +139,14 @@ func (f *file) surveyRegion(r *region, c *code) {
 		return
 	}
 	c.asks = c.asks || r.acts.Has(threaded) && !r.acts.Has(directive.Teams)
+	if r.acts.Has(outlined) {
+		c.inside++
+		defer func() { c.inside-- }()
+	}
+	c.orphaned = c.orphaned || r.acts.Has(threaded) && c.inside == 0
+	if r.acts.Has(directive.For|directive.Single|directive.Barrier) && c.inside == 0 && !c.shares.IsValid() {
+		c.shares = r.Pos
+	}
 	for _, clause := range r.Clauses {
 		if clause.Value != nil {
 			f.survey(clause.Value.Node, c, nil)
@@ -142,7 +156,9 @@ func (f *file) surveyRegion(r *region, c *code) {
 }
 
 func (f *file) surveyBody(r *region, c *code) {
-	if r.inner != nil {
+	outer := c.exclusive
+	defer func() { c.exclusive = outer }()
+	if c.exclusive = r.acts.Has(exclusive) || outer && !r.acts.Has(outlined); r.inner != nil {
 		f.surveyRegion(r.inner, c)
 	} else if r.stmt != nil {
 		f.survey(r.stmt, c, r.stmt)
@@ -195,10 +211,12 @@ func (t *translator) planClones() {
 		for _, r := range f.regions {
 			if r.acts.Has(outlined) && (r.acts.Has(directive.Target) || r.enclosing(outlined) == nil) {
 				c := new(code)
+				r.calleesUse = map[objectID]token.Pos{}
 				if head := f.head(r); r.acts.Has(directive.Target) {
 					f.surveyBody(head, c)
 				} else {
 					f.surveyBody(r, c)
+					f.checkFuncValues(r)
 				}
 				(&reach{translator: t, region: r, needy: needy, seen: map[*code]bool{}, initialisers: map[*global]bool{}}).follow(c, nil)
 			}
@@ -206,7 +224,7 @@ func (t *translator) planClones() {
 	}
 	// Another package's kernel may call a library's function after this one was generated.
 	for _, fn := range functions {
-		if fn.obj.Exported() && fn.obj.Pkg().Name() != "main" && !strings.HasSuffix(fn.file.name, "_test.go") && !fn.code.launches.IsValid() {
+		if fn.obj.Exported() && fn.obj.Pkg().Name() != "main" && !fn.file.isTest() && !fn.code.launches.IsValid() {
 			t.makeClone(fn)
 		}
 	}
@@ -235,96 +253,6 @@ func (t *translator) makeClone(fn *function) {
 	}
 }
 
-// A reach is a walk through all that one region may call.
-type reach struct {
-	*translator
-	region       *region
-	needy        []*function
-	seen         map[*code]bool
-	initialisers map[*global]bool
-}
-
-// follow checks c, which the region reaches through the chain of functions.
-func (w *reach) follow(c *code, chain []string) {
-	if w.seen[c] {
-		return
-	}
-	w.seen[c] = true
-	fail := func(pos token.Pos, format string, args ...any) {
-		message := fmt.Sprintf(format, args...)
-		if len(chain) > 0 {
-			message += fmt.Sprintf(" (the region at %s calls %s)", w.shortPosition(w.region.Pos), strings.Join(chain, ", which calls "))
-		}
-		w.errorf(pos, "%s", message)
-	}
-	const why = "uses a declare target variable, a team or thread query, or a directive"
-	onDevice := w.region.acts.Has(directive.Target)
-	if onDevice && len(chain) > 0 && c.launches.IsValid() {
-		fail(c.launches, "this directive cannot run inside a kernel")
-	}
-	for _, m := range c.variables {
-		g := w.globalOf(m.obj)
-		switch {
-		case g == nil || g.onDevice:
-		case g.changed.IsValid() && onDevice && len(chain) > 0:
-			fail(m.expr.Pos(), "the package variable %s is changed at %s, so a kernel's callee can use it only if it is declare target", m.obj.Name(), w.shortPosition(g.changed))
-		case !w.initialisers[g]:
-			w.initialisers[g] = true
-			initial := new(code)
-			for _, value := range g.spec.Values {
-				ast.Inspect(value, func(n ast.Node) bool { // Only its functions can run later.
-					if e, ok := n.(ast.Expr); ok && is[*types.Signature](g.file.typeOf(e)) {
-						g.file.survey(e, initial, nil)
-						return false
-					}
-					_, isCall := n.(*ast.CallExpr)
-					return !isCall
-				})
-			}
-			if initial.values = append(initial.values, initial.calls...); w.asks(initial) {
-				fail(m.expr.Pos(), "%s %s, so a region cannot call it through a func value", m.obj.Name(), why)
-			}
-			initial.calls = nil
-			w.follow(initial, append(slices.Clone(chain), m.obj.Name()))
-		}
-	}
-	for _, m := range c.dynamic {
-		for _, fn := range w.needy {
-			if recv := fn.obj.Signature().Recv(); recv != nil && fn.obj.Name() == m.obj.Name() && hasMethodsOf(recv.Type(), m.obj) {
-				fail(m.expr.Pos(), "%s %s, so a region cannot call it through an interface", fn.obj.FullName(), why)
-			}
-		}
-	}
-	for _, m := range c.values {
-		if fn := w.functionOf(m.obj); queryOf(m.obj) != "" || fn != nil && fn.needsThread {
-			fail(m.expr.Pos(), "%s %s, so a region cannot call it through a func value", m.obj.Name(), why)
-		} else if fn != nil {
-			w.follow(fn.code, append(slices.Clone(chain), m.obj.Name()))
-		}
-	}
-	for _, m := range c.calls {
-		if fn := w.functionOf(m.obj); fn != nil {
-			w.makeClone(fn)
-			w.follow(fn.code, append(slices.Clone(chain), m.obj.Name()))
-		}
-	}
-}
-
-// hasMethodsOf reports whether t may implement the interface of a method. It goes by
-// names, which holds for generic types and across the variants of a package too.
-func hasMethodsOf(t types.Type, method *types.Func) bool {
-	iface, ok := method.Signature().Recv().Type().Underlying().(*types.Interface)
-	if !ok {
-		return true
-	}
-	for m := range iface.Methods() {
-		if found, _, _ := types.LookupFieldOrMethod(t, true, m.Pkg(), m.Name()); found == nil {
-			return false
-		}
-	}
-	return true
-}
-
 func (t *translator) shortPosition(pos token.Pos) string {
 	p := t.Fset.Position(pos)
 	return fmt.Sprintf("%s:%d", filepath.Base(p.Filename), p.Line)
@@ -333,7 +261,7 @@ func (t *translator) shortPosition(pos token.Pos) string {
 // callClone makes a call go to the function's clone.
 func (e *editor) callClone(call *ast.CallExpr, fn *function) {
 	e.instead = with(e.instead, calleeName(call), fn.clone)
-	position := 0 // of the thread among the arguments
+	position := 0                                                                                           // of the thread among the arguments
 	if selector, ok := ast.Unparen(call.Fun).(*ast.SelectorExpr); ok && e.Info.Types[selector.X].IsType() { // T.M(x)
 		position = 1
 	}

@@ -148,7 +148,8 @@ func (f *file) dependences(r *region, s scope) (clauses []string) {
 // waitText is taskwait, or the wait of a construct with depend and without nowait.
 func (f *file) waitText(r *region, s scope) string {
 	if s.frame == nil || !s.frame.tasks {
-		return "" // This function has no task to wait for.
+		f.warnf(r.Pos, "there is nothing to wait for: tasks belong to the function that starts them, and this one starts none")
+		return ""
 	}
 	return f.at(r.Pos) + f.waitForTasks(f.dependences(r, s)...) + "\n"
 }
@@ -179,6 +180,7 @@ func (f *file) choose(r *region, s scope) (setUp string, clauses []string) {
 		setUp = f.at(r.Pos) + fmt.Sprintf("%s, %s := %s(), %s\nif %s {%s%s = %s\n}\n", device, offload, f.rt("Host"), cond, offload, f.at(r.Pos), device, chosen)
 		clauses = append(clauses, f.api("If")+"("+offload+")")
 	}
+	setUp += f.mentionPrerequisites()
 	if r.Find(directive.NoWait) != nil {
 		clauses = append(append(clauses, f.api("NoWait")+"(&"+f.local("tasks")+")"), f.dependences(r, s)...)
 	} else if r.Find(directive.Depend) != nil {

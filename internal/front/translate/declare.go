@@ -18,9 +18,10 @@ type global struct {
 	spec    *ast.ValueSpec
 	changed token.Pos // where the program may change it, if anywhere
 
-	onDevice bool // by declare target
-	link     bool
-	declared *directive.Directive
+	onDevice       bool // by declare target
+	link           bool
+	declared       *directive.Directive
+	declaredInTest bool
 }
 
 func (t *translator) globalOf(v *types.Var) *global {
@@ -63,7 +64,34 @@ func (f *file) readDeclaration(d *directive.Directive, within ast.Decl) {
 		f.readMapper(d)
 	case d.Constructs.Has(directive.DeclareReduction):
 		f.readReduction(d)
+	case d.Find(directive.UnifiedSharedMemory) != nil:
+		f.addPrerequisite(d)
 	}
+}
+
+// A prerequisite is a directive that takes effect as a generated variable is initialised.
+// Constructs mention that variable, so even one that a variable's initialiser runs comes later.
+type prerequisite struct {
+	directive *directive.Directive
+	variable  string
+	inTest    bool
+}
+
+func (f *file) addPrerequisite(d *directive.Directive) {
+	f.prerequisites = append(f.prerequisites, prerequisite{d, f.fresh("ompReady"), f.isTest()})
+}
+
+func (f *file) prerequisiteOf(d *directive.Directive) string {
+	return f.prerequisites[slices.IndexFunc(f.prerequisites, func(p prerequisite) bool { return p.directive == d })].variable
+}
+
+func (f *file) mentionPrerequisites() (code string) {
+	for _, p := range f.prerequisites {
+		if f.isTest() || !p.inTest {
+			code += "_ = " + p.variable + "\n"
+		}
+	}
+	return code
 }
 
 func (f *file) readDeclareTarget(d *directive.Directive, within ast.Decl) {
@@ -78,7 +106,7 @@ func (f *file) readDeclareTarget(d *directive.Directive, within ast.Decl) {
 		case g.onDevice && g.link != link:
 			f.errorf(pos, "%s cannot be in both an enter and a link clause", v.Name())
 		case !g.onDevice:
-			g.onDevice, g.link, g.declared = true, link, d
+			g.onDevice, g.link, g.declared, g.declaredInTest = true, link, d, f.isTest()
 		}
 	}
 	for c, item := range items(d, directive.Enter, directive.Link) {
@@ -172,6 +200,7 @@ func (f *file) readMapper(d *directive.Directive) {
 	}
 	m.name = f.fresh("ompMapper_" + identifier(d.Name.Text+" "+types.ExprString(d.Types[0].Node)))
 	f.mappers = append(f.mappers, m)
+	f.addPrerequisite(d)
 }
 
 func (f *file) crossesPointer(e ast.Expr) bool {
@@ -199,13 +228,17 @@ func (f *file) mapperFor(name directive.Word, item *directive.Item) string {
 	return "_"
 }
 
+func (u *unit) isDeclared(operator string, t types.Type) bool {
+	return slices.ContainsFunc(u.reductions, func(r *reduction) bool { return r.name == operator && types.Identical(r.typ, t) })
+}
+
 func (f *file) readReduction(d *directive.Directive) {
 	for i, written := range d.Types {
 		t := f.checkType(written, d.Pos)
 		if t == nil {
 			continue
 		}
-		if slices.ContainsFunc(f.reductions, func(r *reduction) bool { return r.name == d.Name.Text && types.Identical(r.typ, t) }) {
+		if f.isDeclared(d.Name.Text, t) {
 			f.errorf(written.Node.Pos(), "the reduction %s is declared twice for %s", d.Name.Text, f.typeName(t))
 			continue
 		}
@@ -225,12 +258,12 @@ func (f *file) readReduction(d *directive.Directive) {
 // declarationText returns the code for a declarative directive.
 func (f *file) declarationText(d *directive.Directive) (code string) {
 	if d.Find(directive.UnifiedSharedMemory) != nil {
-		return fmt.Sprintf("\nvar _ = %s(&%s, %s)\n", f.rt("Require"), f.site(d.Pos), f.api("UnifiedSharedMemory"))
+		return fmt.Sprintf("\nvar %s = %s(&%s, %s)\n", f.prerequisiteOf(d), f.rt("Require"), f.site(d.Pos), f.api("UnifiedSharedMemory"))
 	}
 	for _, name := range f.Types.Scope().Names() {
 		v, _ := f.Types.Scope().Lookup(name).(*types.Var)
 		if g := f.globalOf(v); g != nil && g.declared == d && !g.link {
-			code += fmt.Sprintf("\nvar _ = %s(&%s, %q, &%s)\n", f.rt("Declare"), f.site(d.Pos), name, name)
+			code += fmt.Sprintf("\nvar %s = %s(&%s, %q, &%s)\n", f.local("ompDeclared_"+name), f.rt("Declare"), f.site(d.Pos), name, name)
 		}
 	}
 	for _, m := range f.mappers {
@@ -262,12 +295,12 @@ func (f *file) mapperText(m *mapper) string {
 	for c, item := range items(d, directive.Map) {
 		clauses = append(clauses, f.mapClause(c, item, attachFields, s))
 	}
-	code := fmt.Sprintf("\nvar %s = %s[%s]()\n\nvar _ = %[1]s.Define(func(%[4]s *%[3]s, %[5]s *%[6]s) {%[7]s%[8]s\n})\n",
-		m.name, f.rt("NewMapper"), t, v, parts, f.api("Parts"), f.at(d.Pos), call(parts+".Map", clauses...))
+	code := fmt.Sprintf("\nvar %s = %s[%s]()\n\nvar %[9]s = %[1]s.Define(func(%[4]s *%[3]s, %[5]s *%[6]s) {%[7]s%[8]s\n})",
+		m.name, f.rt("NewMapper"), t, v, parts, f.api("Parts"), f.at(d.Pos), call(parts+".Map", clauses...), f.prerequisiteOf(d))
 	if d.Name.Text == "" {
-		code += fmt.Sprintf("\nvar _ = %s.Check(%s.Declare())\n", f.site(d.Pos), m.name)
+		code += fmt.Sprintf(" && %s.Check(%s.Declare())", f.site(d.Pos), m.name)
 	}
-	return code
+	return code + "\n"
 }
 
 // findChangedVariables marks the package variables that the program may change. The
@@ -330,5 +363,9 @@ func (f *file) bindGlobal(e ast.Expr, k key, s scope) (string, scope) {
 			lookUp = "GlobalSlice"
 		}
 	}
-	return fmt.Sprintf("%s := %s(%s, &%s)\n", name, f.rt(lookUp), s.thread, variable), s.binding(k, binding{text: "(*" + stands + ")"})
+	code := fmt.Sprintf("%s := %s(%s, &%s)\n", name, f.rt(lookUp), s.thread, variable)
+	if g := f.globalOf(k.variable); !g.link && g.file.unit == f.unit && (f.isTest() || !g.declaredInTest) {
+		code += "_ = " + f.local("ompDeclared_"+k.variable.Name()) + "\n" // See prerequisite.
+	}
+	return code, s.binding(k, binding{text: "(*" + stands + ")"})
 }

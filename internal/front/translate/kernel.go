@@ -29,6 +29,15 @@ func (f *file) kernel(r *region, s scope) string {
 	for c, item := range items(r.Directive, directive.Map) {
 		clauses = append(clauses, f.mapClause(c, item, attachGlobals, s))
 	}
+	for _, u := range r.generic { // What is a build error elsewhere depends on the type argument here.
+		check := "CheckReadable"
+		if u.Stores {
+			check = "CheckStorable"
+		}
+		if f.canSpell(u.Type, r.scopePos) {
+			code += f.at(r.Pos) + fmt.Sprintf("%s[%s](&%s, %s, %q)\n", f.rt(check), f.spell(u.Type, r.scopePos), f.site(r.Pos), f.local("device"), u.Name)
+		}
+	}
 	var fields, values strings.Builder
 	for _, c := range r.captures {
 		setUp, value, clause := f.argument(r, c, s)
@@ -208,21 +217,25 @@ func (f *file) kernelBody(r *region) string {
 	var locals string
 	for _, c := range views {
 		name, view := f.nameFor(c.key), params+"."+f.nameFor(c.key)
-		all, stands := fmt.Sprintf("%s(&%s)", f.rt("Whole"), view), "%s"
-		if isSlice(c.typ) {
-			all = f.convertSlice(all, c.typ, r.scopePos)
-		} else {
-			all, stands = "(*"+f.spell(c.typ.Underlying(), r.scopePos)+")("+all+")", "(*%s)"
-			if !types.Identical(c.typ, c.typ.Underlying()) {
-				all = "(*" + f.spell(c.typ, r.scopePos) + ")(" + all + ")"
+		all, stands, convert := fmt.Sprintf("%s(&%s)", f.rt("Whole"), view), "%s", ""
+		if _, plain := types.Unalias(c.typ).(*types.Slice); !plain { // The kernel may hide the type's own name.
+			convert = f.local("type_" + name)
+			code += fmt.Sprintf("type %s = %s\n", convert, f.spell(c.typ, r.scopePos))
+			if isSlice(c.typ) {
+				all = convert + "(" + all + ")"
+			} else {
+				all, stands, convert = "(*"+convert+")("+all+")", "(*%s)", ""
 			}
 		}
-		partial = partial.binding(c.key, binding{text: fmt.Sprintf(stands, all), view: view})
+		partial = partial.binding(c.key, binding{text: fmt.Sprintf(stands, all), view: view, convert: convert})
 		if c.kind() != "" { // A section is rarely the whole.
 			whole = whole.binding(c.key, partial.bound[c.key])
 			continue
 		}
 		tests = append(tests, fmt.Sprintf("%s(&%s)", f.rt("IsWhole"), view))
+		if !isSlice(c.typ) && c.guard != nil { // It is empty if its struct is behind a nil pointer.
+			tests = append(tests, view+".Len() != 0")
+		}
 		locals += name + " := " + all + "\n"
 		whole = whole.binding(c.key, binding{text: fmt.Sprintf(stands, name)})
 	}

@@ -2,11 +2,8 @@ package translate
 
 import (
 	"fmt"
-	"go/types"
-	"slices"
 
 	"github.com/omptarget-go/omptarget/internal/front/directive"
-	"github.com/omptarget-go/omptarget/internal/front/effects"
 )
 
 // parallel is teams, parallel, the loops and single, in any combination without target.
@@ -17,12 +14,16 @@ func (f *file) parallel(r *region, s scope) string {
 	}
 	inside := s
 	inside.thread, inside.frame = f.local("thread"), r.own
+	var headers string // The thread that starts the others evaluates them once, as Go would.
+	if r.acts.Has(directive.Distribute | directive.For) {
+		headers, inside.loops = f.headers(r, s)
+	}
 	body := fmt.Sprintf("func(%s *%s) {\n%s\n%s}", inside.thread, f.api("Thread"), f.prologue(r.own), f.threadBody(r, inside))
 	if s.thread != "" && !r.acts.Has(directive.Teams) {
-		return f.at(r.Pos) + fmt.Sprintf("%s.Parallel(%s, %s)\n", s.thread, f.threadCount(r, s), body)
+		return headers + f.at(r.Pos) + fmt.Sprintf("%s.Parallel(%s, %s)\n", s.thread, f.threadCount(r, s), body)
 	}
 	args := append([]string{"&" + f.site(r.Pos), fmt.Sprintf("%q", f.kernelName(r)), body}, f.launchSize(r, r, s)...)
-	return f.at(r.Pos) + f.rt("Check") + "(" + call(f.rt("OnHost"), args...) + ")\n"
+	return headers + f.at(r.Pos) + f.rt("Check") + "(" + call(f.rt("OnHost"), args...) + ")\n"
 }
 
 func (f *file) threadCount(r *region, s scope) string {
@@ -45,248 +46,46 @@ func (f *file) threadBody(r *region, s scope) string {
 		acts = 0 // An orphaned directive, in a function that the host has called.
 	}
 	f.warnOfRaces(r)
+	f.warnOfUnusedReductions(r)
+	loops, headers := s.loops, ""
+	if s.loops = nil; loops == nil && r.loops != nil && acts.Has(directive.Distribute|directive.For) {
+		f.checkRepeatable(r)
+		headers, loops = f.headers(r, s)
+	}
 	p := f.privatise(r, acts, s)
 	code := p.before
-	if acts.Has(directive.Distribute|directive.For) && r.loops != nil {
-		code += f.sharedLoop(r, acts, p.last, s, p.scope)
+	for n, c := range r.Clauses { // A chunk size may name a variable that is about to be hidden.
+		if (c.Kind == directive.Schedule || c.Kind == directive.DistSchedule) && c.Value != nil && p.before != "" && acts.Has(directive.Loops) {
+			name := f.local(fmt.Sprint("chunk", n))
+			code = name + " := " + f.text(c.Value.Node, s) + "\n" + code
+			s.instead = with(s.instead, c.Value.Node, name)
+		}
+	}
+	if loops != nil {
+		code += f.sharedLoop(r, loops, acts, p.last, s, p.scope)
 	} else {
 		code += f.body(r, p.scope)
 	}
 	if p.before != "" {
 		code = "{\n" + code + p.after + "}\n" // The private variables hide what the kernel has declared.
 	}
-	if acts.Has(directive.Single) {
+	if code = headers + code; acts.Has(directive.Single) {
 		code = fmt.Sprintf("if %s.ThreadNum() == 0 {\n%s}\n", s.thread, code)
 	}
 	switch hasResults := p.after != "" || p.last != ""; {
 	case acts.Has(outlined): // Its end is the threads' end.
 	case hasResults && (acts.Has(directive.For) || p.teamsOwn):
-		code += s.thread + ".Combine()\n"
+		code += f.barrier("Combine", s)
 	case acts.Has(directive.For|directive.Single) && r.Find(directive.NoWait) == nil:
-		code += s.thread + ".Barrier()\n"
+		code += f.barrier("Barrier", s)
 	}
 	return code
 }
 
-// A privatisation is the code that gives a thread its own variables.
-type privatisation struct {
-	scope
-	before, after string
-	last          string // for the thread that has run the last iteration
-	teamsOwn      bool   // the results go to variables of the team
-}
-
-func (f *file) privatise(r *region, acts directive.Set, s scope) privatisation {
-	p := privatisation{scope: s}
-	var declarations string
-	declared := map[key]bool{}
-	// Where a variable is both, firstprivate declares it and lastprivate hands it in.
-	for _, kind := range privatising {
-		for c, item := range items(r.Directive, kind) {
-			if !privatises(kind, acts) {
-				continue
-			}
-			o := f.operand(item)
-			k, _ := f.keyOf(o.base)
-			v := private{file: f, region: r, outer: s, operand: o, name: f.nameFor(k), typ: f.typeOf(o.base), reduces: kind == directive.Reduction}
-			if v.label = v.name; declared[k] { // Several sections of one variable may each have a reduction.
-				v.label += fmt.Sprint(len(p.before))
-			}
-			declaration, start := "", ""
-			switch kind {
-			case directive.FirstPrivate:
-				declaration = v.copied()
-			case directive.Private:
-				if declaration = v.zero(); k.variable.Kind() != types.PackageVar && (s.kernel == nil || s.kernel.contains(k.variable.Pos())) {
-					p.before += "_ = &" + s.textOf(key{variable: k.variable}) + "\n" // It may have no other use.
-				}
-			case directive.LastPrivate:
-				declaration, p.before, p.last = v.zero(), p.before+v.destination(), p.last+v.handIn(f.rt("Last"))
-			case directive.Reduction:
-				operator, initial := f.operator(c.Operator, item, v.chooseResult(c.Operator.Text))
-				declaration, start, p.before, p.after = v.zero(), v.initial(initial), p.before+v.destination(), p.after+v.handIn(operator)
-			}
-			if kind == directive.LastPrivate || kind == directive.Reduction {
-				p.teamsOwn = p.teamsOwn || f.isTeamsOwn(r, k)
-			}
-			if !declared[k] {
-				if declared[k], declarations = true, declarations+declaration; kind == directive.Private || kind == directive.FirstPrivate {
-					declarations += "_ = " + v.name + "\n"
-				}
-			}
-			declarations += start
-			p.scope = p.binding(k, binding{text: v.name})
-		}
+// barrier returns a call of one of a thread's barriers, at which its tasks end too.
+func (f *file) barrier(method string, s scope) (code string) {
+	if s.frame != nil && s.frame.tasks {
+		code = f.waitForTasks() + "\n"
 	}
-	if p.before += declarations; p.before != "" {
-		p.before = f.at(r.Pos)[1:] + p.before
-	}
-	return p
-}
-
-// isTeamsOwn reports whether each team around r has a variable of its own.
-func (f *file) isTeamsOwn(r *region, k key) bool {
-	teams := r.enclosing(directive.Teams)
-	if teams == nil || teams.contains(k.variable.Pos()) {
-		return true
-	}
-	for c, item := range items(teams.Directive, privatising...) {
-		if other, _ := f.clauseKey(c, item); other == k {
-			return true
-		}
-	}
-	return false
-}
-
-// A private is one variable that a thread has a copy of.
-type private struct {
-	*file
-	operand
-	region  *region
-	outer   scope
-	label   string // for the names that go with it
-	name    string
-	typ     types.Type
-	reduces bool
-	whole   bool       // an array that is combined as one value
-	scalar  types.Type // what is combined, if the elements are arrays themselves
-}
-
-// byElement reports whether results are combined element by element.
-func (v *private) byElement() bool {
-	return !v.whole && elementOf(v.typ) != nil && (v.reduces || !is[*types.Pointer](v.typ))
-}
-
-// chooseResult returns the type that an operator combines: the variable's, or that of
-// its elements, down to the first that the operator is declared for.
-func (v *private) chooseResult(operator string) types.Type {
-	declared := func(t types.Type) bool {
-		return slices.ContainsFunc(v.reductions, func(r *reduction) bool { return r.name == operator && types.Identical(r.typ, t) })
-	}
-	if v.whole = !v.cut && is[*types.Array](v.typ) && declared(v.typ); !v.byElement() {
-		return v.typ
-	}
-	t := elementOf(v.typ)
-	for ; is[*types.Array](t) && !declared(t); v.scalar = t {
-		t = elementOf(t)
-	}
-	return t
-}
-
-// flat returns a slice of the results in a slice of the variable's elements.
-func (v *private) flat(elements string) string {
-	if v.scalar == nil {
-		return elements
-	}
-	return fmt.Sprintf("%s[%s](%s)", v.rt("Flatten"), v.spell(v.scalar, v.region.scopePos), elements)
-}
-
-func (v *private) spelled() string { return v.spell(v.typ, v.region.scopePos) }
-
-func (v *private) zero() string {
-	if p, ok := effects.Core(v.typ).(*types.Pointer); ok && v.byElement() {
-		return fmt.Sprintf("%s := &%s{}\n", v.name, v.spell(p.Elem(), v.region.scopePos))
-	}
-	if isSlice(v.typ) {
-		return fmt.Sprintf("%s := %s[%s](%s)\n", v.name, v.rt("Fresh"), v.spelled(), v.length(v.base, v.outer))
-	}
-	return fmt.Sprintf("var %s %s\n", v.name, v.spelled())
-}
-
-func (v *private) copied() string {
-	if isSlice(v.typ) {
-		return fmt.Sprintf("%s := %s(%s)\n", v.name, v.rt("Clone"), v.text(v.base, v.outer))
-	}
-	return fmt.Sprintf("%s := %s\n", v.name, v.text(v.base, v.outer))
-}
-
-func (v *private) into() string { return v.local("shared_" + v.label) }
-
-// destination names where the results go, before the private variable hides it.
-func (v *private) destination() string {
-	if !v.byElement() {
-		return v.into() + " := " + addressOf(v.text(v.base, v.outer)) + "\n"
-	}
-	code := fmt.Sprintf("%s := %s\n", v.into(), v.section(v.operand, v.outer))
-	if v.cut {
-		lo, _ := v.bounds(v.operand, v.outer)
-		code += fmt.Sprintf("%s := %s\n", v.local("first_"+v.label), lo)
-	}
-	return code
-}
-
-// part returns the elements of the private variable that are results.
-func (v *private) part() string {
-	if v.cut {
-		return v.flat(fmt.Sprintf("%s[%s:][:%s(%s)]", v.name, v.local("first_"+v.label), v.rt("Len"), v.into()))
-	}
-	return v.flat(v.name + "[:]")
-}
-
-// initial gives a reduction's private variable, which is zero, its first value.
-func (v *private) initial(i identity) string {
-	switch each := v.byElement(); {
-	case i.constant != "" && each:
-		return fmt.Sprintf("%s(%s, %s)\n", v.rt("Fill"), v.part(), i.constant)
-	case i.constant != "":
-		return v.name + " = " + i.constant + "\n"
-	case i.function != "" && each:
-		return fmt.Sprintf("%s(%s, %s, %s)\n", v.rt("Initialise"), v.part(), v.flat(v.into()), i.function)
-	case i.function != "":
-		return fmt.Sprintf("%s = %s(*%s)\n", v.name, i.function, v.into())
-	}
-	return ""
-}
-
-func (v *private) handIn(operator string) string {
-	if v.byElement() {
-		return fmt.Sprintf("%s(%s, %s, %s, %s)\n", v.api("ReduceSlice"), v.outer.thread, v.flat(v.into()), v.part(), operator)
-	}
-	return fmt.Sprintf("%s(%s, %s, %s, %s)\n", v.api("Reduce"), v.outer.thread, v.into(), v.name, operator)
-}
-
-// An identity is how a reduction's private variable starts. The zero identity is zero.
-type identity struct {
-	constant string
-	function string // of the original value
-}
-
-// operator returns the function that combines two values of type t.
-func (f *file) operator(word directive.Word, item *directive.Item, t types.Type) (function string, start identity) {
-	var names []string
-	for _, declared := range f.reductions {
-		if names = append(names, declared.name); declared.name == word.Text && types.Identical(declared.typ, t) {
-			return declared.combine, identity{function: declared.initialise}
-		}
-	}
-	const ordered = types.IsInteger | types.IsFloat
-	builtin, known := map[string]struct {
-		qualify func(string) string
-		name    string
-		accepts types.BasicInfo
-		start   identity
-	}{
-		"+":   {f.api, "Sum", types.IsNumeric, identity{}},
-		"-":   {f.api, "Sum", types.IsNumeric, identity{}},
-		"*":   {f.api, "Product", types.IsNumeric, identity{constant: "1"}},
-		"min": {f.api, "Min", ordered, identity{function: "Highest"}},
-		"max": {f.api, "Max", ordered, identity{function: "Lowest"}},
-		"&":   {f.rt, "And", types.IsInteger, identity{function: "AllBits"}},
-		"|":   {f.rt, "Or", types.IsInteger, identity{}},
-		"^":   {f.rt, "Xor", types.IsInteger, identity{}},
-		"&&":  {f.rt, "Both", types.IsBoolean, identity{function: "True"}},
-		"||":  {f.rt, "Either", types.IsBoolean, identity{}},
-	}[word.Text]
-	switch {
-	case known && isBasic(t, builtin.accepts):
-		if builtin.start.function != "" {
-			builtin.start.function = f.rt(builtin.start.function)
-		}
-		return builtin.qualify(builtin.name), builtin.start
-	case known || slices.Contains(names, word.Text):
-		f.errorf(item.Pos, "the reduction %s is not defined for %s, which holds %s; a declare reduction directive can define it", word.Text, item.Text, f.typeName(t))
-	default:
-		f.errorf(word.Pos, "unknown reduction %s%s", quote(word.Text), suggestion(word.Text, append(names, "min", "max")))
-	}
-	return "_", identity{}
+	return code + s.thread + "." + method + "()\n"
 }

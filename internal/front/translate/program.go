@@ -24,10 +24,12 @@ type translator struct {
 	style       Style
 	diagnostics []Diagnostic
 
-	files     []*file
-	functions map[objectID]*function
-	globals   map[objectID]*global
-	sources   map[*token.File]string // of files, and of the expressions in directives
+	files      []*file
+	functions  map[objectID]*function
+	globals    map[objectID]*global
+	clauses    map[ast.Stmt][]ast.Expr // of the directives on each statement
+	threadless []funcValue
+	sources    map[*token.File]string // of files, and of the expressions in directives
 }
 
 // An objectID names a declaration in every variant of its package.
@@ -44,11 +46,12 @@ func (t *translator) idOf(obj types.Object) objectID {
 // A unit is a package.
 type unit struct {
 	*Package
-	taken      map[string]bool   // every identifier in it, and every name made for it
-	defined    map[string]bool   // the names that it declares, imports aside
-	names      map[string]string // made for local use, by the name that was wanted
-	mappers    []*mapper
-	reductions []*reduction
+	taken         map[string]bool   // every identifier in it, and every name made for it
+	defined       map[string]bool   // the names that it declares, imports aside
+	names         map[string]string // made for local use, by the name that was wanted
+	mappers       []*mapper
+	reductions    []*reduction
+	prerequisites []prerequisite
 }
 
 // A file is one source file, and what has been found and made for it.
@@ -70,6 +73,8 @@ type file struct {
 	aliases  map[types.Object]string // for local types that are hidden where a directive needs them
 	trailer  strings.Builder
 }
+
+func (f *file) isTest() bool { return strings.HasSuffix(f.name, "_test.go") }
 
 func newTranslator(p Program, style Style) *translator {
 	t := &translator{Program: p, style: style, functions: map[objectID]*function{}, globals: map[objectID]*global{},

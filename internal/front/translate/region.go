@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/omptarget-go/omptarget/internal/front/directive"
+	"github.com/omptarget-go/omptarget/internal/front/effects"
 )
 
 // A region is a directive inside a function, with the statement that it governs.
@@ -26,8 +27,10 @@ type region struct {
 	own   *frame // of its body, if that becomes a function
 	depth int    // of target data: how many others it lies in
 
-	captures []*capture // of a kernel, once they have been found
-	hidden   []key      // the host's variables that a kernel only has private copies of
+	captures   []*capture // of a kernel, once they have been found
+	generic    []effects.GenericUse
+	calleesUse map[objectID]token.Pos // the package variables that its callees use in place
+	hidden     []key                  // the host's variables that a kernel only has private copies of
 }
 
 func (r *region) end() token.Pos {
@@ -41,6 +44,9 @@ func (r *region) contains(pos token.Pos) bool { return r.Pos <= pos && pos < r.e
 
 // outlined are the constructs whose statement becomes a function that threads run.
 const outlined = directive.Target | directive.Teams | directive.Parallel
+
+// exclusive are the constructs whose statement the threads of a team do not run together.
+const exclusive = directive.For | directive.Single | directive.Critical | directive.Atomic
 
 const dataConstructs = directive.TargetData | directive.EnterData | directive.ExitData | directive.Update
 
@@ -79,6 +85,7 @@ func (f *file) readDirectives() {
 	for _, r := range f.regions {
 		f.checkNesting(r)
 		f.checkStatement(r)
+		f.checkResultsAreShared(r)
 		f.assignFrame(r)
 	}
 }
@@ -124,6 +131,8 @@ func (f *file) place(d *directive.Directive) *region {
 	switch {
 	case !ok || next >= 0 && list[next].Pos() < d.Pos && (standsAlone || unlabel(list[next]).Pos() < d.Pos):
 		f.errorf(d.Pos, "%q must stand where a statement may", d.Constructs)
+	case standsAlone && next < 0 && len(list) > 0 && terminates(list[len(list)-1], f.Info):
+		f.errorf(d.Pos, "%q is never reached", d.Constructs)
 	case standsAlone:
 		f.standAlone[block] = append(f.standAlone[block], r)
 		return r
@@ -226,7 +235,6 @@ func (f *file) head(kernel *region) *region {
 }
 
 func (f *file) checkNesting(r *region) {
-	const exclusive = directive.For | directive.Single | directive.Critical | directive.Atomic
 	kernel, closest := r.enclosing(directive.Target), r.enclosing(outlined|exclusive|directive.Distribute)
 	if closest != nil && closest.function != r.function {
 		closest = nil

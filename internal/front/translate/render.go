@@ -17,9 +17,10 @@ import (
 
 // A scope is what a piece of the user's code means at the place where it is written out.
 type scope struct {
-	thread  string  // the running *target.Thread, or "" on the host outside any region
-	kernel  *region // the target region that the code is in
-	head    *region // the region whose teams and threads are running already
+	thread  string    // the running *target.Thread, or "" on the host outside any region
+	kernel  *region   // the target region that the code is in
+	head    *region   // the region whose teams and threads are running already
+	loops   []counted // of the region that is starting, if their headers have been evaluated
 	frame   *frame
 	bound   map[key]binding
 	instead map[ast.Expr]string
@@ -27,8 +28,9 @@ type scope struct {
 
 // A binding is what stands for a variable.
 type binding struct {
-	text string
-	view string // the target.View to index, if only a part of it may be mapped
+	text    string
+	view    string // the target.View to index, if only a part of it may be mapped
+	convert string // the type that slices of the view must be given, or ""
 }
 
 // binding returns s with one more binding.
@@ -73,7 +75,26 @@ func (e *editor) apply(from, to token.Pos) string {
 func (f *file) text(n ast.Node, s scope) string {
 	e := editor{file: f, scope: s}
 	ast.Inspect(n, e.visit)
-	return e.apply(n.Pos(), n.End())
+	text := e.apply(n.Pos(), n.End())
+	if x, ok := n.(ast.Expr); ok && f.Fset.File(n.Pos()) != f.Fset.File(f.syntax.Package) {
+		return f.keepLine(x) + text
+	}
+	return text
+}
+
+// moved is text for an expression that is written out away from its statement.
+func (f *file) moved(x ast.Expr, s scope) string { return f.keepLine(x) + f.text(x, s) }
+
+// keepLine returns the comment that gives a moved expression its own line, if it has a
+// call or an index in it, and so may panic.
+func (f *file) keepLine(x ast.Expr) string {
+	for n := range ast.Preorder(x) {
+		call, isCall := n.(*ast.CallExpr)
+		if _, isIndex := n.(*ast.IndexExpr); isIndex && !f.Info.Types[x].IsType() || isCall && !f.Info.Types[call.Fun].IsBuiltin() && !f.Info.Types[call.Fun].IsType() {
+			return fmt.Sprintf("/*line :%d:1*/", f.Fset.Position(x.Pos()).Line)
+		}
+	}
+	return ""
 }
 
 // body returns the code for what a region governs.
@@ -225,10 +246,17 @@ func (e *editor) expression(n ast.Expr) bool {
 func (e *editor) call(n *ast.CallExpr) string {
 	switch callee := e.callee(n).(type) {
 	case *types.Builtin:
-		if name := callee.Name(); (name == "len" || name == "cap") && e.viewOf(n.Args[0], e.scope) != "" {
-			if constant := e.Info.Types[n].Value; constant != nil {
-				return constant.String()
-			}
+		if name := callee.Name(); name != "len" && name != "cap" {
+			break
+		}
+		throughView := false
+		for part := range ast.Preorder(n.Args[0]) {
+			x, ok := part.(ast.Expr)
+			throughView = throughView || ok && e.viewOf(x, e.scope) != ""
+		}
+		if constant := e.Info.Types[n].Value; constant != nil && throughView {
+			return constant.String() // A call of the view would end its being constant.
+		} else if e.viewOf(n.Args[0], e.scope) != "" {
 			return e.length(n.Args[0], e.scope)
 		}
 	case *types.Func:
@@ -250,8 +278,10 @@ func (e *editor) call(n *ast.CallExpr) string {
 
 // viewOf returns the view that x is indexed through, or "".
 func (f *file) viewOf(x ast.Expr, s scope) string {
-	k, _ := f.keyOf(x)
-	return s.bound[k].view
+	if k, ok := f.keyOf(x); ok {
+		return s.bound[k].view
+	}
+	return ""
 }
 
 // integer returns the code for an integer expression as an int.
@@ -318,8 +348,8 @@ func (f *file) section(o operand, s scope) string {
 
 // asPartOf gives a plain slice the type that slicing x has.
 func (f *file) asPartOf(x ast.Expr, part string, s scope) string {
-	if t := f.typeOf(x); isSlice(t) {
-		return f.convertSlice(part, t, s.kernel.scopePos)
+	if k, _ := f.keyOf(x); s.bound[k].convert != "" {
+		return s.bound[k].convert + "(" + part + ")"
 	}
 	return part
 }
@@ -335,12 +365,4 @@ func (f *file) bounds(o operand, s scope) (lo, hi string) {
 		return lo, f.length(o.base, s)
 	}
 	return lo, f.integer(o.hi, s)
-}
-
-// convertSlice gives a plain slice the slice type t.
-func (f *file) convertSlice(text string, t types.Type, at token.Pos) string {
-	if _, plain := types.Unalias(t).(*types.Slice); plain {
-		return text
-	}
-	return f.spell(t, at) + "(" + text + ")"
 }

@@ -55,11 +55,20 @@ func (f *file) rewrite() []byte {
 	if f.style != Standalone {
 		return []byte(text)
 	}
+	if !sameLines(f.source(f.syntax.FileStart)) {
+		f.warnf(f.syntax.Package, "gofmt would move lines of this file, so its generated code may cite the wrong ones; format it first")
+	}
 	formatted, err := format.Source([]byte(text))
 	if err != nil && !slices.ContainsFunc(f.diagnostics, func(d Diagnostic) bool { return !d.Warning }) {
 		f.errorf(f.syntax.Package, "internal error: the generated code does not parse: %v", err)
 	}
 	return formatted
+}
+
+// sameLines reports whether formatting leaves a file with as many lines.
+func sameLines(src string) bool {
+	formatted, err := format.Source([]byte(src))
+	return err != nil || strings.Count(strings.TrimSpace(src), "\n") == strings.Count(strings.TrimSpace(string(formatted)), "\n")
 }
 
 // header returns what goes above the file, and removes the build constraint that it replaces.
@@ -146,7 +155,7 @@ func (f *file) region(r *region, s scope) string {
 func (f *file) standAloneText(r *region, s scope) string {
 	switch {
 	case r.acts.Has(directive.Barrier) && s.thread != "":
-		return f.at(r.Pos) + s.thread + ".Barrier()"
+		return f.at(r.Pos) + f.barrier("Barrier", s)
 	case r.acts.Has(directive.Taskwait):
 		return f.waitText(r, s)
 	case r.acts.Has(dataConstructs):

@@ -39,7 +39,14 @@ func (f *file) isReadAfter(r *region, v *types.Var) (read bool) {
 				from = min(from, n.Pos())
 			}
 		case *ast.Ident:
-			if f.Info.Uses[n] != v || n.Pos() < from || r.contains(n.Pos()) || overwritten {
+			if f.Info.Uses[n] != v || r.contains(n.Pos()) || overwritten {
+				break
+			}
+			inClosure := slices.ContainsFunc(stack, func(outer ast.Node) bool { // It may be called at any time.
+				literal, ok := outer.(*ast.FuncLit)
+				return ok && v.Pos() < literal.Pos() && literal.End() < r.Pos
+			})
+			if n.Pos() < from && !inClosure {
 				break
 			}
 			assign, ok := stack[len(stack)-1].(*ast.AssignStmt)
@@ -51,6 +58,14 @@ func (f *file) isReadAfter(r *region, v *types.Var) (read bool) {
 		}
 		return !read
 	})
+	for _, later := range f.regions {
+		for e := range expressions(later.Directive) {
+			for n := range ast.Preorder(e.Node) {
+				id, _ := n.(*ast.Ident)
+				read = read || !overwritten && later.Pos >= from && !r.contains(later.Pos) && f.Info.Uses[id] == v
+			}
+		}
+	}
 	return read
 }
 
@@ -61,7 +76,7 @@ func (f *file) warnOfRaces(r *region) {
 	}
 	// What is declared or made private inside the region that starts the threads is not shared.
 	level := directive.Parallel
-	if r.acts.Has(directive.Distribute) {
+	if r.acts.Has(directive.Distribute) && !r.acts.Has(directive.Parallel) {
 		level = directive.Teams
 	}
 	starter := r
@@ -83,7 +98,14 @@ func (f *file) warnOfRaces(r *region) {
 	isShared := func(v *types.Var) bool {
 		return v.Kind() == types.PackageVar || starter != nil && !starter.contains(v.Pos())
 	}
-	ast.Inspect(r.loops[len(r.loops)-1].body, func(n ast.Node) bool {
+	var lockedUntil token.Pos
+	ast.PreorderStack(r.loops[len(r.loops)-1].body, nil, func(n ast.Node, stack []ast.Node) bool {
+		if n.Pos() < lockedUntil {
+			return false
+		}
+		if call, ok := n.(*ast.CallExpr); ok && calleeName(call) != nil && calleeName(call).Name == "Lock" && len(stack) > 1 {
+			lockedUntil = stack[len(stack)-2].End() // The rest of its block.
+		}
 		s, _ := n.(ast.Stmt)
 		for inner := f.governing[s]; inner != nil; inner = inner.inner {
 			if inner.acts.Has(directive.Atomic | directive.Critical | directive.Single | directive.Target) {
@@ -92,8 +114,8 @@ func (f *file) warnOfRaces(r *region) {
 			addPrivate(inner)
 		}
 		if branch, ok := n.(*ast.IfStmt); ok {
-			if cond, ok := ast.Unparen(branch.Cond).(*ast.BinaryExpr); ok && cond.Op == token.EQL {
-				return false // Likely one iteration or thread alone.
+			if cond, ok := ast.Unparen(branch.Cond).(*ast.BinaryExpr); ok && cond.Op == token.EQL && (f.picksOne(r, cond.X) || f.picksOne(r, cond.Y)) {
+				return false
 			}
 		}
 		for _, target := range targetsOf(n) {
@@ -104,6 +126,17 @@ func (f *file) warnOfRaces(r *region) {
 		_, isFunc := n.(*ast.FuncLit)
 		return !isFunc
 	})
+}
+
+// picksOne reports whether e is a loop's index or a thread's number, so that comparing it
+// singles out one iteration or thread.
+func (f *file) picksOne(r *region, e ast.Expr) bool {
+	if call, ok := ast.Unparen(e).(*ast.CallExpr); ok {
+		fn, ok := f.callee(call).(*types.Func)
+		return ok && queryOf(fn) != ""
+	}
+	k, _ := f.keyOf(e)
+	return slices.ContainsFunc(r.loops, func(l *loop) bool { return l.index != nil && f.Info.Defs[l.index] == k.variable })
 }
 
 // fixedTarget returns the variable of e, if e is the same memory in every iteration and
@@ -156,4 +189,23 @@ func (f *file) cure(s ast.Node, target ast.Expr) string {
 		return "use reduction, atomic, critical or private"
 	}
 	return "add reduction(" + operator + ": " + types.ExprString(target) + "), or use atomic or critical"
+}
+
+// warnOfUnusedReductions warns of a reduction on something that the region never spells.
+// It may then work on the shared variable by another name, or through a closure.
+func (f *file) warnOfUnusedReductions(r *region) {
+	for c, item := range items(r.Directive, directive.Reduction) {
+		k, _ := f.clauseKey(c, item)
+		used, otherwise := false, false
+		for n := range ast.Preorder(r.stmt) {
+			if e, ok := n.(ast.Expr); ok {
+				other, isKey := f.keyOf(e)
+				used = used || isKey && other == k
+				otherwise = otherwise || isKey && (other.variable == k.variable || is[*types.Signature](other.variable.Type()))
+			}
+		}
+		if otherwise && !used {
+			f.warnf(item.Pos, "the region never names %s, so it does not use the private copy that reduction gives it", item.Text)
+		}
+	}
 }
