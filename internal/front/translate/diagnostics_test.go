@@ -95,6 +95,15 @@ func compare(t *testing.T, s sources, got []translate.Diagnostic, expected []exp
 
 const smallest = "package p\n\nfunc f() {\n\t//omp:parallel\n\tprintln()\n}\n"
 
+func TestSourceThatGofmtWouldMove(t *testing.T) {
+	s := sources{"p/p.go": strings.Replace(smallest, "\n\n", "\n\n\n", 1)}
+	s.generate(t, translate.Overlay)
+	result := translate.Translate(s.check(t), translate.Standalone)
+	if len(result.Files) != 1 || len(result.Diagnostics) != 1 || !strings.HasPrefix(result.Diagnostics[0].Message, "gofmt would move lines") {
+		t.Errorf("got %d files and %v", len(result.Files), result.Diagnostics)
+	}
+}
+
 // TestCodeThatDoesNotParse changes a file after it was parsed, and keeps its size.
 func TestCodeThatDoesNotParse(t *testing.T) {
 	program := sources{"p/p.go": smallest}.check(t)

@@ -42,6 +42,9 @@ func TestLinesAreKept(t *testing.T) {
 			return strings.Join(lines, "\n")
 		})
 		for name, style := range styles {
+			if style == translate.Standalone && gofmt(t, s["p/p.go"]) != s["p/p.go"] {
+				continue // It gets a warning instead.
+			}
 			for ends, newline := range map[string]string{"LF": "\n", "CRLF": "\r\n"} {
 				t.Run(name+"/"+ends, func(t *testing.T) {
 					generated := s.edited(strings.NewReplacer("\n", newline).Replace).generate(t, style)
@@ -66,7 +69,7 @@ func TestLinesAreKept(t *testing.T) {
 
 func TestQuotesAndBackslashesStayText(t *testing.T) {
 	const item = `rows[len("\"\\%s"+` + "`*/`" + `)]`
-	const text = "package p\n\nfunc f(rows [][]int, x []int) {\n\t//omp:target map(" + item + ") if(\"\\\\\" != `\"`)\n\tx[len(x[\n\t1:])] = 1\n}\n"
+	const text = "package p\n\nfunc f(rows [][]int, x []int) {\n\t//omp:target map(" + item + ") if(\"\\\\\" != `\"`)\n\tx[0] = 1\n}\n"
 	for _, file := range []string{`a"b.go`, `a\"b\n.go`, "a`b'.go", "100%d.go", "a b:12.go", "*.go", "é世.go"} {
 		for name, style := range styles {
 			t.Run(name+"/"+file, func(t *testing.T) {
