@@ -21,16 +21,18 @@ type closure struct {
 	// or a declared function, which may be a method with its receiver,
 	declared *types.Func
 	receiver *location
-	// or a method expression.
+	// or a method expression,
 	method *types.Selection
+	// or an iterator of the library.
+	yields *location
 
 	given location // by code that calls it unseen
 	ran   int      // the last round in which that did
 }
 
-func (f *frame) closure(at ast.Node, t types.Type) *closure {
+func (f *frame) closure(at site, t types.Type) *closure {
 	if f.closures[at] == nil {
-		f.closures[at] = &closure{frame: f, at: at, arity: Core(t).(*types.Signature).Params().Len()}
+		f.closures[at] = &closure{frame: f, at: at.node, arity: Core(t).(*types.Signature).Params().Len()}
 	}
 	return f.closures[at]
 }
@@ -42,6 +44,16 @@ func (c *closure) callBack(given value) {
 		c.ran = f.round
 		args := slices.Repeat([]value{{{at: &c.given}}}, c.arity)
 		f.escape(slices.Concat(f.callValue(value{{fn: c}}, args, c.at)...), true)
+	}
+}
+
+func (a *analysis) callBackAll(functions, given value) {
+	for _, t := range a.expand(functions) {
+		if t.fn != nil {
+			t.fn.callBack(given)
+		} else if t.isCopy() && t.at.outside {
+			a.escape(given, true)
+		}
 	}
 }
 
@@ -73,7 +85,7 @@ func (f *frame) signature(t *ast.FuncType) (params [][]*location, results []*loc
 }
 
 func (f *frame) functionLiteral(e *ast.FuncLit) *closure {
-	c := f.closure(e, f.info.TypeOf(e))
+	c := f.closure(site{e, 0}, f.info.TypeOf(e))
 	c.params, c.results = f.signature(e.Type)
 	outer := f.results
 	f.results = c.results
@@ -87,7 +99,7 @@ func (f *frame) functionValue(e ast.Expr) value {
 	if !ok {
 		return nil
 	}
-	c := f.closure(e, f.info.TypeOf(e))
+	c := f.closure(site{e, 0}, f.info.TypeOf(e))
 	selector, _ := e.(*ast.SelectorExpr)
 	switch sel := f.info.Selections[selector]; {
 	case sel == nil:
@@ -185,6 +197,8 @@ func (f *frame) callValue(callee value, args []value, at ast.Node) (results []va
 				}
 			}
 		case c == nil:
+		case c.yields != nil:
+			f.callBackAll(slices.Concat(args...), value{{at: c.yields}})
 		case c.method != nil:
 			results = merge(results, f.callMethod(c.method, args, at))
 		case c.receiver != nil:
@@ -246,7 +260,7 @@ func (f *frame) dispatch(pkg *types.Package, name string, args []value, at ast.N
 	for _, t := range candidates {
 		if sel, ok := types.LookupSelection(t.tag, false, pkg, name); ok && sel.Kind() == types.MethodVal &&
 			sel.Obj().(*types.Func).Signature().Params().Len() == len(args)-1 {
-			results = merge(results, f.callMethod(&sel, args, at))
+			results = merge(results, f.callMethod(&sel, slices.Concat([]value{f.narrow(args[0], t.tag)}, args[1:]), at))
 		}
 	}
 	return results
@@ -278,6 +292,9 @@ func (f *frame) callFunc(fn *types.Func, args []value, at ast.Node) []value {
 	if callee.ran != f.round {
 		callee.ran, callee.results = f.round, results
 		callee.statement(source.Decl.Body)
+		for _, e := range source.Clauses {
+			f.escape(callee.value(e), false)
+		}
 	}
 	return values
 }

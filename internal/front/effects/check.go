@@ -104,22 +104,12 @@ func (a *analysis) checkUnknownCall(callee *location, args []value, pos token.Po
 // has only a part.
 func (a *analysis) checkReceiver(t types.Type, v value, pos token.Pos) {
 	places := a.copied(v)
-	if p, ok := Core(t).(*types.Pointer); ok {
-		places, t = a.follow(v), p.Elem()
+	if is[*types.Pointer](t) {
+		places = a.follow(v)
 	}
 	for _, l := range places {
-		// The arguments of a variadic function share a location, so v may be of other types too.
-		if l.isHost() && (Core(l.typ).String() == Core(t).String() || origin(l.typ) == origin(t)) {
-			if what := hostOnlyBelow(l.typ, map[types.Type]bool{}); what != "" {
-				a.problem(pos, "%s holds %s, which stays on the host, so a kernel cannot call its methods", l.name, what)
-			}
+		if what := hostOnlyBelow(l.typ, map[types.Type]bool{}); what != "" {
+			a.problem(pos, "%s holds %s, which stays on the host, so a kernel cannot call its methods", l.name, what)
 		}
 	}
-}
-
-func origin(t types.Type) types.Type {
-	if named, ok := types.Unalias(t).(*types.Named); ok {
-		return named.Origin()
-	}
-	return t
 }

@@ -22,6 +22,8 @@ import (
 type Func struct {
 	Decl *ast.FuncDecl
 	Info *types.Info
+	// Clauses are the expressions that its directives evaluate. All that they reach is read.
+	Clauses []ast.Expr
 }
 
 // A World answers questions about the program around a kernel.
@@ -130,6 +132,7 @@ type analysis struct {
 
 	outside value           // whatever unseen code comes up with
 	thrown  location        // by panic
+	kept    value           // in the library's containers, from which a type assertion may get it back
 	members map[member]bool // of the values that grow
 	tags    typeutil.Map    // from a type to the first that was identical to it
 }

@@ -19,7 +19,7 @@ type frame struct {
 	variables map[types.Object]*location
 	sites     map[site]*location
 	callees   map[callKey]*frame
-	closures  map[ast.Node]*closure
+	closures  map[site]*closure
 	methods   map[methodKey]*methodCall
 	results   []*location // of the function or literal that is being run
 }
@@ -33,7 +33,7 @@ type site struct {
 func (a *analysis) newFrame(info *types.Info, decl *ast.FuncDecl, caller *frame) *frame {
 	a.frames++
 	return &frame{analysis: a, info: info, decl: decl, caller: caller, variables: map[types.Object]*location{},
-		sites: map[site]*location{}, callees: map[callKey]*frame{}, closures: map[ast.Node]*closure{},
+		sites: map[site]*location{}, callees: map[callKey]*frame{}, closures: map[site]*closure{},
 		methods: map[methodKey]*methodCall{}}
 }
 
@@ -190,7 +190,7 @@ func (f *frame) values(list []ast.Expr) (values []value) {
 
 func (f *frame) rangeOver(s *ast.RangeStmt) {
 	if sig, ok := Core(f.info.TypeOf(s.X)).(*types.Signature); ok {
-		yield := f.closure(s, sig.Params().At(0).Type()) // The loop's body.
+		yield := f.closure(site{s, 0}, sig.Params().At(0).Type()) // The loop's body.
 		yield.params = nil
 		for _, e := range []ast.Expr{s.Key, s.Value} {
 			if e != nil {
@@ -236,7 +236,7 @@ func (f *frame) typeSwitch(s *ast.TypeSwitchStmt) {
 	v := f.value(assign.Rhs[0])
 	for _, clause := range s.Body.List {
 		if obj := f.info.Implicits[clause]; obj != nil {
-			f.add(&f.variable(obj).stored, v)
+			f.add(&f.variable(obj).stored, f.narrow(v, obj.Type()))
 		}
 	}
 }
@@ -352,7 +352,10 @@ func (f *frame) compute(e ast.Expr) value {
 		}
 		return addresses(f.elements(e.X))
 	case *ast.TypeAssertExpr:
-		return f.value(e.X)
+		if e.Type == nil {
+			return f.value(e.X)
+		}
+		return f.narrow(f.value(e.X), f.info.TypeOf(e.Type))
 	case *ast.CallExpr:
 		if results := f.call(e); len(results) > 0 {
 			return results[0]

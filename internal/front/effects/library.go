@@ -86,17 +86,16 @@ func (f *frame) lend(o opaque, i int, arg, given value, at ast.Node) {
 	if o.replaces(i) {
 		f.checkLent(arg, o.name, at.Pos())
 	}
+	if face, ok := Core(t).(*types.Interface); ok && face.Empty() && o.keeps() {
+		f.add(&f.kept, arg)
+	}
 	if o.path == "sync/atomic" && i == 0 && o.writes(0) {
 		for _, l := range f.follow(arg) {
 			f.noteGlobal(l.global, at.Pos())
 		}
 	}
 	if is[*types.Signature](t) {
-		for _, callee := range f.expand(arg) {
-			if callee.fn != nil {
-				callee.fn.callBack(given)
-			}
-		}
+		f.callBackAll(arg, given)
 	}
 	call := func(pkg *types.Package, name string, arity int) {
 		results := f.dispatch(pkg, name, append([]value{arg}, slices.Repeat([]value{f.outside}, arity)...), at)
@@ -122,10 +121,18 @@ func (f *frame) opaqueResult(o opaque, t types.Type, args []value, elements valu
 	case o.movesElements() && is[*types.Slice](t):
 		fresh := f.site(at, 2)
 		f.add(&fresh.stored, elements)
-		if o.name == "Clone" {
+		if o.starts("Clone", "Repeat") {
 			return addresses([]*location{fresh})
 		}
 		return append(addresses([]*location{fresh}), args[0]...)
+	case o.movesElements() && o.starts("All", "Backward", "Chunk", "Values"):
+		if o.name == "Chunk" {
+			elements = addresses(f.follow(args[0]))
+		}
+		sequence := f.closure(site{at, 2}, t)
+		sequence.yields = f.site(at, 2)
+		f.add(&sequence.yields.stored, elements)
+		return value{{fn: sequence}}
 	case o.movesElements():
 		return elements
 	case o.path == "time" && o.starts("UTC", "In", "Local"):
@@ -143,7 +150,8 @@ func (o opaque) starts(prefixes ...string) bool {
 // return them and pass them to a callback.
 func (o opaque) movesElements() bool {
 	return o.rearranges() || o.path == "cmp" && o.name == "Or" ||
-		o.path == "slices" && o.starts("BinarySearch", "Clip", "Clone", "Compare", "Contains", "Equal", "Grow", "Index", "IsSorted", "Max", "Min")
+		o.path == "slices" && o.starts("All", "Backward", "BinarySearch", "Chunk", "Clip", "Clone", "Compare", "Contains",
+			"Equal", "Grow", "Index", "IsSorted", "Max", "Min", "Repeat", "Values")
 }
 
 // rearranges reports whether o stores into the elements of its first argument.
@@ -157,6 +165,10 @@ func (o opaque) rearranges() bool {
 		return o.starts("Float64s", "Ints", "Slice", "Strings")
 	}
 	return o.path == "slices" && o.starts("Compact", "Delete", "Insert", "Replace", "Reverse", "Sort")
+}
+
+func (o opaque) keeps() bool {
+	return strings.HasPrefix(o.path, "container/") || o.path == "sync" || o.path == "sync/atomic" || o.path == "context"
 }
 
 func (o opaque) prints() bool {

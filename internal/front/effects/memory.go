@@ -229,6 +229,30 @@ func (a *analysis) copied(v value) (places []*location) {
 	return places
 }
 
+// narrow returns v, which has been in an interface, without the host's data that cannot be a t.
+func (a *analysis) narrow(v value, t types.Type) (kept value) {
+	seen := map[term]bool{}
+	for v = slices.Clone(v); len(v) > 0; v = v[1:] {
+		keep := !seen[v[0]]
+		seen[v[0]] = true
+		switch l := v[0].at; {
+		case !keep || l == nil:
+		case l.outside:
+			v = append(v, a.kept...)
+		case l.isHost() && v[0].address:
+			keep = alike(types.NewPointer(l.typ), t, 0)
+		case l.isHost():
+			keep = alike(l.typ, t, 0)
+		case l.isOwn() && !v[0].address: // It matters for its fields and for its sources.
+			v, keep = append(v, a.sources(l)...), len(l.below)+len(l.folded) > 0
+		}
+		if keep {
+			kept = append(kept, v[0])
+		}
+	}
+	return kept
+}
+
 // load returns the value in any of the places. Numbers are read there and then; the
 // parts of anything else only when they are looked at.
 func (a *analysis) load(places []*location, pos token.Pos) (v value) {

@@ -152,6 +152,28 @@ func hostOnlyBelow(t types.Type, seen map[types.Type]bool) string {
 	return ""
 }
 
+// alike reports whether a value of one type may have become one of the other, by
+// conversion or instantiation. It looks through two references at most.
+func alike(a, b types.Type, depth int) bool {
+	a, b = Core(withoutArrays(a)), Core(withoutArrays(b))
+	if depth > 2 || a == anything || types.IsInterface(a) || types.IsInterface(b) {
+		return true
+	}
+	switch a := a.(type) {
+	case *types.Struct:
+		b, ok := b.(*types.Struct)
+		ok = ok && a.NumFields() == b.NumFields()
+		for i := 0; ok && i < a.NumFields(); i++ {
+			ok = a.Field(i).Name() == b.Field(i).Name() && alike(a.Field(i).Type(), b.Field(i).Type(), depth)
+		}
+		return ok
+	case interface{ Elem() types.Type }:
+		b, ok := b.(interface{ Elem() types.Type })
+		return ok && alike(a.Elem(), b.Elem(), depth+1)
+	}
+	return reflect.TypeOf(a) == reflect.TypeOf(b)
+}
+
 // withoutArrays returns the type of the innermost elements of t.
 func withoutArrays(t types.Type) types.Type {
 	for {
