@@ -29,6 +29,8 @@ func main() {
 }
 `
 
+type cost struct{ wall, cpu time.Duration }
+
 // BenchmarkUnchangedBuild runs "go build" and "ompgo build" in turn with nothing to do.
 func BenchmarkUnchangedBuild(b *testing.B) {
 	host, dir := findHost(b), b.TempDir()
@@ -40,24 +42,28 @@ func BenchmarkUnchangedBuild(b *testing.B) {
 	if err := errors.Join(os.WriteFile(source, []byte(benchProgram), 0o666), os.Chtimes(source, past, past)); err != nil {
 		b.Fatal(err)
 	}
-	build := func(tool string) time.Duration {
+	build := func(tool string, total *cost) {
 		cmd := exec.Command(tool, "build", "-o", "by-"+tool)
 		cmd.Dir, cmd.Env = dir, append(os.Environ(), host.environment(dir)...)
 		start := time.Now()
 		if out, err := cmd.CombinedOutput(); err != nil {
 			b.Fatalf("%s build: %v\n%s", tool, err, out)
 		}
-		return time.Since(start)
+		total.wall += time.Since(start)
+		total.cpu += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 	}
-	build("go")
-	build("ompgo")
-	var plain, translated time.Duration
+	for range 2 { // The second build is the one whose packages ompgo remembers.
+		build("go", new(cost))
+		build("ompgo", new(cost))
+	}
+	var plain, translated cost
 	for b.Loop() {
-		plain += build("go")
-		translated += build("ompgo")
+		build("go", &plain)
+		build("ompgo", &translated)
 	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(plain.Seconds()*1e3/float64(b.N), "go-ms/op")
-	b.ReportMetric(translated.Seconds()*1e3/float64(b.N), "ompgo-ms/op")
-	b.ReportMetric(float64(translated)/float64(plain), "ompgo/go")
+	b.ReportMetric(plain.wall.Seconds()*1e3/float64(b.N), "go-ms/op")
+	b.ReportMetric(translated.wall.Seconds()*1e3/float64(b.N), "ompgo-ms/op")
+	b.ReportMetric(float64(translated.wall)/float64(plain.wall), "ompgo/go")
+	b.ReportMetric(float64(translated.cpu)/float64(plain.cpu), "cpu-ompgo/go")
 }

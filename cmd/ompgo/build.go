@@ -10,7 +10,6 @@ import (
 	"github.com/omptarget-go/omptarget/internal/front/gocmd"
 	"github.com/omptarget-go/omptarget/internal/front/load"
 	"github.com/omptarget-go/omptarget/internal/front/overlay"
-	"github.com/omptarget-go/omptarget/internal/front/store"
 
 	// With this import, a module's tool line for ompgo also keeps and vendors all that
 	// translated code needs.
@@ -33,11 +32,11 @@ tree is left as it is.`,
 			if err != nil {
 				return err
 			}
-			graph, cache, err := findPackages(line)
+			graph, err := findPackages(line)
 			if err != nil {
 				return err
 			}
-			file, err := overlay.Make(graph, cache, os.Stderr)
+			file, err := overlay.Make(graph, os.Stderr)
 			if err != nil {
 				return err
 			}
@@ -65,20 +64,11 @@ func parseLine(verb gocmd.Verb, args []string) (gocmd.Line, error) {
 }
 
 // findPackages changes to the directory of -C, and finds the packages of a command line.
-func findPackages(line gocmd.Line) (*load.Graph, *store.Store, error) {
+func findPackages(line gocmd.Line) (*load.Graph, error) {
 	if line.Dir != "" {
 		if err := os.Chdir(line.Dir); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	}
-	g, err := gocmd.Open(line, os.Stderr)
-	if err != nil {
-		return nil, nil, err
-	}
-	cache, err := store.Open(g.Env.GOCACHE)
-	if err != nil {
-		return nil, nil, err
-	}
-	graph, err := load.Find(g, cache)
-	return graph, cache, err
+	return load.Find(line, os.Stderr)
 }

@@ -36,7 +36,7 @@ func runGen(_ io.Writer, args []string) error {
 	if err != nil {
 		return usageError(err.Error())
 	}
-	graph, _, err := findPackages(line)
+	graph, err := findPackages(line)
 	if err != nil {
 		return err
 	}

@@ -26,7 +26,7 @@ func runVet(_ io.Writer, args []string) error {
 	if err != nil {
 		return err
 	}
-	graph, _, err := findPackages(line)
+	graph, err := findPackages(line)
 	if err != nil {
 		return err
 	}

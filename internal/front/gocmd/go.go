@@ -18,7 +18,7 @@ const Tag = "ompgo"
 // Env is the part of "go env" that ompgo needs.
 type Env struct {
 	GOARCH, GOOS, GOEXPERIMENT, GOFLAGS, GOROOT, GOVERSION string
-	GOCACHE, GOMOD, GOMODCACHE, GOWORK                     string
+	CC, GOCACHE, GOENV, GOMOD, GOMODCACHE, GOWORK          string
 }
 
 // A Go is the go command on the path, set up for one command line.
@@ -33,20 +33,18 @@ type Go struct {
 	progress io.Writer
 }
 
-// Open finds the go command and reads its settings. News of downloads goes to progress.
-func Open(line Line, progress io.Writer) (*Go, error) {
+// Open finds the go command and reads its settings, unless they are known. News of
+// downloads goes to progress.
+func Open(line Line, known *Env, progress io.Writer) (*Go, error) {
 	path, err := exec.LookPath("go")
 	if err != nil {
 		return nil, fmt.Errorf("cannot find the go command: %w", err)
 	}
 	g := &Go{Line: line, path: path, progress: progress}
-	out, err := g.output("env", "-json", "GOARCH", "GOOS", "GOEXPERIMENT", "GOFLAGS", "GOROOT", "GOVERSION",
-		"GOCACHE", "GOMOD", "GOMODCACHE", "GOWORK")
-	if err != nil {
+	if known != nil {
+		g.Env = *known
+	} else if err := g.readEnv(); err != nil {
 		return nil, err
-	}
-	if err := json.Unmarshal(out, &g.Env); err != nil {
-		return nil, fmt.Errorf("reading the output of go env: %w", err)
 	}
 	words, err := splitWords(g.Env.GOFLAGS)
 	if err != nil {
@@ -70,6 +68,18 @@ func Open(line Line, progress io.Writer) (*Go, error) {
 	return g, nil
 }
 
+func (g *Go) readEnv() error {
+	out, err := g.output("env", "-json", "GOARCH", "GOOS", "GOEXPERIMENT", "GOFLAGS", "GOROOT", "GOVERSION",
+		"CC", "GOCACHE", "GOENV", "GOMOD", "GOMODCACHE", "GOWORK")
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(out, &g.Env); err != nil {
+		return fmt.Errorf("reading the output of go env: %w", err)
+	}
+	return nil
+}
+
 // Flag returns the value of a flag, from the command line or else GOFLAGS, or "".
 func (g *Go) Flag(name string) string {
 	value, given := g.Line.lookup(name)
@@ -81,13 +91,8 @@ func (g *Go) Flag(name string) string {
 
 // LoadFlags returns the flags that, with GOFLAGS, decide what the packages are.
 func (g *Go) LoadFlags() []string {
-	flags := []string{"-tags=" + g.tags}
-	for _, name := range slices.Concat(loadFlags.booleans, loadFlags.values) {
-		if value, given := g.Line.lookup(name); given && name != "tags" {
-			flags = append(flags, setting{name, value}.String())
-		}
-	}
-	return flags
+	others := slices.DeleteFunc(g.Line.LoadFlags(), func(flag string) bool { return strings.HasPrefix(flag, "-tags=") })
+	return append([]string{"-tags=" + g.tags}, others...)
 }
 
 // Untagged returns the go command as it sees packages without ompgo.

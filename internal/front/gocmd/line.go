@@ -182,6 +182,16 @@ func (l *Line) lookup(name string) (string, bool) {
 	return "", false
 }
 
+// LoadFlags returns the flags of the line that choose packages and their files.
+func (l *Line) LoadFlags() (flags []string) {
+	for _, name := range slices.Concat(loadFlags.booleans, loadFlags.values) {
+		if value, given := l.lookup(name); given {
+			flags = append(flags, setting{name, value}.String())
+		}
+	}
+	return flags
+}
+
 // Bool returns the value of a boolean flag, which is false if it is absent.
 func (l *Line) Bool(name string) (bool, error) {
 	value, given := l.lookup(name)

@@ -4,6 +4,7 @@ package load
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"path/filepath"
 	"runtime"
@@ -19,13 +20,13 @@ import (
 
 // A Graph is the packages that a command line builds.
 type Graph struct {
-	Go *gocmd.Go
+	Go    *gocmd.Go
+	Store *store.Store
 	// Packages are those outside the standard library and the runtime, each after its imports.
 	Packages []*Package
 
-	store  *store.Store
-	self   []byte // tells this ompgo from any other
-	listed []*gocmd.Package
+	self   []byte           // tells this ompgo from any other
+	listed []*gocmd.Package // perhaps without the standard library
 	mode   gocmd.ListMode
 }
 
@@ -54,22 +55,34 @@ func (p *Package) paths(lists ...[]string) []string {
 }
 
 // Find lists the packages of the command line, with their tests unless it builds a
-// program, and scans them for directives.
-func Find(g *gocmd.Go, s *store.Store) (*Graph, error) {
-	if err := refuseVersions(g.Line); err != nil {
+// program, and scans them for directives. News of downloads goes to progress.
+func Find(line gocmd.Line, progress io.Writer) (*Graph, error) {
+	if err := refuseVersions(line); err != nil {
 		return nil, err
 	}
-	graph := &Graph{Go: g, store: s, mode: gocmd.Deps}
-	if verb := g.Line.Verb; verb == gocmd.Test || verb == gocmd.Gen || verb == gocmd.Vet {
+	graph := &Graph{mode: gocmd.Deps}
+	if line.Verb == gocmd.Test || line.Verb == gocmd.Gen || line.Verb == gocmd.Vet {
 		graph.mode |= gocmd.Tests
 	}
 	var err error
 	if graph.self, err = identify(); err != nil {
 		return nil, err
 	}
-	if graph.listed, err = g.List(graph.mode, g.Line.Patterns...); err != nil {
+	memory := openMemory(line, graph.mode, graph.self)
+	env, listed := memory.recall()
+	if graph.Go, err = gocmd.Open(line, env, progress); err != nil {
 		return nil, err
 	}
+	if graph.Store, err = store.Open(graph.Go.Env.GOCACHE); err != nil {
+		return nil, err
+	}
+	if env == nil {
+		if listed, err = graph.Go.List(graph.mode, line.Patterns...); err != nil {
+			return nil, err
+		}
+		memory.keep(graph.Go, listed)
+	}
+	graph.listed = listed
 	graph.link()
 	return graph, forEach(graph.Packages, graph.scan)
 }
@@ -131,7 +144,7 @@ func (g *Graph) scan(p *Package) error {
 	var memo store.Name
 	if p.Immutable {
 		memo = store.NameOf(".scan", g.self, p.identity())
-		if answer, ok := g.store.Get(memo); ok && len(answer) == 1 {
+		if answer, ok := g.Store.Get(memo); ok && len(answer) == 1 {
 			p.directives = answer[0] == 'y'
 			return nil
 		}
@@ -144,9 +157,9 @@ func (g *Graph) scan(p *Package) error {
 	case !p.Immutable || p.Error != nil:
 		return nil
 	case p.directives:
-		return g.store.Set(memo, []byte("y"))
+		return g.Store.Set(memo, []byte("y"))
 	}
-	return g.store.Set(memo, []byte("n"))
+	return g.Store.Set(memo, []byte("n"))
 }
 
 // read reads a package's files once, so that the text that is translated is the text

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/omptarget-go/omptarget/internal/front/gocmd"
 	"github.com/omptarget-go/omptarget/internal/front/store"
 )
 
@@ -17,7 +18,7 @@ func (g *Graph) Key(ext string) store.Name {
 	parts := [][]byte{g.self, fmt.Appendf(nil, "%q %q", env, g.Go.LoadFlags())}
 	// These say whether there is a runtime, and which.
 	moduleFile, _ := g.Go.ModuleFile()
-	for _, name := range []string{moduleFile, g.Go.Env.GOMOD, g.vendorList()} {
+	for _, name := range []string{moduleFile, g.Go.Env.GOMOD, vendorList(g.Go)} {
 		text, _ := g.Go.Overlay.ReadFile(name) // One that is missing counts as empty.
 		parts = append(parts, text)
 	}
@@ -33,10 +34,10 @@ func (g *Graph) Key(ext string) store.Name {
 }
 
 // vendorList returns the name that the vendor directory's index has if there is one.
-func (g *Graph) vendorList() string {
-	root, workspace := g.Go.ModuleFile()
+func vendorList(g *gocmd.Go) string {
+	root, workspace := g.ModuleFile()
 	if !workspace {
-		root = g.Go.Env.GOMOD
+		root = g.Env.GOMOD
 	}
 	return filepath.Join(filepath.Dir(root), "vendor", "modules.txt")
 }

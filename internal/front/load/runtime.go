@@ -51,7 +51,7 @@ func (g *Graph) remedy(cause string) string {
 		steps = "\tgo mod edit -tool " + runtimeModule + "/cmd/ompgo\n\tgo mod tidy\n"
 	}
 	_, workspace := g.Go.ModuleFile()
-	_, err := os.Stat(g.vendorList())
+	_, err := os.Stat(vendorList(g.Go))
 	switch {
 	case !workspace && g.Go.Env.GOMOD == os.DevNull:
 		return "\tgo mod init NAME\n" + steps

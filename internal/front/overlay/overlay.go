@@ -16,11 +16,11 @@ import (
 // Make translates the graph, or recalls its translation, and prints the diagnostics.
 // It returns the name of the overlay file, which includes the user's own overlay, or
 // "" if no file changes.
-func Make(graph *load.Graph, s *store.Store, stderr io.Writer) (string, error) {
+func Make(graph *load.Graph, stderr io.Writer) (string, error) {
 	if !graph.HasDirectives() {
 		return "", nil
 	}
-	key := graph.Key(".json")
+	s, key := graph.Store, graph.Key(".json")
 	t, ok := recall(s, key)
 	if !ok {
 		var err error
