@@ -174,14 +174,14 @@ func Last[T any](_, b T) T { return b }
 // CheckReadable panics if a generic kernel is to use values that stay on the host.
 func CheckReadable[T any](s *Site, d *target.Device, name string) {
 	if l := layout.For[T](); !l.PointerFree() && layout.KindOf(l.Type) == layout.HostOnly && !d.IsHost() {
-		s.refuse(d, "%s is a %v and stays on the host, so a kernel cannot use it", name, l.Type)
+		s.refuse(d, "%s is of type %v, which stays on the host, so a kernel cannot use it", name, l.Type)
 	}
 }
 
 // CheckStorable panics if a generic kernel is to store what would not be copied back.
 func CheckStorable[T any](s *Site, d *target.Device, name string) {
 	if l := layout.For[T](); !l.PointerFree() && !d.IsHost() {
-		s.refuse(d, "a kernel cannot store a %v into %s: the store would not be copied back", l.Type, name)
+		s.refuse(d, "a kernel cannot store a value of type %v into %s: the store would not be copied back", l.Type, name)
 	}
 }
 

@@ -50,6 +50,14 @@ func Times[T constraints.Integer](n T) int { return Count(0, Less, n, 1) }
 // Nth returns the loop variable of iteration k.
 func Nth[T constraints.Integer](first T, k, step int) T { return first + T(k*step) }
 
+// Least is min.
+func Least(n int, others ...int) int {
+	for _, other := range others {
+		n = min(n, other)
+	}
+	return n
+}
+
 // Product returns the trip count of collapsed loops.
 func Product(counts ...int) int {
 	total, overflows := 1, false

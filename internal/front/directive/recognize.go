@@ -37,9 +37,9 @@ type spelling uint8
 
 const (
 	noPrefix spelling = iota
-	joined            // omp:target
-	spaced            // omp target, or omp: target; prose starts like that too
-	foreign           // #pragma omp target, $omp target or !$omp target
+	joined            // as in "omp:target"
+	spaced            // as in "omp target" or "omp: target"; prose starts like that too
+	foreign           // as in "#pragma omp target", "$omp target" or "!$omp target"
 )
 
 // cutPrefix returns what follows the omp prefix at the start of a comment's text.

@@ -313,18 +313,3 @@ func (f *file) operand(item *directive.Item) operand {
 	}
 	return operand{base: e}
 }
-
-// Clauses implements [effects.World].
-func (t *translator) Clauses(s ast.Stmt) []ast.Expr {
-	if t.clauses == nil {
-		t.clauses = map[ast.Stmt][]ast.Expr{}
-		for _, f := range t.files {
-			for _, r := range f.regions {
-				for e := range expressions(r.Directive) {
-					t.clauses[r.stmt] = append(t.clauses[r.stmt], e.Node)
-				}
-			}
-		}
-	}
-	return t.clauses[s]
-}

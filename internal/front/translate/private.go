@@ -79,14 +79,6 @@ func (f *file) privatise(r *region, acts directive.Set, s scope) privatisation {
 
 // insteadOfElement makes name stand for an element wherever r's statement spells it alike.
 func (f *file) insteadOfElement(r *region, element ast.Expr, name string, instead map[ast.Expr]string) map[ast.Expr]string {
-	objects := func(e ast.Expr) (list []types.Object) {
-		for n := range ast.Preorder(e) {
-			if id, ok := n.(*ast.Ident); ok {
-				list = append(list, f.Info.Uses[id])
-			}
-		}
-		return list
-	}
 	roots := []ast.Node{r.stmt}
 	for _, inner := range f.regions {
 		for e := range expressions(inner.Directive) {
@@ -97,12 +89,25 @@ func (f *file) insteadOfElement(r *region, element ast.Expr, name string, instea
 	}
 	for _, root := range roots {
 		for n := range ast.Preorder(root) {
-			if e, ok := n.(*ast.IndexExpr); ok && sameExpr(e, element) && slices.Equal(objects(e), objects(element)) {
+			if e, ok := n.(*ast.IndexExpr); ok && f.sameElement(e, element) {
 				instead = with(instead, e, name)
 			}
 		}
 	}
 	return instead
+}
+
+// sameElement reports whether two expressions are spelled alike, with the same variables.
+func (f *file) sameElement(a, b ast.Expr) bool {
+	objects := func(e ast.Expr) (list []types.Object) {
+		for n := range ast.Preorder(e) {
+			if id, ok := n.(*ast.Ident); ok {
+				list = append(list, f.Info.Uses[id])
+			}
+		}
+		return list
+	}
+	return sameExpr(a, b) && slices.Equal(objects(a), objects(b))
 }
 
 // checkResultsAreShared checks that the threads at a for directive have one variable to
@@ -126,7 +131,7 @@ func (f *file) checkResultsAreShared(r *region) {
 			}
 		}
 		if own {
-			f.errorf(item.Pos, "%s needs a variable that the threads share, and each has a %s of its own; declare it outside the parallel region", c.Kind, item.Text)
+			f.errorf(item.Pos, "%s needs a variable that the threads share, and each has its own %s; declare it outside the parallel region", c.Kind, item.Text)
 		}
 	}
 }

@@ -27,7 +27,6 @@ type translator struct {
 	files      []*file
 	functions  map[objectID]*function
 	globals    map[objectID]*global
-	clauses    map[ast.Stmt][]ast.Expr // of the directives on each statement
 	threadless []funcValue
 	sources    map[*token.File]string // of files, and of the expressions in directives
 }

@@ -75,6 +75,11 @@ func (w *reach) follow(c *code, chain []string) {
 			}
 		}
 	}
+	for _, m := range c.handedOut {
+		if fn := w.functionOf(m.obj); fn != nil && fn.needsThread {
+			fail(m.expr.Pos(), "%s %s, so a region cannot call it through an interface", fn.obj.FullName(), why)
+		}
+	}
 	for _, m := range c.values {
 		if fn := w.functionOf(m.obj); queryOf(m.obj) != "" || fn != nil && fn.needsThread {
 			fail(m.expr.Pos(), "%s %s, so a region cannot call it through a func value", m.obj.Name(), why)

@@ -3,6 +3,7 @@ package translate
 import (
 	"go/ast"
 	"go/token"
+	"go/types"
 	"slices"
 
 	"github.com/omptarget-go/omptarget/internal/front/directive"
@@ -87,6 +88,12 @@ func (f *file) readDirectives() {
 		f.checkStatement(r)
 		f.checkResultsAreShared(r)
 		f.assignFrame(r)
+		if r.owner != nil { // A kernel that calls the function reads what its clauses do.
+			fn := f.functionOf(f.Info.Defs[r.owner.Name].(*types.Func))
+			for e := range expressions(r.Directive) {
+				fn.Clauses = append(fn.Clauses, e.Node)
+			}
+		}
 	}
 }
 

@@ -203,22 +203,22 @@ func (f *file) iterations(loops []counted, outside, s scope) string {
 		}
 		lo, hi, closing = from, to, closing+"}\n"
 	}
+	var labels string
 	for _, label := range inner.labels {
 		if slices.ContainsFunc(exits(inner.body), func(s ast.Stmt) bool {
 			jump, ok := s.(*ast.BranchStmt)
 			return ok && jump.Label != nil && jump.Label.Name == label
 		}) {
-			code += label + ":\n"
+			labels += label + ":\n"
 		}
 	}
-	body := f.text(inner.body, s)
 	// The plainest loop is the fastest. With <= its end could overflow.
-	if inner.index != nil && inner.value == nil && inner.step == "1" && inner.test != token.LEQ && !f.assigns(inner.body, key{variable: f.Info.Defs[inner.index].(*types.Var)}) {
-		end := f.local("end")
-		return code + f.at(inner.body.Lbrace)[1:] + fmt.Sprintf("for %[1]s, %[2]s := %[3]s, %[4]s; %[1]s < %[2]s; %[1]s++ %[5]s\n",
-			inner.index.Name, end, f.nth(inner, lo), f.nth(inner, hi), body) + closing
+	if inner.index != nil && inner.value == nil && inner.step == "1" && inner.test != token.LEQ &&
+		!f.assigns(inner.body, key{variable: f.Info.Defs[inner.index].(*types.Var)}) {
+		return code + f.plainLoop(inner.loop, f.nth(inner, lo), f.nth(inner, hi), labels, s) + closing
 	}
-	return code + fmt.Sprintf("for %[1]s := %[2]s; %[1]s < %[3]s; %[1]s++ {\n", k, lo, hi) + f.variables(inner, k, outside) + f.at(inner.body.Lbrace) + body + "\n}\n" + closing
+	return code + labels + fmt.Sprintf("for %[1]s := %[2]s; %[1]s < %[3]s; %[1]s++ {\n", k, lo, hi) + f.variables(inner, k, outside) +
+		f.at(inner.body.Lbrace) + f.text(inner.body, s) + "\n}\n" + closing
 }
 
 // assigns reports whether s may change a variable.
