@@ -130,7 +130,7 @@ func TestReadersOfOverlappingParts(t *testing.T) {
 
 //omp:declare reduction(join: []int: omp_out = append(omp_out, omp_in...))
 
-func largest[T cmp.Ordered](s []T) (most T) {
+func highest[T cmp.Ordered](s []T) (most T) {
 	most = s[0]
 	//omp:parallel for num_threads(3) reduction(max: most)
 	for _, v := range s {
@@ -149,7 +149,7 @@ func TestReductionsOfWholeValuesAndElements(t *testing.T) {
 	}
 	check.Same(t, "a[0]", a[0], 15)
 	check.List(t, "even", even, 2, 4)
-	check.Same(t, "largest", largest([]string{"b", "z", "a", "c"}), "z")
+	check.Same(t, "largest", highest([]string{"b", "z", "a", "c"}), "z")
 }
 
 func TestFirstprivateStructSharesWhatItRefersTo(t *testing.T) {
