@@ -151,9 +151,9 @@ func TestFailedTaskPanicsAtTheWait(t *testing.T) {
 func TestTaskwaitWithoutTasks(t *testing.T) {
 	check.Clean(t)
 	s := []int{0}
-	//omp:target depend(out: s)
+	//omp:target depend(out: s) // warning
 	s[0]++
-	//omp:taskwait
+	//omp:taskwait // warning
 	check.List(t, "s", s, 1)
 }
 
