@@ -30,7 +30,19 @@ func (c *Construct) acquirePresent(g *guard) bool {
 		if e == nil || e.home != home || e.owner != nil || it.end() > e.end() {
 			return false
 		}
-		c.count(itemID(i), e)
+		if !c.kernel || it.Type&^(To|From|Present|Implicit|Close) != 0 || e.leaving || c.claimOf != nil || len(c.claims) > maxScanned || c.findClaim(e) != noClaim {
+			c.count(itemID(i), e)
+			continue
+		}
+		// This is count for a kernel's usual clause, which is most of what a launch costs.
+		it.claim = c.newClaim(e)
+		cl := &c.claims[it.claim]
+		cl.head, cl.tail, cl.rank, cl.storage, cl.did = itemID(i), itemID(i), itemID(i), it.Type, claimDynamic|claimKernel
+		e.kernels++
+		e.written = e.written || it.Type&From != 0
+		if e.lasting == counted {
+			e.dynamic++
+		}
 	}
 	return true
 }

@@ -198,6 +198,8 @@ func (c *Construct) fill() error {
 		var err error
 		if cl.did&claimMixed != 0 || e.links != nil || cl.storage&(Private|To) == Private {
 			err = c.fillImage(cl, written)
+		} else if it := &c.items[cl.head]; cl.head == cl.tail && it.Type&To != 0 && c.initial == nil { // as in most rows of a deep copy
+			err = c.device.Upload(e.device, e.bytes(), uintptr(e.device-written))
 		} else if cl.storage&To != 0 {
 			err = c.eachUpload(cl, func(_ *layout.Layout, host uintptr, from unsafe.Pointer, size uintptr) error {
 				dst := e.translate(host)
@@ -266,7 +268,7 @@ func (c *Construct) fillImage(cl *claim, written rtl.Ptr) error {
 	}
 	if e.links != nil {
 		for l := range e.links.All() {
-			patchOf(l).apply(image, origin)
+			store(l, image, origin)
 		}
 	}
 	dst := e.device - rtl.Ptr(e.lead)

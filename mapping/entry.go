@@ -11,7 +11,7 @@ import (
 )
 
 // An entry is one mapped range. Entries are recycled within their home shard.
-// The fields that every construct reads come first, and share a cache line.
+// The fields that finding present data reads come first, and share a cache line.
 type entry struct {
 	// Set by the owner that fills the entry, and fixed from then on.
 	host   unsafe.Pointer
@@ -22,7 +22,7 @@ type entry struct {
 	dynamic, hold uint64
 	owner         *Construct // that is filling or draining it, or nil
 	kernels       uint32     // that have counted on it, and keep it even if that count is deleted
-	generation    uint32     // changes when it is recycled
+	pending       uint32     // how much of dynamic and hold is of constructs that may yet fail
 	draining      bool       // which of the two the owner does
 
 	home    uint8 // immutable
@@ -37,7 +37,7 @@ type entry struct {
 	written      bool   // by a kernel that would have copied it back, had it been the last
 	strong, weak uint32 // edges to it; see cycle.go
 	running      uint32 // constructs that keep it present while they work on it
-	pending      uint32 // how much of dynamic and hold is of constructs that may yet fail
+	generation   uint32 // changes when it is recycled
 	transfers    uint32 // constructs that copy it, which its removal waits for
 	links        *interval.Map[link]
 

@@ -67,6 +67,16 @@ func (p patch) apply(image []byte, origin uintptr) {
 	}
 }
 
+// store is patchOf(l).apply for a link that lies wholly in image.
+func store(l *interval.Item[link], image []byte, origin uintptr) {
+	words := image[l.Begin-origin : l.End-origin]
+	// A reference is aligned in the host's memory, but the image need not be.
+	*(*[raw.Word]byte)(words) = *(*[raw.Word]byte)(unsafe.Pointer(&l.Value.device))
+	for words = words[raw.Word:]; len(words) > 0; words = words[raw.Word:] {
+		*(*[raw.Word]byte)(words) = *(*[raw.Word]byte)(unsafe.Pointer(&l.Value.len))
+	}
+}
+
 // A linkSwap is a change to the links of an entry, kept until the construct has
 // succeeded, when the old link's edge is dropped, or failed, when it is put back.
 type linkSwap struct {
@@ -95,9 +105,10 @@ func (c *Construct) link() {
 		unique := parent.did&claimFresh != 0 && parent.entry.links == nil && !c.items[w.item].Layout.HasMapper()
 		for id := w.first; id < w.last; id++ {
 			if it := &c.items[id]; parent.did&claimFresh == 0 {
-				links = append(links, c.makeLink(&g, parent, it))
+				links = append(links, link{})
+				c.makeLink(&g, parent, it, &links[len(links)-1])
 			} else if e := parent.entry; unique || e.links == nil || e.links.At(it.slot) == nil {
-				e.setLink(it.slot, it.slot+it.kind.Words()*raw.Word, c.makeLink(&g, parent, it))
+				c.makeLink(&g, parent, it, e.addLink(it.slot, it.slot+it.kind.Words()*raw.Word))
 			}
 		}
 		if parent.did&claimFresh == 0 {
@@ -120,9 +131,9 @@ func (c *Construct) link() {
 	}
 }
 
-// makeLink returns the link for the reference to an item, and counts its edge.
-func (c *Construct) makeLink(g *guard, parent *claim, it *item) link {
-	l := link{device: rtl.Ptr(it.begin()), len: it.len, host: it.Begin}
+// makeLink fills in the blank link l for the reference to an item, and counts its edge.
+func (c *Construct) makeLink(g *guard, parent *claim, it *item, l *link) {
+	l.device, l.len, l.host = rtl.Ptr(it.begin()), it.len, it.Begin
 	if it.claim == noClaim {
 		if it.Begin == nil {
 			l.device = rtl.Ptr(raw.Nowhere())
@@ -148,14 +159,13 @@ func (c *Construct) makeLink(g *guard, parent *claim, it *item) link {
 		// the collector, and would let a kernel read what is not mapped.
 		l.device, l.len = 0, 0
 	}
-	return l
 }
 
-func (e *entry) setLink(begin, end uintptr, l link) {
+func (e *entry) addLink(begin, end uintptr) *link {
 	if e.links == nil {
 		e.links = &interval.Map[link]{Leaves: &linkLeaves}
 	}
-	e.links.Insert(begin, end, l)
+	return e.links.Add(begin, end)
 }
 
 // swapLink gives a reference in e, whose home is locked, a new link.
@@ -166,7 +176,7 @@ func (c *Construct) swapLink(e *entry, begin, end uintptr, l link) *linkSwap {
 		current = e.links.First(begin, end)
 	}
 	if current == nil {
-		e.setLink(begin, end, l)
+		*e.addLink(begin, end) = l
 	} else {
 		s.begin, s.end, s.old, s.existed = current.Begin, current.End, current.Value, true
 		current.Value = l
@@ -268,7 +278,7 @@ func (c *Construct) unlink() {
 		g.holdHome(s.entry)
 		current := s.entry.links.At(s.begin)
 		if current == nil { // A rival has undone its own swap of the same reference.
-			s.entry.setLink(s.begin, s.end, link{})
+			s.entry.addLink(s.begin, s.end)
 			current = s.entry.links.At(s.begin)
 		}
 		current.Value, s.old = s.old, current.Value

@@ -24,7 +24,9 @@ func (o *order) add(begin, end uintptr, id itemID) {
 	if last := len(o.keys) - 1; last >= 0 && (begin < o.keys[last].begin || begin == o.keys[last].begin && end > o.keys[last].end) {
 		o.unsorted = true
 	}
-	o.keys = append(roomy(o.keys, 1), key{begin, end, id})
+	o.keys = roomy(o.keys, 1)[:len(o.keys)+1]
+	k := &o.keys[len(o.keys)-1]
+	k.begin, k.end, k.item = begin, end, id
 }
 
 // sorted returns the keys in order. Among the few that are clauses an enclosing range

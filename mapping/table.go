@@ -115,7 +115,9 @@ func (g *guard) hold(set shardSet) {
 }
 
 func (g *guard) relock(set shardSet) {
-	g.release()
+	if g.held != 0 {
+		g.release()
+	}
 	for rest := set; rest != 0; rest &= rest - 1 {
 		g.lowest(rest).mu.Lock()
 	}

@@ -126,7 +126,10 @@ func (c *Construct) follow(i int, dir layout.Moves) {
 		seen = false
 		for it := range links.Overlapping(begin, end) {
 			if l := &it.Value; l.moves&dir != 0 {
-				c.moves = append(roomy(c.moves, 1), move{handle: l.handle(), reach: r, host: l.host, size: l.size, layout: l.layout})
+				c.moves = roomy(c.moves, 1)[:len(c.moves)+1] // Filled in place, as a copy would stall on its stores.
+				next := &c.moves[len(c.moves)-1]
+				next.entry, next.generation, next.reach, next.own, next.first, next.last = l.target, l.generation, r, false, 0, 0
+				next.host, next.size, next.layout = l.host, l.size, l.layout
 			}
 		}
 		return nil

@@ -58,7 +58,7 @@ func (c *Construct) CaptureHeaders() {
 			continue
 		}
 		var parts []layout.Part
-		if c.walker.Refs(it.Layout, it.Begin, it.Size, func(p layout.Part) { parts = append(parts, p) }) != nil {
+		if c.walker.Refs(it.Layout, it.Begin, it.Size, func(p *layout.Part) { parts = append(parts, *p) }) != nil {
 			continue // The walk will meet the same error.
 		}
 		if c.captured == nil {
@@ -138,7 +138,7 @@ func (c *Construct) walkRange(id itemID, begin, end uintptr) error {
 	parent := c.items[id].Clause
 	first := itemID(len(c.items))
 	c.items = roomy(c.items, int((end-begin)/parent.Layout.Size)) // Most elements have one reference.
-	add := func(p layout.Part) {
+	add := func(p *layout.Part) {
 		it := c.grow()
 		it.Begin, it.Size, it.Base, it.Layout, it.Name = p.Data, p.Size, uintptr(p.Data), p.Layout, parent.Name
 		it.kind, it.moves, it.slot, it.len = p.Kind, p.Moves, uintptr(p.Slot), p.Len
@@ -163,8 +163,8 @@ func (c *Construct) walkRange(id itemID, begin, end uintptr) error {
 		}
 	}
 	if parts, ok := c.captured[id]; ok {
-		for _, p := range parts {
-			add(p)
+		for i := range parts {
+			add(&parts[i])
 		}
 	} else if err := c.walker.Refs(parent.Layout, unsafe.Add(parent.Begin, begin-parent.begin()), end-begin, add); err != nil {
 		return c.Fail(&parent, err)

@@ -54,7 +54,8 @@ func (l *Leaves[V]) put(items []Item[V]) {
 }
 
 // A node is a leaf with items, or an inner node with children. A child's End is
-// the highest End below it, and its Begin is unused. Only the root can be empty.
+// the highest End below it, and a leaf's Begin is a hint of where it starts.
+// Only the root can be empty.
 // Thin nodes are not merged: the height never exceeds that of the fullest tree.
 type node[V any] struct {
 	items    []Item[V]
@@ -95,7 +96,17 @@ func (m *Map[V]) Next(addr uintptr) *Item[V] {
 		if i == len(n.children) {
 			return nil
 		}
-		n = &n.children[i].Value
+		child := &n.children[i]
+		if n = &child.Value; addr-child.Begin < child.End-child.Begin && len(n.items) > 0 {
+			// Allocators space objects evenly, so the address often tells the item, for
+			// one cache miss in place of the two rounds of a search.
+			guess := min((addr-child.Begin)/((child.End-child.Begin)/uintptr(len(n.items))+1), uintptr(len(n.items)-1))
+			for _, i := range [2]uintptr{guess, min(guess+1, uintptr(len(n.items)-1))} {
+				if it := &n.items[i]; addr-it.Begin < it.End-it.Begin {
+					return it
+				}
+			}
+		}
 	}
 	if i := search(n.items, addr); i < len(n.items) {
 		return &n.items[i]
@@ -137,13 +148,39 @@ func (n *node[V]) visit(begin, end uintptr, yield func(*Item[V]) bool) bool {
 }
 
 // Insert adds [begin, end). The caller has checked that it overlaps nothing.
-func (m *Map[V]) Insert(begin, end uintptr, value V) {
-	if right := m.root.insert(&Item[V]{begin, end, value}, m.Leaves); right != nil {
-		m.root = node[V]{children: []Item[node[V]]{m.root.asChild(), right.asChild()}}
+func (m *Map[V]) Insert(begin, end uintptr, value V) { *m.Add(begin, end) = value }
+
+// Add is Insert of the zero value, for the caller to fill in where it lies.
+func (m *Map[V]) Add(begin, end uintptr) *V {
+	leaf := &m.root
+	for len(leaf.children) > 0 {
+		leaf = &leaf.children[len(leaf.children)-1].Value
 	}
+	n := len(leaf.items)
+	if n == min(cap(leaf.items), fanout) || n > 0 && leaf.items[n-1].End > begin {
+		if right := m.root.insert(&Item[V]{Begin: begin, End: end}, m.Leaves); right != nil {
+			m.root = node[V]{children: []Item[node[V]]{m.root.asChild(), right.asChild()}}
+		}
+		return &m.Next(begin).Value
+	}
+	// It goes after all others, and there is room. Spare items are always zero.
+	for above := &m.root; above != leaf; {
+		last := &above.children[len(above.children)-1]
+		last.End, above = end, &last.Value
+	}
+	leaf.items = leaf.items[:n+1]
+	it := &leaf.items[n]
+	it.Begin, it.End = begin, end
+	return &it.Value
 }
 
-func (n *node[V]) asChild() Item[node[V]] { return Item[node[V]]{End: n.end(), Value: *n} }
+func (n *node[V]) asChild() Item[node[V]] {
+	child := Item[node[V]]{End: n.end(), Value: *n}
+	if len(n.items) > 0 {
+		child.Begin = n.items[0].Begin
+	}
+	return child
+}
 
 func (n *node[V]) end() uintptr {
 	if last := len(n.children) - 1; last >= 0 {

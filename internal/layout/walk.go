@@ -36,6 +36,7 @@ type Mapper func(elem unsafe.Pointer, parts []Part) ([]Part, error)
 // of the given layout, which is what makes its pointer arithmetic safe.
 type Walker struct {
 	parts []Part // a stack of the lists of the mappers being applied
+	found Part   // what is being yielded
 }
 
 // Runs calls yield for each run of plain bytes that is copied in direction dir.
@@ -73,13 +74,15 @@ func (w *Walker) Runs(l *Layout, p unsafe.Pointer, size uintptr, dir Moves, yiel
 	return nil
 }
 
-// Refs calls yield for each reference that is not nil.
-func (w *Walker) Refs(l *Layout, p unsafe.Pointer, size uintptr, yield func(Part)) error {
-	return w.refs(l, p, size, In|Out, nil, yield)
+// Refs calls yield for each reference that is not nil. The part is valid only in that call.
+func (w *Walker) Refs(l *Layout, p unsafe.Pointer, size uintptr, yield func(*Part)) error {
+	err := w.refs(l, p, size, In|Out, nil, yield)
+	w.found = Part{} // It must keep nothing alive.
+	return err
 }
 
 // refs leaves out the references that the enclosing mapper's list names itself.
-func (w *Walker) refs(l *Layout, p unsafe.Pointer, size uintptr, moves Moves, named []Part, yield func(Part)) error {
+func (w *Walker) refs(l *Layout, p unsafe.Pointer, size uintptr, moves Moves, named []Part, yield func(*Part)) error {
 	for offset := uintptr(0); offset < size && l.HasRefs(); offset += l.Size {
 		elem := unsafe.Add(p, offset)
 		for i := range l.fields {
@@ -92,7 +95,7 @@ func (w *Walker) refs(l *Layout, p unsafe.Pointer, size uintptr, moves Moves, na
 					return err
 				}
 			case *(*unsafe.Pointer)(at) != nil && !names(named, at):
-				yield(Follow(f.kind, f.elem, at, moves))
+				yield(w.follow(f, at, moves))
 			}
 		}
 		if l.mapper == nil {
@@ -105,7 +108,8 @@ func (w *Walker) refs(l *Layout, p unsafe.Pointer, size uintptr, moves Moves, na
 			}
 			if start := *(*unsafe.Pointer)(part.Slot); start != nil {
 				part.Cut = start != part.Data
-				yield(part)
+				w.found = part
+				yield(&w.found)
 			}
 			return nil
 		})
@@ -125,20 +129,21 @@ func names(list []Part, slot unsafe.Pointer) bool {
 	return false
 }
 
-// Follow describes what the reference at slot refers to.
-func Follow(kind Kind, elem *Layout, slot unsafe.Pointer, moves Moves) Part {
-	part := Part{Data: *(*unsafe.Pointer)(slot), Layout: elem, Moves: moves, Kind: kind, Slot: slot}
-	switch kind {
+// follow describes what the reference at slot refers to.
+func (w *Walker) follow(f *field, slot unsafe.Pointer, moves Moves) *Part {
+	p := &w.found
+	p.Data, p.Layout, p.Moves, p.Kind, p.Slot, p.Cut = *(*unsafe.Pointer)(slot), f.elem, moves, f.kind, slot, false
+	switch f.kind {
 	case Pointer:
-		part.Size = elem.Size
+		p.Len, p.Size = 0, f.elem.Size
 	case String:
-		part.Len = len(*(*string)(slot))
-		part.Size = uintptr(part.Len)
+		p.Len = len(*(*string)(slot))
+		p.Size = uintptr(p.Len)
 	case Slice:
-		part.Len = (*raw.Header)(slot).Len
-		part.Size = uintptr(part.Len) * elem.Size
+		p.Len = (*raw.Header)(slot).Len
+		p.Size = uintptr(p.Len) * f.elem.Size
 	}
-	return part
+	return p
 }
 
 // eachPart asks l's mapper about one element.

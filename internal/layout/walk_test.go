@@ -41,7 +41,7 @@ func copied(t *testing.T, l *layout.Layout, p unsafe.Pointer, size uintptr, dir 
 
 func refs(t *testing.T, l *layout.Layout, p unsafe.Pointer, size uintptr) (found []layout.Part) {
 	t.Helper()
-	if err := new(layout.Walker).Refs(l, p, size, func(part layout.Part) { found = append(found, part) }); err != nil {
+	if err := new(layout.Walker).Refs(l, p, size, func(part *layout.Part) { found = append(found, *part) }); err != nil {
 		t.Fatal(err)
 	}
 	return found
@@ -154,11 +154,13 @@ func TestMapperLimitsRuns(t *testing.T) {
 
 func TestMapperLimitsRefs(t *testing.T) {
 	s := newSample()
-	section := layout.Part{Data: unsafe.Pointer(&s.values[1]), Size: 4, Moves: both, Kind: layout.Slice, Slot: unsafe.Pointer(&s.values), Len: 1}
+	section := layout.Part{Data: unsafe.Pointer(&s.values[1]), Size: 4, Moves: both, Kind: layout.Slice, Slot: unsafe.Pointer(&s.values), Cut: true, Len: 1}
 	link := func(moves layout.Moves) layout.Part {
-		return layout.Follow(layout.Pointer, layout.For[list](), unsafe.Pointer(&s.link), moves)
+		return layout.Part{Data: unsafe.Pointer(s.link), Size: unsafe.Sizeof(*s.link), Layout: layout.For[list](), Moves: moves,
+			Kind: layout.Pointer, Slot: unsafe.Pointer(&s.link)}
 	}
-	text := layout.Follow(layout.String, nil, unsafe.Pointer(&s.text), layout.In)
+	text := layout.Part{Data: unsafe.Pointer(unsafe.StringData(s.text)), Size: uintptr(len(s.text)), Len: len(s.text), Moves: layout.In,
+		Kind: layout.String, Slot: unsafe.Pointer(&s.text)}
 	whole := inside(s, layout.In)
 	whole.Layout = whole.Layout.With(listing()) // No mapper applies to the element twice.
 	for name, c := range map[string]struct{ named, want []layout.Part }{
@@ -185,7 +187,7 @@ func TestMapperErrorEndsTheWalk(t *testing.T) {
 	})
 	var w layout.Walker
 	errRuns := w.Runs(l, unsafe.Pointer(values), 3*l.Size, layout.In, func(unsafe.Pointer, uintptr) {})
-	errRefs := w.Refs(l, unsafe.Pointer(values), 3*l.Size, func(layout.Part) {})
+	errRefs := w.Refs(l, unsafe.Pointer(values), 3*l.Size, func(*layout.Part) {})
 	if errRuns != failure || errRefs != failure || calls != 4 {
 		t.Errorf("got %v and %v after %d calls, want the mapper's error twice after 4", errRuns, errRefs, calls)
 	}
