@@ -248,8 +248,9 @@ func (c *Construct) Resident() bool {
 	return c.fresh == 0 && c.types&Always == 0 && !c.unified
 }
 
-// maxKept is the most elements of a list that a cleared construct keeps room for.
-const maxKept = 1 << 14
+// isOversized reports whether a list is large, and its last use needed little of it.
+// A large construct is often repeated, and fresh memory costs more than filling it.
+func isOversized[T any](s []T) bool { return cap(s) > 1<<14 && len(s) < cap(s)/4 }
 
 // roomy returns s with room for n more. It at least doubles, where append would copy a
 // list of millions five times over.
@@ -262,7 +263,7 @@ func roomy[T any](s []T, n int) []T {
 
 // emptied returns s with no elements, and with no pointers left behind in it.
 func emptied[T any](s []T) []T {
-	if cap(s) > maxKept {
+	if isOversized(s) {
 		return nil
 	}
 	clear(s)
@@ -271,6 +272,9 @@ func emptied[T any](s []T) []T {
 
 // Clear makes the construct ready for Start, and lets go of the host's memory.
 func (c *Construct) Clear() {
+	if isOversized(c.items) { // The other lists grow with this one.
+		c.order, c.claims, c.dying, c.moves = order{}, nil, nil, nil
+	}
 	c.items = emptied(c.items)
 	if len(c.claims) != 0 {
 		c.claims = emptied(c.claims)
@@ -288,9 +292,6 @@ func (c *Construct) clearExtra() {
 	c.attachments, c.strided = emptied(c.attachments), emptied(c.strided)
 	c.walks, c.swaps, c.passed = emptied(c.walks), emptied(c.swaps), emptied(c.passed)
 	c.forgetVisits()
-	if cap(c.order.keys) > maxKept {
-		c.order = order{}
-	}
 }
 
 // findClaim returns the construct's claim on e, whose home is locked.

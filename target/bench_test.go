@@ -10,7 +10,7 @@ import (
 
 // BenchmarkNestedSlices shows that a deep copy takes time linear in its rows.
 func BenchmarkNestedSlices(b *testing.B) {
-	for _, n := range []int{10_000, 100_000, 1_000_000} {
+	for _, n := range []int{10_000, 100_000, 1_000_000, 4_000_000} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
 			rt, err := target.New(target.Config{Config: envcfg.Default()})
 			if err != nil {
