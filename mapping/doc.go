@@ -25,4 +25,7 @@
 // everyone else. Only a construct that wants to map it waits. Such a construct
 // claims its ranges in address order, so it never waits for an entry below one
 // that it owns, and no two can wait for each other.
+//
+// An entry that only an edge or another construct's work still keeps is copied back
+// without an owner. It is marked as leaving meanwhile, and such copies take turns.
 package mapping

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -134,4 +135,24 @@ func (d *Device) explain(err error, kind Kind) error {
 	}
 	e.Err = &OutOfMemoryError{kind, envcfg.Bytes(e.Size), d.plugin.PoolStats(kind).Live, owners, e.Err}
 	return err
+}
+
+// A PanicError is the cause of an [Error] when a kernel or a mapper has panicked.
+type PanicError struct {
+	Value  any    // given to panic
+	Source Source // of the panic
+	Stack  []byte // of the goroutine that panicked
+}
+
+func (e *PanicError) Error() string { return fmt.Sprintf("panic at %v: %v", e.Source, e.Value) }
+
+// Unwrap returns Value if it is an error.
+func (e *PanicError) Unwrap() error {
+	err, _ := e.Value.(error)
+	return err
+}
+
+// newPanicError must be called by the deferred function that recovered value.
+func newPanicError(value any) *PanicError {
+	return &PanicError{Value: value, Source: site.OfPanic(), Stack: debug.Stack()}
 }

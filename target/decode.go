@@ -1,0 +1,145 @@
+package target
+
+import (
+	"errors"
+	"unsafe"
+
+	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/internal/site"
+	"github.com/omptarget-go/omptarget/mapping"
+)
+
+// decode takes in the clauses of a construct. It needs no device yet.
+func (o *op) decode(clauses []Clause) error {
+	for i := range clauses {
+		cl := &clauses[i]
+		if t := MapType(cl.head.typ); cl.head.kind == mapClause && t&DeviceAddr == 0 && o.verb.allows(t) {
+			o.construct.AddRange(cl.ptr, cl.size(), cl.base(), cl.label.Layout, cl.label.Name, mapping.Type(t))
+		} else if err := o.decodeOption(cl); err != nil {
+			for _, later := range clauses[i:] {
+				if e, ok := errors.AsType[*Error](err); ok && later.head.kind == atClause {
+					e.Source = *(*Source)(later.ptr)
+				}
+			}
+			return err
+		}
+	}
+	if !o.usedRest {
+		return nil
+	}
+	for i := range o.members {
+		o.construct.Add(&o.members[i])
+	}
+	if len(o.depends) != 0 && o.group == nil {
+		return o.fail(nil, invalid("a dependence needs NoWait; to wait here, give it to Group.Wait first"))
+	}
+	return nil
+}
+
+func (o *op) misplaced(kind clauseKind) error {
+	return o.fail(nil, invalid("%v cannot stand in %v", kind, o.verb))
+}
+
+func (o *op) decodeOption(cl *Clause) error {
+	switch kind := cl.head.kind; kind {
+	case emptyClause:
+	case atClause:
+		o.site = site.At((*Source)(cl.ptr))
+	case hostClause:
+		if o.verb == routine {
+			return o.misplaced(kind)
+		}
+		o.onHost = true
+	case loopClause, teamsClause, threadsClause, limitClause:
+		if o.verb != launch {
+			return o.misplaced(kind)
+		}
+		o.kernel.size.set(kind, cl.n)
+	case noWaitClause:
+		if o.verb == beginRegion || o.group != nil {
+			return o.misplaced(kind)
+		}
+		o.usedRest, o.group = true, (*Group)(cl.ptr)
+	case dependClause:
+		o.usedRest, o.depends = true, append(o.depends, dependenceOf(cl))
+	default:
+		return o.decodeWide(cl.open())
+	}
+	return nil
+}
+
+func (o *op) decodeWide(cl wideClause) error {
+	uses := cl.kind == useSlice || cl.kind == usePointer
+	switch {
+	case cl.kind == badClause && cl.data.Name != "":
+		return o.fail(&cl.data, cl.extra.(error))
+	case cl.kind == badClause:
+		return o.fail(nil, cl.extra.(error))
+	case o.verb == routine, cl.kind == narrowClause && o.verb != launch, cl.kind == stridedClause && o.verb != update, uses && o.verb != beginRegion && o.verb != endRegion:
+		return o.misplaced(cl.kind)
+	case cl.kind == rawClause:
+		list := rawList{args: cl.extra.([]Arg), first: o.construct.Len()}
+		err := o.addRaw(list.args, nil)
+		list.last = o.construct.Len()
+		o.usedRest, o.raw = true, append(o.raw, list)
+		return err
+	case uses:
+		lookup := cl.data
+		lookup.Size = 0
+		if n := o.construct.Add(&lookup); o.verb == beginRegion {
+			o.usedRest, o.results = true, append(o.results, result{clause: n, use: new(cl)})
+		}
+		return nil
+	}
+	return o.decodeData(&cl)
+}
+
+// decodeData deals with the map clauses that are more than a range.
+func (o *op) decodeData(cl *wideClause) error {
+	data := cl.data
+	t := MapType(data.Type)
+	if cl.kind == stringClause { // It goes in with every mapping, and in no other way.
+		switch o.verb {
+		case update:
+			t |= To
+		case launch: // Only a kernel can find a copy outside the table again.
+			data.Type |= mapping.To | mapping.Text
+		case enterData, beginRegion:
+			data.Type |= mapping.To
+		}
+	}
+	if !o.verb.allows(t) || cl.kind != mapClause && cl.kind != stringClause && cl.kind != narrowClause && t&(Private|DeviceAddr) != 0 {
+		return o.fail(&data, invalid("the map type %q cannot stand in %v", t, o.verb))
+	}
+	switch {
+	case t == DeviceAddr:
+		o.kernel.onDevice = append(o.kernel.onDevice, data)
+		return nil
+	case cl.kind == stridedClause:
+		o.usedRest, o.strided = true, append(o.strided, stridedData{data, cl.extra.([]mapping.Dimension)})
+		return nil
+	case cl.kind == memberClause && o.verb != update:
+		o.span(cl.extra.(*mapping.Clause), &data)
+	case (cl.kind == attachSlice || cl.kind == attachPointer) && (o.verb == enterData || o.verb == beginRegion || o.verb == launch):
+		o.construct.Attach(mapping.Attachment{Pointer: cl.extra.(unsafe.Pointer), Size: raw.Word, Pointee: data.Begin,
+			Slice: cl.kind == attachSlice, Len: cl.n, Always: t&Always != 0, NilIfAbsent: data.Begin == nil})
+	}
+	o.construct.Add(&data)
+	return nil
+}
+
+// span widens the range that the members of a struct share.
+func (o *op) span(whole, member *mapping.Clause) {
+	for i := range o.members {
+		if s := &o.members[i]; s.Base == whole.Base && s.Layout == whole.Layout {
+			end := max(uintptr(s.Begin)+s.Size, uintptr(member.Begin)+member.Size)
+			if uintptr(member.Begin) < uintptr(s.Begin) {
+				s.Begin = member.Begin
+			}
+			s.Size, s.Type = end-uintptr(s.Begin), s.Type|member.Type&mapping.Close
+			return
+		}
+	}
+	o.usedRest, o.members = true, append(o.members, mapping.Clause{Begin: member.Begin, Size: member.Size, Base: whole.Base,
+		Layout: whole.Layout, Name: member.Name, Type: mapping.Members | member.Type&(mapping.Hold|mapping.Close)})
+}
