@@ -30,7 +30,7 @@ func (c *Construct) acquirePresent(g *guard) bool {
 		if e == nil || e.home != home || e.owner != nil || it.end() > e.end() {
 			return false
 		}
-		if !c.kernel || it.Type&^(To|From|Present|Implicit|Close) != 0 || e.leaving || c.claimOf != nil || len(c.claims) > maxScanned || c.findClaim(e) != noClaim {
+		if !c.kernel || it.Type&^(To|From|Present|Implicit|Close|ReadOnly) != 0 || e.leaving || c.claimOf != nil || len(c.claims) > maxScanned || c.findClaim(e) != noClaim {
 			c.count(itemID(i), e)
 			continue
 		}
@@ -124,7 +124,7 @@ func (c *Construct) acquireNext(g *guard, order []key) ([]key, error) {
 // of e. It is only read, and e is no section that the program has made resident, but
 // what other kernels happen to be running on.
 func (it *item) avoids(e *entry) bool {
-	return it.Type&(Implicit|tacit) != 0 && it.Type&(From|Present) == 0 && !e.contains(&it.Clause) &&
+	return it.Type&(ReadOnly|From|Present) == ReadOnly && !e.contains(&it.Clause) &&
 		e.kernels != 0 && e.dynamic == uint64(e.kernels) && e.hold == 0 && e.lasting == counted
 }
 

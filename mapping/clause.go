@@ -24,6 +24,9 @@ const (
 	Present  Type = 0x1000
 	Hold     Type = 0x2000
 
+	// ReadOnly marks a kernel's clause that stands for tofrom, and lacks From because the
+	// kernel writes nothing. It still copies back for other kernels that have ended.
+	ReadOnly Type = 0x800
 	// Members marks a range that spans some members of the struct at Base. The
 	// device copy keeps the struct's alignment. With a Layout, which is that of
 	// the struct, it also has room for the rest of it.
@@ -35,7 +38,6 @@ const (
 	reached  Type = 1 << 26 // found by a deep copy; an edge holds it, not a count
 	glance   Type = 1 << 27 // only looked up, for an attachment
 	declared Type = 1 << 28 // makes an infinite entry
-	tacit    Type = 1 << 30 // reached from an Implicit clause
 	pieces   Type = 1 << 29 // has a stridedItem
 )
 

@@ -34,19 +34,17 @@ func (c *Construct) planCopies(r reach) {
 	if c.types&From != 0 && (len(c.dying) != 0 || c.spared) {
 		c.planClauses(r, func(it *item) bool { return it.Type&(Always|From) == From })
 	}
-	if len(c.dying) != 0 && c.kernel && c.types&Implicit != 0 {
+	if len(c.dying) != 0 && c.types&ReadOnly != 0 {
 		c.planForOthers()
 	}
 }
 
-// planForOthers plans to copy back what other kernels have written. OpenMP's implicit
-// clauses are all tofrom, so that the last kernel does this. Ours leave From out if
-// their kernel only reads.
+// planForOthers plans to copy back what other kernels have written. See ReadOnly.
 func (c *Construct) planForOthers() {
 	from := len(c.moves)
 	g := guard{table: c.table}
 	for i := range c.items {
-		if it := &c.items[i]; it.claim != noClaim && it.Type&(Implicit|tacit) != 0 && it.Type&Text == 0 {
+		if it := &c.items[i]; it.claim != noClaim && it.Type&(ReadOnly|Text) == ReadOnly {
 			if cl := &c.claims[it.claim]; cl.storage&From == 0 {
 				if g.holdHome(cl.entry); cl.valid() && cl.entry.written {
 					c.addMove(cl, it)

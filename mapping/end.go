@@ -36,7 +36,7 @@ func (c *Construct) EndRegion() error {
 // End unmaps the clauses after Begin, and copies back if told to.
 func (c *Construct) End(copyBack bool) error {
 	if !copyBack {
-		c.types &^= From | Implicit
+		c.types &^= From | ReadOnly
 	}
 	if c.types.has(Always | From) {
 		c.planAlways()

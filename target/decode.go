@@ -103,7 +103,7 @@ func (o *op) decodeData(cl *wideClause) error {
 		case update:
 			t |= To
 		case launch: // Only a kernel can find a copy outside the table again.
-			data.Type |= mapping.To | mapping.Text
+			data.Type, t = data.Type|mapping.To|mapping.Text, t|To
 		case enterData, beginRegion:
 			data.Type |= mapping.To
 		}

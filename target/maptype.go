@@ -8,7 +8,7 @@ import (
 )
 
 // A MapType says how a clause's data is mapped: one type, and any modifiers joined
-// to it with |. The values are LLVM's.
+// to it with |. The values are LLVM's, where it has them.
 type MapType uint64
 
 // The map types.
@@ -49,6 +49,9 @@ const (
 	// Implicit marks a clause that the programmer did not write. If only a part of its
 	// data is mapped already, it uses that part instead of failing.
 	Implicit = MapType(mapping.Implicit)
+	// ReadOnly, with To, is a kernel's ToFrom for data that it does not write. If it ends
+	// last, it copies back only what kernels that ran beside it have written.
+	ReadOnly = MapType(mapping.ReadOnly)
 
 	modifiers = Always | Present | Close | Hold | Implicit
 )
@@ -60,7 +63,7 @@ func (t MapType) String() string {
 		bits MapType
 		word string
 	}{
-		{Always, "always"}, {Present, "present"}, {Close, "close"}, {Hold, "ompx_hold"}, {Implicit, "implicit"},
+		{Always, "always"}, {Present, "present"}, {Close, "close"}, {Hold, "ompx_hold"}, {Implicit, "implicit"}, {ReadOnly, "read-only"},
 		{FirstPrivate, "firstprivate"}, {Private, "private"}, {DeviceAddr, "has_device_addr"},
 		{ToFrom, "tofrom"}, {To, "to"}, {From, "from"}, {Delete, "delete"},
 	} {
@@ -105,7 +108,7 @@ func (v verb) allows(t MapType) bool {
 	case update:
 		return t&(Hold|Close|Always) == 0 && (kind == To || kind == From)
 	case launch:
-		return kind&^ToFrom == 0 || t&^(To|Implicit) == Private || t == DeviceAddr
+		return kind&^ToFrom == 0 || kind == To|ReadOnly || t&^(To|Implicit) == Private || t == DeviceAddr
 	}
 	return v != routine && kind&^ToFrom == 0
 }

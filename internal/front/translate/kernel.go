@@ -153,7 +153,7 @@ func (f *file) impliedType(r *region, c *capture) (mapType, only string) {
 		return "", ""
 	}
 	reads, writes := f.usesOf(r, c)
-	if mapType = f.api("To"); len(writes) > 0 {
+	if mapType = f.api("To") + "|" + f.api("ReadOnly"); len(writes) > 0 {
 		mapType = f.api("ToFrom")
 	}
 	whole := slices.Contains(writes, ".") || len(writes) == 0 && slices.Contains(reads, ".")
