@@ -14,4 +14,7 @@ require (
 	pgregory.net/rapid v1.3.0
 )
 
-require github.com/pmezard/go-difflib v1.0.0 // indirect
+require (
+	github.com/ebitengine/purego v0.11.3 // indirect
+	github.com/pmezard/go-difflib v1.0.0 // indirect
+)

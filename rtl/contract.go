@@ -54,6 +54,7 @@ type Info struct {
 	Name   string       `json:"name"`
 	UID    string       `json:"uid"` // unique on this machine
 	Arch   string       `json:"arch"`
+	Driver string       `json:"driver,omitempty"` // the vendor's library and its version
 	Memory envcfg.Bytes `json:"memory"`
 	Cores  int          `json:"cores"` // cores, compute units or multiprocessors
 
@@ -66,10 +67,13 @@ type Info struct {
 
 	// UnifiedMemory is set if kernels can reach any host memory.
 	UnifiedMemory bool `json:"unifiedMemory"`
+	// RunsGo is set if the device runs the Go form of a kernel, [Launch.Body].
+	RunsGo bool `json:"runsGo"`
 }
 
 // A Driver is an open device. Its methods are called from many goroutines at
-// once, on any thread. It may also implement [Locker], [PinFinder] and [Synchronous].
+// once, on any thread. It may also implement [Locker], [PinFinder], [Loader]
+// and [Synchronous].
 type Driver interface {
 	// Alloc returns size bytes outside the Go heap, aligned to at least 256, at an
 	// address that nothing else in the process has.

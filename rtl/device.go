@@ -17,8 +17,9 @@ type Device struct {
 	allocs allocations
 	pins   pinMap
 
-	queueMu sync.Mutex // guards idle
+	mu      sync.Mutex // guards the rest
 	idle    []Queue
+	modules modules
 }
 
 // Open opens one of a plugin's devices.
@@ -45,8 +46,8 @@ func (d *Device) Close() error {
 	for _, q := range d.idle {
 		errs = append(errs, q.Close())
 	}
-	d.idle = nil
-	errs = append(errs, d.pins.close())
+	errs = append(errs, d.modules.unload(), d.pins.close())
+	d.idle, d.modules = nil, nil
 	for _, s := range spans.all() {
 		if s.pool.device == d {
 			errs = append(errs, s.pool.destroy(s))
@@ -56,12 +57,12 @@ func (d *Device) Close() error {
 }
 
 func (d *Device) takeQueue() (Queue, error) {
-	d.queueMu.Lock()
+	d.mu.Lock()
 	var q Queue
 	if last := len(d.idle) - 1; last >= 0 {
 		q, d.idle = d.idle[last], d.idle[:last]
 	}
-	d.queueMu.Unlock()
+	d.mu.Unlock()
 	if q == nil {
 		return d.driver.NewQueue()
 	}
@@ -69,7 +70,7 @@ func (d *Device) takeQueue() (Queue, error) {
 }
 
 func (d *Device) returnQueue(q Queue) {
-	d.queueMu.Lock()
-	defer d.queueMu.Unlock()
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	d.idle = append(d.idle, q)
 }

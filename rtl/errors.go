@@ -1,6 +1,9 @@
 package rtl
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+)
 
 // The causes that callers can tell apart with [errors.Is].
 var (
@@ -11,4 +14,8 @@ var (
 	ErrLockOverlap   = errors.New("partial overlapping not allowed in locked buffers")
 	ErrNotLocked     = errors.New("cannot find locked buffer")
 	ErrLockFailed    = errors.New("cannot lock host memory")
+	ErrWrongImage    = errors.New("no code for this device")
+	ErrNoSymbol      = errors.New("no such symbol in the image")
 )
+
+var errNoLoader = fmt.Errorf("%w: its plugin loads no images", ErrWrongImage)

@@ -26,7 +26,15 @@ type Launch struct {
 	Kernel         *Kernel
 	Teams, Threads int // at least 1 each
 	Iterations     int // the trip count of the kernel's loop, or 0
-	Body           Body
+
+	// Body is set if Function is not, and only for a device with [Info.RunsGo].
+	Body Body
+	// Function is the compiled kernel. Args are its parameters, laid out like the
+	// fields of a C struct. The wrong number of bytes is an error where the driver can tell.
+	Function Function
+	Args     []byte
+	// TeamMemory is the bytes of dynamic shared memory (LDS) that each team gets.
+	TeamMemory uintptr
 }
 
 // RunOnHost runs the Go form of the kernel on the host's cores, and returns when
@@ -49,5 +57,5 @@ func HostInfo() Info {
 		arch = "aarch64"
 	}
 	return Info{Name: "host", UID: "HOST", Arch: arch, Cores: cores,
-		Teams: 4 * cores, Threads: 1, MaxTeams: 1 << 16, MaxThreads: 1024, UnifiedMemory: true}
+		Teams: 4 * cores, Threads: 1, MaxTeams: 1 << 16, MaxThreads: 1024, UnifiedMemory: true, RunsGo: true}
 }
