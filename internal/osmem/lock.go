@@ -26,6 +26,13 @@ func Lock(b []byte) error { return process.lock(system{}, b) }
 // left behind would pass off the next buffer at that address as locked.
 func Unlock(b []byte) error { return process.unlock(system{}, b) }
 
+// Locked returns how many bytes lie in the pages that Lock has locked.
+func Locked() uintptr {
+	process.mu.Lock()
+	defer process.mu.Unlock()
+	return process.locked
+}
+
 // process is the only locker outside tests, as page locks are process-wide.
 var process locker
 

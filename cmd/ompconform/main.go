@@ -1,0 +1,13 @@
+// Ompconform runs the conformance suite on one device: LLVM's offloading tests, written
+// as Go cases. It is one file, and needs no Go where it runs.
+//
+// Usage:
+//
+//	ompconform [-list] [-run regexp] [-plugin name] [-device n] [-lock mode] [-json file] [-junit file]
+//
+// Run "ompconform -h" for all flags.
+package main
+
+import "github.com/omptarget-go/omptarget/conformance/runner"
+
+func main() { runner.Main() }

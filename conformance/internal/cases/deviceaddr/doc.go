@@ -1,0 +1,2 @@
+// Package deviceaddr has the cases for device addresses in clauses.
+package deviceaddr

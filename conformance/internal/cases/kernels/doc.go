@@ -1,0 +1,2 @@
+// Package kernels has the cases for launches, reductions, tasks and offload policies.
+package kernels

@@ -1,0 +1,2 @@
+// Package mappers has the cases for user-defined mappers.
+package mappers

@@ -1,0 +1,2 @@
+// Package strided has the cases for strided updates.
+package strided

@@ -1,0 +1,2 @@
+// Package unified has the cases for unified shared memory.
+package unified

@@ -1,0 +1,95 @@
+// Package suite is what conformance cases are written with, and the list of them.
+package suite
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Needs are what a case asks of the device. It is skipped where one is lacking.
+type Needs uint8
+
+const (
+	// Kernels is for a case that launches a kernel on the device.
+	Kernels Needs = 1 << iota
+	// TwoDevices is for a case that uses [T.Other].
+	TwoDevices
+	// UnifiedMemory runs the case under `requires unified_shared_memory`.
+	UnifiedMemory
+	// Generic is for a case about the CPU devices' own settings or locks.
+	Generic
+)
+
+// A Case is one conformance test.
+type Case struct {
+	// Upstream is the path of the test in llvm-project that it stands for, at Commit.
+	Upstream, Commit string
+	// Variant tells the cases of one upstream test apart. It is the whole name of a
+	// case that has no upstream test.
+	Variant string
+	// About says in a sentence what the case shows.
+	About string
+	// Differs says where it asserts something else than upstream does, and why.
+	Differs string
+	// NotInGo is why the upstream test has no meaning in Go. Such a row has no Run.
+	NotInGo string
+
+	Needs Needs
+	// Env has settings, as NAME=value, for the process that runs the case. They
+	// override the runner's flags, so a lock mode is asked for here.
+	Env []string
+	// Run must leave no mapping, allocation or lock behind. Each process runs it at most once.
+	Run func(t *T)
+}
+
+// Name is the upstream path below the test directory, then ":" and the variant.
+func (c *Case) Name() string {
+	_, path, _ := strings.Cut(c.Upstream, "/test/")
+	if path != "" && c.Variant != "" {
+		return path + ":" + c.Variant
+	}
+	return cmp.Or(path, c.Variant)
+}
+
+var cases []*Case
+
+// Add lists cases. It is called from init functions, and panics if one is malformed.
+func Add(list ...Case) {
+	for _, c := range list {
+		if problem := c.check(); problem != "" {
+			panic(fmt.Sprintf("conformance case %q: %s", c.Name(), problem))
+		}
+		cases = append(cases, &c)
+	}
+}
+
+func (c *Case) check() (problem string) {
+	switch {
+	case c.Name() == "" || c.Upstream != "" && !strings.Contains(c.Upstream, "/test/"):
+		return "it needs an upstream path or a name"
+	case c.Upstream != "" && len(c.Commit) != 40:
+		return "it needs the whole upstream commit"
+	case (c.Run == nil) == (c.NotInGo == ""):
+		return "it needs either Run or NotInGo"
+	case c.Run != nil && c.About == "":
+		return "it needs About"
+	case Find(c.Name()) != nil:
+		return "the name is taken"
+	}
+	return ""
+}
+
+// All returns every row, by name.
+func All() []*Case {
+	return slices.SortedFunc(slices.Values(cases), func(a, b *Case) int { return cmp.Compare(a.Name(), b.Name()) })
+}
+
+// Find returns the case with that name, or nil.
+func Find(name string) *Case {
+	if i := slices.IndexFunc(cases, func(c *Case) bool { return c.Name() == name }); i >= 0 {
+		return cases[i]
+	}
+	return nil
+}

@@ -1,0 +1,115 @@
+package suite
+
+import (
+	"fmt"
+	"runtime/debug"
+	"slices"
+
+	"github.com/omptarget-go/omptarget/internal/osmem"
+	"github.com/omptarget-go/omptarget/rtl"
+	"github.com/omptarget-go/omptarget/target"
+)
+
+// An Outcome is how a case has ended. With neither field set it has passed.
+type Outcome struct {
+	Skipped  string   // why it did not run
+	Failures []string // each with its position
+}
+
+// Run runs c in this process, whose environment has c.Env and whose standard error goes
+// to the named file. The cases of one process agree on UnifiedMemory.
+func Run(c *Case, stderr string) Outcome {
+	t := &T{Runtime: target.Default(), stderr: stderr}
+	if t.Dev, _ = t.Runtime.DefaultDevice(); t.Dev == nil {
+		t.Dev = t.Runtime.Host() // The case's Env asks for that: the runner has checked its own.
+	}
+	if lacks := t.provide(c.Needs); lacks != "" {
+		return Outcome{Skipped: lacks}
+	}
+	t.protect(func() {
+		if c.Needs&UnifiedMemory != 0 {
+			t.Must(t.Runtime.Require(target.UnifiedSharedMemory))
+		}
+		before := takeStock(t.Runtime)
+		t.protect(func() { c.Run(t) })
+		for _, f := range slices.Backward(t.cleanups) {
+			t.protect(f)
+		}
+		if t.check(t.checks > 0, "the case has checked nothing"); len(t.failures) == 0 {
+			Equal(t, "what the runtime holds after the case", takeStock(t.Runtime), before)
+		}
+	})
+	return Outcome{Failures: t.failures}
+}
+
+// provide sets Other, and says which need the device does not meet.
+func (t *T) provide(needs Needs) (lacks string) {
+	plugin := ""
+	for _, p := range t.Runtime.Plugins() {
+		if i := slices.Index(p.Devices, t.Dev); i >= 0 {
+			if plugin = p.Name; len(p.Devices) > 1 && needs&TwoDevices != 0 {
+				t.Other = p.Devices[(i+1)%len(p.Devices)]
+			}
+		}
+	}
+	switch about := t.Dev.Info(); {
+	case needs&Kernels != 0 && !about.RunsGo:
+		return "the device cannot run Go kernels"
+	case needs&TwoDevices != 0 && t.Other == nil:
+		return "the plugin has only one device"
+	case needs&UnifiedMemory != 0 && !about.UnifiedMemory:
+		return "the device has no unified memory"
+	case needs&Generic != 0 && plugin != "generic":
+		return "the device is not one of the generic plugin"
+	}
+	return ""
+}
+
+// protect calls f on a goroutine that it may end, and makes a panic a failure.
+func (t *T) protect(f func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		defer func() {
+			if v := recover(); v != nil {
+				t.check(false, "panic: %v\n%s", v, debug.Stack())
+			}
+		}()
+		f()
+	}()
+	<-done
+}
+
+// A stock is all that a runtime holds. Declared variables are in it from the start.
+type stock struct {
+	Default int // device
+	Entries []string
+	Pinned  []string
+	Blocks  []string
+	Locked  uintptr // bytes that the CPU devices have locked
+}
+
+func takeStock(r *target.Runtime) (s stock) {
+	if d, err := r.DefaultDevice(); err == nil {
+		s.Default = d.Num()
+	}
+	for _, p := range r.Plugins() {
+		for _, d := range p.Devices {
+			for _, m := range d.Mappings() {
+				s.Entries = append(s.Entries, fmt.Sprintf("device %d: %s from %v, %d bytes, counts %d and %d",
+					d.Num(), m.Name, m.Source, m.Size, m.Dynamic, m.Hold))
+			}
+			for _, p := range d.Pinned() {
+				s.Pinned = append(s.Pinned, fmt.Sprintf("device %d: %d bytes at %#x, for %d mappings and %d locks",
+					d.Num(), p.Size, p.Host, p.Mappings, p.Locks))
+			}
+			for _, kind := range []rtl.Kind{rtl.DeviceMemory, rtl.HostMemory, rtl.SharedMemory} {
+				if pool := d.PoolStats(kind); pool.Blocks != 0 {
+					s.Blocks = append(s.Blocks, fmt.Sprintf("device %d: %d of %v memory, %v in all", d.Num(), pool.Blocks, kind, pool.Live))
+				}
+			}
+		}
+	}
+	s.Locked = osmem.Locked()
+	return s
+}

@@ -1,0 +1,116 @@
+package runner
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// A process is a running worker.
+type process struct {
+	cmd      *exec.Cmd
+	requests io.WriteCloser
+	answers  chan answer // closed when its output ends
+	stderr   *os.File
+	printed  int64 // how much of stderr earlier requests have caused
+	timeout  time.Duration
+}
+
+func start(env []string, timeout time.Duration) (*process, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	stderr, err := os.CreateTemp("", "ompconform-*.log")
+	if err != nil {
+		return nil, err
+	}
+	p := &process{cmd: exec.Command(self), answers: make(chan answer, 1), stderr: stderr, timeout: timeout}
+	p.cmd.Env = slices.Concat(os.Environ(), env, []string{workerVariable + "=" + stderr.Name(),
+		"GORACE=halt_on_error=1 atexit_sleep_ms=0"}) // so that a race fails its own case
+	p.cmd.Stderr = stderr
+	var output io.Reader
+	if p.requests, err = p.cmd.StdinPipe(); err == nil {
+		if output, err = p.cmd.StdoutPipe(); err == nil {
+			err = p.cmd.Start()
+		}
+	}
+	if err != nil {
+		p.discardLog()
+		return nil, fmt.Errorf("cannot start a worker: %w", err)
+	}
+	go p.listen(bufio.NewReader(output))
+	return p, nil
+}
+
+func (p *process) listen(output *bufio.Reader) {
+	defer close(p.answers)
+	for {
+		line, err := output.ReadString('\n')
+		if err != nil {
+			return
+		}
+		var a answer
+		if text, ok := strings.CutPrefix(line, answerPrefix); ok && json.Unmarshal([]byte(text), &a) == nil {
+			p.answers <- a
+		}
+	}
+}
+
+// ask returns the answer to a request. After an error the process has ended.
+func (p *process) ask(request string) (answer, error) {
+	if stat, err := p.stderr.Stat(); err == nil {
+		p.printed = stat.Size()
+	}
+	_, _ = fmt.Fprintln(p.requests, request) // If it has died, its output ends too.
+	select {
+	case a, ok := <-p.answers:
+		if ok {
+			return a, nil
+		}
+		return a, p.reap("the process ended without an answer")
+	case <-time.After(p.timeout):
+		if p.cmd.Process.Signal(syscall.SIGQUIT) != nil { // That makes it print its stacks.
+			_ = p.cmd.Process.Kill()
+		}
+		return answer{}, p.reap(fmt.Sprintf("it had not ended after %v", p.timeout))
+	}
+}
+
+// stop lets the process close its devices and end.
+func (p *process) stop() error {
+	p.requests.Close()
+	return p.reap("")
+}
+
+// reap waits for the process to end. If that or the given problem is a failure, the
+// error has what it printed.
+func (p *process) reap(problem string) error {
+	defer p.discardLog()
+	const grace = 20 * time.Second
+	defer time.AfterFunc(grace, func() { _ = p.cmd.Process.Kill() }).Stop()
+	for range p.answers {
+	}
+	if err := p.cmd.Wait(); err != nil {
+		problem = strings.TrimSpace(fmt.Sprintf("%s (%v)", problem, err))
+	}
+	if problem == "" {
+		return nil
+	}
+	const shown = 32 << 10
+	text, _ := io.ReadAll(io.NewSectionReader(p.stderr, p.printed, shown)) // The problem stands without it.
+	return errors.New(strings.TrimSpace(problem + "\n" + string(text)))
+}
+
+func (p *process) discardLog() {
+	p.stderr.Close()
+	os.Remove(p.stderr.Name())
+}

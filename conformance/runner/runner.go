@@ -1,0 +1,159 @@
+// Package runner is the conformance suite as a program: the whole of cmd/ompconform.
+//
+// To run the suite on a plugin of your own, write a command that imports the plugin
+// and calls [Main]. Linking this package declares the cases' variables on every device,
+// so it belongs in no other program.
+package runner
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	_ "github.com/omptarget-go/omptarget/conformance/internal/cases" // They add themselves.
+	"github.com/omptarget-go/omptarget/conformance/internal/suite"
+)
+
+// Main runs the suite as the command line says, and exits: with status 1 if a case has
+// failed or none has run, and 2 for bad usage. The program starts itself again to run
+// the cases, so it must call Main before it does anything else.
+func Main() {
+	serveIfWorker()
+	os.Exit(run(os.Args[1:], os.Stdout, os.Stderr))
+}
+
+const usage = `usage: ompconform [flags]
+
+Ompconform runs LLVM's offloading tests, written as Go cases, on one device.
+
+`
+
+type options struct {
+	list, verbose bool
+	filter        *regexp.Regexp
+	env           []string // chooses the plugin and the device
+	locks         []string // one run for each; "" leaves the environment's mode
+	timeout       time.Duration
+	json, junit   string
+}
+
+var lockModes = []string{"off", "on", "mandatory"}
+
+func parseOptions(args []string, stderr io.Writer) (options, error) {
+	o := options{filter: regexp.MustCompile(""), locks: []string{""}}
+	flags := flag.NewFlagSet("ompconform", flag.ContinueOnError)
+	flags.SetOutput(stderr)
+	flags.Usage = func() {
+		fmt.Fprint(stderr, usage)
+		flags.PrintDefaults()
+	}
+	flags.BoolVar(&o.list, "list", false, "list the cases instead of running them")
+	flags.BoolVar(&o.verbose, "v", false, "print a line for every case")
+	flags.DurationVar(&o.timeout, "timeout", time.Minute, "how long one case may take")
+	flags.StringVar(&o.json, "json", "", "write the results as JSON to this `file`")
+	flags.StringVar(&o.junit, "junit", "", "write the results as JUnit XML to this `file`")
+	flags.Func("run", "take only the cases whose names match this `regexp`", func(s string) (err error) {
+		o.filter, err = regexp.Compile(s)
+		return err
+	})
+	flags.Func("plugin", "use only the plugin with this `name`", func(s string) error {
+		o.env = append(o.env, "OMPGO_PLUGINS="+s)
+		return nil
+	})
+	flags.Func("device", "run on the device with this `number`, counted among the plugins in use", func(s string) error {
+		if n, err := strconv.Atoi(s); err != nil || n < 0 {
+			return errors.New("want a number from 0")
+		}
+		o.env = append(o.env, "OMP_DEFAULT_DEVICE="+s)
+		return nil
+	})
+	flags.Func("lock", "the `mode` of "+lockVariable+": off, on, mandatory, or all in turn", func(s string) error {
+		if o.locks = []string{s}; s == "all" {
+			o.locks = lockModes
+		} else if !slices.Contains(lockModes, s) {
+			return errors.New("want off, on, mandatory or all")
+		}
+		return nil
+	})
+	if err := flags.Parse(args); err != nil {
+		return o, err
+	}
+	var err error
+	switch {
+	case flags.NArg() > 0:
+		err = fmt.Errorf("unexpected argument %q; -run chooses cases", flags.Arg(0))
+	case o.timeout <= 0:
+		err = errors.New("-timeout must be positive")
+	default:
+		return o, nil
+	}
+	fmt.Fprintln(stderr, err)
+	return o, err
+}
+
+func run(args []string, stdout, stderr io.Writer) (status int) {
+	o, err := parseOptions(args, stderr)
+	if errors.Is(err, flag.ErrHelp) {
+		return 0
+	} else if err != nil {
+		return 2
+	}
+	rows := slices.DeleteFunc(suite.All(), func(c *suite.Case) bool { return !o.filter.MatchString(c.Name()) })
+	if o.list {
+		err = list(stdout, rows)
+	} else {
+		err = runAll(o, slices.DeleteFunc(rows, func(c *suite.Case) bool { return c.Run == nil }), stdout)
+	}
+	if err == nil {
+		return 0
+	}
+	if !errors.Is(err, errFailed) {
+		fmt.Fprintln(stderr, "ompconform:", err)
+	}
+	return 1
+}
+
+var errFailed = errors.New("a case has failed") // The report has said so.
+
+func runAll(o options, cases []*suite.Case, stdout io.Writer) error {
+	device, err := describeDevice(o.env, o.timeout)
+	if err != nil {
+		return err
+	}
+	// A file that cannot be written is reported before the run, not after it.
+	r := report{Device: device, Cases: []result{}}
+	if err := r.write(o); err != nil {
+		return err
+	}
+	out := newConsole(stdout, o.verbose, len(cases)*len(o.locks))
+	out.begin(device)
+	for _, lock := range o.locks {
+		w := newWorkers(o.env, lock, o.timeout)
+		for _, c := range cases {
+			out.starting(c.Name())
+			res := w.run(c)
+			r.add(res)
+			out.ended(res)
+		}
+		if res, failed := w.close(); failed {
+			r.add(res)
+			out.ended(res)
+		}
+	}
+	out.end(r)
+	switch err := r.write(o); {
+	case err != nil:
+		return err
+	case r.Failed > 0:
+		return errFailed
+	case r.Passed == 0:
+		return errors.New("no case has run")
+	}
+	return nil
+}

@@ -1,0 +1,81 @@
+package runner
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/omptarget-go/omptarget/conformance/internal/suite"
+	"github.com/omptarget-go/omptarget/envcfg"
+	"github.com/omptarget-go/omptarget/rtl"
+	"github.com/omptarget-go/omptarget/target"
+)
+
+// Cases run in workers, which are this same program, so that one that crashes or hangs
+// fails alone. A worker reads a request from each line of its input, and answers on its
+// output in a line with a prefix, as drivers may print there too.
+const (
+	workerVariable = "OMPCONFORM_WORKER" // the file that its standard error goes to
+	answerPrefix   = "ompconform answer: "
+	deviceRequest  = "?" // Any other request is the name of a case.
+)
+
+// A device is the one that the cases run on.
+type device struct {
+	Number int    `json:"number"`
+	Plugin string `json:"plugin"`
+	rtl.Info
+}
+
+type answer struct {
+	suite.Outcome
+	Device device
+}
+
+// serveIfWorker returns only if the process is not a worker.
+func serveIfWorker() {
+	stderr := os.Getenv(workerVariable)
+	if stderr == "" {
+		return
+	}
+	for requests := bufio.NewScanner(os.Stdin); requests.Scan(); {
+		var a answer
+		if request := requests.Text(); request != deviceRequest {
+			a.Outcome = suite.Run(suite.Find(request), stderr)
+		} else if problem := a.Device.find(); problem != "" {
+			a.Failures = []string{problem}
+		}
+		text, _ := json.Marshal(a) // It has nothing but strings and numbers.
+		fmt.Printf("\n%s%s\n", answerPrefix, text)
+	}
+	if err := target.Default().Close(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+// find describes the default device, or says why the cases cannot run on it.
+func (d *device) find() (problem string) {
+	// The default runtime would only warn of an unknown plugin, and use another.
+	settings, _ := envcfg.Parse(os.LookupEnv)
+	r, err := target.New(target.Config{Config: settings})
+	if err != nil {
+		return err.Error()
+	}
+	var reasons []string
+	for _, p := range r.Plugins() {
+		i := slices.IndexFunc(p.Devices, func(d *target.Device) bool { return d.Num() == settings.DefaultDevice })
+		if i >= 0 {
+			*d = device{settings.DefaultDevice, p.Name, p.Devices[i].Info()}
+			return ""
+		}
+		if p.Reason != nil {
+			reasons = append(reasons, fmt.Sprintf("\n\t%s has none: %v", p.Name, p.Reason))
+		}
+	}
+	return fmt.Sprintf("there is no device %d among the %d that were found%s", settings.DefaultDevice, r.NumDevices(), strings.Join(reasons, ""))
+}
