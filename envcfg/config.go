@@ -58,6 +58,39 @@ type Config struct {
 	// GenericMemory (OMPGO_GENERIC_MEMORY) is the capacity of each generic
 	// device. Zero means the machine's memory.
 	GenericMemory Bytes
+
+	// AMDGPUQueues (LIBOMPTARGET_AMDGPU_NUM_HSA_QUEUES) is the most hardware
+	// queues on each AMD GPU.
+	AMDGPUQueues int
+
+	// AMDGPUQueueSize (LIBOMPTARGET_AMDGPU_HSA_QUEUE_SIZE) is the number of
+	// packets in each.
+	AMDGPUQueueSize int
+
+	// AMDGPUBusyTracking (LIBOMPTARGET_AMDGPU_HSA_QUEUE_BUSY_TRACKING) gives a
+	// stream the least busy of them, rather than the next.
+	AMDGPUBusyTracking bool
+
+	// AMDGPUTeamsPerCU (LIBOMPTARGET_AMDGPU_TEAMS_PER_CU) is the default number
+	// of teams for each compute unit.
+	AMDGPUTeamsPerCU int
+
+	// AMDGPULockFrom (LIBOMPTARGET_AMDGPU_MAX_ASYNC_COPY_BYTES) is the size from
+	// which a copy locks pageable memory instead of staging it. It may be
+	// [Unlimited].
+	AMDGPULockFrom Bytes
+
+	// AMDGPUSignals (LIBOMPTARGET_AMDGPU_NUM_INITIAL_HSA_SIGNALS) is the number
+	// of signals made when a device opens.
+	AMDGPUSignals int
+
+	// AMDGPUBusyWait (LIBOMPTARGET_AMDGPU_STREAM_BUSYWAIT) is how many
+	// microseconds a wait spins before it blocks.
+	AMDGPUBusyWait int
+
+	// AMDGPUUseSVM (LIBOMPTARGET_AMDGPU_USE_SVM) takes shared memory from HSA's
+	// shared virtual memory where the driver supports it.
+	AMDGPUUseSVM bool
 }
 
 // Default returns the configuration of an empty environment.

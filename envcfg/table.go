@@ -11,6 +11,7 @@ type variable struct {
 }
 
 const (
+	allowedBool  = "false (0, off, no) or true (1, on, yes)"
 	allowedCount = "a number from 1 to 2147483647, or auto"
 	allowedLimit = "a size such as 64M, or unlimited (-1)"
 )
@@ -21,6 +22,94 @@ const (
 // The rows are literals without calls so that the linker lays the table out
 // and a program spends nothing on it at start-up.
 var variables = []variable{
+	{
+		name:    "LIBOMPTARGET_AMDGPU_HSA_QUEUE_BUSY_TRACKING",
+		summary: "Whether a stream takes the least busy hardware queue of an AMD GPU, rather than the next",
+		allowed: allowedBool,
+		field: &field[bool]{
+			in:      func(c *Config) *bool { return &c.AMDGPUBusyTracking },
+			initial: true,
+			parse:   parseBool,
+			format:  strconv.FormatBool,
+		},
+	},
+	{
+		name:    "LIBOMPTARGET_AMDGPU_HSA_QUEUE_SIZE",
+		summary: "Packets in each hardware queue, rounded up to a power of two that the GPU allows",
+		allowed: "a number from 1 to 1048576",
+		field: &field[int]{
+			in:      func(c *Config) *int { return &c.AMDGPUQueueSize },
+			initial: 512,
+			parse:   func(s string) (int, bool) { return parseInteger(s, 1, 1048576) },
+			format:  strconv.Itoa,
+		},
+	},
+	{
+		name:    "LIBOMPTARGET_AMDGPU_MAX_ASYNC_COPY_BYTES",
+		summary: "Size from which a copy locks pageable memory instead of staging it",
+		allowed: allowedLimit,
+		field: &field[Bytes]{
+			in:      func(c *Config) *Bytes { return &c.AMDGPULockFrom },
+			initial: mib,
+			parse:   parseLimit,
+			format:  formatLimit,
+		},
+	},
+	{
+		name:    "LIBOMPTARGET_AMDGPU_NUM_HSA_QUEUES",
+		summary: "Most hardware queues on each AMD GPU",
+		allowed: "a number from 1 to 128",
+		field: &field[int]{
+			in:      func(c *Config) *int { return &c.AMDGPUQueues },
+			initial: 4,
+			parse:   func(s string) (int, bool) { return parseInteger(s, 1, 128) },
+			format:  strconv.Itoa,
+		},
+	},
+	{
+		name:    "LIBOMPTARGET_AMDGPU_NUM_INITIAL_HSA_SIGNALS",
+		summary: "Signals made when an AMD GPU opens; more are made as needed",
+		allowed: "a number from 0 to 4096",
+		field: &field[int]{
+			in:      func(c *Config) *int { return &c.AMDGPUSignals },
+			initial: 64,
+			parse:   func(s string) (int, bool) { return parseInteger(s, 0, 4096) },
+			format:  strconv.Itoa,
+		},
+	},
+	{
+		name:    "LIBOMPTARGET_AMDGPU_STREAM_BUSYWAIT",
+		summary: "Microseconds that a wait for an AMD GPU spins before it blocks",
+		allowed: "a number from 0 to 2147483647",
+		field: &field[int]{
+			in:      func(c *Config) *int { return &c.AMDGPUBusyWait },
+			initial: 2000,
+			parse:   func(s string) (int, bool) { return parseInteger(s, 0, 2147483647) },
+			format:  strconv.Itoa,
+		},
+	},
+	{
+		name:    "LIBOMPTARGET_AMDGPU_TEAMS_PER_CU",
+		summary: "Teams for each compute unit in a launch that names no number",
+		allowed: "a number from 1 to 1024",
+		field: &field[int]{
+			in:      func(c *Config) *int { return &c.AMDGPUTeamsPerCU },
+			initial: 4,
+			parse:   func(s string) (int, bool) { return parseInteger(s, 1, 1024) },
+			format:  strconv.Itoa,
+		},
+	},
+	{
+		name:    "LIBOMPTARGET_AMDGPU_USE_SVM",
+		summary: "Whether shared memory comes from HSA SVM where the driver supports it",
+		allowed: allowedBool,
+		field: &field[bool]{
+			in:      func(c *Config) *bool { return &c.AMDGPUUseSVM },
+			initial: true,
+			parse:   parseBool,
+			format:  strconv.FormatBool,
+		},
+	},
 	{
 		name:    "LIBOMPTARGET_INFO",
 		summary: "What the runtime traces on standard error",
@@ -56,7 +145,7 @@ var variables = []variable{
 	{
 		name:    "LIBOMPTARGET_TREAT_ATTACH_AUTO_AS_ALWAYS",
 		summary: "Whether a pointer is attached even when neither it nor its pointee is newly mapped",
-		allowed: "false (0, off, no) or true (1, on, yes)",
+		allowed: allowedBool,
 		field: &field[bool]{
 			in:     func(c *Config) *bool { return &c.AttachAlways },
 			parse:  parseBool,

@@ -60,7 +60,27 @@ func limitCases(field string) variableCases {
 	return sizeCases(field, map[string]envcfg.Bytes{"-1": envcfg.Unlimited, "unlimited": envcfg.Unlimited}, "auto")
 }
 
+func boolCases(field string) variableCases {
+	return cases(field,
+		map[string]bool{"0": false, "off": false, "no": false, "false": false, "1": true, "on": true, "yes": true, "true": true},
+		"2", "t", "mandatory")
+}
+
+func rangeCases(field string, lo, hi int64) variableCases {
+	return cases(field, map[string]int{fmt.Sprint(lo): int(lo), "0x10": 16, fmt.Sprint(hi): int(hi)},
+		fmt.Sprint(lo-1), fmt.Sprint(hi+1), "auto", "1k")
+}
+
 var allCases = map[string]variableCases{
+	"LIBOMPTARGET_AMDGPU_HSA_QUEUE_BUSY_TRACKING": boolCases("AMDGPUBusyTracking"),
+	"LIBOMPTARGET_AMDGPU_HSA_QUEUE_SIZE":          rangeCases("AMDGPUQueueSize", 1, 1<<20),
+	"LIBOMPTARGET_AMDGPU_MAX_ASYNC_COPY_BYTES":    limitCases("AMDGPULockFrom"),
+	"LIBOMPTARGET_AMDGPU_NUM_HSA_QUEUES":          rangeCases("AMDGPUQueues", 1, 128),
+	"LIBOMPTARGET_AMDGPU_NUM_INITIAL_HSA_SIGNALS": rangeCases("AMDGPUSignals", 0, 4096),
+	"LIBOMPTARGET_AMDGPU_STREAM_BUSYWAIT":         rangeCases("AMDGPUBusyWait", 0, 1<<31-1),
+	"LIBOMPTARGET_AMDGPU_TEAMS_PER_CU":            rangeCases("AMDGPUTeamsPerCU", 1, 1024),
+	"LIBOMPTARGET_AMDGPU_USE_SVM":                 boolCases("AMDGPUUseSVM"),
+
 	"LIBOMPTARGET_INFO": cases("Info",
 		map[string]envcfg.InfoFlags{
 			"0": 0, "1": envcfg.InfoArguments, "2": envcfg.InfoMappingExists, "4": envcfg.InfoDumpTable,
@@ -76,10 +96,8 @@ var allCases = map[string]variableCases{
 			"mandatory": envcfg.LockMandatory,
 		},
 		"2", "y", "on x", "mandatory x", `"on`, `"on'`, `""on""`, `"`),
-	"LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD": limitCases("PoolThreshold"),
-	"LIBOMPTARGET_TREAT_ATTACH_AUTO_AS_ALWAYS": cases("AttachAlways",
-		map[string]bool{"0": false, "off": false, "no": false, "false": false, "1": true, "on": true, "yes": true, "true": true},
-		"2", "t", "mandatory"),
+	"LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD":    limitCases("PoolThreshold"),
+	"LIBOMPTARGET_TREAT_ATTACH_AUTO_AS_ALWAYS": boolCases("AttachAlways"),
 	"OMPGO_GENERIC_DEVICES": cases("GenericDevices",
 		map[string]int{"0": 0, "1": 1, "64": 64, "0x40": 64},
 		"-1", "65", "auto", "four"),
