@@ -1,0 +1,30 @@
+//go:build (linux || darwin) && (amd64 || arm64)
+
+package dynlib
+
+import (
+	"runtime"
+
+	"github.com/ebitengine/purego"
+)
+
+func open(name string) (uintptr, error) {
+	runtime.LockOSThread() // The loader keeps its error message with the thread.
+	defer runtime.UnlockOSThread()
+	return purego.Dlopen(name, purego.RTLD_NOW|purego.RTLD_LOCAL)
+}
+
+func lookup(handle uintptr, name string) uintptr {
+	address, _ := purego.Dlsym(handle, name) // 0 says all that the error does.
+	return address
+}
+
+func call(f Func, args []uintptr) uintptr {
+	result, _, _ := purego.SyscallN(uintptr(f), args...)
+	return result
+}
+
+// Callback returns a C function that calls fn, a Go function of integers and pointers,
+// from any thread. A process gets 2,000 and never frees one, so make each once.
+// fn must not panic.
+func Callback[F any](fn F) uintptr { return purego.NewCallback(fn) }
