@@ -6,7 +6,7 @@
 // above sees a [Device], which adds memory pools and the map of pinned host
 // memory, and does its work through a [Stream], which packs small copies.
 //
-// No lock in this package is taken while another is held.
+// No lock in this package is taken while another is held, except a [LockTable]'s.
 package rtl
 
 import (
@@ -97,7 +97,7 @@ type HostBuffer struct {
 // A Queue carries out operations in order. They may run at any time up to the
 // end of the next Wait, and the caller keeps their memory valid until then. One
 // goroutine uses a Queue at a time. It may also implement [RectCopier],
-// [PeerCopier], [Filler] and [Recorder].
+// [PeerCopier], [Filler], [Recorder] and [Interoper].
 type Queue interface {
 	Upload(dst Ptr, src HostBuffer) error
 	Download(dst HostBuffer, src Ptr) error
@@ -121,11 +121,13 @@ type Synchronous interface {
 // Locker is a [Driver] that can pin host memory. Without it every lock fails.
 //
 // One device never locks overlapping bytes, but buffers may share a page, and
-// several devices may lock the same bytes. A driver whose locks are process-wide
-// must count them, and must leave a lock of the application's own in place.
+// several devices may lock ranges that overlap in any way. A driver whose locks are
+// process-wide must count them, and must leave a lock of the application's own in
+// place. A [LockTable] does both.
 type Locker interface {
-	// Lock pins host, and returns the device's address for it. The caller keeps
-	// host alive until Unlock.
+	// Lock pins host, and returns the device's address for it. That may be 0 if host
+	// overlaps another lock, so that no one range of addresses stands for it. The
+	// caller keeps host alive until Unlock.
 	Lock(host []byte) (Ptr, error)
 	// Unlock is given the same bytes as Lock.
 	Unlock(host []byte) error

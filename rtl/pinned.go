@@ -57,7 +57,13 @@ func (m *pinMap) init(driver Driver, mode envcfg.LockMode) {
 	m.finder, _ = driver.(PinFinder)
 }
 
-func (p *pin) translate(host uintptr) Ptr { return p.device + Ptr(host-p.begin) }
+// translate returns the device's address for a part of p, or 0 if it has no single one.
+func (p *pin) translate(host uintptr) Ptr {
+	if p.device == 0 {
+		return 0
+	}
+	return p.device + Ptr(host-p.begin)
+}
 
 func (m *pinMap) insert(p *pin) *pin {
 	m.ranges.Insert(p.begin, p.end, p)
@@ -170,8 +176,8 @@ func (d *Device) DataUnmapped(host []byte, pinned bool) error {
 	return d.pins.release(raw.Address(host), func(p *pin) *int { return &p.mappings })
 }
 
-// Lock pins host until Unlock, and returns the device's address for it. Locking a
-// part of a pinned range adds a use to that range.
+// Lock pins host until Unlock, and returns the device's address for it, as
+// [Locker.Lock] does. Locking a part of a pinned range adds a use to that range.
 func (d *Device) Lock(host []byte) (Ptr, error) {
 	if len(host) == 0 {
 		return 0, fmt.Errorf("%w: the buffer is empty", ErrLockFailed)

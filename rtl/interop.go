@@ -1,0 +1,39 @@
+package rtl
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Native is a queue as the vendor's own libraries know it.
+type Native struct {
+	// Runtime says whose handles these are: "cuda" or "hsa".
+	Runtime string
+	// Device is a CUdevice or an hsa_agent_t.
+	Device uintptr
+	// Context is a CUcontext, or 0.
+	Context uintptr
+	// Queue is a CUstream or an hsa_queue_t*. If it is 0, all earlier operations have
+	// ended, and the user of the handles must finish its own work.
+	Queue uintptr
+}
+
+// Interoper is a [Queue] that other libraries can add work to.
+type Interoper interface {
+	// Interop calls use on the caller's goroutine, which is locked to a thread on which
+	// the device is current. What use enqueues on [Native.Queue] counts as one operation
+	// of the queue. The handles are not valid after use has returned.
+	Interop(use func(Native) error) error
+}
+
+// Interop is [Interoper.Interop]. Without that the error wraps [errors.ErrUnsupported].
+func (s *Stream) Interop(use func(Native) error) error {
+	q, err := s.ready()
+	if err != nil {
+		return err
+	}
+	if interoper, ok := q.(Interoper); ok {
+		return interoper.Interop(use)
+	}
+	return fmt.Errorf("%w: the device has no vendor's library", errors.ErrUnsupported)
+}
