@@ -41,7 +41,7 @@ func (c *Construct) begin() (err error) {
 		err = c.acquire()
 	}
 	slow := err == nil && (c.fresh > 0 || c.types&(Always|glance) != 0)
-	if slow {
+	if c.alone = c.alone && slow && c.staysAlone(); slow {
 		c.markPending()
 		err = c.populate()
 	} else if err == nil && c.tracing() {
@@ -99,6 +99,9 @@ func (c *Construct) populate() error {
 	err := c.fill()
 	if err == nil && c.types&(Always|glance) != 0 {
 		err = c.refresh()
+	}
+	if c.alone && err == nil {
+		return nil
 	}
 	return c.wait(err)
 }
@@ -303,7 +306,9 @@ func (c *Construct) publish() {
 	g.hold(homes)
 	for i := range c.claims {
 		if cl := &c.claims[i]; cl.did&claimFresh != 0 {
-			g.disown(cl.entry)
+			if !c.alone {
+				g.disown(cl.entry)
+			}
 		} else if cl.did&claimPending != 0 && cl.valid() {
 			c.behind = c.behind || cl.entry.leaving
 			cl.entry.pending -= cl.counts()
@@ -325,15 +330,7 @@ func (c *Construct) awaitLeaving() {
 // undoBegin takes back all that begin has done.
 func (c *Construct) undoBegin(cause error) error {
 	c.unlink()
-	g := guard{table: c.table}
-	for i := range c.claims {
-		if cl := &c.claims[i]; cl.did&claimFresh != 0 {
-			g.holdHome(cl.entry)
-			cl.entry.draining = true
-			c.dying = append(c.dying, cl.entry)
-		}
-	}
-	g.release()
+	c.condemnFresh()
 	c.release(claimDynamic | claimHold | claimKernel | claimRunning | claimPending)
 	if err := c.collect(); err != nil {
 		return errors.Join(cause, err)

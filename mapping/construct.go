@@ -25,6 +25,7 @@ type Construct struct {
 	types   Type   // of all clauses together
 	deep    bool   // some clause may reach other memory
 	kernel  bool
+	alone   bool  // see BeginAlone
 	order   order // of the items, and later of the moves
 
 	claims  []claim
@@ -280,7 +281,7 @@ func (c *Construct) Clear() {
 		c.claims = emptied(c.claims)
 	}
 	c.table, c.device = nil, nil
-	c.clauses, c.types, c.fresh = 0, 0, 0
+	c.clauses, c.types, c.fresh, c.alone = 0, 0, 0, false
 	c.deep, c.kernel, c.pinning, c.spared, c.behind, c.leaves, c.undoable = false, false, false, false, false, false, false
 	if c.usedExtra {
 		c.clearExtra()

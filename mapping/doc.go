@@ -22,7 +22,7 @@
 // is locked during a call to the [Device], to a mapper or to the log.
 //
 // While an entry is being filled or drained it has an owner, and is absent to
-// everyone else. Only a construct that wants to map it waits. Such a construct
+// everyone else; so is one that a kernel has to itself, see alone.go. Only a construct that wants to map it waits. Such a construct
 // claims its ranges in address order, so it never waits for an entry below one
 // that it owns, and no two can wait for each other.
 //

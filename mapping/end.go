@@ -41,6 +41,10 @@ func (c *Construct) End(copyBack bool) error {
 	if c.types.has(Always | From) {
 		c.planAlways()
 	}
+	if c.alone {
+		_ = c.deliver(nil) // Nothing is left to deliver; this takes the scratch memory back.
+		c.condemnFresh()
+	}
 	c.release(claimDynamic | claimHold | claimKernel | claimRunning)
 	return c.finish()
 }

@@ -39,6 +39,9 @@ func Open(plugin Plugin, index int, cfg envcfg.Config) (*Device, error) {
 	return d, nil
 }
 
+// IsAsynchronous reports whether the device's operations need waiting for.
+func (d *Device) IsAsynchronous() bool { return d.shared == nil }
+
 // Close releases everything that the device holds, whatever fails on the way.
 // Nothing may be using the device, and no memory from it may be used afterwards.
 func (d *Device) Close() error {

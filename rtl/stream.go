@@ -10,7 +10,7 @@ import (
 
 // A Stream is one goroutine's ordered work on a device. Operations may run at any
 // time up to the end of the next Wait, and none may touch host memory that an
-// earlier one since the last Wait writes, or write any that one reads.
+// earlier one since the last Wait writes.
 //
 // The zero Stream is ready for Bind. It holds a queue only from its first
 // operation until Wait, so it can be dropped at any other time.

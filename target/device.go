@@ -26,6 +26,7 @@ type Device struct {
 	opened atomic.Bool   // the next two can be used
 	plugin *rtl.Device
 	table  *mapping.Table
+	code   code
 
 	mu       sync.Mutex // held while the device opens, catches up or closes
 	declared int        // how many of the runtime's globals it has dealt with

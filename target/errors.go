@@ -47,6 +47,10 @@ var (
 	ErrNotHostMemory = rtl.ErrNotHostMemory
 	// ErrInUse is memory that is still mapped, locked or held.
 	ErrInUse = rtl.ErrInUse
+	// ErrWrongImage is a kernel or image that has no form which the device can run.
+	ErrWrongImage = rtl.ErrWrongImage
+	// ErrNoSymbol is a name that an image lacks.
+	ErrNoSymbol = rtl.ErrNoSymbol
 	// ErrLockFailed is host memory that the system would not lock.
 	ErrLockFailed = rtl.ErrLockFailed
 	// ErrLockOverlap is a range that overlaps locked memory without fitting into it.

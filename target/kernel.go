@@ -25,7 +25,8 @@ import (
 // are the host's, and a GPU will not see them.
 type Kernel[P any] struct {
 	kernel rtl.Kernel
-	body   func(*Thread, *P)
+	body   func(*Thread, *P) // or else
+	image  *Image
 	frames sync.Pool // of *frame[P]
 }
 
@@ -43,7 +44,7 @@ func NewKernel[P any](name string, body func(t *Thread, params *P)) *Kernel[P] {
 //
 //go:noinline
 func (k *Kernel[P]) Launch(d *Device, params P, clauses ...Clause) error {
-	if k == nil || k.body == nil {
+	if k == nil || k.body == nil && k.image == nil {
 		return d.fail(site.Caller(), nil, invalid("the kernel has no body"))
 	}
 	f, _ := k.frames.Get().(*frame[P])
@@ -63,7 +64,9 @@ type frame[P any] struct {
 func (k *Kernel[P]) newFrame() *frame[P] {
 	f := new(frame[P])
 	f.kernel = &f.kernelRun
-	f.launch = rtl.Launch{Kernel: &k.kernel, Body: &f.kernelRun}
+	if f.launch.Kernel, f.image = &k.kernel, k.image; k.image == nil {
+		f.launch.Body = &f.kernelRun
+	}
 	f.params, f.paramsType = unsafe.Pointer(&f.value), reflect.TypeFor[P]()
 	f.body = func(t *Thread) { k.body(t, &f.value) }
 	f.release = func() {
@@ -81,6 +84,7 @@ type kernelRun struct {
 	params     unsafe.Pointer
 	paramsType reflect.Type
 	body       func(*Thread)
+	image      *Image
 	release    func()
 
 	signature *signature
@@ -90,6 +94,7 @@ type kernelRun struct {
 
 	size        launchSize
 	launch      rtl.Launch
+	packed      []byte  // for launch.Args
 	task        *task   // that it runs as, or nil
 	where       *Device // the op's device, or the host
 	threadLimit int
@@ -129,6 +134,9 @@ func (k *kernelRun) prepare() error {
 // run launches the kernel on its device, as task t if that is not nil.
 func (k *kernelRun) run(t *task) (err error) {
 	c, log := &k.construct, k.device.runtime.log
+	if err := k.chooseCode(); err != nil {
+		return k.conclude(err)
+	}
 	if err := k.bind(); err != nil {
 		return err
 	}
@@ -138,7 +146,13 @@ func (k *kernelRun) run(t *task) (err error) {
 	if err := t.follow(&k.stream); err != nil {
 		return k.fail(nil, join(err, k.stream.Wait(context.Background())))
 	}
-	if err := c.Begin(); err != nil {
+	alone := false
+	if t == nil && k.image != nil && k.device.plugin.IsAsynchronous() {
+		alone, err = c.BeginAlone()
+	} else {
+		err = c.Begin()
+	}
+	if err != nil {
 		return join(err, k.stream.Wait(context.Background()))
 	}
 	succeeded := false
@@ -151,12 +165,16 @@ func (k *kernelRun) run(t *task) (err error) {
 	}
 	k.deliverResults()
 	k.arrange(k.device)
-	k.task = t
+	if k.task = t; k.image != nil {
+		k.packArguments()
+	}
 	if log.On(envcfg.InfoKernel) {
 		k.traceLaunch()
 	}
 	if err = k.stream.Launch(&k.launch); err == nil && t != nil && c.Resident() && !k.inPlace {
 		err = t.leaveInFlight(&k.stream)
+	} else if err == nil && alone {
+		err = c.Fetch()
 	}
 	if err = k.conclude(join(err, k.stream.Wait(context.Background()))); err == nil {
 		err = t.awaitLeaders()
@@ -169,6 +187,9 @@ func (k *kernelRun) run(t *task) (err error) {
 func (k *kernelRun) runOnHost(host *Device) error {
 	if err := k.prepare(); err != nil {
 		return err
+	}
+	if k.image != nil {
+		return k.conclude(errNoCodeForHost)
 	}
 	k.privatise()
 	k.arrange(host)

@@ -67,7 +67,7 @@ func (d *Device) checkMemory(m *mapping.Clause) error {
 		return fmt.Errorf("is memory of device %d, and %w", owner.num, ErrNotAllocated)
 	case owner != nil:
 		return owner.plugin.CheckRange(rtl.Ptr(m.Begin), m.Size)
-	case !d.IsHost():
+	case !d.IsHost() && !d.code.holds(rtl.Ptr(m.Begin), m.Size):
 		return fmt.Errorf("is %w", ErrNotAllocated)
 	}
 	return nil

@@ -158,6 +158,8 @@ func (k *kernelRun) isOnDevice(data unsafe.Pointer, size uintptr) (bool, error) 
 		return true, owner.plugin.CheckRange(rtl.Ptr(data), size)
 	case owner != nil && kind == DeviceMemory:
 		return false, fmt.Errorf("is memory of device %d, and %w", owner.num, ErrNotAllocated)
+	case owner == nil && k.image != nil:
+		return k.device.code.holds(rtl.Ptr(data), size), nil
 	}
 	return false, nil
 }

@@ -38,12 +38,13 @@ type Arg struct {
 type Dimension = mapping.Dimension
 
 const (
-	rawPtrAndObj MapType = 0x10
-	rawLiteral   MapType = 0x100
-	rawAttach    MapType = 0x4000
-	rawNullify   MapType = 0x8000
-	rawNonContig MapType = 1 << 44
-	memberShift          = 48
+	rawPtrAndObj   MapType = 0x10
+	rawTargetParam MapType = 0x20
+	rawLiteral     MapType = 0x100
+	rawAttach      MapType = 0x4000
+	rawNullify     MapType = 0x8000
+	rawNonContig   MapType = 1 << 44
+	memberShift            = 48
 )
 
 // Raw is a clause for a list of untyped arguments. The list must stay as it is

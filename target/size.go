@@ -50,6 +50,9 @@ func (s *launchSize) set(kind clauseKind, n int) {
 func (k *kernelRun) arrange(d *Device) {
 	s, l, about, settings := &k.size, &k.launch, &d.info, &d.runtime.settings
 	k.where, k.threadLimit = d, max(about.MaxThreads, 1)
+	if l.Function != nil {
+		k.threadLimit = min(k.threadLimit, l.Function.MaxThreads())
+	}
 	if s.limit != Auto {
 		k.threadLimit = min(k.threadLimit, s.limit)
 	} else if settings.TeamsThreadLimit > 0 {
@@ -73,6 +76,9 @@ func (k *kernelRun) arrange(d *Device) {
 		l.Threads = k.threads(s.threads)
 	} else if s.hasLoop {
 		l.Threads = max(min(about.Threads, k.threadLimit), 1)
+	}
+	if l.Function != nil {
+		return
 	}
 	if l.Teams > cap(k.teams) {
 		k.teams = make([]Thread, l.Teams)

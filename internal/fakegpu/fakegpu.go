@@ -31,6 +31,7 @@ const (
 	Download Call = "download"
 	Copy     Call = "copy"
 	Fill     Call = "fill"
+	Load     Call = "load"
 	Launch   Call = "launch"
 	Record   Call = "record"
 	After    Call = "after"
@@ -51,6 +52,10 @@ type Plugin struct {
 	Memory uintptr
 	// NoUnifiedMemory makes the devices say that they have none.
 	NoUnifiedMemory bool
+	// NoGo makes them say that they cannot run Go kernels.
+	NoGo bool
+	// Kernels are the functions of [Image].
+	Kernels map[string]func(*rtl.Launch) error
 
 	t testing.TB
 
@@ -112,7 +117,7 @@ func (p *Plugin) violation(format string, args ...any) error {
 func (p *Plugin) Devices() (list []rtl.Info, _ error) {
 	for i := range 2 {
 		list = append(list, rtl.Info{Name: "fake GPU", UID: fmt.Sprint("fake-", i), Arch: "fake", Memory: envcfg.Bytes(p.Memory),
-			Cores: 2, Teams: 3, Threads: 2, MaxTeams: 64, MaxThreads: 8, UnifiedMemory: !p.NoUnifiedMemory})
+			Cores: 2, Teams: 3, Threads: 2, MaxTeams: 64, MaxThreads: 8, UnifiedMemory: !p.NoUnifiedMemory, RunsGo: !p.NoGo})
 	}
 	return list, nil
 }

@@ -185,6 +185,9 @@ func (q *queue) Fill(dst rtl.Ptr, value byte, size uintptr) error {
 
 func (q *queue) Launch(l *rtl.Launch) error {
 	return q.enqueue(Launch, func() error {
+		if f, compiled := l.Function.(function); compiled {
+			return f(l)
+		}
 		l.RunOnHost()
 		return nil
 	})

@@ -24,6 +24,14 @@ func View(p unsafe.Pointer, size uintptr) []byte { return unsafe.Slice((*byte)(p
 // Address returns where s starts. The caller keeps s alive, and off the stack.
 func Address[T any](s []T) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(s))) }
 
+// AppendWord appends an address to b, after the padding that aligns it within b.
+func AppendWord(b []byte, word uintptr) []byte {
+	for uintptr(len(b))%Word != 0 {
+		b = append(b, 0)
+	}
+	return append(b, View(unsafe.Pointer(&word), Word)...)
+}
+
 // A Header is the layout of a slice. A string is its first two words, and a
 // pointer its first.
 type Header struct {

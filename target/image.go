@@ -1,0 +1,175 @@
+package target
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"sync"
+
+	"github.com/omptarget-go/omptarget/internal/interval"
+	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/internal/site"
+	"github.com/omptarget-go/omptarget/rtl"
+)
+
+// An Image is compiled kernels and their global variables, for one or more kinds of device.
+type Image struct {
+	forms [][]byte
+}
+
+// NewImage returns the image with the given forms, such as PTX, a cubin or an AMD code
+// object. A device loads the first that is meant for it, when it first needs it.
+// The bytes must never change afterwards.
+func NewImage(forms ...[]byte) *Image { return &Image{forms: forms} }
+
+// Compiled returns the kernel with that name in an image. It is launched like any other,
+// and P holds its parameters in their order. Each is laid out as in Go, so a slice is a
+// pointer and two 64-bit lengths. After them comes a pointer for each [Raw] argument with
+// TARGET_PARAM.
+//
+// Under [Loop] the device may start fewer threads than there are iterations, so the kernel
+// must stride through them.
+func Compiled[P any](image *Image, name string) *Kernel[P] {
+	return &Kernel[P]{kernel: rtl.Kernel{Name: name}, image: image}
+}
+
+// Variable returns d's copy of a global variable of an image, as device memory for
+// kernels and [Copy]. T must hold no pointers.
+//
+//go:noinline
+func Variable[T any](d *Device, image *Image, name string) ([]T, error) {
+	about := memoryOf[T](nil)
+	about.Name = name
+	p, size, err := d.variable(image, name)
+	if err == nil {
+		err = checkPlain(about.Layout)
+	}
+	if err == nil && (about.Layout.Size == 0 || size%about.Layout.Size != 0) {
+		err = invalid("its %d bytes are no whole number of %v", size, reflect.TypeFor[T]())
+	}
+	if err != nil {
+		return nil, d.fail(site.Caller(), about, err)
+	}
+	return sliceAt[T](p, int(size/about.Layout.Size)), nil
+}
+
+func (d *Device) variable(image *Image, name string) (rtl.Ptr, uintptr, error) {
+	if err := d.ready(); err != nil {
+		return 0, 0, err
+	}
+	d.code.mu.Lock()
+	defer d.code.mu.Unlock()
+	module, err := d.load(image)
+	if err != nil {
+		return 0, 0, err
+	}
+	p, size, err := module.Variable(name)
+	if err == nil && size != 0 {
+		d.code.addVariable(uintptr(p), size)
+	}
+	return p, size, err
+}
+
+// code is what a device has loaded.
+type code struct {
+	functions sync.Map // *rtl.Kernel to rtl.Function
+
+	mu      sync.Mutex // guards modules; held while the driver loads one
+	modules map[*Image]rtl.Module
+
+	variableMu sync.RWMutex // guards variables; taken last
+	variables  interval.Map[struct{}]
+}
+
+func (c *code) addVariable(begin, size uintptr) {
+	c.variableMu.Lock()
+	defer c.variableMu.Unlock()
+	if c.variables.First(begin, begin+size) == nil {
+		c.variables.Insert(begin, begin+size, struct{}{})
+	}
+}
+
+// holds reports whether the range lies in a variable that the program has asked for.
+func (c *code) holds(p rtl.Ptr, size uintptr) bool {
+	c.variableMu.RLock()
+	defer c.variableMu.RUnlock()
+	v := c.variables.At(uintptr(p))
+	return v != nil && size <= v.End-uintptr(p)
+}
+
+// function returns d's form of a compiled kernel.
+func (d *Device) function(kernel *rtl.Kernel, image *Image) (rtl.Function, error) {
+	if f, ok := d.code.functions.Load(kernel); ok {
+		return f.(rtl.Function), nil
+	}
+	d.code.mu.Lock()
+	defer d.code.mu.Unlock()
+	module, err := d.load(image)
+	if err != nil {
+		return nil, err
+	}
+	f, err := module.Function(kernel.Name)
+	if err == nil {
+		d.code.functions.Store(kernel, f)
+	}
+	return f, err
+}
+
+// load returns d's module of an image. code.mu is held.
+func (d *Device) load(image *Image) (rtl.Module, error) {
+	if module, ok := d.code.modules[image]; ok {
+		return module, nil
+	}
+	switch {
+	case image == nil || len(image.forms) == 0:
+		return nil, invalid("the image is empty")
+	case d.IsHost():
+		return nil, errNoCodeForHost
+	}
+	var refusals error
+	for _, form := range image.forms {
+		module, err := d.plugin.Load(form)
+		if errors.Is(err, ErrWrongImage) {
+			refusals = errors.Join(refusals, err)
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		if d.code.modules == nil {
+			d.code.modules = map[*Image]rtl.Module{}
+		}
+		d.code.modules[image] = module
+		return module, nil
+	}
+	return nil, refusals
+}
+
+var errNoCodeForHost = fmt.Errorf("%w: the host runs only Go kernels", ErrWrongImage)
+
+// chooseCode finds the form of the kernel that its device runs.
+func (k *kernelRun) chooseCode() (err error) {
+	switch d := k.device; {
+	case k.image != nil:
+		k.launch.Function, err = d.function(k.launch.Kernel, k.image)
+	case !d.info.RunsGo:
+		err = fmt.Errorf("%w: it is Go code, which %s cannot run", ErrWrongImage, d.info.Name)
+	}
+	return err
+}
+
+// packArguments lays out the parameters of a compiled kernel, once they refer to device memory.
+func (k *kernelRun) packArguments() {
+	args := raw.View(k.params, k.paramsType.Size())
+	if len(k.raw) != 0 {
+		args = append(k.packed[:0], args...)
+		for _, list := range k.raw {
+			for i := range list.args {
+				if a := &list.args[i]; a.Type&rawTargetParam != 0 {
+					args = raw.AppendWord(args, uintptr(a.Device))
+				}
+			}
+		}
+		k.packed = args
+	}
+	k.launch.Args = args
+}
