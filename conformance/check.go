@@ -1,0 +1,213 @@
+// Package conformance checks a plugin against the contract of package rtl.
+//
+// [CheckPlugin] is for a plugin's own tests. The cases that were ported from LLVM run
+// on a plugin through package [github.com/omptarget-go/omptarget/conformance/runner].
+package conformance
+
+import (
+	"bytes"
+	"context"
+	_ "embed" // for ProbeSource
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/omptarget-go/omptarget/envcfg"
+	"github.com/omptarget-go/omptarget/rtl"
+)
+
+// ProbeSource is C for the kernels that [CheckPlugin] launches. Compile it for the
+// plugin's devices.
+//
+//go:embed probe/probe.c
+var ProbeSource string
+
+// CheckPlugin exercises a plugin's first two devices, and returns all the faults that it
+// finds as one error. It checks each optional interface that the plugin has, and then maps
+// data through a runtime with the given settings, whose lock mode it follows.
+//
+// A plugin that loads images needs the compiled [ProbeSource] among the probes. Those that
+// are for other devices are passed over.
+//
+// It locks at most 4 MiB at a time. A call that has not returned after two minutes is
+// a fault, and ends the checks.
+func CheckPlugin(provider rtl.Provider, settings envcfg.Config, probes ...[]byte) error {
+	if provider.New == nil {
+		return errors.New("the provider has no New function")
+	}
+	var faults []error
+	for _, check := range checks {
+		c := &checker{provider: provider, settings: settings, probes: probes}
+		found, ended := c.run(check.run)
+		for _, fault := range found {
+			faults = append(faults, fmt.Errorf("%s: %w", check.name, fault))
+		}
+		if !ended || c.driver == nil {
+			break
+		}
+	}
+	return errors.Join(faults...)
+}
+
+var checks = []struct {
+	name string
+	run  func(*checker)
+}{
+	{"devices", checkDevices},
+	{"allocation", checkAllocation},
+	{"copies", checkCopies},
+	{"order", checkOrder},
+	{"cancelled waits", checkCancellation},
+	{"rectangles", checkRectangles},
+	{"fills", checkFills},
+	{"peer copies", checkPeerCopies},
+	{"markers", checkMarkers},
+	{"locks", checkLocks},
+	{"overlapping locks", checkOverlappingLocks},
+	{"Go kernels", checkGoKernels},
+	{"images", checkImages},
+	{"concurrency", checkConcurrency},
+	{"mapping", checkMapping},
+}
+
+// A checker is one check, on a plugin of its own with its first device open.
+type checker struct {
+	provider rtl.Provider
+	settings envcfg.Config
+	probes   [][]byte
+
+	plugin  rtl.Plugin
+	devices []rtl.Info
+	driver  rtl.Driver
+
+	faults   []error
+	queues   []rtl.Queue
+	cleanups []func()
+}
+
+var patience = 2 * time.Minute
+
+func (c *checker) run(check func(*checker)) (faults []error, ended bool) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		c.protect(func() {
+			c.plugin = c.provider.New(c.settings)
+			var why error
+			if c.devices, why = c.plugin.Devices(); len(c.devices) == 0 {
+				c.stop("there are no devices: %v", why)
+			}
+			c.driver = c.open(0)
+			check(c)
+		})
+		for _, q := range c.queues { // A check that has stopped may have left work on memory that is freed next.
+			c.protect(func() { c.wait(q) })
+		}
+		for _, f := range slices.Backward(c.cleanups) {
+			c.protect(f)
+		}
+	}()
+	select {
+	case <-done:
+		return c.faults, true
+	case <-time.After(patience):
+		return []error{fmt.Errorf("it has not ended after %v", patience)}, false
+	}
+}
+
+// stopped is the panic that ends a check after a fault.
+type stopped struct{}
+
+func (c *checker) protect(f func()) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if v := recover(); v != nil && v != (stopped{}) {
+			c.faultf("panic: %v", v)
+		}
+	}()
+	f()
+}
+
+func (c *checker) faultf(format string, args ...any) {
+	c.faults = append(c.faults, fmt.Errorf(format, args...))
+}
+
+func (c *checker) stop(format string, args ...any) {
+	c.faultf(format, args...)
+	panic(stopped{})
+}
+
+func (c *checker) must(what string, err error) {
+	if err != nil {
+		c.stop("%s: %w", what, err)
+	}
+}
+
+// later undoes something when the check has ended.
+func (c *checker) later(what string, undo func() error) {
+	c.cleanups = append(c.cleanups, func() { c.must(what, undo()) })
+}
+
+func (c *checker) open(index int) rtl.Driver {
+	d, err := c.plugin.Open(index)
+	c.must("Open", err)
+	c.later("Driver.Close", d.Close)
+	return d
+}
+
+// second opens the second device, or the first once more if there is no other.
+func (c *checker) second() rtl.Driver { return c.open(min(1, len(c.devices)-1)) }
+
+func (c *checker) alloc(d rtl.Driver, kind rtl.Kind, size int) rtl.Ptr {
+	p, err := d.Alloc(kind, uintptr(size))
+	c.must(fmt.Sprintf("Alloc of %d bytes of %v memory", size, kind), err)
+	c.later("Free", func() error { return d.Free(kind, p, uintptr(size)) })
+	return p
+}
+
+// queue returns a queue as the runtime would get it.
+func (c *checker) queue(d rtl.Driver) rtl.Queue {
+	if s, ok := d.(rtl.Synchronous); ok {
+		return s.SharedQueue()
+	}
+	q, err := d.NewQueue()
+	c.must("NewQueue", err)
+	c.later("Queue.Close", q.Close)
+	c.queues = append(c.queues, q)
+	return q
+}
+
+// wait waits for a queue where the runtime would.
+func (c *checker) wait(q rtl.Queue) {
+	if _, done := c.driver.(rtl.Synchronous); !done {
+		c.must("Wait", q.Wait(context.Background()))
+	}
+}
+
+func pageable(b []byte) rtl.HostBuffer { return rtl.HostBuffer{Bytes: b} }
+
+// put and get are copies that have ended.
+func (c *checker) put(q rtl.Queue, dst rtl.Ptr, src []byte) {
+	c.must("Upload", q.Upload(dst, pageable(src)))
+	c.wait(q)
+}
+
+func (c *checker) get(q rtl.Queue, src rtl.Ptr, size int) []byte {
+	dst := make([]byte, size)
+	c.must("Download", q.Download(pageable(dst), src))
+	c.wait(q)
+	return dst
+}
+
+// same reports the first byte that differs.
+func (c *checker) same(what string, got, want []byte) {
+	if !bytes.Equal(got, want) {
+		i := 0
+		for got[i] == want[i] {
+			i++
+		}
+		c.faultf("%s: byte %d of %d is %#02x, want %#02x", what, i, len(want), got[i], want[i])
+	}
+}
