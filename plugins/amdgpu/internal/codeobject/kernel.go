@@ -26,7 +26,6 @@ type Kernel struct {
 
 	required []uint32 // the only size of team that it works with, or nil
 	explicit uint32   // where the last explicit argument ends
-	widest   uint32   // no explicit argument needs more alignment than this
 	hidden   []hiddenArgument
 }
 
@@ -94,7 +93,7 @@ func (k *Kernel) layOut(args []argument) error {
 			return fmt.Errorf("argument %d reaches past the %d bytes of all arguments", i, k.SegmentSize)
 		}
 		if !strings.HasPrefix(a.kind, "hidden_") {
-			k.explicit, k.widest = max(k.explicit, a.offset+a.size), max(k.widest, a.size&-a.size)
+			k.explicit = max(k.explicit, a.offset+a.size)
 			continue
 		}
 		firstHidden = min(firstHidden, a.offset)
@@ -111,17 +110,17 @@ func (k *Kernel) layOut(args []argument) error {
 }
 
 // Check returns an error unless the kernel can run with so many threads in a team,
-// and so many bytes of arguments. Those may end in the padding of a C struct.
+// and so many bytes of arguments. Those may end in the padding of a struct.
 func (k *Kernel) Check(threads uint32, argBytes int) error {
 	if k.required != nil && !slices.Equal(k.required, []uint32{threads, 1, 1}) {
 		return fmt.Errorf("it was compiled for teams of %v threads, not %d", k.required, threads)
 	}
-	for align := uint32(1); align <= max(1, min(k.widest, k.SegmentAlign)); align *= 2 {
-		if argBytes == int((k.explicit+align-1)&^(align-1)) {
-			return nil
-		}
+	const word = 8 // Go may pad a struct to this, where C would not.
+	padding, padded := argBytes-int(k.explicit), (k.explicit+k.SegmentAlign-1)&^(k.SegmentAlign-1)
+	if padding < 0 || padding >= word && argBytes != int(padded) {
+		return fmt.Errorf("it takes %d bytes of arguments, not %d", k.explicit, argBytes)
 	}
-	return fmt.Errorf("it takes %d bytes of arguments, not %d", k.explicit, argBytes)
+	return nil
 }
 
 // Fill writes all of a kernarg segment, which has at least SegmentSize bytes. The

@@ -1,0 +1,131 @@
+package amdgpu
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/plugins/amdgpu/internal/hsa"
+	"github.com/omptarget-go/omptarget/rtl"
+)
+
+// ROCr picks a copy engine by the two agents. Naming the CPU for the host's side gets one DMA
+// engine for each direction, and leaves the compute units to the kernels.
+func (d *device) here(p rtl.Ptr) hsa.Place { return hsa.Place{Address: uintptr(p), Agent: d.agent} }
+func (d *device) onHost(p rtl.Ptr) hsa.Place {
+	return hsa.Place{Address: uintptr(p), Agent: d.host.owner}
+}
+
+func (e *engine) Upload(dst rtl.Ptr, src rtl.HostBuffer) error {
+	return e.copy(e.device.here(dst), e.device.onHost(src.Pinned), uintptr(len(src.Bytes)), src.Bytes)
+}
+
+func (e *engine) Download(dst rtl.HostBuffer, src rtl.Ptr) error {
+	return e.copy(e.device.onHost(dst.Pinned), e.device.here(src), uintptr(len(dst.Bytes)), dst.Bytes)
+}
+
+// maxBlits is how many copies within a device may be pending. ROCr runs them as kernels, in a
+// queue with room for 32, and waits for room in a loop that not even a lost GPU ends.
+const maxBlits = 24
+
+func (e *engine) Copy(dst, src rtl.Ptr, size uintptr) error {
+	if size == 0 {
+		return nil // ROCr would never signal it.
+	}
+	d := e.device
+	d.blitMu.Lock()
+	defer d.blitMu.Unlock()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if len(d.blits) == maxBlits {
+		if err := d.await(context.Background(), d.blits[0]); err != nil {
+			return err
+		}
+	}
+	o, err := e.newCopy(0)
+	if err == nil {
+		err = e.submitCopy(o, d.here(dst), d.here(src), size)
+	}
+	if err == nil {
+		d.blits = append(d.blits, o)
+	}
+	return err
+}
+
+func (e *engine) CopyFromPeer(dst rtl.Ptr, peer rtl.Driver, src rtl.Ptr, size uintptr) error {
+	d := e.device
+	from, ok := peer.(*device)
+	switch {
+	case ok && from.agent == d.agent:
+		return e.Copy(dst, src, size)
+	case !ok || !d.openTo(from.agent, dst) || !from.openTo(d.agent, src):
+		return errors.ErrUnsupported
+	}
+	return e.copy(d.here(dst), from.here(src), size, nil)
+}
+
+// Fill uploads a short run of the value, and doubles it on the device. ROCr's own fill blocks
+// its caller, cannot be ordered by a signal, and takes whole words only.
+func (e *engine) Fill(dst rtl.Ptr, value byte, size uintptr) error {
+	run := min(size, bufferSlab)
+	err := e.uploadRun(dst, value, run)
+	for done := run; done < size && err == nil; done *= 2 {
+		err = e.Copy(dst+rtl.Ptr(done), dst, min(done, size-done))
+	}
+	return err
+}
+
+func (e *engine) uploadRun(dst rtl.Ptr, value byte, size uintptr) error {
+	if size == 0 {
+		return nil
+	}
+	d := e.device
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	o, err := e.newCopy(size)
+	if err != nil {
+		return err
+	}
+	raw.Fill(o.buffer, value)
+	return e.submitCopy(o, d.here(dst), hsa.Place{Address: raw.Address(o.buffer), Agent: d.kernarg.owner}, size)
+}
+
+func (e *engine) copy(dst, src hsa.Place, size uintptr, host []byte) error {
+	if size == 0 {
+		return nil
+	}
+	e.device.mu.Lock()
+	defer e.device.mu.Unlock()
+	o, err := e.newCopy(0)
+	if err != nil {
+		return err
+	}
+	o.host = host
+	return e.submitCopy(o, dst, src, size)
+}
+
+func (e *engine) newCopy(bufferSize uintptr) (*op, error) {
+	if err := e.admit(); err != nil {
+		return nil, err
+	}
+	return e.device.newOp([2]*op{e.last}, bufferSize)
+}
+
+// submitCopy unlocks the mutex for the driver's call, which blocks if its engine is full.
+// An op depends only on those whose submission has returned, so no engine waits in line
+// for work that is behind it.
+func (e *engine) submitCopy(o *op, dst, src hsa.Place, size uintptr) error {
+	d := e.device
+	after := signalOf(o.deps[0])
+	o.size = size
+	d.mu.Unlock()
+	err := hsa.Copy(dst, src, size, after, o.signal)
+	d.mu.Lock()
+	if err != nil {
+		d.drop(o)
+		return fmt.Errorf("cannot copy %d bytes: %w", size, err)
+	}
+	e.push(o)
+	return nil
+}

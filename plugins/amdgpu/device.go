@@ -1,0 +1,97 @@
+package amdgpu
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"sync"
+
+	"github.com/omptarget-go/omptarget/internal/interval"
+	"github.com/omptarget-go/omptarget/rtl"
+)
+
+// A device is an open GPU.
+//
+// Its locks are taken in the order blitMu, mu. No other is held together with one of them.
+type device struct {
+	*gpu
+	plugin    *plugin
+	transfers rtl.TransferPolicy
+
+	memoryMu sync.Mutex // guards memory
+	memory   interval.Map[allocation]
+
+	blitMu sync.Mutex // see engine.Copy
+
+	// mu guards the rest, and all of the device's engines, operations, markers and rings.
+	// Nothing waits for the GPU while holding it.
+	mu       sync.Mutex
+	ops      []*op // all of them
+	idle     []*op
+	blits    []*op // the pending copies within the device, oldest first
+	buffers  buffers
+	rings    []*ring
+	nextRing int
+	halted   bool
+}
+
+// The optional interfaces, which the runtime would otherwise miss in silence.
+var (
+	_ interface {
+		rtl.HostLocker
+		rtl.Loader
+	} = (*device)(nil)
+	_ interface {
+		rtl.Recorder
+		rtl.PeerCopier
+		rtl.Filler
+		rtl.Interoper
+	} = (*queue)(nil)
+)
+
+func openDevice(p *plugin, g *gpu) (*device, error) {
+	if err := lost(); err != nil {
+		return nil, err
+	}
+	d := &device{gpu: g, plugin: p}
+	d.transfers.Locks, d.transfers.Locker, d.transfers.Memory = &locks, pinner{g.system}, d
+	d.transfers.LockFrom = uintptr(min(max(p.cfg.AMDGPULockFrom, 1), math.MaxInt))
+	d.buffers.pool = &g.kernarg
+	for range p.cfg.AMDGPUSignals {
+		if err := d.addOp(); err != nil {
+			return nil, errors.Join(fmt.Errorf("cannot open %s: %w", g.info.UID, err), d.release())
+		}
+	}
+	watch(d)
+	return d, nil
+}
+
+func (d *device) NewQueue() (rtl.Queue, error) { return d.newQueue(), nil }
+
+func (d *device) Close() error {
+	return errors.Join(d.transfers.Close(), d.release(), d.plugin.closed())
+}
+
+// release gives back what the device's queues have shared.
+func (d *device) release() error {
+	if lost() != nil {
+		// Work that will never end still refers to all of it. The device stays among the
+		// watched ones, which keeps the host memory of that work alive.
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.halt()
+		return nil
+	}
+	unwatch(d)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	var errs []error
+	for _, r := range d.rings {
+		errs = append(errs, r.Destroy())
+	}
+	for _, o := range d.ops {
+		errs = append(errs, o.signal.Destroy())
+	}
+	d.rings, d.ops, d.idle = nil, nil, nil
+	return errors.Join(append(errs, d.buffers.free())...)
+}

@@ -1,0 +1,156 @@
+package amdgpu
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/omptarget-go/omptarget/plugins/amdgpu/internal/hsa"
+)
+
+// fault is the first failure on a GPU, which costs the process all of them.
+//
+// What was enqueued behind the failed work sits in copy engines that the whole process
+// shares, and cannot be taken out. Letting it run would overwrite the host's data with the
+// results of a kernel that did not end. After a memory fault, besides, the kernel driver runs
+// no more of the process's queues on that GPU, and ROCr reports no second fault on any.
+var fault atomic.Pointer[error]
+
+func lose(cause error) {
+	fault.CompareAndSwap(nil, new(fmt.Errorf("%w; this process can use no AMD GPU any more", cause)))
+}
+
+func lost() error {
+	if err := fault.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// watched has the open devices of all runtimes.
+var watched struct {
+	sync.Mutex
+	devices []*device // replaced, never changed
+	checked time.Time
+}
+
+func watch(d *device) {
+	watched.Lock()
+	defer watched.Unlock()
+	watched.devices = append(slices.Clip(watched.devices), d)
+}
+
+func unwatch(d *device) {
+	watched.Lock()
+	defer watched.Unlock()
+	watched.devices = slices.DeleteFunc(slices.Clone(watched.devices), func(other *device) bool { return other == d })
+}
+
+// handleEvent reports whether waiters will hear of the event. If no device is open it
+// is the concern of another library, and ROCr should abort as it does without the plugin.
+func handleEvent(e hsa.Event) bool {
+	watched.Lock()
+	defer watched.Unlock()
+	name := "a GPU"
+	for _, d := range watched.devices {
+		if d.agent == e.Agent {
+			name = d.info.UID
+		}
+	}
+	switch e.Type {
+	case hsa.MemoryFault:
+		lose(fmt.Errorf("memory fault on %s at %#x (%s)", name, e.Address, e.Reasons()))
+	case hsa.HardwareException:
+		lose(fmt.Errorf("hardware exception on %s", name))
+	default:
+		return false
+	}
+	return len(watched.devices) > 0
+}
+
+// ringFailed is told of a trap or a bad packet.
+func (g *gpu) ringFailed(s hsa.Status) {
+	lose(fmt.Errorf("a hardware queue of %s has failed: %w", g.info.UID, s))
+}
+
+// checkSignal is given a value that the signal of an op has had.
+func (g *gpu) checkSignal(value int64) {
+	if value < 0 {
+		lose(fmt.Errorf("a copy has failed on %s (signal %d)", g.info.UID, value))
+	}
+}
+
+// findFailedCopies is called by whoever has been waiting for long, with no lock held. It may
+// be waiting behind a copy that has failed, in its own queue or in one that nobody waits for.
+func findFailedCopies() {
+	watched.Lock()
+	devices, due := watched.devices, time.Since(watched.checked) >= waitSlice
+	if due {
+		watched.checked = time.Now()
+	}
+	watched.Unlock()
+	if !due {
+		return
+	}
+	for _, d := range devices {
+		d.mu.Lock()
+		for _, o := range d.ops {
+			if o.engine != nil && o.ring == nil {
+				d.checkSignal(o.signal.Load())
+			}
+		}
+		d.mu.Unlock()
+	}
+}
+
+// halt stops the kernels of a device that is lost. The mutex is held.
+func (d *device) halt() {
+	if d.halted {
+		return
+	}
+	d.halted = true
+	for _, r := range d.rings {
+		_ = r.Inactivate() // Nothing else could be done.
+	}
+}
+
+// abandon returns the error for an engine of a lost device, once none of its ops can touch
+// memory any more. It may unlock the mutex meanwhile.
+//
+// Kernels can be stopped, but copies cannot. So it follows the chain for as long as that
+// moves, and leaves the rest pending for ever.
+func (e *engine) abandon() error {
+	d := e.device
+	d.halt()
+	for e.first != nil && e.stuck == nil {
+		o := e.first
+		o.refs++
+		size, kernel, isCopy := o.size, o.kernel, o.ring == nil
+		d.mu.Unlock()
+		ended := o.signal.Load() == 0 || isCopy && d.outwait(o.signal, size)
+		d.mu.Lock()
+		switch {
+		case ended:
+			d.retire(o, o)
+		case kernel != "":
+			e.stuck = fmt.Errorf("kernel %s did not end: %w", kernel, lost())
+		default:
+			e.stuck = lost()
+		}
+		d.unref(o)
+	}
+	return cmp.Or(e.stuck, lost())
+}
+
+// outwait reports whether a copy ends in many times the time that it should take.
+func (d *device) outwait(s hsa.Signal, size uintptr) bool {
+	deadline := time.Now().Add(250*time.Millisecond + time.Duration(size)) // a byte each nanosecond
+	for {
+		if value := s.Wait(d.ticks(waitSlice), hsa.Blocked); value < 1 || time.Now().After(deadline) {
+			return value == 0
+		}
+	}
+}

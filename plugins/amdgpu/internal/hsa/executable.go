@@ -1,0 +1,72 @@
+package hsa
+
+import (
+	"fmt"
+	"unsafe"
+)
+
+var (
+	readerCreate       = declare("hsa_code_object_reader_create_from_memory")
+	readerDestroy      = declare("hsa_code_object_reader_destroy")
+	executableCreate   = declare("hsa_executable_create_alt")
+	executableLoad     = declare("hsa_executable_load_agent_code_object")
+	executableFreeze   = declare("hsa_executable_freeze")
+	executableValidate = declare("hsa_executable_validate")
+	executableDestroy  = declare("hsa_executable_destroy")
+	symbolByName       = declare("hsa_executable_get_symbol_by_name")
+	symbolGetInfo      = declare("hsa_executable_symbol_get_info")
+)
+
+// NewReader returns a reader of a code object. The library copies nothing: the memory
+// must stay as it is until the reader and all that was loaded from it are destroyed.
+func NewReader(address, size uintptr) (r Reader, err error) {
+	if err = readerCreate.check(readerCreate.Call(address, size, uintptr(unsafe.Pointer(&r)))); err != nil {
+		return 0, err
+	}
+	return r, nil
+}
+
+// Destroy frees the reader.
+func (r Reader) Destroy() error { return readerDestroy.check(readerDestroy.CallRaw(uintptr(r))) }
+
+// NewExecutable returns an empty executable.
+func NewExecutable() (e Executable, err error) {
+	if err = executableCreate.check(executableCreate.Call(fullProfile, roundToZero, 0, uintptr(unsafe.Pointer(&e)))); err != nil {
+		return 0, err
+	}
+	return e, nil
+}
+
+// Load loads the executable's only code object, and makes it ready to run.
+func (e Executable) Load(a Agent, r Reader) error {
+	if err := executableLoad.check(executableLoad.CallRaw(uintptr(e), uintptr(a), uintptr(r), 0, 0)); err != nil {
+		return err
+	}
+	if err := executableFreeze.check(executableFreeze.CallRaw(uintptr(e), 0)); err != nil {
+		return err
+	}
+	var result uint32
+	err := executableValidate.check(executableValidate.Call(uintptr(e), uintptr(unsafe.Pointer(&result))))
+	if err == nil && result != 0 {
+		err = fmt.Errorf("%s finds it invalid (%d)", executableValidate.name, result)
+	}
+	return err
+}
+
+// Destroy unloads the executable.
+func (e Executable) Destroy() error {
+	return executableDestroy.check(executableDestroy.CallRaw(uintptr(e)))
+}
+
+// Symbol finds a global symbol, whose name holds no NUL.
+func (e Executable) Symbol(a Agent, name string) (s Symbol, err error) {
+	text := append([]byte(name), 0)
+	err = symbolByName.check(symbolByName.Call(uintptr(e), uintptr(unsafe.Pointer(&text[0])),
+		uintptr(unsafe.Pointer(&a)), uintptr(unsafe.Pointer(&s))))
+	return s, err
+}
+
+// Of returns the attribute's value.
+func (a SymbolAttribute[T]) Of(s Symbol) (T, error) {
+	return query[T](symbolGetInfo, uint64(s), uint32(a))
+}

@@ -1,0 +1,72 @@
+package amdgpu
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/plugins/amdgpu/internal/hsa"
+	"github.com/omptarget-go/omptarget/rtl"
+)
+
+// locks owns every lock that the plugin takes. ROCr's are process-wide, and two that
+// start at one address can never be undone.
+var locks rtl.LockTable
+
+func (d *device) Lock(host []byte) (rtl.Ptr, error) { return locks.Lock(pinner{d.system}, host) }
+func (d *device) Unlock(host []byte) error          { return locks.Unlock(host) }
+
+func (d *device) FindPinned(host []byte) (rtl.PinnedRegion, bool, error) {
+	return locks.FindPinned(pinner{d.system}, host)
+}
+
+// A pinner makes the driver's calls for the table. A lock may outlast its device, but only
+// while another device uses it, whose plugin keeps the library running.
+type pinner struct{ *system }
+
+func (pinner) Lock(host []byte) (rtl.Ptr, error) {
+	// Unlocking memory from a pool would take it away from the GPUs that have it.
+	switch info, err := hsa.Pointer(raw.Address(host)); {
+	case err != nil:
+		return 0, err
+	case info.Type == hsa.PoolPointer:
+		return 0, errPoolMemory
+	}
+	p, err := hsa.Lock(host)
+	if err != nil {
+		return 0, fmt.Errorf("%d bytes at %#x: %w", len(host), raw.Address(host), err)
+	}
+	return rtl.Ptr(p), nil
+}
+
+var errPoolMemory = errors.New("it comes from an HSA memory pool, and is not host memory that all GPUs may use")
+
+func (pinner) Unlock(host []byte) error { return hsa.Unlock(host) }
+
+// FindPinned cannot see the application's locks where ROCr makes them through SVM. There
+// an unlock does nothing, so locking such memory again is harmless.
+func (s pinner) FindPinned(host []byte) (rtl.PinnedRegion, bool, error) {
+	address := raw.Address(host)
+	if r, ok := findSVM(address); ok {
+		return r, true, nil
+	}
+	info, err := hsa.Pointer(address)
+	// The GPUs' address for a lock leads to that lock too, and is not host memory.
+	if err != nil || info.HostBase == 0 || address-info.HostBase >= info.Size {
+		return rtl.PinnedRegion{}, false, err
+	}
+	found := info.Type == hsa.LockedPointer
+	// Device memory has a host base as well, so only the owner tells.
+	if info.Type == hsa.PoolPointer && slices.Contains(s.cpuAgents, info.Owner) {
+		allowed, err := hsa.Allowed(address)
+		if err != nil {
+			return rtl.PinnedRegion{}, false, err
+		}
+		found = !slices.ContainsFunc(s.gpuAgents, func(a hsa.Agent) bool { return !slices.Contains(allowed, a) })
+	}
+	if !found {
+		return rtl.PinnedRegion{}, false, nil
+	}
+	return rtl.PinnedRegion{Host: info.HostBase, Size: info.Size, Device: rtl.Ptr(info.AgentBase)}, true, nil
+}

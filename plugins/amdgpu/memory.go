@@ -1,0 +1,96 @@
+package amdgpu
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/omptarget-go/omptarget/envcfg"
+	"github.com/omptarget-go/omptarget/plugins/amdgpu/internal/hsa"
+	"github.com/omptarget-go/omptarget/rtl"
+)
+
+// An allocation is a result of Alloc that comes from a pool.
+type allocation struct {
+	pool *pool
+	open bool // to all GPUs that the pool allows
+}
+
+func (d *device) Alloc(kind rtl.Kind, size uintptr) (rtl.Ptr, error) {
+	if err := lost(); err != nil {
+		return 0, err
+	}
+	p, err := d.alloc(kind, size)
+	if err != nil {
+		return 0, fmt.Errorf("cannot allocate %v of %v memory: %w", envcfg.Bytes(size), kind, err)
+	}
+	return rtl.Ptr(p), nil
+}
+
+func (d *device) alloc(kind rtl.Kind, size uintptr) (uintptr, error) {
+	if kind == rtl.SharedMemory && d.system.svm {
+		return allocSVM(d.system.gpuAgents, size)
+	}
+	from := &d.host
+	if kind == rtl.DeviceMemory {
+		from = &d.device
+	}
+	// Mapping the GPU's own memory into its peers is slow, so it waits for a copy that needs it.
+	a := allocation{pool: from, open: from.owner != d.agent}
+	p, err := from.allocate(size, a.open)
+	if err != nil {
+		return 0, err
+	}
+	d.memoryMu.Lock()
+	defer d.memoryMu.Unlock()
+	d.memory.Insert(p, p+size, a)
+	return p, nil
+}
+
+func (d *device) Free(kind rtl.Kind, p rtl.Ptr, _ uintptr) error {
+	if kind == rtl.SharedMemory && d.system.svm {
+		return freeSVM(uintptr(p))
+	}
+	d.memoryMu.Lock()
+	it := d.memory.At(uintptr(p))
+	known := it != nil && it.Begin == uintptr(p)
+	if known {
+		d.memory.Delete(uintptr(p))
+	}
+	d.memoryMu.Unlock()
+	if !known {
+		return fmt.Errorf("%#x is %w", p, rtl.ErrNotAllocated)
+	}
+	return hsa.Free(uintptr(p))
+}
+
+// allocate returns memory for the pool's owner, and if open is set for all GPUs that may have it.
+func (p *pool) allocate(size uintptr, open bool) (uintptr, error) {
+	address, err := p.handle.Allocate(size)
+	if err == nil && open {
+		if err = hsa.AllowAccess(p.allowed, address); err != nil {
+			err = errors.Join(err, hsa.Free(address))
+		}
+	}
+	if errors.Is(err, hsa.OutOfResources) || errors.Is(err, hsa.InvalidAllocation) {
+		err = fmt.Errorf("%w: %w", rtl.ErrOutOfMemory, err)
+	}
+	return address, err
+}
+
+// openTo lets another GPU reach the allocation that holds p, and reports whether it can.
+func (d *device) openTo(peer hsa.Agent, p rtl.Ptr) bool {
+	if _, ok := findSVM(uintptr(p)); ok || peer == d.agent {
+		return true
+	}
+	d.memoryMu.Lock()
+	defer d.memoryMu.Unlock()
+	it := d.memory.At(uintptr(p))
+	if it == nil || !slices.Contains(it.Value.pool.allowed, peer) {
+		return false
+	}
+	if !it.Value.open {
+		it.Value.open = hsa.AllowAccess(it.Value.pool.allowed, it.Begin) == nil
+	}
+	return it.Value.open
+}

@@ -1,0 +1,173 @@
+package amdgpu
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/omptarget-go/omptarget/plugins/amdgpu/internal/hsa"
+)
+
+// An op is one copy, kernel or barrier, with the signal that the GPU takes from 1 to 0
+// when it has run. The ops of an engine form a chain in which each waits on the GPU for the one
+// before it, so the host need only wait for the last.
+//
+// An op is pending from its submission until the host has seen it end, and retires it. It
+// goes back to the device's idle list with its last reference, and not before: if its signal
+// were set to 1 again too soon, whatever depends on it would miss the 0.
+//
+// The functions in this file are called with the device's mutex held, but for waitFor.
+type op struct {
+	signal hsa.Signal // never changes
+	refs   int        // one of its own, one for each op that depends on it, one for each waiter
+
+	engine *engine // nil unless pending
+	next   *op     // in the engine
+	deps   [2]*op  // the op before it, and one of another engine; either may be nil
+	buffer []byte  // from the device's buffers, or nil
+
+	ring   *ring  // nil for a copy
+	kernel string // its name, for errors
+
+	size uintptr // of a copy
+	host []byte  // what it reads or writes, to keep that alive
+}
+
+func (d *device) addOp() error {
+	signal, err := hsa.NewSignal()
+	if err == nil {
+		o := &op{signal: signal}
+		d.ops, d.idle = append(d.ops, o), append(d.idle, o)
+	}
+	return err
+}
+
+// newOp returns an op with one reference, which depends on deps, and has a buffer
+// of that size unless it is 0.
+func (d *device) newOp(deps [2]*op, bufferSize uintptr) (*op, error) {
+	if len(d.idle) == 0 {
+		if err := d.addOp(); err != nil {
+			return nil, err
+		}
+	}
+	var buffer []byte
+	if bufferSize > 0 {
+		var err error
+		if buffer, err = d.buffers.take(bufferSize); err != nil {
+			return nil, err
+		}
+	}
+	o := pop(&d.idle)
+	o.refs, o.deps, o.buffer = 1, deps, buffer
+	for _, dep := range deps {
+		if dep != nil {
+			dep.refs++
+		}
+	}
+	o.signal.Store(1)
+	return o, nil
+}
+
+// signalOf returns the signal of o, or the one that stands for none.
+func signalOf(o *op) hsa.Signal {
+	if o == nil {
+		return 0
+	}
+	return o.signal
+}
+
+// drop lets go of an op that has ended, or was never submitted.
+func (d *device) drop(o *op) {
+	for _, dep := range o.deps {
+		if dep != nil {
+			d.unref(dep)
+		}
+	}
+	if o.buffer != nil {
+		d.buffers.put(o.buffer)
+	}
+	o.engine, o.next, o.deps, o.buffer = nil, nil, [2]*op{}, nil
+	o.ring, o.kernel, o.size, o.host = nil, "", 0, nil
+	d.unref(o)
+}
+
+func (d *device) unref(o *op) {
+	if o.refs--; o.refs == 0 {
+		d.idle = append(d.idle, o)
+	}
+}
+
+// retire retires last, which has ended, and all that it has waited for. The signal of seen is 0.
+func (d *device) retire(last, seen *op) {
+	for last.engine != nil {
+		e := last.engine
+		o := e.first
+		if other := o.deps[1]; other != nil {
+			d.retire(other, seen)
+		}
+		// AMD's GPUs never get past a failed copy, but the standard lets a barrier do so.
+		if o.ring == nil && o != seen {
+			d.checkSignal(o.signal.Load())
+		}
+		if i := slices.Index(d.blits, o); i >= 0 {
+			d.blits = slices.Delete(d.blits, i, i+1)
+		}
+		if e.first = o.next; e.first == nil {
+			e.last = nil
+		}
+		if e.retired++; lost() == nil {
+			e.sound = e.retired
+		}
+		d.drop(o)
+	}
+}
+
+// await retires a pending op. It unlocks the mutex while it waits.
+func (d *device) await(ctx context.Context, o *op) error {
+	e := o.engine
+	o.refs++
+	defer d.unref(o)
+	d.mu.Unlock()
+	err := d.waitFor(ctx, o.signal)
+	d.mu.Lock()
+	if err == nil {
+		d.retire(o, o)
+	}
+	if lost() != nil { // even if o has ended, as a copy that faults may
+		return e.abandon()
+	}
+	return err
+}
+
+// A wait in the driver cannot be interrupted, so a long one is made of slices, between which
+// the waiter looks at its context and for trouble. ROCr spins for the first 200 µs of a slice, then
+// sleeps whole milliseconds, and spins for the rest.
+const waitSlice = 10*time.Millisecond + 250*time.Microsecond
+
+// waitFor returns nil when the signal is 0.
+func (d *device) waitFor(ctx context.Context, s hsa.Signal) error {
+	spin := time.Duration(d.plugin.cfg.AMDGPUBusyWait) * time.Microsecond
+	start := time.Now()
+	for waited := time.Duration(0); ; waited = time.Since(start) {
+		if waited >= waitSlice {
+			findFailedCopies()
+		}
+		if err := cmp.Or(lost(), ctx.Err()); err != nil {
+			return err
+		}
+		slice, state := waitSlice, hsa.Blocked
+		if waited < spin {
+			slice, state = min(spin-waited, waitSlice), hsa.Active
+		}
+		value := s.Wait(d.ticks(slice), state)
+		if value == 0 {
+			return nil
+		}
+		d.checkSignal(value)
+	}
+}
+
+func (d *device) ticks(t time.Duration) uint64 {
+	return uint64(t.Seconds() * float64(d.system.frequency))
+}

@@ -1,0 +1,70 @@
+package amdgpu
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"sync"
+
+	"github.com/omptarget-go/omptarget/internal/interval"
+	"github.com/omptarget-go/omptarget/plugins/amdgpu/internal/hsa"
+	"github.com/omptarget-go/omptarget/rtl"
+)
+
+// svm lists the shared virtual memory of all devices, of which ROCr keeps no record.
+// Without it a large copy would lock such memory, and make it coarse-grained for good.
+var svm struct {
+	sync.RWMutex
+	ranges interval.Map[struct{}]
+}
+
+// allocSVM maps ordinary memory, and lets all GPUs reach it. With XNACK its pages migrate to
+// whoever uses them; without, they stay on the host.
+//
+// As with C's aligned_alloc, a size that is a multiple of a power of two gets that
+// alignment, however large it is.
+func allocSVM(gpus []hsa.Agent, size uintptr) (uintptr, error) {
+	if size > math.MaxInt/2 {
+		return 0, rtl.ErrOutOfMemory
+	}
+	const granule = 2 << 20 // of migration, which should not drag a neighbour along
+	page := uintptr(os.Getpagesize())
+	size = (size + page - 1) &^ (page - 1)
+	align := size & -size
+	if size >= granule {
+		align = max(align, granule)
+	}
+	p, err := mapAligned(size, align)
+	if err != nil {
+		return 0, err
+	}
+	if err := hsa.ShareWith(gpus, p, size); err != nil {
+		return 0, errors.Join(fmt.Errorf("%w (LIBOMPTARGET_AMDGPU_USE_SVM=0 avoids SVM)", err), unmap(p, size))
+	}
+	svm.Lock()
+	defer svm.Unlock()
+	svm.ranges.Insert(p, p+size, struct{}{})
+	return p, nil
+}
+
+func freeSVM(p uintptr) error {
+	svm.Lock()
+	defer svm.Unlock()
+	it := svm.ranges.At(p)
+	if it == nil || it.Begin != p {
+		return fmt.Errorf("%#x is %w", p, rtl.ErrNotAllocated)
+	}
+	size := it.End - p
+	svm.ranges.Delete(p)
+	return unmap(p, size) // The kernel driver sees this; ROCr has no call for it.
+}
+
+func findSVM(p uintptr) (rtl.PinnedRegion, bool) {
+	svm.RLock()
+	defer svm.RUnlock()
+	if it := svm.ranges.At(p); it != nil {
+		return rtl.PinnedRegion{Host: it.Begin, Size: it.End - it.Begin, Device: rtl.Ptr(it.Begin)}, true
+	}
+	return rtl.PinnedRegion{}, false
+}
