@@ -34,6 +34,7 @@ type clauseHead struct {
 type wideClause struct {
 	data  mapping.Clause
 	kind  clauseKind
+	orNil bool
 	n     int // elements
 	extra any // as the kind says
 }
@@ -71,6 +72,7 @@ const (
 	attachPointer // extra is the pointer's unsafe.Pointer
 	useSlice      // as attachSlice
 	usePointer    // as attachPointer
+	useView       // extra is the View's unsafe.Pointer
 	stridedClause // extra is the []mapping.Dimension
 	rawClause     // extra is the []Arg
 	dependClause  // n is its size
@@ -84,8 +86,8 @@ const (
 )
 
 func (k clauseKind) String() string {
-	return [...]string{"", "a map clause", "String", "Only", "", "", "Member", "Attach", "AttachVar", "UseDevice", "UseDeviceVar", "Strided", "Raw",
-		"a dependence", "NoWait", "At", "If", "Loop", "Teams", "Threads", "ThreadLimit"}[k]
+	return [...]string{"", "a map clause", "String", "Only", "", "", "Member", "Attach", "AttachVar", "UseDevice", "UseDeviceVar", "UseDeviceSection",
+		"Strided", "Raw", "a dependence", "NoWait", "At", "If", "Loop", "Teams", "Threads", "ThreadLimit"}[k]
 }
 
 func bad(format string, args ...any) Clause {
@@ -219,6 +221,29 @@ func UseDeviceVar[T any](p **T) Clause {
 		return bad("UseDeviceVar of a nil pointer")
 	}
 	return Var(Alloc, *p).with(usePointer, unsafe.Pointer(p))
+}
+
+// UseDeviceSection is [UseDevice] for the section [lo:hi] of a slice that may be
+// mapped only in part. If a mapping holds element lo, *v is left with the device's
+// copies of all the elements in that mapping, at the same indices.
+func UseDeviceSection[T any](v *View[T], lo, hi int) Clause {
+	if v == nil {
+		return bad("UseDeviceSection of a nil pointer")
+	}
+	return Section(Alloc, v.part, lo-v.lo, hi-v.lo).with(useView, unsafe.Pointer(v))
+}
+
+// OrNil is fb_nullify, for [UseDevice] and [UseDeviceVar]: data that is not mapped is
+// replaced by nil. On the host and under [UnifiedSharedMemory] it is left as it is.
+func (cl Clause) OrNil() Clause {
+	switch w := cl.open(); w.kind {
+	case emptyClause, badClause:
+		return cl
+	case useSlice, usePointer:
+		w.orNil = true
+		return w.box()
+	}
+	return bad("OrNil needs UseDevice or UseDeviceVar")
 }
 
 // Named gives the clause's data a name for errors and for LIBOMPTARGET_INFO.

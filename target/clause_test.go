@@ -106,6 +106,34 @@ func TestUseDevice(t *testing.T) {
 	})
 }
 
+func TestUseDeviceSection(t *testing.T) {
+	onBoth(t, func(r *rig) {
+		host := count(0, 8)
+		found, absent := target.ViewOf(host), target.ViewOf(host)
+		region, err := r.dev.Data(target.UseDeviceSection(&found, 3, 4), target.UseDeviceSection(&absent, 6, 8), target.Section(target.To, host, 2, 5))
+		r.ok(err)
+		part, lo := found.Mapped()
+		same(r, "all of the mapping", fetch(r, r.dev, part), host[2:5])
+		same(r, "first index and length", []int{lo, found.Len()}, []int{2, 8})
+		same(r, "a miss", address(absent.At(0)), address(&host[0]))
+		r.ok(region.End())
+		r.entries(0)
+	})
+}
+
+func TestOrNil(t *testing.T) {
+	onBoth(t, func(r *rig) {
+		host := count(0, 4)
+		mapped, s, p := host[:2], host[2:], &host[3]
+		region, err := r.dev.Data(target.UseDevice(&mapped).OrNil(), target.UseDevice(&s).OrNil().Named("s"),
+			target.UseDeviceVar(&p).OrNil(), target.Slice(target.To, host[:2]))
+		r.ok(err)
+		same(r, "mapped", address(&mapped[0]), address(target.MappedPtr(r.dev, &host[0])))
+		same(r, "absent", s == nil && p == nil, true)
+		r.ok(region.End())
+	})
+}
+
 func TestUseDeviceKeepsDataMapped(t *testing.T) {
 	onBoth(t, func(r *rig) {
 		host := count(0, 4)
@@ -221,6 +249,10 @@ func TestBadClauses(t *testing.T) {
 		{enter, target.AttachVar[int](target.To, nil), "nil field"},
 		{data, target.UseDevice[int](nil), "nil pointer"},
 		{data, target.UseDeviceVar[int](nil), "nil pointer"},
+		{data, target.UseDeviceSection[int](nil, 0, 0), "nil pointer"},
+		{data, target.UseDeviceSection(new(target.ViewOf(s)), 2, 5), "[2:5]"},
+		{data, target.Slice(target.To, s).OrNil(), "OrNil needs UseDevice"},
+		{enter, target.UseDeviceSection(new(target.ViewOf(s)), 0, 1), "UseDeviceSection cannot stand in Enter"},
 		{enter, target.UseDevice(&s), "UseDevice cannot stand in Enter"},
 		{enter, target.Strided(target.To, s, target.Range{Hi: 4}), "Strided cannot stand in Enter"},
 		{update, target.Strided(target.To, s), "needs a range"},

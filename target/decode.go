@@ -69,7 +69,7 @@ func (o *op) decodeOption(cl *Clause) error {
 }
 
 func (o *op) decodeWide(cl wideClause) error {
-	uses := cl.kind == useSlice || cl.kind == usePointer
+	uses := cl.kind == useSlice || cl.kind == usePointer || cl.kind == useView
 	switch {
 	case cl.kind == badClause && cl.data.Name != "":
 		return o.fail(&cl.data, cl.extra.(error))

@@ -159,7 +159,7 @@ func (o *op) enterWithResults() error {
 		return err
 	}
 	for _, r := range o.results {
-		if p, ok := c.Place(r.clause); ok && r.use != nil && !p.Holds(uintptr(r.use.data.Begin), r.use.data.Size) {
+		if p, ok := c.Place(r.clause); ok && r.use != nil && r.use.kind != useView && !p.Holds(uintptr(r.use.data.Begin), r.use.data.Size) {
 			return join(c.FailAt(r.clause, &r.use.data, ErrPartlyMapped), c.End(false))
 		}
 	}
@@ -177,13 +177,26 @@ func (o *op) deliverResults() {
 		case r.arg != nil && r.arg.Type&rawNullify != 0 && !o.device.runtime.unified.Load():
 			r.arg.Device = 0
 		case !ok && r.use != nil:
-			o.region.forget(r.use)
+			if o.region.forget(r.use); r.use.orNil && !o.device.runtime.unified.Load() {
+				r.use.setNil()
+			}
 		case !ok:
+		case r.use.kind == useView:
+			(*viewHeader)(r.use.extra.(unsafe.Pointer)).narrow(p, r.use.data.Layout.Size)
 		case r.use.kind == useSlice:
 			*(*raw.Header)(r.use.extra.(unsafe.Pointer)) = raw.Header{Data: raw.Pointer(p.Translate(base)), Len: r.use.n, Cap: r.use.n}
 		default:
 			*(*unsafe.Pointer)(r.use.extra.(unsafe.Pointer)) = raw.Pointer(p.Translate(base))
 		}
+	}
+}
+
+// setNil clears the slice or pointer that a UseDevice clause was to replace.
+func (use *wideClause) setNil() {
+	if variable := use.extra.(unsafe.Pointer); use.kind == useSlice {
+		*(*raw.Header)(variable) = raw.Header{}
+	} else {
+		*(*unsafe.Pointer)(variable) = nil
 	}
 }
 

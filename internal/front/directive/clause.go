@@ -48,7 +48,7 @@ var clauseSpecs = map[ClauseKind]*clauseSpec{
 	ThreadLimit:   {on: Target | Teams, arguments: (*parser).count},
 	SimdLen:       {on: Simd, arguments: (*parser).count},
 	SafeLen:       {on: Simd, arguments: (*parser).count},
-	UseDevicePtr:  {on: TargetData, arguments: (*parser).variables, repeats: true},
+	UseDevicePtr:  {on: TargetData, arguments: (*parser).useDevicePtr, repeats: true},
 	UseDeviceAddr: {on: TargetData, arguments: (*parser).list, repeats: true},
 	IsDevicePtr:   {on: Target, arguments: (*parser).variables, repeats: true},
 	HasDeviceAddr: {on: Target, arguments: (*parser).list, repeats: true},
@@ -116,6 +116,14 @@ func (p *parser) defaultMap(c *Clause, s span) {
 	if c.Category == "all" {
 		c.Category = ""
 	}
+}
+
+func (p *parser) useDevicePtr(c *Clause, s span) {
+	head, s, ok := s.head()
+	if ok {
+		c.Type = p.keyword(head, "fallback", []string{"fb_nullify", "fb_preserve"})
+	}
+	p.variables(c, s)
 }
 
 func (p *parser) device(c *Clause, s span) {

@@ -97,7 +97,7 @@ const (
 	ThreadLimit   ClauseKind = "thread_limit"    // Value
 	SimdLen       ClauseKind = "simdlen"         // Value
 	SafeLen       ClauseKind = "safelen"         // Value
-	UseDevicePtr  ClauseKind = "use_device_ptr"  // Items
+	UseDevicePtr  ClauseKind = "use_device_ptr"  // Type (fb_nullify, fb_preserve or ""), Items
 	UseDeviceAddr ClauseKind = "use_device_addr" // Items
 	IsDevicePtr   ClauseKind = "is_device_ptr"   // Items
 	HasDeviceAddr ClauseKind = "has_device_addr" // Items

@@ -210,16 +210,14 @@ func (f *file) checkItem(c *directive.Clause, item *directive.Item) bool {
 		if !isVariable {
 			return fail("cannot stand in %s, which takes variables and their fields", c.Kind)
 		}
-	case directive.Reduction:
+	case directive.Reduction, directive.UseDeviceAddr, directive.HasDeviceAddr:
 		if _, ok := f.keyOf(f.operand(item).base); !ok {
-			return fail("cannot stand in reduction, which takes variables, their fields, and sections of those")
+			return fail("cannot stand in %s, which takes variables, their fields, and sections of those", c.Kind)
 		}
 	case directive.UseDevicePtr, directive.IsDevicePtr:
 		if !isSlice(tv.Type) && !is[*types.Pointer](tv.Type) {
 			return fail("cannot stand in %s, being neither a slice nor a pointer", c.Kind)
 		}
-		fallthrough
-	case directive.UseDeviceAddr, directive.HasDeviceAddr:
 		if !isVariable {
 			return fail("cannot stand in %s, which takes variables and their fields", c.Kind)
 		}

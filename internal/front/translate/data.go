@@ -210,21 +210,8 @@ func (f *file) dataRegion(r *region, s scope) string {
 	for c, item := range items(r.Directive, directive.Map) {
 		clauses = append(clauses, f.mapClause(c, item, attachFields, s))
 	}
-	inside := s
-	for _, item := range items(r.Directive, directive.UseDevicePtr, directive.UseDeviceAddr) {
-		e := item.Expr.Node
-		k, _ := f.keyOf(e)
-		name, value, use := f.local("device_"+f.nameFor(k)), f.text(e, s), f.api("UseDeviceVar")
-		stands := name
-		if t := f.typeOf(e); isSlice(t) {
-			use = f.rt("UseDevice")
-		} else if !is[*types.Pointer](t) {
-			value, stands = "&"+value, "(*"+name+")"
-		}
-		code += name + " := " + value + "\n"
-		clauses = append(clauses, use+"(&"+name+")"+named(item.Text))
-		inside = inside.binding(k, binding{text: stands})
-	}
+	setUp, uses, inside := f.useDevice(r, s)
+	code, clauses = code+setUp, append(clauses, uses...)
 	code += f.at(r.Pos) + fmt.Sprintf("%s[%d] = %s(%s)\n", f.local("regions"), r.depth, f.rt("Begin"), call(f.local("device")+".Data", clauses...))
 	code += f.body(r, inside)
 	if !terminates(r.stmt, f.Info) { // Code after it would hide from the compiler that the function has ended.

@@ -95,7 +95,15 @@ func (f *file) parameterType(r *region, c *capture) string {
 func (f *file) argument(r *region, c *capture, s scope) (setUp, value, clause string) {
 	// data is code for what is to be mapped, and dataType its type.
 	data, dataType := f.text(c.uses[0].expr, s), c.typ
+	view := f.viewOf(c.uses[0].expr, s) // of a section in use_device_addr
 	switch {
+	case view != "" && c.form == byView:
+		mapType, _ := f.impliedType(r, c)
+		if mapType == "" {
+			return "", view, ""
+		}
+		part := f.local("part_" + f.nameFor(c.key))
+		return part + ", _ := " + view + ".Mapped()\n", view, fmt.Sprintf("%s(%s, %s)", f.api("Slice"), mapType, part) + named(c.String())
 	case c.form == asGlobal:
 		if g := f.globalOf(c.variable); !g.link {
 			return "", "", ""
@@ -104,7 +112,7 @@ func (f *file) argument(r *region, c *capture, s scope) (setUp, value, clause st
 		data, dataType = "&"+data, types.NewPointer(c.typ)
 	case c.form == byView && !isSlice(c.typ):
 		data, dataType = f.asSlice(c.uses[0].expr, s), types.NewSlice(elementOf(c.typ))
-	case c.guard != nil: // If the struct is present, the kernel must see the device's field.
+	case c.guard != nil && view == "": // If the struct is present, the kernel must see the device's field.
 		data = fmt.Sprintf("%s(%s, &%s)", f.rt("Attached"), f.local("device"), data)
 	}
 	if c.guard != nil {
@@ -121,7 +129,7 @@ func (f *file) argument(r *region, c *capture, s scope) (setUp, value, clause st
 	switch {
 	case mapType == "" || c.form == byValue && !effects.HoldsReferences(c.typ):
 		return setUp, value, ""
-	case c.item != nil && f.operand(c.item).cut:
+	case c.item != nil && f.operand(c.item).cut && c.kind() != directive.HasDeviceAddr: // The rest is on the device as well.
 		return setUp, value, f.dataClause(mapType, f.operand(c.item), false, s) + named(c.item.Text)
 	}
 	return setUp, value, f.wholeClause(mapType, data, dataType) + only + named(c.String())
@@ -217,17 +225,8 @@ func (f *file) kernelBody(r *region) string {
 	var locals string
 	for _, c := range views {
 		name, view := f.nameFor(c.key), params+"."+f.nameFor(c.key)
-		all, stands, convert := fmt.Sprintf("%s(&%s)", f.rt("Whole"), view), "%s", ""
-		if _, plain := types.Unalias(c.typ).(*types.Slice); !plain { // The kernel may hide the type's own name.
-			convert = f.local("type_" + name)
-			code += fmt.Sprintf("type %s = %s\n", convert, f.spell(c.typ, r.scopePos))
-			if isSlice(c.typ) {
-				all = convert + "(" + all + ")"
-			} else {
-				all, stands, convert = "(*"+convert+")("+all+")", "(*%s)", ""
-			}
-		}
-		partial = partial.binding(c.key, binding{text: fmt.Sprintf(stands, all), view: view, convert: convert})
+		v := f.viewed(r, name, view, c.typ)
+		code, partial = code+v.declaration, partial.binding(c.key, v.binding())
 		if c.kind() != "" { // A section is rarely the whole.
 			whole = whole.binding(c.key, partial.bound[c.key])
 			continue
@@ -236,8 +235,8 @@ func (f *file) kernelBody(r *region) string {
 		if !isSlice(c.typ) && c.guard != nil { // It is empty if its struct is behind a nil pointer.
 			tests = append(tests, view+".Len() != 0")
 		}
-		locals += name + " := " + all + "\n"
-		whole = whole.binding(c.key, binding{text: fmt.Sprintf(stands, name)})
+		locals += name + " := " + v.whole + "\n"
+		whole = whole.binding(c.key, binding{text: fmt.Sprintf(v.stands, name)})
 	}
 	if len(tests) > 0 {
 		code += fmt.Sprintf("if !(%s) {\n// Only a part of a slice is mapped.\nfunc() {\n%s}()\nreturn\n}\n", strings.Join(tests, " && "), f.threadBody(r, partial))
@@ -290,7 +289,7 @@ func (f *file) tripCountOnHost(kernel, head *region, s scope) string {
 	elsewhere := map[*types.Var]bool{}
 	for _, d := range []*region{kernel, head} {
 		for _, item := range items(d.Directive, directive.IsDevicePtr, directive.HasDeviceAddr, directive.Private) {
-			if k, _ := f.keyOf(item.Expr.Node); !isSlice(k.variable.Type()) {
+			if k, _ := f.keyOf(f.operand(item).base); !isSlice(k.variable.Type()) {
 				elsewhere[k.variable] = true
 			}
 		}

@@ -1,6 +1,7 @@
 package lang
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/omptarget-go/omptarget/internal/front/langtest/testdata/check"
@@ -255,6 +256,65 @@ func TestDeviceAddresses(t *testing.T) {
 	//omp:target has_device_addr(memory)
 	copy(s, memory)
 	check.List(t, "through allocated memory", s, 7, 8)
+}
+
+func TestDeviceAddressesOfSections(t *testing.T) {
+	check.Clean(t)
+	type samples []int
+	s, array, v := samples{0, 1, 2, 3, 4, 5}, [4]int{}, &struct{ cells []int }{make([]int, 5)}
+	host, pointer := s, &[3]int{}
+	//omp:target data map(s[2:5], array[1:3], v.cells[3:], pointer) use_device_addr(s[3:4], array[1], v.cells[3:], pointer[1:])
+	{
+		check.Same(t, "s keeps its indices", &s[2] == target.MappedPtr(check.Device(0), &host[2]), true)
+		check.Same(t, "and its length", len(s), 6)
+		var part samples = s[3:5]
+		check.Same(t, "a part of it", &part[0] == &s[3], true)
+		//omp:target teams distribute parallel for has_device_addr(s[3], array[1:3], v.cells[3:], pointer)
+		for i := range 2 {
+			array[1+i], v.cells[3+i], pointer[1+i] = s[2+i], s[3+i], len(s)
+		}
+		//omp:target has_device_addr(s[4], v.cells[4])
+		s[4], v.cells[4] = 40, 10*v.cells[4]
+		//omp:target data use_device_addr(s[2:4])
+		check.Same(t, "a second region changes nothing", &s[3] == &part[0], true)
+
+		check.List(t, "the host's, meanwhile", host, 0, 1, 2, 3, 4, 5)
+		func() {
+			defer func() {
+				check.Same(t, "an index outside", fmt.Sprint(recover()), "index [1] is outside the mapped section [2:5] of a slice with length 6")
+			}()
+			_ = &s[1]
+		}()
+	}
+	check.List(t, "s", s, 0, 1, 2, 3, 40, 5)
+	check.List(t, "array", array[:], 0, 2, 3, 0)
+	check.List(t, "cells", v.cells, 0, 0, 0, 3, 40)
+	check.List(t, "pointer", pointer[:], 0, 6, 6)
+
+	//omp:target data use_device_addr(s[2:4], v.cells[1])
+	{
+		check.Same(t, "absent data stays the host's", &s[0] == &host[0], true)
+		//omp:target
+		{
+			alias := v.cells
+			s[0], alias[0] = 7, 8
+		}
+	}
+	check.List(t, "and a kernel maps it", []int{s[0], v.cells[0]}, 7, 8)
+}
+
+func TestFallbackOfDevicePointers(t *testing.T) {
+	check.Clean(t)
+	s, p := []int{1}, &vec{}
+	hostS, hostP := s, p
+	//omp:target data use_device_ptr(fb_nullify: s, p)
+	check.Same(t, "absent, with fb_nullify", s == nil && p == nil, true)
+	//omp:target data use_device_ptr(fb_preserve: s, p)
+	check.Same(t, "absent, with fb_preserve", &s[0] == &hostS[0] && p == hostP, true)
+	//omp:target data use_device_ptr(fb_nullify: s, p) if(false)
+	check.Same(t, "on the host", &s[0] == &hostS[0] && p == hostP, true)
+	//omp:target data map(p) use_device_ptr(fb_nullify: s, p)
+	check.Same(t, "one of two is mapped", s == nil && p == target.MappedPtr(check.Device(0), hostP), true)
 }
 
 func TestFieldsInClausesAndMethodsInTheKernel(t *testing.T) {
