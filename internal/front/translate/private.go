@@ -53,7 +53,8 @@ func (f *file) privatise(r *region, acts directive.Set, s scope) privatisation {
 				declaration, p.before, p.last = v.zero(), p.before+v.destination(), p.last+v.handIn(f.rt("Last"))
 			case directive.Reduction:
 				operator, initial := f.operator(c.Operator, item, v.chooseResult(c.Operator.Text))
-				declaration, start, p.before, p.after = v.zero(), v.initial(initial), p.before+v.destination(), p.after+v.handIn(operator)
+				declaration, start = v.initial(initial)
+				p.before, p.after = p.before+v.destination(), p.after+v.handIn(operator)
 			}
 			if kind == directive.LastPrivate || kind == directive.Reduction {
 				p.teamsOwn = p.teamsOwn || f.isTeamsOwn(r, k)
@@ -232,19 +233,20 @@ func (v *private) part() string {
 	return v.flat(v.name + "[:]")
 }
 
-// initial gives a reduction's private variable, which is zero, its first value.
-func (v *private) initial(i identity) string {
+// initial declares a reduction's private variable with its first value. Elements get theirs
+// from start, as several sections may share one declaration.
+func (v *private) initial(i identity) (declaration, start string) {
 	switch each := v.byElement(); {
 	case i.constant != "" && each:
-		return fmt.Sprintf("%s(%s, %s)\n", v.rt("Fill"), v.part(), i.constant)
+		start = fmt.Sprintf("%s(%s, %s)\n", v.rt("Fill"), v.part(), i.constant)
 	case i.constant != "":
-		return v.name + " = " + i.constant + "\n"
+		return fmt.Sprintf("var %s %s = %s\n", v.name, v.spelled(), i.constant), ""
 	case i.function != "" && each:
-		return fmt.Sprintf("%s(%s, %s, %s)\n", v.rt("Initialise"), v.part(), v.flat(v.into()), i.function)
+		start = fmt.Sprintf("%s(%s, %s, %s)\n", v.rt("Initialise"), v.part(), v.flat(v.into()), i.function)
 	case i.function != "":
-		return fmt.Sprintf("%s = %s(*%s)\n", v.name, i.function, v.into())
+		return fmt.Sprintf("%s := %s(*%s)\n", v.name, i.function, v.into()), ""
 	}
-	return ""
+	return v.zero(), start
 }
 
 func (v *private) handIn(operator string) string {
