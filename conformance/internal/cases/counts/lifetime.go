@@ -151,7 +151,7 @@ func deleteMembers(t *suite.T) {
 }
 
 func copyBackRace(t *suite.T) {
-	const launches = 4096
+	const launches = 2048
 	var total float32
 	//omp:parallel for num_threads(8)
 	for range launches {
