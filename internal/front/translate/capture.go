@@ -122,8 +122,11 @@ func (f *file) findCaptures(r *region) {
 
 // clauseKey returns the variable that an item is about.
 func (f *file) clauseKey(c *directive.Clause, item *directive.Item) (key, bool) {
-	k, ok := f.keyOf(f.operand(item).base)
-	if c.Kind == directive.Map { // map(*p) and map(p) say the same.
+	base := f.operand(item).base
+	k, ok := f.keyOf(base)
+	// map(*p) and map(p) say the same, unless *p is itself a reference. Then the clause is
+	// for what that refers to, and the kernel must take *p: p would be mapped implicitly.
+	if t := f.typeOf(base); c.Kind == directive.Map && ok && !isSlice(t) && !is[*types.Pointer](t) && !isBasic(t, types.IsString) {
 		k.path = strings.TrimSuffix(k.path, "*")
 	}
 	return k, ok

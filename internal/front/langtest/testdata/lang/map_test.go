@@ -44,6 +44,17 @@ func TestMapOfFields(t *testing.T) {
 	check.List(t, "fields", []int{s.a, s.b, s.in[0], s.out[0]}, 1, 13, 3, 13)
 }
 
+func TestMapOfAReferenceBehindAPointer(t *testing.T) {
+	check.Clean(t)
+	in, both, cut, cell := &[]int{1}, &[]int{2}, &[]int{3, 4}, new(new(5))
+	//omp:target map(to: *in, *cell, (*cut)[1:2]) map(tofrom: *both)
+	{
+		(*in)[0], (*cut)[1], **cell = (*in)[0]+10, (*cut)[1]+10, **cell+10
+		(*both)[0] += (*in)[0] + (*cut)[1] + **cell
+	}
+	check.List(t, "values", []int{(*in)[0], (*cut)[1], **cell, (*both)[0]}, 1, 4, 5, 42)
+}
+
 func TestReferenceCounts(t *testing.T) {
 	check.Clean(t)
 	s := []int{1}
