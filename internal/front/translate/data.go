@@ -77,16 +77,16 @@ func (f *file) dataClause(mapType string, o operand, attach bool, s scope) strin
 	switch attach = attach && (isSlice(t) || !o.cut); {
 	case o.cut && attach:
 		lo, hi := f.bounds(o, s)
-		return fmt.Sprintf("%s(%s, &%s, %s, %s)", f.rt("Attach"), mapType, base, lo, hi)
+		return fmt.Sprintf("%s(%s, %s, %s, %s)", f.rt("Attach"), mapType, addressOf(base), lo, hi)
 	case o.cut:
 		lo, hi := f.bounds(o, s)
 		return fmt.Sprintf("%s(%s, %s, %s, %s)", f.api("Section"), mapType, f.asSlice(o.base, s), lo, hi)
 	case attach && isSlice(t):
-		return fmt.Sprintf("%s(%s, &%s)", f.rt("AttachAll"), mapType, base)
+		return fmt.Sprintf("%s(%s, %s)", f.rt("AttachAll"), mapType, addressOf(base))
 	case attach && is[*types.Pointer](t):
-		return fmt.Sprintf("%s(%s, &%s)", f.api("AttachVar"), mapType, base)
+		return fmt.Sprintf("%s(%s, %s)", f.api("AttachVar"), mapType, addressOf(base))
 	case attach: // A string that is a field is mapped with its header.
-		return fmt.Sprintf("%s(%s, &%s)", f.api("Var"), mapType, base)
+		return fmt.Sprintf("%s(%s, %s)", f.api("Var"), mapType, addressOf(base))
 	}
 	return f.wholeClause(mapType, base, t)
 }
@@ -99,7 +99,7 @@ func (f *file) wholeClause(mapType, code string, t types.Type) string {
 	case isBasic(t, types.IsString):
 		return fmt.Sprintf("%s(%s, %s)", f.rt("String"), mapType, code)
 	case !is[*types.Pointer](t):
-		code = "&" + code
+		code = addressOf(code)
 	}
 	return fmt.Sprintf("%s(%s, %s)", f.api("Var"), mapType, code)
 }
@@ -139,7 +139,7 @@ func (f *file) dependences(r *region, s scope) (clauses []string) {
 		case is[*types.Pointer](f.typeOf(o.base)):
 			clauses = append(clauses, fmt.Sprintf("%s(%s, %s)", f.api("DependVar"), kind, f.text(o.base, s)))
 		default:
-			clauses = append(clauses, fmt.Sprintf("%s(%s, &%s)", f.api("DependVar"), kind, f.text(o.base, s)))
+			clauses = append(clauses, fmt.Sprintf("%s(%s, %s)", f.api("DependVar"), kind, addressOf(f.text(o.base, s))))
 		}
 	}
 	return clauses

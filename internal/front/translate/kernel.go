@@ -109,7 +109,7 @@ func (f *file) argument(r *region, c *capture, s scope) (setUp, value, clause st
 			return "", "", ""
 		}
 	case c.form == byRef:
-		data, dataType = "&"+data, types.NewPointer(c.typ)
+		data, dataType = addressOf(data), types.NewPointer(c.typ)
 	case c.form == byView && !isSlice(c.typ):
 		data, dataType = f.asSlice(c.uses[0].expr, s), types.NewSlice(elementOf(c.typ))
 	case c.guard != nil && view == "": // If the struct is present, the kernel must see the device's field.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"go/ast"
+	"go/parser"
 	"go/token"
 	"go/types"
 	"maps"
@@ -231,6 +232,10 @@ func (e *editor) expression(n ast.Expr) bool {
 		if text == "" {
 			text = e.call(n)
 		}
+	case *ast.UnaryExpr: // A field's address keeps its check for a nil struct.
+		if k, isKey := e.keyOf(n.X); text == "" && n.Op == token.AND && isKey && k.path == "" && e.instead[n.X] == "" && strings.HasPrefix(e.bound[k].text, "(*") {
+			text = addressOf(e.bound[k].text)
+		}
 	}
 	if text != "" {
 		if strings.Contains(e.between(n.Pos(), n.End()), "\n") {
@@ -294,10 +299,14 @@ func (f *file) integer(x ast.Expr, s scope) string {
 	return f.rt("Int") + "(" + f.text(x, s) + ")"
 }
 
-// addressOf returns the code for the address of what code names.
+// addressOf returns the code for the address of what code names. It is never &*p, which
+// staticcheck would report at the user's line.
 func addressOf(code string) string {
-	if name := strings.TrimSuffix(strings.TrimPrefix(code, "(*"), ")"); "(*"+name+")" == code && token.IsIdentifier(name) {
-		return name
+	fset := token.NewFileSet()
+	if x, err := parser.ParseExprFrom(fset, "", code, 0); err == nil && !strings.Contains(code, "line :") {
+		if star, ok := ast.Unparen(x).(*ast.StarExpr); ok {
+			return code[fset.Position(star.X.Pos()).Offset:fset.Position(star.X.End()).Offset]
+		}
 	}
 	return "&" + code
 }
