@@ -1,0 +1,138 @@
+package cuda
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/omptarget-go/omptarget/plugins/cuda/internal/cu"
+	"github.com/omptarget-go/omptarget/rtl"
+)
+
+type function struct {
+	device        *device
+	handle        cu.Function
+	name          string
+	maxThreads    int
+	maxTeamMemory uintptr // dynamic
+
+	// size is where the last parameter ends. A struct may have padding after that, which the
+	// driver takes for an argument too many. Before CUDA 12.4 the driver does not tell the
+	// size, which is 0 until a launch has had to find it.
+	size atomic.Int64
+
+	mu      sync.Mutex     // held while allowed grows
+	allowed atomic.Uintptr // the dynamic shared memory that the driver lets it have
+}
+
+// padded returns the most that a struct of size bytes can grow by its alignment.
+func padded(size int) int { return (size + 7) &^ 7 }
+
+func (f *function) MaxThreads() int { return f.maxThreads }
+
+func (f *function) describe() (err error) {
+	d := f.device
+	attribute := func(a cu.FunctionAttribute) uintptr {
+		var value int32
+		if err == nil {
+			err = d.run("cuFuncGetAttribute", func() (r cu.Result) {
+				value, r = d.api.FunctionAttribute(f.handle, a)
+				return r
+			})
+		}
+		return uintptr(value)
+	}
+	f.maxThreads = int(attribute(cu.FunctionMaxThreads))
+	allowed, static := attribute(cu.FunctionMaxDynamicShared), attribute(cu.FunctionStaticShared)
+	f.allowed.Store(allowed)
+	f.maxTeamMemory = max(allowed+static, d.card.maxTeamMemory) - static
+	if err != nil || !d.api.HasParameterInfo() {
+		return err
+	}
+	return d.run("cuFuncGetParamInfo", f.measureParameters)
+}
+
+func (f *function) measureParameters() cu.Result {
+	var end uintptr
+	for i := 0; ; i++ {
+		offset, size, r := f.device.api.Parameter(f.handle, i)
+		if r == cu.ErrInvalidValue {
+			f.size.Store(int64(end))
+			return cu.Success
+		} else if r != cu.Success {
+			return r
+		}
+		end = max(end, offset+size)
+	}
+}
+
+// allow lets the kernel have more dynamic shared memory than the default of 48 KiB.
+func (f *function) allow(teamMemory uintptr) error {
+	if teamMemory > f.maxTeamMemory {
+		return fmt.Errorf("%d bytes of team memory are more than the %d that it can have", teamMemory, f.maxTeamMemory)
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if teamMemory <= f.allowed.Load() {
+		return nil
+	}
+	d := f.device
+	err := d.run("cuFuncSetAttribute", func() cu.Result {
+		return d.api.SetFunctionAttribute(f.handle, cu.FunctionMaxDynamicShared, int32(teamMemory))
+	})
+	if err == nil {
+		f.allowed.Store(teamMemory)
+	}
+	return err
+}
+
+func (s *stream) launch(l *rtl.Launch) error {
+	f, ok := l.Function.(*function)
+	switch {
+	case l.Function == nil:
+		return fmt.Errorf("%w: the kernel is Go code, and the device is %s", rtl.ErrWrongImage, s.card.Arch)
+	case !ok || f.device != s.device:
+		return errors.New("the kernel was loaded on another device")
+	}
+	if err := f.launch(s, l); err != nil {
+		return fmt.Errorf("kernel %s: %w", f.name, err)
+	}
+	return nil
+}
+
+func (f *function) launch(s *stream, l *rtl.Launch) error {
+	args, size := l.Args, int(f.size.Load())
+	measured := size > 0 || s.api.HasParameterInfo()
+	switch {
+	case l.Teams < 1 || l.Teams > s.card.MaxTeams:
+		return fmt.Errorf("it cannot have %d teams, only 1 to %d", l.Teams, s.card.MaxTeams)
+	case l.Threads < 1 || l.Threads > f.maxThreads:
+		return fmt.Errorf("it cannot have %d threads in a team, only 1 to %d", l.Threads, f.maxThreads)
+	case measured && (len(args) < size || len(args) > padded(size)):
+		return fmt.Errorf("it takes %d bytes of arguments, and was given %d", size, len(args))
+	case measured:
+		args = args[:size]
+	}
+	if l.TeamMemory > f.allowed.Load() {
+		if err := f.allow(l.TeamMemory); err != nil {
+			return err
+		}
+	}
+	_, err := s.enqueue("cuLaunchKernel", func() cu.Result {
+		launch := func(size int) cu.Result {
+			return s.api.Launch(f.handle, uint32(l.Teams), uint32(l.Threads), uint32(l.TeamMemory), s.handle, args[:size])
+		}
+		r := launch(len(args))
+		if r == cu.ErrLaunchOutOfResources && !measured {
+			// A refused launch does nothing, so the padding can be found by trying.
+			for size := len(args) - 1; size > 0 && padded(size) >= len(args) && r == cu.ErrLaunchOutOfResources; size-- {
+				if r = launch(size); r == cu.Success {
+					f.size.Store(int64(size))
+				}
+			}
+		}
+		return r
+	})
+	return err
+}

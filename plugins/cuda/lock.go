@@ -1,0 +1,92 @@
+package cuda
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/plugins/cuda/internal/cu"
+	"github.com/omptarget-go/omptarget/rtl"
+)
+
+// locks has the registrations of all devices, since each is made for all contexts.
+var locks rtl.LockTable
+
+func (d *device) Lock(host []byte) (rtl.Ptr, error) {
+	if err := d.loss(); err != nil {
+		return 0, err
+	}
+	return locks.Lock(d.policy.Locker, host)
+}
+
+func (d *device) Unlock(host []byte) error { return locks.Unlock(host) }
+
+func (d *device) FindPinned(host []byte) (rtl.PinnedRegion, bool, error) {
+	return locks.FindPinned(d.policy.Locker, host)
+}
+
+// A registrar is the driver's own calls for pinned memory.
+type registrar struct{ *primary }
+
+// Lock retains the context, because a registration ends with the context that made it
+// and another device may go on using it.
+func (g registrar) Lock(host []byte) (rtl.Ptr, error) {
+	if err := g.retain(); err != nil {
+		return 0, err
+	}
+	begin, size := raw.Address(host), uintptr(len(host))
+	r, err := g.do("cuMemHostRegister", func() cu.Result {
+		r := g.api.Register(begin, size, false)
+		// This is how the driver refuses pages that the host cannot write, such as a string constant's.
+		if r == cu.ErrInvalidValue && g.api.Register(begin, size, true) == cu.Success {
+			return cu.Success
+		}
+		return r
+	})
+	if r == cu.ErrHostMemoryAlreadyPinned {
+		err = fmt.Errorf("%w: %w", rtl.ErrLockOverlap, err)
+	}
+	if err != nil {
+		return 0, errors.Join(err, g.release())
+	}
+	var device cu.DevicePtr
+	err = g.run("cuMemHostGetDevicePointer", func() (r cu.Result) {
+		device, r = g.api.DevicePointer(begin)
+		return r
+	})
+	if err != nil {
+		return 0, errors.Join(err, g.Unlock(host))
+	}
+	return rtl.Ptr(device), nil
+}
+
+func (g registrar) Unlock(host []byte) error {
+	err := g.cleanUp("cuMemHostUnregister", func() cu.Result { return g.api.Unregister(raw.Address(host)) })
+	return errors.Join(err, g.release())
+}
+
+// FindPinned also reports managed memory, which cannot be registered and need not be.
+func (g registrar) FindPinned(host []byte) (rtl.PinnedRegion, bool, error) {
+	at := raw.Address(host)
+	var info cu.PointerInfo
+	err := g.run("cuPointerGetAttributes", func() (r cu.Result) {
+		info, r = g.api.PointerInfo(at)
+		return r
+	})
+	if err != nil || info.Type != cu.MemoryHost && !info.Managed {
+		return rtl.PinnedRegion{}, false, err
+	}
+	device := uintptr(info.Device)
+	if device == 0 { // Kernels cannot reach it, but copies go by the host's address.
+		device = at
+	}
+	// Where the two addresses differ, the manual does not say in which of them the range starts.
+	offset := at - info.Start
+	if offset >= info.Size {
+		offset = device - info.Start
+	}
+	if offset >= info.Size {
+		return rtl.PinnedRegion{}, false, nil
+	}
+	return rtl.PinnedRegion{Host: at - offset, Size: info.Size, Device: rtl.Ptr(device - offset)}, true, nil
+}
