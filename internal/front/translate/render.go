@@ -232,9 +232,9 @@ func (e *editor) expression(n ast.Expr) bool {
 		if text == "" {
 			text = e.call(n)
 		}
-	case *ast.UnaryExpr: // A field's address keeps its check for a nil struct.
-		if k, isKey := e.keyOf(n.X); text == "" && n.Op == token.AND && isKey && k.path == "" && e.instead[n.X] == "" && strings.HasPrefix(e.bound[k].text, "(*") {
-			text = addressOf(e.bound[k].text)
+	case *ast.UnaryExpr:
+		if text == "" && n.Op == token.AND && e.instead[n.X] == "" {
+			text = e.address(n.X)
 		}
 	}
 	if text != "" {
@@ -245,6 +245,18 @@ func (e *editor) expression(n ast.Expr) bool {
 		e.replace(n, text)
 	}
 	return text == ""
+}
+
+// address returns the text that replaces &x if x stands for a dereference, or "". A field
+// is left as it is, to keep its check for a nil struct.
+func (e *editor) address(x ast.Expr) string {
+	if index, ok := x.(*ast.IndexExpr); ok && e.viewOf(index.X, e.scope) != "" {
+		return addressOf(e.element(index.X, e.integer(index.Index, e.scope), e.scope))
+	}
+	if k, ok := e.keyOf(x); ok && k.path == "" && strings.HasPrefix(e.bound[k].text, "(*") {
+		return addressOf(e.bound[k].text)
+	}
+	return ""
 }
 
 // call returns the text that replaces a whole call, or "" after editing its parts.
