@@ -64,8 +64,6 @@ func shiftedSection(t *suite.T) {
 	{
 //line extension.go:51:1
 		device := ompSite_extension_0.Default()
-		_ = ompReady
-		_ = ompReady_2
 
 //line extension.go:51:1
 		regions_2[0] = omprt.Begin(device.Data(
@@ -84,8 +82,6 @@ func shiftedSection(t *suite.T) {
 				{
 //line extension.go:54:1
 					device := ompSite_extension_1.Default()
-					_ = ompReady
-					_ = ompReady_2
 
 //line extension.go:54:1
 					regions_2[0] = omprt.Begin(device.Data(
@@ -139,8 +135,6 @@ func presentPartKernel(t *suite.T, a []int32, lo, hi int) {
 	{
 //line extension.go:82:1
 		device := ompSite_extension_2.Default()
-		_ = ompReady
-		_ = ompReady_2
 
 //line extension.go:82:1
 		regions_2[0] = omprt.Begin(device.Data(
@@ -155,8 +149,6 @@ func presentPartKernel(t *suite.T, a []int32, lo, hi int) {
 				{
 //line extension.go:85:1
 					device := ompSite_extension_3.Default()
-					_ = ompReady
-					_ = ompReady_2
 					type kernelParams struct {
 						lo int
 						hi int
@@ -198,8 +190,6 @@ func presentPartKernel(t *suite.T, a []int32, lo, hi int) {
 	{
 //line extension.go:92:1
 		device := ompSite_extension_4.Default()
-		_ = ompReady
-		_ = ompReady_2
 
 //line extension.go:92:1
 		regions_2[0] = omprt.Begin(device.Data(
@@ -213,8 +203,6 @@ func presentPartKernel(t *suite.T, a []int32, lo, hi int) {
 			{
 //line extension.go:94:1
 				device := ompSite_extension_5.Default()
-				_ = ompReady
-				_ = ompReady_2
 				type kernelParams struct {
 					a  []int32
 					lo int
@@ -258,8 +246,6 @@ func presentPartRegion(t *suite.T, a []int32, lo, hi int) {
 	{
 //line extension.go:101:1
 		device := ompSite_extension_6.Default()
-		_ = ompReady
-		_ = ompReady_2
 
 //line extension.go:101:1
 		regions_2[0] = omprt.Begin(device.Data(
@@ -277,8 +263,6 @@ func presentPartRegion(t *suite.T, a []int32, lo, hi int) {
 			{
 //line extension.go:103:1
 				device := ompSite_extension_7.Default()
-				_ = ompReady
-				_ = ompReady_2
 
 //line extension.go:103:1
 				regions_2[0] = omprt.Begin(device.Data(
@@ -303,8 +287,6 @@ func presentPartRegion(t *suite.T, a []int32, lo, hi int) {
 	{
 //line extension.go:106:1
 		device := ompSite_extension_8.Default()
-		_ = ompReady
-		_ = ompReady_2
 
 //line extension.go:106:1
 		regions_2[0] = omprt.Begin(device.Data(
@@ -322,8 +304,6 @@ func presentPartRegion(t *suite.T, a []int32, lo, hi int) {
 			{
 //line extension.go:108:1
 				device := ompSite_extension_9.Default()
-				_ = ompReady
-				_ = ompReady_2
 
 //line extension.go:108:1
 				regions_2[0] = omprt.Begin(device.Data(
@@ -356,8 +336,6 @@ func movesPart(t *suite.T, a []int32, lo, hi int, to, from func()) {
 	{
 //line extension.go:115:1
 		device := ompSite_extension_10.Default()
-		_ = ompReady
-		_ = ompReady_2
 
 //line extension.go:115:1
 		regions_2[0] = omprt.Begin(device.Data(
@@ -392,8 +370,6 @@ func presentPartUpdate(t *suite.T, a []int32, lo, hi int) {
 		{
 //line extension.go:129:1
 			device := ompSite_extension_11.Default()
-			_ = ompReady
-			_ = ompReady_2
 
 //line extension.go:129:1
 			omprt.Check(device.Update(
@@ -407,8 +383,6 @@ func presentPartUpdate(t *suite.T, a []int32, lo, hi int) {
 		{
 //line extension.go:131:1
 			device := ompSite_extension_12.Default()
-			_ = ompReady
-			_ = ompReady_2
 
 //line extension.go:131:1
 			omprt.Check(device.Update(
@@ -422,8 +396,6 @@ func presentPartUpdate(t *suite.T, a []int32, lo, hi int) {
 	{
 //line extension.go:133:1
 		device := ompSite_extension_13.Default()
-		_ = ompReady
-		_ = ompReady_2
 
 //line extension.go:133:1
 		regions_2[0] = omprt.Begin(device.Data(
@@ -438,8 +410,6 @@ func presentPartUpdate(t *suite.T, a []int32, lo, hi int) {
 				{
 //line extension.go:136:1
 					device := ompSite_extension_14.Default()
-					_ = ompReady
-					_ = ompReady_2
 
 //line extension.go:136:1
 					omprt.Check(device.Update(
@@ -454,8 +424,6 @@ func presentPartUpdate(t *suite.T, a []int32, lo, hi int) {
 				{
 //line extension.go:139:1
 					device := ompSite_extension_15.Default()
-					_ = ompReady
-					_ = ompReady_2
 
 //line extension.go:139:1
 					omprt.Check(device.Update(
@@ -483,8 +451,6 @@ func partUpdate(t *suite.T, a []int32, lo, hi int) {
 		{
 //line extension.go:146:1
 			device := ompSite_extension_16.Default()
-			_ = ompReady
-			_ = ompReady_2
 
 //line extension.go:146:1
 			omprt.Check(device.Update(
@@ -498,8 +464,6 @@ func partUpdate(t *suite.T, a []int32, lo, hi int) {
 		{
 //line extension.go:148:1
 			device := ompSite_extension_17.Default()
-			_ = ompReady
-			_ = ompReady_2
 
 //line extension.go:148:1
 			omprt.Check(device.Update(
@@ -514,8 +478,6 @@ func partUpdate(t *suite.T, a []int32, lo, hi int) {
 	{
 //line extension.go:151:1
 		device := ompSite_extension_18.Default()
-		_ = ompReady
-		_ = ompReady_2
 
 //line extension.go:151:1
 		regions_2[0] = omprt.Begin(device.Data(
@@ -532,8 +494,6 @@ func partUpdate(t *suite.T, a []int32, lo, hi int) {
 				{
 //line extension.go:156:1
 					device := ompSite_extension_19.Default()
-					_ = ompReady
-					_ = ompReady_2
 
 //line extension.go:156:1
 					omprt.Check(device.Update(
@@ -546,8 +506,6 @@ func partUpdate(t *suite.T, a []int32, lo, hi int) {
 				{
 //line extension.go:157:1
 					device := ompSite_extension_20.Default()
-					_ = ompReady
-					_ = ompReady_2
 
 //line extension.go:157:1
 					omprt.Check(device.Update(
@@ -577,8 +535,6 @@ func remappedInRegion(t *suite.T, a []int32, lo, hi int) {
 		{
 //line extension.go:166:1
 			device := ompSite_extension_22.Default()
-			_ = ompReady
-			_ = ompReady_2
 
 //line extension.go:166:1
 			regions_2[0] = omprt.Begin(device.Data(
@@ -592,8 +548,6 @@ func remappedInRegion(t *suite.T, a []int32, lo, hi int) {
 				{
 //line extension.go:168:1
 					device := ompSite_extension_23.Default()
-					_ = ompReady
-					_ = ompReady_2
 
 //line extension.go:168:1
 					omprt.Check(device.Exit(
@@ -606,8 +560,6 @@ func remappedInRegion(t *suite.T, a []int32, lo, hi int) {
 				{
 //line extension.go:169:1
 					device := ompSite_extension_24.Default()
-					_ = ompReady
-					_ = ompReady_2
 
 //line extension.go:169:1
 					omprt.Check(device.Enter(
@@ -631,8 +583,6 @@ func remappedInRegion(t *suite.T, a []int32, lo, hi int) {
 	{
 //line extension.go:176:1
 		device := ompSite_extension_21.Default()
-		_ = ompReady
-		_ = ompReady_2
 
 //line extension.go:176:1
 		omprt.Check(device.Exit(
@@ -657,8 +607,6 @@ func implicitArrayPart(t *suite.T) {
 	{
 //line extension.go:185:1
 		device := ompSite_extension_25.Default()
-		_ = ompReady
-		_ = ompReady_2
 
 //line extension.go:185:1
 		regions_2[0] = omprt.Begin(device.Data(
@@ -675,8 +623,6 @@ func implicitArrayPart(t *suite.T) {
 			{
 //line extension.go:190:1
 				device := ompSite_extension_26.Default()
-				_ = ompReady
-				_ = ompReady_2
 				type kernelParams struct {
 					a target.View[int32]
 				}
@@ -728,8 +674,6 @@ func implicitSliceParts(t *suite.T) {
 	{
 //line extension.go:202:1
 		device := ompSite_extension_27.Default()
-		_ = ompReady
-		_ = ompReady_2
 
 //line extension.go:202:1
 		omprt.Check(device.Enter(
@@ -745,8 +689,6 @@ func implicitSliceParts(t *suite.T) {
 	{
 //line extension.go:204:1
 		device := ompSite_extension_29.Default()
-		_ = ompReady
-		_ = ompReady_2
 		type kernelParams struct {
 			z target.View[float32]
 			x target.View[float32]
@@ -796,8 +738,6 @@ func implicitSliceParts(t *suite.T) {
 	{
 //line extension.go:210:1
 		device := ompSite_extension_28.Default()
-		_ = ompReady
-		_ = ompReady_2
 
 //line extension.go:210:1
 		omprt.Check(device.Exit(

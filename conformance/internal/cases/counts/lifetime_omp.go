@@ -63,8 +63,6 @@ func basePointers(t *suite.T) {
 		{
 //line lifetime.go:50:1
 			device := ompSite_lifetime_0.Default()
-			_ = ompReady
-			_ = ompReady_2
 
 //line lifetime.go:50:1
 			omprt.Check(device.Enter(
@@ -81,8 +79,6 @@ func basePointers(t *suite.T) {
 		{
 //line lifetime.go:55:1
 			device := ompSite_lifetime_1.Default()
-			_ = ompReady
-			_ = ompReady_2
 
 //line lifetime.go:55:1
 			omprt.Check(device.Exit(
@@ -107,8 +103,6 @@ func basePointers(t *suite.T) {
 		{
 //line lifetime.go:68:1
 			device := ompSite_lifetime_2.Default()
-			_ = ompReady
-			_ = ompReady_2
 			type kernelParams struct {
 			}
 //line lifetime.go:68:1
@@ -134,8 +128,6 @@ func basePointers(t *suite.T) {
 	{
 //line lifetime.go:73:1
 		device := ompSite_lifetime_3.Default()
-		_ = ompReady
-		_ = ompReady_2
 
 //line lifetime.go:73:1
 		regions_2[0] = omprt.Begin(device.Data(
@@ -149,8 +141,6 @@ func basePointers(t *suite.T) {
 			{
 //line lifetime.go:75:1
 				device := ompSite_lifetime_4.Default()
-				_ = ompReady
-				_ = ompReady_2
 				type kernelParams struct {
 				}
 //line lifetime.go:75:1
@@ -189,8 +179,6 @@ func absentAtExit(t *suite.T) {
 		{
 //line lifetime.go:85:1
 			device := ompSite_lifetime_6.Default()
-			_ = ompReady
-			_ = ompReady_2
 
 //line lifetime.go:85:1
 			regions_2[0] = omprt.Begin(device.Data(
@@ -206,8 +194,6 @@ func absentAtExit(t *suite.T) {
 				{
 //line lifetime.go:88:1
 					device := ompSite_lifetime_7.Default()
-					_ = ompReady
-					_ = ompReady_2
 
 //line lifetime.go:88:1
 					omprt.Check(device.Exit(
@@ -227,8 +213,6 @@ func absentAtExit(t *suite.T) {
 		{
 //line lifetime.go:90:1
 			device := ompSite_lifetime_5.Default()
-			_ = ompReady
-			_ = ompReady_2
 
 //line lifetime.go:90:1
 			omprt.Check(device.Exit(
@@ -251,8 +235,6 @@ func loneExit(t *suite.T) {
 		{
 //line lifetime.go:98:1
 			device := ompSite_lifetime_8.Default()
-			_ = ompReady
-			_ = ompReady_2
 
 //line lifetime.go:98:1
 			omprt.Check(device.Exit(
@@ -285,8 +267,6 @@ func deleteDeclared(t *suite.T) {
 		{
 //line lifetime.go:119:1
 			device := ompSite_lifetime_12.Default()
-			_ = ompReady
-			_ = ompReady_2
 
 //line lifetime.go:119:1
 			omprt.Check(device.Enter(
@@ -299,8 +279,6 @@ func deleteDeclared(t *suite.T) {
 		{
 //line lifetime.go:120:1
 			device := ompSite_lifetime_13.Default()
-			_ = ompReady
-			_ = ompReady_2
 			type kernelParams struct {
 			}
 //line lifetime.go:120:1
@@ -327,8 +305,6 @@ func deleteDeclared(t *suite.T) {
 	{
 //line lifetime.go:125:1
 		device := ompSite_lifetime_9.Default()
-		_ = ompReady
-		_ = ompReady_2
 
 //line lifetime.go:125:1
 		omprt.Check(device.Update(
@@ -343,8 +319,6 @@ func deleteDeclared(t *suite.T) {
 	{
 //line lifetime.go:128:1
 		device := ompSite_lifetime_10.Default()
-		_ = ompReady
-		_ = ompReady_2
 
 //line lifetime.go:128:1
 		omprt.Check(device.Exit(
@@ -359,8 +333,6 @@ func deleteDeclared(t *suite.T) {
 	{
 //line lifetime.go:131:1
 		device := ompSite_lifetime_11.Default()
-		_ = ompReady
-		_ = ompReady_2
 
 //line lifetime.go:131:1
 		omprt.Check(device.Update(
@@ -388,8 +360,6 @@ func deleteMembers(t *suite.T) {
 	{
 //line lifetime.go:147:1
 		device := ompSite_lifetime_15.Default()
-		_ = ompReady
-		_ = ompReady_2
 
 //line lifetime.go:147:1
 		omprt.Check(device.Enter(
@@ -404,8 +374,6 @@ func deleteMembers(t *suite.T) {
 	{
 //line lifetime.go:149:1
 		device := ompSite_lifetime_16.Default()
-		_ = ompReady
-		_ = ompReady_2
 
 //line lifetime.go:149:1
 		omprt.Check(device.Exit(
@@ -441,8 +409,6 @@ func copyBackRace(t *suite.T) {
 						{
 //line lifetime.go:158:1
 							device := ompSite_lifetime_17.Default()
-							_ = ompReady
-							_ = ompReady_2
 							type kernelParams struct {
 								total *float32
 							}

@@ -63,8 +63,6 @@ func kernelAllocFromTo(t *suite.T) {
 		{
 //line order.go:54:1
 			device := ompSite_order_0.Default()
-			_ = ompReady
-			_ = ompReady_2
 			type kernelParams struct {
 				x *int32
 			}
@@ -101,8 +99,6 @@ func kernelAllocToFrom(t *suite.T) {
 		{
 //line order.go:63:1
 			device := ompSite_order_1.Default()
-			_ = ompReady
-			_ = ompReady_2
 			type kernelParams struct {
 				x *int32
 			}
@@ -138,8 +134,6 @@ func kernelAllocPresent(t *suite.T) {
 		{
 //line order.go:72:1
 			device := ompSite_order_2.Default()
-			_ = ompReady
-			_ = ompReady_2
 			type kernelParams struct {
 				x *int32
 			}
@@ -180,8 +174,6 @@ func regionAllocFrom(t *suite.T) {
 		{
 //line order.go:82:1
 			device := ompSite_order_3.Default()
-			_ = ompReady
-			_ = ompReady_2
 
 //line order.go:82:1
 			regions_2[0] = omprt.Begin(device.Data(
@@ -222,8 +214,6 @@ func regionAllocToAndFrom(t *suite.T) {
 		{
 //line order.go:100:1
 			device := ompSite_order_4.Default()
-			_ = ompReady
-			_ = ompReady_2
 
 //line order.go:100:1
 			regions_2[0] = omprt.Begin(device.Data(
@@ -256,8 +246,6 @@ func regionAllocToFrom(t *suite.T) {
 		{
 //line order.go:109:1
 			device := ompSite_order_5.Default()
-			_ = ompReady
-			_ = ompReady_2
 
 //line order.go:109:1
 			regions_2[0] = omprt.Begin(device.Data(
@@ -292,8 +280,6 @@ func exitInRegion(t *suite.T, x []int32, i int, count uint64, exit func()) {
 		{
 //line order.go:121:1
 			device := ompSite_order_6.Default()
-			_ = ompReady
-			_ = ompReady_2
 
 //line order.go:121:1
 			regions_2[0] = omprt.Begin(device.Data(
@@ -307,8 +293,6 @@ func exitInRegion(t *suite.T, x []int32, i int, count uint64, exit func()) {
 				{
 //line order.go:123:1
 					device := ompSite_order_7.Default()
-					_ = ompReady
-					_ = ompReady_2
 
 //line order.go:123:1
 					omprt.Check(device.Enter(
@@ -339,8 +323,6 @@ func exitDeleteFrom(t *suite.T) {
 		{
 //line order.go:136:1
 			device := ompSite_order_8.Default()
-			_ = ompReady
-			_ = ompReady_2
 
 //line order.go:136:1
 			omprt.Check(device.Exit(
@@ -362,8 +344,6 @@ func exitAliasDeleteFrom(t *suite.T) {
 		{
 //line order.go:144:1
 			device := ompSite_order_9.Default()
-			_ = ompReady
-			_ = ompReady_2
 
 //line order.go:144:1
 			omprt.Check(device.Exit(
@@ -383,8 +363,6 @@ func exitAliasFromDelete(t *suite.T) {
 		{
 //line order.go:151:1
 			device := ompSite_order_10.Default()
-			_ = ompReady
-			_ = ompReady_2
 
 //line order.go:151:1
 			omprt.Check(device.Exit(

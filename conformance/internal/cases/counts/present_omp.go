@@ -41,8 +41,6 @@ func init() {
 			{
 //line present.go:32:1
 				device := ompSite_present_0.Default()
-				_ = ompReady
-				_ = ompReady_2
 
 //line present.go:32:1
 				omprt.Check(device.Exit(
@@ -60,8 +58,6 @@ func init() {
 			{
 //line present.go:38:1
 				device := ompSite_present_1.Default()
-				_ = ompReady
-				_ = ompReady_2
 
 //line present.go:38:1
 				omprt.Check(device.Exit(
@@ -101,8 +97,6 @@ func presentKernel(t *suite.T) {
 		{
 //line present.go:62:1
 			device := ompSite_present_2.Default()
-			_ = ompReady
-			_ = ompReady_2
 			type kernelParams struct {
 				x *int32
 			}
@@ -130,8 +124,6 @@ func presentKernel(t *suite.T) {
 	{
 //line present.go:65:1
 		device := ompSite_present_3.Default()
-		_ = ompReady
-		_ = ompReady_2
 
 //line present.go:65:1
 		regions_2[0] = omprt.Begin(device.Data(
@@ -145,8 +137,6 @@ func presentKernel(t *suite.T) {
 			{
 //line present.go:67:1
 				device := ompSite_present_4.Default()
-				_ = ompReady
-				_ = ompReady_2
 
 //line present.go:67:1
 				omprt.Check(device.Update(
@@ -161,8 +151,6 @@ func presentKernel(t *suite.T) {
 			{
 //line present.go:70:1
 				device := ompSite_present_5.Default()
-				_ = ompReady
-				_ = ompReady_2
 
 //line present.go:70:1
 				omprt.Check(device.Update(
@@ -197,8 +185,6 @@ func presentRegion(t *suite.T) {
 		{
 //line present.go:80:1
 			device := ompSite_present_6.Default()
-			_ = ompReady
-			_ = ompReady_2
 
 //line present.go:80:1
 			regions_2[0] = omprt.Begin(device.Data(
@@ -221,8 +207,6 @@ func presentRegion(t *suite.T) {
 	{
 //line present.go:86:1
 		device := ompSite_present_7.Default()
-		_ = ompReady
-		_ = ompReady_2
 
 //line present.go:86:1
 		regions_2[0] = omprt.Begin(device.Data(
@@ -247,8 +231,6 @@ func presentOnlyOnEntry(t *suite.T) {
 	{
 //line present.go:94:1
 		device := ompSite_present_8.Default()
-		_ = ompReady
-		_ = ompReady_2
 
 //line present.go:94:1
 		omprt.Check(device.Enter(
@@ -266,8 +248,6 @@ func presentOnlyOnEntry(t *suite.T) {
 		{
 //line present.go:96:1
 			device := ompSite_present_9.Default()
-			_ = ompReady
-			_ = ompReady_2
 
 //line present.go:96:1
 			regions_2[0] = omprt.Begin(device.Data(
@@ -282,8 +262,6 @@ func presentOnlyOnEntry(t *suite.T) {
 				{
 //line present.go:99:1
 					device := ompSite_present_10.Default()
-					_ = ompReady
-					_ = ompReady_2
 
 //line present.go:99:1
 					omprt.Check(device.Exit(
@@ -310,8 +288,6 @@ func presentEnter(t *suite.T) {
 		{
 //line present.go:109:1
 			device := ompSite_present_13.Default()
-			_ = ompReady
-			_ = ompReady_2
 
 //line present.go:109:1
 			omprt.Check(device.Enter(
@@ -325,8 +301,6 @@ func presentEnter(t *suite.T) {
 	{
 //line present.go:111:1
 		device := ompSite_present_11.Default()
-		_ = ompReady
-		_ = ompReady_2
 
 //line present.go:111:1
 		omprt.Check(device.Enter(
@@ -341,8 +315,6 @@ func presentEnter(t *suite.T) {
 	{
 //line present.go:114:1
 		device := ompSite_present_12.Default()
-		_ = ompReady
-		_ = ompReady_2
 
 //line present.go:114:1
 		omprt.Check(device.Exit(
@@ -362,8 +334,6 @@ func presentExit(exit func(x *int32)) func(*suite.T) {
 		{
 //line present.go:122:1
 			device := ompSite_present_14.Default()
-			_ = ompReady
-			_ = ompReady_2
 
 //line present.go:122:1
 			omprt.Check(device.Enter(
@@ -385,8 +355,6 @@ func presentUpdate(t *suite.T) {
 		{
 //line present.go:132:1
 			device := ompSite_present_17.Default()
-			_ = ompReady
-			_ = ompReady_2
 
 //line present.go:132:1
 			omprt.Check(device.Update(
@@ -401,8 +369,6 @@ func presentUpdate(t *suite.T) {
 		{
 //line present.go:135:1
 			device := ompSite_present_18.Default()
-			_ = ompReady
-			_ = ompReady_2
 
 //line present.go:135:1
 			omprt.Check(device.Update(
@@ -416,8 +382,6 @@ func presentUpdate(t *suite.T) {
 	{
 //line present.go:137:1
 		device := ompSite_present_15.Default()
-		_ = ompReady
-		_ = ompReady_2
 
 //line present.go:137:1
 		omprt.Check(device.Enter(
@@ -434,8 +398,6 @@ func presentUpdate(t *suite.T) {
 	{
 //line present.go:142:1
 		device := ompSite_present_16.Default()
-		_ = ompReady
-		_ = ompReady_2
 
 //line present.go:142:1
 		omprt.Check(device.Exit(
@@ -459,8 +421,6 @@ func presentUnified(t *suite.T) {
 		{
 //line present.go:150:1
 			device := ompSite_present_19.Default()
-			_ = ompReady
-			_ = ompReady_2
 			type kernelParams struct {
 				x *int32
 			}
@@ -490,8 +450,6 @@ func presentUnified(t *suite.T) {
 	{
 //line present.go:155:1
 		device := ompSite_present_21.Default()
-		_ = ompReady
-		_ = ompReady_2
 
 //line present.go:155:1
 		regions_2[0] = omprt.Begin(device.Data(
@@ -522,8 +480,6 @@ func presentEmptyKernel(t *suite.T) {
 		{
 //line present.go:165:1
 			device := ompSite_present_22.Default()
-			_ = ompReady
-			_ = ompReady_2
 			type kernelParams struct {
 				ran *int
 			}
@@ -554,8 +510,6 @@ func presentEmptyKernel(t *suite.T) {
 	{
 //line present.go:170:1
 		device := ompSite_present_23.Default()
-		_ = ompReady
-		_ = ompReady_2
 
 //line present.go:170:1
 		regions_2[0] = omprt.Begin(device.Data(
@@ -574,8 +528,6 @@ func presentEmptyKernel(t *suite.T) {
 	{
 //line present.go:172:1
 		device := ompSite_present_24.Default()
-		_ = ompReady
-		_ = ompReady_2
 
 //line present.go:172:1
 		regions_2[0] = omprt.Begin(device.Data(
@@ -600,8 +552,6 @@ func presentEmptyExit(t *suite.T) {
 		{
 //line present.go:180:1
 			device := ompSite_present_27.Default()
-			_ = ompReady
-			_ = ompReady_2
 
 //line present.go:180:1
 			omprt.Check(device.Exit(
@@ -615,8 +565,6 @@ func presentEmptyExit(t *suite.T) {
 	{
 //line present.go:182:1
 		device := ompSite_present_25.Default()
-		_ = ompReady
-		_ = ompReady_2
 
 //line present.go:182:1
 		omprt.Check(device.Enter(
@@ -631,8 +579,6 @@ func presentEmptyExit(t *suite.T) {
 	{
 //line present.go:185:1
 		device := ompSite_present_26.Default()
-		_ = ompReady
-		_ = ompReady_2
 
 //line present.go:185:1
 		omprt.Check(device.Enter(

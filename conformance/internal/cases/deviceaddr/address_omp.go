@@ -109,7 +109,7 @@ func mappedVariables(t *suite.T) {
 		))
 
 //line address.go:73:1
-		translated(t, "a number", &(*device_number), hostNumber)
+		translated(t, "a number", device_number, hostNumber)
 
 //line address.go:72:1
 		omprt.End(regions[0:])
@@ -128,7 +128,7 @@ func mappedVariables(t *suite.T) {
 		))
 
 //line address.go:75:1
-		translated(t, "an array", &(*device_array), hostArray)
+		translated(t, "an array", device_array, hostArray)
 
 //line address.go:74:1
 		omprt.End(regions[0:])
@@ -147,7 +147,7 @@ func mappedVariables(t *suite.T) {
 		))
 
 //line address.go:77:1
-		translated(t, "a header", &(*device_h), hostH)
+		translated(t, "a header", device_h, hostH)
 
 //line address.go:76:1
 		omprt.End(regions[0:])
@@ -167,7 +167,7 @@ func mappedVariables(t *suite.T) {
 		))
 
 //line address.go:79:1
-		translated(t, "a header, beside a map of its elements", &(*device_h), hostH)
+		translated(t, "a header, beside a map of its elements", device_h, hostH)
 
 //line address.go:78:1
 		omprt.End(regions[0:])
@@ -272,7 +272,7 @@ func absentVariables(t *suite.T) {
 		))
 
 //line address.go:96:1
-		kept(t, "a number", &(*device_number), hostNumber)
+		kept(t, "a number", device_number, hostNumber)
 
 //line address.go:95:1
 		omprt.End(regions[0:])
@@ -292,7 +292,7 @@ func absentVariables(t *suite.T) {
 		))
 
 //line address.go:98:1
-		translated(t, "a number", &(*device_number), hostNumber)
+		translated(t, "a number", device_number, hostNumber)
 
 //line address.go:97:1
 		omprt.End(regions[0:])
@@ -312,7 +312,7 @@ func absentVariables(t *suite.T) {
 		))
 
 //line address.go:101:1
-		kept(t, "an array", &(*device_array), hostArray)
+		kept(t, "an array", device_array, hostArray)
 
 //line address.go:100:1
 		omprt.End(regions[0:])
@@ -332,7 +332,7 @@ func absentVariables(t *suite.T) {
 		))
 
 //line address.go:103:1
-		translated(t, "an array", &(*device_array), hostArray)
+		translated(t, "an array", device_array, hostArray)
 
 //line address.go:102:1
 		omprt.End(regions[0:])
@@ -352,7 +352,7 @@ func absentVariables(t *suite.T) {
 		))
 
 //line address.go:106:1
-		kept(t, "a header", &(*device_h), hostH)
+		kept(t, "a header", device_h, hostH)
 
 //line address.go:105:1
 		omprt.End(regions[0:])
@@ -372,7 +372,7 @@ func absentVariables(t *suite.T) {
 		))
 
 //line address.go:108:1
-		translated(t, "a header", &(*device_h), hostH)
+		translated(t, "a header", device_h, hostH)
 
 //line address.go:107:1
 		omprt.End(regions[0:])
@@ -392,7 +392,7 @@ func absentVariables(t *suite.T) {
 		))
 
 //line address.go:110:1
-		kept(t, "a header whose elements alone are mapped", &(*device_h), hostH)
+		kept(t, "a header whose elements alone are mapped", device_h, hostH)
 
 //line address.go:109:1
 		omprt.End(regions[0:])
@@ -413,7 +413,7 @@ func absentVariables(t *suite.T) {
 		))
 
 //line address.go:112:1
-		translated(t, "a header that is mapped with its elements", &(*device_h), hostH)
+		translated(t, "a header that is mapped with its elements", device_h, hostH)
 
 //line address.go:111:1
 		omprt.End(regions[0:])
@@ -522,7 +522,7 @@ func variableFallback(t *suite.T) {
 		))
 
 //line address.go:128:1
-		kept(t, "x", &(*device_x), host)
+		kept(t, "x", device_x, host)
 
 //line address.go:127:1
 		omprt.End(regions[0:])
@@ -565,7 +565,7 @@ func mappedSections(t *suite.T) {
 		))
 
 //line address.go:138:1
-		translated(t, "s[3], by its section", &(*device_s.At(3)), third)
+		translated(t, "s[3], by its section", device_s.At(3), third)
 
 //line address.go:137:1
 		omprt.End(regions[0:])
@@ -584,7 +584,7 @@ func mappedSections(t *suite.T) {
 		))
 
 //line address.go:140:1
-		translated(t, "s[3], by the absent element before it", &(*device_s.At(3)), third)
+		translated(t, "s[3], by the absent element before it", device_s.At(3), third)
 
 //line address.go:139:1
 		omprt.End(regions[0:])
@@ -604,7 +604,7 @@ func mappedSections(t *suite.T) {
 		))
 
 //line address.go:142:1
-		translated(t, "s[3], by the element after it", &(*device_s.At(3)), third)
+		translated(t, "s[3], by the element after it", device_s.At(3), third)
 
 //line address.go:141:1
 		omprt.End(regions[0:])
@@ -624,7 +624,7 @@ func mappedSections(t *suite.T) {
 		))
 
 //line address.go:144:1
-		translated(t, "s[3], beside a map of the header", &(*device_h_elements.At(3)), third)
+		translated(t, "s[3], beside a map of the header", device_h_elements.At(3), third)
 
 //line address.go:143:1
 		omprt.End(regions[0:])
@@ -644,7 +644,7 @@ func mappedSections(t *suite.T) {
 		))
 
 //line address.go:147:1
-		translated(t, "a cell, by its whole row", &(*device_row.At(2)), second)
+		translated(t, "a cell, by its whole row", device_row.At(2), second)
 
 //line address.go:146:1
 		omprt.End(regions[0:])
@@ -664,7 +664,7 @@ func mappedSections(t *suite.T) {
 		))
 
 //line address.go:149:1
-		translated(t, "a cell, beside a map of the next", &(*device_row.At(2)), second)
+		translated(t, "a cell, beside a map of the next", device_row.At(2), second)
 
 //line address.go:148:1
 		omprt.End(regions[0:])
@@ -684,7 +684,7 @@ func mappedSections(t *suite.T) {
 		))
 
 //line address.go:151:1
-		translated(t, "a cell, beside a map of its pointee", &(*device_row.At(2)), second)
+		translated(t, "a cell, beside a map of its pointee", device_row.At(2), second)
 
 //line address.go:150:1
 		omprt.End(regions[0:])
@@ -730,7 +730,7 @@ func absentSections(t *suite.T) {
 		))
 
 //line address.go:164:1
-		kept(t, "s[3]", &(*device_s.At(3)), &hostS[3])
+		kept(t, "s[3]", device_s.At(3), &hostS[3])
 
 //line address.go:163:1
 		omprt.End(regions[0:])
@@ -750,7 +750,7 @@ func absentSections(t *suite.T) {
 		))
 
 //line address.go:166:1
-		translated(t, "s[4], by the element before it", &(*device_s.At(4)), &hostS[4])
+		translated(t, "s[4], by the element before it", device_s.At(4), &hostS[4])
 
 //line address.go:165:1
 		omprt.End(regions[0:])
@@ -770,7 +770,7 @@ func absentSections(t *suite.T) {
 		))
 
 //line address.go:168:1
-		kept(t, "s[3], whose header alone is mapped", &(*device_h_elements.At(3)), &hostS[3])
+		kept(t, "s[3], whose header alone is mapped", device_h_elements.At(3), &hostS[3])
 
 //line address.go:167:1
 		omprt.End(regions[0:])
@@ -791,7 +791,7 @@ func absentSections(t *suite.T) {
 		))
 
 //line address.go:170:1
-		translated(t, "s[3], which is mapped with its header", &(*device_h_elements.At(3)), &hostS[3])
+		translated(t, "s[3], which is mapped with its header", device_h_elements.At(3), &hostS[3])
 
 //line address.go:169:1
 		omprt.End(regions[0:])
@@ -853,7 +853,7 @@ func absentSections(t *suite.T) {
 		))
 
 //line address.go:177:1
-		translated(t, "the only mapped cell of a row", &(*device_row.At(4)), &hostRow[4])
+		translated(t, "the only mapped cell of a row", device_row.At(4), &hostRow[4])
 
 //line address.go:176:1
 		omprt.End(regions[0:])
@@ -898,7 +898,7 @@ func absentSections(t *suite.T) {
 		))
 
 //line address.go:184:1
-		translated(t, "a cell that is mapped with its pointee", &(*device_row.At(2)), &hostRow[2])
+		translated(t, "a cell that is mapped with its pointee", device_row.At(2), &hostRow[2])
 
 //line address.go:183:1
 		omprt.End(regions[0:])
@@ -927,7 +927,7 @@ func sectionFallback(t *suite.T) {
 		))
 
 //line address.go:191:1
-		kept(t, "an array's element", &(*device_array.At(2)), host)
+		kept(t, "an array's element", device_array.At(2), host)
 
 //line address.go:190:1
 		omprt.End(regions[0:])
@@ -946,7 +946,7 @@ func sectionFallback(t *suite.T) {
 		))
 
 //line address.go:193:1
-		kept(t, "a slice's element", &(*device_slice.At(2)), host)
+		kept(t, "a slice's element", device_slice.At(2), host)
 
 //line address.go:192:1
 		omprt.End(regions[0:])
@@ -991,7 +991,7 @@ func headerNotMapped(t *suite.T) {
 				))
 
 //line address.go:202:1
-				kept(t, "the header", &(*device_h), host)
+				kept(t, "the header", device_h, host)
 
 //line address.go:201:1
 				omprt.End(regions[0:])
