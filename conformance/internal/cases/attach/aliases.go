@@ -52,7 +52,7 @@ func deleteAndCopySection(t *suite.T) {
 	//omp:target enter data map(to: array)
 	//omp:target enter data map(to: array)
 	//omp:target map(alloc: array)
-	array = [3]int32{10, 20, 30}
+	array[0], array[1], array[2] = 10, 20, 30
 	//omp:target exit data map(delete: array[1:2]) map(from: array[1:2])
 	suite.Equal(t, "the array", array, [3]int32{1, 20, 3})
 	suite.Absent(t, "the array", &array)

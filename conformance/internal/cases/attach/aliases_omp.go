@@ -155,7 +155,7 @@ func deleteAndCopySection(t *suite.T) {
 			array := params.array
 
 //line aliases.go:55:1
-			(*array) = [3]int32{10, 20, 30}
+			(*array)[0], (*array)[1], (*array)[2] = 10, 20, 30
 		})
 
 //line aliases.go:54:1

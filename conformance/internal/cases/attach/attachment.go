@@ -88,8 +88,8 @@ func attachedOnce(t *suite.T) {
 
 func presentThroughNewPointer(t *suite.T) {
 	type descriptor struct {
-		data       []float64
-		rank, kind int32
+		data []float64
+		_, _ int32
 	}
 	heights := make([]float64, 100)
 	heights[60] = 8
@@ -214,7 +214,7 @@ func attachedThroughUpdates(t *suite.T) {
 // A ledger has 288 bytes.
 type ledger struct {
 	small                *[10]int32
-	id                   int64
+	_                    int64
 	large                *[20]int32
 	stamp                int32
 	fromSmall, fromLarge int32
@@ -284,7 +284,7 @@ func updateAroundPointer(t *suite.T) (logs []updateLog) {
 		look := func(when string, tag int32) {
 			var seen [2]int32
 			//omp:target map(from: seen)
-			seen = [2]int32{*s.p, s.tag}
+			seen[0], seen[1] = *s.p, s.tag
 			suite.Equal(t, "the pointee and the tag on the device "+when+" in "+language, seen, [2]int32{5, tag})
 			clang.Points(t, "s.p", &s.p, 0, s.p)
 		}

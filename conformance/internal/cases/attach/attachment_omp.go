@@ -144,8 +144,8 @@ func attachedOnce(t *suite.T) {
 
 func presentThroughNewPointer(t *suite.T) {
 	type descriptor struct {
-		data       []float64
-		rank, kind int32
+		data []float64
+		_, _ int32
 	}
 	heights := make([]float64, 100)
 	heights[60] = 8
@@ -723,7 +723,7 @@ func attachedThroughUpdates(t *suite.T) {
 // A ledger has 288 bytes.
 type ledger struct {
 	small                *[10]int32
-	id                   int64
+	_                    int64
 	large                *[20]int32
 	stamp                int32
 	fromSmall, fromLarge int32
@@ -881,7 +881,7 @@ func updateAroundPointer(t *suite.T) (logs []updateLog) {
 					s_tag := params.s_tag
 
 //line attachment.go:287:1
-					(*seen) = [2]int32{*(*s_p), (*s_tag)}
+					(*seen)[0], (*seen)[1] = *(*s_p), (*s_tag)
 				})
 
 //line attachment.go:286:1

@@ -166,7 +166,7 @@ func sectionsInSection(t *suite.T) {
 			samples []int16
 			rate    int64
 		}
-		gain int64
+		_ int64
 	}
 	var mixer struct {
 		channels []channel

@@ -552,9 +552,9 @@ type (
 	openValve valve // It has no mapper.
 	boxed     struct{ valve valve }
 	flanked   struct {
-		before int32
-		valve  valve
-		after  int32
+		_     int32
+		valve valve
+		_     int32
 	}
 )
 
