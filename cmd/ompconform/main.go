@@ -8,6 +8,10 @@
 // Run "ompconform -h" for all flags.
 package main
 
-import "github.com/omptarget-go/omptarget/conformance/runner"
+import (
+	"github.com/omptarget-go/omptarget/conformance/runner"
+	_ "github.com/omptarget-go/omptarget/plugins/amdgpu"
+	_ "github.com/omptarget-go/omptarget/plugins/cuda"
+)
 
 func main() { runner.Main() }

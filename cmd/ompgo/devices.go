@@ -7,6 +7,8 @@ import (
 	"io"
 	"strconv"
 
+	_ "github.com/omptarget-go/omptarget/plugins/amdgpu"
+	_ "github.com/omptarget-go/omptarget/plugins/cuda"
 	"github.com/omptarget-go/omptarget/rtl"
 	"github.com/omptarget-go/omptarget/target"
 )
