@@ -1,0 +1,158 @@
+// Asynchronous copies. An engine waits for dependencies in line, so a blocked copy
+// holds back all behind it. Those in front of it run in any order.
+#include "rocr.h"
+
+enum { TO_GPU, FROM_GPU, WITHIN_GPU, ENGINES };
+enum { REORDER = 8, SMALL_COPY = 1 << 20 };
+
+struct copy {
+	struct link link;
+	struct use dst, src;
+	struct signal *completion;
+	bool reported; // as a violation
+	uint32_t seen, dependency_count;
+	struct signal *dependencies[];
+};
+
+static struct engine {
+	struct lane lane;
+	int agent;
+	struct link copies;
+} engines[CPU0 + 1][ENGINES];
+
+static bool fail_next;
+
+static void free_copy(struct copy *c) {
+	for (uint32_t i = c->seen; i < c->dependency_count; i++) c->dependencies[i]->dependents--;
+	c->completion->producers--;
+	list_remove(&c->dst);
+	list_remove(&c->src);
+	list_remove(c);
+	free(c);
+	ended();
+}
+
+void abandon_copies(uint32_t agents) {
+	for (int agent = 0; agent <= CPU0; agent++)
+		for (int i = 0; i < ENGINES && among(agents, agent); i++) EACH(struct copy, c, &engines[agent][i].copies) free_copy(c);
+}
+
+static char *agent_bytes(int agent, struct copy *c, const struct use *u) {
+	const struct region *r = region_at(u->address);
+	char *bytes = (char *)u->address;
+	if (is_gpu(agent)) bytes = reach(agent, u->address, u->size);
+	else if (in_arena(u->address) && !(r && r->kind == HOST_REGION && contains(r->base, r->size, u->address, u->size))) bytes = NULL;
+	if (!bytes && !c->reported) {
+		c->reported = true;
+		violation("the %s that does a copy cannot reach its %s, %zu bytes at %#" PRIxPTR, is_gpu(agent) ? "GPU" : "CPU",
+			u == &c->dst ? "destination" : "source", u->size, u->address);
+	}
+	return bytes;
+}
+
+static void run_copy(int agent, struct copy *c) {
+	char *dst = agent_bytes(agent, c, &c->dst), *src = agent_bytes(agent, c, &c->src);
+	struct fault fault = {BAD_ADDRESS, src ? c->dst.address : c->src.address};
+	if (fault_next && is_gpu(agent)) {
+		fault_next = false;
+	} else if (fail_next) {
+		fail_next = false;
+		__atomic_store_n(&c->completion->shared.value, -1, __ATOMIC_RELEASE);
+		return free_copy(c);
+	} else if (dst && src) {
+		fault = guarded_copy(dst, src, c->dst.size);
+		if (fault.kind) violation("a copy touches %#" PRIxPTR ", which is unmapped or read-only", fault.address);
+	}
+	if (!fault.kind) complete(c->completion);
+	free_copy(c);
+	if (fault.kind && is_gpu(agent)) memory_fault(agent, fault.address);
+}
+
+static bool is_ready(struct copy *c) {
+	while (c->seen < c->dependency_count && signal_value(c->dependencies[c->seen]) == 0) c->dependencies[c->seen++]->dependents--;
+	return c->seen == c->dependency_count;
+}
+
+static bool step(struct lane *lane) {
+	struct engine *e = (struct engine *)lane;
+	struct copy *chosen = NULL;
+	uint32_t ready = 0;
+	EACH(struct copy, c, &e->copies) {
+		if (is_ready(c)) {
+			if (one_in(++ready)) chosen = c;
+			if (ready == REORDER) break;
+		} else if (is_gpu(e->agent)) {
+			break; // The CPU has a thread for each copy.
+		}
+	}
+	if (chosen) run_copy(e->agent, chosen);
+	if (list_empty(&e->copies)) list_remove(lane);
+	return chosen;
+}
+
+static struct engine *choose_engine(int dst, int src, size_t size) {
+	int agent = is_gpu(src) ? src : is_gpu(dst) ? dst : CPU0;
+	struct engine *e = &engines[agent][!is_gpu(src) ? TO_GPU : src == dst && size >= SMALL_COPY ? WITHIN_GPU : FROM_GPU];
+	e->agent = agent;
+	e->lane.step = step;
+	return e;
+}
+
+static void check_order(const struct engine *e, const struct signal *completion) {
+	if (!completion->dependents || !is_gpu(e->agent)) return;
+	EACH(struct copy, c, &e->copies) {
+		for (uint32_t i = c->seen; i < c->dependency_count; i++)
+			if (c->dependencies[i] == completion) violation("deadlock: an earlier copy on the same engine waits for this one");
+	}
+}
+
+static hsa_status_t submit(
+	uintptr_t dst, hsa_agent_t dst_handle, uintptr_t src, hsa_agent_t src_handle, size_t size, uint32_t n, const hsa_signal_t *after, hsa_signal_t done) {
+	if (!dst || !src || !n != !after) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
+	int dst_agent = find_agent(dst_handle), src_agent = find_agent(src_handle);
+	if (dst_agent == NO_AGENT || src_agent == NO_AGENT || dst_agent == AIE || src_agent == AIE) return HSA_STATUS_ERROR_INVALID_AGENT;
+	for (uint32_t i = 0; i <= n; i++) {
+		hsa_signal_t s = i < n ? after[i] : done;
+		if (!s.handle) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
+		if (!find_signal(s)) return HSA_STATUS_ERROR_INVALID_SIGNAL;
+	}
+	if (!size) return REFUSE(HSA_STATUS_SUCCESS, "a copy of 0 bytes never completes its signal");
+	if (overlaps(dst, size, src, size)) violation("the source and the destination overlap");
+	struct engine *e = choose_engine(dst_agent, src_agent, size);
+	if (among(halted_gpus, e->agent)) return HSA_STATUS_SUCCESS;
+
+	struct copy *c = zeroed(sizeof *c + n * sizeof *c->dependencies);
+	c->completion = find_signal(done);
+	// Without platform atomics, the engine stores a value that was computed here.
+	if (c->completion->producers) violation("other pending work has the same completion signal");
+	add_producer(c->completion);
+	for (; c->dependency_count < n; c->dependency_count++) (c->dependencies[c->dependency_count] = find_signal(after[c->dependency_count]))->dependents++;
+	add_use(&c->dst, dst, size, "a copy");
+	add_use(&c->src, src, size, "a copy");
+	list_add(&e->copies, c);
+	check_order(e, c->completion);
+	if (!n) { // It could start now, and here the report has the caller's stack.
+		agent_bytes(e->agent, c, &c->dst);
+		agent_bytes(e->agent, c, &c->src);
+	}
+	submitted(&e->lane);
+	return HSA_STATUS_SUCCESS;
+}
+
+hsa_status_t hsa_amd_memory_async_copy(
+	void *dst, hsa_agent_t dst_agent, const void *src, hsa_agent_t src_agent, size_t size, uint32_t n, const hsa_signal_t *after, hsa_signal_t done) {
+	API();
+	return submit((uintptr_t)dst, dst_agent, (uintptr_t)src, src_agent, size, n, after, done);
+}
+
+hsa_status_t hsa_amd_memory_async_copy_on_engine(void *dst, hsa_agent_t dst_agent, const void *src, hsa_agent_t src_agent, size_t size,
+	uint32_t n, const hsa_signal_t *after, hsa_signal_t done, hsa_amd_sdma_engine_id_t engine, bool) {
+	API();
+	if (engine != HSA_AMD_SDMA_ENGINE_0 && engine != HSA_AMD_SDMA_ENGINE_1) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
+	return submit((uintptr_t)dst, dst_agent, (uintptr_t)src, src_agent, size, n, after, done);
+}
+
+void standin_fail_copy(void) {
+	CONTROL();
+	fail_next = true;
+}
