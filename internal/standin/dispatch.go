@@ -22,38 +22,36 @@ type Dispatch struct {
 // dispatch is the struct of that name in core/core.h.
 type dispatch struct {
 	_                    structs.HostLayout
-	kernel, packet, args uintptr
+	kernel               uintptr
+	packet               *[64]byte
+	args                 uintptr
 	argsSize, sharedSize uint32
 	teams, threads       [3]uint32
 }
 
-const packetSize = 64
-
 var (
-	onDispatch atomic.Pointer[func(Dispatch) error]
-
-	dispatchCallback = sync.OnceValue(func() uintptr {
-		return dynlib.Callback(func(p uintptr) bool {
-			c := (*dispatch)(raw.Pointer(p))
-			d := Dispatch{
-				Kernel: dynlib.String(c.kernel), Args: bytes.Clone(raw.Bytes(c.args, uintptr(c.argsSize))),
-				Teams: c.teams, Threads: c.threads, Shared: c.sharedSize,
-			}
-			if c.packet != 0 {
-				d.Packet = bytes.Clone(raw.Bytes(c.packet, packetSize))
-			}
-			return (*onDispatch.Load())(d) == nil
-		})
-	})
+	onDispatch       atomic.Pointer[func(Dispatch) error]
+	dispatchCallback = sync.OnceValue(func() uintptr { return dynlib.Callback(execute) })
 )
 
-// OnDispatch has execute run each kernel in place of its host function, one at a time
+func execute(c *dispatch) (ok bool) {
+	d := Dispatch{
+		Kernel: dynlib.String(c.kernel), Args: bytes.Clone(raw.Bytes(c.args, uintptr(c.argsSize))),
+		Teams: c.teams, Threads: c.threads, Shared: c.sharedSize,
+	}
+	if c.packet != nil {
+		d.Packet = bytes.Clone(c.packet[:])
+	}
+	return (*onDispatch.Load())(d) == nil
+}
+
+// OnDispatch has f run each kernel in place of its host function, one at a time
 // and on a thread of the stand-in's. It reaches device memory through [Driver.Read]
 // and [Driver.Write]. An error is a trap in the kernel. nil brings the host functions back.
-func (d *Driver) OnDispatch(execute func(Dispatch) error) {
+func (d *Driver) OnDispatch(f func(Dispatch) error) {
 	var callback uintptr
-	if execute != nil {
-		onDispatch.Store(&execute)
+	if f != nil {
+		onDispatch.Store(&f)
 		callback = dispatchCallback()
 	}
 	d.control("on_dispatch").Call(callback)
