@@ -481,7 +481,7 @@ func mappedPointers(t *suite.T) {
 					func() {
 
 //line memory.go:183:1
-						(*same) = there == &(*params.data.At(i))
+						(*same) = there == params.data.At(i)
 					}()
 					return
 				}

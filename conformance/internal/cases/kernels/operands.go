@@ -90,13 +90,12 @@ func multiples[T constraints.Float | constraints.Complex](unit T) []T {
 }
 
 func flatAndNested[T constraints.Float | constraints.Complex](t *suite.T, value, unit T) {
-	echo := -value
+	var echo, sum T
 	//omp:target map(from: echo)
 	echo = value
 	suite.Equal(t, fmt.Sprintf("the %T that the kernel got", value), echo, value)
 
 	x := multiples(unit)
-	var sum T
 	//omp:target teams distribute parallel for map(to: x) reduction(+: sum)
 	for i := range x {
 		sum += x[i]

@@ -98,7 +98,7 @@ func multiples[T constraints.Float | constraints.Complex](unit T) []T {
 }
 
 func flatAndNested[T constraints.Float | constraints.Complex](t *suite.T, value, unit T) {
-	echo := -value
+	var echo, sum T
 	//omp:target map(from: echo)
 	{
 //line operands.go:94:1
@@ -131,39 +131,38 @@ func flatAndNested[T constraints.Float | constraints.Complex](t *suite.T, value,
 	suite.Equal(t, fmt.Sprintf("the %T that the kernel got", value), echo, value)
 
 	x := multiples(unit)
-	var sum T
 	//omp:target teams distribute parallel for map(to: x) reduction(+: sum)
 	{
-//line operands.go:100:1
+//line operands.go:99:1
 		device := ompSite_operands_1.Default()
 		type kernelParams struct {
 			sum *T
 			x   []T
 		}
-//line operands.go:100:1
-		kernel := omprt.Kernel(&ompSite_operands_1, "kernels.flatAndNested_l100", func(thread_2 *target.Thread, params *kernelParams) {
+//line operands.go:99:1
+		kernel := omprt.Kernel(&ompSite_operands_1, "kernels.flatAndNested_l99", func(thread_2 *target.Thread, params *kernelParams) {
 			sum := params.sum
 			x := params.x
 
-//line operands.go:101:1
+//line operands.go:100:1
 			count0 := omprt.Len(x)
 			{
-//line operands.go:100:1
+//line operands.go:99:1
 				shared_sum := sum
 				var sum T
 				lo, hi := thread_2.Distribute(count0)
 				lo, hi = thread_2.For(lo, hi)
 				if begin, end := lo, hi; begin < end {
-//line operands.go:102:1
+//line operands.go:101:1
 					_ = x[begin]
 					stop := omprt.Least(end, omprt.Len(x))
 					run_x := x[:stop]
-//line operands.go:101:1
+//line operands.go:100:1
 					for i := begin; i < stop; i++ {
 						sum += run_x[i]
 					}
 					if stop < end {
-//line operands.go:102:1
+//line operands.go:101:1
 						_ = x[stop]
 					}
 				}
@@ -171,7 +170,7 @@ func flatAndNested[T constraints.Float | constraints.Complex](t *suite.T, value,
 			}
 		})
 
-//line operands.go:100:1
+//line operands.go:99:1
 		omprt.Check(kernel.Launch(
 			device,
 			kernelParams{
@@ -184,54 +183,54 @@ func flatAndNested[T constraints.Float | constraints.Complex](t *suite.T, value,
 			target.Loop(omprt.Len(x)),
 		))
 	}
-//line operands.go:104:1
+//line operands.go:103:1
 	suite.Equal(t, fmt.Sprintf("the sum of %T", sum), sum, 4950*unit)
 
 	parts := make([]T, 10)
 	//omp:target teams distribute map(to: x) map(from: parts)
 	{
-//line operands.go:107:1
+//line operands.go:106:1
 		device := ompSite_operands_2.Default()
 		type kernelParams struct {
 			parts []T
 			x     []T
 		}
-//line operands.go:107:1
-		kernel := omprt.Kernel(&ompSite_operands_2, "kernels.flatAndNested_l107", func(thread_2 *target.Thread, params *kernelParams) {
+//line operands.go:106:1
+		kernel := omprt.Kernel(&ompSite_operands_2, "kernels.flatAndNested_l106", func(thread_2 *target.Thread, params *kernelParams) {
 			parts := params.parts
 			x := params.x
 
-//line operands.go:108:1
+//line operands.go:107:1
 			count0 := omprt.Len(parts)
 			lo, hi := thread_2.Distribute(count0)
-//line operands.go:108:1
+//line operands.go:107:1
 			for p, end := lo, hi; p < end; p++ {
 				var part T
 				//omp:parallel for reduction(+: part)
 				{
-//line operands.go:111:1
+//line operands.go:110:1
 					first0 := 10 * p
 					count0 := omprt.Count(first0, omprt.Less, 10*(p+1), 1)
 
-//line operands.go:110:1
+//line operands.go:109:1
 					thread_2.Parallel(target.Auto, func(thread_2 *target.Thread) {
 
 						{
-//line operands.go:110:1
+//line operands.go:109:1
 							shared_part := &part
 							var part T
 							lo, hi := thread_2.For(0, count0)
 							if begin, end := omprt.Nth(first0, lo, 1), omprt.Nth(first0, hi, 1); begin < end {
-//line operands.go:112:1
+//line operands.go:111:1
 								_ = x[begin]
 								stop := omprt.Least(end, omprt.Len(x))
 								run_x := x[:stop]
-//line operands.go:111:1
+//line operands.go:110:1
 								for i := begin; i < stop; i++ {
 									part += run_x[i]
 								}
 								if stop < end {
-//line operands.go:112:1
+//line operands.go:111:1
 									_ = x[stop]
 								}
 							}
@@ -239,12 +238,12 @@ func flatAndNested[T constraints.Float | constraints.Complex](t *suite.T, value,
 						}
 					})
 				}
-//line operands.go:114:1
+//line operands.go:113:1
 				parts[p] = part
 			}
 		})
 
-//line operands.go:107:1
+//line operands.go:106:1
 		omprt.Check(kernel.Launch(
 			device,
 			kernelParams{
@@ -258,7 +257,7 @@ func flatAndNested[T constraints.Float | constraints.Complex](t *suite.T, value,
 			target.Threads(1),
 		))
 	}
-//line operands.go:116:1
+//line operands.go:115:1
 	suite.Equal(t, fmt.Sprintf("the sums of ten %T", sum), parts, suite.Make(10, func(p int) T { return 10*x[10*p] + 45*unit }))
 }
 
@@ -268,36 +267,36 @@ func declaredSum(t *suite.T) {
 	x, sum := multiples[complex128](1-1i), 2i
 	//omp:target teams distribute parallel for map(to: x) reduction(phasors: sum)
 	{
-//line operands.go:123:1
+//line operands.go:122:1
 		device := ompSite_operands_3.Default()
 		type kernelParams struct {
 			sum *complex128
 			x   []complex128
 		}
-//line operands.go:123:1
-		kernel := omprt.Kernel(&ompSite_operands_3, "kernels.declaredSum_l123", func(thread_2 *target.Thread, params *kernelParams) {
+//line operands.go:122:1
+		kernel := omprt.Kernel(&ompSite_operands_3, "kernels.declaredSum_l122", func(thread_2 *target.Thread, params *kernelParams) {
 			sum := params.sum
 			x := params.x
 
-//line operands.go:124:1
+//line operands.go:123:1
 			count0 := omprt.Len(x)
 			{
-//line operands.go:123:1
+//line operands.go:122:1
 				shared_sum := sum
 				var sum complex128
 				lo, hi := thread_2.Distribute(count0)
 				lo, hi = thread_2.For(lo, hi)
 				if begin, end := lo, hi; begin < end {
-//line operands.go:125:1
+//line operands.go:124:1
 					_ = x[begin]
 					stop := omprt.Least(end, omprt.Len(x))
 					run_x := x[:stop]
-//line operands.go:124:1
+//line operands.go:123:1
 					for i := begin; i < stop; i++ {
 						sum += run_x[i]
 					}
 					if stop < end {
-//line operands.go:125:1
+//line operands.go:124:1
 						_ = x[stop]
 					}
 				}
@@ -305,7 +304,7 @@ func declaredSum(t *suite.T) {
 			}
 		})
 
-//line operands.go:123:1
+//line operands.go:122:1
 		omprt.Check(kernel.Launch(
 			device,
 			kernelParams{
@@ -318,7 +317,7 @@ func declaredSum(t *suite.T) {
 			target.Loop(omprt.Len(x)),
 		))
 	}
-//line operands.go:127:1
+//line operands.go:126:1
 	suite.Equal(t, "the declared sum", sum, 4950-4948i)
 }
 
@@ -326,30 +325,30 @@ func successiveRegions(t *suite.T) {
 	sum, threads := 0, 0
 	//omp:target teams num_teams(1) map(tofrom: sum, threads)
 	{
-//line operands.go:132:1
+//line operands.go:131:1
 		device := ompSite_operands_4.Default()
 		type kernelParams struct {
 			sum     *int
 			threads *int
 		}
-//line operands.go:132:1
-		kernel := omprt.Kernel(&ompSite_operands_4, "kernels.successiveRegions_l132", func(thread_2 *target.Thread, params *kernelParams) {
+//line operands.go:131:1
+		kernel := omprt.Kernel(&ompSite_operands_4, "kernels.successiveRegions_l131", func(thread_2 *target.Thread, params *kernelParams) {
 			sum := params.sum
 			threads := params.threads
 
-//line operands.go:133:1
+//line operands.go:132:1
 			for range 3 {
 				//omp:parallel reduction(+: sum)
 				{
-//line operands.go:134:1
+//line operands.go:133:1
 					thread_2.Parallel(target.Auto, func(thread_2 *target.Thread) {
 
 						{
-//line operands.go:134:1
+//line operands.go:133:1
 							shared_sum := sum
 							var sum int
 
-//line operands.go:135:1
+//line operands.go:134:1
 							{
 								sum++
 								if thread_2.ThreadNum() == 0 {
@@ -360,11 +359,11 @@ func successiveRegions(t *suite.T) {
 						}
 					})
 				}
-//line operands.go:141:1
+//line operands.go:140:1
 			}
 		})
 
-//line operands.go:132:1
+//line operands.go:131:1
 		omprt.Check(kernel.Launch(
 			device,
 			kernelParams{
@@ -377,7 +376,7 @@ func successiveRegions(t *suite.T) {
 			target.Teams(1),
 		))
 	}
-//line operands.go:142:1
+//line operands.go:141:1
 	t.True("each region had a thread", threads >= 3)
 	suite.Equal(t, "the sum", sum, threads)
 }
@@ -386,35 +385,35 @@ func implicitElement(t *suite.T) {
 	x, result := suite.Iota[int32](101), []int32{0, -1}
 	//omp:target teams distribute parallel for reduction(+: result[0]) map(to: x)
 	{
-//line operands.go:148:1
+//line operands.go:147:1
 		device := ompSite_operands_7.Default()
 		type kernelParams struct {
 			result target.View[int32]
 			x      []int32
 		}
-//line operands.go:148:1
-		kernel := omprt.Kernel(&ompSite_operands_7, "kernels.implicitElement_l148", func(thread_2 *target.Thread, params *kernelParams) {
+//line operands.go:147:1
+		kernel := omprt.Kernel(&ompSite_operands_7, "kernels.implicitElement_l147", func(thread_2 *target.Thread, params *kernelParams) {
 			x := params.x
 
-//line operands.go:149:1
+//line operands.go:148:1
 			count0 := omprt.Len(x)
 			{
-//line operands.go:148:1
-				shared_result_element58 := & /*line :148:1*/ (*params.result.At(0))
+//line operands.go:147:1
+				shared_result_element58 := & /*line :147:1*/ (*params.result.At(0))
 				var result_element58 int32
 				lo, hi := thread_2.Distribute(count0)
 				lo, hi = thread_2.For(lo, hi)
 				if begin, end := lo, hi; begin < end {
-//line operands.go:150:1
+//line operands.go:149:1
 					_ = x[begin]
 					stop := omprt.Least(end, omprt.Len(x))
 					run_x := x[:stop]
-//line operands.go:149:1
+//line operands.go:148:1
 					for i := begin; i < stop; i++ {
 						result_element58 += run_x[i]
 					}
 					if stop < end {
-//line operands.go:150:1
+//line operands.go:149:1
 						_ = x[stop]
 					}
 				}
@@ -422,7 +421,7 @@ func implicitElement(t *suite.T) {
 			}
 		})
 
-//line operands.go:148:1
+//line operands.go:147:1
 		omprt.Check(kernel.Launch(
 			device,
 			kernelParams{
@@ -435,7 +434,7 @@ func implicitElement(t *suite.T) {
 			target.Loop(omprt.Len(x)),
 		))
 	}
-//line operands.go:152:1
+//line operands.go:151:1
 	suite.Equal(t, "the result, and its neighbour", result, []int32{5050, -1})
 }
 
@@ -446,27 +445,27 @@ func neighbouringElements(t *suite.T) {
 		wg.Go(func() {
 			//omp:target teams distribute parallel for reduction(+: sums[g])
 			{
-//line operands.go:160:1
+//line operands.go:159:1
 				device := ompSite_operands_8.Default()
 				type kernelParams struct {
 					sums target.View[int32]
 					g    int
 				}
-//line operands.go:160:1
-				kernel := omprt.Kernel(&ompSite_operands_8, "kernels.neighbouringElements_l160", func(thread_2 *target.Thread, params *kernelParams) {
+//line operands.go:159:1
+				kernel := omprt.Kernel(&ompSite_operands_8, "kernels.neighbouringElements_l159", func(thread_2 *target.Thread, params *kernelParams) {
 					g := params.g
 
-//line operands.go:161:1
+//line operands.go:160:1
 					count0 := omprt.Times(8)
 					{
-//line operands.go:160:1
-						shared_sums_element60 := & /*line :160:1*/ (*params.sums.At(g))
+//line operands.go:159:1
+						shared_sums_element60 := & /*line :159:1*/ (*params.sums.At(g))
 						var sums_element60 int32
 						lo, hi := thread_2.Distribute(count0)
 						lo, hi = thread_2.For(lo, hi)
 						for k_2 := lo; k_2 < hi; k_2++ {
 
-//line operands.go:161:1
+//line operands.go:160:1
 							{
 								sums_element60 += int32(g + 1)
 							}
@@ -475,7 +474,7 @@ func neighbouringElements(t *suite.T) {
 					}
 				})
 
-//line operands.go:160:1
+//line operands.go:159:1
 				omprt.Check(kernel.Launch(
 					device,
 					kernelParams{
@@ -487,7 +486,7 @@ func neighbouringElements(t *suite.T) {
 					target.Loop(omprt.Times(8)),
 				))
 			}
-//line operands.go:164:1
+//line operands.go:163:1
 		})
 	}
 	wg.Wait()
@@ -495,30 +494,30 @@ func neighbouringElements(t *suite.T) {
 }
 
 func overlappingReductions(t *suite.T) {
-//line operands.go:170:1
+//line operands.go:169:1
 	var tasks_2 target.Group
 	defer omprt.Wait(&tasks_2)
-//line operands.go:171:1
+//line operands.go:170:1
 	const n = 4096
 	sums, want := make([]int64, 32), suite.Make(32, func(k int) int64 { return n * int64(k+1) })
 	for k := range sums {
 		//omp:target teams distribute parallel for map(tofrom: sums[k:k+1]) reduction(+: sums[k]) firstprivate(k) nowait
 		{
-//line operands.go:174:1
+//line operands.go:173:1
 			device := ompSite_operands_9.Default()
 			type kernelParams struct {
 				sums target.View[int64]
 				k    int
 			}
-//line operands.go:174:1
-			kernel := omprt.Kernel(&ompSite_operands_9, "kernels.overlappingReductions_l174", func(thread_2 *target.Thread, params *kernelParams) {
+//line operands.go:173:1
+			kernel := omprt.Kernel(&ompSite_operands_9, "kernels.overlappingReductions_l173", func(thread_2 *target.Thread, params *kernelParams) {
 				k := params.k
 
-//line operands.go:175:1
+//line operands.go:174:1
 				count0 := omprt.Times(n)
 				{
-//line operands.go:174:1
-					shared_sums_element84 := & /*line :174:1*/ (*params.sums.At(k))
+//line operands.go:173:1
+					shared_sums_element84 := & /*line :173:1*/ (*params.sums.At(k))
 					k := k
 					_ = k
 					var sums_element84 int64
@@ -526,7 +525,7 @@ func overlappingReductions(t *suite.T) {
 					lo, hi = thread_2.For(lo, hi)
 					for k_2 := lo; k_2 < hi; k_2++ {
 
-//line operands.go:175:1
+//line operands.go:174:1
 						{
 							sums_element84 += int64(k + 1)
 						}
@@ -535,7 +534,7 @@ func overlappingReductions(t *suite.T) {
 				}
 			})
 
-//line operands.go:174:1
+//line operands.go:173:1
 			omprt.Check(kernel.Launch(
 				device,
 				kernelParams{
@@ -548,12 +547,12 @@ func overlappingReductions(t *suite.T) {
 				target.Loop(omprt.Times(n)),
 			))
 		}
-//line operands.go:178:1
+//line operands.go:177:1
 	}
 	//omp:taskwait
-//line operands.go:179:1
+//line operands.go:178:1
 	omprt.Wait(&tasks_2)
-//line operands.go:180:1
+//line operands.go:179:1
 	suite.Equal(t, "the sums of tasks", sums, want)
 
 	clear(sums)
@@ -563,21 +562,21 @@ func overlappingReductions(t *suite.T) {
 			var sum int64
 			//omp:target teams distribute parallel for map(tofrom: sum) reduction(+: sum) firstprivate(k)
 			{
-//line operands.go:187:1
+//line operands.go:186:1
 				device := ompSite_operands_10.Default()
 				type kernelParams struct {
 					sum *int64
 					k   int
 				}
-//line operands.go:187:1
-				kernel := omprt.Kernel(&ompSite_operands_10, "kernels.overlappingReductions_l187", func(thread_2 *target.Thread, params *kernelParams) {
+//line operands.go:186:1
+				kernel := omprt.Kernel(&ompSite_operands_10, "kernels.overlappingReductions_l186", func(thread_2 *target.Thread, params *kernelParams) {
 					sum := params.sum
 					k := params.k
 
-//line operands.go:188:1
+//line operands.go:187:1
 					count0 := omprt.Times(n)
 					{
-//line operands.go:187:1
+//line operands.go:186:1
 						shared_sum := sum
 						k := k
 						_ = k
@@ -586,7 +585,7 @@ func overlappingReductions(t *suite.T) {
 						lo, hi = thread_2.For(lo, hi)
 						for k_2 := lo; k_2 < hi; k_2++ {
 
-//line operands.go:188:1
+//line operands.go:187:1
 							{
 								sum += int64(k + 1)
 							}
@@ -595,7 +594,7 @@ func overlappingReductions(t *suite.T) {
 					}
 				})
 
-//line operands.go:187:1
+//line operands.go:186:1
 				omprt.Check(kernel.Launch(
 					device,
 					kernelParams{
@@ -607,7 +606,7 @@ func overlappingReductions(t *suite.T) {
 					target.Loop(omprt.Times(n)),
 				))
 			}
-//line operands.go:191:1
+//line operands.go:190:1
 			sums[k] = sum
 		})
 	}
@@ -633,27 +632,27 @@ func lastPeaks[I constraints.Integer](t *suite.T) {
 		var at I
 		//omp:target teams distribute parallel for reduction(max: at) map(always, to: x)
 		{
-//line operands.go:214:1
+//line operands.go:213:1
 			device := ompSite_operands_11.Default()
 			type kernelParams struct {
 				at *I
 				x  []float32
 			}
-//line operands.go:214:1
-			kernel := omprt.Kernel(&ompSite_operands_11, "kernels.lastPeaks_l214", func(thread_2 *target.Thread, params *kernelParams) {
+//line operands.go:213:1
+			kernel := omprt.Kernel(&ompSite_operands_11, "kernels.lastPeaks_l213", func(thread_2 *target.Thread, params *kernelParams) {
 				at := params.at
 				x := params.x
 
-//line operands.go:215:1
+//line operands.go:214:1
 				first0 := I(0)
 				count0 := omprt.Count(first0, omprt.Less, I(len(x)-1), 1)
 				{
-//line operands.go:214:1
+//line operands.go:213:1
 					shared_at := at
 					at := omprt.Lowest(*shared_at)
 					lo, hi := thread_2.Distribute(count0)
 					lo, hi = thread_2.For(lo, hi)
-//line operands.go:215:1
+//line operands.go:214:1
 					for i, end := omprt.Nth(first0, lo, 1), omprt.Nth(first0, hi, 1); i < end; i++ {
 						if x[i] > x[i+1] {
 							at = max(at, i)
@@ -663,7 +662,7 @@ func lastPeaks[I constraints.Integer](t *suite.T) {
 				}
 			})
 
-//line operands.go:214:1
+//line operands.go:213:1
 			omprt.Check(kernel.Launch(
 				device,
 				kernelParams{
@@ -676,7 +675,7 @@ func lastPeaks[I constraints.Integer](t *suite.T) {
 				target.Loop(omprt.Count(I(0), omprt.Less, I(len(x)-1), 1)),
 			))
 		}
-//line operands.go:220:1
+//line operands.go:219:1
 		suite.Equal(t, fmt.Sprintf("the last peak as %T", at), int(at), k*samples/spikes)
 		x[k*samples/spikes] = 0
 	}
@@ -688,27 +687,27 @@ func firstDips[I constraints.Integer](t *suite.T) {
 		at := I(len(x))
 		//omp:target teams distribute parallel for reduction(min: at) map(always, to: x)
 		{
-//line operands.go:229:1
+//line operands.go:228:1
 			device := ompSite_operands_12.Default()
 			type kernelParams struct {
 				at *I
 				x  []float32
 			}
-//line operands.go:229:1
-			kernel := omprt.Kernel(&ompSite_operands_12, "kernels.firstDips_l229", func(thread_2 *target.Thread, params *kernelParams) {
+//line operands.go:228:1
+			kernel := omprt.Kernel(&ompSite_operands_12, "kernels.firstDips_l228", func(thread_2 *target.Thread, params *kernelParams) {
 				at := params.at
 				x := params.x
 
-//line operands.go:230:1
+//line operands.go:229:1
 				first0 := I(0)
 				count0 := omprt.Count(first0, omprt.Less, I(len(x)-1), 1)
 				{
-//line operands.go:229:1
+//line operands.go:228:1
 					shared_at := at
 					at := omprt.Highest(*shared_at)
 					lo, hi := thread_2.Distribute(count0)
 					lo, hi = thread_2.For(lo, hi)
-//line operands.go:230:1
+//line operands.go:229:1
 					for i, end := omprt.Nth(first0, lo, 1), omprt.Nth(first0, hi, 1); i < end; i++ {
 						if x[i] < x[i+1] {
 							at = min(at, i)
@@ -718,7 +717,7 @@ func firstDips[I constraints.Integer](t *suite.T) {
 				}
 			})
 
-//line operands.go:229:1
+//line operands.go:228:1
 			omprt.Check(kernel.Launch(
 				device,
 				kernelParams{
@@ -731,7 +730,7 @@ func firstDips[I constraints.Integer](t *suite.T) {
 				target.Loop(omprt.Count(I(0), omprt.Less, I(len(x)-1), 1)),
 			))
 		}
-//line operands.go:235:1
+//line operands.go:234:1
 		suite.Equal(t, fmt.Sprintf("the first dip as %T", at), int(at), k*samples/spikes)
 		x[k*samples/spikes] = 0
 	}
@@ -743,36 +742,36 @@ func largest[T number](t *suite.T, found, usual, outlier T) {
 	x[samples/2] = outlier
 	//omp:target teams distribute parallel for reduction(max: found) map(always, to: x)
 	{
-//line operands.go:244:1
+//line operands.go:243:1
 		device := ompSite_operands_13.Default()
 		type kernelParams struct {
 			found *T
 			x     []T
 		}
-//line operands.go:244:1
-		kernel := omprt.Kernel(&ompSite_operands_13, "kernels.largest_l244", func(thread_2 *target.Thread, params *kernelParams) {
+//line operands.go:243:1
+		kernel := omprt.Kernel(&ompSite_operands_13, "kernels.largest_l243", func(thread_2 *target.Thread, params *kernelParams) {
 			found := params.found
 			x := params.x
 
-//line operands.go:245:1
+//line operands.go:244:1
 			count0 := omprt.Len(x)
 			{
-//line operands.go:244:1
+//line operands.go:243:1
 				shared_found := found
 				found := omprt.Lowest(*shared_found)
 				lo, hi := thread_2.Distribute(count0)
 				lo, hi = thread_2.For(lo, hi)
 				if begin, end := lo, hi; begin < end {
-//line operands.go:246:1
+//line operands.go:245:1
 					_ = x[begin]
 					stop := omprt.Least(end, omprt.Len(x))
 					run_x := x[:stop]
-//line operands.go:245:1
+//line operands.go:244:1
 					for i := begin; i < stop; i++ {
 						found = max(found, run_x[i])
 					}
 					if stop < end {
-//line operands.go:246:1
+//line operands.go:245:1
 						_ = x[stop]
 					}
 				}
@@ -780,7 +779,7 @@ func largest[T number](t *suite.T, found, usual, outlier T) {
 			}
 		})
 
-//line operands.go:244:1
+//line operands.go:243:1
 		omprt.Check(kernel.Launch(
 			device,
 			kernelParams{
@@ -793,7 +792,7 @@ func largest[T number](t *suite.T, found, usual, outlier T) {
 			target.Loop(omprt.Len(x)),
 		))
 	}
-//line operands.go:248:1
+//line operands.go:247:1
 	suite.Equal(t, fmt.Sprintf("the largest %T", found), found, outlier)
 }
 
@@ -802,36 +801,36 @@ func smallest[T number](t *suite.T, found, usual, outlier T) {
 	x[samples/2] = outlier
 	//omp:target teams distribute parallel for reduction(min: found) map(always, to: x)
 	{
-//line operands.go:254:1
+//line operands.go:253:1
 		device := ompSite_operands_14.Default()
 		type kernelParams struct {
 			found *T
 			x     []T
 		}
-//line operands.go:254:1
-		kernel := omprt.Kernel(&ompSite_operands_14, "kernels.smallest_l254", func(thread_2 *target.Thread, params *kernelParams) {
+//line operands.go:253:1
+		kernel := omprt.Kernel(&ompSite_operands_14, "kernels.smallest_l253", func(thread_2 *target.Thread, params *kernelParams) {
 			found := params.found
 			x := params.x
 
-//line operands.go:255:1
+//line operands.go:254:1
 			count0 := omprt.Len(x)
 			{
-//line operands.go:254:1
+//line operands.go:253:1
 				shared_found := found
 				found := omprt.Highest(*shared_found)
 				lo, hi := thread_2.Distribute(count0)
 				lo, hi = thread_2.For(lo, hi)
 				if begin, end := lo, hi; begin < end {
-//line operands.go:256:1
+//line operands.go:255:1
 					_ = x[begin]
 					stop := omprt.Least(end, omprt.Len(x))
 					run_x := x[:stop]
-//line operands.go:255:1
+//line operands.go:254:1
 					for i := begin; i < stop; i++ {
 						found = min(found, run_x[i])
 					}
 					if stop < end {
-//line operands.go:256:1
+//line operands.go:255:1
 						_ = x[stop]
 					}
 				}
@@ -839,7 +838,7 @@ func smallest[T number](t *suite.T, found, usual, outlier T) {
 			}
 		})
 
-//line operands.go:254:1
+//line operands.go:253:1
 		omprt.Check(kernel.Launch(
 			device,
 			kernelParams{
@@ -852,12 +851,12 @@ func smallest[T number](t *suite.T, found, usual, outlier T) {
 			target.Loop(omprt.Len(x)),
 		))
 	}
-//line operands.go:258:1
+//line operands.go:257:1
 	suite.Equal(t, fmt.Sprintf("the smallest %T", found), found, outlier)
 }
 
 func ompCombine_phasors_complex128(omp_out, omp_in complex128) complex128 {
-//line operands.go:119:1
+//line operands.go:118:1
 	{
 		omp_out += omp_in
 	}
@@ -868,30 +867,30 @@ var _ = omprt.CheckFormat(1, "operands.go")
 
 var ompSite_operands_0 = omprt.Site{Source: target.Source{File: "operands.go", Line: 94, Column: 2}}
 
-var ompSite_operands_1 = omprt.Site{Source: target.Source{File: "operands.go", Line: 100, Column: 2}}
+var ompSite_operands_1 = omprt.Site{Source: target.Source{File: "operands.go", Line: 99, Column: 2}}
 
-var ompSite_operands_2 = omprt.Site{Source: target.Source{File: "operands.go", Line: 107, Column: 2}}
+var ompSite_operands_2 = omprt.Site{Source: target.Source{File: "operands.go", Line: 106, Column: 2}}
 
-var ompSite_operands_3 = omprt.Site{Source: target.Source{File: "operands.go", Line: 123, Column: 2}}
+var ompSite_operands_3 = omprt.Site{Source: target.Source{File: "operands.go", Line: 122, Column: 2}}
 
-var ompSite_operands_4 = omprt.Site{Source: target.Source{File: "operands.go", Line: 132, Column: 2}}
+var ompSite_operands_4 = omprt.Site{Source: target.Source{File: "operands.go", Line: 131, Column: 2}}
 
 var _ = target.ThreadNum
 
 var _ = target.NumThreads
 
-var ompSite_operands_7 = omprt.Site{Source: target.Source{File: "operands.go", Line: 148, Column: 2}}
+var ompSite_operands_7 = omprt.Site{Source: target.Source{File: "operands.go", Line: 147, Column: 2}}
 
-var ompSite_operands_8 = omprt.Site{Source: target.Source{File: "operands.go", Line: 160, Column: 4}}
+var ompSite_operands_8 = omprt.Site{Source: target.Source{File: "operands.go", Line: 159, Column: 4}}
 
-var ompSite_operands_9 = omprt.Site{Source: target.Source{File: "operands.go", Line: 174, Column: 3}}
+var ompSite_operands_9 = omprt.Site{Source: target.Source{File: "operands.go", Line: 173, Column: 3}}
 
-var ompSite_operands_10 = omprt.Site{Source: target.Source{File: "operands.go", Line: 187, Column: 4}}
+var ompSite_operands_10 = omprt.Site{Source: target.Source{File: "operands.go", Line: 186, Column: 4}}
 
-var ompSite_operands_11 = omprt.Site{Source: target.Source{File: "operands.go", Line: 214, Column: 3}}
+var ompSite_operands_11 = omprt.Site{Source: target.Source{File: "operands.go", Line: 213, Column: 3}}
 
-var ompSite_operands_12 = omprt.Site{Source: target.Source{File: "operands.go", Line: 229, Column: 3}}
+var ompSite_operands_12 = omprt.Site{Source: target.Source{File: "operands.go", Line: 228, Column: 3}}
 
-var ompSite_operands_13 = omprt.Site{Source: target.Source{File: "operands.go", Line: 244, Column: 2}}
+var ompSite_operands_13 = omprt.Site{Source: target.Source{File: "operands.go", Line: 243, Column: 2}}
 
-var ompSite_operands_14 = omprt.Site{Source: target.Source{File: "operands.go", Line: 254, Column: 2}}
+var ompSite_operands_14 = omprt.Site{Source: target.Source{File: "operands.go", Line: 253, Column: 2}}

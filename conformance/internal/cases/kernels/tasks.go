@@ -3,6 +3,7 @@
 package kernels
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/omptarget-go/omptarget/conformance/internal/suite"
@@ -82,23 +83,29 @@ func newMatrix(element func(i, j int) float32) (m matrix) {
 }
 
 func blockProducts(t *suite.T) {
-	// Small whole numbers make the sums exact in any order.
+	// Small whole numbers make the sums exact in any order, so the tasks record theirs as digits.
+	orders := make([]int, blocks*blocks)
 	left := func(i, j int) float32 { return float32((3*i + j) % 17) }
 	right := func(i, j int) float32 { return float32((i + 5*j) % 13) }
 	as, bs, cs := newMatrix(left), newMatrix(right), newMatrix(func(int, int) float32 { return 0 })
 	for n := range blocks * blocks * blocks {
 		row, column, inner := n/(blocks*blocks), n/blocks%blocks, n%blocks
-		a, b, c := as[row][inner], bs[inner][column], cs[row][column]
-		//omp:target parallel for depend(in: a[0], b[0]) depend(inout: c[0]) map(to: a, b) map(tofrom: c) nowait
-		for i := range side {
-			for j := range side {
-				for k := range side {
-					c[i*side+j] += a[i*side+k] * b[k*side+j]
+		a, b, c, order := as[row][inner], bs[inner][column], cs[row][column], &orders[n/blocks]
+		//omp:target depend(in: a[0], b[0]) depend(inout: c[0]) map(to: a, b) map(tofrom: c, order) nowait
+		if n > 0 || linger() != 0 {
+			*order = *order*10 + inner + 1
+			//omp:parallel for
+			for i := range side {
+				for j := range side {
+					for k := range side {
+						c[i*side+j] += a[i*side+k] * b[k*side+j]
+					}
 				}
 			}
 		}
 	}
 	//omp:taskwait
+	suite.Equal(t, "the order of each block's tasks", orders, slices.Repeat([]int{123456}, len(orders)))
 	suite.Equal(t, "the product", cs, newMatrix(func(i, j int) (sum float32) {
 		for k := range blocks * side {
 			sum += left(i, k) * right(k, j)

@@ -11,6 +11,7 @@ import (
 //line tasks.go:4:1
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/omptarget-go/omptarget/conformance/internal/suite"
@@ -66,31 +67,31 @@ func linger() uint32 {
 }
 
 func awaitedScalars(t *suite.T) {
-//line tasks.go:60:1
+//line tasks.go:61:1
 	var tasks_2 target.Group
 	defer omprt.Wait(&tasks_2)
-//line tasks.go:61:1
+//line tasks.go:62:1
 	a, b := 0, 0
 	//omp:target map(tofrom: a, b) nowait
 	{
-//line tasks.go:62:1
+//line tasks.go:63:1
 		device := ompSite_tasks_0.Default()
 		type kernelParams struct {
 			a *int
 			b *int
 		}
-//line tasks.go:62:1
-		kernel := omprt.Kernel(&ompSite_tasks_0, "kernels.awaitedScalars_l62", func(thread_2 *target.Thread, params *kernelParams) {
+//line tasks.go:63:1
+		kernel := omprt.Kernel(&ompSite_tasks_0, "kernels.awaitedScalars_l63", func(thread_2 *target.Thread, params *kernelParams) {
 			a := params.a
 			b := params.b
 
-//line tasks.go:63:1
+//line tasks.go:64:1
 			if linger() != 0 {
 				(*a), (*b) = 1, 2
 			}
 		})
 
-//line tasks.go:62:1
+//line tasks.go:63:1
 		omprt.Check(kernel.Launch(
 			device,
 			kernelParams{
@@ -103,11 +104,11 @@ func awaitedScalars(t *suite.T) {
 			target.Var(target.ToFrom, &b).Named("b"),
 		))
 	}
-//line tasks.go:66:1
-	//omp:taskwait
-//line tasks.go:66:1
-	omprt.Wait(&tasks_2)
 //line tasks.go:67:1
+	//omp:taskwait
+//line tasks.go:67:1
+	omprt.Wait(&tasks_2)
+//line tasks.go:68:1
 	suite.Equal(t, "a and b", []int{a, b}, []int{1, 2})
 }
 
@@ -126,52 +127,75 @@ func newMatrix(element func(i, j int) float32) (m matrix) {
 }
 
 func blockProducts(t *suite.T) {
-//line tasks.go:84:1
+//line tasks.go:85:1
 	var tasks_2 target.Group
 	defer omprt.Wait(&tasks_2)
-//line tasks.go:85:1
-	// Small whole numbers make the sums exact in any order.
+//line tasks.go:86:1
+	// Small whole numbers make the sums exact in any order, so the tasks record theirs as digits.
+	orders := make([]int, blocks*blocks)
 	left := func(i, j int) float32 { return float32((3*i + j) % 17) }
 	right := func(i, j int) float32 { return float32((i + 5*j) % 13) }
 	as, bs, cs := newMatrix(left), newMatrix(right), newMatrix(func(int, int) float32 { return 0 })
 	for n := range blocks * blocks * blocks {
 		row, column, inner := n/(blocks*blocks), n/blocks%blocks, n%blocks
-		a, b, c := as[row][inner], bs[inner][column], cs[row][column]
-		//omp:target parallel for depend(in: a[0], b[0]) depend(inout: c[0]) map(to: a, b) map(tofrom: c) nowait
+		a, b, c, order := as[row][inner], bs[inner][column], cs[row][column], &orders[n/blocks]
+		//omp:target depend(in: a[0], b[0]) depend(inout: c[0]) map(to: a, b) map(tofrom: c, order) nowait
 		{
-//line tasks.go:92:1
+//line tasks.go:94:1
 			device := ompSite_tasks_1.Default()
 			type kernelParams struct {
-				c []float32
-				a []float32
-				b []float32
+				n     int
+				order *int
+				inner int
+				c     []float32
+				a     []float32
+				b     []float32
 			}
-//line tasks.go:92:1
-			kernel := omprt.Kernel(&ompSite_tasks_1, "kernels.blockProducts_l92", func(thread_2 *target.Thread, params *kernelParams) {
+//line tasks.go:94:1
+			kernel := omprt.Kernel(&ompSite_tasks_1, "kernels.blockProducts_l94", func(thread_2 *target.Thread, params *kernelParams) {
+				n := params.n
+				order := params.order
+				inner := params.inner
 				c := params.c
 				a := params.a
 				b := params.b
 
-//line tasks.go:93:1
-				count0 := omprt.Times(side)
-				lo, hi := thread_2.For(0, count0)
-//line tasks.go:93:1
-				for i, end := lo, hi; i < end; i++ {
-					for j := range side {
-						for k := range side {
-							c[i*side+j] += a[i*side+k] * b[k*side+j]
-						}
+//line tasks.go:95:1
+				if n > 0 || linger() != 0 {
+					*order = *order*10 + inner + 1
+					//omp:parallel for
+					{
+//line tasks.go:98:1
+						count0 := omprt.Times(side)
+
+//line tasks.go:97:1
+						thread_2.Parallel(target.Auto, func(thread_2 *target.Thread) {
+
+							lo, hi := thread_2.For(0, count0)
+//line tasks.go:98:1
+							for i, end := lo, hi; i < end; i++ {
+								for j := range side {
+									for k := range side {
+										c[i*side+j] += a[i*side+k] * b[k*side+j]
+									}
+								}
+							}
+						})
 					}
+//line tasks.go:105:1
 				}
 			})
 
-//line tasks.go:92:1
+//line tasks.go:94:1
 			omprt.Check(kernel.Launch(
 				device,
 				kernelParams{
-					c: c,
-					a: a,
-					b: b,
+					n:     n,
+					order: order,
+					inner: inner,
+					c:     c,
+					a:     a,
+					b:     b,
 				},
 				ompSite_tasks_1.At(),
 				target.NoWait(&tasks_2),
@@ -181,15 +205,16 @@ func blockProducts(t *suite.T) {
 				target.Slice(target.To, a).Named("a"),
 				target.Slice(target.To, b).Named("b"),
 				target.Slice(target.ToFrom, c).Named("c"),
-				target.Threads(target.Auto),
+				target.Var(target.ToFrom, order).Named("order"),
 			))
 		}
-//line tasks.go:100:1
+//line tasks.go:106:1
 	}
 	//omp:taskwait
-//line tasks.go:101:1
+//line tasks.go:107:1
 	omprt.Wait(&tasks_2)
-//line tasks.go:102:1
+//line tasks.go:108:1
+	suite.Equal(t, "the order of each block's tasks", orders, slices.Repeat([]int{123456}, len(orders)))
 	suite.Equal(t, "the product", cs, newMatrix(func(i, j int) (sum float32) {
 		for k := range blocks * side {
 			sum += left(i, k) * right(k, j)
@@ -199,29 +224,29 @@ func blockProducts(t *suite.T) {
 }
 
 func hostTasksAfterKernel(t *suite.T) {
-//line tasks.go:110:1
+//line tasks.go:117:1
 	var tasks_2 target.Group
 	defer omprt.Wait(&tasks_2)
-//line tasks.go:111:1
+//line tasks.go:118:1
 	digits := 0 // Each task appends its own.
 	//omp:target map(tofrom: digits) depend(out: digits) nowait
 	{
-//line tasks.go:112:1
+//line tasks.go:119:1
 		device := ompSite_tasks_2.Default()
 		type kernelParams struct {
 			digits *int
 		}
-//line tasks.go:112:1
-		kernel := omprt.Kernel(&ompSite_tasks_2, "kernels.hostTasksAfterKernel_l112", func(thread_2 *target.Thread, params *kernelParams) {
+//line tasks.go:119:1
+		kernel := omprt.Kernel(&ompSite_tasks_2, "kernels.hostTasksAfterKernel_l119", func(thread_2 *target.Thread, params *kernelParams) {
 			digits := params.digits
 
-//line tasks.go:113:1
+//line tasks.go:120:1
 			if linger() != 0 {
 				(*digits) = 10*(*digits) + 1
 			}
 		})
 
-//line tasks.go:112:1
+//line tasks.go:119:1
 		omprt.Check(kernel.Launch(
 			device,
 			kernelParams{
@@ -233,29 +258,29 @@ func hostTasksAfterKernel(t *suite.T) {
 			target.Var(target.ToFrom, &digits).Named("digits"),
 		))
 	}
-//line tasks.go:116:1
+//line tasks.go:123:1
 	//omp:target if(false) map(tofrom: digits) depend(inout: digits) nowait
 	{
-//line tasks.go:116:1
+//line tasks.go:123:1
 		device, offload := omprt.Host(), omprt.Bool(false)
 		if offload {
-//line tasks.go:116:1
+//line tasks.go:123:1
 			device = ompSite_tasks_3.Default()
 		}
 		type kernelParams struct {
 			digits *int
 		}
-//line tasks.go:116:1
-		kernel := omprt.Kernel(&ompSite_tasks_3, "kernels.hostTasksAfterKernel_l116", func(thread_2 *target.Thread, params *kernelParams) {
+//line tasks.go:123:1
+		kernel := omprt.Kernel(&ompSite_tasks_3, "kernels.hostTasksAfterKernel_l123", func(thread_2 *target.Thread, params *kernelParams) {
 			digits := params.digits
 
-//line tasks.go:117:1
+//line tasks.go:124:1
 			if linger() != 0 && thread_2.Device().IsHost() {
 				(*digits) = 10*(*digits) + 2
 			}
 		})
 
-//line tasks.go:116:1
+//line tasks.go:123:1
 		omprt.Check(kernel.Launch(
 			device,
 			kernelParams{
@@ -268,29 +293,29 @@ func hostTasksAfterKernel(t *suite.T) {
 			target.Var(target.ToFrom, &digits).Named("digits"),
 		))
 	}
-//line tasks.go:120:1
+//line tasks.go:127:1
 	//omp:target if(false) map(tofrom: digits) depend(inout: digits) nowait
 	{
-//line tasks.go:120:1
+//line tasks.go:127:1
 		device, offload := omprt.Host(), omprt.Bool(false)
 		if offload {
-//line tasks.go:120:1
+//line tasks.go:127:1
 			device = ompSite_tasks_5.Default()
 		}
 		type kernelParams struct {
 			digits *int
 		}
-//line tasks.go:120:1
-		kernel := omprt.Kernel(&ompSite_tasks_5, "kernels.hostTasksAfterKernel_l120", func(thread_2 *target.Thread, params *kernelParams) {
+//line tasks.go:127:1
+		kernel := omprt.Kernel(&ompSite_tasks_5, "kernels.hostTasksAfterKernel_l127", func(thread_2 *target.Thread, params *kernelParams) {
 			digits := params.digits
 
-//line tasks.go:121:1
+//line tasks.go:128:1
 			if thread_2.Device().IsHost() {
 				(*digits) = 10*(*digits) + 3
 			}
 		})
 
-//line tasks.go:120:1
+//line tasks.go:127:1
 		omprt.Check(kernel.Launch(
 			device,
 			kernelParams{
@@ -303,11 +328,11 @@ func hostTasksAfterKernel(t *suite.T) {
 			target.Var(target.ToFrom, &digits).Named("digits"),
 		))
 	}
-//line tasks.go:124:1
+//line tasks.go:131:1
 	//omp:taskwait
-//line tasks.go:124:1
+//line tasks.go:131:1
 	omprt.Wait(&tasks_2)
-//line tasks.go:125:1
+//line tasks.go:132:1
 	suite.Equal(t, "the order of the tasks", digits, 123)
 }
 
@@ -315,18 +340,18 @@ func chainOfConstructs(t *suite.T) {
 	a, b := suite.Iota[int32](1024), suite.Iota[int32](1024)
 	var wg sync.WaitGroup
 	wg.Go(func() {
-//line tasks.go:131:1
+//line tasks.go:138:1
 		var tasks_2 target.Group
 		defer omprt.Wait(&tasks_2)
 		// Its return waits for its tasks.
 		//
-//line tasks.go:131:1
+//line tasks.go:138:1
 		//omp:target enter data map(to: a, b) depend(out: a[0]) nowait
 		{
-//line tasks.go:132:1
+//line tasks.go:139:1
 			device := ompSite_tasks_6.Default()
 
-//line tasks.go:132:1
+//line tasks.go:139:1
 			omprt.Check(device.Enter(
 				ompSite_tasks_6.At(),
 				target.NoWait(&tasks_2),
@@ -335,21 +360,21 @@ func chainOfConstructs(t *suite.T) {
 				target.Slice(target.To, b).Named("b"),
 			))
 		}
-//line tasks.go:133:1
+//line tasks.go:140:1
 		//omp:target map(a, b) depend(out: a[0]) nowait
 		{
-//line tasks.go:133:1
+//line tasks.go:140:1
 			device := ompSite_tasks_9.Default()
 			type kernelParams struct {
 				a []int32
 				b []int32
 			}
-//line tasks.go:133:1
-			kernel := omprt.Kernel(&ompSite_tasks_9, "kernels.chainOfConstructs_l133", func(thread_2 *target.Thread, params *kernelParams) {
+//line tasks.go:140:1
+			kernel := omprt.Kernel(&ompSite_tasks_9, "kernels.chainOfConstructs_l140", func(thread_2 *target.Thread, params *kernelParams) {
 				a := params.a
 				b := params.b
 
-//line tasks.go:134:1
+//line tasks.go:141:1
 				if linger() != 0 {
 					for i := range a {
 						a[i], b[i] = a[i]+1, b[i]+2
@@ -357,7 +382,7 @@ func chainOfConstructs(t *suite.T) {
 				}
 			})
 
-//line tasks.go:133:1
+//line tasks.go:140:1
 			omprt.Check(kernel.Launch(
 				device,
 				kernelParams{
@@ -371,27 +396,27 @@ func chainOfConstructs(t *suite.T) {
 				target.Slice(target.ToFrom, b).Named("b"),
 			))
 		}
-//line tasks.go:139:1
+//line tasks.go:146:1
 		//omp:target teams num_teams(1) map(a, b) depend(out: a[0]) nowait
 		{
-//line tasks.go:139:1
+//line tasks.go:146:1
 			device := ompSite_tasks_10.Default()
 			type kernelParams struct {
 				a []int32
 				b []int32
 			}
-//line tasks.go:139:1
-			kernel := omprt.Kernel(&ompSite_tasks_10, "kernels.chainOfConstructs_l139", func(thread_2 *target.Thread, params *kernelParams) {
+//line tasks.go:146:1
+			kernel := omprt.Kernel(&ompSite_tasks_10, "kernels.chainOfConstructs_l146", func(thread_2 *target.Thread, params *kernelParams) {
 				a := params.a
 				b := params.b
 
-//line tasks.go:140:1
+//line tasks.go:147:1
 				for i := range a {
 					a[i], b[i] = 3*a[i], 5*b[i]
 				}
 			})
 
-//line tasks.go:139:1
+//line tasks.go:146:1
 			omprt.Check(kernel.Launch(
 				device,
 				kernelParams{
@@ -406,13 +431,13 @@ func chainOfConstructs(t *suite.T) {
 				target.Teams(1),
 			))
 		}
-//line tasks.go:143:1
+//line tasks.go:150:1
 		//omp:target update from(a) depend(out: a[0]) nowait
 		{
-//line tasks.go:143:1
+//line tasks.go:150:1
 			device := ompSite_tasks_7.Default()
 
-//line tasks.go:143:1
+//line tasks.go:150:1
 			omprt.Check(device.Update(
 				ompSite_tasks_7.At(),
 				target.NoWait(&tasks_2),
@@ -420,13 +445,13 @@ func chainOfConstructs(t *suite.T) {
 				target.Slice(target.From, a).Named("a"),
 			))
 		}
-//line tasks.go:144:1
+//line tasks.go:151:1
 		//omp:target exit data map(release: a) map(from: b) depend(out: a[0]) nowait
 		{
-//line tasks.go:144:1
+//line tasks.go:151:1
 			device := ompSite_tasks_8.Default()
 
-//line tasks.go:144:1
+//line tasks.go:151:1
 			omprt.Check(device.Exit(
 				ompSite_tasks_8.At(),
 				target.NoWait(&tasks_2),
@@ -435,7 +460,7 @@ func chainOfConstructs(t *suite.T) {
 				target.Slice(target.From, b).Named("b"),
 			))
 		}
-//line tasks.go:145:1
+//line tasks.go:152:1
 	})
 	wg.Wait()
 	suite.Equal(t, "a, which the update copied", a, suite.Make(len(a), func(i int) int32 { return 3 * int32(i+1) }))
@@ -445,25 +470,25 @@ func chainOfConstructs(t *suite.T) {
 }
 
 func blockingAfterTask(t *suite.T) {
-//line tasks.go:153:1
+//line tasks.go:160:1
 	var tasks_2 target.Group
 	defer omprt.Wait(&tasks_2)
-//line tasks.go:154:1
+//line tasks.go:161:1
 	x, sum := suite.Iota[int](1024), 0
 	//omp:target map(tofrom: sum) map(to: x) depend(inout: x[0]) nowait
 	{
-//line tasks.go:155:1
+//line tasks.go:162:1
 		device := ompSite_tasks_11.Default()
 		type kernelParams struct {
 			x   []int
 			sum *int
 		}
-//line tasks.go:155:1
-		kernel := omprt.Kernel(&ompSite_tasks_11, "kernels.blockingAfterTask_l155", func(thread_2 *target.Thread, params *kernelParams) {
+//line tasks.go:162:1
+		kernel := omprt.Kernel(&ompSite_tasks_11, "kernels.blockingAfterTask_l162", func(thread_2 *target.Thread, params *kernelParams) {
 			x := params.x
 			sum := params.sum
 
-//line tasks.go:156:1
+//line tasks.go:163:1
 			if linger() != 0 {
 				for _, v := range x {
 					(*sum) += v
@@ -471,7 +496,7 @@ func blockingAfterTask(t *suite.T) {
 			}
 		})
 
-//line tasks.go:155:1
+//line tasks.go:162:1
 		omprt.Check(kernel.Launch(
 			device,
 			kernelParams{
@@ -485,24 +510,24 @@ func blockingAfterTask(t *suite.T) {
 			target.Slice(target.To, x).Named("x"),
 		))
 	}
-//line tasks.go:161:1
+//line tasks.go:168:1
 	//omp:target map(tofrom: sum) map(to: x) depend(inout: x[0])
 	{
-//line tasks.go:161:1
+//line tasks.go:168:1
 		device := ompSite_tasks_12.Default()
 
-//line tasks.go:161:1
+//line tasks.go:168:1
 		omprt.Wait(&tasks_2, target.Depend(target.InOut, x[0:(0)+1]))
 		type kernelParams struct {
 			sum *int
 			x   []int
 		}
-//line tasks.go:161:1
-		kernel := omprt.Kernel(&ompSite_tasks_12, "kernels.blockingAfterTask_l161", func(thread_2 *target.Thread, params *kernelParams) {
+//line tasks.go:168:1
+		kernel := omprt.Kernel(&ompSite_tasks_12, "kernels.blockingAfterTask_l168", func(thread_2 *target.Thread, params *kernelParams) {
 			sum := params.sum
 			x := params.x
 
-//line tasks.go:162:1
+//line tasks.go:169:1
 			{
 				(*sum) *= 2
 				for _, v := range x {
@@ -511,7 +536,7 @@ func blockingAfterTask(t *suite.T) {
 			}
 		})
 
-//line tasks.go:161:1
+//line tasks.go:168:1
 		omprt.Check(kernel.Launch(
 			device,
 			kernelParams{
@@ -523,77 +548,77 @@ func blockingAfterTask(t *suite.T) {
 			target.Slice(target.To, x).Named("x"),
 		))
 	}
-//line tasks.go:168:1
+//line tasks.go:175:1
 	suite.Equal(t, "the sum, with no taskwait", sum, 3*1023*512)
 }
 
 func tasksOfGoroutines(t *suite.T) {
-//line tasks.go:171:1
+//line tasks.go:178:1
 	var regions [1]target.Region
 	defer omprt.End(regions[0:])
-//line tasks.go:172:1
+//line tasks.go:179:1
 	const tasks, iterations = 2, 182
 	var counter float32
 	//omp:target data map(tofrom: counter)
 	{
-//line tasks.go:174:1
+//line tasks.go:181:1
 		device := ompSite_tasks_13.Default()
 
-//line tasks.go:174:1
+//line tasks.go:181:1
 		regions[0] = omprt.Begin(device.Data(
 			ompSite_tasks_13.At(),
 			target.Var(target.ToFrom, &counter).Named("counter"),
 		))
 
-//line tasks.go:175:1
+//line tasks.go:182:1
 		{
 			var wg sync.WaitGroup
 			for range tasks {
 				wg.Go(func() {
-//line tasks.go:178:1
+//line tasks.go:185:1
 					var tasks_2 target.Group
 					defer omprt.Wait(&tasks_2)
-//line tasks.go:179:1
+//line tasks.go:186:1
 					//omp:target teams distribute parallel for map(tofrom: counter) nowait
 					{
-//line tasks.go:179:1
+//line tasks.go:186:1
 						device := ompSite_tasks_14.Default()
 						type kernelParams struct {
 							counter *float32
 						}
-//line tasks.go:179:1
-						kernel := omprt.Kernel(&ompSite_tasks_14, "kernels.tasksOfGoroutines_l179", func(thread_2 *target.Thread, params *kernelParams) {
+//line tasks.go:186:1
+						kernel := omprt.Kernel(&ompSite_tasks_14, "kernels.tasksOfGoroutines_l186", func(thread_2 *target.Thread, params *kernelParams) {
 							counter := params.counter
 
-//line tasks.go:180:1
+//line tasks.go:187:1
 							count0 := omprt.Times(iterations)
 							lo, hi := thread_2.Distribute(count0)
 							lo, hi = thread_2.For(lo, hi)
 							for k_2 := lo; k_2 < hi; k_2++ {
 
-//line tasks.go:180:1
+//line tasks.go:187:1
 								{
 									//omp:atomic update
 									{
-//line tasks.go:182:1
+//line tasks.go:189:1
 										cell := counter
 										for {
-//line tasks.go:182:1
+//line tasks.go:189:1
 											old := omprt.Load(cell)
 											value_2 := old
-//line tasks.go:182:1
+//line tasks.go:189:1
 											value_2 = value_2 + 1
 											if omprt.Swap(cell, old, value_2) {
 												break
 											}
 										}
 									}
-//line tasks.go:183:1
+//line tasks.go:190:1
 								}
 							}
 						})
 
-//line tasks.go:179:1
+//line tasks.go:186:1
 						omprt.Check(kernel.Launch(
 							device,
 							kernelParams{
@@ -605,48 +630,48 @@ func tasksOfGoroutines(t *suite.T) {
 							target.Loop(omprt.Times(iterations)),
 						))
 					}
-//line tasks.go:184:1
+//line tasks.go:191:1
 				})
 			}
 			wg.Wait()
 			suite.Equal(t, "the host's counter inside the region", counter, 0)
 		}
 
-//line tasks.go:174:1
+//line tasks.go:181:1
 		omprt.End(regions[0:])
 	}
-//line tasks.go:189:1
+//line tasks.go:196:1
 	suite.Equal(t, "the counter", counter, tasks*iterations)
 }
 
 var _ = omprt.CheckFormat(1, "tasks.go")
 
-var ompSite_tasks_0 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 62, Column: 2}}
+var ompSite_tasks_0 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 63, Column: 2}}
 
-var ompSite_tasks_1 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 92, Column: 3}}
+var ompSite_tasks_1 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 94, Column: 3}}
 
-var ompSite_tasks_2 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 112, Column: 2}}
+var ompSite_tasks_2 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 119, Column: 2}}
 
-var ompSite_tasks_3 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 116, Column: 2}}
+var ompSite_tasks_3 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 123, Column: 2}}
 
 var _ = target.IsInitialDevice
 
-var ompSite_tasks_5 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 120, Column: 2}}
+var ompSite_tasks_5 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 127, Column: 2}}
 
-var ompSite_tasks_6 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 132, Column: 3}}
+var ompSite_tasks_6 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 139, Column: 3}}
 
-var ompSite_tasks_7 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 143, Column: 3}}
+var ompSite_tasks_7 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 150, Column: 3}}
 
-var ompSite_tasks_8 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 144, Column: 3}}
+var ompSite_tasks_8 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 151, Column: 3}}
 
-var ompSite_tasks_9 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 133, Column: 3}}
+var ompSite_tasks_9 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 140, Column: 3}}
 
-var ompSite_tasks_10 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 139, Column: 3}}
+var ompSite_tasks_10 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 146, Column: 3}}
 
-var ompSite_tasks_11 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 155, Column: 2}}
+var ompSite_tasks_11 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 162, Column: 2}}
 
-var ompSite_tasks_12 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 161, Column: 2}}
+var ompSite_tasks_12 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 168, Column: 2}}
 
-var ompSite_tasks_13 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 174, Column: 2}}
+var ompSite_tasks_13 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 181, Column: 2}}
 
-var ompSite_tasks_14 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 179, Column: 5}}
+var ompSite_tasks_14 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 186, Column: 5}}

@@ -712,7 +712,7 @@ var ompMapper_inward_series = omprt.NewMapper[series]()
 var ompReady = ompMapper_inward_series.Define(func(s *series, parts *target_2.Parts) {
 //line fields.go:75:1
 	parts.Map(
-		target_2.Var(target_2.To, &(*s)).Named("s"),
+		target_2.Var(target_2.To, s).Named("s"),
 		target_2.Var(target_2.To, &(*s).used).Named("s.used"),
 		target_2.Section(target_2.To, (*s).values[:], 0, (*s).used).Named("s.values[0:s.used]"),
 	)
