@@ -1,0 +1,118 @@
+// Package device is the runtime that compiled kernels carry with them, and the memory
+// that they share with the host's.
+//
+// The kernel compiler reads this package as source, and compiles it into every kernel.
+// Go compiles it too, for the types in this file; nothing else here may be called on the
+// host. Images are stored, so those types are a format: see [code.Format].
+//
+// A kernel has two forms. On a GPU every thread of the launch is a hardware thread. Native
+// code runs one thread in each call, and asks the host for what involves others.
+package device
+
+import "unsafe"
+
+// A Launch is the start of a kernel's arguments. A [Variable] follows for each of its
+// form's Variables, then a pointer to a word for each of its Locks (on a GPU only), and
+// then the parameters (on a GPU, unless the form has ParamsInMemory).
+type Launch struct {
+	// Params are the parameters, in native code and with ParamsInMemory.
+	Params unsafe.Pointer
+	// Device is the device's number, and ThreadLimit omp_get_thread_limit.
+	Device, ThreadLimit int32
+
+	// The rest is for GPUs.
+
+	// Threads is how many of a team's threads start the body: all, or in a form that
+	// Forks one. AutoThreads is how many a parallel region gets that names no number.
+	Threads, AutoThreads int32
+	// State is device memory that no other running kernel has. It starts as zeros, and a
+	// kernel that does not fail leaves it fit for the next.
+	State *State
+	// Leader is the State of a kernel that has ended, or nil. If that has failed, this one
+	// does nothing, and fails without a Fault.
+	Leader *State
+	// Fault is host memory that the device can write.
+	Fault *Fault
+	// Arena is device memory, ArenaSize bytes for each thread of each team. Both are
+	// multiples of 16.
+	Arena     unsafe.Pointer
+	ArenaSize uintptr
+}
+
+// A Variable says where a package variable lies on the device. Data is nil if it is not
+// there. For a slice with a link clause, Data and Len are those of its elements.
+type Variable struct {
+	Data unsafe.Pointer
+	Len  int
+}
+
+// A State is what the teams of one launch know of each other.
+type State struct {
+	Failed  uint32
+	arrived [maxResults]uint32         // how many teams have handed each result in
+	last    [maxResults]unsafe.Pointer // the value of each that is lastprivate
+}
+
+const maxResults = 63
+
+// A Fault is the first panic of a launch.
+type Fault struct {
+	// Site is 1 more than an index into the form's Faults, or 0 if there was no panic.
+	Site uint64
+	// Args are the bits of the values that the site lists. For a string that is its length,
+	// and its first bytes follow those of earlier strings in Text, as far as there is room.
+	Args [8]uint64
+	Text [184]byte
+}
+
+// TeamMemory returns the bytes of dynamic shared memory that a form which Meets needs.
+func TeamMemory(threads int) uintptr { return unsafe.Sizeof(team{}) + slotSize*uintptr(threads) }
+
+// A Host is one thread of a native kernel. The symbols of the form are C functions of a
+// *Launch and a *Host. The host sets all but LogSize and Fault before each call, and
+// those to zero. The memory does not move during the call.
+type Host struct {
+	// Ask is a C function of the Host, a [Request] and two words, which returns a word.
+	Ask uintptr
+	// Handle is for Ask to find the thread by.
+	Handle uintptr
+
+	Team, Teams, Thread, Threads int
+
+	// The Jobs symbol runs the thread in the region that a Parallel request has named, or
+	// if Region is nil combines the ResultsSize bytes of Results.
+	Region      unsafe.Pointer
+	Results     unsafe.Pointer
+	ResultsSize uintptr
+
+	// Log is where the thread puts the results of its reductions. Whenever it asks or
+	// returns, the host takes the first LogSize bytes away and sets LogSize to 0. It has them
+	// combined when [target.Reduce] would. They need an alignment of 8, and may be concatenated.
+	Log             unsafe.Pointer
+	LogSize, LogCap uintptr
+
+	Fault Fault
+}
+
+// A Request is what a native thread asks of the host. Unless it says otherwise the answer
+// is 0, or not 0 if another thread has panicked: the thread then returns at once.
+type Request uintptr
+
+const (
+	// Barrier and Combine are the methods of [target.Thread].
+	Barrier Request = iota
+	Combine
+	// Parallel takes a number of threads, and the Region for each of them.
+	Parallel
+	// Lock and Unlock take an index into the form's Locks. The host unlocks what a thread
+	// still holds when it returns.
+	Lock
+	Unlock
+	// Allocate takes a size, and answers with as many zero bytes, aligned to 16, or with 0 if
+	// there are none. Release takes the number of allocations to keep, oldest first. The rest
+	// go when the thread returns.
+	Allocate
+	Release
+	// GrowLog takes a size, and makes LogCap at least that.
+	GrowLog
+)

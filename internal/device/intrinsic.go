@@ -1,0 +1,81 @@
+package device
+
+import "unsafe"
+
+// The compiler replaces each call of the functions in this file.
+
+func intrinsic[T any]() T { panic("package device only runs in compiled kernels") }
+
+// These are constants.
+func onGPU() bool { return intrinsic[bool]() }
+func forks() bool { return intrinsic[bool]() } // the kernel has a parallel region
+func lanes() int  { return intrinsic[int]() }  // how many threads one native call runs in lockstep
+
+func spare() bool { return intrinsic[bool]() } // this is the code for what lanes leave undone
+
+// giveUp ends the lanes before they have done anything, and runs the spare code.
+func giveUp() { intrinsic[int]() }
+
+// lane tells those threads apart, from 0.
+func lane() int { return intrinsic[int]() }
+
+// identified says that the program tells its threads apart, so they cannot be lanes.
+func identified() { intrinsic[int]() }
+
+// forking says that a region asks for n threads.
+func forking(n int) { intrinsic[int]() }
+
+// unsupported makes it an error to compile a kernel that may get there.
+func unsupported(what string) { intrinsic[int]() }
+
+// leave ends the thread, after another's panic.
+func leave() { intrinsic[int]() }
+
+// The arguments.
+func launch() *Launch              { return intrinsic[*Launch]() }
+func params() unsafe.Pointer       { return intrinsic[unsafe.Pointer]() }
+func lockIndex(name string) int    { return intrinsic[int]() } // name is a constant
+func lockWord(name string) *uint32 { return intrinsic[*uint32]() }
+
+// variable returns the Variable for p, which is the address of a package variable.
+func variable(p unsafe.Pointer, linkedSlice bool) (data unsafe.Pointer, n int) {
+	return intrinsic[unsafe.Pointer](), 0
+}
+
+// For native code.
+func host() *Host                         { return intrinsic[*Host]() }
+func ask(r Request, a, b uintptr) uintptr { return intrinsic[uintptr]() }
+
+// For GPUs.
+func hardwareThread() int  { return intrinsic[int]() }
+func hardwareThreads() int { return intrinsic[int]() }
+func hardwareTeam() int    { return intrinsic[int]() }
+func hardwareTeams() int   { return intrinsic[int]() }
+func teamMemory() *team    { return intrinsic[*team]() }
+
+// fence orders the thread's accesses to memory, as the whole device sees them.
+func fence() { intrinsic[int]() }
+
+// frame gives the kernel's variables the memory at base if other threads must reach them,
+// and returns how much they take.
+func frame(base unsafe.Pointer) uintptr { return intrinsic[uintptr]() }
+
+// reserve says that the thread takes size bytes of its arena, so that the host provides them.
+func reserve(size uintptr) { intrinsic[int]() }
+
+// meet waits until every thread of the team has called it or ended, and returns the union
+// of their news. The team ends instead if none is alive, or if one has panicked.
+//
+// A GPU's own barrier must be reached by all threads at one place in the code. So the
+// compiler makes the kernel a coroutine, which each meet suspends, in a loop with the
+// only barrier. Threads may then meet from anywhere, and one that has ended strands nobody.
+func meet(n news) news { return intrinsic[news]() }
+
+// swap is an atomic compare-and-swap of 4 or 8 bytes, load an atomic load and add an
+// atomic addition that returns the old value. All are sequentially consistent.
+func swap[T uint32 | uint64](p *T, old, next T) bool { return intrinsic[bool]() }
+func load[T uint32 | uint64](p *T) T                 { return intrinsic[T]() }
+func add[T uint32 | uint64](p *T, delta T) T         { return intrinsic[T]() }
+
+// checkNotNil panics as Go would at *p. The compiler checks nothing else in this package.
+func checkNotNil(p unsafe.Pointer) { intrinsic[int]() }

@@ -1,0 +1,173 @@
+package device
+
+import "unsafe"
+
+// A Scope says whose results are combined. All those threads hand theirs in together.
+type Scope uint8
+
+const (
+	OfTeam   Scope = iota // the threads of the innermost region
+	OfLaunch              // all threads of all teams, as the last that they do
+)
+
+// Reduce combines the threads' values into *dst, in an order that only the launch size decides.
+func Reduce[T any](t *Thread, s Scope, dst *T, v T, op func(a, b T) T) {
+	switch {
+	case !onGPU():
+		*(*T)(log(fold[T], op, dst, 1)) = v
+		return
+	case unsafe.Sizeof(v) > slotSize:
+		ReduceSlice(t, s, unsafe.Slice(dst, 1), unsafe.Slice(&v, 1), 1, op)
+		return
+	}
+	v = tree(t, v, t.number, op)
+	if s == OfLaunch && t.teams > 1 {
+		mine := &take[T](t, 1, 1)[0]
+		if t.num == 0 {
+			*mine = v
+		}
+		if !t.arrive() {
+			return
+		}
+		for team := t.num; team < t.teams; team += t.number {
+			if theirs := *ofTeam(t, mine, team); team == t.num {
+				v = theirs
+			} else {
+				v = op(v, theirs)
+			}
+		}
+		v = tree(t, v, min(t.number, t.teams), op)
+	}
+	if t.num == 0 {
+		*dst = op(*dst, v)
+	}
+}
+
+// tree returns to thread 0 the combination of the first n threads' values. It works through
+// team memory, so the width of a wave does not matter.
+func tree[T any](t *Thread, v T, n int, op func(a, b T) T) T {
+	const fan = 8 // Barriers cost more than a few steps in a row.
+	for n > 1 {
+		left := (n + fan - 1) / fan
+		*slot[T](t.num) = v
+		t.Barrier()
+		for i := t.num + left; t.num < left && i < n; i += left {
+			v = op(v, *slot[T](i))
+		}
+		t.Barrier()
+		n = left
+	}
+	return v
+}
+
+// ofTeam returns what thread 0 of a team has in its arena where this thread has *mine.
+// The threads that start a kernel take the same memory in the same order.
+func ofTeam[T any](t *Thread, mine *T, team int) *T {
+	return (*T)(unsafe.Add(t.arena(team, 0), uintptr(unsafe.Pointer(mine))-uintptr(t.arena(t.team, t.num))))
+}
+
+// arrive reports whether the team is the last to hand a result in. It then sees all that
+// the others have written.
+func (t *Thread) arrive() bool {
+	if t.own.results >= maxResults {
+		unsupported("so many reductions on one directive")
+	}
+	count := &launch().State.arrived[t.own.results]
+	t.own.results++
+	fence()
+	t.Barrier()
+	isLast := t.num == 0 && add(count, 1) == uint32(t.teams-1)
+	if isLast {
+		swap(count, uint32(t.teams), 0)
+	}
+	if t.number > 1 {
+		if t.num == 0 {
+			teamMemory().isLast = isLast
+		}
+		t.Barrier()
+		isLast = teamMemory().isLast
+	}
+	fence()
+	return isLast
+}
+
+// ReduceSlice is Reduce for each element. part has at most room of them.
+func ReduceSlice[T any](t *Thread, s Scope, dst, part []T, room int, op func(a, b T) T) {
+	if len(dst) == 0 {
+		return
+	}
+	if !onGPU() {
+		copy(unsafe.Slice((*T)(log(fold[T], op, &dst[0], len(dst))), len(dst)), part)
+		return
+	}
+	mark, mine := t.Mark(), take[T](t, len(dst), room)
+	copy(mine, part)
+	total := mine
+	if t.number > 1 { // Each thread combines some of the elements of all.
+		*slot[*T](t.num) = &mine[0]
+		t.Barrier()
+		total = unsafe.Slice(*slot[*T](0), len(dst))
+		for i := t.num; i < len(dst); i += t.number {
+			for thread := 1; thread < t.number; thread++ {
+				total[i] = op(total[i], unsafe.Slice(*slot[*T](thread), len(dst))[i])
+			}
+		}
+		t.Barrier()
+	}
+	if s == OfTeam {
+		for i := t.num; i < len(dst); i += t.number {
+			dst[i] = op(dst[i], total[i])
+		}
+		t.Barrier()
+		t.Release(mark)
+	} else if t.arrive() {
+		for i := t.num; i < len(dst); i += t.number {
+			for team := range t.teams {
+				dst[i] = op(dst[i], *ofTeam(t, &mine[i], team))
+			}
+		}
+	}
+}
+
+// Last is lastprivate: *dst gets the value of the thread that ran the last iteration, once
+// the others no longer need the original.
+func Last[T any](t *Thread, s Scope, dst *T, v T, ran bool) {
+	switch {
+	case !onGPU():
+		if ran {
+			*(*T)(log(fold[T], later[T], dst, 1)) = v
+		}
+	case s == OfTeam:
+		if t.Barrier(); ran {
+			*dst = v
+		}
+	default:
+		LastSlice(t, s, unsafe.Slice(dst, 1), unsafe.Slice(&v, 1), 1, ran)
+	}
+}
+
+// LastSlice is Last for each element. part has at most room of them.
+func LastSlice[T any](t *Thread, s Scope, dst, part []T, room int, ran bool) {
+	switch {
+	case !onGPU():
+		if ran {
+			ReduceSlice(t, s, dst, part, room, later[T])
+		}
+	case s == OfTeam:
+		if t.Barrier(); ran {
+			copy(dst, part)
+		}
+	default:
+		mine, last := take[T](t, len(dst), room), &launch().State.last[t.own.results%maxResults]
+		if ran {
+			copy(mine, part)
+			*last = unsafe.Pointer(unsafe.SliceData(mine))
+		}
+		if t.arrive() && t.num == 0 && *last != nil {
+			copy(dst, unsafe.Slice((*T)(*last), len(dst)))
+			*last = nil
+		}
+	}
+}
+
+func later[T any](_, b T) T { return b }
