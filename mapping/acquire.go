@@ -54,7 +54,7 @@ func (c *Construct) acquireInOrder(g *guard) error {
 	// An implicit clause makes do with the part of it that was there before, whatever
 	// else it overlaps.
 	for i := 0; c.types&Implicit != 0 && i < c.clauses; i++ {
-		if it := &c.items[i]; it.Type&(Implicit|Present|Text) == Implicit && it.claim == noClaim && makes(it) {
+		if it := &c.items[i]; it.Type&(Implicit|Text) == Implicit && it.claim == noClaim && makes(it) {
 			if e := g.findReady(&it.Clause, c); e != nil && !it.avoids(e) {
 				c.count(itemID(i), e)
 			}
@@ -154,7 +154,7 @@ func (c *Construct) acquireOther(g *guard, id itemID) error {
 // join counts an item on an entry that it overlaps, whose home is locked.
 func (c *Construct) join(id itemID, e *entry) error {
 	it := &c.items[id]
-	if it.Size != 0 && !e.contains(&it.Clause) && (it.Type&Implicit == 0 || it.Type&Present != 0) {
+	if it.Size != 0 && !e.contains(&it.Clause) && it.Type&Implicit == 0 {
 		return c.conflict(&it.Clause, e, overlapCause(it.Type))
 	}
 	if it.Type&declared != 0 && e.wanted() { // Another global may have reached it first.

@@ -68,7 +68,7 @@ func (c *Construct) checkPresent(g *guard) error {
 		switch e := g.findReady(&it.Clause, c); {
 		case e == nil && !c.unified:
 			return c.Fail(&it.Clause, ErrNotPresent)
-		case e != nil && it.Size != 0 && !e.contains(&it.Clause):
+		case e != nil && it.Size != 0 && it.Type&Implicit == 0 && !e.contains(&it.Clause):
 			return c.conflict(&it.Clause, e, overlapCause(it.Type))
 		}
 	}

@@ -86,7 +86,7 @@ func (m *modelTable) lookUp(clauses []modelClause) (uses []modelUse, absent []mo
 		e := m.find(c)
 		fits := e != nil && (c.empty() || e.contains(c.modelSpan))
 		switch {
-		case !fits && c.is(target.Present):
+		case !fits && (e == nil || !c.is(target.Implicit)) && c.is(target.Present):
 			causes = append(causes, target.ErrNotPresent)
 		case e == nil:
 			absent = append(absent, c)
@@ -103,7 +103,7 @@ func (m *modelTable) begin(clauses []modelClause) ([]modelUse, []error) {
 	uses, absent, causes := m.lookUp(ranges)
 	if slices.ContainsFunc(ranges, func(c modelClause) bool {
 		e := m.find(c)
-		return e != nil && !e.contains(c.modelSpan) && (!c.is(target.Implicit) || c.is(target.Present))
+		return e != nil && !e.contains(c.modelSpan) && !c.is(target.Implicit)
 	}) {
 		causes = append(causes, target.ErrOverlap)
 	}
