@@ -269,7 +269,7 @@ func (c *Construct) surround(e *entry, run []key) {
 		it := &c.items[k.item]
 		if e.base = min(e.base, it.Base); it.Type&Members != 0 {
 			if base := it.Base | maxAlignment; it.Layout == nil {
-				alignment = base & -base
+				alignment = max(alignment, base&-base)
 			} else {
 				begin, end, e.whole = min(begin, it.Base), max(end, it.Base+it.Layout.Size), true
 				alignment = maxAlignment

@@ -17,7 +17,7 @@ var rulesBits = map[string]target.MapType{
 	"alloc": 0, "release": 0, "to": 0x1, "from": 0x2, "tofrom": 0x3, "always": 0x4, "delete": 0x8, "private": 0x80,
 	"firstprivate": 0x81, "implicit": 0x200, "close": 0x400, "present": 0x1000, "hold": 0x2000,
 	"PTR_AND_OBJ": rulesPtrAndObj, "TARGET_PARAM": rulesTargetParam, "RETURN_PARAM": rulesReturnParam, "LITERAL": 0x100,
-	"ATTACH": rulesAttach, "FB_NULLIFY": 0x8000, "NON_CONTIG": rulesNonContig, "MEMBER_OF_1": 1 << 48, "MEMBER_OF_2": 2 << 48,
+	"ATTACH": rulesAttach, "FB_NULLIFY": 0x8000, "NON_CONTIG": rulesNonContig, "MEMBER_OF_1": 1 << 48, "MEMBER_OF_3": 3 << 48, "MEMBER_OF_2": 2 << 48,
 }
 
 const (
