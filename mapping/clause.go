@@ -70,6 +70,8 @@ type Attachment struct {
 	Size uintptr
 	// Pointee is the first mapped byte of what it points at.
 	Pointee unsafe.Pointer
+	// PointeeSize, if not 0, is how much of it must be present.
+	PointeeSize uintptr
 	// Slice says that Pointer is a Go slice, of which Len elements are mapped.
 	Slice bool
 	Len   int

@@ -212,7 +212,7 @@ type attachment struct {
 func (c *Construct) Attach(a Attachment) {
 	c.usedExtra = true
 	pointer := c.Add(&Clause{Begin: a.Pointer, Size: raw.Word, Type: glance})
-	pointee := c.Add(&Clause{Begin: a.Pointee, Type: glance})
+	pointee := c.Add(&Clause{Begin: a.Pointee, Size: a.PointeeSize, Type: glance})
 	c.attachments = append(c.attachments, attachment{a, itemID(pointer), itemID(pointee)})
 }
 

@@ -101,7 +101,7 @@ func (o *op) addRaw(args []Arg, outer *Arg) error {
 			}
 			if begins {
 				a.Device = rtl.Ptr(cl.Base)
-				o.construct.Attach(mapping.Attachment{Pointer: a.Base, Size: raw.Word, Pointee: a.Begin, Always: true, NilIfAbsent: true})
+				o.construct.Attach(mapping.Attachment{Pointer: a.Base, Size: raw.Word, Pointee: a.Begin, PointeeSize: a.Size, Always: true, NilIfAbsent: true})
 			}
 		}
 		if t>>memberShift == 0 && i+1 < len(args) && args[i+1].Type>>memberShift == MapType(i+1) {
