@@ -118,7 +118,7 @@ func (e *engine) newCopy(bufferSize uintptr) (*op, error) {
 func (e *engine) submitCopy(o *op, dst, src hsa.Place, size uintptr) error {
 	d := e.device
 	after := signalOf(o.deps[0])
-	o.size = size
+	o.dst, o.src, o.size = dst.Address, src.Address, size
 	d.mu.Unlock()
 	err := hsa.Copy(dst, src, size, after, o.signal)
 	d.mu.Lock()

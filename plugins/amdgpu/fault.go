@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/omptarget-go/omptarget/internal/raw"
 	"github.com/omptarget-go/omptarget/plugins/amdgpu/internal/hsa"
 )
 
@@ -143,6 +144,25 @@ func (e *engine) abandon() error {
 		d.unref(o)
 	}
 	return cmp.Or(e.stuck, lost())
+}
+
+// stuckOn reports whether a copy that will never run names a part of the range, which then
+// stays allocated or locked. The rest of a lost device's memory can be given back.
+func stuckOn(begin, size uintptr) bool {
+	if lost() == nil {
+		return false
+	}
+	watched.Lock()
+	devices := watched.devices
+	watched.Unlock()
+	return slices.ContainsFunc(devices, func(d *device) bool {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		return slices.ContainsFunc(d.ops, func(o *op) bool {
+			overlaps := func(p uintptr) bool { return p < begin+size && begin < p+o.size }
+			return o.size > 0 && (overlaps(o.dst) || overlaps(o.src) || o.host != nil && overlaps(raw.Address(o.host)))
+		})
+	})
 }
 
 // outwait reports whether a copy ends in many times the time that it should take.

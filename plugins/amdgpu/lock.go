@@ -26,6 +26,9 @@ func (d *device) FindPinned(host []byte) (rtl.PinnedRegion, bool, error) {
 type pinner struct{ *system }
 
 func (pinner) Lock(host []byte) (rtl.Ptr, error) {
+	if err := lost(); err != nil {
+		return 0, err
+	}
 	// Unlocking memory from a pool would take it away from the GPUs that have it.
 	switch info, err := hsa.Pointer(raw.Address(host)); {
 	case err != nil:
@@ -42,7 +45,12 @@ func (pinner) Lock(host []byte) (rtl.Ptr, error) {
 
 var errPoolMemory = errors.New("it comes from an HSA memory pool, and is not host memory that all GPUs may use")
 
-func (pinner) Unlock(host []byte) error { return hsa.Unlock(host) }
+func (pinner) Unlock(host []byte) error {
+	if stuckOn(raw.Address(host), uintptr(len(host))) {
+		return nil
+	}
+	return hsa.Unlock(host)
+}
 
 // FindPinned cannot see the application's locks where ROCr makes them through SVM. There
 // an unlock does nothing, so locking such memory again is harmless.

@@ -47,7 +47,10 @@ func (d *device) alloc(kind rtl.Kind, size uintptr) (uintptr, error) {
 	return p, nil
 }
 
-func (d *device) Free(kind rtl.Kind, p rtl.Ptr, _ uintptr) error {
+func (d *device) Free(kind rtl.Kind, p rtl.Ptr, size uintptr) error {
+	if stuckOn(uintptr(p), size) {
+		return nil
+	}
 	if kind == rtl.SharedMemory && d.system.svm {
 		return freeSVM(uintptr(p))
 	}

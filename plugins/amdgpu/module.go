@@ -21,7 +21,7 @@ const (
 	destructors  = "amdgcn.device.fini"
 )
 
-// dynamicStack is the stack of each thread, where recursion or calls through pointers keep
+// dynamicStack is added to the stack of each thread, where recursion or calls through pointers keep
 // the compiler from knowing the need.
 const dynamicStack = 16 << 10
 
@@ -169,7 +169,7 @@ func (m *module) Function(name string) (rtl.Function, error) {
 	f := &function{Kernel: k, device: m.device, module: m, object: ask(q, hsa.KernelObject.Of, s),
 		groupSize: ask(q, hsa.GroupSize.Of, s), privateSize: ask(q, hsa.PrivateSize.Of, s)}
 	if ask(q, hsa.DynamicStack.Of, s) {
-		f.privateSize = max(f.privateSize, dynamicStack)
+		f.privateSize = max(f.privateSize, f.privateSize+dynamicStack) // which may have overflowed
 	}
 	// The GPU goes by the descriptor, and the arguments are placed by the metadata.
 	f.kernargSize = uintptr(max(ask(q, hsa.KernargSize.Of, s), k.SegmentSize, k.SegmentAlign))

@@ -30,8 +30,8 @@ type op struct {
 	ring   *ring  // nil for a copy
 	kernel string // its name, for errors
 
-	size uintptr // of a copy
-	host []byte  // what it reads or writes, to keep that alive
+	dst, src, size uintptr // of a copy
+	host           []byte  // what it reads or writes, to keep that alive
 }
 
 func (d *device) addOp() error {

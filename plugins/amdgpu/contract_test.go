@@ -1,0 +1,98 @@
+package amdgpu_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"testing"
+
+	"github.com/omptarget-go/omptarget/conformance"
+	"github.com/omptarget-go/omptarget/envcfg"
+	"github.com/omptarget-go/omptarget/internal/standin"
+	"github.com/omptarget-go/omptarget/plugins/amdgpu"
+)
+
+func checkContract(t *testing.T, rocr standin.ROCr, set func(*envcfg.Config)) {
+	image := standin.AMDGCN(t, []byte(conformance.ProbeSource), arch, "-mcode-object-version=5")
+	on(t, withProbes(t, rocr), func(r *rig) {
+		set(&r.cfg)
+		r.ok(conformance.CheckPlugin(amdgpu.Provider(), r.cfg, image))
+	})
+}
+
+func TestContract(t *testing.T) {
+	for _, implementation := range standin.LockModes {
+		for _, mode := range []envcfg.LockMode{envcfg.LockOff, envcfg.LockOn, envcfg.LockMandatory} {
+			t.Run(fmt.Sprintf("%v/%v", implementation, mode), func(t *testing.T) {
+				checkContract(t, standin.ROCr{GPUs: 2, Lock: implementation, Seed: uint64(mode)}, func(c *envcfg.Config) { c.LockMapped = mode })
+			})
+		}
+	}
+	t.Run("old release", func(t *testing.T) {
+		checkContract(t, standin.ROCr{GPUs: 2, Old: true, NoPeers: true, Omit: []string{"hsa_amd_svm_attributes_set"}}, func(*envcfg.Config) {})
+	})
+	t.Run("least of everything", func(t *testing.T) {
+		checkContract(t, standin.ROCr{XNACK: true, Eager: true}, func(c *envcfg.Config) {
+			c.AMDGPUQueues, c.AMDGPUQueueSize, c.AMDGPUBusyTracking = 1, 1, false
+			c.AMDGPUSignals, c.AMDGPUBusyWait, c.AMDGPULockFrom = 0, 0, 0
+		})
+	})
+}
+
+func racing() bool {
+	info, _ := debug.ReadBuildInfo()
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+func TestConformanceCases(t *testing.T) {
+	standin.Env(t, standin.ROCr{}) // It skips before the build, where there is no stand-in.
+	program := filepath.Join(t.TempDir(), "ompconform")
+	build := exec.Command("go", "build", fmt.Sprint("-race=", racing()), "-o", program, "../../cmd/ompconform")
+	if out, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	for _, implementation := range standin.LockModes {
+		t.Run(fmt.Sprint(implementation), func(t *testing.T) {
+			file := filepath.Join(t.TempDir(), "report.json")
+			run := exec.Command(program, "-plugin", "amdgpu", "-lock", "all", "-json", file)
+			run.Env = append(os.Environ(), standin.Env(t, standin.ROCr{GPUs: 2, Lock: implementation})...)
+			out, err := run.CombinedOutput()
+			if err != nil {
+				t.Fatalf("%v\n%s", err, out)
+			}
+			var report struct {
+				Device struct{ Plugin string }
+				Passed int
+			}
+			text, _ := os.ReadFile(file) // No file is no JSON.
+			if err := json.Unmarshal(text, &report); err != nil || report.Device.Plugin != "amdgpu" || report.Passed == 0 {
+				t.Errorf("the report has %+v, %v", report, err)
+			}
+			t.Logf("%s", out)
+		})
+	}
+}
+
+// This is the test for a machine that has a card.
+func TestContractOnACard(t *testing.T) {
+	devices, why := amdgpu.Provider().New(envcfg.Load()).Devices()
+	if len(devices) == 0 {
+		t.Skipf("there is no AMD GPU: %v", why)
+	}
+	var probes [][]byte
+	for _, d := range devices {
+		t.Logf("%+v", d)
+		probes = append(probes, standin.AMDGCN(t, []byte(conformance.ProbeSource), d.Arch, "-mcode-object-version=5"))
+	}
+	for _, mode := range []envcfg.LockMode{envcfg.LockOff, envcfg.LockOn, envcfg.LockMandatory} {
+		cfg := envcfg.Load()
+		cfg.LockMapped = mode
+		if err := conformance.CheckPlugin(amdgpu.Provider(), cfg, probes...); err != nil {
+			t.Errorf("with the lock mode %v: %v", mode, err)
+		}
+	}
+}
