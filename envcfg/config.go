@@ -91,6 +91,10 @@ type Config struct {
 	// AMDGPUUseSVM (LIBOMPTARGET_AMDGPU_USE_SVM) takes shared memory from HSA's
 	// shared virtual memory where the driver supports it.
 	AMDGPUUseSVM bool
+
+	// CUDAStageFrom (OMPGO_CUDA_STAGING_THRESHOLD) is the size from which the
+	// CUDA plugin stages pageable memory itself. It may be [Unlimited].
+	CUDAStageFrom Bytes
 }
 
 // Default returns the configuration of an empty environment.

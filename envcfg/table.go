@@ -153,6 +153,17 @@ var variables = []variable{
 		},
 	},
 	{
+		name:    "OMPGO_CUDA_STAGING_THRESHOLD",
+		summary: "Size from which a copy of pageable memory goes through the plugin's staging buffers instead of the CUDA driver's",
+		allowed: allowedLimit,
+		field: &field[Bytes]{
+			in:      func(c *Config) *Bytes { return &c.CUDAStageFrom },
+			initial: mib,
+			parse:   parseLimit,
+			format:  formatLimit,
+		},
+	},
+	{
 		name:    "OMPGO_GENERIC_DEVICES",
 		summary: "Number of generic (CPU) devices",
 		allowed: "a number from 0 to 64",

@@ -81,6 +81,8 @@ var allCases = map[string]variableCases{
 	"LIBOMPTARGET_AMDGPU_TEAMS_PER_CU":            rangeCases("AMDGPUTeamsPerCU", 1, 1024),
 	"LIBOMPTARGET_AMDGPU_USE_SVM":                 boolCases("AMDGPUUseSVM"),
 
+	"OMPGO_CUDA_STAGING_THRESHOLD": limitCases("CUDAStageFrom"),
+
 	"LIBOMPTARGET_INFO": cases("Info",
 		map[string]envcfg.InfoFlags{
 			"0": 0, "1": envcfg.InfoArguments, "2": envcfg.InfoMappingExists, "4": envcfg.InfoDumpTable,
