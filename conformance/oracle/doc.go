@@ -7,8 +7,8 @@
 //	go test ./conformance/oracle -run TestProgram -program shrunken.txt
 //
 // Both runtimes live in a worker process, which the test watches, because LLVM aborts
-// on a failed construct. Where ours fails one it must have changed nothing, and for a
-// sample of those a worker is spent to see LLVM abort too.
+// on a failed construct. Where ours fails one it must have changed nothing, and a worker
+// is spent to see LLVM abort too: for a sample, and always if the table shows no reason.
 //
 // What is known of LLVM's state comes from its own dumps and traces. Where a row of
 // docs/departures.md applies, LLVM is given other arguments that mean to it what the

@@ -231,37 +231,6 @@ func (m *match) undoRestores(o op, before []byte) {
 	}
 }
 
-// refused notes a construct that has failed here. If the job says so LLVM gets it too,
-// which should be the end of the process.
-func (m *match) refused(o op, failure error) error {
-	cause := slices.IndexFunc(causes, func(c cause) bool { return errors.Is(failure, c.err) })
-	if cause < 0 {
-		return differ("failures", "only ours fails: %v", failure)
-	}
-	straddles := func(p part) bool {
-		t := m.tables[o.device]
-		return p.typ&(present|implicit) == present && t.meeting(p.span) != t.holding(p.span)
-	}
-	if m.setting.unified && o.verb == exit && slices.ContainsFunc(partsOf(o.args), straddles) && m.departs(unifiedPresent) {
-		return nil // LLVM fails such a range only at a beginning and in an update.
-	}
-	if m.job.Fatal && m.job.FatalStep == m.step || !m.departs(failures) {
-		m.tell(o)
-		return differ("failures", "only ours fails, with %q", causes[cause].err)
-	}
-	f := refusal{Step: m.step, Cause: cause, Shape: fmt.Sprint(o.verb.begins(), o.verb == update, cause, len(o.args) > 1)}
-	var types bits
-	for _, a := range o.args {
-		types |= a.typ & (present | implicit | closeBit | member | ptrAndObj)
-		if a.pieces != 0 {
-			types |= nonContig
-		}
-	}
-	f.Shape, f.Alone = fmt.Sprint(f.Shape, types), len(o.args) == 1 && !types.any(ptrAndObj)
-	m.Refusals = append(m.Refusals, f)
-	return nil
-}
-
 // compareAddresses checks the results of a construct that has begun, and that its new
 // structs are aligned alike.
 func (m *match) compareAddresses(o op, w wording, results []uintptr) error {

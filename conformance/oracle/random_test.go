@@ -35,7 +35,8 @@ var settings = []struct {
 	{setting{lock: "on", unified: true}, 1},
 }
 
-// operationsPerAbort sets how many failed constructs are confirmed. Each costs a process.
+// operationsPerAbort sets how many failed constructs are confirmed, the rarest shapes first.
+// Each costs a process.
 const operationsPerAbort = 600
 
 func newReferee(t *testing.T, s setting) *referee {
@@ -71,12 +72,17 @@ func (c *census) explore(t *testing.T, r *referee, series uint64, want int) {
 		o, err := r.run(job{Program: p.String()})
 		compared += c.operations.add(o.Operations)
 		c.departures.add(o.Departures)
-		if err == nil && o.Difference == nil && o.Refusals != nil && confirmed*operationsPerAbort < compared {
-			f := slices.MinFunc(o.Refusals, func(a, b refusal) int { return shapes[a.Shape] - shapes[b.Shape] })
-			o, err = r.confirm(p, f, "")
-			shapes[f.Shape]++
-			c.aborts[causes[f.Cause].err.Error()]++
-			confirmed++
+		sample := slices.DeleteFunc(slices.Clone(o.Refusals), func(f refusal) bool { return !f.Odd })
+		if len(sample) == 0 && len(o.Refusals) != 0 && confirmed*operationsPerAbort < compared {
+			sample = append(sample, slices.MinFunc(o.Refusals, func(a, b refusal) int { return shapes[a.Shape] - shapes[b.Shape] }))
+		}
+		for _, f := range sample {
+			if err == nil && o.Difference == nil {
+				o, err = r.confirm(p, f, "")
+				shapes[f.Shape]++
+				c.aborts[causes[f.Cause].err.Error()]++
+				confirmed++
+			}
 		}
 		if err != nil {
 			t.Fatalf("-seed %d, program %d: %v", *seed, n, err)

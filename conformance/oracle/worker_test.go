@@ -17,8 +17,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/omptarget-go/omptarget/target"
 )
 
 // A job is a program for a worker.
@@ -48,26 +46,6 @@ func (t tally[K]) add(more tally[K]) (sum int) {
 		t[k], sum = t[k]+n, sum+n
 	}
 	return sum
-}
-
-// A refusal is a construct that has failed here.
-type refusal struct {
-	Step  int
-	Cause int    // in causes
-	Alone bool   // it has one range, so LLVM must give the same cause
-	Shape string // the same for refusals that are much alike
-}
-
-// A cause is why a construct may fail, and how LLVM says that.
-type cause struct {
-	err     error
-	message string
-}
-
-var causes = []cause{
-	{target.ErrNotPresent, "modifier does not exist for host address"},
-	{target.ErrOverlap, "explicit extension not allowed"},
-	{target.ErrLockOverlap, "partial overlapping not allowed in locked buffers"},
 }
 
 // workerVariable names LLVM's library, and makes the test binary a worker.
