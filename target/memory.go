@@ -220,7 +220,8 @@ func Disassociate[T any](d *Device, host []T) error {
 }
 
 // Lock pins host until [Unlock], and returns it as the device addresses it:
-// llvm_omp_target_lock_mem. Locks nest, and one may lie inside another.
+// llvm_omp_target_lock_mem. Locks nest, and one may lie inside another. If host partly
+// overlaps another device's lock it may have no single address, and locked is nil.
 //
 //go:noinline
 func Lock[T any](d *Device, host []T) (locked []T, err error) {
@@ -230,6 +231,7 @@ func Lock[T any](d *Device, host []T) (locked []T, err error) {
 		switch {
 		case err != nil:
 			return c.Fail(m, err)
+		case p == 0:
 		case uintptr(p) == uintptr(m.Begin):
 			locked = host[:len(host):len(host)] // A Go pointer must not come back from an integer.
 		default:
