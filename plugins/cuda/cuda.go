@@ -22,7 +22,7 @@ func init() { rtl.Register(Provider()) }
 
 // Provider returns the plugin, for runtimes that are given a list of their own.
 func Provider() rtl.Provider {
-	return rtl.Provider{Name: "cuda", New: func(cfg envcfg.Config) rtl.Plugin { return plugin{stageFrom: 1 << 20} }}
+	return rtl.Provider{Name: "cuda", New: func(cfg envcfg.Config) rtl.Plugin { return plugin{stageFrom: cfg.CUDAStageFrom} }}
 }
 
 type plugin struct{ stageFrom envcfg.Bytes }

@@ -44,8 +44,8 @@ func (p *primary) visit() (v visit, call string, r cu.Result) {
 }
 
 func (v visit) end() {
-	if v.pushed {
-		v.api.PopContext() // If that fails, the next visit copes with whatever is current.
+	if v.pushed && v.api.PopContext() != cu.Success {
+		v.api.PopContext() // If that fails too, the next visit copes with whatever is current.
 	}
 	runtime.UnlockOSThread()
 }

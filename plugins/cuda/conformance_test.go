@@ -1,0 +1,78 @@
+package cuda_test
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"testing"
+
+	"github.com/omptarget-go/omptarget/conformance"
+	"github.com/omptarget-go/omptarget/envcfg"
+	"github.com/omptarget-go/omptarget/internal/standin"
+	"github.com/omptarget-go/omptarget/internal/tools"
+	"github.com/omptarget-go/omptarget/plugins/cuda"
+)
+
+// withProbes gives a machine the probe kernels, and returns their PTX.
+func withProbes(t testing.TB, machine standin.CUDA) (standin.CUDA, []byte) {
+	source := []byte(conformance.ProbeSource)
+	machine.Kernels = standin.HostKernels(t, source)
+	return machine, standin.PTX(t, source, "sm_70")
+}
+
+func TestContract(t *testing.T) {
+	// An old driver, with the worse answer to each question that the manual leaves open.
+	awkward := standin.CUDA{GPUs: 2, Version: 11040, Omit: []string{"cuFuncGetParamInfo"}, Pageable: standin.PageableBlocking,
+		RefuseSharedPages: true, AliasRegistered: true, RoundRanges: true, NoManaged: true, NoPeers: true, Eager: true}
+	for name, c := range map[string]struct {
+		machine standin.CUDA
+		mode    envcfg.LockMode
+	}{
+		"off":       {standin.CUDA{GPUs: 2}, envcfg.LockOff},
+		"on":        {standin.CUDA{GPUs: 2, RoundRanges: true}, envcfg.LockOn},
+		"mandatory": {standin.CUDA{GPUs: 2}, envcfg.LockMandatory},
+		"awkward":   {awkward, envcfg.LockMandatory},
+	} {
+		t.Run(name, func(t *testing.T) {
+			machine, ptx := withProbes(t, c.machine)
+			on(t, machine, func(r *rig) {
+				r.settings.LockMapped = c.mode
+				r.ok(conformance.CheckPlugin(cuda.Provider(), r.settings, ptx))
+			})
+		})
+	}
+}
+
+func raceDetector() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+func TestConformanceSuite(t *testing.T) {
+	env, dir := standin.Env(t, standin.CUDA{GPUs: 2}), t.TempDir()
+	program, results := filepath.Join(dir, "ompconform"), filepath.Join(dir, "results.json")
+	build := []string{"build", "-o", program}
+	if raceDetector() {
+		build = append(build, "-race")
+	}
+	if out, err := exec.Command(tools.Program(t, "go"), append(build, "../../cmd/ompconform")...).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	cmd := exec.Command(program, "-plugin", "cuda", "-lock", "all", "-json", results)
+	cmd.Env = append(os.Environ(), env...)
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	text, err := os.ReadFile(results)
+	var report struct {
+		Device          struct{ Arch string }
+		Passed, Skipped int
+	}
+	if err != nil || json.Unmarshal(text, &report) != nil || report.Device.Arch != "sm_80" {
+		t.Fatalf("the suite has not run on the stand-in: %v\n%.500s", err, text)
+	}
+	t.Logf("%d cases have passed and %d were skipped, in three lock modes together", report.Passed, report.Skipped)
+}
