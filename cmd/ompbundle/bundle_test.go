@@ -1,0 +1,99 @@
+package main
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/omptarget-go/omptarget/conformance"
+	"github.com/omptarget-go/omptarget/internal/standin"
+	"github.com/omptarget-go/omptarget/internal/tools"
+)
+
+// check runs the bundle with nothing on its path, and returns its report.
+func check(t *testing.T, folder string, env []string, wantPass bool) string {
+	t.Helper()
+	cmd := exec.Command(filepath.Join(folder, "ompcheck"), "-short", "-run", "omp_target_memcpy_async")
+	cmd.Dir, cmd.Env = t.TempDir(), append(env, "PATH=", "TMPDIR="+t.TempDir())
+	out, err := cmd.CombinedOutput()
+	report, readErr := os.ReadFile(filepath.Join(cmd.Dir, "report.md"))
+	if readErr != nil || (err == nil) != wantPass {
+		t.Fatalf("%v, %v\n%s\n%s", err, readErr, out, report)
+	}
+	return string(report)
+}
+
+// wantMatches checks how often each pattern occurs.
+func wantMatches(t *testing.T, report string, counts map[string]int) {
+	t.Helper()
+	for pattern, want := range counts {
+		if got := len(regexp.MustCompile(pattern).FindAllString(report, -1)); got != want {
+			t.Errorf("%q occurs %d times, want %d", pattern, got, want)
+		}
+	}
+	if t.Failed() {
+		t.Log(report)
+	}
+}
+
+func TestBundle(t *testing.T) {
+	kernels := standin.HostKernels(t, []byte(conformance.ProbeSource))
+	cuda, rocr := standin.CUDA{Kernels: kernels, Eager: true}, standin.ROCr{Kernels: kernels, Eager: true}
+	for _, program := range []string{"go", "clang-22", "ld.lld-22"} {
+		tools.Program(t, program)
+	}
+	folder := t.TempDir()
+	if _, err := build(folder, "amd64", []string{"gfx90a", "gfx942"}); err != nil {
+		t.Fatal(err)
+	}
+
+	t.Run("both stand-ins", func(t *testing.T) {
+		const times = `[^|]* \| [\d.]+ µs[^|]* \| [\d.]+ µs[^|]* \| [\d.]+% \|`
+		wantMatches(t, check(t, folder, standin.Env(t, cuda, rocr), true), map[string]int{
+			`All 22 steps have passed. The devices of cuda and amdgpu were stand-ins, not hardware`: 1,
+
+			`stand-in GPU \| sm_80 \|.*\| CUDA driver 13.2 \|`: 1,
+			`\| gfx942.*\|`: 1,
+			`contract checker, lock (off|on|mandatory) \| passed`:                6,
+			`conformance suite, lock (off|on|mandatory) \| passed \(\d+ passed,`: 6,
+			`\| pinned (up|down)load \| ` + times:                                12,
+			`\| pageable (up|down)load \| ` + times:                              12,
+			`\| staged (up|down)load \| ` + times:                                24,
+			`\| launch and wait \| ` + times:                                     2,
+			`\| region \| ` + times:                                              4,
+			`Goal|best setting`:                                                  0,
+		})
+	})
+
+	t.Run("it goes on after a failure", func(t *testing.T) {
+		broken := cuda
+		broken.Fail = standin.Failure{Function: "cuLaunchKernel", N: 1, Status: 719}
+		wantMatches(t, check(t, folder, standin.Env(t, broken, standin.ROCr{NoDriver: true}), false), map[string]int{
+			`4 of 12 steps have failed`:                                       1,
+			`benchmark: kernels \| FAILED`:                                    1,
+			`benchmark: staging \| passed`:                                    1,
+			`Output of: benchmark: kernels\n\n    .*CUDA_ERROR_LAUNCH_FAILED`: 1,
+			`## amdgpu\n\nNo devices: `:                                       1,
+		})
+	})
+
+	t.Run("no GPU is no pass", func(t *testing.T) {
+		report := check(t, folder, standin.Env(t, standin.CUDA{InitError: 100}, standin.ROCr{NoDriver: true}), false)
+		if !strings.Contains(report, "No GPU was found") {
+			t.Error(report)
+		}
+	})
+
+	t.Run("NVIDIA's assembler takes the PTX", func(t *testing.T) {
+		ptx, err := os.ReadFile(filepath.Join(folder, "images", ptxTarget+".ptx"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, arch := range []string{ptxTarget, "sm_120"} {
+			standin.Cubin(t, ptx, arch)
+		}
+	})
+}

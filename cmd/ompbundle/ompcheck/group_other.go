@@ -1,0 +1,10 @@
+//go:build !unix
+
+package main
+
+import "os/exec"
+
+// startGroup starts cmd, and returns a function that kills it.
+func startGroup(cmd *exec.Cmd) (kill func(), err error) {
+	return func() { _ = cmd.Process.Kill() }, cmd.Start() // It may have just ended.
+}

@@ -1,0 +1,164 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/omptarget-go/omptarget/rtl"
+)
+
+// A vendor is one plugin's part of the report.
+type vendor struct {
+	plugin  string
+	devices []rtl.Info
+	reason  string // why there are none
+	steps   []*step
+}
+
+// A step is one process.
+type step struct {
+	title   string
+	weight  int // of its share of the time
+	command []string
+	env     []string
+	summary string // the file in which ompconform counts its cases
+
+	outcome      *outcome // nil until it has run
+	note         string
+	measurements []measurement
+}
+
+const lockVariable = "LIBOMPTARGET_LOCK_MAPPED_HOST_BUFFERS"
+
+var lockModes = []string{"off", "on", "mandatory"}
+
+func (v *vendor) newStep(title string, weight int, lock string, command ...string) *step {
+	s := &step{title: title, weight: weight, command: command, env: []string{"OMPGO_PLUGINS=" + v.plugin,
+		"OMP_TARGET_OFFLOAD=mandatory", "OMP_DEFAULT_DEVICE=0", lockVariable + "=" + lock}}
+	v.steps = append(v.steps, s)
+	return s
+}
+
+// plan adds the steps for a vendor with devices. The longest come last, where they
+// inherit the time that the others have not used.
+func (v *vendor) plan(o options, scratch string) {
+	for _, lock := range lockModes {
+		v.newStep("contract checker, lock "+lock, 2, lock, o.self, "-step", "contract")
+	}
+	for _, b := range benchmarks {
+		v.newStep("benchmark: "+b.name, 2, "off", o.self, "-step", b.name, fmt.Sprint("-short=", o.short))
+	}
+	for _, lock := range lockModes {
+		summary := filepath.Join(scratch, v.plugin+"-"+lock+".json")
+		v.newStep("conformance suite, lock "+lock, 3, lock, o.file("ompconform"), "-lock", lock,
+			"-run", o.cases, "-timeout", "30s", "-json", summary).summary = summary
+	}
+}
+
+// checkAll writes the report anew after each step, so that there is one however the run ends.
+func checkAll(ctx context.Context, o options) error {
+	r := &report{started: time.Now()}
+	deadline := r.started.Add(o.limit)
+	if err := r.write(o.report); err != nil {
+		return err
+	}
+	scratch, err := os.MkdirTemp("", "ompcheck")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+
+	var pending []*step
+	for _, plugin := range plugins {
+		v := &vendor{plugin: plugin}
+		r.vendors = append(r.vendors, v)
+		if v.findDevices(ctx, o); len(v.devices) > 0 {
+			v.plan(o, scratch)
+			pending = append(pending, v.steps[1:]...)
+		}
+	}
+	for _, v := range r.vendors {
+		for _, s := range v.steps[1:] {
+			if ctx.Err() != nil {
+				break
+			}
+			s.run(ctx, share(pending, time.Until(deadline)))
+			pending = pending[1:]
+			fmt.Printf("%s: %s: %s\n", v.plugin, s.title, s.result())
+			if err := r.write(o.report); err != nil {
+				return err
+			}
+		}
+	}
+	if err := r.write(o.report); err != nil {
+		return err
+	}
+	verdict, passed := r.verdict()
+	if verdict += " The report is " + o.report; !passed {
+		return errors.New(verdict)
+	}
+	fmt.Println(verdict)
+	return nil
+}
+
+// share returns the time for the first of the pending steps. Most steps use little of theirs,
+// so each may take twice its fair part, if that leaves the others half of theirs.
+func share(pending []*step, left time.Duration) time.Duration {
+	total := 0
+	for _, s := range pending {
+		total += s.weight
+	}
+	fair := left * time.Duration(pending[0].weight) / time.Duration(total)
+	return min(2*fair, (left+fair)/2)
+}
+
+func (v *vendor) findDevices(ctx context.Context, o options) {
+	s := v.newStep("find the devices", 0, "off", o.self, "-step", "devices")
+	s.run(ctx, o.limit/10)
+	for _, m := range s.outcome.messages {
+		v.devices, v.reason = m.Devices, m.Reason
+	}
+}
+
+func (s *step) run(ctx context.Context, budget time.Duration) {
+	s.outcome = execute(ctx, budget, s.env, s.command)
+	for _, m := range s.outcome.messages {
+		if m.Measurement != nil {
+			s.measurements = append(s.measurements, *m.Measurement)
+		}
+	}
+	var counts struct{ Passed, Failed, Skipped int }
+	if text, err := os.ReadFile(s.summary); err == nil && json.Unmarshal(text, &counts) == nil && counts.Passed+counts.Failed+counts.Skipped > 0 {
+		s.note = fmt.Sprintf("%d passed, %d failed, %d skipped", counts.Passed, counts.Failed, counts.Skipped)
+	}
+}
+
+func (s *step) result() string {
+	text := "passed"
+	switch {
+	case s.outcome == nil:
+		return "not run"
+	case s.outcome.err != nil:
+		text = "FAILED: " + s.outcome.err.Error()
+	}
+	if s.note != "" {
+		text += " (" + s.note + ")"
+	}
+	return text
+}
+
+// standIn reports whether the devices say that they are not hardware.
+func (v *vendor) standIn() bool {
+	for _, d := range v.devices {
+		if strings.Contains(strings.ToLower(d.Name+d.Driver), "stand-in") {
+			return true
+		}
+	}
+	return false
+}
