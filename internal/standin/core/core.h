@@ -65,27 +65,27 @@ static inline void stop_acting(const bool *) { as_application = false; }
 // CONTROL starts a function for tests, and holds the mutex until it returns.
 #define CONTROL() const char *outer_ __attribute__((cleanup(leave))) = enter(NULL)
 // CALL starts a function of the vendor's.
-#define CALL()                                             \
-	static struct function function_ = {.name = __func__}; \
+#define CALL()                                                                                                                   \
+	static struct function function_ = {.name = __func__};                                                                       \
 	const char *outer_ __attribute__((cleanup(leave))) = enter(&function_)
 // FALLIBLE starts one that returns a status. Its arguments run when a test makes it fail.
-#define FALLIBLE(...)                                      \
-	CALL();                                                \
-	for (int injected_ = injected_failure(); injected_;) { \
-		__VA_ARGS__;                                       \
-		return injected_;                                  \
+#define FALLIBLE(...)                                                                                                            \
+	CALL();                                                                                                                      \
+	for (int injected_ = injected_failure(); injected_;) {                                                                       \
+		__VA_ARGS__;                                                                                                             \
+		return injected_;                                                                                                        \
 	}
 // UNLOCKED runs code that is not the stand-in's own.
-#define UNLOCKED(...)                 \
-	do {                              \
-		pthread_mutex_unlock(&mutex); \
-		__VA_ARGS__;                  \
-		pthread_mutex_lock(&mutex);   \
+#define UNLOCKED(...)                                                                                                            \
+	do {                                                                                                                         \
+		pthread_mutex_unlock(&mutex);                                                                                            \
+		__VA_ARGS__;                                                                                                             \
+		pthread_mutex_lock(&mutex);                                                                                              \
 	} while (0)
-#define TRY(call)                    \
-	do {                             \
-		int status_ = (call);        \
-		if (status_) return status_; \
+#define TRY(call)                                                                                                                \
+	do {                                                                                                                         \
+		int status_ = (call);                                                                                                    \
+		if (status_) return status_;                                                                                             \
 	} while (0)
 
 // violation.c

@@ -35,7 +35,7 @@ static inline void list_remove(void *element) {
 }
 
 // EACH visits a list. Its body may remove the element that it is given.
-#define EACH(type, v, head) \
+#define EACH(type, v, head)                                                                                                      \
 	for (type *v = list_first(head), *v##_next = list_after(head, v); v; v = v##_next, v##_next = list_after(head, v))
 
 #define CONTAINER(p, type, member) ((type *)((char *)(p) - offsetof(type, member)))

@@ -27,13 +27,13 @@ static struct {
 // swapcontext would make a system call for each switch.
 void switch_stack(void **save, void *to) __attribute__((visibility("hidden")));
 __asm__(".pushsection .text\n"
-	"switch_stack:\n"
-	"	push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15\n"
-	"	mov %rsp, (%rdi)\n"
-	"	mov %rsi, %rsp\n"
-	"	pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp\n"
-	"	ret\n"
-	".popsection");
+		"switch_stack:\n"
+		"	push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15\n"
+		"	mov %rsp, (%rdi)\n"
+		"	mov %rsi, %rsp\n"
+		"	pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp\n"
+		"	ret\n"
+		".popsection");
 
 static void barrier(void) {
 	team.running->at_barrier = true;

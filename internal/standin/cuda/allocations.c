@@ -40,7 +40,8 @@ void share_memory(const struct context *owner, int gpu, bool shared) {
 
 static CUresult allocate(struct context *c, enum allocation_tag tag, size_t size, void *out) {
 	if (!out || !size) return CUDA_ERROR_INVALID_VALUE;
-	struct region *r = tag == DEVICE_MEMORY ? new_device_memory(c, tag, size) : new_region(HOST_REGION, size, random_below(4) * ALIGNMENT);
+	struct region *r =
+		tag == DEVICE_MEMORY ? new_device_memory(c, tag, size) : new_region(HOST_REGION, size, random_below(4) * ALIGNMENT);
 	if (!r) return CUDA_ERROR_OUT_OF_MEMORY;
 	r->owner = c->gpu;
 	r->tag = tag;
@@ -70,7 +71,8 @@ CUresult cuMemAllocHost(void **out, size_t size) {
 
 CUresult cuMemHostAlloc(void **out, size_t size, unsigned flags) {
 	IN_CONTEXT();
-	if (flags & ~(CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP | CU_MEMHOSTALLOC_WRITECOMBINED)) return CUDA_ERROR_INVALID_VALUE;
+	if (flags & ~(CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP | CU_MEMHOSTALLOC_WRITECOMBINED))
+		return CUDA_ERROR_INVALID_VALUE;
 	return allocate(c, HOST_MEMORY, size, out);
 }
 
@@ -78,9 +80,12 @@ CUresult cuMemHostAlloc(void **out, size_t size, unsigned flags) {
 static CUresult release(const struct context *c, uintptr_t p, bool host) {
 	if (!p) return CUDA_SUCCESS;
 	struct region *r = lookup("memory", p);
-	if (!r || (r->tag == HOST_MEMORY) != host) return REFUSE(CUDA_ERROR_INVALID_VALUE, "%#" PRIxPTR " is not the base of a live allocation of that kind", p);
-	if (r->resource.of_application && !as_application) return REFUSE(CUDA_ERROR_INVALID_VALUE, "%#" PRIxPTR " is the application's", p);
-	if (r->tag == DEVICE_MEMORY && r->owner != c->gpu) violation("the memory is of device %d, but the context of device %d is current", r->owner, c->gpu);
+	if (!r || (r->tag == HOST_MEMORY) != host)
+		return REFUSE(CUDA_ERROR_INVALID_VALUE, "%#" PRIxPTR " is not the base of a live allocation of that kind", p);
+	if (r->resource.of_application && !as_application)
+		return REFUSE(CUDA_ERROR_INVALID_VALUE, "%#" PRIxPTR " is the application's", p);
+	if (r->tag == DEVICE_MEMORY && r->owner != c->gpu)
+		violation("the memory is of device %d, but the context of device %d is current", r->owner, c->gpu);
 	if (!check_idle(r)) return CUDA_ERROR_INVALID_VALUE;
 	free_device_memory(r);
 	return CUDA_SUCCESS;
@@ -117,17 +122,19 @@ static struct pointer describe(uintptr_t p) {
 		uintptr_t base = contains(g->host, g->size, p, 1) ? g->host : g->device, offset = p - base;
 		uintptr_t start = config.round_ranges ? page_of(base) : base;
 		size_t size = config.round_ranges ? round_up(base + g->size, PAGE) - start : g->size;
-		return (struct pointer){&contexts[g->resource.context], CU_MEMORYTYPE_HOST, 0, g->device + offset, g->host + offset, start, size};
+		return (struct pointer){
+			&contexts[g->resource.context], CU_MEMORYTYPE_HOST, 0, g->device + offset, g->host + offset, start, size};
 	}
 	const struct region *r = region_at(p);
 	if (!r || !contains(r->base, r->size, p, 1)) return (struct pointer){0};
 	uint32_t type = r->tag == HOST_MEMORY ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
-	return (struct pointer){&contexts[r->owner], type, r->tag == MANAGED_MEMORY, p, r->kind == HOST_REGION ? p : 0, r->base, r->size};
+	return (struct pointer){
+		&contexts[r->owner], type, r->tag == MANAGED_MEMORY, p, r->kind == HOST_REGION ? p : 0, r->base, r->size};
 }
 
 static CUresult answer(const struct pointer *p, CUpointer_attribute attribute, void *out) {
 	if (!out) return CUDA_ERROR_INVALID_VALUE;
-#define IS(name, type, value) \
+#define IS(name, type, value)                                                                                                    \
 	case CU_POINTER_ATTRIBUTE_##name: return memcpy(out, &(type){value}, sizeof(type)), CUDA_SUCCESS
 	switch ((int)attribute) {
 		IS(CONTEXT, void *, p->context);

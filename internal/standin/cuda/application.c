@@ -16,7 +16,8 @@ CUdeviceptr standin_app_lock(void *p, size_t size) {
 	AS_APPLICATION();
 	if (!retain_and_push()) return 0;
 	CUdeviceptr device = 0;
-	if (!cuMemHostRegister(p, size, CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP)) cuMemHostGetDevicePointer(&device, p, 0);
+	if (!cuMemHostRegister(p, size, CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP))
+		cuMemHostGetDevicePointer(&device, p, 0);
 	pop_and_release(!device);
 	return device;
 }

@@ -30,7 +30,8 @@ CUresult find_own(const struct context *c, const char *kind, const void *handle,
 	struct resource *r = lookup(kind, (uintptr_t)handle);
 	if (!r) return REFUSE(CUDA_ERROR_INVALID_HANDLE, "%p is not a live %s", handle, kind);
 	if (r->context != c->gpu)
-		return REFUSE(CUDA_ERROR_INVALID_HANDLE, "the %s is of device %d, but the context of device %d is current", kind, r->context, c->gpu);
+		return REFUSE(CUDA_ERROR_INVALID_HANDLE, "the %s is of device %d, but the context of device %d is current", kind,
+			r->context, c->gpu);
 	memcpy(out, &r, sizeof r);
 	return CUDA_SUCCESS;
 }

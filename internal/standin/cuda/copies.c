@@ -61,13 +61,15 @@ static CUresult copy(struct context *c, CUstream stream, struct side dst, struct
 	bool dst_pinned, src_pinned;
 	TRY(check_side(c, dst, shape, true, &dst_pinned));
 	TRY(check_side(c, src, shape, false, &src_pinned));
-	if (shape.rows == 1 && overlaps(dst.address, shape.width, src.address, shape.width)) violation("the source and the destination overlap");
+	if (shape.rows == 1 && overlaps(dst.address, shape.width, src.address, shape.width))
+		violation("the source and the destination overlap");
 
 	struct copy *op = NEW(struct copy);
 	*op = (struct copy){.operation = {.run = run_copy, .release = release_copy}, .dst = dst, .src = src, .shape = shape};
 	if (dst_pinned) add_use(&op->uses[0], dst.address, extent(dst, shape), "a copy");
 	if (src_pinned) add_use(&op->uses[1], src.address, extent(src, shape), "a copy");
-	bool waits = mode == SYNCHRONOUS ? dst.gpu == HOST || (src.gpu == HOST && src_pinned) : config.blocking && !(dst_pinned && src_pinned);
+	bool waits =
+		mode == SYNCHRONOUS ? dst.gpu == HOST || (src.gpu == HOST && src_pinned) : config.blocking && !(dst_pinned && src_pinned);
 	if (mode == SYNCHRONOUS && !src_pinned) op->staged = duplicate((void *)src.address, extent(src, shape));
 	struct point end = enqueue(s, &op->operation);
 	return waits ? wait_for(end) : CUDA_SUCCESS;
@@ -108,7 +110,8 @@ CUresult cuMemcpyDtoD(CUdeviceptr dst, CUdeviceptr src, size_t size) {
 }
 
 // It needs no peer access: without that, the driver goes through the host.
-CUresult cuMemcpyPeerAsync(CUdeviceptr dst, CUcontext dst_handle, CUdeviceptr src, CUcontext src_handle, size_t size, CUstream stream) {
+CUresult cuMemcpyPeerAsync(
+	CUdeviceptr dst, CUcontext dst_handle, CUdeviceptr src, CUcontext src_handle, size_t size, CUstream stream) {
 	IN_CONTEXT();
 	struct context *to = find_context(dst_handle), *from = find_context(src_handle);
 	if (!to || !from) return CUDA_ERROR_INVALID_CONTEXT;
@@ -117,7 +120,8 @@ CUresult cuMemcpyPeerAsync(CUdeviceptr dst, CUcontext dst_handle, CUdeviceptr sr
 	return copy(c, stream, device(to, dst), device(from, src), row(size), ASYNCHRONOUS);
 }
 
-static CUresult side_2d(const struct context *c, CUmemorytype type, const void *on_host, CUdeviceptr on_device, size_t pitch, struct side *out) {
+static CUresult side_2d(
+	const struct context *c, CUmemorytype type, const void *on_host, CUdeviceptr on_device, size_t pitch, struct side *out) {
 	if (type != CU_MEMORYTYPE_HOST && type != CU_MEMORYTYPE_DEVICE) return CUDA_ERROR_INVALID_VALUE;
 	*out = type == CU_MEMORYTYPE_HOST ? host(on_host) : device(c, on_device);
 	out->pitch = pitch;
@@ -127,7 +131,8 @@ static CUresult side_2d(const struct context *c, CUmemorytype type, const void *
 CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *m, CUstream stream) {
 	IN_CONTEXT();
 	struct side dst, src;
-	if (!m || m->dstPitch < m->dstXInBytes + m->WidthInBytes || m->srcPitch < m->srcXInBytes + m->WidthInBytes) return CUDA_ERROR_INVALID_VALUE;
+	if (!m || m->dstPitch < m->dstXInBytes + m->WidthInBytes || m->srcPitch < m->srcXInBytes + m->WidthInBytes)
+		return CUDA_ERROR_INVALID_VALUE;
 	TRY(side_2d(c, m->dstMemoryType, m->dstHost, m->dstDevice, m->dstPitch, &dst));
 	TRY(side_2d(c, m->srcMemoryType, m->srcHost, m->srcDevice, m->srcPitch, &src));
 	dst.address += m->dstY * dst.pitch + m->dstXInBytes;

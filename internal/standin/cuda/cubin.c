@@ -89,7 +89,8 @@ CUresult load_cubin(struct module *m, const void *image) {
 		if (!name) return CUDA_ERROR_INVALID_IMAGE;
 		if (s.st_shndx == SHN_UNDEF) continue;
 		if (ELF64_ST_TYPE(s.st_info) == STT_OBJECT) TRY(read_variable(m, &e, &s, name));
-		if (ELF64_ST_TYPE(s.st_info) == STT_FUNC && s.st_other & KERNEL_BIT && !read_kernel(&e, add_kernel(m, name, strlen(name))))
+		if (ELF64_ST_TYPE(s.st_info) == STT_FUNC && s.st_other & KERNEL_BIT &&
+			!read_kernel(&e, add_kernel(m, name, strlen(name))))
 			return CUDA_ERROR_INVALID_IMAGE;
 	}
 	return CUDA_SUCCESS;

@@ -4,10 +4,10 @@
 
 enum { NOT_SUPPORTED = 801 };
 
-#define DECOY(name)                                                                     \
-	int name(void) {                                                                    \
-		CALL();                                                                         \
-		return REFUSE(NOT_SUPPORTED, "cuda.h substitutes another symbol for this one"); \
+#define DECOY(name)                                                                                                              \
+	int name(void) {                                                                                                             \
+		CALL();                                                                                                                  \
+		return REFUSE(NOT_SUPPORTED, "cuda.h substitutes another symbol for this one");                                          \
 	}
 
 DECOY(cuCtxPopCurrent)

@@ -115,7 +115,7 @@ CUresult cuDeviceCanAccessPeer(int *can, CUdevice d, CUdevice peer) {
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice d) {
 	API();
 	TRY(check_query(value, d));
-#define IS(name, n) \
+#define IS(name, n)                                                                                                              \
 	case CU_DEVICE_ATTRIBUTE_##name: return *value = (n), CUDA_SUCCESS
 	switch ((int)attribute) {
 		IS(MAX_THREADS_PER_BLOCK, MAX_THREADS);
@@ -150,7 +150,7 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
 static CUresult describe(CUresult error, const char **name, const char **text) {
 	if (init_status() == CUDA_ERROR_STUB_LIBRARY) return CUDA_ERROR_STUB_LIBRARY;
 	if (!name || !text) return CUDA_ERROR_INVALID_VALUE;
-#define NAME(e) \
+#define NAME(e)                                                                                                                  \
 	case CUDA_##e: return *name = "CUDA_" #e, *text = "the stand-in's " #e, CUDA_SUCCESS
 	switch ((int)error) {
 		NAME(SUCCESS);

@@ -6,13 +6,13 @@
 #include "core.h"
 
 // API starts a function that needs cuInit.
-#define API(...)           \
-	FALLIBLE(__VA_ARGS__); \
+#define API(...)                                                                                                                 \
+	FALLIBLE(__VA_ARGS__);                                                                                                       \
 	TRY(init_status())
 // IN_CONTEXT starts one that needs a healthy current context, and calls that c.
-#define IN_CONTEXT(...) \
-	API(__VA_ARGS__);   \
-	struct context *c;  \
+#define IN_CONTEXT(...)                                                                                                          \
+	API(__VA_ARGS__);                                                                                                            \
+	struct context *c;                                                                                                           \
 	TRY(current_context(&c))
 
 // devices.c

@@ -18,7 +18,8 @@ CUresult cuFuncSetAttribute(CUfunction handle, CUfunction_attribute attribute, i
 	IN_CONTEXT();
 	struct kernel *k;
 	TRY(find_function(c, handle, &k));
-	if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES || (uint32_t)value > MAX_SHARED - k->static_shared) return CUDA_ERROR_INVALID_VALUE;
+	if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES || (uint32_t)value > MAX_SHARED - k->static_shared)
+		return CUDA_ERROR_INVALID_VALUE;
 	k->dynamic_limit = value;
 	return CUDA_SUCCESS;
 }
@@ -57,7 +58,8 @@ static CUresult read_buffer(const struct kernel *k, void **extra, char *args) {
 	}
 	if (!buffer || !size) return CUDA_ERROR_INVALID_VALUE;
 	if (*size > k->args_size) return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES; // cuda.h's answer to too many arguments
-	if (*size < k->args_size) return REFUSE(CUDA_ERROR_INVALID_VALUE, "%s takes %u bytes of arguments, not %zu", k->name, k->args_size, *size);
+	if (*size < k->args_size)
+		return REFUSE(CUDA_ERROR_INVALID_VALUE, "%s takes %u bytes of arguments, not %zu", k->name, k->args_size, *size);
 	memcpy(args, buffer, *size);
 	return CUDA_SUCCESS;
 }
@@ -74,8 +76,8 @@ static CUresult read_arguments(const struct kernel *k, void **pointers, void **e
 
 static bool within(uint64_t n, uint64_t limit) { return n >= 1 && n <= limit; }
 
-CUresult cuLaunchKernel(CUfunction handle, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz, unsigned shared,
-	CUstream stream, void **pointers, void **extra) {
+CUresult cuLaunchKernel(CUfunction handle, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
+	unsigned shared, CUstream stream, void **pointers, void **extra) {
 	IN_CONTEXT();
 	struct kernel *k;
 	struct stream *s;
@@ -92,7 +94,8 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned gx, unsigned gy, unsigned gz
 	p->module = k->module;
 	p->module->launches++;
 	p->launch = (struct launch){
-		.dispatch = {.kernel = k->name, .args_size = k->args_size, .shared_size = shared, .teams = {gx, gy, gz}, .threads = {bx, by, bz}},
+		.dispatch =
+			{.kernel = k->name, .args_size = k->args_size, .shared_size = shared, .teams = {gx, gy, gz}, .threads = {bx, by, bz}},
 		.gpu = c->gpu,
 		.variables = p->module->variables,
 		.variable_count = p->module->variable_count,

@@ -42,7 +42,8 @@ static void drop_module(struct resource *r) {
 }
 
 // A size lies in its slot itself, and is overwritten with the amount used.
-static void write_log(unsigned n, const CUjit_option *keys, void **values, CUjit_option buffer_key, CUjit_option size_key, const char *text) {
+static void write_log(
+	unsigned n, const CUjit_option *keys, void **values, CUjit_option buffer_key, CUjit_option size_key, const char *text) {
 	char *buffer = NULL;
 	void **size = NULL;
 	for (unsigned i = 0; i < n; i++) {

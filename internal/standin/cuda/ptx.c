@@ -29,7 +29,9 @@ __attribute__((format(printf, 3, 4))) static void fail(struct parser *p, CUresul
 	va_end(args);
 }
 
-static void syntax_error(struct parser *p) { fail(p, CUDA_ERROR_INVALID_PTX, "Parsing error near '%.*s': syntax error", p->length, p->token); }
+static void syntax_error(struct parser *p) {
+	fail(p, CUDA_ERROR_INVALID_PTX, "Parsing error near '%.*s': syntax error", p->length, p->token);
+}
 
 static bool in_word(char c) { return c && (isalnum((unsigned char)c) || strchr("_$%.-", c)); }
 
@@ -50,7 +52,8 @@ static void advance(struct parser *p) {
 	for (; p->rest < s; p->rest++) p->line += *p->rest == '\n';
 	p->token = s;
 	if (*s == '"') s = past(s + 1, "\"");
-	else if (in_word(*s)) while (in_word(*s)) s++;
+	else if (in_word(*s))
+		while (in_word(*s)) s++;
 	else if (*s) s++;
 	p->rest = s;
 	p->length = s - p->token;
@@ -58,7 +61,9 @@ static void advance(struct parser *p) {
 	if (p->status) p->length = 0;
 }
 
-static bool at(const struct parser *p, const char *text) { return p->length == (int)strlen(text) && !memcmp(p->token, text, p->length); }
+static bool at(const struct parser *p, const char *text) {
+	return p->length == (int)strlen(text) && !memcmp(p->token, text, p->length);
+}
 static bool accept(struct parser *p, const char *text) { return at(p, text) && (advance(p), true); }
 
 static void expect(struct parser *p, const char *text) {
@@ -161,7 +166,8 @@ static void entry(struct parser *p) {
 			struct declaration d = declaration(p);
 			if (p->status) return;
 			size_t offset = round_up(k->args_size, d.alignment), size = d.element * d.count;
-			if (!contains(0, MAX_ARGS, offset, size)) return fail(p, CUDA_ERROR_INVALID_PTX, "Entry function '%s' uses too much parameter space", k->name);
+			if (!contains(0, MAX_ARGS, offset, size))
+				return fail(p, CUDA_ERROR_INVALID_PTX, "Entry function '%s' uses too much parameter space", k->name);
 			*APPEND(k->parameters, k->parameter_count) = (struct parameter){offset, size};
 			k->args_size = offset + size;
 		} while (accept(p, ","));
@@ -176,7 +182,8 @@ static void entry(struct parser *p) {
 		if (limit && product < k->max_threads) k->max_threads = product;
 	}
 	k->static_shared = body(p);
-	if (k->static_shared > DEFAULT_SHARED) fail(p, CUDA_ERROR_INVALID_PTX, "Entry function '%s' uses too much shared data", k->name);
+	if (k->static_shared > DEFAULT_SHARED)
+		fail(p, CUDA_ERROR_INVALID_PTX, "Entry function '%s' uses too much shared data", k->name);
 }
 
 static void skip_definition(struct parser *p) {
@@ -196,7 +203,8 @@ static void header(struct parser *p) {
 	expect(p, ".version");
 	if (sscanf(p->token, "%d.%d", &major, &minor) != 2) return syntax_error(p);
 	if (major * 10 + minor > newest_ptx())
-		fail(p, CUDA_ERROR_UNSUPPORTED_PTX_VERSION, "Unsupported .version %d.%d; current version is '%d.%d'", major, minor, newest_ptx() / 10, newest_ptx() % 10);
+		fail(p, CUDA_ERROR_UNSUPPORTED_PTX_VERSION, "Unsupported .version %d.%d; current version is '%d.%d'", major, minor,
+			newest_ptx() / 10, newest_ptx() % 10);
 	advance(p);
 	expect(p, ".target");
 	if (sscanf(p->token, "sm_%d%c", &arch, &suffix) < 1) return syntax_error(p);
@@ -215,10 +223,12 @@ CUresult load_ptx(struct module *m, const char *text) {
 	header(p);
 	while (p->length && !p->status) {
 		bool external = accept(p, ".extern");
-		while (accept(p, ".visible") || accept(p, ".weak") || accept(p, ".common")) {}
+		while (accept(p, ".visible") || accept(p, ".weak") || accept(p, ".common")) {
+		}
 		if (accept(p, ".entry")) entry(p);
 		else if (accept(p, ".global") || accept(p, ".const")) variable(p, external);
-		else if (at(p, ".func") || at(p, ".shared") || at(p, ".section") || at(p, ".pragma") || at(p, ".alias")) skip_definition(p);
+		else if (at(p, ".func") || at(p, ".shared") || at(p, ".section") || at(p, ".pragma") || at(p, ".alias"))
+			skip_definition(p);
 		else if (accept(p, ".file")) advance(p), advance(p);
 		else syntax_error(p);
 	}

@@ -31,7 +31,8 @@ CUresult classify_host(int gpu, uintptr_t address, size_t size, bool written, bo
 	*pinned = r && among(r->gpus, gpu);
 	if (!*pinned) return CUDA_SUCCESS;
 	if (written && r->read_only) return CUDA_ERROR_INVALID_VALUE;
-	uintptr_t start = config.round_ranges ? page_of(r->host) : r->host, end = round_up(r->host + r->size, config.round_ranges ? PAGE : 1);
+	uintptr_t start = config.round_ranges ? page_of(r->host) : r->host,
+			  end = round_up(r->host + r->size, config.round_ranges ? PAGE : 1);
 	return contains(start, end - start, address, size) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
@@ -47,14 +48,19 @@ CUresult cuMemHostRegister(void *p, size_t size, unsigned flags) {
 	IN_CONTEXT();
 	uintptr_t host = (uintptr_t)p;
 	bool read_only = flags & CU_MEMHOSTREGISTER_READ_ONLY;
-	if (!p || !size || flags & ~(CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP | CU_MEMHOSTREGISTER_READ_ONLY) || in_arena(host))
+	if (!p || !size || flags & ~(CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP | CU_MEMHOSTREGISTER_READ_ONLY) ||
+		in_arena(host))
 		return CUDA_ERROR_INVALID_VALUE;
 	if (config.refuse_shared_pages ? overlapping(page_of(host), round_up(host % PAGE + size, PAGE)) : overlapping(host, size))
 		return CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
 	if (read_only ? !pages_mapped(host, size) : !pin_pages(host, size)) return CUDA_ERROR_INVALID_VALUE;
 
 	struct registration *r = NEW(struct registration);
-	*r = (struct registration){.resource = {.size = size, .drop = drop_registration}, .host = host, .device = host, .size = size, .read_only = read_only};
+	*r = (struct registration){.resource = {.size = size, .drop = drop_registration},
+		.host = host,
+		.device = host,
+		.size = size,
+		.read_only = read_only};
 	r->gpus = flags & CU_MEMHOSTREGISTER_PORTABLE ? all_gpus() : 1u << c->gpu;
 	if (config.alias_registered) {
 		r->window = new_window(host, size);
@@ -71,7 +77,8 @@ CUresult cuMemHostUnregister(void *p) {
 	struct registration *r = lookup("lock", (uintptr_t)p);
 	if (!r) {
 		bool known = region_at((uintptr_t)p) || overlapping((uintptr_t)p, 1);
-		return REFUSE(known ? CUDA_ERROR_INVALID_VALUE : CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED, "%p is not the start of a registration", p);
+		return REFUSE(
+			known ? CUDA_ERROR_INVALID_VALUE : CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED, "%p is not the start of a registration", p);
 	}
 	if (r->resource.of_application != as_application) violation("it takes away another's registration of %p", p);
 	check_unused(r->host, r->size);

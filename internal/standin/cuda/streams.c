@@ -44,7 +44,8 @@ static void forget_if_over(struct stream *s) {
 static void drop_work(struct context *c) {
 	EACH(struct link, link, &streams) {
 		struct stream *s = stream_of(link);
-		if (s->context == c) EACH(struct operation, op, &s->operations) finish(s, op);
+		if (s->context == c)
+			EACH(struct operation, op, &s->operations) finish(s, op);
 	}
 }
 
@@ -115,10 +116,11 @@ static void hold_until(struct stream *s, struct point p) {
 struct point enqueue(struct stream *s, struct operation *op) {
 	struct stream *null_stream = s->context->null_stream;
 	if (s->blocking && null_stream) hold_until(s, end_of(null_stream));
-	if (s == null_stream) EACH(struct link, link, &streams) {
-		struct stream *other = stream_of(link);
-		if (other->context == s->context && other->blocking) hold_until(s, end_of(other));
-	}
+	if (s == null_stream)
+		EACH(struct link, link, &streams) {
+			struct stream *other = stream_of(link);
+			if (other->context == s->context && other->blocking) hold_until(s, end_of(other));
+		}
 	append(s, op);
 	return end_of(s);
 }

@@ -51,9 +51,11 @@ hsa_status_t hsa_agent_get_info(hsa_agent_t handle, hsa_agent_info_t attribute, 
 	uint32_t gpu = is_gpu(agent), cpu = is_cpu(agent); // Most answers are 0 but for a GPU.
 	switch ((int)attribute) {
 	case HSA_AGENT_INFO_NAME: return answer_name(value, gpu ? processor->name : cpu ? "stand-in CPU" : "stand-in AIE");
-	case HSA_AMD_AGENT_INFO_PRODUCT_NAME: return answer_name(value, gpu ? "ROCr stand-in GPU" : cpu ? "stand-in CPU" : "stand-in AIE");
+	case HSA_AMD_AGENT_INFO_PRODUCT_NAME:
+		return answer_name(value, gpu ? "ROCr stand-in GPU" : cpu ? "stand-in CPU" : "stand-in AIE");
 	case HSA_AGENT_INFO_VENDOR_NAME: return answer_name(value, cpu ? "CPU" : "AMD");
-	case HSA_AGENT_INFO_FEATURE: ANSWER(uint32_t, gpu ? HSA_AGENT_FEATURE_KERNEL_DISPATCH : cpu ? 0 : HSA_AGENT_FEATURE_AGENT_DISPATCH);
+	case HSA_AGENT_INFO_FEATURE:
+		ANSWER(uint32_t, gpu ? HSA_AGENT_FEATURE_KERNEL_DISPATCH : cpu ? 0 : HSA_AGENT_FEATURE_AGENT_DISPATCH);
 	case HSA_AGENT_INFO_DEVICE: ANSWER(uint32_t, gpu ? HSA_DEVICE_TYPE_GPU : cpu ? HSA_DEVICE_TYPE_CPU : HSA_DEVICE_TYPE_AIE);
 	case HSA_AGENT_INFO_PROFILE: ANSWER(uint32_t, cpu || config.lock == IDENTITY ? HSA_PROFILE_FULL : HSA_PROFILE_BASE);
 	case HSA_AGENT_INFO_DEFAULT_FLOAT_ROUNDING_MODE: ANSWER(uint32_t, HSA_DEFAULT_FLOAT_ROUNDING_MODE_NEAR);
@@ -61,21 +63,21 @@ hsa_status_t hsa_agent_get_info(hsa_agent_t handle, hsa_agent_info_t attribute, 
 	case HSA_AGENT_INFO_WORKGROUP_MAX_DIM: ANSWER(dimensions_t, gpu * 1024, gpu * 1024, gpu * 1024);
 	case HSA_AGENT_INFO_WORKGROUP_MAX_SIZE: ANSWER(uint32_t, gpu * 1024);
 	case HSA_AGENT_INFO_GRID_MAX_DIM: ANSWER(hsa_dim3_t, gpu * UINT32_MAX, gpu * UINT32_MAX, gpu * UINT32_MAX);
-	case HSA_AGENT_INFO_GRID_MAX_SIZE: ANSWER(uint32_t, gpu * UINT32_MAX);
+	case HSA_AGENT_INFO_GRID_MAX_SIZE: ANSWER(uint32_t, gpu *UINT32_MAX);
 	case HSA_AGENT_INFO_QUEUES_MAX: ANSWER(uint32_t, gpu * 128);
 	case HSA_AGENT_INFO_QUEUE_MIN_SIZE: ANSWER(uint32_t, gpu * 64);
 	case HSA_AGENT_INFO_QUEUE_MAX_SIZE: ANSWER(uint32_t, gpu * 131072);
 	case HSA_AGENT_INFO_QUEUE_TYPE: ANSWER(uint32_t, HSA_QUEUE_TYPE_MULTI);
 	case HSA_AGENT_INFO_NODE:
 	case HSA_AMD_AGENT_INFO_DRIVER_NODE_ID: ANSWER(uint32_t, gpu ? 2 + agent : cpu ? agent - CPU0 : 2 + gpu_count);
-	case HSA_AGENT_INFO_ISA: ANSWER(uint64_t, gpu * agent_isa().handle);
+	case HSA_AGENT_INFO_ISA: ANSWER(uint64_t, gpu *agent_isa().handle);
 	case HSA_AGENT_INFO_VERSION_MAJOR:
 	case HSA_AGENT_INFO_VERSION_MINOR: ANSWER(uint16_t, 1);
 	case HSA_AMD_AGENT_INFO_CHIP_ID: ANSWER(uint32_t, gpu * 0x74a1);
 	case HSA_AMD_AGENT_INFO_CACHELINE_SIZE: ANSWER(uint32_t, 64);
 	case HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT: ANSWER(uint32_t, 4);
 	case HSA_AMD_AGENT_INFO_MAX_CLOCK_FREQUENCY: ANSWER(uint32_t, 1000);
-	case HSA_AMD_AGENT_INFO_BDFID: ANSWER(uint32_t, gpu * (agent + 1) << 8);
+	case HSA_AMD_AGENT_INFO_BDFID: ANSWER(uint32_t, gpu *(agent + 1) << 8);
 	case HSA_AMD_AGENT_INFO_DOMAIN: ANSWER(uint32_t, 0);
 	case HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU: ANSWER(uint32_t, gpu * 32);
 	case HSA_AMD_AGENT_INFO_NUM_SIMDS_PER_CU: ANSWER(uint32_t, gpu * 4);
@@ -89,7 +91,7 @@ hsa_status_t hsa_agent_get_info(hsa_agent_t handle, hsa_agent_info_t attribute, 
 		if (gpu && !config.old) ANSWER(uint64_t, config.memory - allocated[agent]);
 		break;
 	case HSA_AMD_AGENT_INFO_NEAREST_CPU:
-		if (!config.old) ANSWER(uint64_t, gpu * agent_handle(CPU1 - agent % 2).handle);
+		if (!config.old) ANSWER(uint64_t, gpu *agent_handle(CPU1 - agent % 2).handle);
 	}
 	return HSA_STATUS_ERROR_INVALID_ARGUMENT;
 }

@@ -34,14 +34,16 @@ static void free_copy(struct copy *c) {
 
 void abandon_copies(uint32_t agents) {
 	for (int agent = 0; agent <= CPU0; agent++)
-		for (int i = 0; i < ENGINES && among(agents, agent); i++) EACH(struct copy, c, &engines[agent][i].copies) free_copy(c);
+		for (int i = 0; i < ENGINES && among(agents, agent); i++)
+			EACH(struct copy, c, &engines[agent][i].copies) free_copy(c);
 }
 
 static char *agent_bytes(int agent, struct copy *c, const struct use *u) {
 	const struct region *r = region_at(u->address);
 	char *bytes = (char *)u->address;
 	if (is_gpu(agent)) bytes = reach(agent, u->address, u->size);
-	else if (in_arena(u->address) && !(r && r->kind == HOST_REGION && contains(r->base, r->size, u->address, u->size))) bytes = NULL;
+	else if (in_arena(u->address) && !(r && r->kind == HOST_REGION && contains(r->base, r->size, u->address, u->size)))
+		bytes = NULL;
 	if (!bytes && !c->reported) {
 		c->reported = true;
 		violation("the %s that does a copy cannot reach its %s, %zu bytes at %#" PRIxPTR, is_gpu(agent) ? "GPU" : "CPU",
@@ -106,11 +108,12 @@ static void check_order(const struct engine *e, const struct signal *completion)
 	}
 }
 
-static hsa_status_t submit(
-	uintptr_t dst, hsa_agent_t dst_handle, uintptr_t src, hsa_agent_t src_handle, size_t size, uint32_t n, const hsa_signal_t *after, hsa_signal_t done) {
+static hsa_status_t submit(uintptr_t dst, hsa_agent_t dst_handle, uintptr_t src, hsa_agent_t src_handle, size_t size, uint32_t n,
+	const hsa_signal_t *after, hsa_signal_t done) {
 	if (!dst || !src || !n != !after) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
 	int dst_agent = find_agent(dst_handle), src_agent = find_agent(src_handle);
-	if (dst_agent == NO_AGENT || src_agent == NO_AGENT || dst_agent == AIE || src_agent == AIE) return HSA_STATUS_ERROR_INVALID_AGENT;
+	if (dst_agent == NO_AGENT || src_agent == NO_AGENT || dst_agent == AIE || src_agent == AIE)
+		return HSA_STATUS_ERROR_INVALID_AGENT;
 	for (uint32_t i = 0; i <= n; i++) {
 		hsa_signal_t s = i < n ? after[i] : done;
 		if (!s.handle) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
@@ -126,7 +129,8 @@ static hsa_status_t submit(
 	// Without platform atomics, the engine stores a value that was computed here.
 	if (c->completion->producers) violation("other pending work has the same completion signal");
 	add_producer(c->completion);
-	for (; c->dependency_count < n; c->dependency_count++) (c->dependencies[c->dependency_count] = find_signal(after[c->dependency_count]))->dependents++;
+	for (; c->dependency_count < n; c->dependency_count++)
+		(c->dependencies[c->dependency_count] = find_signal(after[c->dependency_count]))->dependents++;
 	add_use(&c->dst, dst, size, "a copy");
 	add_use(&c->src, src, size, "a copy");
 	list_add(&e->copies, c);
@@ -139,14 +143,14 @@ static hsa_status_t submit(
 	return HSA_STATUS_SUCCESS;
 }
 
-hsa_status_t hsa_amd_memory_async_copy(
-	void *dst, hsa_agent_t dst_agent, const void *src, hsa_agent_t src_agent, size_t size, uint32_t n, const hsa_signal_t *after, hsa_signal_t done) {
+hsa_status_t hsa_amd_memory_async_copy(void *dst, hsa_agent_t dst_agent, const void *src, hsa_agent_t src_agent, size_t size,
+	uint32_t n, const hsa_signal_t *after, hsa_signal_t done) {
 	API();
 	return submit((uintptr_t)dst, dst_agent, (uintptr_t)src, src_agent, size, n, after, done);
 }
 
-hsa_status_t hsa_amd_memory_async_copy_on_engine(void *dst, hsa_agent_t dst_agent, const void *src, hsa_agent_t src_agent, size_t size,
-	uint32_t n, const hsa_signal_t *after, hsa_signal_t done, hsa_amd_sdma_engine_id_t engine, bool) {
+hsa_status_t hsa_amd_memory_async_copy_on_engine(void *dst, hsa_agent_t dst_agent, const void *src, hsa_agent_t src_agent,
+	size_t size, uint32_t n, const hsa_signal_t *after, hsa_signal_t done, hsa_amd_sdma_engine_id_t engine, bool) {
 	API();
 	if (engine != HSA_AMD_SDMA_ENGINE_0 && engine != HSA_AMD_SDMA_ENGINE_1) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
 	return submit((uintptr_t)dst, dst_agent, (uintptr_t)src, src_agent, size, n, after, done);

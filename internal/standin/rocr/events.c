@@ -147,7 +147,9 @@ static void deliver_faults(void) {
 			struct listener l = listeners[i];
 			UNLOCKED(survived |= l.f(&fault_event, l.data) == HSA_STATUS_SUCCESS);
 		}
-		if (!survived) violation("no handler accepts the memory fault at %#" PRIx64 ", which aborts the process", fault_event.memory_fault.virtual_address);
+		if (!survived)
+			violation("no handler accepts the memory fault at %#" PRIx64 ", which aborts the process",
+				fault_event.memory_fault.virtual_address);
 		fault_state = DELIVERED;
 		changed();
 	}

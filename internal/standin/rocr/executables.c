@@ -69,9 +69,11 @@ static void drop_executable(struct resource *r) {
 	retire(e);
 }
 
-hsa_status_t hsa_executable_create_alt(hsa_profile_t profile, hsa_default_float_rounding_mode_t rounding, const char *, hsa_executable_t *out) {
+hsa_status_t hsa_executable_create_alt(
+	hsa_profile_t profile, hsa_default_float_rounding_mode_t rounding, const char *, hsa_executable_t *out) {
 	API();
-	if (profile > HSA_PROFILE_FULL || rounding > HSA_DEFAULT_FLOAT_ROUNDING_MODE_NEAR || !out) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
+	if (profile > HSA_PROFILE_FULL || rounding > HSA_DEFAULT_FLOAT_ROUNDING_MODE_NEAR || !out)
+		return HSA_STATUS_ERROR_INVALID_ARGUMENT;
 	struct executable *e = NEW(struct executable);
 	e->resource.drop = drop_executable;
 	track(&e->resource, "executable", out->handle = (uintptr_t)e, 0);
@@ -128,7 +130,8 @@ hsa_status_t hsa_executable_destroy(hsa_executable_t handle) {
 	return HSA_STATUS_SUCCESS;
 }
 
-hsa_status_t hsa_executable_get_symbol_by_name(hsa_executable_t handle, const char *name, const hsa_agent_t *agent, hsa_executable_symbol_t *value) {
+hsa_status_t hsa_executable_get_symbol_by_name(
+	hsa_executable_t handle, const char *name, const hsa_agent_t *agent, hsa_executable_symbol_t *value) {
 	API();
 	if (!name || !value) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
 	struct executable *e = find_executable(handle);
@@ -150,7 +153,8 @@ static hsa_status_t answer_address(const struct code *c, uintptr_t address, void
 	ANSWER(uint64_t, address);
 }
 
-static hsa_status_t describe_kernel(const struct code *c, const struct kernel *k, hsa_executable_symbol_info_t attribute, void *value) {
+static hsa_status_t describe_kernel(
+	const struct code *c, const struct kernel *k, hsa_executable_symbol_info_t attribute, void *value) {
 	switch (attribute) {
 	case HSA_EXECUTABLE_SYMBOL_INFO_TYPE: ANSWER(uint32_t, HSA_SYMBOL_KIND_KERNEL);
 	case HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT: return answer_address(c, k->object, value);
@@ -163,7 +167,8 @@ static hsa_status_t describe_kernel(const struct code *c, const struct kernel *k
 	}
 }
 
-static hsa_status_t describe_variable(const struct code *c, const struct variable *v, hsa_executable_symbol_info_t attribute, void *value) {
+static hsa_status_t describe_variable(
+	const struct code *c, const struct variable *v, hsa_executable_symbol_info_t attribute, void *value) {
 	switch (attribute) {
 	case HSA_EXECUTABLE_SYMBOL_INFO_TYPE: ANSWER(uint32_t, HSA_SYMBOL_KIND_VARIABLE);
 	case HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS: return answer_address(c, v->address, value);

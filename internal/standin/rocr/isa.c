@@ -36,7 +36,8 @@ hsa_status_t check_target(uint32_t flags) {
 		return match ? HSA_STATUS_SUCCESS : HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS;
 	}
 	for (size_t i = 0; i < COUNT(processors); i++)
-		if (processors[i].mach == mach && (processors[i].in_old_release || !config.old)) return HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS;
+		if (processors[i].mach == mach && (processors[i].in_old_release || !config.old))
+			return HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS;
 	return HSA_STATUS_ERROR_INVALID_ISA_NAME;
 }
 

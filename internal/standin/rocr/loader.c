@@ -28,7 +28,8 @@ static hsa_status_t load_segments(struct code *c, const struct elf *e) {
 	size_t size = 0;
 	for (size_t i = 0; elf_segment(e, i, &p); i++) {
 		if (p.p_type != PT_LOAD) continue;
-		if (!elf_bytes(e, p.p_offset, p.p_filesz) || p.p_filesz > p.p_memsz || !contains(0, config.memory, p.p_vaddr, p.p_memsz)) return MALFORMED;
+		if (!elf_bytes(e, p.p_offset, p.p_filesz) || p.p_filesz > p.p_memsz || !contains(0, config.memory, p.p_vaddr, p.p_memsz))
+			return MALFORMED;
 		if (p.p_vaddr + p.p_memsz > size) size = p.p_vaddr + p.p_memsz;
 	}
 	if (!size) return MALFORMED;
@@ -54,7 +55,8 @@ static hsa_status_t relocate(const struct code *c, const struct elf *e) {
 		uint64_t value = c->region->base + r.r_addend;
 		if (ELF64_R_TYPE(r.r_info) == RELOCATION_ABS64) {
 			Elf64_Sym s;
-			if (!elf_section(e, table.sh_link, &symbols) || !elf_entry(e, &symbols, ELF64_R_SYM(r.r_info), &s, sizeof s)) return MALFORMED;
+			if (!elf_section(e, table.sh_link, &symbols) || !elf_entry(e, &symbols, ELF64_R_SYM(r.r_info), &s, sizeof s))
+				return MALFORMED;
 			if (s.st_shndx == SHN_UNDEF) return HSA_STATUS_ERROR_VARIABLE_UNDEFINED;
 			value += s.st_value;
 		} else if (ELF64_R_TYPE(r.r_info) != RELOCATION_RELATIVE64) {
@@ -110,7 +112,9 @@ static hsa_status_t load_symbols(struct code *c, const struct elf *e) {
 		bool exported = ELF64_ST_BIND(s.st_info) != STB_LOCAL;
 		const char *suffix = strrchr(name, '.');
 		if (exported && suffix && !strcmp(suffix, ".kd")) TRY(add_kernel(c, e, name, s.st_value));
-		else *APPEND(c->variables, c->variable_count) = (struct variable){strdup(name), c->region->base + s.st_value, s.st_size, exported};
+		else
+			*APPEND(c->variables, c->variable_count) =
+				(struct variable){strdup(name), c->region->base + s.st_value, s.st_size, exported};
 	}
 	return HSA_STATUS_SUCCESS;
 }

@@ -89,7 +89,8 @@ static struct lock *match_unlock(uintptr_t p) {
 		else own = l;
 		userptr_records += l->window && !l->resource.excused;
 	}
-	if (userptr_records > 1) return REFUSE(NULL, "%#" PRIxPTR " is locked with different sizes, so none of its locks is released", p);
+	if (userptr_records > 1)
+		return REFUSE(NULL, "%#" PRIxPTR " is locked with different sizes, so none of its locks is released", p);
 	if (own || excused) return own ? own : excused;
 	if (other) return REFUSE(other->window ? other : NULL, "it takes away another's lock of %#" PRIxPTR, p);
 	return REFUSE(NULL, "%#" PRIxPTR " is not the start of a lock", p);

@@ -47,7 +47,9 @@ static void skip(struct reader *r) {
 	}
 }
 
-static bool is(struct item it, const char *text) { return it.type == STRING && it.n == strlen(text) && !memcmp(it.text, text, it.n); }
+static bool is(struct item it, const char *text) {
+	return it.type == STRING && it.n == strlen(text) && !memcmp(it.text, text, it.n);
+}
 
 // Returns a reader at the value of a key, in the map that r is at.
 static struct reader field(struct reader r, const char *key) {

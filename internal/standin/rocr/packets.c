@@ -8,7 +8,8 @@ static uint32_t scope(uint16_t header, int shift) { return header >> shift & 3; 
 // The host and the copy engines may read a kernel's results once a signal says so.
 static void check_fences(const struct packet *p, bool *unreleased) {
 	uint16_t header = p->aql.header;
-	uint32_t acquire = scope(header, HSA_PACKET_HEADER_SCACQUIRE_FENCE_SCOPE), release = scope(header, HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE);
+	uint32_t acquire = scope(header, HSA_PACKET_HEADER_SCACQUIRE_FENCE_SCOPE),
+			 release = scope(header, HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE);
 	if (packet_type(header) == HSA_PACKET_TYPE_KERNEL_DISPATCH) {
 		if (acquire == HSA_FENCE_SCOPE_NONE) violation("a dispatch without an acquire fence reads stale memory");
 		*unreleased = true;
@@ -74,7 +75,8 @@ static hsa_status_t read_kernargs(struct packet *p, const struct kernel *k) {
 	const char *bytes = region_bytes(r, p->launch.gpu, address, k->kernarg_size);
 	if (!bytes || !(r->tag & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT) || address % 16)
 		return REFUSE((hsa_status_t)HSA_STATUS_ERROR_MEMORY_APERTURE_VIOLATION,
-			"the %u bytes of kernargs at %#" PRIxPTR " are not aligned kernarg memory that the GPU reaches", k->kernarg_size, address);
+			"the %u bytes of kernargs at %#" PRIxPTR " are not aligned kernarg memory that the GPU reaches", k->kernarg_size,
+			address);
 	p->kernargs = duplicate(bytes, k->kernarg_size);
 	add_use(&p->kernarg_use, address, k->kernarg_size, "a dispatch");
 	check_arguments(p, k);
@@ -83,14 +85,19 @@ static hsa_status_t read_kernargs(struct packet *p, const struct kernel *k) {
 
 static hsa_status_t read_dispatch(struct packet *p, int gpu) {
 	const hsa_kernel_dispatch_packet_t *d = &p->aql.dispatch;
-	if (d->reserved0 || d->reserved2) return REFUSE(HSA_STATUS_ERROR_INVALID_PACKET_FORMAT, "a reserved field of a dispatch is not 0");
+	if (d->reserved0 || d->reserved2)
+		return REFUSE(HSA_STATUS_ERROR_INVALID_PACKET_FORMAT, "a reserved field of a dispatch is not 0");
 	const struct code *code;
 	const struct kernel *k = find_kernel_object(gpu, d->kernel_object, &code);
-	if (!k) return REFUSE(HSA_STATUS_ERROR_INVALID_CODE_OBJECT, "%#" PRIx64 " is no kernel of a frozen executable on GPU %d", d->kernel_object, gpu);
+	if (!k)
+		return REFUSE(HSA_STATUS_ERROR_INVALID_CODE_OBJECT, "%#" PRIx64 " is no kernel of a frozen executable on GPU %d",
+			d->kernel_object, gpu);
 	if (d->group_segment_size < k->group_size || d->group_segment_size > MAX_GROUP_SIZE)
-		return REFUSE(HSA_STATUS_ERROR_INVALID_ALLOCATION, "%s has %u bytes of static LDS and gets %u in all", k->name, k->group_size, d->group_segment_size);
+		return REFUSE(HSA_STATUS_ERROR_INVALID_ALLOCATION, "%s has %u bytes of static LDS and gets %u in all", k->name,
+			k->group_size, d->group_segment_size);
 	if (d->private_segment_size < k->private_size + k->dynamic_stack)
-		violation("%s needs %s%u bytes of private memory, and gets %u", k->name, k->dynamic_stack ? "more than " : "", k->private_size, d->private_segment_size);
+		violation("%s needs %s%u bytes of private memory, and gets %u", k->name, k->dynamic_stack ? "more than " : "",
+			k->private_size, d->private_segment_size);
 	p->launch = (struct launch){
 		.dispatch = {.kernel = k->name, .packet = d, .shared_size = d->group_segment_size - k->group_size},
 		.gpu = gpu,
@@ -106,7 +113,8 @@ static hsa_status_t read_dispatch(struct packet *p, int gpu) {
 
 static hsa_status_t read_barrier(struct packet *p) {
 	const hsa_barrier_and_packet_t *b = &p->aql.barrier;
-	if (b->reserved0 || b->reserved1 || b->reserved2) return REFUSE(HSA_STATUS_ERROR_INVALID_PACKET_FORMAT, "a reserved field of a barrier is not 0");
+	if (b->reserved0 || b->reserved1 || b->reserved2)
+		return REFUSE(HSA_STATUS_ERROR_INVALID_PACKET_FORMAT, "a reserved field of a barrier is not 0");
 	for (size_t i = 0; i < COUNT(p->dependencies); i++) {
 		if (!b->dep_signal[i].handle) continue;
 		if (!(p->dependencies[i] = find_signal(b->dep_signal[i]))) return HSA_STATUS_ERROR_INVALID_PACKET_FORMAT;

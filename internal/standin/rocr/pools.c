@@ -38,9 +38,12 @@ static hsa_status_t find_pool(hsa_amd_memory_pool_t handle, struct pool *p) {
 	return (hsa_status_t)HSA_STATUS_ERROR_INVALID_MEMORY_POOL;
 }
 
-static uint64_t capacity(struct pool p) { return p.flags == GROUP_POOL ? 64 << 10 : is_gpu(p.owner) ? config.memory : 16ull << 30; }
+static uint64_t capacity(struct pool p) {
+	return p.flags == GROUP_POOL ? 64 << 10 : is_gpu(p.owner) ? config.memory : 16ull << 30;
+}
 
-hsa_status_t hsa_amd_agent_iterate_memory_pools(hsa_agent_t handle, hsa_status_t (*f)(hsa_amd_memory_pool_t, void *), void *data) {
+hsa_status_t hsa_amd_agent_iterate_memory_pools(
+	hsa_agent_t handle, hsa_status_t (*f)(hsa_amd_memory_pool_t, void *), void *data) {
 	API();
 	int agent = find_agent(handle);
 	if (!f) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
@@ -65,10 +68,10 @@ hsa_status_t hsa_amd_memory_pool_get_info(hsa_amd_memory_pool_t handle, hsa_amd_
 	case HSA_AMD_MEMORY_POOL_INFO_SEGMENT: ANSWER(uint32_t, global ? HSA_AMD_SEGMENT_GLOBAL : HSA_AMD_SEGMENT_GROUP);
 	case HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS: ANSWER(uint32_t, p.flags);
 	case HSA_AMD_MEMORY_POOL_INFO_SIZE: ANSWER(size_t, capacity(p));
-	case HSA_AMD_MEMORY_POOL_INFO_ALLOC_MAX_SIZE: ANSWER(size_t, global * capacity(p));
+	case HSA_AMD_MEMORY_POOL_INFO_ALLOC_MAX_SIZE: ANSWER(size_t, global *capacity(p));
 	case HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALLOWED: ANSWER(bool, global);
 	case HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_GRANULE:
-	case HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALIGNMENT: ANSWER(size_t, global * PAGE);
+	case HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALIGNMENT: ANSWER(size_t, global *PAGE);
 	case HSA_AMD_MEMORY_POOL_INFO_ACCESSIBLE_BY_ALL: ANSWER(bool, is_cpu(p.owner));
 	default: return HSA_STATUS_ERROR_INVALID_ARGUMENT;
 	}
@@ -140,7 +143,8 @@ hsa_status_t hsa_amd_agents_allow_access(uint32_t n, const hsa_agent_t *agents, 
 		if (among(gpus, gpu) && access_of(gpu, (struct pool){r->owner, r->tag}) == HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED)
 			return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
 	if (is_gpu(r->owner)) gpus |= 1u << r->owner;
-	if (r->resource.of_application && !as_application && r->gpus & ~gpus) violation("it takes access to %p from the application's GPUs", p);
+	if (r->resource.of_application && !as_application && r->gpus & ~gpus)
+		violation("it takes access to %p from the application's GPUs", p);
 	r->gpus = gpus;
 	return HSA_STATUS_SUCCESS;
 }
@@ -172,7 +176,8 @@ static hsa_amd_pointer_info_t describe(uintptr_t address, uint32_t *gpus) {
 	};
 }
 
-hsa_status_t hsa_amd_pointer_info(const void *p, hsa_amd_pointer_info_t *out, void *(*alloc)(size_t), uint32_t *n, hsa_agent_t **agents) {
+hsa_status_t hsa_amd_pointer_info(
+	const void *p, hsa_amd_pointer_info_t *out, void *(*alloc)(size_t), uint32_t *n, hsa_agent_t **agents) {
 	API();
 	if (!p || !out || !out->size) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
 	uint32_t gpus = 0;

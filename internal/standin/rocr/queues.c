@@ -149,8 +149,8 @@ static void drop_queue(struct resource *r) {
 	retire(q);
 }
 
-hsa_status_t hsa_queue_create(hsa_agent_t handle, uint32_t size, hsa_queue_type32_t type, void (*on_error)(hsa_status_t, hsa_queue_t *, void *),
-	void *data, uint32_t private_size, uint32_t, hsa_queue_t **out) {
+hsa_status_t hsa_queue_create(hsa_agent_t handle, uint32_t size, hsa_queue_type32_t type,
+	void (*on_error)(hsa_status_t, hsa_queue_t *, void *), void *data, uint32_t private_size, uint32_t, hsa_queue_t **out) {
 	API();
 	if (!out || !size || size & (size - 1) || type > HSA_QUEUE_TYPE_COOPERATIVE) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
 	int gpu = find_agent(handle);
@@ -159,7 +159,8 @@ hsa_status_t hsa_queue_create(hsa_agent_t handle, uint32_t size, hsa_queue_type3
 	if (size < 64) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
 	size_t id = 0;
 	while (id < COUNT(queues[gpu]) && queues[gpu][id]) id++;
-	if (id == COUNT(queues[gpu]) || size > 131072 || (private_size != UINT32_MAX && private_size > 262128)) return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
+	if (id == COUNT(queues[gpu]) || size > 131072 || (private_size != UINT32_MAX && private_size > 262128))
+		return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
 
 	struct queue *q = queues[gpu][id] = NEW(struct queue);
 	*q = (struct queue){.resource.drop = drop_queue, .lane.step = step, .gpu = gpu, .on_error = on_error, .data = data};
@@ -229,20 +230,20 @@ static void store_write_index(const hsa_queue_t *handle, uint64_t index) {
 	else if (q) q->write = index;
 }
 
-#define LOAD(name, value)                                  \
-	uint64_t hsa_queue_load_##name(const hsa_queue_t *q) { \
-		CALL();                                            \
-		return value;                                      \
+#define LOAD(name, value)                                                                                                        \
+	uint64_t hsa_queue_load_##name(const hsa_queue_t *q) {                                                                       \
+		CALL();                                                                                                                  \
+		return value;                                                                                                            \
 	}
-#define ADD(order)                                                                 \
-	uint64_t hsa_queue_add_write_index_##order(const hsa_queue_t *q, uint64_t n) { \
-		CALL();                                                                    \
-		return add_write_index(q, n);                                              \
+#define ADD(order)                                                                                                               \
+	uint64_t hsa_queue_add_write_index_##order(const hsa_queue_t *q, uint64_t n) {                                               \
+		CALL();                                                                                                                  \
+		return add_write_index(q, n);                                                                                            \
 	}
-#define STORE(order)                                                                 \
-	void hsa_queue_store_write_index_##order(const hsa_queue_t *q, uint64_t index) { \
-		CALL();                                                                      \
-		store_write_index(q, index);                                                 \
+#define STORE(order)                                                                                                             \
+	void hsa_queue_store_write_index_##order(const hsa_queue_t *q, uint64_t index) {                                             \
+		CALL();                                                                                                                  \
+		store_write_index(q, index);                                                                                             \
 	}
 
 LOAD(read_index_relaxed, load_read_index(q))

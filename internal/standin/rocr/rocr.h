@@ -8,8 +8,8 @@
 #include "core.h"
 
 // API starts a function that needs an initialised runtime.
-#define API(...)          \
-	FALLIBLE(__VA_ARGS__) \
+#define API(...)                                                                                                                 \
+	FALLIBLE(__VA_ARGS__)                                                                                                        \
 	if (!init_count) return HSA_STATUS_ERROR_NOT_INITIALIZED
 
 // ANSWER ends a query, which writes exactly the width of its type.

@@ -28,12 +28,14 @@ bool satisfied(hsa_signal_value_t value, hsa_signal_condition_t condition, hsa_s
 
 void add_producer(struct signal *s) {
 	if (signal_value(s) <= s->producers++)
-		violation("the completion signal %#" PRIxPTR " is at %" PRId64 ", too low for its pending work", s->resource.handle, signal_value(s));
+		violation("the completion signal %#" PRIxPTR " is at %" PRId64 ", too low for its pending work", s->resource.handle,
+			signal_value(s));
 }
 
 void complete(struct signal *s) { __atomic_sub_fetch(&s->shared.value, 1, __ATOMIC_RELEASE); }
 
-static hsa_status_t create(hsa_signal_value_t value, uint32_t n, const hsa_agent_t *consumers, uint64_t attributes, hsa_signal_t *out) {
+static hsa_status_t create(
+	hsa_signal_value_t value, uint32_t n, const hsa_agent_t *consumers, uint64_t attributes, hsa_signal_t *out) {
 	if (!out || (n && !consumers)) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
 	uint32_t seen = 0;
 	for (uint32_t i = 0; i < n; i++) {
@@ -52,7 +54,8 @@ hsa_status_t hsa_signal_create(hsa_signal_value_t value, uint32_t n, const hsa_a
 	return create(value, n, consumers, 0, out);
 }
 
-hsa_status_t hsa_amd_signal_create(hsa_signal_value_t value, uint32_t n, const hsa_agent_t *consumers, uint64_t attributes, hsa_signal_t *out) {
+hsa_status_t hsa_amd_signal_create(
+	hsa_signal_value_t value, uint32_t n, const hsa_agent_t *consumers, uint64_t attributes, hsa_signal_t *out) {
 	API();
 	return create(value, n, consumers, attributes, out);
 }
@@ -63,8 +66,9 @@ hsa_status_t hsa_signal_destroy(hsa_signal_t handle) {
 	struct signal *s = find_signal(handle);
 	if (!s) return HSA_STATUS_ERROR_INVALID_SIGNAL;
 	if (s->producers || s->dependents || s->waiters)
-		return REFUSE(HSA_STATUS_ERROR, "%#" PRIx64 " is in use: %u operations will complete it, %u depend on it and %u threads wait for it",
-			handle.handle, s->producers, s->dependents, s->waiters);
+		return REFUSE(HSA_STATUS_ERROR,
+			"%#" PRIx64 " is in use: %u operations will complete it, %u depend on it and %u threads wait for it", handle.handle,
+			s->producers, s->dependents, s->waiters);
 	disarm(s);
 	untrack(&s->resource);
 	retire(s);
@@ -108,7 +112,8 @@ static bool wait_over(void *arg) {
 	return satisfied(signal_value(w->signal), w->condition, w->operand);
 }
 
-static hsa_signal_value_t wait(hsa_signal_t handle, hsa_signal_condition_t condition, hsa_signal_value_t operand, uint64_t ticks, hsa_wait_state_t state) {
+static hsa_signal_value_t wait(
+	hsa_signal_t handle, hsa_signal_condition_t condition, hsa_signal_value_t operand, uint64_t ticks, hsa_wait_state_t state) {
 	struct signal *s = find_signal(handle);
 	if (!s) return 0;
 	if (state > HSA_WAIT_STATE_ACTIVE) violation("%u is no wait state", state);
@@ -121,20 +126,21 @@ static hsa_signal_value_t wait(hsa_signal_t handle, hsa_signal_condition_t condi
 	return signal_value(s);
 }
 
-#define LOAD(order)                                              \
-	hsa_signal_value_t hsa_signal_load_##order(hsa_signal_t s) { \
-		CALL();                                                  \
-		return load(s);                                          \
+#define LOAD(order)                                                                                                              \
+	hsa_signal_value_t hsa_signal_load_##order(hsa_signal_t s) {                                                                 \
+		CALL();                                                                                                                  \
+		return load(s);                                                                                                          \
 	}
-#define WAIT(order)                                                                                                                        \
-	hsa_signal_value_t hsa_signal_wait_##order(hsa_signal_t s, hsa_signal_condition_t c, hsa_signal_value_t v, uint64_t t, hsa_wait_state_t w) { \
-		CALL();                                                                                                                            \
-		return wait(s, c, v, t, w);                                                                                                        \
+#define WAIT(order)                                                                                                              \
+	hsa_signal_value_t hsa_signal_wait_##order(                                                                                  \
+		hsa_signal_t s, hsa_signal_condition_t c, hsa_signal_value_t v, uint64_t t, hsa_wait_state_t w) {                        \
+		CALL();                                                                                                                  \
+		return wait(s, c, v, t, w);                                                                                              \
 	}
-#define WRITE(name, action)                                        \
-	void hsa_signal_##name(hsa_signal_t s, hsa_signal_value_t v) { \
-		CALL();                                                    \
-		action;                                                    \
+#define WRITE(name, action)                                                                                                      \
+	void hsa_signal_##name(hsa_signal_t s, hsa_signal_value_t v) {                                                               \
+		CALL();                                                                                                                  \
+		action;                                                                                                                  \
 	}
 
 LOAD(relaxed)

@@ -58,10 +58,12 @@ static hsa_status_t read_attributes(const hsa_amd_svm_attribute_pair_t *pairs, s
 			if (is_gpu(agent)) *(attribute == HSA_AMD_SVM_ATTRIB_AGENT_NO_ACCESS ? denied : allowed) |= 1u << agent;
 			continue;
 		}
-		if (attribute > HSA_AMD_SVM_ATTRIB_GPU_EXEC || attribute == HSA_AMD_SVM_ATTRIB_PREFETCH_LOCATION) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
+		if (attribute > HSA_AMD_SVM_ATTRIB_GPU_EXEC || attribute == HSA_AMD_SVM_ATTRIB_PREFETCH_LOCATION)
+			return HSA_STATUS_ERROR_INVALID_ARGUMENT;
 		if (among(attributes, attribute)) return HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS;
 		attributes |= 1u << attribute;
-		if (attribute == HSA_AMD_SVM_ATTRIB_GLOBAL_FLAG && value > HSA_AMD_SVM_GLOBAL_FLAG_COARSE_GRAINED) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
+		if (attribute == HSA_AMD_SVM_ATTRIB_GLOBAL_FLAG && value > HSA_AMD_SVM_GLOBAL_FLAG_COARSE_GRAINED)
+			return HSA_STATUS_ERROR_INVALID_ARGUMENT;
 		if (attribute == HSA_AMD_SVM_ATTRIB_PREFERRED_LOCATION && value && find_agent((hsa_agent_t){value}) == NO_AGENT)
 			return HSA_STATUS_ERROR_INVALID_AGENT;
 	}
@@ -81,7 +83,8 @@ hsa_status_t hsa_amd_svm_attributes_set(void *p, size_t size, hsa_amd_svm_attrib
 		r = NEW(struct range);
 		// The middle page outlasts a trim of both ends.
 		uintptr_t mark = page_of(base + size / 2);
-		*r = (struct range){.resource = {.size = size, .drop = drop_range}, .base = base, .size = size, .mark = mark_mapping(mark) ? mark : 0};
+		*r = (struct range){
+			.resource = {.size = size, .drop = drop_range}, .base = base, .size = size, .mark = mark_mapping(mark) ? mark : 0};
 		track(&r->resource, "svm", base, 0);
 		list_add(&ranges, &r->link);
 	}

@@ -76,7 +76,7 @@ hsa_status_t hsa_system_get_info(hsa_system_info_t attribute, void *value) {
 hsa_status_t hsa_status_string(hsa_status_t status, const char **text) {
 	FALLIBLE();
 	if (!text) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
-#define NAME(s) \
+#define NAME(s)                                                                                                                  \
 	case HSA_STATUS_##s: return *text = "HSA_STATUS_" #s ": from the stand-in.", HSA_STATUS_SUCCESS
 	switch ((int)status) {
 		NAME(SUCCESS);
