@@ -2,12 +2,14 @@ package amdgpu_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/omptarget-go/omptarget/envcfg"
 	"github.com/omptarget-go/omptarget/internal/raw"
 	"github.com/omptarget-go/omptarget/internal/site"
 	"github.com/omptarget-go/omptarget/internal/standin"
+	"github.com/omptarget-go/omptarget/plugins/amdgpu/internal/hsa"
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
@@ -133,6 +135,22 @@ func TestOnlyHostMemoryCountsAsPinned(t *testing.T) {
 		}
 		_, err := d.Lock(vram)
 		r.fails(err, nil, "HSA memory pool")
+	})
+}
+
+// A GPU that was given such memory as pinned would fault.
+func TestPoolMemoryThatGPUsMayNotUseIsStaged(t *testing.T) {
+	on(t, standin.ROCr{}, func(r *rig) {
+		there, q := r.alloc(mib), r.queue()
+		agents, err := hsa.Agents()
+		r.ok(err)
+		cpu := agents[slices.IndexFunc(agents, func(a hsa.Agent) bool { kind, _ := hsa.AgentDevice.Of(a); return kind == hsa.CPU })]
+		pools, err := cpu.Pools()
+		r.ok(err)
+		p, err := pools[0].Allocate(mib)
+		r.ok(err)
+		same(r, "a large copy", r.upload(q, there, raw.Bytes(p, mib)), path{Staged: true})
+		r.ok(hsa.Free(p))
 	})
 }
 
