@@ -2,8 +2,10 @@ package mapping
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
+	"unsafe"
 
 	"github.com/omptarget-go/omptarget/envcfg"
 	"github.com/omptarget-go/omptarget/internal/info"
@@ -41,7 +43,7 @@ func (c *Construct) look(cl *claim) (e Entry, dying bool) {
 
 func (c *Construct) traceBegin() {
 	t := c.table
-	seen := make([]claimed, len(c.claims))
+	seen, uploads := make([]claimed, len(c.claims)), c.freshUploads()
 	for i := range c.items {
 		it := &c.items[i]
 		if it.Type&glance != 0 || it.Size == 0 && it.Type&reached != 0 {
@@ -68,10 +70,48 @@ func (c *Construct) traceBegin() {
 		default:
 			t.traceExisting(state, &it.Clause, it.begin(), suppressed, name)
 		}
-		if host, size := cl.clip(it); fresh && it.Type&To != 0 && size != 0 {
-			c.traceCopy(layout.In, cl.entry, uintptr(host), size)
+		if m := &uploads[i]; m.size != 0 {
+			c.traceCopy(layout.In, cl.entry, m.begin(), m.size)
 		}
 	}
+}
+
+// freshUploads returns what each item copies into a new entry.
+func (c *Construct) freshUploads() []move {
+	moves := make([]move, len(c.items))
+	for i := range c.items {
+		if it := &c.items[i]; it.Type&(To|glance) == To && it.claim != noClaim && c.claims[it.claim].did&claimFresh != 0 {
+			m := &moves[i]
+			m.handle, m.layout = c.claims[it.claim].handle, it.Layout
+			m.host, m.size = c.claims[it.claim].clip(it)
+		}
+	}
+	return withoutRepeats(moves)
+}
+
+// withoutRepeats takes from each move the bytes that another copies as well. The
+// device is sent those once, and the lines must say so.
+func withoutRepeats(moves []move) []move {
+	var o order
+	for i := range moves {
+		if m := &moves[i]; m.size != 0 {
+			o.add(m.begin(), m.end(), itemID(i))
+		}
+	}
+	var last *move
+	for _, k := range o.sorted() {
+		switch m := &moves[k.item]; {
+		case last == nil || m.entry != last.entry || m.begin() >= last.end():
+			last = m
+		case m.layout != last.layout && !(m.layout.IsPlain() && last.layout.IsPlain()): // They move different bytes.
+		case m.end() <= last.end():
+			m.size = 0
+		default:
+			m.host, m.size = unsafe.Add(m.host, last.end()-m.begin()), m.end()-last.end()
+			last = m
+		}
+	}
+	return moves
 }
 
 func (c *Construct) traceCreation(e *entry, state Entry) {
@@ -128,8 +168,8 @@ func (c *Construct) traceUpdate() {
 }
 
 func (c *Construct) traceMoves(dir layout.Moves) {
-	for i := range c.moves {
-		if m := &c.moves[i]; m.size != 0 && (dir == layout.In || m.layout.HasPlain()) {
+	for _, m := range withoutRepeats(slices.Clone(c.moves)) {
+		if m.size != 0 && (dir == layout.In || m.layout.HasPlain()) {
 			c.traceCopy(dir, m.entry, m.begin(), m.size)
 		}
 	}
