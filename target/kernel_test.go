@@ -267,6 +267,21 @@ func TestDeviceMemoryAsParameter(t *testing.T) {
 	})
 }
 
+func TestImplicitClauseForDeviceMemory(t *testing.T) {
+	type point struct{ X, Y int }
+	onBoth(t, func(r *rig) {
+		s := allocate[int](r, r.dev, target.DeviceMemory, 4)
+		r.ok(target.Copy(r.dev, s, r.host, count(0, 4)))
+		run(r, [2][]int{s, s}, func(both [2][]int) { increment(both[0]); increment(both[1]) }, target.Slice(target.ToFrom|target.Implicit, s))
+		same(r, "a slice", fetch(r, r.dev, s), count(2, 4))
+
+		p := &allocate[point](r, r.dev, target.DeviceMemory, 1)[0]
+		run(r, p, func(there *point) { same(r, "a narrowed pointer is used in place", there == p, true) },
+			target.Var(target.ToFrom|target.Implicit, p).Only(target.NewUses("X", "Y")))
+		r.entries(0)
+	})
+}
+
 func TestBadDeviceMemoryAsParameter(t *testing.T) {
 	onBoth(t, func(r *rig) {
 		allocate[int](r, r.dev, target.DeviceMemory, 4) // It keeps the pool's slab in use.

@@ -124,6 +124,9 @@ func (k *kernelRun) bind() error {
 			continue
 		}
 		n := c.Covering(explicit, uintptr(data), size, r.view)
+		if n >= 0 && k.dropImplied(c.Clause(n)) {
+			n = -1
+		}
 		if n < 0 {
 			implicit := mapping.Clause{Begin: data, Size: size, Base: uintptr(data), Layout: r.elem, Name: r.name,
 				Type: mapping.To | mapping.From | mapping.Implicit}
@@ -142,6 +145,20 @@ func (k *kernelRun) bind() error {
 		k.bindings = append(k.bindings, binding{r, n})
 	}
 	return nil
+}
+
+// dropImplied empties a clause that a front end has implied for what turns out to be
+// the device's own memory, and reports whether it has.
+func (k *kernelRun) dropImplied(cl *mapping.Clause) bool {
+	if cl.Type&mapping.Implicit == 0 {
+		return false
+	}
+	kind, owned := k.device.plugin.Owns(rtl.Ptr(cl.Begin))
+	if !owned || kind != DeviceMemory {
+		return false
+	}
+	*cl = mapping.Clause{Type: mapping.Implicit, Name: cl.Name}
+	return true
 }
 
 // isOnDevice reports whether a parameter needs no mapping, being device memory.

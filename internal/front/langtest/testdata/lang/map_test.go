@@ -267,6 +267,12 @@ func TestDeviceAddresses(t *testing.T) {
 	//omp:target has_device_addr(memory)
 	copy(s, memory)
 	check.List(t, "through allocated memory", s, 7, 8)
+
+	rows := [][]int{{1}, {2}}
+	//omp:target data map(rows, p) use_device_ptr(rows, p)
+	//omp:target
+	rows[1][0], p.x = memory[1], p.y
+	check.List(t, "without a clause", []int{rows[1][0], int(p.x)}, 8, 21)
 }
 
 func TestDeviceAddressesOfSections(t *testing.T) {
@@ -284,7 +290,7 @@ func TestDeviceAddressesOfSections(t *testing.T) {
 		for i := range 2 {
 			array[1+i], v.cells[3+i], pointer[1+i] = s[2+i], s[3+i], len(s)
 		}
-		//omp:target has_device_addr(s[4], v.cells[4])
+		//omp:target
 		s[4], v.cells[4] = 40, 10*v.cells[4]
 		//omp:target data use_device_addr(s[2:4])
 		check.Same(t, "a second region changes nothing", &s[3] == &part[0], true)
