@@ -247,13 +247,13 @@ func (e *editor) expression(n ast.Expr) bool {
 	return text == ""
 }
 
-// address returns the text that replaces &x if x stands for a dereference, or "". A field
-// is left as it is, to keep its check for a nil struct.
+// address returns the text that replaces &x if x stands for a dereference, or "". A kernel's
+// field is left as it is, to keep its check for a nil struct.
 func (e *editor) address(x ast.Expr) string {
 	if index, ok := x.(*ast.IndexExpr); ok && e.viewOf(index.X, e.scope) != "" {
 		return addressOf(e.element(index.X, e.integer(index.Index, e.scope), e.scope))
 	}
-	if k, ok := e.keyOf(x); ok && k.path == "" && strings.HasPrefix(e.bound[k].text, "(*") {
+	if k, ok := e.keyOf(x); ok && (k.path == "" || e.scope.kernel == nil) && strings.HasPrefix(e.bound[k].text, "(*") {
 		return addressOf(e.bound[k].text)
 	}
 	return ""
