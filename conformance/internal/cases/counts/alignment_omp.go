@@ -53,6 +53,8 @@ func lowAlignment(t *suite.T) {
 	{
 //line alignment.go:40:1
 		device := ompSite_alignment_0.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line alignment.go:40:1
 		regions_2[0] = omprt.Begin(device.Data(
@@ -66,6 +68,8 @@ func lowAlignment(t *suite.T) {
 			{
 //line alignment.go:42:1
 				device := ompSite_alignment_1.Default()
+				_ = ompReady
+				_ = ompReady_2
 				type kernelParams struct {
 					p_First  *int32
 					p_Second *int32
@@ -106,6 +110,8 @@ func lowAlignment(t *suite.T) {
 	{
 //line alignment.go:49:1
 		device := ompSite_alignment_2.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line alignment.go:49:1
 		regions_2[0] = omprt.Begin(device.Data(
@@ -120,6 +126,8 @@ func lowAlignment(t *suite.T) {
 			{
 //line alignment.go:51:1
 				device := ompSite_alignment_3.Default()
+				_ = ompReady
+				_ = ompReady_2
 				var s_E *int32
 				if omprt.NotNil(s) {
 					s_E = &s.E
@@ -182,6 +190,8 @@ func paddingIsAbsent(t *suite.T) {
 			{
 //line alignment.go:68:1
 				device := ompSite_alignment_6.Default()
+				_ = ompReady
+				_ = ompReady_2
 
 //line alignment.go:68:1
 				omprt.Check(device.Update(
@@ -197,6 +207,8 @@ func paddingIsAbsent(t *suite.T) {
 			{
 //line alignment.go:72:1
 				device := ompSite_alignment_7.Default()
+				_ = ompReady
+				_ = ompReady_2
 
 //line alignment.go:72:1
 				omprt.Check(device.Enter(
@@ -210,6 +222,8 @@ func paddingIsAbsent(t *suite.T) {
 		{
 //line alignment.go:74:1
 			device := ompSite_alignment_5.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line alignment.go:74:1
 			omprt.Check(device.Exit(
@@ -224,6 +238,8 @@ func paddingIsAbsent(t *suite.T) {
 	{
 //line alignment.go:76:1
 		device := ompSite_alignment_4.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line alignment.go:76:1
 		omprt.Check(device.Enter(
@@ -265,6 +281,8 @@ func neighboursAtAnyAddress(t *suite.T) {
 			{
 //line alignment.go:97:1
 				device := ompSite_alignment_8.Default()
+				_ = ompReady
+				_ = ompReady_2
 
 //line alignment.go:97:1
 				regions_2[0] = omprt.Begin(device.Data(
@@ -290,6 +308,8 @@ func neighboursAtAnyAddress(t *suite.T) {
 		{
 //line alignment.go:105:1
 			device := ompSite_alignment_9.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line alignment.go:105:1
 			regions_2[0] = omprt.Begin(device.Data(

@@ -64,6 +64,8 @@ func shiftedSection(t *suite.T) {
 	{
 //line extension.go:51:1
 		device := ompSite_extension_0.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line extension.go:51:1
 		regions_2[0] = omprt.Begin(device.Data(
@@ -82,6 +84,8 @@ func shiftedSection(t *suite.T) {
 				{
 //line extension.go:54:1
 					device := ompSite_extension_1.Default()
+					_ = ompReady
+					_ = ompReady_2
 
 //line extension.go:54:1
 					regions_2[0] = omprt.Begin(device.Data(
@@ -135,6 +139,8 @@ func presentPartKernel(t *suite.T, a []int32, lo, hi int) {
 	{
 //line extension.go:82:1
 		device := ompSite_extension_2.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line extension.go:82:1
 		regions_2[0] = omprt.Begin(device.Data(
@@ -149,6 +155,8 @@ func presentPartKernel(t *suite.T, a []int32, lo, hi int) {
 				{
 //line extension.go:85:1
 					device := ompSite_extension_3.Default()
+					_ = ompReady
+					_ = ompReady_2
 					type kernelParams struct {
 						lo int
 						hi int
@@ -190,6 +198,8 @@ func presentPartKernel(t *suite.T, a []int32, lo, hi int) {
 	{
 //line extension.go:92:1
 		device := ompSite_extension_4.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line extension.go:92:1
 		regions_2[0] = omprt.Begin(device.Data(
@@ -203,6 +213,8 @@ func presentPartKernel(t *suite.T, a []int32, lo, hi int) {
 			{
 //line extension.go:94:1
 				device := ompSite_extension_5.Default()
+				_ = ompReady
+				_ = ompReady_2
 				type kernelParams struct {
 					a  []int32
 					lo int
@@ -246,6 +258,8 @@ func presentPartRegion(t *suite.T, a []int32, lo, hi int) {
 	{
 //line extension.go:101:1
 		device := ompSite_extension_6.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line extension.go:101:1
 		regions_2[0] = omprt.Begin(device.Data(
@@ -263,6 +277,8 @@ func presentPartRegion(t *suite.T, a []int32, lo, hi int) {
 			{
 //line extension.go:103:1
 				device := ompSite_extension_7.Default()
+				_ = ompReady
+				_ = ompReady_2
 
 //line extension.go:103:1
 				regions_2[0] = omprt.Begin(device.Data(
@@ -287,6 +303,8 @@ func presentPartRegion(t *suite.T, a []int32, lo, hi int) {
 	{
 //line extension.go:106:1
 		device := ompSite_extension_8.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line extension.go:106:1
 		regions_2[0] = omprt.Begin(device.Data(
@@ -304,6 +322,8 @@ func presentPartRegion(t *suite.T, a []int32, lo, hi int) {
 			{
 //line extension.go:108:1
 				device := ompSite_extension_9.Default()
+				_ = ompReady
+				_ = ompReady_2
 
 //line extension.go:108:1
 				regions_2[0] = omprt.Begin(device.Data(
@@ -336,6 +356,8 @@ func movesPart(t *suite.T, a []int32, lo, hi int, to, from func()) {
 	{
 //line extension.go:115:1
 		device := ompSite_extension_10.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line extension.go:115:1
 		regions_2[0] = omprt.Begin(device.Data(
@@ -370,6 +392,8 @@ func presentPartUpdate(t *suite.T, a []int32, lo, hi int) {
 		{
 //line extension.go:129:1
 			device := ompSite_extension_11.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line extension.go:129:1
 			omprt.Check(device.Update(
@@ -383,6 +407,8 @@ func presentPartUpdate(t *suite.T, a []int32, lo, hi int) {
 		{
 //line extension.go:131:1
 			device := ompSite_extension_12.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line extension.go:131:1
 			omprt.Check(device.Update(
@@ -396,6 +422,8 @@ func presentPartUpdate(t *suite.T, a []int32, lo, hi int) {
 	{
 //line extension.go:133:1
 		device := ompSite_extension_13.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line extension.go:133:1
 		regions_2[0] = omprt.Begin(device.Data(
@@ -410,6 +438,8 @@ func presentPartUpdate(t *suite.T, a []int32, lo, hi int) {
 				{
 //line extension.go:136:1
 					device := ompSite_extension_14.Default()
+					_ = ompReady
+					_ = ompReady_2
 
 //line extension.go:136:1
 					omprt.Check(device.Update(
@@ -424,6 +454,8 @@ func presentPartUpdate(t *suite.T, a []int32, lo, hi int) {
 				{
 //line extension.go:139:1
 					device := ompSite_extension_15.Default()
+					_ = ompReady
+					_ = ompReady_2
 
 //line extension.go:139:1
 					omprt.Check(device.Update(
@@ -451,6 +483,8 @@ func partUpdate(t *suite.T, a []int32, lo, hi int) {
 		{
 //line extension.go:146:1
 			device := ompSite_extension_16.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line extension.go:146:1
 			omprt.Check(device.Update(
@@ -464,6 +498,8 @@ func partUpdate(t *suite.T, a []int32, lo, hi int) {
 		{
 //line extension.go:148:1
 			device := ompSite_extension_17.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line extension.go:148:1
 			omprt.Check(device.Update(
@@ -478,6 +514,8 @@ func partUpdate(t *suite.T, a []int32, lo, hi int) {
 	{
 //line extension.go:151:1
 		device := ompSite_extension_18.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line extension.go:151:1
 		regions_2[0] = omprt.Begin(device.Data(
@@ -494,6 +532,8 @@ func partUpdate(t *suite.T, a []int32, lo, hi int) {
 				{
 //line extension.go:156:1
 					device := ompSite_extension_19.Default()
+					_ = ompReady
+					_ = ompReady_2
 
 //line extension.go:156:1
 					omprt.Check(device.Update(
@@ -506,6 +546,8 @@ func partUpdate(t *suite.T, a []int32, lo, hi int) {
 				{
 //line extension.go:157:1
 					device := ompSite_extension_20.Default()
+					_ = ompReady
+					_ = ompReady_2
 
 //line extension.go:157:1
 					omprt.Check(device.Update(
@@ -535,6 +577,8 @@ func remappedInRegion(t *suite.T, a []int32, lo, hi int) {
 		{
 //line extension.go:166:1
 			device := ompSite_extension_22.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line extension.go:166:1
 			regions_2[0] = omprt.Begin(device.Data(
@@ -548,6 +592,8 @@ func remappedInRegion(t *suite.T, a []int32, lo, hi int) {
 				{
 //line extension.go:168:1
 					device := ompSite_extension_23.Default()
+					_ = ompReady
+					_ = ompReady_2
 
 //line extension.go:168:1
 					omprt.Check(device.Exit(
@@ -560,6 +606,8 @@ func remappedInRegion(t *suite.T, a []int32, lo, hi int) {
 				{
 //line extension.go:169:1
 					device := ompSite_extension_24.Default()
+					_ = ompReady
+					_ = ompReady_2
 
 //line extension.go:169:1
 					omprt.Check(device.Enter(
@@ -583,6 +631,8 @@ func remappedInRegion(t *suite.T, a []int32, lo, hi int) {
 	{
 //line extension.go:176:1
 		device := ompSite_extension_21.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line extension.go:176:1
 		omprt.Check(device.Exit(
@@ -607,6 +657,8 @@ func implicitArrayPart(t *suite.T) {
 	{
 //line extension.go:185:1
 		device := ompSite_extension_25.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line extension.go:185:1
 		regions_2[0] = omprt.Begin(device.Data(
@@ -623,6 +675,8 @@ func implicitArrayPart(t *suite.T) {
 			{
 //line extension.go:190:1
 				device := ompSite_extension_26.Default()
+				_ = ompReady
+				_ = ompReady_2
 				type kernelParams struct {
 					a target.View[int32]
 				}
@@ -674,6 +728,8 @@ func implicitSliceParts(t *suite.T) {
 	{
 //line extension.go:202:1
 		device := ompSite_extension_27.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line extension.go:202:1
 		omprt.Check(device.Enter(
@@ -689,6 +745,8 @@ func implicitSliceParts(t *suite.T) {
 	{
 //line extension.go:204:1
 		device := ompSite_extension_29.Default()
+		_ = ompReady
+		_ = ompReady_2
 		type kernelParams struct {
 			z target.View[float32]
 			x target.View[float32]
@@ -738,6 +796,8 @@ func implicitSliceParts(t *suite.T) {
 	{
 //line extension.go:210:1
 		device := ompSite_extension_28.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line extension.go:210:1
 		omprt.Check(device.Exit(

@@ -73,6 +73,8 @@ func (v trio) within(regions nest, dynamic, hold uint64, f func(dynamic, hold ui
 		{
 //line hold.go:60:1
 			device := ompSite_hold_0.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line hold.go:60:1
 			regions_2[0] = omprt.Begin(device.Data(
@@ -94,6 +96,8 @@ func (v trio) within(regions nest, dynamic, hold uint64, f func(dynamic, hold ui
 		{
 //line hold.go:63:1
 			device := ompSite_hold_1.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line hold.go:63:1
 			regions_2[0] = omprt.Begin(device.Data(
@@ -136,6 +140,8 @@ func holdKernels(t *suite.T) {
 			{
 //line hold.go:87:1
 				device := ompSite_hold_2.Default()
+				_ = ompReady
+				_ = ompReady_2
 				type kernelParams struct {
 					a *int32
 				}
@@ -168,6 +174,8 @@ func holdKernels(t *suite.T) {
 			{
 //line hold.go:93:1
 				device := ompSite_hold_3.Default()
+				_ = ompReady
+				_ = ompReady_2
 				type kernelParams struct {
 					a *int32
 				}
@@ -213,6 +221,8 @@ func holdRegions(t *suite.T) {
 			{
 //line hold.go:108:1
 				device := ompSite_hold_4.Default()
+				_ = ompReady
+				_ = ompReady_2
 
 //line hold.go:108:1
 				omprt.Check(device.Enter(
@@ -231,6 +241,8 @@ func holdRegions(t *suite.T) {
 		{
 //line hold.go:113:1
 			device := ompSite_hold_5.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line hold.go:113:1
 			omprt.Check(device.Exit(
@@ -248,6 +260,8 @@ func holdRegions(t *suite.T) {
 		{
 //line hold.go:117:1
 			device := ompSite_hold_6.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line hold.go:117:1
 			omprt.Check(device.Exit(
@@ -268,6 +282,8 @@ func holdRegions(t *suite.T) {
 	{
 //line hold.go:125:1
 		device := ompSite_hold_7.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line hold.go:125:1
 		regions_2[0] = omprt.Begin(device.Data(
@@ -283,6 +299,8 @@ func holdRegions(t *suite.T) {
 			{
 //line hold.go:127:1
 				device := ompSite_hold_8.Default()
+				_ = ompReady
+				_ = ompReady_2
 
 //line hold.go:127:1
 				regions_2[1] = omprt.Begin(device.Data(
@@ -319,6 +337,8 @@ func holdRegions(t *suite.T) {
 		{
 //line hold.go:136:1
 			device := ompSite_hold_9.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line hold.go:136:1
 			regions_2[0] = omprt.Begin(device.Data(
@@ -339,6 +359,8 @@ func holdRegions(t *suite.T) {
 				{
 //line hold.go:139:1
 					device := ompSite_hold_10.Default()
+					_ = ompReady
+					_ = ompReady_2
 
 //line hold.go:139:1
 					regions_2[0] = omprt.Begin(device.Data(
@@ -391,6 +413,8 @@ func holdStruct(t *suite.T) {
 		{
 //line hold.go:168:1
 			device := ompSite_hold_12.Default()
+			_ = ompReady
+			_ = ompReady_2
 			type kernelParams struct {
 				s *pair
 			}
@@ -417,6 +441,8 @@ func holdStruct(t *suite.T) {
 		{
 //line hold.go:170:1
 			device := ompSite_hold_11.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line hold.go:170:1
 			omprt.Check(device.Exit(
@@ -439,6 +465,8 @@ func holdStruct(t *suite.T) {
 			{
 //line hold.go:176:1
 				device := ompSite_hold_13.Default()
+				_ = ompReady
+				_ = ompReady_2
 
 //line hold.go:176:1
 				regions_2[0] = omprt.Begin(device.Data(
@@ -465,6 +493,8 @@ func holdStruct(t *suite.T) {
 			{
 //line hold.go:180:1
 				device := ompSite_hold_14.Default()
+				_ = ompReady
+				_ = ompReady_2
 
 //line hold.go:180:1
 				regions_2[0] = omprt.Begin(device.Data(
@@ -491,6 +521,8 @@ func holdStruct(t *suite.T) {
 			{
 //line hold.go:184:1
 				device := ompSite_hold_15.Default()
+				_ = ompReady
+				_ = ompReady_2
 
 //line hold.go:184:1
 				regions_2[0] = omprt.Begin(device.Data(
@@ -519,6 +551,8 @@ func holdStruct(t *suite.T) {
 			{
 //line hold.go:188:1
 				device := ompSite_hold_16.Default()
+				_ = ompReady
+				_ = ompReady_2
 
 //line hold.go:188:1
 				regions_2[0] = omprt.Begin(device.Data(
@@ -528,6 +562,8 @@ func holdStruct(t *suite.T) {
 				{
 //line hold.go:189:1
 					device := ompSite_hold_17.Default()
+					_ = ompReady
+					_ = ompReady_2
 
 //line hold.go:189:1
 					regions_2[1] = omprt.Begin(device.Data(
@@ -541,6 +577,8 @@ func holdStruct(t *suite.T) {
 						{
 //line hold.go:191:1
 							device := ompSite_hold_18.Default()
+							_ = ompReady
+							_ = ompReady_2
 							type kernelParams struct {
 								s_First  *int32
 								s_Second *int32
@@ -572,6 +610,8 @@ func holdStruct(t *suite.T) {
 						{
 //line hold.go:194:1
 							device := ompSite_hold_19.Default()
+							_ = ompReady
+							_ = ompReady_2
 							type kernelParams struct {
 								seen     *pair
 								s_First  *int32
@@ -625,6 +665,8 @@ func holdStruct(t *suite.T) {
 			{
 //line hold.go:200:1
 				device := ompSite_hold_20.Default()
+				_ = ompReady
+				_ = ompReady_2
 
 //line hold.go:200:1
 				regions_2[0] = omprt.Begin(device.Data(
@@ -634,6 +676,8 @@ func holdStruct(t *suite.T) {
 				{
 //line hold.go:201:1
 					device := ompSite_hold_21.Default()
+					_ = ompReady
+					_ = ompReady_2
 
 //line hold.go:201:1
 					regions_2[1] = omprt.Begin(device.Data(
@@ -647,6 +691,8 @@ func holdStruct(t *suite.T) {
 						{
 //line hold.go:203:1
 							device := ompSite_hold_22.Default()
+							_ = ompReady
+							_ = ompReady_2
 							type kernelParams struct {
 								s_First  *int32
 								s_Second *int32
@@ -678,6 +724,8 @@ func holdStruct(t *suite.T) {
 						{
 //line hold.go:206:1
 							device := ompSite_hold_23.Default()
+							_ = ompReady
+							_ = ompReady_2
 							type kernelParams struct {
 								seen     *pair
 								s_First  *int32
@@ -730,6 +778,8 @@ func holdStruct(t *suite.T) {
 			{
 //line hold.go:212:1
 				device := ompSite_hold_24.Default()
+				_ = ompReady
+				_ = ompReady_2
 
 //line hold.go:212:1
 				regions_2[0] = omprt.Begin(device.Data(
@@ -743,6 +793,8 @@ func holdStruct(t *suite.T) {
 					{
 //line hold.go:214:1
 						device := ompSite_hold_26.Default()
+						_ = ompReady
+						_ = ompReady_2
 						type kernelParams struct {
 							s_First  *int32
 							s_Second *int32
@@ -773,6 +825,8 @@ func holdStruct(t *suite.T) {
 					{
 //line hold.go:216:1
 						device := ompSite_hold_25.Default()
+						_ = ompReady
+						_ = ompReady_2
 
 //line hold.go:216:1
 						omprt.Check(device.Exit(
@@ -819,6 +873,8 @@ func holdDisassociate(t *suite.T) {
 		{
 //line hold.go:237:1
 			device := ompSite_hold_27.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line hold.go:237:1
 			regions_2[0] = omprt.Begin(device.Data(
@@ -834,6 +890,8 @@ func holdDisassociate(t *suite.T) {
 				{
 //line hold.go:240:1
 					device := ompSite_hold_28.Default()
+					_ = ompReady
+					_ = ompReady_2
 
 //line hold.go:240:1
 					regions_2[1] = omprt.Begin(device.Data(
@@ -843,6 +901,8 @@ func holdDisassociate(t *suite.T) {
 					{
 //line hold.go:241:1
 						device := ompSite_hold_29.Default()
+						_ = ompReady
+						_ = ompReady_2
 
 //line hold.go:241:1
 						regions_2[2] = omprt.Begin(device.Data(
@@ -873,6 +933,8 @@ func holdDisassociate(t *suite.T) {
 	{
 //line hold.go:246:1
 		device := ompSite_hold_30.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line hold.go:246:1
 		regions_2[0] = omprt.Begin(device.Data(

@@ -63,6 +63,8 @@ func basePointers(t *suite.T) {
 		{
 //line lifetime.go:50:1
 			device := ompSite_lifetime_0.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line lifetime.go:50:1
 			omprt.Check(device.Enter(
@@ -79,6 +81,8 @@ func basePointers(t *suite.T) {
 		{
 //line lifetime.go:55:1
 			device := ompSite_lifetime_1.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line lifetime.go:55:1
 			omprt.Check(device.Exit(
@@ -103,6 +107,8 @@ func basePointers(t *suite.T) {
 		{
 //line lifetime.go:68:1
 			device := ompSite_lifetime_2.Default()
+			_ = ompReady
+			_ = ompReady_2
 			type kernelParams struct {
 			}
 //line lifetime.go:68:1
@@ -128,6 +134,8 @@ func basePointers(t *suite.T) {
 	{
 //line lifetime.go:73:1
 		device := ompSite_lifetime_3.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line lifetime.go:73:1
 		regions_2[0] = omprt.Begin(device.Data(
@@ -141,6 +149,8 @@ func basePointers(t *suite.T) {
 			{
 //line lifetime.go:75:1
 				device := ompSite_lifetime_4.Default()
+				_ = ompReady
+				_ = ompReady_2
 				type kernelParams struct {
 				}
 //line lifetime.go:75:1
@@ -179,6 +189,8 @@ func absentAtExit(t *suite.T) {
 		{
 //line lifetime.go:85:1
 			device := ompSite_lifetime_6.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line lifetime.go:85:1
 			regions_2[0] = omprt.Begin(device.Data(
@@ -194,6 +206,8 @@ func absentAtExit(t *suite.T) {
 				{
 //line lifetime.go:88:1
 					device := ompSite_lifetime_7.Default()
+					_ = ompReady
+					_ = ompReady_2
 
 //line lifetime.go:88:1
 					omprt.Check(device.Exit(
@@ -213,6 +227,8 @@ func absentAtExit(t *suite.T) {
 		{
 //line lifetime.go:90:1
 			device := ompSite_lifetime_5.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line lifetime.go:90:1
 			omprt.Check(device.Exit(
@@ -235,6 +251,8 @@ func loneExit(t *suite.T) {
 		{
 //line lifetime.go:98:1
 			device := ompSite_lifetime_8.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line lifetime.go:98:1
 			omprt.Check(device.Exit(
@@ -267,6 +285,8 @@ func deleteDeclared(t *suite.T) {
 		{
 //line lifetime.go:119:1
 			device := ompSite_lifetime_12.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line lifetime.go:119:1
 			omprt.Check(device.Enter(
@@ -279,6 +299,8 @@ func deleteDeclared(t *suite.T) {
 		{
 //line lifetime.go:120:1
 			device := ompSite_lifetime_13.Default()
+			_ = ompReady
+			_ = ompReady_2
 			type kernelParams struct {
 			}
 //line lifetime.go:120:1
@@ -305,6 +327,8 @@ func deleteDeclared(t *suite.T) {
 	{
 //line lifetime.go:125:1
 		device := ompSite_lifetime_9.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line lifetime.go:125:1
 		omprt.Check(device.Update(
@@ -319,6 +343,8 @@ func deleteDeclared(t *suite.T) {
 	{
 //line lifetime.go:128:1
 		device := ompSite_lifetime_10.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line lifetime.go:128:1
 		omprt.Check(device.Exit(
@@ -333,6 +359,8 @@ func deleteDeclared(t *suite.T) {
 	{
 //line lifetime.go:131:1
 		device := ompSite_lifetime_11.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line lifetime.go:131:1
 		omprt.Check(device.Update(
@@ -360,6 +388,8 @@ func deleteMembers(t *suite.T) {
 	{
 //line lifetime.go:147:1
 		device := ompSite_lifetime_15.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line lifetime.go:147:1
 		omprt.Check(device.Enter(
@@ -374,6 +404,8 @@ func deleteMembers(t *suite.T) {
 	{
 //line lifetime.go:149:1
 		device := ompSite_lifetime_16.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line lifetime.go:149:1
 		omprt.Check(device.Exit(
@@ -409,6 +441,8 @@ func copyBackRace(t *suite.T) {
 						{
 //line lifetime.go:158:1
 							device := ompSite_lifetime_17.Default()
+							_ = ompReady
+							_ = ompReady_2
 							type kernelParams struct {
 								total *float32
 							}

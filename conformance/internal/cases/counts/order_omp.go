@@ -63,6 +63,8 @@ func kernelAllocFromTo(t *suite.T) {
 		{
 //line order.go:54:1
 			device := ompSite_order_0.Default()
+			_ = ompReady
+			_ = ompReady_2
 			type kernelParams struct {
 				x *int32
 			}
@@ -99,6 +101,8 @@ func kernelAllocToFrom(t *suite.T) {
 		{
 //line order.go:63:1
 			device := ompSite_order_1.Default()
+			_ = ompReady
+			_ = ompReady_2
 			type kernelParams struct {
 				x *int32
 			}
@@ -134,6 +138,8 @@ func kernelAllocPresent(t *suite.T) {
 		{
 //line order.go:72:1
 			device := ompSite_order_2.Default()
+			_ = ompReady
+			_ = ompReady_2
 			type kernelParams struct {
 				x *int32
 			}
@@ -174,6 +180,8 @@ func regionAllocFrom(t *suite.T) {
 		{
 //line order.go:82:1
 			device := ompSite_order_3.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line order.go:82:1
 			regions_2[0] = omprt.Begin(device.Data(
@@ -214,6 +222,8 @@ func regionAllocToAndFrom(t *suite.T) {
 		{
 //line order.go:100:1
 			device := ompSite_order_4.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line order.go:100:1
 			regions_2[0] = omprt.Begin(device.Data(
@@ -246,6 +256,8 @@ func regionAllocToFrom(t *suite.T) {
 		{
 //line order.go:109:1
 			device := ompSite_order_5.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line order.go:109:1
 			regions_2[0] = omprt.Begin(device.Data(
@@ -280,6 +292,8 @@ func exitInRegion(t *suite.T, x []int32, i int, count uint64, exit func()) {
 		{
 //line order.go:121:1
 			device := ompSite_order_6.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line order.go:121:1
 			regions_2[0] = omprt.Begin(device.Data(
@@ -293,6 +307,8 @@ func exitInRegion(t *suite.T, x []int32, i int, count uint64, exit func()) {
 				{
 //line order.go:123:1
 					device := ompSite_order_7.Default()
+					_ = ompReady
+					_ = ompReady_2
 
 //line order.go:123:1
 					omprt.Check(device.Enter(
@@ -323,6 +339,8 @@ func exitDeleteFrom(t *suite.T) {
 		{
 //line order.go:136:1
 			device := ompSite_order_8.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line order.go:136:1
 			omprt.Check(device.Exit(
@@ -344,6 +362,8 @@ func exitAliasDeleteFrom(t *suite.T) {
 		{
 //line order.go:144:1
 			device := ompSite_order_9.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line order.go:144:1
 			omprt.Check(device.Exit(
@@ -363,6 +383,8 @@ func exitAliasFromDelete(t *suite.T) {
 		{
 //line order.go:151:1
 			device := ompSite_order_10.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line order.go:151:1
 			omprt.Check(device.Exit(

@@ -41,6 +41,8 @@ func init() {
 			{
 //line present.go:32:1
 				device := ompSite_present_0.Default()
+				_ = ompReady
+				_ = ompReady_2
 
 //line present.go:32:1
 				omprt.Check(device.Exit(
@@ -58,6 +60,8 @@ func init() {
 			{
 //line present.go:38:1
 				device := ompSite_present_1.Default()
+				_ = ompReady
+				_ = ompReady_2
 
 //line present.go:38:1
 				omprt.Check(device.Exit(
@@ -97,6 +101,8 @@ func presentKernel(t *suite.T) {
 		{
 //line present.go:62:1
 			device := ompSite_present_2.Default()
+			_ = ompReady
+			_ = ompReady_2
 			type kernelParams struct {
 				x *int32
 			}
@@ -124,6 +130,8 @@ func presentKernel(t *suite.T) {
 	{
 //line present.go:65:1
 		device := ompSite_present_3.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line present.go:65:1
 		regions_2[0] = omprt.Begin(device.Data(
@@ -137,6 +145,8 @@ func presentKernel(t *suite.T) {
 			{
 //line present.go:67:1
 				device := ompSite_present_4.Default()
+				_ = ompReady
+				_ = ompReady_2
 
 //line present.go:67:1
 				omprt.Check(device.Update(
@@ -151,6 +161,8 @@ func presentKernel(t *suite.T) {
 			{
 //line present.go:70:1
 				device := ompSite_present_5.Default()
+				_ = ompReady
+				_ = ompReady_2
 
 //line present.go:70:1
 				omprt.Check(device.Update(
@@ -185,6 +197,8 @@ func presentRegion(t *suite.T) {
 		{
 //line present.go:80:1
 			device := ompSite_present_6.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line present.go:80:1
 			regions_2[0] = omprt.Begin(device.Data(
@@ -207,6 +221,8 @@ func presentRegion(t *suite.T) {
 	{
 //line present.go:86:1
 		device := ompSite_present_7.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line present.go:86:1
 		regions_2[0] = omprt.Begin(device.Data(
@@ -231,6 +247,8 @@ func presentOnlyOnEntry(t *suite.T) {
 	{
 //line present.go:94:1
 		device := ompSite_present_8.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line present.go:94:1
 		omprt.Check(device.Enter(
@@ -248,6 +266,8 @@ func presentOnlyOnEntry(t *suite.T) {
 		{
 //line present.go:96:1
 			device := ompSite_present_9.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line present.go:96:1
 			regions_2[0] = omprt.Begin(device.Data(
@@ -262,6 +282,8 @@ func presentOnlyOnEntry(t *suite.T) {
 				{
 //line present.go:99:1
 					device := ompSite_present_10.Default()
+					_ = ompReady
+					_ = ompReady_2
 
 //line present.go:99:1
 					omprt.Check(device.Exit(
@@ -288,6 +310,8 @@ func presentEnter(t *suite.T) {
 		{
 //line present.go:109:1
 			device := ompSite_present_13.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line present.go:109:1
 			omprt.Check(device.Enter(
@@ -301,6 +325,8 @@ func presentEnter(t *suite.T) {
 	{
 //line present.go:111:1
 		device := ompSite_present_11.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line present.go:111:1
 		omprt.Check(device.Enter(
@@ -315,6 +341,8 @@ func presentEnter(t *suite.T) {
 	{
 //line present.go:114:1
 		device := ompSite_present_12.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line present.go:114:1
 		omprt.Check(device.Exit(
@@ -334,6 +362,8 @@ func presentExit(exit func(x *int32)) func(*suite.T) {
 		{
 //line present.go:122:1
 			device := ompSite_present_14.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line present.go:122:1
 			omprt.Check(device.Enter(
@@ -355,6 +385,8 @@ func presentUpdate(t *suite.T) {
 		{
 //line present.go:132:1
 			device := ompSite_present_17.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line present.go:132:1
 			omprt.Check(device.Update(
@@ -369,6 +401,8 @@ func presentUpdate(t *suite.T) {
 		{
 //line present.go:135:1
 			device := ompSite_present_18.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line present.go:135:1
 			omprt.Check(device.Update(
@@ -382,6 +416,8 @@ func presentUpdate(t *suite.T) {
 	{
 //line present.go:137:1
 		device := ompSite_present_15.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line present.go:137:1
 		omprt.Check(device.Enter(
@@ -398,6 +434,8 @@ func presentUpdate(t *suite.T) {
 	{
 //line present.go:142:1
 		device := ompSite_present_16.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line present.go:142:1
 		omprt.Check(device.Exit(
@@ -421,6 +459,8 @@ func presentUnified(t *suite.T) {
 		{
 //line present.go:150:1
 			device := ompSite_present_19.Default()
+			_ = ompReady
+			_ = ompReady_2
 			type kernelParams struct {
 				x *int32
 			}
@@ -450,6 +490,8 @@ func presentUnified(t *suite.T) {
 	{
 //line present.go:155:1
 		device := ompSite_present_21.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line present.go:155:1
 		regions_2[0] = omprt.Begin(device.Data(
@@ -480,6 +522,8 @@ func presentEmptyKernel(t *suite.T) {
 		{
 //line present.go:165:1
 			device := ompSite_present_22.Default()
+			_ = ompReady
+			_ = ompReady_2
 			type kernelParams struct {
 				ran *int
 			}
@@ -510,6 +554,8 @@ func presentEmptyKernel(t *suite.T) {
 	{
 //line present.go:170:1
 		device := ompSite_present_23.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line present.go:170:1
 		regions_2[0] = omprt.Begin(device.Data(
@@ -528,6 +574,8 @@ func presentEmptyKernel(t *suite.T) {
 	{
 //line present.go:172:1
 		device := ompSite_present_24.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line present.go:172:1
 		regions_2[0] = omprt.Begin(device.Data(
@@ -552,6 +600,8 @@ func presentEmptyExit(t *suite.T) {
 		{
 //line present.go:180:1
 			device := ompSite_present_27.Default()
+			_ = ompReady
+			_ = ompReady_2
 
 //line present.go:180:1
 			omprt.Check(device.Exit(
@@ -565,6 +615,8 @@ func presentEmptyExit(t *suite.T) {
 	{
 //line present.go:182:1
 		device := ompSite_present_25.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line present.go:182:1
 		omprt.Check(device.Enter(
@@ -579,6 +631,8 @@ func presentEmptyExit(t *suite.T) {
 	{
 //line present.go:185:1
 		device := ompSite_present_26.Default()
+		_ = ompReady
+		_ = ompReady_2
 
 //line present.go:185:1
 		omprt.Check(device.Enter(

@@ -81,7 +81,7 @@ func mappedVariables(t *suite.T) {
 	translated(t, "a field", &v.cells, hostCells)
 	//omp:target data map(v.cells[0][2:3]) use_device_addr(v.cells)
 	translated(t, "a field, beside a map of an element", &v.cells, hostCells)
-	//omp:target data map(*v.cells[0][2]) use_device_addr(v.cells)
+	//omp:target data map(v.cells[0][2]) use_device_addr(v.cells)
 	translated(t, "a field, beside a map of a pointee", &v.cells, hostCells)
 
 	suite.Counts(t, "the field", hostCells, 1, 0)
@@ -113,11 +113,11 @@ func absentVariables(t *suite.T) {
 
 	//omp:target data use_device_addr(v.cells)
 	kept(t, "a field", &v.cells, hostCells)
-	//omp:target data map(*v.cells[0][2]) use_device_addr(v.cells)
+	//omp:target data map(v.cells[0][2]) use_device_addr(v.cells)
 	kept(t, "a field whose pointee alone is mapped", &v.cells, hostCells)
 	//omp:target data map(v.cells) use_device_addr(v.cells)
 	translated(t, "a field", &v.cells, hostCells)
-	//omp:target data map(*v.cells[0][2]) map(v.cells) use_device_addr(v.cells)
+	//omp:target data map(v.cells[0][2]) map(v.cells) use_device_addr(v.cells)
 	translated(t, "a field that is mapped with its pointee", &v.cells, hostCells)
 }
 
@@ -147,7 +147,7 @@ func mappedSections(t *suite.T) {
 	translated(t, "a cell, by its whole row", &row[2], second)
 	//omp:target data map(v.cells[0][3:4]) use_device_addr(row[2:3])
 	translated(t, "a cell, beside a map of the next", &row[2], second)
-	//omp:target data map(*v.cells[0][2]) use_device_addr(row[2:3])
+	//omp:target data map(v.cells[0][2]) use_device_addr(row[2:3])
 	translated(t, "a cell, beside a map of its pointee", &row[2], second)
 
 	suite.Counts(t, "the section", third, 1, 0)
@@ -175,12 +175,12 @@ func absentSections(t *suite.T) {
 	translated(t, "a cell of a mapped field", &v.cells[0][2], &hostRow[2])
 	//omp:target data map(v.cells[0][4:5]) use_device_addr(row[0:])
 	translated(t, "the only mapped cell of a row", &row[4], &hostRow[4])
-	//omp:target data map(*v.cells[0][2]) use_device_addr(v.cells[0])
+	//omp:target data map(v.cells[0][2]) use_device_addr(v.cells[0])
 	{
 		suite.Present(t, "a pointee", hostRow[2])
 		kept(t, "the row whose pointee alone is mapped", &v.cells[0][0], &hostRow[0])
 	}
-	//omp:target data map(*v.cells[0][2]) map(v.cells[0]) use_device_addr(row[2:3])
+	//omp:target data map(v.cells[0][2]) map(v.cells[0]) use_device_addr(row[2:3])
 	translated(t, "a cell that is mapped with its pointee", &row[2], &hostRow[2])
 }
 

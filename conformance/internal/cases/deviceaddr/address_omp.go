@@ -186,7 +186,7 @@ func mappedVariables(t *suite.T) {
 		))
 
 //line address.go:81:1
-		translated(t, "a field", &(*device_v_cells), hostCells)
+		translated(t, "a field", device_v_cells, hostCells)
 
 //line address.go:80:1
 		omprt.End(regions[0:])
@@ -206,13 +206,13 @@ func mappedVariables(t *suite.T) {
 		))
 
 //line address.go:83:1
-		translated(t, "a field, beside a map of an element", &(*device_v_cells), hostCells)
+		translated(t, "a field, beside a map of an element", device_v_cells, hostCells)
 
 //line address.go:82:1
 		omprt.End(regions[0:])
 	}
 //line address.go:84:1
-	//omp:target data map(*v.cells[0][2]) use_device_addr(v.cells)
+	//omp:target data map(v.cells[0][2]) use_device_addr(v.cells)
 	{
 //line address.go:84:1
 		device_2 := ompSite_address_8.Default()
@@ -221,12 +221,12 @@ func mappedVariables(t *suite.T) {
 //line address.go:84:1
 		regions[0] = omprt.Begin(device_2.Data(
 			ompSite_address_8.At(),
-			target_2.Var(target_2.ToFrom, & /*line :84:1*/ *v.cells[0][2]).Named("*v.cells[0][2]"),
+			target_2.Var(target_2.ToFrom /*line :84:1*/, v.cells[0][2]).Named("v.cells[0][2]"),
 			target_2.UseDeviceVar(&device_v_cells).Named("v.cells"),
 		))
 
 //line address.go:85:1
-		translated(t, "a field, beside a map of a pointee", &(*device_v_cells), hostCells)
+		translated(t, "a field, beside a map of a pointee", device_v_cells, hostCells)
 
 //line address.go:84:1
 		omprt.End(regions[0:])
@@ -433,13 +433,13 @@ func absentVariables(t *suite.T) {
 		))
 
 //line address.go:115:1
-		kept(t, "a field", &(*device_v_cells), hostCells)
+		kept(t, "a field", device_v_cells, hostCells)
 
 //line address.go:114:1
 		omprt.End(regions[0:])
 	}
 //line address.go:116:1
-	//omp:target data map(*v.cells[0][2]) use_device_addr(v.cells)
+	//omp:target data map(v.cells[0][2]) use_device_addr(v.cells)
 	{
 //line address.go:116:1
 		device_2 := ompSite_address_18.Default()
@@ -448,12 +448,12 @@ func absentVariables(t *suite.T) {
 //line address.go:116:1
 		regions[0] = omprt.Begin(device_2.Data(
 			ompSite_address_18.At(),
-			target_2.Var(target_2.ToFrom, & /*line :116:1*/ *v.cells[0][2]).Named("*v.cells[0][2]"),
+			target_2.Var(target_2.ToFrom /*line :116:1*/, v.cells[0][2]).Named("v.cells[0][2]"),
 			target_2.UseDeviceVar(&device_v_cells).Named("v.cells"),
 		))
 
 //line address.go:117:1
-		kept(t, "a field whose pointee alone is mapped", &(*device_v_cells), hostCells)
+		kept(t, "a field whose pointee alone is mapped", device_v_cells, hostCells)
 
 //line address.go:116:1
 		omprt.End(regions[0:])
@@ -473,13 +473,13 @@ func absentVariables(t *suite.T) {
 		))
 
 //line address.go:119:1
-		translated(t, "a field", &(*device_v_cells), hostCells)
+		translated(t, "a field", device_v_cells, hostCells)
 
 //line address.go:118:1
 		omprt.End(regions[0:])
 	}
 //line address.go:120:1
-	//omp:target data map(*v.cells[0][2]) map(v.cells) use_device_addr(v.cells)
+	//omp:target data map(v.cells[0][2]) map(v.cells) use_device_addr(v.cells)
 	{
 //line address.go:120:1
 		device_2 := ompSite_address_20.Default()
@@ -488,13 +488,13 @@ func absentVariables(t *suite.T) {
 //line address.go:120:1
 		regions[0] = omprt.Begin(device_2.Data(
 			ompSite_address_20.At(),
-			target_2.Var(target_2.ToFrom, & /*line :120:1*/ *v.cells[0][2]).Named("*v.cells[0][2]"),
+			target_2.Var(target_2.ToFrom /*line :120:1*/, v.cells[0][2]).Named("v.cells[0][2]"),
 			target_2.Var(target_2.ToFrom, &v.cells).Named("v.cells"),
 			target_2.UseDeviceVar(&device_v_cells).Named("v.cells"),
 		))
 
 //line address.go:121:1
-		translated(t, "a field that is mapped with its pointee", &(*device_v_cells), hostCells)
+		translated(t, "a field that is mapped with its pointee", device_v_cells, hostCells)
 
 //line address.go:120:1
 		omprt.End(regions[0:])
@@ -670,7 +670,7 @@ func mappedSections(t *suite.T) {
 		omprt.End(regions[0:])
 	}
 //line address.go:150:1
-	//omp:target data map(*v.cells[0][2]) use_device_addr(row[2:3])
+	//omp:target data map(v.cells[0][2]) use_device_addr(row[2:3])
 	{
 //line address.go:150:1
 		device_2 := ompSite_address_30.Default()
@@ -679,7 +679,7 @@ func mappedSections(t *suite.T) {
 //line address.go:150:1
 		regions[0] = omprt.Begin(device_2.Data(
 			ompSite_address_30.At(),
-			target_2.Var(target_2.ToFrom, & /*line :150:1*/ *v.cells[0][2]).Named("*v.cells[0][2]"),
+			target_2.Var(target_2.ToFrom /*line :150:1*/, v.cells[0][2]).Named("v.cells[0][2]"),
 			target_2.UseDeviceSection(&device_row, 2, 3).Named("row[2:3]"),
 		))
 
@@ -859,7 +859,7 @@ func absentSections(t *suite.T) {
 		omprt.End(regions[0:])
 	}
 //line address.go:178:1
-	//omp:target data map(*v.cells[0][2]) use_device_addr(v.cells[0])
+	//omp:target data map(v.cells[0][2]) use_device_addr(v.cells[0])
 	{
 //line address.go:178:1
 		device_2 := ompSite_address_38.Default()
@@ -869,7 +869,7 @@ func absentSections(t *suite.T) {
 //line address.go:178:1
 		regions[0] = omprt.Begin(device_2.Data(
 			ompSite_address_38.At(),
-			target_2.Var(target_2.ToFrom, & /*line :178:1*/ *v.cells[0][2]).Named("*v.cells[0][2]"),
+			target_2.Var(target_2.ToFrom /*line :178:1*/, v.cells[0][2]).Named("v.cells[0][2]"),
 			target_2.UseDeviceSection(&device_v_cells, 0, (0)+1).Named("v.cells[0]"),
 		))
 
@@ -883,7 +883,7 @@ func absentSections(t *suite.T) {
 		omprt.End(regions[0:])
 	}
 //line address.go:183:1
-	//omp:target data map(*v.cells[0][2]) map(v.cells[0]) use_device_addr(row[2:3])
+	//omp:target data map(v.cells[0][2]) map(v.cells[0]) use_device_addr(row[2:3])
 	{
 //line address.go:183:1
 		device_2 := ompSite_address_39.Default()
@@ -892,7 +892,7 @@ func absentSections(t *suite.T) {
 //line address.go:183:1
 		regions[0] = omprt.Begin(device_2.Data(
 			ompSite_address_39.At(),
-			target_2.Var(target_2.ToFrom, & /*line :183:1*/ *v.cells[0][2]).Named("*v.cells[0][2]"),
+			target_2.Var(target_2.ToFrom /*line :183:1*/, v.cells[0][2]).Named("v.cells[0][2]"),
 			target_2.Section(target_2.ToFrom, v.cells[:], 0, (0)+1).Named("v.cells[0]"),
 			target_2.UseDeviceSection(&device_row, 2, 3).Named("row[2:3]"),
 		))
