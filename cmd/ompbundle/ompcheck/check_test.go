@@ -88,6 +88,16 @@ func TestReportOnHardwareJudgesTheGoals(t *testing.T) {
 	}
 }
 
+func TestLongOutputKeepsEveryFailure(t *testing.T) {
+	stack := slices.Repeat([]string{"frame"}, 500)
+	kept := abridge(slices.Concat([]string{"FAIL first"}, stack, []string{"FAIL second", "its cause"}, stack, []string{"the sum"}))
+	count := len(kept)
+	kept = slices.DeleteFunc(kept, func(line string) bool { return line == "frame" })
+	if want := []string{"FAIL first", "[...]", "FAIL second", "its cause", "[...]", "the sum"}; count > 100 || !slices.Equal(kept, want) {
+		t.Errorf("%d lines are kept, among them %q", count, kept)
+	}
+}
+
 func TestBestThreshold(t *testing.T) {
 	stagedWinsUpTo := func(limit envcfg.Bytes) (list []measurement) {
 		for size := envcfg.Bytes(1); size <= 8; size *= 2 {

@@ -139,13 +139,22 @@ func (v *vendor) write(p *page) {
 	}
 }
 
-// abridge keeps the start, where a crash gives its cause, and the end.
-func abridge(lines []string) []string {
-	const head, tail = 150, 50
-	if len(lines) <= head+tail {
-		return lines
+// abridge keeps the first lines of the output and of each case that has failed, where a crash
+// gives its cause, and the last lines.
+func abridge(lines []string) (kept []string) {
+	const head, tail = 40, 10
+	start := 0
+	for i, line := range lines {
+		if strings.HasPrefix(line, "FAIL ") {
+			start = i
+		}
+		if i-start < head || len(lines)-i <= tail {
+			kept = append(kept, line)
+		} else if i-start == head {
+			kept = append(kept, "[...]")
+		}
 	}
-	return slices.Concat(lines[:head], []string{fmt.Sprintf("[%d lines left out]", len(lines)-head-tail)}, lines[len(lines)-tail:])
+	return kept
 }
 
 // speed is 1 if both ways are as fast, and more if ours is faster.
