@@ -17,6 +17,12 @@ type Config struct {
 	// construct without a device clause uses, or -1 for the host.
 	DefaultDevice int
 
+	// LocalRank (OMPGO_LOCAL_RANK, or an MPI launcher's own variable) numbers the
+	// process among those of its job on this machine. While DefaultDevice is 0, the
+	// ranks are dealt out to the devices of the first plugin that has any. It is 0
+	// if OMP_DEFAULT_DEVICE is set.
+	LocalRank int
+
 	// NumTeams (OMP_NUM_TEAMS) is the number of teams of a construct without
 	// a num_teams clause. Zero lets the device choose.
 	NumTeams int
@@ -45,6 +51,10 @@ type Config struct {
 	// AttachAlways (LIBOMPTARGET_TREAT_ATTACH_AUTO_AS_ALWAYS) attaches a
 	// pointer even when neither it nor its pointee is newly mapped.
 	AttachAlways bool
+
+	// CheckFreeKind (OFFLOAD_TRACK_ALLOCATION_TRACES) makes it an error for a C
+	// program to free memory with the routine for another kind.
+	CheckFreeKind bool
 
 	// Plugins (OMPGO_PLUGINS) names the plugins to use, in lower case and in
 	// device order. Nil means all of them. This package does not check that a

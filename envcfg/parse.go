@@ -2,6 +2,7 @@ package envcfg
 
 import (
 	"fmt"
+	"slices"
 	"unicode/utf8"
 )
 
@@ -42,17 +43,28 @@ func Parse(lookup func(name string) (string, bool)) (Config, []Setting) {
 	c := Default()
 	settings := make([]Setting, len(variables))
 	for i, v := range variables {
-		raw, ok := lookup(v.name)
-		if !ok {
-			raw = ""
-		}
-		settings[i] = v.apply(&c, raw)
+		name, raw := v.read(lookup)
+		settings[i] = v.apply(&c, name, raw)
+	}
+	if slices.ContainsFunc(settings, func(s Setting) bool { return s.Name == "OMP_DEFAULT_DEVICE" && s.Source == FromEnvironment }) {
+		c.LocalRank = 0
 	}
 	return c, settings
 }
 
-// apply stores raw in v's field of c, which must still hold its default.
-func (v variable) apply(c *Config, raw string) Setting {
+// read returns the first of v's names that is set, and its text.
+func (v variable) read(lookup func(name string) (string, bool)) (name, raw string) {
+	for _, name := range append([]string{v.name}, v.others...) {
+		if raw, ok := lookup(name); ok && normalize(raw) != "" {
+			return name, raw
+		}
+	}
+	return v.name, ""
+}
+
+// apply stores raw, which was read under name, in v's field of c. That must still
+// hold its default.
+func (v variable) apply(c *Config, name, raw string) Setting {
 	initial := v.field.get(c)
 	s := Setting{
 		Name:    v.name,
@@ -70,7 +82,7 @@ func (v variable) apply(c *Config, raw string) Setting {
 	if v.field.set(c, text) {
 		s.Value, s.Source = v.field.get(c), FromEnvironment
 	} else {
-		s.Warning = fmt.Sprintf("ignoring %s=%s: want %s; using %s", v.name, quote(raw), v.allowed, initial)
+		s.Warning = fmt.Sprintf("ignoring %s=%s: want %s; using %s", name, quote(raw), v.allowed, initial)
 	}
 	return s
 }

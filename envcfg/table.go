@@ -8,6 +8,8 @@ type variable struct {
 	summary string // a sentence without its full stop
 	allowed string // completes "want ..." in a warning
 	field   binding
+	// others are the names that are read, in order, while the variable is unset.
+	others []string
 }
 
 const (
@@ -153,6 +155,16 @@ var variables = []variable{
 		},
 	},
 	{
+		name:    "OFFLOAD_TRACK_ALLOCATION_TRACES",
+		summary: "Whether a C program aborts when it frees memory with the routine for another kind",
+		allowed: allowedBool,
+		field: &field[bool]{
+			in:     func(c *Config) *bool { return &c.CheckFreeKind },
+			parse:  parseBool,
+			format: strconv.FormatBool,
+		},
+	},
+	{
 		name:    "OMPGO_CUDA_STAGING_THRESHOLD",
 		summary: "Size from which a copy of pageable memory goes through the plugin's staging buffers instead of the CUDA driver's",
 		allowed: allowedLimit,
@@ -183,6 +195,18 @@ var variables = []variable{
 			parse:  parseCapacity,
 			format: formatCapacity,
 		},
+	},
+	{
+		name:    "OMPGO_LOCAL_RANK",
+		summary: "Rank of the process on its machine, which picks the default device; Open MPI, MPICH and Slurm supply it",
+		allowed: "a number from 0 to 2147483647",
+		field: &field[int]{
+			in:     func(c *Config) *int { return &c.LocalRank },
+			parse:  func(s string) (int, bool) { return parseInteger(s, 0, 2147483647) },
+			format: strconv.Itoa,
+		},
+		// Slurm's comes last: under mpirun in a Slurm job it numbers the launcher's daemon.
+		others: []string{"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"},
 	},
 	{
 		name:    "OMPGO_PLUGINS",

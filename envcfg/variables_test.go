@@ -100,10 +100,12 @@ var allCases = map[string]variableCases{
 		"2", "y", "on x", "mandatory x", `"on`, `"on'`, `""on""`, `"`),
 	"LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD":    limitCases("PoolThreshold"),
 	"LIBOMPTARGET_TREAT_ATTACH_AUTO_AS_ALWAYS": boolCases("AttachAlways"),
+	"OFFLOAD_TRACK_ALLOCATION_TRACES":          boolCases("CheckFreeKind"),
 	"OMPGO_GENERIC_DEVICES": cases("GenericDevices",
 		map[string]int{"0": 0, "1": 1, "64": 64, "0x40": 64},
 		"-1", "65", "auto", "four"),
 	"OMPGO_GENERIC_MEMORY": sizeCases("GenericMemory", map[string]envcfg.Bytes{"auto": 0}, "-1", "unlimited"),
+	"OMPGO_LOCAL_RANK":     rangeCases("LocalRank", 0, 1<<31-1),
 	"OMPGO_PLUGINS": cases("Plugins",
 		map[string][]string{
 			"all":               nil,

@@ -38,6 +38,7 @@ type Runtime struct {
 	providers []rtl.Provider
 	log       *info.Log
 	host      *Device
+	trusting  bool // see bridge.Hooks.Trust
 
 	discovery sync.Once // sets the next two
 	devices   []*Device
@@ -113,7 +114,17 @@ func (r *Runtime) discover() {
 		for _, provider := range r.providers {
 			r.plugins = append(r.plugins, r.probe(provider))
 		}
+		r.followRank()
 	})
+}
+
+// followRank gives each MPI rank on a machine a default device of its own. More ranks
+// than GPUs share those, rather than go on to the CPU's devices.
+func (r *Runtime) followRank() {
+	i := slices.IndexFunc(r.plugins, func(p PluginStatus) bool { return len(p.Devices) != 0 })
+	if s := &r.settings; i >= 0 && s.DefaultDevice == 0 && s.LocalRank > 0 {
+		r.defaultDevice.Store(int64(s.LocalRank % len(r.plugins[i].Devices)))
+	}
 }
 
 func (r *Runtime) probe(provider rtl.Provider) PluginStatus {
@@ -195,10 +206,11 @@ func (r *Runtime) checkOffload() error {
 }
 
 // DefaultDevice returns the device of a construct that names none: that of
-// OMP_DEFAULT_DEVICE, or of the last SetDefaultDevice.
+// the last SetDefaultDevice, of OMP_DEFAULT_DEVICE, or of the process's local MPI rank.
 //
 //go:noinline
 func (r *Runtime) DefaultDevice() (*Device, error) {
+	r.discover()
 	num := int(r.defaultDevice.Load())
 	d, err := r.device(num)
 	if err != nil {
