@@ -49,7 +49,7 @@ func (c *Construct) acquirePresent(g *guard) bool {
 
 func (c *Construct) acquireInOrder(g *guard) error {
 	makes := func(it *item) bool {
-		return it.Size != 0 && it.Type&(glance|Private) == 0 && (!c.unified || it.Type&Close != 0)
+		return it.Size != 0 && it.Type&Private == 0 && (!c.unified || it.Type&Close != 0)
 	}
 	// An implicit clause makes do with the part of it that was there before, whatever
 	// else it overlaps.
@@ -170,7 +170,7 @@ func (c *Construct) count(id itemID, e *entry) {
 	c.behind = c.behind || e.leaving
 	// A count can be deleted under us, so whoever has more to do to the entry
 	// keeps it present by other means.
-	if cl.did&(claimRunning|claimKernel|claimFresh) == 0 && c.items[id].Type&(Always|reached|glance) != 0 {
+	if cl.did&(claimRunning|claimKernel|claimFresh) == 0 && c.items[id].Type&(Always|reached|attached) != 0 {
 		c.pin(cl)
 	}
 }

@@ -40,7 +40,10 @@ func (c *Construct) begin() (err error) {
 	if err == nil {
 		err = c.acquire()
 	}
-	slow := err == nil && (c.fresh > 0 || c.types&(Always|glance) != 0)
+	if err == nil && len(c.attachments) != 0 {
+		c.acquireSides()
+	}
+	slow := err == nil && (c.fresh > 0 || c.types&(Always|attached) != 0)
 	if c.alone = c.alone && slow && c.staysAlone(); slow {
 		c.markPending()
 		err = c.populate()
@@ -97,7 +100,7 @@ func (c *Construct) populate() error {
 		c.traceBegin()
 	}
 	err := c.fill()
-	if err == nil && c.types&(Always|glance) != 0 {
+	if err == nil && c.types&(Always|attached) != 0 {
 		err = c.refresh()
 	}
 	if c.alone && err == nil {

@@ -36,9 +36,10 @@ const (
 	Text Type = 1 << 25
 
 	reached  Type = 1 << 26 // found by a deep copy; an edge holds it, not a count
-	glance   Type = 1 << 27 // only looked up, for an attachment
+	glance   Type = 1 << 27 // only looked up
 	declared Type = 1 << 28 // makes an infinite entry
 	pieces   Type = 1 << 29 // has a stridedItem
+	attached Type = 1 << 30 // is a side of an attachment
 )
 
 func (t Type) has(bits Type) bool { return t&bits == bits }
@@ -70,8 +71,6 @@ type Attachment struct {
 	Size uintptr
 	// Pointee is the first mapped byte of what it points at.
 	Pointee unsafe.Pointer
-	// PointeeSize, if not 0, is how much of it must be present.
-	PointeeSize uintptr
 	// Slice says that Pointer is a Go slice, of which Len elements are mapped.
 	Slice bool
 	Len   int

@@ -5,7 +5,6 @@ import (
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/layout"
-	"github.com/omptarget-go/omptarget/internal/raw"
 	"github.com/omptarget-go/omptarget/internal/site"
 	"github.com/omptarget-go/omptarget/rtl"
 )
@@ -20,7 +19,7 @@ type Construct struct {
 	site    site.Site
 	unified bool // host memory is used in place
 
-	items   []item // the clauses, and after them what they reach
+	items   []item // the clauses, and after them what they reach or attach
 	clauses int    // how many of items are clauses
 	types   Type   // of all clauses together
 	deep    bool   // some clause may reach other memory
@@ -153,6 +152,12 @@ func (c *Construct) AddRange(begin unsafe.Pointer, size, base uintptr, l *layout
 	return n
 }
 
+// Widen is Add for a clause with the same range as clause n, which takes on its type.
+func (c *Construct) Widen(n int, t Type) {
+	c.items[n].Type |= t
+	c.types |= t
+}
+
 // grow appends a blank item. Clear has left the spare ones zero.
 func (c *Construct) grow() *item {
 	n := len(c.items)
@@ -169,13 +174,8 @@ func (c *Construct) grow() *item {
 // Len returns the number of clauses.
 func (c *Construct) Len() int { return c.clauses }
 
-// Clause returns the clause that Add numbered n, or nil if it is part of an attachment.
-func (c *Construct) Clause(n int) *Clause {
-	if it := &c.items[n]; it.Type&glance == 0 {
-		return &it.Clause
-	}
-	return nil
-}
+// Clause returns the clause that Add numbered n.
+func (c *Construct) Clause(n int) *Clause { return &c.items[n].Clause }
 
 // Covering returns the one of the first n clauses that says how a kernel's parameter
 // for size bytes at host is mapped, or -1. That is a clause that contains them,
@@ -185,7 +185,6 @@ func (c *Construct) Covering(n int, host, size uintptr, part bool) int {
 	containing, partial := -1, -1
 	for i := range c.items[:n] {
 		switch it := &c.items[i]; {
-		case it.Type&glance != 0:
 		case it.begin() <= host && host+size <= it.end():
 			if it.Type&Private == c.types&Private {
 				return i
@@ -201,19 +200,6 @@ func (c *Construct) Covering(n int, host, size uintptr, part bool) int {
 		return containing
 	}
 	return partial
-}
-
-type attachment struct {
-	Attachment
-	pointer, pointee itemID
-}
-
-// Attach adds an attachment, which Enter and Begin carry out after all clauses.
-func (c *Construct) Attach(a Attachment) {
-	c.usedExtra = true
-	pointer := c.Add(&Clause{Begin: a.Pointer, Size: raw.Word, Type: glance})
-	pointee := c.Add(&Clause{Begin: a.Pointee, Size: a.PointeeSize, Type: glance})
-	c.attachments = append(c.attachments, attachment{a, itemID(pointer), itemID(pointee)})
 }
 
 // A Placement says where the host range [Begin, End) lies on the device.

@@ -79,7 +79,7 @@ func (c *Construct) checkPresent(g *guard) error {
 // returns the claim on it with its home locked.
 func (c *Construct) match(g *guard, i int) *claim {
 	it := &c.items[i]
-	if it.Type&(glance|Private) != 0 {
+	if it.Type&Private != 0 {
 		return nil
 	}
 	e := g.findReady(&it.Clause, c)

@@ -56,9 +56,33 @@ func (c *Construct) Declare(g *Global) error {
 // Associate makes an infinite entry for cl whose storage is the program's own
 // device memory. Doing the same again changes nothing.
 func (c *Construct) Associate(cl *Clause, device rtl.Ptr) error {
-	e, err := c.reserve(cl, device)
-	if e == nil {
+	made, err := c.adopt(cl, device, associated)
+	if made {
+		c.table.noteAssociation(cl.begin(), &association{device, cl.Size, c.site})
+	}
+	return err
+}
+
+// AddVariable makes an infinite entry for cl whose storage is a variable of a loaded
+// image. Only RemoveVariable removes it.
+func (c *Construct) AddVariable(cl *Clause, device rtl.Ptr) error {
+	_, err := c.adopt(cl, device, global)
+	return err
+}
+
+// RemoveVariable undoes AddVariable. The host's memory may be gone already.
+func (c *Construct) RemoveVariable(cl *Clause) error {
+	if err := c.condemnLasting(cl, global); err != nil {
 		return err
+	}
+	return c.collect()
+}
+
+// adopt makes an infinite entry whose storage is not the table's.
+func (c *Construct) adopt(cl *Clause, device rtl.Ptr, why lasting) (made bool, err error) {
+	e, err := c.reserve(cl, device, why)
+	if e == nil {
+		return false, err
 	}
 	e.pinned, err = c.device.DataMapped(e.bytes())
 	if e.told = err == nil; e.told && c.tracing() {
@@ -68,30 +92,28 @@ func (c *Construct) Associate(cl *Clause, device rtl.Ptr) error {
 	defer g.release()
 	if err != nil {
 		g.retire(e)
-		return c.Fail(cl, err)
+		return false, c.Fail(cl, err)
 	}
 	g.disown(e)
-	g.release()
-	c.table.noteAssociation(cl.begin(), &association{device, cl.Size, c.site})
-	return nil
+	return true, nil
 }
 
-// reserve makes the entry of an association, unless it exists or another is in the way.
-func (c *Construct) reserve(cl *Clause, device rtl.Ptr) (*entry, error) {
+// reserve makes the entry for adopt, unless it exists or another is in the way.
+func (c *Construct) reserve(cl *Clause, device rtl.Ptr, why lasting) (*entry, error) {
 	g := guard{table: c.table}
 	defer g.release()
 	for e := g.find(cl.begin(), cl.end()); e != nil; e = g.find(cl.begin(), cl.end()) {
 		switch {
 		case e.owner != nil:
 			g.await(e.handle(), func(e *entry) bool { return e.owner != nil })
-		case e.lasting == associated && e.host == cl.Begin && e.size == cl.Size && e.device == device:
+		case e.lasting == why && e.host == cl.Begin && e.size == cl.Size && e.device == device:
 			return nil, nil
 		default:
 			return nil, c.conflict(cl, e, fmt.Errorf("cannot be associated: it is %w", rtl.ErrInUse))
 		}
 	}
 	e := g.newEntry(cl.begin())
-	e.host, e.size, e.base, e.device, e.lasting = cl.Begin, cl.Size, cl.begin(), device, associated
+	e.host, e.size, e.base, e.device, e.lasting = cl.Begin, cl.Size, cl.begin(), device, why
 	e.owner, e.layout, e.name, e.site = c, cl.Layout, cl.Name, c.site
 	g.list(e)
 	return e, nil
@@ -100,7 +122,7 @@ func (c *Construct) reserve(cl *Clause, device rtl.Ptr) (*entry, error) {
 // Disassociate removes the association that starts at cl.Begin. Dynamic mappings
 // that are still open on it do not stand in the way.
 func (c *Construct) Disassociate(cl *Clause) error {
-	if err := c.condemnAssociation(cl); err != nil {
+	if err := c.condemnLasting(cl, associated); err != nil {
 		return err
 	}
 	c.table.noteAssociation(cl.begin(), nil)
@@ -135,13 +157,13 @@ func (t *Table) CheckUnassociated(device rtl.Ptr, size uintptr) error {
 	return nil
 }
 
-func (c *Construct) condemnAssociation(cl *Clause) error {
+func (c *Construct) condemnLasting(cl *Clause, why lasting) error {
 	g := guard{table: c.table}
 	defer g.release()
 	switch e := g.findReady(&Clause{Begin: cl.Begin, Size: 1}, nil); {
 	case e == nil:
 		return c.Fail(cl, ErrNotAssociated)
-	case e.lasting != associated || e.host != cl.Begin:
+	case e.lasting != why || e.host != cl.Begin:
 		return c.conflict(cl, e, ErrNotAssociated)
 	case e.hold != 0 || e.kernels|e.running != 0 || e.strong+e.weak != 0:
 		return c.conflict(cl, e, fmt.Errorf("is %w by a hold, a kernel or a mapped reference", rtl.ErrInUse))

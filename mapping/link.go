@@ -204,67 +204,6 @@ func (c *Construct) relink(g *guard, w walk, links []link) {
 	}
 }
 
-// attach carries out one explicit attachment in the table.
-func (c *Construct) attach(g *guard, a *attachment) {
-	pointer, pointee := c.items[a.pointer].claim, c.items[a.pointee].claim
-	if pointer == noClaim {
-		return
-	}
-	holder := &c.claims[pointer]
-	begin, end := uintptr(a.Pointer), uintptr(a.Pointer)+raw.Word
-	if a.Slice {
-		end = begin + layout.Slice.Words()*raw.Word
-	}
-	if max(end, begin+a.Size) > holder.end {
-		return
-	}
-	offset := uintptr(a.Pointee) - *(*uintptr)(a.Pointer)
-	did := holder.did
-	var l link
-	var target *entry
-	switch {
-	case pointee != noClaim:
-		to := &c.claims[pointee]
-		did, target = did|to.did, to.entry
-		if a.Slice {
-			l.host = a.Pointee
-		}
-		if !a.Slice || offset == 0 { // For the others, see makeLink.
-			l.device, l.len = to.device+rtl.Ptr(uintptr(a.Pointee)-to.begin-offset), a.Len
-		}
-	case c.unified || !a.NilIfAbsent || offset != 0:
-		return
-	}
-	if did&claimFresh == 0 && !a.Always && !c.table.attachAlways {
-		return
-	}
-	e := holder.entry
-	g.holdHome(e)
-	if e.links != nil {
-		if old := e.links.At(begin); old != nil && a.Size <= end-begin && // A descriptor's bounds may have changed.
-			(old.Value.device == l.device && old.Value.len == l.len || target != nil && old.Value.target == target) {
-			return
-		}
-	}
-	s := c.swapLink(e, begin, end, l)
-	if holder.did&claimFresh == 0 || a.Size > end-begin {
-		s.descriptor = c.borrow(max(a.Size, end-begin))
-		copy(s.descriptor, raw.View(a.Pointer, a.Size))
-		patchOf(e.links.First(begin, end)).apply(s.descriptor, begin)
-	}
-}
-
-func (c *Construct) uploadAttached() error {
-	for i := range c.swaps {
-		if s := &c.swaps[i]; s.descriptor != nil {
-			if err := c.device.Upload(s.entry.translate(s.begin), s.descriptor, 0); err != nil {
-				return c.failOn(s.entry, err)
-			}
-		}
-	}
-	return nil
-}
-
 // unlink puts back the links that a failed construct had replaced, in the table
 // and, as far as the device still listens, there too. Afterwards the swaps hold
 // the construct's own links, whose edges release drops.

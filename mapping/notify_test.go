@@ -140,7 +140,8 @@ func notifyShort(done bool, err error) error {
 }
 
 func (r *notifyRig) enterOne(cl *mapping.Clause) error {
-	return notifyShort(r.table.EnterOne(cl.Begin, cl.Size, cl.Base, &layout.Label{}, cl.Type, site.Site{}))
+	_, done, err := r.table.EnterOne(cl.Begin, cl.Size, cl.Base, &layout.Label{}, cl.Type, site.Site{})
+	return notifyShort(done, err)
 }
 
 func (r *notifyRig) exitOne(cl *mapping.Clause) error {

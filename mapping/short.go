@@ -9,6 +9,7 @@ import (
 	"github.com/omptarget-go/omptarget/internal/layout"
 	"github.com/omptarget-go/omptarget/internal/raw"
 	"github.com/omptarget-go/omptarget/internal/site"
+	"github.com/omptarget-go/omptarget/rtl"
 )
 
 // One clause of plain data is the commonest construct, and needs none of a
@@ -28,9 +29,10 @@ var loner Construct
 func (t *Table) hasShortWay() bool { return !t.log.On(envcfg.InfoAll) && !t.unified.Load() }
 
 // EnterOne tries Enter for one clause that is not empty, with no type but To and Present.
-func (t *Table) EnterOne(host unsafe.Pointer, size, base uintptr, label *layout.Label, typ Type, at site.Site) (done bool, err error) {
+// If it is done, device is the address for host.
+func (t *Table) EnterOne(host unsafe.Pointer, size, base uintptr, label *layout.Label, typ Type, at site.Site) (device rtl.Ptr, done bool, err error) {
 	if !t.hasShortWay() {
-		return false, nil
+		return 0, false, nil
 	}
 	begin := uintptr(host)
 	home := shardOf(begin)
@@ -39,13 +41,14 @@ func (t *Table) EnterOne(host unsafe.Pointer, size, base uintptr, label *layout.
 	if e := s.at(begin); e != nil {
 		if done = e.home == home && e.owner == nil && e.lasting == counted && !e.leaving && begin+size <= e.end(); done {
 			e.dynamic++
+			device = e.translate(begin)
 		}
 		s.mu.Unlock()
-		return done, nil
+		return device, done, nil
 	}
 	if typ&Present != 0 || !label.Layout.IsPlain() || (begin^(begin+size-1))>>granuleBits != 0 || s.entries.First(begin, begin+size) != nil {
 		s.mu.Unlock()
-		return false, nil
+		return 0, false, nil
 	}
 	g := guard{t, 1 << home}
 	e := g.newEntry(begin)
@@ -64,14 +67,24 @@ func (t *Table) EnterOne(host unsafe.Pointer, size, base uintptr, label *layout.
 
 	s.mu.Lock()
 	if err == nil {
-		e.owner = nil
+		device, e.owner = e.device, nil
 		s.changed.Broadcast()
 	} else {
 		s.unlist(e)
 		s.recycle(e)
 	}
 	s.mu.Unlock()
-	return true, err
+	return device, true, err
+}
+
+// Lacks reports whether no entry holds a host address, not even one in the making. An
+// attachment of a pointer there does not keep a clause from the short way.
+func (t *Table) Lacks(host uintptr) bool {
+	s := &t.shards[shardOf(host)]
+	s.mu.Lock()
+	lacks := s.at(host) == nil
+	s.mu.Unlock()
+	return lacks
 }
 
 func (e *entry) fillAlone(d Device, typ Type) (err error) {

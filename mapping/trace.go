@@ -141,7 +141,7 @@ func (c *Construct) traceEnd() {
 	seen := make([]claimed, len(c.claims))
 	for i := c.clauses - 1; i >= 0; i-- {
 		it := &c.items[i]
-		if it.claim == noClaim || it.Type&(glance|Private) != 0 {
+		if it.claim == noClaim || it.Type&Private != 0 {
 			continue
 		}
 		state, dying := c.look(&c.claims[it.claim])

@@ -1,6 +1,9 @@
 package rtl
 
-import "errors"
+import (
+	"errors"
+	"slices"
+)
 
 // Loader is a [Driver] that runs compiled kernels.
 type Loader interface {
@@ -28,18 +31,33 @@ type Function interface {
 }
 
 // modules are the images that a device has loaded, oldest first.
-type modules []Module
+type modules []*module
 
-// Load loads an image until the device closes.
+// A module leaves its device's list when it is unloaded.
+type module struct {
+	Module
+	device *Device
+}
+
+func (m *module) Unload() error {
+	d := m.device
+	d.mu.Lock()
+	d.modules = slices.DeleteFunc(d.modules, func(other *module) bool { return other == m })
+	d.mu.Unlock()
+	return m.Module.Unload()
+}
+
+// Load loads an image, until it is unloaded or the device closes.
 func (d *Device) Load(image []byte) (Module, error) {
 	loader, ok := d.driver.(Loader)
 	if !ok {
 		return nil, errNoLoader
 	}
-	m, err := loader.Load(image)
+	loaded, err := loader.Load(image)
 	if err != nil {
 		return nil, err
 	}
+	m := &module{loaded, d}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.modules = append(d.modules, m)
@@ -48,7 +66,7 @@ func (d *Device) Load(image []byte) (Module, error) {
 
 func (ms modules) unload() (err error) {
 	for i := len(ms) - 1; i >= 0; i-- {
-		err = errors.Join(err, ms[i].Unload())
+		err = errors.Join(err, ms[i].Module.Unload())
 	}
 	return err
 }

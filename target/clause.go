@@ -74,7 +74,7 @@ const (
 	usePointer    // as attachPointer
 	useView       // extra is the View's unsafe.Pointer
 	stridedClause // extra is the []mapping.Dimension
-	rawClause     // extra is the []Arg
+	rawClause     // ptr is the first of n Args
 	dependClause  // n is its size
 	noWaitClause  // ptr is the *Group
 	atClause      // ptr is the *Source

@@ -14,11 +14,13 @@ import (
 func (d *Device) Enter(clauses ...Clause) error {
 	at := site.Caller()
 	if cl := d.lone(clauses, To|Present); cl != nil {
-		if done, err := d.table.EnterOne(cl.ptr, cl.size(), cl.base(), cl.label, mapping.Type(cl.head.typ), at); err != nil {
+		if _, done, err := d.table.EnterOne(cl.ptr, cl.size(), cl.base(), cl.label, mapping.Type(cl.head.typ), at); err != nil {
 			return d.explain(err, DeviceMemory)
 		} else if done {
 			return nil
 		}
+	} else if done, err := d.enterLoneRaw(clauses, at); done {
+		return err
 	}
 	return ops.Get().(*op).do(d, enterData, at, clauses)
 }
@@ -33,13 +35,20 @@ func (d *Device) Exit(clauses ...Clause) error {
 		if done, err := d.table.ExitOne(cl.ptr, cl.size(), cl.label, mapping.Type(cl.head.typ), at); done {
 			return err
 		}
+	} else if done, err := d.exitLoneRaw(clauses, at); done {
+		return err
 	}
 	return ops.Get().(*op).do(d, exitData, at, clauses)
 }
 
+// hasTable reports whether d is open and up to date, and not the host.
+func (d *Device) hasTable() bool {
+	return d != nil && d.source != nil && d.epoch.Load() == d.runtime.epoch.Load()
+}
+
 // lone returns the only clause of a construct if that may take the table's short way.
 func (d *Device) lone(clauses []Clause, allowed MapType) *Clause {
-	if len(clauses) != 1 || d == nil || d.source == nil || d.epoch.Load() != d.runtime.epoch.Load() {
+	if len(clauses) != 1 || !d.hasTable() {
 		return nil
 	}
 	if cl := &clauses[0]; cl.head.kind == mapClause && cl.n != 0 && MapType(cl.head.typ)&^allowed == 0 {

@@ -62,6 +62,11 @@ func (o *op) decodeOption(cl *Clause) error {
 		o.usedRest, o.group = true, (*Group)(cl.ptr)
 	case dependClause:
 		o.usedRest, o.depends = true, append(o.depends, dependenceOf(cl))
+	case rawClause:
+		if o.verb == routine {
+			return o.misplaced(kind)
+		}
+		return o.decodeRaw(cl.args())
 	default:
 		return o.decodeWide(cl.open())
 	}
@@ -77,12 +82,6 @@ func (o *op) decodeWide(cl wideClause) error {
 		return o.fail(nil, cl.extra.(error))
 	case o.verb == routine, cl.kind == narrowClause && o.verb != launch, cl.kind == stridedClause && o.verb != update, uses && o.verb != beginRegion && o.verb != endRegion:
 		return o.misplaced(cl.kind)
-	case cl.kind == rawClause:
-		list := rawList{args: cl.extra.([]Arg), first: o.construct.Len()}
-		err := o.addRaw(list.args, nil)
-		list.last = o.construct.Len()
-		o.usedRest, o.raw = true, append(o.raw, list)
-		return err
 	case uses:
 		lookup := cl.data
 		lookup.Size = 0

@@ -63,7 +63,8 @@ func (d *Device) checkMemory(m *mapping.Clause) error {
 	}
 	owner, kind := d.runtime.ownerOf(rtl.Ptr(m.Begin))
 	switch {
-	case owner != nil && owner != d && (kind == DeviceMemory || !d.IsHost()):
+	case d.runtime.trusting && owner == nil:
+	case !d.runtime.trusting && owner != nil && owner != d && (kind == DeviceMemory || !d.IsHost()):
 		return fmt.Errorf("is memory of device %d, and %w", owner.num, ErrNotAllocated)
 	case owner != nil:
 		return owner.plugin.CheckRange(rtl.Ptr(m.Begin), m.Size)
@@ -108,7 +109,10 @@ func Free[T any](d *Device, s []T) error {
 	err := d.checkMemory(m)
 	if err == nil && m.Size != 0 {
 		if !d.IsHost() {
-			if err = d.table.CheckUnassociated(rtl.Ptr(m.Begin), m.Size); err == nil {
+			if !d.runtime.trusting {
+				err = d.table.CheckUnassociated(rtl.Ptr(m.Begin), m.Size)
+			}
+			if err == nil {
 				err = d.plugin.Free(rtl.Ptr(m.Begin))
 			}
 		} else if owner, _ := d.runtime.ownerOf(rtl.Ptr(m.Begin)); owner != nil {

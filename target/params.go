@@ -206,7 +206,7 @@ func (k *kernelRun) translate() error {
 func (k *kernelRun) privatise() {
 	for n := range k.construct.Len() {
 		cl := k.construct.Clause(n)
-		if cl == nil || cl.Type&mapping.Private == 0 {
+		if cl.Type&mapping.Private == 0 {
 			continue
 		}
 		k.redirect(cl, duplicate(cl))
@@ -220,7 +220,7 @@ func (k *kernelRun) capture() {
 	}
 	k.construct.CaptureHeaders()
 	for n := range k.construct.Len() {
-		if cl := k.construct.Clause(n); cl != nil && MapType(cl.Type)&FirstPrivate == FirstPrivate {
+		if cl := k.construct.Clause(n); MapType(cl.Type)&FirstPrivate == FirstPrivate {
 			copied := duplicate(cl)
 			k.redirect(cl, copied)
 			cl.Begin, cl.Base = copied, uintptr(copied)-(uintptr(cl.Begin)-cl.Base)

@@ -3,7 +3,9 @@ package target
 import (
 	"unsafe"
 
+	"github.com/omptarget-go/omptarget/internal/layout"
 	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/internal/site"
 	"github.com/omptarget-go/omptarget/mapping"
 	"github.com/omptarget-go/omptarget/rtl"
 )
@@ -17,7 +19,7 @@ type Arg struct {
 	Size  uintptr
 	// Type has LLVM's bits: those that MapType names, PTR_AND_OBJ (0x10),
 	// TARGET_PARAM (0x20), RETURN_PARAM (0x40), LITERAL (0x100), ATTACH (0x4000),
-	// FB_NULLIFY (0x8000), and MEMBER_OF in the top 16.
+	// FB_NULLIFY (0x8000), and MEMBER_OF in the top 16, where it may have overflowed.
 	Type MapType
 	Name string
 
@@ -30,7 +32,10 @@ type Arg struct {
 
 	// Device is set when the argument is mapped: the device's address for Base, or
 	// with PTR_AND_OBJ for what Base points to. Where nothing is mapped it is the
-	// host's address, or with FB_NULLIFY 0.
+	// host's address, or with FB_NULLIFY 0. It is not set in Components.
+	//
+	// A LITERAL passes Base on. If that is nil Device stays as it is, which is the way
+	// for a number that the collector must not take for a pointer.
 	Device rtl.Ptr
 }
 
@@ -49,86 +54,65 @@ const (
 
 // Raw is a clause for a list of untyped arguments. The list must stay as it is
 // until the construct, or its region, has ended.
-func Raw(args []Arg) Clause { return wideClause{kind: rawClause, extra: args}.box() }
-
-// A rawList is the arguments that the clauses [first, last) were decoded from.
-type rawList struct {
-	args        []Arg
-	first, last int
+func Raw(args []Arg) Clause {
+	return option(rawClause, len(args), unsafe.Pointer(unsafe.SliceData(args)))
 }
 
-// addRaw decodes LLVM's arguments. outer is the argument that they are the components of.
-func (o *op) addRaw(args []Arg, outer *Arg) error {
-	for i := range args {
-		a := &args[i]
-		t := a.Type
-		if outer != nil {
-			t = t&^(ToFrom&^outer.Type) | outer.Type&(modifiers|Delete)&^Implicit
-		}
-		cl := mapping.Clause{Begin: a.Begin, Size: a.Size, Base: uintptr(a.Base), Name: a.Name,
-			Type: mapping.Type(t & (ToFrom | Delete | Private | modifiers))}
-		if cl.Name == "" && outer != nil {
-			cl.Name = outer.Name
-		}
-		if err := o.checkRaw(a, t); err != nil {
-			return o.fail(&cl, err)
-		}
-		begins := o.verb == enterData || o.verb == beginRegion || o.verb == launch
-		if begins {
-			a.Device = rtl.Ptr(a.Base)
-		}
-		switch {
-		case t&rawLiteral != 0 || t&Private != 0 && o.verb != launch:
-			continue
-		case t&rawAttach != 0:
-			if begins {
-				o.construct.Attach(mapping.Attachment{Pointer: a.Base, Size: max(a.Size, raw.Word), Pointee: a.Begin, Always: t&Always != 0})
-			}
-			continue
-		case a.Dims != nil:
-			o.strided = append(o.strided, stridedData{cl, a.Dims})
-			continue
-		case a.Components != nil:
-			if err := o.addRaw(a.Components, &Arg{Type: t, Name: cl.Name}); err != nil {
-				return err
-			}
-			cl.Size, cl.Type = 0, cl.Type&mapping.Hold // It only finds its components' entry.
-		case t&rawPtrAndObj != 0:
-			cl.Base = *(*uintptr)(a.Base)
-			if o.verb != update {
-				o.construct.Add(&mapping.Clause{Begin: a.Base, Size: raw.Word, Base: uintptr(a.Base), Name: cl.Name,
-					Type: cl.Type & (mapping.Hold | mapping.Close | mapping.Present)})
-			}
-			if begins {
-				a.Device = rtl.Ptr(cl.Base)
-				o.construct.Attach(mapping.Attachment{Pointer: a.Base, Size: raw.Word, Pointee: a.Begin, PointeeSize: a.Size, Always: true, NilIfAbsent: true})
-			}
-		}
-		if t>>memberShift == 0 && i+1 < len(args) && args[i+1].Type>>memberShift == MapType(i+1) {
-			cl.Type |= mapping.Members
-		}
-		if n := o.construct.Add(&cl); begins {
-			o.results = append(o.results, result{clause: n, arg: a})
-		}
+// args returns the list of a Raw clause.
+func (cl *Clause) args() []Arg { return unsafe.Slice((*Arg)(cl.ptr), cl.n) }
+
+// loneRaw returns the only argument of a construct if that may take the table's short
+// way, and the attachment that clang puts after a section of a pointer, if it is there.
+func (d *Device) loneRaw(clauses []Clause, allowed MapType, at *site.Site) (data, attachment *Arg) {
+	if len(clauses) == 2 && clauses[1].head.kind == atClause {
+		*at, clauses = site.At((*Source)(clauses[1].ptr)), clauses[:1]
 	}
-	return nil
+	if len(clauses) != 1 || clauses[0].head.kind != rawClause || !d.hasTable() {
+		return nil, nil
+	}
+	args := clauses[0].args()
+	if len(args) == 2 && args[1].Type == rawAttach && args[1].Base != nil {
+		attachment, args = &args[1], args[:1]
+	}
+	if len(args) != 1 {
+		return nil, nil
+	}
+	if a := &args[0]; a.Type&^allowed == 0 && a.Components == nil && a.Dims == nil && a.Begin != nil && a.Size != 0 && a.inRange() {
+		return a, attachment
+	}
+	return nil, nil
 }
 
-func (o *op) checkRaw(a *Arg, t MapType) error {
-	switch {
-	case t&rawLiteral != 0 && t&rawPtrAndObj == 0:
-	case t&rawNonContig != 0 && a.Dims == nil:
-		return invalid("a NON_CONTIG argument must be decoded into Dims")
-	case a.Dims != nil && o.verb != update:
-		return invalid("only an update can be strided")
-	case o.verb == launch && (t&rawLiteral != 0 || t&(Private|rawAttach) == Private|rawAttach):
-		return invalid("a Go kernel has no lambda captures or private pointers to set")
-	case t&(rawPtrAndObj|rawAttach) != 0 && a.Base == nil:
-		return invalid("the pointer to attach has a nil address")
-	case t&rawAttach == 0 && a.Size != 0 && a.Begin == nil:
-		return invalid("the address is nil")
-	case int(a.Size) < 0 || uintptr(a.Begin)+a.Size < uintptr(a.Begin):
-		return invalid("the size is out of range")
+func (d *Device) enterLoneRaw(clauses []Clause, at site.Site) (done bool, err error) {
+	a, attachment := d.loneRaw(clauses, ToFrom|Present, &at)
+	if a == nil {
+		return false, nil
 	}
-	return nil
+	if attachment != nil {
+		if a.holds(attachment.Base, raw.Word) || !d.table.Lacks(uintptr(attachment.Base)) {
+			return false, nil
+		}
+		attachment.Device = rtl.Ptr(attachment.Base)
+	}
+	p, done, err := d.table.EnterOne(a.Begin, a.Size, uintptr(a.Base), &layout.Label{Name: a.Name}, mapping.Type(a.Type&^From), at)
+	if err != nil {
+		return true, d.explain(err, DeviceMemory)
+	}
+	a.Device = p - rtl.Ptr(uintptr(a.Begin)-uintptr(a.Base))
+	return done, nil
+}
+
+func (d *Device) exitLoneRaw(clauses []Clause, at site.Site) (done bool, err error) {
+	a, _ := d.loneRaw(clauses, ToFrom|Delete|Present, &at)
+	if a == nil {
+		return false, nil
+	}
+	return d.table.ExitOne(a.Begin, a.Size, &layout.Label{Name: a.Name}, mapping.Type(a.Type&^To), at)
+}
+
+func (a *Arg) inRange() bool { return int(a.Size) >= 0 && uintptr(a.Begin)+a.Size >= uintptr(a.Begin) }
+
+// holds reports whether size bytes at p lie in the argument's range.
+func (a *Arg) holds(p unsafe.Pointer, size uintptr) bool {
+	return uintptr(a.Begin) <= uintptr(p) && uintptr(p)+size <= uintptr(a.Begin)+a.Size
 }

@@ -42,9 +42,8 @@ func (o *op) traceArguments() {
 			n, raw = raw[0].last, raw[1:]
 			continue
 		}
-		if cl := o.construct.Clause(n); cl != nil {
-			add(MapType(cl.Type), cl.Name, cl.Size)
-		}
+		cl := o.construct.Clause(n)
+		add(MapType(cl.Type), cl.Name, cl.Size)
 		n++
 	}
 	o.device.runtime.log.Write(info.Line(envcfg.InfoArguments, o.device.num, "%s at %s with %d arguments:",

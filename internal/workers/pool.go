@@ -32,14 +32,22 @@ var (
 	hiring sync.Mutex // serialises changes to staff
 	staff  atomic.Pointer[[]*worker]
 
+	cores atomic.Int64 // see Confine
+
 	epoch = time.Now()
 )
+
+// Confine keeps jobs to n cores, for a process that raises GOMAXPROCS for other reasons.
+func Confine(n int) { cores.Store(int64(n)) }
 
 func now() time.Duration { return time.Since(epoch) }
 
 // crew returns one worker for each core but the caller's, and at most limit.
 func crew(limit int) []*worker {
 	n := min(limit, runtime.GOMAXPROCS(0)-1)
+	if most := cores.Load(); most > 0 {
+		n = min(n, int(most)-1)
+	}
 	if all := staff.Load(); all != nil && len(*all) >= n {
 		return (*all)[:n]
 	}

@@ -1,0 +1,49 @@
+package target
+
+import (
+	"github.com/omptarget-go/omptarget/internal/bridge"
+	"github.com/omptarget-go/omptarget/internal/site"
+	"github.com/omptarget-go/omptarget/mapping"
+	"github.com/omptarget-go/omptarget/rtl"
+)
+
+func init() {
+	bridge.Provide(&bridge.Hooks[*Runtime, *Device, *Image]{
+		Trust:  func(r *Runtime) { r.trusting = true },
+		Owner:  (*Runtime).ownerOf,
+		Load:   (*Device).module,
+		Unload: (*Device).unload,
+		AddVariable: func(d *Device, v bridge.Variable) error {
+			return d.onVariable(v, func(c *mapping.Construct, cl *mapping.Clause) error { return c.AddVariable(cl, v.Device) })
+		},
+		RemoveVariable: func(d *Device, v bridge.Variable) error {
+			return d.onVariable(v, (*mapping.Construct).RemoveVariable)
+		},
+	})
+}
+
+func (d *Device) onVariable(v bridge.Variable, f func(*mapping.Construct, *mapping.Clause) error) error {
+	cl := &mapping.Clause{Begin: v.Host, Size: v.Size, Name: v.Name}
+	return d.onTable(site.Site{}, cl, func(c *mapping.Construct) error { return f(c, cl) })
+}
+
+func (d *Device) module(image *Image) (rtl.Module, error) {
+	if err := d.ready(); err != nil {
+		return nil, err
+	}
+	d.code.mu.Lock()
+	defer d.code.mu.Unlock()
+	return d.load(image)
+}
+
+func (d *Device) unload(image *Image) error {
+	d.code.mu.Lock()
+	defer d.code.mu.Unlock()
+	module, ok := d.code.modules[image]
+	if !ok {
+		return nil
+	}
+	delete(d.code.modules, image)
+	d.code.functions.Clear() // Those of other images are looked up again.
+	return module.Unload()
+}

@@ -1,0 +1,147 @@
+package target
+
+import (
+	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/mapping"
+	"github.com/omptarget-go/omptarget/rtl"
+)
+
+// A rawList is the arguments that the clauses [first, last) were decoded from.
+type rawList struct {
+	args        []Arg
+	first, last int
+}
+
+func (o *op) decodeRaw(args []Arg) error {
+	o.usedRest = true
+	first := o.construct.Len()
+	err := o.addRaw(args, nil)
+	o.raw = append(o.raw, rawList{args, first, o.construct.Len()})
+	return err
+}
+
+// A parent is the latest argument of a list that has members, and its clause.
+type parent struct {
+	arg    *Arg
+	clause int
+}
+
+// holder returns the clause that the pointer of a lies in, or -1.
+func (p parent) holder(a *Arg) int {
+	if p.arg != nil && (p.arg.Type^a.Type)&Hold == 0 && p.arg.holds(a.Base, raw.Word) {
+		return p.clause
+	}
+	return -1
+}
+
+// hasMembers reports whether the argument after args[i] is a member of it.
+//
+// MEMBER_OF is the parent's index plus 1, in 16 bits. A mapper adds the number of
+// components so far to it, in all that it pushes. So for a long array the field wraps
+// around, and an element's first component seems to be a member of the one before it.
+// Neither matters to the index modulo 2^16 together with where the member lies.
+func hasMembers(args []Arg, i int) bool {
+	if i+1 == len(args) || uint16(args[i+1].Type>>memberShift) != uint16(i+1) {
+		return false
+	}
+	a, next := &args[i], &args[i+1]
+	return a.holds(next.Begin, next.Size) || next.Type&rawPtrAndObj != 0 && a.holds(next.Base, raw.Word)
+}
+
+// addRaw decodes LLVM's arguments. outer is the argument that they are the components of.
+func (o *op) addRaw(args []Arg, outer *Arg) error {
+	c, begins := &o.construct, o.verb == enterData || o.verb == beginRegion || o.verb == launch
+	var within parent
+	for i := range args {
+		a := &args[i]
+		t, name := a.Type, a.Name
+		if outer != nil {
+			if t = t&^(ToFrom&^outer.Type) | outer.Type&(modifiers|Delete)&^Implicit; name == "" {
+				name = outer.Name
+			}
+		}
+		base, size, typ := uintptr(a.Base), a.Size, mapping.Type(t&(ToFrom|Delete|Private|modifiers))
+		if err := o.checkRaw(a, t); err != nil {
+			return o.fail(&mapping.Clause{Begin: a.Begin, Size: size, Name: name}, err)
+		}
+		if begins && (t&rawLiteral == 0 || a.Base != nil) {
+			a.Device = rtl.Ptr(base)
+		}
+		pointer := -1
+		switch {
+		case t&(rawLiteral|rawPtrAndObj) == rawLiteral|rawPtrAndObj && o.verb == launch: // what a lambda has captured
+			c.AttachClauses(mapping.Attachment{Pointer: a.Base, Size: raw.Word, Pointee: a.Begin, Always: true}, o.closureOf(args, a), -1)
+			continue
+		case t&rawLiteral != 0 || t&Private != 0 && o.verb != launch:
+			continue
+		case t&(rawAttach|Private) == rawAttach|Private:
+			n := c.AddRange(a.Base, max(size, raw.Word), base, nil, name, mapping.Private|mapping.To)
+			c.AttachClauses(mapping.Attachment{Pointer: a.Base, Size: max(size, raw.Word), Pointee: a.Begin}, n, -1)
+			o.results = append(o.results, result{clause: n, arg: a})
+			continue
+		case t&rawAttach != 0:
+			if begins {
+				c.Attach(mapping.Attachment{Pointer: a.Base, Size: max(size, raw.Word), Pointee: a.Begin, Always: t&Always != 0})
+			}
+			continue
+		case a.Dims != nil:
+			o.strided = append(o.strided, stridedData{mapping.Clause{Begin: a.Begin, Size: size, Base: base, Name: name, Type: typ}, a.Dims})
+			continue
+		case t&rawPtrAndObj != 0:
+			if pointer = within.holder(a); pointer < 0 && o.verb != update {
+				pointer = c.AddRange(a.Base, raw.Word, base, nil, name, typ&(mapping.Hold|mapping.Close|mapping.Present))
+			}
+			if base = *(*uintptr)(a.Base); begins {
+				a.Device = rtl.Ptr(base)
+			}
+		case outer != nil && a.Components == nil && within.arg != nil && a.Begin == within.arg.Begin && size == within.arg.Size:
+			c.Widen(within.clause, typ) // A mapper names the whole of each element twice.
+			continue
+		}
+		if a.Components != nil {
+			if err := o.addRaw(a.Components, &Arg{Type: t, Name: name}); err != nil {
+				return err
+			}
+			size, typ = 0, typ&mapping.Hold // It only finds its components' entry.
+		} else if hasMembers(args, i) {
+			typ, within = typ|mapping.Members, parent{a, c.Len()}
+		}
+		n := c.AddRange(a.Begin, size, base, nil, name, typ)
+		if begins && pointer >= 0 {
+			c.AttachClauses(mapping.Attachment{Pointer: a.Base, Size: raw.Word, Pointee: a.Begin, Always: true, NilIfAbsent: true}, pointer, n)
+		}
+		if begins && outer == nil {
+			o.results = append(o.results, result{clause: n, arg: a})
+		}
+	}
+	return nil
+}
+
+// closureOf returns the clause of the lambda that a capture is a member of, or -1.
+func (o *op) closureOf(args []Arg, capture *Arg) int {
+	if i := int(capture.Type>>memberShift) - 1; 0 <= i && i < len(args) {
+		for _, r := range o.results {
+			if r.arg == &args[i] {
+				return r.clause
+			}
+		}
+	}
+	return -1
+}
+
+func (o *op) checkRaw(a *Arg, t MapType) error {
+	switch {
+	case t&rawLiteral != 0 && t&rawPtrAndObj == 0:
+	case t&rawNonContig != 0 && a.Dims == nil:
+		return invalid("a NON_CONTIG argument must be decoded into Dims")
+	case a.Dims != nil && o.verb != update:
+		return invalid("only an update can be strided")
+	case t&(rawPtrAndObj|rawAttach) != 0 && a.Base == nil:
+		return invalid("the pointer to attach has a nil address")
+	case t&(rawAttach|rawLiteral) == 0 && a.Size != 0 && a.Begin == nil:
+		return invalid("the address is nil")
+	case !a.inRange():
+		return invalid("the size is out of range")
+	}
+	return nil
+}
