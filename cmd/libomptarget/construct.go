@@ -1,0 +1,132 @@
+//go:build linux
+
+package main
+
+// #include "abi.h"
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"unsafe"
+
+	"github.com/omptarget-go/omptarget/envcfg"
+	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/target"
+)
+
+//export goData
+func goData(verb C.data_verb, at *C.location, num C.int64_t, count C.int32_t, arrays *C.map_arrays) {
+	r := currentRoster()
+	source := r.source(at)
+	defer explainFault(source)
+	d := r.offloadTo(int(num), source)
+	if d == host {
+		return
+	}
+	c := newCall(r)
+	err := c.decode(arrays, int(count))
+	switch {
+	case err != nil:
+	case verb == C.DATA_BEGIN:
+		if err = d.Enter(target.Raw(c.args), target.At(source)); err == nil {
+			c.returnAddresses(arrays)
+		}
+	case verb == C.DATA_END:
+		err = d.Exit(target.Raw(c.args), target.At(source))
+	default:
+		err = d.Update(target.Raw(c.args), target.At(source))
+	}
+	if err != nil {
+		failConstruct(source, verb == C.DATA_UPDATE, err)
+	}
+	c.recycle()
+}
+
+// argumentsVersion is that of the kernel_arguments of clang 19 to 22.
+const argumentsVersion = 3
+
+// goLaunch reports whether it has run the region.
+//
+//export goLaunch
+func goLaunch(at *C.location, num C.int64_t, region C.uintptr_t, arguments *C.kernel_arguments) C.bool {
+	r := currentRoster()
+	source := r.source(at)
+	defer explainFault(source)
+	d := r.offloadTo(int(num), source)
+	if d == host {
+		return false
+	}
+	c := newCall(r)
+	var err error
+	switch k, found := r.kernels[uintptr(region)]; {
+	case !found:
+		err = fmt.Errorf("host ptr 0x%016x does not have a matching target pointer", uintptr(region))
+	case k.library.declined != nil:
+		err = k.library.declined
+	case arguments.version != argumentsVersion:
+		err = fmt.Errorf("the kernel's arguments have version %d, and clang 22's have %d", arguments.version, argumentsVersion)
+	default:
+		if err = c.decode(&arguments.arrays, int(arguments.count)); err == nil {
+			err = k.Launch(d.Device, kernelParams{}, target.Raw(c.args), target.At(source))
+		}
+	}
+	if err != nil {
+		failConstruct(source, false, err)
+	}
+	c.recycle()
+	return true
+}
+
+var errNoDevices = errors.New("OMP_TARGET_OFFLOAD is mandatory, and no device can run the program's images")
+
+// offloadTo returns the device of a construct, ready for it.
+func (r *roster) offloadTo(num int, source *target.Source) *device {
+	if len(r.devices) == 0 {
+		if settings.Offload == envcfg.OffloadMandatory {
+			failConstruct(source, false, errNoDevices)
+		}
+		return host
+	}
+	d := r.device(num)
+	if err := d.catchUp(r); err != nil {
+		failConstruct(source, false, err)
+	}
+	return d
+}
+
+var unknownSource target.Source
+
+func (r *roster) source(at *C.location) *target.Source {
+	if at == nil || at.position == nil {
+		return &unknownSource
+	}
+	return r.sources.get(uintptr(unsafe.Pointer(at.position)), parseSource)
+}
+
+// fieldsAt splits a string of clang's that has the form ";a;b;line;column;;".
+func fieldsAt(address uintptr) []string {
+	fields := strings.Split(C.GoString((*C.char)(raw.Pointer(address))), ";")
+	if len(fields) < 5 || fields[1] == "unknown" && fields[3] == "0" { // Without -g.
+		return nil
+	}
+	return fields[1:]
+}
+
+func parseSource(address uintptr) (s target.Source) {
+	if fields := fieldsAt(address); fields != nil {
+		s.File = fields[0]
+		s.Line, _ = strconv.Atoi(fields[2]) // 0 is unknown.
+		s.Column, _ = strconv.Atoi(fields[3])
+	}
+	return s
+}
+
+func parseName(address uintptr) string {
+	if fields := fieldsAt(address); fields != nil {
+		return fields[0]
+	}
+	return ""
+}

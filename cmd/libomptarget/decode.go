@@ -1,0 +1,175 @@
+//go:build linux
+
+package main
+
+// #cgo noescape call_mapper
+// #include <stdlib.h>
+// #include "abi.h"
+import "C"
+
+import (
+	"errors"
+	"slices"
+	"sync"
+	"unsafe"
+
+	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/rtl"
+	"github.com/omptarget-go/omptarget/target"
+)
+
+// The map-type bits that say what an argument's slots hold.
+const (
+	ptrAndObj   target.MapType = 0x10
+	returnParam target.MapType = 0x40
+	literal     target.MapType = 0x100
+	attach      target.MapType = 0x4000
+	nonContig   target.MapType = 1 << 44
+	memberShift                = 48
+)
+
+// A call is the arguments of one construct. Calls are recycled, so a construct allocates nothing.
+type call struct {
+	roster     *roster
+	types      target.MapType // of all arguments together
+	args       []target.Arg
+	components []target.Arg
+	dims       []target.Dimension
+}
+
+var calls = sync.Pool{New: func() any { return new(call) }}
+
+func newCall(r *roster) *call {
+	c := calls.Get().(*call)
+	c.roster, c.types = r, 0
+	return c
+}
+
+// maxKeptComponents bounds what a call keeps: a program that makes no garbage never
+// empties the pool.
+const maxKeptComponents = 1 << 16
+
+func (c *call) recycle() {
+	if cap(c.components) <= maxKeptComponents {
+		c.components, c.dims = c.components[:0], c.dims[:0]
+		calls.Put(c)
+	}
+}
+
+func (c *call) decode(arrays *C.map_arrays, n int) error {
+	c.args = slices.Grow(c.args[:0], n)[:n]
+	for i := range c.args {
+		from := C.component{base: *at(arrays.bases, i), begin: *at(arrays.begins, i), size: *at(arrays.sizes, i), _type: *at(arrays.types, i)}
+		if arrays.names != nil {
+			from.name = *at(arrays.names, i)
+		}
+		a := &c.args[i]
+		c.set(a, &from)
+		if c.types |= a.Type; a.Type&nonContig != 0 {
+			if err := c.decodeStrides(a); err != nil {
+				return err
+			}
+		}
+		if arrays.mappers != nil && *at(arrays.mappers, i) != 0 && a.Type&(literal|attach|target.Private) == 0 {
+			c.expand(a, *at(arrays.mappers, i), from.name)
+		}
+	}
+	return nil
+}
+
+// at returns an element of a C array.
+func at[T any](array *T, i int) *T {
+	return (*T)(unsafe.Add(unsafe.Pointer(array), uintptr(i)*unsafe.Sizeof(*array)))
+}
+
+// set fills in all of a, field by field: a copy of the whole would stall on its stores.
+func (c *call) set(a *target.Arg, from *C.component) {
+	a.Size, a.Type, a.Device = uintptr(from.size), target.MapType(from._type), rtl.Ptr(from.base)
+	a.Name, a.Components, a.Dims = "", nil, nil
+	if a.Type&(literal|ptrAndObj) == literal {
+		a.Base, a.Begin = nil, nil
+	} else {
+		a.Base, a.Begin = raw.Pointer(uintptr(from.base)), raw.Pointer(uintptr(from.begin))
+	}
+	if from.name != 0 {
+		a.Name = *c.roster.names.get(uintptr(from.name), parseName)
+	}
+}
+
+// expand gives a the components that its mapper makes of it, or of each of its pieces.
+func (c *call) expand(a *target.Arg, mapper, name C.uintptr_t) {
+	var list C.component_list
+	piece := C.component{base: C.uintptr_t(uintptr(a.Base)), size: C.int64_t(a.Size), _type: C.int64_t(a.Type &^ nonContig), name: name}
+	eachPiece(uintptr(a.Begin), a.Dims, func(begin uintptr) {
+		piece.begin = C.uintptr_t(begin)
+		C.call_mapper(mapper, &list, piece)
+	})
+	defer C.free(unsafe.Pointer(list.begin))
+
+	pushed, used := between(list.begin, list.end), len(c.components)
+	c.components = slices.Grow(c.components, len(pushed)+1)[:used+len(pushed)] // Not nil, even if empty.
+	a.Components, a.Dims, a.Type = c.components[used:], nil, a.Type&^nonContig
+	for i := range pushed {
+		c.set(&a.Components[i], &pushed[i])
+	}
+}
+
+func eachPiece(begin uintptr, dims []target.Dimension, f func(begin uintptr)) {
+	if len(dims) == 0 {
+		f(begin)
+		return
+	}
+	for i := range dims[0].Count {
+		eachPiece(begin+i*dims[0].Stride, dims[1:], f)
+	}
+}
+
+var errStrides = errors.New("clang has not described a strided section in full; give it a 'target update' of its own")
+
+// decodeStrides turns the descriptor at a.Begin into the first piece and the dimensions.
+//
+// Its offsets count elements, and its strides are bytes with the step multiplied in. The
+// last dimension is the element itself, so the offset before that can be put right. The
+// others are right only for a step of 1, and nothing tells whether that is so.
+func (c *call) decodeStrides(a *target.Arg) error {
+	if int(a.Size) < 2 {
+		return errStrides
+	}
+	described := unsafe.Slice((*C.dimension)(a.Begin), a.Size)
+	axes, element := described[:a.Size-1], described[a.Size-1]
+	if element.offset != 0 || element.count != 1 {
+		return errStrides
+	}
+	first, used := a.Base, len(c.dims)
+	if a.Type&ptrAndObj != 0 {
+		first = *(*unsafe.Pointer)(first)
+	}
+	for i, axis := range axes {
+		unit := axis.stride
+		if i == len(axes)-1 {
+			unit = element.stride
+		}
+		first = unsafe.Add(first, axis.offset*unit)
+		c.dims = append(c.dims, target.Dimension{Count: uintptr(axis.count), Stride: uintptr(axis.stride)})
+	}
+	// The base of a member is its struct, and only the range of all members tells where it is.
+	if parent := int(a.Type>>memberShift) - 1; 0 <= parent && parent < len(c.args) && a.Type&ptrAndObj == 0 {
+		span := &c.args[parent]
+		if span.Size == uintptr(element.stride) {
+			first = span.Begin
+		} else if uintptr(first) < uintptr(span.Begin) {
+			return errStrides
+		}
+	}
+	a.Begin, a.Size, a.Dims = first, uintptr(element.stride), c.dims[used:]
+	return nil
+}
+
+// returnAddresses answers use_device_ptr and use_device_addr.
+func (c *call) returnAddresses(arrays *C.map_arrays) {
+	for i := 0; c.types&returnParam != 0 && i < len(c.args); i++ {
+		if a := &c.args[i]; a.Type&returnParam != 0 {
+			*at(arrays.bases, i) = C.uintptr_t(a.Device)
+		}
+	}
+}

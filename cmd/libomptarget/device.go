@@ -1,0 +1,235 @@
+//go:build linux
+
+package main
+
+// #include "abi.h"
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/omptarget-go/omptarget/envcfg"
+	"github.com/omptarget-go/omptarget/internal/bridge"
+	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/rtl"
+	"github.com/omptarget-go/omptarget/target"
+)
+
+// These are set before any thread's first call returns.
+var (
+	hooks    *bridge.Hooks[*target.Runtime, *target.Device, *target.Image]
+	settings envcfg.Config
+	rt       *target.Runtime
+	devices  []*device
+	host     *device
+)
+
+// A device is one of the runtime's, with the libraries that it has loaded.
+type device struct {
+	*target.Device
+	uid *C.char
+
+	seen   atomic.Pointer[roster] // that it has caught up with
+	mu     sync.Mutex             // guards loaded; held while an image's constructors run
+	loaded []loadedLibrary
+}
+
+type loadedLibrary struct {
+	*library
+	mapped []bridge.Variable
+}
+
+func start() {
+	var all []envcfg.Setting
+	settings, all = envcfg.Parse(getenv)
+	for _, s := range all {
+		if s.Warning != "" {
+			report("warning", "%s", s.Warning)
+		}
+	}
+	cfg := target.Config{Config: settings, Providers: []rtl.Provider{hostImageProvider()}}
+	cfg.Plugins = nil // There is only the one.
+	var err error
+	if rt, err = target.New(cfg); err != nil {
+		abort(1, "%v", err)
+	}
+	hooks = bridge.Get[*target.Runtime, *target.Device, *target.Image]()
+	hooks.Trust(rt)
+
+	wrap := func(d *target.Device) *device { return &device{Device: d, uid: C.CString(d.Info().UID)} }
+	host = wrap(rt.Host())
+	for _, d := range rt.Plugins()[0].Devices {
+		devices = append(devices, wrap(d))
+	}
+	publish(nil)
+	if d, err := rt.DefaultDevice(); err == nil && settings.LocalRank != 0 && d.Num() != 0 {
+		C.preset_default_device(C.int(d.Num()))
+	}
+}
+
+// device returns the device with that number, and aborts if there is none.
+func (r *roster) device(num int) *device {
+	switch n := len(r.devices); {
+	case 0 <= num && num < n:
+		return r.devices[num]
+	case num != n && num != target.InitialDevice:
+		abort(num, `"invalid value" device number '%d' out of range, only %d devices available`, num, n)
+	}
+	return host
+}
+
+// deviceOf returns a device for a routine that does not look at its table.
+func deviceOf(num C.int) *device { return current.Load().device(int(num)) }
+
+// loadedDevice returns a device that has the variables of all libraries.
+func loadedDevice(num C.int) *device {
+	r := currentRoster()
+	d := r.device(int(num))
+	if err := d.catchUp(r); err != nil {
+		abort(int(num), "%v", err)
+	}
+	return d
+}
+
+// catchUp unloads the libraries that have gone, and loads the new ones.
+func (d *device) catchUp(r *roster) error {
+	if d.seen.Load() == r || d == host {
+		return nil
+	}
+	return d.reload()
+}
+
+func (d *device) reload() (err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	r := current.Load()
+	wanted := map[*library]bool{}
+	for _, l := range r.libraries {
+		wanted[l] = true
+	}
+	var kept []loadedLibrary
+	for _, l := range d.loaded {
+		if wanted[l.library] {
+			kept = append(kept, l)
+			delete(wanted, l.library)
+		} else {
+			err = errors.Join(err, d.unload(l))
+		}
+	}
+	d.loaded = kept
+	for _, l := range r.libraries {
+		if wanted[l] && l.image != nil && err == nil {
+			err = d.load(l)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("cannot load the program's images on device %d: %w", d.Num(), err)
+	}
+	d.seen.Store(r)
+	return nil
+}
+
+func (d *device) load(l *library) error {
+	module, err := hooks.Load(d.Device, l.image)
+	if err != nil {
+		return err
+	}
+	loaded := loadedLibrary{library: l}
+	for _, v := range l.variables {
+		mapped, err := d.locate(module, v)
+		if err == nil {
+			err = hooks.AddVariable(d.Device, mapped)
+		}
+		switch {
+		case err == nil:
+			loaded.mapped = append(loaded.mapped, mapped)
+		case errors.Is(err, target.ErrInUse): // An earlier library defines it too.
+		case errors.Is(err, target.ErrNoSymbol):
+			report("error", "Failed to load symbol %s", v.Name)
+		default:
+			return err
+		}
+	}
+	d.loaded = append(d.loaded, loaded)
+	return nil
+}
+
+// locate finds the device's side of a variable.
+func (d *device) locate(module rtl.Module, v variable) (bridge.Variable, error) {
+	p, size, err := module.Variable(v.Name)
+	if err != nil {
+		return v.Variable, err
+	}
+	if size != v.Size {
+		return v.Variable, fmt.Errorf("%s has %d bytes on the host and %d on the device", v.Name, v.Size, size)
+	}
+	v.Device = p
+	word := unsafe.Slice((*rtl.Ptr)(raw.Pointer(p)), 1)
+	switch {
+	case v.indirect: // The image's variable holds the function's address.
+		address := make([]rtl.Ptr, 1)
+		err = target.Copy(host.Device, address, d.Device, word)
+		v.Device, v.Size = address[0], 1 // The next function may start within a word.
+	case v.refersTo != 0 && unified():
+		err = target.Copy(d.Device, word, host.Device, []rtl.Ptr{v.refersTo})
+	}
+	return v.Variable, err
+}
+
+func (d *device) unload(l loadedLibrary) (err error) {
+	for _, v := range l.mapped {
+		err = errors.Join(err, hooks.RemoveVariable(d.Device, v))
+	}
+	return errors.Join(err, hooks.Unload(d.Device, l.image))
+}
+
+//export goCountDevices
+func goCountDevices() C.int { return C.int(len(current.Load().devices)) }
+
+const invalidDevice = -2 // omp_invalid_device
+
+//export goDeviceFromUID
+func goDeviceFromUID(uid *C.char) C.int {
+	count := goCountDevices()
+	switch d, found := rt.DeviceByUID(C.GoString(uid)); {
+	case found && d.IsHost():
+		return count
+	case found && count != 0:
+		return C.int(d.Num())
+	}
+	return invalidDevice
+}
+
+//export goUIDFromDevice
+func goUIDFromDevice(num C.int) *C.char {
+	if num == invalidDevice {
+		return nil
+	}
+	return deviceOf(num).uid
+}
+
+//export goPrintDevice
+func goPrintDevice(num C.int64_t) C.int {
+	about := deviceOf(C.int(num)).Info()
+	printText(fmt.Sprintf("Name: %s\nUID: %s\nArchitecture: %s\nCores: %d\nMemory: %v\n",
+		about.Name, about.UID, about.Arch, about.Cores, about.Memory))
+	return 1
+}
+
+//export goSetInfo
+func goSetInfo(flags C.uint32_t) { rt.SetInfo(envcfg.InfoFlags(flags)) }
+
+//export goDumpTables
+func goDumpTables() {
+	for num := range current.Load().devices {
+		loadedDevice(C.int(num))
+	}
+	var text strings.Builder
+	_ = rt.DumpTables(&text) // A Builder takes everything.
+	printText(text.String())
+}

@@ -1,0 +1,216 @@
+//go:build linux
+
+package main
+
+// #include <stdlib.h>
+// #include "abi.h"
+import "C"
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/omptarget-go/omptarget/internal/bridge"
+	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/rtl"
+	"github.com/omptarget-go/omptarget/target"
+)
+
+// A library is what one executable or shared library offloads. It holds copies of all
+// that a device needs, as another thread may close the original while a device loads it.
+type library struct {
+	descriptor uintptr
+	object     object
+	image      *target.Image // or nil, and then
+	declined   error
+	kernels    map[uintptr]kernel // by the host's address for the region
+	variables  []variable
+
+	unregistered bool // guarded by registering
+}
+
+// An object is one loading of a file by the dynamic linker.
+type object struct {
+	name string
+	base uintptr
+}
+
+func objectAt(address uintptr) (o object, found bool) {
+	var base C.uintptr_t
+	name := C.object_at(C.uintptr_t(address), &base)
+	defer C.free(unsafe.Pointer(name))
+	return object{C.GoString(name), uintptr(base)}, name != nil
+}
+
+// A kernel's first parameter is its launch environment, which only a GPU has.
+type kernelParams struct{ environment uintptr }
+
+type kernel struct {
+	*target.Kernel[kernelParams]
+	library *library
+}
+
+type variable struct {
+	bridge.Variable
+	indirect bool    // it is a function, whose address the host may pass on
+	refersTo rtl.Ptr // of the pointer that stands for a link variable: its value on the host
+}
+
+// A roster is the libraries at one time. It is immutable but for its memos.
+type roster struct {
+	libraries []*library
+	devices   []*device
+	kernels   map[uintptr]kernel
+	leaving   bool // some library is unregistered
+
+	// The addresses of a library's strings may come to mean others once it has gone.
+	sources memo[target.Source]
+	names   memo[string]
+}
+
+var (
+	registering sync.Mutex // held while current is replaced; never while an image loads
+	current     atomic.Pointer[roster]
+)
+
+func publish(libraries []*library) {
+	r := &roster{libraries: libraries, devices: devices, kernels: map[uintptr]kernel{}}
+	for _, l := range slices.Backward(libraries) { // The first of several definitions counts.
+		for region, k := range l.kernels {
+			r.kernels[region] = k
+		}
+		r.leaving = r.leaving || l.unregistered
+	}
+	if len(libraries) != 0 && !slices.ContainsFunc(libraries, func(l *library) bool { return l.declined == nil }) {
+		r.devices = nil // As with LLVM on a machine without the program's GPU.
+	}
+	current.Store(r)
+	if len(libraries) != 0 {
+		C.set_device_count(C.int(len(r.devices)))
+	}
+}
+
+// currentRoster returns the libraries whose memory is there.
+//
+// A library unregisters both in dlclose and in exit, and either may run destructors
+// afterwards that still offload. So it stays until it is seen to be unmapped.
+func currentRoster() *roster {
+	if r := current.Load(); !r.leaving {
+		return r
+	}
+	registering.Lock()
+	defer registering.Unlock()
+	if all, left := current.Load().libraries, remaining(nil); len(left) != len(all) {
+		publish(left)
+	}
+	return current.Load()
+}
+
+// remaining returns the libraries that have not gone, nor given their place to arriving.
+func remaining(arriving *library) []*library {
+	return slices.DeleteFunc(slices.Clone(current.Load().libraries), func(l *library) bool {
+		if !l.unregistered {
+			return false
+		}
+		o, found := objectAt(l.descriptor)
+		return !found || o != l.object || arriving != nil && arriving.object == o
+	})
+}
+
+//export goRegister
+func goRegister(d *C.descriptor) {
+	l := &library{descriptor: uintptr(unsafe.Pointer(d)), kernels: map[uintptr]kernel{}}
+	l.object, _ = objectAt(l.descriptor)
+	l.chooseImage(unsafe.Slice(d.images, d.image_count))
+	for _, e := range between(d.entries, d.entries_end) {
+		l.add(&e)
+	}
+	registering.Lock()
+	defer registering.Unlock()
+	publish(append(remaining(l), l))
+}
+
+//export goUnregister
+func goUnregister(d *C.descriptor) {
+	registering.Lock()
+	defer registering.Unlock()
+	libraries := remaining(nil)
+	for _, l := range libraries {
+		l.unregistered = l.unregistered || l.descriptor == uintptr(unsafe.Pointer(d))
+	}
+	publish(libraries)
+}
+
+// between returns a C array that is given by its two ends.
+func between[T any](begin, end *T) []T {
+	return unsafe.Slice(begin, (uintptr(unsafe.Pointer(end))-uintptr(unsafe.Pointer(begin)))/unsafe.Sizeof(*begin))
+}
+
+func (l *library) chooseImage(images []C.device_image) {
+	var refusals error
+	for _, image := range images {
+		code := between((*byte)(image.begin), (*byte)(image.end))
+		if err := checkImage(code); err != nil {
+			err = fmt.Errorf("%s: %w", cmp.Or(l.object.name, "the program"), err)
+			report("warning", "%v", err)
+			refusals = errors.Join(refusals, err)
+		} else if l.image == nil {
+			l.image = target.NewImage(bytes.Clone(code))
+		}
+	}
+	if l.image == nil {
+		l.declined = refusals
+	}
+}
+
+// The language and the flags of an entry.
+const (
+	openMP        = 1
+	indirectEntry = 0x8
+	requiresEntry = 0x10
+)
+
+func (l *library) add(e *C.offload_entry) {
+	switch name := C.GoString(e.name); {
+	case e.language != openMP:
+	case e.flags == requiresEntry:
+		goRequire(C.int64_t(e.data))
+	case e.address == nil:
+	case e.size == 0:
+		l.kernels[uintptr(e.address)] = kernel{target.Compiled[kernelParams](l.image, name), l}
+	default:
+		v := variable{Variable: bridge.Variable{Name: name, Host: e.address, Size: uintptr(e.size)}, indirect: e.flags&indirectEntry != 0}
+		if v.Size == raw.Word && strings.HasSuffix(name, "_decl_tgt_ref_ptr") {
+			v.refersTo = *(*rtl.Ptr)(e.address)
+		}
+		l.variables = append(l.variables, v)
+	}
+}
+
+// required holds the flags of the first requires directive, or 0.
+var required atomic.Uint32
+
+func unified() bool { return target.Requirements(required.Load())&target.UnifiedSharedMemory != 0 }
+
+//export goRequire
+func goRequire(flags C.int64_t) {
+	const none = 0x1
+	needs := uint32(flags) &^ none
+	if required.CompareAndSwap(0, needs|none) {
+		if err := rt.Require(target.Requirements(needs)); err != nil {
+			abort(2, "%v", errors.Unwrap(err))
+		}
+	}
+	for i, clause := range []string{"reverse_offload", "unified_address", "unified_shared_memory", "dynamic_allocators"} {
+		if (needs^required.Load())&(2<<i) != 0 {
+			abort(2, "'#pragma omp requires %s' not used consistently!", clause)
+		}
+	}
+}

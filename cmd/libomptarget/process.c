@@ -1,0 +1,64 @@
+//go:build linux
+
+// What Go's runtime needs to be a guest in a C program. See also process.go.
+#include <pthread.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "_cgo_export.h"
+
+_Thread_local bool admitted;
+bool forked;
+
+static atomic_int threads; // that are admitted and alive
+static pthread_key_t departure;
+static sigset_t program_mask;
+
+static void depart(void *unused) {
+	admitted = false;
+	threads--;
+}
+
+static void note_fork(void) {
+	forked = true;
+	admitted = false;
+}
+
+// Go's threads keep the signal mask that its runtime is started with, between these two
+// constructors. So a signal to the process goes to one of the program's own threads,
+// or waits for its sigwait.
+__attribute__((constructor(101))) static void before_go(void) {
+	sigset_t all;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &program_mask);
+}
+
+__attribute__((constructor)) static void after_go(void) {
+	pthread_sigmask(SIG_SETMASK, &program_mask, NULL);
+	if (pthread_key_create(&departure, depart) != 0 || pthread_atfork(NULL, NULL, note_fork) != 0)
+		fatal("cannot start: the process has no room for a thread key or a fork handler");
+}
+
+void admit_thread(const char *routine) {
+	if (forked)
+		fatal("%s was called in a child of fork, where this library cannot run; call exec first", routine);
+	admitted = true;
+	pthread_setspecific(departure, &departure); // Any value but null will do.
+	goArrive(++threads);
+}
+
+void fatal(const char *format, ...) {
+	char text[512];
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(text, sizeof text, format, arguments);
+	va_end(arguments);
+	dprintf(2, "omptarget fatal error 1: %s\n", text); // After fork, stderr may be locked for good.
+	abort();
+}
+
+// print keeps its place among the program's own buffered output.
+void print(const char *text) { fputs(text, stdout); }

@@ -1,0 +1,81 @@
+//go:build linux
+
+package main
+
+// #cgo CFLAGS: -O2 -Wall
+// #cgo LDFLAGS: -ldl
+// #include <stdlib.h>
+// #include "abi.h"
+import "C"
+
+import (
+	"runtime"
+	"runtime/debug"
+	"sync"
+	"unsafe"
+
+	"github.com/omptarget-go/omptarget/internal/workers"
+)
+
+var (
+	started sync.Once
+	cores   int // GOMAXPROCS at the start
+
+	growing sync.Mutex // held while GOMAXPROCS changes
+)
+
+// goArrive is each thread's first call. The thread keeps its goroutine from then on.
+//
+//export goArrive
+func goArrive(threads C.int) {
+	started.Do(func() {
+		cores = runtime.GOMAXPROCS(0)
+		workers.Confine(cores)
+		start()
+	})
+	debug.SetPanicOnFault(true) // See explainFault.
+	growStack(-1)
+	makeRoom(int(threads))
+}
+
+// growStack leaves room for a signal handler. One that a C program has installed without
+// SA_ONSTACK runs on whatever stack its thread is on, and a goroutine's starts tiny.
+// Its callers pass -1, so that the room is never touched.
+//
+//go:noinline
+func growStack(i int) byte {
+	if i < 0 {
+		return 0
+	}
+	var room [200 << 10]byte
+	room[i] = 1
+	return room[i/2]
+}
+
+// makeRoom keeps a scheduler's slot for every thread. One that has returned to C holds
+// on to its slot, and a thread that finds none waits up to 10 ms for it to be taken away.
+func makeRoom(threads int) {
+	growing.Lock()
+	defer growing.Unlock()
+	if runtime.GOMAXPROCS(0) < cores+threads-1 {
+		runtime.GOMAXPROCS(cores + 2*threads)
+	}
+}
+
+// getenv asks the C library: Go has only the environment that the process began with.
+func getenv(name string) (string, bool) {
+	value := withString(name, func(s *C.char) *C.char { return C.getenv(s) })
+	return C.GoString(value), value != nil
+}
+
+// withString calls f with a copy of s for C.
+func withString[T any](s string, f func(*C.char) T) T {
+	copied := C.CString(s)
+	defer C.free(unsafe.Pointer(copied))
+	return f(copied)
+}
+
+// printText writes to the program's standard output.
+func printText(text string) {
+	withString(text, func(s *C.char) bool { C.print(s); return true })
+}
