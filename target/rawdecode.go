@@ -24,11 +24,15 @@ func (o *op) decodeRaw(args []Arg) error {
 type parent struct {
 	arg    *Arg
 	clause int
+	typ    mapping.Type
 }
 
-// holder returns the clause that the pointer of a lies in, or -1.
-func (p parent) holder(a *Arg) int {
-	if p.arg != nil && (p.arg.Type^a.Type)&Hold == 0 && p.arg.holds(a.Base, raw.Word) {
+// pointerBits are those of a PTR_AND_OBJ argument that hold for its pointer too.
+const pointerBits = mapping.Hold | mapping.Close | mapping.Present
+
+// holder returns the clause that maps the pointer of a just as a itself would, or -1.
+func (p parent) holder(a *Arg, typ mapping.Type) int {
+	if p.arg != nil && (p.typ^typ)&pointerBits == 0 && p.arg.holds(a.Base, raw.Word) {
 		return p.clause
 	}
 	return -1
@@ -88,8 +92,11 @@ func (o *op) addRaw(args []Arg, outer *Arg) error {
 			o.strided = append(o.strided, stridedData{mapping.Clause{Begin: a.Begin, Size: size, Base: base, Name: name, Type: typ}, a.Dims})
 			continue
 		case t&rawPtrAndObj != 0:
-			if pointer = within.holder(a); pointer < 0 && o.verb != update {
-				pointer = c.AddRange(a.Base, raw.Word, base, nil, name, typ&(mapping.Hold|mapping.Close|mapping.Present))
+			if outer != nil { // That saves a clause for each element.
+				pointer = within.holder(a, typ)
+			}
+			if pointer < 0 && o.verb != update {
+				pointer = c.AddRange(a.Base, raw.Word, base, nil, name, typ&pointerBits)
 			}
 			if base = *(*uintptr)(a.Base); begins {
 				a.Device = rtl.Ptr(base)
@@ -104,7 +111,7 @@ func (o *op) addRaw(args []Arg, outer *Arg) error {
 			}
 			size, typ = 0, typ&mapping.Hold // It only finds its components' entry.
 		} else if hasMembers(args, i) {
-			typ, within = typ|mapping.Members, parent{a, c.Len()}
+			typ, within = typ|mapping.Members, parent{a, c.Len(), typ}
 		}
 		n := c.AddRange(a.Begin, size, base, nil, name, typ)
 		if begins && pointer >= 0 {
