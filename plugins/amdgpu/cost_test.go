@@ -118,10 +118,10 @@ func TestSteadyStateCosts(t *testing.T) {
 func BenchmarkSteadyState(b *testing.B) {
 	for _, w := range workloads {
 		b.Run(w.name, func(b *testing.B) {
+			b.ReportAllocs()
 			on(b, withProbes(b, standin.ROCr{Eager: true}), func(r *rig) {
 				run := w.prepare(r)
 				run()
-				b.ReportAllocs()
 				var all int
 				calls := r.during(func() {
 					for b.Loop() {

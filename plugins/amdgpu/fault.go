@@ -126,12 +126,16 @@ func (d *device) halt() {
 func (e *engine) abandon() error {
 	d := e.device
 	d.halt()
+	patience := 500 * time.Millisecond
+	for _, o := range d.ops { // A copy may be behind all others. They get a nanosecond for each byte.
+		patience += time.Duration(o.size)
+	}
 	for e.first != nil && e.stuck == nil {
 		o := e.first
 		o.refs++
-		size, kernel, isCopy := o.size, o.kernel, o.ring == nil
+		kernel, isCopy := o.kernel, o.ring == nil
 		d.mu.Unlock()
-		ended := o.signal.Load() == 0 || isCopy && d.outwait(o.signal, size)
+		ended := o.signal.Load() == 0 || isCopy && d.outwait(o.signal, patience)
 		d.mu.Lock()
 		switch {
 		case ended:
@@ -165,9 +169,9 @@ func stuckOn(begin, size uintptr) bool {
 	})
 }
 
-// outwait reports whether a copy ends in many times the time that it should take.
-func (d *device) outwait(s hsa.Signal, size uintptr) bool {
-	deadline := time.Now().Add(250*time.Millisecond + time.Duration(size)) // a byte each nanosecond
+// outwait reports whether a copy ends in time.
+func (d *device) outwait(s hsa.Signal, patience time.Duration) bool {
+	deadline := time.Now().Add(patience)
 	for {
 		if value := s.Wait(d.ticks(waitSlice), hsa.Blocked); value < 1 || time.Now().After(deadline) {
 			return value == 0

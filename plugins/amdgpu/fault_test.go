@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"testing"
@@ -221,7 +220,7 @@ func TestEveryCallFailsInTurn(t *testing.T) {
 				r.fails(err, nil, failed)
 			}
 			if live := r.Live(); len(live) > 0 {
-				r.Fatal(fmt.Sprintf("after call %d, of %s, has failed with %v, this is left:", n, failed, err), live)
+				r.Fatalf("after call %d, of %s, has failed with %v, this is left: %q", n, failed, err, live)
 			}
 		}
 	})
