@@ -72,7 +72,7 @@ func baseOfSection(t *suite.T) {
 // A cursor is like C's pointer: mapping it does not map what it refers to.
 type cursor struct {
 	at    *int32 `omp:"-"`
-	Steps int // gives the mapped struct some bytes to copy
+	Steps int    // gives the mapped struct some bytes to copy
 }
 
 // eachShape runs a case for a slice, and for the row of a nested array that is not the first.
