@@ -85,6 +85,16 @@ func (a api) memory(size int) []byte {
 	return b
 }
 
+// watchedPage is for tests of what happens to pinned pages.
+func (a api) watchedPage() []byte {
+	var system unix.Sysinfo_t
+	b := a.memory(page)
+	if unix.Madvise(b, unix.MADV_POPULATE_WRITE) != nil || unix.Sysinfo(&system) != nil || system.Totalswap != 0 {
+		a.Skip("these checks need Linux 5.14, and no swap")
+	}
+	return b
+}
+
 func (a api) host(size int) uintptr { return raw.Address(a.memory(size)) }
 
 func (a api) place(b []byte) []byte {

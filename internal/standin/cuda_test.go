@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/omptarget-go/omptarget/internal/raw"
 	"github.com/omptarget-go/omptarget/internal/standin"
 )
@@ -147,6 +149,14 @@ func TestCUDAMemory(t *testing.T) {
 		c.d.Hold()
 		c.ok(upload, device, p+8, 100, 0)
 		c.violates("a copy that has not ended", func() { c.ok(unregister, p+8) })
+	})
+	onCUDA(t, "a registration that outlives its memory", standin.CUDA{}, func(c *cuda) {
+		b := c.watchedPage()
+		c.ok(register, raw.Address(b), 8, portable)
+		c.d.Fail("cuMemHostUnregister", 1, 999)
+		c.gives(999, "cuMemHostUnregister", raw.Address(b))
+		equal(c, "the scavenger's call", unix.Madvise(b, unix.MADV_DONTNEED), nil)
+		c.violates("freed while it was pinned", func() { c.call(upload, c.alloc(8), raw.Address(b), 8, 0) })
 	})
 	onCUDA(t, "other drivers", standin.CUDA{RefuseSharedPages: true, AliasRegistered: true, RoundRanges: true}, func(c *cuda) {
 		p := c.words(0, 5)

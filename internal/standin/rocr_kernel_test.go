@@ -106,6 +106,12 @@ func TestROCrCodeObjects(t *testing.T) {
 		image[100]++
 		h.violates("changed or went away", func() { h.call("hsa_executable_destroy", e) })
 	})
+	for name, old := range map[string]bool{"dynamic stack": false, "dynamic stack that an old release hides": true} {
+		onROCr(t, name, standin.ROCr{Arch: "gfx90a", Old: old}, func(h *hsa) {
+			e := h.loadImage(h.place(standin.AMDGCN(h, kernels, "gfx90a", "-mcode-object-version=5")), 0)
+			equal(h, "DYNAMIC_CALLSTACK", byte(h.symbol(e, "recurse.kd", 15)) == 1, !old)
+		})
+	}
 	onROCr(t, "targets", standin.ROCr{Arch: "gfx90a", Old: true}, func(h *hsa) {
 		const v5 = "-mcode-object-version=5"
 		for target, want := range map[string]standin.Status{"gfx90a:xnack-": 0, "gfx90a:xnack+": 0x100d, "gfx906": 0x100d, "gfx942": 0x1017} {
@@ -128,6 +134,7 @@ func TestROCrPackets(t *testing.T) {
 		"2 work-items":             func(_ *queue, p *aql) { p.Grid[0] = 2 }, // teams, as on CUDA
 		"is no kernel":             func(_ *queue, p *aql) { p.Kernel += 8 },
 		"static LDS":               func(_ *queue, p *aql) { p.Group = 1 << 17 },
+		"private memory":           func(q *queue, p *aql) { p.Kernel = uint64(q.symbol(q.executable, "recurse.kd", 22)) },
 		"acquire fence":            func(_ *queue, p *aql) { p.Header = 0x1002 },
 		"released to the system":   func(_ *queue, p *aql) { p.Header = 0x0c02 },
 		"too low":                  func(q *queue, p *aql) { q.set(uintptr(p.Done), 0) },

@@ -58,11 +58,7 @@ func TestROCrUserptrLocks(t *testing.T) {
 		h.live("lock", "lock")
 	})
 	onROCr(t, "pages", standin.ROCr{}, func(h *hsa) {
-		var system unix.Sysinfo_t
-		b := h.memory(page)
-		if unix.Madvise(b, unix.MADV_POPULATE_WRITE) != nil || unix.Sysinfo(&system) != nil || system.Totalswap != 0 {
-			h.Skip("these checks need Linux 5.14, and no swap")
-		}
+		b := h.watchedPage()
 		h.lock(raw.Address(b), 8)
 		equal(h, "the scavenger's call", unix.Madvise(b, unix.MADV_DONTNEED), nil)
 		h.violates("freed while it was pinned", func() { h.unlock(raw.Address(b)) })

@@ -30,6 +30,8 @@ CUresult classify_host(int gpu, uintptr_t address, size_t size, bool written, bo
 	const struct registration *r = overlapping(address, size);
 	*pinned = r && among(r->gpus, gpu);
 	if (!*pinned) return CUDA_SUCCESS;
+	// One that could not be undone still has the pages that it pinned, whatever the host has there now.
+	if (r->resource.excused && !r->read_only) check_still_pinned(r->host, r->size);
 	if (written && r->read_only) return CUDA_ERROR_INVALID_VALUE;
 	uintptr_t start = config.round_ranges ? page_of(r->host) : r->host,
 			  end = round_up(r->host + r->size, config.round_ranges ? PAGE : 1);

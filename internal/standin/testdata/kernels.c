@@ -10,6 +10,9 @@ KERNEL(rotate)
 KERNEL(trap)
 KERNEL(orphan)
 
+__attribute__((noinline)) static uint32_t walk(uint32_t *p, uint32_t n) { return n < 2 ? p[n] : walk(p, n - 1) * walk(p, n - 2); }
+EXPORT __gpu_kernel void recurse(uint32_t *p, uint32_t n) { *p = walk(p, n); }
+
 EXPORT uint32_t bias[2] = {7, 11};
 EXPORT uint32_t *bias_address = &bias[1];
 __attribute__((used)) static uint32_t local = 3;
