@@ -36,6 +36,10 @@ var demonstrations = []demonstration{
 	{countsOnce, "an earlier clause satisfies present", `
 		enter d0 (0:16) (present 0:16)`,
 		"only ours fails"},
+	{countsOnce, "a later clause does not hide an entry's base from present", `
+		enter d0 (24:32 base=0)
+		enter d0 (present 8:8) (8:16)`,
+		"only ours fails"},
 	{alwaysAttached, "nothing is copied", `
 		enter d0 (to 0:24) (32:40) (attach 32:32 pointer=0)
 		write host (8:24)

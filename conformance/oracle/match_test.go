@@ -236,7 +236,10 @@ func (m *match) undoRestores(o op, before []byte) {
 func (m *match) compareAddresses(o op, w wording, results []uintptr) error {
 	for i, a := range o.args {
 		e := m.tables[o.device].meeting(a.span)
-		if e != nil && e.fresh && len(m.departed) == 0 && a.span == e.span && i+1 < len(o.args) && !a.typ.any(member|ptrAndObj) && o.args[i+1].typ.any(member) {
+		isParent := i+1 < len(o.args) && !a.typ.any(member|ptrAndObj) && o.args[i+1].typ.any(member)
+		// LLVM promises an alignment only where the parent has made the entry.
+		if isParent && e != nil && e.fresh && a.span == e.span && m.departed == nil &&
+			!slices.ContainsFunc(partsOf(o.args[:i]), func(p part) bool { return p.overlaps(e.span) }) {
 			base := m.mem.address(a.base) | 16
 			if alignment := base & -base; (e.device.ours-e.device.llvm)%alignment != 0 {
 				return differ("alignments", "the copies of %v differ modulo %d", e.span, alignment)

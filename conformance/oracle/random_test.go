@@ -53,19 +53,32 @@ type census struct {
 	aborts     tally[string] // of LLVM, by our cause
 }
 
+func newCensus() census { return census{tally[string]{}, tally[departure]{}, tally[string]{}} }
+
 func TestRandom(t *testing.T) {
-	c := census{tally[string]{}, tally[departure]{}, tally[string]{}}
+	var parts []census
 	for i, s := range settings {
+		c := newCensus()
+		parts = append(parts, c)
 		t.Run(s.String(), func(t *testing.T) {
+			t.Parallel()
 			c.explore(t, newReferee(t, s.setting), uint64(i)<<32, (*operations*s.eighths+7)/8)
 		})
 	}
-	t.Logf("compared operations:%s\noperations under each departure:%s\nfailures at which LLVM was seen to abort:%s",
-		listing(c.operations), listing(c.departures), listing(c.aborts))
+	t.Cleanup(func() {
+		sum := newCensus()
+		for _, c := range parts {
+			sum.operations.add(c.operations)
+			sum.departures.add(c.departures)
+			sum.aborts.add(c.aborts)
+		}
+		t.Logf("compared operations:%s\noperations under each departure:%s\nfailures at which LLVM was seen to abort:%s",
+			listing(sum.operations), listing(sum.departures), listing(sum.aborts))
+	})
 }
 
 // explore runs the programs of a series, until it has compared enough operations.
-func (c *census) explore(t *testing.T, r *referee, series uint64, want int) {
+func (c census) explore(t *testing.T, r *referee, series uint64, want int) {
 	shapes := tally[string]{} // of the confirmed failures
 	for n, compared, confirmed := uint64(0), 0, 0; compared < want; n++ {
 		p := generate(r.setting, *seed, series+n)

@@ -44,11 +44,17 @@ func (m *match) refused(o op, failure error) error {
 		slices.ContainsFunc(parts, func(p part) bool { return p.typ.any(present) && straddles(p) }) && m.departs(unifiedPresent) {
 		return nil // LLVM fails such a range only at a beginning and in an update.
 	}
+	all := m.foresee(parts, t)
+	diverted := func(p part) bool {
+		return p.typ.any(present) && p.size() == 0 && t.meeting(p.span) != nil && all.meeting(p.span) != t.meeting(p.span)
+	}
+	if !m.setting.unified && o.verb.begins() && slices.ContainsFunc(parts, diverted) && m.departs(countsOnce) {
+		return nil // It has found one of the construct's own entries, in place of an older one's base.
+	}
 	if m.job.Fatal && m.job.FatalStep == m.step || !m.departs(failures) {
 		m.tell(o)
 		return differ("failures", "only ours fails, with %q", causes[cause].err)
 	}
-	all := m.foresee(parts, t)
 	explains := func(p part) bool {
 		absent := t.meeting(p.span) == nil
 		return p.typ.any(present) && (straddles(p) || absent && !m.setting.unified) ||
