@@ -109,6 +109,8 @@ func (c *Construct) link() {
 				c.makeLink(&g, parent, it, &links[len(links)-1])
 			} else if e := parent.entry; unique || e.links == nil || e.links.At(it.slot) == nil {
 				c.makeLink(&g, parent, it, e.addLink(it.slot, it.slot+it.kind.Words()*raw.Word))
+			} else if l := &e.links.At(it.slot).Value; l.host == it.Begin && l.size == it.Size && l.layout == it.Layout {
+				l.moves |= it.moves // Clauses with different mappers have reached the same data.
 			}
 		}
 		if parent.did&claimFresh == 0 {

@@ -69,6 +69,7 @@ func (m *Mapper[T]) Apply(cl Clause) Clause {
 type Parts struct {
 	element mapping.Clause
 	list    []layout.Part
+	first   int // list[first:] is this element's
 	err     error
 }
 
@@ -79,7 +80,7 @@ var partsPool = sync.Pool{New: func() any { return new(Parts) }}
 func (m *Mapper[T]) parts(elem unsafe.Pointer, list []layout.Part) (parts []layout.Part, err error) {
 	v := (*T)(elem)
 	p := partsPool.Get().(*Parts)
-	*p = Parts{element: mapping.Clause{Begin: elem, Size: unsafe.Sizeof(*v)}, list: list}
+	*p = Parts{element: mapping.Clause{Begin: elem, Size: unsafe.Sizeof(*v)}, list: list, first: len(list)}
 	defer func() {
 		if r := recover(); r != nil {
 			p.err = newPanicError(r)
@@ -98,6 +99,7 @@ func (m *Mapper[T]) parts(elem unsafe.Pointer, list []layout.Part) (parts []layo
 // and [Attach] or [AttachVar] for what its fields refer to. Their types are [To],
 // [From], [ToFrom] or [Alloc], and limit the type of the construct's clause.
 // Naming a value follows all the references in it, but for those that are attached.
+// A field is attached to one section, which several clauses may name.
 func (p *Parts) Map(clauses ...Clause) {
 	for i := range clauses {
 		p.err = cmp.Or(p.err, p.add(clauses[i].open()))
@@ -135,6 +137,29 @@ func (p *Parts) add(cl wideClause) error {
 	if t&From != 0 {
 		part.Moves |= layout.Out
 	}
+	for i := p.first; i < len(p.list) && part.Slot != nil; i++ {
+		if p.list[i].Slot == part.Slot {
+			return merge(&p.list[i], part)
+		}
+	}
 	p.list = append(p.list, part)
+	return nil
+}
+
+// merge makes one part of two for the same field, which can be attached only once.
+func merge(into *layout.Part, part layout.Part) error {
+	covers := func(a, b *layout.Part) bool {
+		return b.Size == 0 || a.Layout == b.Layout && a.Moves&b.Moves == b.Moves &&
+			encloses(&mapping.Clause{Begin: a.Data, Size: a.Size}, uintptr(b.Data), b.Size)
+	}
+	switch {
+	case into.Data == part.Data && into.Size == part.Size && into.Layout == part.Layout:
+		into.Moves |= part.Moves
+	case covers(into, &part):
+	case covers(&part, into):
+		*into = part
+	default:
+		return invalid("two clauses attach different sections to one field; name one that holds both")
+	}
 	return nil
 }
