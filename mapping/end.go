@@ -45,8 +45,26 @@ func (c *Construct) End(copyBack bool) error {
 		_ = c.deliver(nil) // Nothing is left to deliver; this takes the scratch memory back.
 		c.condemnFresh()
 	}
+	if c.types&Delete != 0 && copyBack {
+		c.resetDeleted()
+	}
 	c.release(claimDynamic | claimHold | claimKernel | claimRunning)
 	return c.finish()
+}
+
+// resetDeleted applies the Delete that a C mapper may put among a kernel's clauses. The
+// kernel still keeps the entries.
+func (c *Construct) resetDeleted() {
+	g := guard{table: c.table}
+	defer g.release()
+	for i := range c.items {
+		if it := &c.items[i]; it.Type&Delete != 0 && it.claim != noClaim {
+			if cl := &c.claims[it.claim]; cl.did&claimKernel != 0 {
+				g.holdHome(cl.entry)
+				c.lower(cl, it.Type)
+			}
+		}
+	}
 }
 
 func (c *Construct) finish() error {

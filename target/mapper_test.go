@@ -1,8 +1,10 @@
 package target_test
 
 import (
+	"errors"
 	"sync"
 	"testing"
+	"unsafe"
 
 	"github.com/omptarget-go/omptarget/target"
 )
@@ -216,6 +218,57 @@ func TestMapperPanics(t *testing.T) {
 				return
 			}
 			same(r, "line", r.panicked(err, "mapper", "divide by zero").Source, lineOf(countDown))
+		}
+	})
+}
+
+func TestMapperNamesAFieldTwice(t *testing.T) {
+	type section struct {
+		t      target.MapType
+		lo, hi int
+	}
+	naming := func(sections ...section) *target.Mapper[buffer] {
+		return target.NewMapper(func(b *buffer, parts *target.Parts) {
+			for _, s := range sections {
+				parts.Map(target.Attach(s.t, &b.data, s.lo, s.hi))
+			}
+		})
+	}
+	alloc, to, from := section{target.Alloc, 0, 3}, section{target.To, 0, 3}, section{target.From, 0, 3}
+	onBoth(t, func(r *rig) {
+		for what, mappers := range map[string][]*target.Mapper[buffer]{
+			"each direction apart": {naming(alloc, from, to, alloc)},
+			"a part and the whole": {naming(section{target.To, 1, 2}, section{target.ToFrom, 0, 3}, section{target.From, 0, 1})},
+			"two mappers":          {naming(to), naming(from)},
+		} {
+			list := []buffer{newBuffer(0), newBuffer(0)}
+			var clauses []target.Clause
+			for _, m := range mappers {
+				clauses = append(clauses, m.Apply(target.Slice(target.ToFrom, list)))
+			}
+			run(r, list, func(list []buffer) { increment(list[1].data) }, clauses...)
+			same(r, what, list[1].data, []int{1, 2, 3, 3})
+		}
+		b := newBuffer(0)
+		err := r.dev.Enter(naming(section{target.To, 0, 2}, section{target.From, 2, 4}).Apply(target.Var(target.To, &b)))
+		same(r, "two sections are refused", errors.Is(err, target.ErrInvalid), true)
+	})
+}
+
+func TestDeleteAmongAKernelsRawArguments(t *testing.T) {
+	onBoth(t, func(r *rig) {
+		for _, types := range [][]target.MapType{{target.Delete | target.From}, {target.Delete, target.From}, {target.From, target.Delete}} {
+			x := count(0, 2)
+			for range 2 {
+				same(r, "enter", r.dev.Enter(target.Slice(target.To, x)), nil)
+			}
+			var args []target.Arg
+			for _, t := range types {
+				args = append(args, target.Arg{Base: unsafe.Pointer(&x[0]), Begin: unsafe.Pointer(&x[0]), Size: 2 * unsafe.Sizeof(x[0]), Type: t})
+			}
+			run(r, x, increment, target.Raw(args))
+			same(r, "host", x, []int{1, 2})
+			same(r, "present", target.IsPresent(r.dev, &x[0]), false)
 		}
 	})
 }
