@@ -78,6 +78,7 @@ func raise(v *tray) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 		var v_cells []int32
 		if omprt.NotNil(v) {
 			v_cells = omprt.Attached(device, &v.cells)
@@ -161,6 +162,7 @@ func onKernel(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 		type kernelParams struct {
 			v      *tray
 			spares *int
@@ -227,6 +229,7 @@ func onRegion(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
 //line constructs.go:71:1
 		regions[0] = omprt.Begin(device.Data(
@@ -271,6 +274,7 @@ func onEnterAndExit(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
 //line constructs.go:82:1
 		omprt.Check(device.Enter(
@@ -303,6 +307,7 @@ func onEnterAndExit(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
 //line constructs.go:86:1
 		omprt.Check(device.Exit(
@@ -337,6 +342,7 @@ func onUpdate(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
 //line constructs.go:92:1
 		omprt.Check(device.Enter(
@@ -367,6 +373,7 @@ func onUpdate(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 		v_cells := omprt.Attached(device, &v.cells)
 		type kernelParams struct {
 			v_cells target_2.View[int32]
@@ -444,6 +451,7 @@ func onUpdate(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
 //line constructs.go:99:1
 		omprt.Check(device.Update(
@@ -476,6 +484,7 @@ func onUpdate(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
 //line constructs.go:103:1
 		omprt.Check(device.Update(
@@ -507,6 +516,7 @@ func onUpdate(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
 //line constructs.go:106:1
 		omprt.Check(device.Update(
@@ -537,6 +547,7 @@ func onUpdate(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
 //line constructs.go:108:1
 		omprt.Check(device.Exit(
@@ -602,6 +613,7 @@ func onArrays(t *suite.T) {
 			_ = ompReady_15
 			_ = ompReady_16
 			_ = ompReady_17
+			_ = ompReady_18
 			type kernelParams struct {
 				a *[2]openValve
 				c *[4]openValve
@@ -655,6 +667,7 @@ func onArrays(t *suite.T) {
 			_ = ompReady_15
 			_ = ompReady_16
 			_ = ompReady_17
+			_ = ompReady_18
 			type kernelParams struct {
 				a *[2]valve
 				c *[4]valve
@@ -710,6 +723,7 @@ func onArrays(t *suite.T) {
 			_ = ompReady_15
 			_ = ompReady_16
 			_ = ompReady_17
+			_ = ompReady_18
 			type kernelParams struct {
 				a *[2]boxed
 				c *[4]boxed
@@ -763,6 +777,7 @@ func onArrays(t *suite.T) {
 			_ = ompReady_15
 			_ = ompReady_16
 			_ = ompReady_17
+			_ = ompReady_18
 			type kernelParams struct {
 				a *[2]boxed
 				c *[4]boxed
@@ -818,6 +833,7 @@ func onArrays(t *suite.T) {
 			_ = ompReady_15
 			_ = ompReady_16
 			_ = ompReady_17
+			_ = ompReady_18
 			type kernelParams struct {
 				a *[2]flanked
 				c *[4]flanked
@@ -871,6 +887,7 @@ func onArrays(t *suite.T) {
 			_ = ompReady_15
 			_ = ompReady_16
 			_ = ompReady_17
+			_ = ompReady_18
 			type kernelParams struct {
 				a *[2]flanked
 				c *[4]flanked

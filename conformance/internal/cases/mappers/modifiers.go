@@ -55,8 +55,9 @@ func init() {
 		Run:     updateBeyond,
 	}, suite.Case{
 		Upstream: "offload/test/mapping/mapper_map_present_ptee.c", Commit: "e9eb81b436dcf056ac3207331a4356ca9760bc33",
-		Variant: "raw", About: "A present modifier on one of a mapper's components holds for that section alone.",
-		Needs: suite.Kernels, Run: presentInComponents,
+		About:   "A present modifier on one of a mapper's components holds for that section alone.",
+		Differs: "The clauses of a Go mapper take no modifiers, so this is asserted through target.Raw.",
+		Needs:   suite.Kernels, Run: presentInComponents,
 	})
 }
 

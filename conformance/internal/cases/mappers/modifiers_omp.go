@@ -63,8 +63,9 @@ func init() {
 		Run:     updateBeyond,
 	}, suite.Case{
 		Upstream: "offload/test/mapping/mapper_map_present_ptee.c", Commit: "e9eb81b436dcf056ac3207331a4356ca9760bc33",
-		Variant: "raw", About: "A present modifier on one of a mapper's components holds for that section alone.",
-		Needs: suite.Kernels, Run: presentInComponents,
+		About:   "A present modifier on one of a mapper's components holds for that section alone.",
+		Differs: "The clauses of a Go mapper take no modifiers, so this is asserted through target.Raw.",
+		Needs:   suite.Kernels, Run: presentInComponents,
 	})
 }
 
@@ -78,7 +79,7 @@ func alwaysFrom(t *suite.T) {
 	var v triple
 	//omp:target enter data map(alloc: v)
 	{
-//line modifiers.go:71:1
+//line modifiers.go:72:1
 		device := ompSite_modifiers_0.Default()
 		_ = ompReady
 		_ = ompReady_2
@@ -97,17 +98,18 @@ func alwaysFrom(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
-//line modifiers.go:71:1
+//line modifiers.go:72:1
 		omprt.Check(device.Enter(
 			ompSite_modifiers_0.At(),
 			target.Var(target.Alloc, &v).Named("v"),
 		))
 	}
-//line modifiers.go:72:1
+//line modifiers.go:73:1
 	//omp:target map(from: v)
 	{
-//line modifiers.go:72:1
+//line modifiers.go:73:1
 		device := ompSite_modifiers_4.Default()
 		_ = ompReady
 		_ = ompReady_2
@@ -126,18 +128,19 @@ func alwaysFrom(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 		type kernelParams struct {
 			v *triple
 		}
-//line modifiers.go:72:1
-		kernel_2 := omprt.Kernel(&ompSite_modifiers_4, "mappers.alwaysFrom_l72", func(thread *target.Thread, params *kernelParams) {
+//line modifiers.go:73:1
+		kernel_2 := omprt.Kernel(&ompSite_modifiers_4, "mappers.alwaysFrom_l73", func(thread *target.Thread, params *kernelParams) {
 			v := params.v
 
-//line modifiers.go:73:1
+//line modifiers.go:74:1
 			(*v).Middle = 4
 		})
 
-//line modifiers.go:72:1
+//line modifiers.go:73:1
 		omprt.Check(kernel_2.Launch(
 			device,
 			kernelParams{
@@ -147,11 +150,11 @@ func alwaysFrom(t *suite.T) {
 			target.Var(target.From, &v).Named("v"),
 		))
 	}
-//line modifiers.go:74:1
+//line modifiers.go:75:1
 	suite.Equal(t, "v without always", v, triple{})
 	//omp:target map(always, from: v)
 	{
-//line modifiers.go:75:1
+//line modifiers.go:76:1
 		device := ompSite_modifiers_5.Default()
 		_ = ompReady
 		_ = ompReady_2
@@ -170,18 +173,19 @@ func alwaysFrom(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 		type kernelParams struct {
 			v *triple
 		}
-//line modifiers.go:75:1
-		kernel_2 := omprt.Kernel(&ompSite_modifiers_5, "mappers.alwaysFrom_l75", func(thread *target.Thread, params *kernelParams) {
+//line modifiers.go:76:1
+		kernel_2 := omprt.Kernel(&ompSite_modifiers_5, "mappers.alwaysFrom_l76", func(thread *target.Thread, params *kernelParams) {
 			v := params.v
 
-//line modifiers.go:76:1
+//line modifiers.go:77:1
 			(*v) = triple{5, 6, 7}
 		})
 
-//line modifiers.go:75:1
+//line modifiers.go:76:1
 		omprt.Check(kernel_2.Launch(
 			device,
 			kernelParams{
@@ -191,11 +195,11 @@ func alwaysFrom(t *suite.T) {
 			target.Var(target.From|target.Always, &v).Named("v"),
 		))
 	}
-//line modifiers.go:77:1
+//line modifiers.go:78:1
 	suite.Equal(t, "v in Go", v, triple{Middle: 6})
 	//omp:target exit data map(delete: v)
 	{
-//line modifiers.go:78:1
+//line modifiers.go:79:1
 		device := ompSite_modifiers_1.Default()
 		_ = ompReady
 		_ = ompReady_2
@@ -214,18 +218,19 @@ func alwaysFrom(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
-//line modifiers.go:78:1
+//line modifiers.go:79:1
 		omprt.Check(device.Exit(
 			ompSite_modifiers_1.At(),
 			target.Var(target.Delete, &v).Named("v"),
 		))
 	}
-//line modifiers.go:79:1
+//line modifiers.go:80:1
 
 	//omp:target enter data map(alloc: v.Middle)
 	{
-//line modifiers.go:80:1
+//line modifiers.go:81:1
 		device := ompSite_modifiers_2.Default()
 		_ = ompReady
 		_ = ompReady_2
@@ -244,18 +249,19 @@ func alwaysFrom(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
-//line modifiers.go:80:1
+//line modifiers.go:81:1
 		omprt.Check(device.Enter(
 			ompSite_modifiers_2.At(),
 			target.Var(target.Alloc, &v.Middle).Named("v.Middle"),
 		))
 	}
-//line modifiers.go:81:1
+//line modifiers.go:82:1
 	t.Fails("a Go mapper on a struct that is mapped in part", target.ErrOverlap, func() {
 		//omp:target map(always, from: v)
 		{
-//line modifiers.go:82:1
+//line modifiers.go:83:1
 			device := ompSite_modifiers_6.Default()
 			_ = ompReady
 			_ = ompReady_2
@@ -274,18 +280,19 @@ func alwaysFrom(t *suite.T) {
 			_ = ompReady_15
 			_ = ompReady_16
 			_ = ompReady_17
+			_ = ompReady_18
 			type kernelParams struct {
 				v *triple
 			}
-//line modifiers.go:82:1
-			kernel_2 := omprt.Kernel(&ompSite_modifiers_6, "mappers.alwaysFrom_l82", func(thread *target.Thread, params *kernelParams) {
+//line modifiers.go:83:1
+			kernel_2 := omprt.Kernel(&ompSite_modifiers_6, "mappers.alwaysFrom_l83", func(thread *target.Thread, params *kernelParams) {
 				v := params.v
 
-//line modifiers.go:83:1
+//line modifiers.go:84:1
 				(*v).Middle = 8
 			})
 
-//line modifiers.go:82:1
+//line modifiers.go:83:1
 			omprt.Check(kernel_2.Launch(
 				device,
 				kernelParams{
@@ -295,12 +302,12 @@ func alwaysFrom(t *suite.T) {
 				target.Var(target.From|target.Always, &v).Named("v"),
 			))
 		}
-//line modifiers.go:84:1
+//line modifiers.go:85:1
 	})
 	clang.Data(t, clang.Mapped(target.Always|target.From, &v, (*triple).components), func() {
 		//omp:target map(present, alloc: v.Middle)
 		{
-//line modifiers.go:86:1
+//line modifiers.go:87:1
 			device := ompSite_modifiers_7.Default()
 			_ = ompReady
 			_ = ompReady_2
@@ -319,18 +326,19 @@ func alwaysFrom(t *suite.T) {
 			_ = ompReady_15
 			_ = ompReady_16
 			_ = ompReady_17
+			_ = ompReady_18
 			type kernelParams struct {
 				v_Middle *int32
 			}
-//line modifiers.go:86:1
-			kernel_2 := omprt.Kernel(&ompSite_modifiers_7, "mappers.alwaysFrom_l86", func(thread *target.Thread, params *kernelParams) {
+//line modifiers.go:87:1
+			kernel_2 := omprt.Kernel(&ompSite_modifiers_7, "mappers.alwaysFrom_l87", func(thread *target.Thread, params *kernelParams) {
 				v_Middle := params.v_Middle
 
-//line modifiers.go:87:1
+//line modifiers.go:88:1
 				(*v_Middle) = 9
 			})
 
-//line modifiers.go:86:1
+//line modifiers.go:87:1
 			omprt.Check(kernel_2.Launch(
 				device,
 				kernelParams{
@@ -340,13 +348,13 @@ func alwaysFrom(t *suite.T) {
 				target.Var(target.Alloc|target.Present, &v.Middle).Named("v.Middle"),
 			))
 		}
-//line modifiers.go:88:1
+//line modifiers.go:89:1
 	})
 	suite.Equal(t, "v in C", v, triple{Middle: 9})
 	suite.Counts(t, "v.Middle", &v.Middle, 1, 0)
 	//omp:target exit data map(delete: v.Middle)
 	{
-//line modifiers.go:91:1
+//line modifiers.go:92:1
 		device := ompSite_modifiers_3.Default()
 		_ = ompReady
 		_ = ompReady_2
@@ -365,21 +373,22 @@ func alwaysFrom(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
-//line modifiers.go:91:1
+//line modifiers.go:92:1
 		omprt.Check(device.Exit(
 			ompSite_modifiers_3.At(),
 			target.Var(target.Delete, &v.Middle).Named("v.Middle"),
 		))
 	}
-//line modifiers.go:92:1
+//line modifiers.go:93:1
 }
 
 func alwaysTo(t *suite.T) {
 	v := triple{1, 2, 3}
 	//omp:target enter data map(alloc: v)
 	{
-//line modifiers.go:96:1
+//line modifiers.go:97:1
 		device := ompSite_modifiers_8.Default()
 		_ = ompReady
 		_ = ompReady_2
@@ -398,19 +407,20 @@ func alwaysTo(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
-//line modifiers.go:96:1
+//line modifiers.go:97:1
 		omprt.Check(device.Enter(
 			ompSite_modifiers_8.At(),
 			target.Var(target.Alloc, &v).Named("v"),
 		))
 	}
-//line modifiers.go:97:1
+//line modifiers.go:98:1
 	clang.Poke(t, &v.Low, -1)
 	clang.Poke(t, &v.Middle, -2)
 	//omp:target enter data map(to: v)
 	{
-//line modifiers.go:99:1
+//line modifiers.go:100:1
 		device := ompSite_modifiers_9.Default()
 		_ = ompReady
 		_ = ompReady_2
@@ -429,18 +439,19 @@ func alwaysTo(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
-//line modifiers.go:99:1
+//line modifiers.go:100:1
 		omprt.Check(device.Enter(
 			ompSite_modifiers_9.At(),
 			target.Var(target.To, &v).Named("v"),
 		))
 	}
-//line modifiers.go:100:1
+//line modifiers.go:101:1
 	suite.Equal(t, "the device's field without always", clang.Peek(t, &v.Middle), -2)
 	//omp:target enter data map(always, to: v)
 	{
-//line modifiers.go:101:1
+//line modifiers.go:102:1
 		device := ompSite_modifiers_10.Default()
 		_ = ompReady
 		_ = ompReady_2
@@ -459,18 +470,19 @@ func alwaysTo(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
-//line modifiers.go:101:1
+//line modifiers.go:102:1
 		omprt.Check(device.Enter(
 			ompSite_modifiers_10.At(),
 			target.Var(target.To|target.Always, &v).Named("v"),
 		))
 	}
-//line modifiers.go:102:1
+//line modifiers.go:103:1
 	suite.Equal(t, "a field that the mapper leaves out, and its own", [2]int32{clang.Peek(t, &v.Low), clang.Peek(t, &v.Middle)}, [2]int32{-1, 2})
 	//omp:target exit data map(delete: v)
 	{
-//line modifiers.go:103:1
+//line modifiers.go:104:1
 		device := ompSite_modifiers_11.Default()
 		_ = ompReady
 		_ = ompReady_2
@@ -489,18 +501,19 @@ func alwaysTo(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
-//line modifiers.go:103:1
+//line modifiers.go:104:1
 		omprt.Check(device.Exit(
 			ompSite_modifiers_11.At(),
 			target.Var(target.Delete, &v).Named("v"),
 		))
 	}
-//line modifiers.go:104:1
+//line modifiers.go:105:1
 
 	//omp:target enter data map(alloc: v.Middle)
 	{
-//line modifiers.go:105:1
+//line modifiers.go:106:1
 		device := ompSite_modifiers_12.Default()
 		_ = ompReady
 		_ = ompReady_2
@@ -519,19 +532,20 @@ func alwaysTo(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
-//line modifiers.go:105:1
+//line modifiers.go:106:1
 		omprt.Check(device.Enter(
 			ompSite_modifiers_12.At(),
 			target.Var(target.Alloc, &v.Middle).Named("v.Middle"),
 		))
 	}
-//line modifiers.go:106:1
+//line modifiers.go:107:1
 	clang.Poke(t, &v.Middle, -2)
 	t.Fails("a Go mapper on a struct that is mapped in part", target.ErrOverlap, func() {
 		//omp:target enter data map(always, to: v)
 		{
-//line modifiers.go:108:1
+//line modifiers.go:109:1
 			device := ompSite_modifiers_14.Default()
 			_ = ompReady
 			_ = ompReady_2
@@ -550,20 +564,21 @@ func alwaysTo(t *suite.T) {
 			_ = ompReady_15
 			_ = ompReady_16
 			_ = ompReady_17
+			_ = ompReady_18
 
-//line modifiers.go:108:1
+//line modifiers.go:109:1
 			omprt.Check(device.Enter(
 				ompSite_modifiers_14.At(),
 				target.Var(target.To|target.Always, &v).Named("v"),
 			))
 		}
-//line modifiers.go:109:1
+//line modifiers.go:110:1
 	})
 	clang.Enter(t, clang.Mapped(target.Always|target.To, &v, (*triple).components))
 	suite.Equal(t, "the device's field in C", clang.Peek(t, &v.Middle), 2)
 	//omp:target exit data map(delete: v.Middle)
 	{
-//line modifiers.go:112:1
+//line modifiers.go:113:1
 		device := ompSite_modifiers_13.Default()
 		_ = ompReady
 		_ = ompReady_2
@@ -582,14 +597,15 @@ func alwaysTo(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
-//line modifiers.go:112:1
+//line modifiers.go:113:1
 		omprt.Check(device.Exit(
 			ompSite_modifiers_13.At(),
 			target.Var(target.Delete, &v.Middle).Named("v.Middle"),
 		))
 	}
-//line modifiers.go:113:1
+//line modifiers.go:114:1
 }
 
 // missing checks that err is about size bytes at p, which are not present.
@@ -602,7 +618,7 @@ func requireInGo(r *record) error {
 	return suite.Catch(func() {
 		//omp:target enter data map(present, alloc: r)
 		{
-//line modifiers.go:123:1
+//line modifiers.go:124:1
 			device := ompSite_modifiers_15.Default()
 			_ = ompReady
 			_ = ompReady_2
@@ -621,14 +637,15 @@ func requireInGo(r *record) error {
 			_ = ompReady_15
 			_ = ompReady_16
 			_ = ompReady_17
+			_ = ompReady_18
 
-//line modifiers.go:123:1
+//line modifiers.go:124:1
 			omprt.Check(device.Enter(
 				ompSite_modifiers_15.At(),
 				target.Var(target.Alloc|target.Present, r).Named("r"),
 			))
 		}
-//line modifiers.go:124:1
+//line modifiers.go:125:1
 	})
 }
 
@@ -642,7 +659,7 @@ func presentWithBoth(t *suite.T) {
 	r := newRecord(1)
 	//omp:target enter data map(alloc: r)
 	{
-//line modifiers.go:135:1
+//line modifiers.go:136:1
 		device := ompSite_modifiers_16.Default()
 		_ = ompReady
 		_ = ompReady_2
@@ -661,19 +678,20 @@ func presentWithBoth(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
-//line modifiers.go:135:1
+//line modifiers.go:136:1
 		omprt.Check(device.Enter(
 			ompSite_modifiers_16.At(),
 			target.Var(target.Alloc, &r).Named("r"),
 		))
 	}
-//line modifiers.go:136:1
+//line modifiers.go:137:1
 	t.Must(requireInGo(&r))
 	suite.Counts(t, "r", &r, 2, 0)
 	//omp:target exit data map(delete: r)
 	{
-//line modifiers.go:138:1
+//line modifiers.go:139:1
 		device := ompSite_modifiers_17.Default()
 		_ = ompReady
 		_ = ompReady_2
@@ -692,19 +710,20 @@ func presentWithBoth(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
-//line modifiers.go:138:1
+//line modifiers.go:139:1
 		omprt.Check(device.Exit(
 			ompSite_modifiers_17.At(),
 			target.Var(target.Delete, &r).Named("r"),
 		))
 	}
-//line modifiers.go:139:1
+//line modifiers.go:140:1
 	checkPresence(t, "after Go's delete", nothing, &r)
 
 	//omp:target enter data map(alloc: r.key, r.items)
 	{
-//line modifiers.go:141:1
+//line modifiers.go:142:1
 		device := ompSite_modifiers_18.Default()
 		_ = ompReady
 		_ = ompReady_2
@@ -723,15 +742,16 @@ func presentWithBoth(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
-//line modifiers.go:141:1
+//line modifiers.go:142:1
 		omprt.Check(device.Enter(
 			ompSite_modifiers_18.At(),
 			target.Var(target.Alloc, &r.key).Named("r.key"),
 			target.AttachVar(target.Alloc, &r.items).Named("r.items"),
 		))
 	}
-//line modifiers.go:142:1
+//line modifiers.go:143:1
 	checkPresence(t, "after a map of the parts", named, &r)
 	missing(t, "Go's mapper", requireInGo(&r), &r, recordSize)
 	t.Must(requireInC(t, &r))
@@ -742,14 +762,14 @@ func presentWithBoth(t *suite.T) {
 }
 
 func presentWithoutPointee(t *suite.T) {
-//line modifiers.go:151:1
+//line modifiers.go:152:1
 	var regions [1]target.Region
 	defer omprt.End(regions[0:])
-//line modifiers.go:152:1
+//line modifiers.go:153:1
 	r := newRecord(1)
 	//omp:target data map(alloc: r.key)
 	{
-//line modifiers.go:153:1
+//line modifiers.go:154:1
 		device := ompSite_modifiers_19.Default()
 		_ = ompReady
 		_ = ompReady_2
@@ -768,35 +788,36 @@ func presentWithoutPointee(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
-//line modifiers.go:153:1
+//line modifiers.go:154:1
 		regions[0] = omprt.Begin(device.Data(
 			ompSite_modifiers_19.At(),
 			target.Var(target.Alloc, &r.key).Named("r.key"),
 		))
 
-//line modifiers.go:154:1
+//line modifiers.go:155:1
 		{
 			missing(t, "Go's mapper", requireInGo(&r), &r, recordSize)
 			missing(t, "C's mapper", requireInC(t, &r), r.items, 40)
 			checkPresence(t, "after the failures", presence{Key: true}, &r)
 		}
 
-//line modifiers.go:153:1
+//line modifiers.go:154:1
 		omprt.End(regions[0:])
 	}
-//line modifiers.go:159:1
+//line modifiers.go:160:1
 }
 
 func presentWithoutField(t *suite.T) {
-//line modifiers.go:161:1
+//line modifiers.go:162:1
 	var regions [1]target.Region
 	defer omprt.End(regions[0:])
-//line modifiers.go:162:1
+//line modifiers.go:163:1
 	r := newRecord(1)
 	//omp:target data map(alloc: r.items)
 	{
-//line modifiers.go:163:1
+//line modifiers.go:164:1
 		device := ompSite_modifiers_20.Default()
 		_ = ompReady
 		_ = ompReady_2
@@ -815,24 +836,25 @@ func presentWithoutField(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
-//line modifiers.go:163:1
+//line modifiers.go:164:1
 		regions[0] = omprt.Begin(device.Data(
 			ompSite_modifiers_20.At(),
 			target.AttachVar(target.Alloc, &r.items).Named("r.items"),
 		))
 
-//line modifiers.go:164:1
+//line modifiers.go:165:1
 		{
 			missing(t, "Go's mapper", requireInGo(&r), &r, recordSize)
 			missing(t, "C's mapper", requireInC(t, &r), &r.key, 4)
 			checkPresence(t, "after the failures", presence{Items: true}, &r)
 		}
 
-//line modifiers.go:163:1
+//line modifiers.go:164:1
 		omprt.End(regions[0:])
 	}
-//line modifiers.go:169:1
+//line modifiers.go:170:1
 }
 
 // A window is the first Width of some numbers, of which the cases map ten.
@@ -858,15 +880,15 @@ func (w *window) componentsWith(modifier target.MapType) clang.Args {
 
 // inGo calls body while a new window, and ten of its numbers, are mapped and hold -1.
 func inGo(t *suite.T, body func(w *window)) *window {
-//line modifiers.go:193:1
+//line modifiers.go:194:1
 	var regions [1]target.Region
 	defer omprt.End(regions[0:])
-//line modifiers.go:194:1
+//line modifiers.go:195:1
 	w := newWindow()
 	ten := w.Data[:10]
 	//omp:target data map(from: ten, w)
 	{
-//line modifiers.go:196:1
+//line modifiers.go:197:1
 		device := ompSite_modifiers_21.Default()
 		_ = ompReady
 		_ = ompReady_2
@@ -885,38 +907,39 @@ func inGo(t *suite.T, body func(w *window)) *window {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
-//line modifiers.go:196:1
+//line modifiers.go:197:1
 		regions[0] = omprt.Begin(device.Data(
 			ompSite_modifiers_21.At(),
 			target.Slice(target.From, ten).Named("ten"),
 			target.Var(target.From, w).Named("w"),
 		))
 
-//line modifiers.go:197:1
+//line modifiers.go:198:1
 		{
 			w.blank(t, ten)
 			body(w)
 		}
 
-//line modifiers.go:196:1
+//line modifiers.go:197:1
 		omprt.End(regions[0:])
 	}
-//line modifiers.go:201:1
+//line modifiers.go:202:1
 	return w
 }
 
 // inC is inGo with no more of the window than its mark.
 func inC(t *suite.T, body func(w *window)) *window {
-//line modifiers.go:205:1
+//line modifiers.go:206:1
 	var regions [1]target.Region
 	defer omprt.End(regions[0:])
-//line modifiers.go:206:1
+//line modifiers.go:207:1
 	w := newWindow()
 	ten := w.Data[:10]
 	//omp:target data map(from: ten, w.Mark)
 	{
-//line modifiers.go:208:1
+//line modifiers.go:209:1
 		device := ompSite_modifiers_22.Default()
 		_ = ompReady
 		_ = ompReady_2
@@ -935,24 +958,25 @@ func inC(t *suite.T, body func(w *window)) *window {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
-//line modifiers.go:208:1
+//line modifiers.go:209:1
 		regions[0] = omprt.Begin(device.Data(
 			ompSite_modifiers_22.At(),
 			target.Slice(target.From, ten).Named("ten"),
 			target.Var(target.From, &w.Mark).Named("w.Mark"),
 		))
 
-//line modifiers.go:209:1
+//line modifiers.go:210:1
 		{
 			w.blank(t, ten)
 			body(w)
 		}
 
-//line modifiers.go:208:1
+//line modifiers.go:209:1
 		omprt.End(regions[0:])
 	}
-//line modifiers.go:213:1
+//line modifiers.go:214:1
 	return w
 }
 
@@ -963,15 +987,15 @@ func (w *window) blank(t *suite.T, mapped []int32) {
 
 // double works on the device's addresses of the mark and the first number.
 func (w *window) double() {
-//line modifiers.go:222:1
+//line modifiers.go:223:1
 	var regions [1]target.Region
 	defer omprt.End(regions[0:])
-//line modifiers.go:223:1
+//line modifiers.go:224:1
 	mark, first := &w.Mark, &w.Data[0]
 	//omp:target data use_device_addr(mark, first)
 	//omp:target has_device_addr(mark, first)
 	{
-//line modifiers.go:224:1
+//line modifiers.go:225:1
 		device := ompSite_modifiers_23.Default()
 		_ = ompReady
 		_ = ompReady_2
@@ -990,17 +1014,18 @@ func (w *window) double() {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 		device_mark := mark
 		device_first := first
 
-//line modifiers.go:224:1
+//line modifiers.go:225:1
 		regions[0] = omprt.Begin(device.Data(
 			ompSite_modifiers_23.At(),
 			target.UseDeviceVar(&device_mark).Named("mark"),
 			target.UseDeviceVar(&device_first).Named("first"),
 		))
 		{
-//line modifiers.go:225:1
+//line modifiers.go:226:1
 			device := ompSite_modifiers_24.Default()
 			_ = ompReady
 			_ = ompReady_2
@@ -1019,20 +1044,21 @@ func (w *window) double() {
 			_ = ompReady_15
 			_ = ompReady_16
 			_ = ompReady_17
+			_ = ompReady_18
 			type kernelParams struct {
 				mark  *int32
 				first *int32
 			}
-//line modifiers.go:225:1
-			kernel_2 := omprt.Kernel(&ompSite_modifiers_24, "mappers.window.double_l225", func(thread *target.Thread, params *kernelParams) {
+//line modifiers.go:226:1
+			kernel_2 := omprt.Kernel(&ompSite_modifiers_24, "mappers.window.double_l226", func(thread *target.Thread, params *kernelParams) {
 				mark := params.mark
 				first := params.first
 
-//line modifiers.go:226:1
+//line modifiers.go:227:1
 				*mark, *first = 2**mark, 2**first
 			})
 
-//line modifiers.go:225:1
+//line modifiers.go:226:1
 			omprt.Check(kernel_2.Launch(
 				device,
 				kernelParams{
@@ -1045,10 +1071,10 @@ func (w *window) double() {
 			))
 		}
 
-//line modifiers.go:224:1
+//line modifiers.go:225:1
 		omprt.End(regions[0:])
 	}
-//line modifiers.go:227:1
+//line modifiers.go:228:1
 }
 
 func (w *window) check(t *suite.T, language string, want ...int32) {
@@ -1059,7 +1085,7 @@ func enterWithin(t *suite.T) {
 	inGo(t, func(w *window) {
 		//omp:target enter data map(always, present, to: w)
 		{
-//line modifiers.go:235:1
+//line modifiers.go:236:1
 			device := ompSite_modifiers_25.Default()
 			_ = ompReady
 			_ = ompReady_2
@@ -1078,18 +1104,19 @@ func enterWithin(t *suite.T) {
 			_ = ompReady_15
 			_ = ompReady_16
 			_ = ompReady_17
+			_ = ompReady_18
 
-//line modifiers.go:235:1
+//line modifiers.go:236:1
 			omprt.Check(device.Enter(
 				ompSite_modifiers_25.At(),
 				target.Var(target.To|target.Always|target.Present, w).Named("w"),
 			))
 		}
-//line modifiers.go:236:1
+//line modifiers.go:237:1
 		w.double()
 		//omp:target exit data map(release: w)
 		{
-//line modifiers.go:237:1
+//line modifiers.go:238:1
 			device := ompSite_modifiers_26.Default()
 			_ = ompReady
 			_ = ompReady_2
@@ -1108,14 +1135,15 @@ func enterWithin(t *suite.T) {
 			_ = ompReady_15
 			_ = ompReady_16
 			_ = ompReady_17
+			_ = ompReady_18
 
-//line modifiers.go:237:1
+//line modifiers.go:238:1
 			omprt.Check(device.Exit(
 				ompSite_modifiers_26.At(),
 				target.Var(target.Release, w).Named("w"),
 			))
 		}
-//line modifiers.go:238:1
+//line modifiers.go:239:1
 	}).check(t, "Go", 14, 200, 101, -1)
 	inC(t, func(w *window) {
 		clang.Enter(t, clang.Mapped(target.Always|target.Present|target.To, w, (*window).components))
@@ -1130,7 +1158,7 @@ func enterBeyond(t *suite.T) {
 		e := t.Fails("Go's mapper", target.ErrOverlap, func() {
 			//omp:target enter data map(always, present, to: w)
 			{
-//line modifiers.go:250:1
+//line modifiers.go:251:1
 				device := ompSite_modifiers_27.Default()
 				_ = ompReady
 				_ = ompReady_2
@@ -1149,14 +1177,15 @@ func enterBeyond(t *suite.T) {
 				_ = ompReady_15
 				_ = ompReady_16
 				_ = ompReady_17
+				_ = ompReady_18
 
-//line modifiers.go:250:1
+//line modifiers.go:251:1
 				omprt.Check(device.Enter(
 					ompSite_modifiers_27.At(),
 					target.Var(target.To|target.Always|target.Present, w).Named("w"),
 				))
 			}
-//line modifiers.go:251:1
+//line modifiers.go:252:1
 		})
 		suite.Equal(t, "the address and size in its error", [2]uintptr{e.Host, e.Size}, [2]uintptr{suite.Address(w.first), 80})
 	}).check(t, "Go", -1, -1, -1, -1)
@@ -1172,7 +1201,7 @@ func updateWithin(t *suite.T) {
 	inGo(t, func(w *window) {
 		//omp:target update to(present: w)
 		{
-//line modifiers.go:264:1
+//line modifiers.go:265:1
 			device := ompSite_modifiers_28.Default()
 			_ = ompReady
 			_ = ompReady_2
@@ -1191,14 +1220,15 @@ func updateWithin(t *suite.T) {
 			_ = ompReady_15
 			_ = ompReady_16
 			_ = ompReady_17
+			_ = ompReady_18
 
-//line modifiers.go:264:1
+//line modifiers.go:265:1
 			omprt.Check(device.Update(
 				ompSite_modifiers_28.At(),
 				target.Var(target.To|target.Present, w).Named("w"),
 			))
 		}
-//line modifiers.go:265:1
+//line modifiers.go:266:1
 		w.double()
 	}).check(t, "Go", 14, 200, 101, -1)
 	inC(t, func(w *window) {
@@ -1212,7 +1242,7 @@ func updateBeyond(t *suite.T) {
 		w.Width = 20
 		//omp:target update to(present: w)
 		{
-//line modifiers.go:276:1
+//line modifiers.go:277:1
 			device := ompSite_modifiers_29.Default()
 			_ = ompReady
 			_ = ompReady_2
@@ -1231,14 +1261,15 @@ func updateBeyond(t *suite.T) {
 			_ = ompReady_15
 			_ = ompReady_16
 			_ = ompReady_17
+			_ = ompReady_18
 
-//line modifiers.go:276:1
+//line modifiers.go:277:1
 			omprt.Check(device.Update(
 				ompSite_modifiers_29.At(),
 				target.Var(target.To|target.Present, w).Named("w"),
 			))
 		}
-//line modifiers.go:277:1
+//line modifiers.go:278:1
 	}).check(t, "Go", 7, 100, 101, -1)
 	inC(t, func(w *window) {
 		w.Width = 20
@@ -1259,7 +1290,7 @@ func presentInComponents(t *suite.T) {
 var ompMapper_triple = omprt.NewMapper[triple]()
 
 var ompReady_3 = ompMapper_triple.Define(func(v *triple, parts *target.Parts) {
-//line modifiers.go:65:1
+//line modifiers.go:66:1
 	parts.Map(
 		target.Var(target.ToFrom, &(*v).Middle).Named("v.Middle"),
 	)
@@ -1268,7 +1299,7 @@ var ompReady_3 = ompMapper_triple.Define(func(v *triple, parts *target.Parts) {
 var ompMapper_window = omprt.NewMapper[window]()
 
 var ompReady_4 = ompMapper_window.Define(func(w *window, parts *target.Parts) {
-//line modifiers.go:179:1
+//line modifiers.go:180:1
 	parts.Map(
 		target.Var(target.ToFrom, &(*w).Mark).Named("w.Mark"),
 		omprt.Attach(target.ToFrom, &(*w).Data, 0, (*w).Width).Named("w.Data[:w.Width]"),
@@ -1277,66 +1308,66 @@ var ompReady_4 = ompMapper_window.Define(func(w *window, parts *target.Parts) {
 
 var _ = omprt.CheckFormat(1, "modifiers.go")
 
-var ompSite_modifiers_0 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 71, Column: 2}}
+var ompSite_modifiers_0 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 72, Column: 2}}
 
-var ompSite_modifiers_1 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 78, Column: 2}}
+var ompSite_modifiers_1 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 79, Column: 2}}
 
-var ompSite_modifiers_2 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 80, Column: 2}}
+var ompSite_modifiers_2 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 81, Column: 2}}
 
-var ompSite_modifiers_3 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 91, Column: 2}}
+var ompSite_modifiers_3 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 92, Column: 2}}
 
-var ompSite_modifiers_4 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 72, Column: 2}}
+var ompSite_modifiers_4 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 73, Column: 2}}
 
-var ompSite_modifiers_5 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 75, Column: 2}}
+var ompSite_modifiers_5 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 76, Column: 2}}
 
-var ompSite_modifiers_6 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 82, Column: 3}}
+var ompSite_modifiers_6 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 83, Column: 3}}
 
-var ompSite_modifiers_7 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 86, Column: 3}}
+var ompSite_modifiers_7 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 87, Column: 3}}
 
-var ompSite_modifiers_8 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 96, Column: 2}}
+var ompSite_modifiers_8 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 97, Column: 2}}
 
-var ompSite_modifiers_9 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 99, Column: 2}}
+var ompSite_modifiers_9 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 100, Column: 2}}
 
-var ompSite_modifiers_10 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 101, Column: 2}}
+var ompSite_modifiers_10 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 102, Column: 2}}
 
-var ompSite_modifiers_11 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 103, Column: 2}}
+var ompSite_modifiers_11 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 104, Column: 2}}
 
-var ompSite_modifiers_12 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 105, Column: 2}}
+var ompSite_modifiers_12 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 106, Column: 2}}
 
-var ompSite_modifiers_13 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 112, Column: 2}}
+var ompSite_modifiers_13 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 113, Column: 2}}
 
-var ompSite_modifiers_14 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 108, Column: 3}}
+var ompSite_modifiers_14 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 109, Column: 3}}
 
-var ompSite_modifiers_15 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 123, Column: 3}}
+var ompSite_modifiers_15 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 124, Column: 3}}
 
-var ompSite_modifiers_16 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 135, Column: 2}}
+var ompSite_modifiers_16 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 136, Column: 2}}
 
-var ompSite_modifiers_17 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 138, Column: 2}}
+var ompSite_modifiers_17 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 139, Column: 2}}
 
-var ompSite_modifiers_18 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 141, Column: 2}}
+var ompSite_modifiers_18 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 142, Column: 2}}
 
-var ompSite_modifiers_19 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 153, Column: 2}}
+var ompSite_modifiers_19 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 154, Column: 2}}
 
-var ompSite_modifiers_20 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 163, Column: 2}}
+var ompSite_modifiers_20 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 164, Column: 2}}
 
-var ompSite_modifiers_21 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 196, Column: 2}}
+var ompSite_modifiers_21 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 197, Column: 2}}
 
-var ompSite_modifiers_22 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 208, Column: 2}}
+var ompSite_modifiers_22 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 209, Column: 2}}
 
-var ompSite_modifiers_23 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 224, Column: 2}}
+var ompSite_modifiers_23 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 225, Column: 2}}
 
-var ompSite_modifiers_24 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 225, Column: 2}}
+var ompSite_modifiers_24 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 226, Column: 2}}
 
-var ompSite_modifiers_25 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 235, Column: 3}}
+var ompSite_modifiers_25 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 236, Column: 3}}
 
-var ompSite_modifiers_26 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 237, Column: 3}}
+var ompSite_modifiers_26 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 238, Column: 3}}
 
-var ompSite_modifiers_27 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 250, Column: 4}}
+var ompSite_modifiers_27 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 251, Column: 4}}
 
-var ompSite_modifiers_28 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 264, Column: 3}}
+var ompSite_modifiers_28 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 265, Column: 3}}
 
-var ompSite_modifiers_29 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 276, Column: 3}}
+var ompSite_modifiers_29 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 277, Column: 3}}
 
-var ompSite_modifiers_30 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 65, Column: 1}}
+var ompSite_modifiers_30 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 66, Column: 1}}
 
-var ompSite_modifiers_31 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 179, Column: 1}}
+var ompSite_modifiers_31 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 180, Column: 1}}

@@ -130,6 +130,7 @@ func nestedInVariable(t *suite.T) {
 			_ = ompReady_15
 			_ = ompReady_16
 			_ = ompReady_17
+			_ = ompReady_18
 			type kernelParams struct {
 				r *rig
 			}
@@ -179,6 +180,7 @@ func nestedInPointee(t *suite.T) {
 			_ = ompReady_15
 			_ = ompReady_16
 			_ = ompReady_17
+			_ = ompReady_18
 			type kernelParams struct {
 				p *rig
 			}
@@ -228,6 +230,7 @@ func nestedBehindTwoPointers(t *suite.T) {
 			_ = ompReady_15
 			_ = ompReady_16
 			_ = ompReady_17
+			_ = ompReady_18
 			type kernelParams struct {
 				pp_value *rig
 			}
@@ -277,6 +280,7 @@ func nestedInArray(t *suite.T) {
 			_ = ompReady_15
 			_ = ompReady_16
 			_ = ompReady_17
+			_ = ompReady_18
 			type kernelParams struct {
 				rigs *[2]rig
 			}
@@ -329,6 +333,7 @@ func nestedInElement(t *suite.T) {
 			_ = ompReady_15
 			_ = ompReady_16
 			_ = ompReady_17
+			_ = ompReady_18
 			type kernelParams struct {
 				rigs target_2.View[rig]
 			}
@@ -388,6 +393,7 @@ func nestedInSection(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 		type kernelParams struct {
 			policies target_2.View[policy]
 		}
@@ -476,6 +482,7 @@ func nestedSlices(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
 //line nested.go:203:1
 		omprt.Check(device.Enter(
@@ -507,6 +514,7 @@ func nestedSlices(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 		type kernelParams struct {
 			forest target_2.View[tree]
 		}
@@ -573,6 +581,7 @@ func nestedSlices(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
 //line nested.go:211:1
 		omprt.Check(device.Exit(
@@ -625,6 +634,7 @@ func namedInDefault(t *suite.T) {
 			_ = ompReady_15
 			_ = ompReady_16
 			_ = ompReady_17
+			_ = ompReady_18
 			type kernelParams struct {
 				pp_value *station
 			}

@@ -11,6 +11,8 @@ import (
 //line order.go:4:1
 
 import (
+	"slices"
+
 	"github.com/omptarget-go/omptarget/conformance/internal/cases/attach/clang"
 	"github.com/omptarget-go/omptarget/conformance/internal/suite"
 	"github.com/omptarget-go/omptarget/envcfg"
@@ -20,28 +22,37 @@ import (
 // The order of a mapper's clauses, and of those around it, does not matter.
 func init() {
 	suite.Add(suite.Case{
+		Upstream: "offload/test/mapping/map_ordering_ptee_tgt_alloc_mapper_alloc_from_to.c", Commit: "a68d2be88098fa7ba6f8e0fed91b1a83b6d153e4",
+		About: "A mapper's to and from both copy a section that alloc clauses name before and after them.",
+		Needs: suite.Kernels, Run: allocAroundMapper,
+	}, suite.Case{
+		Upstream: "offload/test/mapping/map_ordering_ptee_tgt_data_alloc_tgt_mapper_present_delete_from_to.c", Commit: "b9fc599800e2892554300193528ac84c5a967e05",
+		About:   "A mapper's to does not copy a present section, and its from does when a delete through an alias removes it.",
+		Differs: "As in OpenMP 5.2 a Go mapper cannot delete, so there the section comes back with the exit that deletes it; the mapper's own delete is asserted through target.Raw.",
+		Needs:   suite.Kernels, Run: deleteInMapper,
+	}, suite.Case{
 		Upstream: "offload/test/mapping/map_ordering_tgt_exit_data_from_mapper_overlap.c", Commit: "a68d2be88098fa7ba6f8e0fed91b1a83b6d153e4",
 		About: "A whole struct comes back, although a mapper in the same exit names less of one of its fields.",
 		Needs: suite.Kernels, Run: mapperOverlapsWhole,
 	})
 }
 
-type (
-	corner struct{ X, Y int32 }
-	frame  struct {
-		Corner        corner
-		Width, Height int32
+type aliases struct{ main, other *items }
+
+//omp:declare mapper(everyWay: a aliases) map(alloc: a.main) map(from: a.main) map(to: a.main) map(alloc: a.main)
+
+func allocAroundMapper(t *suite.T) {
+	x := &items{1: 21}
+	a := aliases{x, x}
+	check := func(language string, want int32, f func()) {
+		log := t.Trace(envcfg.InfoMappingChanged|envcfg.InfoTransfers, f)
+		log.Has(clang.Created(x, 40), clang.CopiedIn(x, 40), clang.CopiedBack(x, 40))
+		suite.Equal(t, "x in "+language, *x, items{1: want})
 	}
-)
-
-//omp:declare mapper(onlyX: c corner) map(tofrom: c.X)
-
-func mapperOverlapsWhole(t *suite.T) {
-	var f frame
-	fill := func(v int32) {
-		//omp:target enter data map(alloc: f)
+	check("Go", 42, func() {
+		//omp:target map(alloc: a.main) map(mapper(everyWay), tofrom: a)
 		{
-//line order.go:34:1
+//line order.go:45:1
 			device := ompSite_order_0.Default()
 			_ = ompReady
 			_ = ompReady_2
@@ -60,17 +71,35 @@ func mapperOverlapsWhole(t *suite.T) {
 			_ = ompReady_15
 			_ = ompReady_16
 			_ = ompReady_17
+			_ = ompReady_18
+			type kernelParams struct {
+				a_main *items
+			}
+//line order.go:45:1
+			kernel_2 := omprt.Kernel(&ompSite_order_0, "mappers.allocAroundMapper_l45", func(thread *target.Thread, params *kernelParams) {
+				a_main := params.a_main
 
-//line order.go:34:1
-			omprt.Check(device.Enter(
+//line order.go:46:1
+				a_main[1] *= 2
+			})
+
+//line order.go:45:1
+			omprt.Check(kernel_2.Launch(
+				device,
+				kernelParams{
+					a_main: a.main,
+				},
 				ompSite_order_0.At(),
-				target.Var(target.Alloc, &f).Named("f"),
+				target.Var(target.Alloc, a.main).Named("a.main"),
+				ompMapper_everyWay_aliases.Apply(target.Var(target.ToFrom, &a)).Named("a"),
 			))
 		}
-//line order.go:35:1
-		//omp:target map(present, alloc: f)
+//line order.go:47:1
+	})
+	check("Go, with the mapper alone", 84, func() {
+		//omp:target map(mapper(everyWay), tofrom: a)
 		{
-//line order.go:35:1
+//line order.go:49:1
 			device := ompSite_order_1.Default()
 			_ = ompReady
 			_ = ompReady_2
@@ -89,38 +118,52 @@ func mapperOverlapsWhole(t *suite.T) {
 			_ = ompReady_15
 			_ = ompReady_16
 			_ = ompReady_17
+			_ = ompReady_18
 			type kernelParams struct {
-				f *frame
-				v int32
+				a *aliases
 			}
-//line order.go:35:1
-			kernel_2 := omprt.Kernel(&ompSite_order_1, "mappers.mapperOverlapsWhole_l35", func(thread *target.Thread, params *kernelParams) {
-				f := params.f
-				v := params.v
+//line order.go:49:1
+			kernel_2 := omprt.Kernel(&ompSite_order_1, "mappers.allocAroundMapper_l49", func(thread *target.Thread, params *kernelParams) {
+				a := params.a
 
-//line order.go:36:1
-				(*f) = frame{corner{v, v + 1}, v + 2, v + 3}
+//line order.go:50:1
+				(*a).main[1] *= 2
 			})
 
-//line order.go:35:1
+//line order.go:49:1
 			omprt.Check(kernel_2.Launch(
 				device,
 				kernelParams{
-					f: &f,
-					v: v,
+					a: &a,
 				},
 				ompSite_order_1.At(),
-				target.Var(target.Alloc|target.Present, &f).Named("f"),
+				ompMapper_everyWay_aliases.Apply(target.Var(target.ToFrom, &a)).Named("a"),
 			))
 		}
-//line order.go:37:1
-		t.True("nothing has come back before the exit", f.Width != v+2)
-	}
-	fill(10)
-	t.Trace(envcfg.InfoTransfers, func() {
-		//omp:target exit data map(from: f) map(mapper(onlyX), from: f.Corner)
+//line order.go:51:1
+	})
+	check("C", 168, func() {
+		t.Must(doubleSecond.Launch(t.Dev, &a.main, clang.Clause(a.section(target.Alloc), clang.Mapped(target.ToFrom, &a, func(a *aliases) clang.Args {
+			return clang.Join(clang.Var(target.Alloc, &a.main), a.section(target.Alloc), a.section(target.From), a.section(target.To), a.section(target.Alloc))
+		}))))
+	})
+}
+
+func (a *aliases) section(t target.MapType) clang.Args { return clang.Pointee(t, &a.main, 0, 1) }
+
+var doubleSecond = target.NewKernel("doubleSecond", func(_ *target.Thread, pointer ***items) { (**pointer)[1] *= 2 })
+
+func deleteInMapper(t *suite.T) {
+	x := &items{1: 21}
+	a := aliases{x, x}
+	check := func(language string, f func()) {
+//line order.go:66:1
+		var regions [1]target.Region
+		defer omprt.End(regions[0:])
+//line order.go:67:1
+		//omp:target data map(alloc: x)
 		{
-//line order.go:41:1
+//line order.go:67:1
 			device := ompSite_order_2.Default()
 			_ = ompReady
 			_ = ompReady_2
@@ -139,15 +182,241 @@ func mapperOverlapsWhole(t *suite.T) {
 			_ = ompReady_15
 			_ = ompReady_16
 			_ = ompReady_17
+			_ = ompReady_18
 
-//line order.go:41:1
-			omprt.Check(device.Exit(
+//line order.go:67:1
+			regions[0] = omprt.Begin(device.Data(
 				ompSite_order_2.At(),
+				target.Var(target.Alloc, x).Named("x"),
+			))
+
+//line order.go:68:1
+			{
+				x[1] = 21
+				suite.Poke(t, x[:], slices.Repeat([]int32{4}, len(x)))
+				log := t.Trace(envcfg.InfoTransfers, f)
+				log.Lacks(clang.CopiedIn(x, 40))
+				log.Count(clang.CopiedBack(x, 40), 1)
+				suite.Equal(t, "x[1] in "+language, x[1], 8)
+				suite.Absent(t, "x", x)
+			}
+
+//line order.go:67:1
+			omprt.End(regions[0:])
+		}
+//line order.go:77:1
+	}
+	check("Go", func() {
+		//omp:target map(mapper(everyWay), tofrom: a)
+		{
+//line order.go:79:1
+			device := ompSite_order_4.Default()
+			_ = ompReady
+			_ = ompReady_2
+			_ = ompReady_3
+			_ = ompReady_4
+			_ = ompReady_5
+			_ = ompReady_6
+			_ = ompReady_7
+			_ = ompReady_8
+			_ = ompReady_9
+			_ = ompReady_10
+			_ = ompReady_11
+			_ = ompReady_12
+			_ = ompReady_13
+			_ = ompReady_14
+			_ = ompReady_15
+			_ = ompReady_16
+			_ = ompReady_17
+			_ = ompReady_18
+			type kernelParams struct {
+				a *aliases
+			}
+//line order.go:79:1
+			kernel_2 := omprt.Kernel(&ompSite_order_4, "mappers.deleteInMapper_l79", func(thread *target.Thread, params *kernelParams) {
+				a := params.a
+
+//line order.go:80:1
+				(*a).main[1] *= 2
+			})
+
+//line order.go:79:1
+			omprt.Check(kernel_2.Launch(
+				device,
+				kernelParams{
+					a: &a,
+				},
+				ompSite_order_4.At(),
+				ompMapper_everyWay_aliases.Apply(target.Var(target.ToFrom, &a)).Named("a"),
+			))
+		}
+//line order.go:81:1
+		suite.Equal(t, "x[1] while it is still mapped", x[1], 21)
+		//omp:target exit data map(delete: a.other[:0]) map(from: a.main)
+		{
+//line order.go:82:1
+			device := ompSite_order_3.Default()
+			_ = ompReady
+			_ = ompReady_2
+			_ = ompReady_3
+			_ = ompReady_4
+			_ = ompReady_5
+			_ = ompReady_6
+			_ = ompReady_7
+			_ = ompReady_8
+			_ = ompReady_9
+			_ = ompReady_10
+			_ = ompReady_11
+			_ = ompReady_12
+			_ = ompReady_13
+			_ = ompReady_14
+			_ = ompReady_15
+			_ = ompReady_16
+			_ = ompReady_17
+			_ = ompReady_18
+
+//line order.go:82:1
+			omprt.Check(device.Exit(
+				ompSite_order_3.At(),
+				target.Section(target.Delete, a.other[:], 0, 0).Named("a.other[:0]"),
+				target.Var(target.From, a.main).Named("a.main"),
+			))
+		}
+//line order.go:83:1
+	})
+	check("C", func() {
+		t.Must(doubleSecond.Launch(t.Dev, &a.main, clang.Clause(clang.Mapped(target.ToFrom, &a, func(a *aliases) clang.Args {
+			return clang.Join(clang.Var(target.Alloc, &a.main), a.section(target.Present), clang.Pointee(target.Delete, &a.other, 0, 0),
+				a.section(target.From), a.section(target.To), a.section(target.Alloc))
+		}))))
+	})
+}
+
+type (
+	corner struct{ X, Y int32 }
+	frame  struct {
+		Corner        corner
+		Width, Height int32
+	}
+)
+
+//omp:declare mapper(onlyX: c corner) map(tofrom: c.X)
+
+func mapperOverlapsWhole(t *suite.T) {
+	var f frame
+	fill := func(v int32) {
+		//omp:target enter data map(alloc: f)
+		{
+//line order.go:105:1
+			device := ompSite_order_5.Default()
+			_ = ompReady
+			_ = ompReady_2
+			_ = ompReady_3
+			_ = ompReady_4
+			_ = ompReady_5
+			_ = ompReady_6
+			_ = ompReady_7
+			_ = ompReady_8
+			_ = ompReady_9
+			_ = ompReady_10
+			_ = ompReady_11
+			_ = ompReady_12
+			_ = ompReady_13
+			_ = ompReady_14
+			_ = ompReady_15
+			_ = ompReady_16
+			_ = ompReady_17
+			_ = ompReady_18
+
+//line order.go:105:1
+			omprt.Check(device.Enter(
+				ompSite_order_5.At(),
+				target.Var(target.Alloc, &f).Named("f"),
+			))
+		}
+//line order.go:106:1
+		//omp:target map(present, alloc: f)
+		{
+//line order.go:106:1
+			device := ompSite_order_6.Default()
+			_ = ompReady
+			_ = ompReady_2
+			_ = ompReady_3
+			_ = ompReady_4
+			_ = ompReady_5
+			_ = ompReady_6
+			_ = ompReady_7
+			_ = ompReady_8
+			_ = ompReady_9
+			_ = ompReady_10
+			_ = ompReady_11
+			_ = ompReady_12
+			_ = ompReady_13
+			_ = ompReady_14
+			_ = ompReady_15
+			_ = ompReady_16
+			_ = ompReady_17
+			_ = ompReady_18
+			type kernelParams struct {
+				f *frame
+				v int32
+			}
+//line order.go:106:1
+			kernel_2 := omprt.Kernel(&ompSite_order_6, "mappers.mapperOverlapsWhole_l106", func(thread *target.Thread, params *kernelParams) {
+				f := params.f
+				v := params.v
+
+//line order.go:107:1
+				(*f) = frame{corner{v, v + 1}, v + 2, v + 3}
+			})
+
+//line order.go:106:1
+			omprt.Check(kernel_2.Launch(
+				device,
+				kernelParams{
+					f: &f,
+					v: v,
+				},
+				ompSite_order_6.At(),
+				target.Var(target.Alloc|target.Present, &f).Named("f"),
+			))
+		}
+//line order.go:108:1
+		t.True("nothing has come back before the exit", f.Width != v+2)
+	}
+	fill(10)
+	t.Trace(envcfg.InfoTransfers, func() {
+		//omp:target exit data map(from: f) map(mapper(onlyX), from: f.Corner)
+		{
+//line order.go:112:1
+			device := ompSite_order_7.Default()
+			_ = ompReady
+			_ = ompReady_2
+			_ = ompReady_3
+			_ = ompReady_4
+			_ = ompReady_5
+			_ = ompReady_6
+			_ = ompReady_7
+			_ = ompReady_8
+			_ = ompReady_9
+			_ = ompReady_10
+			_ = ompReady_11
+			_ = ompReady_12
+			_ = ompReady_13
+			_ = ompReady_14
+			_ = ompReady_15
+			_ = ompReady_16
+			_ = ompReady_17
+			_ = ompReady_18
+
+//line order.go:112:1
+			omprt.Check(device.Exit(
+				ompSite_order_7.At(),
 				target.Var(target.From, &f).Named("f"),
 				ompMapper_onlyX_corner.Apply(target.Var(target.From, &f.Corner)).Named("f.Corner"),
 			))
 		}
-//line order.go:42:1
+//line order.go:113:1
 	}).Has(clang.CopiedBack(&f, 16))
 	suite.Equal(t, "f in Go", f, frame{corner{10, 11}, 12, 13})
 
@@ -159,10 +428,22 @@ func mapperOverlapsWhole(t *suite.T) {
 	suite.Equal(t, "f in C", f, frame{corner{20, 21}, 22, 23})
 }
 
+var ompMapper_everyWay_aliases = omprt.NewMapper[aliases]()
+
+var ompReady_12 = ompMapper_everyWay_aliases.Define(func(a *aliases, parts *target.Parts) {
+//line order.go:34:1
+	parts.Map(
+		target.AttachVar(target.Alloc, &(*a).main).Named("a.main"),
+		target.AttachVar(target.From, &(*a).main).Named("a.main"),
+		target.AttachVar(target.To, &(*a).main).Named("a.main"),
+		target.AttachVar(target.Alloc, &(*a).main).Named("a.main"),
+	)
+})
+
 var ompMapper_onlyX_corner = omprt.NewMapper[corner]()
 
-var ompReady_12 = ompMapper_onlyX_corner.Define(func(c *corner, parts *target.Parts) {
-//line order.go:29:1
+var ompReady_13 = ompMapper_onlyX_corner.Define(func(c *corner, parts *target.Parts) {
+//line order.go:100:1
 	parts.Map(
 		target.Var(target.ToFrom, &(*c).X).Named("c.X"),
 	)
@@ -170,8 +451,18 @@ var ompReady_12 = ompMapper_onlyX_corner.Define(func(c *corner, parts *target.Pa
 
 var _ = omprt.CheckFormat(1, "order.go")
 
-var ompSite_order_0 = omprt.Site{Source: target.Source{File: "order.go", Line: 34, Column: 3}}
+var ompSite_order_0 = omprt.Site{Source: target.Source{File: "order.go", Line: 45, Column: 3}}
 
-var ompSite_order_1 = omprt.Site{Source: target.Source{File: "order.go", Line: 35, Column: 3}}
+var ompSite_order_1 = omprt.Site{Source: target.Source{File: "order.go", Line: 49, Column: 3}}
 
-var ompSite_order_2 = omprt.Site{Source: target.Source{File: "order.go", Line: 41, Column: 3}}
+var ompSite_order_2 = omprt.Site{Source: target.Source{File: "order.go", Line: 67, Column: 3}}
+
+var ompSite_order_3 = omprt.Site{Source: target.Source{File: "order.go", Line: 82, Column: 3}}
+
+var ompSite_order_4 = omprt.Site{Source: target.Source{File: "order.go", Line: 79, Column: 3}}
+
+var ompSite_order_5 = omprt.Site{Source: target.Source{File: "order.go", Line: 105, Column: 3}}
+
+var ompSite_order_6 = omprt.Site{Source: target.Source{File: "order.go", Line: 106, Column: 3}}
+
+var ompSite_order_7 = omprt.Site{Source: target.Source{File: "order.go", Line: 112, Column: 3}}

@@ -140,6 +140,7 @@ func pointeeOnly(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
 //line pointee.go:114:1
 		omprt.Check(device.Enter(
@@ -171,6 +172,7 @@ func pointeeOnly(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
 //line pointee.go:117:1
 		omprt.Check(device.Exit(
@@ -211,6 +213,7 @@ func pointeeOfInner(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
 //line pointee.go:129:1
 		omprt.Check(device.Enter(
@@ -242,6 +245,7 @@ func pointeeOfInner(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
 //line pointee.go:132:1
 		omprt.Check(device.Exit(
@@ -288,6 +292,7 @@ func pointeeBehindPointer(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
 //line pointee.go:150:1
 		omprt.Check(device.Enter(
@@ -320,6 +325,7 @@ func pointeeBehindPointer(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
 //line pointee.go:154:1
 		omprt.Check(device.Exit(
@@ -360,6 +366,7 @@ func pointeesBehindPointers(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
 //line pointee.go:166:1
 		omprt.Check(device.Enter(
@@ -390,6 +397,7 @@ func pointeesBehindPointers(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
 //line pointee.go:168:1
 		omprt.Check(device.Exit(
@@ -432,6 +440,7 @@ func pointeesOfArray(t *suite.T) {
 			_ = ompReady_15
 			_ = ompReady_16
 			_ = ompReady_17
+			_ = ompReady_18
 			type kernelParams struct {
 				records *[2]record
 				seen    *[2][2]int32
@@ -483,6 +492,7 @@ func pointeesOfArray(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
 //line pointee.go:188:1
 		omprt.Check(device.Enter(
@@ -514,6 +524,7 @@ func pointeesOfArray(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
 //line pointee.go:191:1
 		omprt.Check(device.Exit(
@@ -561,6 +572,7 @@ func pointeesOfInners(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
 //line pointee.go:210:1
 		omprt.Check(device.Enter(
@@ -592,6 +604,7 @@ func pointeesOfInners(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
 //line pointee.go:213:1
 		omprt.Check(device.Exit(
@@ -644,6 +657,7 @@ func pointeesAlways(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
 //line pointee.go:237:1
 		omprt.Check(device.Enter(
@@ -673,6 +687,7 @@ func pointeesAlways(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 		type kernelParams struct {
 			records *[2]record
 		}
@@ -717,6 +732,7 @@ func pointeesAlways(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
 //line pointee.go:241:1
 		omprt.Check(device.Exit(
@@ -750,6 +766,7 @@ func pointeesAlways(t *suite.T) {
 			_ = ompReady_15
 			_ = ompReady_16
 			_ = ompReady_17
+			_ = ompReady_18
 			type kernelParams struct {
 				records *[2]record
 			}
@@ -813,6 +830,7 @@ func deletePointee(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
 //line pointee.go:268:1
 		omprt.Check(device.Enter(
@@ -842,6 +860,7 @@ func deletePointee(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
 //line pointee.go:269:1
 		omprt.Check(device.Exit(
@@ -872,6 +891,7 @@ func deletePointee(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
 //line pointee.go:271:1
 		omprt.Check(device.Exit(
@@ -913,6 +933,7 @@ func deletePointer(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
 //line pointee.go:284:1
 		omprt.Check(device.Enter(
@@ -943,6 +964,7 @@ func deletePointer(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
 //line pointee.go:286:1
 		omprt.Check(device.Exit(
@@ -973,6 +995,7 @@ func deletePointer(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
 //line pointee.go:288:1
 		omprt.Check(device.Enter(
@@ -1003,6 +1026,7 @@ func deletePointer(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
 //line pointee.go:289:1
 		omprt.Check(device.Exit(
@@ -1033,6 +1057,7 @@ func deletePointer(t *suite.T) {
 		_ = ompReady_15
 		_ = ompReady_16
 		_ = ompReady_17
+		_ = ompReady_18
 
 //line pointee.go:291:1
 		omprt.Check(device.Exit(
@@ -1052,7 +1077,7 @@ func deletePointer(t *suite.T) {
 
 var ompMapper_record = omprt.NewMapper[record]()
 
-var ompReady_13 = ompMapper_record.Define(func(r *record, parts *target.Parts) {
+var ompReady_14 = ompMapper_record.Define(func(r *record, parts *target.Parts) {
 //line pointee.go:74:1
 	parts.Map(
 		target.Var(target.ToFrom, &(*r).key).Named("r.key"),
@@ -1062,7 +1087,7 @@ var ompReady_13 = ompMapper_record.Define(func(r *record, parts *target.Parts) {
 
 var ompMapper_folder = omprt.NewMapper[folder]()
 
-var ompReady_14 = ompMapper_folder.Define(func(f *folder, parts *target.Parts) {
+var ompReady_15 = ompMapper_folder.Define(func(f *folder, parts *target.Parts) {
 //line pointee.go:75:1
 	parts.Map(
 		target.Var(target.ToFrom, &(*f).inner.key).Named("f.inner.key"),
@@ -1072,7 +1097,7 @@ var ompReady_14 = ompMapper_folder.Define(func(f *folder, parts *target.Parts) {
 
 var ompMapper_rankedRecord = omprt.NewMapper[rankedRecord]()
 
-var ompReady_15 = ompMapper_rankedRecord.Define(func(r *rankedRecord, parts *target.Parts) {
+var ompReady_16 = ompMapper_rankedRecord.Define(func(r *rankedRecord, parts *target.Parts) {
 //line pointee.go:76:1
 	parts.Map(
 		target.Var(target.ToFrom, &(*r).key).Named("r.key"),
@@ -1083,7 +1108,7 @@ var ompReady_15 = ompMapper_rankedRecord.Define(func(r *rankedRecord, parts *tar
 
 var ompMapper_bookmark = omprt.NewMapper[bookmark]()
 
-var ompReady_16 = ompMapper_bookmark.Define(func(b *bookmark, parts *target.Parts) {
+var ompReady_17 = ompMapper_bookmark.Define(func(b *bookmark, parts *target.Parts) {
 //line pointee.go:77:1
 	parts.Map(
 		target.Var(target.ToFrom, &(*b).page).Named("b.page"),
@@ -1093,7 +1118,7 @@ var ompReady_16 = ompMapper_bookmark.Define(func(b *bookmark, parts *target.Part
 
 var ompMapper_handle = omprt.NewMapper[handle]()
 
-var ompReady_17 = ompMapper_handle.Define(func(h *handle, parts *target.Parts) {
+var ompReady_18 = ompMapper_handle.Define(func(h *handle, parts *target.Parts) {
 //line pointee.go:256:1
 	parts.Map(
 		target.Var(target.ToFrom, h).Named("h"),
