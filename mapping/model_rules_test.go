@@ -181,7 +181,7 @@ func (m *modelTable) endRegion(clauses []modelClause) {
 }
 
 func (m *modelTable) update(clauses []modelClause) []error {
-	uses, _, causes := m.lookUp(clauses)
+	uses, _, causes := m.lookUp(slices.DeleteFunc(slices.Clone(clauses), modelClause.empty))
 	if causes != nil {
 		return causes
 	}

@@ -75,6 +75,11 @@ func eachOffset(dims []Dimension, offset uintptr, f func(offset uintptr) error) 
 func (c *Construct) Update() (err error) {
 	g := guard{table: c.table}
 	if c.types&Present != 0 {
+		for i := range c.items {
+			if it := &c.items[i]; it.Size == 0 { // An update is about elements, and it has none.
+				it.Type &^= Present
+			}
+		}
 		err = c.checkPresent(&g)
 	}
 	for i := 0; i < len(c.items) && err == nil; i++ {

@@ -1,6 +1,7 @@
 package target_test
 
 import (
+	"errors"
 	"testing"
 	"unsafe"
 
@@ -292,4 +293,14 @@ func TestMapTypeString(t *testing.T) {
 			t.Errorf("%#x is %q, want %q", uint64(mt), got, want)
 		}
 	}
+}
+
+func TestEmptyUpdateNeedsNothingPresent(t *testing.T) {
+	onBoth(t, func(r *rig) {
+		s := &struct{ x []int }{count(0, 4)}
+		same(r, "to", r.dev.Update(target.Section(target.Present|target.To, s.x, 1, 1)), nil)
+		same(r, "an attached section", r.dev.Update(target.Attach(target.Present|target.From, &s.x, 1, 1)), nil)
+		same(r, "one element", errors.Is(r.dev.Update(target.Section(target.Present|target.To, s.x, 1, 2)), target.ErrNotPresent), true)
+		same(r, "a map", errors.Is(r.dev.Enter(target.Section(target.Present, s.x, 1, 1)), target.ErrNotPresent), true)
+	})
 }

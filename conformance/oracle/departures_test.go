@@ -125,6 +125,9 @@ var demonstrations = []demonstration{
 		enter d0 (0:16)
 		update d0 (from 0:16) (to 0:16)`,
 		"host bytes: they differ within 0:16"},
+	{emptyUpdate, "it aborts", `
+		update d0 (present to 8:8)`,
+		"LLVM aborts: omptarget message: device mapping required by 'present' motion modifier"},
 	{nullified, "the host's address stays", `
 		data d0 (return nullify 0:0)`,
 		"(return nullify 0:0) gives different addresses"},

@@ -24,11 +24,12 @@ const (
 	pointerInPlace   departure = "`PTR_AND_OBJ` with a pointer in unified memory"
 	unmatchedPointee departure = "`PTR_AND_OBJ` with an absent zero-length pointee"
 	updateOrder      departure = "`to` and `from` of the same bytes in one update"
+	emptyUpdate      departure = "An update of a zero-length section with `present`"
 	nullified        departure = "`FB_NULLIFY`"
 )
 
 var departures = []departure{countsOnce, alwaysAttached, hostPointers, stridedElements, implicitOverrun, pointerReleased,
-	unifiedPresent, pinnedUses, associations, failures, sharedEntry, orphanMember, attachesNew, pointerInPlace, unmatchedPointee, updateOrder, nullified}
+	unifiedPresent, pinnedUses, associations, failures, sharedEntry, orphanMember, attachesNew, pointerInPlace, unmatchedPointee, updateOrder, emptyUpdate, nullified}
 
 // A restatement is a construct as LLVM must be told it, to do what the departures say.
 // Where none applies it is the construct itself.
@@ -125,6 +126,9 @@ func (m *match) restateUpdate(old table, args []arg) (r restatement) {
 	changed, reorder := false, false
 	for i, a := range r.args {
 		if m.setting.unified && a.typ.any(present) && old.meeting(a.span) == nil && m.departs(unifiedPresent) {
+			r.args[i].typ, changed = a.typ&^present, true
+		}
+		if r.args[i].typ.any(present) && a.size() == 0 && m.departs(emptyUpdate) {
 			r.args[i].typ, changed = a.typ&^present, true
 		}
 		reorder = reorder || a.typ.any(to) && old.holding(a.span) != nil && slices.ContainsFunc(r.args[:i], func(b arg) bool {
