@@ -314,6 +314,9 @@ func (f *file) integer(x ast.Expr, s scope) string {
 // addressOf returns the code for the address of what code names. It is never &*p, which
 // staticcheck would report at the user's line.
 func addressOf(code string) string {
+	if comment, rest, ok := strings.Cut(code, "*/"); ok && strings.HasPrefix(comment, "/*line :") {
+		return comment + "*/" + addressOf(rest)
+	}
 	fset := token.NewFileSet()
 	if x, err := parser.ParseExprFrom(fset, "", code, 0); err == nil && !strings.Contains(code, "line :") {
 		if star, ok := ast.Unparen(x).(*ast.StarExpr); ok {

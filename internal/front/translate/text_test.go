@@ -3,6 +3,7 @@ package translate_test
 import (
 	"go/ast"
 	"go/token"
+	"go/types"
 	"path"
 	"slices"
 	"strconv"
@@ -84,6 +85,25 @@ func TestQuotesAndBackslashesStayText(t *testing.T) {
 					}
 				}
 			})
+		}
+	}
+}
+
+// staticcheck would report &*p at the user's line.
+func TestNoAddressOfADereference(t *testing.T) {
+	const text = "package p\n\nfunc f(sums []int, cells []*int, k int) {\n" +
+		"\t//omp:target parallel for reduction(+: sums[k]) map(*cells[k])\n\tfor range 8 {\n\t\tsums[k]++\n\t}\n}\n"
+	for name, style := range styles {
+		for _, p := range (sources{"/p/p.go": text}).generate(t, style).check(t).Packages {
+			for _, syntax := range p.Files {
+				for n := range ast.Preorder(syntax) {
+					if e, ok := n.(*ast.UnaryExpr); ok && e.Op == token.AND {
+						if _, ok := ast.Unparen(e.X).(*ast.StarExpr); ok {
+							t.Errorf("%s: the code has %s", name, types.ExprString(e))
+						}
+					}
+				}
+			}
 		}
 	}
 }

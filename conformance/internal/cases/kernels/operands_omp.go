@@ -399,7 +399,7 @@ func implicitElement(t *suite.T) {
 			count0 := omprt.Len(x)
 			{
 //line operands.go:147:1
-				shared_result_element58 := & /*line :147:1*/ (*params.result.At(0))
+				shared_result_element58 := /*line :147:1*/ params.result.At(0)
 				var result_element58 int32
 				lo, hi := thread_2.Distribute(count0)
 				lo, hi = thread_2.For(lo, hi)
@@ -459,7 +459,7 @@ func neighbouringElements(t *suite.T) {
 					count0 := omprt.Times(8)
 					{
 //line operands.go:159:1
-						shared_sums_element60 := & /*line :159:1*/ (*params.sums.At(g))
+						shared_sums_element60 := /*line :159:1*/ params.sums.At(g)
 						var sums_element60 int32
 						lo, hi := thread_2.Distribute(count0)
 						lo, hi = thread_2.For(lo, hi)
@@ -517,7 +517,7 @@ func overlappingReductions(t *suite.T) {
 				count0 := omprt.Times(n)
 				{
 //line operands.go:173:1
-					shared_sums_element84 := & /*line :173:1*/ (*params.sums.At(k))
+					shared_sums_element84 := /*line :173:1*/ params.sums.At(k)
 					k := k
 					_ = k
 					var sums_element84 int64
