@@ -22,7 +22,10 @@ type stridedItem struct {
 func (c *Construct) AddStrided(cl Clause, dims []Dimension) {
 	piece := cl.Size
 	for _, d := range dims {
-		if d.Count == 0 || piece == 0 {
+		if d.Count == 0 {
+			return // Unlike a zero-length section, it has no place that could be absent.
+		}
+		if piece == 0 {
 			cl.Size = 0
 			break
 		}

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/fakegpu"
 	"github.com/omptarget-go/omptarget/target"
@@ -211,6 +212,21 @@ func TestStrided(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestEmptyStridedIsPresent(t *testing.T) {
+	onBoth(t, func(r *rig) {
+		m := make([][3]int, 4)
+		update := func(rows, columns uintptr) error {
+			p := unsafe.Pointer(&m[0])
+			return r.dev.Update(target.Raw([]target.Arg{{Base: p, Begin: p, Size: intSize, Type: target.Present | target.To,
+				Dims: []target.Dimension{{Count: rows, Stride: 3 * intSize}, {Count: columns, Stride: 2 * intSize}}}}))
+		}
+		r.update(target.Strided(target.Present|target.To, m, target.Range{Hi: 4}, target.Range{}))
+		r.ok(update(0, 2))
+		r.ok(update(4, 0))
+		r.fails(update(4, 2), target.ErrNotPresent)
+	})
 }
 
 func TestStridedOverReferences(t *testing.T) {
