@@ -73,7 +73,7 @@ func (t *T) Must(err error) {
 
 // Is checks that err has the cause, and returns its details, which are zero if it has not.
 func (t *T) Is(what string, err, cause error) target.Error {
-	t.check(errors.Is(err, cause), "%s: got the error %v, want %q", what, err, cause)
+	t.check(errors.Is(err, cause), "%s: got the error %v, want the cause %v", what, err, cause)
 	if e, ok := errors.AsType[*target.Error](err); ok {
 		return *e
 	}
@@ -81,7 +81,9 @@ func (t *T) Is(what string, err, cause error) target.Error {
 }
 
 // Fails is Is for the error that a directive in f panics with.
-func (t *T) Fails(what string, cause error, f func()) target.Error { return t.Is(what, Catch(f), cause) }
+func (t *T) Fails(what string, cause error, f func()) target.Error {
+	return t.Is(what, Catch(f), cause)
+}
 
 // Catch returns the error that a directive in f panics with, or nil.
 func Catch(f func()) (err error) {
