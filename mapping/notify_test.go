@@ -221,7 +221,7 @@ func TestPluginHearsOfEachEntryOnce(t *testing.T) {
 			check(r.apply(associate), nil)
 			check(r.exit(r.clause(mapping.Delete, 0, 64)), nil)
 			check(r.apply(func(c *mapping.Construct) error { return c.Disassociate(r.clause(0, 0, 64)) }), nil, off(0, 64))
-			modelMust(t, r.plugin.Free(storage))
+			modelMust(t, r.plugin.Free(storage, site.Site{}))
 		},
 		"undone constructs": func(_ *testing.T, r *notifyRig, check notifyCheck) {
 			check(r.enter(r.clause(to, 100, 200)), nil, on(100, 200))

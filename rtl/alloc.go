@@ -23,8 +23,16 @@ type allocation struct {
 }
 
 type allocations struct {
-	mu   sync.Mutex // guards live
-	live interval.Map[allocation]
+	mu    sync.Mutex // guards the rest
+	live  interval.Map[allocation]
+	freed [64]freeing // a ring of the latest, for errors
+	next  int         // its oldest
+}
+
+// A freeing is an allocation that has ended, and where.
+type freeing struct {
+	Allocation
+	at site.Site
 }
 
 // Alloc allocates memory for the program, from the place at. Host and shared
@@ -48,16 +56,16 @@ func (d *Device) Alloc(kind Kind, size uintptr, at site.Site) (Ptr, error) {
 	return p, nil
 }
 
-// Free frees a result of Alloc. Host and shared memory must be neither mapped
-// nor locked any more.
-func (d *Device) Free(p Ptr) error {
-	a, err := d.allocs.take(p)
+// Free frees a result of Alloc, from the place at. Host and shared memory must be
+// neither mapped nor locked any more.
+func (d *Device) Free(p Ptr, at site.Site) error {
+	a, err := d.allocs.take(p, at)
 	if err != nil {
 		return err
 	}
 	if a.Kind != DeviceMemory {
 		if err := d.pins.disown(uintptr(p)); err != nil {
-			d.allocs.add(a)
+			d.allocs.restore(a)
 			return err
 		}
 	}
@@ -80,11 +88,24 @@ func (as *allocations) add(a allocation) {
 	as.live.Insert(uintptr(a.Ptr), uintptr(a.Ptr)+a.Size, a)
 }
 
-func (as *allocations) take(p Ptr) (allocation, error) {
+// restore undoes a take.
+func (as *allocations) restore(a allocation) {
+	as.mu.Lock()
+	defer as.mu.Unlock()
+	as.live.Insert(uintptr(a.Ptr), uintptr(a.Ptr)+a.Size, a)
+	if f := as.lastFreeing(a.Ptr); f != nil {
+		*f = freeing{}
+	}
+}
+
+func (as *allocations) take(p Ptr, at site.Site) (allocation, error) {
 	as.mu.Lock()
 	defer as.mu.Unlock()
 	it := as.live.At(uintptr(p))
 	if it == nil {
+		if f := as.lastFreeing(p); f != nil {
+			return allocation{}, f.explain(p)
+		}
 		return allocation{}, fmt.Errorf("%#x is %w: it was freed already, or came from elsewhere", p, ErrNotAllocated)
 	}
 	a := it.Value
@@ -93,5 +114,32 @@ func (as *allocations) take(p Ptr) (allocation, error) {
 			p, ErrNotAllocated, p-a.Ptr, a.Site.Source())
 	}
 	as.live.Delete(uintptr(p))
+	as.freed[as.next], as.next = freeing{a.Allocation, at}, (as.next+1)%len(as.freed)
 	return a, nil
+}
+
+// lastFreeing returns the latest that held p, or nil if none is remembered. mu is held.
+func (as *allocations) lastFreeing(p Ptr) *freeing {
+	for age := range len(as.freed) {
+		if f := &as.freed[(as.next+len(as.freed)-1-age)%len(as.freed)]; uintptr(p-f.Ptr) < f.Size {
+			return f
+		}
+	}
+	return nil
+}
+
+func (f *freeing) explain(p Ptr) error {
+	return fmt.Errorf("%#x is %w: the %d bytes that were allocated there at %v were freed at %v",
+		p, ErrNotAllocated, f.Size, f.Site.Source(), f.at.Source())
+}
+
+// missing returns the error for memory that is not in use. If the program has not freed
+// it lately, state is what the error says of it.
+func (as *allocations) missing(p Ptr, state string) error {
+	as.mu.Lock()
+	defer as.mu.Unlock()
+	if f := as.lastFreeing(p); f != nil {
+		return f.explain(p)
+	}
+	return fmt.Errorf("%#x %s %w", p, state, ErrNotAllocated)
 }

@@ -36,7 +36,7 @@ func TestAllocationsAreListedAndOwned(t *testing.T) {
 			t.Errorf("the device owns %#x", foreign)
 		}
 		wantErr(t, r.CheckRange(foreign, 1), rtl.ErrNotAllocated)
-		wantErr(t, r.Free(foreign), rtl.ErrNotAllocated)
+		wantErr(t, r.Free(foreign, site.Site{}), rtl.ErrNotAllocated)
 	}
 }
 
@@ -68,17 +68,52 @@ func TestDoubleAndInteriorFrees(t *testing.T) {
 			r := newRig(t, threshold(limit))
 			p, err := r.Alloc(kind, 100, site.At(&site.Source{File: "user.go", Line: 7}))
 			check(t, err)
-			err = r.Free(p + 24)
+			err = r.Free(p+24, site.Site{})
 			wantErr(t, err, rtl.ErrNotAllocated)
 			if text := fmt.Sprint(err); !strings.Contains(text, "24 bytes into") || !strings.Contains(text, "user.go:7") {
 				t.Errorf("%q does not name the offset and the allocation's line", text)
 			}
 			r.free(p)
-			wantErr(t, r.Free(p), rtl.ErrNotAllocated)
+			wantErr(t, r.Free(p, site.Site{}), rtl.ErrNotAllocated)
 			if a, b := r.alloc(kind, 100), r.alloc(kind, 100); a == b {
 				t.Errorf("%v memory at %#x was handed out twice", kind, a)
 			}
 		}
+	}
+}
+
+func TestErrorsNameTheLatestFree(t *testing.T) {
+	line := func(n int) site.Site { return site.At(&site.Source{File: "user.go", Line: n}) }
+	for _, limit := range []envcfg.Bytes{0, envcfg.Unlimited} {
+		r := newRig(t, threshold(limit))
+		others := make([]rtl.Ptr, 64)
+		for i := range others {
+			others[i] = r.alloc(rtl.DeviceMemory, 8)
+		}
+		var p rtl.Ptr
+		for _, n := range []int{10, 20} {
+			var err error
+			p, err = r.Alloc(rtl.HostMemory, 100, line(n))
+			check(t, err)
+			r.mapped(raw.Bytes(p, 100), true)
+			wantErr(t, r.Free(p, line(n+1)), rtl.ErrInUse)
+			check(t, r.DataUnmapped(raw.Bytes(p, 100), true))
+			check(t, r.Free(p, line(n+2)))
+		}
+		says := func(want bool, err error) {
+			t.Helper()
+			wantErr(t, err, rtl.ErrNotAllocated)
+			if strings.Contains(fmt.Sprint(err), "100 bytes that were allocated there at user.go:20 were freed at user.go:22") != want {
+				t.Errorf("threshold %v: got %q, want the lines: %t", limit, err, want)
+			}
+		}
+		says(true, r.Free(p, line(30)))
+		says(true, r.CheckRange(p+99, 1))
+		says(false, r.CheckRange(p+100, 1))
+		for _, other := range others {
+			r.free(other)
+		}
+		says(false, r.Free(p, line(30)))
 	}
 }
 
@@ -96,12 +131,12 @@ func TestHostAndSharedMemoryIsPinned(t *testing.T) {
 				r.wantPinned(idle)
 
 				r.mapped(host[10:20], true)
-				wantErr(t, r.Free(p), rtl.ErrInUse)
+				wantErr(t, r.Free(p, site.Site{}), rtl.ErrInUse)
 				check(t, r.DataUnmapped(host[10:20], true))
 				if got, err := r.Lock(host[30:]); err != nil || got != p+30 {
 					t.Errorf("Lock returned %#x, %v, want %#x", got, err, p+30)
 				}
-				wantErr(t, r.Free(p), rtl.ErrInUse)
+				wantErr(t, r.Free(p, site.Site{}), rtl.ErrInUse)
 				check(t, r.CheckRange(p, 100))
 				check(t, r.Unlock(uintptr(p)+30))
 				r.wantPinned(idle)

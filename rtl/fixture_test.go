@@ -90,7 +90,7 @@ func (r *rig) alloc(kind rtl.Kind, size uintptr) rtl.Ptr {
 func (r *rig) free(ps ...rtl.Ptr) {
 	r.t.Helper()
 	for _, p := range ps {
-		check(r.t, r.Free(p))
+		check(r.t, r.Free(p, site.Site{}))
 	}
 }
 

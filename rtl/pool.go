@@ -263,14 +263,14 @@ func (d *Device) Owns(p Ptr) (Kind, bool) {
 func (d *Device) CheckRange(p Ptr, size uintptr) error {
 	s := spans.find(p)
 	if s == nil || s.pool.device != d {
-		return fmt.Errorf("%#x is %w", p, ErrNotAllocated)
+		return d.allocs.missing(p, "is")
 	}
 	slot, offset := uintptr(p-s.base)/s.slotSize, uintptr(p-s.base)%s.slotSize
 	s.lane.mu.Lock()
 	defer s.lane.mu.Unlock()
 	switch {
 	case s.shares[slot] == 0:
-		return fmt.Errorf("%#x has been freed, and is %w", p, ErrNotAllocated)
+		return d.allocs.missing(p, "has been freed, and is")
 	case size > s.slotSize-offset:
 		return fmt.Errorf("the end of %d bytes at %#x is %w", size, p, ErrNotAllocated)
 	}

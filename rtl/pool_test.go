@@ -300,7 +300,7 @@ func TestConcurrentUseOfThePools(t *testing.T) {
 					if (*b)[0] != id || (*b)[len(*b)-1] != id {
 						t.Errorf("worker %d shares a block with another", id)
 					}
-					wantErr(t, r.Free(rtl.Ptr(raw.Address(*b))), nil)
+					wantErr(t, r.Free(rtl.Ptr(raw.Address(*b)), site.Site{}), nil)
 				}
 				if round >= rounds {
 					continue

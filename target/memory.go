@@ -69,7 +69,7 @@ func (d *Device) checkMemory(m *mapping.Clause) error {
 	case owner != nil:
 		return owner.plugin.CheckRange(rtl.Ptr(m.Begin), m.Size)
 	case !d.IsHost() && !d.code.holds(rtl.Ptr(m.Begin), m.Size):
-		return fmt.Errorf("is %w", ErrNotAllocated)
+		return d.plugin.CheckRange(rtl.Ptr(m.Begin), m.Size) // It fails, and knows of recent frees.
 	}
 	return nil
 }
@@ -105,7 +105,7 @@ func Allocate[T any](d *Device, kind Kind, n int) ([]T, error) {
 //
 //go:noinline
 func Free[T any](d *Device, s []T) error {
-	m := memoryOf(s[:cap(s)])
+	at, m := site.Caller(), memoryOf(s[:cap(s)])
 	err := d.checkMemory(m)
 	if err == nil && m.Size != 0 {
 		if !d.IsHost() {
@@ -113,14 +113,14 @@ func Free[T any](d *Device, s []T) error {
 				err = d.table.CheckUnassociated(rtl.Ptr(m.Begin), m.Size)
 			}
 			if err == nil {
-				err = d.plugin.Free(rtl.Ptr(m.Begin))
+				err = d.plugin.Free(rtl.Ptr(m.Begin), at)
 			}
 		} else if owner, _ := d.runtime.ownerOf(rtl.Ptr(m.Begin)); owner != nil {
 			err = fmt.Errorf("is memory of device %d, and %w", owner.num, ErrNotAllocated)
 		}
 	}
 	if err != nil {
-		return d.fail(site.Caller(), m, err)
+		return d.fail(at, m, err)
 	}
 	return nil
 }

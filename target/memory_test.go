@@ -54,8 +54,9 @@ func TestFree(t *testing.T) {
 			r.fails(target.Free(r.host, s), target.ErrNotAllocated, "device 0")
 			r.fails(target.Free(foreign.dev, s), target.ErrNotAllocated)
 			r.ok(target.Free(r.dev, s[:0]))
-			r.fails(target.Free(r.dev, s), target.ErrNotAllocated)
-			r.fails(target.Memset(r.dev, s, 0), target.ErrNotAllocated)
+			r.fails(target.Free(r.dev, s), target.ErrNotAllocated, "were allocated there at ", "were freed at ")
+			r.ok(r.dev.Trim())
+			r.fails(target.Memset(r.dev, s, 0), target.ErrNotAllocated, "were freed at ")
 			r.fails(target.Copy(r.host, count(0, 4), r.dev, s), target.ErrNotAllocated)
 		}
 		host := count(0, 4)

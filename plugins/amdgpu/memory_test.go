@@ -24,7 +24,7 @@ func TestHostAndSharedMemoryIsPooledAndPinned(t *testing.T) {
 			p, err := d.Alloc(kind, size, site.Site{})
 			r.ok(err)
 			again := r.during(func() {
-				r.ok(d.Free(p))
+				r.ok(d.Free(p, site.Site{}))
 				p, err = d.Alloc(kind, size, site.Site{})
 			})
 			r.ok(err)
@@ -37,7 +37,7 @@ func TestHostAndSharedMemoryIsPooledAndPinned(t *testing.T) {
 			same(r, "calls for a copy", calls, map[string]int{copyCall: 1, "hsa_signal_store_screlease": 1})
 			r.wait(s)
 			r.sameBytes("the upload", r.peek(there, len(middle)), middle)
-			r.ok(d.Free(p))
+			r.ok(d.Free(p, site.Site{}))
 		}
 	})
 }

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"fmt"
 	"path/filepath"
 	"runtime"
 	"sync"
@@ -9,7 +10,7 @@ import (
 	"github.com/omptarget-go/omptarget/target"
 )
 
-const noHistory = "The mistake is always an error with its own line, and there are no stack traces of earlier allocations and frees."
+const noHistory = "The mistake is always an error. It has the lines of the last allocation and free, not the stacks of all of them."
 
 // Mistakes in freeing memory.
 func init() {
@@ -37,32 +38,46 @@ func init() {
 	})
 }
 
-// refused checks that freeing s on d fails, and that the error names the memory and the call.
-func refused(t *suite.T, what string, d *target.Device, s []byte) {
-	_, file, line, _ := runtime.Caller(0)
-	e := t.Is(what, target.Free(d, s), target.ErrNotAllocated)
-	type details struct {
-		Address, Size uintptr
-		File          string
-		Line          int
-	}
-	suite.Equal(t, "the error of "+what, details{e.Host, e.Size, filepath.Base(e.Source.File), e.Source.Line},
-		details{suite.Address(&s[0]), uintptr(len(s)), filepath.Base(file), line + 1})
+// here returns the position of its call.
+func here() string {
+	_, file, line, _ := runtime.Caller(1)
+	return fmt.Sprintf("%s:%d", filepath.Base(file), line)
 }
 
-func block(t *suite.T, kind target.Kind) []byte {
-	s, err := target.Allocate[byte](t.Dev, kind, 8)
-	t.Must(err)
-	return s
+// tells checks that err has the lines that allocated and freed a block.
+func tells(t *suite.T, err error, allocated, freed string) {
+	t.Text(fmt.Sprint(err)).Has("8 bytes ... allocated there at ..." + allocated + " were freed at ..." + freed)
+}
+
+// refused checks that freeing s on d fails, and that the error names the memory and the call.
+func refused(t *suite.T, what string, d *target.Device, s []byte) error {
+	at, err := here(), target.Free(d, s)
+	e := t.Is(what, err, target.ErrNotAllocated)
+	type details struct {
+		Address, Size uintptr
+		Line          string
+	}
+	suite.Equal(t, "the error of "+what, details{e.Host, e.Size, fmt.Sprintf("%s:%d", filepath.Base(e.Source.File), e.Source.Line)},
+		details{suite.Address(&s[0]), uintptr(len(s)), at})
+	return err
+}
+
+// block returns 8 bytes, and the position of their allocation.
+func block(t *suite.T, kind target.Kind) (s []byte, at string) {
+	must := func(s []byte, err error) []byte { t.Must(err); return s }
+	return must(target.Allocate[byte](t.Dev, kind, 8)), here()
 }
 
 func doubleFree(t *suite.T) {
 	var blocks [3][]byte
+	var allocated, freed string
 	for i := range blocks {
-		blocks[i] = block(t, target.DeviceMemory)
-		t.Must(target.Free(t.Dev, blocks[i]))
+		var err error
+		blocks[i], allocated = block(t, target.DeviceMemory)
+		freed, err = here(), target.Free(t.Dev, blocks[i])
+		t.Must(err)
 	}
-	refused(t, "the second free", t.Dev, blocks[1])
+	tells(t, refused(t, "the second free", t.Dev, blocks[1]), allocated, freed)
 
 	// A pool that took the block twice would now hand it out twice.
 	a, b := suite.Allocate[byte](t, t.Dev, target.DeviceMemory, 8), suite.Allocate[byte](t, t.Dev, target.DeviceMemory, 8)
@@ -71,14 +86,15 @@ func doubleFree(t *suite.T) {
 
 func racingFrees(t *suite.T) {
 	for range 200 {
-		s := block(t, target.DeviceMemory)
+		s, allocated := block(t, target.DeviceMemory)
 		var errs [4]error
+		var lines [4]string
 		var wg sync.WaitGroup
 		start := make(chan struct{})
 		for i := range errs {
 			wg.Go(func() {
 				<-start
-				errs[i] = target.Free(t.Dev, s)
+				lines[i], errs[i] = here(), target.Free(t.Dev, s)
 			})
 		}
 		close(start)
@@ -91,6 +107,7 @@ func racingFrees(t *suite.T) {
 			}
 			e := t.Is("a later free", err, target.ErrNotAllocated)
 			t.True("its error has the block's address", e.Host == suite.Address(&s[0]))
+			tells(t, err, allocated, lines[0])
 		}
 		if !suite.Equal(t, "the frees that succeeded", freed, 1) {
 			return
@@ -105,7 +122,7 @@ func freeOfHostKind(t *suite.T) {
 		return [2]int{t.Dev.PoolStats(target.HostMemory).Blocks, t.Dev.PoolStats(target.DeviceMemory).Blocks}
 	}
 	before := blocks()
-	s := block(t, target.HostMemory)
+	s, _ := block(t, target.HostMemory)
 	refused(t, "freeing it on the host", t.Runtime.Host(), s)
 	suite.Equal(t, "the blocks of host and device memory", blocks(), [2]int{before[0] + 1, before[1]})
 	t.Must(target.Free(t.Dev, s))
