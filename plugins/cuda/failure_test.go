@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -162,7 +163,11 @@ func TestEveryCallFailsInTurn(t *testing.T) {
 			machine, ptx := withProbes(t, standin.CUDA{GPUs: 2})
 			on(t, machine, func(r *rig) {
 				x, reached := make([]byte, 3*mib+64), map[string]bool{}
+				// Each run starts on one thread without a context, and so makes the same calls.
+				runtime.LockOSThread()
+				defer runtime.UnlockOSThread()
 				for n := 1; ; n++ {
+					r.application("cuCtxSetCurrent").CallRaw(0)
 					scramble(x[:64])
 					r.cu.Fail("", n, status)
 					var err error
