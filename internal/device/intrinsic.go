@@ -7,26 +7,25 @@ import "unsafe"
 func intrinsic[T any]() T { panic("package device only runs in compiled kernels") }
 
 // These are constants.
-func onGPU() bool { return intrinsic[bool]() }
-func forks() bool { return intrinsic[bool]() } // the kernel has a parallel region
-func lanes() int  { return intrinsic[int]() }  // how many threads one native call runs in lockstep
+func onGPU() bool   { return intrinsic[bool]() }
+func forks() bool   { return intrinsic[bool]() } // the kernel has a parallel region
+func inLanes() bool { return intrinsic[bool]() } // one native call runs several threads in lockstep
+func spare() bool   { return intrinsic[bool]() } // this is the code for what those leave undone
 
-func spare() bool { return intrinsic[bool]() } // this is the code for what lanes leave undone
+// lanes is how many those threads are, and lane tells them apart, from 0.
+func lanes() int { return intrinsic[int]() }
+func lane() int  { return intrinsic[int]() }
 
 // giveUp ends the lanes before they have done anything, and runs the spare code.
 func giveUp() { intrinsic[int]() }
 
-// lane tells those threads apart, from 0.
-func lane() int { return intrinsic[int]() }
-
-// identified says that the program tells its threads apart, so they cannot be lanes.
+// anonymous says that the threads may be lanes, unless identified says that the program
+// tells them apart.
+func anonymous()  { intrinsic[int]() }
 func identified() { intrinsic[int]() }
 
 // forking says that a region asks for n threads.
 func forking(n int) { intrinsic[int]() }
-
-// unsupported makes it an error to compile a kernel that may get there.
-func unsupported(what string) { intrinsic[int]() }
 
 // leave ends the thread, after another's panic.
 func leave() { intrinsic[int]() }

@@ -11,25 +11,22 @@ type record struct {
 	size    uintptr // with the elements
 }
 
-// log adds a record of n elements, and returns where they go.
-func log[T any](fold func(*record), op func(a, b T) T, dst *T, n int) unsafe.Pointer {
-	r := addRecord(unsafe.Sizeof(record{}) + (uintptr(n)*unsafe.Sizeof(*dst)+7)&^7)
-	r.fold, r.op, r.dst, r.n = fold, *(*unsafe.Pointer)(unsafe.Pointer(&op)), unsafe.Pointer(dst), n
-	return r.elements()
+// log adds the record that combines part into dst.
+func log[T any](dst *T, part []T, op func(a, b T) T) {
+	addRecord(fold[T], *as[unsafe.Pointer](&op), unsafe.Pointer(dst), len(part),
+		unsafe.Slice(as[byte](&part[0]), uintptr(len(part))*unsafe.Sizeof(*dst)))
 }
 
-// addRecord is a call of its own, so that lanes make it one after the other.
-//
-//go:noinline
-func addRecord(size uintptr) *record {
-	h := host()
+// addRecord is never inlined, so that lanes call it one after the other.
+func addRecord(fold func(*record), op, dst unsafe.Pointer, n int, elements []byte) {
+	h, size := host(), unsafe.Sizeof(record{})+uintptr(len(elements)+7)&^7
 	if size > h.LogCap-h.LogSize {
 		request(GrowLog, size, 0)
 	}
 	r := (*record)(unsafe.Add(h.Log, h.LogSize))
-	r.size = size
+	*r = record{fold, op, dst, n, size}
+	copy(unsafe.Slice((*byte)(r.elements()), len(elements)), elements)
 	h.LogSize += size
-	return r
 }
 
 func (r *record) elements() unsafe.Pointer { return unsafe.Add(unsafe.Pointer(r), unsafe.Sizeof(*r)) }

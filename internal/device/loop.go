@@ -1,5 +1,8 @@
 package device
 
+// Int is int, for generated code, where the program may have given that name to something else.
+type Int = int
+
 // A Split says among whom a loop is divided.
 type Split uint8
 
@@ -73,29 +76,37 @@ func (t *Thread) share(s Split, n int) (lo, hi int) {
 	return lo, hi
 }
 
-// run calls body from lo to hi, and reports whether this lane has had the last of those.
-// The body is there twice, so that all but the last round need no mask.
+// run calls body from lo to hi, and reports whether this thread has had the last of those.
 func run(s Split, lo, hi int, body func(int)) (last bool) {
-	if s&Lanes == 0 {
+	if s&Lanes != 0 {
+		anonymous()
+	} else {
 		identified()
 	}
+	if !inLanes() {
+		for k := lo; k < hi; k++ {
+			body(k)
+		}
+		return lo < hi
+	}
+	// The body is here twice, so that only the last round needs a mask.
 	k := lo
-	for end := hi - (lanes() - 1); k < end; k += lanes() {
+	for ; hi-k >= lanes(); k += lanes() {
 		body(k + lane())
 	}
-	if lanes() > 1 && k < hi && lane() < hi-k {
+	if k < hi && lane() < hi-k {
 		body(k + lane())
 	}
-	return lo < hi && int(uint(hi-1-lo)%uint(lanes())) == lane()
+	return lo < hi && (hi-1-lo)&(lanes()-1) == lane()
 }
 
 // Partly takes the test for the rare kernel whose slices are mapped in part. Lanes leave
 // that case to the spare code, which needs no other.
 func Partly(partly bool) bool {
-	if lanes() > 1 && partly {
+	if inLanes() && partly {
 		giveUp()
 	}
-	return lanes() == 1 && (partly || spare())
+	return !inLanes() && (partly || spare())
 }
 
 // Distribute and For serve the loops that name a schedule.

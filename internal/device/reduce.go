@@ -14,10 +14,10 @@ const (
 func Reduce[T any](t *Thread, s Scope, dst *T, v T, op func(a, b T) T) {
 	switch {
 	case !onGPU():
-		*(*T)(log(fold[T], op, dst, 1)) = v
+		log(dst, []T{v}, op)
 		return
 	case unsafe.Sizeof(v) > slotSize:
-		ReduceSlice(t, s, unsafe.Slice(dst, 1), unsafe.Slice(&v, 1), 1, op)
+		ReduceSlice(t, s, unsafe.Slice(dst, 1), []T{v}, 1, op)
 		return
 	}
 	v = tree(t, v, t.number, op)
@@ -70,7 +70,7 @@ func ofTeam[T any](t *Thread, mine *T, team int) *T {
 // the others have written.
 func (t *Thread) arrive() bool {
 	if t.own.results >= maxResults {
-		unsupported("so many reductions on one directive")
+		panic("a directive has more reductions than a GPU can combine")
 	}
 	count := &launch().State.arrived[t.own.results]
 	t.own.results++
@@ -97,7 +97,7 @@ func ReduceSlice[T any](t *Thread, s Scope, dst, part []T, room int, op func(a, 
 		return
 	}
 	if !onGPU() {
-		copy(unsafe.Slice((*T)(log(fold[T], op, &dst[0], len(dst))), len(dst)), part)
+		log(&dst[0], part, op)
 		return
 	}
 	mark, mine := t.Mark(), take[T](t, len(dst), room)
@@ -135,14 +135,14 @@ func Last[T any](t *Thread, s Scope, dst *T, v T, ran bool) {
 	switch {
 	case !onGPU():
 		if ran {
-			*(*T)(log(fold[T], later[T], dst, 1)) = v
+			log(dst, []T{v}, later[T])
 		}
 	case s == OfTeam:
 		if t.Barrier(); ran {
 			*dst = v
 		}
 	default:
-		LastSlice(t, s, unsafe.Slice(dst, 1), unsafe.Slice(&v, 1), 1, ran)
+		LastSlice(t, s, unsafe.Slice(dst, 1), []T{v}, 1, ran)
 	}
 }
 

@@ -51,7 +51,7 @@ func (f *file) kernel(r *region, s scope) string {
 	}
 	paramsType, kernel := f.local("kernelParams"), f.local("kernel")
 	code += fmt.Sprintf("type %s struct {\n%s}", paramsType, &fields)
-	code += f.at(r.Pos) + fmt.Sprintf("%s := %s(&%s, %q, func(%s *%s, %s *%s) {\n%s})\n", kernel, f.rt("Kernel"), f.site(r.Pos), f.kernelName(r),
+	code += f.at(r.Pos) + fmt.Sprintf("%s := %sfunc(%s *%s, %s *%s) {\n%s})\n", kernel, f.kernelMaker(r),
 		f.local("thread"), f.api("Thread"), f.local("params"), paramsType, f.kernelBody(r))
 	args := append([]string{f.local("device"), paramsType + "{\n" + values.String() + "}"}, clauses...)
 	if c := r.Find(directive.If); c != nil && c.Applies == 0 { // It has been evaluated.
@@ -239,7 +239,11 @@ func (f *file) kernelBody(r *region) string {
 		whole = whole.binding(c.key, binding{text: fmt.Sprintf(v.stands, name)})
 	}
 	if len(tests) > 0 {
-		code += fmt.Sprintf("if !(%s) {\n// Only a part of a slice is mapped.\nfunc() {\n%s}()\nreturn\n}\n", strings.Join(tests, " && "), f.threadBody(r, partial))
+		partly := "!(" + strings.Join(tests, " && ") + ")"
+		if f.style == Device {
+			partly = f.device("Partly") + "(" + partly + ")"
+		}
+		code += fmt.Sprintf("if %s {\n// Only a part of a slice is mapped.\nfunc() {\n%s}()\nreturn\n}\n", partly, f.threadBody(r, partial))
 	}
 	return code + locals + f.threadBody(r, whole)
 }

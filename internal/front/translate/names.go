@@ -83,8 +83,8 @@ func (f *file) site(pos token.Pos) string {
 }
 
 // api and rt qualify a name of package target and of package omprt.
-func (f *file) api(name string) string { return f.importName(targetPath, "target") + "." + name }
-func (f *file) rt(name string) string  { return f.importName(runtimePath, "omprt") + "." + name }
+func (f *file) api(name string) string { return f.qualify(targetPath, "target", name) }
+func (f *file) rt(name string) string  { return f.qualify(runtimePath, "omprt", name) }
 
 // importName returns the file's own name for a package if nothing can hide that, or
 // else imports it afresh.

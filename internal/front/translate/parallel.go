@@ -53,6 +53,10 @@ func (f *file) threadBody(r *region, s scope) string {
 		headers, loops = f.headers(r, s)
 	}
 	p := f.privatise(r, acts, s)
+	hasResults := p.after != "" || p.last != ""
+	if f.style == Device && s.thread != "" {
+		p.onDevice(f, r)
+	}
 	code := p.before
 	for n, c := range r.Clauses { // A chunk size may name a variable that is about to be hidden.
 		if (c.Kind == directive.Schedule || c.Kind == directive.DistSchedule) && c.Value != nil && p.before != "" && acts.Has(directive.Loops) {
@@ -72,7 +76,7 @@ func (f *file) threadBody(r *region, s scope) string {
 	if code = headers + code; acts.Has(directive.Single) {
 		code = fmt.Sprintf("if %s.ThreadNum() == 0 {\n%s}\n", s.thread, code)
 	}
-	switch hasResults := p.after != "" || p.last != ""; {
+	switch {
 	case acts.Has(outlined): // Its end is the threads' end.
 	case hasResults && (acts.Has(directive.For) || p.teamsOwn):
 		code += f.barrier("Combine", s)

@@ -50,7 +50,7 @@ func (f *file) privatise(r *region, acts directive.Set, s scope) privatisation {
 				if isSlice(v.typ) && f.assigns(r.stmt, k) {
 					f.errorf(item.Pos, "lastprivate hands back the elements of %s, and the loop assigns the slice itself", item.Text)
 				}
-				declaration, p.before, p.last = v.zero(), p.before+v.destination(), p.last+v.handIn(f.rt("Last"))
+				declaration, p.before, p.last = v.zero(), p.before+v.destination(), p.last+v.handIn("")
 			case directive.Reduction:
 				operator, initial := f.operator(c.Operator, item, v.chooseResult(c.Operator.Text))
 				declaration, start = v.initial(initial)
@@ -198,14 +198,14 @@ func (v *private) zero() string {
 		return fmt.Sprintf("%s := &%s{}\n", v.name, v.spell(p.Elem(), v.region.scopePos))
 	}
 	if isSlice(v.typ) && !v.whole {
-		return fmt.Sprintf("%s := %s[%s](%s)\n", v.name, v.rt("Fresh"), v.spelled(), v.length(v.base, v.outer))
+		return v.name + " := " + v.privateSlice("Fresh", "["+v.spelled()+"]", v.length(v.base, v.outer)) + "\n"
 	}
 	return fmt.Sprintf("var %s %s\n", v.name, v.spelled())
 }
 
 func (v *private) copied() string {
 	if isSlice(v.typ) {
-		return fmt.Sprintf("%s := %s(%s)\n", v.name, v.rt("Clone"), v.text(v.base, v.outer))
+		return v.name + " := " + v.privateSlice("Clone", "", v.text(v.base, v.outer)) + "\n"
 	}
 	return fmt.Sprintf("%s := %s\n", v.name, v.text(v.base, v.outer))
 }
@@ -249,7 +249,13 @@ func (v *private) initial(i identity) (declaration, start string) {
 	return v.zero(), start
 }
 
+// handIn gives the variable's value to a reduction, or with no operator to lastprivate.
 func (v *private) handIn(operator string) string {
+	if v.style == Device {
+		return v.handInOnDevice(operator)
+	} else if operator == "" {
+		operator = v.rt("Last")
+	}
 	if v.byElement() {
 		return fmt.Sprintf("%s(%s, %s, %s, %s)\n", v.api("ReduceSlice"), v.outer.thread, v.flat(v.into()), v.part(), operator)
 	}

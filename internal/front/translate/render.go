@@ -25,6 +25,8 @@ type scope struct {
 	frame   *frame
 	bound   map[key]binding
 	instead map[ast.Expr]string
+	// continues go on with a loop whose body has become a function.
+	continues []*ast.BranchStmt
 }
 
 // A binding is what stands for a variable.
@@ -192,7 +194,10 @@ func (e *editor) statement(n ast.Stmt) bool {
 			e.edits = append(e.edits, edit{n.Pos(), n.Colon + 1, ""})
 		}
 	default:
-		if jump, ok := n.(*ast.BranchStmt); ok && jump.Label != nil {
+		if jump, ok := n.(*ast.BranchStmt); ok && slices.Contains(e.continues, jump) {
+			e.replace(n, "return")
+			return false
+		} else if ok && jump.Label != nil {
 			if r := e.labelled(jump.Label); r != nil && jumpsOver(jump, r) {
 				e.instead = with(e.instead, jump.Label, e.outerLabel(jump.Label))
 			}

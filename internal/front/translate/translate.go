@@ -40,6 +40,8 @@ const (
 	// Standalone files lie beside their sources: formatted, marked as generated, and with
 	// the build tag ompgo negated.
 	Standalone
+	// Device files are for the kernel compiler, which only type-checks their host's side.
+	Device
 )
 
 // A Diagnostic is a mistake, or a warning of a likely one.

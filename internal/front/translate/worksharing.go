@@ -142,6 +142,9 @@ func (f *file) sharedLoop(r *region, loops []counted, acts directive.Set, last s
 		total = f.local("count")
 		code += total + " := " + f.product(counts) + "\n"
 	}
+	if f.style == Device && leavesScheduleOpen(r) {
+		return code + f.deviceLoop(r, loops, acts, total, last, outside, s)
+	}
 	opening, closing := f.schedule(r, acts, total, outside)
 	code += opening + f.iterations(loops, outside, s)
 	if last != "" {
@@ -191,16 +194,8 @@ func (f *file) iterations(loops []counted, outside, s scope) string {
 		from, to := f.local("from"), f.local("to")
 		code = fmt.Sprintf("for %[1]s := %[2]s; %[1]s < %[3]s; {\n%[4]s, %[5]s := %[6]s(%[1]s, %[3]s, %[7]s)\n%[8]s := %[1]s / %[7]s\n%[1]s += %[5]s - %[4]s\n_ = %[8]s\n",
 			next, lo, hi, from, to, f.rt("Row"), inner.count, row)
-		for n, c := range outer {
-			var divisors string
-			for _, below := range outer[n+1:] {
-				divisors += "/" + below.count
-			}
-			if n > 0 {
-				divisors += "%" + c.count
-			}
-			code, closing = code+f.variables(c, row+divisors, outside)+"{\n", closing+"}\n"
-		}
+		variables, braces := f.outerVariables(outer, row, outside)
+		code, closing = code+variables, braces
 		lo, hi, closing = from, to, closing+"}\n"
 	}
 	var labels string
@@ -219,6 +214,22 @@ func (f *file) iterations(loops []counted, outside, s scope) string {
 	}
 	return code + labels + fmt.Sprintf("for %[1]s := %[2]s; %[1]s < %[3]s; %[1]s++ {\n", k, lo, hi) + f.variables(inner, k, outside) +
 		f.at(inner.body.Lbrace) + f.text(inner.body, s) + "\n}\n" + closing
+}
+
+// outerVariables declares the variables of all but the innermost of collapsed loops, for one
+// row of that. Each opens a block.
+func (f *file) outerVariables(outer []counted, row string, s scope) (code, closing string) {
+	for n, c := range outer {
+		var divisors string
+		for _, below := range outer[n+1:] {
+			divisors += "/" + below.count
+		}
+		if n > 0 {
+			divisors += "%" + c.count
+		}
+		code, closing = code+f.variables(c, row+divisors, s)+"{\n", closing+"}\n"
+	}
+	return code, closing
 }
 
 // assigns reports whether s may change a variable.

@@ -1,0 +1,61 @@
+// Native code: each call is one thread, or several in lanes.
+
+#include "common.h"
+
+#define KERNEL(name) __attribute__((visibility("default"))) void name(ptr args, ptr host)
+#define SPARE(name) static __attribute__((noinline)) void name(ptr args, ptr host)
+#define CONTEXT struct context context = {.host = host}, *const cx = &context
+#define CALLEE ptr args = cx->args, host = cx->host
+#define RECORD(details, has_texts) if (cx->site != LEFT) record((struct fault *)(host + HOST_FAULT), cx, details, has_texts)
+
+#define ARGS args
+#define GLOBAL(p) p
+#define MACHINE_host host
+#define RUNTIME_ask(request, a, b) (*(u64(**)(ptr, u64, u64, u64))host)(host, request, a, b)
+
+// The threads of Go's runtime have the system's usual stack, of which this is a safe part.
+#define STACK (1 << 20)
+
+// Two vectors side by side hide the time that each operation takes.
+#if defined(__AVX512F__)
+#define WIDE 16
+#elif defined(__AVX2__)
+#define WIDE 8
+#else
+#define WIDE 4
+#endif
+#define NARROW (2 * WIDE)
+
+#define VECTOR(type, name) typedef type __attribute__((ext_vector_type(lanes))) name
+#define LANES(n)                                                        \
+  enum { lanes = n };                                                   \
+  VECTOR(bool, mask);                                                   \
+  VECTOR(u8, vu8); VECTOR(u16, vu16); VECTOR(u32, vu32); VECTOR(u64, vu64); \
+  VECTOR(s8, vs8); VECTOR(s16, vs16); VECTOR(s32, vs32); VECTOR(s64, vs64); \
+  VECTOR(f32, vf32); VECTOR(f64, vf64);                                 \
+  vu64 IOTA = 0;                                                        \
+  FOR_ALL IOTA[i] = i;                                                  \
+  const mask NONE = CONVERT(mask, (vu8)0), ALL = ~NONE
+
+#define MACHINE_lanes lanes
+#define MACHINE_lane 0
+#define CONVERT(type, x) __builtin_convertvector(x, type)
+#define ANY(m) __builtin_reduce_or(m)
+#define HAS(m, i) (bool)CONVERT(vu8, m)[i]
+#define FIRST(m) ({ int first = 0; while (!HAS(m, first)) first++; first; })
+#define FOR_ALL for (int i = 0; i < lanes; i++)
+#define FOR_EACH(m) FOR_ALL if (HAS(m, i))
+
+#define LOAD(type, p) ({ type loaded; __builtin_memcpy(&loaded, p, sizeof loaded); loaded; })
+#define STORE(type, p, x) ({ type stored = x; __builtin_memcpy(p, &stored, sizeof stored); })
+#define LOAD_SOME(type, element, p, m) __builtin_masked_load(m, (element *)(p), (type)0)
+#define STORE_SOME(element, p, x, m) __builtin_masked_store(m, x, (element *)(p))
+
+// Whether addresses are those of neighbours, and whether indices that grow by a step are below a length.
+#define IN_A_ROW(addresses, size) !ANY(CONVERT(mask, addresses != addresses[0] + IOTA * size))
+#define WITHIN(first, step, length) (length > (lanes - 1) * step && first < length - (lanes - 1) * step)
+
+#define MUL_HIGH(x, y) ({                                      \
+  vu64 a = x, b = y, low = 0xffffffff;                         \
+  vu64 middle = (a >> 32) * (b & low) + ((a & low) * (b & low) >> 32); \
+  (a >> 32) * (b >> 32) + (middle >> 32) + (((a & low) * (b >> 32) + (middle & low)) >> 32); })

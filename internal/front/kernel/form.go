@@ -1,0 +1,101 @@
+package kernel
+
+import (
+	"slices"
+
+	"github.com/omptarget-go/omptarget/internal/code"
+	"github.com/omptarget-go/omptarget/internal/front/emit"
+	"github.com/omptarget-go/omptarget/internal/front/ir"
+	"github.com/omptarget-go/omptarget/internal/front/lanes"
+)
+
+// roots are the functions that a kernel's forms start from.
+type roots struct {
+	main, jobs *ir.Func
+	paramsSize int64
+}
+
+// gpu compiles the form for GPUs.
+func (r roots) gpu(form *code.Form) (emit.Kernel, []*Refusal) {
+	u := newUnit(settings{onGPU: true}, form, r.main)
+	if u.has(ir.Runtime, "forking") {
+		*form = code.Form{Forks: true}
+		u = newUnit(settings{onGPU: true, forks: true}, form, r.main)
+	}
+	if refusals := u.refuse(); refusals != nil {
+		return emit.Kernel{}, refusals
+	}
+	for v := range u.values {
+		if !v.Named(ir.Runtime, "forking") || within(v.Site, "device.(*Thread).serve") {
+		} else if n := v.Args[0]; n.Op != ir.Const {
+			form.Threads = -1
+		} else if form.Threads >= 0 {
+			form.Threads = max(form.Threads, int(n.Int))
+		}
+	}
+	u.sizeArena()
+	size := u.finish(r.paramsSize)
+	form.Meets = u.has(ir.Runtime, "meet") || u.has(ir.Machine, "teamMemory")
+	return emit.Kernel{Form: form, Main: u.funcs[0], ArgumentsSize: size}, nil
+}
+
+// native compiles the form for CPUs, across the lanes of vectors if that is allowed and pays.
+func (r roots) native(form *code.Form) (emit.Kernel, []*Refusal) {
+	u := newUnit(settings{}, form, r.main, r.jobs)
+	if refusals := u.refuse(); refusals != nil {
+		return emit.Kernel{}, refusals
+	}
+	k := emit.Kernel{Form: form}
+	if u.hasAnonymousThreads() {
+		// Units share the form, and find the same variables in it.
+		wide := newUnit(settings{inLanes: true}, form, r.main)
+		if wide.hasAnonymousThreads() && wide.refuse() == nil {
+			wide.finish(r.paramsSize)
+			k.Lanes = lanes.Plan(wide.funcs[0])
+		}
+		if k.Lanes != nil && wide.has(ir.Runtime, "giveUp") {
+			spare := newUnit(settings{spare: true}, form, r.main)
+			spare.finish(r.paramsSize)
+			k.Main = spare.funcs[0]
+		}
+	}
+	if u.finish(r.paramsSize); k.Lanes == nil {
+		k.Main = u.funcs[0]
+	}
+	if u.has(ir.Runtime, "ask") {
+		k.Jobs = u.funcs[1]
+	}
+	return k, nil
+}
+
+// hasAnonymousThreads reports whether the kernel is a loop whose threads have no dealings
+// with each other, and cannot tell how many they are.
+func (u *unit) hasAnonymousThreads() bool {
+	isLoop := false
+	for _, f := range u.funcs {
+		for v := range f.Values {
+			isLoop = isLoop || v.Named(ir.Runtime, "anonymous")
+			if v.Op == ir.Atomic || v.Named(ir.Runtime, "identified") || v.Named(ir.Runtime, "ask") && !isRuntime(f) {
+				return false
+			}
+		}
+	}
+	return isLoop
+}
+
+// finish leaves nothing but what the emitter knows, and returns the size of the arguments.
+func (u *unit) finish(paramsSize int64) int64 {
+	size := u.placeArguments(paramsSize)
+	for v := range u.values {
+		if v.Op == ir.Runtime && slices.Contains([]any{"identified", "anonymous", "forking"}, v.Aux) {
+			v.Drop()
+		}
+	}
+	u.simplify()
+	if !u.onGPU && !u.inLanes {
+		for _, f := range u.funcs {
+			f.HoistChecks()
+		}
+	}
+	return size
+}

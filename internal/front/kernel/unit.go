@@ -1,0 +1,178 @@
+package kernel
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/omptarget-go/omptarget/internal/code"
+	"github.com/omptarget-go/omptarget/internal/front/ir"
+)
+
+// settings are the constants of package device.
+type settings struct{ onGPU, forks, inLanes, spare bool }
+
+func (s settings) value(name string) *ir.Value {
+	return ir.Truth(map[string]bool{"onGPU": s.onGPU, "forks": s.forks, "inLanes": s.inLanes, "spare": s.spare}[name])
+}
+
+// A unit is one form of one kernel: its roots, with all that they call inlined, and the few
+// functions that stay calls.
+type unit struct {
+	settings
+	form  *code.Form
+	roots int
+	funcs []*ir.Func            // the roots first
+	apart map[*ir.Func]*ir.Func // the copy of each function that stays a call
+}
+
+func newUnit(s settings, form *code.Form, roots ...*ir.Func) *unit {
+	u := &unit{settings: s, form: form, roots: len(roots), apart: map[*ir.Func]*ir.Func{}}
+	for _, root := range roots {
+		u.funcs = append(u.funcs, root.Copy(nil))
+	}
+	for progress := true; progress; progress = u.findVariables() || u.guess() {
+		for i := 0; i < len(u.funcs); i++ {
+			u.expand(u.funcs[i])
+		}
+	}
+	for v := range u.values {
+		if v.Op == ir.Dispatch { // Its tag is none of those that exist.
+			v.Op, v.Aux, v.Args = ir.Runtime, "leave", nil
+		}
+	}
+	u.simplify()
+	return u
+}
+
+func (u *unit) values(yield func(*ir.Value) bool) {
+	for _, f := range u.funcs {
+		for v := range f.Values {
+			if !yield(v) {
+				return
+			}
+		}
+	}
+}
+
+func (u *unit) has(op ir.Op, name string) bool {
+	for v := range u.values {
+		if v.Named(op, name) {
+			return true
+		}
+	}
+	return false
+}
+
+// simplify also drops the functions that are no longer called.
+func (u *unit) simplify() {
+	called := slices.Clone(u.funcs[:u.roots])
+	for i := 0; i < len(called); i++ {
+		called[i].Simplify()
+		for v := range called[i].Values {
+			if callee, ok := v.Aux.(*ir.Func); ok && !slices.Contains(called, callee) {
+				called = append(called, callee)
+			}
+		}
+	}
+	u.funcs = called
+}
+
+// expand inlines into f for as long as there is a call whose function is known.
+func (u *unit) expand(f *ir.Func) {
+	for simplified := false; ; {
+		var calls []*ir.Value
+		for v := range f.Values {
+			switch {
+			case v.Op == ir.Setting:
+				v.Become(u.value(v.Aux.(string)))
+			case v.Op != ir.Call && (v.Op != ir.Dispatch || !v.Direct()) || slices.Contains(u.funcs, v.Aux.(*ir.Func)):
+			case u.staysApart(f, v):
+				v.Aux = u.copyOf(v.Aux.(*ir.Func), v.Site)
+			default:
+				calls = append(calls, v)
+			}
+		}
+		switch {
+		case len(calls) > 0:
+			// Folding first keeps the calls in dead branches from being inlined.
+			f.Fold()
+			f.Inline(slices.DeleteFunc(calls, func(v *ir.Value) bool {
+				return v.Block.Index >= len(f.Blocks) || f.Blocks[v.Block.Index] != v.Block || !slices.Contains(v.Block.Values, v)
+			}))
+			simplified = false
+		case simplified:
+			return
+		default:
+			f.Simplify()
+			simplified = true
+		}
+	}
+}
+
+const (
+	// A function of numbers that is larger than this is left for clang to inline.
+	maxInlinedMath = 80
+	// Beyond this size, a function takes in only what must be inlined.
+	maxSize = 30_000
+)
+
+func (u *unit) staysApart(in *ir.Func, call *ir.Value) bool {
+	callee, depth := call.Aux.(*ir.Func), 0
+	for s := call.Site; s != nil; s = s.Caller {
+		if s.Func == callee {
+			depth++
+		}
+	}
+	if isRuntime(callee) { // Its functions come back to themselves where regions and loops nest.
+		return callee.Apart || depth > 8
+	}
+	callee.Body()
+	numeric := !slices.Contains(callee.Params[1:], ir.Ptr) && !slices.Contains(callee.Results, ir.Ptr) && !strings.Contains(callee.Name, "$")
+	return depth > 0 || callee.Size() > maxInlinedMath && (numeric && !u.inLanes || in.Size() > maxSize)
+}
+
+func isRuntime(f *ir.Func) bool { return f.Library && strings.HasPrefix(f.Name, "device.") }
+
+func (u *unit) copyOf(f *ir.Func, site *ir.Site) *ir.Func {
+	if u.apart[f] == nil {
+		u.apart[f] = f.Copy(site)
+		u.funcs = append(u.funcs, u.apart[f])
+	}
+	return u.apart[f]
+}
+
+// guess makes each Dispatch try one more of the tags that exist, and reports whether any could.
+func (u *unit) guess() (guessed bool) {
+	tags, seen := map[int64]bool{}, map[*ir.Data]bool{}
+	var note func(*ir.Value)
+	note = func(v *ir.Value) {
+		if data, ok := v.Aux.(*ir.Data); ok && !seen[data] {
+			seen[data] = true
+			for _, word := range data.Words {
+				note(word)
+			}
+		} else if v.Op == ir.Tag {
+			tags[v.Int] = true
+		}
+	}
+	for _, f := range u.funcs {
+		for _, operand := range f.Operands {
+			note(*operand)
+		}
+	}
+	for _, f := range u.funcs {
+		for _, v := range slices.Collect(f.Values) {
+			if targets, ok := v.Aux.(*ir.Targets); ok {
+				for _, tag := range slices.Sorted(maps.Keys(tags)) {
+					if !slices.Contains(targets.Tried, tag) && targets.For(tag) != nil {
+						f.Guess(v, tag)
+						guessed = true
+						break
+					}
+				}
+			}
+		}
+	}
+	return guessed
+}

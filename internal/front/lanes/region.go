@@ -1,0 +1,131 @@
+package lanes
+
+import (
+	"slices"
+
+	"github.com/omptarget-go/omptarget/internal/front/ir"
+)
+
+// order adds the blocks of a loop, or with nil those of the function.
+func (l *Layout) order(loop *ir.Loop, blocks []*ir.Block) {
+	for _, b := range blocks {
+		if in := l.Loops[b.Index]; in == loop {
+			l.Order = append(l.Order, b)
+		} else if in.Header == b && in.Parent == loop {
+			l.order(in, in.Blocks)
+		}
+	}
+}
+
+// findPostDominators ignores the ways that end in a panic. It reports whether there is one return.
+func (l *Layout) findPostDominators() bool {
+	var exits, order []*ir.Block
+	l.Doomed = map[*ir.Block]bool{}
+	for _, b := range l.Func.Blocks {
+		if l.Doomed[b] = true; len(b.Succs) == 0 && !b.Ended {
+			exits = append(exits, b)
+		}
+	}
+	if len(exits) != 1 {
+		return false
+	}
+	rank := map[*ir.Block]int{} // higher towards the return
+	var visit func(*ir.Block)
+	visit = func(b *ir.Block) {
+		delete(l.Doomed, b)
+		for _, p := range b.Preds {
+			if l.Doomed[p] {
+				visit(p)
+			}
+		}
+		rank[b], order = len(order), append(order, b)
+	}
+	visit(exits[0])
+	l.after = map[*ir.Block]*ir.Block{exits[0]: exits[0]}
+	for changed := true; changed; {
+		changed = false
+		for _, b := range slices.Backward(order[:len(order)-1]) {
+			var common *ir.Block
+			for _, s := range b.Succs {
+				if l.after[s] == nil {
+					continue
+				}
+				for common != nil && common != s {
+					if rank[common] < rank[s] {
+						common = l.after[common]
+					} else {
+						s = l.after[s]
+					}
+				}
+				common = s
+			}
+			changed, l.after[b] = changed || l.after[b] != common, common
+		}
+	}
+	return true
+}
+
+// Parts reports whether lanes may leave a block in different ways, and none for its doom.
+func (l *Layout) Parts(b *ir.Block) bool {
+	if len(b.Succs) != 2 || l.Doomed[b.Succs[0]] || l.Doomed[b.Succs[1]] {
+		return false
+	}
+	s, _ := l.ShapeIn(b, b.Controls[0])
+	return !s.Uniform()
+}
+
+// between returns the blocks that lanes may run after they have parted at b, and where they
+// meet again. That is never in a loop which some of them have gone round meanwhile.
+func (l *Layout) between(b *ir.Block) (blocks []*ir.Block, meeting *ir.Block) {
+	for meeting = l.after[b]; ; meeting = l.after[meeting] {
+		seen := map[*ir.Block]bool{meeting: true}
+		blocks = []*ir.Block{b}
+		for i := 0; i < len(blocks); i++ {
+			for _, s := range blocks[i].Succs {
+				if !seen[s] && !l.Doomed[s] {
+					seen[s], blocks = true, append(blocks, s)
+				}
+			}
+		}
+		goesRound := false
+		for loop := l.Loops[meeting.Index]; loop != nil; loop = loop.Parent {
+			goesRound = goesRound || loop.Header != meeting && seen[loop.Header]
+		}
+		if !goesRound {
+			return blocks[1:], meeting
+		}
+	}
+}
+
+func (l *Layout) findRegions() {
+	l.Region = map[*ir.Block]*Region{}
+	for _, b := range l.Order {
+		if !l.Parts(b) {
+			continue
+		}
+		blocks, meeting := l.between(b)
+		for loop := l.Loops[b.Index]; !l.Loops.Has(loop, meeting); loop = loop.Parent {
+			l.divergent[loop] = true
+		}
+		r := &Region{Blocks: blocks}
+		for i := 0; i < len(r.Blocks); i++ { // Regions that share a block are one.
+			if other := l.Region[r.Blocks[i]]; other != nil && other != r {
+				r.Blocks, other.Blocks = append(r.Blocks, other.Blocks...), nil
+			}
+			l.Region[r.Blocks[i]] = r
+		}
+	}
+	for _, r := range l.Region {
+		r.Blocks = nil
+	}
+	for _, b := range l.Order {
+		if r := l.Region[b]; r != nil {
+			r.Blocks = append(r.Blocks, b)
+			for _, s := range b.Succs {
+				if l.Region[s] == nil && !l.Doomed[s] {
+					r.Exit = s
+				}
+			}
+		}
+	}
+}
