@@ -14,7 +14,7 @@ func (f *Func) HoistChecks() {
 		}
 	}
 	for _, header := range headers {
-		h := hoister{Func: f, loops: loops, loop: loops[header.Index], outside: map[*Value]*Value{}}
+		h := hoister{Func: f, loops: loops, loop: loops[header.Index], early: map[*Value]*Value{}}
 		h.back = slices.IndexFunc(header.Preds, header.Dominates)
 		if h.plan(); len(h.checks) > 0 {
 			h.split()
@@ -32,9 +32,9 @@ type hoister struct {
 	loop  *Loop
 	back  int // which of the header's predecessors is in the loop
 
-	tests   []*Block          // in a row; each but the last has its condition as its control
-	outside map[*Value]*Value // what the tests compute of the loop's values
-	checks  []*Value          // that the tests make needless
+	tests  []*Block          // in a row; each but the last has its condition as its control
+	early  map[*Value]*Value // what the tests compute of the loop's values
+	checks []*Value          // that the tests make needless
 }
 
 func (h *hoister) current() *Block { return h.tests[len(h.tests)-1] }
@@ -46,7 +46,7 @@ func (h *hoister) require(condition *Value) {
 
 // invariant returns v as the tests compute it, or nil if it may change in the loop.
 func (h *hoister) invariant(v *Value) *Value {
-	if x := h.outside[v]; x != nil {
+	if x := h.early[v]; x != nil {
 		return x
 	} else if !h.loops.Has(h.loop, v.Block) {
 		return v
@@ -65,7 +65,7 @@ func (h *hoister) copy(v *Value) *Value {
 		}
 		twin.Args = append(twin.Args, a)
 	}
-	h.outside[v] = h.current().Append(&twin)
+	h.early[v] = h.current().Append(&twin)
 	return &twin
 }
 
@@ -160,8 +160,8 @@ func (h *hoister) plan() {
 }
 
 // hoist adds the tests that a check always passes, and reports whether it could. One that
-// comes early, before the loop's own test, also sees the iteration that ends the loop.
-func (h *hoister) hoist(check *Value, exit *Block, early bool) bool {
+// comes before the loop's own test, also sees the iteration that ends the loop.
+func (h *hoister) hoist(check *Value, exit *Block, beforeTest bool) bool {
 	condition := check.Args[0]
 	if holds := h.invariant(condition); holds != nil {
 		h.require(holds)
@@ -172,7 +172,7 @@ func (h *hoister) hoist(check *Value, exit *Block, early bool) bool {
 		return false
 	}
 	b := h.current()
-	if early {
+	if beforeTest {
 		last = b.New(Add, I64, last, Word(1))
 	}
 	length, low, high := h.invariant(condition.Args[1]), h.at(condition.Args[0], counter, first), h.at(condition.Args[0], counter, last)
@@ -187,12 +187,12 @@ func (h *hoister) hoist(check *Value, exit *Block, early bool) bool {
 func (h *hoister) split() {
 	header := h.loop.Header
 	entry, slow := header.Preds[1-h.back], h.NewBlock()
-	others := slices.DeleteFunc(slices.Clone(h.Blocks), func(b *Block) bool { return slices.Contains(h.loop.Blocks, b) })
+	others := h.outside(h.loop)
 	fast := h.clone(h.loop.Blocks)
 	for _, check := range h.checks {
 		fast.values[check].Drop()
 	}
-	for v, before := range h.outside {
+	for v, before := range h.early {
 		fast.values[v].Become(before)
 	}
 	entry.Succs[slices.Index(entry.Succs, header)], h.tests[0].Preds = h.tests[0], []*Block{entry}
@@ -201,53 +201,5 @@ func (h *hoister) split() {
 	}
 	slow.Succs, header.Preds[1-h.back] = []*Block{header}, slow
 	h.current().Succs, fast.blocks[header].Preds[1-h.back] = []*Block{fast.blocks[header]}, h.current()
-	for _, b := range h.loop.Blocks {
-		for _, s := range b.Succs {
-			if fast.blocks[s] == nil {
-				for _, phi := range s.Phis() {
-					phi.Args = append(phi.Args, phi.Args[slices.Index(s.Preds, b)])
-				}
-				s.Preds = append(s.Preds, fast.blocks[b])
-			}
-		}
-	}
-	joinCopies(others, fast)
-}
-
-// joinCopies makes the blocks that use a copied value take it from whichever copy has run.
-func joinCopies(users []*Block, c cloner) {
-	definers := map[*Value]*definer{}
-	var all []*definer
-	join := func(v *Value, at *Block, atEnd bool) *Value {
-		twin := c.values[v]
-		if twin == nil {
-			return v
-		}
-		d := definers[v]
-		if d == nil {
-			d = newDefiner(v.Type)
-			d.atEnd[v.Block], d.atEnd[twin.Block], definers[v], all = v, twin, d, append(all, d)
-		}
-		if atEnd {
-			return d.end(at)
-		}
-		return d.start(at)
-	}
-	for _, b := range users {
-		for _, v := range b.Values {
-			for i, a := range v.Args {
-				if v.Op == Phi {
-					v.Args[i] = join(a, b.Preds[i], true)
-				} else {
-					v.Args[i] = join(a, b, false)
-				}
-			}
-		}
-		for i, control := range b.Controls {
-			b.Controls[i] = join(control, b, false)
-		}
-	}
-	for _, d := range all {
-		d.finish()
-	}
+	joinCopies(h.loop, others, fast)
 }

@@ -7,7 +7,7 @@ import "slices"
 func (f *Func) Simplify() {
 	for {
 		f.Fold()
-		if !f.promote() && !f.share() && !f.merge() {
+		if !f.promote() && !f.share() && !f.merge() && !f.thread() {
 			return
 		}
 	}
@@ -106,6 +106,37 @@ func (f *Func) merge() (merged bool) {
 		}
 	}
 	return merged
+}
+
+// thread skips each block that only joins conditions to branch on them, as && and || leave
+// behind, where the way is known. It reports whether there was any.
+func (f *Func) thread() (threaded bool) {
+	uses := map[*Value]int{}
+	for _, operand := range f.Operands {
+		uses[*operand]++
+	}
+	for _, b := range f.Blocks {
+		if len(b.Values) != 1 || len(b.Succs) != 2 || b.Controls[0] != b.Values[0] || b.Values[0].Op != Phi || uses[b.Values[0]] != 1 ||
+			slices.ContainsFunc(b.Preds, func(p *Block) bool { return p.Index >= b.Index }) {
+			continue
+		}
+		for i := len(b.Preds) - 1; i >= 0; i-- {
+			phi, from := b.Values[0], b.Preds[i]
+			if phi.Args[i].Op != Const {
+				continue
+			}
+			to := b.Succs[1-phi.Args[i].Int]
+			if to.Index <= b.Index || slices.Contains(from.Succs, to) {
+				continue
+			}
+			for _, next := range to.Phis() {
+				next.Args = append(next.Args, next.Args[slices.Index(to.Preds, b)])
+			}
+			from.Succs[slices.Index(from.Succs, b)], to.Preds = to, append(to.Preds, from)
+			b.Preds, phi.Args, threaded = slices.Delete(b.Preds, i, i+1), slices.Delete(phi.Args, i, i+1), true
+		}
+	}
+	return threaded
 }
 
 // An expression is all that decides a pure value.

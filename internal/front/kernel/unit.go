@@ -105,6 +105,7 @@ func (u *unit) expand(f *ir.Func) {
 			return
 		default:
 			f.Simplify()
+			f.Unroll()
 			simplified = true
 		}
 	}

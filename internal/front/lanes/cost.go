@@ -37,7 +37,7 @@ func (l *Layout) pays() bool {
 		if l.Region[v.Block] != nil && v.Op == ir.Phi && l.divergent[l.Loops[v.Block.Index]] {
 			cost *= 4 // The slowest lane keeps the others waiting.
 		}
-		scalar, inLanes = scalar+weight, inLanes+weight*cost
+		scalar, inLanes = scalar+weight*l.work(v), inLanes+weight*cost
 		if s := l.shapes[v]; s.Varying && s.Step == 0 && v.Type.Size() == 8 {
 			wide += weight
 		} else if s.Varying && v.Type != ir.Bool && v.Type != ir.Void {
@@ -46,7 +46,15 @@ func (l *Layout) pays() bool {
 	}
 	const maxFrame = 4 << 10 // for each lane
 	l.Narrow = narrow > 2*wide
-	return frame <= maxFrame && inLanes < 0.7*scalar
+	return frame <= maxFrame && inLanes < 0.8*scalar
+}
+
+// work returns what v costs in scalar code, where a CPU counts and checks on the side.
+func (l *Layout) work(v *ir.Value) float64 {
+	if v.Op == ir.Load || v.Op == ir.Store || l.shapes[v].Varying && v.Type != ir.Bool && v.Type != ir.Ptr && v.Op != ir.Check && v.Op != ir.Phi {
+		return 1
+	}
+	return 0.3
 }
 
 func (l *Layout) cost(v *ir.Value) float64 {

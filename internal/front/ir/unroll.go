@@ -1,0 +1,145 @@
+package ir
+
+import "slices"
+
+// Unroll spells out the short loops of a simplified function that index its small arrays, so
+// that those can leave memory.
+func (f *Func) Unroll() {
+	for {
+		loops, _ := f.Loops()
+		all := loops.All()
+		i := slices.IndexFunc(all, func(l *Loop) bool { return rounds(loops, l) > 0 })
+		if i < 0 {
+			return
+		}
+		for n := rounds(loops, all[i]); n > 0; n-- {
+			f.peel(all[i])
+		}
+		f.Simplify()
+	}
+}
+
+// rounds returns how often the header of a loop runs, or 0 if it is not worth unrolling.
+func rounds(loops Loops, l *Loop) int {
+	const most, maxSize = 17, 1000
+	size, indexes := 0, false
+	for _, b := range l.Blocks {
+		size += len(b.Values)
+		indexes = indexes || slices.ContainsFunc(b.Values, func(v *Value) bool {
+			if v.Op != PtrAdd || v.Args[1].Op == Const {
+				return false
+			}
+			base, _ := v.Args[0].Base()
+			return base.Op == Alloca && base.Int <= 256
+		})
+	}
+	if !l.Inner || !indexes || len(l.Header.Preds) != 2 {
+		return 0
+	}
+	back := slices.IndexFunc(l.Header.Preds, l.Header.Dominates)
+	exit := slices.IndexFunc(l.Blocks, func(b *Block) bool {
+		return len(b.Succs) == 2 && loops.Has(l, b.Succs[0]) != loops.Has(l, b.Succs[1]) && b.Dominates(l.Header.Preds[back])
+	})
+	if exit < 0 {
+		return 0
+	}
+	known := map[*Value]*Value{}
+	for n := 1; n <= most && n*size <= maxSize; n++ {
+		next := map[*Value]*Value{}
+		for _, phi := range l.Header.Phis() {
+			if next[phi] = constantOf(phi.Args[1-back], nil); n > 1 {
+				next[phi] = constantOf(phi.Args[back], known)
+			}
+		}
+		known = next
+		if taken := constantOf(l.Blocks[exit].Controls[0], known); taken == nil {
+			return 0
+		} else if !loops.Has(l, l.Blocks[exit].Succs[1-taken.Int]) {
+			return n
+		}
+	}
+	return 0
+}
+
+// constantOf returns the value of a counter, or of a test of one, from that of some phis, or nil.
+func constantOf(v *Value, known map[*Value]*Value) *Value {
+	if v.Op == Const && !v.Type.IsFloat() {
+		return v
+	}
+	if (v.Op == Add || Eq <= v.Op && v.Op <= LeU) && (v.Args[0].Op == Const || v.Args[1].Op == Const) {
+		if x, y := constantOf(v.Args[0], known), constantOf(v.Args[1], known); x != nil && y != nil {
+			return evaluate(v.Op, x, y)
+		}
+	}
+	return known[v]
+}
+
+// peel puts a copy of one iteration before a loop whose header has two predecessors.
+func (f *Func) peel(l *Loop) {
+	header := l.Header
+	in := slices.IndexFunc(header.Preds, func(p *Block) bool { return !slices.Contains(l.Blocks, p) })
+	entry, others := header.Preds[in], f.outside(l)
+	first := f.clone(l.Blocks)
+	start, end := first.blocks[header], first.blocks[header.Preds[1-in]]
+	entry.Succs[slices.Index(entry.Succs, header)] = start
+	end.Succs[slices.Index(end.Succs, start)], header.Preds[in], start.Preds = header, end, []*Block{entry}
+	for _, phi := range header.Phis() {
+		twin := first.values[phi]
+		phi.Args[in], twin.Args = twin.Args[1-in], twin.Args[in:][:1]
+	}
+	joinCopies(l, others, first)
+}
+
+// outside returns the blocks that are not in a loop.
+func (f *Func) outside(l *Loop) []*Block {
+	return slices.DeleteFunc(slices.Clone(f.Blocks), func(b *Block) bool { return slices.Contains(l.Blocks, b) })
+}
+
+// joinCopies lets a copy of a loop leave as the loop does, and makes the users of its values
+// take them from whichever has run last.
+func joinCopies(l *Loop, users []*Block, c cloner) {
+	for _, b := range l.Blocks {
+		for _, s := range b.Succs {
+			if c.blocks[s] == nil {
+				for _, phi := range s.Phis() {
+					phi.Args = append(phi.Args, phi.Args[slices.Index(s.Preds, b)])
+				}
+				s.Preds = append(s.Preds, c.blocks[b])
+			}
+		}
+	}
+	definers := map[*Value]*definer{}
+	var all []*definer
+	join := func(v *Value, at *Block, atEnd bool) *Value {
+		twin := c.values[v]
+		if twin == nil {
+			return v
+		}
+		d := definers[v]
+		if d == nil {
+			d = newDefiner(v.Type)
+			d.atEnd[v.Block], d.atEnd[twin.Block], definers[v], all = v, twin, d, append(all, d)
+		}
+		if atEnd {
+			return d.end(at)
+		}
+		return d.start(at)
+	}
+	for _, b := range users {
+		for _, v := range b.Values {
+			for i, a := range v.Args {
+				if v.Op == Phi {
+					v.Args[i] = join(a, b.Preds[i], true)
+				} else {
+					v.Args[i] = join(a, b, false)
+				}
+			}
+		}
+		for i, control := range b.Controls {
+			b.Controls[i] = join(control, b, false)
+		}
+	}
+	for _, d := range all {
+		d.finish()
+	}
+}
