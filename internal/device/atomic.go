@@ -86,8 +86,22 @@ func Add[T constraints.Integer](p *T, delta T) {
 	case 4:
 		add(as[uint32](p), uint32(delta))
 	default:
-		for old := Load(p); !Swap(p, old, old+delta); {
-			old = Load(p)
-		}
+		addBySwaps(p, delta)
+	}
+}
+
+// Count is an addition that orders no other access, as OpenMP's is unless it says so. A GPU
+// does that many times faster.
+func Count[T constraints.Integer | constraints.Float](p *T, delta T) {
+	if checkNotNil(unsafe.Pointer(p)); unsafe.Sizeof(delta) >= 4 {
+		count(p, delta)
+	} else {
+		addBySwaps(p, delta)
+	}
+}
+
+func addBySwaps[T constraints.Integer | constraints.Float](p *T, delta T) {
+	for old := Load(p); !Swap(p, old, old+delta); {
+		old = Load(p)
 	}
 }

@@ -9,6 +9,7 @@ func intrinsic[T any]() T { panic("package device only runs in compiled kernels"
 // These are constants.
 func onGPU() bool   { return intrinsic[bool]() }
 func forks() bool   { return intrinsic[bool]() } // the kernel has a parallel region
+func meets() bool   { return intrinsic[bool]() } // it calls meet
 func inLanes() bool { return intrinsic[bool]() } // one native call runs several threads in lockstep
 func spare() bool   { return intrinsic[bool]() } // this is the code for what those leave undone
 
@@ -52,9 +53,6 @@ func hardwareTeam() int    { return intrinsic[int]() }
 func hardwareTeams() int   { return intrinsic[int]() }
 func teamMemory() *team    { return intrinsic[*team]() }
 
-// fence orders the thread's accesses to memory, as the whole device sees them.
-func fence() { intrinsic[int]() }
-
 // frame gives the kernel's variables the memory at base if other threads must reach them,
 // and returns how much they take.
 func frame(base unsafe.Pointer) uintptr { return intrinsic[uintptr]() }
@@ -70,11 +68,18 @@ func reserve(size uintptr) { intrinsic[int]() }
 // only barrier. Threads may then meet from anywhere, and one that has ended strands nobody.
 func meet(n news) news { return intrinsic[news]() }
 
+// barrier is the GPU's own, for a kernel that never meets. All threads of the team that have
+// not panicked call it at the same place.
+func barrier() { intrinsic[int]() }
+
 // swap is an atomic compare-and-swap of 4 or 8 bytes, load an atomic load and add an
 // atomic addition that returns the old value. All are sequentially consistent.
 func swap[T uint32 | uint64](p *T, old, next T) bool { return intrinsic[bool]() }
 func load[T uint32 | uint64](p *T) T                 { return intrinsic[T]() }
 func add[T uint32 | uint64](p *T, delta T) T         { return intrinsic[T]() }
+
+// count is a relaxed atomic addition of 4 or 8 bytes.
+func count[T any](p *T, delta T) { intrinsic[int]() }
 
 // checkNotNil panics as Go would at *p. The compiler checks nothing else in this package.
 func checkNotNil(p unsafe.Pointer) { intrinsic[int]() }

@@ -20,7 +20,7 @@ func Reduce[T any](t *Thread, s Scope, dst *T, v T, op func(a, b T) T) {
 		ReduceSlice(t, s, unsafe.Slice(dst, 1), []T{v}, 1, op)
 		return
 	}
-	v = tree(t, v, t.number, op)
+	v = tree(t, s, v, t.number, op)
 	if s == OfLaunch && t.teams > 1 {
 		mine := &take[T](t, 1, 1)[0]
 		if t.num == 0 {
@@ -30,65 +30,68 @@ func Reduce[T any](t *Thread, s Scope, dst *T, v T, op func(a, b T) T) {
 			return
 		}
 		for team := t.num; team < t.teams; team += t.number {
-			if theirs := *ofTeam(t, mine, team); team == t.num {
+			if theirs := *ofThread(t, mine, team, 0); team == t.num {
 				v = theirs
 			} else {
 				v = op(v, theirs)
 			}
 		}
-		v = tree(t, v, min(t.number, t.teams), op)
+		v = tree(t, s, v, min(t.number, t.teams), op)
 	}
 	if t.num == 0 {
 		*dst = op(*dst, v)
 	}
 }
 
+// gather is a Barrier among the threads that hand a result in. Those of a launch are in step,
+// so a kernel that has no other barrier is spared being a coroutine.
+func (t *Thread) gather(s Scope) {
+	if s == OfTeam || meets() {
+		t.Barrier()
+	} else {
+		barrier()
+	}
+}
+
 // tree returns to thread 0 the combination of the first n threads' values. It works through
 // team memory, so the width of a wave does not matter.
-func tree[T any](t *Thread, v T, n int, op func(a, b T) T) T {
+func tree[T any](t *Thread, s Scope, v T, n int, op func(a, b T) T) T {
 	const fan = 8 // Barriers cost more than a few steps in a row.
-	for n > 1 {
+	for me, n := uint32(t.num), uint32(n); n > 1; {
 		left := (n + fan - 1) / fan
 		*slot[T](t.num) = v
-		t.Barrier()
-		for i := t.num + left; t.num < left && i < n; i += left {
-			v = op(v, *slot[T](i))
+		t.gather(s)
+		for i := me + left; me < left && i < n; i += left {
+			v = op(v, *slot[T](int(i)))
 		}
-		t.Barrier()
+		t.gather(s)
 		n = left
 	}
 	return v
 }
 
-// ofTeam returns what thread 0 of a team has in its arena where this thread has *mine.
-// The threads that start a kernel take the same memory in the same order.
-func ofTeam[T any](t *Thread, mine *T, team int) *T {
-	return (*T)(unsafe.Add(t.arena(team, 0), uintptr(unsafe.Pointer(mine))-uintptr(t.arena(t.team, t.num))))
+// ofThread returns what another thread has in its arena where this one has *mine. The threads
+// that start a kernel take the same memory in the same order.
+func ofThread[T any](t *Thread, mine *T, team, thread int) *T {
+	return (*T)(unsafe.Add(t.arena(team, thread), uintptr(unsafe.Pointer(mine))-uintptr(t.arena(t.team, t.num))))
 }
 
-// arrive reports whether the team is the last to hand a result in. It then sees all that
-// the others have written.
+// arrive reports whether the team is the last to hand a result in, and no thread has panicked.
+// It then sees all that the others have written.
 func (t *Thread) arrive() bool {
 	if t.own.results >= maxResults {
 		panic("a directive has more reductions than a GPU can combine")
 	}
-	count := &launch().State.arrived[t.own.results]
+	state, shared := launch().State, teamMemory()
+	arrived := &state.arrived[t.own.results]
 	t.own.results++
-	fence()
-	t.Barrier()
-	isLast := t.num == 0 && add(count, 1) == uint32(t.teams-1)
-	if isLast {
-		swap(count, uint32(t.teams), 0)
-	}
-	if t.number > 1 {
-		if t.num == 0 {
-			teamMemory().isLast = isLast
+	if t.gather(OfLaunch); t.num == 0 {
+		if shared.isLast = add(arrived, 1) == uint32(t.teams-1); shared.isLast {
+			swap(arrived, uint32(t.teams), 0)
 		}
-		t.Barrier()
-		isLast = teamMemory().isLast
 	}
-	fence()
-	return isLast
+	t.gather(OfLaunch)
+	return shared.isLast && load(&state.Failed) == 0
 }
 
 // ReduceSlice is Reduce for each element. part has at most room of them.
@@ -102,29 +105,33 @@ func ReduceSlice[T any](t *Thread, s Scope, dst, part []T, room int, op func(a, 
 	}
 	mark, mine := t.Mark(), take[T](t, len(dst), room)
 	copy(mine, part)
-	total := mine
-	if t.number > 1 { // Each thread combines some of the elements of all.
+	of := func(thread, i int) *T { return ofThread(t, &mine[i], t.team, thread) }
+	if s == OfTeam {
 		*slot[*T](t.num) = &mine[0]
-		t.Barrier()
-		total = unsafe.Slice(*slot[*T](0), len(dst))
-		for i := t.num; i < len(dst); i += t.number {
-			for thread := 1; thread < t.number; thread++ {
-				total[i] = op(total[i], unsafe.Slice(*slot[*T](thread), len(dst))[i])
-			}
+		of = func(thread, i int) *T { return &unsafe.Slice(*slot[*T](thread), len(dst))[i] }
+	}
+	t.gather(s)
+	for i := t.num; i < len(dst); i += t.number { // Each thread combines some of the elements of all.
+		v := *of(0, i)
+		for thread := 1; thread < t.number; thread++ {
+			v = op(v, *of(thread, i))
 		}
-		t.Barrier()
+		if s == OfTeam {
+			dst[i] = op(dst[i], v)
+		} else {
+			*of(0, i) = v
+		}
 	}
 	if s == OfTeam {
-		for i := t.num; i < len(dst); i += t.number {
-			dst[i] = op(dst[i], total[i])
-		}
 		t.Barrier()
 		t.Release(mark)
 	} else if t.arrive() {
 		for i := t.num; i < len(dst); i += t.number {
+			v := dst[i]
 			for team := range t.teams {
-				dst[i] = op(dst[i], *ofTeam(t, &mine[i], team))
+				v = op(v, *ofThread(t, &mine[i], team, 0))
 			}
+			dst[i] = v
 		}
 	}
 }

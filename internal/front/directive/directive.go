@@ -59,6 +59,8 @@ type Directive struct {
 	Types []*Expr
 	// Combiner is that of a declared reduction.
 	Combiner *Expr
+	// Orders says that an atomic names a memory order other than relaxed.
+	Orders bool
 }
 
 // Find returns the first clause of a kind, or nil.

@@ -208,6 +208,7 @@ func (p *parser) clause(s *span) {
 			p.checkOverlap(c, name)
 		}
 	}
+	p.d.Orders = p.d.Orders || c.Kind != "relaxed" && slices.Contains(memoryOrders, string(c.Kind))
 	if !spec.dropped {
 		p.d.Clauses = append(p.d.Clauses, c)
 	}

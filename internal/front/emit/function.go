@@ -66,7 +66,7 @@ func (w *writer) root(heading string, f *ir.Func) {
 	for i := 1; i <= w.meets; i++ {
 		fmt.Fprintf(&resumes, "    case %d: goto resume%[1]d;\n", i)
 	}
-	if w.form.Meets {
+	if w.meets > 0 {
 		w.end(heading, fmt.Sprintf("  TEAM_BEGIN\n%s  TEAM_START\n", &resumes), "TEAM_END", f)
 	} else {
 		w.end(heading, "", "done: return;", f)

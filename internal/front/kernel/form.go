@@ -18,9 +18,9 @@ type roots struct {
 // gpu compiles the form for GPUs.
 func (r roots) gpu(form *code.Form) (emit.Kernel, []*Refusal) {
 	u := newUnit(settings{onGPU: true}, form, r.main)
-	if u.has(ir.Runtime, "forking") {
-		*form = code.Form{Forks: true}
-		u = newUnit(settings{onGPU: true, forks: true}, form, r.main)
+	if forks := u.has(ir.Runtime, "forking"); forks || u.has(ir.Runtime, "meet") {
+		*form = code.Form{Forks: forks}
+		u = newUnit(settings{onGPU: true, forks: forks, meets: true}, form, r.main)
 	}
 	if refusals := u.refuse(); refusals != nil {
 		return emit.Kernel{}, refusals

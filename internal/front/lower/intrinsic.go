@@ -50,7 +50,7 @@ var atomicName = regexp.MustCompile(`^(Load|Store|Add|Swap|CompareAndSwap|And|Or
 func (f *function) atomic(operation string, args value) value {
 	f.check(f.op(ir.NotNil, args[0]), nilPointer)
 	v := f.emit(ir.Value{Op: ir.Atomic, Args: args, Aux: strings.ToLower(operation), Site: f.site()})
-	if operation == "Store" {
+	if len(f.out.Results) == 0 {
 		return nil
 	}
 	if v.Type = f.out.Results[0]; operation == "Add" && !f.trusted { // Go's returns the sum.
@@ -61,7 +61,7 @@ func (f *function) atomic(operation string, args value) value {
 
 // deviceOps has the functions of package device's intrinsic.go that are one value, with their name as its Aux.
 var deviceOps = map[string]ir.Op{
-	"onGPU": ir.Setting, "forks": ir.Setting, "inLanes": ir.Setting, "spare": ir.Setting,
+	"onGPU": ir.Setting, "forks": ir.Setting, "meets": ir.Setting, "inLanes": ir.Setting, "spare": ir.Setting,
 
 	"lanes": ir.Machine, "lane": ir.Machine, "launch": ir.Machine, "params": ir.Machine, "host": ir.Machine, "teamMemory": ir.Machine,
 	"hardwareThread": ir.Machine, "hardwareThreads": ir.Machine, "hardwareTeam": ir.Machine, "hardwareTeams": ir.Machine,
@@ -69,7 +69,7 @@ var deviceOps = map[string]ir.Op{
 	"lockIndex": ir.Lookup, "lockWord": ir.Lookup,
 
 	"anonymous": ir.Runtime, "identified": ir.Runtime, "forking": ir.Runtime, "leave": ir.Runtime, "giveUp": ir.Runtime,
-	"ask": ir.Runtime, "fence": ir.Runtime, "frame": ir.Runtime, "reserve": ir.Runtime, "meet": ir.Runtime,
+	"ask": ir.Runtime, "barrier": ir.Runtime, "frame": ir.Runtime, "reserve": ir.Runtime, "meet": ir.Runtime,
 }
 
 func (f *function) deviceIntrinsic(name string, args value) (results value, known bool) {
@@ -91,6 +91,8 @@ func (f *function) deviceIntrinsic(name string, args value) (results value, know
 		return f.atomic("Load", args), true
 	case "add":
 		return f.atomic("Add", args), true
+	case "count":
+		return f.atomic("Count", args), true
 	case "checkNotNil":
 		f.emit(ir.Value{Op: ir.Check, Args: value{f.op(ir.NotNil, args[0])}, Aux: nilPointer, Site: f.site()})
 		return nil, true

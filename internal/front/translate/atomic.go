@@ -35,7 +35,9 @@ func (f *file) atomic(r *region, s scope) string {
 		s.instead = with(s.instead, x, f.rt("Load")+"("+address+")")
 		return f.body(r, s)
 	}
-	if delta := f.increment(statements, s); delta != "" && isBasic(f.typeOf(x), types.IsInteger) {
+	if delta := f.increment(statements, s); delta != "" && f.style == Device && !r.Orders && isBasic(f.typeOf(x), types.IsInteger|types.IsFloat) {
+		return f.at(r.stmt.Pos()) + fmt.Sprintf("%s(%s, %s)\n", f.device("Count"), address, delta)
+	} else if delta != "" && isBasic(f.typeOf(x), types.IsInteger) {
 		return f.at(r.stmt.Pos()) + fmt.Sprintf("%s(%s, %s)\n", f.rt("Add"), address, delta)
 	}
 	cell, old, value := f.local("cell"), f.local("old"), f.local("value")

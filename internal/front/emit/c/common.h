@@ -30,15 +30,26 @@ typedef char *ptr;
 #define op_clz(x) __builtin_elementwise_clzg(x, op_popcount(~(x) | (x)))
 #define op_ctz(x) __builtin_elementwise_ctzg(x, op_popcount(~(x) | (x)))
 
-#define ORDER __ATOMIC_SEQ_CST, __MEMORY_SCOPE_DEVICE
-#define atomic_load(p) __scoped_atomic_load_n(p, ORDER)
-#define atomic_store(p, x) __scoped_atomic_store_n(p, x, ORDER)
-#define atomic_swap(p, x) __scoped_atomic_exchange_n(p, x, ORDER)
-#define atomic_add(p, x) __scoped_atomic_fetch_add(p, x, ORDER)
-#define atomic_and(p, x) __scoped_atomic_fetch_and(p, x, ORDER)
-#define atomic_or(p, x) __scoped_atomic_fetch_or(p, x, ORDER)
+// These are sequentially consistent on the device. Clang drops the order of some for PTX, and
+// widens that of others to the whole system, so there fences of our own give it.
+#ifdef __NVPTX__
+#define ORDER __ATOMIC_RELAXED
+#define ORDERED(x) ({ __nvvm_membar_gl(); __auto_type result = x; __nvvm_membar_gl(); result; })
+#else
+#define ORDER __ATOMIC_SEQ_CST
+#define ORDERED(x) x
+#endif
+#define atomic_load(p) ORDERED(__scoped_atomic_load_n(p, ORDER, __MEMORY_SCOPE_DEVICE))
+#define atomic_store atomic_swap
+#define atomic_swap(p, x) ORDERED(__scoped_atomic_exchange_n(p, x, ORDER, __MEMORY_SCOPE_DEVICE))
+#define atomic_add(p, x) ORDERED(__scoped_atomic_fetch_add(p, x, ORDER, __MEMORY_SCOPE_DEVICE))
+#define atomic_and(p, x) ORDERED(__scoped_atomic_fetch_and(p, x, ORDER, __MEMORY_SCOPE_DEVICE))
+#define atomic_or(p, x) ORDERED(__scoped_atomic_fetch_or(p, x, ORDER, __MEMORY_SCOPE_DEVICE))
 #define atomic_compareandswap(p, old, next) \
-  ({ __auto_type expected = old; __scoped_atomic_compare_exchange_n(p, &expected, next, 0, __ATOMIC_SEQ_CST, ORDER); })
+  ORDERED(({ __auto_type expected = old; __scoped_atomic_compare_exchange_n(p, &expected, next, 0, ORDER, ORDER, __MEMORY_SCOPE_DEVICE); }))
+
+// This one orders nothing else, and takes floats too.
+#define atomic_count(p, x) __scoped_atomic_fetch_add(p, x, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE)
 
 // A thread never traps: that would end the process, or ruin the GPU's context. It notes its
 // panic here and returns, and so do its callers. Its root then hands the panic to the host.

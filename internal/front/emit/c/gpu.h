@@ -10,12 +10,13 @@
 #define MACHINE_hardwareTeam __gpu_block_id_x()
 #define MACHINE_hardwareTeams __gpu_num_blocks_x()
 
-// The barrier also makes what the team has written visible to it.
+// The barrier also makes what the team has written visible to it. It does not wait for
+// threads that have ended.
 #ifdef __AMDGCN__
 #define GPU_BARRIER() \
   (__builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup"), __builtin_amdgcn_s_barrier(), __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup"))
 #else
-#define GPU_BARRIER() __gpu_sync_threads()
+#define GPU_BARRIER() __nvvm_barrier_sync(0) // Unlike __syncthreads, it does not need the warp to be whole.
 #endif
 
 extern __gpu_local u64 omp_team_memory[] __attribute__((visibility("default")));

@@ -19,7 +19,7 @@
 
 #define ARGS args
 #define STACK (RECURSION_STACK / 2)
-#define RUNTIME_fence() __scoped_atomic_thread_fence(ORDER)
+#define RUNTIME_barrier() GPU_BARRIER()
 
 // A kernel that meets is a coroutine in a loop, which has its only barrier: see meet in package
 // device. Each round gathers the news in one of three words, and clears that of the next but one.
