@@ -16,7 +16,7 @@ import (
 	"github.com/omptarget-go/omptarget/internal/tools"
 )
 
-//go:embed core rocr cuda
+//go:embed core rocr cuda gpu
 var sources embed.FS
 
 // A library says how to build one stand-in.

@@ -10,13 +10,15 @@
 // Images and launches are checked, but no GPU code runs. A kernel is a host function
 // of the same name, as core/standin_kernel.h describes, or a callback of the test's.
 //
-// The C sources are in core, which both libraries share, and in rocr and cuda.
+// The C sources are in core, which both libraries share, and in rocr and cuda. Those
+// in gpu make such host functions of what ompgo compiles for GPUs.
 package standin
 
 import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -62,7 +64,7 @@ type ROCr struct {
 	Memory  uint64   // of each GPU; 4 GiB by default
 	Seed    uint64   // of the orders in which things happen
 	Eager   bool     // Work starts at once.
-	Kernels string   // a result of [HostKernels]
+	Kernels string   // a result of [HostKernels] or [KeptKernels]
 	Omit    []string // symbols that the library lacks
 	Fail    Failure  // counted from the start of the process
 }
@@ -161,6 +163,14 @@ func (c CUDA) library() library {
 		l.omit = append(l.omit, "cuDeviceGetUuid_v2")
 	}
 	return l
+}
+
+// ForArch returns the stand-in with two GPUs of an architecture such as sm_90 or gfx942.
+func ForArch(arch, kernels string, seed uint64) Config {
+	if sm, err := strconv.Atoi(strings.TrimPrefix(arch, "sm_")); err == nil {
+		return CUDA{GPUs: 2, Arch: sm, Kernels: kernels, Seed: seed}
+	}
+	return ROCr{GPUs: 2, Arch: arch, Kernels: kernels, Seed: seed}
 }
 
 // Env builds stand-ins, and returns the environment variables under which a process

@@ -1,6 +1,9 @@
 package standin
 
 import (
+	"maps"
+	"path"
+	"path/filepath"
 	"testing"
 
 	"github.com/omptarget-go/omptarget/internal/tools"
@@ -14,6 +17,37 @@ func HostKernels(t testing.TB, source []byte, flags ...string) string {
 	must(t, err)
 	return cached(t, "kernels.so", map[string][]byte{"kernels.c": source, "standin_kernel.h": header},
 		append([]string{hostCompiler(t), "-O2", "-ffp-contract=off", "-fPIC", "-shared", "-I.", "kernels.c", "-lm", "-o", "kernels.so"}, flags...))
+}
+
+// KeptKernels is [HostKernels] for the GPU forms that ompgo has left in the directory of
+// -offload-keep. They fault at any access that the GPU could not make, such as one to plain host
+// memory or to another thread's stack.
+func KeptKernels(t testing.TB, dir string) string {
+	t.Helper()
+	hostCompiler(t)
+	clang := tools.Program(t, "clang-22")
+	headers := map[string][]byte{}
+	for _, name := range []string{"common.h", "team.h"} {
+		headers[name] = read(t, filepath.Join(dir, name))
+	}
+	for _, name := range []string{"core/standin_kernel.h", "gpu/gpu.h"} {
+		content, err := sources.ReadFile(name)
+		must(t, err)
+		headers[path.Base(name)] = content
+	}
+	compile := func(source []byte, flags ...string) string {
+		files := maps.Clone(headers)
+		files["kernels.c"] = source
+		return cached(t, "kernels.o", files, append([]string{clang, "-fPIC", "-I.", "-c", "kernels.c"}, flags...))
+	}
+	link := []string{clang, "-shared", "-o", "kernels.so", "-Wl,-z,defs,-z,now", compile(embedded(t, "gpu")["gpu/gpu.c"], "-O2")}
+	kept, err := filepath.Glob(filepath.Join(dir, "*.gpu.c"))
+	must(t, err)
+	for _, name := range kept {
+		link = append(link, compile(read(t, name), "-O1", "-ffreestanding", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing",
+			"-fsanitize-coverage=func,trace-loads,trace-stores", "-w"))
+	}
+	return cached(t, "kernels.so", nil, append(link, "-lm"))
 }
 
 func gpuCompiler(t testing.TB, flags ...string) []string {

@@ -13,6 +13,8 @@
 // A signal handler can read such a variable without allocating.
 #define PER_THREAD __thread __attribute__((tls_model("initial-exec")))
 
+#define ARENA ((size_t)1 << 38)
+
 enum { PAGE = 4096, MAX_GPUS = 8, ANY_GPU = -1 };
 
 static inline uintptr_t round_up(uintptr_t n, uintptr_t unit) { return (n + unit - 1) / unit * unit; }
@@ -186,6 +188,7 @@ void free_region(struct region *r);
 struct region *region_at(uintptr_t address); // whose pages hold it
 char *region_bytes(const struct region *r, int gpu, uintptr_t address, size_t size);
 bool in_arena(uintptr_t address);
+uintptr_t arena_base(void);
 bool check_idle(const struct region *r);
 bool open_region(int gpu, uintptr_t address);
 void close_regions(void);
@@ -209,6 +212,7 @@ struct fault {
 void catch_faults(void);
 // Runs f, with or without the mutex. Unless gpu is ANY_GPU, it runs without, and reaches what that GPU does.
 struct fault guarded(int gpu, void (*f)(void *), void *arg);
+_Noreturn void bad_address(uintptr_t address); // ends what guarded runs
 struct fault guarded_copy(void *dst, const void *src, size_t size);
 
 // kernel.c
@@ -250,5 +254,5 @@ void end_launch(struct launch *l);
 struct standin_thread;
 typedef void host_kernel(const void *args, const struct standin_thread *);
 
-// Runs every thread of a launch, without the mutex.
-void run_teams(const struct launch *l, host_kernel *kernel, bool backwards);
+// Runs every thread of a launch, without the mutex, in an order that the seed decides.
+void run_teams(const struct launch *l, host_kernel *kernel, uint32_t seed);

@@ -33,6 +33,12 @@ static void on_signal(int number, siginfo_t *info, void *context) {
 	siglongjmp(guard->out, 1);
 }
 
+void bad_address(uintptr_t address) {
+	guard->fault = (struct fault){BAD_ADDRESS, address};
+	pthread_sigmask(SIG_SETMASK, NULL, &guard->mask);
+	siglongjmp(guard->out, 1);
+}
+
 void catch_faults(void) {
 	struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
 	sigfillset(&action.sa_mask);

@@ -40,12 +40,12 @@ void end_launch(struct launch *l) {
 struct run {
 	const struct launch *launch;
 	host_kernel *kernel;
-	bool backwards;
+	uint32_t seed;
 };
 
 static void run(void *arg) {
 	struct run *r = arg;
-	run_teams(r->launch, r->kernel, r->backwards);
+	run_teams(r->launch, r->kernel, r->seed);
 }
 
 struct fault run_launch(struct launch *l) {
@@ -59,7 +59,7 @@ struct fault run_launch(struct launch *l) {
 		}
 	}
 	bool (*instead)(const struct dispatch *) = callback;
-	struct run r = {l, instead ? NULL : find_kernel(l->dispatch.kernel), one_in(2)};
+	struct run r = {l, instead ? NULL : find_kernel(l->dispatch.kernel), random_below(UINT32_MAX)};
 	if (!instead && !r.kernel) {
 		violation("the kernel %s has no host function in \"%s\"", l->dispatch.kernel, text_setting("KERNELS"));
 		return (struct fault){.kind = TRAPPED};

@@ -7,8 +7,6 @@
 
 #include "core.h"
 
-#define ARENA ((size_t)1 << 38)
-
 enum {
 	GARBAGE_LIMIT = 1 << 20, // A larger allocation has garbage only at its two ends.
 	KEEP_LIMIT = 4 << 20,    // and gives its pages back when it is freed
@@ -96,6 +94,8 @@ void free_region(struct region *r) {
 	free(r->snapshot);
 	free(r);
 }
+
+uintptr_t arena_base(void) { return (uintptr_t)front; }
 
 bool in_arena(uintptr_t address) { return front && address - (uintptr_t)front < ARENA; }
 
