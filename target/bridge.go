@@ -36,14 +36,15 @@ func (d *Device) module(image *Image) (rtl.Module, error) {
 	return d.load(image)
 }
 
+// unload holds no lock while the image's destructors run.
 func (d *Device) unload(image *Image) error {
 	d.code.mu.Lock()
-	defer d.code.mu.Unlock()
 	module, ok := d.code.modules[image]
+	delete(d.code.modules, image)
+	d.code.functions.Clear() // Those of other images are looked up again.
+	d.code.mu.Unlock()
 	if !ok {
 		return nil
 	}
-	delete(d.code.modules, image)
-	d.code.functions.Clear() // Those of other images are looked up again.
 	return module.Unload()
 }

@@ -8,7 +8,6 @@ package main
 import "C"
 
 import (
-	"errors"
 	"slices"
 	"sync"
 	"unsafe"
@@ -122,47 +121,6 @@ func eachPiece(begin uintptr, dims []target.Dimension, f func(begin uintptr)) {
 	for i := range dims[0].Count {
 		eachPiece(begin+i*dims[0].Stride, dims[1:], f)
 	}
-}
-
-var errStrides = errors.New("clang has not described a strided section in full; give it a 'target update' of its own")
-
-// decodeStrides turns the descriptor at a.Begin into the first piece and the dimensions.
-//
-// Its offsets count elements, and its strides are bytes with the step multiplied in. The
-// last dimension is the element itself, so the offset before that can be put right. The
-// others are right only for a step of 1, and nothing tells whether that is so.
-func (c *call) decodeStrides(a *target.Arg) error {
-	if int(a.Size) < 2 {
-		return errStrides
-	}
-	described := unsafe.Slice((*C.dimension)(a.Begin), a.Size)
-	axes, element := described[:a.Size-1], described[a.Size-1]
-	if element.offset != 0 || element.count != 1 {
-		return errStrides
-	}
-	first, used := a.Base, len(c.dims)
-	if a.Type&ptrAndObj != 0 {
-		first = *(*unsafe.Pointer)(first)
-	}
-	for i, axis := range axes {
-		unit := axis.stride
-		if i == len(axes)-1 {
-			unit = element.stride
-		}
-		first = unsafe.Add(first, axis.offset*unit)
-		c.dims = append(c.dims, target.Dimension{Count: uintptr(axis.count), Stride: uintptr(axis.stride)})
-	}
-	// The base of a member is its struct, and only the range of all members tells where it is.
-	if parent := int(a.Type>>memberShift) - 1; 0 <= parent && parent < len(c.args) && a.Type&ptrAndObj == 0 {
-		span := &c.args[parent]
-		if span.Size == uintptr(element.stride) {
-			first = span.Begin
-		} else if uintptr(first) < uintptr(span.Begin) {
-			return errStrides
-		}
-	}
-	a.Begin, a.Size, a.Dims = first, uintptr(element.stride), c.dims[used:]
-	return nil
 }
 
 // returnAddresses answers use_device_ptr and use_device_addr.

@@ -6,16 +6,13 @@ package main
 import "C"
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/omptarget-go/omptarget/envcfg"
 	"github.com/omptarget-go/omptarget/internal/bridge"
-	"github.com/omptarget-go/omptarget/internal/raw"
 	"github.com/omptarget-go/omptarget/rtl"
 	"github.com/omptarget-go/omptarget/target"
 )
@@ -37,11 +34,6 @@ type device struct {
 	seen   atomic.Pointer[roster] // that it has caught up with
 	mu     sync.Mutex             // guards loaded; held while an image's constructors run
 	loaded []loadedLibrary
-}
-
-type loadedLibrary struct {
-	*library
-	mapped []bridge.Variable
 }
 
 func start() {
@@ -94,98 +86,6 @@ func loadedDevice(num C.int) *device {
 		abort(int(num), "%v", err)
 	}
 	return d
-}
-
-// catchUp unloads the libraries that have gone, and loads the new ones.
-func (d *device) catchUp(r *roster) error {
-	if d.seen.Load() == r || d == host {
-		return nil
-	}
-	return d.reload()
-}
-
-func (d *device) reload() (err error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	r := current.Load()
-	wanted := map[*library]bool{}
-	for _, l := range r.libraries {
-		wanted[l] = true
-	}
-	var kept []loadedLibrary
-	for _, l := range d.loaded {
-		if wanted[l.library] {
-			kept = append(kept, l)
-			delete(wanted, l.library)
-		} else {
-			err = errors.Join(err, d.unload(l))
-		}
-	}
-	d.loaded = kept
-	for _, l := range r.libraries {
-		if wanted[l] && l.image != nil && err == nil {
-			err = d.load(l)
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("cannot load the program's images on device %d: %w", d.Num(), err)
-	}
-	d.seen.Store(r)
-	return nil
-}
-
-func (d *device) load(l *library) error {
-	module, err := hooks.Load(d.Device, l.image)
-	if err != nil {
-		return err
-	}
-	loaded := loadedLibrary{library: l}
-	for _, v := range l.variables {
-		mapped, err := d.locate(module, v)
-		if err == nil {
-			err = hooks.AddVariable(d.Device, mapped)
-		}
-		switch {
-		case err == nil:
-			loaded.mapped = append(loaded.mapped, mapped)
-		case errors.Is(err, target.ErrInUse): // An earlier library defines it too.
-		case errors.Is(err, target.ErrNoSymbol):
-			report("error", "Failed to load symbol %s", v.Name)
-		default:
-			return err
-		}
-	}
-	d.loaded = append(d.loaded, loaded)
-	return nil
-}
-
-// locate finds the device's side of a variable.
-func (d *device) locate(module rtl.Module, v variable) (bridge.Variable, error) {
-	p, size, err := module.Variable(v.Name)
-	if err != nil {
-		return v.Variable, err
-	}
-	if size != v.Size {
-		return v.Variable, fmt.Errorf("%s has %d bytes on the host and %d on the device", v.Name, v.Size, size)
-	}
-	v.Device = p
-	word := unsafe.Slice((*rtl.Ptr)(raw.Pointer(p)), 1)
-	switch {
-	case v.indirect: // The image's variable holds the function's address.
-		address := make([]rtl.Ptr, 1)
-		err = target.Copy(host.Device, address, d.Device, word)
-		v.Device, v.Size = address[0], 1 // The next function may start within a word.
-	case v.refersTo != 0 && unified():
-		err = target.Copy(d.Device, word, host.Device, []rtl.Ptr{v.refersTo})
-	}
-	return v.Variable, err
-}
-
-func (d *device) unload(l loadedLibrary) (err error) {
-	for _, v := range l.mapped {
-		err = errors.Join(err, hooks.RemoveVariable(d.Device, v))
-	}
-	return errors.Join(err, hooks.Unload(d.Device, l.image))
 }
 
 //export goCountDevices

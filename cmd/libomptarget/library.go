@@ -7,7 +7,6 @@ package main
 import "C"
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -59,7 +58,7 @@ type kernel struct {
 
 type variable struct {
 	bridge.Variable
-	indirect bool    // it is a function, whose address the host may pass on
+	indirect bool    // it is a function or a vtable, and the image has a pointer to it under that name
 	refersTo rtl.Ptr // of the pointer that stands for a link variable: its value on the host
 }
 
@@ -162,7 +161,7 @@ func (l *library) chooseImage(images []C.device_image) {
 			report("warning", "%v", err)
 			refusals = errors.Join(refusals, err)
 		} else if l.image == nil {
-			l.image = target.NewImage(bytes.Clone(code))
+			l.image = target.NewImage(hostImage(l.object.name, code))
 		}
 	}
 	if l.image == nil {
@@ -175,6 +174,7 @@ const (
 	openMP        = 1
 	indirectEntry = 0x8
 	requiresEntry = 0x10
+	vtableEntry   = 0x20
 )
 
 func (l *library) add(e *C.offload_entry) {
@@ -186,7 +186,10 @@ func (l *library) add(e *C.offload_entry) {
 	case e.size == 0:
 		l.kernels[uintptr(e.address)] = kernel{target.Compiled[kernelParams](l.image, name), l}
 	default:
-		v := variable{Variable: bridge.Variable{Name: name, Host: e.address, Size: uintptr(e.size)}, indirect: e.flags&indirectEntry != 0}
+		v := variable{Variable: bridge.Variable{Name: name, Host: e.address, Size: uintptr(e.size)}}
+		if v.indirect = e.flags&(indirectEntry|vtableEntry) != 0; e.flags&indirectEntry != 0 {
+			v.Size = 1 // The entry says a word, but the next function may start within that.
+		}
 		if v.Size == raw.Word && strings.HasSuffix(name, "_decl_tgt_ref_ptr") {
 			v.refersTo = *(*rtl.Ptr)(e.address)
 		}

@@ -2,7 +2,6 @@
 
 package main
 
-// #cgo noescape call_kernel
 // #include <dlfcn.h>
 // #include "abi.h"
 import "C"
@@ -12,73 +11,14 @@ import (
 	"encoding/binary"
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/omptarget-go/omptarget/envcfg"
-	"github.com/omptarget-go/omptarget/internal/raw"
-	"github.com/omptarget-go/omptarget/plugins/generic"
 	"github.com/omptarget-go/omptarget/rtl"
 )
-
-// hostImageProvider is the generic plugin, whose devices also load the shared objects
-// that clang builds for the host's own architecture.
-func hostImageProvider() rtl.Provider {
-	provider := generic.Provider()
-	newPlugin := provider.New
-	provider.New = func(cfg envcfg.Config) rtl.Plugin { return plugin{newPlugin(cfg)} }
-	return provider
-}
-
-type plugin struct{ rtl.Plugin }
-
-func (p plugin) Open(index int) (rtl.Driver, error) {
-	d, err := p.Plugin.Open(index)
-	if err != nil {
-		return nil, err
-	}
-	return &driver{d.(genericDriver)}, nil
-}
-
-// These are all that the generic plugin's driver and queue can do.
-type (
-	genericDriver interface {
-		rtl.Driver
-		rtl.Locker
-		rtl.Synchronous
-	}
-	genericQueue interface {
-		rtl.Queue
-		rtl.RectCopier
-		rtl.PeerCopier
-		rtl.Filler
-	}
-)
-
-type driver struct{ genericDriver }
-
-func (d *driver) NewQueue() (rtl.Queue, error) { return d.SharedQueue(), nil }
-func (d *driver) SharedQueue() rtl.Queue {
-	return &queue{d.genericDriver.SharedQueue().(genericQueue)}
-}
-
-type queue struct{ genericQueue }
-
-func (q *queue) CopyFromPeer(dst rtl.Ptr, peer rtl.Driver, src rtl.Ptr, size uintptr) error {
-	return q.genericQueue.CopyFromPeer(dst, peer.(*driver).genericDriver, src, size)
-}
-
-// Launch calls the kernel on the program's own thread and stack. It makes its teams
-// through libomp.
-func (q *queue) Launch(l *rtl.Launch) error {
-	count := uintptr(len(l.Args)) / raw.Word
-	if count > C.MAX_KERNEL_WORDS {
-		return fmt.Errorf("it has %d parameters, and at most %d are supported", count, C.MAX_KERNEL_WORDS)
-	}
-	C.call_kernel(l.Function.(*function).address, (*C.uintptr_t)(unsafe.Pointer(unsafe.SliceData(l.Args))), C.size_t(count))
-	return nil
-}
 
 // checkImage says what an image is for, unless that is this machine's CPU.
 func checkImage(code []byte) error {
@@ -102,21 +42,34 @@ func checkImage(code []byte) error {
 		rtl.ErrWrongImage, what, rtl.HostInfo().Arch)
 }
 
+// hostImage returns what a driver loads: the name of the file that an image came from,
+// a zero, and a copy of the image.
+func hostImage(origin string, code []byte) []byte {
+	return slices.Concat([]byte(filepath.Base(origin)), []byte{0}, code)
+}
+
 // A module is one device's copy of an image. Its file stays open for debuggers to read.
 type module struct {
+	driver *driver
+	origin string
 	file   *os.File
 	handle unsafe.Pointer
 }
 
-func (d *driver) Load(code []byte) (rtl.Module, error) {
+func (d *driver) Load(image []byte) (rtl.Module, error) {
+	origin, code, _ := bytes.Cut(image, []byte{0})
 	if err := checkImage(code); err != nil {
 		return nil, err
 	}
+	d.mu.Lock()
+	earlier := slices.Clone(d.modules)
+	d.mu.Unlock()
+	code = bindImports(code, earlier)
 	fd, err := unix.MemfdCreate("omptarget-image", unix.MFD_CLOEXEC)
 	if err != nil {
 		return nil, os.NewSyscallError("memfd_create", err)
 	}
-	m := &module{file: os.NewFile(uintptr(fd), "omptarget-image")}
+	m := &module{driver: d, origin: string(origin), file: os.NewFile(uintptr(fd), "omptarget-image")}
 	if _, err = m.file.Write(code); err == nil {
 		err = m.open(fd)
 	}
@@ -124,6 +77,9 @@ func (d *driver) Load(code []byte) (rtl.Module, error) {
 		m.file.Close()
 		return nil, err
 	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.modules = append(d.modules, m)
 	return m, nil
 }
 
@@ -164,6 +120,9 @@ func (m *module) Function(name string) (rtl.Function, error) {
 }
 
 func (m *module) Unload() error {
+	m.driver.mu.Lock()
+	m.driver.modules = slices.DeleteFunc(m.driver.modules, func(other *module) bool { return other == m })
+	m.driver.mu.Unlock()
 	C.dlclose(m.handle) // It fails only for a handle that is not open.
 	return m.file.Close()
 }

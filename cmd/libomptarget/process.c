@@ -27,10 +27,27 @@ static void note_fork(void) {
 	admitted = false;
 }
 
+// crash does what a signal does by default. Go passes a fault in C code on to the handler
+// that it found, and without one takes the fault of a kernel for its own.
+static void crash(int number) {
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
+static void catch_faults(void) {
+	static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE};
+	for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) {
+		struct sigaction old;
+		if (sigaction(faults[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL)
+			signal(faults[i], crash);
+	}
+}
+
 // Go's threads keep the signal mask that its runtime is started with, between these two
 // constructors. So a signal to the process goes to one of the program's own threads,
 // or waits for its sigwait.
 __attribute__((constructor(101))) static void before_go(void) {
+	catch_faults();
 	sigset_t all;
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &program_mask);

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/rtl"
@@ -73,9 +74,9 @@ func goFree(kind C.memory_kind, p unsafe.Pointer, num C.int) {
 		C.free(p)
 		return
 	case owner == nil:
-		status("omp_target_free", fmt.Errorf("deallocation of non-allocated device memory: %p", p))
+		fmt.Fprintf(os.Stderr, "OFFLOAD ERROR: deallocation of non-allocated device memory: %p\n", p)
 	case settings.CheckFreeKind && actual != kinds[kind]:
-		status("omp_target_free", fmt.Errorf("deallocation requires %s but allocation was %s: %p", kindNames[kinds[kind]], kindNames[actual], p))
+		fmt.Fprintf(os.Stderr, "OFFLOAD ERROR: deallocation requires %s but allocation was %s: %p\n", kindNames[kinds[kind]], kindNames[actual], p)
 	case status("omp_target_free", target.Free(owner, bytesAt(p, 0, 1))) == 0:
 		return
 	}
