@@ -1,8 +1,6 @@
 package mapping
 
 import (
-	"slices"
-
 	"github.com/omptarget-go/omptarget/internal/layout"
 	"github.com/omptarget-go/omptarget/internal/raw"
 	"github.com/omptarget-go/omptarget/rtl"
@@ -15,25 +13,30 @@ type attachment struct {
 }
 
 // Attach adds an attachment, which Enter and Begin carry out after all clauses.
-func (c *Construct) Attach(a Attachment) { c.AttachClauses(a, -1, -1) }
+func (c *Construct) Attach(a Attachment) { c.AttachClauses(&a, -1, -1) }
 
 // AttachClauses is Attach for a pointer that lies in one of the construct's clauses, and
 // a pointee that starts another. A number of -1 leaves that side to be looked up.
 // Only this way can a pointer in a private copy be attached.
-func (c *Construct) AttachClauses(a Attachment, pointer, pointee int) {
+func (c *Construct) AttachClauses(a *Attachment, pointer, pointee int) {
 	c.usedExtra = true
-	c.attachments = append(roomy(c.attachments, 1), attachment{a, itemID(pointer), itemID(pointee)})
-	for _, n := range [...]int{pointer, pointee} {
-		if n >= 0 {
-			c.items[n].Type |= attached
-		}
+	c.attachments = roomy(c.attachments, 1)[:len(c.attachments)+1]
+	to := &c.attachments[len(c.attachments)-1] // Filled in place, as a copy would stall on its stores.
+	to.Pointer, to.Size, to.Pointee, to.Slice, to.Len = a.Pointer, a.Size, a.Pointee, a.Slice, a.Len
+	to.Always, to.NilIfAbsent, to.pointer, to.pointee = a.Always, a.NilIfAbsent, itemID(pointer), itemID(pointee)
+	c.insists = c.insists || a.Always
+	if pointer >= 0 {
+		c.items[pointer].Type |= attached
+	}
+	if pointee >= 0 {
+		c.items[pointee].Type |= attached
 	}
 }
 
 // acquireSides looks up the sides of the attachments, once the clauses have their entries.
 // clang asks for an attachment with every section of a pointer, and nearly all come to nothing.
 func (c *Construct) acquireSides() {
-	if c.fresh == 0 && !c.table.attachAlways && !slices.ContainsFunc(c.attachments, func(a attachment) bool { return a.Always }) {
+	if c.fresh == 0 && !c.table.attachAlways && !c.insists {
 		c.attachments = emptied(c.attachments)
 		return
 	}

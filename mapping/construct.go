@@ -46,6 +46,7 @@ type Construct struct {
 type extra struct {
 	claimOf     map[handle]claimID // of older entries, when there are many claims
 	attachments []attachment
+	insists     bool // one of them has Always
 	strided     []stridedItem
 	initial     [][]byte // for a global: the bytes to upload for each item
 
@@ -275,7 +276,7 @@ func (c *Construct) Clear() {
 }
 
 func (c *Construct) clearExtra() {
-	c.usedExtra, c.relinks, c.claimOf, c.initial, c.captured = false, false, nil, nil, nil
+	c.usedExtra, c.relinks, c.insists, c.claimOf, c.initial, c.captured = false, false, false, nil, nil, nil
 	c.attachments, c.strided = emptied(c.attachments), emptied(c.strided)
 	c.walks, c.swaps, c.passed = emptied(c.walks), emptied(c.swaps), emptied(c.passed)
 	c.forgetVisits()

@@ -140,7 +140,7 @@ func notifyShort(done bool, err error) error {
 }
 
 func (r *notifyRig) enterOne(cl *mapping.Clause) error {
-	_, done, err := r.table.EnterOne(cl.Begin, cl.Size, cl.Base, &layout.Label{}, cl.Type, site.Site{})
+	_, done, err := r.table.EnterOne(cl.Begin, cl.Size, cl.Base, 0, &layout.Label{}, cl.Type, site.Site{})
 	return notifyShort(done, err)
 }
 

@@ -29,9 +29,10 @@ var loner Construct
 func (t *Table) hasShortWay() bool { return !t.log.On(envcfg.InfoAll) && !t.unified.Load() }
 
 // EnterOne tries Enter for one clause that is not empty, with no type but To and Present.
-// If it is done, device is the address for host.
-func (t *Table) EnterOne(host unsafe.Pointer, size, base uintptr, label *layout.Label, typ Type, at site.Site) (device rtl.Ptr, done bool, err error) {
-	if !t.hasShortWay() {
+// If it is done, device is the address for host. pointer, if not 0, is the address of a
+// pointer to attach to it, without Always.
+func (t *Table) EnterOne(host unsafe.Pointer, size, base, pointer uintptr, label *layout.Label, typ Type, at site.Site) (device rtl.Ptr, done bool, err error) {
+	if !t.hasShortWay() || pointer != 0 && t.attachAlways {
 		return 0, false, nil
 	}
 	begin := uintptr(host)
@@ -46,7 +47,8 @@ func (t *Table) EnterOne(host unsafe.Pointer, size, base uintptr, label *layout.
 		s.mu.Unlock()
 		return device, done, nil
 	}
-	if typ&Present != 0 || !label.Layout.IsPlain() || (begin^(begin+size-1))>>granuleBits != 0 || s.entries.First(begin, begin+size) != nil {
+	if typ&Present != 0 || !label.Layout.IsPlain() || (begin^(begin+size-1))>>granuleBits != 0 || s.entries.First(begin, begin+size) != nil ||
+		pointer != 0 && (pointer-begin < size || !t.lacks(pointer, s)) {
 		s.mu.Unlock()
 		return 0, false, nil
 	}
@@ -77,14 +79,19 @@ func (t *Table) EnterOne(host unsafe.Pointer, size, base uintptr, label *layout.
 	return device, true, err
 }
 
-// Lacks reports whether no entry holds a host address, not even one in the making. An
-// attachment of a pointer there does not keep a clause from the short way.
-func (t *Table) Lacks(host uintptr) bool {
+// lacks reports whether it is sure that no entry holds a host address. The shard held is
+// locked, so it must not wait for another.
+func (t *Table) lacks(host uintptr, held *shard) bool {
 	s := &t.shards[shardOf(host)]
-	s.mu.Lock()
-	lacks := s.at(host) == nil
+	if s == held {
+		return s.at(host) == nil
+	}
+	if !s.mu.TryLock() {
+		return false
+	}
+	absent := s.at(host) == nil
 	s.mu.Unlock()
-	return lacks
+	return absent
 }
 
 func (e *entry) fillAlone(d Device, typ Type) (err error) {

@@ -14,7 +14,7 @@ import (
 func (d *Device) Enter(clauses ...Clause) error {
 	at := site.Caller()
 	if cl := d.lone(clauses, To|Present); cl != nil {
-		if _, done, err := d.table.EnterOne(cl.ptr, cl.size(), cl.base(), cl.label, mapping.Type(cl.head.typ), at); err != nil {
+		if _, done, err := d.table.EnterOne(cl.ptr, cl.size(), cl.base(), 0, cl.label, mapping.Type(cl.head.typ), at); err != nil {
 			return d.explain(err, DeviceMemory)
 		} else if done {
 			return nil

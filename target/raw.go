@@ -4,7 +4,6 @@ import (
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/layout"
-	"github.com/omptarget-go/omptarget/internal/raw"
 	"github.com/omptarget-go/omptarget/internal/site"
 	"github.com/omptarget-go/omptarget/mapping"
 	"github.com/omptarget-go/omptarget/rtl"
@@ -71,7 +70,7 @@ func (d *Device) loneRaw(clauses []Clause, allowed MapType, at *site.Site) (data
 		return nil, nil
 	}
 	args := clauses[0].args()
-	if len(args) == 2 && args[1].Type == rawAttach && args[1].Base != nil {
+	if len(args) == 2 && args[1].Type == rawAttach && args[1].Base != nil && args[1].Begin == args[0].Begin {
 		attachment, args = &args[1], args[:1]
 	}
 	if len(args) != 1 {
@@ -88,13 +87,11 @@ func (d *Device) enterLoneRaw(clauses []Clause, at site.Site) (done bool, err er
 	if a == nil {
 		return false, nil
 	}
+	var pointer uintptr
 	if attachment != nil {
-		if a.holds(attachment.Base, raw.Word) || !d.table.Lacks(uintptr(attachment.Base)) {
-			return false, nil
-		}
-		attachment.Device = rtl.Ptr(attachment.Base)
+		pointer, attachment.Device = uintptr(attachment.Base), rtl.Ptr(attachment.Base)
 	}
-	p, done, err := d.table.EnterOne(a.Begin, a.Size, uintptr(a.Base), &layout.Label{Name: a.Name}, mapping.Type(a.Type&^From), at)
+	p, done, err := d.table.EnterOne(a.Begin, a.Size, uintptr(a.Base), pointer, &layout.Label{Name: a.Name}, mapping.Type(a.Type&^From), at)
 	if err != nil {
 		return true, d.explain(err, DeviceMemory)
 	}

@@ -15,9 +15,46 @@ type rawList struct {
 func (o *op) decodeRaw(args []Arg) error {
 	o.usedRest = true
 	first := o.construct.Len()
-	err := o.addRaw(args, nil)
+	var err error
+	if o.verb == launch && areUsual(args) {
+		o.addUsual(args)
+	} else {
+		err = o.addRaw(args, nil)
+	}
 	o.raw = append(o.raw, rawList{args, first, o.construct.Len()})
 	return err
+}
+
+// areUsual reports whether a kernel has only what most have: sections, their attachments
+// and literals, all of them valid.
+func areUsual(args []Arg) bool {
+	for i := range args {
+		switch a := &args[i]; {
+		case a.Components != nil || a.Dims != nil || !a.inRange():
+			return false
+		case a.Type&^(rawTargetParam|Implicit) == rawLiteral && a.Base == nil:
+		case a.Type == rawAttach && a.Base != nil:
+		case a.Type&^(ToFrom|rawTargetParam|modifiers) != 0 || a.Begin == nil:
+			return false
+		}
+	}
+	return true
+}
+
+// addUsual is addRaw for those, in a third of the time.
+func (o *op) addUsual(args []Arg) {
+	for i := range args {
+		a := &args[i]
+		if a.Type&rawLiteral != 0 {
+			continue
+		}
+		if a.Device = rtl.Ptr(a.Base); a.Type == rawAttach {
+			o.construct.AttachClauses(&mapping.Attachment{Pointer: a.Base, Size: max(a.Size, raw.Word), Pointee: a.Begin}, -1, -1)
+		} else {
+			n := o.construct.AddRange(a.Begin, a.Size, uintptr(a.Base), nil, a.Name, mapping.Type(a.Type&^rawTargetParam))
+			o.results = append(o.results, result{clause: n, arg: a})
+		}
+	}
 }
 
 // A parent is the latest argument of a list that has members, and its clause.
@@ -74,18 +111,18 @@ func (o *op) addRaw(args []Arg, outer *Arg) error {
 		pointer := -1
 		switch {
 		case t&(rawLiteral|rawPtrAndObj) == rawLiteral|rawPtrAndObj && o.verb == launch: // what a lambda has captured
-			c.AttachClauses(mapping.Attachment{Pointer: a.Base, Size: raw.Word, Pointee: a.Begin, Always: true}, o.closureOf(args, a), -1)
+			c.AttachClauses(&mapping.Attachment{Pointer: a.Base, Size: raw.Word, Pointee: a.Begin, Always: true}, o.closureOf(args, a), -1)
 			continue
 		case t&rawLiteral != 0 || t&Private != 0 && o.verb != launch:
 			continue
 		case t&(rawAttach|Private) == rawAttach|Private:
 			n := c.AddRange(a.Base, max(size, raw.Word), base, nil, name, mapping.Private|mapping.To)
-			c.AttachClauses(mapping.Attachment{Pointer: a.Base, Size: max(size, raw.Word), Pointee: a.Begin}, n, -1)
+			c.AttachClauses(&mapping.Attachment{Pointer: a.Base, Size: max(size, raw.Word), Pointee: a.Begin}, n, -1)
 			o.results = append(o.results, result{clause: n, arg: a})
 			continue
 		case t&rawAttach != 0:
 			if begins {
-				c.Attach(mapping.Attachment{Pointer: a.Base, Size: max(size, raw.Word), Pointee: a.Begin, Always: t&Always != 0})
+				c.AttachClauses(&mapping.Attachment{Pointer: a.Base, Size: max(size, raw.Word), Pointee: a.Begin, Always: t&Always != 0}, -1, -1)
 			}
 			continue
 		case a.Dims != nil:
@@ -115,7 +152,7 @@ func (o *op) addRaw(args []Arg, outer *Arg) error {
 		}
 		n := c.AddRange(a.Begin, size, base, nil, name, typ)
 		if begins && pointer >= 0 {
-			c.AttachClauses(mapping.Attachment{Pointer: a.Base, Size: raw.Word, Pointee: a.Begin, Always: true, NilIfAbsent: true}, pointer, n)
+			c.AttachClauses(&mapping.Attachment{Pointer: a.Base, Size: raw.Word, Pointee: a.Begin, Always: true, NilIfAbsent: true}, pointer, n)
 		}
 		if begins && outer == nil {
 			o.results = append(o.results, result{clause: n, arg: a})

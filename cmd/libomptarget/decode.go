@@ -57,20 +57,28 @@ func (c *call) recycle() {
 
 func (c *call) decode(arrays *C.map_arrays, n int) error {
 	c.args = slices.Grow(c.args[:0], n)[:n]
-	for i := range c.args {
-		from := C.component{base: *at(arrays.bases, i), begin: *at(arrays.begins, i), size: *at(arrays.sizes, i), _type: *at(arrays.types, i)}
-		if arrays.names != nil {
-			from.name = *at(arrays.names, i)
+	args, in, types := c.args, *arrays, C.int64_t(0)
+	for i := range args {
+		t := *at(in.types, i)
+		set(&args[i], *at(in.bases, i), *at(in.begins, i), *at(in.sizes, i), t)
+		types |= t
+	}
+	if c.types = target.MapType(types); in.names == nil && in.mappers == nil && c.types&nonContig == 0 {
+		return nil
+	}
+	for i := range args {
+		a, name := &args[i], C.uintptr_t(0)
+		if in.names != nil {
+			name = *at(in.names, i)
+			c.name(a, name)
 		}
-		a := &c.args[i]
-		c.set(a, &from)
-		if c.types |= a.Type; a.Type&nonContig != 0 {
+		if a.Type&nonContig != 0 {
 			if err := c.decodeStrides(a); err != nil {
 				return err
 			}
 		}
-		if arrays.mappers != nil && *at(arrays.mappers, i) != 0 && a.Type&(literal|attach|target.Private) == 0 {
-			c.expand(a, *at(arrays.mappers, i), from.name)
+		if in.mappers != nil && *at(in.mappers, i) != 0 && a.Type&(literal|attach|target.Private) == 0 {
+			c.expand(a, *at(in.mappers, i), name)
 		}
 	}
 	return nil
@@ -82,16 +90,17 @@ func at[T any](array *T, i int) *T {
 }
 
 // set fills in all of a, field by field: a copy of the whole would stall on its stores.
-func (c *call) set(a *target.Arg, from *C.component) {
-	a.Size, a.Type, a.Device = uintptr(from.size), target.MapType(from._type), rtl.Ptr(from.base)
-	a.Name, a.Components, a.Dims = "", nil, nil
+func set(a *target.Arg, base, begin C.uintptr_t, size, t C.int64_t) {
+	a.Size, a.Type, a.Device = uintptr(size), target.MapType(t), rtl.Ptr(base)
 	if a.Type&(literal|ptrAndObj) == literal {
-		a.Base, a.Begin = nil, nil
-	} else {
-		a.Base, a.Begin = raw.Pointer(uintptr(from.base)), raw.Pointer(uintptr(from.begin))
+		base, begin = 0, 0
 	}
-	if from.name != 0 {
-		a.Name = *c.roster.names.get(uintptr(from.name), parseName)
+	a.Base, a.Begin, a.Name, a.Components, a.Dims = raw.Pointer(uintptr(base)), raw.Pointer(uintptr(begin)), "", nil, nil
+}
+
+func (c *call) name(a *target.Arg, name C.uintptr_t) {
+	if name != 0 {
+		a.Name = *c.roster.names.get(uintptr(name), parseName)
 	}
 }
 
@@ -109,7 +118,9 @@ func (c *call) expand(a *target.Arg, mapper, name C.uintptr_t) {
 	c.components = slices.Grow(c.components, len(pushed)+1)[:used+len(pushed)] // Not nil, even if empty.
 	a.Components, a.Dims, a.Type = c.components[used:], nil, a.Type&^nonContig
 	for i := range pushed {
-		c.set(&a.Components[i], &pushed[i])
+		from, to := &pushed[i], &a.Components[i]
+		set(to, from.base, from.begin, from.size, from._type)
+		c.name(to, from.name)
 	}
 }
 

@@ -29,7 +29,9 @@ func AppendWord(b []byte, word uintptr) []byte {
 	for uintptr(len(b))%Word != 0 {
 		b = append(b, 0)
 	}
-	return append(b, View(unsafe.Pointer(&word), Word)...)
+	b = append(b, make([]byte, Word)...)
+	*(*[Word]byte)(b[uintptr(len(b))-Word:]) = *(*[Word]byte)(unsafe.Pointer(&word))
+	return b
 }
 
 // A Header is the layout of a slice. A string is its first two words, and a
