@@ -44,6 +44,7 @@ type Dimension = mapping.Dimension
 const (
 	rawPtrAndObj   MapType = 0x10
 	rawTargetParam MapType = 0x20
+	rawReturnParam MapType = 0x40
 	rawLiteral     MapType = 0x100
 	rawAttach      MapType = 0x4000
 	rawNullify     MapType = 0x8000

@@ -16,6 +16,7 @@ import (
 const (
 	rawPtrAndObj target.MapType = 0x10
 	rawParam     target.MapType = 0x20
+	rawReturn    target.MapType = 0x40
 	rawLiteral   target.MapType = 0x100
 	rawAttach    target.MapType = 0x4000
 )
@@ -177,4 +178,14 @@ func TestDefaultDeviceOfRank(t *testing.T) {
 		r.ok(err)
 		same(r, "the default device", d.Num(), c.want)
 	}
+}
+
+func TestRawResultInPlaceOfBase(t *testing.T) {
+	r, p := onFake(t), new(new(1))
+	args := []target.Arg{rawPointee(rawPtrAndObj|rawReturn|target.ToFrom, p, intSize)}
+	r.enter(target.Raw(args))
+	same(r, "the result", uintptr(args[0].Device), address(target.MappedPtr(r.dev, *p)))
+	args[0].Base = nil // Whatever it is now, it must not be read.
+	r.exit(target.Raw(args))
+	r.entries(0)
 }

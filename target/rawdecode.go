@@ -132,10 +132,11 @@ func (o *op) addRaw(args []Arg, outer *Arg) error {
 			if outer != nil { // That saves a clause for each element.
 				pointer = within.holder(a, typ)
 			}
-			if pointer < 0 && o.verb != update {
+			if pointer < 0 && o.verb != update && !o.losesBase(t) {
 				pointer = c.AddRange(a.Base, raw.Word, base, nil, name, typ&pointerBits)
 			}
-			if base = *(*uintptr)(a.Base); begins {
+			if begins {
+				base = *(*uintptr)(a.Base)
 				a.Device = rtl.Ptr(base)
 			}
 		case outer != nil && a.Components == nil && within.arg != nil && a.Begin == within.arg.Begin && size == within.arg.Size:
@@ -151,7 +152,7 @@ func (o *op) addRaw(args []Arg, outer *Arg) error {
 			typ, within = typ|mapping.Members, parent{a, c.Len(), typ}
 		}
 		n := c.AddRange(a.Begin, size, base, nil, name, typ)
-		if begins && pointer >= 0 {
+		if begins && t&rawPtrAndObj != 0 {
 			c.AttachClauses(&mapping.Attachment{Pointer: a.Base, Size: raw.Word, Pointee: a.Begin, Always: true, NilIfAbsent: true}, pointer, n)
 		}
 		if begins && outer == nil {
@@ -159,6 +160,12 @@ func (o *op) addRaw(args []Arg, outer *Arg) error {
 		}
 	}
 	return nil
+}
+
+// losesBase reports whether an argument may have another Base when it ends. Between Enter
+// and Exit, the C ABI puts the result of RETURN_PARAM there.
+func (o *op) losesBase(t MapType) bool {
+	return t&rawReturnParam != 0 && (o.verb == enterData || o.verb == exitData)
 }
 
 // closureOf returns the clause of the lambda that a capture is a member of, or -1.
@@ -180,7 +187,7 @@ func (o *op) checkRaw(a *Arg, t MapType) error {
 		return invalid("a NON_CONTIG argument must be decoded into Dims")
 	case a.Dims != nil && o.verb != update:
 		return invalid("only an update can be strided")
-	case t&(rawPtrAndObj|rawAttach) != 0 && a.Base == nil:
+	case t&(rawPtrAndObj|rawAttach) != 0 && a.Base == nil && !(o.verb == exitData && o.losesBase(t)):
 		return invalid("the pointer to attach has a nil address")
 	case t&(rawAttach|rawLiteral) == 0 && a.Size != 0 && a.Begin == nil:
 		return invalid("the address is nil")
