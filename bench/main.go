@@ -1,9 +1,10 @@
 // Bench measures the runtime's overheads beside those of LLVM 22's libomptarget on
-// its host plugin, and prints the ratios.
+// its host plugin, and prints the ratios: from Go, and with LLVM's own C program on
+// this runtime's C library.
 //
 //	go run ./bench [-runs n] [workload...]
 //
-// Each measurement is a process of its own, and the two runtimes take turns.
+// Each measurement is a process of its own, and the three take turns.
 package main
 
 import (
@@ -103,22 +104,46 @@ func compare(chosen []workload) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("%-18s %-11s %10s %10s %8s %6s\n", "workload", "unit", "LLVM", "Go", "ratio", "goal")
+	library := filepath.Join(dir, "lib")
+	if err := buildLibrary(library); err != nil {
+		return err
+	}
+	const columns = " %10s %8s %6s %-6s"
+	fmt.Printf("%-18s %-11s %10s"+columns+columns+"\n", "workload", "unit", "LLVM", "Go", "ratio", "goal", "", "C ABI", "ratio", "goal", "")
 	for _, w := range chosen {
-		var theirs, ours []float64
+		var theirs, inGo, inC []float64
 		for range *runs {
-			a, errA := measure(w, peer)
-			b, errB := measure(w, self, "-alone")
-			if err := errors.Join(errA, errB); err != nil {
+			a, errA := measure(w, "", peer)
+			b, errB := measure(w, "", self, "-alone")
+			c, errC := measure(w, library, peer)
+			if err := errors.Join(errA, errB, errC); err != nil {
 				return err
 			}
-			theirs, ours = append(theirs, a), append(ours, b)
+			theirs, inGo, inC = append(theirs, a), append(inGo, b), append(inC, c)
 		}
-		ratio, verdict := median(theirs)/median(ours), ""
-		if ratio < w.goal {
-			verdict = " missed"
-		}
-		fmt.Printf("%-18s %-11s %10.1f %10.1f %7.1f× %5.0f×%s\n", w.name, w.unit, median(theirs), median(ours), ratio, w.goal, verdict)
+		llvm := median(theirs)
+		fmt.Printf("%-18s %-11s %10.1f%s%s\n", w.name, w.unit, llvm, beside(llvm, median(inGo), w.goal), beside(llvm, median(inC), w.goalInC))
+	}
+	return nil
+}
+
+// beside formats a figure of ours with its ratio to LLVM's.
+func beside(llvm, ours, goal float64) string {
+	verdict := ""
+	if llvm/ours < goal {
+		verdict = "missed"
+	}
+	return fmt.Sprintf(" %10.1f %7.1f× %5.0f× %-6s", ours, llvm/ours, goal, verdict)
+}
+
+// buildLibrary builds the C library of the module that holds the current directory.
+func buildLibrary(dir string) error {
+	out, err := exec.Command("go", "env", "GOMOD").CombinedOutput()
+	if err == nil {
+		out, err = exec.Command("make", "-C", filepath.Dir(strings.TrimSpace(string(out))), "libomptarget", "BUILD="+dir).CombinedOutput()
+	}
+	if err != nil {
+		return fmt.Errorf("bench: cannot build the C library (see docs/c.md): %w\n%s", err, out)
 	}
 	return nil
 }
@@ -141,6 +166,7 @@ func buildPeer(dir string) (string, error) {
 	}
 	out, err := exec.Command(compiler, "-O2", "-fopenmp", "-fopenmp-version=52", "-fopenmp-extensions",
 		"-fopenmp-targets="+strings.TrimSpace(string(triple)), source, "-o", program,
+		"-Wl,--enable-new-dtags", // LD_LIBRARY_PATH comes first.
 		"-Wl,-rpath,"+filepath.Join(filepath.Dir(compiler), "..", "lib")).CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("bench: cannot build LLVM's side (see docs/benchmarks.md): %w\n%s", err, out)
@@ -148,11 +174,11 @@ func buildPeer(dir string) (string, error) {
 	return program, nil
 }
 
-// measure runs one workload in a new process.
-func measure(w workload, command ...string) (float64, error) {
+// measure runs one workload in a new process, which looks for libraries in that directory first.
+func measure(w workload, libraries string, command ...string) (float64, error) {
 	once := func() (string, error) {
 		cmd := exec.Command(command[0], append(slices.Clone(command[1:]), w.name)...)
-		cmd.Stderr = os.Stderr
+		cmd.Stderr, cmd.Env = os.Stderr, append(os.Environ(), "LD_LIBRARY_PATH="+libraries)
 		out, err := cmd.Output()
 		if err != nil {
 			err = fmt.Errorf("bench: %s of %s: %w", w.name, filepath.Base(command[0]), err)

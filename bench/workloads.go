@@ -16,22 +16,23 @@ import (
 type workload struct {
 	name, unit string
 	goal       float64 // how many times better than LLVM it is meant to be
+	goalInC    float64 // the same for the C program on this runtime's library
 	run        func(dev *target.Device) float64
 }
 
 var workloads = []workload{
-	{"map_new", "ns/pair", 10, func(dev *target.Device) float64 { return best(100_000, func(n int) { mapNew(dev, n) }) }},
-	{"map_new_2threads", "ns/pair", 20, mapNewTwice},
-	{"map_present_1k", "ns/pair", 10, func(dev *target.Device) float64 { return mapPresent(dev, 1000) }},
-	{"map_present_1m", "ns/pair", 5, func(dev *target.Device) float64 { return mapPresent(dev, 1_000_000) }},
-	{"launch", "ns/launch", 10, launch},
-	{"launch_loop", "ns/launch", 3, launchLoop},
-	{"nowait_chain", "ns/task", 3, noWaitChain},
-	{"deep_copy_2k", "ns/row", 100, func(dev *target.Device) float64 { return deepCopy(dev, 2000) }},
-	{"update_column", "ns/element", 5, updateColumn},
-	{"map_large", "ns/MiB", 3, mapLarge},
-	{"entry_bytes", "B/entry", 3, entryBytes},
-	{startupName, "µs", 4, startup},
+	{"map_new", "ns/pair", 10, 4, func(dev *target.Device) float64 { return best(100_000, func(n int) { mapNew(dev, n) }) }},
+	{"map_new_2threads", "ns/pair", 20, 8, mapNewTwice},
+	{"map_present_1k", "ns/pair", 10, 4, func(dev *target.Device) float64 { return mapPresent(dev, 1000) }},
+	{"map_present_1m", "ns/pair", 5, 3, func(dev *target.Device) float64 { return mapPresent(dev, 1_000_000) }},
+	{"launch", "ns/launch", 10, 4, launch},
+	{"launch_loop", "ns/launch", 3, 1, launchLoop},
+	{"nowait_chain", "ns/task", 3, 1, noWaitChain},
+	{"deep_copy_2k", "ns/row", 100, 25, func(dev *target.Device) float64 { return deepCopy(dev, 2000) }},
+	{"update_column", "ns/element", 5, 5, updateColumn},
+	{"map_large", "ns/MiB", 3, 3, mapLarge},
+	{"entry_bytes", "B/entry", 3, 3, entryBytes},
+	{startupName, "µs", 4, 3, startup},
 }
 
 const (
