@@ -105,7 +105,12 @@ enum { MAX_KERNEL_WORDS = 1024 };
 void call_kernel(uintptr_t kernel, const uintptr_t *words, size_t count);
 void call_mapper(uintptr_t mapper, component_list *list, component argument);
 uint16_t host_machine(void);
-void *open_image(const char *path, char **failure);
+typedef struct {
+	void *handle; // or null, and then
+	const char *failure;
+	uintptr_t base;
+} opened_image;
+opened_image open_image(const char *path);
 bool is_open(const char *path);
 void *find_symbol(void *image, const char *name, size_t *size);
 char *object_at(uintptr_t address, uintptr_t *base);

@@ -26,14 +26,27 @@ func abort(code int, format string, args ...any) {
 	C.abort()
 }
 
-// reportError prints one of the runtime's errors. Those of routines stand at a line of
-// this package, which would tell a C programmer nothing, so where is printed instead.
+// reportError prints one of the runtime's errors, as having happened at where.
 func reportError(where string, err error) {
 	text := err.Error()
 	if e, ok := errors.AsType[*target.Error](err); ok {
 		text = strings.Replace(text, fmt.Sprintf("omptarget: %v: ", e.Source), "", 1)
 	}
-	report("error", "%s: %s", where, strings.NewReplacer("uint8 data", "memory", "untyped data", "data").Replace(text))
+	text = strings.NewReplacer("uint8 data", "memory", "untyped data", "data").Replace(withoutGoLines(text))
+	report("error", "%s: %s", where, text)
+}
+
+// withoutGoLines drops each " at x.go:1". To the runtime this package is what calls the
+// routines, and its lines would tell a C programmer nothing.
+func withoutGoLines(text string) string {
+	for {
+		before, after, found := strings.Cut(text, ".go:")
+		start := max(strings.LastIndex(before, " at "), strings.LastIndex(before, " from "))
+		if !found || start < 0 {
+			return text
+		}
+		text = before[:start] + strings.TrimLeft(after, "0123456789")
+	}
 }
 
 // failConstruct ends the process with LLVM's lines, and the runtime's own account among them.

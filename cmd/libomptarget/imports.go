@@ -6,8 +6,8 @@ import (
 	"bytes"
 	"debug/elf"
 	"encoding/binary"
+	"path/filepath"
 	"slices"
-	"strings"
 )
 
 // bindImports makes an image use its device's copies of what other libraries declare
@@ -26,31 +26,45 @@ func bindImports(code []byte, loaded []*module) []byte {
 		return code
 	}
 	needed, _ := f.ImportedLibraries()
-	var providers []*module
-	for _, name := range needed {
-		for _, m := range slices.Backward(loaded) {
-			if m.origin == name || strings.HasSuffix(name, "/"+m.origin) {
-				providers = append(providers, m)
-				break
+	provided := map[string]uint64{}
+	for _, name := range slices.Backward(needed) { // The first library counts, and its latest module.
+		for _, m := range loaded {
+			if m.origin == filepath.Base(name) {
+				m.addDefinitions(provided)
 			}
 		}
-	}
-	if len(providers) == 0 {
-		return code
 	}
 	symbols, _ := f.DynamicSymbols()
 	table, bound := f.SectionByType(elf.SHT_DYNSYM), bytes.Clone(code)
 	for i, s := range symbols {
-		for j := 0; s.Section == elf.SHN_UNDEF && j < len(providers); j++ {
-			address, size, err := providers[j].Variable(s.Name)
-			if err != nil {
-				continue
-			}
+		if address, ok := provided[s.Name]; ok && s.Section == elf.SHN_UNDEF {
 			record := bound[table.Offset+uint64(i+1)*elf.Sym64Size:] // The list leaves out the null symbol.
-			_, _ = binary.Encode(record, f.ByteOrder, elf.Sym64{Name: f.ByteOrder.Uint32(record), Info: s.Info,
-				Other: byte(elf.STV_HIDDEN), Shndx: uint16(elf.SHN_ABS), Value: uint64(address), Size: uint64(size)}) // It was read from there.
-			break
+			absolute := elf.Sym64{Name: f.ByteOrder.Uint32(record), Info: s.Info, Other: byte(elf.STV_HIDDEN), Shndx: uint16(elf.SHN_ABS), Value: address}
+			_, _ = binary.Encode(record, f.ByteOrder, absolute) // It fits where it was read from.
 		}
 	}
 	return bound
+}
+
+// addDefinitions adds the addresses of all in m that is not static.
+//
+// clang hides an image's functions, so the linker has made them local. lld leaves them
+// marked as hidden, and GNU ld lists them under a file without a name.
+func (m *module) addDefinitions(to map[string]uint64) {
+	f, err := elf.NewFile(bytes.NewReader(m.code))
+	if err != nil {
+		return
+	}
+	symbols, _ := f.Symbols()
+	inFile := true
+	for _, s := range symbols {
+		switch elf.ST_TYPE(s.Info) {
+		case elf.STT_FILE:
+			inFile = s.Name != ""
+		case elf.STT_FUNC, elf.STT_OBJECT:
+			if s.Section != elf.SHN_UNDEF && (!inFile || elf.ST_BIND(s.Info) != elf.STB_LOCAL || elf.ST_VISIBILITY(s.Other) == elf.STV_HIDDEN) {
+				to[s.Name] = uint64(m.base) + s.Value
+			}
+		}
+	}
 }

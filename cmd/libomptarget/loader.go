@@ -52,6 +52,8 @@ func hostImage(origin string, code []byte) []byte {
 type module struct {
 	driver *driver
 	origin string
+	code   []byte
+	base   C.uintptr_t // what the addresses in code count from
 	file   *os.File
 	handle unsafe.Pointer
 }
@@ -64,13 +66,12 @@ func (d *driver) Load(image []byte) (rtl.Module, error) {
 	d.mu.Lock()
 	earlier := slices.Clone(d.modules)
 	d.mu.Unlock()
-	code = bindImports(code, earlier)
 	fd, err := unix.MemfdCreate("omptarget-image", unix.MFD_CLOEXEC)
 	if err != nil {
 		return nil, os.NewSyscallError("memfd_create", err)
 	}
-	m := &module{driver: d, origin: string(origin), file: os.NewFile(uintptr(fd), "omptarget-image")}
-	if _, err = m.file.Write(code); err == nil {
+	m := &module{driver: d, origin: string(origin), code: code, file: os.NewFile(uintptr(fd), "omptarget-image")}
+	if _, err = m.file.Write(bindImports(code, earlier)); err == nil {
 		err = m.open(fd)
 	}
 	if err != nil {
@@ -94,10 +95,11 @@ func (m *module) open(fd int) error {
 		directory += "./"
 	}
 	return withString(fmt.Sprint(directory, fd), func(path *C.char) error {
-		var failure *C.char
-		if m.handle = C.open_image(path, &failure); m.handle == nil {
-			return fmt.Errorf("dlopen: %s", C.GoString(failure))
+		image := C.open_image(path)
+		if image.handle == nil {
+			return fmt.Errorf("dlopen: %s", C.GoString(image.failure))
 		}
+		m.handle, m.base = image.handle, image.base
 		return nil
 	})
 }

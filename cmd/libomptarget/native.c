@@ -43,10 +43,12 @@ uint16_t host_machine(void) {
 }
 
 // Each device has its own copy of an image, so their symbols must stay apart.
-void *open_image(const char *path, char **failure) {
+opened_image open_image(const char *path) {
 	void *image = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
-	*failure = image ? NULL : dlerror();
-	return image;
+	struct link_map *map;
+	if (!image || dlinfo(image, RTLD_DI_LINKMAP, &map) != 0)
+		return (opened_image){.failure = dlerror()};
+	return (opened_image){image, .base = map->l_addr};
 }
 
 bool is_open(const char *path) {

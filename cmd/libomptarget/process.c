@@ -64,7 +64,11 @@ void admit_thread(const char *routine) {
 		fatal("%s was called in a child of fork, where this library cannot run; call exec first", routine);
 	admitted = true;
 	pthread_setspecific(departure, &departure); // Any value but null will do.
+	sigset_t all, mask; // No handler may run until the goroutine's stack has grown.
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &mask);
 	goArrive(++threads);
+	pthread_sigmask(SIG_SETMASK, &mask, NULL);
 }
 
 void fatal(const char *format, ...) {

@@ -47,9 +47,9 @@ func growStack(i int) byte {
 	if i < 0 {
 		return 0
 	}
-	var room [200 << 10]byte
-	room[i] = 1
-	return room[i/2]
+	var one, two [100 << 10]byte // A larger variable would move to the heap.
+	one[i], two[i] = 1, 2
+	return one[i/2] + two[i/2]
 }
 
 // makeRoom keeps a scheduler's slot for every thread. One that has returned to C holds
