@@ -7,14 +7,26 @@ import (
 	"os"
 	"strings"
 
+	"github.com/omptarget-go/omptarget/internal/front/clang"
 	"github.com/omptarget-go/omptarget/internal/front/gocmd"
 	"github.com/omptarget-go/omptarget/internal/front/load"
+	"github.com/omptarget-go/omptarget/internal/front/offload"
 	"github.com/omptarget-go/omptarget/internal/front/overlay"
 
-	// With this import, a module's tool line for ompgo also keeps and vendors all that
-	// translated code needs.
+	// With these imports and the plugins, a module's tool line for ompgo also keeps and
+	// vendors all that translated code needs.
 	_ "github.com/omptarget-go/omptarget/target/omprt"
+	_ "github.com/omptarget-go/omptarget/target/omprt/native"
 )
+
+const offloadFlagsDoc = `Compiling kernels takes clang 22 or newer, which OMPGO_CLANG may name, and lld.
+
+	-offload-arch list
+		What to compile kernels for, with commas between: native, x86-64,
+		x86-64-v2, x86-64-v3, x86-64-v4, aarch64, NVIDIA's such as sm_90, AMD's
+		such as gfx942. With none, they stay Go code.
+	-offload-keep dir
+		Leave the kernels' C, its headers and the images in the directory.`
 
 // goCommand returns a command that translates and then becomes the go command of the same name.
 func goCommand(verb gocmd.Verb, arguments, summary string) command {
@@ -26,17 +38,27 @@ func goCommand(verb gocmd.Verb, arguments, summary string) command {
 		doc: strings.ToUpper(name[:1]) + name[1:] + ` is "go ` + name + `" with the //omp: directives in force, in dependencies too.
 It takes the same flags and arguments, for which see "go help ` + name + `", and adds the
 build tag ompgo. Translated files go to the user's cache directory; the source
-tree is left as it is.`,
+tree is left as it is.
+
+` + offloadFlagsDoc + `
+
+Without -offload-arch it takes the list in OMPGO_OFFLOAD_ARCH. Without that, or with
+auto, it compiles for this machine's CPU and GPUs if it finds clang, unless the build
+is for another system or has -race, -msan, -asan or coverage.`,
 		run: func(_ io.Writer, args []string) error {
 			line, err := parseLine(verb, args)
 			if err != nil {
 				return err
 			}
+			request, err := offload.ReadRequest(line)
+			if err != nil {
+				return usageError(err.Error())
+			}
 			graph, err := findPackages(line)
 			if err != nil {
 				return err
 			}
-			file, err := overlay.Make(graph, os.Stderr)
+			file, err := overlay.Make(graph, request, func() []clang.Arch { return findGPUs(graph.Store, os.Stderr) }, os.Stderr)
 			if err != nil {
 				return err
 			}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/omptarget-go/omptarget/internal/front/gen"
 	"github.com/omptarget-go/omptarget/internal/front/gocmd"
+	"github.com/omptarget-go/omptarget/internal/front/offload"
 )
 
 const loadFlagsDoc = `Of the go command's flags it takes those that choose packages and files, such as
@@ -22,6 +23,11 @@ line "//go:build ompgo"; the output has the opposite, so a build sees one of the
 
 With -check it writes nothing, and fails if anything is out of date.
 
+` + offloadFlagsDoc + `
+
+The images go in 0-omp.kernels, which 0-omp.go embeds. Without -offload-arch, a package
+keeps the archs that it has. With -check no clang is needed.
+
 ` + loadFlagsDoc,
 		run: runGen,
 	}
@@ -36,9 +42,13 @@ func runGen(_ io.Writer, args []string) error {
 	if err != nil {
 		return usageError(err.Error())
 	}
+	request, err := offload.ReadRequest(line)
+	if err != nil {
+		return usageError(err.Error())
+	}
 	graph, err := findPackages(line)
 	if err != nil {
 		return err
 	}
-	return gen.Run(graph, check, os.Stderr)
+	return gen.Run(graph, request, check, os.Stderr)
 }

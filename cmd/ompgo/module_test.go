@@ -47,6 +47,7 @@ func (h *host) environment(dir string) []string {
 	home := filepath.Join(dir, ".home")
 	return []string{
 		"GOCACHE=" + h.GOCACHE, "GOMODCACHE=" + h.GOMODCACHE, "CGO_ENABLED=" + h.Cgo, "CC=" + h.CC,
+		"OMPGO_OFFLOAD_ARCH=none", // unless a script is about that
 		"GOPROXY=off", "GOSUMDB=off", "GOTOOLCHAIN=local", "GOENV=off", "GOFLAGS=-buildvcs=false",
 		"HOME=" + home, "XDG_CACHE_HOME=" + home, "LocalAppData=" + home,
 		"TEST_TELEMETRY_DIR=" + os.DevNull, // or a child of go may outlive the test and write in home

@@ -8,6 +8,7 @@ import (
 
 	"github.com/omptarget-go/omptarget/internal/front/gocmd"
 	"github.com/omptarget-go/omptarget/internal/front/load"
+	"github.com/omptarget-go/omptarget/internal/front/offload"
 	"github.com/omptarget-go/omptarget/internal/front/store"
 	"github.com/omptarget-go/omptarget/internal/front/translate"
 )
@@ -15,28 +16,16 @@ import (
 // Run brings the generated files of the packages that were asked for up to date. It
 // changes nothing if there is a mistake. With check, it changes nothing in any case,
 // and fails if there is something to change.
-func Run(graph *load.Graph, check bool, stderr io.Writer) error {
-	if err := graph.Err(); err != nil {
-		return err
-	}
-	program, err := graph.Check()
+func Run(graph *load.Graph, request offload.Request, check bool, stderr io.Writer) error {
+	program, files, err := translateAll(graph, stderr, true)
 	if err != nil {
 		return err
-	}
-	files, diagnostics := program.Translate(translate.Standalone)
-	diagnostics.Print(stderr)
-	switch {
-	case program.Broken != nil:
-		return program.Broken
-	case diagnostics.Failed():
-		return load.ErrReported
-	case len(files) > 0:
-		if err := graph.RequireRuntime(); err != nil {
-			return err
-		}
 	}
 	p, err := makePlan(graph, program, files)
 	if err != nil {
+		return err
+	}
+	if err := p.planKernels(graph, program, request, check, stderr); err != nil {
 		return err
 	}
 	complaints := p.mistakes
@@ -60,6 +49,31 @@ func Run(graph *load.Graph, check bool, stderr io.Writer) error {
 		}
 	}
 	return nil
+}
+
+// translateAll returns the translation of a graph, all of which must compile. It prints
+// the diagnostics if there is a mistake among them, or with warn.
+func translateAll(graph *load.Graph, stderr io.Writer, warn bool) (*load.Program, map[string][]byte, error) {
+	if err := graph.Err(); err != nil {
+		return nil, nil, err
+	}
+	program, err := graph.Check()
+	if err != nil {
+		return nil, nil, err
+	}
+	files, diagnostics := program.Translate(translate.Standalone)
+	if warn || diagnostics.Failed() {
+		diagnostics.Print(stderr)
+	}
+	switch {
+	case program.Broken != nil:
+		err = program.Broken
+	case diagnostics.Failed():
+		err = load.ErrReported
+	case len(files) > 0:
+		err = graph.RequireRuntime()
+	}
+	return program, files, err
 }
 
 // A change writes a file, or removes it if there is no text.

@@ -18,6 +18,7 @@ import (
 
 // A plan is what gen would do and say.
 type plan struct {
+	dirs      []string // those that were asked for
 	changes   []change
 	mistakes  []string // stop all changes
 	elsewhere []string // name the other packages that need gen
@@ -35,7 +36,7 @@ func makePlan(graph *load.Graph, program *load.Program, files map[string][]byte)
 			owners[source] = pkg
 		}
 	}
-	p := new(plan)
+	p := &plan{dirs: dirs}
 	for _, source := range slices.Sorted(maps.Keys(files)) {
 		if owner := owners[source]; owner.Immutable || !slices.Contains(dirs, owner.Dir) {
 			p.checkOther(owner, source, files[source])

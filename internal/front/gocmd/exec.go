@@ -20,6 +20,6 @@ func (g *Go) Exec(overlay string) error {
 }
 
 func (g *Go) covers() bool {
-	return slices.ContainsFunc([]string{"cover", "covermode", "coverpkg", "coverprofile", "test.coverprofile"},
+	return g.IsSet("cover") || slices.ContainsFunc([]string{"covermode", "coverpkg", "coverprofile", "test.coverprofile"},
 		func(name string) bool { return g.Flag(name) != "" })
 }

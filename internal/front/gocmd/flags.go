@@ -23,7 +23,15 @@ func table(booleans, values string) flagTable {
 	return flagTable{strings.Fields(booleans), strings.Fields(values)}
 }
 
+// These flags are ompgo's own. The go command never sees them.
+const (
+	ArchFlag = "offload-arch"
+	KeepFlag = "offload-keep"
+)
+
 var (
+	offloadFlags = table("", ArchFlag+" "+KeepFlag)
+
 	// loadFlags choose the packages, their files and their export data.
 	loadFlags = table("asan modcacherw msan race trimpath", "mod modfile overlay tags toolexec")
 
@@ -38,11 +46,11 @@ var (
 		outputdir parallel run shuffle skip timeout trace`)
 
 	verbFlags = map[Verb][]flagTable{
-		Build:   {loadFlags, buildFlags, table("", "o")},
-		Install: {loadFlags, buildFlags},
-		Run:     {loadFlags, buildFlags, table("", "exec")},
-		Test:    {loadFlags, buildFlags, testBinaryFlags, table("c", "exec o vet")},
-		Gen:     {loadFlags, table("check", "")},
+		Build:   {loadFlags, offloadFlags, buildFlags, table("", "o")},
+		Install: {loadFlags, offloadFlags, buildFlags},
+		Run:     {loadFlags, offloadFlags, buildFlags, table("", "exec")},
+		Test:    {loadFlags, offloadFlags, buildFlags, testBinaryFlags, table("c", "exec o vet")},
+		Gen:     {loadFlags, offloadFlags, table("check", "")},
 		Vet:     {loadFlags},
 	}
 )

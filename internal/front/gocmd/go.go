@@ -9,6 +9,7 @@ import (
 	"io"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -82,11 +83,22 @@ func (g *Go) readEnv() error {
 
 // Flag returns the value of a flag, from the command line or else GOFLAGS, or "".
 func (g *Go) Flag(name string) string {
-	value, given := g.Line.lookup(name)
+	value, given := g.Line.Lookup(name)
 	if !given {
-		value, _ = g.defaults.lookup(name)
+		value, _ = g.defaults.Lookup(name)
 	}
 	return value
+}
+
+// IsSet reports whether a flag has a value, and one that does not mean false.
+func (g *Go) IsSet(name string) bool {
+	on, err := strconv.ParseBool(g.Flag(name))
+	return on || err != nil && g.Flag(name) != ""
+}
+
+// Instruments reports whether the build watches its Go code, for coverage or for bugs.
+func (g *Go) Instruments() bool {
+	return g.covers() || slices.ContainsFunc([]string{"asan", "msan", "race"}, g.IsSet)
 }
 
 // LoadFlags returns the flags that, with GOFLAGS, decide what the packages are.
@@ -127,7 +139,7 @@ func (f *Failure) Error() string { return f.Output }
 func (g *Go) output(args ...string) ([]byte, error) {
 	var stdout, complaint bytes.Buffer
 	cmd := exec.Command(g.path, args...)
-	cmd.Stdout = &stdout
+	cmd.Stdout, cmd.Env = &stdout, append(cmd.Environ(), g.Line.Environ...)
 	stderr, err := cmd.StderrPipe()
 	if err == nil {
 		err = cmd.Start()

@@ -28,6 +28,7 @@ type Line struct {
 	Verb     Verb
 	Dir      string   // the value of -C, to which the caller must change
 	Patterns []string // packages or Go files
+	Environ  []string // is added to the environment when the go command is asked something
 
 	args  []string // without -C
 	flags []flagUse
@@ -172,8 +173,8 @@ func cutFlag(arg string) (name, value string, hasValue bool) {
 	return strings.Cut(rest, "=")
 }
 
-// lookup returns the last value given to a flag.
-func (l *Line) lookup(name string) (string, bool) {
+// Lookup returns the last value given to a flag.
+func (l *Line) Lookup(name string) (string, bool) {
 	for _, use := range slices.Backward(l.flags) {
 		if use.name == name {
 			return use.value, true
@@ -185,7 +186,7 @@ func (l *Line) lookup(name string) (string, bool) {
 // LoadFlags returns the flags of the line that choose packages and their files.
 func (l *Line) LoadFlags() (flags []string) {
 	for _, name := range slices.Concat(loadFlags.booleans, loadFlags.values) {
-		if value, given := l.lookup(name); given {
+		if value, given := l.Lookup(name); given {
 			flags = append(flags, setting{name, value}.String())
 		}
 	}
@@ -194,7 +195,7 @@ func (l *Line) LoadFlags() (flags []string) {
 
 // Bool returns the value of a boolean flag, which is false if it is absent.
 func (l *Line) Bool(name string) (bool, error) {
-	value, given := l.lookup(name)
+	value, given := l.Lookup(name)
 	if !given {
 		return false, nil
 	}
@@ -212,6 +213,7 @@ func (s setting) String() string { return "-" + s.name + "=" + s.value }
 
 // with returns the arguments with the settings in force. The user's own uses of these
 // flags are overwritten, not dropped: for go test a flag also ends the list of packages.
+// For the same reason the first setting takes the place of each of ompgo's own flags.
 func (l *Line) with(settings []setting) []string {
 	var args []string
 	for _, s := range settings {
@@ -219,8 +221,9 @@ func (l *Line) with(settings []setting) []string {
 	}
 	done := 0
 	for _, use := range l.flags {
-		if i := slices.IndexFunc(settings, func(s setting) bool { return s.name == use.name }); i >= 0 {
-			args = append(append(args, l.args[done:use.start]...), settings[i].String())
+		i := slices.IndexFunc(settings, func(s setting) bool { return s.name == use.name })
+		if i >= 0 || offloadFlags.kind(use.name) != unknown {
+			args = append(append(args, l.args[done:use.start]...), settings[max(i, 0)].String())
 			done = use.end
 		}
 	}

@@ -52,15 +52,21 @@ func ExecTool(args []string) error {
 	if strings.TrimSuffix(filepath.Base(command[tool]), ".exe") != "cover" || !slices.Contains(command[tool:], "-outfilelist") {
 		return become(path, command[1:])
 	}
+	overlay, err := ReadOverlay(args[0])
+	if err != nil {
+		return err
+	}
+	// A file that the overlay adds has no source, and no statement to count.
+	for i, name := range command {
+		if _, err := os.Stat(name); err != nil && overlay[name] != "" {
+			command[i] = overlay[name]
+		}
+	}
 	cmd := exec.Command(path, command[1:]...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	if err := cmd.Run(); cmd.ProcessState != nil && cmd.ProcessState.ExitCode() > 0 {
 		return &Failure{Status: cmd.ProcessState.ExitCode()}
 	} else if err != nil {
-		return err
-	}
-	overlay, err := ReadOverlay(args[0])
-	if err != nil {
 		return err
 	}
 	return mendCoverOutput(overlay, command[tool+1:])

@@ -44,6 +44,11 @@ type Package struct {
 // Sources returns the absolute names of the package's Go files.
 func (p *Package) Sources() []string { return p.paths(p.GoFiles, p.CgoFiles) }
 
+// FromFiles reports whether the command line has named the package's files.
+func (p *Package) FromFiles() bool {
+	return strings.TrimSuffix(p.Path(), "_test") == "command-line-arguments"
+}
+
 func (p *Package) paths(lists ...[]string) []string {
 	names := slices.Concat(lists...)
 	for i, name := range names {

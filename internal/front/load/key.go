@@ -12,17 +12,24 @@ import (
 
 // Key names the cache entry for the translation of the graph. It covers ompgo itself,
 // the build's configuration, and the text of every package that would be type-checked.
-func (g *Graph) Key(ext string) store.Name {
+//
+// If kernels are compiled, it must be told all about that. Any package may then count,
+// for any may instantiate a generic kernel.
+func (g *Graph) Key(ext, compilation string) store.Name {
 	env := g.Go.Env
 	env.GOFLAGS = "" // What matters of it shows in the tags and the packages.
-	parts := [][]byte{g.self, fmt.Appendf(nil, "%q %q", env, g.Go.LoadFlags())}
+	parts := [][]byte{g.self, fmt.Appendf(nil, "%q %q %q", env, g.Go.LoadFlags(), compilation)}
 	// These say whether there is a runtime, and which.
 	moduleFile, _ := g.Go.ModuleFile()
 	for _, name := range []string{moduleFile, g.Go.Env.GOMOD, vendorList(g.Go)} {
 		text, _ := g.Go.Overlay.ReadFile(name) // One that is missing counts as empty.
 		parts = append(parts, text)
 	}
-	for _, p := range g.program() {
+	packages := g.Packages
+	if compilation == "" {
+		packages = g.program()
+	}
+	for _, p := range packages {
 		parts = append(parts, p.identity())
 		if !p.Immutable {
 			for _, name := range p.paths(p.GoFiles, p.CgoFiles, p.HFiles) {

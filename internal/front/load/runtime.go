@@ -8,6 +8,9 @@ import (
 	"github.com/omptarget-go/omptarget/internal/front/gocmd"
 )
 
+// RuntimeModule is the path of the runtime's module.
+const RuntimeModule = runtimeModule
+
 const runtimeModule = "github.com/omptarget-go/omptarget"
 
 // inRuntime reports whether an import path is that of one of the runtime's packages or
@@ -27,10 +30,10 @@ func inRuntime(path string) bool {
 	return false
 }
 
-// RequireRuntime checks that the packages which generated code imports can be built,
-// and otherwise says how to get them.
-func (g *Graph) RequireRuntime() error {
-	listed, err := g.Go.List(gocmd.Deps, runtimeModule+"/target", runtimeModule+"/target/omprt")
+// RequireRuntime checks that the packages which generated code imports can be built, with
+// any more that are named, and otherwise says how to get them.
+func (g *Graph) RequireRuntime(more ...string) error {
+	listed, err := g.Go.List(gocmd.Deps, append([]string{runtimeModule + "/target", runtimeModule + "/target/omprt"}, more...)...)
 	if err != nil {
 		return err
 	}

@@ -15,14 +15,18 @@ import (
 // A move puts a copy in the place of a module.
 type move struct{ path, version, dir string }
 
-// leaveModuleCache mends an overlay that replaces files in the module cache, which the
+// leaveModuleCache mends an overlay that replaces or adds files in the module cache, which the
 // go command refuses. Each such module is replaced by a plain copy, through an overlay
 // of go.mod or go.work, and the files are replaced in the copy.
 func leaveModuleCache(graph *load.Graph, s *store.Store, overlay gocmd.Overlay) error {
 	var moves []move
 	copies := map[string]string{} // by module path
+	byDir := map[string][]string{}
+	for name := range overlay {
+		byDir[filepath.Dir(name)] = append(byDir[filepath.Dir(name)], name)
+	}
 	for _, p := range graph.Packages {
-		for _, source := range p.Sources() {
+		for _, source := range byDir[p.Dir] {
 			actual, replaced := overlay[source]
 			if !p.Immutable || p.Module == nil || !replaced {
 				continue

@@ -4,27 +4,55 @@ package overlay
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"maps"
+	"path/filepath"
 
+	"github.com/omptarget-go/omptarget/internal/front/clang"
 	"github.com/omptarget-go/omptarget/internal/front/gocmd"
 	"github.com/omptarget-go/omptarget/internal/front/load"
+	"github.com/omptarget-go/omptarget/internal/front/offload"
 	"github.com/omptarget-go/omptarget/internal/front/store"
 	"github.com/omptarget-go/omptarget/internal/front/translate"
 )
 
-// Make translates the graph, or recalls its translation, and prints the diagnostics.
-// It returns the name of the overlay file, which includes the user's own overlay, or
-// "" if no file changes.
-func Make(graph *load.Graph, stderr io.Writer) (string, error) {
+// A build is a graph with what its kernels are compiled for.
+type build struct {
+	*load.Graph
+	targets  offload.Targets
+	compiler *clang.Compiler // nil if kernels stay Go code
+	keep     string
+}
+
+// Make translates the graph and compiles its kernels, or recalls all that, and prints the
+// diagnostics. It may call gpus for the archs of this machine's GPUs. It returns the name of
+// the overlay file, which includes the user's own overlay, or "" if no file changes.
+func Make(graph *load.Graph, request offload.Request, gpus func() []clang.Arch, stderr io.Writer) (string, error) {
 	if !graph.HasDirectives() {
 		return "", nil
 	}
-	s, key := graph.Store, graph.Key(".json")
+	s, b := graph.Store, &build{Graph: graph, keep: request.Keep}
+	var err error
+	b.targets, b.compiler, err = offload.Choose(graph, request, gpus, func(note string) {
+		// This is about the machine, and would be as true after every edit.
+		memo := store.NameOf(".note", []byte(note))
+		if _, told := s.Get(memo); !told {
+			fmt.Fprintln(stderr, "ompgo: note:", note)
+			_ = s.Set(memo, nil) // At worst it is said again.
+		}
+	})
+	if err != nil {
+		return "", err
+	}
+	compilation := ""
+	if b.compiler != nil {
+		compilation = fmt.Sprint(b.targets, b.compiler.ID, graph.Go.IsSet("trimpath"))
+	}
+	key := graph.Key(".json", compilation)
 	t, ok := recall(s, key)
-	if !ok {
-		var err error
-		if t, err = translateAfresh(graph, s, key); err != nil {
+	if !ok || b.keep != "" {
+		if t, err = b.translateAfresh(key); err != nil {
 			t.Diagnostics.Print(stderr)
 			return "", err
 		}
@@ -32,6 +60,9 @@ func Make(graph *load.Graph, stderr io.Writer) (string, error) {
 	t.Diagnostics.Print(stderr)
 	if t.Diagnostics.Failed() {
 		return "", load.ErrReported
+	}
+	for _, note := range t.notes {
+		fmt.Fprintln(stderr, note)
 	}
 	if len(t.Files) == 0 {
 		return "", nil
@@ -55,6 +86,8 @@ func Make(graph *load.Graph, stderr io.Writer) (string, error) {
 type translation struct {
 	Files       map[string]store.Name // by source
 	Diagnostics load.Diagnostics
+
+	notes []string // are not kept, and so are said once
 }
 
 // recall returns a cached translation, if all its files are still there and whole.
@@ -64,7 +97,7 @@ func recall(s *store.Store, key store.Name) (translation, bool) {
 		return translation{}, false
 	}
 	for _, name := range t.Files {
-		if text, ok := s.Get(name); !ok || store.NameOf(".go", text) != name {
+		if text, ok := s.Get(name); !ok || store.NameOf(filepath.Ext(string(name)), text) != name {
 			return translation{}, false
 		}
 	}
@@ -73,26 +106,31 @@ func recall(s *store.Store, key store.Name) (translation, bool) {
 
 // translateAfresh translates the packages that compile. The go command will report the
 // others, and go on as far as it would without ompgo.
-func translateAfresh(graph *load.Graph, s *store.Store, key store.Name) (translation, error) {
-	program, err := graph.Check()
+func (b *build) translateAfresh(key store.Name) (translation, error) {
+	program, err := b.Check()
 	if err != nil {
 		return translation{}, err
 	}
 	files, diagnostics := program.Translate(translate.Overlay)
-	t := translation{map[string]store.Name{}, diagnostics}
+	s, t := b.Store, translation{Files: map[string]store.Name{}, Diagnostics: diagnostics}
 	if len(files) > 0 {
-		if err := graph.RequireRuntime(); err != nil {
+		if err := b.RequireRuntime(); err != nil {
+			return t, err
+		}
+	}
+	if len(files) > 0 && b.compiler != nil {
+		if err := b.compileKernels(program, files, &t); err != nil {
 			return t, err
 		}
 	}
 	for source, text := range files {
-		t.Files[source] = store.NameOf(".go", text)
+		t.Files[source] = store.NameOf(filepath.Ext(source), text)
 		if err := s.Set(t.Files[source], text); err != nil {
 			return t, err
 		}
 	}
 	if program.Broken != nil {
-		if diagnostics.Failed() {
+		if t.Diagnostics.Failed() {
 			return t, program.Broken // The go command will not be run to say it.
 		}
 		return t, nil // The cause may lie outside what the key covers, so nothing is kept.

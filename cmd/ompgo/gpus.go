@@ -1,0 +1,76 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/omptarget-go/omptarget/internal/front/clang"
+	"github.com/omptarget-go/omptarget/internal/front/store"
+)
+
+// findGPUs returns the archs of the GPUs that a program would find here.
+//
+// Starting a driver can take seconds, so the answer is remembered. It comes from "ompgo devices"
+// in another process, so that no driver can crash or hang the build.
+func findGPUs(s *store.Store, stderr io.Writer) (archs []clang.Arch) {
+	memo := store.NameOf(".gpus", circumstances())
+	if text, ok := s.Get(memo); ok && json.Unmarshal(text, &archs) == nil {
+		return archs
+	}
+	archs, err := askForGPUs()
+	if err != nil {
+		fmt.Fprintf(stderr, "ompgo: note: kernels are not compiled for GPUs: 'ompgo devices' failed: %v\n", err)
+		return nil
+	}
+	text, _ := json.Marshal(archs) // They are strings.
+	_ = s.Set(memo, text)          // At worst the drivers are asked again.
+	return archs
+}
+
+// circumstances returns what decides which GPUs there are. The hour stands for the rest.
+func circumstances() []byte {
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // Machines may share a home directory.
+	nodes, _ := filepath.Glob("/dev/[dkn][xfv][gdi]*")        // dxg, kfd and nvidia*, in one reading
+	variables := slices.DeleteFunc(os.Environ(), func(v string) bool {
+		return !slices.ContainsFunc([]string{"CUDA_", "HSA_", "LD_", "NVIDIA_", "OMP", "ROCR_"},
+			func(prefix string) bool { return strings.HasPrefix(v, prefix) })
+	})
+	slices.Sort(variables)
+	var libraries time.Time
+	if info, err := os.Stat("/etc/ld.so.cache"); err == nil {
+		libraries = info.ModTime()
+	}
+	groups, _ := os.Getgroups() // Without them, the hour must do.
+	return fmt.Appendf(nil, "%q %q %q %d %d %d", boot, nodes, variables, groups, libraries.Unix(), time.Now().Unix()/3600)
+}
+
+func askForGPUs() (archs []clang.Arch, _ error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	out, err := exec.CommandContext(ctx, self, "devices", "-json").Output()
+	if err != nil {
+		return nil, err
+	}
+	var report struct{ Devices []struct{ Arch clang.Arch } }
+	if err := json.Unmarshal(out, &report); err != nil {
+		return nil, err
+	}
+	for _, d := range report.Devices {
+		if d.Arch.IsGPU() && !slices.Contains(archs, d.Arch) {
+			archs = append(archs, d.Arch)
+		}
+	}
+	return archs, nil
+}
