@@ -168,7 +168,8 @@ func (m *module) Function(name string) (rtl.Function, error) {
 	q := &inquiry{err}
 	f := &function{Kernel: k, device: m.device, module: m, object: ask(q, hsa.KernelObject.Of, s),
 		groupSize: ask(q, hsa.GroupSize.Of, s), privateSize: ask(q, hsa.PrivateSize.Of, s)}
-	if ask(q, hsa.DynamicStack.Of, s) {
+	// ROCr 5.2 denies that any kernel has a dynamic stack.
+	if k.DynamicStack || ask(q, hsa.DynamicStack.Of, s) {
 		f.privateSize = max(f.privateSize, f.privateSize+dynamicStack) // which may have overflowed
 	}
 	// The GPU goes by the descriptor, and the arguments are placed by the metadata.

@@ -38,6 +38,18 @@ func TestPacketsAndArguments(t *testing.T) {
 	}
 }
 
+func TestOldReleaseGivesRecursionItsStack(t *testing.T) {
+	image := standin.AMDGCN(t, kernelSource, arch, "-mcode-object-version=5")
+	on(t, standin.ROCr{Old: true}, func(r *rig) {
+		log, q := r.record(), r.queue()
+		r.ok(q.Launch(r.launchOf(r.load(image), "recursive", random(8))))
+		r.wait(q)
+		if stack := binary.LittleEndian.Uint32(log()[0].Packet[24:]); stack < 16<<10 {
+			r.Errorf("a recursive kernel has a stack of %d bytes", stack)
+		}
+	})
+}
+
 type goBody struct{}
 
 func (goBody) Do(int) {}

@@ -23,6 +23,7 @@ type Kernel struct {
 	// The kernarg segment holds the explicit arguments and then the hidden ones.
 	SegmentSize, SegmentAlign uint32
 	MaxThreads                uint32
+	DynamicStack              bool // The compiler could not tell how much stack it needs.
 
 	required []uint32 // the only size of team that it works with, or nil
 	explicit uint32   // where the last explicit argument ends

@@ -91,6 +91,8 @@ func (o *Object) readKernel(r *reader) {
 			k.SegmentAlign = r.uint32()
 		case ".max_flat_workgroup_size":
 			k.MaxThreads = r.uint32()
+		case ".uses_dynamic_stack":
+			k.DynamicStack = read(r, msgp.ReadBoolBytes)
 		case ".reqd_workgroup_size":
 			r.elements(func() { k.required = append(k.required, r.uint32()) })
 		case ".args":
