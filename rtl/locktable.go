@@ -16,7 +16,9 @@ import (
 // Lock pins for all of the vendor's devices. It is never given bytes that the table
 // has locked already. If it refuses because someone else has pinned some of the bytes
 // or their pages, its error wraps [ErrLockOverlap]. Unlock must work even after the
-// device that locked has closed. FindPinned reports host memory whoever pinned it.
+// device that locked has closed. If it fails, the table keeps the bytes alive for good and
+// stages their copies, and reports the failure unless it wraps [errors.ErrUnsupported].
+// FindPinned reports host memory whoever pinned it.
 type HostLocker interface {
 	Locker
 	PinFinder
@@ -56,6 +58,7 @@ const (
 	foreign                    // pinned by the application, or allocated by the driver
 	refused                    // part of a page that is resident for someone else's sake
 	pageable                   // must stay so until a call that was given it returns
+	stranded                   // by an unlock that failed; it keeps one use for ever
 )
 
 var pageSize = uintptr(os.Getpagesize())
@@ -97,7 +100,7 @@ func (t *LockTable) Unlock(host []byte) (err error) {
 	t.mu.Lock()
 	for at := begin; at < begin+uintptr(len(host)); {
 		it := t.pieces.At(at)
-		if it == nil || it.Value.state == changing || it.Value.state == pageable {
+		if it == nil || it.Value.state == changing || it.Value.state == pageable || it.Value.state == stranded && it.Value.uses == 1 {
 			t.mu.Unlock()
 			return fmt.Errorf("%w at %#x", ErrNotLocked, at)
 		}
@@ -231,7 +234,7 @@ func (t *LockTable) roundedFromOurs(r PinnedRegion) bool {
 	return false
 }
 
-// release undoes one take. A piece whose unlock fails is gone all the same.
+// release undoes one take.
 func (t *LockTable) release(p *piece) (err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -244,7 +247,17 @@ func (t *LockTable) release(p *piece) (err error) {
 		err = p.locker.Unlock(p.host)
 		t.mu.Lock()
 	}
-	t.remove(p)
+	if err == nil {
+		t.remove(p)
+		return nil
+	}
+	// The driver may hold on to the physical pages. If the addresses were given others, a copy
+	// that took them for pinned would miss its data.
+	p.state, p.uses = stranded, 1
+	t.changed.Broadcast()
+	if errors.Is(err, errors.ErrUnsupported) {
+		return nil
+	}
 	return err
 }
 

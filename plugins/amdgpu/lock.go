@@ -47,7 +47,7 @@ var errPoolMemory = errors.New("it comes from an HSA memory pool, and is not hos
 
 func (pinner) Unlock(host []byte) error {
 	if stuckOn(raw.Address(host), uintptr(len(host))) {
-		return nil
+		return errors.ErrUnsupported // The lock must stay.
 	}
 	return hsa.Unlock(host)
 }

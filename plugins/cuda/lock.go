@@ -60,9 +60,18 @@ func (g registrar) Lock(host []byte) (rtl.Ptr, error) {
 	return rtl.Ptr(device), nil
 }
 
+// Unlock tells the table when a lost context has kept the registration, which other GPUs still see.
 func (g registrar) Unlock(host []byte) error {
-	err := g.cleanUp("cuMemHostUnregister", func() cu.Result { return g.api.Unregister(raw.Address(host)) })
-	return errors.Join(err, g.release())
+	undone := false
+	err := g.cleanUp("cuMemHostUnregister", func() cu.Result {
+		r := g.api.Unregister(raw.Address(host))
+		undone = r == cu.Success
+		return r
+	})
+	if err = errors.Join(err, g.release()); err == nil && !undone {
+		return errors.ErrUnsupported
+	}
+	return err
 }
 
 // FindPinned also reports managed memory, which cannot be registered and need not be.

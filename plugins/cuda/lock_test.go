@@ -2,10 +2,13 @@ package cuda_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"testing"
 	"unsafe"
+	"weak"
 
 	"github.com/omptarget-go/omptarget/envcfg"
 	"github.com/omptarget-go/omptarget/internal/raw"
@@ -205,5 +208,27 @@ func TestConstantIsRegisteredReadOnly(t *testing.T) {
 			r.Errorf("after %d calls there is %q", r.cu.Calls("cuMemHostRegister_v2"), r.cu.Live())
 		}
 		r.ok(d.Unlock(x))
+	})
+}
+
+func TestRegistrationThatALostContextKeepsIsNeverTrusted(t *testing.T) {
+	on(t, standin.CUDA{GPUs: 2}, func(r *rig) {
+		lost, sound, x := r.open(0), r.open(1), scramble(make([]byte, mib))
+		_, err := lost.Lock(x)
+		r.ok(err)
+		q := r.queue(lost)
+		r.cu.StickyError(illegalAddress)
+		r.ok(q.Fill(r.alloc(lost, rtl.DeviceMemory, 1), 0, 1))
+		fails(r, q.Wait(context.Background()), nil, "ILLEGAL_ADDRESS")
+		r.ok(lost.Unlock(x))
+		fails(r, lost.Unlock(x), rtl.ErrNotLocked)
+		if _, found, err := sound.FindPinned(x); found || err != nil || !r.cu.Locked(x) {
+			r.Errorf("registered: %v; taken for the application's: %v, %v", r.cu.Locked(x), found, err)
+		}
+		r.roundTrip(r.queue(sound), r.alloc(sound, rtl.DeviceMemory, len(x)), x)
+		object := weak.Make(&x[0])
+		if runtime.GC(); object.Value() == nil {
+			r.Error("memory that is still registered has been collected")
+		}
 	})
 }
