@@ -101,7 +101,7 @@ func (p *plugin) closed() error {
 }
 
 func shutDown() error {
-	if lost() != nil {
+	if anyLost() {
 		return nil // It would destroy the queues: see hsa.Queue.Destroy.
 	}
 	return hsa.ShutDown()

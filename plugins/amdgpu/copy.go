@@ -1,6 +1,7 @@
 package amdgpu
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,11 +19,11 @@ func (d *device) onHost(p rtl.Ptr) hsa.Place {
 }
 
 func (e *engine) Upload(dst rtl.Ptr, src rtl.HostBuffer) error {
-	return e.copy(e.device.here(dst), e.device.onHost(src.Pinned), uintptr(len(src.Bytes)), src.Bytes)
+	return e.copyHost(e.device.here(dst), e.device.onHost(src.Pinned), src.Bytes)
 }
 
 func (e *engine) Download(dst rtl.HostBuffer, src rtl.Ptr) error {
-	return e.copy(e.device.onHost(dst.Pinned), e.device.here(src), uintptr(len(dst.Bytes)), dst.Bytes)
+	return e.copyHost(e.device.onHost(dst.Pinned), e.device.here(src), dst.Bytes)
 }
 
 // maxBlits is how many copies within a device may be pending. ROCr runs them as kernels, in a
@@ -62,7 +63,22 @@ func (e *engine) CopyFromPeer(dst rtl.Ptr, peer rtl.Driver, src rtl.Ptr, size ui
 	case !ok || !d.openTo(from.agent, dst) || !from.openTo(d.agent, src):
 		return errors.ErrUnsupported
 	}
-	return e.copy(d.here(dst), from.here(src), size, nil)
+	if size == 0 {
+		return nil
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	o, err := e.newCopy(0)
+	if err != nil {
+		return err
+	}
+	o.crosses = true
+	losses.crossing.Add(1)
+	if err := cmp.Or(d.lost(), from.lost()); err != nil {
+		d.drop(o)
+		return err
+	}
+	return e.submitCopy(o, d.here(dst), from.here(src), size)
 }
 
 // Fill uploads a short run of the value, and doubles it on the device. ROCr's own fill blocks
@@ -91,8 +107,8 @@ func (e *engine) uploadRun(dst rtl.Ptr, value byte, size uintptr) error {
 	return e.submitCopy(o, d.here(dst), hsa.Place{Address: raw.Address(o.buffer), Agent: d.kernarg.owner}, size)
 }
 
-func (e *engine) copy(dst, src hsa.Place, size uintptr, host []byte) error {
-	if size == 0 {
+func (e *engine) copyHost(dst, src hsa.Place, host []byte) error {
+	if len(host) == 0 {
 		return nil
 	}
 	e.device.mu.Lock()
@@ -102,7 +118,7 @@ func (e *engine) copy(dst, src hsa.Place, size uintptr, host []byte) error {
 		return err
 	}
 	o.host = host
-	return e.submitCopy(o, dst, src, size)
+	return e.submitCopy(o, dst, src, uintptr(len(host)))
 }
 
 func (e *engine) newCopy(bufferSize uintptr) (*op, error) {

@@ -50,7 +50,7 @@ var (
 )
 
 func openDevice(p *plugin, g *gpu) (*device, error) {
-	if err := lost(); err != nil {
+	if err := g.lost(); err != nil {
 		return nil, err
 	}
 	d := &device{gpu: g, plugin: p}
@@ -74,7 +74,7 @@ func (d *device) Close() error {
 
 // release gives back what the device's queues have shared.
 func (d *device) release() error {
-	if lost() != nil {
+	if d.lost() != nil {
 		// Work that will never end still refers to all of it. The device stays among the
 		// watched ones, which keeps the host memory of that work alive.
 		d.mu.Lock()

@@ -22,17 +22,16 @@ type engine struct {
 	device             *device
 	first, last        *op // pending
 	submitted, retired uint64
-	sound              uint64 // how many were retired before any GPU was lost
+	sound              uint64 // how many were retired before the GPU was lost
 	ring               *ring  // that its packets go to, until the next wait
 	stuck              error  // see abandon
-
 }
 
 // admit returns when the engine may take another op. It may unlock the mutex meanwhile.
 func (e *engine) admit() error {
 	d, pending := e.device, e.submitted-e.retired
 	if len(d.ops)-len(d.idle) < maxPending || pending <= fewPending {
-		return lost()
+		return d.lost()
 	}
 	middle := e.first
 	for range pending / 2 {
@@ -114,7 +113,7 @@ func (e *engine) After(after rtl.Marker) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if m.engine == e || !m.pending() {
-		return lost()
+		return d.lost()
 	}
 	if err := e.admit(); err != nil {
 		return err

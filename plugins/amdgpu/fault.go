@@ -5,31 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/omptarget-go/omptarget/internal/raw"
 	"github.com/omptarget-go/omptarget/plugins/amdgpu/internal/hsa"
 )
-
-// fault is the first failure on a GPU, which costs the process all of them.
-//
-// What was enqueued behind the failed work sits in copy engines that the whole process
-// shares, and cannot be taken out. Letting it run would overwrite the host's data with the
-// results of a kernel that did not end. After a memory fault, besides, the kernel driver runs
-// no more of the process's queues on that GPU, and ROCr reports no second fault on any.
-var fault atomic.Pointer[error]
-
-func lose(cause error) {
-	fault.CompareAndSwap(nil, new(fmt.Errorf("%w; this process can use no AMD GPU any more", cause)))
-}
-
-func lost() error {
-	if err := fault.Load(); err != nil {
-		return *err
-	}
-	return nil
-}
 
 // watched has the open devices of all runtimes.
 var watched struct {
@@ -63,9 +43,9 @@ func handleEvent(e hsa.Event) bool {
 	}
 	switch e.Type {
 	case hsa.MemoryFault:
-		lose(fmt.Errorf("memory fault on %s at %#x (%s)", name, e.Address, e.Reasons()))
+		lose(everyGPU, fmt.Errorf("memory fault on %s at %#x (%s)", name, e.Address, e.Reasons()))
 	case hsa.HardwareException:
-		lose(fmt.Errorf("hardware exception on %s", name))
+		lose(everyGPU, fmt.Errorf("hardware exception on %s", name))
 	default:
 		return false
 	}
@@ -74,13 +54,13 @@ func handleEvent(e hsa.Event) bool {
 
 // ringFailed is told of a trap or a bad packet.
 func (g *gpu) ringFailed(s hsa.Status) {
-	lose(fmt.Errorf("a hardware queue of %s has failed: %w", g.info.UID, s))
+	lose(g.agent, fmt.Errorf("a hardware queue of %s has failed: %w", g.info.UID, s))
 }
 
 // checkSignal is given a value that the signal of an op has had.
 func (g *gpu) checkSignal(value int64) {
 	if value < 0 {
-		lose(fmt.Errorf("a copy has failed on %s (signal %d)", g.info.UID, value))
+		lose(g.agent, fmt.Errorf("a copy has failed on %s (signal %d)", g.info.UID, value))
 	}
 }
 
@@ -141,19 +121,19 @@ func (e *engine) abandon() error {
 		case ended:
 			d.retire(o, o)
 		case kernel != "":
-			e.stuck = fmt.Errorf("kernel %s did not end: %w", kernel, lost())
+			e.stuck = fmt.Errorf("kernel %s did not end: %w", kernel, d.lost())
 		default:
-			e.stuck = lost()
+			e.stuck = d.lost()
 		}
 		d.unref(o)
 	}
-	return cmp.Or(e.stuck, lost())
+	return cmp.Or(e.stuck, d.lost())
 }
 
 // stuckOn reports whether a copy that will never run names a part of the range, which then
 // stays allocated or locked. The rest of a lost device's memory can be given back.
 func stuckOn(begin, size uintptr) bool {
-	if lost() == nil {
+	if !anyLost() {
 		return false
 	}
 	watched.Lock()
@@ -162,7 +142,7 @@ func stuckOn(begin, size uintptr) bool {
 	return slices.ContainsFunc(devices, func(d *device) bool {
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		return slices.ContainsFunc(d.ops, func(o *op) bool {
+		return d.lost() != nil && slices.ContainsFunc(d.ops, func(o *op) bool {
 			overlaps := func(p uintptr) bool { return p < begin+size && begin < p+o.size }
 			return o.size > 0 && (overlaps(o.dst) || overlaps(o.src) || o.host != nil && overlaps(raw.Address(o.host)))
 		})

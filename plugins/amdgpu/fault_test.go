@@ -15,7 +15,10 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-const final = "this process can use no AMD GPU any more"
+const (
+	final       = "any more"
+	finalForAll = "this process can use no AMD GPU any more"
+)
 
 // failures are the ways in which work can go wrong on a GPU, by what the error says of them.
 var failures = map[string]func(*standin.HSA){
@@ -74,8 +77,49 @@ func TestFailureReachesEveryWaiter(t *testing.T) {
 		r.fails(r.queue().Upload(there, input), nil, says)
 		_, err = r.gpu(0).Alloc(rtl.DeviceMemory, 1)
 		r.fails(err, nil, says)
-		_, err = amdgpu.Provider().New(r.cfg).Open(1)
+		_, err = amdgpu.Provider().New(r.cfg).Open(0)
 		r.fails(err, nil, says)
+	})
+}
+
+func TestOnlyAMemoryFaultCostsTheOtherGPUs(t *testing.T) {
+	onEachFailure(t, func(r *rig, says string, inject func()) {
+		launch, there, input, failing := r.bare(), r.alloc(100), r.pinned(random(100)), r.queue()
+		other, q := r.allocOn(1, rtl.DeviceMemory, mib), r.queueOn(1)
+		r.ok(q.CopyFromPeer(other, r.gpu(0), there, 100)) // One that has ended ties nothing.
+		r.wait(q)
+		r.Hold()
+		r.ok(errors.Join(failing.Upload(there, input), failing.Launch(launch), failing.Download(input, there)))
+		inject()
+		r.Release()
+		r.fails(failing.Wait(context.Background()), nil, says, final)
+
+		got := make([]byte, mib)
+		err := cmp.Or(q.Upload(other, pageable(random(mib))), q.Download(pageable(got), other), q.Wait(context.Background()))
+		if says == "memory fault" {
+			r.fails(err, nil, says, finalForAll)
+			return
+		}
+		r.ok(err)
+		r.sameBytes("a round trip through the other GPU", got, random(mib))
+		same(r, "locked", r.Locked(got), false)
+		r.fails(q.CopyFromPeer(other, r.gpu(0), there, 100), nil, says)
+		r.wait(q)
+	})
+}
+
+func TestPendingCopyBetweenGPUsTiesTheirFates(t *testing.T) {
+	on(t, standin.ROCr{GPUs: 2}, func(r *rig) {
+		r.IgnoreLeaks()
+		launch, there, failing := r.bare(), r.alloc(100), r.queue()
+		other, result, q := r.allocOn(1, rtl.DeviceMemory, 100), r.pinned(make([]byte, 100)), r.queueOn(1)
+		r.Hold()
+		r.QueueError(0x1016)
+		r.ok(failing.Launch(launch))
+		r.ok(failing.CopyFromPeer(there, r.gpu(1), other, 100)) // It blocks the other GPU's engine.
+		r.ok(q.Download(result, other))
+		r.Release()
+		r.fails(q.Wait(context.Background()), nil, "hardware queue", finalForAll)
 	})
 }
 
@@ -124,10 +168,10 @@ func TestFailedCopyThatNobodyWaitsForIsFound(t *testing.T) {
 
 // The caller may reuse its memory when a wait returns, so a download that can still run must be over.
 func TestFailedWaitLeavesNoCopyRunning(t *testing.T) {
-	on(t, standin.ROCr{GPUs: 2}, func(r *rig) {
+	on(t, standin.ROCr{}, func(r *rig) {
 		r.IgnoreLeaks()
 		launch, failing := r.bare(), r.queue()
-		there, result, healthy := r.allocOn(1, rtl.DeviceMemory, 100), r.pinned(make([]byte, 100)), r.queueOn(1)
+		there, result, healthy := r.alloc(100), r.pinned(make([]byte, 100)), r.queue()
 		r.Write(uintptr(there), random(100))
 		r.OnDispatch(func(standin.Dispatch) error {
 			r.Hold()

@@ -14,8 +14,14 @@ import (
 // start at one address can never be undone.
 var locks rtl.LockTable
 
-func (d *device) Lock(host []byte) (rtl.Ptr, error) { return locks.Lock(pinner{d.system}, host) }
-func (d *device) Unlock(host []byte) error          { return locks.Unlock(host) }
+func (d *device) Lock(host []byte) (rtl.Ptr, error) {
+	if err := d.lost(); err != nil {
+		return 0, err
+	}
+	return locks.Lock(pinner{d.system}, host)
+}
+
+func (d *device) Unlock(host []byte) error { return locks.Unlock(host) }
 
 func (d *device) FindPinned(host []byte) (rtl.PinnedRegion, bool, error) {
 	return locks.FindPinned(pinner{d.system}, host)
@@ -26,7 +32,7 @@ func (d *device) FindPinned(host []byte) (rtl.PinnedRegion, bool, error) {
 type pinner struct{ *system }
 
 func (pinner) Lock(host []byte) (rtl.Ptr, error) {
-	if err := lost(); err != nil {
+	if err := lossOf(everyGPU); err != nil {
 		return 0, err
 	}
 	// Unlocking memory from a pool would take it away from the GPUs that have it.

@@ -17,7 +17,7 @@ type allocation struct {
 }
 
 func (d *device) Alloc(kind rtl.Kind, size uintptr) (rtl.Ptr, error) {
-	if err := lost(); err != nil {
+	if err := d.lost(); err != nil {
 		return 0, err
 	}
 	p, err := d.alloc(kind, size)

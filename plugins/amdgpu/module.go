@@ -53,7 +53,7 @@ func (d *device) Load(image []byte) (rtl.Module, error) {
 	object, err := codeobject.Parse(image)
 	if foreign, ok := errors.AsType[*codeobject.ForeignError](err); ok {
 		return nil, d.wrongImage(foreign.Kind)
-	} else if err = cmp.Or(err, lost()); err != nil {
+	} else if err = cmp.Or(err, d.lost()); err != nil {
 		return nil, err
 	}
 	if target, mismatch := object.Mismatch(d.targets); mismatch {
@@ -119,14 +119,14 @@ func (m *module) Unload() error {
 		return errors.New("the module has been unloaded already")
 	}
 	var err error
-	if lost() == nil {
+	if m.device.lost() == nil {
 		err = m.runIfPresent(destructors)
 	}
 	return errors.Join(err, m.release())
 }
 
 func (m *module) release() (err error) {
-	if m.unloaded.Store(true); lost() != nil {
+	if m.unloaded.Store(true); m.device.lost() != nil {
 		return nil // Packets that will never complete may refer to it.
 	}
 	if m.executable != 0 {

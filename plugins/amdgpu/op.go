@@ -32,6 +32,7 @@ type op struct {
 
 	dst, src, size uintptr // of a copy
 	host           []byte  // what it reads or writes, to keep that alive
+	crosses        bool    // It is counted in losses.crossing.
 }
 
 func (d *device) addOp() error {
@@ -87,6 +88,10 @@ func (d *device) drop(o *op) {
 	if o.buffer != nil {
 		d.buffers.put(o.buffer)
 	}
+	if o.crosses {
+		o.crosses = false
+		losses.crossing.Add(-1)
+	}
 	o.engine, o.next, o.deps, o.buffer = nil, nil, [2]*op{}, nil
 	o.ring, o.kernel, o.size, o.host = nil, "", 0, nil
 	d.unref(o)
@@ -116,7 +121,7 @@ func (d *device) retire(last, seen *op) {
 		if e.first = o.next; e.first == nil {
 			e.last = nil
 		}
-		if e.retired++; lost() == nil {
+		if e.retired++; d.lost() == nil {
 			e.sound = e.retired
 		}
 		d.drop(o)
@@ -134,7 +139,7 @@ func (d *device) await(ctx context.Context, o *op) error {
 	if err == nil {
 		d.retire(o, o)
 	}
-	if lost() != nil { // even if o has ended, as a copy that faults may
+	if d.lost() != nil { // even if o has ended, as a copy that faults may
 		return e.abandon()
 	}
 	return err
@@ -153,7 +158,7 @@ func (d *device) waitFor(ctx context.Context, s hsa.Signal) error {
 		if waited >= waitSlice {
 			findFailedCopies()
 		}
-		if err := cmp.Or(lost(), ctx.Err()); err != nil {
+		if err := cmp.Or(d.lost(), ctx.Err()); err != nil {
 			return err
 		}
 		slice, state := waitSlice, hsa.Blocked

@@ -30,7 +30,7 @@ func (q *queue) After(m rtl.Marker) error       { return q.transfers.After(m) }
 
 func (q *queue) Close() error {
 	err := q.engine.Wait(context.Background())
-	if lost() != nil {
+	if q.device.lost() != nil {
 		err = nil // Every wait has reported it, and what is pending stays so.
 	}
 	return errors.Join(err, q.transfers.Close())

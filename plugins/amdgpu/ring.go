@@ -46,7 +46,7 @@ func (d *device) chooseRing() (*ring, error) {
 func (e *engine) ringWithRoom() (*ring, error) {
 	d := e.device
 	for pause := 10 * time.Microsecond; ; pause = min(2*pause, time.Millisecond) {
-		if err := lost(); err != nil {
+		if err := d.lost(); err != nil {
 			return nil, err
 		}
 		if e.ring == nil {
