@@ -26,6 +26,7 @@ type chunk struct {
 	used       int
 	marker     Marker // after its last copy; nil while more may follow
 	deliveries []rows // of its downloads
+	awaiting   hull   // of the host memory of those, which spares a run of rows the search
 }
 
 // rows is a copy on the host, between the caller's memory and a chunk, where the rows touch.
@@ -109,6 +110,7 @@ func (t *Transfers) stageRows(j job, r rows, size int) error {
 	}
 	if j.direction == toHost {
 		c.deliveries = append(c.deliveries, r)
+		c.awaiting.add(hullOf(r.host))
 	}
 	return nil
 }
@@ -202,6 +204,9 @@ func (t *Transfers) deliverAll() error {
 // deliverBefore keeps a copy of host in order with the staged downloads to it.
 func (t *Transfers) deliverBefore(host []byte) error {
 	for _, c := range t.ring {
+		if !c.awaiting.overlaps(hullOf(host)) {
+			continue
+		}
 		for _, r := range c.deliveries {
 			if hullOf(r.host).overlaps(hullOf(host)) {
 				return t.deliverAll()

@@ -58,6 +58,7 @@ type ROCr struct {
 	Old            bool // release 5.2.3
 	NoSVM          bool
 	NoPeers        bool
+	NoSDMA         bool // as under HSA_ENABLE_SDMA=0, which refuses copies of rows
 	NoDriver       bool
 	TicksPerSecond uint64 // of a wait's timeout; 1e9 by default
 
@@ -129,8 +130,8 @@ func (c ROCr) settings() settings {
 	return settings{
 		"GPUS": number(c.GPUs), "ARCH": c.Arch, "XNACK": onOff(c.XNACK), "LOCK": number(c.Lock), "OLD": onOff(c.Old),
 		"NO_SVM": onOff(c.NoSVM), "NO_PEERS": onOff(c.NoPeers), "NO_DRIVER": onOff(c.NoDriver),
-		"TICKS_PER_SECOND": number(c.TicksPerSecond),
-		"MEMORY":           number(c.Memory), "SEED": number(c.Seed), "EAGER": onOff(c.Eager), "KERNELS": c.Kernels,
+		"TICKS_PER_SECOND": number(c.TicksPerSecond), "NO_SDMA": onOff(c.NoSDMA),
+		"MEMORY": number(c.Memory), "SEED": number(c.Seed), "EAGER": onOff(c.Eager), "KERNELS": c.Kernels,
 	}.with(c.Fail)
 }
 

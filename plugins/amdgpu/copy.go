@@ -128,19 +128,26 @@ func (e *engine) newCopy(bufferSize uintptr) (*op, error) {
 	return e.device.newOp([2]*op{e.last}, bufferSize)
 }
 
-// submitCopy unlocks the mutex for the driver's call, which blocks if its engine is full.
+func (e *engine) submitCopy(o *op, dst, src hsa.Place, size uintptr) error {
+	o.dst, o.src, o.size = dst.Address, src.Address, size
+	if err := e.submit(o, func(after hsa.Signal) error { return hsa.Copy(dst, src, size, after, o.signal) }); err != nil {
+		return fmt.Errorf("cannot copy %d bytes: %w", size, err)
+	}
+	return nil
+}
+
+// submit unlocks the mutex for the driver's call, which blocks if its engine is full.
 // An op depends only on those whose submission has returned, so no engine waits in line
 // for work that is behind it.
-func (e *engine) submitCopy(o *op, dst, src hsa.Place, size uintptr) error {
+func (e *engine) submit(o *op, call func(after hsa.Signal) error) error {
 	d := e.device
 	after := signalOf(o.deps[0])
-	o.dst, o.src, o.size = dst.Address, src.Address, size
 	d.mu.Unlock()
-	err := hsa.Copy(dst, src, size, after, o.signal)
+	err := call(after)
 	d.mu.Lock()
 	if err != nil {
 		d.drop(o)
-		return fmt.Errorf("cannot copy %d bytes: %w", size, err)
+		return err
 	}
 	e.push(o)
 	return nil

@@ -43,6 +43,7 @@ var (
 	} = (*device)(nil)
 	_ interface {
 		rtl.Recorder
+		rtl.RectCopier
 		rtl.PeerCopier
 		rtl.Filler
 		rtl.Interoper

@@ -30,7 +30,7 @@ type op struct {
 	ring   *ring  // nil for a copy
 	kernel string // its name, for errors
 
-	dst, src, size uintptr // of a copy
+	dst, src, size uintptr // of a copy; for rows, size covers the wider side
 	host           []byte  // what it reads or writes, to keep that alive
 	crosses        bool    // It is counted in losses.crossing.
 }

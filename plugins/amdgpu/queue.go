@@ -24,6 +24,12 @@ func (q *queue) Upload(dst rtl.Ptr, src rtl.HostBuffer) error { return q.transfe
 func (q *queue) Download(dst rtl.HostBuffer, src rtl.Ptr) error {
 	return q.transfers.Download(dst, src)
 }
+func (q *queue) UploadRect(dst rtl.Ptr, src rtl.HostBuffer, r rtl.Rect) error {
+	return q.transfers.UploadRect(dst, src, r)
+}
+func (q *queue) DownloadRect(dst rtl.HostBuffer, src rtl.Ptr, r rtl.Rect) error {
+	return q.transfers.DownloadRect(dst, src, r)
+}
 func (q *queue) Wait(ctx context.Context) error { return q.transfers.Wait(ctx) }
 func (q *queue) Record() (rtl.Marker, error)    { return q.transfers.Record() }
 func (q *queue) After(m rtl.Marker) error       { return q.transfers.After(m) }

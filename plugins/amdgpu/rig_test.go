@@ -31,6 +31,7 @@ const (
 
 	allocateCall = "hsa_amd_memory_pool_allocate"
 	copyCall     = "hsa_amd_memory_async_copy"
+	rectCall     = "hsa_amd_memory_async_copy_rect"
 	lockCall     = "hsa_amd_memory_lock"
 	unlockCall   = "hsa_amd_memory_unlock"
 	waitCall     = "hsa_signal_wait_scacquire"
@@ -77,6 +78,7 @@ func on(t testing.TB, rocr standin.ROCr, body func(*rig)) {
 type fullQueue interface {
 	rtl.Queue
 	rtl.Recorder
+	rtl.RectCopier
 	rtl.PeerCopier
 	rtl.Filler
 	rtl.Interoper

@@ -212,3 +212,60 @@ func TestLocksHaveOneOwnerInTheProcess(t *testing.T) {
 		same(r, "locks", r.live("lock"), 0)
 	})
 }
+
+// copyRows sends rows to the device and back, at odd addresses if shift is, and returns the driver's calls.
+func (r *rig) copyRows(rect rtl.Rect, shift int, pinned bool) map[string]int {
+	r.Helper()
+	span := func(pitch uintptr) int { return int((rect.Rows-1)*pitch + rect.RowBytes) }
+	buffer := func(data []byte) rtl.HostBuffer {
+		if !pinned {
+			return pageable(data[shift:])
+		}
+		b := r.pinned(data)
+		return rtl.HostBuffer{Bytes: b.Bytes[shift:], Pinned: b.Pinned + rtl.Ptr(shift)}
+	}
+	host, back := buffer(random(span(rect.HostPitch)+shift)), buffer(make([]byte, span(rect.HostPitch)+shift))
+	there, q := r.alloc(span(rect.DevicePitch)+2*shift)+rtl.Ptr(2*shift), r.queue()
+	wantThere, wantBack := r.peek(there, span(rect.DevicePitch)), slices.Clone(back.Bytes)
+	for i := range rect.Rows {
+		row := host.Bytes[i*rect.HostPitch:][:rect.RowBytes]
+		copy(wantThere[i*rect.DevicePitch:], row)
+		copy(wantBack[i*rect.HostPitch:], row)
+	}
+	calls := r.during(func() {
+		r.ok(q.UploadRect(there, host, rect))
+		r.ok(q.DownloadRect(back, there, rect))
+		r.wait(q)
+	})
+	r.sameBytes(fmt.Sprintf("the upload of %+v", rect), r.peek(there, len(wantThere)), wantThere)
+	r.sameBytes(fmt.Sprintf("the download of %+v", rect), back.Bytes, wantBack)
+	return calls
+}
+
+func TestColumnIsNoCopyForEachRow(t *testing.T) {
+	on(t, standin.ROCr{}, func(r *rig) {
+		for _, c := range []struct {
+			rect          rtl.Rect
+			shift, copies int
+		}{
+			{rtl.Rect{Rows: 1000, RowBytes: 8, HostPitch: 8000, DevicePitch: 8000}, 0, 1},
+			{rtl.Rect{Rows: 1000, RowBytes: 4, HostPitch: 4, DevicePitch: 64}, 4, 1},
+			{rtl.Rect{Rows: 1001, RowBytes: 1, HostPitch: 77, DevicePitch: 33}, 1, 4},
+			{rtl.Rect{Rows: 6, RowBytes: 8, HostPitch: 12, DevicePitch: 8}, 1, 4},
+		} {
+			for _, pinned := range []bool{false, true} {
+				calls := r.copyRows(c.rect, c.shift, pinned)
+				same(r, fmt.Sprintf("the copies for %+v", c.rect), []int{calls[rectCall], calls[copyCall]}, []int{2 * c.copies, 0})
+			}
+		}
+	})
+}
+
+func TestRowsAreCopiedWithoutDMAEngines(t *testing.T) {
+	on(t, standin.ROCr{NoSDMA: true}, func(r *rig) {
+		for _, pinned := range []bool{false, true} {
+			calls := r.copyRows(rtl.Rect{Rows: 100, RowBytes: 8, HostPitch: 80, DevicePitch: 16}, 0, pinned)
+			same(r, "copies", calls[copyCall], 200)
+		}
+	})
+}

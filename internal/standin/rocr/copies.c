@@ -5,9 +5,14 @@
 enum { TO_GPU, FROM_GPU, WITHIN_GPU, ENGINES };
 enum { REORDER = 8, SMALL_COPY = 1 << 20 };
 
+struct shape {
+	size_t width, rows, dst_pitch, src_pitch;
+};
+
 struct copy {
 	struct link link;
 	struct use dst, src;
+	struct shape shape;
 	struct signal *completion;
 	bool reported; // as a violation
 	uint32_t seen, dependency_count;
@@ -62,7 +67,9 @@ static void run_copy(int agent, struct copy *c) {
 		__atomic_store_n(&c->completion->shared.value, -1, __ATOMIC_RELEASE);
 		return free_copy(c);
 	} else if (dst && src) {
-		fault = guarded_copy(dst, src, c->dst.size);
+		fault = (struct fault){0};
+		for (size_t i = 0; i < c->shape.rows && !fault.kind; i++)
+			fault = guarded_copy(dst + i * c->shape.dst_pitch, src + i * c->shape.src_pitch, c->shape.width);
 		if (fault.kind) violation("a copy touches %#" PRIxPTR ", which is unmapped or read-only", fault.address);
 	}
 	if (!fault.kind) complete(c->completion);
@@ -108,8 +115,10 @@ static void check_order(const struct engine *e, const struct signal *completion)
 	}
 }
 
-static hsa_status_t submit(uintptr_t dst, hsa_agent_t dst_handle, uintptr_t src, hsa_agent_t src_handle, size_t size, uint32_t n,
-	const hsa_signal_t *after, hsa_signal_t done) {
+static hsa_status_t submit(uintptr_t dst, hsa_agent_t dst_handle, uintptr_t src, hsa_agent_t src_handle, struct shape shape,
+	uint32_t n, const hsa_signal_t *after, hsa_signal_t done) {
+	size_t size = shape.width * shape.rows;
+	size_t dst_size = (shape.rows - 1) * shape.dst_pitch + shape.width, src_size = (shape.rows - 1) * shape.src_pitch + shape.width;
 	if (!dst || !src || !n != !after) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
 	int dst_agent = find_agent(dst_handle), src_agent = find_agent(src_handle);
 	if (dst_agent == NO_AGENT || src_agent == NO_AGENT || dst_agent == AIE || src_agent == AIE)
@@ -120,19 +129,20 @@ static hsa_status_t submit(uintptr_t dst, hsa_agent_t dst_handle, uintptr_t src,
 		if (!find_signal(s)) return HSA_STATUS_ERROR_INVALID_SIGNAL;
 	}
 	if (!size) return REFUSE(HSA_STATUS_SUCCESS, "a copy of 0 bytes never completes its signal");
-	if (overlaps(dst, size, src, size)) violation("the source and the destination overlap");
+	if (overlaps(dst, dst_size, src, src_size)) violation("the source and the destination overlap");
 	struct engine *e = choose_engine(dst_agent, src_agent, size);
 	if (among(halted_gpus, e->agent)) return HSA_STATUS_SUCCESS;
 
 	struct copy *c = zeroed(sizeof *c + n * sizeof *c->dependencies);
+	c->shape = shape;
 	c->completion = find_signal(done);
 	// Without platform atomics, the engine stores a value that was computed here.
 	if (c->completion->producers) violation("other pending work has the same completion signal");
 	add_producer(c->completion);
 	for (; c->dependency_count < n; c->dependency_count++)
 		(c->dependencies[c->dependency_count] = find_signal(after[c->dependency_count]))->dependents++;
-	add_use(&c->dst, dst, size, "a copy");
-	add_use(&c->src, src, size, "a copy");
+	add_use(&c->dst, dst, dst_size, "a copy");
+	add_use(&c->src, src, src_size, "a copy");
 	list_add(&e->copies, c);
 	check_order(e, c->completion);
 	if (!n) { // It could start now, and here the report has the caller's stack.
@@ -146,14 +156,35 @@ static hsa_status_t submit(uintptr_t dst, hsa_agent_t dst_handle, uintptr_t src,
 hsa_status_t hsa_amd_memory_async_copy(void *dst, hsa_agent_t dst_agent, const void *src, hsa_agent_t src_agent, size_t size,
 	uint32_t n, const hsa_signal_t *after, hsa_signal_t done) {
 	API();
-	return submit((uintptr_t)dst, dst_agent, (uintptr_t)src, src_agent, size, n, after, done);
+	return submit((uintptr_t)dst, dst_agent, (uintptr_t)src, src_agent, (struct shape){size, 1, 0, 0}, n, after, done);
 }
 
 hsa_status_t hsa_amd_memory_async_copy_on_engine(void *dst, hsa_agent_t dst_agent, const void *src, hsa_agent_t src_agent,
 	size_t size, uint32_t n, const hsa_signal_t *after, hsa_signal_t done, hsa_amd_sdma_engine_id_t engine, bool) {
 	API();
 	if (engine != HSA_AMD_SDMA_ENGINE_0 && engine != HSA_AMD_SDMA_ENGINE_1) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
-	return submit((uintptr_t)dst, dst_agent, (uintptr_t)src, src_agent, size, n, after, done);
+	return submit((uintptr_t)dst, dst_agent, (uintptr_t)src, src_agent, (struct shape){size, 1, 0, 0}, n, after, done);
+}
+
+static bool fits(const hsa_pitched_ptr_t *p, const hsa_dim3_t *offset, const hsa_dim3_t *range) {
+	return p && offset && ((uintptr_t)p->base | p->pitch | p->slice) % 4 == 0 && (uint64_t)offset->x + range->x <= p->pitch;
+}
+
+hsa_status_t hsa_amd_memory_async_copy_rect(const hsa_pitched_ptr_t *dst, const hsa_dim3_t *dst_offset, const hsa_pitched_ptr_t *src,
+	const hsa_dim3_t *src_offset, const hsa_dim3_t *range, hsa_agent_t gpu, hsa_amd_copy_direction_t direction, uint32_t n,
+	const hsa_signal_t *after, hsa_signal_t done) {
+	API();
+	if (!is_gpu(find_agent(gpu))) return HSA_STATUS_ERROR_INVALID_AGENT;
+	if (setting("NO_SDMA", 0)) return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
+	if (!range || !fits(dst, dst_offset, range) || !fits(src, src_offset, range))
+		return REFUSE(HSA_STATUS_ERROR_INVALID_ARGUMENT, "a base or a pitch is not aligned, or a row passes its pitch");
+	if (range->z != 1 || dst->slice || src->slice || dst_offset->y || dst_offset->z || src_offset->y || src_offset->z ||
+		(direction != hsaHostToDevice && direction != hsaDeviceToHost))
+		return REFUSE(HSA_STATUS_ERROR_INVALID_ARGUMENT, "the stand-in copies only rows of one plane, to or from the host");
+	hsa_agent_t host = agent_handle(CPU0);
+	bool up = direction == hsaHostToDevice;
+	return submit((uintptr_t)dst->base + dst_offset->x, up ? gpu : host, (uintptr_t)src->base + src_offset->x, up ? host : gpu,
+		(struct shape){range->x, range->y, dst->pitch, src->pitch}, n, after, done);
 }
 
 void standin_fail_copy(void) {

@@ -27,6 +27,7 @@ type (
 	WaitState   uint32 // hsa_wait_state_t
 	SymbolKind  uint32 // hsa_symbol_kind_t
 	EventType   uint32 // hsa_amd_event_type_t
+	Direction   uint32 // hsa_amd_copy_direction_t
 )
 
 // Attributes, each with the type that the library writes. No query is told a length.
@@ -122,6 +123,9 @@ const (
 	Blocked WaitState = 0 // HSA_WAIT_STATE_BLOCKED
 	Active  WaitState = 1 // HSA_WAIT_STATE_ACTIVE
 
+	HostToDevice Direction = 1 // hsaHostToDevice
+	DeviceToHost Direction = 2 // hsaDeviceToHost
+
 	lessThan      = 2     // HSA_SIGNAL_CONDITION_LT
 	multiProducer = 0     // HSA_QUEUE_TYPE_MULTI
 	fullProfile   = 1     // HSA_PROFILE_FULL
@@ -207,6 +211,20 @@ type PointerInfo struct {
 	Owner      Agent       `c:"agentOwner"`
 	_          uint32      `c:"global_flags"`
 } // hsa_amd_pointer_info_t
+
+type pitched struct {
+	_     structs.HostLayout
+	base  uintptr `c:"base"`
+	pitch uintptr `c:"pitch"`
+	_     uintptr `c:"slice"`
+} // hsa_pitched_ptr_t
+
+type triple struct {
+	_ structs.HostLayout
+	x uint32 `c:"x"`
+	y uint32 `c:"y"`
+	z uint32 `c:"z"`
+} // hsa_dim3_t
 
 type svmAttribute struct {
 	_         structs.HostLayout

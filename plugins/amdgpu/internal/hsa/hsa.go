@@ -107,6 +107,8 @@ func Text(b []byte) string {
 type scratch struct {
 	word    uintptr
 	pointer PointerInfo
+	sides   [2]pitched
+	triples [3]triple
 }
 
 var scratches = sync.Pool{New: func() any { return new(scratch) }}

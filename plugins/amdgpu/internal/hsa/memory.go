@@ -16,6 +16,7 @@ var (
 	memoryUnlock = declare("hsa_amd_memory_unlock")
 	pointerInfo  = declare("hsa_amd_pointer_info")
 	asyncCopy    = declare("hsa_amd_memory_async_copy")
+	rectCopy     = declare("hsa_amd_memory_async_copy_rect")
 
 	// The C library's, found among ROCr's dependencies.
 	malloc = declare("malloc")
@@ -105,9 +106,48 @@ type Place struct {
 func Copy(dst, src Place, size uintptr, after, done Signal) error {
 	s := borrow()
 	defer s.giveBack()
-	var count, list uintptr
-	if s.word = uintptr(after); after != 0 {
-		count, list = 1, uintptr(unsafe.Pointer(&s.word))
-	}
+	count, list := s.dependencies(after)
 	return asyncCopy.check(asyncCopy.CallRaw(dst.Address, uintptr(dst.Agent), src.Address, uintptr(src.Agent), size, count, list, uintptr(done)))
+}
+
+func (s *scratch) dependencies(after Signal) (count, list uintptr) {
+	if s.word = uintptr(after); after == 0 {
+		return 0, 0
+	}
+	return 1, uintptr(unsafe.Pointer(&s.word))
+}
+
+// RectUnit is what the DMA engines count pitches in.
+const RectUnit = 4
+
+// Rows are one side of a [Rect].
+type Rows struct{ Address, Pitch uintptr }
+
+// Fit reports whether the engines can describe rows of that width. A row must end within a pitch
+// of the last whole unit before its start.
+func (r Rows) Fit(width uintptr) bool {
+	return r.Pitch%RectUnit == 0 && r.Address%RectUnit+width <= r.Pitch
+}
+
+// A Rect is a copy of rows that Fit, between the host and a GPU.
+type Rect struct {
+	Direction     Direction
+	Dst, Src      Rows
+	Width, Height uint32
+}
+
+// CopyRect is like [Copy]. It fails where ROCr does not use the GPU's DMA engines, as under HSA_ENABLE_SDMA=0.
+func (a Agent) CopyRect(r Rect, after, done Signal) error {
+	s := borrow()
+	defer s.giveBack()
+	for i, side := range [...]Rows{r.Dst, r.Src} {
+		offset := side.Address % RectUnit
+		s.sides[i], s.triples[i] = pitched{base: side.Address - offset, pitch: side.Pitch}, triple{x: uint32(offset)}
+	}
+	s.triples[2] = triple{x: r.Width, y: r.Height, z: 1}
+	count, list := s.dependencies(after)
+	return rectCopy.check(rectCopy.CallRaw(
+		uintptr(unsafe.Pointer(&s.sides[0])), uintptr(unsafe.Pointer(&s.triples[0])),
+		uintptr(unsafe.Pointer(&s.sides[1])), uintptr(unsafe.Pointer(&s.triples[1])),
+		uintptr(unsafe.Pointer(&s.triples[2])), uintptr(a), uintptr(r.Direction), count, list, uintptr(done)))
 }
