@@ -104,18 +104,16 @@ func (f *Func) Escapes(root bool, storesPointers func(*Func) bool) *Value {
 	escaped := objects{}
 	for holder, held := range p.contents {
 		for o := range held {
-			if o != nil && (holder == nil && !root || loops[o.Block.Index] != nil && (holder == nil || !loops.Has(loops[o.Block.Index], holder.Block))) {
+			if o != nil && (holder == nil && !root || loops.outlives(holder, o, reducible)) {
 				escaped[o] = true
 			}
 		}
 	}
 	for _, b := range f.Blocks {
-		for i, pred := range b.Preds {
-			for _, phi := range b.Phis() {
-				for o := range p.values[phi.Args[i]] {
-					if o != nil && pred.Index >= b.Index && (!reducible || loops.Has(loops[b.Index], o.Block)) {
-						escaped[o] = true
-					}
+		for _, phi := range b.Phis() {
+			for o := range p.values[phi] {
+				if o != nil && b.Dominates(o.Block) { // It has come round a cycle, and may be in use there.
+					escaped[o] = true
 				}
 			}
 		}
@@ -131,4 +129,31 @@ func (f *Func) Escapes(root bool, storesPointers func(*Func) bool) *Value {
 		}
 	}
 	return nil
+}
+
+// outlives reports whether holder, an object or nil, may still be there when o is executed again.
+func (ls Loops) outlives(holder, o *Value, reducible bool) bool {
+	loop := ls[o.Block.Index]
+	if loop != nil && (holder == nil || !ls.Has(loop, holder.Block)) {
+		return true
+	} else if reducible {
+		return false
+	}
+	// A goto may have made a cycle that is no loop.
+	seen := map[*Block]bool{}
+	if loop != nil {
+		seen[loop.Header] = true
+	}
+	if holder != nil {
+		seen[holder.Block] = true
+	}
+	var returns func(*Block) bool
+	returns = func(b *Block) bool {
+		if seen[b] {
+			return false
+		}
+		seen[b] = true
+		return b == o.Block || slices.ContainsFunc(b.Succs, returns)
+	}
+	return slices.ContainsFunc(o.Block.Succs, returns)
 }
