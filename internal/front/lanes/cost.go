@@ -18,6 +18,9 @@ const (
 // IsContiguous reports whether the lanes of an access to memory are, or are likely to be, neighbours.
 func IsContiguous(address Shape, t ir.Type) bool { return address.Step == t.Size() }
 
+// always is set through the linker by the test of random kernels, for which few would pay.
+var always string
+
 // pays estimates whether lanes are faster than scalar code. It also sets Narrow.
 func (l *Layout) pays() bool {
 	var scalar, inLanes, narrow, wide float64
@@ -46,7 +49,7 @@ func (l *Layout) pays() bool {
 	}
 	const maxFrame = 4 << 10 // for each lane
 	l.Narrow = narrow > 2*wide
-	return frame <= maxFrame && inLanes < 0.8*scalar
+	return frame <= maxFrame && (inLanes < 0.8*scalar || always != "")
 }
 
 // work returns what v costs in scalar code, where a CPU counts and checks on the side.
