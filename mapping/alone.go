@@ -31,7 +31,8 @@ func (c *Construct) staysAlone() bool {
 	return c.fresh > 0 && total <= maxAlone
 }
 
-// Fetch enqueues the copies back of the entries that the kernel has to itself.
+// Fetch enqueues the copies back of the entries that the kernel has to itself. If the kernel
+// can fail without its queue knowing, the caller has guarded the stream: see [rtl.Stream.Guard].
 func (c *Construct) Fetch() error {
 	for i := range c.items {
 		if it := &c.items[i]; it.Type&From != 0 && it.claim != noClaim {

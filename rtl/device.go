@@ -20,6 +20,7 @@ type Device struct {
 	mu      sync.Mutex // guards the rest
 	idle    []Queue
 	modules modules
+	lasting []Allocation // see Reserve
 }
 
 // Open opens one of a plugin's devices.
@@ -42,6 +43,21 @@ func Open(plugin Plugin, index int, cfg envcfg.Config) (*Device, error) {
 // IsAsynchronous reports whether the device's operations need waiting for.
 func (d *Device) IsAsynchronous() bool { return d.shared == nil }
 
+// Reserve allocates memory for the runtime's own use, outside the pools, until Close.
+func (d *Device) Reserve(kind Kind, size uintptr) (Ptr, error) {
+	p, err := d.driver.Alloc(kind, size)
+	if errors.Is(err, ErrOutOfMemory) && d.Trim() == nil {
+		p, err = d.driver.Alloc(kind, size)
+	}
+	if err != nil {
+		return 0, err
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.lasting = append(d.lasting, Allocation{Kind: kind, Ptr: p, Size: size})
+	return p, nil
+}
+
 // Close releases everything that the device holds, whatever fails on the way.
 // Nothing may be using the device, and no memory from it may be used afterwards.
 func (d *Device) Close() error {
@@ -50,7 +66,10 @@ func (d *Device) Close() error {
 		errs = append(errs, q.Close())
 	}
 	errs = append(errs, d.modules.unload(), d.pins.close())
-	d.idle, d.modules = nil, nil
+	for _, a := range d.lasting {
+		errs = append(errs, d.driver.Free(a.Kind, a.Ptr, a.Size))
+	}
+	d.idle, d.modules, d.lasting = nil, nil, nil
 	for _, s := range spans.all() {
 		if s.pool.device == d {
 			errs = append(errs, s.pool.destroy(s))

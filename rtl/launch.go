@@ -35,6 +35,8 @@ type Launch struct {
 	Args     []byte
 	// TeamMemory is the bytes of dynamic shared memory (LDS) that each team gets.
 	TeamMemory uintptr
+	// Stack is the bytes of stack that each thread needs if the kernel recurses, or 0.
+	Stack uintptr
 }
 
 // RunOnHost runs the Go form of the kernel on the host's cores, and returns when

@@ -51,7 +51,11 @@ func (s *Stream) stage(dir direction, device Ptr, size int, slack uintptr) ([]by
 			return p.extend(int(gap), size), nil
 		}
 	}
-	if _, err := s.ready(); err != nil || size > maxPacked {
+	limit := maxPacked
+	if s.guard != nil {
+		limit = stagingSize // Copying once more costs less than waiting once more.
+	}
+	if _, err := s.ready(); err != nil || size > limit {
 		return nil, err
 	}
 	if size > len(p.spare) {
@@ -104,8 +108,8 @@ func (p *packer) flush(q Queue) (err error) {
 }
 
 // finish ends the staged copies of a queue that has drained with err.
-func (p *packer) finish(err error) error {
-	if err = cmp.Or(p.failure, err); err == nil {
+func (p *packer) finish(err error, deliver bool) error {
+	if err = cmp.Or(p.failure, err); err == nil && deliver {
 		for _, d := range p.deliveries {
 			copy(d.to, d.from)
 		}

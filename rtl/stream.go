@@ -19,6 +19,7 @@ type Stream struct {
 	lane   uint32 // which lane of the pools it prefers; 0 before the first Bind
 	queue  Queue  // of an asynchronous driver, while operations are pending
 	pack   packer
+	guard  *uint64 // see Guard; nil once it has been found zero
 }
 
 var lanesDealt atomic.Uint32
@@ -86,6 +87,13 @@ func (s *Stream) Download(dst []byte, src Ptr, slack uintptr) error {
 		return s.device.shared.Download(HostBuffer{Bytes: dst}, src)
 	}
 	staged, err := s.stage(toHost, src, len(dst), slack)
+	if err == nil && staged == nil && s.guard != nil {
+		// The driver will write dst itself, so the kernel must be seen to succeed first.
+		if err = s.drain(context.Background()); err != nil || s.guard != nil {
+			return err
+		}
+		return s.Download(dst, src, slack)
+	}
 	if err != nil {
 		return err
 	}
@@ -192,14 +200,29 @@ func (s *Stream) Launch(l *Launch) error {
 	return q.Launch(l)
 }
 
+// Guard makes each Download from now to the next Wait leave the host's memory alone if
+// *failed is not zero after the operations so far, which may write it. The device is
+// asynchronous, and the stream has no download pending.
+func (s *Stream) Guard(failed *uint64) { s.guard = failed }
+
 // Wait returns when all operations have ended, with the first failure among them.
 // It must follow even an operation that failed. If it returns ctx's error the
 // operations are still pending, and Wait must be called again.
 func (s *Stream) Wait(ctx context.Context) error {
-	if s.queue == nil {
+	if s.queue == nil && s.guard == nil {
 		return nil
 	}
-	return s.drain(ctx)
+	return s.wait(ctx)
+}
+
+func (s *Stream) wait(ctx context.Context) (err error) {
+	if s.queue != nil {
+		err = s.drain(ctx)
+	}
+	if s.queue == nil {
+		s.guard = nil
+	}
+	return err
 }
 
 func (s *Stream) drain(ctx context.Context) error {
@@ -210,7 +233,10 @@ func (s *Stream) drain(ctx context.Context) error {
 	}
 	s.device.returnQueue(s.queue)
 	s.queue = nil
-	return s.pack.finish(err)
+	if s.guard != nil && *s.guard == 0 {
+		s.guard = nil
+	}
+	return s.pack.finish(err, s.guard == nil)
 }
 
 // gaveUp reports whether a wait returned err because ctx ended.

@@ -2,6 +2,7 @@ package target
 
 import (
 	"github.com/omptarget-go/omptarget/internal/bridge"
+	"github.com/omptarget-go/omptarget/internal/compiled"
 	"github.com/omptarget-go/omptarget/internal/site"
 	"github.com/omptarget-go/omptarget/mapping"
 	"github.com/omptarget-go/omptarget/rtl"
@@ -13,6 +14,9 @@ func init() {
 		Owner:  (*Runtime).ownerOf,
 		Load:   (*Device).module,
 		Unload: (*Device).unload,
+		SetDirective: func(kernel any, d *compiled.Directive) {
+			kernel.(interface{ setDirective(*compiled.Directive) }).setDirective(d)
+		},
 		AddVariable: func(d *Device, v bridge.Variable) error {
 			return d.onVariable(v, func(c *mapping.Construct, cl *mapping.Clause) error { return c.AddVariable(cl, v.Device) })
 		},

@@ -34,6 +34,10 @@ func (t *Thread) fork(n int, body func(*Thread)) *crew {
 		m := &c.members[i]
 		m.run, m.team, m.num, m.number, m.crew, m.nested = t.run, t.team, i, n, c, t.nested || n > 1
 	}
+	if n > smallTeam && t.run.native != nil {
+		takeSystemThreads(n)
+		defer returnSystemThreads(n)
+	}
 	if n == 1 {
 		c.Do(0)
 	} else {

@@ -26,7 +26,12 @@ type Device struct {
 	opened atomic.Bool   // the next two can be used
 	plugin *rtl.Device
 	table  *mapping.Table
-	code   code
+	code   loaded
+
+	workspaces workspaces
+	// critical is held while a GPU form with critical sections runs. Each launch can then have
+	// lock words of its own, and one that panics inside a section strands no other.
+	critical sync.Mutex
 
 	mu       sync.Mutex // held while the device opens, catches up or closes
 	declared int        // how many of the runtime's globals it has dealt with

@@ -145,7 +145,7 @@ func (d *Device) explain(err error, kind Kind) error {
 type PanicError struct {
 	Value  any    // given to panic
 	Source Source // of the panic
-	Stack  []byte // of the goroutine that panicked
+	Stack  []byte // of the goroutine that panicked; nil for compiled code
 }
 
 func (e *PanicError) Error() string { return fmt.Sprintf("panic at %v: %v", e.Source, e.Value) }

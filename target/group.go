@@ -128,6 +128,8 @@ type task struct {
 
 	panicked atomic.Bool // its kernel has, or was skipped because a leader's had
 
+	workspace *workspace // of its GPU form, until that has ended; guarded by the device's workspaces
+
 	op *op // nil for a wait, and once it has ended
 
 	// Guarded by the group's lock until the task starts, or for others to read.

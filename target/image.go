@@ -70,9 +70,11 @@ func (d *Device) variable(image *Image, name string) (rtl.Ptr, uintptr, error) {
 	return p, size, err
 }
 
-// code is what a device has loaded.
-type code struct {
+// loaded is the code that a device has loaded.
+type loaded struct {
 	functions sync.Map // *rtl.Kernel to rtl.Function
+	forms     sync.Map // *compiled.Directive to *form
+	images    sync.Map // *code.Image to *Image
 
 	mu      sync.Mutex // guards modules; held while the driver loads one
 	modules map[*Image]rtl.Module
@@ -81,7 +83,7 @@ type code struct {
 	variables  interval.Map[struct{}]
 }
 
-func (c *code) addVariable(begin, size uintptr) {
+func (c *loaded) addVariable(begin, size uintptr) {
 	c.variableMu.Lock()
 	defer c.variableMu.Unlock()
 	if c.variables.First(begin, begin+size) == nil {
@@ -90,7 +92,7 @@ func (c *code) addVariable(begin, size uintptr) {
 }
 
 // holds reports whether the range lies in a variable that the program has asked for.
-func (c *code) holds(p rtl.Ptr, size uintptr) bool {
+func (c *loaded) holds(p rtl.Ptr, size uintptr) bool {
 	c.variableMu.RLock()
 	defer c.variableMu.RUnlock()
 	v := c.variables.At(uintptr(p))
@@ -151,6 +153,8 @@ func (k *kernelRun) chooseCode() (err error) {
 	switch d := k.device; {
 	case k.image != nil:
 		k.launch.Function, err = d.function(k.launch.Kernel, k.image)
+	case k.directive != nil:
+		err = k.chooseForm()
 	case !d.info.RunsGo:
 		err = fmt.Errorf("%w: it is Go code, which %s cannot run", ErrWrongImage, d.info.Name)
 	}

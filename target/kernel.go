@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/envcfg"
+	"github.com/omptarget-go/omptarget/internal/compiled"
 	"github.com/omptarget-go/omptarget/internal/layout"
 	"github.com/omptarget-go/omptarget/internal/site"
 	"github.com/omptarget-go/omptarget/mapping"
@@ -28,6 +29,8 @@ type Kernel[P any] struct {
 	body   func(*Thread, *P) // or else
 	image  *Image
 	frames sync.Pool // of *frame[P]
+
+	directive *compiled.Directive // if body is one's, and so may have compiled forms
 }
 
 // NewKernel returns a kernel. Make it once and launch it many times: it learns
@@ -68,7 +71,10 @@ func (k *Kernel[P]) newFrame() *frame[P] {
 		f.launch.Body = &f.kernelRun
 	}
 	f.params, f.paramsType = unsafe.Pointer(&f.value), reflect.TypeFor[P]()
-	f.body = func(t *Thread) { k.body(t, &f.value) }
+	f.goBody = func(t *Thread) { k.body(t, &f.value) }
+	if f.body, f.directive = f.goBody, k.directive; k.directive != nil {
+		f.body = f.runBody
+	}
 	f.release = func() {
 		f.value = *new(P)
 		k.frames.Put(f)
@@ -84,8 +90,16 @@ type kernelRun struct {
 	params     unsafe.Pointer
 	paramsType reflect.Type
 	body       func(*Thread)
+	goBody     func(*Thread)
 	image      *Image
+	directive  *compiled.Directive
 	release    func()
+
+	// A directive's form on the device of its last launch, and which kind this launch runs.
+	lastForm *form
+	native   *compiled.Native
+	gpu      *compiled.GPU
+	gpuRun
 
 	signature *signature
 	bindings  []binding
@@ -114,6 +128,10 @@ func (k *kernelRun) recycle() {
 	if cap(k.teams) > maxKeptTeams {
 		k.teams = nil
 	}
+	if k.gpu != nil {
+		k.launch = rtl.Launch{Kernel: k.launch.Kernel, Body: k}
+	}
+	k.native, k.gpu = nil, nil
 	k.bindings, k.inPlace, k.size, k.where, k.task = k.bindings[:0], false, launchSize{}, nil, nil
 	k.release()
 }
@@ -140,6 +158,9 @@ func (k *kernelRun) run(t *task) (err error) {
 	if err := k.bind(); err != nil {
 		return err
 	}
+	if k.gpu != nil {
+		k.bindConstants()
+	}
 	if log.On(envcfg.InfoArguments) {
 		k.traceArguments()
 	}
@@ -147,7 +168,7 @@ func (k *kernelRun) run(t *task) (err error) {
 		return k.fail(nil, join(err, k.stream.Wait(context.Background())))
 	}
 	alone := false
-	if t == nil && k.image != nil && k.device.plugin.IsAsynchronous() {
+	if t == nil && k.launch.Function != nil && k.device.plugin.IsAsynchronous() {
 		alone, err = c.BeginAlone()
 	} else {
 		err = c.Begin()
@@ -157,16 +178,15 @@ func (k *kernelRun) run(t *task) (err error) {
 	}
 	succeeded := false
 	defer func() { // Deferred for runtime.Goexit in the body.
+		if k.gpu != nil {
+			err = join(err, k.endGPU(succeeded))
+		}
 		t.awaitLeaders()
 		err = join(err, c.End(succeeded))
 	}()
-	if err := k.translate(); err != nil {
+	k.task = t
+	if err := k.complete(); err != nil {
 		return join(err, k.stream.Wait(context.Background()))
-	}
-	k.deliverResults()
-	k.arrange(k.device)
-	if k.task = t; k.image != nil {
-		k.packArguments()
 	}
 	if log.On(envcfg.InfoKernel) {
 		k.traceLaunch()
@@ -174,13 +194,42 @@ func (k *kernelRun) run(t *task) (err error) {
 	if err = k.stream.Launch(&k.launch); err == nil && t != nil && c.Resident() && !k.inPlace {
 		err = t.leaveInFlight(&k.stream)
 	} else if err == nil && alone {
+		if k.gpu != nil {
+			k.stream.Guard(&k.workspace.fault.Site)
+		}
 		err = c.Fetch()
 	}
-	if err = k.conclude(join(err, k.stream.Wait(context.Background()))); err == nil {
+	if err = join(err, k.stream.Wait(context.Background())); k.gpu != nil {
+		k.collectFault()
+	}
+	if err = k.conclude(err); err == nil {
 		err = t.awaitLeaders()
 	}
 	succeeded = err == nil
 	return err
+}
+
+// complete makes the launch ready, once its clauses are mapped.
+func (k *kernelRun) complete() (err error) {
+	if err := k.translate(); err != nil {
+		return err
+	}
+	k.deliverResults()
+	k.arrange(k.device)
+	if k.task != nil && k.launch.Function != nil {
+		if k.leader, err = k.task.chooseLeader(k.gpu != nil); err != nil {
+			return err
+		}
+	}
+	switch {
+	case k.native != nil:
+		return k.packNative()
+	case k.gpu != nil:
+		return k.packGPU()
+	case k.image != nil:
+		k.packArguments()
+	}
+	return nil
 }
 
 // runOnHost runs the kernel on the host's own data.

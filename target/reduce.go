@@ -95,17 +95,27 @@ func (t *Thread) combine() {
 		p.finish()
 	}
 	t.reduced = 0
+	t.native.combine()
 }
 
 // combineTeams finishes the results of all threads of a kernel that has ended.
 func (k *kernelRun) combineTeams() {
 	k.teams[0].protect(func(*Thread) { // An operator is the user's code.
-		for i := range k.teams {
-			t := &k.teams[i]
-			t.combine()
-			for j := 0; t.forked != nil && j < len(t.forked.members); j++ {
-				t.forked.members[j].combine()
+		var gathered *nativeThread
+		finish := func(t *Thread) {
+			if k.native != nil {
+				gathered = gathered.gather(t.native)
+			} else {
+				t.combine()
 			}
 		}
+		for i := range k.teams {
+			t := &k.teams[i]
+			finish(t)
+			for j := 0; t.forked != nil && j < len(t.forked.members); j++ {
+				finish(&t.forked.members[j])
+			}
+		}
+		gathered.combine()
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/omptarget-go/omptarget/envcfg"
+	"github.com/omptarget-go/omptarget/internal/compiled"
 	"github.com/omptarget-go/omptarget/internal/info"
 	"github.com/omptarget-go/omptarget/internal/site"
 	"github.com/omptarget-go/omptarget/mapping"
@@ -44,7 +45,10 @@ type Runtime struct {
 	devices   []*Device
 	plugins   []PluginStatus
 
+	kernels       *compiled.Registry // that its default device must run, or nil
+	choice        sync.Once          // of the default device, unless it is set first
 	defaultDevice atomic.Int64
+	warnings      sync.Map // those that have been given
 	unified       atomic.Bool
 
 	// epoch changes with everything that a device must catch up with before its next use.
@@ -65,6 +69,9 @@ var defaultRuntime = sync.OnceValue(func() *Runtime {
 		fmt.Fprintf(os.Stderr, "omptarget warning: ignoring OMPGO_PLUGINS: %v; using all\n", strings.TrimPrefix(err.Error(), ErrInvalid.Error()+": "))
 		cfg.Plugins = nil
 		r, _ = New(cfg)
+	}
+	if !namesDefaultDevice() {
+		r.kernels = &compiled.Program // Directives use no other runtime.
 	}
 	return r
 })
@@ -114,17 +121,7 @@ func (r *Runtime) discover() {
 		for _, provider := range r.providers {
 			r.plugins = append(r.plugins, r.probe(provider))
 		}
-		r.followRank()
 	})
-}
-
-// followRank gives each MPI rank on a machine a default device of its own. More ranks
-// than GPUs share those, rather than go on to the CPU's devices.
-func (r *Runtime) followRank() {
-	i := slices.IndexFunc(r.plugins, func(p PluginStatus) bool { return len(p.Devices) != 0 })
-	if s := &r.settings; i >= 0 && s.DefaultDevice == 0 && s.LocalRank > 0 {
-		r.defaultDevice.Store(int64(s.LocalRank % len(r.plugins[i].Devices)))
-	}
 }
 
 func (r *Runtime) probe(provider rtl.Provider) PluginStatus {
@@ -206,11 +203,12 @@ func (r *Runtime) checkOffload() error {
 }
 
 // DefaultDevice returns the device of a construct that names none: that of
-// the last SetDefaultDevice, of OMP_DEFAULT_DEVICE, or of the process's local MPI rank.
+// the last SetDefaultDevice or of OMP_DEFAULT_DEVICE. Without either it is the first that
+// can run the kernels of all directives, or the one of those for the process's local MPI rank.
 //
 //go:noinline
 func (r *Runtime) DefaultDevice() (*Device, error) {
-	r.discover()
+	r.choice.Do(r.chooseDefault)
 	num := int(r.defaultDevice.Load())
 	d, err := r.device(num)
 	if err != nil {
@@ -226,6 +224,7 @@ func (r *Runtime) SetDefaultDevice(num int) error {
 	if _, err := r.device(num); err != nil {
 		return mapping.NewError(num, site.Caller(), nil, err)
 	}
+	r.choice.Do(func() {})
 	r.defaultDevice.Store(int64(num))
 	return nil
 }
@@ -240,6 +239,12 @@ func (r *Runtime) DeviceByUID(uid string) (d *Device, found bool) {
 		return r.host, true
 	}
 	return nil, false
+}
+
+func (r *Runtime) warnOnce(text string) {
+	if _, given := r.warnings.LoadOrStore(text, true); !given {
+		r.log.Write("omptarget warning: " + text + "\n")
+	}
 }
 
 // SetInfo changes what LIBOMPTARGET_INFO has asked for.

@@ -58,6 +58,9 @@ func (k *kernelRun) arrange(d *Device) {
 	} else if settings.TeamsThreadLimit > 0 {
 		k.threadLimit = min(k.threadLimit, settings.TeamsThreadLimit)
 	}
+	if k.gpu != nil {
+		k.measureArena()
+	}
 	l.Teams, l.Threads, l.Iterations = 1, 1, s.iterations
 	if s.hasLoop || s.hasTeams {
 		switch {
@@ -65,6 +68,8 @@ func (k *kernelRun) arrange(d *Device) {
 			l.Teams = s.teams
 		case settings.NumTeams > 0:
 			l.Teams = settings.NumTeams
+		case s.hasLoop && k.gpu != nil: // Each thread gets an iteration, however few a team has.
+			l.Teams = min(about.Teams, (s.iterations-1)/k.threads(s.threads)+1)
 		case s.hasLoop:
 			l.Teams = min(about.Teams, (s.iterations-1)/max(s.threads, about.Threads, 1)+1)
 		default:
@@ -77,6 +82,9 @@ func (k *kernelRun) arrange(d *Device) {
 	} else if s.hasLoop {
 		l.Threads = max(min(about.Threads, k.threadLimit), 1)
 	}
+	if k.gpu != nil {
+		k.arrangeGPU()
+	}
 	if l.Function != nil {
 		return
 	}
@@ -88,7 +96,9 @@ func (k *kernelRun) arrange(d *Device) {
 
 // threads returns how many threads a team gets if it asks for n.
 func (k *kernelRun) threads(n int) int {
-	if about := &k.where.info; n == Auto {
+	if about := &k.where.info; n == Auto && k.launch.Function != nil {
+		n = max(about.Threads, 1)
+	} else if n == Auto {
 		n = max(about.Threads, about.Cores/k.launch.Teams, 1)
 	}
 	return min(n, k.threadLimit)

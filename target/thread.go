@@ -14,7 +14,8 @@ type Thread struct {
 	forked   *crew // reused for its parallel regions
 	partials []partial
 	reduced  int // how many of partials are in use
-	_        [40]byte
+	native   *nativeThread
+	_        [32]byte
 }
 
 // Device returns the device that the kernel runs on, which may be the host.

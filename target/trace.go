@@ -57,4 +57,14 @@ func (k *kernelRun) traceLaunch() {
 	}
 	k.device.runtime.log.Printf(envcfg.InfoKernel, k.device.num, "Launching kernel %s with [%d,1,1] blocks and [%d,1,1] threads in %s mode",
 		k.launch.Kernel.Name, k.launch.Teams, k.launch.Threads, mode)
+	var arch string
+	switch {
+	case k.native != nil:
+		arch = k.native.Arch
+	case k.gpu != nil:
+		arch = k.gpu.Image.Arch
+	default:
+		return
+	}
+	k.device.runtime.log.Printf(envcfg.InfoKernel, k.device.num, "Kernel %s runs its code for %s", k.launch.Kernel.Name, arch)
 }

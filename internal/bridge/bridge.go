@@ -1,10 +1,11 @@
-// Package bridge gives the C library what it needs of package target besides that
-// package's API, so that no name is exported for it alone.
+// Package bridge gives the C library and package omprt what they need of package target
+// besides that package's API, so that no name is exported for them alone.
 package bridge
 
 import (
 	"unsafe"
 
+	"github.com/omptarget-go/omptarget/internal/compiled"
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
@@ -21,6 +22,9 @@ type Hooks[R, D, I any] struct {
 	Load func(D, I) (rtl.Module, error)
 	// Unload undoes that. None of the image's kernels may be running.
 	Unload func(D, I) error
+
+	// SetDirective lets a new *target.Kernel, of any parameters, run a directive's compiled forms.
+	SetDirective func(kernel any, d *compiled.Directive)
 
 	// AddVariable maps a host variable onto its counterpart in a module, with an infinite
 	// count, until RemoveVariable.

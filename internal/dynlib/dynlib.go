@@ -24,11 +24,17 @@ type Library struct {
 // Open loads a library by its path, or by a name that the system's loader looks for.
 // On a platform without support the error wraps [errors.ErrUnsupported].
 func Open(name string) (*Library, error) {
-	handle, err := open(name)
+	handle, err := open(name, false)
 	if err != nil {
 		return nil, fmt.Errorf("cannot load %s: %w", name, err)
 	}
 	return &Library{name, handle}, nil
+}
+
+// Share loads a library whose functions later ones can use without naming it.
+func Share(name string) error {
+	_, err := open(name, true)
+	return err
 }
 
 // Func returns the function with that name, or 0 if the library has none.

@@ -8,10 +8,14 @@ import (
 	"github.com/ebitengine/purego"
 )
 
-func open(name string) (uintptr, error) {
+func open(name string, shared bool) (uintptr, error) {
+	scope := purego.RTLD_LOCAL
+	if shared {
+		scope = purego.RTLD_GLOBAL
+	}
 	runtime.LockOSThread() // The loader keeps its error message with the thread.
 	defer runtime.UnlockOSThread()
-	return purego.Dlopen(name, purego.RTLD_NOW|purego.RTLD_LOCAL)
+	return purego.Dlopen(name, purego.RTLD_NOW|scope)
 }
 
 func lookup(handle uintptr, name string) uintptr {

@@ -8,7 +8,7 @@ import (
 	"runtime"
 )
 
-func open(string) (uintptr, error) {
+func open(string, bool) (uintptr, error) {
 	return 0, fmt.Errorf("%w on %s/%s", errors.ErrUnsupported, runtime.GOOS, runtime.GOARCH)
 }
 

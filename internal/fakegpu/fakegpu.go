@@ -5,6 +5,7 @@
 package fakegpu
 
 import (
+	"cmp"
 	"fmt"
 	"sync"
 	"testing"
@@ -54,6 +55,8 @@ type Plugin struct {
 	NoUnifiedMemory bool
 	// NoGo makes them say that they cannot run Go kernels.
 	NoGo bool
+	// Arch is their architecture, if that is not to be "fake".
+	Arch string
 	// Kernels are the functions of [Image].
 	Kernels map[string]func(*rtl.Launch) error
 
@@ -116,7 +119,7 @@ func (p *Plugin) violation(format string, args ...any) error {
 // Devices implements [rtl.Plugin].
 func (p *Plugin) Devices() (list []rtl.Info, _ error) {
 	for i := range 2 {
-		list = append(list, rtl.Info{Name: "fake GPU", UID: fmt.Sprint("fake-", i), Arch: "fake", Memory: envcfg.Bytes(p.Memory),
+		list = append(list, rtl.Info{Name: "fake GPU", UID: fmt.Sprint("fake-", i), Arch: cmp.Or(p.Arch, "fake"), Memory: envcfg.Bytes(p.Memory),
 			Cores: 2, Teams: 3, Threads: 2, MaxTeams: 64, MaxThreads: 8, UnifiedMemory: !p.NoUnifiedMemory, RunsGo: !p.NoGo})
 	}
 	return list, nil

@@ -58,3 +58,6 @@ func Fill(b []byte, value byte) {
 		done += copy(b[done:], b[:min(done, 32<<10)]) // The source stays in the cache.
 	}
 }
+
+// TextBytes views the bytes of s, which must not be written.
+func TextBytes(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }

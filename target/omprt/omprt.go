@@ -8,10 +8,13 @@ package omprt
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"sync"
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/omptarget-go/omptarget/internal/bridge"
+	"github.com/omptarget-go/omptarget/internal/compiled"
 	"github.com/omptarget-go/omptarget/target"
 )
 
@@ -24,6 +27,7 @@ func CheckFormat(format int, file string) bool {
 		panic(fmt.Sprintf("omptarget: %s was generated in format %d, and this runtime knows formats up to %d; "+
 			"upgrade the module github.com/omptarget-go/omptarget, or run ompgo gen again", file, format, Format))
 	}
+	compiled.Program.NoteDirectives()
 	return true
 }
 
@@ -82,6 +86,8 @@ func Kernel[P any](s *Site, name string, body func(*target.Thread, *P)) *target.
 	k := findKernel[P](s)
 	if k == nil {
 		k = target.NewKernel(name, body)
+		bridge.Get[*target.Runtime, *target.Device, *target.Image]().SetDirective(k,
+			&compiled.Directive{Registry: &compiled.Program, Source: s.Source, Params: reflect.TypeFor[P]()})
 		list := []any{k}
 		if old := s.kernels.Load(); old != nil {
 			list = append(list, *old...)
@@ -187,16 +193,11 @@ func Linked[T any](there *T, name string) *T {
 	return there
 }
 
-var criticals sync.Map // name to *sync.Mutex
-
 // Critical calls body while no other critical section of that name runs.
 func Critical(name string, body func()) {
-	mu, ok := criticals.Load(name)
-	if !ok {
-		mu, _ = criticals.LoadOrStore(name, new(sync.Mutex))
-	}
-	mu.(*sync.Mutex).Lock()
-	defer mu.(*sync.Mutex).Unlock()
+	mu := compiled.Critical(name)
+	mu.Lock()
+	defer mu.Unlock()
 	body()
 }
 

@@ -1,0 +1,156 @@
+package target
+
+import (
+	"errors"
+	"fmt"
+	"unsafe"
+
+	"github.com/omptarget-go/omptarget/internal/code"
+	"github.com/omptarget-go/omptarget/internal/compiled"
+	"github.com/omptarget-go/omptarget/internal/device"
+	"github.com/omptarget-go/omptarget/internal/layout"
+	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/mapping"
+	"github.com/omptarget-go/omptarget/rtl"
+)
+
+// setDirective says which directive's kernel k is, before its first launch.
+func (k *Kernel[P]) setDirective(d *compiled.Directive) { k.directive = d }
+
+// A form is how one device runs a directive. With neither of the first two, that is as Go code.
+type form struct {
+	native   *compiled.Native
+	gpu      *compiled.GPU
+	function rtl.Function // of gpu
+
+	device    *Device
+	variables []compiled.Variable
+}
+
+// chooseForm is chooseCode for a directive.
+func (k *kernelRun) chooseForm() (err error) {
+	d := k.device
+	if k.lastForm == nil || k.lastForm.device != d {
+		if k.lastForm, err = d.form(k.directive); err != nil {
+			return err
+		}
+	}
+	f := k.lastForm
+	if k.native, k.gpu = f.native, f.gpu; f.gpu != nil {
+		k.launch.Function, k.launch.Body = f.function, nil
+	}
+	return nil
+}
+
+func (d *Device) form(directive *compiled.Directive) (f *form, err error) {
+	if f, ok := d.code.forms.Load(directive); ok {
+		return f.(*form), nil
+	}
+	if d.info.RunsGo {
+		f = d.cpuForm(directive)
+	} else if f, err = d.gpuForm(directive); err != nil {
+		return nil, err
+	}
+	d.code.forms.Store(directive, f)
+	return f, nil
+}
+
+func (d *Device) cpuForm(directive *compiled.Directive) *form {
+	if d.info.Arch != d.runtime.host.info.Arch {
+		return &form{device: d}
+	}
+	native, err := directive.Native()
+	if native != nil {
+		return &form{device: d, native: native, variables: native.Variables}
+	}
+	if _, all := errors.AsType[*compiled.MachineError](err); all {
+		d.runtime.warnOnce(fmt.Sprintf("kernels run as Go code: %v", err))
+	} else if err != nil {
+		d.runtime.warnOnce(fmt.Sprintf("the kernel at %v runs as Go code: %v", directive.Source, err))
+	}
+	return &form{device: d}
+}
+
+func (d *Device) gpuForm(directive *compiled.Directive) (*form, error) {
+	gpu, err := directive.GPU(d.info.Arch)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrWrongImage, err)
+	}
+	if len(gpu.Locks) > maxLocks {
+		return nil, fmt.Errorf("%w: it has critical sections of %d names, and a GPU's kernel may have %d", ErrWrongImage, len(gpu.Locks), maxLocks)
+	}
+	image, _ := d.code.images.LoadOrStore(gpu.Image, NewImage(gpu.Image.Bytes))
+	module, err := d.module(image.(*Image))
+	if err != nil {
+		return nil, err
+	}
+	function, err := module.Function(gpu.Symbol)
+	if err != nil {
+		return nil, err
+	}
+	return &form{device: d, gpu: gpu, function: function, variables: gpu.Variables}, nil
+}
+
+// hostMemory returns what the device needs a copy of, and for a linked slice its length.
+func hostMemory(v *compiled.Variable) (data unsafe.Pointer, size uintptr, n int) {
+	data, t := v.Pointer.UnsafePointer(), v.Pointer.Type().Elem()
+	if v.Kind != code.LinkedSlice {
+		return data, t.Size(), 0
+	}
+	s := (*raw.Header)(data)
+	return s.Data, uintptr(s.Len) * t.Elem().Size(), s.Len
+}
+
+// bindConstants maps the constants of a GPU form. Native code reads the host's, as Go code does.
+func (k *kernelRun) bindConstants() {
+	for i := range k.gpu.Variables {
+		v := &k.gpu.Variables[i]
+		if data, size, _ := hostMemory(v); v.Kind == code.Constant && size != 0 {
+			cl := mapping.Clause{Begin: data, Size: size, Base: uintptr(data), Layout: layout.Of(v.Pointer.Type().Elem()), Name: v.Name,
+				Type: mapping.To | mapping.Implicit}
+			if cl.Layout.IsPlain() {
+				cl.Type |= mapping.Text
+			}
+			k.construct.Add(&cl)
+		}
+	}
+}
+
+// startArguments returns the part of the arguments that both compiled forms have.
+func (k *kernelRun) startArguments(l *device.Launch) ([]byte, error) {
+	l.Device, l.ThreadLimit = int32(k.device.num), int32(k.threadLimit)
+	args := append(k.packed[:0], raw.View(unsafe.Pointer(l), unsafe.Sizeof(*l))...)
+	for i := range k.lastForm.variables {
+		v := &k.lastForm.variables[i]
+		data, size, n := hostMemory(v)
+		there := uintptr(data)
+		switch {
+		case size == 0:
+			there = raw.Nowhere()
+		case v.Kind != code.Constant || k.gpu != nil:
+			there = k.locate(data, size)
+		}
+		if there == 0 && v.Kind == code.Constant {
+			return nil, k.fail(&mapping.Clause{Begin: data, Size: size, Name: v.Name}, fmt.Errorf("%w, and the kernel needs all of it", ErrPartlyMapped))
+		}
+		args = raw.AppendWord(raw.AppendWord(args, there), uintptr(n))
+	}
+	return args, nil
+}
+
+// locate returns where the kernel finds host memory, or 0.
+func (k *kernelRun) locate(data unsafe.Pointer, size uintptr) uintptr {
+	// The table does not show what a kernel keeps to itself.
+	for n, c := 0, &k.construct; n < c.Len(); n++ {
+		if p, ok := c.Place(n); ok && c.Clause(n).Type&mapping.Private == 0 && p.Holds(uintptr(data), size) {
+			return uintptr(p.Translate(uintptr(data)))
+		}
+	}
+	if there, ok := k.device.find(data, size); ok {
+		return uintptr(there)
+	}
+	if k.device.runtime.unified.Load() {
+		return uintptr(data)
+	}
+	return 0
+}

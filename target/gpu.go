@@ -1,0 +1,151 @@
+package target
+
+import (
+	"math"
+	"math/bits"
+	"unsafe"
+
+	"github.com/omptarget-go/omptarget/internal/code"
+	"github.com/omptarget-go/omptarget/internal/device"
+	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/mapping"
+	"github.com/omptarget-go/omptarget/rtl"
+)
+
+// A gpuRun is what the launch of a directive's GPU form has besides its clauses.
+type gpuRun struct {
+	starters  int     // the threads of a team that start the body
+	arenaSize uintptr // of each thread
+
+	block             rtl.Block // the arenas, and then the parameters if they are in memory
+	workspace, leader *workspace
+	inCritical        bool // it holds Device.critical
+}
+
+const (
+	// maxArenas is what a launch may take for arenas before it gets fewer teams or threads.
+	maxArenas      = 256 << 20
+	arenaAlignment = 16
+	// tooMuch stands for any size that no device has.
+	tooMuch = math.MaxInt / 4
+)
+
+func product(a, b uintptr) uintptr {
+	if hi, lo := bits.Mul(uint(a), uint(b)); hi == 0 && lo < tooMuch {
+		return uintptr(lo)
+	}
+	return tooMuch
+}
+
+// measureArena finds how much private memory each thread needs, and lowers the thread
+// limit to suit unless the program has named a number of threads.
+func (k *kernelRun) measureArena() {
+	var size uintptr
+	for _, term := range k.gpu.Arena {
+		units := 1
+		if term.Offset >= 0 {
+			units = max(*(*int)(unsafe.Add(k.params, term.Offset)), 0)
+		}
+		size = min(size+product(uintptr(units), uintptr(term.Factor)), tooMuch)
+	}
+	k.arenaSize = (size + arenaAlignment - 1) &^ (arenaAlignment - 1)
+	if size != 0 && k.size.threads == Auto && k.gpu.Threads == 0 {
+		k.threadLimit = min(k.threadLimit, max(int(maxArenas/k.arenaSize), 1))
+	}
+}
+
+// arrangeGPU adds the threads that wait for parallel regions, and drops the teams that
+// there is no room for.
+func (k *kernelRun) arrangeGPU() {
+	l, form := &k.launch, k.gpu
+	if k.starters = l.Threads; form.Forks && l.Threads == 1 {
+		if l.Threads = k.threadLimit; form.Threads >= 0 {
+			l.Threads = min(max(k.threads(Auto), form.Threads), k.threadLimit)
+		}
+	}
+	if k.arenaSize != 0 {
+		l.Teams = min(l.Teams, max(int(maxArenas/product(k.arenaSize, uintptr(l.Threads))), 1))
+	}
+	if form.Meets {
+		l.TeamMemory = device.TeamMemory(l.Threads)
+	}
+	if form.Recurses {
+		l.Stack = code.RecursionStack
+	}
+}
+
+// packGPU gives a GPU form its memory, and lays out its arguments. endGPU must follow.
+func (k *kernelRun) packGPU() (err error) {
+	form, d := k.gpu, k.device
+	if k.workspace, err = d.workspaces.take(d.plugin, &k.stream); err != nil {
+		return k.conclude(err)
+	}
+	l := device.Launch{Threads: int32(k.starters), AutoThreads: int32(k.threads(Auto)), ArenaSize: k.arenaSize,
+		State: (*device.State)(raw.Pointer(k.workspace.state)), Fault: k.workspace.fault}
+	if k.leader != nil {
+		l.Leader = (*device.State)(raw.Pointer(k.leader.state))
+	}
+	params := raw.View(k.params, k.paramsType.Size())
+	arenas, inMemory := product(product(k.arenaSize, uintptr(k.launch.Threads)), uintptr(k.launch.Teams)), []byte(nil)
+	if form.ParamsInMemory {
+		params, inMemory = nil, params
+	}
+	if size := arenas + uintptr(len(inMemory)); size != 0 {
+		if k.block, err = k.stream.AllocBlock(size, 1); err != nil {
+			return k.fail(&mapping.Clause{Size: size, Name: "the private memory of the kernel's threads"}, err)
+		}
+		l.Arena = raw.Pointer(k.block.Ptr())
+	}
+	if len(inMemory) != 0 {
+		there := k.block.Ptr() + rtl.Ptr(arenas)
+		if err := k.stream.Upload(there, inMemory, 0); err != nil {
+			return k.conclude(err)
+		}
+		l.Params = raw.Pointer(there)
+	}
+	args, err := k.startArguments(&l)
+	if err != nil {
+		return err
+	}
+	for i := range form.Locks {
+		args = raw.AppendWord(args, uintptr(k.workspace.lockWord(i)))
+	}
+	for args = append(args, params...); uintptr(len(args))%raw.Word != 0; {
+		args = append(args, 0)
+	}
+	k.packed, k.launch.Args = args, args
+	if k.inCritical = len(form.Locks) != 0; k.inCritical {
+		d.critical.Lock()
+	}
+	if k.task != nil {
+		k.task.publish(k.workspace)
+	}
+	return nil
+}
+
+// collectFault makes the panic of a GPU form that has ended the kernel's failure.
+func (k *kernelRun) collectFault() {
+	if fault := k.workspace.fault; fault.Site != 0 {
+		k.failure.Store(panicOf(k.gpu.Form, fault))
+	}
+}
+
+// endGPU gives back what a launch has taken, once nothing of it is pending.
+func (k *kernelRun) endGPU(succeeded bool) (err error) {
+	d := k.device
+	if k.inCritical {
+		d.critical.Unlock()
+	}
+	if t := k.task; t != nil {
+		t.withdraw(succeeded)
+	}
+	d.workspaces.release(k.workspace, !succeeded)
+	d.workspaces.release(k.leader, false)
+	if k.block != (rtl.Block{}) {
+		err = k.stream.FreeBlock(k.block, 1)
+	}
+	if k.gpuRun = (gpuRun{}); err != nil {
+		return k.fail(nil, err)
+	}
+	return nil
+}
