@@ -21,7 +21,8 @@ import (
 // Starting a driver can take seconds, so the answer is remembered. It comes from "ompgo devices"
 // in another process, so that no driver can crash or hang the build.
 func findGPUs(s *store.Store, stderr io.Writer) (archs []clang.Arch) {
-	memo := store.NameOf(".gpus", circumstances())
+	self, _ := os.Executable() // Asking reports the error.
+	memo := store.NameOf(".gpus", []byte(self), circumstances())
 	if text, ok := s.Get(memo); ok && json.Unmarshal(text, &archs) == nil {
 		return archs
 	}

@@ -56,10 +56,13 @@ func (h *host) environment(dir string) []string {
 }
 
 func (h *host) condition(name string) (bool, error) {
-	if name != "cgo" {
-		return false, fmt.Errorf("unknown condition %q", name)
+	switch name {
+	case "cgo":
+		return h.Cgo == "1", nil
+	case "images":
+		return runsImages, nil
 	}
-	return h.Cgo == "1", nil
+	return false, fmt.Errorf("unknown condition %q", name)
 }
 
 // writeModule makes dir a module that requires the checkout, and all that the checkout does.
@@ -73,7 +76,8 @@ func (h *host) writeModule(dir, path string, pin bool) error {
 	text = []byte(strings.Replace(string(text), runtimeModule, path, 1))
 	text = fmt.Appendf(text, "require %s v0.0.0\nreplace %[1]s => %s\n", runtimeModule, modfile.AutoQuote(checkout))
 	if pin {
-		list := exec.Command("go", "list", "-m", "-f", `replace {{.Path}} => {{printf "%q" .Dir}}`, "golang.org/x/sys", "golang.org/x/exp")
+		list := exec.Command("go", "list", "-m", "-f", `replace {{.Path}} => {{printf "%q" .Dir}}`, "golang.org/x/sys", "golang.org/x/exp",
+			"github.com/ebitengine/purego")
 		lines, err := list.Output()
 		if err != nil {
 			return err

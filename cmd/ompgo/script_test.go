@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"errors"
+	"os"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -17,6 +18,15 @@ import (
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){
 		"ompgo": main,
+		// The same program, on a machine with a card that is too old.
+		"ompgo-sm35": func() {
+			register("old", listing{devices: []rtl.Info{{Name: "Old GPU", UID: "GPU-c", Arch: "sm_35", Memory: 1 << 30, Cores: 8,
+				Teams: 32, Threads: 64, MaxTeams: 1024, MaxThreads: 512}}})
+			if os.Args[1] == "devices" { // The programs that it builds have no such plugin.
+				os.Setenv("OMPGO_PLUGINS", "old")
+			}
+			main()
+		},
 		// The same program, as if it were linked with two more plugins.
 		"ompgo-gpu": func() {
 			register("absent", listing{reason: errors.New("its driver is not installed")})
@@ -51,11 +61,13 @@ func TestScripts(t *testing.T) {
 		RequireExplicitExec: true,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"misuse": misuse, "isjson": isJSON, "gomod": host.goMod, "publish": host.publish, "tree": tree,
+			"needclang": needClang, "hidetools": hideTools, "packs": packs,
 		},
 		Condition: host.condition,
 		Setup: func(env *testscript.Env) error {
 			// By default the race detector sleeps for a second at exit.
 			env.Setenv("GORACE", "atexit_sleep_ms=0 "+env.Getenv("GORACE"))
+			env.Values[testKey{}] = env.T()
 			env.Vars = append(env.Vars, host.environment(env.WorkDir)...)
 			return nil
 		},

@@ -144,11 +144,11 @@ func (c *Compiler) Check(a Arch) error {
 	case err != nil:
 		return err
 	case !slices.Contains(c.Families, a.Family()):
-		return fmt.Errorf("%s was built without the back end for %s; name another clang in %s", c.path, a, Variable)
+		return fmt.Errorf("%s was built without that back end; name another clang in %s", c.path, Variable)
 	case a.Family() == AMD && !slices.Contains(c.AMD, a):
-		return fmt.Errorf("clang %d does not know %s; it knows %s", c.Version, a, Join(c.AMD, ", "))
+		return fmt.Errorf("clang %d knows only %s", c.Version, Join(c.AMD, ", "))
 	case a.Family() != NVIDIA && c.linker == "":
-		return fmt.Errorf("%s needs a linker, and there is no ld.lld beside clang or on the path; install lld-%d", a, c.Version)
+		return fmt.Errorf("there is no ld.lld beside clang or on the path; install lld-%d", c.Version)
 	}
 	return nil
 }

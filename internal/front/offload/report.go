@@ -6,6 +6,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/omptarget-go/omptarget/internal/front/clang"
 	"github.com/omptarget-go/omptarget/internal/front/gocmd"
@@ -33,8 +34,11 @@ func Refusals(units []*Unit) (mistakes load.Diagnostics, notes []string) {
 					"the kernel at %s cannot be compiled for %s: %s", brief(r.Directive), clang.Join(archs, " or "), r.Reason)})
 			case !noted[r.Directive]:
 				noted[r.Directive] = true
-				notes = append(notes, load.Diagnostic{Position: r.Directive, Message: fmt.Sprintf(
-					"note: %s: %s: %s", u.outcome(r.Directive), brief(r.Position), r.Reason)}.String())
+				note := "note: " + u.outcome(r.Directive) + ": " + r.Reason
+				if place := brief(r.Position); !strings.Contains(note, place) {
+					note += " (" + place + ")"
+				}
+				notes = append(notes, load.Diagnostic{Position: r.Directive, Message: note}.String())
 			}
 		}
 	}

@@ -119,6 +119,9 @@ func Choose(graph *load.Graph, r Request, gpus func() []clang.Arch, note func(st
 			t.Unserved = append(t.Unserved, a)
 		}
 	}
+	if t.Archs == nil && t.Unserved == nil {
+		return t, nil, nil
+	}
 	slices.Sort(t.Archs)
 	t.Archs = slices.Compact(t.Archs)
 	return t, compiler, nil
@@ -136,11 +139,11 @@ func Require(s *store.Store, archs []clang.Arch) (*clang.Compiler, error) {
 	}
 	compiler, err := clang.Find(s)
 	if err != nil {
-		return nil, fmt.Errorf("cannot compile kernels for %s: %w", clang.Join(archs, " and "), err)
+		return nil, fmt.Errorf("cannot compile kernels for %s: %w", clang.Join(archs, ", "), err)
 	}
 	for _, a := range archs {
 		if err := compiler.Check(a); err != nil {
-			return nil, err
+			return nil, fmt.Errorf("cannot compile kernels for %s: %w", a, err)
 		}
 	}
 	return compiler, nil

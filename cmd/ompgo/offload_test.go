@@ -1,0 +1,80 @@
+package main
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/omptarget-go/omptarget/internal/code"
+	"github.com/omptarget-go/omptarget/internal/front/clang"
+	"github.com/omptarget-go/omptarget/internal/front/gocmd"
+	"github.com/omptarget-go/omptarget/internal/front/offload"
+	"github.com/omptarget-go/omptarget/internal/tools"
+)
+
+var runsImages = offload.Supports(gocmd.Env{GOOS: runtime.GOOS, GOARCH: runtime.GOARCH})
+
+// needClang is the command "needclang". It sets CLANG to the compiler and NATIVE to the CPU's
+// arch, and keeps the machine's GPUs out of the script.
+func needClang(ts *testscript.TestScript, _ bool, _ []string) {
+	t := ts.Value(testKey{}).(testing.TB)
+	if !runsImages {
+		t.Skip("no compiled kernels on this system")
+	}
+	tools.Program(t, "ld.lld-22")
+	native, _ := clang.Host()
+	ts.Setenv("CLANG", tools.Program(t, "clang-22"))
+	ts.Setenv("NATIVE", string(native))
+	ts.Setenv("OMPGO_PLUGINS", "generic")
+}
+
+// testKey is that of a script's own test.
+type testKey struct{}
+
+// hideTools is the command "hidetools". It leaves on the path only the test's programs, and the
+// directory $WORK/path with go in it.
+func hideTools(ts *testscript.TestScript, _ bool, _ []string) {
+	dir := filepath.Join(ts.Getenv("WORK"), "path")
+	goCommand, err := exec.LookPath("go")
+	ts.Check(err)
+	ts.Check(os.Mkdir(dir, 0o777))
+	ts.Check(os.Symlink(goCommand, filepath.Join(dir, "go")))
+	ts.Setenv("PATH", filepath.SplitList(ts.Getenv("PATH"))[0]+string(filepath.ListSeparator)+dir)
+	ts.Setenv("CGO_ENABLED", "0")
+}
+
+// packs is the command "packs program". For each pack in it, it prints the shortest import
+// path among its kernels, and the archs.
+func packs(ts *testscript.TestScript, _ bool, args []string) {
+	var lines []string
+	for _, stored := range bytes.Split([]byte(ts.ReadFile(args[0])), []byte("OMPGOKRN"))[1:] {
+		const lengthAt = 16 // of the description, after the magic
+		if len(stored) < lengthAt+8 || binary.LittleEndian.Uint32(stored) != code.Format {
+			continue // The runtime has the magic too.
+		}
+		var pack code.Pack
+		ts.Check(json.NewDecoder(bytes.NewReader(stored[lengthAt+8:])).Decode(&pack))
+		var line string
+		for _, k := range pack.Kernels {
+			if k.Package != "main" && (line == "" || len(k.Package) < len(line)) {
+				line = k.Package
+			}
+		}
+		for _, image := range pack.Images {
+			line += " " + image.Arch
+		}
+		lines = append(lines, line+"\n")
+	}
+	slices.Sort(lines)
+	fmt.Fprint(ts.Stdout(), strings.Join(lines, ""))
+}
