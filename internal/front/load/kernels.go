@@ -29,7 +29,7 @@ var alwaysNeeded = []string{outlinePath, lower.DevicePath, runtimeModule + "/tar
 	"math", "math/bits", "sync/atomic", "unicode/utf8"}
 
 // hostOnly are the packages, with those below them, whose source would not help a kernel.
-var hostOnly = []string{"context", "fmt", "io", "log", "net", "os", "reflect", "runtime", "sync", "syscall", "testing", runtimeModule}
+var hostOnly = []string{"context", "fmt", "internal/abi", "io", "log", "net", "os", "reflect", "runtime", "sync", "syscall", "testing", runtimeModule}
 
 // Kernels compiles the kernels of a program that has been translated without a mistake.
 //
@@ -55,7 +55,8 @@ func (g *Graph) Kernels(p *Program, o kernel.Options) ([]*kernel.Home, error) {
 			return nil, err
 		}
 		homes, err := kernel.Compile(program, o, func(path string) bool {
-			return !slices.Contains(l.wanted, path) && !slices.ContainsFunc(hostOnly, func(top string) bool { return strings.HasPrefix(path+"/", top+"/") })
+			return !slices.Contains(l.wanted, path) &&
+				(l.own(path) != nil || !slices.ContainsFunc(hostOnly, func(top string) bool { return strings.HasPrefix(path+"/", top+"/") }))
 		})
 		missing, ok := errors.AsType[*kernel.MissingError](err)
 		if !ok {
@@ -229,6 +230,7 @@ func portableFiles(p *gocmd.Package, usual []string) []string {
 	context := build.Default
 	context.GOOS, context.GOARCH, context.CgoEnabled = "linux", "mips64le", false
 	context.BuildTags = []string{gocmd.Tag, "purego", "noasm", "math_big_pure_go"}
+	context.ToolTags = nil // Those of this machine choose its calling convention.
 	portable, err := context.ImportDir(p.Dir, 0)
 	if err != nil {
 		return usual

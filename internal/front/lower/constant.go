@@ -89,7 +89,7 @@ func (p *Program) changedIn(pkg *ssa.Package) map[*ssa.Global]bool {
 		for _, b := range fn.Blocks {
 			for _, instr := range b.Instrs {
 				for _, operand := range instr.Operands(nil) {
-					if g, ok := (*operand).(*ssa.Global); ok && !onlyReads(instr) {
+					if g, ok := (*operand).(*ssa.Global); ok && !onlyReads(instr, map[ssa.Instruction]bool{}) {
 						changed[g] = true
 					}
 				}
@@ -109,7 +109,11 @@ func (p *Program) changedIn(pkg *ssa.Package) map[*ssa.Global]bool {
 }
 
 // onlyReads reports whether an instruction that is given an address, or a slice, cannot write there.
-func onlyReads(instr ssa.Instruction) bool {
+func onlyReads(instr ssa.Instruction, seen map[ssa.Instruction]bool) bool {
+	if seen[instr] {
+		return true
+	}
+	seen[instr] = true
 	switch instr := instr.(type) {
 	case *ssa.UnOp:
 		if _, isSlice := instr.Type().Underlying().(*types.Slice); !isSlice {
@@ -118,11 +122,11 @@ func onlyReads(instr ssa.Instruction) bool {
 	case *ssa.Call:
 		b, ok := instr.Call.Value.(*ssa.Builtin)
 		return ok && b.Name() == "len"
-	case *ssa.FieldAddr, *ssa.IndexAddr, *ssa.Slice:
+	case *ssa.FieldAddr, *ssa.IndexAddr, *ssa.Slice, *ssa.Phi:
 	default:
 		return false
 	}
-	return !slices.ContainsFunc(*instr.(ssa.Value).Referrers(), func(user ssa.Instruction) bool { return !onlyReads(user) })
+	return !slices.ContainsFunc(*instr.(ssa.Value).Referrers(), func(user ssa.Instruction) bool { return !onlyReads(user, seen) })
 }
 
 func newData(size int64) *ir.Data {

@@ -50,9 +50,10 @@ func (p *Program) lower(fn *ssa.Function, out *ir.Func) {
 		pkg.Build()
 	}
 	if fn.Blocks == nil {
-		refusal := &ir.Refusal{What: "has no Go source"}
+		// A package that is asked for comes with Go in place of its assembly, if it has that.
+		refusal := &ir.Refusal{What: "has no Go source", Package: path}
 		if pkg != nil && p.sources[pkg.Pkg].Info == nil {
-			refusal = &ir.Refusal{What: "only runs on the host", Package: path}
+			refusal.What = "only runs on the host"
 		}
 		f.emit(ir.Value{Op: ir.Unsupported, Aux: refusal, Site: f.site()})
 		f.block.Ended = true

@@ -248,6 +248,13 @@ func (e *exit) skip(p *ssa.Panic) {
 				mark(store)
 			}
 		}
+		if m, ok := instr.(*ssa.MakeMap); ok {
+			for _, user := range *m.Referrers() {
+				if update, ok := user.(*ssa.MapUpdate); ok && update.Map == m {
+					mark(update)
+				}
+			}
+		}
 	}
 	mark(p)
 	for changed := true; changed; {
@@ -265,6 +272,8 @@ func (e *exit) isNeeded(instr ssa.Instruction) bool {
 	switch instr := instr.(type) {
 	case *ssa.Store:
 		return !e.skipped[instr.Addr.(ssa.Instruction)]
+	case *ssa.MapUpdate:
+		return !e.skipped[instr.Map.(ssa.Instruction)]
 	case *ssa.FieldAddr:
 		if def, ok := instr.X.(*ssa.Alloc); ok && !e.skipped[def] {
 			return true
