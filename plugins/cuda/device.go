@@ -21,6 +21,9 @@ type device struct {
 
 	spinners atomic.Int32 // how many more goroutines may wait inside the driver
 
+	stackMu sync.Mutex     // held while stack grows
+	stack   atomic.Uintptr // that each thread is known to have
+
 	mu      sync.Mutex // guards the rest
 	markers []*marker  // that are not in use
 	peers   map[cu.Device]*primary

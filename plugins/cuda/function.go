@@ -87,6 +87,25 @@ func (f *function) allow(teamMemory uintptr) error {
 	return err
 }
 
+// growStack raises the context's limit, which is all that a kernel that recurses gets. It never
+// lowers it, since other libraries share the context.
+func (d *device) growStack(size uintptr) error {
+	d.stackMu.Lock()
+	defer d.stackMu.Unlock()
+	var limit uintptr
+	err := d.run("cuCtxGetLimit", func() (r cu.Result) {
+		limit, r = d.api.StackLimit()
+		return r
+	})
+	if err == nil && limit < size {
+		err = d.run("cuCtxSetLimit", func() cu.Result { return d.api.SetStackLimit(size) })
+	}
+	if err == nil {
+		d.stack.Store(max(limit, size))
+	}
+	return err
+}
+
 func (s *stream) launch(l *rtl.Launch) error {
 	f, ok := l.Function.(*function)
 	switch {
@@ -116,6 +135,11 @@ func (f *function) launch(s *stream, l *rtl.Launch) error {
 	}
 	if l.TeamMemory > f.allowed.Load() {
 		if err := f.allow(l.TeamMemory); err != nil {
+			return err
+		}
+	}
+	if l.Stack > f.device.stack.Load() {
+		if err := f.device.growStack(l.Stack); err != nil {
 			return err
 		}
 	}

@@ -50,6 +50,24 @@ func TestCubinRuns(t *testing.T) {
 	})
 }
 
+func TestStackLimitOnlyGrows(t *testing.T) {
+	machine, ptx := withProbes(t, standin.CUDA{})
+	on(t, machine, func(r *rig) {
+		d := r.open(0)
+		q, y := r.queue(d), r.alloc(d, rtl.DeviceMemory, 8)
+		f := r.function(r.load(d, ptx), "probe_step")
+		for _, c := range []struct{ stack, gets, sets int }{{0, 0, 0}, {512, 1, 0}, {16 * kib, 2, 1}, {16 * kib, 2, 1}, {2 * kib, 2, 1}} {
+			l := step(f, y, y, 0)
+			l.Stack = uintptr(c.stack)
+			r.ok(q.Launch(l))
+			r.wait(q)
+			if gets, sets := r.cu.Calls("cuCtxGetLimit"), r.cu.Calls("cuCtxSetLimit"); gets != c.gets || sets != c.sets {
+				r.Errorf("after a stack of %d the limit was read %d times and set %d, want %d and %d", c.stack, gets, sets, c.gets, c.sets)
+			}
+		}
+	})
+}
+
 func TestWrongImageNamesBothTargets(t *testing.T) {
 	machine, ptx := withProbes(t, standin.CUDA{Arch: 86})
 	retarget := func(to string) []byte { return bytes.Replace(ptx, []byte(".target sm_70"), []byte(".target "+to), 1) }

@@ -62,6 +62,7 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice d) {
 	abandon_streams(c);
 	end_context(d);
 	c->peers = 0;
+	c->stack_limit = 0;
 	for (int gpu = 0; gpu < gpu_count; gpu++) contexts[gpu].peers &= ~(1u << d);
 	for (int gpu = 0; gpu < gpu_count; gpu++) share_memory(&contexts[gpu], d, gpu == d);
 	return CUDA_SUCCESS;
@@ -139,6 +140,21 @@ CUresult cuCtxGetDevice(CUdevice *d) {
 CUresult cuCtxSynchronize(void) {
 	IN_CONTEXT(drain());
 	return wait_for_context(c);
+}
+
+CUresult cuCtxGetLimit(size_t *value, CUlimit limit) {
+	IN_CONTEXT();
+	if (!value) return CUDA_ERROR_INVALID_VALUE;
+	if (limit != CU_LIMIT_STACK_SIZE) return CUDA_ERROR_UNSUPPORTED_LIMIT;
+	*value = c->stack_limit ? c->stack_limit : 1024;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetLimit(CUlimit limit, size_t value) {
+	IN_CONTEXT();
+	if (limit != CU_LIMIT_STACK_SIZE) return CUDA_ERROR_UNSUPPORTED_LIMIT;
+	c->stack_limit = value;
+	return CUDA_SUCCESS;
 }
 
 CUresult cuCtxEnablePeerAccess(CUcontext handle, unsigned flags) {

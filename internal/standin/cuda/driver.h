@@ -40,6 +40,7 @@ struct context {
 	uint32_t peers; // whose memory it reaches
 	CUresult sticky;
 	uint64_t allocated;
+	size_t stack_limit; // or 0 for the default
 	struct stream *null_stream;
 };
 

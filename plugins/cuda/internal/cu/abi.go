@@ -120,6 +120,7 @@ const (
 	memAttachGlobal       = 1 // CU_MEM_ATTACH_GLOBAL
 	streamNonBlocking     = 1 // CU_STREAM_NON_BLOCKING
 	eventDisableTiming    = 2 // CU_EVENT_DISABLE_TIMING
+	limitStackSize        = 0 // CU_LIMIT_STACK_SIZE
 	jitErrorLogBuffer     = 5 // CU_JIT_ERROR_LOG_BUFFER
 	jitErrorLogBufferSize = 6 // CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES
 	launchParamEnd        = 0 // CU_LAUNCH_PARAM_END

@@ -19,7 +19,7 @@ type API struct {
 	deviceGetCount, deviceGet, deviceGetName, deviceGetUUID, deviceTotalMem, deviceGetAttribute dynlib.Func
 
 	primaryCtxRetain, primaryCtxRelease, ctxGetCurrent, ctxSetCurrent, ctxPush, ctxPop dynlib.Func
-	deviceCanAccessPeer, ctxEnablePeerAccess                                           dynlib.Func
+	deviceCanAccessPeer, ctxEnablePeerAccess, ctxGetLimit, ctxSetLimit                 dynlib.Func
 
 	memAlloc, memAllocManaged, memFree, memHostAlloc, memFreeHost                     dynlib.Func
 	memHostRegister, memHostUnregister, memHostGetDevicePointer, pointerGetAttributes dynlib.Func
@@ -59,6 +59,8 @@ func (a *API) symbols() map[string]*dynlib.Func {
 		"cuCtxPopCurrent_v2":           &a.ctxPop,
 		"cuDeviceCanAccessPeer":        &a.deviceCanAccessPeer,
 		"cuCtxEnablePeerAccess":        &a.ctxEnablePeerAccess,
+		"cuCtxGetLimit":                &a.ctxGetLimit,
+		"cuCtxSetLimit":                &a.ctxSetLimit,
 		"cuMemAlloc_v2":                &a.memAlloc,
 		"cuMemAllocManaged":            &a.memAllocManaged,
 		"cuMemFree_v2":                 &a.memFree,

@@ -2,7 +2,7 @@ package cu
 
 import "unsafe"
 
-// Of the calls in this file, only EnablePeerAccess and PopContext need a current context.
+// Of the calls in this file, only EnablePeerAccess, PopContext and those about the stack need a current context.
 
 // DeviceCount is cuDeviceGetCount.
 func (a *API) DeviceCount() (int32, Result) { return get[int32](a.deviceGetCount, 0, 0, 0) }
@@ -67,4 +67,14 @@ func (a *API) CanAccessPeer(d, peer Device) (bool, Result) {
 // EnablePeerAccess is cuCtxEnablePeerAccess.
 func (a *API) EnablePeerAccess(peer Context) Result {
 	return Result(a.ctxEnablePeerAccess.CallRaw(uintptr(peer), 0))
+}
+
+// StackLimit is cuCtxGetLimit for the stack of each thread.
+func (a *API) StackLimit() (uintptr, Result) {
+	return get[uintptr](a.ctxGetLimit, limitStackSize, 0, 0)
+}
+
+// SetStackLimit is cuCtxSetLimit for it.
+func (a *API) SetStackLimit(size uintptr) Result {
+	return Result(a.ctxSetLimit.CallRaw(limitStackSize, size))
 }

@@ -1,0 +1,6 @@
+package target
+
+import "github.com/omptarget-go/omptarget/internal/compiled"
+
+// ServeKernels makes r choose its default device as the default runtime does.
+func (r *Runtime) ServeKernels(kernels *compiled.Registry) { r.kernels = kernels }
