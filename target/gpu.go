@@ -59,14 +59,18 @@ func (k *kernelRun) measureArena() {
 func (k *kernelRun) arrangeGPU() {
 	l, form := &k.launch, k.gpu
 	if k.starters = l.Threads; form.Forks && l.Threads == 1 {
-		if l.Threads = k.threadLimit; form.Threads >= 0 {
-			l.Threads = min(max(k.threads(Auto), form.Threads), k.threadLimit)
+		servers := k.threadLimit
+		if form.Threads >= 0 {
+			servers = min(max(k.threads(Auto), form.Threads), servers)
+		}
+		if room := (l.Function.MaxThreads() - 1) &^ (device.Wave - 1); servers > 1 {
+			l.Threads = min((servers+device.Wave-1)&^(device.Wave-1), room) + 1
 		}
 	}
 	if k.arenaSize != 0 {
 		l.Teams = min(l.Teams, max(int(maxArenas/product(k.arenaSize, uintptr(l.Threads))), 1))
 	}
-	if form.Meets {
+	if form.TeamMemory {
 		l.TeamMemory = device.TeamMemory(l.Threads)
 	}
 	if form.Recurses {

@@ -56,8 +56,8 @@ type Form struct {
 	// AutoThreads, or Threads if that is more, or all that the limit allows if Threads is -1.
 	Forks   bool `json:",omitempty"`
 	Threads int  `json:",omitempty"`
-	// Meets says that it needs team memory.
-	Meets bool `json:",omitempty"`
+	// TeamMemory says that it needs that.
+	TeamMemory bool `json:",omitempty"`
 	// Recurses says that it needs [RecursionStack] bytes of stack in each thread.
 	Recurses bool `json:",omitempty"`
 	// Each thread needs the sum of Arena.

@@ -65,7 +65,11 @@ type Fault struct {
 	Text [184]byte
 }
 
-// TeamMemory returns the bytes of dynamic shared memory that a form which Meets needs.
+// Wave is the most threads that a GPU runs in lockstep. A team of a form that Forks, and starts
+// with one thread, has a multiple of that for its regions, and that one after them.
+const Wave = 64
+
+// TeamMemory returns the bytes of dynamic shared memory that a form with TeamMemory needs.
 func TeamMemory(threads int) uintptr { return unsafe.Sizeof(team{}) + slotSize*uintptr(threads) }
 
 // A Host is one thread of a native kernel. The symbols of the form are C functions of a

@@ -9,7 +9,6 @@ func intrinsic[T any]() T { panic("package device only runs in compiled kernels"
 // These are constants.
 func onGPU() bool   { return intrinsic[bool]() }
 func forks() bool   { return intrinsic[bool]() } // the kernel has a parallel region
-func meets() bool   { return intrinsic[bool]() } // it calls meet
 func inLanes() bool { return intrinsic[bool]() } // one native call runs several threads in lockstep
 func spare() bool   { return intrinsic[bool]() } // this is the code for what those leave undone
 
@@ -60,17 +59,17 @@ func frame(base unsafe.Pointer) uintptr { return intrinsic[uintptr]() }
 // reserve says that the thread takes size bytes of its arena, so that the host provides them.
 func reserve(size uintptr) { intrinsic[int]() }
 
-// meet waits until every thread of the team has called it or ended, and returns the union
-// of their news. The team ends instead if none is alive, or if one has panicked.
-//
-// A GPU's own barrier must be reached by all threads at one place in the code. So the
-// compiler makes the kernel a coroutine, which each meet suspends, in a loop with the
-// only barrier. Threads may then meet from anywhere, and one that has ended strands nobody.
-func meet(n news) news { return intrinsic[news]() }
-
-// barrier is the GPU's own, for a kernel that never meets. All threads of the team that have
-// not panicked call it at the same place.
+// barrier is the GPU's own. It waits for the team's threads that have not ended.
 func barrier() { intrinsic[int]() }
+
+// anyLane reports whether b is true in any of the lanes that run in lockstep with this one.
+func anyLane(b bool) bool { return intrinsic[bool]() }
+
+// A panic in what [Critical] calls goes on at caught, and rethrow then ends the thread. always
+// is true, and keeps the compiler from finding that caught is never reached otherwise.
+func caught()      { intrinsic[int]() }
+func rethrow()     { intrinsic[int]() }
+func always() bool { return intrinsic[bool]() }
 
 // swap is an atomic compare-and-swap of 4 or 8 bytes, load an atomic load and add an
 // atomic addition that returns the old value. All are sequentially consistent.

@@ -20,7 +20,7 @@ func Reduce[T any](t *Thread, s Scope, dst *T, v T, op func(a, b T) T) {
 		ReduceSlice(t, s, unsafe.Slice(dst, 1), []T{v}, 1, op)
 		return
 	}
-	v = tree(t, s, v, t.number, op)
+	v = tree(t, v, t.number, op)
 	if s == OfLaunch && t.teams > 1 {
 		mine := &take[T](t, 1, 1)[0]
 		if t.num == 0 {
@@ -36,35 +36,25 @@ func Reduce[T any](t *Thread, s Scope, dst *T, v T, op func(a, b T) T) {
 				v = op(v, theirs)
 			}
 		}
-		v = tree(t, s, v, min(t.number, t.teams), op)
+		v = tree(t, v, min(t.number, t.teams), op)
 	}
 	if t.num == 0 {
 		*dst = op(*dst, v)
 	}
 }
 
-// gather is a Barrier among the threads that hand a result in. Those of a launch are in step,
-// so a kernel that has no other barrier is spared being a coroutine.
-func (t *Thread) gather(s Scope) {
-	if s == OfTeam || meets() {
-		t.Barrier()
-	} else {
-		barrier()
-	}
-}
-
 // tree returns to thread 0 the combination of the first n threads' values. It works through
 // team memory, so the width of a wave does not matter.
-func tree[T any](t *Thread, s Scope, v T, n int, op func(a, b T) T) T {
+func tree[T any](t *Thread, v T, n int, op func(a, b T) T) T {
 	const fan = 8 // Barriers cost more than a few steps in a row.
 	for me, n := uint32(t.num), uint32(n); n > 1; {
 		left := (n + fan - 1) / fan
 		*slot[T](t.num) = v
-		t.gather(s)
+		t.Barrier()
 		for i := me + left; me < left && i < n; i += left {
 			v = op(v, *slot[T](int(i)))
 		}
-		t.gather(s)
+		t.Barrier()
 		n = left
 	}
 	return v
@@ -73,7 +63,12 @@ func tree[T any](t *Thread, s Scope, v T, n int, op func(a, b T) T) T {
 // ofThread returns what another thread has in its arena where this one has *mine. The threads
 // that start a kernel take the same memory in the same order.
 func ofThread[T any](t *Thread, mine *T, team, thread int) *T {
-	return (*T)(unsafe.Add(t.arena(team, thread), uintptr(unsafe.Pointer(mine))-uintptr(t.arena(t.team, t.num))))
+	return (*T)(unsafe.Add(t.arena(team, t.first+thread), t.offsetOf(unsafe.Pointer(mine))))
+}
+
+// offsetOf returns where something lies in the thread's arena.
+func (t *Thread) offsetOf(mine unsafe.Pointer) uintptr {
+	return uintptr(mine) - uintptr(t.arena(t.team, hardwareThread()))
 }
 
 // arrive reports whether the team is the last to hand a result in, and no thread has panicked.
@@ -85,12 +80,12 @@ func (t *Thread) arrive() bool {
 	state, shared := launch().State, teamMemory()
 	arrived := &state.arrived[t.own.results]
 	t.own.results++
-	if t.gather(OfLaunch); t.num == 0 {
+	if t.Barrier(); t.num == 0 {
 		if shared.isLast = add(arrived, 1) == uint32(t.teams-1); shared.isLast {
 			swap(arrived, uint32(t.teams), 0)
 		}
 	}
-	t.gather(OfLaunch)
+	t.Barrier()
 	return shared.isLast && load(&state.Failed) == 0
 }
 
@@ -105,12 +100,18 @@ func ReduceSlice[T any](t *Thread, s Scope, dst, part []T, room int, op func(a, 
 	}
 	mark, mine := t.Mark(), take[T](t, len(dst), room)
 	copy(mine, part)
-	of := func(thread, i int) *T { return ofThread(t, &mine[i], t.team, thread) }
-	if s == OfTeam {
-		*slot[*T](t.num) = &mine[0]
-		of = func(thread, i int) *T { return &unsafe.Slice(*slot[*T](thread), len(dst))[i] }
+	if t.number > 1 {
+		*slot[uintptr](t.num) = t.offsetOf(unsafe.Pointer(&mine[0]))
 	}
-	t.gather(s)
+	of := func(thread, i int) *T {
+		if t.number == 1 {
+			return &mine[i]
+		}
+		// The slot of a thread that has panicked may hold anything.
+		offset := min(*slot[uintptr](thread)&^15, (launch().ArenaSize-uintptr(len(dst))*unsafe.Sizeof(dst[0]))&^15)
+		return &unsafe.Slice((*T)(unsafe.Add(t.arena(t.team, t.first+thread), offset)), len(dst))[i]
+	}
+	t.Barrier()
 	for i := t.num; i < len(dst); i += t.number { // Each thread combines some of the elements of all.
 		v := *of(0, i)
 		for thread := 1; thread < t.number; thread++ {

@@ -6,6 +6,7 @@ import "unsafe"
 type Thread struct {
 	team, teams int
 	num, number int
+	first       int  // the hardware's number for thread 0
 	nested      bool // inside a parallel region of several threads
 	own         *own
 }
@@ -17,22 +18,11 @@ type own struct {
 	results     int     // how many it has handed in for the whole launch
 }
 
-// news is what threads tell each other when they meet.
-type news uint32
-
-// The compiler knows the first two.
-const (
-	alive   news = 1 << iota // it has work left
-	_                        // it has panicked
-	waiting                  // it is at a barrier
-	busy                     // it has yet to get there: nobody may pass
-	forked                   // it has started a parallel region
-)
-
 // team is the start of a GPU team's shared memory. A slot for each thread follows.
 type team struct {
-	region  func(*Thread)
+	region  func(*Thread) // that is starting, or nil
 	threads int32
+	waiting bool // a thread is at a barrier of the region
 	isLast  bool // to hand a result in
 }
 
@@ -56,8 +46,15 @@ func Main[P any](body func(*Thread, *P)) {
 	t := &Thread{team: hardwareTeam(), teams: hardwareTeams(), num: hardwareThread(), number: int(l.Threads), nested: l.Threads > 1, own: new(own)}
 	arena := t.arena(t.team, t.num)
 	t.own.top, t.own.end = uintptr(arena)+frame(arena), uintptr(arena)+l.ArenaSize
-	if forks() && t.num >= t.number {
-		t.serve()
+	if forks() && !t.nested {
+		// The lanes of a wave cannot wait at different barriers. So the thread that runs the body
+		// is the last, in a wave of its own, and the others serve its parallel regions.
+		if t.first = hardwareThreads() - 1; t.num != t.first {
+			t.serve()
+			return
+		}
+		t.num, *teamMemory() = 0, team{}
+		barrier()
 	}
 	body(t, (*P)(params()))
 }
@@ -95,48 +92,58 @@ func (t *Thread) Parallel(n int, body func(*Thread)) {
 	if forking(n); n == 0 {
 		n = int(launch().AutoThreads)
 	}
-	if n = min(n, hardwareThreads()); t.nested {
-		n = 1
+	if n = min(n, int(launch().ThreadLimit), hardwareThreads()-1); t.nested || n <= 1 {
+		body(&Thread{team: t.team, teams: t.teams, number: 1, first: hardwareThread(), nested: t.nested, own: t.own})
+		return
 	}
-	if n > 1 {
-		shared := teamMemory()
-		shared.region, shared.threads = body, int32(n)
-		meet(alive | forked)
+	teamMemory().region, teamMemory().threads = body, int32(n)
+	barrier()
+	for meet(true) {
 	}
-	body(&Thread{team: t.team, teams: t.teams, number: n, nested: t.nested || n > 1, own: t.own})
-	if n > 1 {
-		join()
+	if load(&launch().State.Failed) != 0 {
+		leave()
 	}
 }
 
-// serve takes part in the team's parallel regions, until the team ends.
+// serve takes part in the team's parallel regions, until the thread that starts them has ended.
 func (t *Thread) serve() {
-	for {
-		if meet(0)&forked == 0 {
-			continue
+	shared := teamMemory()
+	for barrier(); ; {
+		if barrier(); shared.region == nil {
+			return
 		}
-		if shared := teamMemory(); t.num < int(shared.threads) {
-			shared.region(&Thread{team: t.team, teams: t.teams, num: t.num, number: int(shared.threads), nested: true, own: t.own})
+		if n := int(shared.threads); t.num < n {
+			shared.region(&Thread{team: t.team, teams: t.teams, num: t.num, number: n, nested: true, own: t.own})
 		}
-		join()
+		for meet(false) {
+		}
 	}
 }
 
-// join waits until no thread is in the region any more.
-func join() {
-	for meet(alive)&(waiting|busy) != 0 {
+// meet is a barrier in a team that forks. The hardware's waits for all threads, so those that are
+// not in the region, or no longer, meet too: for as long as they hear that another is waiting.
+func meet(isSerial bool) (waiting bool) {
+	shared := teamMemory()
+	barrier()
+	waiting = shared.waiting
+	if barrier(); isSerial {
+		shared.region, shared.waiting = nil, false
 	}
+	barrier()
+	return waiting
 }
 
 // Barrier waits for the region's threads that are still running.
 func (t *Thread) Barrier() {
 	switch {
 	case t.number == 1:
-	case onGPU():
-		for meet(alive|waiting)&busy != 0 {
-		}
-	default:
+	case !onGPU():
 		request(Barrier, 0, 0)
+	case forks():
+		teamMemory().waiting = true
+		meet(false)
+	default:
+		barrier()
 	}
 }
 
@@ -157,14 +164,19 @@ func Critical(name string, body func()) {
 		ask(Unlock, uintptr(lockIndex(name)), 0)
 		return
 	}
-	// A thread that spun here could keep the holder, in its own wave, from ever running.
-	for !swap(lockWord(name), 0, 1) {
-		if meet(alive | busy); load(&launch().State.Failed) != 0 {
-			leave()
+	// The lanes of a wave leave a loop together. So the holder must unlock inside it, even if it
+	// panics, or those that spin would keep it from ever doing so.
+	for done := false; anyLane(!done); {
+		if !done && swap(lockWord(name), 0, 1) {
+			if always() {
+				body()
+			}
+			caught()
+			swap(lockWord(name), 1, 0)
+			done = true
 		}
 	}
-	body()
-	swap(lockWord(name), 1, 0)
+	rethrow()
 }
 
 // The queries.

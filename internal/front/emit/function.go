@@ -19,17 +19,19 @@ type writer struct {
 	variables, body strings.Builder
 	numbers         map[*ir.Value]int
 	results         map[*ir.Value][]*ir.Value // of each call, by number; nil where one is unused
-	meets           int
+	catchers        map[*ir.Site]*ir.Value    // by the call of the critical section that each ends
 }
 
 func (w *writer) start(f *ir.Func) {
 	w.variables.Reset()
 	w.body.Reset()
-	w.numbers, w.results, w.meets = map[*ir.Value]int{}, map[*ir.Value][]*ir.Value{}, 0
+	w.numbers, w.results, w.catchers = map[*ir.Value]int{}, map[*ir.Value][]*ir.Value{}, map[*ir.Site]*ir.Value{}
 	for v := range f.Values {
 		w.numbers[v] = len(w.numbers)
 		if v.Op == ir.Call {
 			w.results[v] = make([]*ir.Value, len(v.Aux.(*ir.Func).Results))
+		} else if v.Named(ir.Runtime, "caught") {
+			w.catchers[v.Site.Caller.Caller] = v
 		}
 	}
 	for v := range f.Values {
@@ -62,24 +64,18 @@ func (w *writer) names(values []*ir.Value) (names []string) {
 // root writes a function that the host or the GPU starts.
 func (w *writer) root(heading string, f *ir.Func) {
 	w.blocks(f)
-	var resumes strings.Builder
-	for i := 1; i <= w.meets; i++ {
-		fmt.Fprintf(&resumes, "    case %d: goto resume%[1]d;\n", i)
-	}
-	if w.meets > 0 {
-		w.end(heading, fmt.Sprintf("  TEAM_BEGIN\n%s  TEAM_START\n", &resumes), "TEAM_END", f)
-	} else {
-		w.end(heading, "", "done: return;", f)
-	}
+	w.end(heading, f)
 }
 
 // end puts the parts of a root together.
-func (w *writer) end(heading, opening, closing string, f *ir.Func) {
+func (w *writer) end(heading string, f *ir.Func) {
 	details, texts := 0, 0
-	needsArgs := false
+	opening := ""
 	for _, fn := range reachable(f) {
 		for v := range fn.Values {
-			if needsArgs = needsArgs || fn != f && v.Op == ir.Arg; v.Op == ir.Check {
+			if fn != f && v.Op == ir.Arg { // On a GPU this costs a copy of the arguments.
+				opening = "  cx->args = ARGS;\n"
+			} else if v.Op == ir.Check {
 				kinds := v.Aux.(*code.Fault).Args
 				if details = max(details, len(kinds)); slices.Contains(kinds, reflect.String) {
 					texts = 1
@@ -87,10 +83,7 @@ func (w *writer) end(heading, opening, closing string, f *ir.Func) {
 			}
 		}
 	}
-	if needsArgs { // On a GPU this costs a copy of them.
-		opening = "  cx->args = ARGS;\n" + opening
-	}
-	fmt.Fprintf(&w.text, "\n%s {\n  CONTEXT;\n%s%s%sfail:\n  RECORD(%d, %d);\n%s\n}\n", heading, &w.variables, opening, &w.body, details, texts, closing)
+	fmt.Fprintf(&w.text, "\n%s {\n  CONTEXT;\n%s%s%sfail:\n  RECORD(%d, %d);\ndone:;\n}\n", heading, &w.variables, opening, &w.body, details, texts)
 }
 
 // reachable returns f and all that it calls.
@@ -195,9 +188,13 @@ func (w *writer) statement(v *ir.Value, args []string, place func(*ir.Value) str
 		}
 		return assign(v, place, fmt.Sprintf("atomic_%s((%s *)%s)", v.Aux, typeNames[t], strings.Join(args, ", ")))
 	case ir.Runtime:
-		if v.Aux == "meet" {
-			w.meets++
-			return fmt.Sprintf("news = %s; resume = %d; goto meet; resume%[2]d: %s = news;", args[0], w.meets, place(v))
+		switch v.Aux {
+		case "caught":
+			return w.name(v) + "_caught:;"
+		case "rethrow":
+			return "if (RARELY(cx->site)) " + w.fail(v.Site.Caller.Caller)
+		case "leave":
+			return "cx->site = LEFT; " + w.fail(v.Site)
 		}
 		return assign(v, place, fmt.Sprintf("RUNTIME_%s(%s)", v.Aux, strings.Join(args, ", ")))
 	}
@@ -221,7 +218,7 @@ func (w *writer) call(v *ir.Value, args []string, place func(*ir.Value) string) 
 			after += fmt.Sprintf("%s = result%d; ", place(result), i)
 		}
 	}
-	return fmt.Sprintf("{ %s%s(%s); if (RARELY(cx->site)) goto fail; %s}", before, w.funcName(callee), strings.Join(args, ", "), after)
+	return fmt.Sprintf("{ %s%s(%s); if (RARELY(cx->site)) %s %s}", before, w.funcName(callee), strings.Join(args, ", "), w.fail(v.Site), after)
 }
 
 // panic returns the text that notes the failure of a check, and ends the thread.
@@ -243,7 +240,18 @@ func (w *writer) panic(check *ir.Value, args []string) string {
 		}
 		args, details = args[1:], details[1:]
 	}
-	return text + "goto fail;"
+	return text + w.fail(check.Site)
+}
+
+// fail returns the jump of a thread that panics at a site: to the end of the critical section
+// around that, or else of the function.
+func (w *writer) fail(site *ir.Site) string {
+	for ; site != nil; site = site.Caller {
+		if catcher := w.catchers[site.Caller]; catcher != nil {
+			return "goto " + w.name(catcher) + "_caught;"
+		}
+	}
+	return "goto fail;"
 }
 
 // fault returns the number of a fault at the innermost place that is the program's own.

@@ -18,9 +18,9 @@ type roots struct {
 // gpu compiles the form for GPUs.
 func (r roots) gpu(form *code.Form) (emit.Kernel, []*Refusal) {
 	u := newUnit(settings{onGPU: true}, form, r.main)
-	if forks := u.has(ir.Runtime, "forking"); forks || u.has(ir.Runtime, "meet") {
-		*form = code.Form{Forks: forks}
-		u = newUnit(settings{onGPU: true, forks: forks, meets: true}, form, r.main)
+	if u.has(ir.Runtime, "forking") {
+		*form = code.Form{Forks: true}
+		u = newUnit(settings{onGPU: true, forks: true}, form, r.main)
 	}
 	if refusals := u.refuse(); refusals != nil {
 		return emit.Kernel{}, refusals
@@ -35,7 +35,7 @@ func (r roots) gpu(form *code.Form) (emit.Kernel, []*Refusal) {
 	}
 	u.sizeArena()
 	size := u.finish(r.paramsSize)
-	form.Meets = u.has(ir.Runtime, "meet") || u.has(ir.Machine, "teamMemory")
+	form.TeamMemory = u.has(ir.Machine, "teamMemory")
 	return emit.Kernel{Form: form, Main: u.funcs[0], ArgumentsSize: size}, nil
 }
 

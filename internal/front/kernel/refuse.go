@@ -98,8 +98,8 @@ func (u *unit) refuseValue(v *ir.Value, inRoot bool) *Refusal {
 		r := refusal(v.Site, v.Aux.(*ir.Refusal).What)
 		r.missing = v.Aux.(*ir.Refusal).Package
 		return r
-	case v.Named(ir.Runtime, "meet") && !inRoot:
-		return refusal(v.Site, "waits for other threads, in a recursive function")
+	case v.Named(ir.Runtime, "forking") && !inRoot: // Its variables would lie where no other thread can reach them.
+		return refusal(v.Site, "starts a parallel region in a recursive function")
 	case v.Op == ir.Store || v.Op == ir.Move || v.Op == ir.Clear || v.Op == ir.Atomic && v.Aux != "load":
 		address := v.Args[0]
 		for address.Op == ir.PtrAdd {

@@ -10,10 +10,10 @@ import (
 )
 
 // settings are the constants of package device.
-type settings struct{ onGPU, forks, meets, inLanes, spare bool }
+type settings struct{ onGPU, forks, inLanes, spare bool }
 
 func (s settings) value(name string) *ir.Value {
-	return ir.Truth(map[string]bool{"onGPU": s.onGPU, "forks": s.forks, "meets": s.meets, "inLanes": s.inLanes, "spare": s.spare}[name])
+	return ir.Truth(map[string]bool{"onGPU": s.onGPU, "forks": s.forks, "inLanes": s.inLanes, "spare": s.spare}[name])
 }
 
 // A unit is one form of one kernel: its roots, with all that they call inlined, and the few

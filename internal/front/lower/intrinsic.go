@@ -61,15 +61,15 @@ func (f *function) atomic(operation string, args value) value {
 
 // deviceOps has the functions of package device's intrinsic.go that are one value, with their name as its Aux.
 var deviceOps = map[string]ir.Op{
-	"onGPU": ir.Setting, "forks": ir.Setting, "meets": ir.Setting, "inLanes": ir.Setting, "spare": ir.Setting,
+	"onGPU": ir.Setting, "forks": ir.Setting, "inLanes": ir.Setting, "spare": ir.Setting,
 
-	"lanes": ir.Machine, "lane": ir.Machine, "launch": ir.Machine, "params": ir.Machine, "host": ir.Machine, "teamMemory": ir.Machine,
+	"always": ir.Machine, "lanes": ir.Machine, "lane": ir.Machine, "launch": ir.Machine, "params": ir.Machine, "host": ir.Machine, "teamMemory": ir.Machine,
 	"hardwareThread": ir.Machine, "hardwareThreads": ir.Machine, "hardwareTeam": ir.Machine, "hardwareTeams": ir.Machine,
 
 	"lockIndex": ir.Lookup, "lockWord": ir.Lookup,
 
 	"anonymous": ir.Runtime, "identified": ir.Runtime, "forking": ir.Runtime, "leave": ir.Runtime, "giveUp": ir.Runtime,
-	"ask": ir.Runtime, "barrier": ir.Runtime, "frame": ir.Runtime, "reserve": ir.Runtime, "meet": ir.Runtime,
+	"ask": ir.Runtime, "barrier": ir.Runtime, "frame": ir.Runtime, "reserve": ir.Runtime, "anyLane": ir.Runtime, "caught": ir.Runtime, "rethrow": ir.Runtime,
 }
 
 func (f *function) deviceIntrinsic(name string, args value) (results value, known bool) {

@@ -21,7 +21,7 @@ void gpu_fill(void *to, int byte, unsigned long size);
 #define MACHINE_hardwareTeam gpu_thread()->team[0]
 #define MACHINE_hardwareTeams gpu_thread()->teams[0]
 #define MACHINE_teamMemory ((ptr)gpu_thread()->shared)
-#define GPU_ROUNDS ((u32 *)gpu_thread()->fixed)
+#define GPU_ANY_LANE(b) (b)
 #define GPU_BARRIER() gpu_barrier()
 #define GLOBAL(p) (p)
 

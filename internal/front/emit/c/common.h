@@ -63,7 +63,6 @@ struct context {
 
 // LEFT is the site of a thread that ends because of another's panic.
 #define LEFT ~0u
-#define RUNTIME_leave() cx->site = LEFT; goto fail
 
 struct fault {
   u64 site, details[FAULT_ARGS];

@@ -15,14 +15,14 @@
 #ifdef __AMDGCN__
 #define GPU_BARRIER() \
   (__builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup"), __builtin_amdgcn_s_barrier(), __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup"))
+#define GPU_ANY_LANE(b) (__builtin_amdgcn_ballot_w64(b) != 0)
 #else
 #define GPU_BARRIER() __nvvm_barrier_sync(0) // Unlike __syncthreads, it does not need the warp to be whole.
+#define GPU_ANY_LANE(b) (b) // From sm_70 on, the lanes of a warp make progress one by one.
 #endif
 
 extern __gpu_local u64 omp_team_memory[] __attribute__((visibility("default")));
-static __gpu_local u32 rounds[3] __attribute__((loader_uninitialized));
 #define MACHINE_teamMemory ((ptr)omp_team_memory)
-#define GPU_ROUNDS rounds
 
 // An address among the arguments is one of the device's main memory, which is faster to know.
 #define GLOBAL(p) ((ptr)(__gpu_global char *)(p))

@@ -20,33 +20,5 @@
 #define ARGS args
 #define STACK (RECURSION_STACK / 2)
 #define RUNTIME_barrier() GPU_BARRIER()
-
-// A kernel that meets is a coroutine in a loop, which has its only barrier: see meet in package
-// device. Each round gathers the news in one of three words, and clears that of the next but one.
-#define ALIVE 1
-#define PANICKED 2
-#define TEAM_BEGIN                                        \
-  u32 resume = 0, news = 0, round = 0;                    \
-  if (MACHINE_hardwareThread == 0)                        \
-    GPU_ROUNDS[0] = GPU_ROUNDS[1] = GPU_ROUNDS[2] = 0;    \
-  GPU_BARRIER();                                          \
-  for (;;) {                                              \
-    switch (resume) {                                     \
-    default: news = 0; goto meet;
-#define TEAM_START case 0:; }
-#define TEAM_END                                                                                   \
-    news = PANICKED;                                                                               \
-    goto meet;                                                                                     \
-  done:                                                                                            \
-    resume = ~0u, news = 0;                                                                        \
-  meet:                                                                                            \
-    if (news & ~__scoped_atomic_load_n(&GPU_ROUNDS[round], __ATOMIC_RELAXED, __MEMORY_SCOPE_WRKGRP)) \
-      __scoped_atomic_fetch_or(&GPU_ROUNDS[round], news, __ATOMIC_RELAXED, __MEMORY_SCOPE_WRKGRP); \
-    GPU_BARRIER();                                                                                 \
-    news = GPU_ROUNDS[round];                                                                      \
-    if (MACHINE_hardwareThread == 0)                                                               \
-      GPU_ROUNDS[round == 0 ? 2 : round - 1] = 0;                                                  \
-    round = round == 2 ? 0 : round + 1;                                                            \
-    if ((news & (ALIVE | PANICKED)) != ALIVE)                                                      \
-      return;                                                                                      \
-  }
+#define RUNTIME_anyLane GPU_ANY_LANE
+#define MACHINE_always 1
