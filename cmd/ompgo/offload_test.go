@@ -78,3 +78,10 @@ func packs(ts *testscript.TestScript, _ bool, args []string) {
 	slices.Sort(lines)
 	fmt.Fprint(ts.Stdout(), strings.Join(lines, ""))
 }
+
+// holds is the command "holds program text". Unlike grep, it does not print the file.
+func holds(ts *testscript.TestScript, negated bool, args []string) {
+	if found := strings.Contains(ts.ReadFile(args[0]), args[1]); found == negated {
+		ts.Fatalf("%s holds %q: %v", args[0], args[1], found)
+	}
+}

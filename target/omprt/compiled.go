@@ -2,8 +2,11 @@ package omprt
 
 import "github.com/omptarget-go/omptarget/internal/compiled"
 
+// Pack names the type of embedded kernels, even in a package that has its own meaning for string.
+type Pack = string
+
 // Register adds the compiled kernels of a package to the program.
-func Register(pack string) bool {
+func Register(pack Pack) bool {
 	compiled.Program.Register(pack)
 	return true
 }

@@ -4,12 +4,12 @@ package clang
 import (
 	"fmt"
 	"maps"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 
-	"golang.org/x/sys/cpu"
+	"github.com/omptarget-go/omptarget/internal/compiled"
+	_ "github.com/omptarget-go/omptarget/target/omprt/native" // sets compiled.ThisMachine
 )
 
 // An Arch is what an image is for, as [code.Image] names it.
@@ -110,19 +110,11 @@ func Join(archs []Arch, separator string) string {
 	return strings.Join(names, separator)
 }
 
-// Host returns the highest arch that this machine's CPU has, if it has any.
+// Host returns the highest arch that this machine can run, if it can run any.
 func Host() (Arch, bool) {
-	switch x := &cpu.X86; {
-	case runtime.GOARCH == "arm64":
-		return "aarch64", true
-	case runtime.GOARCH != "amd64":
+	archs := compiled.ThisMachine.Archs()
+	if len(archs) == 0 {
 		return "", false
-	case !(x.HasCX16 && x.HasPOPCNT && x.HasSSE3 && x.HasSSSE3 && x.HasSSE41 && x.HasSSE42):
-		return x86Levels[0], true
-	case !(x.HasAVX && x.HasAVX2 && x.HasBMI1 && x.HasBMI2 && x.HasFMA):
-		return x86Levels[1], true
-	case !(x.HasAVX512F && x.HasAVX512BW && x.HasAVX512CD && x.HasAVX512DQ && x.HasAVX512VL):
-		return x86Levels[2], true
 	}
-	return x86Levels[3], true
+	return Arch(archs[0]), true
 }

@@ -103,7 +103,8 @@ func (u *Unit) lines(graph *load.Graph, packFile string) (imports, decls []strin
 		decls = append(decls, fmt.Sprintf("var _ = %s.Register(%+q)", omprt, u.Pack.Encode()))
 	default:
 		imports = append(imports, `_ "embed"`)
-		decls = append(decls, fmt.Sprintf("//go:embed %s\nvar %s string", packFile, pack), fmt.Sprintf("var _ = %s.Register(%s)", omprt, pack))
+		decls = append(decls, fmt.Sprintf("//go:embed %s\nvar %s %s.Pack", packFile, pack, omprt),
+			fmt.Sprintf("var _ = %s.Register(%s)", omprt, pack))
 	}
 	for _, path := range slices.Sorted(slices.Values(append(u.Loaders(), runtimePackage))) {
 		if path == runtimePackage {

@@ -64,7 +64,7 @@ func ParseArchs(list string) (archs []clang.Arch, _ error) {
 		case "native":
 			var ok bool
 			if a, ok = clang.Host(); !ok {
-				return nil, fmt.Errorf("there is no native code for %s", runtime.GOARCH)
+				return nil, fmt.Errorf("there is no native code for %s/%s; name an arch such as x86-64-v3", runtime.GOOS, runtime.GOARCH)
 			}
 		}
 		if err := a.Check(); err != nil {
