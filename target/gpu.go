@@ -54,6 +54,16 @@ func (k *kernelRun) measureArena() {
 	}
 }
 
+// rounds returns how many times over a loop may fill the GPU. A kernel with many registers has
+// fewer teams running at once than fill it, and with few teams the last of them would run alone.
+// One with an arena pays for each team, in memory and in results to combine.
+func (k *kernelRun) rounds() int {
+	if k.arenaSize != 0 {
+		return 1
+	}
+	return 16
+}
+
 // arrangeGPU adds the threads that wait for parallel regions, and drops the teams that
 // there is no room for.
 func (k *kernelRun) arrangeGPU() {

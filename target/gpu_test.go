@@ -30,6 +30,7 @@ func newGPU(t *testing.T, arch string) *fakegpu.Plugin {
 
 func onGPU(t *testing.T) *rig {
 	fake := newGPU(t, "sm_90")
+	fake.MaxThreads = 256
 	r := newRig(t, fake.Provider())
 	r.fake = fake
 	return r
@@ -143,12 +144,13 @@ func TestGPULaunchSize(t *testing.T) {
 		clauses []target.Clause
 		want    size
 	}{
-		"loop":         {code.Form{Meets: true}, 0, []target.Clause{target.Loop(99)}, size{3, 2, 2, 0, device.TeamMemory(2), 0}},
+		"loop":         {code.Form{TeamMemory: true}, 0, []target.Clause{target.Loop(99)}, size{48, 2, 2, 0, device.TeamMemory(2), 0}},
 		"lone threads": {code.Form{}, 0, []target.Clause{target.Loop(3), target.Threads(1)}, size{3, 1, 1, 0, 0, 0}},
-		"forks":        {code.Form{Forks: true, Recurses: true}, 0, nil, size{1, 2, 1, 0, 0, code.RecursionStack}},
-		"forks three":  {code.Form{Forks: true, Threads: 3}, 0, nil, size{1, 3, 1, 0, 0, 0}},
-		"forks any":    {code.Form{Forks: true, Threads: -1}, 0, nil, size{1, fakegpu.MaxCompiledThreads, 1, 0, 0, 0}},
-		"limit":        {code.Form{Forks: true, Threads: 4}, 0, []target.Clause{target.ThreadLimit(3)}, size{1, 3, 1, 0, 0, 0}},
+		"forks":        {code.Form{Forks: true, Recurses: true}, 0, nil, size{1, 65, 1, 0, 0, code.RecursionStack}},
+		"forks many":   {code.Form{Forks: true, Threads: 65}, 0, nil, size{1, 129, 1, 0, 0, 0}},
+		"forks any":    {code.Form{Forks: true, Threads: -1}, 0, nil, size{1, 193, 1, 0, 0, 0}},
+		"limit":        {code.Form{Forks: true, Threads: 99}, 0, []target.Clause{target.ThreadLimit(3)}, size{1, 65, 1, 0, 0, 0}},
+		"forks none":   {code.Form{Forks: true}, 0, []target.Clause{target.ThreadLimit(1)}, size{1, 1, 1, 0, 0, 0}},
 		"arena":        {code.Form{Arena: perN, ParamsInMemory: true}, 5, []target.Clause{target.Loop(99)}, size{3, 2, 2, 48, 0, 0}},
 		"negative":     {code.Form{Arena: perN}, -5, nil, size{1, 1, 1, 16, 0, 0}},
 		"large arena":  {code.Form{Arena: perN}, 1 << 24, []target.Clause{target.Loop(99)}, size{1, 1, 1, 1<<27 + 16, 0, 0}},

@@ -100,7 +100,7 @@ func TestCompiledRegionsLoseNoUpdate(t *testing.T) {
 }
 
 func TestCompiledArgumentsAndSize(t *testing.T) {
-	r := onFake(t)
+	r := onGPU(t)
 	type words struct {
 		flag    bool
 		pointer *int
@@ -115,7 +115,7 @@ func TestCompiledArgumentsAndSize(t *testing.T) {
 	})
 	v, unused, literal := new(1), new(0), uintptr(1<<20)
 	const param, byValue = 0x20, 0x100
-	r.ok(target.Compiled[bool](fakeImage, "k").Launch(r.dev, true, target.Threads(8), target.Raw([]target.Arg{
+	r.ok(target.Compiled[bool](fakeImage, "k").Launch(r.dev, true, target.Threads(256), target.Raw([]target.Arg{
 		{Base: unsafe.Pointer(unused), Begin: unsafe.Pointer(unused), Size: 8},
 		{Base: unsafe.Pointer(v), Begin: unsafe.Pointer(v), Size: 8, Type: target.ToFrom | param},
 		{Base: *(*unsafe.Pointer)(unsafe.Pointer(&literal)), Type: byValue | param},

@@ -69,7 +69,7 @@ func (k *kernelRun) arrange(d *Device) {
 		case settings.NumTeams > 0:
 			l.Teams = settings.NumTeams
 		case s.hasLoop && k.gpu != nil: // Each thread gets an iteration, however few a team has.
-			l.Teams = min(about.Teams, (s.iterations-1)/k.threads(s.threads)+1)
+			l.Teams = min(about.Teams*k.rounds(), (s.iterations-1)/k.threads(s.threads)+1)
 		case s.hasLoop:
 			l.Teams = min(about.Teams, (s.iterations-1)/max(s.threads, about.Threads, 1)+1)
 		default:

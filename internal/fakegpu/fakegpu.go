@@ -53,6 +53,8 @@ type Plugin struct {
 	Memory uintptr
 	// NoUnifiedMemory makes the devices say that they have none.
 	NoUnifiedMemory bool
+	// MaxThreads is what a team may have, or 0 for 8.
+	MaxThreads int
 	// NoGo makes them say that they cannot run Go kernels.
 	NoGo bool
 	// Arch is their architecture, if that is not to be "fake".
@@ -120,7 +122,7 @@ func (p *Plugin) violation(format string, args ...any) error {
 func (p *Plugin) Devices() (list []rtl.Info, _ error) {
 	for i := range 2 {
 		list = append(list, rtl.Info{Name: "fake GPU", UID: fmt.Sprint("fake-", i), Arch: cmp.Or(p.Arch, "fake"), Memory: envcfg.Bytes(p.Memory),
-			Cores: 2, Teams: 3, Threads: 2, MaxTeams: 64, MaxThreads: 8, UnifiedMemory: !p.NoUnifiedMemory, RunsGo: !p.NoGo})
+			Cores: 2, Teams: 3, Threads: 2, MaxTeams: 64, MaxThreads: cmp.Or(p.MaxThreads, 8), UnifiedMemory: !p.NoUnifiedMemory, RunsGo: !p.NoGo})
 	}
 	return list, nil
 }

@@ -11,7 +11,7 @@ import (
 // teams have at most MaxCompiledThreads, and one variable: "table", of TableSize zeros.
 const (
 	Image              = "fake image"
-	MaxCompiledThreads = 4
+	MaxCompiledThreads = 200
 	TableSize          = 24
 )
 

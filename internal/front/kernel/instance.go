@@ -84,7 +84,7 @@ func (c *compiler) add(home *Home, call *ssa.Call) {
 	for outer.Parent() != nil {
 		outer = outer.Parent()
 	}
-	in := instance{body: args[3].(*ssa.Function), Kernel: code.Kernel{Package: cmp.Or(outer.Origin(), outer).Pkg.Pkg.Path(),
+	in := &instance{body: args[3].(*ssa.Function), Kernel: code.Kernel{Package: cmp.Or(outer.Origin(), outer).Pkg.Pkg.Path(),
 		File: constant.StringVal(args[0].(*ssa.Const).Value), Line: number(1), Column: number(2), ParamsSize: uintptr(lower.Sizeof(params))}}
 	var typeArgs []string
 	for _, t := range outer.TypeArgs() {
@@ -97,11 +97,26 @@ func (c *compiler) add(home *Home, call *ssa.Call) {
 			in.main = main.Call.StaticCallee()
 		}
 	}
-	// A clone of a function has its kernels once more.
-	i := slices.IndexFunc(home.instances, func(other instance) bool { return other.directive == in.directive && other.TypeArgs == in.TypeArgs })
-	if i < 0 {
-		home.instances = append(home.instances, in)
-	} else if !slices.EqualFunc(home.instances[i].body.TypeArgs(), in.body.TypeArgs(), types.Identical) {
-		home.instances[i].ambiguous = true
+	isTwin := func(other *instance) bool { return other.directive == in.directive && other.TypeArgs == in.TypeArgs }
+	for _, h := range c.homes {
+		for _, other := range h.instances {
+			if isTwin(other) && !slices.EqualFunc(other.body.TypeArgs(), in.body.TypeArgs(), c.isSameType) {
+				other.ambiguous, in.ambiguous = true, true
+			}
+		}
 	}
+	if !slices.ContainsFunc(home.instances, isTwin) { // A clone of a function has its kernels once more.
+		home.instances = append(home.instances, in)
+	}
+}
+
+// isSameType takes a type for the same in each variant of its package.
+func (c *compiler) isSameType(a, b types.Type) bool {
+	describe := func(t types.Type) string {
+		if named, ok := types.Unalias(t).(*types.Named); ok {
+			return c.SSA.Fset.Position(named.Obj().Pos()).String() + named.String()
+		}
+		return ""
+	}
+	return types.Identical(a, b) || describe(a) != "" && describe(a) == describe(b)
 }

@@ -41,7 +41,7 @@ type Home struct {
 	Refusals []Refused
 
 	native, gpu []emit.Kernel
-	instances   []instance
+	instances   []*instance
 }
 
 // Refused is why a kernel lacks a form.
@@ -112,7 +112,7 @@ func (c *compiler) homeOf(pkg *ssa.Package, pos token.Pos) *Home {
 	return c.homes[i]
 }
 
-func (c *compiler) compile(home *Home, k *code.Kernel, in instance) {
+func (c *compiler) compile(home *Home, k *code.Kernel, in *instance) {
 	*k = in.Kernel
 	r := roots{paramsSize: int64(k.ParamsSize),
 		main: c.lowered.Root(in.main, in.directive, in.body), jobs: c.lowered.Root(c.lowered.Device("Jobs"), in.directive)}

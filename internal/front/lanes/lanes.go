@@ -38,7 +38,8 @@ type Layout struct {
 
 	shapes    map[*ir.Value]Shape
 	after     map[*ir.Block]*ir.Block // the immediate post-dominator
-	divergent map[*ir.Loop]bool
+	parted    map[*ir.Block]bool
+	divergent map[*ir.Loop]bool // that some lanes leave before others
 }
 
 // A Region is blocks among which lanes are apart.
@@ -53,23 +54,27 @@ func Plan(f *ir.Func) *Layout {
 	if !reducible {
 		return nil
 	}
-	l := &Layout{Func: f, Loops: loops, Kept: map[*ir.Value]bool{}, shapes: map[*ir.Value]Shape{}, divergent: map[*ir.Loop]bool{}}
+	l := &Layout{Func: f, Loops: loops, Kept: map[*ir.Value]bool{}, shapes: map[*ir.Value]Shape{}, divergent: map[*ir.Loop]bool{},
+		Region: map[*ir.Block]*Region{}, parted: map[*ir.Block]bool{}}
 	l.order(nil, f.Blocks)
 	if !l.findPostDominators() {
 		return nil
 	}
 	for changed := true; changed; {
-		l.findRegions()
 		changed = false
-		for v := range f.Values {
-			old, known := l.shapes[v]
-			s := l.infer(v)
-			if known && s != old {
-				s = varying
+		for _, b := range l.Order {
+			for _, v := range b.Values {
+				old, known := l.shapes[v]
+				s := l.infer(v)
+				if known && s != old {
+					s = varying
+				}
+				l.shapes[v], changed = s, changed || !known || s != old
 			}
-			l.shapes[v], changed = s, changed || !known || s != old
+			changed = l.part(b) || changed
 		}
 	}
+	l.finishRegions()
 	if !l.pays() {
 		return nil
 	}

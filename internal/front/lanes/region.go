@@ -97,24 +97,35 @@ func (l *Layout) between(b *ir.Block) (blocks []*ir.Block, meeting *ir.Block) {
 	}
 }
 
-func (l *Layout) findRegions() {
-	l.Region = map[*ir.Block]*Region{}
-	for _, b := range l.Order {
-		if !l.Parts(b) {
-			continue
-		}
-		blocks, meeting := l.between(b)
-		for loop := l.Loops[b.Index]; !l.Loops.Has(loop, meeting); loop = loop.Parent {
-			l.divergent[loop] = true
-		}
-		r := &Region{Blocks: blocks}
-		for i := 0; i < len(r.Blocks); i++ { // Regions that share a block are one.
-			if other := l.Region[r.Blocks[i]]; other != nil && other != r {
-				r.Blocks, other.Blocks = append(r.Blocks, other.Blocks...), nil
+// part adds the region after a block at which lanes have been found to part, and reports
+// whether that is news. Regions that share a block are one.
+func (l *Layout) part(b *ir.Block) bool {
+	if l.parted[b] || !l.Parts(b) {
+		return false
+	}
+	l.parted[b] = true
+	blocks, meeting := l.between(b)
+	for loop := l.Loops[b.Index]; !l.Loops.Has(loop, meeting); loop = loop.Parent {
+		l.divergent[loop] = true
+	}
+	r := new(Region)
+	for _, block := range blocks {
+		if other := l.Region[block]; other == nil {
+			l.Region[block], r.Blocks = r, append(r.Blocks, block)
+		} else if other != r {
+			if len(other.Blocks) > len(r.Blocks) {
+				r, other = other, r
 			}
-			l.Region[r.Blocks[i]] = r
+			for _, moved := range other.Blocks {
+				l.Region[moved], r.Blocks = r, append(r.Blocks, moved)
+			}
 		}
 	}
+	return true
+}
+
+// finishRegions puts the blocks of each in order, and finds its exit.
+func (l *Layout) finishRegions() {
 	for _, r := range l.Region {
 		r.Blocks = nil
 	}
