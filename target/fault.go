@@ -1,7 +1,6 @@
 package target
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"reflect"
@@ -35,7 +34,7 @@ func panicValue(at *code.Fault, fault *device.Fault) any {
 	case at.Kind == code.RuntimeError:
 		return runtimeError(fmt.Sprintf(format, args...))
 	case at.Kind == code.Error:
-		return errors.New(fmt.Sprintf(format, args...))
+		return fmt.Errorf(format, args...)
 	}
 	return fmt.Sprintf(format, args...)
 }
