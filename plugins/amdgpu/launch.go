@@ -21,7 +21,7 @@ func (e *engine) Launch(l *rtl.Launch) error {
 	}
 	err := f.check(l)
 	if err == nil {
-		err = e.dispatch(f, l.Args, codeobject.Shape{Teams: uint32(l.Teams), Threads: uint32(l.Threads), TeamMemory: uint32(l.TeamMemory)})
+		err = e.dispatch(f, l.Args, f.privateSize+uint32(f.moreStack(l)), codeobject.Shape{Teams: uint32(l.Teams), Threads: uint32(l.Threads), TeamMemory: uint32(l.TeamMemory)})
 	}
 	if err != nil {
 		return fmt.Errorf("cannot launch %s: %w", f.Name, err)
@@ -41,11 +41,20 @@ func (f *function) check(l *rtl.Launch) error {
 		return fmt.Errorf("a team can have 1 to %d threads, not %d", f.MaxThreads(), l.Threads)
 	case static > d.maxTeamMemory || l.TeamMemory > d.maxTeamMemory-static:
 		return fmt.Errorf("a team can have %d bytes of LDS, not %d static and %d dynamic ones", d.maxTeamMemory, static, l.TeamMemory)
+	case f.dynamicStack && f.moreStack(l) > maxStack-min(uintptr(f.privateSize), maxStack):
+		return fmt.Errorf("a thread can have %d bytes of stack, not %d static and %d dynamic ones", maxStack, f.privateSize, f.moreStack(l))
 	}
 	return f.Check(uint32(l.Threads), len(l.Args))
 }
 
-func (e *engine) dispatch(f *function, args []byte, shape codeobject.Shape) error {
+func (f *function) moreStack(l *rtl.Launch) uintptr {
+	if !f.dynamicStack {
+		return 0
+	}
+	return max(l.Stack, dynamicStack)
+}
+
+func (e *engine) dispatch(f *function, args []byte, stack uint32, shape codeobject.Shape) error {
 	d := e.device
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -71,7 +80,7 @@ func (e *engine) dispatch(f *function, args []byte, shape codeobject.Shape) erro
 	r.Submit(barrier, &hsa.Dispatch{
 		Workgroup:   [3]uint16{uint16(shape.Threads), 1, 1},
 		Grid:        [3]uint32{shape.Teams * shape.Threads, 1, 1},
-		PrivateSize: f.privateSize,
+		PrivateSize: stack,
 		GroupSize:   f.groupSize + shape.TeamMemory,
 		Kernel:      f.object,
 		Kernarg:     uint64(raw.Address(o.buffer)),

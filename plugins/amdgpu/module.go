@@ -21,9 +21,14 @@ const (
 	destructors  = "amdgcn.device.fini"
 )
 
-// dynamicStack is added to the stack of each thread, where recursion or calls through pointers keep
-// the compiler from knowing the need.
-const dynamicStack = 16 << 10
+const (
+	// dynamicStack is the least that is added to the stack of each thread, where recursion or calls
+	// through pointers keep the compiler from knowing the need.
+	dynamicStack = 16 << 10
+	// maxStack is what every GPU can give a thread: 8191 KiB for a wave of 64. Asking for more
+	// than it can fails the hardware queue.
+	maxStack = 8191 << 10 / 64
+)
 
 // A module is a loaded code object.
 type module struct {
@@ -42,7 +47,8 @@ type function struct {
 	module                 *module
 	object                 uint64
 	kernargSize            uintptr // never 0
-	groupSize, privateSize uint32
+	groupSize, privateSize uint32  // static
+	dynamicStack           bool
 }
 
 func (f *function) MaxThreads() int {
@@ -169,9 +175,7 @@ func (m *module) Function(name string) (rtl.Function, error) {
 	f := &function{Kernel: k, device: m.device, module: m, object: ask(q, hsa.KernelObject.Of, s),
 		groupSize: ask(q, hsa.GroupSize.Of, s), privateSize: ask(q, hsa.PrivateSize.Of, s)}
 	// ROCr 5.2 denies that any kernel has a dynamic stack.
-	if k.DynamicStack || ask(q, hsa.DynamicStack.Of, s) {
-		f.privateSize = max(f.privateSize, f.privateSize+dynamicStack) // which may have overflowed
-	}
+	f.dynamicStack = k.DynamicStack || ask(q, hsa.DynamicStack.Of, s)
 	// The GPU goes by the descriptor, and the arguments are placed by the metadata.
 	f.kernargSize = uintptr(max(ask(q, hsa.KernargSize.Of, s), k.SegmentSize, k.SegmentAlign))
 	if q.err == nil && f.kernargSize > codeobject.MaxSegmentSize {

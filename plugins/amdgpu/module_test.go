@@ -38,15 +38,20 @@ func TestPacketsAndArguments(t *testing.T) {
 	}
 }
 
-func TestOldReleaseGivesRecursionItsStack(t *testing.T) {
+func TestRecursionGetsItsStackEvenFromAnOldRelease(t *testing.T) {
 	image := standin.AMDGCN(t, kernelSource, arch, "-mcode-object-version=5")
 	on(t, standin.ROCr{Old: true}, func(r *rig) {
 		log, q := r.record(), r.queue()
-		r.ok(q.Launch(r.launchOf(r.load(image), "recursive", random(8))))
-		r.wait(q)
-		if stack := binary.LittleEndian.Uint32(log()[0].Packet[24:]); stack < 16<<10 {
-			r.Errorf("a recursive kernel has a stack of %d bytes", stack)
+		l := r.launchOf(r.load(image), "recursive", random(8))
+		for _, l.Stack = range []uintptr{0, 100 << 10} {
+			r.ok(q.Launch(l))
+			r.wait(q)
+			if stack := binary.LittleEndian.Uint32(log()[0].Packet[24:]); uintptr(stack) < max(l.Stack, 16<<10) {
+				r.Errorf("a recursive kernel that asks for %d bytes of stack has %d", l.Stack, stack)
+			}
 		}
+		l.Stack = 128 << 10
+		r.fails(q.Launch(l), nil, "131056 bytes of stack")
 	})
 }
 
