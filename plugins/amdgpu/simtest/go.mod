@@ -1,4 +1,5 @@
-module github.com/omptarget-go/omptarget/plugins/amdgpu/simtest
+// The path leaves out plugins/, where ompgo looks for no directives.
+module github.com/omptarget-go/omptarget/simtest
 
 go 1.26.0
 

@@ -47,7 +47,11 @@ const (
 
 // A gpu does what the hardware's packet processor does, and has MGPUSim do the rest.
 // It takes nothing from the stand-in but the packet's bytes and the memory.
-type gpu struct{ memory *standin.HSA }
+type gpu struct {
+	memory  *standin.HSA
+	listing listing // without one, no instruction is adapted
+	last    string  // the name of the instruction that is running, if it is listed
+}
 
 func (g *gpu) Read(_ vm.PID, address, size uint64) []byte {
 	b := make([]byte, size)
@@ -66,7 +70,7 @@ func (g *gpu) Write(_ vm.PID, address uint64, b []byte) {
 func (g *gpu) execute(aql []byte) (err error) {
 	defer func() {
 		if r := recover(); r != nil { // MGPUSim has no other way to fail.
-			err = fmt.Errorf("%v", r)
+			err = fmt.Errorf("%s: %v", g.last, r)
 		}
 	}()
 	var p packet
@@ -123,9 +127,20 @@ func (g *gpu) runTeam(waves []*emu.Wavefront, lds []byte) error {
 	alu.SetLDS(lds)
 	for len(waves) > 0 {
 		w := waves[0]
-		inst, err := decoder.Decode(g.Read(0, w.PC(), 8))
+		code := g.Read(0, w.PC(), 8)
+		if in := g.listing.at(code); in != nil {
+			if g.last = in.name; adapted[in.name] != nil {
+				if in.odd != "" {
+					return fmt.Errorf("%s: the adapter does not know %s", in.name, in.odd)
+				}
+				w.SetPC(w.PC() + in.size)
+				adapted[in.name](turn{in, g, w, lds})
+				continue
+			}
+		}
+		inst, err := decoder.Decode(code)
 		if err != nil {
-			return fmt.Errorf("at %#x: %w", w.PC(), err)
+			return fmt.Errorf("%s at %#x: %w", g.last, w.PC(), err)
 		}
 		w.SetPC(w.PC() + uint64(inst.ByteSize))
 		switch control := inst.FormatType == insts.SOPP; {
