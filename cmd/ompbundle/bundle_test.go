@@ -1,6 +1,7 @@
 package main
 
 import (
+	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -8,15 +9,19 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/omptarget-go/omptarget/conformance"
 	"github.com/omptarget-go/omptarget/internal/standin"
 	"github.com/omptarget-go/omptarget/internal/tools"
+)
+
+var (
+	suite = flag.String("suite", "none", "as for ompbundle; compiling the suite's kernels takes minutes")
+	cases = flag.String("cases", "omp_target_memcpy_async", "the conformance cases that the bundle runs")
 )
 
 // check runs the bundle with nothing on its path, and returns its report.
 func check(t *testing.T, folder string, env []string, wantPass bool) string {
 	t.Helper()
-	cmd := exec.Command(filepath.Join(folder, "ompcheck"), "-short", "-run", "omp_target_memcpy_async")
+	cmd := exec.Command(filepath.Join(folder, "ompcheck"), "-short", "-run", *cases)
 	cmd.Dir, cmd.Env = t.TempDir(), append(env, "PATH=", "TMPDIR="+t.TempDir())
 	out, err := cmd.CombinedOutput()
 	report, readErr := os.ReadFile(filepath.Join(cmd.Dir, "report.md"))
@@ -40,20 +45,22 @@ func wantMatches(t *testing.T, report string, counts map[string]int) {
 }
 
 func TestBundle(t *testing.T) {
-	kernels := standin.HostKernels(t, []byte(conformance.ProbeSource))
-	cuda, rocr := standin.CUDA{Kernels: kernels, Eager: true}, standin.ROCr{Kernels: kernels, Eager: true}
+	standin.Env(t, standin.CUDA{}, standin.ROCr{}) // It skips where there are none.
 	for _, program := range []string{"go", "clang-22", "ld.lld-22"} {
 		tools.Program(t, program)
 	}
-	folder := t.TempDir()
-	if _, err := build(folder, "amd64", []string{"gfx90a", "gfx942"}); err != nil {
+	folder, kept := t.TempDir(), t.TempDir()
+	r := recipe{folder: folder, arch: "amd64", amd: []string{"gfx90a", "gfx942"}, suite: *suite, flags: []string{"-offload-keep=" + kept}}
+	if _, err := r.build(); err != nil {
 		t.Fatal(err)
 	}
+	kernels := standin.HostKernels(t, []byte(imageSource), "-Wl,--no-as-needed", standin.KeptKernels(t, kept))
+	cuda, rocr := standin.CUDA{Kernels: kernels, Eager: true}, standin.ROCr{Kernels: kernels, Eager: true}
 
 	t.Run("both stand-ins", func(t *testing.T) {
 		const times = `[^|]* \| [\d.]+ µs[^|]* \| [\d.]+ µs[^|]* \| [\d.]+% \|`
 		wantMatches(t, check(t, folder, standin.Env(t, cuda, rocr), true), map[string]int{
-			`All 22 steps have passed. The devices of cuda and amdgpu were stand-ins, not hardware`: 1,
+			`All 24 steps have passed. The devices of cuda and amdgpu were stand-ins, not hardware`: 1,
 
 			`stand-in GPU \| sm_80 \|.*\| CUDA driver 13.2 \|`: 1,
 			`\| gfx942.*\|`: 1,
@@ -64,6 +71,7 @@ func TestBundle(t *testing.T) {
 			`\| staged (up|down)load \| ` + times:                                24,
 			`\| launch and wait \| ` + times:                                     2,
 			`\| region \| ` + times:                                              4,
+			`\| directive: (triad|dot) \| ` + times:                              4,
 			`Goal|best setting`:                                                  0,
 		})
 	})
@@ -72,7 +80,7 @@ func TestBundle(t *testing.T) {
 		broken := cuda
 		broken.Fail = standin.Failure{Function: "cuLaunchKernel", N: 1, Status: 719}
 		wantMatches(t, check(t, folder, standin.Env(t, broken, standin.ROCr{NoDriver: true}), false), map[string]int{
-			`4 of 12 steps have failed`:                                       1,
+			`5 of 13 steps have failed`:                                       1,
 			`benchmark: kernels \| FAILED`:                                    1,
 			`benchmark: staging \| passed`:                                    1,
 			`Output of: benchmark: kernels\n\n    .*CUDA_ERROR_LAUNCH_FAILED`: 1,

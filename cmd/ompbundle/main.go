@@ -2,19 +2,21 @@
 //
 // Usage, anywhere in the module:
 //
-//	go run ./cmd/ompbundle [-o folder] [-arch amd64|arm64] [-amd gfx942,...]
+//	go run ./cmd/ompbundle [-o folder] [-arch amd64|arm64] [-amd gfx942,...] [-suite sm_70,gfx942,...]
 //
 // Building needs Go, clang and ld.lld. The folder needs only the GPU's driver: copy it to
 // the machine and run ompcheck in it.
 package main
 
 import (
+	_ "embed"
 	"errors"
 	"flag"
 	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"strings"
 
@@ -30,18 +32,37 @@ const (
 		"gfx1030,gfx1031,gfx1032,gfx1033,gfx1034,gfx1035,gfx1036," +
 		"gfx1100,gfx1101,gfx1102,gfx1103,gfx1150,gfx1151,gfx1152,gfx1153,gfx1200,gfx1201"
 	ptxTarget = "sm_52"
+
+	// ompgo compiles for nothing older. The suite's kernels take minutes for each AMD processor.
+	directiveTarget = "sm_70"
+	suiteTargets    = directiveTarget + ",gfx942"
 )
+
+//go:embed kernels/streams.c
+var streams string
+
+// imageSource has all the kernels that are written in C.
+var imageSource = conformance.ProbeSource + streams
+
+// A recipe says what to build.
+type recipe struct {
+	folder, arch string
+	amd          []string
+	suite        string   // the -offload-arch of the conformance suite
+	flags        []string // for ompgo
+}
 
 func main() {
 	folder := flag.String("o", "build/bundle", "the `folder` to fill")
 	arch := flag.String("arch", "amd64", "the host `architecture` of the Linux machine that will run it")
-	amd := flag.String("amd", amdTargets, "the AMD `processors` to compile the kernels for")
+	amd := flag.String("amd", amdTargets, "the AMD `processors` to compile the checker's and benchmarks' kernels for")
+	suite := flag.String("suite", suiteTargets, "the GPU `architectures` to compile the conformance suite's kernels for, or none")
 	flag.Parse()
 	if flag.NArg() > 0 {
 		fmt.Fprintf(os.Stderr, "ompbundle: unexpected argument %q; -o names the folder\n", flag.Arg(0))
 		os.Exit(2)
 	}
-	size, err := build(*folder, *arch, strings.FieldsFunc(*amd, func(r rune) bool { return r == ',' }))
+	size, err := recipe{folder: *folder, arch: *arch, amd: strings.FieldsFunc(*amd, func(r rune) bool { return r == ',' }), suite: *suite}.build()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "ompbundle:", err)
 		os.Exit(1)
@@ -50,18 +71,16 @@ func main() {
 }
 
 // build fills the folder, and returns its size.
-func build(folder, arch string, amd []string) (int64, error) {
+func (r recipe) build() (int64, error) {
+	folder := r.folder
 	images := filepath.Join(folder, "images")
 	if err := os.MkdirAll(images, 0o777); err != nil {
 		return 0, err
 	}
-	if err := compileProbes(images, amd); err != nil {
+	if err := compileImages(images, r.amd); err != nil {
 		return 0, err
 	}
-	programs := exec.Command("go", "build", "-o", folder+string(filepath.Separator), "-ldflags=-s -w",
-		module+"/cmd/ompbundle/ompcheck", module+"/cmd/ompconform")
-	programs.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch)
-	if err := run(programs); err != nil {
+	if err := r.buildPrograms(); err != nil {
 		return 0, err
 	}
 	var size int64
@@ -81,8 +100,31 @@ func build(folder, arch string, amd []string) (int64, error) {
 	return size, err
 }
 
-// compileProbes writes an image for each target, named after it.
-func compileProbes(folder string, amd []string) error {
+func (r recipe) buildPrograms() error {
+	scratch, err := os.MkdirTemp("", "ompbundle")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	if err := run(exec.Command("go", "build", "-o", scratch+string(filepath.Separator), module+"/cmd/ompgo")); err != nil {
+		return err
+	}
+	for program, targets := range map[string]string{
+		"cmd/ompbundle/ompcheck": strings.Join(append([]string{directiveTarget}, r.amd...), ","),
+		"cmd/ompconform":         r.suite,
+	} {
+		args := append([]string{"build", "-offload-arch=" + targets, "-ldflags=-s -w", "-o", filepath.Join(r.folder, path.Base(program))}, r.flags...)
+		cmd := exec.Command(filepath.Join(scratch, "ompgo"), append(args, module+"/"+program)...)
+		cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+r.arch)
+		if err := run(cmd); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// compileImages writes an image for each target, named after it.
+func compileImages(folder string, amd []string) error {
 	clang, noClang := lookPath("clang-22", "clang")
 	lld, noLinker := lookPath("ld.lld-22", "ld.lld")
 	if err := errors.Join(noClang, noLinker); err != nil {
@@ -90,7 +132,7 @@ func compileProbes(folder string, amd []string) error {
 	}
 	compile := func(flags ...string) error {
 		cmd := exec.Command(clang, append(flags, "-nogpulib", "-ffreestanding", "-O2", "-x", "c", "-")...)
-		cmd.Stdin = strings.NewReader(conformance.ProbeSource)
+		cmd.Stdin = strings.NewReader(imageSource)
 		return run(cmd)
 	}
 	err := compile("--target=nvptx64-nvidia-cuda", "-march="+ptxTarget, "--cuda-feature=+ptx63", "-S", "-o", filepath.Join(folder, ptxTarget+".ptx"))
@@ -113,8 +155,8 @@ func compileProbes(folder string, amd []string) error {
 
 func lookPath(names ...string) (string, error) {
 	for _, name := range names {
-		if path, err := exec.LookPath(name); err == nil {
-			return path, nil
+		if found, err := exec.LookPath(name); err == nil {
+			return found, nil
 		}
 	}
 	return "", fmt.Errorf("the kernels need %s, which is not on the path", strings.Join(names, " or "))

@@ -22,6 +22,7 @@ var benchmarks = []struct {
 	{"pageable", func(r *rig) { r.transfers(false) }},
 	{"kernels", func(r *rig) { r.launches(); r.regions() }},
 	{"staging", (*rig).staging},
+	{"directives", (*rig).directives},
 }
 
 // The names of work that the report draws conclusions from.

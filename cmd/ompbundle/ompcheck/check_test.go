@@ -68,6 +68,8 @@ func TestReportOnHardwareJudgesTheGoals(t *testing.T) {
 		{"pinned upload", 1 << 20, 101 * us, 100 * us},
 		{"pinned download", 1 << 20, 103 * us, 100 * us},
 		{launchWork, 0, 7 * us, 5 * us},
+		{triadWork, 1 << 20, 104 * us, 100 * us},
+		{dotWork, 1 << 20, 110 * us, 100 * us},
 		{"staged upload", 64 << 10, 20 * us, 10 * us},
 		{"staged upload", 1 << 20, 70 * us, 100 * us},
 	}}}
@@ -77,6 +79,8 @@ func TestReportOnHardwareJudgesTheGoals(t *testing.T) {
 		"| pinned upload at 98% of the bare rate | 99.0% | met |",
 		"| pinned download at 98% of the bare rate | 97.1% | MISSED |",
 		"| launch and wait at most 2µs above the bare time | 2µs | met |",
+		"| directive: triad at 95% of the kernel by hand | 96.2% | met |",
+		"| directive: dot at 95% of the kernel by hand | 90.9% | MISSED |",
 		"`OMPGO_CUDA_STAGING_THRESHOLD=1048576`",
 	} {
 		if !strings.Contains(p.String(), want) {

@@ -54,10 +54,11 @@ func (v *vendor) plan(o options, scratch string) {
 	for _, b := range benchmarks {
 		v.newStep("benchmark: "+b.name, 2, "off", o.self, "-step", b.name, fmt.Sprint("-short=", o.short))
 	}
+	// A case may have to wait for the driver to compile its package's PTX, which is then cached.
 	for _, lock := range lockModes {
 		summary := filepath.Join(scratch, v.plugin+"-"+lock+".json")
 		v.newStep("conformance suite, lock "+lock, 3, lock, o.file("ompconform"), "-lock", lock,
-			"-run", o.cases, "-timeout", "30s", "-json", summary).summary = summary
+			"-run", o.cases, "-timeout", "90s", "-json", summary).summary = summary
 	}
 }
 
@@ -131,6 +132,8 @@ func (s *step) run(ctx context.Context, budget time.Duration) {
 	for _, m := range s.outcome.messages {
 		if m.Measurement != nil {
 			s.measurements = append(s.measurements, *m.Measurement)
+		} else if m.Reason != "" {
+			s.note = m.Reason
 		}
 	}
 	var counts struct{ Passed, Failed, Skipped int }

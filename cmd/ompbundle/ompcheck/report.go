@@ -24,6 +24,11 @@ const (
 	launchCostGoal = 2 * time.Microsecond
 )
 
+// directiveGoal is what a loop with a directive aims for, against a kernel that was written by hand.
+const directiveGoal = 0.95
+
+var met = map[bool]string{true: "met", false: "MISSED"}
+
 // verdict sums the run up in a sentence or two.
 func (r *report) verdict() (text string, passed bool) {
 	var steps, bad, devices int
@@ -101,7 +106,7 @@ func (v *vendor) write(p *page) {
 	for _, d := range v.devices {
 		p.row(d.Name, d.Arch, fmt.Sprintf("%d MiB", d.Memory>>20), fmt.Sprint(d.UnifiedMemory), d.Driver)
 	}
-	var againstBare, againstDirect []measurement
+	var againstBare, againstDirect, againstHand []measurement
 	p.table("Step", "Result", "Seconds")
 	for _, s := range v.steps {
 		took := ""
@@ -112,6 +117,8 @@ func (v *vendor) write(p *page) {
 		for _, m := range s.measurements {
 			if strings.HasPrefix(m.Work, stagingWork) {
 				againstDirect = append(againstDirect, m)
+			} else if m.Work == triadWork || m.Work == dotWork {
+				againstHand = append(againstHand, m)
 			} else {
 				againstBare = append(againstBare, m)
 			}
@@ -122,6 +129,16 @@ func (v *vendor) write(p *page) {
 		p.measurements("Runtime", "Bare driver", againstBare)
 		if !v.standIn() {
 			p.goals(againstBare)
+		}
+	}
+	if againstHand != nil {
+		p.paragraph("### Directives against kernels written by hand")
+		p.measurements("Directive", "By hand", againstHand)
+		if !v.standIn() {
+			p.table("Goal", "Measured", "Result")
+			for _, m := range againstHand {
+				p.row(fmt.Sprintf("%s at %.0f%% of the kernel by hand", m.Work, 100*directiveGoal), fmt.Sprintf("%.1f%%", 100*m.speed()), met[m.speed() >= directiveGoal])
+			}
 		}
 	}
 	if againstDirect != nil {
@@ -182,7 +199,6 @@ func (p *page) goals(list []measurement) {
 			largest = max(largest, m.Bytes)
 		}
 	}
-	met := map[bool]string{true: "met", false: "MISSED"}
 	p.table("Goal", "Measured", "Result")
 	for _, m := range list {
 		if strings.HasPrefix(m.Work, pinnedWork) && m.Bytes == largest {
