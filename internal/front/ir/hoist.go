@@ -202,4 +202,5 @@ func (h *hoister) split() {
 	slow.Succs, header.Preds[1-h.back] = []*Block{header}, slow
 	h.current().Succs, fast.blocks[header].Preds[1-h.back] = []*Block{fast.blocks[header]}, h.current()
 	joinCopies(h.loop, others, fast)
+	header.Append(&Value{Op: Runtime, Aux: "rarely"})
 }

@@ -2,6 +2,7 @@ package lanes
 
 import (
 	"math"
+	"slices"
 
 	"github.com/omptarget-go/omptarget/internal/front/ir"
 )
@@ -40,7 +41,7 @@ func (l *Layout) pays() bool {
 		if l.Region[v.Block] != nil && v.Op == ir.Phi && l.divergent[l.Loops[v.Block.Index]] {
 			cost *= 4 // The slowest lane keeps the others waiting.
 		}
-		scalar, inLanes = scalar+weight*l.work(v), inLanes+weight*cost
+		scalar, inLanes = scalar+weight*l.share(v.Block)*l.work(v), inLanes+weight*cost
 		if s := l.shapes[v]; s.Varying && s.Step == 0 && v.Type.Size() == 8 {
 			wide += weight
 		} else if s.Varying && v.Type != ir.Bool && v.Type != ir.Void {
@@ -50,6 +51,18 @@ func (l *Layout) pays() bool {
 	const maxFrame = 4 << 10 // for each lane
 	l.Narrow = narrow > 2*wide
 	return frame <= maxFrame && (inLanes < 0.8*scalar || always != "")
+}
+
+// share guesses in how many of its loop's iterations one thread runs a block. Lanes run one
+// behind a branch that parts them in nearly all, as some lane is likely to take it.
+func (l *Layout) share(b *ir.Block) float64 {
+	share := 1.0
+	for loop := l.Loops[b.Index]; loop != nil && l.Region[b] != nil; b, loop = loop.Header, loop.Parent {
+		if slices.ContainsFunc(loop.Header.Preds, func(p *ir.Block) bool { return l.Loops.Has(loop, p) && !b.Dominates(p) }) {
+			share *= 0.3
+		}
+	}
+	return share
 }
 
 // work returns what v costs in scalar code, where a CPU counts and checks on the side.
@@ -77,6 +90,10 @@ func (l *Layout) cost(v *ir.Value) float64 {
 	case ir.Call, ir.Move, ir.Clear:
 		if !s.Uniform() {
 			return apartCost
+		}
+	case ir.MulHigh: // It takes four multiplications.
+		if s.Varying {
+			return 8 * vectorCost
 		}
 	case ir.DivS, ir.DivU, ir.RemS, ir.RemU:
 		if s.Varying && !v.Type.IsFloat() {
