@@ -14,7 +14,8 @@ import (
 	"github.com/omptarget-go/omptarget/internal/front/overlay"
 
 	// With these imports and the plugins, a module's tool line for ompgo also keeps and
-	// vendors all that translated code needs.
+	// vendors all that translated code and the kernel compiler need.
+	_ "github.com/omptarget-go/omptarget/internal/device/outline"
 	_ "github.com/omptarget-go/omptarget/target/omprt"
 	_ "github.com/omptarget-go/omptarget/target/omprt/native"
 )
