@@ -35,6 +35,7 @@ type Construct struct {
 	behind   bool     // a claimed entry was leaving
 	leaves   bool     // it has marked an entry as leaving
 	undoable bool     // it is an Exit
+	deciding bool     // it is lowering counts, and has yet to plan its copies back
 	spared   bool     // an entry has lost its last count, and stays all the same
 	shared   bool     // one of them was being copied when it died
 
@@ -57,8 +58,8 @@ type extra struct {
 	relinks  bool       // a walk went through an older entry
 	swaps    []linkSwap // links of older entries that were replaced
 
-	held     []*entry // survivors that an Exit keeps until its copies have succeeded
-	passed   []move   // the copies of survivors that it has decided against
+	held     []*entry // survivors that it keeps until its copies have ended
+	passed   []move   // the copies of survivors, to be made anew if one dies after all
 	suspects []handle // that may be garbage in a cycle
 
 	moves      []move
@@ -268,7 +269,7 @@ func (c *Construct) Clear() {
 		c.claims = emptied(c.claims)
 	}
 	c.table, c.device = nil, nil
-	c.clauses, c.types, c.fresh, c.alone = 0, 0, 0, false
+	c.clauses, c.types, c.fresh, c.alone, c.deciding = 0, 0, 0, false, false
 	c.deep, c.kernel, c.pinning, c.spared, c.behind, c.leaves, c.undoable = false, false, false, false, false, false, false
 	if c.usedExtra {
 		c.clearExtra()

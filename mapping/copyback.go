@@ -28,7 +28,7 @@ func (c *Construct) planCopies(r reach) {
 	if len(c.dying) != 0 || len(c.suspects) != 0 {
 		c.cascade()
 	}
-	if c.tracing() {
+	if c.deciding = false; c.tracing() {
 		c.traceEnd()
 	}
 	if c.types&From != 0 && (len(c.dying) != 0 || c.spared) {
@@ -90,14 +90,19 @@ func (c *Construct) holdSurvivors() {
 	defer g.release()
 	hold := func(h handle) {
 		if g.holdHome(h.entry); h.valid() && h.entry.owner == nil {
-			h.entry.running++
-			c.held = append(c.held, h.entry)
+			c.hold(h.entry)
 		}
 	}
 	for i := range c.claims {
 		hold(c.claims[i].handle)
 	}
 	c.eachDyingEdge(func(l *link) { hold(l.handle()) })
+}
+
+// hold keeps e, whose home is locked, until releaseSurvivors.
+func (c *Construct) hold(e *entry) {
+	e.running++
+	c.held = append(c.held, e)
 }
 
 func (c *Construct) eachDyingEdge(f func(*link)) {
@@ -112,27 +117,30 @@ func (c *Construct) eachDyingEdge(f func(*link)) {
 	}
 }
 
-// releaseSurvivors removes the dying entries, and then undoes holdSurvivors.
+// releaseSurvivors removes the dying entries, and then lets go of those that are held.
 func (c *Construct) releaseSurvivors() error {
 	err := c.remove()
-	if len(c.held) == 0 {
-		return err
+	for len(c.held) != 0 {
+		g := guard{table: c.table}
+		for _, e := range c.held {
+			g.holdHome(e)
+			e.running--
+			c.reap(e)
+		}
+		g.release()
+		c.held = emptied(c.held)
+		// If one dies after all, its last user has left the copy back to this construct.
+		c.deciding = len(c.passed) != 0
+		c.cascade()
+		if c.deciding = false; len(c.dying) != 0 {
+			c.moves, c.undoable = append(c.moves, c.passed...), false
+			c.passed = emptied(c.passed)
+			c.plan(0, layout.Out, ifLeaving)
+			err = firstOf(err, c.copyBack())
+		}
+		err = firstOf(err, c.remove())
 	}
-	g := guard{table: c.table}
-	for _, e := range c.held {
-		g.holdHome(e)
-		e.running--
-		c.reap(e)
-	}
-	g.release()
-	c.held = emptied(c.held)
-	// If one dies after all, its last user has left the copy back to this construct.
-	if c.cascade(); len(c.dying) != 0 {
-		c.moves, c.undoable = append(c.moves, c.passed...), false
-		c.plan(0, layout.Out, ifLeaving)
-		err = firstOf(err, c.copyBack())
-	}
-	return firstOf(err, c.remove())
+	return err
 }
 
 // undoExit brings back what Exit has let go of.

@@ -8,12 +8,12 @@ import (
 // Exit unmaps the clauses, for `target exit data`. If a copy back fails, the
 // entries and their counts are as they were, and Exit can be tried again.
 func (c *Construct) Exit() error {
+	c.undoable = true
 	if err := c.lookUp(); err != nil {
 		return err
 	}
-	c.undoable = true
 	if c.planCopies(ifUncounted); len(c.moves) == 0 {
-		return c.remove()
+		return c.releaseSurvivors()
 	}
 	c.holdSurvivors()
 	err := c.copyBack()
@@ -48,6 +48,7 @@ func (c *Construct) End(copyBack bool) error {
 	if c.types&Delete != 0 && copyBack {
 		c.resetDeleted()
 	}
+	c.deciding = c.types&From != 0
 	c.release(claimDynamic | claimHold | claimKernel | claimRunning)
 	return c.finish()
 }
@@ -70,10 +71,14 @@ func (c *Construct) resetDeleted() {
 func (c *Construct) finish() error {
 	if c.planCopies(ifLeaving); len(c.moves) != 0 {
 		if err := c.copyBack(); err != nil {
-			return errors.Join(err, c.remove())
+			c.passed = emptied(c.passed)
+			return errors.Join(err, c.releaseSurvivors())
 		}
 	}
-	return c.remove()
+	if len(c.held) == 0 {
+		return c.remove()
+	}
+	return c.releaseSurvivors()
 }
 
 // checkPresent returns the error of the first clause that is not present as required.
@@ -125,6 +130,7 @@ func (c *Construct) lookUp() error {
 		g.release()
 		c.planAlways()
 	}
+	c.deciding = c.types&From != 0
 	for i := range c.items {
 		if cl := c.match(&g, i); cl != nil {
 			c.lower(cl, c.items[i].Type)
@@ -208,7 +214,11 @@ func (c *Construct) reap(e *entry) {
 	switch {
 	case e.isCounted() || e.owner != nil:
 	case e.wanted() || e.strong != 0:
-		c.spared = true
+		// The copy back may be this construct's to make. What keeps e now could remove it
+		// before that is planned, and knows nothing of the copy.
+		if c.spared = true; c.deciding && (e.strong+e.weak == 0 || e.strong != 0 && c.undoable && !c.deep) {
+			c.hold(e)
+		}
 	case e.weak == 0:
 		c.condemn(e)
 	default:

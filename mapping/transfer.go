@@ -87,8 +87,8 @@ func (c *Construct) plan(from int, dir layout.Moves, r reach) {
 		case m.valid() && e.owner == c:
 			m.reach, m.own = min(m.reach, ifLeaving), true
 		case !m.valid() || e.owner != nil || m.reach != ifPresent && e.isCounted() || m.reach == ifLeaving && e.strong+e.weak != 0:
-			if c.undoable && m.valid() {
-				c.usedExtra, c.passed = true, append(c.passed, *m)
+			if m.valid() {
+				c.pass(m)
 			}
 			m.size = 0
 			continue
@@ -99,6 +99,7 @@ func (c *Construct) plan(from int, dir layout.Moves, r reach) {
 			e.transfers++
 			if m.reach != ifPresent {
 				e.leaving, c.leaves = true, true
+				c.pass(m) // Others may write it again before this construct has let go.
 			}
 			c.copying = append(c.copying, e)
 		}
@@ -109,6 +110,13 @@ func (c *Construct) plan(from int, dir layout.Moves, r reach) {
 	g.release()
 	if len(c.visited) != 0 {
 		c.forgetVisits()
+	}
+}
+
+// pass notes the copy of an entry that survives for now, if the construct may yet remove it.
+func (c *Construct) pass(m *move) {
+	if c.undoable || len(c.held) != 0 {
+		c.usedExtra, c.passed = true, append(c.passed, *m)
 	}
 }
 
