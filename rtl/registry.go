@@ -24,8 +24,9 @@ var registry struct {
 	providers []Provider
 }
 
-// Register offers a plugin to every runtime made afterwards. Call it from an
-// init function. It panics if p is incomplete or its name is taken.
+// Register offers a plugin to every runtime made afterwards, and to the default one
+// until that has looked for devices. Call it from an init function.
+// It panics if p is incomplete or its name is taken.
 func Register(p Provider) {
 	registry.Lock()
 	defer registry.Unlock()

@@ -41,6 +41,10 @@ type Runtime struct {
 	host      *Device
 	trusting  bool // see bridge.Hooks.Trust
 
+	// choosesLate leaves providers to the discovery. A `declare target` makes the default
+	// runtime while packages are initialised, when a plugin may have yet to register.
+	choosesLate bool
+
 	discovery sync.Once // sets the next two
 	devices   []*Device
 	plugins   []PluginStatus
@@ -63,16 +67,8 @@ type Runtime struct {
 func Default() *Runtime { return defaultRuntime() }
 
 var defaultRuntime = sync.OnceValue(func() *Runtime {
-	cfg := Config{Config: envcfg.Load()}
-	r, err := New(cfg)
-	if err != nil { // Like any bad value, it gives a warning and the default.
-		fmt.Fprintf(os.Stderr, "omptarget warning: ignoring OMPGO_PLUGINS: %v; using all\n", strings.TrimPrefix(err.Error(), ErrInvalid.Error()+": "))
-		cfg.Plugins = nil
-		r, _ = New(cfg)
-	}
-	if !namesDefaultDevice() {
-		r.kernels = &compiled.Program // Directives use no other runtime.
-	}
+	r := newRuntime(Config{Config: envcfg.Load()})
+	r.choosesLate = true
 	return r
 })
 
@@ -82,31 +78,54 @@ func New(cfg Config) (*Runtime, error) {
 	if cfg.Providers == nil {
 		cfg.Providers = rtl.Registered()
 	}
+	r := newRuntime(cfg)
+	if err := r.choose(cfg.Providers); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+func newRuntime(cfg Config) *Runtime {
 	if cfg.Log == nil {
 		cfg.Log = os.Stderr
 	}
 	r := &Runtime{settings: cfg.Config, log: info.New(cfg.Log, cfg.Info)}
-	var names []string
-	for _, p := range cfg.Providers {
-		if p.New == nil {
-			return nil, invalid("plugin %q has no New function", p.Name)
-		}
-		names = append(names, p.Name)
-	}
-	if cfg.Plugins == nil {
-		r.providers = slices.Clone(cfg.Providers)
-	}
-	for _, name := range cfg.Plugins {
-		i := slices.Index(names, name)
-		if i < 0 {
-			return nil, invalid("there is no plugin %q, only %s", name, strings.Join(names, ", "))
-		}
-		r.providers = append(r.providers, cfg.Providers[i])
-	}
 	r.host = &Device{runtime: r, num: InitialDevice, info: rtl.HostInfo()}
 	r.defaultDevice.Store(int64(cfg.DefaultDevice))
 	r.epoch.Store(1)
-	return r, nil
+	return r
+}
+
+// choose takes the providers that the settings name.
+func (r *Runtime) choose(from []rtl.Provider) error {
+	var names []string
+	for _, p := range from {
+		if p.New == nil {
+			return invalid("plugin %q has no New function", p.Name)
+		}
+		names = append(names, p.Name)
+	}
+	if r.settings.Plugins == nil {
+		r.providers = slices.Clone(from)
+	}
+	for _, name := range r.settings.Plugins {
+		i := slices.Index(names, name)
+		if i < 0 {
+			return invalid("there is no plugin %q, only %s", name, strings.Join(names, ", "))
+		}
+		r.providers = append(r.providers, from[i])
+	}
+	return nil
+}
+
+// chooseRegistered is choose for the default runtime, where like any bad value an unknown
+// name gives a warning and the default.
+func (r *Runtime) chooseRegistered() {
+	all := rtl.Registered()
+	if err := r.choose(all); err != nil {
+		fmt.Fprintf(os.Stderr, "omptarget warning: ignoring OMPGO_PLUGINS: %v; using all\n", strings.TrimPrefix(err.Error(), ErrInvalid.Error()+": "))
+		r.providers = all
+	}
 }
 
 // A PluginStatus is what one plugin found.
@@ -118,6 +137,9 @@ type PluginStatus struct {
 
 func (r *Runtime) discover() {
 	r.discovery.Do(func() {
+		if r.choosesLate {
+			r.chooseRegistered()
+		}
 		for _, provider := range r.providers {
 			r.plugins = append(r.plugins, r.probe(provider))
 		}
