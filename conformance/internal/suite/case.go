@@ -18,8 +18,8 @@ const (
 	TwoDevices
 	// UnifiedMemory runs the case under `requires unified_shared_memory`.
 	UnifiedMemory
-	// Generic is for a case about the CPU devices' own settings or locks.
-	Generic
+	// Locks is for a case that locks host memory, which a plugin need not be able to.
+	Locks
 )
 
 // A Case is one conformance test.

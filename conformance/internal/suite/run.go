@@ -1,6 +1,7 @@
 package suite
 
 import (
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"slices"
@@ -35,7 +36,7 @@ func Run(c *Case, stderr string) Outcome {
 		for _, f := range slices.Backward(t.cleanups) {
 			t.protect(f)
 		}
-		if t.check(t.checks > 0, "the case has checked nothing"); len(t.failures) == 0 {
+		if t.check(t.checks > 0, "the case has checked nothing"); !t.failed() {
 			Equal(t, "what the runtime holds after the case", takeStock(t.Runtime), before)
 		}
 	})
@@ -44,12 +45,9 @@ func Run(c *Case, stderr string) Outcome {
 
 // provide sets Other, and says which need the device does not meet.
 func (t *T) provide(needs Needs) (lacks string) {
-	plugin := ""
 	for _, p := range t.Runtime.Plugins() {
-		if i := slices.Index(p.Devices, t.Dev); i >= 0 {
-			if plugin = p.Name; len(p.Devices) > 1 && needs&TwoDevices != 0 {
-				t.Other = p.Devices[(i+1)%len(p.Devices)]
-			}
+		if i := slices.Index(p.Devices, t.Dev); i >= 0 && len(p.Devices) > 1 && needs&TwoDevices != 0 {
+			t.Other = p.Devices[(i+1)%len(p.Devices)]
 		}
 	}
 	switch about := t.Dev.Info(); {
@@ -59,25 +57,45 @@ func (t *T) provide(needs Needs) (lacks string) {
 		return "the plugin has only one device"
 	case needs&UnifiedMemory != 0 && !about.UnifiedMemory:
 		return "the device has no unified memory"
-	case needs&Generic != 0 && plugin != "generic":
-		return "the device is not one of the generic plugin"
+	case needs&Locks != 0 && !hasLocks(t.Dev):
+		return "the plugin cannot lock host memory"
 	}
 	return ""
 }
 
-// protect calls f on a goroutine that it may end, and makes a panic a failure.
+// hasLocks reports whether d's plugin tries to lock. A lock that fails is for the case to report.
+func hasLocks(d *target.Device) bool {
+	sample := make([]byte, 64)
+	_, err := target.Lock(d, sample)
+	if err == nil {
+		err = target.Unlock(d, sample)
+	}
+	return !errors.Is(err, errors.ErrUnsupported)
+}
+
+// protect calls f on a goroutine that it may end. Unless f returns, the case has failed.
 func (t *T) protect(f func()) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
+		returned := false
 		defer func() {
 			if v := recover(); v != nil {
 				t.check(false, "panic: %v\n%s", v, debug.Stack())
+			} else if !returned && !t.failed() {
+				t.check(false, "the case has ended its goroutine early")
 			}
 		}()
 		f()
+		returned = true
 	}()
 	<-done
+}
+
+func (t *T) failed() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.failures) > 0
 }
 
 // A stock is all that a runtime holds. Declared variables are in it from the start.

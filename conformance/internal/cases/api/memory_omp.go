@@ -71,7 +71,7 @@ func init() {
 		Upstream: "offload/test/mapping/prelock.cpp",
 		Commit:   "cc0e550177cfcba5cc7ecdad0822d5f0215e8de9",
 		About:    "Locked memory is mapped whole and in part, by either of its addresses, and stays locked.",
-		Needs:    suite.Kernels, Run: prelocked,
+		Needs:    suite.Kernels | suite.Locks, Run: prelocked,
 	}, suite.Case{
 		Upstream: "offload/test/offloading/memory_manager.cpp",
 		Commit:   "c8eb3a9706c21e21b98a8e662619ea835813e61d",

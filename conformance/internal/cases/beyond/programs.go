@@ -22,8 +22,8 @@ func init() {
 		Variant: "program/mapper_leaves_no_entry", Needs: suite.Kernels, Run: mapperLeavesNoEntry,
 		About: "A mapper that names some members of an array's elements leaves nothing mapped.",
 	}, suite.Case{
-		Variant: "program/pool_returns_memory", Run: poolReturnsMemory,
-		About: "Buffers of ever-changing sizes are not hoarded by the pool.",
+		Variant: "program/pool_returns_memory", Env: []string{"LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD=", "OMPGO_POOL_IDLE_LIMIT=8M"}, Run: poolReturnsMemory,
+		About: "Buffers of ever-changing sizes reuse the pool's blocks, and it keeps no more than its limit.",
 	}, suite.Case{
 		Variant: "program/remap_needs_always", Run: remapNeedsAlways,
 		About: "Mapping present data again copies it only with always.",
@@ -99,15 +99,17 @@ func mapperLeavesNoEntry(t *suite.T) {
 func poolReturnsMemory(t *suite.T) {
 	buffer := make([]byte, 8<<10)
 	t.Must(t.Dev.Trim())
-	before := t.Dev.PoolStats(target.DeviceMemory).Reserved
+	before := t.Dev.PoolStats(target.DeviceMemory)
 	for n := 1; n <= len(buffer); n++ {
 		//omp:target enter data map(to: buffer[:n])
 		//omp:target exit data map(delete: buffer[:n])
 	}
 	// Keeping a block of each size would take 32 MiB.
-	t.True("the pool has grown by at most 8 MiB", t.Dev.PoolStats(target.DeviceMemory).Reserved <= before+8<<20)
+	after := t.Dev.PoolStats(target.DeviceMemory)
+	t.True("the pool has grown by at most 8 MiB", after.Reserved <= before.Reserved+8<<20)
+	t.True("at most a quarter of the sizes have called the driver", after.Misses-before.Misses <= uint64(len(buffer)/4))
 	t.Must(t.Dev.Trim())
-	suite.Equal(t, "the pool's memory after Trim", t.Dev.PoolStats(target.DeviceMemory).Reserved, before)
+	suite.Equal(t, "the pool's memory after Trim", t.Dev.PoolStats(target.DeviceMemory).Reserved, before.Reserved)
 }
 
 func remapNeedsAlways(t *suite.T) {

@@ -30,8 +30,8 @@ func init() {
 		Variant: "program/mapper_leaves_no_entry", Needs: suite.Kernels, Run: mapperLeavesNoEntry,
 		About: "A mapper that names some members of an array's elements leaves nothing mapped.",
 	}, suite.Case{
-		Variant: "program/pool_returns_memory", Run: poolReturnsMemory,
-		About: "Buffers of ever-changing sizes are not hoarded by the pool.",
+		Variant: "program/pool_returns_memory", Env: []string{"LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD=", "OMPGO_POOL_IDLE_LIMIT=8M"}, Run: poolReturnsMemory,
+		About: "Buffers of ever-changing sizes reuse the pool's blocks, and it keeps no more than its limit.",
 	}, suite.Case{
 		Variant: "program/remap_needs_always", Run: remapNeedsAlways,
 		About: "Mapping present data again copies it only with always.",
@@ -57,6 +57,7 @@ func concurrentMapCounter(t *suite.T) {
 //line programs.go:47:1
 					device := ompSite_programs_0.Default()
 					_ = ompReady
+					_ = ompReady_2
 					type kernelParams struct {
 						onHost *bool
 						bins   *[16]int64
@@ -120,6 +121,7 @@ func deepCopyLarge(t *suite.T) {
 //line programs.go:71:1
 		device := ompSite_programs_2.Default()
 		_ = ompReady
+		_ = ompReady_2
 
 //line programs.go:71:1
 		regions[0] = omprt.Begin(device.Data(
@@ -135,6 +137,7 @@ func deepCopyLarge(t *suite.T) {
 //line programs.go:74:1
 				device := ompSite_programs_3.Default()
 				_ = ompReady
+				_ = ompReady_2
 				type kernelParams struct {
 					cells target.View[cell]
 				}
@@ -149,7 +152,7 @@ func deepCopyLarge(t *suite.T) {
 							lo, hi := thread.Distribute(count0)
 							lo, hi = thread.For(lo, hi)
 //line programs.go:75:1
-							for i, end := lo, hi; i < end; i++ {
+							for i, end_2 := lo, hi; i < end_2; i++ {
 								*(*params.cells.At(i)).load += 3 * (*params.cells.At(i)).id
 							}
 						}()
@@ -161,16 +164,16 @@ func deepCopyLarge(t *suite.T) {
 					count0 := omprt.Len(cells)
 					lo, hi := thread.Distribute(count0)
 					lo, hi = thread.For(lo, hi)
-					if begin, end := lo, hi; begin < end {
+					if begin, end_2 := lo, hi; begin < end_2 {
 //line programs.go:76:1
 						_ = cells[begin]
-						stop := omprt.Least(end, omprt.Len(cells))
+						stop := omprt.Least(end_2, omprt.Len(cells))
 						run_cells := cells[:stop]
 //line programs.go:75:1
 						for i := begin; i < stop; i++ {
 							*run_cells[i].load += 3 * run_cells[i].id
 						}
-						if stop < end {
+						if stop < end_2 {
 //line programs.go:76:1
 							_ = cells[stop]
 						}
@@ -210,6 +213,7 @@ func mapperLeavesNoEntry(t *suite.T) {
 //line programs.go:89:1
 		device := ompSite_programs_5.Default()
 		_ = ompReady
+		_ = ompReady_2
 		type kernelParams struct {
 			probes []probe
 		}
@@ -243,13 +247,14 @@ func mapperLeavesNoEntry(t *suite.T) {
 func poolReturnsMemory(t *suite.T) {
 	buffer := make([]byte, 8<<10)
 	t.Must(t.Dev.Trim())
-	before := t.Dev.PoolStats(target.DeviceMemory).Reserved
+	before := t.Dev.PoolStats(target.DeviceMemory)
 	for n := 1; n <= len(buffer); n++ {
 		//omp:target enter data map(to: buffer[:n])
 		{
 //line programs.go:104:1
 			device := ompSite_programs_6.Default()
 			_ = ompReady
+			_ = ompReady_2
 
 //line programs.go:104:1
 			omprt.Check(device.Enter(
@@ -263,6 +268,7 @@ func poolReturnsMemory(t *suite.T) {
 //line programs.go:105:1
 			device := ompSite_programs_7.Default()
 			_ = ompReady
+			_ = ompReady_2
 
 //line programs.go:105:1
 			omprt.Check(device.Exit(
@@ -273,112 +279,120 @@ func poolReturnsMemory(t *suite.T) {
 //line programs.go:106:1
 	}
 	// Keeping a block of each size would take 32 MiB.
-	t.True("the pool has grown by at most 8 MiB", t.Dev.PoolStats(target.DeviceMemory).Reserved <= before+8<<20)
+	after := t.Dev.PoolStats(target.DeviceMemory)
+	t.True("the pool has grown by at most 8 MiB", after.Reserved <= before.Reserved+8<<20)
+	t.True("at most a quarter of the sizes have called the driver", after.Misses-before.Misses <= uint64(len(buffer)/4))
 	t.Must(t.Dev.Trim())
-	suite.Equal(t, "the pool's memory after Trim", t.Dev.PoolStats(target.DeviceMemory).Reserved, before)
+	suite.Equal(t, "the pool's memory after Trim", t.Dev.PoolStats(target.DeviceMemory).Reserved, before.Reserved)
 }
 
 func remapNeedsAlways(t *suite.T) {
 	v := []int32{1}
 	//omp:target enter data map(to: v)
 	{
-//line programs.go:115:1
+//line programs.go:117:1
 		device := ompSite_programs_8.Default()
 		_ = ompReady
+		_ = ompReady_2
 
-//line programs.go:115:1
+//line programs.go:117:1
 		omprt.Check(device.Enter(
 			ompSite_programs_8.At(),
 			target.Slice(target.To, v).Named("v"),
 		))
 	}
-//line programs.go:116:1
+//line programs.go:118:1
 	v[0] = 2
 	//omp:target enter data map(to: v)
 	{
-//line programs.go:117:1
+//line programs.go:119:1
 		device := ompSite_programs_9.Default()
 		_ = ompReady
+		_ = ompReady_2
 
-//line programs.go:117:1
+//line programs.go:119:1
 		omprt.Check(device.Enter(
 			ompSite_programs_9.At(),
 			target.Slice(target.To, v).Named("v"),
 		))
 	}
-//line programs.go:118:1
+//line programs.go:120:1
 	suite.Equal(t, "the device's v after a second map", suite.Peek(t, v), []int32{1})
 	//omp:target enter data map(always, to: v)
 	{
-//line programs.go:119:1
+//line programs.go:121:1
 		device := ompSite_programs_10.Default()
 		_ = ompReady
+		_ = ompReady_2
 
-//line programs.go:119:1
+//line programs.go:121:1
 		omprt.Check(device.Enter(
 			ompSite_programs_10.At(),
 			target.Slice(target.To|target.Always, v).Named("v"),
 		))
 	}
-//line programs.go:120:1
+//line programs.go:122:1
 	suite.Equal(t, "the device's v after always", suite.Peek(t, v), []int32{2})
 	suite.Counts(t, "v", &v[0], 3, 0)
 	//omp:target exit data map(delete: v)
 	{
-//line programs.go:122:1
+//line programs.go:124:1
 		device := ompSite_programs_11.Default()
 		_ = ompReady
+		_ = ompReady_2
 
-//line programs.go:122:1
+//line programs.go:124:1
 		omprt.Check(device.Exit(
 			ompSite_programs_11.At(),
 			target.Slice(target.Delete, v).Named("v"),
 		))
 	}
-//line programs.go:123:1
+//line programs.go:125:1
 	suite.Absent(t, "v", &v[0])
 }
 
 func stridedUpdate(t *suite.T) {
-//line programs.go:126:1
+//line programs.go:128:1
 	var regions [1]target.Region
 	defer omprt.End(regions[0:])
-//line programs.go:127:1
+//line programs.go:129:1
 	a := slices.Repeat([]int32{-1}, 14)
 	//omp:target data map(alloc: a)
 	{
-//line programs.go:128:1
+//line programs.go:130:1
 		device := ompSite_programs_12.Default()
 		_ = ompReady
+		_ = ompReady_2
 
-//line programs.go:128:1
+//line programs.go:130:1
 		regions[0] = omprt.Begin(device.Data(
 			ompSite_programs_12.At(),
 			target.Slice(target.Alloc, a).Named("a"),
 		))
 
-//line programs.go:129:1
+//line programs.go:131:1
 		{
 			suite.Poke(t, a, suite.Iota[int32](len(a)))
 			//omp:target update from(a[2:12:3])
 			{
-//line programs.go:131:1
+//line programs.go:133:1
 				device := ompSite_programs_13.Default()
 				_ = ompReady
+				_ = ompReady_2
 
-//line programs.go:131:1
+//line programs.go:133:1
 				omprt.Check(device.Update(
 					ompSite_programs_13.At(),
 					target.Strided(target.From, a, target.Range{Lo: 2, Hi: 12, Step: 3}).Named("a[2:12:3]"),
 				))
 			}
-//line programs.go:132:1
+//line programs.go:134:1
 		}
 
-//line programs.go:128:1
+//line programs.go:130:1
 		omprt.End(regions[0:])
 	}
-//line programs.go:133:1
+//line programs.go:135:1
 	suite.Equal(t, "a", a, []int32{-1, -1, 2, -1, -1, 5, -1, -1, 8, -1, -1, 11, -1, -1})
 }
 
@@ -387,34 +401,36 @@ func teardownOrder(t *suite.T) {
 	early, late := make([]int32, 8), make([]int32, 8)
 	//omp:target enter data map(to: early, late)
 	{
-//line programs.go:139:1
+//line programs.go:141:1
 		device := ompSite_programs_14.Default()
 		_ = ompReady
+		_ = ompReady_2
 
-//line programs.go:139:1
+//line programs.go:141:1
 		omprt.Check(device.Enter(
 			ompSite_programs_14.At(),
 			target.Slice(target.To, early).Named("early"),
 			target.Slice(target.To, late).Named("late"),
 		))
 	}
-//line programs.go:140:1
+//line programs.go:142:1
 	//omp:target
 	{
-//line programs.go:140:1
+//line programs.go:142:1
 		device := ompSite_programs_15.Default()
 		_ = ompReady
+		_ = ompReady_2
 		type kernelParams struct {
 			early target.View[int32]
 			late  target.View[int32]
 		}
-//line programs.go:140:1
-		kernel := omprt.Kernel(&ompSite_programs_15, "beyond.teardownOrder_l140", func(thread *target.Thread, params *kernelParams) {
+//line programs.go:142:1
+		kernel := omprt.Kernel(&ompSite_programs_15, "beyond.teardownOrder_l142", func(thread *target.Thread, params *kernelParams) {
 			if !(omprt.IsWhole(&params.early) && omprt.IsWhole(&params.late)) {
 				// Only a part of a slice is mapped.
 				func() {
 
-//line programs.go:141:1
+//line programs.go:143:1
 					(*params.early.At(3)), (*params.late.At(3)) = 11, 22
 				}()
 				return
@@ -422,11 +438,11 @@ func teardownOrder(t *suite.T) {
 			early := omprt.Whole(&params.early)
 			late := omprt.Whole(&params.late)
 
-//line programs.go:141:1
+//line programs.go:143:1
 			early[3], late[3] = 11, 22
 		})
 
-//line programs.go:140:1
+//line programs.go:142:1
 		omprt.Check(kernel.Launch(
 			device,
 			kernelParams{
@@ -438,48 +454,50 @@ func teardownOrder(t *suite.T) {
 			target.Slice(target.ToFrom|target.Implicit, late).Named("late"),
 		))
 	}
-//line programs.go:142:1
+//line programs.go:144:1
 
 	func() {
 		defer func() {
 			_ = recover()
 			//omp:target exit data map(from: early)
 			{
-//line programs.go:146:1
+//line programs.go:148:1
 				device := ompSite_programs_16.Default()
 				_ = ompReady
+				_ = ompReady_2
 
-//line programs.go:146:1
+//line programs.go:148:1
 				omprt.Check(device.Exit(
 					ompSite_programs_16.At(),
 					target.Slice(target.From, early).Named("early"),
 				))
 			}
-//line programs.go:147:1
+//line programs.go:149:1
 		}()
 		panic("leaving")
 	}()
 	onCollection(func() {
 		//omp:target exit data map(from: late)
 		{
-//line programs.go:151:1
+//line programs.go:153:1
 			device := ompSite_programs_17.Default()
 			_ = ompReady
+			_ = ompReady_2
 
-//line programs.go:151:1
+//line programs.go:153:1
 			omprt.Check(device.Exit(
 				ompSite_programs_17.At(),
 				target.Slice(target.From, late).Named("late"),
 			))
 		}
-//line programs.go:152:1
+//line programs.go:154:1
 	})
 	suite.Equal(t, "what the two have copied back", []int32{early[3], late[3]}, []int32{11, 22})
 }
 
 var ompMapper_probe = omprt.NewMapper[probe]()
 
-var ompReady = ompMapper_probe.Define(func(p *probe, parts *target.Parts) {
+var ompReady_2 = ompMapper_probe.Define(func(p *probe, parts *target.Parts) {
 //line programs.go:85:1
 	parts.Map(
 		target.Var(target.To, &(*p).input).Named("p.input"),
@@ -505,24 +523,24 @@ var ompSite_programs_6 = omprt.Site{Source: target.Source{File: "programs.go", L
 
 var ompSite_programs_7 = omprt.Site{Source: target.Source{File: "programs.go", Line: 105, Column: 3}}
 
-var ompSite_programs_8 = omprt.Site{Source: target.Source{File: "programs.go", Line: 115, Column: 2}}
+var ompSite_programs_8 = omprt.Site{Source: target.Source{File: "programs.go", Line: 117, Column: 2}}
 
-var ompSite_programs_9 = omprt.Site{Source: target.Source{File: "programs.go", Line: 117, Column: 2}}
+var ompSite_programs_9 = omprt.Site{Source: target.Source{File: "programs.go", Line: 119, Column: 2}}
 
-var ompSite_programs_10 = omprt.Site{Source: target.Source{File: "programs.go", Line: 119, Column: 2}}
+var ompSite_programs_10 = omprt.Site{Source: target.Source{File: "programs.go", Line: 121, Column: 2}}
 
-var ompSite_programs_11 = omprt.Site{Source: target.Source{File: "programs.go", Line: 122, Column: 2}}
+var ompSite_programs_11 = omprt.Site{Source: target.Source{File: "programs.go", Line: 124, Column: 2}}
 
-var ompSite_programs_12 = omprt.Site{Source: target.Source{File: "programs.go", Line: 128, Column: 2}}
+var ompSite_programs_12 = omprt.Site{Source: target.Source{File: "programs.go", Line: 130, Column: 2}}
 
-var ompSite_programs_13 = omprt.Site{Source: target.Source{File: "programs.go", Line: 131, Column: 3}}
+var ompSite_programs_13 = omprt.Site{Source: target.Source{File: "programs.go", Line: 133, Column: 3}}
 
-var ompSite_programs_14 = omprt.Site{Source: target.Source{File: "programs.go", Line: 139, Column: 2}}
+var ompSite_programs_14 = omprt.Site{Source: target.Source{File: "programs.go", Line: 141, Column: 2}}
 
-var ompSite_programs_15 = omprt.Site{Source: target.Source{File: "programs.go", Line: 140, Column: 2}}
+var ompSite_programs_15 = omprt.Site{Source: target.Source{File: "programs.go", Line: 142, Column: 2}}
 
-var ompSite_programs_16 = omprt.Site{Source: target.Source{File: "programs.go", Line: 146, Column: 4}}
+var ompSite_programs_16 = omprt.Site{Source: target.Source{File: "programs.go", Line: 148, Column: 4}}
 
-var ompSite_programs_17 = omprt.Site{Source: target.Source{File: "programs.go", Line: 151, Column: 3}}
+var ompSite_programs_17 = omprt.Site{Source: target.Source{File: "programs.go", Line: 153, Column: 3}}
 
 var ompSite_programs_18 = omprt.Site{Source: target.Source{File: "programs.go", Line: 85, Column: 1}}
