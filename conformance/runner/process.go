@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"os/exec"
 	"slices"
@@ -105,9 +106,17 @@ func (p *process) reap(problem string) error {
 	if problem == "" {
 		return nil
 	}
-	const shown = 32 << 10
-	text, _ := io.ReadAll(io.NewSectionReader(p.stderr, p.printed, shown)) // The problem stands without it.
-	return errors.New(strings.TrimSpace(problem + "\n" + string(text)))
+	text, _ := io.ReadAll(io.NewSectionReader(p.stderr, p.printed, math.MaxInt64)) // The problem stands without it.
+	return errors.New(strings.TrimSpace(problem + "\n" + shorten(string(text))))
+}
+
+// shorten keeps both ends of a long log: a crash may come after a trace, or before many stacks.
+func shorten(text string) string {
+	const end = 16 << 10
+	if len(text) <= 2*end {
+		return text
+	}
+	return fmt.Sprintf("%s\n[%d bytes are left out]\n%s", text[:end], len(text)-2*end, text[len(text)-end:])
 }
 
 func (p *process) discardLog() {

@@ -14,10 +14,12 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	_ "github.com/omptarget-go/omptarget/conformance/internal/cases" // They add themselves.
 	"github.com/omptarget-go/omptarget/conformance/internal/suite"
+	"github.com/omptarget-go/omptarget/envcfg"
 )
 
 // Main runs the suite as the command line says, and exits: with status 1 if a case has
@@ -45,6 +47,22 @@ type options struct {
 
 var lockModes = []string{"off", "on", "mandatory"}
 
+// set passes a setting on to the workers, which would only warn of a bad one and run on
+// another device.
+func (o *options) set(name, value string) error {
+	if strings.TrimSpace(value) == "" {
+		return errors.New("it is empty")
+	}
+	_, settings := envcfg.Parse(func(n string) (string, bool) { return value, n == name })
+	for _, s := range settings {
+		if s.Name == name && s.Warning != "" {
+			return fmt.Errorf("it is no value of %s", name)
+		}
+	}
+	o.env = append(o.env, name+"="+value)
+	return nil
+}
+
 func parseOptions(args []string, stderr io.Writer) (options, error) {
 	o := options{filter: regexp.MustCompile(""), locks: []string{""}}
 	flags := flag.NewFlagSet("ompconform", flag.ContinueOnError)
@@ -63,15 +81,14 @@ func parseOptions(args []string, stderr io.Writer) (options, error) {
 		return err
 	})
 	flags.Func("plugin", "use only the plugin with this `name`", func(s string) error {
-		o.env = append(o.env, "OMPGO_PLUGINS="+s)
-		return nil
+		return o.set("OMPGO_PLUGINS", s)
 	})
 	flags.Func("device", "run on the device with this `number`, counted among the plugins in use", func(s string) error {
 		if n, err := strconv.Atoi(s); err != nil || n < 0 {
 			return errors.New("want a number from 0")
 		}
-		o.env = append(o.env, "OMP_DEFAULT_DEVICE="+s)
-		return nil
+		// A rank would take the place of device 0.
+		return errors.Join(o.set("OMP_DEFAULT_DEVICE", s), o.set("OMPGO_LOCAL_RANK", "0"))
 	})
 	flags.Func("lock", "the `mode` of "+lockVariable+": off, on, mandatory, or all in turn", func(s string) error {
 		if o.locks = []string{s}; s == "all" {

@@ -62,15 +62,15 @@ func serveIfWorker() {
 func (d *device) find() (problem string) {
 	// The default runtime would only warn of an unknown plugin, and use another.
 	settings, _ := envcfg.Parse(os.LookupEnv)
-	r, err := target.New(target.Config{Config: settings})
-	if err != nil {
+	if _, err := target.New(target.Config{Config: settings}); err != nil {
 		return err.Error()
 	}
+	r := target.Default()
+	chosen, _ := r.DefaultDevice() // If there is none, the plugins say why.
 	var reasons []string
 	for _, p := range r.Plugins() {
-		i := slices.IndexFunc(p.Devices, func(d *target.Device) bool { return d.Num() == settings.DefaultDevice })
-		if i >= 0 {
-			*d = device{settings.DefaultDevice, p.Name, p.Devices[i].Info()}
+		if slices.Contains(p.Devices, chosen) {
+			*d = device{chosen.Num(), p.Name, chosen.Info()}
 			return ""
 		}
 		if p.Reason != nil {
