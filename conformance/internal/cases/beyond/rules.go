@@ -30,20 +30,12 @@ func dependences(t *suite.T) {
 			suite.Poke(t, x, []int32{2})
 			var g target.Group
 			var seen int32
-			updated := make(chan struct{})
 			t.Must(g.Go(func() error {
-				select { // An update that does not wait gets the time to show it.
-				case <-updated:
-				case <-time.After(30 * time.Millisecond):
-				}
+				time.Sleep(30 * time.Millisecond) // An update that does not wait gets the time to show it.
 				seen = x[0]
 				return nil
 			}, target.Depend(pair.earlier, storage[:2])))
-			t.Must(t.Dev.Update(target.Slice(target.From, x), target.NoWait(&g), target.Depend(pair.later, storage[1:]), target.Depend(target.Out, x)))
-			t.Must(g.Go(func() error {
-				close(updated)
-				return nil
-			}, target.Depend(target.In, x)))
+			t.Must(t.Dev.Update(target.Slice(target.From, x), target.NoWait(&g), target.Depend(pair.later, storage[1:])))
 			t.Must(g.Wait(context.Background()))
 			suite.Equal(t, "x in the earlier task and at the end, with "+pair.name, []int32{seen, x[0]}, []int32{1, 2})
 		})
