@@ -189,6 +189,7 @@ func (l *deviceLoader) importPackage(importPath string) (*types.Package, error) 
 		return nil, err
 	}
 	defer file.Close()
+	//lint:ignore SA1019 Before Go 1.28 the export data lies in an archive, which only this reads.
 	data, err := gcexportdata.NewReader(file)
 	if err != nil {
 		return nil, err
