@@ -15,19 +15,22 @@ import (
 
 var (
 	suite = flag.String("suite", "none", "as for ompbundle; compiling the suite's kernels takes minutes")
-	cases = flag.String("cases", "omp_target_memcpy_async", "the conformance cases that the bundle runs")
+	cases = flag.String("cases", fewCases, "the conformance cases that run on both stand-ins")
 )
 
+const fewCases = "omp_target_memcpy_async"
+
 // check runs the bundle with nothing on its path, and returns its report.
-func check(t *testing.T, folder string, env []string, wantPass bool) string {
+func check(t *testing.T, folder, cases string, env []string, wantPass bool) string {
 	t.Helper()
-	cmd := exec.Command(filepath.Join(folder, "ompcheck"), "-short", "-run", *cases)
+	cmd := exec.Command(filepath.Join(folder, "ompcheck"), "-short", "-run", cases)
 	cmd.Dir, cmd.Env = t.TempDir(), append(env, "PATH=", "TMPDIR="+t.TempDir())
 	out, err := cmd.CombinedOutput()
 	report, readErr := os.ReadFile(filepath.Join(cmd.Dir, "report.md"))
 	if readErr != nil || (err == nil) != wantPass {
 		t.Fatalf("%v, %v\n%s\n%s", err, readErr, out, report)
 	}
+	t.Logf("%s", out)
 	return string(report)
 }
 
@@ -59,7 +62,7 @@ func TestBundle(t *testing.T) {
 
 	t.Run("both stand-ins", func(t *testing.T) {
 		const times = `[^|]* \| [\d.]+ µs[^|]* \| [\d.]+ µs[^|]* \| [\d.]+% \|`
-		wantMatches(t, check(t, folder, standin.Env(t, cuda, rocr), true), map[string]int{
+		wantMatches(t, check(t, folder, *cases, standin.Env(t, cuda, rocr), true), map[string]int{
 			`All 24 steps have passed. The devices of cuda and amdgpu were stand-ins, not hardware`: 1,
 
 			`stand-in GPU \| sm_80 \|.*\| CUDA driver 13.2 \|`: 1,
@@ -79,7 +82,7 @@ func TestBundle(t *testing.T) {
 	t.Run("it goes on after a failure", func(t *testing.T) {
 		broken := cuda
 		broken.Fail = standin.Failure{Function: "cuLaunchKernel", N: 1, Status: 719}
-		wantMatches(t, check(t, folder, standin.Env(t, broken, standin.ROCr{NoDriver: true}), false), map[string]int{
+		wantMatches(t, check(t, folder, fewCases, standin.Env(t, broken, standin.ROCr{NoDriver: true}), false), map[string]int{
 			`5 of 13 steps have failed`:                                       1,
 			`benchmark: kernels \| FAILED`:                                    1,
 			`benchmark: staging \| passed`:                                    1,
@@ -89,7 +92,7 @@ func TestBundle(t *testing.T) {
 	})
 
 	t.Run("no GPU is no pass", func(t *testing.T) {
-		report := check(t, folder, standin.Env(t, standin.CUDA{InitError: 100}, standin.ROCr{NoDriver: true}), false)
+		report := check(t, folder, fewCases, standin.Env(t, standin.CUDA{InitError: 100}, standin.ROCr{NoDriver: true}), false)
 		if !strings.Contains(report, "No GPU was found") {
 			t.Error(report)
 		}

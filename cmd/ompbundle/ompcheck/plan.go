@@ -109,14 +109,17 @@ func checkAll(ctx context.Context, o options) error {
 }
 
 // share returns the time for the first of the pending steps. Most steps use little of theirs,
-// so each may take twice its fair part, if that leaves the others half of theirs.
+// so each may take twice its fair part, if that leaves the others half of theirs, and
+// enough to start a driver.
 func share(pending []*step, left time.Duration) time.Duration {
 	total := 0
 	for _, s := range pending {
 		total += s.weight
 	}
 	fair := left * time.Duration(pending[0].weight) / time.Duration(total)
-	return min(2*fair, (left+fair)/2)
+	steps := time.Duration(len(pending))
+	least := min(5*time.Second, left/steps)
+	return min(2*fair, (left+fair)/2, left-(steps-1)*least)
 }
 
 func (v *vendor) findDevices(ctx context.Context, o options) {
