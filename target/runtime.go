@@ -69,6 +69,9 @@ func Default() *Runtime { return defaultRuntime() }
 var defaultRuntime = sync.OnceValue(func() *Runtime {
 	r := newRuntime(Config{Config: envcfg.Load()})
 	r.choosesLate = true
+	if !namesDefaultDevice() {
+		r.kernels = &compiled.Program // Directives use no other runtime.
+	}
 	return r
 })
 
