@@ -1,0 +1,133 @@
+// Package refused has kernels that cannot be compiled. A comment that starts with "refused"
+// has the reason which the error at its line must give.
+package refused
+
+import (
+	"fmt"
+	"iter"
+	"strings"
+
+	"github.com/omptarget-go/omptarget/internal/front/kerneltest/testdata/refused/deep"
+)
+
+type link struct{ next *link }
+
+func grow(s []int) []int {
+	return append(s, 1) // refused: it calls refused.grow (refused.go:16), which may allocate, in append
+}
+
+func each(n int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for i := 0; i < n && yield(i); i++ {
+		}
+	}
+}
+
+func spawn(f func()) {
+	go f() // refused: it calls refused.spawn (refused.go:27), which starts a goroutine
+}
+
+func Kernels(out []int, n int, word string) {
+	//omp:target
+	out[0] = len(make([]int, n)) // refused: it allocates a slice whose length is no constant
+
+	//omp:target
+	out[0] = len(grow([]int{n}))
+
+	//omp:target
+	out[0] = len(word + word) // refused: it allocates a string
+
+	//omp:target
+	out[0] = len([]rune(word)) // refused: it allocates, to convert string to []rune
+
+	//omp:target
+	out[0] = deep.Outer(n) // refused at deep.go:7: it calls deep.Outer (deep.go:4), which calls deep.inner (deep.go:7), which uses a map
+
+	//omp:target
+	out[0] = cap(make(chan int, n)) // refused: it uses a channel
+
+	//omp:target
+	spawn(func() {})
+
+	//omp:target
+	fmt.Println(n) // refused: it calls fmt.Println, which only runs on the host
+
+	//omp:target
+	out[0] = len(strings.Repeat(word, n)) // refused: it calls strings.Repeat, which
+
+	//omp:target
+	{
+		var head *link
+		for range n {
+			head = &link{head} // refused: it allocates memory that may outlive its call or its loop's iteration
+		}
+		for ; head != nil; head = head.next {
+			out[0]++
+		}
+	}
+
+	//omp:target
+	{
+		var kept [2]*int
+		i := 0
+		if n > 5 {
+			goto count
+		}
+	again:
+		kept[i%2] = new(i) // refused: it allocates memory that may outlive its call or its loop's iteration
+	count:
+		if i++; i < n {
+			goto again
+		}
+		out[0] = *kept[0] - *kept[1]
+	}
+
+	//omp:target
+	{
+		var a, b any = n, word
+		if a == b { // refused: it compares two interfaces
+			out[0] = 1
+		}
+	}
+
+	//omp:target
+	{
+		var a any = n
+		if _, ok := a.(error); ok { // refused: it asks whether a value implements error
+			out[0] = 1
+		}
+	}
+
+	//omp:target
+	func() {
+		for i := range n {
+			defer func() { out[i]++ }() // refused: it defers a call in a loop
+		}
+	}()
+
+	//omp:target
+	func() {
+		defer func() {
+			if recover() != nil { // refused: it calls recover
+				out[0] = 1
+			}
+		}()
+		out[n] = 2
+	}()
+
+	//omp:target
+	{
+		var large [1 << 18]int // refused: it has more than
+		large[n] = n
+		out[0] = large[out[1]]
+	}
+
+	// What cannot be reached is no reason.
+	//omp:target
+	for i := range each(n) {
+		if len(word) < 0 && false {
+			fmt.Println(i)
+		}
+		out[i] = i
+	}
+}

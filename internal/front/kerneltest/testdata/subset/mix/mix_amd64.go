@@ -1,0 +1,6 @@
+//go:build !purego
+
+package mix
+
+// Mix is in assembly.
+func Mix(a, b uint64) uint64

@@ -1,0 +1,34 @@
+// Package table has variables that nothing changes.
+package table
+
+type element struct {
+	symbol string
+	mass   float32
+	shells []uint8
+}
+
+var (
+	elements = []element{{"H", 1.008, []uint8{1}}, 2: {symbol: "Li", mass: 6.94, shells: []uint8{2, 1}}, {"Na", 22.99, []uint8{2, 8, 1}}}
+	steps    = [...]func(int) int{double, negate}
+	squares  = computeSquares() // Only the host can know these.
+)
+
+func double(x int) int { return 2 * x }
+func negate(x int) int { return -x }
+
+func computeSquares() (s [16]int) {
+	for i := range s {
+		s[i] = i * i
+	}
+	return s
+}
+
+// Lookup reads every table.
+func Lookup(i int) float32 {
+	e := &elements[i%len(elements)]
+	sum := len(e.symbol) + squares[i%16]
+	for _, n := range e.shells {
+		sum += int(n)
+	}
+	return e.mass + float32(steps[i%2](sum))
+}
