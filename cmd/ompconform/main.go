@@ -3,7 +3,7 @@
 //
 // Usage:
 //
-//	ompconform [-list] [-run regexp] [-plugin name] [-device n] [-lock mode] [-json file] [-junit file]
+//	ompconform [-list] [-run regexp] [-plugin name] [-device n] [-lock mode] [-json file] [-junit file] [-log file]
 //
 // Run "ompconform -h" for all flags.
 package main

@@ -23,9 +23,10 @@ type process struct {
 	stderr   *os.File
 	printed  int64 // how much of stderr earlier requests have caused
 	timeout  time.Duration
+	log      io.Writer // gets stderr when the process has ended
 }
 
-func start(env []string, timeout time.Duration) (*process, error) {
+func start(env []string, timeout time.Duration, log io.Writer) (*process, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -34,7 +35,7 @@ func start(env []string, timeout time.Duration) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &process{cmd: exec.Command(self), answers: make(chan answer, 1), stderr: stderr, timeout: timeout}
+	p := &process{cmd: exec.Command(self), answers: make(chan answer, 1), stderr: stderr, timeout: timeout, log: log}
 	p.cmd.Env = slices.Concat(os.Environ(), env, []string{workerVariable + "=" + stderr.Name(),
 		"GORACE=halt_on_error=1 atexit_sleep_ms=0"}) // so that a race fails its own case
 	p.cmd.Stderr = stderr
@@ -45,7 +46,7 @@ func start(env []string, timeout time.Duration) (*process, error) {
 		}
 	}
 	if err != nil {
-		p.discardLog()
+		p.closeLog()
 		return nil, fmt.Errorf("cannot start a worker: %w", err)
 	}
 	go p.listen(bufio.NewReader(output))
@@ -95,7 +96,7 @@ func (p *process) stop() error {
 // reap waits for the process to end. If that or the given problem is a failure, the
 // error has what it printed.
 func (p *process) reap(problem string) error {
-	defer p.discardLog()
+	defer p.closeLog()
 	const grace = 20 * time.Second
 	defer time.AfterFunc(grace, func() { _ = p.cmd.Process.Kill() }).Stop()
 	for range p.answers {
@@ -119,7 +120,8 @@ func shorten(text string) string {
 	return fmt.Sprintf("%s\n[%d bytes are left out]\n%s", text[:end], len(text)-2*end, text[len(text)-end:])
 }
 
-func (p *process) discardLog() {
+func (p *process) closeLog() {
+	_, _ = io.Copy(p.log, io.NewSectionReader(p.stderr, 0, 1<<62)) // The results stand without it.
 	p.stderr.Close()
 	os.Remove(p.stderr.Name())
 }

@@ -6,6 +6,7 @@
 package runner
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -43,6 +44,7 @@ type options struct {
 	locks         []string // one run for each; "" leaves the environment's mode
 	timeout       time.Duration
 	json, junit   string
+	log           string
 }
 
 var lockModes = []string{"off", "on", "mandatory"}
@@ -76,6 +78,7 @@ func parseOptions(args []string, stderr io.Writer) (options, error) {
 	flags.DurationVar(&o.timeout, "timeout", time.Minute, "how long one case may take")
 	flags.StringVar(&o.json, "json", "", "write the results as JSON to this `file`")
 	flags.StringVar(&o.junit, "junit", "", "write the results as JUnit XML to this `file`")
+	flags.StringVar(&o.log, "log", "", "write what the cases print, such as the runtime's traces, to this `file`")
 	flags.Func("run", "take only the cases whose names match this `regexp`", func(s string) (err error) {
 		o.filter, err = regexp.Compile(s)
 		return err
@@ -148,10 +151,15 @@ func runAll(o options, cases []*suite.Case, stdout io.Writer) error {
 	if err := r.write(o); err != nil {
 		return err
 	}
+	log, err := os.Create(cmp.Or(o.log, os.DevNull))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
 	out := newConsole(stdout, o.verbose, len(cases)*len(o.locks))
 	out.begin(device)
 	for _, lock := range o.locks {
-		w := newWorkers(o.env, lock, o.timeout)
+		w := newWorkers(o.env, lock, o.timeout, log)
 		for _, c := range cases {
 			out.starting(c.Name())
 			res := w.run(c)

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"errors"
+	"io"
 	"slices"
 	"time"
 
@@ -12,7 +13,7 @@ const lockVariable = "LIBOMPTARGET_LOCK_MAPPED_HOST_BUFFERS"
 
 // describeDevice returns the device that the environment chooses.
 func describeDevice(env []string, timeout time.Duration) (device, error) {
-	p, err := start(env, timeout)
+	p, err := start(env, timeout, io.Discard)
 	if err != nil {
 		return device{}, err
 	}
@@ -32,14 +33,15 @@ type workers struct {
 	env     []string
 	lock    string
 	timeout time.Duration
+	log     io.Writer
 	shared  map[suite.Needs]*process // with and without unified memory
 }
 
-func newWorkers(env []string, lock string, timeout time.Duration) *workers {
+func newWorkers(env []string, lock string, timeout time.Duration, log io.Writer) *workers {
 	if lock != "" {
 		env = append(slices.Clip(env), lockVariable+"="+lock)
 	}
-	return &workers{env, lock, timeout, map[suite.Needs]*process{}}
+	return &workers{env, lock, timeout, log, map[suite.Needs]*process{}}
 }
 
 func (w *workers) run(c *suite.Case) result {
@@ -56,7 +58,7 @@ func (w *workers) outcome(c *suite.Case) (_ suite.Outcome, err error) {
 	p := w.shared[kind]
 	if p != nil && shares {
 		delete(w.shared, kind)
-	} else if p, err = start(slices.Concat(w.env, c.Env), w.timeout); err != nil {
+	} else if p, err = start(slices.Concat(w.env, c.Env), w.timeout, w.log); err != nil {
 		return suite.Outcome{}, err
 	}
 	a, err := p.ask(c.Name())

@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 	"slices"
 
+	"github.com/omptarget-go/omptarget/internal/compiled"
 	"github.com/omptarget-go/omptarget/internal/osmem"
 	"github.com/omptarget-go/omptarget/rtl"
 	"github.com/omptarget-go/omptarget/target"
@@ -51,8 +52,8 @@ func (t *T) provide(needs Needs) (lacks string) {
 		}
 	}
 	switch about := t.Dev.Info(); {
-	case needs&Kernels != 0 && !about.RunsGo:
-		return "the device cannot run Go kernels"
+	case needs&Kernels != 0 && !about.RunsGo && compiled.Program.CheckGPU(about.Arch) != nil:
+		return "the device cannot run Go kernels, and they were not compiled for " + about.Arch
 	case needs&TwoDevices != 0 && t.Other == nil:
 		return "the plugin has only one device"
 	case needs&UnifiedMemory != 0 && !about.UnifiedMemory:
