@@ -3,6 +3,7 @@ package kerneltest
 import (
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -155,6 +156,9 @@ func withoutTrace(stderr string) string { return traceLine.ReplaceAllString(stde
 // checkLaunches checks that a trace has launches, and that each has run the image for an architecture.
 func checkLaunches(t *testing.T, trace, arch string) {
 	t.Helper()
+	if arch == "native" {
+		arch = slices.Max(slices.Collect(maps.Keys(levels())))
+	}
 	all, compiled := strings.Count(trace, " info: Launching kernel "), strings.Count(trace, " runs its code for "+arch+"\n")
 	if all == 0 || compiled != all {
 		t.Errorf("%d of %d launches have run the code for %s", compiled, all, arch)

@@ -1,0 +1,144 @@
+package kerneltest
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/omptarget-go/omptarget/internal/standin"
+)
+
+// The stand-ins have these GPUs, and native is the CPU's best.
+var forms = []string{"native", "sm_90", "gfx942"}
+
+var (
+	nvidia = []string{"sm_70", "sm_90"}
+	amd    = []string{"gfx90a", "gfx942", "gfx1100"}
+)
+
+var programs struct {
+	sync.Once
+	dir string
+	err error
+}
+
+// buildPrograms returns the directory that has the conformance suite and the examples, with their kernels.
+func buildPrograms(t *testing.T) string {
+	t.Helper()
+	prepare(t)
+	programs.Do(func() {
+		programs.dir = filepath.Join(scratch, "programs")
+		stderr, err := build(t, usual, root, programs.dir, slices.Concat(forms[:1], nvidia, amd), "build", "-o", programs.dir+"/", "./cmd/ompconform", "./examples/...")
+		if err != nil || stderr != "" {
+			programs.err = fmt.Errorf("ompgo build: %v\n%s", err, stderr)
+		}
+	})
+	must(t, programs.err)
+	return programs.dir
+}
+
+// What a stand-in with two GPUs may be skipped for.
+var excuses = map[string]bool{"the device is not one of the generic plugin": true}
+
+func TestConformanceSuite(t *testing.T) {
+	dir := buildPrograms(t)
+	for _, form := range forms {
+		t.Run(form, func(t *testing.T) {
+			t.Parallel()
+			results, log := filepath.Join(t.TempDir(), "results.json"), filepath.Join(t.TempDir(), "log")
+			env := append(runningOn(t, form, dir), traceLaunches)
+			if stdout, stderr, err := run(dir, env, "./ompconform", "-json", results, "-log", log); err != nil {
+				t.Fatalf("%v\n%s%s", err, withoutTrace(stdout), stderr)
+			}
+			var report struct {
+				Passed, Skipped int
+				Cases           []struct{ Name, Status, Message string }
+			}
+			must(t, json.Unmarshal([]byte(readFile(t, results)), &report))
+			for _, c := range report.Cases {
+				if c.Status == "skipped" && (form == "native" || !excuses[c.Message]) {
+					t.Errorf("%s was skipped: %s", c.Name, c.Message)
+				}
+			}
+			checkLaunches(t, readFile(t, log), form)
+			t.Logf("%d cases have passed, and %d were skipped", report.Passed, report.Skipped)
+		})
+	}
+}
+
+// Each example checks its result against serial Go. The sizes are odd, so that no loop divides evenly.
+var examples = map[string]string{
+	"blur":       "-n 75",
+	"cg":         "-n 7",
+	"heat":       "-n 65 -steps 7",
+	"kmeans":     "-n 5001 -k 5 -rounds 4",
+	"montecarlo": "-paths 5001 -steps 5",
+	"nbody":      "-n 101 -steps 3",
+	"saxpy":      "-n 20011 -steps 3",
+	"server":     "-n 33 -clients 8 -requests 99",
+}
+
+func TestExamples(t *testing.T) {
+	dir := buildPrograms(t)
+	mains, err := filepath.Glob(filepath.Join(root, "examples/*/main.go"))
+	if err != nil || len(mains) != len(examples) {
+		t.Fatalf("there are %d examples, and arguments for %d", len(mains), len(examples))
+	}
+	for _, form := range forms {
+		env := append(runningOn(t, form, dir), traceLaunches)
+		for name, args := range examples {
+			t.Run(form+"/"+name, func(t *testing.T) {
+				stdout, stderr, err := run(t.TempDir(), env, append([]string{filepath.Join(dir, name)}, strings.Fields(args)...)...)
+				if err != nil || !strings.Contains(stdout, "correct") {
+					t.Fatalf("%v\n%s%s", err, stdout, withoutTrace(stderr))
+				}
+				checkLaunches(t, stderr, form)
+			})
+		}
+	}
+}
+
+// The build has put each kernel through clang and lld. PTX has NVIDIA's assembler still before it.
+func TestEveryKernelAssembles(t *testing.T) {
+	sources, err := filepath.Glob(filepath.Join(buildPrograms(t), "*.gpu.c"))
+	must(t, err)
+	total := 0
+	for _, source := range sources {
+		stem := strings.TrimSuffix(source, "gpu.c")
+		images := map[string]string{}
+		for _, arch := range nvidia {
+			images[arch] = string(standin.Cubin(t, []byte(strings.TrimRight(readFile(t, stem+arch+".ptx"), "\x00")), arch))
+		}
+		for _, arch := range amd {
+			images[arch] = readFile(t, stem+arch+".hsaco")
+		}
+		for line := range strings.Lines(readFile(t, source)) {
+			heading, isKernel := strings.CutPrefix(line, "KERNEL(")
+			if !isKernel {
+				continue
+			}
+			total++
+			symbol, _, _ := strings.Cut(heading, ",")
+			for arch, image := range images {
+				if !strings.Contains(image, symbol) {
+					t.Errorf("the image for %s lacks %s", arch, symbol)
+				}
+			}
+		}
+	}
+	if t.Logf("%d kernels of %d packages", total, len(sources)); total < 100 {
+		t.Error("that is too few")
+	}
+}
+
+func readFile(t *testing.T, path string) string {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	must(t, err)
+	return string(content)
+}

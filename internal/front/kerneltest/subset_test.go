@@ -1,0 +1,48 @@
+package kerneltest
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// buildTests returns the program of the tests in a directory, which lies beside its kernels.
+func buildTests(t *testing.T, dir string, archs ...string) string {
+	t.Helper()
+	program := filepath.Join(t.TempDir(), "tests")
+	if stderr, err := build(t, usual, dir, filepath.Dir(program), archs, "test", "-c", "-o", program); err != nil {
+		t.Fatalf("ompgo test: %v\n%s", err, stderr)
+	}
+	return program
+}
+
+// pass runs tests that must pass, with all their launches in one form.
+func pass(t *testing.T, program, form string, args ...string) {
+	t.Helper()
+	env := append(runningOn(t, form, filepath.Dir(program)), traceLaunches)
+	stdout, stderr, err := run(".", env, append([]string{program, "-test.v", "-test.timeout=5m"}, args...)...)
+	if err != nil || !strings.Contains(stdout, "--- PASS") {
+		t.Fatalf("%s: %v\n%s%s", form, err, stdout, withoutTrace(stderr))
+	}
+	checkLaunches(t, stderr, form)
+}
+
+func TestSubset(t *testing.T) {
+	prepare(t)
+	program := buildTests(t, "testdata/subset", forms...)
+	for _, form := range forms {
+		t.Run(form, func(t *testing.T) {
+			if pass(t, program, form); form != "native" {
+				pass(t, program, form, "-test.run=StandInFaults", "-stray")
+			}
+		})
+	}
+}
+
+func TestGonum(t *testing.T) {
+	prepare(t)
+	program := buildTests(t, "gonum", forms[:2]...)
+	for _, form := range forms[:2] {
+		pass(t, program, form)
+	}
+}
