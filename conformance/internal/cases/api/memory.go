@@ -210,6 +210,17 @@ func prelocked(t *suite.T) {
 	locked, err := target.Lock(t.Dev, data)
 	t.Must(err)
 	for _, s := range [][]int32{data, locked} {
+		if &s[0] != &data[0] { // The host cannot use the address, so it cannot be mapped.
+			traffic(t, 0, func() {
+				//omp:target teams distribute parallel for is_device_ptr(s)
+				for i := range s {
+					if s[i]++; 10 <= i && i < 20 {
+						s[i]++
+					}
+				}
+			})
+			continue
+		}
 		traffic(t, 1, func() {
 			//omp:target teams distribute parallel for map(tofrom: s)
 			for i := range s {

@@ -601,85 +601,125 @@ func prelocked(t *suite.T) {
 	locked, err := target.Lock(t.Dev, data)
 	t.Must(err)
 	for _, s := range [][]int32{data, locked} {
+		if &s[0] != &data[0] { // The host cannot use the address, so it cannot be mapped.
+			traffic(t, 0, func() {
+				//omp:target teams distribute parallel for is_device_ptr(s)
+				{
+//line memory.go:215:1
+					device_2 := ompSite_memory_11.Default()
+					type kernelParams struct {
+						s []int32
+					}
+//line memory.go:215:1
+					kernel := omprt.Kernel(&ompSite_memory_11, "api.prelocked_l215", func(thread *target.Thread, params *kernelParams) {
+						s := params.s
+
+//line memory.go:216:1
+						count0 := omprt.Len(s)
+						lo, hi := thread.Distribute(count0)
+						lo, hi = thread.For(lo, hi)
+//line memory.go:216:1
+						for i, end := lo, hi; i < end; i++ {
+							if s[i]++; 10 <= i && i < 20 {
+								s[i]++
+							}
+						}
+					})
+
+//line memory.go:215:1
+					omprt.Check(kernel.Launch(
+						device_2,
+						kernelParams{
+							s: s,
+						},
+						ompSite_memory_11.At(),
+						target.Slice(target.DeviceAddr, s).Named("s"),
+						target.Loop(omprt.Len(s)),
+					))
+				}
+//line memory.go:221:1
+			})
+			continue
+		}
 		traffic(t, 1, func() {
 			//omp:target teams distribute parallel for map(tofrom: s)
 			{
-//line memory.go:214:1
-				device_2 := ompSite_memory_11.Default()
+//line memory.go:225:1
+				device_2 := ompSite_memory_12.Default()
 				type kernelParams struct {
 					s []int32
 				}
-//line memory.go:214:1
-				kernel := omprt.Kernel(&ompSite_memory_11, "api.prelocked_l214", func(thread *target.Thread, params *kernelParams) {
+//line memory.go:225:1
+				kernel := omprt.Kernel(&ompSite_memory_12, "api.prelocked_l225", func(thread *target.Thread, params *kernelParams) {
 					s := params.s
 
-//line memory.go:215:1
+//line memory.go:226:1
 					count0 := omprt.Len(s)
 					lo, hi := thread.Distribute(count0)
 					lo, hi = thread.For(lo, hi)
 					if begin, end := lo, hi; begin < end {
-//line memory.go:216:1
+//line memory.go:227:1
 						_ = s[begin]
 						stop := omprt.Least(end, omprt.Len(s))
 						run_s := s[:stop]
-//line memory.go:215:1
+//line memory.go:226:1
 						for i := begin; i < stop; i++ {
 							run_s[i]++
 						}
 						if stop < end {
-//line memory.go:216:1
+//line memory.go:227:1
 							_ = s[stop]
 						}
 					}
 				})
 
-//line memory.go:214:1
+//line memory.go:225:1
 				omprt.Check(kernel.Launch(
 					device_2,
 					kernelParams{
 						s: s,
 					},
-					ompSite_memory_11.At(),
+					ompSite_memory_12.At(),
 					target.Slice(target.ToFrom, s).Named("s"),
 					target.Loop(omprt.Len(s)),
 				))
 			}
-//line memory.go:218:1
+//line memory.go:229:1
 		})
 		traffic(t, 1, func() {
 			//omp:target teams distribute parallel for map(tofrom: s[10:20])
 			{
-//line memory.go:220:1
-				device_2 := ompSite_memory_12.Default()
+//line memory.go:231:1
+				device_2 := ompSite_memory_13.Default()
 				type kernelParams struct {
 					s target.View[int32]
 				}
-//line memory.go:220:1
-				kernel := omprt.Kernel(&ompSite_memory_12, "api.prelocked_l220", func(thread *target.Thread, params *kernelParams) {
+//line memory.go:231:1
+				kernel := omprt.Kernel(&ompSite_memory_13, "api.prelocked_l231", func(thread *target.Thread, params *kernelParams) {
 
-//line memory.go:221:1
+//line memory.go:232:1
 					first0 := 10
 					count0 := omprt.Count(first0, omprt.Less, 20, 1)
 					lo, hi := thread.Distribute(count0)
 					lo, hi = thread.For(lo, hi)
-//line memory.go:221:1
+//line memory.go:232:1
 					for i, end := omprt.Nth(first0, lo, 1), omprt.Nth(first0, hi, 1); i < end; i++ {
 						(*params.s.At(i))++
 					}
 				})
 
-//line memory.go:220:1
+//line memory.go:231:1
 				omprt.Check(kernel.Launch(
 					device_2,
 					kernelParams{
 						s: target.ViewOf(s),
 					},
-					ompSite_memory_12.At(),
+					ompSite_memory_13.At(),
 					target.Section(target.ToFrom, s, 10, 20).Named("s[10:20]"),
 					target.Loop(omprt.Count(omprt.Index(10), omprt.Less, 20, 1)),
 				))
 			}
-//line memory.go:224:1
+//line memory.go:235:1
 		})
 		r := pinnedAt(t, &data[0])
 		suite.Equal(t, "the bytes, locks and mappings of the pinned range", []int{int(r.Size), r.Locks, r.Mappings}, []int{400, 1, 0})
@@ -715,102 +755,102 @@ func busyPool(t *suite.T) {
 		mark, seen := id<<16+int32(len(block)), make([]int32, len(block))
 		//omp:target teams distribute parallel for is_device_ptr(block)
 		{
-//line memory.go:257:1
-			device_2 := ompSite_memory_13.Default()
+//line memory.go:268:1
+			device_2 := ompSite_memory_14.Default()
 			type kernelParams struct {
 				block []int32
 				mark  int32
 			}
-//line memory.go:257:1
-			kernel := omprt.Kernel(&ompSite_memory_13, "api.busyPool_l257", func(thread *target.Thread, params *kernelParams) {
+//line memory.go:268:1
+			kernel := omprt.Kernel(&ompSite_memory_14, "api.busyPool_l268", func(thread *target.Thread, params *kernelParams) {
 				block := params.block
 				mark := params.mark
 
-//line memory.go:258:1
+//line memory.go:269:1
 				count0 := omprt.Len(block)
 				lo, hi := thread.Distribute(count0)
 				lo, hi = thread.For(lo, hi)
 				if begin, end := lo, hi; begin < end {
-//line memory.go:259:1
+//line memory.go:270:1
 					_ = block[begin]
 					stop := omprt.Least(end, omprt.Len(block))
 					run_block := block[:stop]
-//line memory.go:258:1
+//line memory.go:269:1
 					for i := begin; i < stop; i++ {
 						run_block[i] = mark + int32(i)
 					}
 					if stop < end {
-//line memory.go:259:1
+//line memory.go:270:1
 						_ = block[stop]
 					}
 				}
 			})
 
-//line memory.go:257:1
+//line memory.go:268:1
 			omprt.Check(kernel.Launch(
 				device_2,
 				kernelParams{
 					block: block,
 					mark:  mark,
 				},
-				ompSite_memory_13.At(),
+				ompSite_memory_14.At(),
 				target.Slice(target.DeviceAddr, block).Named("block"),
 				target.Loop(omprt.Len(block)),
 			))
 		}
-//line memory.go:261:1
+//line memory.go:272:1
 		//omp:target teams distribute parallel for is_device_ptr(block) map(from: seen)
 		{
-//line memory.go:261:1
-			device_2 := ompSite_memory_14.Default()
+//line memory.go:272:1
+			device_2 := ompSite_memory_15.Default()
 			type kernelParams struct {
 				block []int32
 				seen  []int32
 			}
-//line memory.go:261:1
-			kernel := omprt.Kernel(&ompSite_memory_14, "api.busyPool_l261", func(thread *target.Thread, params *kernelParams) {
+//line memory.go:272:1
+			kernel := omprt.Kernel(&ompSite_memory_15, "api.busyPool_l272", func(thread *target.Thread, params *kernelParams) {
 				block := params.block
 				seen := params.seen
 
-//line memory.go:262:1
+//line memory.go:273:1
 				count0 := omprt.Len(block)
 				lo, hi := thread.Distribute(count0)
 				lo, hi = thread.For(lo, hi)
 				if begin, end := lo, hi; begin < end {
-//line memory.go:263:1
+//line memory.go:274:1
 					_ = seen[begin]
-//line memory.go:263:1
+//line memory.go:274:1
 					_ = block[begin]
 					stop := omprt.Least(end, omprt.Len(seen), omprt.Len(block))
 					run_seen := seen[:stop]
 					run_block := block[:stop]
-//line memory.go:262:1
+//line memory.go:273:1
 					for i := begin; i < stop; i++ {
 						run_seen[i] = run_block[i] - int32(i)
 					}
 					if stop < end {
-//line memory.go:263:1
+//line memory.go:274:1
 						_ = seen[stop]
-//line memory.go:263:1
+//line memory.go:274:1
 						_ = block[stop]
 					}
 				}
 			})
 
-//line memory.go:261:1
+//line memory.go:272:1
 			omprt.Check(kernel.Launch(
 				device_2,
 				kernelParams{
 					block: block,
 					seen:  seen,
 				},
-				ompSite_memory_14.At(),
+				ompSite_memory_15.At(),
 				target.Slice(target.From, seen).Named("seen"),
 				target.Slice(target.DeviceAddr, block).Named("block"),
 				target.Loop(omprt.Len(block)),
 			))
 		}
-//line memory.go:265:1
+//line memory.go:276:1
 		t.True("a block holds what its owner wrote", slices.Min(seen) == mark && slices.Max(seen) == mark)
 	})
 }
@@ -854,10 +894,12 @@ var ompSite_memory_9 = omprt.Site{Source: target.Source{File: "memory.go", Line:
 
 var ompSite_memory_10 = omprt.Site{Source: target.Source{File: "memory.go", Line: 194, Column: 3}}
 
-var ompSite_memory_11 = omprt.Site{Source: target.Source{File: "memory.go", Line: 214, Column: 4}}
+var ompSite_memory_11 = omprt.Site{Source: target.Source{File: "memory.go", Line: 215, Column: 5}}
 
-var ompSite_memory_12 = omprt.Site{Source: target.Source{File: "memory.go", Line: 220, Column: 4}}
+var ompSite_memory_12 = omprt.Site{Source: target.Source{File: "memory.go", Line: 225, Column: 4}}
 
-var ompSite_memory_13 = omprt.Site{Source: target.Source{File: "memory.go", Line: 257, Column: 3}}
+var ompSite_memory_13 = omprt.Site{Source: target.Source{File: "memory.go", Line: 231, Column: 4}}
 
-var ompSite_memory_14 = omprt.Site{Source: target.Source{File: "memory.go", Line: 261, Column: 3}}
+var ompSite_memory_14 = omprt.Site{Source: target.Source{File: "memory.go", Line: 268, Column: 3}}
+
+var ompSite_memory_15 = omprt.Site{Source: target.Source{File: "memory.go", Line: 272, Column: 3}}

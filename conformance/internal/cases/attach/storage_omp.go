@@ -701,6 +701,9 @@ type report[E any] struct {
 // walkInC launches kernels on w.pointer, which is attached, and steps the device's
 // pointer between them. No later construct may attach it afresh.
 func walkInC[E any](t *suite.T, w *walk[E], item func(target.MapType) clang.Args) {
+	if !t.Dev.Info().RunsGo { // Only a Go kernel takes clang's arguments.
+		return
+	}
 	kernel := target.NewKernel("look", func(_ *target.Thread, l *look[E]) {
 		p := l.pointer
 		if l.storage != nil {

@@ -49,6 +49,9 @@ func allocAroundMapper(t *suite.T) {
 		//omp:target map(mapper(everyWay), tofrom: a)
 		a.main[1] *= 2
 	})
+	if !t.Dev.Info().RunsGo { // Only a Go kernel takes clang's arguments.
+		return
+	}
 	check("C", 168, func() {
 		t.Must(doubleSecond.Launch(t.Dev, &a.main, clang.Clause(a.section(target.Alloc), clang.Mapped(target.ToFrom, &a, func(a *aliases) clang.Args {
 			return clang.Join(clang.Var(target.Alloc, &a.main), a.section(target.Alloc), a.section(target.From), a.section(target.To), a.section(target.Alloc))
@@ -81,6 +84,9 @@ func deleteInMapper(t *suite.T) {
 		suite.Equal(t, "x[1] while it is still mapped", x[1], 21)
 		//omp:target exit data map(delete: a.other[:0]) map(from: a.main)
 	})
+	if !t.Dev.Info().RunsGo { // Only a Go kernel takes clang's arguments.
+		return
+	}
 	check("C", func() {
 		t.Must(doubleSecond.Launch(t.Dev, &a.main, clang.Clause(clang.Mapped(target.ToFrom, &a, func(a *aliases) clang.Args {
 			return clang.Join(clang.Var(target.Alloc, &a.main), a.section(target.Present), clang.Pointee(target.Delete, &a.other, 0, 0),

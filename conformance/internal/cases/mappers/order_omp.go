@@ -142,6 +142,9 @@ func allocAroundMapper(t *suite.T) {
 		}
 //line order.go:51:1
 	})
+	if !t.Dev.Info().RunsGo { // Only a Go kernel takes clang's arguments.
+		return
+	}
 	check("C", 168, func() {
 		t.Must(doubleSecond.Launch(t.Dev, &a.main, clang.Clause(a.section(target.Alloc), clang.Mapped(target.ToFrom, &a, func(a *aliases) clang.Args {
 			return clang.Join(clang.Var(target.Alloc, &a.main), a.section(target.Alloc), a.section(target.From), a.section(target.To), a.section(target.Alloc))
@@ -157,13 +160,13 @@ func deleteInMapper(t *suite.T) {
 	x := &items{1: 21}
 	a := aliases{x, x}
 	check := func(language string, f func()) {
-//line order.go:66:1
+//line order.go:69:1
 		var regions [1]target.Region
 		defer omprt.End(regions[0:])
-//line order.go:67:1
+//line order.go:70:1
 		//omp:target data map(alloc: x)
 		{
-//line order.go:67:1
+//line order.go:70:1
 			device := ompSite_order_2.Default()
 			_ = ompReady
 			_ = ompReady_2
@@ -184,13 +187,13 @@ func deleteInMapper(t *suite.T) {
 			_ = ompReady_17
 			_ = ompReady_18
 
-//line order.go:67:1
+//line order.go:70:1
 			regions[0] = omprt.Begin(device.Data(
 				ompSite_order_2.At(),
 				target.Var(target.Alloc, x).Named("x"),
 			))
 
-//line order.go:68:1
+//line order.go:71:1
 			{
 				x[1] = 21
 				suite.Poke(t, x[:], slices.Repeat([]int32{4}, len(x)))
@@ -201,15 +204,15 @@ func deleteInMapper(t *suite.T) {
 				suite.Absent(t, "x", x)
 			}
 
-//line order.go:67:1
+//line order.go:70:1
 			omprt.End(regions[0:])
 		}
-//line order.go:77:1
+//line order.go:80:1
 	}
 	check("Go", func() {
 		//omp:target map(mapper(everyWay), tofrom: a)
 		{
-//line order.go:79:1
+//line order.go:82:1
 			device := ompSite_order_4.Default()
 			_ = ompReady
 			_ = ompReady_2
@@ -232,15 +235,15 @@ func deleteInMapper(t *suite.T) {
 			type kernelParams struct {
 				a *aliases
 			}
-//line order.go:79:1
-			kernel_2 := omprt.Kernel(&ompSite_order_4, "mappers.deleteInMapper_l79", func(thread *target.Thread, params *kernelParams) {
+//line order.go:82:1
+			kernel_2 := omprt.Kernel(&ompSite_order_4, "mappers.deleteInMapper_l82", func(thread *target.Thread, params *kernelParams) {
 				a := params.a
 
-//line order.go:80:1
+//line order.go:83:1
 				(*a).main[1] *= 2
 			})
 
-//line order.go:79:1
+//line order.go:82:1
 			omprt.Check(kernel_2.Launch(
 				device,
 				kernelParams{
@@ -250,11 +253,11 @@ func deleteInMapper(t *suite.T) {
 				ompMapper_everyWay_aliases.Apply(target.Var(target.ToFrom, &a)).Named("a"),
 			))
 		}
-//line order.go:81:1
+//line order.go:84:1
 		suite.Equal(t, "x[1] while it is still mapped", x[1], 21)
 		//omp:target exit data map(delete: a.other[:0]) map(from: a.main)
 		{
-//line order.go:82:1
+//line order.go:85:1
 			device := ompSite_order_3.Default()
 			_ = ompReady
 			_ = ompReady_2
@@ -275,15 +278,18 @@ func deleteInMapper(t *suite.T) {
 			_ = ompReady_17
 			_ = ompReady_18
 
-//line order.go:82:1
+//line order.go:85:1
 			omprt.Check(device.Exit(
 				ompSite_order_3.At(),
 				target.Section(target.Delete, a.other[:], 0, 0).Named("a.other[:0]"),
 				target.Var(target.From, a.main).Named("a.main"),
 			))
 		}
-//line order.go:83:1
+//line order.go:86:1
 	})
+	if !t.Dev.Info().RunsGo { // Only a Go kernel takes clang's arguments.
+		return
+	}
 	check("C", func() {
 		t.Must(doubleSecond.Launch(t.Dev, &a.main, clang.Clause(clang.Mapped(target.ToFrom, &a, func(a *aliases) clang.Args {
 			return clang.Join(clang.Var(target.Alloc, &a.main), a.section(target.Present), clang.Pointee(target.Delete, &a.other, 0, 0),
@@ -307,7 +313,7 @@ func mapperOverlapsWhole(t *suite.T) {
 	fill := func(v int32) {
 		//omp:target enter data map(alloc: f)
 		{
-//line order.go:105:1
+//line order.go:111:1
 			device := ompSite_order_5.Default()
 			_ = ompReady
 			_ = ompReady_2
@@ -328,16 +334,16 @@ func mapperOverlapsWhole(t *suite.T) {
 			_ = ompReady_17
 			_ = ompReady_18
 
-//line order.go:105:1
+//line order.go:111:1
 			omprt.Check(device.Enter(
 				ompSite_order_5.At(),
 				target.Var(target.Alloc, &f).Named("f"),
 			))
 		}
-//line order.go:106:1
+//line order.go:112:1
 		//omp:target map(present, alloc: f)
 		{
-//line order.go:106:1
+//line order.go:112:1
 			device := ompSite_order_6.Default()
 			_ = ompReady
 			_ = ompReady_2
@@ -361,16 +367,16 @@ func mapperOverlapsWhole(t *suite.T) {
 				f *frame
 				v int32
 			}
-//line order.go:106:1
-			kernel_2 := omprt.Kernel(&ompSite_order_6, "mappers.mapperOverlapsWhole_l106", func(thread *target.Thread, params *kernelParams) {
+//line order.go:112:1
+			kernel_2 := omprt.Kernel(&ompSite_order_6, "mappers.mapperOverlapsWhole_l112", func(thread *target.Thread, params *kernelParams) {
 				f := params.f
 				v := params.v
 
-//line order.go:107:1
+//line order.go:113:1
 				(*f) = frame{corner{v, v + 1}, v + 2, v + 3}
 			})
 
-//line order.go:106:1
+//line order.go:112:1
 			omprt.Check(kernel_2.Launch(
 				device,
 				kernelParams{
@@ -381,14 +387,14 @@ func mapperOverlapsWhole(t *suite.T) {
 				target.Var(target.Alloc|target.Present, &f).Named("f"),
 			))
 		}
-//line order.go:108:1
+//line order.go:114:1
 		t.True("nothing has come back before the exit", f.Width != v+2)
 	}
 	fill(10)
 	t.Trace(envcfg.InfoTransfers, func() {
 		//omp:target exit data map(from: f) map(mapper(onlyX), from: f.Corner)
 		{
-//line order.go:112:1
+//line order.go:118:1
 			device := ompSite_order_7.Default()
 			_ = ompReady
 			_ = ompReady_2
@@ -409,14 +415,14 @@ func mapperOverlapsWhole(t *suite.T) {
 			_ = ompReady_17
 			_ = ompReady_18
 
-//line order.go:112:1
+//line order.go:118:1
 			omprt.Check(device.Exit(
 				ompSite_order_7.At(),
 				target.Var(target.From, &f).Named("f"),
 				ompMapper_onlyX_corner.Apply(target.Var(target.From, &f.Corner)).Named("f.Corner"),
 			))
 		}
-//line order.go:113:1
+//line order.go:119:1
 	}).Has(clang.CopiedBack(&f, 16))
 	suite.Equal(t, "f in Go", f, frame{corner{10, 11}, 12, 13})
 
@@ -443,7 +449,7 @@ var ompReady_12 = ompMapper_everyWay_aliases.Define(func(a *aliases, parts *targ
 var ompMapper_onlyX_corner = omprt.NewMapper[corner]()
 
 var ompReady_13 = ompMapper_onlyX_corner.Define(func(c *corner, parts *target.Parts) {
-//line order.go:100:1
+//line order.go:106:1
 	parts.Map(
 		target.Var(target.ToFrom, &(*c).X).Named("c.X"),
 	)
@@ -455,14 +461,14 @@ var ompSite_order_0 = omprt.Site{Source: target.Source{File: "order.go", Line: 4
 
 var ompSite_order_1 = omprt.Site{Source: target.Source{File: "order.go", Line: 49, Column: 3}}
 
-var ompSite_order_2 = omprt.Site{Source: target.Source{File: "order.go", Line: 67, Column: 3}}
+var ompSite_order_2 = omprt.Site{Source: target.Source{File: "order.go", Line: 70, Column: 3}}
 
-var ompSite_order_3 = omprt.Site{Source: target.Source{File: "order.go", Line: 82, Column: 3}}
+var ompSite_order_3 = omprt.Site{Source: target.Source{File: "order.go", Line: 85, Column: 3}}
 
-var ompSite_order_4 = omprt.Site{Source: target.Source{File: "order.go", Line: 79, Column: 3}}
+var ompSite_order_4 = omprt.Site{Source: target.Source{File: "order.go", Line: 82, Column: 3}}
 
-var ompSite_order_5 = omprt.Site{Source: target.Source{File: "order.go", Line: 105, Column: 3}}
+var ompSite_order_5 = omprt.Site{Source: target.Source{File: "order.go", Line: 111, Column: 3}}
 
-var ompSite_order_6 = omprt.Site{Source: target.Source{File: "order.go", Line: 106, Column: 3}}
+var ompSite_order_6 = omprt.Site{Source: target.Source{File: "order.go", Line: 112, Column: 3}}
 
-var ompSite_order_7 = omprt.Site{Source: target.Source{File: "order.go", Line: 112, Column: 3}}
+var ompSite_order_7 = omprt.Site{Source: target.Source{File: "order.go", Line: 118, Column: 3}}
