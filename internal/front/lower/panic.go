@@ -105,7 +105,10 @@ func (f *function) explain(e *exit, x ssa.Value) bool {
 		}
 		return ok
 	}
-	switch {
+	switch c, _ := x.(*ssa.Const); {
+	case c != nil && types.IsInterface(x.Type()):
+		e.fault = code.Fault{Kind: code.Error, Format: "panic called with nil argument"}
+		return true
 	case typeName(x.Type()) == "*target.indexError":
 		e.fault.Kind = code.Section
 		return !slices.ContainsFunc(storedIn(x), func(v ssa.Value) bool { return !e.detail(v) })
