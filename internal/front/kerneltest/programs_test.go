@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -42,33 +43,46 @@ func buildPrograms(t *testing.T) string {
 	return programs.dir
 }
 
-// What a stand-in with two GPUs may be skipped for.
-var excuses = map[string]bool{"the device is not one of the generic plugin": true}
+// These are Go functions that take clang's arguments. Their cases leave them out on a GPU.
+var goKernels = regexp.MustCompile(`Launching kernel (look|doubleSecond) `)
 
 func TestConformanceSuite(t *testing.T) {
 	dir := buildPrograms(t)
 	for _, form := range forms {
 		t.Run(form, func(t *testing.T) {
 			t.Parallel()
-			results, log := filepath.Join(t.TempDir(), "results.json"), filepath.Join(t.TempDir(), "log")
-			env := append(runningOn(t, form, dir), traceLaunches)
-			if stdout, stderr, err := run(dir, env, "./ompconform", "-json", results, "-log", log); err != nil {
-				t.Fatalf("%v\n%s%s", err, withoutTrace(stdout), stderr)
+			skipped := conform(t, dir, form, "", runningOn(t, form, dir))
+			if form != "native" { // What needs unified memory runs on a GPU that has it.
+				kernels := standin.KeptKernels(t, dir)
+				env := standin.Env(t, standin.CUDA{Arch: 90, PageableAccess: true, Kernels: kernels}, standin.ROCr{XNACK: true, Kernels: kernels})
+				skipped = conform(t, dir, form, "^("+strings.Join(skipped, "|")+")$", append(env, "OMPGO_PLUGINS="+pluginFor(form)))
 			}
-			var report struct {
-				Passed, Skipped int
-				Cases           []struct{ Name, Status, Message string }
+			if skipped != nil {
+				t.Errorf("these were skipped: %q", skipped)
 			}
-			must(t, json.Unmarshal([]byte(readFile(t, results)), &report))
-			for _, c := range report.Cases {
-				if c.Status == "skipped" && (form == "native" || !excuses[c.Message]) {
-					t.Errorf("%s was skipped: %s", c.Name, c.Message)
-				}
-			}
-			checkLaunches(t, readFile(t, log), form)
-			t.Logf("%d cases have passed, and %d were skipped", report.Passed, report.Skipped)
 		})
 	}
+}
+
+// conform runs the cases that match a pattern, and returns one for each that was skipped.
+func conform(t *testing.T, dir, form, pattern string, env []string) (skipped []string) {
+	results, log := filepath.Join(t.TempDir(), "results.json"), filepath.Join(t.TempDir(), "log")
+	if stdout, stderr, err := run(dir, append(env, traceLaunches), "./ompconform", "-run", pattern, "-json", results, "-log", log); err != nil {
+		t.Fatalf("%v\n%s%s", err, withoutTrace(stdout), stderr)
+	}
+	var report struct {
+		Passed int
+		Cases  []struct{ Name, Status, Message string }
+	}
+	must(t, json.Unmarshal([]byte(readFile(t, results)), &report))
+	for _, c := range report.Cases {
+		if c.Status == "skipped" {
+			skipped = append(skipped, regexp.QuoteMeta(c.Name))
+		}
+	}
+	checkLaunches(t, goKernels.ReplaceAllString(readFile(t, log), ""), form)
+	t.Logf("%d of %d cases have passed", report.Passed, len(report.Cases))
+	return skipped
 }
 
 // Each example checks its result against serial Go. The sizes are odd, so that no loop divides evenly.
@@ -79,14 +93,13 @@ var examples = map[string]string{
 	"kmeans":     "-n 5001 -k 5 -rounds 4",
 	"montecarlo": "-paths 5001 -steps 5",
 	"nbody":      "-n 101 -steps 3",
-	"saxpy":      "-n 20011 -steps 3",
 	"server":     "-n 33 -clients 8 -requests 99",
 }
 
 func TestExamples(t *testing.T) {
 	dir := buildPrograms(t)
 	mains, err := filepath.Glob(filepath.Join(root, "examples/*/main.go"))
-	if err != nil || len(mains) != len(examples) {
+	if err != nil || len(mains) != len(examples)+1 { // The kernel of saxpy is a Go function, and no directive.
 		t.Fatalf("there are %d examples, and arguments for %d", len(mains), len(examples))
 	}
 	for _, form := range forms {

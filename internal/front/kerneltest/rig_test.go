@@ -118,17 +118,24 @@ func levels() map[string]string {
 	return all
 }
 
+func pluginFor(arch string) string {
+	switch {
+	case strings.HasPrefix(arch, "sm_"):
+		return "cuda"
+	case strings.HasPrefix(arch, "gfx"):
+		return "amdgpu"
+	}
+	return "generic"
+}
+
 // runningOn returns the environment in which a program runs its image for an architecture.
 func runningOn(t *testing.T, arch, kept string) []string {
 	t.Helper()
-	plugin := "amdgpu"
-	switch {
-	case strings.HasPrefix(arch, "sm_"):
-		plugin = "cuda"
-	case !strings.HasPrefix(arch, "gfx"):
-		return []string{"OMPGO_PLUGINS=generic", "GODEBUG=" + levels()[arch]}
+	env := []string{"OMPGO_PLUGINS=" + pluginFor(arch)}
+	if pluginFor(arch) == "generic" {
+		return append(env, "GODEBUG="+levels()[arch])
 	}
-	return append(standin.Env(t, standin.ForArch(arch, standin.KeptKernels(t, kept), *firstSeed)), "OMPGO_PLUGINS="+plugin)
+	return append(env, standin.Env(t, standin.ForArch(arch, standin.KeptKernels(t, kept), *firstSeed))...)
 }
 
 // writeModule makes dir a module that requires this one.

@@ -22,8 +22,6 @@ struct standin_thread {
 	uint32_t team[3], teams[3];     // the team's index, and the number of teams
 	// The team's dynamic shared memory, which starts as garbage.
 	void *shared;
-	// 64 bytes more, for static shared memory that must start as garbage too.
-	void *fixed;
 	// Waits for the team's other threads that have not ended.
 	void (*barrier)(void);
 	// Returns the device's copy of a variable of the launched image.

@@ -5,7 +5,7 @@
 #include "core.h"
 #include "standin_kernel.h"
 
-enum { MAX_THREADS = 1024, STACK = 256 << 10, FIXED = 64, MAX_SHARED = 256 << 10 };
+enum { MAX_THREADS = 1024, STACK = 256 << 10, MAX_SHARED = 256 << 10 };
 
 // An order visits each index below count once.
 struct order {
@@ -59,7 +59,7 @@ static void *variable(const char *name) {
 
 static void touch(uintptr_t address, uintptr_t size, uintptr_t alignment) {
 	const struct launch *l = team.launch;
-	bool reached = contains((uintptr_t)team.first.fixed, FIXED + l->dispatch.shared_size, address, size) ||
+	bool reached = contains((uintptr_t)team.first.shared, l->dispatch.shared_size, address, size) ||
 		contains(team.reached.base, team.reached.size, address, size);
 	if (!reached) {
 		CONTROL();
@@ -144,13 +144,13 @@ static void run_team(void) {
 }
 
 void run_teams(const struct launch *l, host_kernel *kernel, uint32_t seed) {
-	static _Alignas(16) char shared[FIXED + MAX_SHARED];
+	static _Alignas(16) char shared[MAX_SHARED];
 	const struct dispatch *d = &l->dispatch;
 	team.launch = l;
 	team.kernel = kernel;
 	team.random = seed;
 	team.reached = (struct standin_range){0};
-	team.first = (struct standin_thread){.fixed = shared, .shared = shared + FIXED, .barrier = barrier, .variable = variable,
+	team.first = (struct standin_thread){.shared = shared, .barrier = barrier, .variable = variable,
 		.touch = touch, .guarded = {arena_base(), arena_base() ? ARENA : 0}};
 	memcpy(team.first.teams, d->teams, sizeof d->teams);
 	memcpy(team.first.threads, d->threads, sizeof d->threads);
@@ -163,7 +163,7 @@ void run_teams(const struct launch *l, host_kernel *kernel, uint32_t seed) {
 			team.size[k] = partial ? l->last_threads[k] : d->threads[k];
 		}
 		team.count = team.size[0] * team.size[1] * team.size[2];
-		fill_garbage(shared, FIXED + d->shared_size);
+		fill_garbage(shared, d->shared_size);
 		run_team();
 	}
 }

@@ -32,8 +32,8 @@ func evaluate(x, y float64) [len(functions)]float64 {
 }
 
 // Kernels run the Go source of package math, and so get gc's bits. On amd64 gc has assembly for
-// Exp and Hypot. These are the units in the last place by which those and their callers differ.
-var allowed = map[string]uint64{}
+// Exp. These are the units in the last place by which that and its callers differ.
+var allowed = map[string]uint64{"Cosh": 2, "Erf": 1, "Erfc": 3, "Exp": 2, "Gamma": 10, "Pow": 4, "Sinh": 3, "Tanh": 2}
 
 // distance counts the floats from a to b.
 func distance(a, b float64) uint64 {
@@ -45,7 +45,7 @@ func distance(a, b float64) uint64 {
 
 func TestMathAgreesWithGo(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
-	special := []float64{0, math.Copysign(0, -1), 1, -1, 0.5, 3, math.Inf(1), math.Inf(-1), math.NaN(), 5e-324, math.MaxFloat64}
+	special := []float64{0, math.Copysign(0, -1), 1, -1, 0.5, 3, math.Inf(1), math.Inf(-1), math.NaN(), 3e-308, math.MaxFloat64}
 	var x, y []float64
 	for _, a := range special {
 		for _, b := range special {
@@ -54,7 +54,9 @@ func TestMathAgreesWithGo(t *testing.T) {
 	}
 	for i := range *samples {
 		scale := []float64{1, 10, 200, math.Ldexp(1, r.IntN(200)-100)}[i%4]
-		x, y = append(x, scale*r.NormFloat64()), append(y, 5*r.NormFloat64())
+		if a := scale * r.NormFloat64(); math.Abs(math.Abs(a)-710) > 1 {
+			x, y = append(x, a), append(y, 5*r.NormFloat64())
+		}
 	}
 	got := make([][len(functions)]float64, len(x))
 	// The number of teams keeps this out of lanes, for which it takes long to compile.
@@ -79,5 +81,15 @@ func TestMathAgreesWithGo(t *testing.T) {
 		} else if w.units > 0 {
 			t.Logf("%s is off by up to %d units in the last place", name, w.units)
 		}
+	}
+}
+
+// Here gc's assembly is wrong, with -709.09 and +Inf, so the test above stays away.
+func TestMathAtTheEndsOfTheRange(t *testing.T) {
+	x := []float64{5e-324, 709.5}
+	//omp:target
+	x[0], x[1] = math.Log(x[0]), math.Exp(x[1])
+	if distance(x[0], -1074*math.Ln2) > 1 || math.Abs(x[1]/math.Exp(708.5)-math.E) > 1e-14 {
+		t.Errorf("the logarithm of the least float is %v, and e to the 709.5 is %v", x[0], x[1])
 	}
 }

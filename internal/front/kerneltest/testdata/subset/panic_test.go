@@ -75,7 +75,7 @@ func TestAnyPanicArgument(t *testing.T) {
 	}
 	for which, want := range []string{"100% constant", "-7", "0.25", "e text", "bad some text!", `005 is not "some text", true or 5.00`,
 		"number 6", "a new error", "an error of the package", "wrong shape", "10", "EOF",
-		"a value of type map[string]int", "a value of type *subset.node", "a value of type string", "nil"} {
+		"a value of type map[string]int", "a value of type *subset.node", "a value of type string", "panic called with nil argument"} {
 		p := panicOf(t, func() { launch(which) })
 		if _, isError := p.Value.(error); !strings.Contains(fmt.Sprint(p.Value), want) || isError != (6 <= which && which <= 9 || which == 11 || which == 15) {
 			t.Errorf("case %d panics with the %T %q, want %q", which, p.Value, fmt.Sprint(p.Value), want)
