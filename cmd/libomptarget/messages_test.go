@@ -39,16 +39,17 @@ func TestMessages(t *testing.T) {
 	}{
 		{name: "extension", end: aborted, stderr: []string{
 			`^omptarget message: explicit extension not allowed: host address specified is ` + address + ` \(16 bytes\), but device allocation maps to host at ` + address + ` \(16 bytes\)$`,
-			`^omptarget error: .*messages.c:17:1: device 0: samples\[2:4\] .*; samples\[0:4\] .* was mapped at .*messages.c:16:1`,
-			`^messages.c:17:1: ` + fatal}},
+			`^omptarget error: .*messages.c:18:1: device 0: samples\[2:4\] .*; samples\[0:4\] .* was mapped at .*messages.c:17:1`,
+			`^messages.c:18:1: ` + fatal}},
 		{name: "absent", end: aborted, stderr: []string{
 			`^omptarget message: device mapping required by 'present' map type modifier does not exist for host address ` + address + ` \(32 bytes\)$`, `samples`, fatal}},
 		{name: "absent_in_update", end: aborted, stderr: []string{`'present' motion modifier does not exist`, fatal}},
 		{name: "no_such_device", end: aborted, stderr: []string{`^omptarget fatal error 7: "invalid value" device number '7' out of range, only 4 devices available$`}},
 		{name: "no_such_device_in_routine", end: aborted, stderr: []string{`device number '-3' out of range`}},
 		{name: "no_room", env: "OMPGO_GENERIC_MEMORY=1M", end: aborted, stderr: []string{`large\[0:2 << 20\] .*out of memory`, fatal}},
-		{name: "bad_address", end: aborted, stderr: []string{`messages.c:43:1: the memory at 0x700. cannot be read or written`, fatal}},
+		{name: "bad_address", end: aborted, stderr: []string{`messages.c:44:1: the memory at 0x700. cannot be read or written`, fatal}},
 		{name: "kernel_crashes", end: "signal: segmentation fault"},
+		{name: "kernel_writes_to_closed_pipe", end: "signal: broken pipe"},
 		{name: "strides_of_two_members", end: aborted, stderr: []string{`a 'target update' of its own`, fatal}},
 		{name: "double_free", end: aborted, stderr: []string{`omp_target_free: .*freed`, `Failed to deallocate device ptr`}},
 		{name: "copy_to_freed", end: exited, stdout: "ok\n", stderr: []string{`^omptarget error: omp_target_memcpy: device 0: .*freed`}},

@@ -28,14 +28,14 @@ static void note_fork(void) {
 }
 
 // crash does what a signal does by default. Go passes a fault in C code on to the handler
-// that it found, and without one takes the fault of a kernel for its own.
+// that it found, and without one takes the fault of a kernel for its own, or ignores its SIGPIPE.
 static void crash(int number) {
 	signal(number, SIG_DFL);
 	raise(number);
 }
 
 static void catch_faults(void) {
-	static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE};
+	static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGPIPE};
 	for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) {
 		struct sigaction old;
 		if (sigaction(faults[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL)

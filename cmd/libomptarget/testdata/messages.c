@@ -1,5 +1,6 @@
 // Cases whose output and exit matter. The test has each one's, and knows some by their lines.
 #include <stdint.h>
+#include <unistd.h>
 
 #include "cases.h"
 
@@ -47,6 +48,14 @@ CASE(kernel_crashes) {
 	volatile int *wild = (int *)0x7000;
 #pragma omp target
 	*wild = 1;
+}
+
+// As in "program | head".
+CASE(kernel_writes_to_closed_pipe) {
+	int ends[2];
+	CHECK(pipe(ends) == 0 && close(ends[0]) == 0);
+#pragma omp target
+	write(ends[1], "x", 1);
 }
 
 CASE(strides_of_two_members) {
