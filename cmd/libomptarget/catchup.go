@@ -8,6 +8,8 @@ import (
 	"slices"
 	"unsafe"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/omptarget-go/omptarget/internal/bridge"
 	"github.com/omptarget-go/omptarget/internal/raw"
 	"github.com/omptarget-go/omptarget/rtl"
@@ -29,7 +31,12 @@ func (d *device) catchUp(r *roster) error {
 	return d.reload()
 }
 
+var errInConstructor = errors.New("a constructor of a device's variable cannot offload to that device, which is still loading")
+
 func (d *device) reload() error {
+	if d.loader.Load() == int64(unix.Gettid()) { // A call from C stays on its thread.
+		return errInConstructor
+	}
 	gone, err := d.follow()
 	// An image may be the last to need a shared library, whose destructors may offload.
 	for _, l := range slices.Backward(gone) {
@@ -45,6 +52,8 @@ func (d *device) reload() error {
 func (d *device) follow() (gone []*library, err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	d.loader.Store(int64(unix.Gettid()))
+	defer d.loader.Store(0)
 	r := current.Load()
 	d.loaded = slices.DeleteFunc(d.loaded, func(l loadedLibrary) bool {
 		if slices.Contains(r.libraries, l.library) {

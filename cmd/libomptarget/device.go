@@ -6,6 +6,7 @@ package main
 import "C"
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -34,6 +35,7 @@ type device struct {
 	seen   atomic.Pointer[roster] // that it has caught up with
 	mu     sync.Mutex             // guards loaded; held while an image's constructors run
 	loaded []loadedLibrary
+	loader atomic.Int64 // the thread that holds mu, or 0
 }
 
 func start() {
@@ -82,7 +84,8 @@ func deviceOf(num C.int) *device { return current.Load().device(int(num)) }
 func loadedDevice(num C.int) *device {
 	r := currentRoster()
 	d := r.device(int(num))
-	if err := d.catchUp(r); err != nil {
+	// A constructor gets the table as it is, without the variables of its own image.
+	if err := d.catchUp(r); err != nil && !errors.Is(err, errInConstructor) {
 		abort(int(num), "%v", err)
 	}
 	return d
