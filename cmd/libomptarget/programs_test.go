@@ -67,10 +67,26 @@ func TestProcess(t *testing.T) { runCases(t, newCompiler(t).build("process", "pr
 func TestUnified(t *testing.T) { runCases(t, newCompiler(t).build("unified", "unified.c")) }
 
 func TestObjects(t *testing.T) {
-	program := newCompiler(t).build("objects", "objects.cpp", "--driver-mode=g++", "-Wno-openmp-mapping")
+	program := newCompiler(t).build("objects", "objects.cpp", "--driver-mode=g++", "-Wno-openmp-mapping", "-rdynamic")
 	runCases(t, program)
 	// One device is used, so one runs the constructors, and only once it is needed.
 	run(t, []string{"ANNOUNCE=1"}, program, "constructors_by_routine").expect(t, exited, "counted\nconstructed\nok\ndestroyed\n")
+	run(t, []string{"ANNOUNCE=1"}, program, "constructors").expect(t, exited, "constructed\nok\ndestroyed\n")
+	run(t, []string{"ANNOUNCE=1"}, program, "constructors_unused").expect(t, exited, "ok\n")
+
+	// A constructor calls back into the library while its image is loading.
+	run(t, []string{"LOOK_UP=1"}, program, "constructors").expect(t, exited, "ok\n")
+	o := run(t, []string{"OFFLOAD=1"}, program, "constructors")
+	o.expect(t, aborted, "")
+	o.says(t, `a constructor of a device's variable cannot offload to that device`, fatal)
+}
+
+func TestAddresses(t *testing.T) {
+	program := newCompiler(t).build("addresses", "addresses.cpp", "--driver-mode=g++")
+	runCases(t, program)
+	for _, name := range []string{"fallback_preserves", "fallback_nullifies"} {
+		run(t, []string{"OMP_TARGET_OFFLOAD=disabled"}, program, name).expect(t, exited, "ok\n")
+	}
 }
 
 func TestLinking(t *testing.T) {
@@ -78,7 +94,10 @@ func TestLinking(t *testing.T) {
 	c.build("libshared.so", "linking/shared.c", "-fno-builtin", "-fPIC", "-shared")
 	c.build("libplugin.so", "linking/plugin.c", "-fPIC", "-shared")
 	c.tool(tools.Program(t, "ar"), "rcs", filepath.Join(built, "libarchived.a"), c.build("archived.o", "linking/archived.c", "-c"))
-	runCases(t, c.build("linked", "linking/main.c", "-fno-builtin", "-lshared", "-larchived"))
+	program := c.build("linked", "linking/main.c", "-fno-builtin", "-lshared", "-larchived")
+	runCases(t, program)
+	// LLVM also logs how it reads the function's address, which is no mapping's copy.
+	run(t, []string{"LIBOMPTARGET_INFO=32"}, program, "shared_library").says(t, `Copying data from device to host, .*Size=4,`)
 
 	c.flags = nil
 	run(t, nil, c.build("plain", "linking/plain.c")).expect(t, exited, "ok\n")

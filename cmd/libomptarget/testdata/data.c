@@ -245,7 +245,41 @@ CASE(incomplete_type) {
 	enter_later();
 #pragma omp target map(later[0 : 2])
 	later[1].value += later[0].value;
-	CHECK(all[1].value == 3 && later == all);
+	CHECK(all[1].value == 3 && later == all && PRESENT(&later));
+#pragma omp target exit data map(delete : later)
+	CHECK(!PRESENT(&later) && !PRESENT(all));
+}
+
+#pragma omp begin declare target
+int add_one(int x) { return x + 1; }
+int add_side(int x) { return x + (omp_is_initial_device() ? 10 : 20); }
+#pragma omp end declare target
+
+typedef int (*method)(int);
+method methods[] = {add_one, add_side};
+#pragma omp begin declare target device_type(nohost)
+method device_methods[] = {add_one, add_side}, *device_methods_address = device_methods;
+#pragma omp end declare target
+
+// The entry of a vtable, which names the device's pointer to its own.
+__attribute__((weak, section("llvm_offload_entries"), aligned(8))) const struct {
+	uint64_t reserved;
+	uint16_t version, language;
+	uint32_t flags;
+	const void *address, *name;
+	uint64_t size, unused[2];
+} methods_entry = {0, 1, 1, 0x20, methods, "device_methods_address", sizeof methods};
+
+// api/omp_indirect_call_table_manual.c of LLVM's tests
+CASE(table_of_functions) {
+	struct {
+		method *table;
+	} object = {&methods[1]};
+	method *translated = &methods[1];
+	int as_it_is, looked_up;
+#pragma omp target map(to : object) map(from : as_it_is, looked_up)
+	as_it_is = object.table[0](object.table[-1](0)), looked_up = translated[0](translated[-1](0));
+	CHECK(as_it_is == 11 && looked_up == 21);
 }
 
 CASE(mapper_with_modifiers) {

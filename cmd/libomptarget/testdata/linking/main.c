@@ -1,4 +1,4 @@
-// Programs of several files. The comments name the tests of LLVM that each case stands for.
+// Programs of several files. The comments name the tests of LLVM, under offload/test, that each case stands for.
 #include <ctype.h>
 #include <dlfcn.h>
 
@@ -10,20 +10,24 @@ int raised(void), level_here(void), sum_on_device(void);
 void raise_on_device(void);
 #pragma omp declare target enter(chosen, only_weak, level, raised)
 
-// offloading/static_linking.c, weak.c and extern.c
+// offloading/static_linking.c, offloading/weak.c and offloading/extern.c
 CASE(static_library) {
 	chosen = only_weak = 0;
 	CHECK(sum_on_device() == 102);
 #pragma omp target update from(chosen, only_weak)
 	CHECK(chosen == 100 && only_weak == 2);
 	int seen;
+#pragma omp target map(from : seen)
+	seen = ordinary;
+	CHECK(seen == 3);
 	ordinary = 4;
+#pragma omp target update to(ordinary)
 #pragma omp target map(from : seen)
 	seen = ordinary;
 	CHECK(seen == 4);
 }
 
-// offloading/dynamic_module.c and shared_lib_fp_mapping.c
+// offloading/dynamic_module.c and offloading/shared_lib_fp_mapping.c
 CASE(shared_library) {
 	int (*f)(void) = level_here, seen;
 	raise_on_device();
@@ -34,6 +38,11 @@ CASE(shared_library) {
 
 // offloading/shared_lib_global_var.c
 CASE(variable_of_shared_library) {
+	int first;
+	level = 0;
+#pragma omp target map(from : first)
+	first = level;
+	CHECK(first == 42);
 	for (int device = 0; device < 2; device++) {
 		level = 1000 * device;
 #pragma omp target update to(level) device(device)
@@ -50,6 +59,7 @@ CASE(variable_of_shared_library) {
 
 // offloading/dynamic_module_load.c
 CASE(opened_and_closed) {
+	CHECK(sum_on_device() == 102); // The device is in use before the library comes.
 	for (int round = 0; round < 4; round++) {
 		void *plugin = dlopen("libplugin.so", RTLD_NOW);
 		CHECK(plugin);
