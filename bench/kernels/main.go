@@ -3,11 +3,15 @@
 //
 //	go run ./cmd/ompgo run -offload-arch=native ./bench/kernels [-runs n] [workload...]
 //
-// The three take turns, and the best time of each counts. Their results must agree.
+// The three take turns, each in a new process, as where its memory happens to lie changes a
+// time by much. A process reports its best pass, and the median of those counts. The results
+// must agree.
 package main
 
 import (
+	"cmp"
 	_ "embed"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -15,6 +19,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -25,26 +30,50 @@ import (
 var peerSource []byte
 
 var (
-	runs  = flag.Int("runs", 5, "turns that each side takes")
+	runs  = flag.Int("runs", 7, "turns that each side takes")
 	turn  = flag.Duration("turn", 200*time.Millisecond, "how long a side repeats a workload in one turn")
 	clang = flag.String("clang", "clang-22", "the compiler that builds the C side")
+	side  = flag.String("side", "", "measure only the side \"directive\" or \"goroutines\", in this process")
 )
 
 func main() {
 	log.SetFlags(0)
 	log.SetPrefix("kernels: ")
 	flag.Parse()
-	if err := compare(flag.Args()); err != nil {
+	chosen, err := choose(flag.Args())
+	switch {
+	case err != nil:
+	case *runs < 1:
+		err = errors.New("-runs must be positive")
+	case *side == "":
+		err = compare(chosen)
+	case *side == "directive" || *side == "goroutines":
+		for _, w := range chosen {
+			w.measureHere(*side == "directive")
+		}
+	default:
+		err = fmt.Errorf("there is no side %q", *side)
+	}
+	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-func compare(names []string) error {
+func choose(names []string) (chosen []workload, err error) {
 	for _, name := range names {
-		if !slices.ContainsFunc(workloads, func(w workload) bool { return w.name == name }) {
-			return fmt.Errorf("there is no workload %q", name)
+		i := slices.IndexFunc(workloads, func(w workload) bool { return w.name == name })
+		if i < 0 {
+			return nil, fmt.Errorf("there is no workload %q", name)
 		}
+		chosen = append(chosen, workloads[i])
 	}
+	if chosen == nil {
+		return workloads, nil
+	}
+	return chosen, nil
+}
+
+func compare(chosen []workload) error {
 	dir, err := os.MkdirTemp("", "kernels")
 	if err != nil {
 		return err
@@ -56,14 +85,12 @@ func compare(names []string) error {
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
 	fmt.Fprintln(table, "workload\tdirective µs\tC µs\tgoroutines µs\tover C\tover goroutines\t")
-	for _, w := range workloads {
-		if len(names) > 0 && !slices.Contains(names, w.name) {
-			continue
-		}
-		ours, c, split, err := w.measure(peer)
+	for _, w := range chosen {
+		seconds, err := w.measure(peer)
 		if err != nil {
 			return fmt.Errorf("%s: %w", w.name, err)
 		}
+		c, ours, split := seconds[0], seconds[1], seconds[2]
 		fmt.Fprintf(table, "%s\t%.0f\t%.0f\t%.0f\t%.2f×\t%.1f×\t\n", w.name, 1e6*ours, 1e6*c, 1e6*split, c/ours, split/ours)
 	}
 	return table.Flush()
@@ -87,32 +114,48 @@ func buildPeer(dir string) (string, error) {
 	return program, nil
 }
 
-// measure returns the best seconds of each side.
-func (w workload) measure(peer string) (ours, c, split float64, err error) {
-	ours, c, split = math.Inf(1), math.Inf(1), math.Inf(1)
-	timer := func(best *float64) func(func()) {
-		return func(run func()) {
-			for end := time.Now().Add(*turn); ; {
-				start := time.Now()
-				run()
-				if *best = min(*best, time.Since(start).Seconds()); time.Now().After(end) {
-					return
-				}
-			}
+// measureHere prints the best seconds and the checksum, as the C side does.
+func (w workload) measureHere(offload bool) {
+	best := math.Inf(1)
+	sum := w.run(func(pass func()) {
+		runtime.GC() // It would otherwise run beside the first passes.
+		for end := time.Now().Add(*turn); math.IsInf(best, 1) || time.Now().Before(end); {
+			start := time.Now()
+			pass()
+			best = min(best, time.Since(start).Seconds())
 		}
+	}, offload)
+	fmt.Println(best, sum)
+}
+
+// measure returns the median seconds of C, the directive and the goroutines.
+func (w workload) measure(peer string) (medians [3]float64, err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return medians, err
 	}
+	var times [3][]float64
+	var sums [3]float64
 	for range *runs {
-		out, err := exec.Command(peer, w.name, fmt.Sprint(turn.Seconds())).Output()
-		var seconds, want float64
-		if _, scanned := fmt.Sscan(string(out), &seconds, &want); err != nil || scanned != nil {
-			return 0, 0, 0, fmt.Errorf("the C side has printed %q: %v", out, err)
-		}
-		c = min(c, seconds)
-		for _, got := range []float64{w.run(timer(&ours), true), w.run(timer(&split), false)} {
-			if !(math.Abs(got-want) <= 1e-9*math.Abs(want)) {
-				return 0, 0, 0, fmt.Errorf("the checksum is %v, and %v in C", got, want)
+		for i, args := range [][]string{
+			{peer, w.name, fmt.Sprint(turn.Seconds())},
+			{self, "-turn", turn.String(), "-side", "directive", w.name},
+			{self, "-turn", turn.String(), "-side", "goroutines", w.name},
+		} {
+			out, err := exec.Command(args[0], args[1:]...).CombinedOutput()
+			var seconds float64
+			if _, scanned := fmt.Sscan(string(out), &seconds, &sums[i]); err != nil || scanned != nil {
+				return medians, fmt.Errorf("%v has printed %q: %w", args, out, cmp.Or(err, scanned))
 			}
+			if !(math.Abs(sums[i]-sums[0]) <= 1e-9*math.Abs(sums[0])) {
+				return medians, fmt.Errorf("the checksum of %v is %v, and %v in C", args, sums[i], sums[0])
+			}
+			times[i] = append(times[i], seconds)
 		}
 	}
-	return ours, c, split, nil
+	for i := range times {
+		slices.Sort(times[i])
+		medians[i] = times[i][*runs/2]
+	}
+	return medians, nil
 }

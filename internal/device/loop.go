@@ -91,7 +91,7 @@ func run(s Split, lo, hi int, body func(int)) (last bool) {
 	}
 	// The body is here twice, so that only the last round needs a mask.
 	k := lo
-	for ; hi-k >= lanes(); k += lanes() {
+	for end := hi - lanes(); k <= end; k += lanes() {
 		body(k + lane())
 	}
 	if k < hi && lane() < hi-k {

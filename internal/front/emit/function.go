@@ -151,8 +151,21 @@ func (w *writer) blocks(f *ir.Func) {
 		case len(b.Succs) == 1:
 			w.printf("%s", w.jump(b, b.Succs[0]))
 		default:
-			w.printf("if (%s) { %s } else { %s }", w.name(b.Controls[0]), w.jump(b, b.Succs[0]), w.jump(b, b.Succs[1]))
+			w.printf("if (%s) { %s } else { %s }", w.condition(b), w.jump(b, b.Succs[0]), w.jump(b, b.Succs[1]))
 		}
+	}
+}
+
+// condition returns that of a block's branch. Clang gives registers to the likelier way.
+func (w *writer) condition(b *ir.Block) string {
+	isRare := func(s *ir.Block) bool { return s.Ended || len(s.Values) > 0 && s.Values[0].Named(ir.Runtime, "rarely") }
+	switch text := w.name(b.Controls[0]); {
+	case isRare(b.Succs[0]):
+		return "RARELY(" + text + ")"
+	case isRare(b.Succs[1]):
+		return "!RARELY(!" + text + ")"
+	default:
+		return text
 	}
 }
 

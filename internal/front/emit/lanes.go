@@ -82,7 +82,7 @@ func (l *laneWriter) isHarmless(b *ir.Block) bool {
 
 func (l *laneWriter) branch(condition *ir.Value, yes, no *ir.Block) {
 	if l.shape(condition).Uniform() {
-		l.printf("if (%s) { %s } else { %s }", l.name(condition), l.edge(yes, l.mask), l.edge(no, l.mask))
+		l.printf("if (%s) { %s } else { %s }", l.condition(l.block), l.edge(yes, l.mask), l.edge(no, l.mask))
 		return
 	}
 	l.printf("{ mask yes = %s & %s, no = %[1]s & ~%[2]s;", l.mask, l.vector(condition))

@@ -5,16 +5,19 @@ import "slices"
 // HoistChecks takes bounds checks out of the innermost loops of a simplified function, so that
 // clang can vectorise them. Such a loop is there twice afterwards: without the checks, behind
 // tests that none can fail, and as it was, to panic where it must.
-func (f *Func) HoistChecks() {
+//
+// In a function that runs in lanes only the loop over them is treated, as the tests for one
+// inside it would differ from lane to lane.
+func (f *Func) HoistChecks(inLanes bool) {
 	loops, _ := f.Loops()
 	var headers []*Block
 	for _, l := range loops.All() {
-		if l.Inner && len(l.Header.Preds) == 2 {
+		if l.Inner && len(l.Header.Preds) == 2 && (!inLanes || slices.ContainsFunc(l.Header.Phis(), countsLanes)) {
 			headers = append(headers, l.Header)
 		}
 	}
 	for _, header := range headers {
-		h := hoister{Func: f, loops: loops, loop: loops[header.Index], early: map[*Value]*Value{}}
+		h := hoister{Func: f, loops: loops, loop: loops[header.Index], early: map[*Value]*Value{}, inLanes: inLanes}
 		h.back = slices.IndexFunc(header.Preds, header.Dominates)
 		if h.plan(); len(h.checks) > 0 {
 			h.split()
@@ -25,12 +28,17 @@ func (f *Func) HoistChecks() {
 	f.Simplify()
 }
 
+func countsLanes(phi *Value) bool {
+	return slices.ContainsFunc(phi.Args, func(next *Value) bool { return next.Op == Add && next.Args[1].Named(Machine, "lanes") })
+}
+
 // A hoister works on one loop.
 type hoister struct {
 	*Func
-	loops Loops
-	loop  *Loop
-	back  int // which of the header's predecessors is in the loop
+	loops   Loops
+	loop    *Loop
+	inLanes bool
+	back    int // which of the header's predecessors is in the loop
 
 	tests  []*Block          // in a row; each but the last has its condition as its control
 	early  map[*Value]*Value // what the tests compute of the loop's values
@@ -48,6 +56,8 @@ func (h *hoister) require(condition *Value) {
 func (h *hoister) invariant(v *Value) *Value {
 	if x := h.early[v]; x != nil {
 		return x
+	} else if v.Named(Machine, "lane") {
+		return nil
 	} else if !h.loops.Has(h.loop, v.Block) {
 		return v
 	} else if !v.Op.IsPure() || v.Op == Phi || v.Op == Result || v.Op == TagOf || DivS <= v.Op && v.Op <= RemU {
@@ -72,7 +82,7 @@ func (h *hoister) copy(v *Value) *Value {
 // at returns the value that v has when the counter is i, or nil unless v is the counter
 // plus something invariant.
 func (h *hoister) at(v, counter, i *Value) *Value {
-	if v == counter {
+	if v == counter && !h.inLanes || v.Op == Add && v.Args[0] == counter && v.Args[1].Named(Machine, "lane") {
 		return i
 	}
 	for moving := 0; moving < 2 && (v.Op == Add || v.Op == Sub && moving == 0); moving++ {
@@ -103,10 +113,18 @@ func (h *hoister) span(exit *Block) (counter, first, last *Value) {
 	if limit == nil || counter.Op != Phi || counter.Block != h.loop.Header {
 		return nil, nil, nil
 	}
-	if next := counter.Args[h.back]; next.Op != Add || next.Args[0] != counter || !next.Args[1].Is(1) {
+	next := counter.Args[h.back]
+	if next.Op != Add || next.Args[0] != counter || !h.isStep(next.Args[1]) {
 		return nil, nil, nil
 	}
+	if h.inLanes { // The last lane is that much further on.
+		limit, ahead = h.current().New(Add, I64, limit, h.invariant(next.Args[1])), ahead+1
+	}
 	return counter, counter.Args[1-h.back], h.current().New(Sub, I64, limit, Word(ahead))
+}
+
+func (h *hoister) isStep(v *Value) bool {
+	return h.inLanes && v.Named(Machine, "lanes") || !h.inLanes && v.Is(1)
 }
 
 // keeps reports whether the loop leaves memory of type t as it is. Go's types keep a store of
@@ -155,6 +173,9 @@ func (h *hoister) plan() {
 				return
 			}
 			h.require(h.current().New(LeS, Bool, first, last))
+			if h.inLanes { // That leaves open whether the loop runs at all.
+				safe = false
+			}
 		}
 	}
 }
@@ -202,5 +223,6 @@ func (h *hoister) split() {
 	slow.Succs, header.Preds[1-h.back] = []*Block{header}, slow
 	h.current().Succs, fast.blocks[header].Preds[1-h.back] = []*Block{fast.blocks[header]}, h.current()
 	joinCopies(h.loop, others, fast)
+	slow.Append(&Value{Op: Runtime, Aux: "rarely"})
 	header.Append(&Value{Op: Runtime, Aux: "rarely"})
 }

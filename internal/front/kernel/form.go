@@ -92,10 +92,8 @@ func (u *unit) finish(paramsSize int64) int64 {
 		}
 	}
 	u.simplify()
-	if !u.onGPU && !u.inLanes {
-		for _, f := range u.funcs {
-			f.HoistChecks()
-		}
+	for i := 0; i < len(u.funcs) && !u.onGPU; i++ {
+		u.funcs[i].HoistChecks(u.inLanes && i < u.roots)
 	}
 	return size
 }
