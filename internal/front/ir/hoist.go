@@ -2,24 +2,34 @@ package ir
 
 import "slices"
 
-// HoistChecks takes bounds checks out of the innermost loops of a simplified function, so that
-// clang can vectorise them. Such a loop is there twice afterwards: without the checks, behind
-// tests that none can fail, and as it was, to panic where it must.
+// HoistChecks takes bounds checks out of the loops of a simplified function, so that clang can
+// vectorise them. Such a loop is there twice afterwards: without the checks, behind tests that
+// none can fail, and as it was, to panic where it must.
 //
-// In a function that runs in lanes only the loop over them is treated, as the tests for one
-// inside it would differ from lane to lane.
+// It first tries each loop around innermost ones, which spares short rows their tests, and then
+// the innermost. In a function that runs in lanes it treats only the loop over them, as the tests
+// for one inside that would differ from lane to lane.
 func (f *Func) HoistChecks(inLanes bool) {
-	loops, _ := f.Loops()
-	var headers []*Block
-	for _, l := range loops.All() {
-		if l.Inner && len(l.Header.Preds) == 2 && (!inLanes || slices.ContainsFunc(l.Header.Phis(), countsLanes)) {
-			headers = append(headers, l.Header)
-		}
+	if !inLanes {
+		f.hoistFrom(false, func(l *Loop, all []*Loop) bool {
+			return !l.Inner && !slices.ContainsFunc(all, func(m *Loop) bool { return m.Parent == l && !m.Inner })
+		})
 	}
-	for _, header := range headers {
-		h := hoister{Func: f, loops: loops, loop: loops[header.Index], early: map[*Value]*Value{}, inLanes: inLanes}
-		h.back = slices.IndexFunc(header.Preds, header.Dominates)
-		if h.plan(); len(h.checks) > 0 {
+	f.hoistFrom(inLanes, func(l *Loop, _ []*Loop) bool {
+		return l.Inner && (!inLanes || slices.ContainsFunc(l.Header.Phis(), countsLanes))
+	})
+}
+
+func countsLanes(phi *Value) bool {
+	return slices.ContainsFunc(phi.Args, func(next *Value) bool { return next.Op == Add && next.Args[1].Named(Machine, "lanes") })
+}
+
+func (f *Func) hoistFrom(inLanes bool, chosen func(l *Loop, all []*Loop) bool) {
+	loops, _ := f.Loops()
+	all := loops.All()
+	for _, l := range slices.DeleteFunc(slices.Clone(all), func(l *Loop) bool { return len(l.Header.Preds) != 2 || !chosen(l, all) }) {
+		h := hoister{Func: f, loops: loops, loop: loops[l.Header.Index], inLanes: inLanes, tests: []*Block{f.NewBlock()}, early: map[*Value]*Value{}}
+		if h.loop.Inner && h.planInner() || !h.loop.Inner && h.planNest() {
 			h.split()
 		}
 		f.Order()
@@ -28,17 +38,12 @@ func (f *Func) HoistChecks(inLanes bool) {
 	f.Simplify()
 }
 
-func countsLanes(phi *Value) bool {
-	return slices.ContainsFunc(phi.Args, func(next *Value) bool { return next.Op == Add && next.Args[1].Named(Machine, "lanes") })
-}
-
 // A hoister works on one loop.
 type hoister struct {
 	*Func
 	loops   Loops
 	loop    *Loop
 	inLanes bool
-	back    int // which of the header's predecessors is in the loop
 
 	tests  []*Block          // in a row; each but the last has its condition as its control
 	early  map[*Value]*Value // what the tests compute of the loop's values
@@ -47,20 +52,25 @@ type hoister struct {
 
 func (h *hoister) current() *Block { return h.tests[len(h.tests)-1] }
 
-func (h *hoister) require(condition *Value) {
-	h.current().Controls = []*Value{condition}
+func (h *hoister) require(conditions ...*Value) {
+	all := Truth(true)
+	for _, condition := range conditions {
+		all = h.current().New(And, Bool, all, condition)
+	}
+	h.current().Controls = []*Value{all}
 	h.tests = append(h.tests, h.NewBlock())
 }
 
 // invariant returns v as the tests compute it, or nil if it may change in the loop.
 func (h *hoister) invariant(v *Value) *Value {
-	if x := h.early[v]; x != nil {
-		return x
-	} else if v.Named(Machine, "lane") {
+	switch {
+	case h.early[v] != nil:
+		return h.early[v]
+	case v.Named(Machine, "lane"):
 		return nil
-	} else if !h.loops.Has(h.loop, v.Block) {
+	case !h.loops.Has(h.loop, v.Block):
 		return v
-	} else if !v.Op.IsPure() || v.Op == Phi || v.Op == Result || v.Op == TagOf || DivS <= v.Op && v.Op <= RemU {
+	case !v.Op.IsPure() || v.Op == Phi || v.Op == Result || v.Op == TagOf || DivS <= v.Op && v.Op <= RemU:
 		return nil
 	}
 	return h.copy(v)
@@ -79,52 +89,28 @@ func (h *hoister) copy(v *Value) *Value {
 	return &twin
 }
 
-// at returns the value that v has when the counter is i, or nil unless v is the counter
-// plus something invariant.
-func (h *hoister) at(v, counter, i *Value) *Value {
-	if v == counter && !h.inLanes || v.Op == Add && v.Args[0] == counter && v.Args[1].Named(Machine, "lane") {
-		return i
+// back returns which of the two predecessors of a loop's header is in the loop.
+func (l *Loop) back() int { return slices.IndexFunc(l.Header.Preds, l.Header.Dominates) }
+
+// always returns the blocks that each iteration of a loop runs, and the first of them that may leave it.
+func (h *hoister) always(l *Loop) (blocks []*Block, exit *Block) {
+	if len(l.Header.Preds) != 2 {
+		return nil, nil
 	}
-	for moving := 0; moving < 2 && (v.Op == Add || v.Op == Sub && moving == 0); moving++ {
-		if rest := h.invariant(v.Args[1-moving]); rest != nil && h.loops.Has(h.loop, v.Block) {
-			if x := h.at(v.Args[moving], counter, i); x != nil {
-				return h.current().New(v.Op, I64, x, rest)
-			}
+	for b := l.Header.Preds[l.back()]; b != l.Header.Idom; b = b.Idom {
+		if h.loops[b.Index] != l {
+			continue
+		}
+		if blocks = append(blocks, b); h.leaves(l, b) {
+			exit = b
 		}
 	}
-	return nil
+	slices.Reverse(blocks)
+	return blocks, exit
 }
 
-// span returns the counter that the test at the end of exit limits, its first value, and the
-// last with which that test passes. The counter is nil if there is none.
-func (h *hoister) span(exit *Block) (counter, first, last *Value) {
-	test := exit.Controls[0]
-	if test.Op != LtS && test.Op != LeS || test.Args[0].Type != I64 || !h.loops.Has(h.loop, exit.Succs[0]) {
-		return nil, nil, nil
-	}
-	counter, ahead := test.Args[0], int64(0)
-	if counter.Op == Add && counter.Args[1].Is(1) {
-		counter, ahead = counter.Args[0], 1
-	}
-	if test.Op == LtS {
-		ahead++
-	}
-	limit := h.invariant(test.Args[1])
-	if limit == nil || counter.Op != Phi || counter.Block != h.loop.Header {
-		return nil, nil, nil
-	}
-	next := counter.Args[h.back]
-	if next.Op != Add || next.Args[0] != counter || !h.isStep(next.Args[1]) {
-		return nil, nil, nil
-	}
-	if h.inLanes { // The last lane is that much further on.
-		limit, ahead = h.current().New(Add, I64, limit, h.invariant(next.Args[1])), ahead+1
-	}
-	return counter, counter.Args[1-h.back], h.current().New(Sub, I64, limit, Word(ahead))
-}
-
-func (h *hoister) isStep(v *Value) bool {
-	return h.inLanes && v.Named(Machine, "lanes") || !h.inLanes && v.Is(1)
+func (h *hoister) leaves(l *Loop, b *Block) bool {
+	return slices.ContainsFunc(b.Succs, func(s *Block) bool { return !h.loops.Has(l, s) })
 }
 
 // keeps reports whether the loop leaves memory of type t as it is. Go's types keep a store of
@@ -140,74 +126,69 @@ func (h *hoister) keeps(t Type) bool {
 	return t == Ptr || t == I64
 }
 
-// plan makes the tests, from the blocks that every iteration runs.
-func (h *hoister) plan() {
-	var always []*Block
-	for b := h.loop.Header.Preds[h.back]; b != h.loop.Header.Idom; b = b.Idom {
-		always = append(always, b)
-	}
-	slices.Reverse(always)
-	leaves := func(b *Block) bool {
-		return slices.ContainsFunc(b.Succs, func(s *Block) bool { return !h.loops.Has(h.loop, s) })
-	}
-	exit := slices.IndexFunc(always, leaves)
-	if exit < 0 {
-		return
-	}
-	h.tests = []*Block{h.NewBlock()}
+// planInner makes the tests for an innermost loop, and reports whether they are worth it. It
+// also loads beforehand what never changes, such as the header of a row.
+func (h *hoister) planInner() bool {
+	blocks, exit := h.always(h.loop)
 	// A load can go first only if all that guards it has been tested.
-	safe := !slices.ContainsFunc(h.loop.Blocks, func(b *Block) bool { return b != always[exit] && leaves(b) })
-	for i, b := range always {
+	safe := !slices.ContainsFunc(h.loop.Blocks, func(b *Block) bool { return b != exit && h.leaves(h.loop, b) })
+	for i, b := range blocks {
 		for _, v := range b.Values {
 			if v.Op == Load && safe && h.keeps(v.Type) {
 				h.copy(v)
-			} else if v.Op == Check && h.hoist(v, always[exit], i <= exit) {
-				h.checks = append(h.checks, v)
-			} else if v.Op == Check {
+			} else if v.Op == Check && !h.hoist(v) {
 				safe = false
 			}
 		}
-		if i == exit && i < len(always)-1 {
-			counter, first, last := h.span(b)
-			if counter == nil {
-				return
-			}
-			h.require(h.current().New(LeS, Bool, first, last))
-			if h.inLanes { // That leaves open whether the loop runs at all.
+		if b == exit && i+1 < len(blocks) {
+			if counter, r := h.count(h.loop, blocks[i+1]); counter != nil && !h.inLanes {
+				h.require(r.conditions...)
+			} else {
 				safe = false
 			}
 		}
 	}
+	return len(h.checks) > 0
 }
 
-// hoist adds the tests that a check always passes, and reports whether it could. One that
-// comes before the loop's own test, also sees the iteration that ends the loop.
-func (h *hoister) hoist(check *Value, exit *Block, beforeTest bool) bool {
+// planNest makes the tests for a loop around others. They are worth it if one of those is left without a check.
+func (h *hoister) planNest() (worthIt bool) {
+	for _, l := range h.loops.All() {
+		if l != h.loop && l.Parent != h.loop {
+			continue
+		}
+		blocks, _ := h.always(l)
+		before, left := len(h.checks), false
+		for _, b := range blocks {
+			for _, v := range b.Values {
+				left = v.Op == Check && !h.hoist(v) || left
+			}
+		}
+		worthIt = worthIt || l.Inner && len(h.checks) > before && !left
+	}
+	return worthIt
+}
+
+// hoist adds the tests that a check always passes, and reports whether it could.
+func (h *hoister) hoist(check *Value) bool {
 	condition := check.Args[0]
 	if holds := h.invariant(condition); holds != nil {
 		h.require(holds)
-		return true
-	}
-	counter, first, last := h.span(exit)
-	if counter == nil || condition.Op != LtU {
+	} else if condition.Op != LtU || h.invariant(condition.Args[1]) == nil {
+		return false
+	} else if r := h.rangeOf(condition.Args[0], check.Block); r.low != nil {
+		h.require(append(r.conditions, h.below(r, h.invariant(condition.Args[1]))...)...)
+	} else {
 		return false
 	}
-	b := h.current()
-	if beforeTest {
-		last = b.New(Add, I64, last, Word(1))
-	}
-	length, low, high := h.invariant(condition.Args[1]), h.at(condition.Args[0], counter, first), h.at(condition.Args[0], counter, last)
-	if length == nil || low == nil {
-		return false
-	}
-	h.require(b.New(And, Bool, b.New(LeS, Bool, first, last), b.New(And, Bool, b.New(LeU, Bool, low, high), b.New(LtU, Bool, high, length))))
+	h.checks = append(h.checks, check)
 	return true
 }
 
 // split puts the tests before the loop, and behind them its copy without the checks.
 func (h *hoister) split() {
-	header := h.loop.Header
-	entry, slow := header.Preds[1-h.back], h.NewBlock()
+	header, in := h.loop.Header, 1-h.loop.back()
+	entry, slow := header.Preds[in], h.NewBlock()
 	others := h.outside(h.loop)
 	fast := h.clone(h.loop.Blocks)
 	for _, check := range h.checks {
@@ -220,9 +201,10 @@ func (h *hoister) split() {
 	for i, test := range h.tests[:len(h.tests)-1] {
 		test.Branch(test.Controls[0], h.tests[i+1], slow)
 	}
-	slow.Succs, header.Preds[1-h.back] = []*Block{header}, slow
-	h.current().Succs, fast.blocks[header].Preds[1-h.back] = []*Block{fast.blocks[header]}, h.current()
+	slow.Succs, header.Preds[in] = []*Block{header}, slow
+	h.current().Succs, fast.blocks[header].Preds[in] = []*Block{fast.blocks[header]}, h.current()
 	joinCopies(h.loop, others, fast)
-	slow.Append(&Value{Op: Runtime, Aux: "rarely"})
-	header.Append(&Value{Op: Runtime, Aux: "rarely"})
+	if slow.Append(&Value{Op: Runtime, Aux: "rarely"}); h.loop.Inner {
+		header.Append(&Value{Op: Runtime, Aux: "rarely"})
+	}
 }
