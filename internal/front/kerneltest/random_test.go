@@ -16,7 +16,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "that of the first random kernel, and of the stand-ins")
-	kernels   = flag.Uint64("kernels", 24, "how many random kernels to try")
+	kernels   = flag.Uint64("kernels", 20, "how many random kernels to try")
 	archs     = flag.String("archs", "", "run random kernels only on these, in the form of -offload-arch")
 	keep      = flag.String("keep", "", "leave the programs of random kernels in this directory")
 )

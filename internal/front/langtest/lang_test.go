@@ -35,7 +35,7 @@ func TestDirectives(t *testing.T) {
 	if out, err := exec.Command("go", "build", "-o", ompgo, "../../../cmd/ompgo").CombinedOutput(); err != nil {
 		t.Fatalf("go build: %v\n%s", err, out)
 	}
-	args := []string{"test", "-json", "-count=1", "-timeout=5m"}
+	args := []string{"test", "-offload-arch=none", "-json", "-count=1", "-timeout=5m"}
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		args = append(args, "-race")
 	}

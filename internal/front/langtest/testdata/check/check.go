@@ -4,6 +4,7 @@ package check
 
 import (
 	"errors"
+	"flag"
 	"reflect"
 	"runtime"
 	"strings"
@@ -11,6 +12,9 @@ import (
 
 	"github.com/omptarget-go/omptarget/target"
 )
+
+// Compiled is set by the tests of the kernel compiler, which run these too.
+var Compiled = flag.Bool("compiled", false, "kernels are compiled, so a panic has no stack, and its value is made anew")
 
 // Clean fails the test if it leaves anything mapped but declare target variables.
 func Clean(t *testing.T) {

@@ -265,7 +265,8 @@ func TestSchedules(t *testing.T) {
 		who[i] = target.ThreadNum()
 	}
 	check.List(t, "static, 2", who, 0, 0, 1, 1, 2, 2, 0, 0, 1)
-	//omp:target parallel for num_threads(3) schedule(dynamic)
+	// Compiled kernels may deal iterations in any way unless a chunk size is named.
+	//omp:parallel for num_threads(3) schedule(dynamic)
 	for i := range who {
 		who[i] = target.ThreadNum()
 	}

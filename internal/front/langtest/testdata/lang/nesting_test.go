@@ -74,10 +74,10 @@ func TestSeparatelyNestedForms(t *testing.T) {
 	var who, runs [4][6]int
 	//omp:target
 	//omp:teams num_teams(2)
-	//omp:distribute
+	//omp:distribute dist_schedule(static)
 	for i := range who {
 		//omp:parallel num_threads(3)
-		//omp:for
+		//omp:for schedule(static)
 		for j := range who[i] {
 			who[i][j] += 10*target.TeamNum() + target.ThreadNum()
 		}

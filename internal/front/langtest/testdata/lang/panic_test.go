@@ -19,7 +19,7 @@ func panicsAt(t *testing.T, where *target.Source, f func(), words ...string) *ta
 		t.Fatal("the cause is no PanicError")
 	}
 	check.Same(t, "the place of the panic", p.Source, *where)
-	if !strings.Contains(string(p.Stack), where.String()) {
+	if !*check.Compiled && !strings.Contains(string(p.Stack), where.String()) {
 		t.Errorf("the stack lacks %v:\n%s", *where, p.Stack)
 	}
 	return p
@@ -90,7 +90,11 @@ func TestPanicInACallee(t *testing.T) {
 			//omp:barrier
 		}
 	})
-	check.Same(t, "the value", p.Value, any(io.ErrUnexpectedEOF))
+	if *check.Compiled {
+		check.Same(t, "the value", p.Value, any(errors.New("io.ErrUnexpectedEOF")))
+	} else {
+		check.Same(t, "the value", p.Value, any(io.ErrUnexpectedEOF))
+	}
 }
 
 func TestFailureCitesTheDirective(t *testing.T) {

@@ -103,7 +103,7 @@ func TestPrivateOnInnerConstructs(t *testing.T) {
 	base, scratch, out := 100, 5, make([]int, 5)
 	//omp:target parallel num_threads(2) map(base, scratch)
 	{
-		//omp:for firstprivate(base) private(scratch)
+		//omp:for firstprivate(base) private(scratch) schedule(static)
 		for i := range 4 {
 			base++
 			scratch = base
@@ -141,7 +141,7 @@ func TestLastprivate(t *testing.T) {
 	}
 	check.Same(t, "collapsed, in chunks", last, 22)
 
-	//omp:target parallel for num_threads(2) firstprivate(last) lastprivate(last)
+	//omp:target parallel for num_threads(2) firstprivate(last) lastprivate(last) schedule(static)
 	for i := range 6 {
 		last += i
 	}
