@@ -34,6 +34,14 @@ type Config struct {
 	// Info (LIBOMPTARGET_INFO) selects what the runtime traces.
 	Info InfoFlags
 
+	// TraceFile (LIBOMPTARGET_PROFILE) names the file for a Chrome trace of the
+	// constructs, or is empty. A "%p" in it stands for the process's ID.
+	TraceFile string
+
+	// ReportFile (OMPGO_REPORT_JSON) does the same for the report of a program
+	// that was built with -check or -profile.
+	ReportFile string
+
 	// LockMapped (LIBOMPTARGET_LOCK_MAPPED_HOST_BUFFERS) says whether host
 	// memory is page-locked while it is mapped.
 	LockMapped LockMode

@@ -78,7 +78,9 @@ func (v variable) apply(c *Config, name, raw string) Setting {
 	if text == "" {
 		return s
 	}
-	s.Raw = raw
+	if s.Raw = raw; v.verbatim {
+		text = unwrap(raw)
+	}
 	if v.field.set(c, text) {
 		s.Value, s.Source = v.field.get(c), FromEnvironment
 	} else {

@@ -20,12 +20,15 @@ const decimalDigits = "0123456789"
 // normalize removes the blanks and the pair of quotes that an env file may
 // leave around a value, and lowers its case. Every parser in this package
 // expects its input in this form.
-func normalize(raw string) string {
+func normalize(raw string) string { return strings.ToLower(unwrap(raw)) }
+
+// unwrap is normalize for a value whose case matters.
+func unwrap(raw string) string {
 	s := strings.TrimSpace(raw)
 	if n := len(s); n >= 2 && s[0] == s[n-1] && (s[0] == '"' || s[0] == '\'') {
 		s = strings.TrimSpace(s[1 : n-1])
 	}
-	return strings.ToLower(s)
+	return s
 }
 
 // parseInteger reads a decimal or hexadecimal number from lo to hi, neither of
@@ -111,4 +114,20 @@ func formatPlugins(names []string) string {
 		return "all"
 	}
 	return strings.Join(names, ",")
+}
+
+const noFile = "none"
+
+func parseFile(s string) (string, bool) {
+	if normalize(s) == noFile {
+		return "", true
+	}
+	return s, s == unwrap(s) && !strings.Contains(s, "\x00")
+}
+
+func formatFile(name string) string {
+	if name == "" {
+		return noFile
+	}
+	return name
 }

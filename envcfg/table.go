@@ -10,11 +10,14 @@ type variable struct {
 	field   binding
 	// others are the names that are read, in order, while the variable is unset.
 	others []string
+	// verbatim says that the text keeps its case.
+	verbatim bool
 }
 
 const (
 	allowedBool  = "false (0, off, no) or true (1, on, yes)"
 	allowedCount = "a number from 1 to 2147483647, or auto"
+	allowedFile  = "a file's name, in which %p is the process's ID, or none"
 	allowedLimit = "a size such as 64M, or unlimited (-1)"
 )
 
@@ -145,6 +148,17 @@ var variables = []variable{
 		},
 	},
 	{
+		name:     "LIBOMPTARGET_PROFILE",
+		summary:  "File for a Chrome trace of the constructs, copies and kernels",
+		allowed:  allowedFile,
+		verbatim: true,
+		field: &field[string]{
+			in:     func(c *Config) *string { return &c.TraceFile },
+			parse:  parseFile,
+			format: formatFile,
+		},
+	},
+	{
 		name:    "LIBOMPTARGET_TREAT_ATTACH_AUTO_AS_ALWAYS",
 		summary: "Whether a pointer is attached even when neither it nor its pointee is newly mapped",
 		allowed: allowedBool,
@@ -227,6 +241,17 @@ var variables = []variable{
 			initial: gib,
 			parse:   parseLimit,
 			format:  formatLimit,
+		},
+	},
+	{
+		name:     "OMPGO_REPORT_JSON",
+		summary:  "File to which a program built with -check or -profile also writes its report, as JSON",
+		allowed:  allowedFile,
+		verbatim: true,
+		field: &field[string]{
+			in:     func(c *Config) *string { return &c.ReportFile },
+			parse:  parseFile,
+			format: formatFile,
 		},
 	},
 	{

@@ -127,6 +127,8 @@ var allCases = map[string]variableCases{
 		},
 		"0", "on", "disable", "mandatory x"),
 	"OMP_TEAMS_THREAD_LIMIT": countCases("TeamsThreadLimit"),
+	"LIBOMPTARGET_PROFILE":   cases("TraceFile", map[string]string{"../1 2.3": "../1 2.3", "none": ""}, "a\x00"),
+	"OMPGO_REPORT_JSON":      cases("ReportFile", map[string]string{"../1 2.3": "../1 2.3", "none": ""}, "a\x00"),
 }
 
 // spellings returns the ways to write raw that must all mean the same.
@@ -158,6 +160,12 @@ func TestGoodValues(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestFileNamesKeepTheirCase(t *testing.T) {
+	if c, _ := parseOne(t, "LIBOMPTARGET_PROFILE", " Runs/Trace-%p.json\n"); c.TraceFile != "Runs/Trace-%p.json" {
+		t.Errorf("got %q", c.TraceFile)
 	}
 }
 

@@ -43,6 +43,9 @@ func (c *Construct) begin() (err error) {
 	if err == nil && len(c.attachments) != 0 {
 		c.acquireSides()
 	}
+	if err == nil && c.table.observed {
+		c.observeFound()
+	}
 	slow := err == nil && (c.fresh > 0 || c.types&(Always|attached) != 0)
 	if c.alone = c.alone && slow && c.staysAlone(); slow {
 		c.markPending()
@@ -92,6 +95,9 @@ func (c *Construct) populate() error {
 	}
 	if err := c.announce(); err != nil {
 		return err
+	}
+	if c.table.observed {
+		c.observeFresh()
 	}
 	if len(c.walks) != 0 || len(c.attachments) != 0 {
 		c.link()

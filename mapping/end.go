@@ -288,6 +288,9 @@ func (c *Construct) remove() (err error) {
 	if c.tracing() {
 		c.traceRemovals()
 	}
+	if c.table.observed {
+		c.observeDying()
+	}
 	shares := uint16(0)
 	for i, e := range c.dying {
 		if e.links != nil {

@@ -26,7 +26,9 @@ type Lender interface {
 // loner owns the entries that the short way fills and drains.
 var loner Construct
 
-func (t *Table) hasShortWay() bool { return !t.log.On(envcfg.InfoAll) && !t.unified.Load() }
+func (t *Table) hasShortWay() bool {
+	return !t.log.On(envcfg.InfoAll) && !t.unified.Load() && !t.observed
+}
 
 // EnterOne tries Enter for one clause that is not empty, with no type but To and Present.
 // If it is done, device is the address for host. pointer, if not 0, is the address of a

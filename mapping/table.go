@@ -25,6 +25,7 @@ type Table struct {
 	device       int
 	log          *info.Log
 	attachAlways bool
+	observed     bool
 	lender       Lender
 
 	unified atomic.Bool // unified shared memory is required
@@ -60,13 +61,14 @@ type Options struct {
 	Device       int // its number, for messages
 	Log          *info.Log
 	AttachAlways bool // attach even if neither side is new
+	Observed     bool // the Device of every construct is an *observe.Construct
 	// Lender is needed for EnterOne and ExitOne only.
 	Lender Lender
 }
 
 // NewTable returns an empty table.
 func NewTable(o Options) *Table {
-	t := &Table{device: o.Device, log: o.Log, attachAlways: o.AttachAlways, lender: o.Lender,
+	t := &Table{device: o.Device, log: o.Log, attachAlways: o.AttachAlways, observed: o.Observed, lender: o.Lender,
 		associations: map[uintptr]association{}}
 	for i := range t.shards {
 		t.shards[i].entries.Leaves = &entryLeaves

@@ -98,6 +98,9 @@ func (c *Construct) Update() (err error) {
 	if c.tracing() {
 		c.traceUpdate()
 	}
+	if c.table.observed {
+		c.observeAbsent()
+	}
 	if c.types&To != 0 {
 		err = c.updateOneWay(To, layout.In)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"unsafe"
 
+	"github.com/omptarget-go/omptarget/internal/observe"
 	"github.com/omptarget-go/omptarget/internal/raw"
 	"github.com/omptarget-go/omptarget/internal/site"
 	"github.com/omptarget-go/omptarget/mapping"
@@ -21,7 +22,7 @@ func Copy[T any](to *Device, dst []T, from *Device, src []T, clauses ...Clause) 
 		return to.fail(at, memoryOf(dst), invalid("%d elements do not fit into %d", len(src), len(dst)))
 	}
 	x := exchange{to: to, from: from, dst: memoryOf(dst[:len(src)]), src: memoryOf(src)}
-	return x.start(at, clauses, func(s *rtl.Stream) error {
+	return x.start(at, clauses, func(s copier) error {
 		return x.rect(s, 0, 0, rows{count: 1, size: x.src.Size})
 	})
 }
@@ -51,8 +52,8 @@ func CopyRect[T any](dst, src Array[T], volume []int, clauses ...Clause) error {
 	// A dimension of 1 in front makes every block at least a rectangle.
 	counts := append([]int{1}, volume...)
 	x := exchange{to: dst.Device, from: src.Device, dst: memoryOf(dst.Data), src: memoryOf(src.Data)}
-	var block func(s *rtl.Stream, dim int, dst, src uintptr) error
-	block = func(s *rtl.Stream, dim int, dst, src uintptr) (err error) {
+	var block func(s copier, dim int, dst, src uintptr) error
+	block = func(s copier, dim int, dst, src uintptr) (err error) {
 		if dim == len(counts)-2 {
 			return x.rect(s, dst, src, rows{uintptr(counts[dim]), uintptr(counts[dim+1]) * dstPitches[dim+1], dstPitches[dim], srcPitches[dim]})
 		}
@@ -61,7 +62,7 @@ func CopyRect[T any](dst, src Array[T], volume []int, clauses ...Clause) error {
 		}
 		return err
 	}
-	return x.start(at, clauses, func(s *rtl.Stream) error { return block(s, 0, dstFirst, srcFirst) })
+	return x.start(at, clauses, func(s copier) error { return block(s, 0, dstFirst, srcFirst) })
 }
 
 // locate returns the byte offset of the place, and the bytes from one index to the
@@ -99,7 +100,7 @@ func (a Array[T]) locate(volume []int) (first uintptr, pitches []uintptr, err er
 func Memset[T any](d *Device, s []T, value byte, clauses ...Clause) error {
 	m := memoryOf(s)
 	x := exchange{to: d, from: d, dst: m, src: m}
-	return x.start(site.Caller(), clauses, func(s *rtl.Stream) error {
+	return x.start(site.Caller(), clauses, func(s copier) error {
 		if d.IsHost() {
 			raw.Fill(raw.View(m.Begin, m.Size), value)
 			return nil
@@ -115,7 +116,7 @@ type exchange struct {
 }
 
 // start checks both sides, and enqueues the copy on the stream of a device among them.
-func (x *exchange) start(at site.Site, clauses []Clause, enqueue func(*rtl.Stream) error) error {
+func (x *exchange) start(at site.Site, clauses []Clause, enqueue func(copier) error) error {
 	check := func(at site.Site) error {
 		if err := join(checkPlain(x.dst.Layout), x.to.checkMemory(x.dst)); err != nil {
 			return x.to.fail(at, x.dst, err)
@@ -134,7 +135,15 @@ func (x *exchange) start(at site.Site, clauses []Clause, enqueue func(*rtl.Strea
 			return err
 		}
 		o.stream.Bind(d.plugin)
-		if err := join(enqueue(&o.stream), o.stream.Wait(context.Background())); err != nil {
+		var s copier = &o.stream
+		if d.watched != nil {
+			w := d.watched.Watch(observe.Copy, o.site, false)
+			w.Begin(&o.stream)
+			defer w.End()
+			x.from.expose(rtl.Ptr(x.src.Begin))
+			s = w
+		}
+		if err := join(enqueue(s), s.Wait(context.Background())); err != nil {
 			return o.fail(x.dst, err)
 		}
 		return nil
@@ -144,7 +153,7 @@ func (x *exchange) start(at site.Site, clauses []Clause, enqueue func(*rtl.Strea
 type rows struct{ count, size, dstPitch, srcPitch uintptr }
 
 // rect copies rows that start at the given byte offsets.
-func (x *exchange) rect(s *rtl.Stream, dstOffset, srcOffset uintptr, r rows) error {
+func (x *exchange) rect(s copier, dstOffset, srcOffset uintptr, r rows) error {
 	if r.count == 0 || r.size == 0 {
 		return nil
 	}

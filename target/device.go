@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/omptarget-go/omptarget/internal/observe"
 	"github.com/omptarget-go/omptarget/internal/site"
 	"github.com/omptarget-go/omptarget/mapping"
 	"github.com/omptarget-go/omptarget/rtl"
@@ -27,6 +28,8 @@ type Device struct {
 	plugin *rtl.Device
 	table  *mapping.Table
 	code   loaded
+
+	watched *observe.Device // nil unless there are tools
 
 	workspaces workspaces
 	// critical is held while a GPU form with critical sections runs. Each launch can then have
@@ -99,8 +102,9 @@ func (d *Device) open() (err error) {
 		if d.plugin, err = rtl.Open(d.source, d.index, r.settings); err != nil {
 			return fmt.Errorf("%w: cannot open %s: %w", ErrNoDevice, d.info.Name, err)
 		}
+		d.startWatching()
 		d.table = mapping.NewTable(mapping.Options{Device: d.num, Log: r.log, AttachAlways: r.settings.AttachAlways,
-			Lender: &lender{device: d.plugin}})
+			Observed: d.watched != nil, Lender: &lender{device: d.plugin}})
 		d.opened.Store(true)
 	}
 	if r.unified.Load() {
@@ -131,6 +135,12 @@ func (d *Device) apply(at site.Site, f func(*mapping.Construct) error) error {
 	o := ops.Get().(*op)
 	defer o.recycle()
 	o.stream.Bind(d.plugin)
+	if d.watched != nil {
+		return d.watch(observe.Other, at, &o.stream, func(w *observe.Construct) error {
+			o.construct.Start(d.table, w, at)
+			return f(&o.construct)
+		})
+	}
 	o.construct.Start(d.table, &o.stream, at)
 	return f(&o.construct)
 }
@@ -141,7 +151,13 @@ func (d *Device) close() error {
 	if !d.opened.Swap(false) {
 		return nil
 	}
-	return errors.Join(d.apply(site.Site{}, (*mapping.Construct).RemoveAll), d.plugin.Close())
+	err := d.apply(site.Site{}, (*mapping.Construct).RemoveAll)
+	if d.watched != nil {
+		for _, a := range d.plugin.Allocations() {
+			d.watched.Watch(observe.Free, site.Site{}, false).Unmap(nil, a.Ptr)
+		}
+	}
+	return errors.Join(err, d.plugin.Close())
 }
 
 // isOpen reports whether d has a table and pools, opening it only if globals need it.

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/omptarget-go/omptarget/envcfg"
+	"github.com/omptarget-go/omptarget/internal/observe"
 	"github.com/omptarget-go/omptarget/internal/site"
 	"github.com/omptarget-go/omptarget/mapping"
 	"github.com/omptarget-go/omptarget/rtl"
@@ -66,9 +67,15 @@ func invalid(format string, args ...any) error {
 // fail returns the Error for a failure at a site, about cl if that is not nil.
 // d may be nil.
 func (d *Device) fail(at site.Site, cl *mapping.Clause, err error) error {
+	return d.failIn(observe.Other, at, cl, err)
+}
+
+// failIn is fail for a routine that tools tell from others.
+func (d *Device) failIn(v observe.Verb, at site.Site, cl *mapping.Clause, err error) error {
 	if e, ok := err.(*Error); ok {
 		return e
 	}
+	d.watchFailure(v, at, cl, err)
 	num := InitialDevice
 	if d != nil {
 		num = d.num

@@ -149,6 +149,9 @@ func (g *Group) submit(o *op) {
 		if o.kernel.capture(); !o.onHost {
 			t.kernelOn = o.device
 		}
+		if d := t.kernelOn.watcher(); d != nil {
+			o.watchQueued(d)
+		}
 	}
 	if g.add(t, o.depends) {
 		go g.work(t)

@@ -168,7 +168,7 @@ func (k *kernelRun) run(t *task) (err error) {
 		return k.fail(nil, join(err, k.stream.Wait(context.Background())))
 	}
 	alone := false
-	if t == nil && k.launch.Function != nil && k.device.plugin.IsAsynchronous() {
+	if t == nil && k.launch.Function != nil && k.device.plugin.IsAsynchronous() && (k.watched == nil || !k.watched.IsSerial()) {
 		alone, err = c.BeginAlone()
 	} else {
 		err = c.Begin()
@@ -191,6 +191,9 @@ func (k *kernelRun) run(t *task) (err error) {
 	if log.On(envcfg.InfoKernel) {
 		k.traceLaunch()
 	}
+	if k.watched != nil {
+		k.watchLaunch()
+	}
 	if err = k.stream.Launch(&k.launch); err == nil && t != nil && c.Resident() && !k.inPlace {
 		err = t.leaveInFlight(&k.stream)
 	} else if err == nil && alone {
@@ -201,6 +204,9 @@ func (k *kernelRun) run(t *task) (err error) {
 	}
 	if err = join(err, k.stream.Wait(context.Background())); k.gpu != nil {
 		k.collectFault()
+	}
+	if k.watched != nil {
+		k.watched.EndKernel(err)
 	}
 	if err = k.conclude(err); err == nil {
 		err = t.awaitLeaders()

@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/layout"
+	"github.com/omptarget-go/omptarget/internal/observe"
 	"github.com/omptarget-go/omptarget/internal/osmem"
 	"github.com/omptarget-go/omptarget/internal/raw"
 	"github.com/omptarget-go/omptarget/internal/site"
@@ -93,7 +94,7 @@ func Allocate[T any](d *Device, kind Kind, n int) ([]T, error) {
 		return make([]T, n), nil
 	}
 	size := uintptr(n) * l.Size
-	p, err := d.plugin.Alloc(kind, size, at)
+	p, err := d.alloc(kind, mapping.Clause{Size: size, Layout: l}, at)
 	if err != nil {
 		return nil, d.explain(d.fail(at, &mapping.Clause{Size: size, Layout: l}, err), kind)
 	}
@@ -113,14 +114,14 @@ func Free[T any](d *Device, s []T) error {
 				err = d.table.CheckUnassociated(rtl.Ptr(m.Begin), m.Size)
 			}
 			if err == nil {
-				err = d.plugin.Free(rtl.Ptr(m.Begin), at)
+				err = d.free(rtl.Ptr(m.Begin), at)
 			}
 		} else if owner, _ := d.runtime.ownerOf(rtl.Ptr(m.Begin)); owner != nil {
 			err = fmt.Errorf("is memory of device %d, and %w", owner.num, ErrNotAllocated)
 		}
 	}
 	if err != nil {
-		return d.fail(at, m, err)
+		return d.failIn(observe.Free, at, m, err)
 	}
 	return nil
 }
@@ -131,6 +132,9 @@ func (d *Device) find(p unsafe.Pointer, size uintptr) (rtl.Ptr, bool) {
 		return 0, false
 	}
 	e, ok := d.table.Find(uintptr(p))
+	if ok && d.watched != nil {
+		d.expose(e.Device)
+	}
 	return e.Device + rtl.Ptr(uintptr(p)-e.Host), ok && uintptr(p)+size <= e.Host+e.Size
 }
 

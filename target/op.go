@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/envcfg"
+	"github.com/omptarget-go/omptarget/internal/observe"
 	"github.com/omptarget-go/omptarget/internal/raw"
 	"github.com/omptarget-go/omptarget/internal/site"
 	"github.com/omptarget-go/omptarget/mapping"
@@ -34,6 +35,7 @@ type op struct {
 	raw      []rawList
 	members  []mapping.Clause // one span for each struct
 	work     func(*op) error  // of a routine
+	watched  *observe.Construct
 }
 
 var ops = sync.Pool{New: func() any { return new(op) }}
@@ -76,7 +78,7 @@ func (o *op) recycle() {
 		clear(o.members)
 		clear(o.raw)
 		o.depends, o.strided, o.results, o.members = o.depends[:0], o.strided[:0], o.results[:0], o.members[:0]
-		o.usedRest, o.raw, o.group, o.work = false, o.raw[:0], nil, nil
+		o.usedRest, o.raw, o.group, o.work, o.watched = false, o.raw[:0], nil, nil, nil
 	}
 	if o.kernel != nil {
 		o.kernel.recycle()
@@ -105,7 +107,9 @@ func (o *op) run(t *task) (err error) {
 	o.stream.Bind(d.plugin)
 	c := &o.construct
 	c.Start(d.table, &o.stream, o.site)
-	if o.verb == launch {
+	if d.watched != nil {
+		err = o.runWatched(t)
+	} else if o.verb == launch {
 		err = o.kernel.run(t)
 	} else {
 		err = o.runData()

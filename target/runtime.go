@@ -13,6 +13,7 @@ import (
 	"github.com/omptarget-go/omptarget/envcfg"
 	"github.com/omptarget-go/omptarget/internal/compiled"
 	"github.com/omptarget-go/omptarget/internal/info"
+	"github.com/omptarget-go/omptarget/internal/observe"
 	"github.com/omptarget-go/omptarget/internal/site"
 	"github.com/omptarget-go/omptarget/mapping"
 	_ "github.com/omptarget-go/omptarget/plugins/generic" // Every program can run on its own cores.
@@ -67,7 +68,11 @@ type Runtime struct {
 func Default() *Runtime { return defaultRuntime() }
 
 var defaultRuntime = sync.OnceValue(func() *Runtime {
-	r := newRuntime(Config{Config: envcfg.Load()})
+	cfg := Config{Config: envcfg.Load()}
+	if observe.OnCPU() {
+		cfg.Plugins = []string{"generic"}
+	}
+	r := newRuntime(cfg)
 	r.choosesLate = true
 	if !namesDefaultDevice() {
 		r.kernels = &compiled.Program // Directives use no other runtime.

@@ -4,6 +4,7 @@ package main
 
 import (
 	"debug/elf"
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"slices"
@@ -133,5 +134,28 @@ func TestRanksInGo(t *testing.T) {
 	const want = "rank 0: device 0, <nil>\nrank 1: device 1, <nil>\n"
 	if got := twoRanks(t, self, "PRINT_DEFAULT_DEVICE=1"); got != want {
 		t.Errorf("got\n%swant\n%s", got, want)
+	}
+}
+
+func TestTrace(t *testing.T) {
+	c := newCompiler(t)
+	name := filepath.Join(t.TempDir(), "trace.json")
+	run(t, []string{"LIBOMPTARGET_PROFILE=" + name}, c.build("traced", "traced.c", "-g")).expect(t, aborted, "")
+	text, err := os.ReadFile(name)
+	var events []struct {
+		Name string
+		Args struct{ Line, Variable string }
+	}
+	if err != nil || json.Unmarshal(text, &events) != nil {
+		t.Fatalf("the trace is no JSON (%v):\n%s", err, text)
+	}
+	var got []string
+	for _, e := range events {
+		got = append(got, e.Name+" "+e.Args.Variable+" "+filepath.Base(e.Args.Line))
+	}
+	for _, want := range []string{"to device x traced.c:6", "target enter data  traced.c:6", "target  traced.c:7", "from device x traced.c:9"} {
+		if !slices.Contains(got, want) {
+			t.Errorf("no %q among %q", want, got)
+		}
 	}
 }

@@ -45,7 +45,9 @@ tree is left as it is.
 
 Without -offload-arch it takes the list in OMPGO_OFFLOAD_ARCH. Without that, or with
 auto, it compiles for this machine's CPU and GPUs if it finds clang, unless the build
-is for another system or has -race, -msan, -asan or coverage.`,
+is for another system or has -race, -msan, -asan or coverage.
+
+` + toolFlagsDoc,
 		run: func(_ io.Writer, args []string) error {
 			line, err := parseLine(verb, args)
 			if err != nil {
@@ -55,11 +57,15 @@ is for another system or has -race, -msan, -asan or coverage.`,
 			if err != nil {
 				return usageError(err.Error())
 			}
+			tools, err := readTools(line, &request)
+			if err != nil {
+				return usageError(err.Error())
+			}
 			graph, err := findPackages(line)
 			if err != nil {
 				return err
 			}
-			file, err := overlay.Make(graph, request, func() []clang.Arch { return findGPUs(graph.Store, os.Stderr) }, os.Stderr)
+			file, err := overlay.Make(graph, request, tools, func() []clang.Arch { return findGPUs(graph.Store, os.Stderr) }, os.Stderr)
 			if err != nil {
 				return err
 			}

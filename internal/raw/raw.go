@@ -61,3 +61,17 @@ func Fill(b []byte, value byte) {
 
 // TextBytes views the bytes of s, which must not be written.
 func TextBytes(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
+
+// CopyUnseen is copy, hidden from the race detector. It is for a tool that looks at bytes which
+// the program may be writing, and can do with any value of them.
+//
+//go:norace
+func CopyUnseen(dst, src []byte) {
+	const step = 64
+	for ; len(src) >= step; dst, src = dst[step:], src[step:] {
+		*(*[step]byte)(dst) = *(*[step]byte)(src)
+	}
+	for i, b := range src {
+		dst[i] = b
+	}
+}

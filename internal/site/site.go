@@ -45,6 +45,9 @@ func ofCall(pc, outer uintptr) Site {
 // At returns the Site of a position that a front end states.
 func At(source *Source) Site { return Site{source: source} }
 
+// IsStated reports whether the site came from At, so that Source is quick.
+func (s Site) IsStated() bool { return s.source != nil }
+
 // Source looks the position up.
 func (s Site) Source() Source {
 	switch {

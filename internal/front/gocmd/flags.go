@@ -25,12 +25,15 @@ func table(booleans, values string) flagTable {
 
 // These flags are ompgo's own. The go command never sees them.
 const (
-	ArchFlag = "offload-arch"
-	KeepFlag = "offload-keep"
+	ArchFlag    = "offload-arch"
+	KeepFlag    = "offload-keep"
+	CheckFlag   = "check"
+	ProfileFlag = "profile"
 )
 
 var (
 	offloadFlags = table("", ArchFlag+" "+KeepFlag)
+	toolFlags    = table(CheckFlag+" "+ProfileFlag, "")
 
 	// loadFlags choose the packages, their files and their export data.
 	loadFlags = table("asan modcacherw msan race trimpath", "mod modfile overlay tags toolexec")
@@ -46,10 +49,10 @@ var (
 		outputdir parallel run shuffle skip timeout trace`)
 
 	verbFlags = map[Verb][]flagTable{
-		Build:   {loadFlags, offloadFlags, buildFlags, table("", "o")},
-		Install: {loadFlags, offloadFlags, buildFlags},
-		Run:     {loadFlags, offloadFlags, buildFlags, table("", "exec")},
-		Test:    {loadFlags, offloadFlags, buildFlags, testBinaryFlags, table("c", "exec o vet")},
+		Build:   {loadFlags, offloadFlags, toolFlags, buildFlags, table("", "o")},
+		Install: {loadFlags, offloadFlags, toolFlags, buildFlags},
+		Run:     {loadFlags, offloadFlags, toolFlags, buildFlags, table("", "exec")},
+		Test:    {loadFlags, offloadFlags, toolFlags, buildFlags, testBinaryFlags, table("c", "exec o vet")},
 		Gen:     {loadFlags, offloadFlags, table("check", "")},
 		Vet:     {loadFlags},
 	}

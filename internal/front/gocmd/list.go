@@ -37,6 +37,7 @@ type Module struct {
 	Path, Version, Sum string
 	Dir, GoMod         string // after any replacement, and empty if it is vendored
 	GoVersion          string
+	Main               bool
 }
 
 // A PackageError is why a package cannot be loaded or compiled.

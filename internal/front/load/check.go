@@ -53,9 +53,10 @@ func (p *Program) ReadFile(name string) ([]byte, error) {
 
 // Check type-checks the relevant packages and their imports from source. The standard
 // library and the runtime come from export data.
-func (g *Graph) Check() (*Program, error) {
+func (g *Graph) Check() (*Program, error) { return g.check(g.program()) }
+
+func (g *Graph) check(packages []*Package) (*Program, error) {
 	program := &Program{Fset: token.NewFileSet(), Sizes: types.SizesFor("gc", g.Go.Env.GOARCH), files: map[string]*file{}}
-	packages := g.program()
 	files, err := g.parse(program, packages)
 	if err != nil {
 		return nil, err

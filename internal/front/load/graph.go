@@ -196,10 +196,13 @@ func (g *Graph) HasDirectives() bool {
 func (p *Package) Relevant() bool { return p.directives || slices.ContainsFunc(p.Imports, inRuntime) }
 
 // program returns the relevant packages and all that they import, each after its imports.
-func (g *Graph) program() []*Package {
+func (g *Graph) program() []*Package { return g.closure((*Package).Relevant) }
+
+// closure is the same for other packages than the relevant ones.
+func (g *Graph) closure(chosen func(*Package) bool) []*Package {
 	needed := map[*Package]bool{}
 	for _, p := range slices.Backward(g.Packages) {
-		if needed[p] || p.Relevant() {
+		if needed[p] || chosen(p) {
 			needed[p] = true
 			for _, dep := range p.imports {
 				needed[dep] = true

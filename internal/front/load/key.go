@@ -53,7 +53,7 @@ func vendorList(g *gocmd.Go) string {
 func (p *Package) identity() []byte {
 	id := fmt.Appendf(nil, "%q %q %q %q %q %q", p.ImportPath, p.Dir, p.GoFiles, p.CgoFiles, p.HFiles, p.Imports)
 	if p.Module != nil {
-		id = fmt.Appendf(id, " %q", *p.Module)
+		id = fmt.Appendf(id, " %#v", *p.Module)
 	}
 	return id
 }

@@ -33,7 +33,7 @@ func leaveModuleCache(graph *load.Graph, s *store.Store, overlay gocmd.Overlay) 
 			}
 			m := p.Module
 			if copies[m.Path] == "" {
-				dir, err := s.Dir(store.NameOf(".module", fmt.Appendf(nil, "%q", *m)), func(dir string) error {
+				dir, err := s.Dir(store.NameOf(".module", fmt.Appendf(nil, "%#v", *m)), func(dir string) error {
 					return copyModule(dir, m)
 				})
 				if err != nil {

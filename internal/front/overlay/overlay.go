@@ -11,6 +11,7 @@ import (
 
 	"github.com/omptarget-go/omptarget/internal/front/clang"
 	"github.com/omptarget-go/omptarget/internal/front/gocmd"
+	"github.com/omptarget-go/omptarget/internal/front/instrument"
 	"github.com/omptarget-go/omptarget/internal/front/load"
 	"github.com/omptarget-go/omptarget/internal/front/offload"
 	"github.com/omptarget-go/omptarget/internal/front/store"
@@ -28,9 +29,36 @@ type build struct {
 // Make translates the graph and compiles its kernels, or recalls all that, and prints the
 // diagnostics. It may call gpus for the archs of this machine's GPUs. It returns the name of
 // the overlay file, which includes the user's own overlay, or "" if no file changes.
-func Make(graph *load.Graph, request offload.Request, gpus func() []clang.Arch, stderr io.Writer) (string, error) {
+func Make(graph *load.Graph, request offload.Request, tools instrument.Tools, gpus func() []clang.Arch, stderr io.Writer) (string, error) {
+	files, err := translateFiles(graph, request, gpus, stderr)
+	hasTools := tools != instrument.Tools{}
+	if err != nil || len(files) == 0 && !hasTools {
+		return "", err
+	}
+	s, overlay := graph.Store, gocmd.Overlay{}
+	maps.Copy(overlay, graph.Go.Overlay)
+	for source, name := range files {
+		overlay[source] = s.Path(name)
+	}
+	if hasTools {
+		if err := addTools(graph, overlay, tools); err != nil {
+			return "", err
+		}
+	}
+	if err := leaveModuleCache(graph, s, overlay); err != nil {
+		return "", err
+	}
+	text, err := overlay.Encode()
+	if err != nil {
+		return "", err
+	}
+	return s.Put(".overlay", text)
+}
+
+// translateFiles returns the names in the cache of the files that take the place of sources.
+func translateFiles(graph *load.Graph, request offload.Request, gpus func() []clang.Arch, stderr io.Writer) (map[string]store.Name, error) {
 	if !graph.HasDirectives() {
-		return "", nil
+		return nil, nil
 	}
 	s, b := graph.Store, &build{Graph: graph, keep: request.Keep}
 	var err error
@@ -43,7 +71,7 @@ func Make(graph *load.Graph, request offload.Request, gpus func() []clang.Arch, 
 		}
 	})
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	compilation := ""
 	if b.compiler != nil {
@@ -54,32 +82,17 @@ func Make(graph *load.Graph, request offload.Request, gpus func() []clang.Arch, 
 	if !ok || b.keep != "" {
 		if t, err = b.translateAfresh(key); err != nil {
 			t.Diagnostics.Print(stderr)
-			return "", err
+			return nil, err
 		}
 	}
 	t.Diagnostics.Print(stderr)
 	if t.Diagnostics.Failed() {
-		return "", load.ErrReported
+		return nil, load.ErrReported
 	}
 	for _, note := range t.notes {
 		fmt.Fprintln(stderr, note)
 	}
-	if len(t.Files) == 0 {
-		return "", nil
-	}
-	overlay := gocmd.Overlay{}
-	maps.Copy(overlay, graph.Go.Overlay)
-	for source, name := range t.Files {
-		overlay[source] = s.Path(name)
-	}
-	if err := leaveModuleCache(graph, s, overlay); err != nil {
-		return "", err
-	}
-	text, err := overlay.Encode()
-	if err != nil {
-		return "", err
-	}
-	return s.Put(".overlay", text)
+	return t.Files, nil
 }
 
 // A translation is what the cache keeps of a build.

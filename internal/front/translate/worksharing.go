@@ -83,6 +83,9 @@ func (f *file) variables(c counted, k string, s scope) (code string) {
 		if c.over == "" {
 			element = f.element(c.loop.over, k, s)
 		}
+		if f.style == Overlay { // The checker names the line of a read.
+			element = fmt.Sprintf("/*line :%d:1*/", f.Fset.Position(c.value.Pos()).Line) + element
+		}
 		code += fmt.Sprintf("%s := %s\n_ = %[1]s\n", c.value.Name, element)
 	}
 	if c.index != nil {

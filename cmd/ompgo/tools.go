@@ -1,0 +1,34 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/omptarget-go/omptarget/internal/front/gocmd"
+	"github.com/omptarget-go/omptarget/internal/front/instrument"
+	"github.com/omptarget-go/omptarget/internal/front/offload"
+)
+
+const toolFlagsDoc = `With these flags the program prints a report on standard error as it ends, and writes
+it as JSON to the file that OMPGO_REPORT_JSON names.
+
+	-check
+		Find mapping bugs. Kernels stay Go code, and run on the CPU devices.
+		If the program has read wrong data, an exit status of 0 becomes 66.
+	-profile
+		List the time and bytes of each directive, and the copies and
+		allocations that were waste.`
+
+// readTools returns the tools that a command line asks for, and suits the request to them.
+func readTools(line gocmd.Line, request *offload.Request) (tools instrument.Tools, err error) {
+	if tools.Check, err = line.Bool(gocmd.CheckFlag); err != nil {
+		return tools, err
+	}
+	if tools.Check {
+		if list, given := line.Lookup(gocmd.ArchFlag); given && len(request.Archs) != 0 {
+			return tools, errors.New("-check needs kernels that are Go code, so it cannot go with -offload-arch=" + list)
+		}
+		*request = offload.Request{Given: true}
+	}
+	tools.Profile, err = line.Bool(gocmd.ProfileFlag)
+	return tools, err
+}

@@ -1,0 +1,176 @@
+package instrument
+
+import (
+	"fmt"
+	"go/ast"
+	"go/token"
+	"go/types"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Most checks are made in inner loops, and some of those can be made once, ahead of the loop.
+
+// hoistHeaders checks ahead of a loop the slices p.f that each of its iterations reads, if p stays
+// the same. No kernel can change them. The checks go into a block, which this opens at start.
+func (f *file) hoistHeaders(loop ast.Stmt, body *ast.BlockStmt, start token.Pos) (opened bool) {
+	checks := map[string]string{} // by the text of the selector
+	roots := []ast.Node{body}
+	if s, ok := loop.(*ast.ForStmt); ok && s.Cond != nil {
+		roots = append(roots, s.Cond)
+	}
+	for _, root := range roots {
+		sureIndexes(root, func(index *ast.IndexExpr) {
+			if e, ok := index.X.(*ast.SelectorExpr); ok {
+				if check := f.headerCheck(e, loop); check != "" {
+					checks[f.text(e)], f.hoisted[e] = check, true
+				}
+			}
+		})
+	}
+	if len(checks) == 0 {
+		return false
+	}
+	f.insert(start, "{ ")
+	for _, name := range slices.Sorted(maps.Keys(checks)) {
+		f.insert(start, checks[name])
+	}
+	return true
+}
+
+// hoistElements checks ahead of a loop for k := lo; k < hi; k++ that only computes, its bounds and
+// the elements x[k] that each iteration reads. It opens a block at start unless that has been done.
+func (f *file) hoistElements(loop *ast.ForStmt, start token.Pos, isOpen bool) (opened bool) {
+	init, _ := loop.Init.(*ast.AssignStmt)
+	cond, _ := loop.Cond.(*ast.BinaryExpr)
+	post, _ := loop.Post.(*ast.IncDecStmt)
+	if init == nil || cond == nil || post == nil || init.Tok != token.DEFINE || len(init.Lhs) != 1 || cond.Op != token.LSS || post.Tok != token.INC {
+		return false
+	}
+	k := f.Info.Defs[init.Lhs[0].(*ast.Ident)]
+	isIndex := func(e ast.Expr) bool { id, _ := e.(*ast.Ident); return id != nil && f.Info.Uses[id] == k }
+	// isFixed reports whether e can be evaluated once more, and the loop does not change it.
+	isFixed := func(e ast.Expr) bool {
+		for n := range ast.Preorder(e) {
+			id, _ := n.(*ast.Ident)
+			if v, ok := f.Info.Uses[id].(*types.Var); ok && !v.IsField() && (loop.Pos() <= v.Pos() && v.Pos() < loop.End() || f.changes(loop.Body, v)) {
+				return false
+			}
+		}
+		return !f.calls(e) && !strings.Contains(f.text(e), "\n")
+	}
+	lo, hi := init.Rhs[0], cond.Y
+	if k == nil || k.Type() != types.Typ[types.Int] || !isIndex(cond.X) || !isIndex(post.X) || f.changes(loop.Body, k.(*types.Var)) ||
+		!f.onlyComputes(loop.Body) || !isFixed(lo) || !isFixed(hi) {
+		return false
+	}
+	var checks string
+	sureIndexes(loop.Body, func(e *ast.IndexExpr) {
+		if s, ok := f.typeOf(e.X).Underlying().(*types.Slice); ok && is[*types.Basic](s.Elem()) && isIndex(e.Index) && isFixed(e.X) {
+			checks += fmt.Sprintf("%s.ReadRange(%s, %[3]slo, %[3]shi); ", checked, f.rewritten(e.X, read), prefix)
+			f.hoisted[e] = true
+		}
+	})
+	if checks == "" {
+		return false
+	}
+	if !isOpen {
+		f.insert(start, "{ ")
+	}
+	f.insert(start, fmt.Sprintf("if %[1]slo, %[1]shi := %[2]s.Bounds(%[3]s, %[4]s); %[1]slo < %[1]shi { %[5]s}; ",
+		prefix, checked, f.rewritten(lo, read), f.rewritten(hi, read), checks))
+	for _, bound := range []ast.Expr{lo, hi} {
+		for n := range ast.Preorder(bound) {
+			if e, ok := n.(ast.Expr); ok {
+				f.hoisted[e] = true
+			}
+		}
+	}
+	return true
+}
+
+// changes reports whether the statements of a body that only computes assign to v, or to a part of it.
+func (f *file) changes(body *ast.BlockStmt, v *types.Var) bool {
+	isV := func(e ast.Expr) bool { return f.variableOf(e) == v }
+	for n := range ast.Preorder(body) {
+		assignment, _ := n.(*ast.AssignStmt)
+		step, _ := n.(*ast.IncDecStmt)
+		if assignment != nil && slices.ContainsFunc(assignment.Lhs, isV) || step != nil && isV(step.X) {
+			return true
+		}
+	}
+	return false
+}
+
+// sureIndexes calls yield for the index expressions that are evaluated whenever root is.
+func sureIndexes(root ast.Node, yield func(*ast.IndexExpr)) {
+	isSure := true
+	ast.Inspect(root, func(n ast.Node) bool {
+		switch n := n.(type) {
+		case *ast.IfStmt, *ast.SwitchStmt, *ast.TypeSwitchStmt, *ast.SelectStmt, *ast.BranchStmt, *ast.ReturnStmt:
+			isSure = false // and so is all that follows
+		case *ast.FuncLit, *ast.ForStmt, *ast.RangeStmt:
+			return false
+		case *ast.BinaryExpr:
+			return n.Op != token.LAND && n.Op != token.LOR
+		case *ast.UnaryExpr:
+			return n.Op != token.AND
+		case *ast.AssignStmt:
+			return !isDiscard(n)
+		case *ast.IndexExpr:
+			if isSure {
+				yield(n)
+			}
+		}
+		return isSure
+	})
+}
+
+// headerCheck returns the statement that checks e ahead of a loop, or "". It does not mind a nil p.
+func (f *file) headerCheck(e *ast.SelectorExpr, loop ast.Stmt) string {
+	id, _ := e.X.(*ast.Ident)
+	v, _ := f.Info.Uses[id].(*types.Var)
+	sel := f.Info.Selections[e]
+	if v == nil || sel == nil || sel.Kind() != types.FieldVal || len(sel.Index()) != 1 || !is[*types.Slice](sel.Type()) ||
+		v.Kind() == types.PackageVar || f.shared[v] || v.Pos() >= loop.Pos() || f.assigned[v] {
+		return ""
+	}
+	p, ok := types.Unalias(v.Type()).(*types.Pointer)
+	if !ok || !isSized(p.Elem()) {
+		return ""
+	}
+	_, offset := f.fieldOf(p.Elem(), sel.Index()[0], 0)
+	return fmt.Sprintf("%s.ReadPart(%s, %d, %d); ", checked, id.Name, offset, f.headerShape())
+}
+
+// headerShape is that of the first two words of a slice or string, either of which counts.
+func (f *file) headerShape() int64 { return 2 * f.Sizes.Sizeof(types.Typ[types.Uintptr]) << 8 }
+
+// onlyComputes reports whether a loop's body always runs to its end, and writes nothing but
+// variables of its function's own. The loop then reads all of its slice as it was at the start.
+func (f *file) onlyComputes(body *ast.BlockStmt) bool {
+	for n := range ast.Preorder(body) {
+		switch n := n.(type) {
+		case *ast.BranchStmt, *ast.ReturnStmt, *ast.RangeStmt, *ast.SendStmt, *ast.SelectStmt:
+			return false
+		case *ast.UnaryExpr:
+			if n.Op == token.ARROW {
+				return false
+			}
+		case *ast.CallExpr:
+			if !f.Info.Types[n.Fun].IsType() {
+				return false
+			}
+		case *ast.IncDecStmt:
+			if f.mayBeMapped(n.X) {
+				return false
+			}
+		case *ast.AssignStmt:
+			if slices.ContainsFunc(n.Lhs, f.mayBeMapped) {
+				return false
+			}
+		}
+	}
+	return true
+}

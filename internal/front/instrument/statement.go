@@ -1,0 +1,250 @@
+package instrument
+
+import (
+	"fmt"
+	"go/ast"
+	"go/token"
+	"go/types"
+	"slices"
+	"strings"
+)
+
+// node wraps the accesses in n. An expression is read.
+func (f *file) node(n ast.Node) {
+	switch n := n.(type) {
+	case ast.Expr:
+		f.expression(n, read)
+	case *ast.BlockStmt:
+		f.list(n, n.List)
+	case *ast.CaseClause:
+		for _, e := range n.List {
+			f.expression(e, read)
+		}
+		f.list(n, n.Body)
+	case *ast.CommClause:
+		if n.Comm != nil {
+			f.node(n.Comm)
+		}
+		f.list(n, n.Body)
+	case *ast.AssignStmt:
+		f.assignment(n, nil)
+	case *ast.IncDecStmt:
+		f.expression(n.X, updated)
+	case *ast.RangeStmt:
+		f.rangeLoop(n, token.NoPos)
+	case *ast.TypeSpec:
+	case *ast.GenDecl:
+		if n.Tok == token.VAR {
+			f.children(n)
+		}
+	case *ast.ValueSpec:
+		for _, e := range n.Values {
+			f.expression(e, read)
+		}
+	default:
+		f.children(n)
+	}
+}
+
+// list is for the statements of a block, beside which more can stand.
+func (f *file) list(block ast.Node, statements []ast.Stmt) {
+	for _, s := range statements {
+		start, isJumpedTo := s.Pos(), false
+		for labeled, ok := s.(*ast.LabeledStmt); ok; labeled, ok = s.(*ast.LabeledStmt) {
+			s, isJumpedTo = labeled.Stmt, isJumpedTo || f.hasGoto(labeled.Label)
+		}
+		if isJumpedTo { // No block may open ahead of it.
+			start = token.NoPos
+		}
+		opened := false
+		switch s := s.(type) {
+		case *ast.AssignStmt:
+			f.assignment(s, block)
+		case *ast.RangeStmt:
+			opened = start.IsValid() && f.hoistHeaders(s, s.Body, start)
+			f.rangeLoop(s, start)
+		case *ast.ForStmt:
+			if start.IsValid() {
+				opened = f.hoistHeaders(s, s.Body, start)
+				opened = f.hoistElements(s, start, opened) || opened
+			}
+			f.node(s)
+		default:
+			f.node(s)
+		}
+		if opened {
+			f.insert(s.End(), "}")
+		}
+	}
+}
+
+func (f *file) hasGoto(label *ast.Ident) bool {
+	for n := range ast.Preorder(f.syntax) {
+		if jump, ok := n.(*ast.BranchStmt); ok && jump.Tok == token.GOTO && f.Info.Uses[jump.Label] == f.Info.Defs[label] {
+			return true
+		}
+	}
+	return false
+}
+
+func isBlank(e ast.Expr) bool {
+	id, ok := e.(*ast.Ident)
+	return ok && id.Name == "_"
+}
+
+// isDiscard reports whether s is _ = x, which is only there for its panic or for the compiler.
+func isDiscard(s *ast.AssignStmt) bool { return len(s.Lhs) == 1 && isBlank(s.Lhs[0]) }
+
+// assignment is for a statement of the block, or with nil one in a header.
+func (f *file) assignment(s *ast.AssignStmt, block ast.Node) {
+	if isDiscard(s) {
+		f.expression(s.Rhs[0], located)
+		return
+	}
+	if id, ok := s.Lhs[0].(*ast.Ident); ok && block != nil && s.Tok == token.DEFINE && len(s.Lhs) == 1 && f.mayBeMapped(s.Rhs[0]) {
+		if before, after, ok := f.fieldsRead(f.Info.Defs[id], block); ok {
+			f.wrap(s.Rhs[0], before, after)
+			return
+		}
+	}
+	// A check is a call, and so comes before the calls and checks to its right. Those may read the
+	// old value, or change what the left side means. Then it goes after the statement, if it can.
+	var later string
+	calls := slices.ContainsFunc(s.Rhs, f.calls)
+	for _, e := range s.Lhs {
+		switch {
+		case isBlank(e) || s.Tok == token.DEFINE:
+		case s.Tok != token.ASSIGN || slices.ContainsFunc(s.Rhs, func(rhs ast.Expr) bool { return f.reads(rhs, e) }):
+			f.expression(e, updated)
+		case isReference(f.typeOf(e)) && calls: // Its change shows by its value.
+		case isReference(f.typeOf(e)):
+			f.expression(e, located)
+		case calls && block != nil && f.mayBeMapped(e) && f.staysPut(e, s):
+			later += "; _ = &" + f.rewritten(e, written)
+		default:
+			f.expression(e, written)
+		}
+	}
+	for _, e := range s.Rhs {
+		f.expression(e, read)
+	}
+	f.insert(s.End(), later)
+}
+
+func isReference(t types.Type) bool { return is[*types.Pointer](t) || hasLength(t) }
+
+// rewritten returns the text of e with its checks, and leaves e as it is.
+func (f *file) rewritten(e ast.Expr, how use) string {
+	apart := *f
+	apart.edits = nil
+	apart.expression(e, how)
+	return apart.apply(e.Pos(), e.End())
+}
+
+// calls reports whether evaluating e runs other code.
+func (f *file) calls(e ast.Expr) (found bool) {
+	ast.Inspect(e, func(n ast.Node) bool {
+		switch n := n.(type) {
+		case *ast.CallExpr:
+			tv := f.Info.Types[n.Fun]
+			found = found || !tv.IsType() && !tv.IsBuiltin()
+		case *ast.UnaryExpr:
+			found = found || n.Op == token.ARROW
+		case *ast.FuncLit:
+			return false
+		}
+		return !found
+	})
+	return found
+}
+
+// reads reports whether evaluating e is sure to read x, as far as their text shows.
+func (f *file) reads(e, x ast.Expr) (found bool) {
+	if f.calls(x) && !strings.Contains(f.text(x), ".At(") { // An element of a View is the same each time.
+		return false
+	}
+	ast.Inspect(e, func(n ast.Node) bool {
+		switch n := n.(type) {
+		case *ast.FuncLit:
+			return false
+		case *ast.BinaryExpr:
+			return n.Op != token.LAND && n.Op != token.LOR
+		case *ast.UnaryExpr:
+			return n.Op != token.AND
+		case ast.Expr:
+			if f.Info.Types[n].Value != nil {
+				return false
+			}
+			if f.text(n) == f.text(x) {
+				found = is[*types.Basic](f.typeOf(x))
+			}
+		}
+		return !found
+	})
+	return found
+}
+
+// staysPut reports whether e, which s assigns to, can be evaluated again afterwards.
+func (f *file) staysPut(e ast.Expr, s *ast.AssignStmt) bool {
+	if f.calls(e) || strings.Contains(f.text(e), "\n") {
+		return false
+	}
+	for n := range ast.Preorder(e) {
+		part, ok := n.(ast.Expr)
+		if ok && part != e && slices.ContainsFunc(s.Lhs, func(assigned ast.Expr) bool { return f.mayBeSame(part, assigned) }) {
+			return false
+		}
+	}
+	return true
+}
+
+func (f *file) mayBeSame(a, b ast.Expr) bool {
+	x, aIsElement := a.(*ast.IndexExpr)
+	y, bIsElement := b.(*ast.IndexExpr)
+	return f.text(a) == f.text(b) || aIsElement && bIsElement && f.text(x.X) == f.text(y.X)
+}
+
+// rangeLoop checks each element as the loop gets to it, if a block may open at start:
+//
+//	{ over := x; for i, v := range over { check(&over[i]); ... } }
+func (f *file) rangeLoop(s *ast.RangeStmt, start token.Pos) {
+	t := f.typeOf(s.X)
+	hasValue := s.Value != nil && !isBlank(s.Value)
+	slice, _ := t.Underlying().(*types.Slice)
+	if s.Tok == token.ASSIGN {
+		for _, e := range []ast.Expr{s.Key, s.Value} {
+			if e != nil && !isBlank(e) {
+				f.expression(e, written)
+			}
+		}
+	}
+	if hasValue && slice != nil && is[*types.Basic](slice.Elem()) && s.Tok == token.DEFINE && f.onlyComputes(s.Body) {
+		f.through(f.onSlice("ReadAll", s.X), s.X, "")
+		f.node(s.Body)
+		return
+	}
+	if !hasValue || slice == nil || !isData(slice.Elem()) || s.Tok != token.DEFINE || !start.IsValid() ||
+		strings.Contains(f.between(s.For, s.X.Pos()), "\n") || strings.Contains(f.text(s.X), "\n") {
+		if hasValue {
+			f.expression(s.X, read)
+		} else {
+			f.base(s.X)
+		}
+		f.node(s.Body)
+		return
+	}
+	over, key := prefix+"over", s.Key.(*ast.Ident).Name
+	if key == "_" {
+		key = prefix + "key"
+		f.replace(s.Key.Pos(), s.Key.End(), key)
+	}
+	before, after, ok := f.fieldsRead(f.Info.Defs[s.Value.(*ast.Ident)], s.Body)
+	if !ok {
+		before, after = f.wrapper(slice.Elem(), read)
+	}
+	f.insert(start, fmt.Sprintf("{ %s := %s; ", over, f.rewritten(s.X, read)))
+	f.replace(s.X.Pos(), s.X.End(), over)
+	f.insert(s.Body.Lbrace+1, fmt.Sprintf("_ = %s&%s[%s]%s;", before, over, key, after))
+	f.node(s.Body)
+	f.insert(s.End(), "}")
+}

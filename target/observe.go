@@ -1,0 +1,148 @@
+package target
+
+import (
+	"errors"
+	"unsafe"
+
+	"github.com/omptarget-go/omptarget/internal/observe"
+	"github.com/omptarget-go/omptarget/internal/observe/trace"
+	"github.com/omptarget-go/omptarget/internal/site"
+	"github.com/omptarget-go/omptarget/mapping"
+	"github.com/omptarget-go/omptarget/rtl"
+)
+
+// These are the ways that a device takes if tools watch it.
+
+func (d *Device) startWatching() {
+	var tools []observe.Tool
+	if file := d.runtime.settings.TraceFile; file != "" {
+		if t := trace.To(file); t != nil {
+			tools = append(tools, t)
+		}
+	}
+	d.watched = observe.Open(d.num, d.info, d.plugin, tools...)
+}
+
+// watcher returns what watches d, which may be nil, the host or not yet open.
+func (d *Device) watcher() *observe.Device {
+	if d == nil || !d.opened.Load() {
+		return nil
+	}
+	return d.watched
+}
+
+var observedVerbs = [...]observe.Verb{enterData: observe.EnterData, exitData: observe.ExitData, beginRegion: observe.Data,
+	endRegion: observe.EndData, update: observe.Update, launch: observe.Target}
+
+// runWatched is the heart of run.
+func (o *op) runWatched(t *task) error {
+	d := o.device
+	if o.watched == nil {
+		o.watched = d.watched.Watch(observedVerbs[o.verb], o.site, t != nil)
+	}
+	o.usedRest = true
+	o.watched.Begin(&o.stream)
+	defer o.watched.End()
+	o.construct.Start(d.table, o.watched, o.site)
+	if o.verb == launch {
+		return o.kernel.run(t)
+	}
+	return o.runData()
+}
+
+// watchQueued tells of a kernel that has become a task.
+func (o *op) watchQueued(d *observe.Device) {
+	o.watched = d.Watch(observe.Target, o.site, true)
+	for n := range o.construct.Len() {
+		cl := o.construct.Clause(n)
+		o.watched.Tell(observe.Event{Kind: observe.Queued, Variable: observe.Variable{Begin: uintptr(cl.Begin), End: uintptr(cl.Begin) + cl.Size}})
+	}
+}
+
+// watchLaunch tells of a kernel whose parameters refer to the device's memory by now.
+func (k *kernelRun) watchLaunch() {
+	e := observe.Event{Name: k.launch.Kernel.Name, Teams: k.launch.Teams, Threads: k.launch.Threads,
+		Compiled: k.launch.Body == nil || k.native != nil, Roams: len(k.raw) != 0}
+	if k.watched.IsSerial() { // The trace has no use for them.
+		for i := range k.signature.references {
+			r := &k.signature.references[i]
+			e.Pointers, e.Roams = append(e.Pointers, *(*rtl.Ptr)(unsafe.Add(k.params, r.offset))), e.Roams || r.elem.HasRefs()
+		}
+		for n := range k.construct.Len() { // What is implied is used, if not through a parameter.
+			if p, ok := k.construct.Place(n); ok && k.construct.Clause(n).Type&mapping.Implicit != 0 {
+				e.Pointers = append(e.Pointers, p.Device)
+			}
+		}
+	}
+	k.watched.BeginKernel(e)
+}
+
+// watch calls f for a device routine, which works through s if that is not nil.
+func (d *Device) watch(v observe.Verb, at site.Site, s *rtl.Stream, f func(*observe.Construct) error) error {
+	w := d.watched.Watch(v, at, false)
+	w.Begin(s)
+	defer w.End()
+	return f(w)
+}
+
+// alloc allocates the memory that m describes, but for its address.
+func (d *Device) alloc(kind Kind, m mapping.Clause, at site.Site) (p rtl.Ptr, err error) {
+	if d.watched == nil {
+		return d.plugin.Alloc(kind, m.Size, at)
+	}
+	return d.allocWatched(kind, m, at)
+}
+
+func (d *Device) allocWatched(kind Kind, m mapping.Clause, at site.Site) (p rtl.Ptr, err error) {
+	err = d.watch(observe.Allocate, at, nil, func(w *observe.Construct) error {
+		err := w.Do(observe.Event{Kind: observe.Alloc, Size: m.Size}, func() (err error) {
+			p, err = d.plugin.Alloc(kind, m.Size, at)
+			return err
+		})
+		if begin := uintptr(p); err == nil {
+			w.Map(&observe.Entry{Device: p, Size: m.Size, Kind: kind, Scratch: true,
+				Variables: []observe.Variable{{Layout: m.Layout, Base: begin, Begin: begin, End: begin + m.Size}}})
+		}
+		return err
+	})
+	return p, err
+}
+
+func (d *Device) free(p rtl.Ptr, at site.Site) error {
+	if d.watched == nil {
+		return d.plugin.Free(p, at)
+	}
+	return d.watch(observe.Free, at, nil, func(w *observe.Construct) error {
+		// Tools must hear of it before another goroutine can be given the address.
+		e := d.watched.Find(p)
+		w.Unmap(nil, p)
+		err := w.Do(observe.Event{Kind: observe.Release}, func() error { return d.plugin.Free(p, at) })
+		if err != nil && e != nil && !errors.Is(err, ErrNotAllocated) {
+			w.Map(e)
+		}
+		return err
+	})
+}
+
+// expose tells that the program may use the device memory at p in ways that go unseen.
+func (d *Device) expose(p rtl.Ptr) {
+	if w := d.watcher(); w != nil {
+		if e := w.Find(p); e != nil {
+			w.Watch(observe.Other, site.Site{}, false).Tell(observe.Event{Kind: observe.Exposed, Entry: e, Device: p})
+		}
+	}
+}
+
+// watchFailure tells of an error about memory that may have been freed.
+func (d *Device) watchFailure(v observe.Verb, at site.Site, cl *mapping.Clause, err error) {
+	if w := d.watcher(); w != nil && cl != nil && errors.Is(err, ErrNotAllocated) {
+		w.Watch(v, at, false).Tell(observe.Event{Kind: observe.Refused, Device: rtl.Ptr(cl.Begin), Size: cl.Size})
+	}
+}
+
+// A copier is a stream, or what watches one.
+type copier interface {
+	mapping.Device
+	Copy(dst rtl.Ptr, from *rtl.Device, src rtl.Ptr, size uintptr) error
+	Fill(dst rtl.Ptr, value byte, size uintptr) error
+}
