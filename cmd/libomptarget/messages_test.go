@@ -48,6 +48,7 @@ func TestMessages(t *testing.T) {
 		{name: "no_such_device_in_routine", end: aborted, stderr: []string{`device number '-3' out of range`}},
 		{name: "no_room", env: "OMPGO_GENERIC_MEMORY=1M", end: aborted, stderr: []string{`large\[0:2 << 20\] .*out of memory`, fatal}},
 		{name: "bad_address", end: aborted, stderr: []string{`messages.c:44:1: the memory at 0x700. cannot be read or written`, fatal}},
+		{name: "bad_address_in_large_copy", env: "GOMAXPROCS=2", end: aborted, stderr: []string{`messages.c:\d+:1: the memory at 0x\w+ cannot be read or written`, fatal}},
 		{name: "kernel_crashes", end: "signal: segmentation fault"},
 		{name: "kernel_writes_to_closed_pipe", end: "signal: broken pipe"},
 		{name: "strides_of_two_members", end: aborted, stderr: []string{`a 'target update' of its own`, fatal}},

@@ -3,6 +3,8 @@ package generic
 import (
 	"context"
 	"errors"
+	"runtime/debug"
+	"sync/atomic"
 
 	"github.com/omptarget-go/omptarget/internal/raw"
 	"github.com/omptarget-go/omptarget/internal/workers"
@@ -72,12 +74,30 @@ func move(dst, src []byte) {
 type pieces struct {
 	size uintptr
 	do   func(begin, end uintptr)
+
+	panicOnFault bool                // the caller's setting, which holds for the workers too
+	fault        atomic.Pointer[any] // what a piece has panicked with
 }
 
-func (p *pieces) Do(i int) { p.do(uintptr(i)*piece, min(uintptr(i+1)*piece, p.size)) }
+func (p *pieces) Do(i int) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(p.panicOnFault))
+	defer func() {
+		if value := recover(); value != nil {
+			kept := value // Only a fault allocates.
+			p.fault.CompareAndSwap(nil, &kept)
+		}
+	}()
+	p.do(uintptr(i)*piece, min(uintptr(i+1)*piece, p.size))
+}
 
+// inPieces treats a bad address as if the caller had done all the pieces itself.
 func inPieces(size uintptr, do func(begin, end uintptr)) {
-	workers.Each(int((size+piece-1)/piece), &pieces{size, do})
+	p := &pieces{size: size, do: do, panicOnFault: debug.SetPanicOnFault(false)}
+	debug.SetPanicOnFault(p.panicOnFault)
+	workers.Each(int((size+piece-1)/piece), p)
+	if value := p.fault.Load(); value != nil {
+		panic(*value)
+	}
 }
 
 func deviceRows(p rtl.Ptr, r rtl.Rect) []byte {

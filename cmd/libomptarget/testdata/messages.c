@@ -1,7 +1,7 @@
 // Cases whose output and exit matter. The test has each one's, and knows some by their lines.
 #include <stdint.h>
+#include <sys/mman.h>
 #include <unistd.h>
-
 #include "cases.h"
 
 void __tgt_activate_record_replay(void);
@@ -42,6 +42,14 @@ CASE(no_room) {
 CASE(bad_address) {
 	char *wild = (char *)0x7000;
 #pragma omp target enter data map(to : wild[0 : 8])
+}
+
+// The cores share a large copy, and only the last one's part is bad.
+CASE(bad_address_in_large_copy) {
+	enum { SIZE = 64 << 20 };
+	char *large = mmap(NULL, SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	CHECK(mprotect(large, SIZE / 2, PROT_READ) == 0);
+#pragma omp target enter data map(to : large[0 : SIZE])
 }
 
 CASE(kernel_crashes) {
