@@ -6,11 +6,13 @@ import (
 	"testing"
 )
 
+const linker = "-ldflags=-w -X " + module + "/internal/front/kerneltest/testdata/subset/table.version=linked"
+
 // buildTests returns the program of the tests in a directory, which lies beside its kernels.
 func buildTests(t *testing.T, dir string, archs ...string) string {
 	t.Helper()
 	program := filepath.Join(t.TempDir(), "tests")
-	if stderr, err := build(t, usual, dir, filepath.Dir(program), archs, "test", "-c", "-o", program); err != nil {
+	if stderr, err := build(t, usual, dir, filepath.Dir(program), archs, "test", "-c", "-o", program, linker); err != nil {
 		t.Fatalf("ompgo test: %v\n%s", err, stderr)
 	}
 	return program

@@ -55,8 +55,7 @@ func (p *Program) basic(t types.Type, c constant.Value) value {
 	return value{ir.Int(part, n)}
 }
 
-// variable describes a package variable. One of the program's own is never changed, or
-// the translator would have refused the kernel; a library's must be looked at.
+// variable describes a package variable.
 func (p *Program) variable(g *ssa.Global) *ir.Variable {
 	if v := p.variables[g]; v != nil {
 		return v
@@ -65,7 +64,7 @@ func (p *Program) variable(g *ssa.Global) *ir.Variable {
 	v := &ir.Variable{Name: g.String(), Package: g.Pkg.Pkg.Path(), Known: source.Info != nil, Provided: source.Info != nil && !source.Library}
 	var data *ir.Data
 	v.Value = func() *ir.Data {
-		if data == nil && v.Known && (v.Provided || !p.changedIn(g.Pkg)[g]) {
+		if data == nil && v.Known && p.keepsItsValue(g, v.Provided) {
 			t := elementOf(g.Type())
 			if data = newData(Sizeof(t)); !(literal{p, source.Info, data}).variable(g.Object(), 0) {
 				data = nil
@@ -75,58 +74,6 @@ func (p *Program) variable(g *ssa.Global) *ir.Variable {
 	}
 	p.variables[g] = v
 	return v
-}
-
-// changedIn returns the variables that a package's functions do more than read.
-func (p *Program) changedIn(pkg *ssa.Package) map[*ssa.Global]bool {
-	if p.changed[pkg] != nil {
-		return p.changed[pkg]
-	}
-	pkg.Build()
-	changed := map[*ssa.Global]bool{}
-	var scan func(*ssa.Function)
-	scan = func(fn *ssa.Function) {
-		for _, b := range fn.Blocks {
-			for _, instr := range b.Instrs {
-				for _, operand := range instr.Operands(nil) {
-					if g, ok := (*operand).(*ssa.Global); ok && !onlyReads(instr, map[ssa.Instruction]bool{}) {
-						changed[g] = true
-					}
-				}
-			}
-		}
-		for _, inner := range fn.AnonFuncs {
-			scan(inner)
-		}
-	}
-	for _, fn := range Functions(pkg) {
-		if fn.Synthetic == "" { // which the initialisers are
-			scan(fn)
-		}
-	}
-	p.changed[pkg] = changed
-	return changed
-}
-
-// onlyReads reports whether an instruction that is given an address, or a slice, cannot write there.
-func onlyReads(instr ssa.Instruction, seen map[ssa.Instruction]bool) bool {
-	if seen[instr] {
-		return true
-	}
-	seen[instr] = true
-	switch instr := instr.(type) {
-	case *ssa.UnOp:
-		if _, isSlice := instr.Type().Underlying().(*types.Slice); !isSlice {
-			return true
-		}
-	case *ssa.Call:
-		b, ok := instr.Call.Value.(*ssa.Builtin)
-		return ok && b.Name() == "len"
-	case *ssa.FieldAddr, *ssa.IndexAddr, *ssa.Slice, *ssa.Phi:
-	default:
-		return false
-	}
-	return !slices.ContainsFunc(*instr.(ssa.Value).Referrers(), func(user ssa.Instruction) bool { return !onlyReads(user, seen) })
 }
 
 func newData(size int64) *ir.Data {

@@ -11,7 +11,18 @@ var (
 	elements = []element{{"H", 1.008, []uint8{1}}, 2: {symbol: "Li", mass: 6.94, shells: []uint8{2, 1}}, {"Na", 22.99, []uint8{2, 8, 1}}}
 	steps    = [...]func(int) int{double, negate}
 	squares  = computeSquares() // Only the host can know these.
+
+	// The linker sets the first, and the others change through an alias.
+	version = "none"
+	weights = []int{1, 2, 3}
+	origin  = &element{mass: 1}
+	alias   = weights[1:]
 )
+
+func init() {
+	p := origin
+	alias[0], p.mass = 20, 30
+}
 
 func double(x int) int { return 2 * x }
 func negate(x int) int { return -x }
@@ -26,7 +37,7 @@ func computeSquares() (s [16]int) {
 // Lookup reads every table.
 func Lookup(i int) float32 {
 	e := &elements[i%len(elements)]
-	sum := len(e.symbol) + squares[i%16]
+	sum := len(e.symbol) + squares[i%16] + len(version) + weights[i%3] + int(origin.mass)
 	for _, n := range e.shells {
 		sum += int(n)
 	}
