@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -26,7 +27,7 @@ func runnable() []*suite.Case {
 }
 
 func testWorkers(t *testing.T, lock string, env ...string) *workers {
-	w := newWorkers(env, lock, patience)
+	w := newWorkers(env, lock, patience, io.Discard)
 	t.Cleanup(func() {
 		if res, failed := w.close(); failed {
 			t.Errorf("%s: %s", res.title(), res.Message)

@@ -3,6 +3,7 @@ package runner
 import (
 	"encoding/json"
 	"encoding/xml"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -60,7 +61,7 @@ func TestBadCasesFailAlone(t *testing.T) {
 }
 
 func TestHangFailsAlone(t *testing.T) {
-	w := newWorkers([]string{asCommand + "=1", "GOTRACEBACK=all"}, "", patience)
+	w := newWorkers([]string{asCommand + "=1", "GOTRACEBACK=all"}, "", patience, io.Discard)
 	passes := func() {
 		t.Helper()
 		if res := w.run(&suite.Case{Variant: "sample/passes"}); res.Status != passed {

@@ -222,7 +222,7 @@ func (l *Line) with(settings []setting) []string {
 	done := 0
 	for _, use := range l.flags {
 		i := slices.IndexFunc(settings, func(s setting) bool { return s.name == use.name })
-		if i >= 0 || offloadFlags.kind(use.name) != unknown || toolFlags.kind(use.name) != unknown {
+		if i >= 0 || offloadFlags.kind(use.name) != unknown || l.Verb != Gen && toolFlags.kind(use.name) != unknown {
 			args = append(append(args, l.args[done:use.start]...), settings[max(i, 0)].String())
 			done = use.end
 		}

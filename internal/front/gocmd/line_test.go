@@ -31,6 +31,7 @@ func TestParse(t *testing.T) {
 		{"test ./a -mine 1 2 -tags x", "./a", "./a -mine 1 2 -tags x"},
 		{"test ./a -args -tags x", "./a", "./a -args -tags x"},
 		{"test -- ./a -tags x", "", "-- ./a -tags x"},
+		{"run -check -profile . -check", ".", "-tags=T -tags=T . -check"}, // Ompgo's own flags give way to a harmless one.
 		{"gen -check -tags x ./...", "./...", "-check -tags=T ./..."},
 	} {
 		words := strings.Fields(c.line)
