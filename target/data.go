@@ -13,7 +13,7 @@ import (
 //go:noinline
 func (d *Device) Enter(clauses ...Clause) error {
 	at := site.Caller()
-	if cl := d.lone(clauses, To|Present); cl != nil {
+	if cl := d.lone(clauses, To|Present, &at); cl != nil {
 		if _, done, err := d.table.EnterOne(cl.ptr, cl.size(), cl.base(), 0, cl.label, mapping.Type(cl.head.typ), at); err != nil {
 			return d.explain(err, DeviceMemory)
 		} else if done {
@@ -31,7 +31,7 @@ func (d *Device) Enter(clauses ...Clause) error {
 //go:noinline
 func (d *Device) Exit(clauses ...Clause) error {
 	at := site.Caller()
-	if cl := d.lone(clauses, From|Delete|Present); cl != nil {
+	if cl := d.lone(clauses, From|Delete|Present, &at); cl != nil {
 		if done, err := d.table.ExitOne(cl.ptr, cl.size(), cl.label, mapping.Type(cl.head.typ), at); done {
 			return err
 		}
@@ -46,8 +46,12 @@ func (d *Device) hasTable() bool {
 	return d != nil && d.source != nil && d.epoch.Load() == d.runtime.epoch.Load()
 }
 
-// lone returns the only clause of a construct if that may take the table's short way.
-func (d *Device) lone(clauses []Clause, allowed MapType) *Clause {
+// lone returns the only map clause of a construct if that may take the table's short way.
+// A directive says before it where it stands.
+func (d *Device) lone(clauses []Clause, allowed MapType, at *site.Site) *Clause {
+	if len(clauses) == 2 && clauses[0].head.kind == atClause {
+		*at, clauses = site.At((*Source)(clauses[0].ptr)), clauses[1:]
+	}
 	if len(clauses) != 1 || !d.hasTable() {
 		return nil
 	}

@@ -65,11 +65,12 @@ func (t *Thread) callNative(f compiled.Func, region unsafe.Pointer) {
 func (n *nativeThread) call(f compiled.Func) {
 	t, h := n.thread, &n.host
 	k := t.run
-	h.Team, h.Teams, h.Thread, h.Threads = t.team, k.launch.Teams, t.num, t.number
+	h.Launch, h.Team, h.EndTeam = unsafe.Pointer(&k.packed[0]), t.team, t.team+1+t.further
+	h.Teams, h.Thread, h.Threads = k.launch.Teams, t.num, t.number
 	if k.native.Jobs != 0 {
 		n.log.offer(h, 0)
 	}
-	compiled.ThisMachine.Call(f, &k.packed[0], h)
+	compiled.ThisMachine.Call(f, h)
 	if h.Fault.Site != 0 {
 		k.failure.CompareAndSwap(nil, panicOf(k.native.Form, &h.Fault))
 		h.Fault = device.Fault{}

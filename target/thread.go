@@ -7,6 +7,7 @@ import "errors"
 type Thread struct {
 	run         *kernelRun
 	team        int
+	further     int   // teams after that, which native code runs in the same call
 	num, number int   // of this thread, and of threads in its team
 	crew        *crew // that it is a member of, or nil
 	nested      bool  // inside a parallel region of several threads
@@ -15,7 +16,7 @@ type Thread struct {
 	partials []partial
 	reduced  int // how many of partials are in use
 	native   *nativeThread
-	_        [32]byte
+	_        [24]byte
 }
 
 // Device returns the device that the kernel runs on, which may be the host.
@@ -120,6 +121,20 @@ func (k *kernelRun) Do(team int) {
 	default:
 		t.fork(k.launch.Threads, k.body)
 	}
+}
+
+// DoRange runs the teams from first to before end, one after the other.
+func (k *kernelRun) DoRange(first, end int) {
+	// Reductions and parallel regions need each team's own Thread.
+	if k.native == nil || k.native.Jobs != 0 || k.launch.Threads != 1 {
+		for team := first; team < end; team++ {
+			k.Do(team)
+		}
+		return
+	}
+	k.teams[first].further = end - first - 1
+	k.Do(first)
+	k.teams[first].further = 0
 }
 
 // protect calls body, and records a panic as the kernel's failure.

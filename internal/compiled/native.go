@@ -20,8 +20,8 @@ type Machine interface {
 	Archs() []string
 	// Load loads a shared library for good. Its result gives 0 for a name that is missing.
 	Load(image []byte) (symbol func(name string) Func, err error)
-	// Call calls f. Both arguments lie on the heap.
-	Call(f Func, launch *byte, host *device.Host)
+	// Call calls f. The Host, and what it refers to, lie on the heap.
+	Call(f Func, host *device.Host)
 	// Callback returns a C function that calls ask, which must not panic.
 	Callback(ask func(h *device.Host, r device.Request, a, b uintptr) uintptr) uintptr
 }

@@ -6,7 +6,7 @@
 // host. Images are stored, so those types are a format: see [code.Format].
 //
 // A kernel has two forms. On a GPU every thread of the launch is a hardware thread. Native
-// code runs one thread in each call, and asks the host for what involves others.
+// code runs one thread at a time, and asks the host for what involves others.
 package device
 
 import "unsafe"
@@ -73,15 +73,16 @@ const Wave = 64
 func TeamMemory(threads int) uintptr { return unsafe.Sizeof(team{}) + slotSize*uintptr(threads) }
 
 // A Host is one thread of a native kernel. The symbols of the form are C functions of a
-// *Launch and a *Host. The host sets all but LogSize and Fault before each call, and
-// those to zero. The memory does not move during the call.
+// *Host. The host sets all but LogSize and Fault before each call, and those to
+// zero. The memory does not move during the call.
 type Host struct {
 	// Ask is a C function of the Host, a [Request] and two words, which returns a word.
 	Ask uintptr
-	// Handle is for Ask to find the thread by.
-	Handle uintptr
+	// Launch is the start of the arguments.
+	Launch unsafe.Pointer
 
-	Team, Teams, Thread, Threads int
+	// A call runs the thread in each team from Team to before EndTeam, up to a panic.
+	Team, EndTeam, Teams, Thread, Threads int
 
 	// The Jobs symbol runs the thread in the region that a Parallel request has named, or
 	// if Region is nil combines the ResultsSize bytes of Results.

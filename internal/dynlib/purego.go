@@ -4,6 +4,7 @@ package dynlib
 
 import (
 	"runtime"
+	"unsafe"
 
 	"github.com/ebitengine/purego"
 )
@@ -27,6 +28,17 @@ func call(f Func, args []uintptr) uintptr {
 	result, _, _ := purego.SyscallN(uintptr(f), args...)
 	return result
 }
+
+// CallWith calls f, a C function of one pointer that returns nothing. *p lies on the heap.
+//
+// It is for kernels, whose launch would take half as long again through purego: that
+// passes every register that any function might take.
+func CallWith[T any](f Func, p *T) { cgocall(uintptr(f), unsafe.Pointer(p)) }
+
+// cgocall is the runtime's way into C, which purego uses too. The runtime promises to keep it.
+//
+//go:linkname cgocall runtime.cgocall
+func cgocall(f uintptr, arg unsafe.Pointer) int32
 
 // Callback returns a C function that calls fn, a Go function of integers and pointers,
 // from any thread. A process gets 2,000 and never frees one, so make each once.

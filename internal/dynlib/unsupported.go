@@ -14,6 +14,8 @@ func open(string, bool) (uintptr, error) {
 
 func lookup(uintptr, string) uintptr { return 0 }
 
+func CallWith[T any](f Func, _ *T) { call(f, nil) }
+
 func call(Func, []uintptr) uintptr { panic("dynlib: a call without a library") }
 
 // Callback returns 0, as there is no library that could call fn.

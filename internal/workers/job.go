@@ -12,6 +12,17 @@ type Task interface {
 	Do(part int)
 }
 
+// doRange does the parts from first to before end, in one call if the task has a method for that.
+func doRange(task Task, first, end int) {
+	if task, ok := task.(interface{ DoRange(first, end int) }); ok {
+		task.DoRange(first, end)
+		return
+	}
+	for part := first; part < end; part++ {
+		task.Do(part)
+	}
+}
+
 // A job is one call of Each or Together.
 type job struct {
 	task     Task
@@ -160,10 +171,8 @@ func (c *Cost) Each(n int, task Task, size int) {
 		// The past can mislead, so look at the clock at growing intervals.
 		start, took := now(), time.Duration(0)
 		for stop := 1; done < n && took < tiny; stop *= 8 {
-			for ; done < min(stop, n); done++ {
-				task.Do(done)
-			}
-			took = now() - start
+			doRange(task, done, min(stop, n))
+			done, took = min(stop, n), now()-start
 		}
 		if done == n {
 			c.record(took, size)

@@ -6,8 +6,9 @@ struct launch { struct params *params; int device, limit, gpu[2]; word more[5]; 
 struct params { long *s, len, cap, *sum, n; };
 struct record { long *dst, value; };
 struct host {
-  word (*ask)(struct host *, word, word, word), handle;
-  long team, teams, thread, threads;
+  word (*ask)(struct host *, word, word, word);
+  struct launch *launch;
+  long team, end_team, teams, thread, threads;
   struct launch *region;
   struct record *results;
   word results_size;
@@ -17,7 +18,10 @@ struct host {
 };
 enum { BARRIER, COMBINE, PARALLEL, LOCK, UNLOCK, ALLOCATE, RELEASE, GROW_LOG };
 
-#define KERNEL(name) void name(struct launch *l, struct host *h)
+#define KERNEL(name) \
+  static void name##_thread(struct launch *l, struct host *h); \
+  void name(struct host *h) { do name##_thread(h->launch, h); while (!h->site && ++h->team < h->end_team); } \
+  static void name##_thread(struct launch *l, struct host *h)
 #define P (l->params)
 #define ME (h->team * h->threads + h->thread)
 

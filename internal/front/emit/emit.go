@@ -60,7 +60,8 @@ func Source(kernels []Kernel, gpu bool, fileName func(string) string) string {
 		value uintptr
 	}{
 		{"ARGS_STATE", unsafe.Offsetof(device.Launch{}.State)}, {"ARGS_FAULT", unsafe.Offsetof(device.Launch{}.Fault)},
-		{"HOST_FAULT", unsafe.Offsetof(device.Host{}.Fault)},
+		{"HOST_LAUNCH", unsafe.Offsetof(device.Host{}.Launch)}, {"HOST_FAULT", unsafe.Offsetof(device.Host{}.Fault)},
+		{"HOST_TEAM", unsafe.Offsetof(device.Host{}.Team)}, {"HOST_END_TEAM", unsafe.Offsetof(device.Host{}.EndTeam)},
 		{"FAULT_ARGS", uintptr(len(fault.Args))}, {"FAULT_TEXT", uintptr(len(fault.Text))}, {"RECURSION_STACK", code.RecursionStack},
 	} {
 		fmt.Fprintf(&f.text, "#define %s %d\n", c.name, c.value)

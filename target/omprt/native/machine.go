@@ -2,7 +2,6 @@ package native
 
 import (
 	"runtime"
-	"unsafe"
 
 	"golang.org/x/sys/cpu"
 
@@ -46,12 +45,7 @@ func (machine) Load(image []byte) (func(string) compiled.Func, error) {
 	return func(name string) compiled.Func { return compiled.Func(lib.Func(name)) }, nil
 }
 
-func (machine) Call(f compiled.Func, launch *byte, host *device.Host) {
-	// The heap does not move, so the addresses last as long as the objects.
-	dynlib.Func(f).CallRaw(uintptr(unsafe.Pointer(launch)), uintptr(unsafe.Pointer(host)))
-	runtime.KeepAlive(launch)
-	runtime.KeepAlive(host)
-}
+func (machine) Call(f compiled.Func, host *device.Host) { dynlib.CallWith(dynlib.Func(f), host) }
 
 func (machine) Callback(ask func(*device.Host, device.Request, uintptr, uintptr) uintptr) uintptr {
 	return dynlib.Callback(ask)

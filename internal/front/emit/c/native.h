@@ -1,9 +1,16 @@
-// Native code: each call is one thread, or several in lanes.
+// Native code: each call is one thread of one or more teams, or several threads in lanes.
 
 #include "common.h"
 
-#define KERNEL(name) __attribute__((visibility("default"))) void name(ptr args, ptr host)
 #define SPARE(name) static __attribute__((noinline)) void name(ptr args, ptr host)
+#define HOST_WORD(offset) *(u64 *)(host + offset)
+#define KERNEL(name)                                                                        \
+  SPARE(name##_thread);                                                                     \
+  __attribute__((visibility("default"))) void name(ptr host) {                              \
+    do name##_thread((ptr)HOST_WORD(HOST_LAUNCH), host);                                    \
+    while (!HOST_WORD(HOST_FAULT) && ++HOST_WORD(HOST_TEAM) < HOST_WORD(HOST_END_TEAM));    \
+  }                                                                                         \
+  SPARE(name##_thread)
 #define CONTEXT struct context context = {.host = host}, *const cx = &context
 #define CALLEE ptr args = cx->args, host = cx->host
 #define RECORD(details, has_texts) if (cx->site != LEFT) record((struct fault *)(host + HOST_FAULT), cx, details, has_texts)
