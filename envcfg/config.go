@@ -7,6 +7,8 @@
 // A bad value is never fatal: it yields one warning, and the default applies.
 package envcfg
 
+import "time"
+
 // Config holds the runtime's settings. The zero Config turns pooling off and
 // has no generic devices, so start from [Default] or [Load].
 type Config struct {
@@ -102,9 +104,9 @@ type Config struct {
 	// of signals made when a device opens.
 	AMDGPUSignals int
 
-	// AMDGPUBusyWait (LIBOMPTARGET_AMDGPU_STREAM_BUSYWAIT) is how many
-	// microseconds a wait spins before it blocks.
-	AMDGPUBusyWait int
+	// AMDGPUBusyWait (LIBOMPTARGET_AMDGPU_STREAM_BUSYWAIT) is how long a wait
+	// spins before it blocks.
+	AMDGPUBusyWait time.Duration
 
 	// AMDGPUUseSVM (LIBOMPTARGET_AMDGPU_USE_SVM) takes shared memory from HSA's
 	// shared virtual memory where the driver supports it.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/omptarget-go/omptarget/envcfg"
@@ -48,7 +49,7 @@ func checkParsesBack(t *testing.T, want envcfg.Config, s envcfg.Setting) {
 func TestDefault(t *testing.T) {
 	want := envcfg.Config{PoolThreshold: 1 << 30, PoolIdleLimit: 1 << 30, GenericDevices: 4,
 		AMDGPUQueues: 4, AMDGPUQueueSize: 512, AMDGPUBusyTracking: true, AMDGPUTeamsPerCU: 4,
-		AMDGPULockFrom: 1 << 20, AMDGPUSignals: 64, AMDGPUBusyWait: 2000, AMDGPUUseSVM: true, CUDAStageFrom: 1 << 20}
+		AMDGPULockFrom: 1 << 20, AMDGPUSignals: 64, AMDGPUBusyWait: 2 * time.Millisecond, AMDGPUUseSVM: true, CUDAStageFrom: 1 << 20}
 	if diff := cmp.Diff(want, envcfg.Default()); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}

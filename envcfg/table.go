@@ -1,6 +1,9 @@
 package envcfg
 
-import "strconv"
+import (
+	"strconv"
+	"time"
+)
 
 // A variable is one environment variable.
 type variable struct {
@@ -86,11 +89,14 @@ var variables = []variable{
 		name:    "LIBOMPTARGET_AMDGPU_STREAM_BUSYWAIT",
 		summary: "Microseconds that a wait for an AMD GPU spins before it blocks",
 		allowed: "a number from 0 to 2147483647",
-		field: &field[int]{
-			in:      func(c *Config) *int { return &c.AMDGPUBusyWait },
-			initial: 2000,
-			parse:   func(s string) (int, bool) { return parseInteger(s, 0, 2147483647) },
-			format:  strconv.Itoa,
+		field: &field[time.Duration]{
+			in:      func(c *Config) *time.Duration { return &c.AMDGPUBusyWait },
+			initial: 2 * time.Millisecond,
+			parse: func(s string) (time.Duration, bool) {
+				n, ok := parseInteger(s, 0, 2147483647)
+				return time.Duration(n) * time.Microsecond, ok
+			},
+			format: func(d time.Duration) string { return strconv.FormatInt(d.Microseconds(), 10) },
 		},
 	},
 	{

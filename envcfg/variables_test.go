@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/omptarget-go/omptarget/envcfg"
@@ -77,9 +78,12 @@ var allCases = map[string]variableCases{
 	"LIBOMPTARGET_AMDGPU_MAX_ASYNC_COPY_BYTES":    limitCases("AMDGPULockFrom"),
 	"LIBOMPTARGET_AMDGPU_NUM_HSA_QUEUES":          rangeCases("AMDGPUQueues", 1, 128),
 	"LIBOMPTARGET_AMDGPU_NUM_INITIAL_HSA_SIGNALS": rangeCases("AMDGPUSignals", 0, 4096),
-	"LIBOMPTARGET_AMDGPU_STREAM_BUSYWAIT":         rangeCases("AMDGPUBusyWait", 0, 1<<31-1),
 	"LIBOMPTARGET_AMDGPU_TEAMS_PER_CU":            rangeCases("AMDGPUTeamsPerCU", 1, 1024),
 	"LIBOMPTARGET_AMDGPU_USE_SVM":                 boolCases("AMDGPUUseSVM"),
+
+	"LIBOMPTARGET_AMDGPU_STREAM_BUSYWAIT": cases("AMDGPUBusyWait",
+		map[string]time.Duration{"0": 0, "0x10": 16 * time.Microsecond, "2147483647": (1<<31 - 1) * time.Microsecond},
+		"-1", "2147483648", "auto", "1k"),
 
 	"OMPGO_CUDA_STAGING_THRESHOLD": limitCases("CUDAStageFrom"),
 

@@ -1,33 +1,25 @@
-// Package mapping is the host-to-target table of one device: which host ranges
-// have a device copy, who keeps them there, and when bytes move. Programs use it
-// through package target.
+// Package mapping describes the host-to-target table that each device has. Programs
+// change a table through the constructs of package target, and read it with
+// target.Device.Mappings.
 //
-// A [Construct] collects the clauses of one directive and applies them to a
-// [Table] as a whole. It counts once for each entry, whatever the number and
-// order of its clauses, and a failure undoes all of it.
+// An [Entry] is a range of host memory that has a device copy. Entries never overlap: a
+// clause must fit into one or touch none, and otherwise fails with [ErrOverlap].
 //
-// # What keeps an entry
+// # Counts
 //
-// An entry stays while any of these is not zero:
+// A construct counts once on each entry, whatever the number and order of its clauses.
+// The dynamic count rises on entry to a construct and falls on exit, and `delete` clears
+// it. The hold count is that of ompx_hold, and only the end of the same region lowers it.
+// A `declare target` variable and an association are infinite, and never leave by a count.
 //
-//   - its dynamic count and its hold count, as in OpenMP;
-//   - the kernels that run on it, and the constructs that are working on it;
-//   - the edges to it: references in other entries that a deep copy followed.
+// Data is copied in when its entry is made and back when it goes, unless a clause says
+// `always`. An entry also stays while a kernel runs on it, or while another entry that was
+// deep-copied refers to it.
 //
-// # Locks
+// The device is told exactly once when an entry is made (DataMapped) and once when it goes
+// (DataUnmapped), which is when it locks and unlocks host memory: see [rtl.Pinned].
 //
-// The table is cut into shards by address. An entry is listed in every shard that
-// its range touches, and its changing fields are guarded by the shard of its first
-// byte, its home. Shards are locked in ascending order, through a guard. No shard
-// is locked during a call to the [Device], to a mapper or to the log.
+// # Failures
 //
-// While an entry is being filled or drained it has an owner, and is absent to
-// everyone else; so is one that a kernel has to itself, see alone.go. Only a construct that wants to map it waits. Such a construct
-// claims its ranges in address order, so it never waits for an entry below one
-// that it owns, and no two can wait for each other.
-//
-// An entry that only an edge or another construct's work still keeps is copied back
-// without an owner. It is marked as leaving meanwhile, and such copies take turns.
-// The construct that owes the copy keeps the entry from the moment that it lets go of its
-// own count or edge, so that no other can remove it uncopied.
+// A construct that fails changes nothing, and returns an [*Error].
 package mapping

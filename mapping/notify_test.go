@@ -11,9 +11,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/omptarget-go/omptarget/envcfg"
+	"github.com/omptarget-go/omptarget/internal/backend"
 	"github.com/omptarget-go/omptarget/internal/fakegpu"
 	"github.com/omptarget-go/omptarget/internal/info"
 	"github.com/omptarget-go/omptarget/internal/layout"
+	"github.com/omptarget-go/omptarget/internal/maptable"
 	"github.com/omptarget-go/omptarget/internal/raw"
 	"github.com/omptarget-go/omptarget/internal/site"
 	"github.com/omptarget-go/omptarget/mapping"
@@ -22,9 +24,9 @@ import (
 
 // A notifyRig is a table whose constructs go through recording devices.
 type notifyRig struct {
-	table  *mapping.Table
+	table  *maptable.Table
 	fake   *fakegpu.Plugin
-	plugin *rtl.Device
+	plugin *backend.Device
 	memory []byte // lies in one granule
 
 	mu     sync.Mutex // guards events
@@ -46,9 +48,9 @@ func newNotifyRig(t *testing.T) *notifyRig {
 	r.memory = r.memory[-raw.Address(r.memory)%granule:][:granule]
 	cfg.LockMapped = envcfg.LockMandatory
 	var err error
-	r.plugin, err = rtl.Open(r.fake, 0, cfg)
+	r.plugin, err = backend.Open(r.fake, 0, cfg)
 	modelMust(t, err)
-	r.table = mapping.NewTable(mapping.Options{Log: info.New(t.Output(), 0), Lender: r})
+	r.table = maptable.NewTable(maptable.Options{Log: info.New(t.Output(), 0), Lender: r})
 	t.Cleanup(func() {
 		if n := len(r.table.Entries()) + len(r.plugin.Pinned()) + r.plugin.PoolStats(rtl.DeviceMemory).Blocks; n != 0 {
 			t.Errorf("%d entries, pins and blocks are left", n)
@@ -59,17 +61,17 @@ func newNotifyRig(t *testing.T) *notifyRig {
 }
 
 type notifyDevice struct {
-	rtl.Stream
+	backend.Stream
 	rig *notifyRig
 }
 
-func (r *notifyRig) Borrow() mapping.Device {
+func (r *notifyRig) Borrow() maptable.Device {
 	d := &notifyDevice{rig: r}
 	d.Bind(r.plugin)
 	return d
 }
 
-func (r *notifyRig) Return(mapping.Device) {}
+func (r *notifyRig) Return(maptable.Device) {}
 
 func (r *notifyRig) record(mapped bool, host []byte) {
 	r.mu.Lock()
@@ -94,13 +96,13 @@ func (d *notifyDevice) DataUnmapped(host []byte, pinned bool) error {
 	return d.Stream.DataUnmapped(host, pinned)
 }
 
-func (r *notifyRig) clause(t mapping.Type, lo, hi int) *mapping.Clause {
+func (r *notifyRig) clause(t maptable.Type, lo, hi int) *maptable.Clause {
 	p := unsafe.Pointer(&r.memory[lo])
-	return &mapping.Clause{Begin: p, Size: uintptr(hi - lo), Base: uintptr(p), Type: t}
+	return &maptable.Clause{Begin: p, Size: uintptr(hi - lo), Base: uintptr(p), Type: t}
 }
 
-func (r *notifyRig) apply(verb func(*mapping.Construct) error, clauses ...*mapping.Clause) error {
-	var c mapping.Construct
+func (r *notifyRig) apply(verb func(*maptable.Construct) error, clauses ...*maptable.Clause) error {
+	var c maptable.Construct
 	defer c.Clear()
 	c.Start(r.table, r.Borrow(), site.Site{})
 	for _, cl := range clauses {
@@ -109,20 +111,20 @@ func (r *notifyRig) apply(verb func(*mapping.Construct) error, clauses ...*mappi
 	return verb(&c)
 }
 
-func (r *notifyRig) enter(clauses ...*mapping.Clause) error {
-	return r.apply((*mapping.Construct).Enter, clauses...)
+func (r *notifyRig) enter(clauses ...*maptable.Clause) error {
+	return r.apply((*maptable.Construct).Enter, clauses...)
 }
 
-func (r *notifyRig) exit(clauses ...*mapping.Clause) error {
-	return r.apply((*mapping.Construct).Exit, clauses...)
+func (r *notifyRig) exit(clauses ...*maptable.Clause) error {
+	return r.apply((*maptable.Construct).Exit, clauses...)
 }
 
-func (r *notifyRig) update(clauses ...*mapping.Clause) error {
-	return r.apply((*mapping.Construct).Update, clauses...)
+func (r *notifyRig) update(clauses ...*maptable.Clause) error {
+	return r.apply((*maptable.Construct).Update, clauses...)
 }
 
-func (r *notifyRig) kernel(clauses ...*mapping.Clause) error {
-	return r.apply(func(c *mapping.Construct) error {
+func (r *notifyRig) kernel(clauses ...*maptable.Clause) error {
+	return r.apply(func(c *maptable.Construct) error {
 		if err := c.Begin(); err != nil {
 			return err
 		}
@@ -139,12 +141,12 @@ func notifyShort(done bool, err error) error {
 	return err
 }
 
-func (r *notifyRig) enterOne(cl *mapping.Clause) error {
+func (r *notifyRig) enterOne(cl *maptable.Clause) error {
 	_, done, err := r.table.EnterOne(cl.Begin, cl.Size, cl.Base, 0, &layout.Label{}, cl.Type, site.Site{})
 	return notifyShort(done, err)
 }
 
-func (r *notifyRig) exitOne(cl *mapping.Clause) error {
+func (r *notifyRig) exitOne(cl *maptable.Clause) error {
 	return notifyShort(r.table.ExitOne(cl.Begin, cl.Size, &layout.Label{}, cl.Type, site.Site{}))
 }
 
@@ -165,16 +167,16 @@ func (r *notifyRig) failNext(call fakegpu.Call, n int) {
 type notifyCheck func(got, want error, events ...notifyEvent)
 
 func TestPluginHearsOfEachEntryOnce(t *testing.T) {
-	const to, from = mapping.To, mapping.From
+	const to, from = maptable.To, maptable.From
 	on, off := notifyMapped, notifyUnmapped
 	for name, script := range map[string]func(*testing.T, *notifyRig, notifyCheck){
 		"counts": func(_ *testing.T, r *notifyRig, check notifyCheck) {
 			check(r.enter(r.clause(to, 0, 64)), nil, on(0, 64))
-			check(r.enter(r.clause(to|mapping.Always, 8, 16), r.clause(mapping.Hold, 0, 64)), nil)
+			check(r.enter(r.clause(to|maptable.Always, 8, 16), r.clause(maptable.Hold, 0, 64)), nil)
 			check(r.kernel(r.clause(to|from, 0, 64), r.clause(0, 4, 4)), nil)
 			check(r.update(r.clause(from, 0, 64)), nil)
-			check(r.exit(r.clause(mapping.Delete, 0, 64)), nil)
-			check(r.exit(r.clause(from|mapping.Hold, 8, 16)), nil, off(0, 64))
+			check(r.exit(r.clause(maptable.Delete, 0, 64)), nil)
+			check(r.exit(r.clause(from|maptable.Hold, 8, 16)), nil, off(0, 64))
 			check(r.exit(r.clause(from, 0, 64)), nil)
 		},
 		"short way": func(_ *testing.T, r *notifyRig, check notifyCheck) {
@@ -194,38 +196,38 @@ func TestPluginHearsOfEachEntryOnce(t *testing.T) {
 				on(0, 48), off(0, 48), on(48, 50), off(48, 50))
 		},
 		"private copies": func(_ *testing.T, r *notifyRig, check notifyCheck) {
-			check(r.kernel(r.clause(mapping.Private, 0, 8), r.clause(mapping.Private|to, 8, 16)), nil)
+			check(r.kernel(r.clause(maptable.Private, 0, 8), r.clause(maptable.Private|to, 8, 16)), nil)
 		},
 		"unified memory": func(_ *testing.T, r *notifyRig, check notifyCheck) {
 			r.table.RequireUnifiedMemory()
-			check(r.enter(r.clause(to, 0, 8), r.clause(to|mapping.Close, 8, 16)), nil, on(8, 16))
+			check(r.enter(r.clause(to, 0, 8), r.clause(to|maptable.Close, 8, 16)), nil, on(8, 16))
 			check(r.exit(r.clause(from, 0, 8), r.clause(from, 8, 16)), nil, off(8, 16))
 		},
 		"deep copy": func(_ *testing.T, r *notifyRig, check notifyCheck) {
 			rows := [][]byte{r.memory[100:120], r.memory[110:130]}
-			deep := &mapping.Clause{Begin: unsafe.Pointer(&rows[0]), Size: 2 * unsafe.Sizeof(rows[0]), Layout: layout.For[[]byte](), Type: to}
+			deep := &maptable.Clause{Begin: unsafe.Pointer(&rows[0]), Size: 2 * unsafe.Sizeof(rows[0]), Layout: layout.For[[]byte](), Type: to}
 			deep.Base = uintptr(deep.Begin)
 			check(r.enter(deep), nil, on(-1, -1), on(100, 130))
-			rows[0], rows[1], deep.Type = r.memory[200:210], nil, to|mapping.Always
+			rows[0], rows[1], deep.Type = r.memory[200:210], nil, to|maptable.Always
 			check(r.enter(deep), nil, off(100, 130), on(200, 210))
-			deep.Type = mapping.Delete
+			deep.Type = maptable.Delete
 			check(r.exit(deep), nil, off(-1, -1), off(200, 210))
 		},
 		"association": func(t *testing.T, r *notifyRig, check notifyCheck) {
 			storage, err := r.plugin.Alloc(rtl.DeviceMemory, 64, site.Site{})
 			modelMust(t, err)
-			associate := func(c *mapping.Construct) error { return c.Associate(r.clause(0, 0, 64), storage) }
+			associate := func(c *maptable.Construct) error { return c.Associate(r.clause(0, 0, 64), storage) }
 			r.failNext(fakegpu.Lock, 1)
 			check(r.apply(associate), errFaultInjected)
 			check(r.apply(associate), nil, on(0, 64))
 			check(r.apply(associate), nil)
-			check(r.exit(r.clause(mapping.Delete, 0, 64)), nil)
-			check(r.apply(func(c *mapping.Construct) error { return c.Disassociate(r.clause(0, 0, 64)) }), nil, off(0, 64))
+			check(r.exit(r.clause(maptable.Delete, 0, 64)), nil)
+			check(r.apply(func(c *maptable.Construct) error { return c.Disassociate(r.clause(0, 0, 64)) }), nil, off(0, 64))
 			modelMust(t, r.plugin.Free(storage, site.Site{}))
 		},
 		"undone constructs": func(_ *testing.T, r *notifyRig, check notifyCheck) {
 			check(r.enter(r.clause(to, 100, 200)), nil, on(100, 200))
-			clauses := []*mapping.Clause{r.clause(to, 0, 8), r.clause(to, 8, 16), r.clause(to, 100, 200)}
+			clauses := []*maptable.Clause{r.clause(to, 0, 8), r.clause(to, 8, 16), r.clause(to, 100, 200)}
 			check(r.enter(clauses[0], r.clause(to, 150, 250)), mapping.ErrOverlap)
 			r.failNext(fakegpu.Lock, 2)
 			check(r.enter(clauses...), errFaultInjected, on(0, 8), off(0, 8))
@@ -233,7 +235,7 @@ func TestPluginHearsOfEachEntryOnce(t *testing.T) {
 			check(r.enter(clauses...), errFaultInjected, on(0, 8), off(0, 8), on(8, 16), off(8, 16))
 			r.failNext(fakegpu.Download, 1)
 			check(r.exit(r.clause(from, 100, 200)), errFaultInjected)
-			check(r.apply((*mapping.Construct).RemoveAll), nil, off(100, 200))
+			check(r.apply((*maptable.Construct).RemoveAll), nil, off(100, 200))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -270,12 +272,12 @@ func (r *notifyRig) stickNextTransfer() (stuck, resume chan struct{}) {
 func TestEntryOutlastsItsTransfers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newNotifyRig(t)
-		modelMust(t, r.enter(r.clause(mapping.To, 0, 64)))
+		modelMust(t, r.enter(r.clause(maptable.To, 0, 64)))
 		stuck, resume := r.stickNextTransfer()
 		done := make(chan error, 2)
-		go func() { done <- r.update(r.clause(mapping.From, 0, 64)) }()
+		go func() { done <- r.update(r.clause(maptable.From, 0, 64)) }()
 		<-stuck
-		go func() { done <- r.exit(r.clause(mapping.Delete, 0, 64)) }()
+		go func() { done <- r.exit(r.clause(maptable.Delete, 0, 64)) }()
 		synctest.Wait()
 		if len(r.plugin.Pinned()) != 1 || r.plugin.PoolStats(rtl.DeviceMemory).Blocks != 1 {
 			t.Error("the entry was unlocked or freed in the middle of an update")
@@ -288,16 +290,16 @@ func TestEntryOutlastsItsTransfers(t *testing.T) {
 // While a transfer of memory[0:64] is stuck, constructs on its neighbours finish. One that
 // maps the same bytes waits only if the entry is being filled or drained.
 func TestNoLockIsHeldAcrossATransfer(t *testing.T) {
-	const to, from, always = mapping.To, mapping.From, mapping.Always
-	type verb = func(*notifyRig, *mapping.Clause) error
-	enter := func(r *notifyRig, cl *mapping.Clause) error { return r.enter(cl) }
-	exit := func(r *notifyRig, cl *mapping.Clause) error { return r.exit(cl) }
-	update := func(r *notifyRig, cl *mapping.Clause) error { return r.update(cl) }
+	const to, from, always = maptable.To, maptable.From, maptable.Always
+	type verb = func(*notifyRig, *maptable.Clause) error
+	enter := func(r *notifyRig, cl *maptable.Clause) error { return r.enter(cl) }
+	exit := func(r *notifyRig, cl *maptable.Clause) error { return r.exit(cl) }
+	update := func(r *notifyRig, cl *maptable.Clause) error { return r.update(cl) }
 	for _, tc := range []struct {
 		name  string
 		count int // before
 		verb  verb
-		typ   mapping.Type
+		typ   maptable.Type
 		waits bool
 	}{
 		{"fill", 0, enter, to, true},
@@ -329,7 +331,7 @@ func TestNoLockIsHeldAcrossATransfer(t *testing.T) {
 					t.Errorf("a second Enter waits: %v, with %d entries listed; want %v", waits, listed, tc.waits)
 				}
 				close(resume)
-				modelMust(t, errors.Join(err, <-first, <-second, r.exit(r.clause(mapping.Delete, 0, 64))))
+				modelMust(t, errors.Join(err, <-first, <-second, r.exit(r.clause(maptable.Delete, 0, 64))))
 			})
 		})
 	}

@@ -1,12 +1,3 @@
-// Package rtl is the plugin layer of the runtime: the contract that a kind of
-// device fulfils, and everything that all kinds share.
-//
-// A plugin author implements [Plugin], [Driver] and [Queue], adds whichever
-// optional interfaces the hardware is good at, and calls [Register]. The layer
-// above sees a [Device], which adds memory pools and the map of pinned host
-// memory, and does its work through a [Stream], which packs small copies.
-//
-// No lock in this package is taken while another is held, except a [LockTable]'s.
 package rtl
 
 import (

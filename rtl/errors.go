@@ -2,7 +2,6 @@ package rtl
 
 import (
 	"errors"
-	"fmt"
 )
 
 // The causes that callers can tell apart with [errors.Is].
@@ -17,5 +16,3 @@ var (
 	ErrWrongImage    = errors.New("no code for this device")
 	ErrNoSymbol      = errors.New("no such symbol in the image")
 )
-
-var errNoLoader = fmt.Errorf("%w: its plugin loads no images", ErrWrongImage)

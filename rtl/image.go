@@ -1,10 +1,5 @@
 package rtl
 
-import (
-	"errors"
-	"slices"
-)
-
 // Loader is a [Driver] that runs compiled kernels.
 type Loader interface {
 	// Load makes a module of compiled code, with variables of its own. The caller
@@ -28,45 +23,4 @@ type Module interface {
 type Function interface {
 	// MaxThreads returns the most threads that one of its teams can have.
 	MaxThreads() int
-}
-
-// modules are the images that a device has loaded, oldest first.
-type modules []*module
-
-// A module leaves its device's list when it is unloaded.
-type module struct {
-	Module
-	device *Device
-}
-
-func (m *module) Unload() error {
-	d := m.device
-	d.mu.Lock()
-	d.modules = slices.DeleteFunc(d.modules, func(other *module) bool { return other == m })
-	d.mu.Unlock()
-	return m.Module.Unload()
-}
-
-// Load loads an image, until it is unloaded or the device closes.
-func (d *Device) Load(image []byte) (Module, error) {
-	loader, ok := d.driver.(Loader)
-	if !ok {
-		return nil, errNoLoader
-	}
-	loaded, err := loader.Load(image)
-	if err != nil {
-		return nil, err
-	}
-	m := &module{loaded, d}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.modules = append(d.modules, m)
-	return m, nil
-}
-
-func (ms modules) unload() (err error) {
-	for i := len(ms) - 1; i >= 0; i-- {
-		err = errors.Join(err, ms[i].Module.Unload())
-	}
-	return err
 }

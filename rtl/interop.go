@@ -1,10 +1,5 @@
 package rtl
 
-import (
-	"errors"
-	"fmt"
-)
-
 // Native is a queue as the vendor's own libraries know it.
 type Native struct {
 	// Runtime says whose handles these are: "cuda" or "hsa".
@@ -24,16 +19,4 @@ type Interoper interface {
 	// the device is current. What use enqueues on [Native.Queue] counts as one operation
 	// of the queue. The handles are not valid after use has returned.
 	Interop(use func(Native) error) error
-}
-
-// Interop is [Interoper.Interop]. Without that the error wraps [errors.ErrUnsupported].
-func (s *Stream) Interop(use func(Native) error) error {
-	q, err := s.ready()
-	if err != nil {
-		return err
-	}
-	if interoper, ok := q.(Interoper); ok {
-		return interoper.Interop(use)
-	}
-	return fmt.Errorf("%w: the device has no vendor's library", errors.ErrUnsupported)
 }

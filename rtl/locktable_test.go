@@ -8,6 +8,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/omptarget-go/omptarget/internal/fakegpu"
 	"github.com/omptarget-go/omptarget/internal/raw"
 	"github.com/omptarget-go/omptarget/rtl"
 )
@@ -33,6 +34,9 @@ type vendor struct {
 	locks []vendorLock
 	taken int
 }
+
+// seenAs returns the address that a vendor gives host, unless it scatters them.
+func seenAs(host []byte) rtl.Ptr { return rtl.Ptr(raw.Address(host) + fakegpu.PinOffset) }
 
 type vendorLock struct {
 	host   []byte

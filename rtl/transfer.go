@@ -86,6 +86,13 @@ func (p *TransferPolicy) NewTransfers(engine Engine) *Transfers {
 	return &Transfers{policy: p, engine: engine, rects: rects}
 }
 
+type direction uint8
+
+const (
+	toDevice direction = iota
+	toHost
+)
+
 // A job is a copy in either direction. Its rect is zero if the bytes are contiguous.
 type job struct {
 	direction direction
@@ -288,4 +295,9 @@ func (m *transferMarker) Wait(ctx context.Context) error {
 		return err
 	}
 	return cmp.Or(err, m.transfers.letGo(m.holds))
+}
+
+// gaveUp reports whether a wait returned err because ctx ended.
+func gaveUp(ctx context.Context, err error) bool {
+	return err != nil && ctx.Err() != nil && errors.Is(err, ctx.Err())
 }

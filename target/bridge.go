@@ -3,8 +3,8 @@ package target
 import (
 	"github.com/omptarget-go/omptarget/internal/bridge"
 	"github.com/omptarget-go/omptarget/internal/compiled"
+	"github.com/omptarget-go/omptarget/internal/maptable"
 	"github.com/omptarget-go/omptarget/internal/site"
-	"github.com/omptarget-go/omptarget/mapping"
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
@@ -18,17 +18,17 @@ func init() {
 			kernel.(interface{ setDirective(*compiled.Directive) }).setDirective(d)
 		},
 		AddVariable: func(d *Device, v bridge.Variable) error {
-			return d.onVariable(v, func(c *mapping.Construct, cl *mapping.Clause) error { return c.AddVariable(cl, v.Device) })
+			return d.onVariable(v, func(c *maptable.Construct, cl *maptable.Clause) error { return c.AddVariable(cl, v.Device) })
 		},
 		RemoveVariable: func(d *Device, v bridge.Variable) error {
-			return d.onVariable(v, (*mapping.Construct).RemoveVariable)
+			return d.onVariable(v, (*maptable.Construct).RemoveVariable)
 		},
 	})
 }
 
-func (d *Device) onVariable(v bridge.Variable, f func(*mapping.Construct, *mapping.Clause) error) error {
-	cl := &mapping.Clause{Begin: v.Host, Size: v.Size, Name: v.Name}
-	return d.onTable(site.Site{}, cl, func(c *mapping.Construct) error { return f(c, cl) })
+func (d *Device) onVariable(v bridge.Variable, f func(*maptable.Construct, *maptable.Clause) error) error {
+	cl := &maptable.Clause{Begin: v.Host, Size: v.Size, Name: v.Name}
+	return d.onTable(site.Site{}, cl, func(c *maptable.Construct) error { return f(c, cl) })
 }
 
 func (d *Device) module(image *Image) (rtl.Module, error) {

@@ -6,7 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/layout"
-	"github.com/omptarget-go/omptarget/mapping"
+	"github.com/omptarget-go/omptarget/internal/maptable"
 )
 
 // A Clause is one clause of a construct. The zero Clause does nothing. A mistake
@@ -32,7 +32,7 @@ type clauseHead struct {
 
 // A wideClause is any clause, with room for everything.
 type wideClause struct {
-	data  mapping.Clause
+	data  maptable.Clause
 	kind  clauseKind
 	orNil bool
 	n     int // elements
@@ -45,8 +45,8 @@ func (cl *Clause) open() wideClause {
 	case boxedClause:
 		return *(*wideClause)(cl.ptr)
 	case mapClause, stringClause, narrowClause:
-		return wideClause{kind: cl.head.kind, n: cl.n, data: mapping.Clause{Begin: cl.ptr, Size: cl.size(),
-			Base: cl.base(), Layout: cl.label.Layout, Name: cl.label.Name, Type: mapping.Type(cl.head.typ)}}
+		return wideClause{kind: cl.head.kind, n: cl.n, data: maptable.Clause{Begin: cl.ptr, Size: cl.size(),
+			Base: cl.base(), Layout: cl.label.Layout, Name: cl.label.Name, Type: maptable.Type(cl.head.typ)}}
 	}
 	return wideClause{kind: cl.head.kind}
 }
@@ -67,7 +67,7 @@ const (
 	narrowClause
 	boxedClause   // ptr is the *wideClause
 	badClause     // extra is the error
-	memberClause  // extra is the struct, as a *mapping.Clause
+	memberClause  // extra is the struct, as a *maptable.Clause
 	attachSlice   // extra is the slice's unsafe.Pointer
 	attachPointer // extra is the pointer's unsafe.Pointer
 	useSlice      // as attachSlice
@@ -169,7 +169,7 @@ func Member[S any](s *S, cl Clause) Clause {
 	return cl.with(memberClause, &whole)
 }
 
-func encloses(cl *mapping.Clause, begin, size uintptr) bool {
+func encloses(cl *maptable.Clause, begin, size uintptr) bool {
 	return uintptr(cl.Begin) <= begin && begin+size <= uintptr(cl.Begin)+cl.Size
 }
 

@@ -4,10 +4,10 @@ import (
 	"context"
 	"unsafe"
 
+	"github.com/omptarget-go/omptarget/internal/maptable"
 	"github.com/omptarget-go/omptarget/internal/observe"
 	"github.com/omptarget-go/omptarget/internal/raw"
 	"github.com/omptarget-go/omptarget/internal/site"
-	"github.com/omptarget-go/omptarget/mapping"
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
@@ -112,7 +112,7 @@ func Memset[T any](d *Device, s []T, value byte, clauses ...Clause) error {
 // An exchange is the two sides of a copy.
 type exchange struct {
 	to, from *Device
-	dst, src *mapping.Clause
+	dst, src *maptable.Clause
 }
 
 // start checks both sides, and enqueues the copy on the stream of a device among them.

@@ -4,8 +4,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/omptarget-go/omptarget/internal/maptable"
 	"github.com/omptarget-go/omptarget/internal/site"
-	"github.com/omptarget-go/omptarget/mapping"
 )
 
 // Enter is `target enter data`: it maps the data of the clauses until an Exit.
@@ -14,7 +14,7 @@ import (
 func (d *Device) Enter(clauses ...Clause) error {
 	at := site.Caller()
 	if cl := d.lone(clauses, To|Present, &at); cl != nil {
-		if _, done, err := d.table.EnterOne(cl.ptr, cl.size(), cl.base(), 0, cl.label, mapping.Type(cl.head.typ), at); err != nil {
+		if _, done, err := d.table.EnterOne(cl.ptr, cl.size(), cl.base(), 0, cl.label, maptable.Type(cl.head.typ), at); err != nil {
 			return d.explain(err, DeviceMemory)
 		} else if done {
 			return nil
@@ -32,7 +32,7 @@ func (d *Device) Enter(clauses ...Clause) error {
 func (d *Device) Exit(clauses ...Clause) error {
 	at := site.Caller()
 	if cl := d.lone(clauses, From|Delete|Present, &at); cl != nil {
-		if done, err := d.table.ExitOne(cl.ptr, cl.size(), cl.label, mapping.Type(cl.head.typ), at); done {
+		if done, err := d.table.ExitOne(cl.ptr, cl.size(), cl.label, maptable.Type(cl.head.typ), at); done {
 			return err
 		}
 	} else if done, err := d.exitLoneRaw(clauses, at); done {

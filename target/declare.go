@@ -3,8 +3,8 @@ package target
 import (
 	"fmt"
 
+	"github.com/omptarget-go/omptarget/internal/maptable"
 	"github.com/omptarget-go/omptarget/internal/site"
-	"github.com/omptarget-go/omptarget/mapping"
 )
 
 // Requirements are the clauses of a `requires` directive. The values are LLVM's.
@@ -53,7 +53,7 @@ func (r *Runtime) Declare(variable Clause) error {
 	if cl.kind != mapClause || MapType(cl.data.Type) != To || cl.data.Size == 0 {
 		return r.host.fail(at, &cl.data, invalid("Declare takes a Var or Slice clause of type To, and not an empty one"))
 	}
-	g, err := mapping.NewGlobal(cl.data, at)
+	g, err := maptable.NewGlobal(cl.data, at)
 	if err != nil {
 		return err
 	}

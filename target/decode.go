@@ -4,6 +4,7 @@ import (
 	"errors"
 	"unsafe"
 
+	"github.com/omptarget-go/omptarget/internal/maptable"
 	"github.com/omptarget-go/omptarget/internal/raw"
 	"github.com/omptarget-go/omptarget/internal/site"
 	"github.com/omptarget-go/omptarget/mapping"
@@ -14,7 +15,7 @@ func (o *op) decode(clauses []Clause) error {
 	for i := range clauses {
 		cl := &clauses[i]
 		if t := MapType(cl.head.typ); cl.head.kind == mapClause && t&DeviceAddr == 0 && o.verb.allows(t) {
-			o.construct.AddRange(cl.ptr, cl.size(), cl.base(), cl.label.Layout, cl.label.Name, mapping.Type(t))
+			o.construct.AddRange(cl.ptr, cl.size(), cl.base(), cl.label.Layout, cl.label.Name, maptable.Type(t))
 		} else if err := o.decodeOption(cl); err != nil {
 			for _, later := range clauses[i:] {
 				if e, ok := errors.AsType[*Error](err); ok && later.head.kind == atClause {
@@ -102,9 +103,9 @@ func (o *op) decodeData(cl *wideClause) error {
 		case update:
 			t |= To
 		case launch: // Only a kernel can find a copy outside the table again.
-			data.Type, t = data.Type|mapping.To|mapping.Text, t|To
+			data.Type, t = data.Type|maptable.To|maptable.Text, t|To
 		case enterData, beginRegion:
-			data.Type |= mapping.To
+			data.Type |= maptable.To
 		}
 	}
 	if !o.verb.allows(t) || cl.kind != mapClause && cl.kind != stringClause && cl.kind != narrowClause && t&(Private|DeviceAddr) != 0 {
@@ -118,9 +119,9 @@ func (o *op) decodeData(cl *wideClause) error {
 		o.usedRest, o.strided = true, append(o.strided, stridedData{data, cl.extra.([]mapping.Dimension)})
 		return nil
 	case cl.kind == memberClause && o.verb != update:
-		o.span(cl.extra.(*mapping.Clause), &data)
+		o.span(cl.extra.(*maptable.Clause), &data)
 	case (cl.kind == attachSlice || cl.kind == attachPointer) && (o.verb == enterData || o.verb == beginRegion || o.verb == launch):
-		o.construct.Attach(mapping.Attachment{Pointer: cl.extra.(unsafe.Pointer), Size: raw.Word, Pointee: data.Begin,
+		o.construct.Attach(maptable.Attachment{Pointer: cl.extra.(unsafe.Pointer), Size: raw.Word, Pointee: data.Begin,
 			Slice: cl.kind == attachSlice, Len: cl.n, Always: t&Always != 0, NilIfAbsent: data.Begin == nil})
 	}
 	o.construct.Add(&data)
@@ -128,17 +129,17 @@ func (o *op) decodeData(cl *wideClause) error {
 }
 
 // span widens the range that the members of a struct share.
-func (o *op) span(whole, member *mapping.Clause) {
+func (o *op) span(whole, member *maptable.Clause) {
 	for i := range o.members {
 		if s := &o.members[i]; s.Base == whole.Base && s.Layout == whole.Layout {
 			end := max(uintptr(s.Begin)+s.Size, uintptr(member.Begin)+member.Size)
 			if uintptr(member.Begin) < uintptr(s.Begin) {
 				s.Begin = member.Begin
 			}
-			s.Size, s.Type = end-uintptr(s.Begin), s.Type|member.Type&mapping.Close
+			s.Size, s.Type = end-uintptr(s.Begin), s.Type|member.Type&maptable.Close
 			return
 		}
 	}
-	o.usedRest, o.members = true, append(o.members, mapping.Clause{Begin: member.Begin, Size: member.Size, Base: whole.Base,
-		Layout: whole.Layout, Name: member.Name, Type: mapping.Members | member.Type&(mapping.Hold|mapping.Close)})
+	o.usedRest, o.members = true, append(o.members, maptable.Clause{Begin: member.Begin, Size: member.Size, Base: whole.Base,
+		Layout: whole.Layout, Name: member.Name, Type: maptable.Members | member.Type&(maptable.Hold|maptable.Close)})
 }

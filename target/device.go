@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/omptarget-go/omptarget/internal/backend"
+	"github.com/omptarget-go/omptarget/internal/maptable"
 	"github.com/omptarget-go/omptarget/internal/observe"
 	"github.com/omptarget-go/omptarget/internal/site"
 	"github.com/omptarget-go/omptarget/mapping"
@@ -25,8 +27,8 @@ type Device struct {
 
 	epoch  atomic.Uint64 // of the runtime, when the device last caught up with it
 	opened atomic.Bool   // the next two can be used
-	plugin *rtl.Device
-	table  *mapping.Table
+	plugin *backend.Device
+	table  *maptable.Table
 	code   loaded
 
 	watched *observe.Device // nil unless there are tools
@@ -80,7 +82,7 @@ func (d *Device) catchUp() error {
 			return err
 		}
 		for d.declared < len(globals) {
-			err := d.apply(site.Site{}, func(c *mapping.Construct) error { return c.Declare(globals[d.declared]) })
+			err := d.apply(site.Site{}, func(c *maptable.Construct) error { return c.Declare(globals[d.declared]) })
 			if err == nil || errors.Is(err, ErrInUse) || errors.Is(err, ErrOverlap) {
 				d.declared++ // A conflict is reported once; a lack of memory may pass.
 			}
@@ -99,11 +101,11 @@ func (d *Device) open() (err error) {
 		return fmt.Errorf("%w: %s has no unified shared memory, which the program requires", ErrNoDevice, d.info.Name)
 	}
 	if !d.opened.Load() {
-		if d.plugin, err = rtl.Open(d.source, d.index, r.settings); err != nil {
+		if d.plugin, err = backend.Open(d.source, d.index, r.settings); err != nil {
 			return fmt.Errorf("%w: cannot open %s: %w", ErrNoDevice, d.info.Name, err)
 		}
 		d.startWatching()
-		d.table = mapping.NewTable(mapping.Options{Device: d.num, Log: r.log, AttachAlways: r.settings.AttachAlways,
+		d.table = maptable.NewTable(maptable.Options{Device: d.num, Log: r.log, AttachAlways: r.settings.AttachAlways,
 			Observed: d.watched != nil, Lender: &lender{device: d.plugin}})
 		d.opened.Store(true)
 	}
@@ -115,23 +117,23 @@ func (d *Device) open() (err error) {
 
 // A lender has streams for the constructs that need no op.
 type lender struct {
-	device  *rtl.Device
+	device  *backend.Device
 	streams sync.Pool
 }
 
-func (l *lender) Borrow() mapping.Device {
-	s, _ := l.streams.Get().(*rtl.Stream)
+func (l *lender) Borrow() maptable.Device {
+	s, _ := l.streams.Get().(*backend.Stream)
 	if s == nil {
-		s = new(rtl.Stream)
+		s = new(backend.Stream)
 		s.Bind(l.device)
 	}
 	return s
 }
 
-func (l *lender) Return(d mapping.Device) { l.streams.Put(d.(*rtl.Stream)) }
+func (l *lender) Return(d maptable.Device) { l.streams.Put(d.(*backend.Stream)) }
 
 // apply runs a table operation that has no clauses.
-func (d *Device) apply(at site.Site, f func(*mapping.Construct) error) error {
+func (d *Device) apply(at site.Site, f func(*maptable.Construct) error) error {
 	o := ops.Get().(*op)
 	defer o.recycle()
 	o.stream.Bind(d.plugin)
@@ -151,7 +153,7 @@ func (d *Device) close() error {
 	if !d.opened.Swap(false) {
 		return nil
 	}
-	err := d.apply(site.Site{}, (*mapping.Construct).RemoveAll)
+	err := d.apply(site.Site{}, (*maptable.Construct).RemoveAll)
 	if d.watched != nil {
 		for _, a := range d.plugin.Allocations() {
 			d.watched.Watch(observe.Free, site.Site{}, false).Unmap(nil, a.Ptr)
@@ -228,7 +230,7 @@ func (r *Runtime) DumpTables(w io.Writer) error {
 func (r *Runtime) formatTables(after site.Site) (text string) {
 	r.discover()
 	for _, d := range r.devices {
-		text += mapping.Format(d.num, d.Mappings(), after.Source())
+		text += maptable.Format(d.num, d.Mappings(), after.Source())
 	}
 	return text
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/omptarget-go/omptarget/internal/compiled"
 	"github.com/omptarget-go/omptarget/internal/device"
 	"github.com/omptarget-go/omptarget/internal/layout"
+	"github.com/omptarget-go/omptarget/internal/maptable"
 	"github.com/omptarget-go/omptarget/internal/raw"
-	"github.com/omptarget-go/omptarget/mapping"
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
@@ -106,10 +106,10 @@ func (k *kernelRun) bindConstants() {
 	for i := range k.gpu.Variables {
 		v := &k.gpu.Variables[i]
 		if data, size, _ := hostMemory(v); v.Kind == code.Constant && size != 0 {
-			cl := mapping.Clause{Begin: data, Size: size, Base: uintptr(data), Layout: layout.Of(v.Pointer.Type().Elem()), Name: v.Name,
-				Type: mapping.To | mapping.Implicit}
+			cl := maptable.Clause{Begin: data, Size: size, Base: uintptr(data), Layout: layout.Of(v.Pointer.Type().Elem()), Name: v.Name,
+				Type: maptable.To | maptable.Implicit}
 			if cl.Layout.IsPlain() {
-				cl.Type |= mapping.Text
+				cl.Type |= maptable.Text
 			}
 			k.construct.Add(&cl)
 		}
@@ -131,7 +131,7 @@ func (k *kernelRun) startArguments(l *device.Launch) ([]byte, error) {
 			there = k.locate(data, size)
 		}
 		if there == 0 && v.Kind == code.Constant {
-			return nil, k.fail(&mapping.Clause{Begin: data, Size: size, Name: v.Name}, fmt.Errorf("%w, and the kernel needs all of it", ErrPartlyMapped))
+			return nil, k.fail(&maptable.Clause{Begin: data, Size: size, Name: v.Name}, fmt.Errorf("%w, and the kernel needs all of it", ErrPartlyMapped))
 		}
 		args = raw.AppendWord(raw.AppendWord(args, there), uintptr(n))
 	}
@@ -142,7 +142,7 @@ func (k *kernelRun) startArguments(l *device.Launch) ([]byte, error) {
 func (k *kernelRun) locate(data unsafe.Pointer, size uintptr) uintptr {
 	// The table does not show what a kernel keeps to itself.
 	for n, c := 0, &k.construct; n < c.Len(); n++ {
-		if p, ok := c.Place(n); ok && c.Clause(n).Type&mapping.Private == 0 && p.Holds(uintptr(data), size) {
+		if p, ok := c.Place(n); ok && c.Clause(n).Type&maptable.Private == 0 && p.Holds(uintptr(data), size) {
 			return uintptr(p.Translate(uintptr(data)))
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/omptarget-go/omptarget/envcfg"
+	"github.com/omptarget-go/omptarget/internal/maptable"
 	"github.com/omptarget-go/omptarget/internal/observe"
 	"github.com/omptarget-go/omptarget/internal/site"
 	"github.com/omptarget-go/omptarget/mapping"
@@ -66,12 +67,12 @@ func invalid(format string, args ...any) error {
 
 // fail returns the Error for a failure at a site, about cl if that is not nil.
 // d may be nil.
-func (d *Device) fail(at site.Site, cl *mapping.Clause, err error) error {
+func (d *Device) fail(at site.Site, cl *maptable.Clause, err error) error {
 	return d.failIn(observe.Other, at, cl, err)
 }
 
 // failIn is fail for a routine that tools tell from others.
-func (d *Device) failIn(v observe.Verb, at site.Site, cl *mapping.Clause, err error) error {
+func (d *Device) failIn(v observe.Verb, at site.Site, cl *maptable.Clause, err error) error {
 	if e, ok := err.(*Error); ok {
 		return e
 	}
@@ -80,7 +81,7 @@ func (d *Device) failIn(v observe.Verb, at site.Site, cl *mapping.Clause, err er
 	if d != nil {
 		num = d.num
 	}
-	return mapping.NewError(num, at, cl, err)
+	return maptable.NewError(num, at, cl, err)
 }
 
 // An OutOfMemoryError is the cause of an [Error] when a device has no room.

@@ -5,10 +5,11 @@ import (
 	"math/bits"
 	"unsafe"
 
+	"github.com/omptarget-go/omptarget/internal/backend"
 	"github.com/omptarget-go/omptarget/internal/code"
 	"github.com/omptarget-go/omptarget/internal/device"
+	"github.com/omptarget-go/omptarget/internal/maptable"
 	"github.com/omptarget-go/omptarget/internal/raw"
-	"github.com/omptarget-go/omptarget/mapping"
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
@@ -17,7 +18,7 @@ type gpuRun struct {
 	starters  int     // the threads of a team that start the body
 	arenaSize uintptr // of each thread
 
-	block             rtl.Block // the arenas, and then the parameters if they are in memory
+	block             backend.Block // the arenas, and then the parameters if they are in memory
 	workspace, leader *workspace
 	inCritical        bool // it holds Device.critical
 }
@@ -106,7 +107,7 @@ func (k *kernelRun) packGPU() (err error) {
 	}
 	if size := arenas + uintptr(len(inMemory)); size != 0 {
 		if k.block, err = k.stream.AllocBlock(size, 1); err != nil {
-			return k.fail(&mapping.Clause{Size: size, Name: "the private memory of the kernel's threads"}, err)
+			return k.fail(&maptable.Clause{Size: size, Name: "the private memory of the kernel's threads"}, err)
 		}
 		l.Arena = raw.Pointer(k.block.Ptr())
 	}
@@ -155,7 +156,7 @@ func (k *kernelRun) endGPU(succeeded bool) (err error) {
 	}
 	d.workspaces.release(k.workspace, !succeeded)
 	d.workspaces.release(k.leader, false)
-	if k.block != (rtl.Block{}) {
+	if k.block != (backend.Block{}) {
 		err = k.stream.FreeBlock(k.block, 1)
 	}
 	if k.gpuRun = (gpuRun{}); err != nil {

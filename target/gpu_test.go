@@ -185,7 +185,7 @@ func TestGPUTasksAfterAPanicDoNothing(t *testing.T) {
 	r := onGPU(t)
 	k := gpuForm(r, code.Form{}, func(c *gpuCall) { runtime.Gosched(); bump(c) })
 	r.fake.Kernels["plain"] = func(l *rtl.Launch) error { increment(*(*[]int)(unsafe.Pointer(&l.Args[0]))); return nil }
-	plain := target.Compiled[[]int](fakeImage, "plain")
+	plain := target.ImageKernel[[]int](fakeImage, "plain")
 	for round := range 200 {
 		var g target.Group
 		a, b, failing := count(0, 1), count(0, 1), round%5

@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/omptarget-go/omptarget/internal/backend"
 	"github.com/omptarget-go/omptarget/internal/site"
-	"github.com/omptarget-go/omptarget/rtl"
 )
 
 // A Group is a set of tasks: constructs with [NoWait], and host functions. Its tasks
@@ -138,7 +138,7 @@ type task struct {
 	dependents []*task // that wait for it
 	first      [1]*task
 	leaders    []*task
-	event      *rtl.Event
+	event      *backend.Event
 	ended      chan struct{} // made for whoever must wait for this task alone
 	err        error         // its own failure, or that of a task it depends on
 }
@@ -248,7 +248,7 @@ func (g *Group) finish(t *task, err error) (next *task) {
 }
 
 // follow orders a stream after t's leaders. t may be nil, as in the next method.
-func (t *task) follow(s *rtl.Stream) error {
+func (t *task) follow(s *backend.Stream) error {
 	if t != nil {
 		for _, l := range t.leaders {
 			if err := s.After(l.event); err != nil {
@@ -287,7 +287,7 @@ func (t *task) awaitLeaders() (err error) {
 
 // leaveInFlight starts the kernels that only wait for t's, which is on the stream,
 // and then waits for it. Only the oldest of a chain waits in the driver.
-func (t *task) leaveInFlight(s *rtl.Stream) error {
+func (t *task) leaveInFlight(s *backend.Stream) error {
 	event, err := s.Record()
 	if event == nil {
 		return err

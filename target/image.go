@@ -22,22 +22,22 @@ type Image struct {
 // The bytes must never change afterwards.
 func NewImage(forms ...[]byte) *Image { return &Image{forms: forms} }
 
-// Compiled returns the kernel with that name in an image. It is launched like any other,
+// ImageKernel returns the kernel with that name in an image. It is launched like any other,
 // and P holds its parameters in their order. Each is laid out as in Go, so a slice is a
 // pointer and two 64-bit lengths. After them comes a pointer for each [Raw] argument with
 // TARGET_PARAM.
 //
 // Under [Loop] the device may start fewer threads than there are iterations, so the kernel
 // must stride through them.
-func Compiled[P any](image *Image, name string) *Kernel[P] {
+func ImageKernel[P any](image *Image, name string) *Kernel[P] {
 	return &Kernel[P]{kernel: rtl.Kernel{Name: name}, image: image}
 }
 
-// Variable returns d's copy of a global variable of an image, as device memory for
+// ImageVariable returns d's copy of a global variable of an image, as device memory for
 // kernels and [Copy]. T must hold no pointers.
 //
 //go:noinline
-func Variable[T any](d *Device, image *Image, name string) ([]T, error) {
+func ImageVariable[T any](d *Device, image *Image, name string) ([]T, error) {
 	about := memoryOf[T](nil)
 	about.Name = name
 	p, size, err := d.variable(image, name)

@@ -23,7 +23,7 @@ func compile[P any](r *rig, body func(*P, *rtl.Launch) error) *target.Kernel[P] 
 	r.fake.Kernels = map[string]func(*rtl.Launch) error{"k": func(l *rtl.Launch) error {
 		return body((*P)(unsafe.Pointer(unsafe.SliceData(l.Args))), l)
 	}}
-	return target.Compiled[P](fakeImage, "k")
+	return target.ImageKernel[P](fakeImage, "k")
 }
 
 func add(p *addParams, _ *rtl.Launch) error {
@@ -115,7 +115,7 @@ func TestCompiledArgumentsAndSize(t *testing.T) {
 	})
 	v, unused, literal := new(1), new(0), uintptr(1<<20)
 	const param, byValue = 0x20, 0x100
-	r.ok(target.Compiled[bool](fakeImage, "k").Launch(r.dev, true, target.Threads(256), target.Raw([]target.Arg{
+	r.ok(target.ImageKernel[bool](fakeImage, "k").Launch(r.dev, true, target.Threads(256), target.Raw([]target.Arg{
 		{Base: unsafe.Pointer(unused), Begin: unsafe.Pointer(unused), Size: 8},
 		{Base: unsafe.Pointer(v), Begin: unsafe.Pointer(v), Size: 8, Type: target.ToFrom | param},
 		{Base: *(*unsafe.Pointer)(unsafe.Pointer(&literal)), Type: byValue | param},
@@ -126,29 +126,29 @@ func TestCompiledArgumentsAndSize(t *testing.T) {
 func TestImageVariable(t *testing.T) {
 	r := onFake(t)
 	k := compile(r, add)
-	table, err := target.Variable[int](r.dev, fakeImage, "table")
+	table, err := target.ImageVariable[int](r.dev, fakeImage, "table")
 	r.ok(err)
 	r.ok(target.Copy(r.dev, table[1:], r.host, []int{7, 8}))
 	r.ok(k.Launch(r.dev, addParams{table, count(1, 3), 0}))
 	same(r, "table", fetch(r, r.dev, table), []int{1, 9, 11})
 
-	others, err := target.Variable[int](r.other, fakeImage, "table")
+	others, err := target.ImageVariable[int](r.other, fakeImage, "table")
 	r.ok(err)
 	same(r, "the other device's table", fetch(r, r.other, others), []int{0, 0, 0})
 	same(r, "loads", r.fake.Calls(fakegpu.Load), 4) // Each device has refused one form.
 
-	r.fails(errorOf(target.Variable[int](r.dev, fakeImage, "chair")), target.ErrNoSymbol, "chair")
-	r.fails(errorOf(target.Variable[[5]byte](r.dev, fakeImage, "table")), target.ErrInvalid, "24 bytes")
-	r.fails(errorOf(target.Variable[*int](r.dev, fakeImage, "table")), target.ErrInvalid, "pointers")
+	r.fails(errorOf(target.ImageVariable[int](r.dev, fakeImage, "chair")), target.ErrNoSymbol, "chair")
+	r.fails(errorOf(target.ImageVariable[[5]byte](r.dev, fakeImage, "table")), target.ErrInvalid, "24 bytes")
+	r.fails(errorOf(target.ImageVariable[*int](r.dev, fakeImage, "table")), target.ErrInvalid, "pointers")
 }
 
 func TestNoCodeForTheDevice(t *testing.T) {
 	r := onFake(t)
 	k := compile(r, add)
 	r.fails(k.Launch(r.host, addParams{}), target.ErrWrongImage, "kernel k")
-	r.fails(target.Compiled[int](fakeImage, "missing").Launch(r.dev, 0), target.ErrNoSymbol, "missing")
-	r.fails(target.Compiled[int](target.NewImage([]byte("one"), []byte("two")), "k").Launch(r.dev, 0), target.ErrWrongImage, "one", "two")
-	r.fails(target.Compiled[int](target.NewImage(), "k").Launch(r.dev, 0), target.ErrInvalid, "empty")
+	r.fails(target.ImageKernel[int](fakeImage, "missing").Launch(r.dev, 0), target.ErrNoSymbol, "missing")
+	r.fails(target.ImageKernel[int](target.NewImage([]byte("one"), []byte("two")), "k").Launch(r.dev, 0), target.ErrWrongImage, "one", "two")
+	r.fails(target.ImageKernel[int](target.NewImage(), "k").Launch(r.dev, 0), target.ErrInvalid, "empty")
 
 	gpu := fakegpu.New(t)
 	gpu.NoGo = true

@@ -10,8 +10,8 @@ import (
 	"github.com/omptarget-go/omptarget/envcfg"
 	"github.com/omptarget-go/omptarget/internal/compiled"
 	"github.com/omptarget-go/omptarget/internal/layout"
+	"github.com/omptarget-go/omptarget/internal/maptable"
 	"github.com/omptarget-go/omptarget/internal/site"
-	"github.com/omptarget-go/omptarget/mapping"
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
@@ -103,8 +103,8 @@ type kernelRun struct {
 
 	signature *signature
 	bindings  []binding
-	onDevice  []mapping.Clause // with DeviceAddr
-	inPlace   bool             // a parameter is memory that the host reaches too
+	onDevice  []maptable.Clause // with DeviceAddr
+	inPlace   bool              // a parameter is memory that the host reaches too
 
 	size        launchSize
 	launch      rtl.Launch

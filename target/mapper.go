@@ -9,8 +9,8 @@ import (
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/layout"
+	"github.com/omptarget-go/omptarget/internal/maptable"
 	"github.com/omptarget-go/omptarget/internal/site"
-	"github.com/omptarget-go/omptarget/mapping"
 )
 
 // A Mapper narrows what mapping a T copies and reaches: `declare mapper`.
@@ -38,7 +38,7 @@ func NewMapper[T any](list func(v *T, parts *Parts)) *Mapper[T] { return &Mapper
 //go:noinline
 func (m *Mapper[T]) Declare() error {
 	if t := reflect.TypeFor[T](); !layout.Declare(t, m.parts) {
-		return mapping.NewError(InitialDevice, site.Caller(), nil, invalid("%v has a default mapper already", t))
+		return maptable.NewError(InitialDevice, site.Caller(), nil, invalid("%v has a default mapper already", t))
 	}
 	return nil
 }
@@ -67,7 +67,7 @@ func (m *Mapper[T]) Apply(cl Clause) Clause {
 
 // Parts collects a mapper's clauses for one element. It is valid only during that call.
 type Parts struct {
-	element mapping.Clause
+	element maptable.Clause
 	list    []layout.Part
 	first   int // list[first:] is this element's
 	err     error
@@ -80,7 +80,7 @@ var partsPool = sync.Pool{New: func() any { return new(Parts) }}
 func (m *Mapper[T]) parts(elem unsafe.Pointer, list []layout.Part) (parts []layout.Part, err error) {
 	v := (*T)(elem)
 	p := partsPool.Get().(*Parts)
-	*p = Parts{element: mapping.Clause{Begin: elem, Size: unsafe.Sizeof(*v)}, list: list, first: len(list)}
+	*p = Parts{element: maptable.Clause{Begin: elem, Size: unsafe.Sizeof(*v)}, list: list, first: len(list)}
 	defer func() {
 		if r := recover(); r != nil {
 			p.err = newPanicError(r)
@@ -150,7 +150,7 @@ func (p *Parts) add(cl wideClause) error {
 func merge(into *layout.Part, part layout.Part) error {
 	covers := func(a, b *layout.Part) bool {
 		return b.Size == 0 || a.Layout == b.Layout && a.Moves&b.Moves == b.Moves &&
-			encloses(&mapping.Clause{Begin: a.Data, Size: a.Size}, uintptr(b.Data), b.Size)
+			encloses(&maptable.Clause{Begin: a.Data, Size: a.Size}, uintptr(b.Data), b.Size)
 	}
 	switch {
 	case into.Data == part.Data && into.Size == part.Size && into.Layout == part.Layout:

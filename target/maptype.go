@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/omptarget-go/omptarget/mapping"
+	"github.com/omptarget-go/omptarget/internal/maptable"
 )
 
 // A MapType says how a clause's data is mapped: one type, and any modifiers joined
@@ -14,9 +14,9 @@ type MapType uint64
 // The map types.
 const (
 	// To copies the data in when it is mapped anew.
-	To = MapType(mapping.To)
+	To = MapType(maptable.To)
 	// From copies the data back when its last mapping ends.
-	From   = MapType(mapping.From)
+	From   = MapType(maptable.From)
 	ToFrom = To | From
 	// Alloc maps the data without copying it. Slices and pointers in it are attached
 	// all the same; its other bytes are undefined.
@@ -24,10 +24,10 @@ const (
 	// Release ends one mapping without copying back.
 	Release MapType = 0
 	// Delete ends all mappings but those with Hold. With From it copies back.
-	Delete = MapType(mapping.Delete)
+	Delete = MapType(maptable.Delete)
 
 	// Private gives a kernel zeroed storage of its own, which all its threads share.
-	Private = MapType(mapping.Private)
+	Private = MapType(maptable.Private)
 	// FirstPrivate gives a kernel a copy of its own, which all its threads share.
 	FirstPrivate = Private | To
 	// DeviceAddr says that a kernel's parameter is device memory already:
@@ -39,19 +39,19 @@ const (
 // The modifiers.
 const (
 	// Always copies even if the data is mapped already, or stays mapped.
-	Always = MapType(mapping.Always)
+	Always = MapType(maptable.Always)
 	// Present fails the construct unless the data is mapped already.
-	Present = MapType(mapping.Present)
+	Present = MapType(maptable.Present)
 	// Close makes a device copy even under [UnifiedSharedMemory].
-	Close = MapType(mapping.Close)
+	Close = MapType(maptable.Close)
 	// Hold is ompx_hold: the mapping lasts for its region, whatever Exit does meanwhile.
-	Hold = MapType(mapping.Hold)
+	Hold = MapType(maptable.Hold)
 	// Implicit marks a clause that the programmer did not write. If only a part of its
 	// data is mapped already, it uses that part instead of failing.
-	Implicit = MapType(mapping.Implicit)
+	Implicit = MapType(maptable.Implicit)
 	// ReadOnly, with To, is a kernel's ToFrom for data that it does not write. If it ends
 	// last, it copies back only what kernels that ran beside it have written.
-	ReadOnly = MapType(mapping.ReadOnly)
+	ReadOnly = MapType(maptable.ReadOnly)
 
 	modifiers = Always | Present | Close | Hold | Implicit
 )

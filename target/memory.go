@@ -6,11 +6,11 @@ import (
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/layout"
+	"github.com/omptarget-go/omptarget/internal/maptable"
 	"github.com/omptarget-go/omptarget/internal/observe"
 	"github.com/omptarget-go/omptarget/internal/osmem"
 	"github.com/omptarget-go/omptarget/internal/raw"
 	"github.com/omptarget-go/omptarget/internal/site"
-	"github.com/omptarget-go/omptarget/mapping"
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
@@ -27,9 +27,9 @@ const (
 )
 
 // memoryOf describes s for the table and for errors.
-func memoryOf[T any](s []T) *mapping.Clause {
+func memoryOf[T any](s []T) *maptable.Clause {
 	l, p := layout.For[T](), unsafe.Pointer(unsafe.SliceData(s))
-	return &mapping.Clause{Begin: p, Size: uintptr(len(s)) * l.Size, Base: uintptr(p), Layout: l}
+	return &maptable.Clause{Begin: p, Size: uintptr(len(s)) * l.Size, Base: uintptr(p), Layout: l}
 }
 
 // sliceAt makes a slice of memory outside the Go heap.
@@ -58,7 +58,7 @@ func (r *Runtime) ownerOf(p rtl.Ptr) (*Device, Kind) {
 
 // checkMemory returns an error unless m is live memory of d, or for the host, memory
 // that it may touch.
-func (d *Device) checkMemory(m *mapping.Clause) error {
+func (d *Device) checkMemory(m *maptable.Clause) error {
 	if err := d.ready(); err != nil || m.Size == 0 {
 		return err
 	}
@@ -89,14 +89,14 @@ func Allocate[T any](d *Device, kind Kind, n int) ([]T, error) {
 	case n < 0 || l.Size != 0 && uintptr(n) > math.MaxInt/l.Size || kind > SharedMemory:
 		return nil, d.fail(at, nil, invalid("cannot allocate %d elements of %v in %v memory", n, l.Type, kind))
 	case d.IsHost() && uint64(n)*uint64(l.Size) > osmem.Physical(): // make would end the process.
-		return nil, d.fail(at, &mapping.Clause{Size: uintptr(n) * l.Size, Layout: l}, ErrOutOfMemory)
+		return nil, d.fail(at, &maptable.Clause{Size: uintptr(n) * l.Size, Layout: l}, ErrOutOfMemory)
 	case n == 0 || l.Size == 0 || d.IsHost():
 		return make([]T, n), nil
 	}
 	size := uintptr(n) * l.Size
-	p, err := d.alloc(kind, mapping.Clause{Size: size, Layout: l}, at)
+	p, err := d.alloc(kind, maptable.Clause{Size: size, Layout: l}, at)
 	if err != nil {
-		return nil, d.explain(d.fail(at, &mapping.Clause{Size: size, Layout: l}, err), kind)
+		return nil, d.explain(d.fail(at, &maptable.Clause{Size: size, Layout: l}, err), kind)
 	}
 	return sliceAt[T](p, n), nil
 }
@@ -185,7 +185,7 @@ func IsAccessible[T any](d *Device, s []T) bool {
 }
 
 // onTable carries out a routine that is about host memory m and a real device.
-func (d *Device) onTable(at site.Site, m *mapping.Clause, f func(*mapping.Construct) error) error {
+func (d *Device) onTable(at site.Site, m *maptable.Clause, f func(*maptable.Construct) error) error {
 	err := d.ready()
 	if err == nil && (d.IsHost() || m.Size == 0) {
 		err = invalid("this needs a device other than the host, and memory that is not empty")
@@ -206,7 +206,7 @@ func (d *Device) onTable(at site.Site, m *mapping.Clause, f func(*mapping.Constr
 //go:noinline
 func Associate[T any](d *Device, host, device []T) error {
 	m := memoryOf(host)
-	return d.onTable(site.Caller(), m, func(c *mapping.Construct) error {
+	return d.onTable(site.Caller(), m, func(c *maptable.Construct) error {
 		if len(device) < len(host) {
 			return c.Fail(m, invalid("%d elements of device memory cannot hold %d", len(device), len(host)))
 		}
@@ -224,7 +224,7 @@ func Associate[T any](d *Device, host, device []T) error {
 //go:noinline
 func Disassociate[T any](d *Device, host []T) error {
 	m := memoryOf(host)
-	return d.onTable(site.Caller(), m, func(c *mapping.Construct) error { return c.Disassociate(m) })
+	return d.onTable(site.Caller(), m, func(c *maptable.Construct) error { return c.Disassociate(m) })
 }
 
 // Lock pins host until [Unlock], and returns it as the device addresses it:
@@ -234,7 +234,7 @@ func Disassociate[T any](d *Device, host []T) error {
 //go:noinline
 func Lock[T any](d *Device, host []T) (locked []T, err error) {
 	m := memoryOf(host)
-	err = d.onTable(site.Caller(), m, func(c *mapping.Construct) error {
+	err = d.onTable(site.Caller(), m, func(c *maptable.Construct) error {
 		p, err := d.plugin.Lock(raw.View(m.Begin, m.Size))
 		switch {
 		case err != nil:
@@ -255,7 +255,7 @@ func Lock[T any](d *Device, host []T) (locked []T, err error) {
 //go:noinline
 func Unlock[T any](d *Device, host []T) error {
 	m := memoryOf(host)
-	return d.onTable(site.Caller(), m, func(c *mapping.Construct) error {
+	return d.onTable(site.Caller(), m, func(c *maptable.Construct) error {
 		if err := d.plugin.Unlock(uintptr(m.Begin)); err != nil {
 			return c.Fail(m, err)
 		}

@@ -4,10 +4,11 @@ import (
 	"errors"
 	"unsafe"
 
+	"github.com/omptarget-go/omptarget/internal/backend"
+	"github.com/omptarget-go/omptarget/internal/maptable"
 	"github.com/omptarget-go/omptarget/internal/observe"
 	"github.com/omptarget-go/omptarget/internal/observe/trace"
 	"github.com/omptarget-go/omptarget/internal/site"
-	"github.com/omptarget-go/omptarget/mapping"
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
@@ -69,7 +70,7 @@ func (k *kernelRun) watchLaunch() {
 			e.Pointers, e.Roams = append(e.Pointers, *(*rtl.Ptr)(unsafe.Add(k.params, r.offset))), e.Roams || r.elem.HasRefs()
 		}
 		for n := range k.construct.Len() { // What is implied is used, if not through a parameter.
-			if p, ok := k.construct.Place(n); ok && k.construct.Clause(n).Type&mapping.Implicit != 0 {
+			if p, ok := k.construct.Place(n); ok && k.construct.Clause(n).Type&maptable.Implicit != 0 {
 				e.Pointers = append(e.Pointers, p.Device)
 			}
 		}
@@ -78,7 +79,7 @@ func (k *kernelRun) watchLaunch() {
 }
 
 // watch calls f for a device routine, which works through s if that is not nil.
-func (d *Device) watch(v observe.Verb, at site.Site, s *rtl.Stream, f func(*observe.Construct) error) error {
+func (d *Device) watch(v observe.Verb, at site.Site, s *backend.Stream, f func(*observe.Construct) error) error {
 	w := d.watched.Watch(v, at, false)
 	w.Begin(s)
 	defer w.End()
@@ -86,14 +87,14 @@ func (d *Device) watch(v observe.Verb, at site.Site, s *rtl.Stream, f func(*obse
 }
 
 // alloc allocates the memory that m describes, but for its address.
-func (d *Device) alloc(kind Kind, m mapping.Clause, at site.Site) (p rtl.Ptr, err error) {
+func (d *Device) alloc(kind Kind, m maptable.Clause, at site.Site) (p rtl.Ptr, err error) {
 	if d.watched == nil {
 		return d.plugin.Alloc(kind, m.Size, at)
 	}
 	return d.allocWatched(kind, m, at)
 }
 
-func (d *Device) allocWatched(kind Kind, m mapping.Clause, at site.Site) (p rtl.Ptr, err error) {
+func (d *Device) allocWatched(kind Kind, m maptable.Clause, at site.Site) (p rtl.Ptr, err error) {
 	err = d.watch(observe.Allocate, at, nil, func(w *observe.Construct) error {
 		err := w.Do(observe.Event{Kind: observe.Alloc, Size: m.Size}, func() (err error) {
 			p, err = d.plugin.Alloc(kind, m.Size, at)
@@ -134,7 +135,7 @@ func (d *Device) expose(p rtl.Ptr) {
 }
 
 // watchFailure tells of an error about memory that may have been freed.
-func (d *Device) watchFailure(v observe.Verb, at site.Site, cl *mapping.Clause, err error) {
+func (d *Device) watchFailure(v observe.Verb, at site.Site, cl *maptable.Clause, err error) {
 	if w := d.watcher(); w != nil && cl != nil && errors.Is(err, ErrNotAllocated) {
 		w.Watch(v, at, false).Tell(observe.Event{Kind: observe.Refused, Device: rtl.Ptr(cl.Begin), Size: cl.Size})
 	}
@@ -142,7 +143,7 @@ func (d *Device) watchFailure(v observe.Verb, at site.Site, cl *mapping.Clause, 
 
 // A copier is a stream, or what watches one.
 type copier interface {
-	mapping.Device
-	Copy(dst rtl.Ptr, from *rtl.Device, src rtl.Ptr, size uintptr) error
+	maptable.Device
+	Copy(dst rtl.Ptr, from *backend.Device, src rtl.Ptr, size uintptr) error
 	Fill(dst rtl.Ptr, value byte, size uintptr) error
 }

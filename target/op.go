@@ -6,11 +6,12 @@ import (
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/envcfg"
+	"github.com/omptarget-go/omptarget/internal/backend"
+	"github.com/omptarget-go/omptarget/internal/maptable"
 	"github.com/omptarget-go/omptarget/internal/observe"
 	"github.com/omptarget-go/omptarget/internal/raw"
 	"github.com/omptarget-go/omptarget/internal/site"
 	"github.com/omptarget-go/omptarget/mapping"
-	"github.com/omptarget-go/omptarget/rtl"
 )
 
 // An op is one construct from its call to its end. Ops are recycled, so a construct
@@ -21,8 +22,8 @@ type op struct {
 	site   site.Site
 	onHost bool
 
-	construct mapping.Construct
-	stream    rtl.Stream
+	construct maptable.Construct
+	stream    backend.Stream
 	region    *region    // that it begins
 	kernel    *kernelRun // of a launch; the op is then a part of it
 
@@ -33,8 +34,8 @@ type op struct {
 	strided  []stridedData
 	results  []result
 	raw      []rawList
-	members  []mapping.Clause // one span for each struct
-	work     func(*op) error  // of a routine
+	members  []maptable.Clause // one span for each struct
+	work     func(*op) error   // of a routine
 	watched  *observe.Construct
 }
 
@@ -42,7 +43,7 @@ var ops = sync.Pool{New: func() any { return new(op) }}
 
 // Strided clauses look at the table, so they wait until the construct runs.
 type stridedData struct {
-	clause mapping.Clause
+	clause maptable.Clause
 	dims   []mapping.Dimension
 }
 
@@ -87,7 +88,7 @@ func (o *op) recycle() {
 	}
 }
 
-func (o *op) fail(cl *mapping.Clause, err error) error { return o.device.fail(o.site, cl, err) }
+func (o *op) fail(cl *maptable.Clause, err error) error { return o.device.fail(o.site, cl, err) }
 
 // run carries out a decoded construct, as task t if that is not nil.
 func (o *op) run(t *task) (err error) {

@@ -8,8 +8,8 @@ import (
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/layout"
+	"github.com/omptarget-go/omptarget/internal/maptable"
 	"github.com/omptarget-go/omptarget/internal/raw"
-	"github.com/omptarget-go/omptarget/mapping"
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
@@ -128,10 +128,10 @@ func (k *kernelRun) bind() error {
 			n = -1
 		}
 		if n < 0 {
-			implicit := mapping.Clause{Begin: data, Size: size, Base: uintptr(data), Layout: r.elem, Name: r.name,
-				Type: mapping.To | mapping.From | mapping.Implicit}
+			implicit := maptable.Clause{Begin: data, Size: size, Base: uintptr(data), Layout: r.elem, Name: r.name,
+				Type: maptable.To | maptable.From | maptable.Implicit}
 			if r.kind == layout.String {
-				implicit.Type = mapping.To | mapping.Implicit | mapping.Text
+				implicit.Type = maptable.To | maptable.Implicit | maptable.Text
 			}
 			if there, err := k.isOnDevice(data, size); err != nil {
 				return k.fail(&implicit, err)
@@ -149,15 +149,15 @@ func (k *kernelRun) bind() error {
 
 // dropImplied empties a clause that a front end has implied for what turns out to be
 // the device's own memory, and reports whether it has.
-func (k *kernelRun) dropImplied(cl *mapping.Clause) bool {
-	if cl.Type&mapping.Implicit == 0 {
+func (k *kernelRun) dropImplied(cl *maptable.Clause) bool {
+	if cl.Type&maptable.Implicit == 0 {
 		return false
 	}
 	kind, owned := k.device.plugin.Owns(rtl.Ptr(cl.Begin))
 	if !owned || kind != DeviceMemory {
 		return false
 	}
-	*cl = mapping.Clause{Type: mapping.Implicit, Name: cl.Name}
+	*cl = maptable.Clause{Type: maptable.Implicit, Name: cl.Name}
 	return true
 }
 
@@ -195,7 +195,7 @@ func (k *kernelRun) translate() error {
 		case r.view:
 			(*viewHeader)(slot).narrow(p, r.elem.Size)
 		default:
-			return c.FailAt(b.clause, &mapping.Clause{Begin: data, Size: size, Layout: r.elem, Name: r.name},
+			return c.FailAt(b.clause, &maptable.Clause{Begin: data, Size: size, Layout: r.elem, Name: r.name},
 				fmt.Errorf("%w, and the kernel needs all of it; only a slice that it indexes through a View can do with a part", ErrPartlyMapped))
 		}
 	}
@@ -206,7 +206,7 @@ func (k *kernelRun) translate() error {
 func (k *kernelRun) privatise() {
 	for n := range k.construct.Len() {
 		cl := k.construct.Clause(n)
-		if cl.Type&mapping.Private == 0 {
+		if cl.Type&maptable.Private == 0 {
 			continue
 		}
 		k.redirect(cl, duplicate(cl))
@@ -229,21 +229,21 @@ func (k *kernelRun) capture() {
 }
 
 // duplicate allocates host memory like that of a private clause.
-func duplicate(cl *mapping.Clause) unsafe.Pointer {
+func duplicate(cl *maptable.Clause) unsafe.Pointer {
 	elem := reflect.TypeFor[byte]()
 	if cl.Layout != nil {
 		elem = cl.Layout.Type
 	}
 	n := int(cl.Size / elem.Size())
 	s := reflect.MakeSlice(reflect.SliceOf(elem), n, n)
-	if cl.Type&mapping.To != 0 {
+	if cl.Type&maptable.To != 0 {
 		reflect.Copy(s, reflect.SliceAt(elem, cl.Begin, n))
 	}
 	return s.UnsafePointer()
 }
 
 // redirect makes the references to the memory of cl refer to a host copy of it.
-func (k *kernelRun) redirect(cl *mapping.Clause, to unsafe.Pointer) {
+func (k *kernelRun) redirect(cl *maptable.Clause, to unsafe.Pointer) {
 	for i := range k.signature.references {
 		r := &k.signature.references[i]
 		slot, data, size := r.extent(k.params)

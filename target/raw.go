@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/layout"
+	"github.com/omptarget-go/omptarget/internal/maptable"
 	"github.com/omptarget-go/omptarget/internal/site"
 	"github.com/omptarget-go/omptarget/mapping"
 	"github.com/omptarget-go/omptarget/rtl"
@@ -92,7 +93,7 @@ func (d *Device) enterLoneRaw(clauses []Clause, at site.Site) (done bool, err er
 	if attachment != nil {
 		pointer, attachment.Device = uintptr(attachment.Base), rtl.Ptr(attachment.Base)
 	}
-	p, done, err := d.table.EnterOne(a.Begin, a.Size, uintptr(a.Base), pointer, &layout.Label{Name: a.Name}, mapping.Type(a.Type&^From), at)
+	p, done, err := d.table.EnterOne(a.Begin, a.Size, uintptr(a.Base), pointer, &layout.Label{Name: a.Name}, maptable.Type(a.Type&^From), at)
 	if err != nil {
 		return true, d.explain(err, DeviceMemory)
 	}
@@ -105,7 +106,7 @@ func (d *Device) exitLoneRaw(clauses []Clause, at site.Site) (done bool, err err
 	if a == nil {
 		return false, nil
 	}
-	return d.table.ExitOne(a.Begin, a.Size, &layout.Label{Name: a.Name}, mapping.Type(a.Type&^To), at)
+	return d.table.ExitOne(a.Begin, a.Size, &layout.Label{Name: a.Name}, maptable.Type(a.Type&^To), at)
 }
 
 func (a *Arg) inRange() bool { return int(a.Size) >= 0 && uintptr(a.Begin)+a.Size >= uintptr(a.Begin) }

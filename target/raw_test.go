@@ -72,7 +72,7 @@ func TestRawPrivatePointer(t *testing.T) {
 // compileRaw gives the fake GPU a kernel whose parameters, a P, are all Raw arguments.
 func compileRaw[P any](r *rig, body func(*P)) *target.Kernel[struct{}] {
 	compile(r, func(p *P, _ *rtl.Launch) error { body(p); return nil })
-	return target.Compiled[struct{}](fakeImage, "k")
+	return target.ImageKernel[struct{}](fakeImage, "k")
 }
 
 func TestRawLiteralInDevice(t *testing.T) {

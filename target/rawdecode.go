@@ -1,8 +1,8 @@
 package target
 
 import (
+	"github.com/omptarget-go/omptarget/internal/maptable"
 	"github.com/omptarget-go/omptarget/internal/raw"
-	"github.com/omptarget-go/omptarget/mapping"
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
@@ -49,9 +49,9 @@ func (o *op) addUsual(args []Arg) {
 			continue
 		}
 		if a.Device = rtl.Ptr(a.Base); a.Type == rawAttach {
-			o.construct.AttachClauses(&mapping.Attachment{Pointer: a.Base, Size: max(a.Size, raw.Word), Pointee: a.Begin}, -1, -1)
+			o.construct.AttachClauses(&maptable.Attachment{Pointer: a.Base, Size: max(a.Size, raw.Word), Pointee: a.Begin}, -1, -1)
 		} else {
-			n := o.construct.AddRange(a.Begin, a.Size, uintptr(a.Base), nil, a.Name, mapping.Type(a.Type&^rawTargetParam))
+			n := o.construct.AddRange(a.Begin, a.Size, uintptr(a.Base), nil, a.Name, maptable.Type(a.Type&^rawTargetParam))
 			o.results = append(o.results, result{clause: n, arg: a})
 		}
 	}
@@ -61,14 +61,14 @@ func (o *op) addUsual(args []Arg) {
 type parent struct {
 	arg    *Arg
 	clause int
-	typ    mapping.Type
+	typ    maptable.Type
 }
 
 // pointerBits are those of a PTR_AND_OBJ argument that hold for its pointer too.
-const pointerBits = mapping.Hold | mapping.Close | mapping.Present
+const pointerBits = maptable.Hold | maptable.Close | maptable.Present
 
 // holder returns the clause that maps the pointer of a just as a itself would, or -1.
-func (p parent) holder(a *Arg, typ mapping.Type) int {
+func (p parent) holder(a *Arg, typ maptable.Type) int {
 	if p.arg != nil && (p.typ^typ)&pointerBits == 0 && p.arg.holds(a.Base, raw.Word) {
 		return p.clause
 	}
@@ -101,9 +101,9 @@ func (o *op) addRaw(args []Arg, outer *Arg) error {
 				name = outer.Name
 			}
 		}
-		base, size, typ := uintptr(a.Base), a.Size, mapping.Type(t&(ToFrom|Delete|Private|modifiers))
+		base, size, typ := uintptr(a.Base), a.Size, maptable.Type(t&(ToFrom|Delete|Private|modifiers))
 		if err := o.checkRaw(a, t); err != nil {
-			return o.fail(&mapping.Clause{Begin: a.Begin, Size: size, Name: name}, err)
+			return o.fail(&maptable.Clause{Begin: a.Begin, Size: size, Name: name}, err)
 		}
 		if begins && (t&rawLiteral == 0 || a.Base != nil) {
 			a.Device = rtl.Ptr(base)
@@ -111,22 +111,22 @@ func (o *op) addRaw(args []Arg, outer *Arg) error {
 		pointer := -1
 		switch {
 		case t&(rawLiteral|rawPtrAndObj) == rawLiteral|rawPtrAndObj && o.verb == launch: // what a lambda has captured
-			c.AttachClauses(&mapping.Attachment{Pointer: a.Base, Size: raw.Word, Pointee: a.Begin, Always: true}, o.closureOf(args, a), -1)
+			c.AttachClauses(&maptable.Attachment{Pointer: a.Base, Size: raw.Word, Pointee: a.Begin, Always: true}, o.closureOf(args, a), -1)
 			continue
 		case t&rawLiteral != 0 || t&Private != 0 && o.verb != launch:
 			continue
 		case t&(rawAttach|Private) == rawAttach|Private:
-			n := c.AddRange(a.Base, max(size, raw.Word), base, nil, name, mapping.Private|mapping.To)
-			c.AttachClauses(&mapping.Attachment{Pointer: a.Base, Size: max(size, raw.Word), Pointee: a.Begin}, n, -1)
+			n := c.AddRange(a.Base, max(size, raw.Word), base, nil, name, maptable.Private|maptable.To)
+			c.AttachClauses(&maptable.Attachment{Pointer: a.Base, Size: max(size, raw.Word), Pointee: a.Begin}, n, -1)
 			o.results = append(o.results, result{clause: n, arg: a})
 			continue
 		case t&rawAttach != 0:
 			if begins {
-				c.AttachClauses(&mapping.Attachment{Pointer: a.Base, Size: max(size, raw.Word), Pointee: a.Begin, Always: t&Always != 0}, -1, -1)
+				c.AttachClauses(&maptable.Attachment{Pointer: a.Base, Size: max(size, raw.Word), Pointee: a.Begin, Always: t&Always != 0}, -1, -1)
 			}
 			continue
 		case a.Dims != nil:
-			o.strided = append(o.strided, stridedData{mapping.Clause{Begin: a.Begin, Size: size, Base: base, Name: name, Type: typ}, a.Dims})
+			o.strided = append(o.strided, stridedData{maptable.Clause{Begin: a.Begin, Size: size, Base: base, Name: name, Type: typ}, a.Dims})
 			continue
 		case t&rawPtrAndObj != 0:
 			if outer != nil { // That saves a clause for each element.
@@ -147,13 +147,13 @@ func (o *op) addRaw(args []Arg, outer *Arg) error {
 			if err := o.addRaw(a.Components, &Arg{Type: t, Name: name}); err != nil {
 				return err
 			}
-			size, typ = 0, typ&mapping.Hold // It only finds its components' entry.
+			size, typ = 0, typ&maptable.Hold // It only finds its components' entry.
 		} else if hasMembers(args, i) {
-			typ, within = typ|mapping.Members, parent{a, c.Len(), typ}
+			typ, within = typ|maptable.Members, parent{a, c.Len(), typ}
 		}
 		n := c.AddRange(a.Begin, size, base, nil, name, typ)
 		if begins && t&rawPtrAndObj != 0 {
-			c.AttachClauses(&mapping.Attachment{Pointer: a.Base, Size: raw.Word, Pointee: a.Begin, Always: true, NilIfAbsent: true}, pointer, n)
+			c.AttachClauses(&maptable.Attachment{Pointer: a.Base, Size: raw.Word, Pointee: a.Begin, Always: true, NilIfAbsent: true}, pointer, n)
 		}
 		if begins && outer == nil {
 			o.results = append(o.results, result{clause: n, arg: a})

@@ -13,9 +13,9 @@ import (
 	"github.com/omptarget-go/omptarget/envcfg"
 	"github.com/omptarget-go/omptarget/internal/compiled"
 	"github.com/omptarget-go/omptarget/internal/info"
+	"github.com/omptarget-go/omptarget/internal/maptable"
 	"github.com/omptarget-go/omptarget/internal/observe"
 	"github.com/omptarget-go/omptarget/internal/site"
-	"github.com/omptarget-go/omptarget/mapping"
 	_ "github.com/omptarget-go/omptarget/plugins/generic" // Every program can run on its own cores.
 	"github.com/omptarget-go/omptarget/rtl"
 )
@@ -61,7 +61,7 @@ type Runtime struct {
 	mu       sync.Mutex // guards the rest; taken after a device's lock, or alone
 	closed   bool
 	required *Requirements
-	globals  []*mapping.Global
+	globals  []*maptable.Global
 }
 
 // Default returns the runtime that the environment describes.
@@ -202,7 +202,7 @@ func (r *Runtime) Host() *Device { return r.host }
 func (r *Runtime) Device(num int) (*Device, error) {
 	d, err := r.device(num)
 	if err != nil {
-		return nil, mapping.NewError(num, site.Caller(), nil, err)
+		return nil, maptable.NewError(num, site.Caller(), nil, err)
 	}
 	return d, nil
 }
@@ -242,7 +242,7 @@ func (r *Runtime) DefaultDevice() (*Device, error) {
 	num := int(r.defaultDevice.Load())
 	d, err := r.device(num)
 	if err != nil {
-		return nil, mapping.NewError(num, site.Caller(), nil, fmt.Errorf("the default device (OMP_DEFAULT_DEVICE): %w", err))
+		return nil, maptable.NewError(num, site.Caller(), nil, fmt.Errorf("the default device (OMP_DEFAULT_DEVICE): %w", err))
 	}
 	return d, nil
 }
@@ -252,7 +252,7 @@ func (r *Runtime) DefaultDevice() (*Device, error) {
 //go:noinline
 func (r *Runtime) SetDefaultDevice(num int) error {
 	if _, err := r.device(num); err != nil {
-		return mapping.NewError(num, site.Caller(), nil, err)
+		return maptable.NewError(num, site.Caller(), nil, err)
 	}
 	r.choice.Do(func() {})
 	r.defaultDevice.Store(int64(num))

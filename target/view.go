@@ -6,8 +6,8 @@ import (
 	"strings"
 	"unsafe"
 
+	"github.com/omptarget-go/omptarget/internal/maptable"
 	"github.com/omptarget-go/omptarget/internal/raw"
-	"github.com/omptarget-go/omptarget/mapping"
 )
 
 // A View is a kernel's parameter for a slice of which only a part may be mapped. It
@@ -69,7 +69,7 @@ func (v *viewHeader) clip(begin, end, elemSize uintptr) {
 }
 
 // narrow leaves what is placed on the device, and refers to it there.
-func (v *viewHeader) narrow(p mapping.Placement, elemSize uintptr) {
+func (v *viewHeader) narrow(p maptable.Placement, elemSize uintptr) {
 	if v.clip(p.Begin, p.End, elemSize); v.part.Data != nil {
 		v.part.Data = raw.Pointer(p.Translate(uintptr(v.part.Data)))
 	}

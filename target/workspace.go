@@ -5,6 +5,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/omptarget-go/omptarget/internal/backend"
 	"github.com/omptarget-go/omptarget/internal/device"
 	"github.com/omptarget-go/omptarget/internal/raw"
 	"github.com/omptarget-go/omptarget/rtl"
@@ -43,7 +44,7 @@ type workspaces struct {
 
 // take returns a workspace that is fit for the stream's next kernel. It must be released even
 // if there is an error too.
-func (ws *workspaces) take(d *rtl.Device, s *rtl.Stream) (*workspace, error) {
+func (ws *workspaces) take(d *backend.Device, s *backend.Stream) (*workspace, error) {
 	w, dirty := ws.pop()
 	for ; w == nil; w, dirty = ws.pop() {
 		if err := ws.grow(d); err != nil {
@@ -71,7 +72,7 @@ func (ws *workspaces) pop() (w *workspace, dirty bool) {
 	return w, dirty
 }
 
-func (ws *workspaces) grow(d *rtl.Device) error {
+func (ws *workspaces) grow(d *backend.Device) error {
 	faults, err := d.Reserve(rtl.HostMemory, batch*faultSize)
 	if err != nil {
 		return err

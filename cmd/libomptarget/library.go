@@ -184,7 +184,7 @@ func (l *library) add(e *C.offload_entry) {
 		goRequire(C.int64_t(e.data))
 	case e.address == nil:
 	case e.size == 0:
-		l.kernels[uintptr(e.address)] = kernel{target.Compiled[kernelParams](l.image, name), l}
+		l.kernels[uintptr(e.address)] = kernel{target.ImageKernel[kernelParams](l.image, name), l}
 	default:
 		v := variable{Variable: bridge.Variable{Name: name, Host: e.address, Size: uintptr(e.size)}}
 		if v.indirect = e.flags&(indirectEntry|vtableEntry) != 0; e.flags&indirectEntry != 0 {

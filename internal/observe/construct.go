@@ -6,6 +6,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/omptarget-go/omptarget/internal/backend"
 	"github.com/omptarget-go/omptarget/internal/site"
 	"github.com/omptarget-go/omptarget/rtl"
 )
@@ -19,7 +20,7 @@ type Construct struct {
 	// Deferred says that it is a task, which runs some time after its directive.
 	Deferred bool
 
-	*rtl.Stream
+	*backend.Stream
 	watchers      []Watcher
 	whole, kernel Event
 	step          Event
@@ -45,7 +46,7 @@ func (d *Device) Watch(v Verb, at site.Site, deferred bool) *Construct {
 }
 
 // Begin begins the construct, which works through s.
-func (c *Construct) Begin(s *rtl.Stream) {
+func (c *Construct) Begin(s *backend.Stream) {
 	c.Stream = s
 	c.start(&c.whole)
 	c.inTools = 0
@@ -142,7 +143,7 @@ func (c *Construct) EndKernel(err error) {
 
 // Peek reads device memory for an installed tool, unseen by all.
 func (c *Construct) Peek(dst []byte, src rtl.Ptr) error {
-	var s rtl.Stream
+	var s backend.Stream
 	s.Bind(c.Device.Plugin)
 	return cmp.Or(s.Download(dst, src, 0), s.Wait(context.Background()))
 }
@@ -174,7 +175,7 @@ func (c *Construct) DownloadRect(dst []byte, src rtl.Ptr, r rtl.Rect) error {
 	return c.Do(rectangle(Download, src, dst, r), func() error { return c.Stream.DownloadRect(dst, src, r) })
 }
 
-func (c *Construct) Copy(dst rtl.Ptr, from *rtl.Device, src rtl.Ptr, size uintptr) error {
+func (c *Construct) Copy(dst rtl.Ptr, from *backend.Device, src rtl.Ptr, size uintptr) error {
 	return c.Do(Event{Kind: Store, Device: dst, Size: size}, func() error { return c.Stream.Copy(dst, from, src, size) })
 }
 
@@ -182,7 +183,7 @@ func (c *Construct) Fill(dst rtl.Ptr, value byte, size uintptr) error {
 	return c.Do(Event{Kind: Store, Device: dst, Size: size}, func() error { return c.Stream.Fill(dst, value, size) })
 }
 
-func (c *Construct) AllocBlock(size uintptr, shares uint16) (b rtl.Block, err error) {
+func (c *Construct) AllocBlock(size uintptr, shares uint16) (b backend.Block, err error) {
 	err = c.Do(Event{Kind: Alloc, Size: size}, func() (err error) {
 		b, err = c.Stream.AllocBlock(size, shares)
 		return err
@@ -190,7 +191,7 @@ func (c *Construct) AllocBlock(size uintptr, shares uint16) (b rtl.Block, err er
 	return b, err
 }
 
-func (c *Construct) FreeBlock(b rtl.Block, shares uint16) error {
+func (c *Construct) FreeBlock(b backend.Block, shares uint16) error {
 	return c.Do(Event{Kind: Release}, func() error { return c.Stream.FreeBlock(b, shares) })
 }
 

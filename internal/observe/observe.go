@@ -11,6 +11,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/omptarget-go/omptarget/internal/backend"
 	"github.com/omptarget-go/omptarget/internal/interval"
 	"github.com/omptarget-go/omptarget/rtl"
 )
@@ -47,7 +48,7 @@ func OnCPU() bool { return installed.onCPU }
 type Device struct {
 	Num    int
 	Info   rtl.Info
-	Plugin *rtl.Device
+	Plugin *backend.Device
 
 	tools  []Tool
 	serial bool // every operation is waited for
@@ -57,7 +58,7 @@ type Device struct {
 }
 
 // Open returns the Device for the installed tools and the given ones, or nil if there are none.
-func Open(num int, info rtl.Info, plugin *rtl.Device, others ...Tool) *Device {
+func Open(num int, info rtl.Info, plugin *backend.Device, others ...Tool) *Device {
 	tools := slices.Concat(installed.tools, others)
 	if len(tools) == 0 {
 		return nil

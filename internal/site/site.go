@@ -3,28 +3,14 @@
 package site
 
 import (
-	"fmt"
 	"runtime"
 	"strings"
+
+	"github.com/omptarget-go/omptarget/mapping"
 )
 
 // A Source is a position in a source file.
-type Source struct {
-	File   string
-	Line   int
-	Column int // 0 if unknown
-}
-
-// String returns "file:line", or "file:line:column" if the column is known.
-func (s Source) String() string {
-	switch {
-	case s.File == "":
-		return "an unknown line"
-	case s.Column == 0:
-		return fmt.Sprintf("%s:%d", s.File, s.Line)
-	}
-	return fmt.Sprintf("%s:%d:%d", s.File, s.Line, s.Column)
-}
+type Source = mapping.Source
 
 // A Site is a position that has not been looked up yet. The zero Site is unknown.
 type Site struct {

@@ -33,6 +33,7 @@ func TestCallerIsTheLineOfTheCall(t *testing.T) {
 	check(new(box[int]).method(1), here())
 	inlined := func() (Site, Source) { return plain(), here() }
 	check(inlined())
-	check(At(&Source{"a.c", 3, 7}), Source{"a.c", 3, 7})
+	stated := Source{File: "a.c", Line: 3, Column: 7}
+	check(At(&stated), stated)
 	check(Site{}, Source{})
 }

@@ -70,7 +70,7 @@ func region(r *rig) func() {
 		y, x      *[64]uint32
 		n, factor uint32
 	}
-	kernel := target.Compiled[params](target.NewImage(probeImage(r)), "probe_step")
+	kernel := target.ImageKernel[params](target.NewImage(probeImage(r)), "probe_step")
 	p, runs := params{new([64]uint32), &[64]uint32{63: 1}, 64, 1}, uint32(0)
 	return func() {
 		err := kernel.Launch(d, p, target.Teams(1), target.Threads(1), target.Var(target.To, p.x), target.Var(target.ToFrom, p.y))

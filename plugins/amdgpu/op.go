@@ -152,7 +152,7 @@ const waitSlice = 10*time.Millisecond + 250*time.Microsecond
 
 // waitFor returns nil when the signal is 0.
 func (d *device) waitFor(ctx context.Context, s hsa.Signal) error {
-	spin := time.Duration(d.plugin.cfg.AMDGPUBusyWait) * time.Microsecond
+	spin := d.plugin.cfg.AMDGPUBusyWait
 	start := time.Now()
 	for waited := time.Duration(0); ; waited = time.Since(start) {
 		if waited >= waitSlice {

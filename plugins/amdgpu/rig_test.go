@@ -16,6 +16,7 @@ import (
 
 	"github.com/omptarget-go/omptarget/conformance"
 	"github.com/omptarget-go/omptarget/envcfg"
+	"github.com/omptarget-go/omptarget/internal/backend"
 	"github.com/omptarget-go/omptarget/internal/raw"
 	"github.com/omptarget-go/omptarget/internal/standin"
 	"github.com/omptarget-go/omptarget/plugins/amdgpu"
@@ -141,12 +142,12 @@ func (r *rig) gpu(index int) rtl.Driver {
 }
 
 // device opens a GPU as the runtime does, with pools and a pinned allocation map.
-func (r *rig) device(index int) (*rtl.Device, *rtl.Stream) {
+func (r *rig) device(index int) (*backend.Device, *backend.Stream) {
 	r.Helper()
-	d, err := rtl.Open(r.source(), index, r.cfg)
+	d, err := backend.Open(r.source(), index, r.cfg)
 	r.ok(err)
 	r.later(d.Close)
-	s := new(rtl.Stream)
+	s := new(backend.Stream)
 	s.Bind(d)
 	return d, s
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/omptarget-go/omptarget/envcfg"
+	"github.com/omptarget-go/omptarget/internal/backend"
 	"github.com/omptarget-go/omptarget/internal/raw"
 	"github.com/omptarget-go/omptarget/internal/site"
 	"github.com/omptarget-go/omptarget/internal/standin"
@@ -199,7 +200,7 @@ func TestLocksHaveOneOwnerInTheProcess(t *testing.T) {
 		there, err := second.Alloc(rtl.DeviceMemory, 60_000, site.Site{})
 		r.ok(err)
 		data := random(60_000)
-		for d, part := range map[*rtl.Device][]byte{first: data[:30_000], second: data} {
+		for d, part := range map[*backend.Device][]byte{first: data[:30_000], second: data} {
 			_, err := d.DataMapped(part)
 			r.ok(err)
 		}

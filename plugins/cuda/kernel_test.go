@@ -213,7 +213,7 @@ func TestSteadyRegionWaitsOnceAndAllocatesNothing(t *testing.T) {
 	}
 	machine, ptx := withProbes(t, standin.CUDA{})
 	on(t, machine, func(r *rig) {
-		kernel := target.Compiled[parameters](target.NewImage(ptx), "probe_step")
+		kernel := target.ImageKernel[parameters](target.NewImage(ptx), "probe_step")
 		for _, threshold := range []envcfg.Bytes{0, envcfg.Unlimited} {
 			r.settings.CUDAStageFrom = threshold
 			d, x, y := r.device(r.runtime(), 0), make([]uint32, 16*kib), make([]uint32, 16*kib)

@@ -117,7 +117,7 @@ func (r *rig) staging() {
 }
 
 func (r *rig) launches() {
-	kernel := target.Compiled[bare.Step](r.image, bare.Kernel)
+	kernel := target.ImageKernel[bare.Step](r.image, bare.Kernel)
 	r.compare(launchWork, 0,
 		r.repeat(func() error { return kernel.Launch(r.device, bare.Step{}) }),
 		r.repeatBare(func() { r.gpu.Launch(1, 1, bare.Step{}) }))
@@ -131,7 +131,7 @@ func (r *rig) regions() {
 		N, Factor uint32
 	}
 	const threads, factor = 256, 3
-	kernel := target.Compiled[parameters](r.image, bare.Kernel)
+	kernel := target.ImageKernel[parameters](r.image, bare.Kernel)
 	for _, size := range r.sizes(4<<10, 256<<10, 16<<20) {
 		n := size / 4
 		teams := min(n/threads, r.device.Info().Teams)

@@ -78,7 +78,7 @@ func (r *rig) directives() {
 	}
 	there := func(s []float64) uintptr { return raw.Address(target.MappedSlice(d, s)) }
 	byHand := func(name string, out uintptr, teams int) func() error {
-		kernel := target.Compiled[streams](r.image, name)
+		kernel := target.ImageKernel[streams](r.image, name)
 		p := streams{out, there(x), there(y), scalar, n / 2}
 		return func() error { return kernel.Launch(d, p, target.Teams(teams), target.Threads(threads)) }
 	}
