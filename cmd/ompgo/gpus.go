@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/omptarget-go/omptarget/internal/front/child"
 	"github.com/omptarget-go/omptarget/internal/front/clang"
 	"github.com/omptarget-go/omptarget/internal/front/store"
 )
@@ -60,7 +61,9 @@ func askForGPUs() (archs []clang.Arch, _ error) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	out, err := exec.CommandContext(ctx, self, "devices", "-json").Output()
+	cmd := exec.CommandContext(ctx, self, "devices", "-json")
+	defer child.Tie(cmd)()
+	out, err := cmd.Output()
 	if err != nil {
 		return nil, err
 	}

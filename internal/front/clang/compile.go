@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/omptarget-go/omptarget/internal/front/child"
 	"github.com/omptarget-go/omptarget/internal/front/store"
 )
 
@@ -86,7 +87,7 @@ func (c *Compiler) Compile(s Source, a Arch) ([]byte, error) {
 
 func (c *Compiler) compile(s Source, a Arch) ([]byte, error) {
 	// All names are relative to this directory, so that none of the machine's gets into the image.
-	dir, err := os.MkdirTemp("", "ompgo")
+	dir, err := c.store.Scratch()
 	if err != nil {
 		return nil, err
 	}
@@ -99,9 +100,10 @@ func (c *Compiler) compile(s Source, a Arch) ([]byte, error) {
 	}
 	compile, link := a.flags()
 	output := "kernels.out"
-	err = run(dir, c.path, slices.Concat(compile, []string{"-I.", "-fno-crash-diagnostics", "kernels.c", "-o", output}))
+	// With its compiler in a second process, a clang that is killed would leave that running.
+	_, err = run(dir, c.path, slices.Concat(compile, []string{"-I.", "-fno-crash-diagnostics", "-fintegrated-cc1", "kernels.c", "-o", output})...)
 	if err == nil && link != nil {
-		err = run(dir, c.linker, append(link, output, "-o", "kernels.so"))
+		_, err = run(dir, c.linker, append(link, output, "-o", "kernels.so")...)
 		output = "kernels.so"
 	}
 	if err != nil {
@@ -110,14 +112,16 @@ func (c *Compiler) compile(s Source, a Arch) ([]byte, error) {
 	return os.ReadFile(filepath.Join(dir, output))
 }
 
-func run(dir, program string, args []string) error {
+// run returns all that a program prints.
+func run(dir, program string, args ...string) ([]byte, error) {
 	const mostLines = 20
 	cmd := exec.Command(program, args...)
 	cmd.Dir = dir
+	defer child.Tie(cmd)()
 	output, err := cmd.CombinedOutput()
 	if err != nil {
 		lines := bytes.Split(bytes.TrimSpace(output), []byte("\n"))
-		return fmt.Errorf("%s: %w\n%s", program, err, bytes.Join(lines[:min(len(lines), mostLines)], []byte("\n")))
+		return nil, fmt.Errorf("%s: %w\n%s", program, err, bytes.Join(lines[:min(len(lines), mostLines)], []byte("\n")))
 	}
-	return nil
+	return output, nil
 }

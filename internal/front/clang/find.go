@@ -104,9 +104,9 @@ func identify(path string) string {
 }
 
 func ask(path string) (a abilities, _ error) {
-	banner, err := exec.Command(path, "--version").Output()
+	banner, err := run("", path, "--version")
 	if err != nil {
-		return a, fmt.Errorf("%s --version: %w", path, err)
+		return a, fmt.Errorf("asking for the version: %w", err)
 	}
 	version := regexp.MustCompile(`clang version (\d{1,4})\.`).FindSubmatch(banner)
 	if version == nil {
@@ -115,9 +115,9 @@ func ask(path string) (a abilities, _ error) {
 	if a.Version, _ = strconv.Atoi(string(version[1])); a.Version < oldest {
 		return a, nil
 	}
-	backEnds, err := exec.Command(path, "-print-targets").Output()
+	backEnds, err := run("", path, "-print-targets")
 	if err != nil {
-		return a, fmt.Errorf("%s -print-targets: %w", path, err)
+		return a, fmt.Errorf("asking for the targets: %w", err)
 	}
 	for _, word := range strings.Fields(string(backEnds)) {
 		if family := map[string]Family{"x86-64": X86, "aarch64": ARM, "nvptx64": NVIDIA, "amdgcn": AMD}[word]; family != Unknown {
@@ -125,9 +125,9 @@ func ask(path string) (a abilities, _ error) {
 		}
 	}
 	if slices.Contains(a.Families, AMD) {
-		processors, err := exec.Command(path, "--target="+amdTriple, "-nogpulib", "-print-supported-cpus").CombinedOutput()
+		processors, err := run("", path, "--target="+amdTriple, "-nogpulib", "-print-supported-cpus")
 		if err != nil {
-			return a, fmt.Errorf("%s -print-supported-cpus: %w", path, err)
+			return a, fmt.Errorf("asking for the AMD GPUs: %w", err)
 		}
 		for _, word := range strings.Fields(string(processors)) {
 			if arch := Arch(word); arch.Family() == AMD && arch.Check() == nil {

@@ -148,7 +148,7 @@ func (k *packer) keepProviding(units []*offload.Unit) []*offload.Unit {
 // declares reports whether a package, without its tests, has a variable of the name.
 func (k *packer) declares(pkg *load.Package, name string) bool {
 	return slices.ContainsFunc(pkg.Sources(), func(source string) bool {
-		text, err := k.graph.Go.Overlay.ReadFile(source)
+		text, err := k.graph.ReadFile(source)
 		if err != nil || strings.HasSuffix(source, "_test.go") {
 			return false
 		}
@@ -234,10 +234,11 @@ func (k *packer) write(units []*offload.Unit, check bool) error {
 		if err != nil {
 			return err
 		}
+		// If gen is interrupted between the two, a pack on its own would pass for the user's file.
+		k.changes = append(k.changes, change{name, text, reason})
 		if len(u.Pack.Kernels) > 0 && !check {
 			k.changes = append(k.changes, change{packOf(name), pack, reason})
 		}
-		k.changes = append(k.changes, change{name, text, reason})
 	}
 	return nil
 }

@@ -118,7 +118,7 @@ func (f *folder) of(u *offload.Unit) *registration {
 func (p *plan) sweepKernels(folders map[string]*folder, kept map[string]bool) {
 	for _, dir := range slices.Sorted(maps.Keys(folders)) {
 		for _, r := range folders[dir].registrations {
-			for _, name := range []string{r.name, packOf(r.name)} {
+			for _, name := range []string{packOf(r.name), r.name} { // The pack is never left on its own.
 				if _, err := os.Lstat(name); !kept[name] && !errors.Is(err, fs.ErrNotExist) {
 					p.changes = append(p.changes, change{name, nil, "is left over"})
 				}

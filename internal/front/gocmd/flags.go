@@ -100,7 +100,10 @@ func splitWords(s string) ([]string, error) {
 				return nil, fmt.Errorf("unterminated %s string", quote)
 			}
 		} else {
-			end := strings.IndexAny(s+" ", blanks)
+			end := strings.IndexAny(s, blanks)
+			if end < 0 {
+				end = len(s)
+			}
 			word, s = s[:end], s[end:]
 		}
 		words = append(words, word)

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/omptarget-go/omptarget/internal/front/child"
 )
 
 // Tag is the build tag that ompgo adds.
@@ -140,6 +142,7 @@ func (g *Go) output(args ...string) ([]byte, error) {
 	var stdout, complaint bytes.Buffer
 	cmd := exec.Command(g.path, args...)
 	cmd.Stdout, cmd.Env = &stdout, append(cmd.Environ(), g.Line.Environ...)
+	defer child.Tie(cmd)()
 	stderr, err := cmd.StderrPipe()
 	if err == nil {
 		err = cmd.Start()

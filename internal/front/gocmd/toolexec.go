@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/omptarget-go/omptarget/internal/front/child"
 	"github.com/omptarget-go/omptarget/internal/front/cover"
 )
 
@@ -64,6 +65,7 @@ func ExecTool(args []string) error {
 	}
 	cmd := exec.Command(path, command[1:]...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	defer child.Tie(cmd)()
 	if err := cmd.Run(); cmd.ProcessState != nil && cmd.ProcessState.ExitCode() > 0 {
 		return &Failure{Status: cmd.ProcessState.ExitCode()}
 	} else if err != nil {

@@ -187,6 +187,16 @@ func (g *Graph) read(p *Package) error {
 	return nil
 }
 
+// ReadFile returns a file as the cache's keys have seen it, even if it has been edited since.
+func (g *Graph) ReadFile(name string) ([]byte, error) {
+	for _, p := range g.Packages {
+		if text, ok := p.text[name]; ok {
+			return text, nil
+		}
+	}
+	return g.Go.Overlay.ReadFile(name)
+}
+
 // HasDirectives reports whether any package may hold a directive.
 func (g *Graph) HasDirectives() bool {
 	return slices.ContainsFunc(g.Packages, func(p *Package) bool { return p.directives })

@@ -209,7 +209,7 @@ func (l *deviceLoader) parse(p *gocmd.Package, bodies bool) (files []*ast.File, 
 		if l.syntax[name] == nil {
 			text := l.translated[name]
 			if text == nil {
-				if text, err = l.Go.Overlay.ReadFile(name); err != nil {
+				if text, err = l.ReadFile(name); err != nil {
 					return nil, err
 				}
 			}

@@ -72,7 +72,7 @@ func (u *Unit) prefix(graph *load.Graph) (string, error) {
 	var texts [][]byte
 	for _, p := range u.Packages(graph) {
 		for _, name := range p.Sources() {
-			text, err := graph.Go.Overlay.ReadFile(name)
+			text, err := graph.ReadFile(name)
 			if err != nil {
 				return "", err
 			}

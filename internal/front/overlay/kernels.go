@@ -82,7 +82,7 @@ func (b *build) inject(u *offload.Unit, files map[string][]byte) (err error) {
 	first := sources[slices.IndexFunc(sources, func(name string) bool { return strings.HasSuffix(name, "_test.go") == u.Test })]
 	text := files[first]
 	if text == nil {
-		if text, err = b.Go.Overlay.ReadFile(first); err != nil {
+		if text, err = b.ReadFile(first); err != nil {
 			return err
 		}
 	}

@@ -109,9 +109,9 @@ func (s *Store) Dir(name Name, fill func(dir string) error) (string, error) {
 	if s.use(name) {
 		return s.Path(name), nil
 	}
-	draft, err := os.MkdirTemp(s.dir, "draft")
+	draft, err := s.Scratch()
 	if err != nil {
-		return "", fmt.Errorf("writing to the cache: %w", err)
+		return "", err
 	}
 	defer os.RemoveAll(draft)
 	if err = fill(draft); err == nil {
@@ -121,6 +121,15 @@ func (s *Store) Dir(name Name, fill func(dir string) error) (string, error) {
 		return "", fmt.Errorf("writing to the cache: %w", err)
 	}
 	return s.Path(name), nil
+}
+
+// Scratch makes an empty directory for the caller to remove. If that is killed first, it is pruned.
+func (s *Store) Scratch() (string, error) {
+	dir, err := os.MkdirTemp(s.dir, "draft")
+	if err != nil {
+		return "", fmt.Errorf("writing to the cache: %w", err)
+	}
+	return dir, nil
 }
 
 // prune removes the entries that have long been unused. What it cannot remove does no harm.
