@@ -62,6 +62,9 @@ func (v variable) read(lookup func(name string) (string, bool)) (name, raw strin
 	return v.name, ""
 }
 
+// maxValue is the most bytes in a value, as in the name of a file on Linux.
+const maxValue = 4096
+
 // apply stores raw, which was read under name, in v's field of c. That must still
 // hold its default.
 func (v variable) apply(c *Config, name, raw string) Setting {
@@ -81,9 +84,12 @@ func (v variable) apply(c *Config, name, raw string) Setting {
 	if s.Raw = raw; v.verbatim {
 		text = unwrap(raw)
 	}
-	if v.field.set(c, text) {
+	switch {
+	case len(raw) > maxValue:
+		s.Warning = fmt.Sprintf("ignoring %s=%s: it has %d bytes, and the limit is %d; using %s", name, quote(raw), len(raw), maxValue, initial)
+	case v.field.set(c, text):
 		s.Value, s.Source = v.field.get(c), FromEnvironment
-	} else {
+	default:
 		s.Warning = fmt.Sprintf("ignoring %s=%s: want %s; using %s", name, quote(raw), v.allowed, initial)
 	}
 	return s

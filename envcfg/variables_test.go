@@ -205,6 +205,18 @@ func TestBlankMeansUnset(t *testing.T) {
 	}
 }
 
+func TestLongValues(t *testing.T) {
+	if _, s := parseOne(t, "OMPGO_PLUGINS", strings.Repeat("x", 4096)); s.Source != envcfg.FromEnvironment {
+		t.Errorf("4096 bytes are refused: %s", s.Warning)
+	}
+	for _, name := range variableNames() {
+		_, s := parseOne(t, name, strings.Repeat("0", 4096)+"1")
+		if s.Source != envcfg.FromDefault || !strings.Contains(s.Warning, "it has 4097 bytes, and the limit is 4096") {
+			t.Errorf("%s comes from the %s, with the warning %q", name, s.Source, s.Warning)
+		}
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	for _, raw := range []string{"", "1", "-1", "0x1B", " 1.5 GiB\r", "'auto'", "MANDATORY", "cuda,,generic", "a\nb\xff"} {
 		f.Add(raw)

@@ -106,27 +106,28 @@ func (r *roster) source(at *C.location) *target.Source {
 	return r.sources.get(uintptr(unsafe.Pointer(at.position)), parseSource)
 }
 
-// fieldsAt splits a string of clang's that has the form ";a;b;line;column;;".
-func fieldsAt(address uintptr) []string {
-	fields := strings.Split(C.GoString((*C.char)(raw.Pointer(address))), ";")
-	if len(fields) < 5 || fields[1] == "unknown" && fields[3] == "0" { // Without -g.
-		return nil
-	}
-	return fields[1:]
-}
+// clang writes ";file;function;line;column;;" for a construct, ";item;file;line;column;;" for an item,
+// and this for both without -g. The name of a file may hold semicolons too.
+const unknownPlace = ";unknown;unknown;0;0;;"
 
-func parseSource(address uintptr) (s target.Source) {
-	if fields := fieldsAt(address); fields != nil {
-		s.File = fields[0]
-		s.Line, _ = strconv.Atoi(fields[2]) // 0 is unknown.
-		s.Column, _ = strconv.Atoi(fields[3])
+func stringAt(address uintptr) string { return C.GoString((*C.char)(raw.Pointer(address))) }
+
+func parseSource(address uintptr) target.Source { return sourceOf(stringAt(address)) }
+
+func sourceOf(place string) (s target.Source) {
+	fields := strings.Split(strings.TrimSuffix(place, ";;"), ";")
+	if n := len(fields); n >= 5 && place != unknownPlace {
+		s.File = strings.Join(fields[1:n-3], ";")
+		s.Line, _ = strconv.Atoi(fields[n-2]) // 0 is unknown.
+		s.Column, _ = strconv.Atoi(fields[n-1])
 	}
 	return s
 }
 
 func parseName(address uintptr) string {
-	if fields := fieldsAt(address); fields != nil {
-		return fields[0]
+	place := stringAt(address)
+	if fields := strings.Split(place, ";"); len(fields) >= 5 && place != unknownPlace {
+		return fields[1]
 	}
 	return ""
 }

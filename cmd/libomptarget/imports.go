@@ -8,6 +8,8 @@ import (
 	"encoding/binary"
 	"path/filepath"
 	"slices"
+
+	"github.com/omptarget-go/omptarget/internal/elfimage"
 )
 
 // bindImports makes an image use its device's copies of what other libraries declare
@@ -37,8 +39,9 @@ func bindImports(code []byte, loaded []*module) []byte {
 	symbols, _ := f.DynamicSymbols()
 	table, bound := f.SectionByType(elf.SHT_DYNSYM), bytes.Clone(code)
 	for i, s := range symbols {
-		if address, ok := provided[s.Name]; ok && s.Section == elf.SHN_UNDEF {
-			record := bound[table.Offset+uint64(i+1)*elf.Sym64Size:] // The list leaves out the null symbol.
+		offset := table.Offset + uint64(i+1)*elf.Sym64Size // The list leaves out the null symbol.
+		if address, ok := provided[s.Name]; ok && s.Section == elf.SHN_UNDEF && elfimage.Holds(bound, offset, elf.Sym64Size) {
+			record := bound[offset:]
 			absolute := elf.Sym64{Name: f.ByteOrder.Uint32(record), Info: s.Info, Other: byte(elf.STV_HIDDEN), Shndx: uint16(elf.SHN_ABS), Value: address}
 			_, _ = binary.Encode(record, f.ByteOrder, absolute) // It fits where it was read from.
 		}

@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/omptarget-go/omptarget/internal/elfimage"
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
@@ -61,6 +62,9 @@ type module struct {
 func (d *driver) Load(image []byte) (rtl.Module, error) {
 	origin, code, _ := bytes.Cut(image, []byte{0})
 	if err := checkImage(code); err != nil {
+		return nil, err
+	}
+	if _, err := elfimage.Segments(code); err != nil {
 		return nil, err
 	}
 	d.mu.Lock()

@@ -17,6 +17,9 @@ const (
 	partAlignment = 16
 )
 
+// maxDescription is far above real use: a kernel takes a few KiB.
+const maxDescription = 256 << 20
+
 // Encode returns the stored form of p. Equal packs give equal bytes.
 func (p *Pack) Encode() []byte {
 	description, err := json.Marshal(p)
@@ -67,6 +70,10 @@ func Decode(stored []byte) (*Pack, error) {
 	description, err := next()
 	if err != nil {
 		return nil, err
+	}
+	if len(description) > maxDescription {
+		return nil, fmt.Errorf("the description of the compiled kernels has %d bytes, and the limit is %d; "+
+			"divide them among more packages", len(description), maxDescription)
 	}
 	p := new(Pack)
 	if err := json.Unmarshal(description, p); err != nil {

@@ -2,6 +2,7 @@ package code
 
 import (
 	"bytes"
+	"encoding/binary"
 	"reflect"
 	"strings"
 	"testing"
@@ -56,6 +57,21 @@ func TestDecodeRefuses(t *testing.T) {
 		_, err := Decode(bytes.Replace(stored, []byte(c.old), []byte(c.new), 1))
 		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("with %q: got %v, want %q", c.new, err, c.want)
+		}
+	}
+}
+
+func TestLimits(t *testing.T) {
+	head := binary.LittleEndian.AppendUint32([]byte(magic), Format)
+	huge := make([]byte, 2*partAlignment+maxDescription+1) // Only its first page is touched.
+	copy(huge, head)
+	binary.LittleEndian.PutUint64(huge[2*partAlignment-lengthSize:], maxDescription+1)
+	for want, stored := range map[string][]byte{
+		"has 268435457 bytes, and the limit is": huge,
+		"exceeded max depth":                    appendPart(head, bytes.Repeat([]byte("["), 10_001)),
+	} {
+		if _, err := Decode(stored); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
 		}
 	}
 }

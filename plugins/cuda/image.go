@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"debug/elf"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
 	"sync"
 
+	"github.com/omptarget-go/omptarget/internal/elfimage"
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
@@ -35,20 +35,11 @@ func (c *card) wrongImage(what string) error {
 	return fmt.Errorf("%w: the image is %s, and the device is %s", rtl.ErrWrongImage, what, c.Arch)
 }
 
-var errTruncated = errors.New("the image is cut short or damaged: its headers point past its end")
-
-// holds reports whether count items of a size, from an offset, lie in image.
-func holds(image []byte, offset, count, size uint64) bool {
-	n := uint64(len(image))
-	return offset <= n && (size == 0 || count <= (n-offset)/size)
-}
-
-// inspectELF does not use elf.NewFile, which refuses the version field of a cubin. Which
-// cards can run a cubin is for the driver to say.
+// inspectELF leaves it to the driver to say which cards can run a cubin.
 func inspectELF(image []byte) (what string, fits bool, err error) {
-	var h elf.Header64
-	if _, err := binary.Decode(image, binary.LittleEndian, &h); err != nil {
-		return "", false, errTruncated
+	h, err := elfimage.Header(image)
+	if err != nil {
+		return "", false, err
 	}
 	switch machine := elf.Machine(h.Machine); {
 	case machine == elf.EM_AMDGPU:
@@ -56,16 +47,8 @@ func inspectELF(image []byte) (what string, fits bool, err error) {
 	case machine != elf.EM_CUDA || elf.Class(h.Ident[elf.EI_CLASS]) != elf.ELFCLASS64:
 		return fmt.Sprintf("an ELF file for %v", machine), false, nil
 	}
-	if !holds(image, h.Phoff, uint64(h.Phnum), uint64(h.Phentsize)) || !holds(image, h.Shoff, uint64(h.Shnum), uint64(h.Shentsize)) {
-		return "", false, errTruncated
-	}
-	for i := range uint64(h.Shnum) {
-		var s elf.Section64
-		_, err := binary.Decode(image[h.Shoff+i*uint64(h.Shentsize):], binary.LittleEndian, &s)
-		// Some of NVIDIA's own types of section take no room in the file either.
-		if kind := elf.SectionType(s.Type); err != nil || kind != elf.SHT_NOBITS && kind < elf.SHT_LOOS && !holds(image, s.Off, s.Size, 1) {
-			return "", false, errTruncated
-		}
+	if _, err := elfimage.Segments(image); err != nil {
+		return "", false, err
 	}
 	capability := h.Flags & 0xFF
 	if h.Ident[elf.EI_ABIVERSION] >= 8 {
@@ -81,7 +64,7 @@ func amdTarget(image []byte) string {
 	if !found || len(name) == 0 {
 		return ""
 	}
-	return " for " + string(name)
+	return fmt.Sprintf(" for %.32s", name)
 }
 
 func checkFatBinary(image []byte) error {
@@ -90,8 +73,8 @@ func checkFatBinary(image []byte) error {
 		Version, Size uint16
 		Payload       uint64
 	}
-	if _, err := binary.Decode(image, binary.LittleEndian, &h); err != nil || !holds(image, uint64(h.Size), h.Payload, 1) {
-		return errTruncated
+	if _, err := binary.Decode(image, binary.LittleEndian, &h); err != nil || !elfimage.Holds(image, uint64(h.Size), h.Payload) {
+		return fmt.Errorf("%w: the fat binary reaches past its %d bytes", elfimage.ErrCutShort, len(image))
 	}
 	return nil
 }
@@ -100,10 +83,15 @@ var ptxTarget = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?m)^[^/\n]*\.target\s[^/\n]*\b(?:sm|compute)_(\d{2,3})([af]?)\b`)
 })
 
+// maxPTXHeader is how far into PTX its target is looked for. Only comments and a version come before it.
+const maxPTXHeader = 1 << 20
+
 // inspectPTX checks the target itself, since the driver takes too new a one for a syntax error.
 func (c *card) inspectPTX(image []byte) (what string, fits bool) {
-	m := ptxTarget().FindSubmatch(image)
-	if m == nil {
+	m := ptxTarget().FindSubmatch(image[:min(len(image), maxPTXHeader)])
+	if m == nil && len(image) > maxPTXHeader {
+		return "neither PTX with a target in its first MiB, a cubin nor a fat binary", false
+	} else if m == nil {
 		return "neither PTX with a target, a cubin nor a fat binary", false
 	}
 	capability, _ := strconv.Atoi(string(m[1])) // It is two or three digits.

@@ -45,6 +45,20 @@ func TestNeedsTag(t *testing.T) {
 	}
 }
 
+// Gen reads files that the go command has not looked at, so they may hold anything.
+func FuzzHeader(f *testing.F) {
+	f.Add(kernelsHeader + "\n" + archsLabel + "sm_90\n\n//go:build !ompgo && (a || b)\n\npackage p\n\nvar _ = f(&x)\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		if r, _ := parseRegistration("0-omp.go", []byte(text)); r != nil && !isGenerated(r.text) {
+			t.Errorf("%q is a registration that gen has not written", text)
+		}
+		const longest = 900 // go/build/constraint limits the size of an expression.
+		if line := withTag(buildConstraint([]byte(text))); len(line) < longest && !needsTag(buildConstraint([]byte(line+"\n\npackage p"))) {
+			t.Errorf("gen asks for the line %q, and does not accept it", line)
+		}
+	})
+}
+
 func TestWithTagKeepsTheConstraint(t *testing.T) {
 	got := withTag(buildConstraint([]byte("//go:build a || b\n\npackage p")))
 	if want := "//go:build ompgo && (a || b)"; got != want {

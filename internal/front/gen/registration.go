@@ -70,10 +70,17 @@ func readFolder(dir string) (*folder, error) {
 // readRegistration returns nil if the file is something else.
 func readRegistration(name string) (*registration, error) {
 	text, err := os.ReadFile(name)
-	if err != nil || !slices.Contains(header(text), kernelsHeader) {
+	if err != nil {
 		return nil, err
 	}
-	r := &registration{name: name, text: text}
+	return parseRegistration(name, text)
+}
+
+func parseRegistration(name string, text []byte) (r *registration, err error) {
+	if !slices.Contains(header(text), kernelsHeader) {
+		return nil, nil
+	}
+	r = &registration{name: name, text: text}
 	for _, line := range header(text) {
 		if list, ok := strings.CutPrefix(line, archsLabel); ok {
 			if r.archs, err = offload.ParseArchs(list); err != nil {

@@ -67,6 +67,45 @@ func TestParseRefuses(t *testing.T) {
 	}
 }
 
+// The go command must get the same packages, the settings, and none of ompgo's own flags.
+func FuzzParse(f *testing.F) {
+	for _, line := range []string{"-C dir --tags a -o x -check ./a", "-offload-arch none a.go b.go c", "./a -mine 1 -tags x -args -v", "-- -a"} {
+		f.Add(line)
+	}
+	f.Fuzz(func(t *testing.T, words string) {
+		for _, verb := range []Verb{Build, Install, Run, Test} {
+			line, err := Parse(verb, strings.Split(words, " "))
+			if err != nil {
+				continue
+			}
+			args := line.with([]setting{{"tags", "T"}})
+			again, err := Parse(verb, args)
+			if tags, _ := again.Lookup("tags"); err != nil || tags != "T" || !slices.Equal(again.Patterns, line.Patterns) {
+				t.Errorf("%s %q has the patterns %q, and %q has %q and the tags %q: %v", verb, words, line.Patterns, args, again.Patterns, tags, err)
+			}
+			for _, name := range []string{ArchFlag, KeepFlag, CheckFlag, ProfileFlag} {
+				if _, left := again.Lookup(name); left {
+					t.Errorf("%s %q becomes %q, with -%s", verb, words, args, name)
+				}
+			}
+		}
+	})
+}
+
+func FuzzSplitWords(f *testing.F) {
+	f.Add(`-a '-ldflags=-s -w'	"it's" ''`)
+	f.Fuzz(func(t *testing.T, text string) {
+		words, err := splitWords(text)
+		if err != nil {
+			return
+		}
+		joined, err := joinWords(words)
+		if again, _ := splitWords(joined); err != nil || !slices.Equal(again, words) {
+			t.Errorf("%q has the words %q, and %q has %q: %v", text, words, joined, again, err)
+		}
+	})
+}
+
 // TestFlagsAreThoseOfGo compares the tables with the flags that the go command documents.
 func TestFlagsAreThoseOfGo(t *testing.T) {
 	heading := regexp.MustCompile(`(?m)^\t-([a-zA-Z]+)( \S.*)?$`)

@@ -3,8 +3,10 @@ package offload
 import (
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
+	"github.com/omptarget-go/omptarget/internal/front/clang"
 	"github.com/omptarget-go/omptarget/internal/front/gocmd"
 	"github.com/omptarget-go/omptarget/internal/front/kernel"
 	"github.com/omptarget-go/omptarget/internal/front/load"
@@ -33,6 +35,21 @@ func TestFileNamesHeedTrimpath(t *testing.T) {
 			t.Errorf("without -trimpath, %s is cited as %s", name, got)
 		}
 	}
+}
+
+// Gen writes a list of archs in a comment and reads it back, and each becomes part of a file's name.
+func FuzzParseArchs(f *testing.F) {
+	f.Add("sm_90, gfx90a,x86-64-v3,aarch64,sm_90")
+	f.Fuzz(func(t *testing.T, list string) {
+		archs, err := ParseArchs(list)
+		if err != nil || archs == nil {
+			return
+		}
+		written := clang.Join(archs, ",")
+		if again, err := ParseArchs(written); !slices.Equal(again, archs) || strings.ContainsAny(written, "./ \r\n") {
+			t.Errorf("%q is written as %q, and read as %q: %v", list, written, again, err)
+		}
+	})
 }
 
 func TestFilesSortFirstAndDiffer(t *testing.T) {

@@ -12,6 +12,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+
+	"github.com/omptarget-go/omptarget/internal/elfimage"
 )
 
 // What the ELF header and the metadata's note say in a code object.
@@ -52,29 +54,35 @@ func parse(image []byte) (*Object, error) {
 	if !bytes.HasPrefix(image, []byte(elf.ELFMAG)) {
 		return nil, foreign("%s", describe(image))
 	}
-	f, err := elf.NewFile(bytes.NewReader(image))
+	h, err := elfimage.Header(image)
 	if err != nil {
-		return nil, fmt.Errorf("reading %d bytes as ELF: %w", len(image), err)
+		return nil, err
 	}
-	o := &Object{Version: int(f.ABIVersion) + versionBias, Kernels: map[string]*Kernel{}}
-	switch {
-	case f.Machine != elf.EM_AMDGPU || f.Class != elf.ELFCLASS64 || f.Data != elf.ELFDATA2LSB:
-		return nil, foreign("an ELF file for %v", f.Machine)
-	case f.OSABI != osABI:
+	o := &Object{Version: int(h.Ident[elf.EI_ABIVERSION]) + versionBias, Kernels: map[string]*Kernel{}}
+	switch machine := elf.Machine(h.Machine); {
+	case machine != elf.EM_AMDGPU || elf.Class(h.Ident[elf.EI_CLASS]) != elf.ELFCLASS64:
+		return nil, foreign("an ELF file for %v", machine)
+	case elf.OSABI(h.Ident[elf.EI_OSABI]) != osABI:
 		return nil, foreign("AMDGPU code for another system than amdhsa")
 	case o.Version < oldest || o.Version > newest:
 		return nil, foreign("a code object of version %d, not %d to %d", o.Version, oldest, newest)
-	case f.Type != elf.ET_DYN:
-		return nil, fmt.Errorf("its type is %v; link it with ld.lld -shared", f.Type)
+	case elf.Type(h.Type) != elf.ET_DYN:
+		return nil, fmt.Errorf("its type is %v; link it with ld.lld -shared", elf.Type(h.Type))
 	}
-	if err := checkBounds(f, uint64(len(image))); err != nil {
+	segments, err := elfimage.Segments(image)
+	if err != nil {
 		return nil, err
 	}
-	for _, p := range f.Progs {
-		if p.Type == elf.PT_NOTE {
-			if err := o.readNotes(image[p.Off:][:p.Filesz]); err != nil {
-				return nil, err
-			}
+	var notes uint64
+	for _, p := range segments {
+		if elf.ProgType(p.Type) != elf.PT_NOTE {
+			continue
+		}
+		if notes += p.Filesz; notes > maxNotes {
+			return nil, fmt.Errorf("its notes and metadata take %d bytes, and the limit is %d", notes, maxNotes)
+		}
+		if err := o.readNotes(image[p.Off:][:p.Filesz]); err != nil {
+			return nil, err
 		}
 	}
 	if len(o.Targets) == 0 {
@@ -96,24 +104,6 @@ func describe(image []byte) string {
 		return "an offload bundle, which must be unpacked first"
 	}
 	return "no ELF file"
-}
-
-// checkBounds finds a truncated file, which the driver would read past the end of.
-func checkBounds(f *elf.File, size uint64) error {
-	for i, p := range f.Progs {
-		if p.Off > size || p.Filesz > size-p.Off {
-			return fmt.Errorf("segment %d reaches past the file's %d bytes", i, size)
-		}
-		if p.Type == elf.PT_LOAD && (p.Filesz > p.Memsz || p.Vaddr+p.Memsz < p.Vaddr) {
-			return fmt.Errorf("segment %d does not fit the memory that it asks for", i)
-		}
-	}
-	for i, s := range f.Sections {
-		if s.Type != elf.SHT_NOBITS && (s.Offset > size || s.FileSize > size-s.Offset) {
-			return fmt.Errorf("section %d reaches past the file's %d bytes", i, size)
-		}
-	}
-	return nil
 }
 
 // readNotes reads a segment of notes. Each file that was linked in has its own.

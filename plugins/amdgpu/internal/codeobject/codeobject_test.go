@@ -170,7 +170,7 @@ var refusals = []struct {
 	{withHeaders(func(h *elf.Header64, _ *elf.Prog64) { h.Ident[elf.EI_ABIVERSION] = 1 }), true, "version 3"},
 	{withHeaders(func(h *elf.Header64, _ *elf.Prog64) { h.Ident[elf.EI_ABIVERSION] = 5 }), true, "version 7"},
 
-	{[]byte(elf.ELFMAG), false, "reading 4 bytes as ELF"},
+	{[]byte(elf.ELFMAG), false, "its 4 bytes do not hold an ELF header"},
 	{withHeaders(func(h *elf.Header64, _ *elf.Prog64) { h.Type = uint16(elf.ET_REL) }), false, "ld.lld -shared"},
 	{withKernel(nil)[:200], false, "segment 0 reaches past the file's 200 bytes"},
 	{withHeaders(func(_ *elf.Header64, p *elf.Prog64) { p.Type = uint32(elf.PT_LOAD) }), false, "does not fit"},
@@ -179,7 +179,10 @@ var refusals = []struct {
 	{image(nil, note("nvptx64")), false, "no amdhsa target"},
 	{image(nil, note(gfx90a+":wings+")), false, `unknown feature "wings+"`},
 	{image(nil, rawNote([]byte("\xdf\xff\xff\xff\xff"))), false, "too few bytes"},
-	{image(nil, rawNote(append([]byte("\x81\xa1x"), bytes.Repeat([]byte{0x91}, 200_000)...))), false, "recursion"},
+	{image(nil, rawNote(append([]byte("\x81\xa1x"), bytes.Repeat([]byte{0x91}, 200_000)...))), false, "x: it is nested too deeply; the limit is 32"},
+	{image(nil, rawNote(append([]byte("\x81\xa1x"), bytes.Repeat([]byte("\x81\x00"), 33)...))), false, "nested too deeply"},
+	{image(nil, rawNote([]byte("\x81\xaeamdhsa.kernels\xdd\x00\x10\x00\x01"))), false, "1048577 elements, and the limit is"},
+	{image(nil, targets(maxTargets+1)), false, "more than 16 different targets"},
 	{withKernel(object{".name": 7}), false, "amdhsa.kernels: .name: "},
 	{withKernel(object{".symbol": "k\x00"}), false, "lacks a name or a symbol"},
 	{withKernel(object{".kernarg_segment_size": 1 << 30}), false, "the limit is"},
@@ -191,6 +194,21 @@ var refusals = []struct {
 	{withKernel(object{".args": list(argument{"by_value", 8, 1<<32 - 4})}), false, "argument 0 reaches past"},
 	{withKernel(object{".args": list(argument{"hidden_block_count_x", 47, 1})}), false, "has 1 bytes, not 4"},
 	{withKernel(object{".args": list(argument{"hidden_none", 0, 8}, argument{"by_value", 8, 4})}), false, "among the explicit"},
+}
+
+func targets(n int) (notes []byte) {
+	for i := range n {
+		notes = append(notes, note(gfx90a+strings.Repeat("0", i))...)
+	}
+	return notes
+}
+
+func TestTooMuchMetadata(t *testing.T) {
+	huge := make([]byte, maxNotes+4096) // Only its first page is touched.
+	copy(huge, image(func(_ *elf.Header64, p *elf.Prog64) { p.Filesz = maxNotes + 1 }))
+	if _, err := Parse(huge); err == nil || !strings.Contains(err.Error(), "take 268435457 bytes, and the limit is") {
+		t.Errorf("got %v, want the limit", err)
+	}
 }
 
 func TestRefusals(t *testing.T) {

@@ -7,6 +7,14 @@ import (
 	"github.com/tinylib/msgp/msgp"
 )
 
+// Limits on metadata, far above what compilers write.
+const (
+	maxNotes    = 256 << 20 // bytes, in all segments together
+	maxNesting  = 32        // of a value that is skipped
+	maxElements = 1 << 20   // of one array
+	maxTargets  = 16
+)
+
 // A reader walks MessagePack without building it in memory, so that no count in the
 // input decides how much is allocated. It does nothing after its first error.
 type reader struct {
@@ -24,15 +32,31 @@ func read[T any](r *reader, decode func([]byte) (T, []byte, error)) (value T) {
 func (r *reader) string() string { return read(r, msgp.ReadStringBytes) }
 func (r *reader) uint32() uint32 { return read(r, msgp.ReadUint32Bytes) }
 
-func (r *reader) skip() {
-	if r.err == nil {
+func (r *reader) skip() { r.skipNested(maxNesting) }
+
+func (r *reader) skipNested(levels int) {
+	switch kind := msgp.NextType(r.rest); {
+	case r.err != nil:
+	case kind != msgp.ArrayType && kind != msgp.MapType:
 		r.rest, r.err = msgp.Skip(r.rest)
+	case levels == 0:
+		r.err = fmt.Errorf("it is nested too deeply; the limit is %d levels", maxNesting)
+	case kind == msgp.ArrayType:
+		r.elements(func() { r.skipNested(levels - 1) })
+	default:
+		for n := 2 * uint64(read(r, msgp.ReadMapHeaderBytes)); n > 0 && r.err == nil; n-- {
+			r.skipNested(levels - 1)
+		}
 	}
 }
 
 // elements calls element for each of an array's, which it must read or skip.
 func (r *reader) elements(element func()) {
-	for n := read(r, msgp.ReadArrayHeaderBytes); n > 0 && r.err == nil; n-- {
+	n := read(r, msgp.ReadArrayHeaderBytes)
+	if n > maxElements && r.err == nil {
+		r.err = fmt.Errorf("an array has %d elements, and the limit is %d", n, maxElements)
+	}
+	for ; n > 0 && r.err == nil; n-- {
 		element()
 	}
 }
@@ -72,7 +96,9 @@ func (o *Object) readTarget(r *reader) {
 	}
 	var t Target
 	if t, r.err = ParseTarget(name); r.err == nil && !slices.Contains(o.Targets, t) {
-		o.Targets = append(o.Targets, t)
+		if o.Targets = append(o.Targets, t); len(o.Targets) > maxTargets {
+			r.err = fmt.Errorf("there are more than %d different targets", maxTargets)
+		}
 	}
 }
 
