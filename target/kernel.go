@@ -55,7 +55,13 @@ func (k *Kernel[P]) Launch(d *Device, params P, clauses ...Clause) error {
 		f = k.newFrame()
 	}
 	f.value = params
-	return f.do(d, launch, site.Caller(), clauses)
+	at := site.Caller()
+	if !f.beginResident(d, at, clauses) {
+		return f.do(d, launch, at, clauses)
+	}
+	err := f.runResident(clauses)
+	f.op.recycle()
+	return err
 }
 
 // A frame is a kernelRun with the storage for its parameters.
@@ -101,6 +107,7 @@ type kernelRun struct {
 	gpu      *compiled.GPU
 	gpuRun
 
+	lease     maptable.Lease
 	signature *signature
 	bindings  []binding
 	onDevice  []maptable.Clause // with DeviceAddr
@@ -140,13 +147,17 @@ const maxKeptTeams = 4096
 
 // prepare finds the references among the parameters.
 func (k *kernelRun) prepare() error {
+	if err := k.currentSignature().err; err != nil {
+		return k.fail(nil, err)
+	}
+	return nil
+}
+
+func (k *kernelRun) currentSignature() *signature {
 	if k.signature == nil || k.signature.generation != layout.Generation() {
 		k.signature = signatureOf(k.paramsType)
 	}
-	if k.signature.err != nil {
-		return k.fail(nil, k.signature.err)
-	}
-	return nil
+	return k.signature
 }
 
 // run launches the kernel on its device, as task t if that is not nil.

@@ -50,10 +50,11 @@ type Runtime struct {
 	devices   []*Device
 	plugins   []PluginStatus
 
-	kernels       *compiled.Registry // that its default device must run, or nil
-	choice        sync.Once          // of the default device, unless it is set first
-	defaultDevice atomic.Int64
-	warnings      sync.Map // those that have been given
+	kernels       *compiled.Registry     // that its default device must run, or nil
+	choice        sync.Once              // of the default device, unless it is set first
+	defaultDevice atomic.Int64           // what the settings or chooseDefault say
+	usual         atomic.Pointer[Device] // that device once it is known, or SetDefaultDevice's
+	warnings      sync.Map               // those that have been given
 	unified       atomic.Bool
 
 	// epoch changes with everything that a device must catch up with before its next use.
@@ -65,9 +66,18 @@ type Runtime struct {
 }
 
 // Default returns the runtime that the environment describes.
-func Default() *Runtime { return defaultRuntime() }
+func Default() *Runtime {
+	process.once.Do(startDefault)
+	return process.runtime
+}
 
-var defaultRuntime = sync.OnceValue(func() *Runtime {
+// Every directive asks for the default runtime, and sync.OnceValue is not inlined.
+var process struct {
+	once    sync.Once
+	runtime *Runtime
+}
+
+func startDefault() {
 	cfg := Config{Config: envcfg.Load()}
 	if observe.OnCPU() {
 		cfg.Plugins = []string{"generic"}
@@ -77,8 +87,8 @@ var defaultRuntime = sync.OnceValue(func() *Runtime {
 	if !namesDefaultDevice() {
 		r.kernels = &compiled.Program // Directives use no other runtime.
 	}
-	return r
-})
+	process.runtime = r
+}
 
 // New returns a runtime that shares no mappings or memory with any other. It looks
 // for devices when it is first asked about them, and opens each on first use.
@@ -238,12 +248,16 @@ func (r *Runtime) checkOffload() error {
 //
 //go:noinline
 func (r *Runtime) DefaultDevice() (*Device, error) {
+	if d := r.usual.Load(); d != nil {
+		return d, nil
+	}
 	r.choice.Do(r.chooseDefault)
 	num := int(r.defaultDevice.Load())
 	d, err := r.device(num)
 	if err != nil {
 		return nil, maptable.NewError(num, site.Caller(), nil, fmt.Errorf("the default device (OMP_DEFAULT_DEVICE): %w", err))
 	}
+	r.usual.CompareAndSwap(nil, d) // unless SetDefaultDevice has overtaken us
 	return d, nil
 }
 
@@ -251,11 +265,12 @@ func (r *Runtime) DefaultDevice() (*Device, error) {
 //
 //go:noinline
 func (r *Runtime) SetDefaultDevice(num int) error {
-	if _, err := r.device(num); err != nil {
+	d, err := r.device(num)
+	if err != nil {
 		return maptable.NewError(num, site.Caller(), nil, err)
 	}
 	r.choice.Do(func() {})
-	r.defaultDevice.Store(int64(num))
+	r.usual.Store(d)
 	return nil
 }
 

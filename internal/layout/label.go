@@ -23,6 +23,13 @@ func (l *Layout) Named(name string) *Label {
 	// Names are nearly always constants, so their address serves as their hash.
 	hash := uint64(uintptr(unsafe.Pointer(unsafe.StringData(name)))^uintptr(unsafe.Pointer(l))) * 0x9e3779b97f4a7c15
 	pair := &labels[hash>>54]
+	if label := pair[0].Load(); label != nil && label.Layout == l && unsafe.StringData(label.Name) == unsafe.StringData(name) && len(label.Name) == len(name) {
+		return label // Without a call to compare the bytes.
+	}
+	return l.remember(name, pair)
+}
+
+func (l *Layout) remember(name string, pair *[2]atomic.Pointer[Label]) *Label {
 	for i := range pair {
 		if label := pair[i].Load(); label != nil && label.Layout == l && label.Name == name {
 			return label
