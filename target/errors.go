@@ -22,7 +22,7 @@ import (
 type Error = mapping.Error
 
 // A Source is a position in a source file.
-type Source = site.Source
+type Source = mapping.Source
 
 // The causes that callers can tell apart with [errors.Is].
 var (

@@ -1,0 +1,191 @@
+package api
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"go/ast"
+	"go/importer"
+	"go/parser"
+	"go/token"
+	"go/types"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/exp/apidiff"
+)
+
+var update = flag.Bool("update", false, "add what is new to the record of the API")
+
+// outside are the trees that can be imported, and are no part of the promise.
+var outside = []string{"bench", "conformance/oracle", "target/omprt/atexit", "target/omprt/checked", "target/omprt/profiled"}
+
+// A record has the declarations of each package, by its directory.
+type record map[string][]byte
+
+// recordFile is the inverse of the naming in readRecord.
+func recordFile(dir string) string {
+	return filepath.Join("record", strings.ReplaceAll(dir, "/", "-")+".txt")
+}
+
+func readRecord(t *testing.T) record {
+	entries, err := os.ReadDir("record")
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := record{}
+	for _, e := range entries {
+		dir := strings.ReplaceAll(strings.TrimSuffix(e.Name(), ".txt"), "-", "/")
+		if r[dir], err = os.ReadFile(recordFile(dir)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return r
+}
+
+// compiled returns the record of the packages as they are, and an importer of what they import.
+func compiled(t *testing.T) (record, types.Importer) {
+	var dirs []string
+	list := []string{"list", "-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}"}
+	for dir, s := range sources(t) {
+		if s.name != "main" && !isInternal(dir) && !slices.ContainsFunc(outside, func(tree string) bool { return under(dir, tree) }) {
+			dirs, list = append(dirs, dir), append(list, "./"+dir)
+		}
+	}
+	exports := map[string]string{}
+	for line := range strings.Lines(goCommand(t, list...)) {
+		path, file, _ := strings.Cut(strings.TrimSpace(line), " ")
+		exports[path] = file
+	}
+	imports := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })
+	r := record{}
+	for _, dir := range dirs {
+		pkg, err := imports.Import(module + "/" + dir)
+		if err == nil {
+			r[dir], err = declarations(pkg)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	return r, imports
+}
+
+// A loader type-checks a record, whose packages import each other.
+type loader struct {
+	record record
+	others types.Importer
+	loaded map[string]*types.Package
+}
+
+func (l *loader) Import(path string) (pkg *types.Package, err error) {
+	dir, ours := strings.CutPrefix(path, module+"/")
+	if !ours {
+		return l.others.Import(path)
+	}
+	if pkg := l.loaded[dir]; pkg != nil {
+		return pkg, nil
+	}
+	if l.record[dir] == nil {
+		return nil, fmt.Errorf("%s has no record", dir)
+	}
+	fset := token.NewFileSet()
+	file, err := parser.ParseFile(fset, recordFile(dir), l.record[dir], 0)
+	if err != nil {
+		return nil, err
+	}
+	for _, decl := range file.Decls {
+		if f, ok := decl.(*ast.FuncDecl); ok {
+			f.Body = new(ast.BlockStmt) // A generic function must have one.
+		}
+	}
+	l.loaded[dir], err = (&types.Config{Importer: l, IgnoreFuncBodies: true}).Check(path, fset, []*ast.File{file}, nil)
+	return l.loaded[dir], err
+}
+
+func (r record) load(t *testing.T, others types.Importer) map[string]*types.Package {
+	t.Helper()
+	l := &loader{r, others, map[string]*types.Package{}}
+	for dir := range r {
+		if _, err := l.Import(module + "/" + dir); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return l.loaded
+}
+
+// breaks returns the changes that would break a user, as apidiff words them.
+func breaks(before, after map[string]*types.Package) (list []string) {
+	of := func(packages map[string]*types.Package) *apidiff.Module {
+		return &apidiff.Module{Path: module, Packages: slices.Collect(maps.Values(packages))}
+	}
+	for _, change := range apidiff.ModuleChanges(of(before), of(after)).Changes {
+		if !change.Compatible {
+			list = append(list, change.Message)
+		}
+	}
+	return list
+}
+
+func TestRecord(t *testing.T) {
+	now, imports := compiled(t)
+	before, after := readRecord(t).load(t, imports), now.load(t, imports)
+	if list := breaks(before, after); list != nil {
+		t.Fatalf("these changes would break programs that use a release:\n%s", strings.Join(list, "\n"))
+	}
+	for dir, want := range now {
+		if *update {
+			if err := os.WriteFile(recordFile(dir), want, 0o666); err != nil {
+				t.Fatal(err)
+			}
+			continue
+		}
+		// Both sides are spelled anew, since another version of Go may spell a type differently.
+		if diff := cmp.Diff(respell(t, before[dir]), respell(t, after[dir])); diff != "" {
+			t.Errorf("%s is stale. If this is to be promised for ever, run go test ./api -update:\n%s", recordFile(dir), diff)
+		}
+	}
+}
+
+func respell(t *testing.T, pkg *types.Package) []string {
+	if pkg == nil {
+		return nil
+	}
+	text, err := declarations(pkg)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.Split(string(text), "\n")
+}
+
+// The record keeps enough of each kind of declaration for apidiff to see it change.
+func TestRecordShowsBreaks(t *testing.T) {
+	now, imports := compiled(t)
+	before := now.load(t, imports)
+	for _, c := range []struct{ dir, old, new, want string }{
+		{"target", "const Always MapType = 4", "const Always MapType = 64", "Always: value changed"},
+		{"target", "func (*Device) Trim() error", "", "Trim: removed"},
+		{"target", "func (*Device) Trim() error", "func (*Device) Trim(...int) error", "Trim: changed"},
+		{"target", "func Free[T any]", "func Free[T comparable]", "Free: changed"},
+		{"target", "func (*View[T]) Len() int", "func (*View[T]) Len() uint", "Len: changed"},
+		{"target", "type Region struct {", "type Region struct {\n_ []int", "Region: old is comparable"},
+		{"target", "func (*Device) Trim() error", "func (*Device) Trim() error\nfunc (*Device) Shrink()", ""},
+		{"rtl", "type Filler interface {", "type Filler interface {\nFlush()", "Filler.Flush: added"},
+		{"mapping", "Conflict *Entry", "Conflict Entry", "Conflict: changed"},
+	} {
+		changed := maps.Clone(now)
+		if changed[c.dir] = bytes.Replace(now[c.dir], []byte(c.old), []byte(c.new), 1); bytes.Equal(changed[c.dir], now[c.dir]) {
+			t.Fatalf("the record of %s lacks %q", c.dir, c.old)
+		}
+		got := strings.Join(breaks(before, changed.load(t, imports)), "\n")
+		if !strings.Contains(got, c.want) || c.want == "" && got != "" {
+			t.Errorf("%q to %q: got %q, want %q", c.old, c.new, got, c.want)
+		}
+	}
+}
