@@ -126,7 +126,8 @@ func breaks(before, after map[string]*types.Package) (list []string) {
 		return &apidiff.Module{Path: module, Packages: slices.Collect(maps.Values(packages))}
 	}
 	for _, change := range apidiff.ModuleChanges(of(before), of(after)).Changes {
-		if !change.Compatible {
+		// Format is there to be raised.
+		if !change.Compatible && !strings.Contains(change.Message, "omprt.Format: value changed") {
 			list = append(list, change.Message)
 		}
 	}
@@ -176,6 +177,7 @@ func TestRecordShowsBreaks(t *testing.T) {
 		{"target", "func (*View[T]) Len() int", "func (*View[T]) Len() uint", "Len: changed"},
 		{"target", "type Region struct {", "type Region struct {\n_ []int", "Region: old is comparable"},
 		{"target", "func (*Device) Trim() error", "func (*Device) Trim() error\nfunc (*Device) Shrink()", ""},
+		{"target/omprt", "const Format = ", "const Format = 1 + ", ""},
 		{"rtl", "type Filler interface {", "type Filler interface {\nFlush()", "Filler.Flush: added"},
 		{"mapping", "Conflict *Entry", "Conflict Entry", "Conflict: changed"},
 	} {

@@ -89,7 +89,7 @@ func CappedPart[E any](v *target.View[E], lo, hi, limit int) []E {
 	return Part(v, lo, limit)[: hi-lo : limit-lo]
 }
 
-// Fresh returns a private slice like s, of n zero elements.
+// Fresh returns a private slice of n zero elements.
 func Fresh[S ~[]E, E any](n int) S { return make(S, n) }
 
 // Clone returns a firstprivate copy of s.
