@@ -8,6 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,6 +17,8 @@ import (
 	"golang.org/x/mod/modfile"
 	"golang.org/x/mod/module"
 	"golang.org/x/mod/zip"
+
+	"github.com/omptarget-go/omptarget/internal/tools"
 )
 
 const runtimeModule = "github.com/omptarget-go/omptarget"
@@ -59,6 +63,9 @@ func (h *host) condition(name string) (bool, error) {
 	switch name {
 	case "cgo":
 		return h.Cgo == "1", nil
+	case "race":
+		info, ok := debug.ReadBuildInfo()
+		return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}), nil
 	case "images":
 		return runsImages, nil
 	}
@@ -117,6 +124,11 @@ func (h *host) publish(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(zip.CreateFromDir(archive, version, source))
 	ts.Check(archive.Close())
 	ts.Setenv("GOPROXY", fileURL(proxy)+","+fileURL(filepath.Join(h.GOMODCACHE, "cache", "download")))
+}
+
+// needGit is the command "needgit".
+func needGit(ts *testscript.TestScript, _ bool, _ []string) {
+	tools.Program(ts.Value(testKey{}).(testing.TB), "git")
 }
 
 func fileURL(path string) string { return "file:///" + strings.TrimPrefix(filepath.ToSlash(path), "/") }

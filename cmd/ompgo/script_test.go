@@ -61,7 +61,7 @@ func TestScripts(t *testing.T) {
 		RequireExplicitExec: true,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"misuse": misuse, "isjson": isJSON, "gomod": host.goMod, "publish": host.publish, "tree": tree,
-			"needclang": needClang, "hidetools": hideTools, "packs": packs, "holds": holds,
+			"needclang": needClang, "needgit": needGit, "hidetools": hideTools, "packs": packs, "holds": holds,
 		},
 		Condition: host.condition,
 		Setup: func(env *testscript.Env) error {
