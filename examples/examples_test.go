@@ -33,6 +33,7 @@ var examples = []struct {
 	{"nbody", "-n 101 -steps 3", `nbody: 101 bodies, 3 steps, kinetic energy 8.789e-05: correct to 1e-09` + timing, 2 * 3, "bodies"},
 	{"kmeans", "-n 5001 -k 5 -rounds 4", `kmeans: 5001 pixels, 5 colours, 4 rounds, RMS error [\d.]+: correct` + timing, 4, "pixels"},
 	{"blur", "-n 75", `blur: 75×75 pixels, contrast from [\d.]+ to [\d.]+: correct` + timing, 1, ""},
+	{"montecarlo", "-paths 5001 -steps 5", `montecarlo: 5001 paths, price 7.34 ± 0.18 \(formula 7.13\): correct to 1e-09` + timing, 1, ""},
 	{"server", "-n 33 -clients 8 -requests 99", `server: 33×33 weights, 99 requests from 8 goroutines: correct to 0.0001` + timing, 99, "s.weights"},
 }
 
@@ -42,7 +43,7 @@ func TestWithOmpgo(t *testing.T) {
 	run(t, root, nil, "go", "build", "-o", bin, "./cmd/ompgo")
 	ompgo := program(bin, "ompgo")
 
-	build := []string{"build", "-o", bin}
+	build := []string{"build", "-offload-arch=none", "-o", bin} // kerneltest runs their compiled kernels.
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		build = append(build, "-race")
 	}
