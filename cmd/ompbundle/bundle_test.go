@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	suite = flag.String("suite", "none", "as for ompbundle; compiling the suite's kernels takes minutes")
+	suite = flag.String("suite", "none", "as for ompbundle; the suite's kernels take long to compile")
 	cases = flag.String("cases", fewCases, "the conformance cases that run on both stand-ins")
 )
 

@@ -33,7 +33,7 @@ const (
 		"gfx1100,gfx1101,gfx1102,gfx1103,gfx1150,gfx1151,gfx1152,gfx1153,gfx1200,gfx1201"
 	ptxTarget = "sm_52"
 
-	// ompgo compiles for nothing older. The suite's kernels take minutes for each AMD processor.
+	// ompgo compiles for nothing older. The suite's kernels are many, and each AMD processor needs its own.
 	directiveTarget = "sm_70"
 	suiteTargets    = directiveTarget + ",gfx942"
 )
