@@ -68,9 +68,7 @@ var readSources = sync.OnceValues(func() (map[string]*source, error) {
 func sources(t *testing.T) map[string]*source {
 	t.Helper()
 	all, err := readSources()
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	if all["target"] == nil {
 		t.Fatal("the module's packages were not found")
 	}
@@ -91,4 +89,11 @@ func goCommand(t *testing.T, args ...string) string {
 		t.Fatalf("%v: %v\n%s", cmd, err, &stderr)
 	}
 	return string(out)
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }

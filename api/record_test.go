@@ -36,9 +36,7 @@ func recordFile(dir string) string {
 
 func readRecord(t *testing.T) record {
 	entries, err := os.ReadDir("record")
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	r := record{}
 	for _, e := range entries {
 		dir := strings.ReplaceAll(strings.TrimSuffix(e.Name(), ".txt"), "-", "/")
@@ -70,9 +68,7 @@ func compiled(t *testing.T) (record, types.Importer) {
 		if err == nil {
 			r[dir], err = declarations(pkg)
 		}
-		if err != nil {
-			t.Fatal(err)
-		}
+		must(t, err)
 	}
 	return r, imports
 }
@@ -159,9 +155,7 @@ func respell(t *testing.T, pkg *types.Package) []string {
 		return nil
 	}
 	text, err := declarations(pkg)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	return strings.Split(string(text), "\n")
 }
 
