@@ -7,10 +7,33 @@ import (
 )
 
 // acquire finds or makes the entry of every item that has none yet, and counts on it.
-func (c *Construct) acquire() error {
+//
+// Nobody may see the counts of a construct that can still fail unless they are marked as
+// pending. So it starts with the homes of all clauses locked, until it knows which kind it is.
+func (c *Construct) acquire() (err error) {
+	var homes shardSet
+	for i := 0; i < len(c.items) && c.items[i].Size != 0 && homes != allShards; i++ {
+		homes |= 1 << shardOf(c.items[i].begin())
+	}
 	g := guard{table: c.table}
-	var err error
-	if !c.acquirePresent(&g) {
+	g.relock(homes)
+	present := c.acquirePresent(&g)
+	if present && c.types&Always == 0 && (len(c.attachments) == 0 || !c.insists && !c.table.attachAlways) {
+		g.release()
+		return nil
+	}
+	c.tentative = true
+	for i := range c.claims {
+		c.claims[i].markPending(0)
+	}
+	if c.deep && c.initial == nil {
+		g.release()
+		if err = c.walk(); err != nil {
+			return err
+		}
+		present = c.acquirePresent(&g)
+	}
+	if !present {
 		err = c.acquireInOrder(&g)
 	}
 	g.release()
@@ -34,7 +57,7 @@ func (c *Construct) acquirePresent(g *guard) bool {
 		if e == nil || e.home != home || e.owner != nil || it.end() > e.end() {
 			return false
 		}
-		if !c.kernel || it.Type&^(To|From|Present|Implicit|Close|ReadOnly) != 0 || e.leaving || c.claimOf != nil || len(c.claims) > maxScanned || c.findClaim(e) != noClaim {
+		if !c.kernel || c.tentative || it.Type&^(To|From|Present|Implicit|Close|ReadOnly) != 0 || e.leaving || c.claimOf != nil || len(c.claims) > maxScanned || c.findClaim(e) != noClaim {
 			c.count(itemID(i), e)
 			continue
 		}
@@ -170,7 +193,12 @@ func (c *Construct) join(id itemID, e *entry) error {
 
 // count is join for an item that is known to fit.
 func (c *Construct) count(id itemID, e *entry) {
-	cl := c.enrol(id, c.claimOlder(e))
+	to := c.claimOlder(e)
+	marked := c.claims[to].counts()
+	cl := c.enrol(id, to)
+	if c.tentative && cl.did&claimFresh == 0 {
+		cl.markPending(marked)
+	}
 	c.behind = c.behind || e.leaving
 	// A count can be deleted under us, so whoever has more to do to the entry
 	// keeps it present by other means.

@@ -34,13 +34,8 @@ func (c *Construct) Keep() error {
 	return c.collect()
 }
 
-func (c *Construct) begin() (err error) {
-	if c.deep && c.initial == nil {
-		err = c.walk()
-	}
-	if err == nil {
-		err = c.acquire()
-	}
+func (c *Construct) begin() error {
+	err := c.acquire()
 	if err == nil && len(c.attachments) != 0 {
 		c.acquireSides()
 	}
@@ -49,7 +44,6 @@ func (c *Construct) begin() (err error) {
 	}
 	slow := err == nil && (c.fresh > 0 || c.types&(Always|attached) != 0)
 	if c.alone = c.alone && slow && c.staysAlone(); slow {
-		c.markPending()
 		err = c.populate()
 	} else if err == nil && c.tracing() {
 		c.traceBegin()
@@ -57,7 +51,7 @@ func (c *Construct) begin() (err error) {
 	if err != nil {
 		return c.undoBegin(err)
 	}
-	if slow {
+	if c.tentative {
 		c.publish()
 	}
 	if c.behind {
@@ -71,22 +65,12 @@ func (cl *claim) counts() uint32 {
 	return uint32(bits.OnesCount8(uint8(cl.did & (claimDynamic | claimHold))))
 }
 
-// markPending says that the construct's counts on older entries may yet be taken
-// back. An exit that leaves only such counts copies back, as nobody else may.
-func (c *Construct) markPending() {
-	if c.fresh == len(c.claims) {
-		return
-	}
-	g := guard{table: c.table}
-	for i := range c.claims {
-		if cl := &c.claims[i]; cl.did&claimFresh == 0 {
-			if g.holdHome(cl.entry); cl.valid() {
-				cl.did |= claimPending
-				cl.entry.pending += cl.counts()
-			}
-		}
-	}
-	g.release()
+// markPending says that the claim's counts on an older entry, whose home is locked, may
+// yet be taken back. Some are marked already. An exit that leaves only such counts copies
+// back, as nobody else may.
+func (cl *claim) markPending(marked uint32) {
+	cl.did |= claimPending
+	cl.entry.pending += cl.counts() - marked
 }
 
 // populate does the slow part of mapping, with no lock held.

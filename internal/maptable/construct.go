@@ -32,6 +32,8 @@ type Construct struct {
 	fresh   int  // how many claims made their entry
 	pinning bool // some claim has claimRunning
 
+	tentative bool // it may yet fail to begin, so its counts are pending
+
 	dying    []*entry // that the construct owns and will remove
 	behind   bool     // a claimed entry was leaving
 	leaves   bool     // it has marked an entry as leaving
@@ -270,7 +272,7 @@ func (c *Construct) Clear() {
 		c.claims = emptied(c.claims)
 	}
 	c.table, c.device = nil, nil
-	c.clauses, c.types, c.fresh, c.alone, c.deciding = 0, 0, 0, false, false
+	c.clauses, c.types, c.fresh, c.alone, c.deciding, c.tentative = 0, 0, 0, false, false, false
 	c.deep, c.kernel, c.pinning, c.spared, c.behind, c.leaves, c.undoable = false, false, false, false, false, false, false
 	if c.usedExtra {
 		c.clearExtra()

@@ -28,6 +28,9 @@ func (c *Construct) planCopies(r reach) {
 	if len(c.dying) != 0 || len(c.suspects) != 0 {
 		c.cascade()
 	}
+	if c.undoable && c.pinning {
+		c.holdPinned()
+	}
 	if c.deciding = false; c.tracing() {
 		c.traceEnd()
 	}
@@ -97,6 +100,21 @@ func (c *Construct) holdSurvivors() {
 		hold(c.claims[i].handle)
 	}
 	c.eachDyingEdge(func(l *link) { hold(l.handle()) })
+}
+
+// holdPinned turns the pins of an Exit into holds, now that it knows what it removes itself.
+func (c *Construct) holdPinned() {
+	g := guard{table: c.table}
+	defer g.release()
+	for i := range c.claims {
+		if cl := &c.claims[i]; cl.did&claimRunning != 0 {
+			g.holdHome(cl.entry)
+			if cl.entry.running--; cl.entry.owner != c {
+				c.hold(cl.entry)
+			}
+		}
+	}
+	c.pinning = false
 }
 
 // hold keeps e, whose home is locked, until releaseSurvivors.

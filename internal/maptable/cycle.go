@@ -31,8 +31,9 @@ func (c *Construct) sweepCycles(g *guard) {
 		}
 		return true
 	}
+	wanted := func(e *entry) bool { return e.wanted() && !c.pinsAlone(e) }
 	for _, h := range c.suspects {
-		if h.valid() && h.entry.owner == nil && !h.entry.wanted() && h.entry.strong == 0 {
+		if h.valid() && h.entry.owner == nil && !wanted(h.entry) && h.entry.strong == 0 {
 			try(h)
 		}
 	}
@@ -58,7 +59,7 @@ func (c *Construct) sweepCycles(g *guard) {
 		}
 	}
 	for _, e := range tried {
-		if e.wanted() || e.strong+e.weak > trials[e].inner {
+		if wanted(e) || e.strong+e.weak > trials[e].inner {
 			keep(e)
 		}
 	}

@@ -159,6 +159,11 @@ func (c *Construct) lower(cl *claim, t Type) {
 	*count -= step
 	*taken += step
 	c.reap(e)
+	// An Exit copies back what only edges keep, and their holders could remove it before that
+	// is planned. Unlike a hold, the pin does not stop this construct from removing it.
+	if c.spared && c.undoable && c.deciding && e.owner == nil && e.strong+e.weak != 0 && !e.isCounted() && cl.did&claimRunning == 0 {
+		c.pin(cl)
+	}
 }
 
 // release takes back some of what begin has done to its claims, and drops the
@@ -215,10 +220,10 @@ func (c *Construct) releaseClaim(g *guard, cl *claim, did claimed) {
 func (c *Construct) reap(e *entry) {
 	switch {
 	case e.isCounted() || e.owner != nil:
-	case e.wanted() || e.strong != 0:
+	case e.strong != 0 || e.wanted() && !c.pinsAlone(e):
 		// The copy back may be this construct's to make. What keeps e now could remove it
 		// before that is planned, and knows nothing of the copy.
-		if c.spared = true; c.deciding && (e.strong+e.weak == 0 || e.strong != 0 && c.undoable && !c.deep) {
+		if c.spared = true; c.deciding && e.strong+e.weak == 0 {
 			c.hold(e)
 		}
 	case e.weak == 0:
@@ -228,6 +233,15 @@ func (c *Construct) reap(e *entry) {
 			c.suspects = append(c.suspects, e.handle())
 		}
 	}
+}
+
+// pinsAlone reports whether e, whose home is locked, is wanted only for the pin of this Exit.
+func (c *Construct) pinsAlone(e *entry) bool {
+	if !c.undoable || !c.pinning || e.running != 1 || e.dynamic|e.hold|uint64(e.kernels)|uint64(e.lasting) != 0 {
+		return false
+	}
+	id := c.findClaim(e)
+	return id != noClaim && c.claims[id].did&claimRunning != 0
 }
 
 func (c *Construct) condemn(e *entry) {

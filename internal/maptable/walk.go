@@ -74,6 +74,9 @@ func (c *Construct) claimIfPresent(id itemID) (enter bool, err error) {
 		return true, nil
 	}
 	it := &c.items[id]
+	if it.claim != noClaim {
+		return it.Type.has(Always | To), nil
+	}
 	g := guard{table: c.table}
 	defer g.release()
 	e := g.findReady(&it.Clause, c)
