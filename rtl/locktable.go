@@ -15,7 +15,9 @@ import (
 //
 // Lock pins for all of the vendor's devices. It is never given bytes that the table
 // has locked already. If it refuses because someone else has pinned some of the bytes
-// or their pages, its error wraps [ErrLockOverlap]. Unlock must work even after the
+// or their pages, its error wraps [ErrLockOverlap]. If the vendor pins no memory of that
+// sort, such as a constant's, it wraps [errors.ErrUnsupported]: the table's lock then
+// succeeds without an address, and copies are staged. Unlock must work even after the
 // device that locked has closed. If it fails, the table keeps the bytes alive for good and
 // stages their copies, and reports the failure unless it wraps [errors.ErrUnsupported].
 // FindPinned reports host memory whoever pinned it.
@@ -56,7 +58,7 @@ const (
 	changing pieceState = iota // the driver is being called; everyone else waits
 	locked                     // by the table
 	foreign                    // pinned by the application, or allocated by the driver
-	refused                    // part of a page that is resident for someone else's sake
+	refused                    // part of a page that is resident for someone else's sake, or a constant
 	pageable                   // must stay so until a call that was given it returns
 	stranded                   // by an unlock that failed; it keeps one use for ever
 )
@@ -208,7 +210,9 @@ func (t *LockTable) examine(locker HostLocker, gap []byte, lock bool) (piece, er
 	for {
 		size := uintptr(len(gap))
 		device, err := locker.Lock(gap)
-		if !errors.Is(err, ErrLockOverlap) {
+		if errors.Is(err, errors.ErrUnsupported) {
+			return piece{host: gap, state: refused}, nil
+		} else if !errors.Is(err, ErrLockOverlap) {
 			return piece{host: gap, state: locked, region: PinnedRegion{begin, size, device}, locker: locker}, err
 		}
 		inFirstPage := pageSize - begin%pageSize

@@ -43,7 +43,9 @@ func (pinner) Lock(host []byte) (rtl.Ptr, error) {
 		return 0, errPoolMemory
 	}
 	p, err := hsa.Lock(host)
-	if err != nil {
+	if err != nil && isReadOnly(raw.Address(host)) { // A program cannot help its strings being constants.
+		return 0, errors.ErrUnsupported
+	} else if err != nil {
 		return 0, fmt.Errorf("%d bytes at %#x: %w", len(host), raw.Address(host), err)
 	}
 	return rtl.Ptr(p), nil

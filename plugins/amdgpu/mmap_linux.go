@@ -29,6 +29,17 @@ func mapAligned(size, align uintptr) (uintptr, error) {
 	return p, nil
 }
 
+// isReadOnly reports whether the page of p can be read and not written. Asking changes no
+// byte. Before Linux 5.14 the answer is always no.
+func isReadOnly(p uintptr) bool {
+	size := uintptr(os.Getpagesize())
+	advise := func(advice uintptr) unix.Errno { // The page's start may be no place for a Go pointer.
+		_, _, errno := unix.Syscall(unix.SYS_MADVISE, p&^(size-1), size, advice)
+		return errno
+	}
+	return advise(unix.MADV_POPULATE_READ) == 0 && advise(unix.MADV_POPULATE_WRITE) == unix.EINVAL
+}
+
 func mapError(call string, err error) error {
 	if errors.Is(err, unix.ENOMEM) {
 		return fmt.Errorf("%w: %w", rtl.ErrOutOfMemory, os.NewSyscallError(call, err))
