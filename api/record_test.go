@@ -47,73 +47,101 @@ func readRecord(t *testing.T) record {
 	return r
 }
 
-// compiled returns the record of the packages as they are, and an importer of what they import.
-func compiled(t *testing.T) (record, types.Importer) {
-	var dirs []string
-	list := []string{"list", "-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}"}
+// current returns the record of the packages as they are, and an importer of other modules.
+// It reads this module's declarations from source, which is far quicker than compiling them.
+func current(t *testing.T) (record, types.Importer) {
+	var dirs, foreign []string
+	list := []string{"list", "-deps", "-f", `{{.ImportPath}} {{join .GoFiles " "}}`}
 	for dir, s := range sources(t) {
 		if s.name != "main" && !isInternal(dir) && !slices.ContainsFunc(outside, func(tree string) bool { return under(dir, tree) }) {
 			dirs, list = append(dirs, dir), append(list, "./"+dir)
 		}
 	}
-	exports := map[string]string{}
+	files := map[string][][]byte{}
 	for line := range strings.Lines(goCommand(t, list...)) {
+		fields := strings.Fields(line)
+		dir, ours := strings.CutPrefix(fields[0], module+"/")
+		if !ours {
+			foreign = append(foreign, fields[0])
+			continue
+		}
+		for _, name := range fields[1:] {
+			text, err := os.ReadFile(filepath.Join("..", dir, name))
+			must(t, err)
+			files[dir] = append(files[dir], text)
+		}
+	}
+	others := exportData(t, foreign)
+	packages, r := load(t, files, others), record{}
+	for _, dir := range dirs {
+		var err error
+		r[dir], err = declarations(packages[dir])
+		must(t, err)
+	}
+	return r, others
+}
+
+func exportData(t *testing.T, paths []string) types.Importer {
+	exports := map[string]string{}
+	for line := range strings.Lines(goCommand(t, append([]string{"list", "-export", "-f", "{{.ImportPath}} {{.Export}}"}, paths...)...)) {
 		path, file, _ := strings.Cut(strings.TrimSpace(line), " ")
 		exports[path] = file
 	}
-	imports := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })
-	r := record{}
-	for _, dir := range dirs {
-		pkg, err := imports.Import(module + "/" + dir)
-		if err == nil {
-			r[dir], err = declarations(pkg)
-		}
-		must(t, err)
-	}
-	return r, imports
+	return importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })
 }
 
-// A loader type-checks a record, whose packages import each other.
+// A loader type-checks the declarations of this module's packages, which import each other.
 type loader struct {
-	record record
+	files  map[string][][]byte // by directory
 	others types.Importer
 	loaded map[string]*types.Package
 }
 
 func (l *loader) Import(path string) (pkg *types.Package, err error) {
 	dir, ours := strings.CutPrefix(path, module+"/")
-	if !ours {
+	switch {
+	case !ours:
 		return l.others.Import(path)
-	}
-	if pkg := l.loaded[dir]; pkg != nil {
-		return pkg, nil
-	}
-	if l.record[dir] == nil {
+	case l.loaded[dir] != nil:
+		return l.loaded[dir], nil
+	case l.files[dir] == nil:
 		return nil, fmt.Errorf("%s has no record", dir)
 	}
 	fset := token.NewFileSet()
-	file, err := parser.ParseFile(fset, recordFile(dir), l.record[dir], 0)
-	if err != nil {
-		return nil, err
-	}
-	for _, decl := range file.Decls {
-		if f, ok := decl.(*ast.FuncDecl); ok {
-			f.Body = new(ast.BlockStmt) // A generic function must have one.
+	var files []*ast.File
+	for _, text := range l.files[dir] {
+		file, err := parser.ParseFile(fset, dir, text, parser.SkipObjectResolution)
+		if err != nil {
+			return nil, err
 		}
+		for _, decl := range file.Decls {
+			if f, ok := decl.(*ast.FuncDecl); ok {
+				f.Body = new(ast.BlockStmt) // A generic function must have one, even in a record.
+			}
+		}
+		files = append(files, file)
 	}
-	l.loaded[dir], err = (&types.Config{Importer: l, IgnoreFuncBodies: true}).Check(path, fset, []*ast.File{file}, nil)
+	l.loaded[dir], err = (&types.Config{Importer: l, IgnoreFuncBodies: true}).Check(path, fset, files, nil)
 	return l.loaded[dir], err
+}
+
+func load(t *testing.T, files map[string][][]byte, others types.Importer) map[string]*types.Package {
+	t.Helper()
+	l := &loader{files, others, map[string]*types.Package{}}
+	for dir := range files {
+		_, err := l.Import(module + "/" + dir)
+		must(t, err)
+	}
+	return l.loaded
 }
 
 func (r record) load(t *testing.T, others types.Importer) map[string]*types.Package {
 	t.Helper()
-	l := &loader{r, others, map[string]*types.Package{}}
-	for dir := range r {
-		if _, err := l.Import(module + "/" + dir); err != nil {
-			t.Fatal(err)
-		}
+	files := map[string][][]byte{}
+	for dir, text := range r {
+		files[dir] = [][]byte{text}
 	}
-	return l.loaded
+	return load(t, files, others)
 }
 
 // breaks returns the changes that would break a user, as apidiff words them.
@@ -131,16 +159,14 @@ func breaks(before, after map[string]*types.Package) (list []string) {
 }
 
 func TestRecord(t *testing.T) {
-	now, imports := compiled(t)
+	now, imports := current(t)
 	before, after := readRecord(t).load(t, imports), now.load(t, imports)
 	if list := breaks(before, after); list != nil {
 		t.Fatalf("these changes would break programs that use a release:\n%s", strings.Join(list, "\n"))
 	}
 	for dir, want := range now {
 		if *update {
-			if err := os.WriteFile(recordFile(dir), want, 0o666); err != nil {
-				t.Fatal(err)
-			}
+			must(t, os.WriteFile(recordFile(dir), want, 0o666))
 			continue
 		}
 		// Both sides are spelled anew, since another version of Go may spell a type differently.
@@ -161,7 +187,7 @@ func respell(t *testing.T, pkg *types.Package) []string {
 
 // The record keeps enough of each kind of declaration for apidiff to see it change.
 func TestRecordShowsBreaks(t *testing.T) {
-	now, imports := compiled(t)
+	now, imports := current(t)
 	before := now.load(t, imports)
 	for _, c := range []struct{ dir, old, new, want string }{
 		{"target", "const Always MapType = 4", "const Always MapType = 64", "Always: value changed"},
