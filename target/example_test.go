@@ -130,3 +130,76 @@ func ExampleError() {
 	}
 	// Output: a (32 bytes) overlaps head (16 bytes)
 }
+
+// A runtime of its own shares nothing with the rest of the program, and ignores the environment.
+func ExampleNew() {
+	settings := envcfg.Default()
+	settings.Plugins, settings.GenericDevices = []string{"generic"}, 2
+	rt, err := target.New(target.Config{Config: settings})
+	check(err)
+	fmt.Println(rt.NumDevices())
+	check(rt.Close())
+	// Output: 2
+}
+
+// Data that is entered twice stays until it has been exited twice.
+func ExampleDevice_Enter() {
+	dev, x := exampleDevice(), []float64{1, 2, 3}
+	check(dev.Enter(target.Slice(target.To, x).Named("x")))
+	check(dev.Enter(target.Slice(target.To, x)))
+	for _, m := range dev.Mappings() {
+		fmt.Printf("%s: %d bytes, count %d\n", m.Name, m.Size, m.Dynamic)
+	}
+	for range 2 {
+		check(dev.Exit(target.Slice(target.Release, x)))
+		fmt.Println(target.IsPresent(dev, &x[0]))
+	}
+	// Output:
+	// x: 24 bytes, count 2
+	// true
+	// false
+}
+
+// Only the middle column is copied back.
+func ExampleDevice_Update() {
+	dev, grid := exampleDevice(), [][3]int{{1, 2, 3}, {4, 5, 6}}
+	check(dev.Enter(target.Slice(target.To, grid)))
+	clear(grid)
+	check(dev.Update(target.Strided(target.From, grid, target.Range{Hi: 2}, target.Range{Lo: 1, Hi: 2})))
+	fmt.Println(grid)
+	// Output: [[0 2 0] [0 5 0]]
+}
+
+// Device memory needs no map clause, and is filled and read by copies.
+func ExampleAllocate() {
+	rt, err := target.New(target.Config{Config: envcfg.Default()})
+	check(err)
+	dev, err := rt.DefaultDevice()
+	check(err)
+	swap := target.NewKernel("swap", func(_ *target.Thread, s *[]int32) { (*s)[0], (*s)[1] = (*s)[1], (*s)[0] })
+
+	here := []int32{1, 2}
+	there, err := target.Allocate[int32](dev, target.DeviceMemory, len(here))
+	check(err)
+	check(target.Copy(dev, there, rt.Host(), here))
+	check(swap.Launch(dev, there))
+	check(target.Copy(rt.Host(), here, dev, there))
+	check(target.Free(dev, there))
+	fmt.Println(here)
+	// Output: [2 1]
+}
+
+// A kernel's panic is an error, and nothing is copied back.
+func ExamplePanicError() {
+	overrun := target.NewKernel("overrun", func(_ *target.Thread, x *[]int) {
+		for i := range 3 {
+			(*x)[i] = 1
+		}
+	})
+
+	x := make([]int, 2)
+	if p, ok := errors.AsType[*target.PanicError](overrun.Launch(exampleDevice(), x)); ok {
+		fmt.Println(p.Value, x)
+	}
+	// Output: runtime error: index out of range [2] with length 2 [0 0]
+}
