@@ -1,0 +1,111 @@
+package target
+
+import (
+	"unsafe"
+
+	"github.com/omptarget-go/omptarget/internal/maptable"
+	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/internal/site"
+	"github.com/omptarget-go/omptarget/rtl"
+)
+
+// find returns the device's address for size bytes at p, if one mapping holds them all.
+func (d *Device) find(p unsafe.Pointer, size uintptr) (rtl.Ptr, bool) {
+	if p == nil || !d.isOpen() {
+		return 0, false
+	}
+	e, ok := d.table.Find(uintptr(p))
+	if ok && d.watched != nil {
+		d.expose(e.Device)
+	}
+	return e.Device + rtl.Ptr(uintptr(p)-e.Host), ok && uintptr(p)+size <= e.Host+e.Size
+}
+
+// IsPresent reports whether the first byte of *p is mapped on d, or d is the host:
+// omp_target_is_present.
+func IsPresent[T any](d *Device, p *T) bool {
+	_, ok := d.find(unsafe.Pointer(p), 1)
+	return ok || p != nil && d.IsHost()
+}
+
+// MappedPtr returns the device's copy of *p, or nil unless all of it is mapped:
+// omp_get_mapped_ptr. On the host it returns p.
+func MappedPtr[T any](d *Device, p *T) *T {
+	if d.IsHost() {
+		return p
+	}
+	if there, ok := d.find(unsafe.Pointer(p), unsafe.Sizeof(*p)); ok {
+		return (*T)(raw.Pointer(there))
+	}
+	return nil
+}
+
+// MappedSlice is [MappedPtr] for a slice.
+func MappedSlice[T any](d *Device, s []T) []T {
+	if d.IsHost() {
+		return s
+	}
+	m := memoryOf(s)
+	if there, ok := d.find(m.Begin, m.Size); ok {
+		return sliceAt[T](there, len(s))
+	}
+	return nil
+}
+
+// IsAccessible reports whether d's kernels can reach the host's s in place:
+// omp_target_is_accessible. They can reach host and shared memory of d, and under
+// [UnifiedSharedMemory] all.
+func IsAccessible[T any](d *Device, s []T) bool {
+	if s == nil || d.ready() != nil {
+		return false
+	}
+	m := memoryOf(s)
+	owner, kind := d.runtime.ownerOf(rtl.Ptr(m.Begin))
+	if owner != nil && kind == DeviceMemory {
+		return false
+	}
+	return d.IsHost() || d.runtime.unified.Load() || owner == d && d.checkMemory(m) == nil
+}
+
+// onTable carries out a routine that is about host memory m and a real device.
+func (d *Device) onTable(at site.Site, m *maptable.Clause, f func(*maptable.Construct) error) error {
+	err := d.ready()
+	if err == nil && (d.IsHost() || m.Size == 0) {
+		err = invalid("this needs a device other than the host, and memory that is not empty")
+	}
+	if err == nil {
+		err = d.runtime.host.checkMemory(m)
+	}
+	if err != nil {
+		return d.fail(at, m, err)
+	}
+	return d.apply(at, f)
+}
+
+// Associate maps host onto device memory of the program's own, until [Disassociate]:
+// omp_target_associate_ptr. Constructs find it present, so only [Always] and
+// [Device.Update] copy. No part of host may be mapped yet.
+//
+//go:noinline
+func Associate[T any](d *Device, host, device []T) error {
+	m := memoryOf(host)
+	return d.onTable(site.Caller(), m, func(c *maptable.Construct) error {
+		if len(device) < len(host) {
+			return c.Fail(m, invalid("%d elements of device memory cannot hold %d", len(device), len(host)))
+		}
+		storage := memoryOf(device[:len(host)])
+		if err := join(checkPlain(m.Layout), d.checkMemory(storage)); err != nil {
+			return c.Fail(storage, err)
+		}
+		return c.Associate(m, rtl.Ptr(storage.Begin))
+	})
+}
+
+// Disassociate ends the association that starts where host does:
+// omp_target_disassociate_ptr. It copies nothing and frees nothing.
+//
+//go:noinline
+func Disassociate[T any](d *Device, host []T) error {
+	m := memoryOf(host)
+	return d.onTable(site.Caller(), m, func(c *maptable.Construct) error { return c.Disassociate(m) })
+}
