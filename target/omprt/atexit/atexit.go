@@ -1,6 +1,9 @@
 // Package atexit is what ompgo puts at the ends of a program that it builds with -check or
-// -profile. Do not call it yourself: such code is never stored, so this package may change
-// with every version.
+// -profile. Do not call it yourself.
+//
+// This package is outside the module's promise of compatibility, and may change with every
+// version: the code that uses it is never stored. It can be imported only because that code
+// lies in the user's packages.
 package atexit
 
 import (

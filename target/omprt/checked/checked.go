@@ -1,6 +1,9 @@
 // Package checked turns the checker on, and is what ompgo wraps reads and writes in when it
-// builds with -check. Do not call it yourself: such code is never stored, so this package may
-// change with every version.
+// builds with -check. Do not call it yourself.
+//
+// This package is outside the module's promise of compatibility, and may change with every
+// version: the code that uses it is never stored. It can be imported only because that code
+// lies in the user's packages.
 //
 // Each function returns its first argument. Addresses go on as integers, which are only
 // compared, so that nothing moves to the heap.

@@ -1,5 +1,9 @@
 // Package profiled turns the profile on in a program that imports it, as those do that ompgo
-// builds with -profile. Do not import it yourself: it may change with every version.
+// builds with -profile. Do not import it yourself.
+//
+// This package is outside the module's promise of compatibility, and may change with every
+// version: the code that uses it is never stored. It can be imported only because that code
+// lies in the user's packages.
 package profiled
 
 import "github.com/omptarget-go/omptarget/internal/observe/profile"
