@@ -1,6 +1,7 @@
 package tooltest
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"os"
@@ -106,11 +107,19 @@ func TestTraceIsWholeAsItGrows(t *testing.T) {
 			t.Fatalf("%d updates have added %d events", total, added)
 		}
 	}
+	// A kill may end a write at any page.
+	text, err := os.ReadFile(name)
+	must(t, err)
+	for end := 4096; end < len(text); end += 4096 {
+		if last := bytes.TrimRight(text[:end], " "); !bytes.HasSuffix(last, []byte("}}")) {
+			t.Fatalf("the page that ends at %d ends in %q", end, last[len(last)-50:])
+		}
+	}
 }
 
 func TestTraceSurvivesAKill(t *testing.T) {
 	name := filepath.Join(t.TempDir(), "trace.json")
-	if r := run(t, []string{"LIBOMPTARGET_PROFILE=" + name, "END=kill"}, build(t, "./testdata/cases"), "mappedInLoop"); r.status == 0 {
+	if r := run(t, []string{"LIBOMPTARGET_PROFILE=" + name, "END=kill"}, buildCases(t), "mappedInLoop"); r.status == 0 {
 		t.Fatal("the program was not killed")
 	}
 	kernels := slices.DeleteFunc(readJSON[[]traceEvent](t, name), func(e traceEvent) bool { return e.Cat != "kernel" })
@@ -121,8 +130,8 @@ func TestTraceSurvivesAKill(t *testing.T) {
 
 func TestTraceThatCannotBeWrittenIsAWarning(t *testing.T) {
 	name := filepath.Join(t.TempDir(), "missing", "trace.json")
-	r := run(t, []string{"LIBOMPTARGET_PROFILE=" + name}, build(t, "./testdata/cases"), "mappedInLoop")
-	if r.status != 0 || strings.Count(r.stderr, "\n") != 1 || !strings.Contains(r.stderr, "LIBOMPTARGET_PROFILE: open "+name) {
+	r := run(t, []string{"LIBOMPTARGET_PROFILE=" + name}, buildCases(t), "mappedInLoop")
+	if r.status != 0 || strings.Count(r.stderr, "warning") != 1 || !strings.Contains(r.stderr, "LIBOMPTARGET_PROFILE: open "+name) {
 		t.Errorf("status %d\n%s", r.status, r.stderr)
 	}
 }

@@ -5,30 +5,32 @@ import (
 	"os"
 )
 
-// A file is whole JSON at every moment, as a Go program ends without notice. It is an array
-// that ends in blanks and its bracket, and events take the place of the blanks. Those are
-// mapped into memory where that is possible, so an event costs no system call and yet
-// survives a crash.
+// A file is whole JSON however the program ends, as a Go program does without notice, and
+// Perfetto rejects any other. It is an array that ends in blanks and its bracket, and events
+// take the place of the blanks. A kill cuts a write short only between two pages, so no event
+// lies across them.
 //
-// A pipe or terminal gets the events as they come. The format needs no closing bracket.
+// A pipe or terminal gets the events as they come, and no closing bracket.
 type file struct {
 	*os.File
 	regular bool
-	started bool   // it has an event, so the next needs its comma
-	used    int64  // where the blanks start
-	size    int64  // of the whole
-	window  []byte // the end of the file, or nil if that is not mapped
+	started bool  // it has an event, so the next needs its comma
+	used    int64 // where the blanks start
+	size    int64 // of the whole
 }
 
 const (
-	closing = "\n]\n"
-	// The file grows by its own size within these bounds. The first is a multiple of every page size.
-	minGrowth = 64 << 10
+	// separator starts each event, and occurs nowhere else.
+	separator = ",\n"
+	closing   = "\n]\n"
+	page      = 4 << 10
+	// The file grows by its own size within these bounds.
+	minGrowth = 16 * page
 	maxGrowth = 1 << 20
 )
 
 func create(name string) (*file, error) {
-	// Another process may have the file mapped, and would crash if it shrank.
+	// Another process may be writing to the file, and keeps that one to itself.
 	if info, err := os.Lstat(name); err == nil && info.Mode().IsRegular() {
 		_ = os.Remove(name) // If it stays, it is emptied.
 	}
@@ -37,50 +39,69 @@ func create(name string) (*file, error) {
 		return nil, err
 	}
 	info, err := out.Stat()
-	f := &file{File: out, regular: err == nil && info.Mode().IsRegular()}
-	if err := f.put([]byte("[")); err != nil {
+	f := &file{File: out, regular: err == nil && info.Mode().IsRegular(), used: 1}
+	start := "["
+	if f.regular {
+		start += closing
+	}
+	if _, err := f.WriteString(start); err != nil {
 		out.Close()
 		return nil, err
 	}
+	f.size = int64(len(start))
 	return f, nil
 }
 
-// write adds events, each of which starts with a comma.
+// write adds events.
 func (f *file) write(events []byte) error {
 	if !f.started {
 		f.started, events = true, events[1:]
 	}
-	return f.put(events)
-}
-
-func (f *file) put(text []byte) (err error) {
 	if !f.regular {
-		_, err = f.Write(text)
+		_, err := f.Write(events)
 		return err
 	}
-	for err == nil && f.used+int64(len(text)+len(closing)) > f.size {
-		err = f.grow()
+	for len(events) > 0 {
+		piece, room := events, int(page-f.used%page)
+		if len(piece) > room {
+			if end := bytes.LastIndex(piece[:room], []byte(separator)); end > 0 {
+				piece = piece[:end]
+			} else if room < page {
+				f.used += int64(room)
+				continue
+			} // Otherwise one event is longer than a page.
+		}
+		if err := f.put(piece); err != nil {
+			return err
+		}
+		events = events[len(piece):]
 	}
-	switch {
-	case err != nil:
-	case f.window != nil:
-		copy(f.window[int64(len(f.window))-(f.size-f.used):], text)
-	default:
-		_, err = f.WriteAt(text, f.used)
+	return nil
+}
+
+func (f *file) put(text []byte) error {
+	for f.used+int64(len(text)+len(closing)) > f.size {
+		if err := f.grow(); err != nil {
+			return err
+		}
 	}
+	_, err := f.WriteAt(text, f.used)
 	f.used += int64(len(text))
 	return err
 }
 
-// grow writes more blanks over the bracket. A full disk shows here, and not as a fault later.
+// grow adds blanks, and only then moves the bracket behind them, as the first takes long.
 func (f *file) grow() error {
-	size, from := f.size+min(max(f.size, minGrowth), maxGrowth), max(f.size-int64(len(closing)), 0)
-	blanks := bytes.Repeat([]byte{' '}, int(size-from))
-	copy(blanks[len(blanks)-len(closing):], closing)
-	if _, err := f.WriteAt(blanks, from); err != nil {
+	// Perfetto reads whole MiBs, and rejects one that starts after the bracket. So no size is round.
+	old, size := f.size, max(f.size, page)+min(max(f.size, minGrowth), maxGrowth)
+	blanks := bytes.Repeat([]byte{' '}, int(size-old))
+	if _, err := f.WriteAt(blanks, old); err != nil {
 		return err
 	}
-	start := f.used &^ (minGrowth - 1)
-	f.size, f.window = size, remap(f.window, f.File, start, int(size-start))
-	return nil
+	f.size = size
+	if _, err := f.WriteAt([]byte(closing), size-int64(len(closing))); err != nil {
+		return err
+	}
+	_, err := f.WriteAt(blanks[:len(closing)], old-int64(len(closing)))
+	return err
 }

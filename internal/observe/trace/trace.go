@@ -140,7 +140,7 @@ func (w *watcher) name(what, name string) {
 }
 
 func (w *watcher) begin(phase, name string) {
-	b := append(append(w.text, ",\n"+`{"ph":"`...), phase...)
+	b := append(append(w.text, separator+`{"ph":"`...), phase...)
 	b = strconv.AppendInt(append(b, `","pid":`...), int64(w.pid), 10)
 	b = strconv.AppendInt(append(b, `,"tid":`...), int64(w.tid), 10)
 	w.text = appendQuoted(append(b, `,"name":`...), name)
