@@ -1,4 +1,5 @@
-// Tools measures what -check, -profile and the trace cost on the examples, and prints a table.
+// Tools measures what -check, -profile and the trace cost, and prints two tables: one for the
+// examples, and one for the smallest construct, where even the cost of tools that are off would show.
 // Run it in the root of the module:
 //
 //	go run ./bench/tools
@@ -12,28 +13,36 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 )
 
 var examples = []string{"blur", "cg", "heat", "kmeans", "montecarlo", "nbody", "server"}
 
-// A way is one column. The first is what the others are compared with.
+const constructs = "./bench/tools/testdata/constructs"
+
+// A way is one column.
 type way struct {
-	flag   string // of ompgo build
+	bin    string // the directory of its programs
 	traces bool
+	isSlow bool // and so runs half as often
 }
 
-var ways = []way{{}, {flag: "-check"}, {traces: true}, {flag: "-profile"}}
+var (
+	bare, off = way{bin: "bare"}, way{bin: "off"}
+	tools     = []way{{bin: "check", isSlow: true}, {bin: "off", traces: true}, {bin: "profile", isSlow: true}}
+)
 
-// An example times its offloaded part itself.
-var timing = regexp.MustCompile(` in ([\d.]+)s \(serial Go`)
+var (
+	// An example times its offloaded part itself.
+	exampleTime   = regexp.MustCompile(` in ([\d.]+)s \(serial Go`)
+	constructTime = regexp.MustCompile(`^([\d.e-]+)\n([\d.e-]+)\n`)
+)
 
 func main() {
 	log.SetFlags(0)
 	log.SetPrefix("tools: ")
-	runs := flag.Int("runs", 7, "runs of each program, of which the quickest counts")
+	runs := flag.Int("runs", 7, "runs of each program, of which the quickest counts; half as many with -check or -profile")
 	only := flag.String("only", strings.Join(examples, ","), "the examples, with commas between")
 	flag.Parse()
 	if *runs < 1 || flag.NArg() > 0 {
@@ -55,20 +64,25 @@ func measure(names []string, runs int) error {
 	}
 	fmt.Println("| Example | Go kernels, ms | `-check` | Trace | `-profile` |\n|---|--:|--:|--:|--:|")
 	for _, name := range names {
-		times := make([][]float64, len(ways))
-		for range runs { // The ways take turns, as a machine's speed drifts.
-			for i, w := range ways {
-				seconds, err := w.time(dir, name)
-				if err != nil {
-					return err
-				}
-				times[i] = append(times[i], seconds)
-			}
+		times, err := quickest(dir, name, exampleTime, append([]way{off}, tools...), runs)
+		if err != nil {
+			return err
 		}
-		plain := slices.Min(times[0])
-		fmt.Printf("| `%s` | %.0f |", name, 1000*plain)
-		for _, list := range times[1:] {
-			fmt.Printf(" %.2f× |", slices.Min(list)/plain)
+		fmt.Printf("| `%s` | %.0f |", name, 1e3*times[0][0])
+		for _, t := range times[1:] {
+			fmt.Printf(" %.2f× |", t[0]/times[0][0])
+		}
+		fmt.Println()
+	}
+	times, err := quickest(dir, filepath.Base(constructs), constructTime, append([]way{bare, off}, tools...), runs)
+	if err != nil {
+		return err
+	}
+	fmt.Println("\n| One kernel, ns | Hooks compiled out | Tools off | `-check` | Trace | `-profile` |\n|---|--:|--:|--:|--:|--:|")
+	for i, row := range []string{"On resident data", "With 4 KiB to map, both ways"} {
+		fmt.Printf("| %s |", row)
+		for _, t := range times {
+			fmt.Printf(" %.0f |", 1e9*t[i])
 		}
 		fmt.Println()
 	}
@@ -76,32 +90,68 @@ func measure(names []string, runs int) error {
 }
 
 func build(dir string, names []string) error {
-	for _, w := range ways {
-		args := []string{"run", "./cmd/ompgo", "build", "-offload-arch=none", "-o", w.programs(dir) + string(filepath.Separator)}
-		if w.flag != "" {
-			args = append(args, w.flag)
-		}
-		for _, name := range names {
-			args = append(args, "./examples/"+name)
-		}
-		if out, err := exec.Command("go", args...).CombinedOutput(); err != nil {
-			return fmt.Errorf("go %s: %w\n%s", strings.Join(args, " "), err, out)
+	overlay, err := withoutHooks(dir)
+	if err != nil {
+		return err
+	}
+	all := []string{constructs}
+	for _, name := range names {
+		all = append(all, "./examples/"+name)
+	}
+	ompgo := filepath.Join(dir, "ompgo.exe")
+	command := func(bin string, args ...string) []string {
+		return append([]string{ompgo, "build", "-offload-arch=none", "-o", filepath.Join(dir, bin) + string(filepath.Separator)}, args...)
+	}
+	for _, args := range [][]string{
+		{"go", "build", "-o", ompgo, "./cmd/ompgo"},
+		command("bare", "-overlay="+overlay, constructs),
+		command("off", all...),
+		append(command("check", "-check"), all...),
+		append(command("profile", "-profile"), all...),
+	} {
+		if out, err := exec.Command(args[0], args[1:]...).CombinedOutput(); err != nil {
+			return fmt.Errorf("%s: %w\n%s", strings.Join(args, " "), err, out)
 		}
 	}
 	return nil
 }
 
-func (w way) programs(dir string) string { return filepath.Join(dir, "bin"+w.flag) }
+// quickest returns, for each way, the least of each of the seconds that a program prints.
+func quickest(dir, name string, seconds *regexp.Regexp, ways []way, runs int) ([][]float64, error) {
+	best := make([][]float64, len(ways))
+	for run := range runs { // The ways take turns, as a machine's speed drifts.
+		for i, w := range ways {
+			if w.isSlow && run%2 != 0 {
+				continue
+			}
+			times, err := w.time(dir, name, seconds)
+			if err != nil {
+				return nil, err
+			}
+			for j, t := range best[i] {
+				times[j] = min(times[j], t)
+			}
+			best[i] = times
+		}
+	}
+	return best, nil
+}
 
-func (w way) time(dir, name string) (seconds float64, err error) {
-	cmd := exec.Command(filepath.Join(w.programs(dir), name))
+func (w way) time(dir, name string, seconds *regexp.Regexp) ([]float64, error) {
+	cmd := exec.Command(filepath.Join(dir, w.bin, name))
 	if cmd.Env = append(os.Environ(), "OMPGO_PLUGINS=generic", "TMPDIR="+dir, "LIBOMPTARGET_PROFILE="); w.traces {
 		cmd.Env = append(cmd.Env, "LIBOMPTARGET_PROFILE="+filepath.Join(dir, "trace.json"))
 	}
 	out, err := cmd.CombinedOutput()
-	match := timing.FindSubmatch(out)
+	match := seconds.FindStringSubmatch(string(out))
 	if err != nil || match == nil {
-		return 0, fmt.Errorf("%s %s has not run to its end (%v)\n%s", name, w.flag, err, out)
+		return nil, fmt.Errorf("%s/%s has not run to its end (%v)\n%s", w.bin, name, err, out)
 	}
-	return strconv.ParseFloat(string(match[1]), 64)
+	times := make([]float64, len(match)-1)
+	for i, text := range match[1:] {
+		if times[i], err = strconv.ParseFloat(text, 64); err != nil {
+			return nil, err
+		}
+	}
+	return times, nil
 }
