@@ -74,26 +74,38 @@ func within(t reflect.Type, first, last uintptr) string {
 }
 
 // IsPadding reports whether the byte at an address belongs to no field.
-func (v *Variable) IsPadding(address uintptr) bool {
-	if address < v.Begin || address >= v.End {
-		return true
-	}
-	return v.Layout != nil && v.Layout.Size != 0 && isPadding(v.Layout.Type, (address-v.Begin)%v.Layout.Size)
+func (v *Variable) IsPadding(address uintptr) bool { return v.kindAt(address) == reflect.Invalid }
+
+// IsReference reports whether it belongs to a pointer, or to the header of a slice or string.
+func (v *Variable) IsReference(address uintptr) bool {
+	k := v.kindAt(address)
+	return k == reflect.Pointer || k == reflect.Slice || k == reflect.String
 }
 
-func isPadding(t reflect.Type, offset uintptr) bool {
+// kindAt returns the kind of the innermost field or element at an address, if there is one.
+func (v *Variable) kindAt(address uintptr) reflect.Kind {
+	switch {
+	case address < v.Begin || address >= v.End:
+		return reflect.Invalid
+	case v.Layout == nil || v.Layout.Size == 0:
+		return reflect.Uint8
+	}
+	return kindAt(v.Layout.Type, (address-v.Begin)%v.Layout.Size)
+}
+
+func kindAt(t reflect.Type, offset uintptr) reflect.Kind {
 	switch t.Kind() {
 	case reflect.Array:
-		return isPadding(t.Elem(), offset%t.Elem().Size())
+		return kindAt(t.Elem(), offset%t.Elem().Size())
 	case reflect.Struct:
 		for f := range t.Fields() {
-			if offset-f.Offset < f.Type.Size() {
-				return f.Name == "_" || isPadding(f.Type, offset-f.Offset)
+			if offset-f.Offset < f.Type.Size() && f.Name != "_" {
+				return kindAt(f.Type, offset-f.Offset)
 			}
 		}
-		return true
+		return reflect.Invalid
 	}
-	return false
+	return t.Kind()
 }
 
 // Origin returns the address from which the entry's variables count.
@@ -127,6 +139,14 @@ func (e *Entry) Name(offset uintptr) string {
 		path = e.At(offset).Path(slot, slot+1) + path
 	}
 	return e.At(offset).Root() + path
+}
+
+// Section returns what a clause says for all of that variable which is mapped, such as "x[lo:hi]".
+func (e *Entry) Section(offset uintptr) string {
+	if v := e.At(offset); e.Parent == nil && v.Name != "" {
+		return v.Name
+	}
+	return e.Name(offset)
 }
 
 // Elements is [Variable.Path] for offsets into the entry.

@@ -286,6 +286,15 @@ func (f *file) fieldsRead(v types.Object, scope ast.Node) (before, after string,
 	return before, after, ok
 }
 
+// elementsRead returns the wrapper for an array of numbers, if t is one, of which each is read.
+func (f *file) elementsRead(t types.Type) (before, after string, ok bool) {
+	array, ok := t.Underlying().(*types.Array)
+	if !ok || !is[*types.Basic](array.Elem()) || hasLength(array.Elem()) {
+		return "", "", false
+	}
+	return checked + ".ReadEach(", fmt.Sprintf(", %d)", f.Sizes.Sizeof(array.Elem())), true
+}
+
 // fieldOf returns the type and offset of a field of the struct at an offset.
 func (f *file) fieldOf(t types.Type, i int, offset int64) (types.Type, int64) {
 	var fields []*types.Var

@@ -2,6 +2,7 @@ package instrument
 
 import (
 	"go/ast"
+	"go/token"
 	"go/types"
 	"slices"
 	"strconv"
@@ -23,7 +24,10 @@ func (f *file) call(call *ast.CallExpr) {
 		if f.builtin(callee.Name(), call, around) {
 			return
 		}
-	case fn != nil && f.bodies[fn.Origin().Pos()], isLiteral:
+	case fn != nil && f.bodies[fn.Origin().Pos()] != nil:
+		f.ownCall(f.bodies[fn.Origin().Pos()], call)
+		return
+	case isLiteral:
 	case fn != nil && fn.Pkg() != nil && (fn.Pkg().Path() == targetPath || fn.Pkg().Path() == runtimePath):
 		if fn.Name() == "Loop" { // The host's count only sizes the launch.
 			return
@@ -38,7 +42,83 @@ func (f *file) call(call *ast.CallExpr) {
 		f.expression(call.Fun, read)
 	}
 	for i, arg := range call.Args {
-		f.through(around[i], arg, "")
+		if before, after, ok := f.elementsRead(f.typeOf(arg)); ok && around[i] == "ReadAll" && f.mayBeMapped(arg) {
+			f.wrap(arg, before, after)
+		} else if around[i] == "ReadAll" {
+			f.through(f.onSlice("ReadAll", arg), arg, "")
+		} else {
+			f.through(around[i], arg, "")
+		}
+	}
+}
+
+// A body is what the callers of a function with checks know of it.
+type body struct {
+	// These have the checks for a struct of which it is sure to read some fields, and no more.
+	receiver *wrapping
+	params   []*wrapping
+}
+
+// A wrapping is the text around an address.
+type wrapping struct{ before, after string }
+
+func (f *file) describe(fn *ast.FuncDecl) *body {
+	b := new(body)
+	declared, ok := f.Info.Defs[fn.Name].(*types.Func)
+	if !ok || declared.Signature().Variadic() || !isStraight(fn.Body) {
+		return b
+	}
+	fields := func(v *types.Var) *wrapping {
+		if before, after, ok := f.fieldsRead(v, fn.Body); ok {
+			return &wrapping{before, after}
+		}
+		return nil
+	}
+	if v := declared.Signature().Recv(); v != nil {
+		b.receiver = fields(v)
+	}
+	for v := range declared.Signature().Params().Variables() {
+		b.params = append(b.params, fields(v))
+	}
+	return b
+}
+
+// isStraight reports whether all of a block is evaluated whenever it runs.
+func isStraight(block *ast.BlockStmt) bool {
+	for n := range ast.Preorder(block) {
+		switch n := n.(type) {
+		case *ast.IfStmt, *ast.SwitchStmt, *ast.TypeSwitchStmt, *ast.SelectStmt, *ast.ForStmt, *ast.RangeStmt, *ast.BranchStmt, *ast.FuncLit:
+			return false
+		case *ast.BinaryExpr:
+			if n.Op == token.LAND || n.Op == token.LOR {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// ownCall is for a callee with checks. It has none for the structs that are copied into its parameters.
+func (f *file) ownCall(callee *body, call *ast.CallExpr) {
+	copied := func(e ast.Expr, fields *wrapping) {
+		if fields != nil && f.mayBeMapped(e) && is[*types.Struct](f.typeOf(e)) {
+			f.wrap(ast.Unparen(e), fields.before, fields.after)
+		} else {
+			f.expression(e, read)
+		}
+	}
+	method, _ := ast.Unparen(call.Fun).(*ast.SelectorExpr)
+	if sel := f.Info.Selections[method]; sel != nil && sel.Kind() == types.MethodVal && len(sel.Index()) == 1 && callee.receiver != nil {
+		copied(method.X, callee.receiver)
+	} else {
+		f.expression(call.Fun, read)
+	}
+	for i, arg := range call.Args {
+		if len(call.Args) == len(callee.params) {
+			copied(arg, callee.params[i])
+		} else {
+			f.expression(arg, read)
+		}
 	}
 }
 
@@ -53,7 +133,7 @@ func (f *file) through(function string, e ast.Expr, more string) {
 
 // onSlice returns function if e is a slice, and otherwise "".
 func (f *file) onSlice(function string, e ast.Expr) string {
-	if s, ok := f.typeOf(e).Underlying().(*types.Slice); ok && isData(s.Elem()) {
+	if s, ok := coreOf(f.typeOf(e)).(*types.Slice); ok && isData(s.Elem()) {
 		return function
 	}
 	return ""
@@ -134,7 +214,7 @@ func (f *file) libraryCall(fn *types.Func, call *ast.CallExpr, around []string) 
 	isReader := slices.Contains(readers, name) || slices.ContainsFunc(printers, func(p string) bool { return strings.HasPrefix(name, p) })
 	for i, arg := range call.Args {
 		if isReader || i > 0 && strings.HasPrefix(name, "fmt.Fprint") {
-			around[i] = f.onSlice("ReadAll", arg)
+			around[i] = "ReadAll"
 		} else {
 			around[i] = f.lender(arg)
 		}
@@ -144,11 +224,7 @@ func (f *file) libraryCall(fn *types.Func, call *ast.CallExpr, around []string) 
 
 // lender returns the function for a value through which a callee may write, or "".
 func (f *file) lender(e ast.Expr) string {
-	t := f.typeOf(e)
-	if param, ok := types.Unalias(t).(*types.TypeParam); ok {
-		t = coreOf(param)
-	}
-	switch t := t.Underlying().(type) {
+	switch t := coreOf(f.typeOf(e)).(type) {
 	case *types.Pointer:
 		return lenderOf("Lend", t.Elem())
 	case *types.Slice:
@@ -167,16 +243,18 @@ func lenderOf(function string, elem types.Type) string {
 	return function
 }
 
-// coreOf returns the one type that a constraint such as ~[]E names, or else the parameter.
-func coreOf(param *types.TypeParam) types.Type {
-	if constraint := param.Underlying().(*types.Interface); constraint.NumEmbeddeds() == 1 {
-		t := constraint.EmbeddedType(0)
-		if union, ok := t.(*types.Union); ok && union.Len() == 1 {
-			return union.Term(0).Type()
-		}
-		return t
+// coreOf returns the underlying type of t, which for a type parameter is the one that a
+// constraint such as ~[]E names.
+func coreOf(t types.Type) types.Type {
+	constraint, ok := t.Underlying().(*types.Interface)
+	if !ok || constraint.NumEmbeddeds() != 1 {
+		return t.Underlying()
 	}
-	return param
+	only := constraint.EmbeddedType(0)
+	if union, ok := only.(*types.Union); ok && union.Len() == 1 {
+		only = union.Term(0).Type()
+	}
+	return coreOf(only)
 }
 
 func holdsReferences(t types.Type) bool {

@@ -38,7 +38,11 @@ func (f *file) wrapExits() {
 			f.insert(fn.Body.Lbrace+1, "defer "+atExit+".Return();")
 		}
 	}
-	ast.Inspect(f.syntax, func(n ast.Node) bool {
+	f.replaceExits(f.syntax)
+}
+
+func (f *file) replaceExits(root ast.Node) {
+	ast.Inspect(root, func(n ast.Node) bool {
 		e, _ := n.(ast.Expr)
 		id, _ := n.(*ast.Ident)
 		if selector, ok := n.(*ast.SelectorExpr); ok {

@@ -1,7 +1,7 @@
 // Package instrument rewrites a translated program for -check and -profile: it links the
 // tools, lets them report when the program ends, and for -check wraps its reads and writes.
 //
-// Text is only added within lines, so every line keeps its number.
+// Text is only added and moved within lines, so every line keeps its number.
 package instrument
 
 import (
@@ -34,20 +34,21 @@ const (
 	prefix  = "_ompgo_"
 )
 
-// A Package is one to rewrite, without type errors.
+// A Package is one to rewrite, or its files that import "C".
 type Package struct {
 	Types *types.Package
 	Info  *types.Info
-	// Files leaves out those that import "C".
 	Files []*ast.File
+	// Cgo says that Info has gaps, so that the files can have no checks.
+	Cgo bool
 	// Dir is the same for a package and its tests.
 	Dir string
 }
 
-// takesChecks reports whether a file's version of Go can call generic functions.
+// takesChecks reports whether a file has all its types, and a version of Go that can call generic functions.
 func (p *Package) takesChecks(syntax *ast.File) bool {
 	v := p.Info.FileVersions[syntax]
-	return v == "" || version.Compare(v, "go1.18") >= 0
+	return !p.Cgo && (v == "" || version.Compare(v, "go1.18") >= 0)
 }
 
 // A Program is the packages to rewrite. A package and its variant with tests may both be there.
@@ -63,12 +64,14 @@ type Program struct {
 
 // Rewrite returns the new text of each file, by its name in the file set.
 func Rewrite(p Program, tools Tools) (map[string][]byte, error) {
-	bodies, hasMain := map[token.Pos]bool{}, map[string]bool{}
+	bodies, hasMain := map[token.Pos]*body{}, map[string]bool{}
 	for _, pkg := range p.Packages {
 		for _, syntax := range pkg.Files {
 			for _, decl := range syntax.Decls {
 				if fn, ok := decl.(*ast.FuncDecl); ok && fn.Body != nil {
-					bodies[fn.Name.Pos()] = pkg.takesChecks(syntax) && !hasPragma(fn)
+					if pkg.takesChecks(syntax) && !hasPragma(fn) {
+						bodies[fn.Name.Pos()] = (&file{Program: &p, Package: pkg}).describe(fn)
+					}
 					hasMain[pkg.Dir] = hasMain[pkg.Dir] || isTestMain(p.Fset, fn, pkg.Info)
 				}
 			}
@@ -105,7 +108,7 @@ type file struct {
 	*Package
 	syntax *ast.File
 	source string
-	bodies map[token.Pos]bool // the functions that are rewritten too, by their names' places
+	bodies map[token.Pos]*body // the functions that are rewritten too, by their names' places
 
 	edits   []edit
 	trailer string
@@ -115,7 +118,8 @@ type file struct {
 	hoisted  map[ast.Expr]bool   // what has been checked ahead of its loop
 }
 
-// An edit replaces the text from one position to another. Those at one position apply in order.
+// An edit replaces the text from one position to another. Those at one position apply in order, and
+// those inside another do not.
 type edit struct {
 	from, to token.Pos
 	text     string
@@ -137,8 +141,10 @@ func (f *file) apply(from, to token.Pos) string {
 	slices.SortStableFunc(f.edits, func(a, b edit) int { return cmp.Or(cmp.Compare(a.from, b.from), cmp.Compare(a.to, b.to)) })
 	var b strings.Builder
 	for _, e := range f.edits {
-		b.WriteString(f.between(from, e.from) + e.text)
-		from = e.to
+		if e.from >= from { // Otherwise its text has been moved.
+			b.WriteString(f.between(from, e.from) + e.text)
+			from = e.to
+		}
 	}
 	return b.String() + f.between(from, to)
 }

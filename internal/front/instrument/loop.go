@@ -24,7 +24,7 @@ func (f *file) hoistHeaders(loop ast.Stmt, body *ast.BlockStmt, start token.Pos)
 		sureIndexes(root, func(index *ast.IndexExpr) {
 			if e, ok := index.X.(*ast.SelectorExpr); ok {
 				if check := f.headerCheck(e, loop); check != "" {
-					checks[f.text(e)], f.hoisted[e] = check, true
+					checks[f.text(e)], f.hoisted[e] = f.lineOf(e.Pos())+check, true
 				}
 			}
 		})
@@ -36,7 +36,14 @@ func (f *file) hoistHeaders(loop ast.Stmt, body *ast.BlockStmt, start token.Pos)
 	for _, name := range slices.Sorted(maps.Keys(checks)) {
 		f.insert(start, checks[name])
 	}
+	f.insert(start, f.lineOf(start))
 	return true
+}
+
+// lineOf returns the comment after which text counts as standing at a position.
+func (f *file) lineOf(at token.Pos) string {
+	p := f.Fset.Position(at)
+	return fmt.Sprintf("/*line :%d:%d*/", p.Line, max(p.Column, 1))
 }
 
 // hoistElements checks ahead of a loop for k := lo; k < hi; k++ that only computes, its bounds and
@@ -54,7 +61,8 @@ func (f *file) hoistElements(loop *ast.ForStmt, start token.Pos, isOpen bool) (o
 	isFixed := func(e ast.Expr) bool {
 		for n := range ast.Preorder(e) {
 			id, _ := n.(*ast.Ident)
-			if v, ok := f.Info.Uses[id].(*types.Var); ok && !v.IsField() && (loop.Pos() <= v.Pos() && v.Pos() < loop.End() || f.changes(loop.Body, v)) {
+			used := f.Info.Uses[id]
+			if v, ok := used.(*types.Var); ok && !v.IsField() && f.changes(loop.Body, v) || used != nil && loop.Pos() <= used.Pos() && used.Pos() < loop.End() {
 				return false
 			}
 		}
@@ -67,8 +75,8 @@ func (f *file) hoistElements(loop *ast.ForStmt, start token.Pos, isOpen bool) (o
 	}
 	var checks string
 	sureIndexes(loop.Body, func(e *ast.IndexExpr) {
-		if s, ok := f.typeOf(e.X).Underlying().(*types.Slice); ok && is[*types.Basic](s.Elem()) && isIndex(e.Index) && isFixed(e.X) {
-			checks += fmt.Sprintf("%s.ReadRange(%s, %[3]slo, %[3]shi); ", checked, f.rewritten(e.X, read), prefix)
+		if s, ok := coreOf(f.typeOf(e.X)).(*types.Slice); ok && is[*types.Basic](s.Elem()) && isIndex(e.Index) && isFixed(e.X) {
+			checks += f.lineOf(e.Pos()) + fmt.Sprintf("%s.ReadRange(%s, %[3]slo, %[3]shi); ", checked, f.rewritten(e.X, read), prefix)
 			f.hoisted[e] = true
 		}
 	})
@@ -79,7 +87,7 @@ func (f *file) hoistElements(loop *ast.ForStmt, start token.Pos, isOpen bool) (o
 		f.insert(start, "{ ")
 	}
 	f.insert(start, fmt.Sprintf("if %[1]slo, %[1]shi := %[2]s.Bounds(%[3]s, %[4]s); %[1]slo < %[1]shi { %[5]s}; ",
-		prefix, checked, f.rewritten(lo, read), f.rewritten(hi, read), checks))
+		prefix, checked, f.rewritten(lo, read), f.rewritten(hi, read), checks)+f.lineOf(start))
 	for _, bound := range []ast.Expr{lo, hi} {
 		for n := range ast.Preorder(bound) {
 			if e, ok := n.(ast.Expr); ok {
@@ -173,4 +181,15 @@ func (f *file) onlyComputes(body *ast.BlockStmt) bool {
 		}
 	}
 	return true
+}
+
+// leavesEarly reports whether a loop with this body may end before its last iteration.
+func leavesEarly(body *ast.BlockStmt) bool {
+	for n := range ast.Preorder(body) {
+		jump, _ := n.(*ast.BranchStmt)
+		if _, returns := n.(*ast.ReturnStmt); returns || jump != nil && (jump.Tok != token.CONTINUE || jump.Label != nil) {
+			return true
+		}
+	}
+	return false
 }

@@ -107,6 +107,15 @@ func (f *file) assignment(s *ast.AssignStmt, block ast.Node) {
 			return
 		}
 	}
+	if e := s.Lhs[0]; s.Tok != token.ASSIGN && s.Tok != token.DEFINE && block != nil && f.calls(s.Rhs[0]) && !shifts(s.Rhs[0]) &&
+		f.mayBeMapped(e) && !f.calls(e) && !strings.Contains(f.between(s.Pos(), s.TokPos), "\n") {
+		// The compiler makes the calls before it finds the left side, which they may move.
+		update := fmt.Sprintf("; %s %s %soperand }", f.rewritten(e, updated), s.Tok, prefix)
+		f.replace(s.Pos(), s.TokPos+token.Pos(len(s.Tok.String())), "{ "+prefix+"operand :=")
+		f.expression(s.Rhs[0], read)
+		f.insert(s.End(), update)
+		return
+	}
 	// A check is a call, and so comes before the calls and checks to its right. Those may read the
 	// old value, or change what the left side means. Then it goes after the statement, if it can.
 	var later string
@@ -131,23 +140,35 @@ func (f *file) assignment(s *ast.AssignStmt, block ast.Node) {
 	f.insert(s.End(), later)
 }
 
+// shifts reports whether e has a shift, whose type may depend on where e stands.
+func shifts(e ast.Expr) bool {
+	for n := range ast.Preorder(e) {
+		if operation, ok := n.(*ast.BinaryExpr); ok && (operation.Op == token.SHL || operation.Op == token.SHR) {
+			return true
+		}
+	}
+	return false
+}
+
 func isReference(t types.Type) bool { return is[*types.Pointer](t) || hasLength(t) }
 
 // rewritten returns the text of e with its checks, and leaves e as it is.
 func (f *file) rewritten(e ast.Expr, how use) string {
 	apart := *f
 	apart.edits = nil
+	apart.replaceExits(e)
 	apart.expression(e, how)
 	return apart.apply(e.Pos(), e.End())
 }
 
-// calls reports whether evaluating e runs other code.
+// calls reports whether evaluating e runs other code, or has another effect.
 func (f *file) calls(e ast.Expr) (found bool) {
 	ast.Inspect(e, func(n ast.Node) bool {
 		switch n := n.(type) {
 		case *ast.CallExpr:
 			tv := f.Info.Types[n.Fun]
-			found = found || !tv.IsType() && !tv.IsBuiltin()
+			id, _ := ast.Unparen(n.Fun).(*ast.Ident)
+			found = found || !tv.IsType() && (!tv.IsBuiltin() || id != nil && (id.Name == "copy" || id.Name == "recover"))
 		case *ast.UnaryExpr:
 			found = found || n.Op == token.ARROW
 		case *ast.FuncLit:
@@ -210,7 +231,7 @@ func (f *file) mayBeSame(a, b ast.Expr) bool {
 func (f *file) rangeLoop(s *ast.RangeStmt, start token.Pos) {
 	t := f.typeOf(s.X)
 	hasValue := s.Value != nil && !isBlank(s.Value)
-	slice, _ := t.Underlying().(*types.Slice)
+	slice, _ := coreOf(t).(*types.Slice)
 	if s.Tok == token.ASSIGN {
 		for _, e := range []ast.Expr{s.Key, s.Value} {
 			if e != nil && !isBlank(e) {
@@ -225,9 +246,14 @@ func (f *file) rangeLoop(s *ast.RangeStmt, start token.Pos) {
 	}
 	if !hasValue || slice == nil || !isData(slice.Elem()) || s.Tok != token.DEFINE || !start.IsValid() ||
 		strings.Contains(f.between(s.For, s.X.Pos()), "\n") || strings.Contains(f.text(s.X), "\n") {
-		if hasValue {
+		before, after, isArray := f.elementsRead(t)
+		switch pointer, _ := t.Underlying().(*types.Pointer); {
+		case hasValue && isArray && f.mayBeMapped(s.X) && !leavesEarly(s.Body):
+			f.wrap(s.X, before, after)
+		case hasValue:
 			f.expression(s.X, read)
-		} else {
+		case (is[*types.Array](t) || pointer != nil) && !f.calls(s.X): // It is not evaluated, unless it has a call.
+		default:
 			f.base(s.X)
 		}
 		f.node(s.Body)

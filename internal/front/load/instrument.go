@@ -2,6 +2,7 @@ package load
 
 import (
 	"fmt"
+	"go/types"
 	"maps"
 	"slices"
 
@@ -64,8 +65,35 @@ func (g *Graph) Instrument(tools instrument.Tools) (files map[string][]byte, isW
 		if u.isWatched() {
 			input.Packages = append(input.Packages,
 				&instrument.Package{Types: u.Checked.Types, Info: u.Checked.Info, Files: u.Checked.Files[:len(u.GoFiles)], Dir: u.Dir})
+			written, err := program.cgoSources(u)
+			if err != nil {
+				return nil, false, err
+			}
+			input.Packages = append(input.Packages, written)
 		}
 	}
 	files, err = instrument.Rewrite(input, tools)
 	return files, program.Broken == nil, err
+}
+
+// cgoSources returns a unit's files that import "C" as they were written, for the sake of their
+// main and os.Exit. They get the types that do not depend on C or on the other files.
+func (p *Program) cgoSources(u *Unit) (*instrument.Package, error) {
+	sources := &instrument.Package{Info: newInfo(), Dir: u.Dir, Cgo: true}
+	for _, name := range u.paths(u.CgoFiles) {
+		syntax, err := parseFile(p.Fset, name, u.text[name])
+		if err != nil {
+			return nil, err
+		}
+		p.files[name], sources.Files = &file{name: name, text: u.text[name], syntax: syntax}, append(sources.Files, syntax)
+	}
+	config := types.Config{FakeImportC: true, Error: func(error) {}, Importer: importerFunc(func(path string) (*types.Package, error) {
+		imports := u.Checked.Types.Imports()
+		if i := slices.IndexFunc(imports, func(pkg *types.Package) bool { return pkg.Path() == path }); i >= 0 {
+			return imports[i], nil
+		}
+		return nil, fmt.Errorf("%s is not imported", path)
+	})}
+	sources.Types, _ = config.Check(u.Path(), p.Fset, sources.Files, sources.Info) // Those gaps are its errors.
+	return sources, nil
 }

@@ -3,6 +3,7 @@ package tooltest
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/omptarget-go/omptarget/internal/tools"
 )
 
 // A testCase is a function in testdata/cases, with what its comments say.
@@ -52,12 +54,12 @@ func readCases(t *testing.T, file string) (cases []*testCase) {
 }
 
 func buildCases(t *testing.T) string {
-	return build(t, "./testdata/cases", "-check", "-profile", raceFlag())
+	return build(t, "./testdata/cases", "-check", "-profile", fmt.Sprint("-race=", hasRaceDetector()))
 }
 
 func TestFindings(t *testing.T) {
 	program, kinds := buildCases(t), map[string]bool{}
-	for _, c := range slices.Concat(readCases(t, "check.go"), readCases(t, "right.go")) {
+	for _, c := range slices.Concat(readCases(t, "check.go"), readCases(t, "right.go"), readCases(t, "syntax.go")) {
 		t.Run(c.name, func(t *testing.T) {
 			r, got := runReporting(t, nil, program, c.name)
 			if len(got.Check.Findings) != len(c.wants) {
@@ -86,7 +88,7 @@ func TestFindings(t *testing.T) {
 			}
 		})
 	}
-	checkDocumented(t, kinds, 12)
+	checkDocumented(t, kinds, 13)
 }
 
 func TestWaste(t *testing.T) {
@@ -153,9 +155,38 @@ func TestEveryEndReports(t *testing.T) {
 }
 
 func TestTestsAreChecked(t *testing.T) {
-	r := runOmpgo(t, nil, "test", "-check", "-cover", "-vet=off", "./testdata/tested")
-	if r.status != 1 || !strings.Contains(r.stdout, "PASS\ncoverage: 83.3%") || !strings.Contains(r.stdout, "tested_test.go:10: error: the kernel reads x[0]") {
-		t.Errorf("status %d, want a test that passes and an error of the checker's\n%s%s", r.status, r.stdout, r.stderr)
+	skipWithRaceDetector(t)
+	r := runOmpgo(t, nil, "test", "-check", "-cover", "./testdata/tested", "./testdata/ownmain")
+	for _, want := range []string{"PASS\ncoverage: 83.3%", "tested_test.go:10: error: the kernel reads x[0]",
+		"torn down\nownmain.go:9: error: the kernel reads x[0]"} {
+		if r.status != 1 || !strings.Contains(r.stdout, want) || strings.Count(r.stdout, "\nFAIL\t") != 2 {
+			t.Errorf("status %d, want two packages that fail, and %q in\n%s%s", r.status, want, r.stdout, r.stderr)
+		}
+	}
+}
+
+func TestMainInACgoFileReports(t *testing.T) {
+	skipWithRaceDetector(t)
+	if out, _ := exec.Command("go", "env", "CGO_ENABLED").Output(); string(out) != "1\n" {
+		tools.Missing(t, "a C compiler for cgo")
+	}
+	program := build(t, "./testdata/cgo", "-check")
+	for _, args := range [][]string{nil, {"exit"}} {
+		if r, got := runReporting(t, nil, program, args...); r.status != 66 || got.Check.Errors != 1 {
+			t.Errorf("%v: status %d\n%s", args, r.status, r.stderr)
+		}
+	}
+}
+
+func TestMemoryStaysBounded(t *testing.T) {
+	skipWithRaceDetector(t)
+	r, got := runReporting(t, []string{"LIBOMPTARGET_PROFILE=" + os.DevNull}, buildCases(t), "longRun")
+	var early, late int
+	if _, err := fmt.Sscan(r.stdout, &early, &late); err != nil || len(got.Check.Findings) != 1 {
+		t.Fatalf("%v\n%s%s", err, r.stdout, r.stderr)
+	}
+	if late > early+256<<10 {
+		t.Errorf("the heap has grown from %d to %d bytes in 65,536 mappings", early, late)
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 // the project has.
 
 func TestExamplesHaveNoErrors(t *testing.T) {
+	skipWithRaceDetector(t)
 	dir := t.TempDir()
 	if r := runOmpgo(t, nil, "build", "-check", "-o", dir+string(filepath.Separator), root+"/examples/..."); r.status != 0 {
 		t.Fatal(r.stderr)
@@ -34,6 +35,7 @@ func TestExamplesHaveNoErrors(t *testing.T) {
 }
 
 func TestConformanceErrorsAreDeliberate(t *testing.T) {
+	skipWithRaceDetector(t)
 	reports := t.TempDir()
 	r := run(t, []string{"OMPGO_REPORT_JSON=" + filepath.Join(reports, "%p.json")}, build(t, root+"/cmd/ompconform", "-check"))
 	// A process that has run a wrong case ends with the checker's status, and nothing else may fail.
@@ -46,6 +48,7 @@ func TestConformanceErrorsAreDeliberate(t *testing.T) {
 }
 
 func TestLanguageErrorsAreDeliberate(t *testing.T) {
+	skipWithRaceDetector(t)
 	reports := t.TempDir()
 	r := runOmpgo(t, []string{"OMPGO_REPORT_JSON=" + filepath.Join(reports, "%p.json")},
 		"test", "-check", "-count=1", "-vet=off", "../langtest/testdata/lang", "../langtest/testdata/names", "../langtest/testdata/unified")

@@ -74,10 +74,16 @@ func runOmpgo(t testing.TB, settings []string, args ...string) result {
 	return run(t, settings, program, args...)
 }
 
-// raceFlag builds a program as this test was built.
-func raceFlag() string {
+func hasRaceDetector() bool {
 	info, _ := debug.ReadBuildInfo()
-	return fmt.Sprint("-race=", slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}))
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// skipWithRaceDetector is for a test whose programs are the same with it and without.
+func skipWithRaceDetector(t *testing.T) {
+	if hasRaceDetector() {
+		t.Skip("this runs without -race")
+	}
 }
 
 // build returns the program of a package. It builds each once, and is not for parallel tests.

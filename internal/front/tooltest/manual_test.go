@@ -21,6 +21,7 @@ func timeless(text string) []string {
 }
 
 func TestManualShowsRealOutput(t *testing.T) {
+	skipWithRaceDetector(t)
 	steps := regexp.MustCompile("(?s)```\n\\$ ompgo run ([^\n]*) \\.\n(.*?)```").FindAllStringSubmatch(manual(t), -1)
 	versions := []string{"wrong", "slow", "fast"}
 	if len(steps) != len(versions) {

@@ -211,7 +211,11 @@ func (c *checker) onDeviceSide(a *access, s *shadow, r span) (isNews bool) {
 			isNews = c.found(swappedReference, w, s, c.wrongReferences(s, r, a))
 		}
 		if found&stale != 0 && w.minds(s) {
-			isNews = c.found(staleRead, w, s, a.wrong(r, origin, func(i uintptr) bool { return s.isStale(i) })) || isNews
+			k, wrong := staleRead, a.wrong(r, origin, s.isStale)
+			if a.size <= 2*raw.Word && !wrong.isEmpty() && s.isReference(wrong.begin) { // A length has changed, or a nil.
+				k = swappedReference
+			}
+			isNews = c.found(k, w, s, wrong) || isNews
 		}
 		if found&(unset|garbage) != 0 {
 			isNews = c.found(unwrittenRead, w, s, a.wrong(r, origin, func(i uintptr) bool { return s.states[i]&(unset|garbage) != 0 })) || isNews
@@ -297,6 +301,16 @@ func (c *checker) leadsElsewhere(s *shadow, offset uintptr) bool {
 	return to != nil && to.host != nil && uintptr(to.Host)+there-uintptr(to.Device) != wordAt(s.seen, offset)
 }
 
+// isReassigned reports whether the host's slice at an offset is no longer the device's.
+func (c *checker) isReassigned(s *shadow, offset uintptr) bool {
+	for i := offset; i < min(offset+2*raw.Word, s.Size); i++ {
+		if s.isStale(i) {
+			return true
+		}
+	}
+	return c.leadsElsewhere(s, offset)
+}
+
 func wordAt(b []byte, offset uintptr) (word uintptr) {
 	raw.CopyUnseen(raw.View(unsafe.Pointer(&word), raw.Word), b[offset:][:raw.Word])
 	return word
@@ -366,11 +380,11 @@ func Field(address uintptr) {
 	c := &the
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.eachOnHost(span{address, address + raw.Word}, func(s *shadow, r span) {
+	c.eachOnHost(span{address, address + 2*raw.Word}, func(s *shadow, r span) {
 		if s.dev == nil || s.copying != 0 {
 			return
 		}
-		if s.refresh(r); c.leadsElsewhere(s, r.begin) && len(c.swapped) < maxSwaps && !slices.Contains(c.swapped, swap{s, r.begin}) {
+		if s.refresh(r); c.isReassigned(s, r.begin) && len(c.swapped) < maxSwaps && !slices.Contains(c.swapped, swap{s, r.begin}) {
 			c.swapped = append(c.swapped, swap{s, r.begin})
 		}
 	})

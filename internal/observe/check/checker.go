@@ -170,6 +170,6 @@ func (c *checker) layToRest(ghost *shadow) {
 // forgetHost returns an entry with the same name and elements, which keeps no memory alive.
 func forgetHost(e *observe.Entry) *observe.Entry {
 	v, shift := *e.At(0), uintptr(e.Device)-e.Origin()
-	v.Name, v.Base, v.Begin, v.End = e.Name(0), v.Base+shift, v.Begin+shift, v.End+shift
+	v.Name, v.Base, v.Begin, v.End = e.Section(0), v.Base+shift, v.Begin+shift, v.End+shift
 	return &observe.Entry{Device: e.Device, Size: e.Size, Kind: e.Kind, Variables: []observe.Variable{v}}
 }

@@ -24,6 +24,7 @@ const (
 
 	absentUpdate  kind = "absent-update"
 	lostWrite     kind = "lost-write"
+	undoneWrite   kind = "undone-write"
 	unwrittenCopy kind = "unwritten-copy"
 	stillMapped   kind = "still-mapped"
 )
@@ -35,7 +36,7 @@ const isError, isNote = "error", "note"
 
 func (k kind) severity() string {
 	switch k {
-	case absentUpdate, lostWrite, unwrittenCopy, stillMapped:
+	case absentUpdate, lostWrite, undoneWrite, unwrittenCopy, stillMapped:
 		return isNote
 	}
 	return isError
@@ -43,14 +44,22 @@ func (k kind) severity() string {
 
 // explain sets the message and the mend.
 func (f *finding) explain() {
-	data, name := f.Variable+f.Elements, f.Variable
+	data, name := f.Variable+f.Elements, f.section
 	say := func(format string, args ...any) { f.Message = fmt.Sprintf(format, args...) }
 	mend := func(format string, args ...any) { f.Mend = fmt.Sprintf(format, args...) }
 	switch f.Kind {
 	case staleRead:
 		say("the kernel reads %s, which the host has changed since it was copied to the device", data)
-		if mend("put //omp:target update to(%s) before the kernel", name); f.idle != nowhere {
+		switch {
+		case strings.HasPrefix(f.Elements, "."): // The other fields may lead to what kernels have written.
+			mend("put //omp:target update to(%s) before the kernel", data)
+		case f.isAhead && f.Elements != "":
+			mend("put //omp:target update to(%s) before the kernel, with the elements that the host changes: "+
+				"a copy of all %s would undo the writes of kernels", data, name)
+		case f.idle != nowhere:
 			mend("write map(always, to: %s) at %v, where map(to: %[1]s) copies nothing because %[1]s is mapped already", name, f.idle)
+		default:
+			mend("put //omp:target update to(%s) before the kernel", name)
 		}
 	case swappedReference:
 		say("the kernel uses %s, which the host has reassigned; on the device it still refers to the old data", data)
@@ -62,13 +71,21 @@ func (f *finding) explain() {
 	case lostWrite:
 		say("the kernel's writes to %s are never copied back", data)
 		mend("%s; if it is scratch, map(alloc: %s)", f.copyBack(), name)
+	case undoneWrite:
+		say("the copy to the device undoes a kernel's writes to %s, which were never copied back", data)
+		mend("copy only what the host has changed, or put //omp:target update from(%s) after the kernel", name)
 	case overwrittenWrite:
 		say("the copy back overwrites %s, which the host has changed", data)
 		mend("put //omp:target update to(%s) after the host's change", data)
 	case unwrittenRead:
 		say("the kernel reads %s, which nothing has written on the device", data)
-		if mend("write map(to: %s) or map(tofrom: %[1]s) at %v", name, f.Mapping); !f.mapped {
+		switch {
+		case !f.mapped:
 			mend("fill it first, with target.Copy, target.Memset or a kernel")
+		case f.isScratch || f.made == observe.EnterData:
+			mend("write map(to: %s) at %v", name, f.Mapping)
+		default:
+			mend("write map(tofrom: %s) at %v", name, f.Mapping)
 		}
 	case unwrittenCopy, garbageRead:
 		if say("%s is copied back, though nothing has written it on the device", data); f.Kind == garbageRead {
@@ -83,7 +100,7 @@ func (f *finding) explain() {
 		say("the update copies nothing, as %s is not mapped", data)
 		if mend("put //omp:target data map(to: %s) around it and its kernels", name); f.partly {
 			say("the update copies nothing, as only a part of %s is mapped", data)
-			mend("update only the section that is mapped, or write map(to: %s) at %v", data, f.Mapping)
+			mend("update only the section that is mapped, or write map(to: %s) at %v", name, f.Mapping)
 		}
 	case useAfterFree:
 		say("%s is used on the device after its memory has been freed", data)
@@ -106,11 +123,11 @@ func (f *finding) explain() {
 func (f *finding) copyBack() string {
 	switch f.ended {
 	case "":
-		return fmt.Sprintf("put //omp:target update from(%s) before the read", f.Variable)
+		return fmt.Sprintf("put //omp:target update from(%s) before the read", f.section)
 	case observe.ExitData:
-		return fmt.Sprintf("write map(from: %s) at %v", f.Variable, f.Unmapping)
+		return fmt.Sprintf("write map(from: %s) at %v", f.section, f.Unmapping)
 	}
-	return fmt.Sprintf("write map(tofrom: %s) at %v", f.Variable, f.Unmapping)
+	return fmt.Sprintf("write map(tofrom: %s) at %v", f.section, f.Unmapping)
 }
 
 func (f *finding) text() string {

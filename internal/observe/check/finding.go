@@ -45,6 +45,10 @@ type finding struct {
 	partly  bool
 	mapped  bool // it is about a mapping, and no allocation
 	printed int  // how much of Count
+
+	section   string // what is mapped of Variable, as a clause says it
+	isScratch bool   // no clause has asked for a copy of it
+	isAhead   bool   // kernels write it too
 }
 
 type findingKey struct {
@@ -100,6 +104,7 @@ func (c *checker) record(k kind, w *watcher, s *shadow, offsets span) *finding {
 	if isNew {
 		f.Variable, f.Device, f.device, f.mapped = s.Name(offsets.begin), s.on.Num, uintptr(s.Device), s.made.verb != observe.Allocate
 		f.made, f.ended, f.Unmapping, f.idle = s.made.verb, s.ended.verb, s.ended.line, s.idle
+		f.section, f.isScratch = s.Section(offsets.begin), s.Scratch
 		if w != nil && slices.Contains(w.idle, s) {
 			f.idle = w.line
 		}
@@ -107,6 +112,7 @@ func (c *checker) record(k kind, w *watcher, s *shadow, offsets span) *finding {
 		v.Base, v.Begin, v.End = v.Base+shift, v.Begin+shift, v.End+shift
 		f.entry = &observe.Entry{Device: s.Device, Variables: []observe.Variable{v}}
 	}
+	f.isAhead = f.isAhead || s.writer.Load() != nil
 	if f.first == w && f.device == uintptr(s.Device) {
 		f.offsets = f.offsets.join(offsets)
 	}
@@ -180,6 +186,7 @@ func (c *checker) foundAbsent(w *watcher, e *observe.Event) {
 		}
 	})
 	if f, isNew := c.count(findingKey{absentUpdate, w.line, mapping, v.Root()}, w); isNew {
+		f.section = cmp.Or(v.Name, v.Root())
 		f.Variable, f.Elements, f.Device, f.partly = v.Root(), v.Path(v.Begin, v.End), w.Device.Num, e.Idle
 	}
 }

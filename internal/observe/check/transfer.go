@@ -30,6 +30,7 @@ func (w *watcher) upload(e *observe.Event) {
 				s.deviceWrites(r)
 				s.writer.Store(w)
 			} else {
+				w.noteUndone(s, r)
 				s.receive(r, src)
 			}
 			if !slices.Contains(w.filling, s) {
@@ -37,6 +38,23 @@ func (w *watcher) upload(e *observe.Event) {
 			}
 		})
 	})
+}
+
+// noteUndone finds the writes of kernels that an upload to r is about to replace by older data.
+// A program may do that on purpose, to start afresh.
+func (w *watcher) noteUndone(s *shadow, r span) {
+	if s.writer.Load() == nil || s.copying != 0 || same(s.dev, s.seen, r) {
+		return
+	}
+	var undone span
+	s.refresh(r)
+	s.eachNewer(r, func(i uintptr) {
+		// The host may have changed a number and left some of its bytes as they were.
+		if s.union(s.offsets(around(uintptr(s.Host)+i, raw.Word), uintptr(s.Host)))&stale == 0 {
+			undone = undone.join(span{i, i + 1})
+		}
+	})
+	the.record(undoneWrite, w, s, undone)
 }
 
 // receive records that src is about to replace the device's bytes at r.
@@ -56,7 +74,7 @@ func (s *shadow) receive(r span, src []byte) {
 			s.set(word, current)
 		case s.Lasting && s.At(i).Layout.IsPlain(): // It starts from its declared value.
 			s.set(word, stale)
-		case s.union(word)&moved != 0 && bytes.Equal(sent, part(s.dev, word)): // An update follows the old reference.
+		case s.union(word)&(moved|stale) != 0 && bytes.Equal(sent, part(s.dev, word)) && s.isReference(i): // An update keeps the old one.
 		default:
 			s.set(word, foreign)
 		}
@@ -169,7 +187,8 @@ func (s *shadow) arrive(r span) (overwritten, unwritten span) {
 	return overwritten, unwritten
 }
 
-func (s *shadow) isPadding(i uintptr) bool { return s.At(i).IsPadding(s.Origin() + i) }
+func (s *shadow) isPadding(i uintptr) bool   { return s.At(i).IsPadding(s.Origin() + i) }
+func (s *shadow) isReference(i uintptr) bool { return s.At(i).IsReference(s.Origin() + i) }
 
 // fields returns the offsets from the first to the last byte in r that is chosen, and no padding.
 func (s *shadow) fields(r span, chosen func(i uintptr) bool) span {

@@ -129,7 +129,7 @@ func (w *watcher) launch(e *observe.Event) {
 	}
 	c.swapped = slices.DeleteFunc(c.swapped, func(field swap) bool {
 		s := field.in
-		if s.dev == nil || !c.leadsElsewhere(s, field.offset) {
+		if s.dev == nil || !c.isReassigned(s, field.offset) {
 			return true
 		}
 		isTaken := slices.Contains(e.Pointers, rtl.Ptr(wordAt(s.dev, field.offset)))

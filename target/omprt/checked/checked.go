@@ -74,6 +74,12 @@ func UpdateAll[S ~[]E, E any](s S) S {
 	return s
 }
 
+// ReadEach is ReadAll for an array of numbers of some size.
+func ReadEach[T any](p *T, size uintptr) *T {
+	check.Span(uintptr(unsafe.Pointer(p)), unsafe.Sizeof(*p)/size, size, 0, check.Reading)
+	return p
+}
+
 // Bounds makes the bounds of a loop ints.
 func Bounds(lo, hi int) (int, int) { return lo, hi }
 

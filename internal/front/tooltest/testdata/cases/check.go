@@ -55,6 +55,20 @@ func init() {
 	cases["doubleFreeMended"] = doubleFreeMended
 	cases["leftMapped"] = leftMapped
 	cases["leftMappedMended"] = leftMappedMended
+	cases["staleSection"] = staleSection
+	cases["staleSectionMended"] = staleSectionMended
+	cases["staleBoundary"] = staleBoundary
+	cases["undoneWrites"] = undoneWrites
+	cases["undoneWritesMended"] = undoneWritesMended
+	cases["staleField"] = staleField
+	cases["staleFieldMended"] = staleFieldMended
+	cases["shortenedField"] = shortenedField
+	cases["shortenedForMethod"] = shortenedForMethod
+	cases["shortenedFieldMended"] = shortenedFieldMended
+	cases["staleInGenericCode"] = staleInGenericCode
+	cases["staleInArray"] = staleInArray
+	cases["printedArray"] = printedArray
+	cases["staleInArgument"] = staleInArgument
 }
 
 func forgottenUpdate() {
@@ -550,4 +564,163 @@ func leftMappedMended() {
 	_ = x
 	//omp:target enter data map(to: x)
 	//omp:target exit data map(release: x)
+}
+
+func staleSection() {
+	x, lo := ramp(), 100
+	_ = lo
+	//omp:target data map(to: x[lo:200]) // mapping
+	{
+		x[150] = 0
+		//omp:target map(tofrom: sink) // want error stale-read x[150] 1 update to(x[lo:200])
+		sink = x[150] // access
+	}
+}
+
+func staleSectionMended() {
+	x, lo := ramp(), 100
+	_ = lo
+	//omp:target data map(to: x[lo:200])
+	{
+		x[150] = 0
+		//omp:target update to(x[lo:200])
+		//omp:target map(tofrom: sink)
+		sink = x[150]
+	}
+}
+
+func staleBoundary() {
+	x := ramp()
+	//omp:target data map(to: x) // mapping
+	for step := range 3 {
+		x[0] = float64(-step)
+		//omp:target // want error stale-read x[0] 3 update to(x[0])
+		x[1] += x[0] + 5 // access
+		if step == 2 {
+			//omp:target update from(x[1])
+		}
+	}
+}
+
+func undoneWrites() {
+	x := ramp()
+	//omp:target data map(tofrom: x) // mapping
+	for step := range 3 {
+		x[0] = float64(-step)
+		//omp:target update to(x) // want note undone-write x[1] 2
+		//omp:target
+		x[1] += x[0] + 5
+	}
+}
+
+func undoneWritesMended() {
+	x := ramp()
+	//omp:target data map(tofrom: x)
+	for step := range 3 {
+		x[0] = float64(-step)
+		//omp:target update to(x[0])
+		//omp:target
+		x[1] += x[0] + 5
+	}
+}
+
+type model struct {
+	dt float64
+	u  []float64
+}
+
+func staleField() {
+	m := &model{1, ramp()}
+	//omp:target data map(to: m) // mapping
+	{
+		m.dt = 2
+		//omp:target map(tofrom: sink) // want error stale-read m.dt 1 update to(m.dt)
+		sink = m.dt * m.u[0] // access
+	}
+}
+
+func staleFieldMended() {
+	m := &model{1, ramp()}
+	//omp:target data map(to: m)
+	{
+		m.dt = 2
+		//omp:target update to(m.dt)
+		//omp:target map(tofrom: sink)
+		sink = m.dt * m.u[0]
+	}
+}
+
+func (m *model) count() int { return len(m.u) }
+
+func shortenedField() {
+	m := &model{1, ramp()}
+	//omp:target data map(to: m) // mapping
+	{
+		m.u = m.u[:10]
+		//omp:target map(tofrom: sink) // want error stale-reference m.u 1
+		sink = total(m.u)
+	}
+}
+
+func shortenedForMethod() {
+	m := &model{1, ramp()}
+	//omp:target data map(to: m) // mapping
+	{
+		m.u = m.u[:10]
+		//omp:target update to(m)
+		//omp:target map(tofrom: sink) // want error stale-reference m.u 1 enter data map(always, to: m)
+		sink = float64(m.count())
+	}
+}
+
+func shortenedFieldMended() {
+	m := &model{1, ramp()}
+	//omp:target data map(to: m)
+	{
+		m.u = m.u[:10]
+		//omp:target enter data map(always, to: m)
+		//omp:target exit data map(release: m)
+		//omp:target map(tofrom: sink)
+		sink = total(m.u) + float64(m.count())
+	}
+	expect("65", sink)
+}
+
+func staleInGenericCode() {
+	x := numbers(ramp())
+	//omp:target data map(to: x) // mapping
+	{
+		x[3] = 0
+		//omp:target map(tofrom: sink) // want error stale-read x[3] 1
+		sink = sumOf(x)
+	}
+}
+
+func staleInArray() {
+	var w [16]float64
+	//omp:target data map(to: w) // mapping
+	{
+		w[3] = 1
+		//omp:target map(tofrom: sink) // want error stale-read w[3] 1
+		for _, v := range w { // access
+			sink += v
+		}
+	}
+}
+
+func printedArray() {
+	var w [16]float64
+	//omp:target map(to: w) // want error stale-host-read w[3] 1 map(tofrom: w)
+	w[3] = 1
+	_ = fmt.Sprint(w) // access
+}
+
+func staleInArgument() {
+	ps := make([]point, n)
+	//omp:target data map(to: ps) // mapping
+	{
+		ps[3].y = 1
+		//omp:target map(tofrom: sink) // want error stale-read ps[3].y 1
+		sink = ps[3].dot(ps[4]) // access
+	}
 }

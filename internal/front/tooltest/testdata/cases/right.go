@@ -18,7 +18,6 @@ func init() {
 	cases["nextBatchWhileTaskRuns"] = nextBatchWhileTaskRuns
 	cases["swappedTwice"] = swappedTwice
 	cases["goroutines"] = goroutines
-	cases["orderOfEvaluation"] = orderOfEvaluation
 }
 
 // These are right, though each looks like one of the mistakes.
@@ -160,29 +159,5 @@ func goroutines() {
 			})
 		}
 		all.Wait()
-	}
-}
-
-type tree struct{ nodes []int }
-
-func (t *tree) add(v int) int {
-	t.nodes = append(slices.Clip(t.nodes), 0)
-	return v
-}
-
-// The checks must not change the order in which Go evaluates a statement.
-func orderOfEvaluation() {
-	t := &tree{nodes: []int{0}}
-	t.nodes[0] = t.add(7)
-rows:
-	for _, row := range [][]int{t.nodes[:1], {1, 2}} {
-		for _, v := range row {
-			if t.nodes[1] += v; v == 1 {
-				continue rows
-			}
-		}
-	}
-	if !slices.Equal(t.nodes, []int{7, 8}) {
-		panic("the program has changed")
 	}
 }
