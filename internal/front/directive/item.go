@@ -11,6 +11,12 @@ import (
 // list reads a clause's items.
 func (p *parser) list(c *Clause, s span) {
 	for _, part := range s.split(token.COMMA) {
+		if p.items++; p.items > maxItems {
+			if p.items == maxItems+1 {
+				p.errorf(part.start(), "the directive lists too many items; the limit is %d", maxItems)
+			}
+			return
+		}
 		if item := p.item(part); item != nil {
 			c.Items = append(c.Items, item)
 		}

@@ -73,7 +73,7 @@ func (c comment) at(rest []byte) token.Pos { return c.end() - token.Pos(len(rest
 
 func (c comment) indented() bool {
 	text := bytes.TrimPrefix(c.text, []byte(" "))
-	return len(text) > 0 && isBlank(text[0])
+	return len(text) > 0 && (text[0] == ' ' || text[0] == '\t' || text[0] == '\r')
 }
 
 func (f *finder) comment(c *ast.Comment) comment {

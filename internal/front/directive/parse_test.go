@@ -59,6 +59,8 @@ func TestLimits(t *testing.T) {
 		{long(65536), "", ""},
 		{long(65537), "directive is 65537 bytes long; the limit is 65536", "x.go:4:1"},
 		{"//omp:target map(x" + strings.Repeat(", \\\n// x", 1000) + ")", "", ""},
+		{"//omp:target map(x" + strings.Repeat(",x", 1023) + ")", "", ""},
+		{"//omp:target map(x" + strings.Repeat(",x", 1023) + ") map(y, z) map(w)", "the directive lists too many items; the limit is 1024", "x.go:4:2071"},
 		{"//omp:" + strings.Repeat("z", 1000), `unknown construct "` + strings.Repeat("z", 60) + `..."`, "x.go:4:7"},
 	} {
 		r := mustParse(t, inFunction(test.lines))
@@ -72,6 +74,12 @@ func TestLimits(t *testing.T) {
 		if message != test.message || at != test.at {
 			t.Errorf("%.40s: got %s %q, want %s %q", test.lines, at, message, test.at, test.message)
 		}
+	}
+}
+
+func TestMistakesAreNotListedWithoutEnd(t *testing.T) {
+	if r := mustParse(t, inFunction("//omp:target"+strings.Repeat(" zork", 10_000))); len(r.errors) != maxErrors {
+		t.Errorf("got %d errors, want %d", len(r.errors), maxErrors)
 	}
 }
 

@@ -13,6 +13,7 @@ type parser struct {
 	d      *Directive
 	start  int                 // the offset of the construct's name
 	seen   map[ClauseKind]term // the name of the first clause of each kind
+	items  int                 // how many its lists have had
 }
 
 // parse reads a directive. The result is of no use if it has reported a mistake.
@@ -25,7 +26,7 @@ func (f *finder) parse(t *text) *Directive {
 		return p.d
 	}
 	p.header(&s)
-	for !s.empty() {
+	for !s.empty() && len(f.errors)-before < maxErrors {
 		if comma, ok := s.accept(token.COMMA); ok && s.empty() {
 			p.errorf(comma.start, `expected a clause after ","; to continue a directive, end the line with "\"`)
 			break

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -69,21 +70,31 @@ func cutPrefix(text []byte) ([]byte, spelling) {
 	if !ok {
 		return text, noPrefix
 	}
-	if after, ok := cutFold(trimBlanks(rest), ":"); ok {
+	if after, ok := cutColon(trimBlanks(rest)); ok {
 		switch {
 		case kind == foreign:
 			return after, foreign
-		case endsLine(trimBlanks(after)), isWordByte(after[0]), after[0] == '\\':
+		case endsLine(trimBlanks(after)):
 			return after, joined
-		case isBlank(after[0]):
+		case blankSize(after) > 0:
 			return after, spaced
+		case isWordByte(after[0]), after[0] == '\\':
+			return after, joined
 		}
 		return text, noPrefix // such as the field tag omp:"-"
 	}
-	if endsLine(rest) || isBlank(rest[0]) {
+	if endsLine(rest) || blankSize(rest) > 0 {
 		return rest, kind
 	}
 	return text, noPrefix
+}
+
+// cutColon also takes the wide colon that a keyboard for Chinese or Japanese gives.
+func cutColon(text []byte) ([]byte, bool) {
+	if rest, ok := cutFold(text, ":"); ok {
+		return rest, true
+	}
+	return cutFold(text, "\uFF1A")
 }
 
 // recognize is cutPrefix for the first line of a directive: it also rules out prose.
@@ -98,7 +109,7 @@ func recognize(text []byte) ([]byte, spelling) {
 // isProse decides whether the text after a bare "omp" is a sentence. Each word outside
 // parentheses votes: keywords and their near misses for a directive, other words against.
 func isProse(text []byte) bool {
-	code, more, _ := cutLine(text)
+	code, more, _ := cutLine(text[:min(len(text), maxSize)])
 	votes, depth, first := 0, 0, true
 	if more >= 0 {
 		votes++
@@ -166,13 +177,20 @@ func cutFold(text []byte, prefix string) ([]byte, bool) {
 }
 
 func trimBlanks(text []byte) []byte {
-	for len(text) > 0 && isBlank(text[0]) {
-		text = text[1:]
+	for n := blankSize(text); n > 0; n = blankSize(text) {
+		text = text[n:]
 	}
 	return text
 }
 
-func isBlank(c byte) bool { return c == ' ' || c == '\t' || c == '\r' }
+// blankSize returns the length of the blank that text starts with, or 0. What is pasted from a
+// web page or a paper has no-break and zero-width spaces, which look like any other or like nothing.
+func blankSize(text []byte) int {
+	if r, size := utf8.DecodeRune(text); unicode.IsSpace(r) && r != '\n' || r == '\u200B' {
+		return size
+	}
+	return 0
+}
 
 func isWordByte(c byte) bool {
 	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || c == '_' || c >= utf8.RuneSelf

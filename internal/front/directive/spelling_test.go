@@ -50,6 +50,19 @@ func TestSpellingsOfAStatementDirective(t *testing.T) {
 	}
 }
 
+func TestPastedSpaces(t *testing.T) {
+	for _, prefix := range append(slices.Clone(prefixes), "//omp\uFF1A") {
+		for _, space := range []string{"\u00a0", "\u202f", "\u3000", "\u200b", "\f"} {
+			lines := strings.ReplaceAll(prefix+"target if(s == \"@\") \\ \n"+prefix+"nowait ", " ", space)
+			r := mustParse(t, inFunction(strings.ReplaceAll(lines, "@", "\u00a0")))
+			r.check(t)
+			if len(r.directives) != 1 || r.directives[0].Find(NoWait) == nil || !strings.HasSuffix(r.directives[0].Find(If).Value.Source, "\"\u00a0\"") {
+				t.Errorf("%+q gives %s", lines, r.report())
+			}
+		}
+	}
+}
+
 func TestSpellingsAboveADeclaration(t *testing.T) {
 	const want = "declare mapper variable=v type={T} | map type=tofrom v.A"
 	for _, doc := range []string{"@", "// T is a type.\n@", "// T is a type.\n//\n@\n//\n// More.", "@\n// T is a type."} {

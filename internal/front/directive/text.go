@@ -12,6 +12,8 @@ const (
 	maxSize    = 64 << 10
 	maxNesting = 100
 	maxItem    = 4 << 10 // go/printer takes quadratic time on a chain of operators
+	maxItems   = 1024    // in all its lists
+	maxErrors  = 10      // after which its other clauses are not read
 )
 
 // tornHint explains the usual reason why a continuation has lost its next line.
@@ -99,9 +101,9 @@ func (f *finder) continuation(next []*ast.Comment) int {
 	return -1
 }
 
-// cutLine returns a copy of one line's code, with /* */ comments blanked and without a
-// trailing comment or backslash. It also returns the offsets of that backslash and of
-// a literal or comment that is left open, each -1 if there is none.
+// cutLine returns a copy of one line's code, with spaces for /* */ comments and all blanks,
+// and without a trailing comment or backslash. It also returns the offsets of that
+// backslash and of a literal or comment that is left open, each -1 if there is none.
 func cutLine(line []byte) (code []byte, more, open int) {
 	code, open = bytes.Clone(line), -1
 	for i := 0; i < len(code) && open < 0; i++ {
@@ -125,9 +127,11 @@ func cutLine(line []byte) (code []byte, more, open int) {
 				break
 			}
 			copy(code[i:], bytes.Repeat([]byte(" "), n+len("/**/")))
+		default:
+			copy(code[i:], "   "[:blankSize(code[i:])])
 		}
 	}
-	code = bytes.TrimRight(code, " \t\r")
+	code = bytes.TrimRight(code, " ")
 	if code, ok := bytes.CutSuffix(code, []byte(`\`)); ok {
 		return code, len(code), open
 	}

@@ -104,6 +104,20 @@ func TestSourceThatGofmtWouldMove(t *testing.T) {
 	}
 }
 
+func TestNestingLimit(t *testing.T) {
+	nest := func(n int) []translate.Diagnostic {
+		text := "package p\n\nfunc f(x []int) {\n" + strings.Repeat("//omp:target data map(x)\n{\n", n) + strings.Repeat("}", n+1)
+		return translate.Translate(sources{"p/p.go": text}.check(t), translate.Overlay).Diagnostics
+	}
+	if got := nest(32); len(got) != 0 {
+		t.Errorf("32 levels: got %v", got)
+	}
+	const want = `"target data" is nested too deeply; the limit is 32 directives`
+	if got := nest(500); len(got) != 1 || got[0].Message != want || fset.Position(got[0].Pos).Line != 4+2*32 {
+		t.Errorf("500 levels: got %v, want %s at the 33rd", got, want)
+	}
+}
+
 // TestCodeThatDoesNotParse changes a file after it was parsed, and keeps its size.
 func TestCodeThatDoesNotParse(t *testing.T) {
 	program := sources{"p/p.go": smallest}.check(t)

@@ -43,6 +43,17 @@ func (r *region) end() token.Pos {
 
 func (r *region) contains(pos token.Pos) bool { return r.Pos <= pos && pos < r.end() }
 
+// maxLevels is far above real use. Deeper nests take the compilers minutes.
+const maxLevels = 32
+
+// level counts r and the regions around it.
+func (r *region) level() (n int) {
+	for ; r != nil; r = r.parent {
+		n++
+	}
+	return n
+}
+
 // outlined are the constructs whose statement becomes a function that threads run.
 const outlined = directive.Target | directive.Teams | directive.Parallel
 
@@ -80,7 +91,10 @@ func (f *file) readDirectives() {
 		}
 		if r := f.place(d); r != nil {
 			r.incomplete = !f.checkClauses(r)
-			f.adopt(r)
+			if f.adopt(r); r.level() > maxLevels {
+				f.errorf(r.Pos, "%q is nested too deeply; the limit is %d directives", r.Constructs, maxLevels)
+				break
+			}
 		}
 	}
 	for _, r := range f.regions {
