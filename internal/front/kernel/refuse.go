@@ -100,6 +100,8 @@ func (u *unit) refuseValue(v *ir.Value, inRoot bool) *Refusal {
 		return r
 	case v.Named(ir.Runtime, "forking") && !inRoot: // Its variables would lie where no other thread can reach them.
 		return refusal(v.Site, "starts a parallel region in a recursive function")
+	case (v.Named(ir.Lookup, "lockIndex") || v.Named(ir.Lookup, "lockWord")) && v.Args[1].Op != ir.Const: // Its call was not inlined.
+		return refusal(v.Site, fmt.Sprintf("nests more than %d critical sections", maxRuntimeDepth))
 	case v.Op == ir.Store || v.Op == ir.Move || v.Op == ir.Clear || v.Op == ir.Atomic && v.Aux != "load":
 		address := v.Args[0]
 		for address.Op == ir.PtrAdd {

@@ -116,6 +116,8 @@ const (
 	maxInlinedMath = 80
 	// Beyond this size, a function takes in only what must be inlined.
 	maxSize = 30_000
+	// A function of the runtime is inlined into itself until there are so many of it.
+	maxRuntimeDepth = 9
 )
 
 func (u *unit) staysApart(in *ir.Func, call *ir.Value) bool {
@@ -126,7 +128,7 @@ func (u *unit) staysApart(in *ir.Func, call *ir.Value) bool {
 		}
 	}
 	if isRuntime(callee) { // Its functions come back to themselves where regions and loops nest.
-		return callee.Apart || depth > 8
+		return callee.Apart || depth >= maxRuntimeDepth
 	}
 	callee.Body()
 	numeric := !slices.Contains(callee.Params[1:], ir.Ptr) && !slices.Contains(callee.Results, ir.Ptr) && !strings.Contains(callee.Name, "$")

@@ -122,6 +122,19 @@ func Kernels(out []int, n int, word string) {
 		out[0] = large[out[1]]
 	}
 
+	//omp:target
+	//omp:critical (a)
+	//omp:critical (b)
+	//omp:critical (c)
+	//omp:critical (d)
+	//omp:critical (e)
+	//omp:critical (f)
+	//omp:critical (g)
+	//omp:critical (h)
+	//omp:critical (i)
+	//omp:critical (j) // refused: it nests more than 9 critical sections
+	out[0]++
+
 	// What cannot be reached is no reason.
 	//omp:target
 	for i := range each(n) {
