@@ -37,6 +37,9 @@ func CheckPlugin(provider rtl.Provider, settings envcfg.Config, probes ...[]byte
 	if provider.New == nil {
 		return errors.New("the provider has no New function")
 	}
+	if err := settings.Validate(); err != nil {
+		return err
+	}
 	var faults []error
 	for _, check := range checks {
 		c := &checker{provider: provider, settings: settings, probes: probes}
@@ -94,7 +97,9 @@ func (c *checker) run(check func(*checker)) (faults []error, ended bool) {
 	go func() {
 		defer close(done)
 		c.protect(func() {
-			c.plugin = c.provider.New(c.settings)
+			if c.plugin = c.provider.New(c.settings); c.plugin == nil {
+				c.stop("the provider's New function has returned nil")
+			}
 			var why error
 			if c.devices, why = c.plugin.Devices(); len(c.devices) == 0 {
 				c.stop("there are no devices: %v", why)

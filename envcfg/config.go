@@ -7,6 +7,8 @@
 // A bad value is never fatal: it yields one warning, and the default applies.
 package envcfg
 
+import "fmt"
+
 import "time"
 
 // Config holds the runtime's settings. The zero Config turns pooling off and
@@ -124,4 +126,17 @@ func Default() Config {
 		v.field.reset(&c)
 	}
 	return c
+}
+
+// Validate returns an error if a field has a value that its variable could not give it.
+// A zero always passes, and so do the names of files and plugins.
+func (c Config) Validate() error {
+	var zero, scratch Config
+	c.Plugins = nil
+	for _, v := range variables {
+		if text := v.field.get(&c); !v.verbatim && text != v.field.get(&zero) && !v.field.set(&scratch, normalize(text)) {
+			return fmt.Errorf("the setting %s is %s: want %s", v.name, text, v.allowed)
+		}
+	}
+	return nil
 }

@@ -38,8 +38,12 @@ type Setting struct {
 
 // Parse reads every variable through lookup, which behaves like
 // [os.LookupEnv]. It returns the configuration and one Setting per variable,
-// sorted by name. It prints nothing; warnings are in the settings.
+// sorted by name. It prints nothing; warnings are in the settings. A nil
+// lookup is an empty environment.
 func Parse(lookup func(name string) (string, bool)) (Config, []Setting) {
+	if lookup == nil {
+		lookup = func(string) (string, bool) { return "", false }
+	}
 	c := Default()
 	settings := make([]Setting, len(variables))
 	for i, v := range variables {

@@ -42,7 +42,7 @@ func (e *Error) Error() string {
 	} else if e.Name != "" {
 		fmt.Fprintf(&b, "%s (%d bytes at %#x): ", e.Name, e.Size, e.Host)
 	}
-	b.WriteString(e.Err.Error())
+	fmt.Fprint(&b, e.Err)
 	if c := e.Conflict; c != nil {
 		fmt.Fprintf(&b, "; %s (%d bytes at %#x) was mapped at %v", c.Name, c.Size, c.Host, c.Source)
 		if errors.Is(e.Err, ErrOverlap) {

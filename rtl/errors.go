@@ -8,7 +8,7 @@ import (
 var (
 	ErrOutOfMemory   = errors.New("out of memory")
 	ErrNotAllocated  = errors.New("not allocated memory of this device")
-	ErrNotHostMemory = errors.New("is device memory, and only host memory can be mapped")
+	ErrNotHostMemory = errors.New("is device memory, where host memory is needed")
 	ErrInUse         = errors.New("still in use")
 	ErrLockOverlap   = errors.New("partial overlapping not allowed in locked buffers")
 	ErrNotLocked     = errors.New("cannot find locked buffer")

@@ -41,7 +41,11 @@ type Launch struct {
 
 // RunOnHost runs the Go form of the kernel on the host's cores, and returns when
 // it has ended. A kernel that has proved tiny stays on the calling goroutine.
+// It panics if l has no Go form.
 func (l *Launch) RunOnHost() {
+	if l == nil || l.Kernel == nil || l.Body == nil || l.Teams < 1 {
+		panic("rtl: RunOnHost needs a Kernel, a Body and at least one team")
+	}
 	l.Kernel.cost.Each(l.Teams, l.Body, max(l.Iterations, l.Teams))
 	l.Body.Done()
 }

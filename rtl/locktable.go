@@ -75,6 +75,9 @@ func (p *piece) translate(host []byte) Ptr {
 // Lock implements [Locker]. It returns 0 if the addresses of host's pieces do not
 // follow each other on the device.
 func (t *LockTable) Lock(locker HostLocker, host []byte) (Ptr, error) {
+	if err := t.check(locker); err != nil {
+		return 0, err
+	}
 	var first Ptr
 	for done := 0; done < len(host); {
 		p, part, err := t.take(locker, host[done:], true)
@@ -96,6 +99,9 @@ func (t *LockTable) Lock(locker HostLocker, host []byte) (Ptr, error) {
 
 // Unlock implements [Locker].
 func (t *LockTable) Unlock(host []byte) (err error) {
+	if t == nil {
+		return errNoTable
+	}
 	begin := raw.Address(host)
 	var few [4]*piece
 	pieces := few[:0]
@@ -117,6 +123,12 @@ func (t *LockTable) Unlock(host []byte) (err error) {
 
 // FindPinned implements [PinFinder].
 func (t *LockTable) FindPinned(locker HostLocker, host []byte) (region PinnedRegion, found bool, err error) {
+	if err := t.check(locker); err != nil {
+		return PinnedRegion{}, false, err
+	}
+	if len(host) == 0 {
+		return PinnedRegion{}, false, errEmptyBuffer
+	}
 	p, _, err := t.take(locker, host[:1], false)
 	if err != nil {
 		return PinnedRegion{}, false, err
@@ -125,6 +137,21 @@ func (t *LockTable) FindPinned(locker HostLocker, host []byte) (region PinnedReg
 		region = p.region
 	}
 	return region, found, t.release(p)
+}
+
+var (
+	errEmptyBuffer = errors.New("the host's buffer is empty")
+	errNoTable     = errors.New("the lock table is nil")
+)
+
+func (t *LockTable) check(locker HostLocker) error {
+	switch {
+	case t == nil:
+		return errNoTable
+	case locker == nil:
+		return errors.New("the locker is nil")
+	}
+	return nil
 }
 
 // touches reports whether any piece overlaps host.

@@ -68,6 +68,9 @@ func (p *TransferPolicy) putChunks(chunks []*chunk) {
 
 // Close frees the staging memory, after all of the device's queues have closed.
 func (p *TransferPolicy) Close() (err error) {
+	if p == nil {
+		return nil
+	}
 	for _, c := range p.idle {
 		err = errors.Join(err, p.Memory.Free(HostMemory, Ptr(raw.Address(c.memory)), chunkSize))
 	}

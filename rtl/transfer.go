@@ -80,8 +80,11 @@ func (h *hull) add(o hull) {
 	}
 }
 
-// NewTransfers returns the transfers of one queue.
+// NewTransfers returns the transfers of one queue. It panics if p is incomplete.
 func (p *TransferPolicy) NewTransfers(engine Engine) *Transfers {
+	if p == nil || p.Locks == nil || p.Locker == nil || p.Memory == nil || engine == nil {
+		panic("rtl: NewTransfers needs Locks, a Locker, Memory and an engine")
+	}
 	rects, _ := engine.(RectCopier)
 	return &Transfers{policy: p, engine: engine, rects: rects}
 }
@@ -92,6 +95,23 @@ const (
 	toDevice direction = iota
 	toHost
 )
+
+var errNoTransfers = errors.New("the Transfers are nil, or did not come from NewTransfers")
+
+func (t *Transfers) exists() bool { return t != nil && t.policy != nil }
+
+// check refuses a copy that no queue is given.
+func (t *Transfers) check(device Ptr, host HostBuffer) error {
+	switch {
+	case !t.exists():
+		return errNoTransfers
+	case device == 0:
+		return errors.New("the device's address is 0")
+	case len(host.Bytes) == 0:
+		return errEmptyBuffer
+	}
+	return nil
+}
 
 // A job is a copy in either direction. Its rect is zero if the bytes are contiguous.
 type job struct {
@@ -112,6 +132,9 @@ func (t *Transfers) Download(dst HostBuffer, src Ptr) error {
 }
 
 func (t *Transfers) copy(j job) error {
+	if err := t.check(j.device, j.host); err != nil {
+		return err
+	}
 	if err := t.deliverBefore(j.host.Bytes); err != nil {
 		return err
 	}
@@ -218,6 +241,12 @@ func (t *Transfers) letGo(n int) (err error) {
 
 // Wait implements [Queue].
 func (t *Transfers) Wait(ctx context.Context) error {
+	if !t.exists() {
+		return errNoTransfers
+	}
+	if ctx == nil {
+		return errors.New("the context is nil")
+	}
 	// A full chunk is delivered while the later ones are still on their way.
 	for _, c := range t.ring {
 		if c.marker != nil && len(c.deliveries) > 0 {
@@ -251,6 +280,9 @@ func (t *Transfers) finish(err error) error {
 
 // Close releases what a queue holds that was not waited for. The engine has drained.
 func (t *Transfers) Close() error {
+	if !t.exists() {
+		return errNoTransfers
+	}
 	t.failure = nil
 	for _, c := range t.ring {
 		c.reset()
@@ -261,6 +293,9 @@ func (t *Transfers) Close() error {
 // Record implements [Recorder]. Only the host can finish a staged download, so
 // Record waits for those.
 func (t *Transfers) Record() (Marker, error) {
+	if !t.exists() {
+		return nil, errNoTransfers
+	}
 	if err := t.deliverAll(); err != nil {
 		return nil, err
 	}
@@ -273,6 +308,12 @@ func (t *Transfers) Record() (Marker, error) {
 
 // After implements [Recorder].
 func (t *Transfers) After(m Marker) error {
+	if !t.exists() {
+		return errNoTransfers
+	}
+	if m == nil {
+		return errors.New("the marker is nil")
+	}
 	if tm, ok := m.(*transferMarker); ok {
 		t.written.add(tm.written)
 		m = tm.Marker

@@ -1,6 +1,9 @@
 package rtl
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+)
 
 // UploadRect implements [RectCopier]. If the engine does not, each row is a copy.
 func (t *Transfers) UploadRect(dst Ptr, src HostBuffer, r Rect) error {
@@ -12,7 +15,18 @@ func (t *Transfers) DownloadRect(dst HostBuffer, src Ptr, r Rect) error {
 	return t.copyRect(job{toHost, dst, src, r})
 }
 
+// fits reports whether r is not empty, and its rows lie in size bytes of the host.
+func (r Rect) fits(size uintptr) bool {
+	return r.Rows != 0 && r.RowBytes != 0 && r.RowBytes <= size && (r.HostPitch == 0 || r.Rows-1 <= (size-r.RowBytes)/r.HostPitch)
+}
+
 func (t *Transfers) copyRect(j job) error {
+	if err := t.check(j.device, j.host); err != nil {
+		return err
+	}
+	if !j.rect.fits(uintptr(len(j.host.Bytes))) {
+		return fmt.Errorf("the rectangle %+v is empty, or does not fit into %d bytes", j.rect, len(j.host.Bytes))
+	}
 	if t.rects == nil {
 		return t.copyRows(j)
 	}

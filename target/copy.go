@@ -2,6 +2,7 @@ package target
 
 import (
 	"context"
+	"slices"
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/maptable"
@@ -61,6 +62,9 @@ func CopyRect[T any](dst, src Array[T], volume []int, clauses ...Clause) error {
 			err = block(s, dim+1, dst+i*dstPitches[dim], src+i*srcPitches[dim])
 		}
 		return err
+	}
+	if slices.Contains(volume, 0) { // The other dimensions may be of any length.
+		return x.start(at, clauses, func(copier) error { return nil })
 	}
 	return x.start(at, clauses, func(s copier) error { return block(s, 0, dstFirst, srcFirst) })
 }

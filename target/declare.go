@@ -25,8 +25,14 @@ const (
 //
 //go:noinline
 func (r *Runtime) Require(needs Requirements) error {
+	if !r.exists() {
+		return noRuntime(site.Caller())
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.closed {
+		return r.host.fail(site.Caller(), nil, ErrClosed)
+	}
 	if unknown := needs &^ (UnifiedAddress | UnifiedSharedMemory | DynamicAllocators); unknown != 0 {
 		return r.host.fail(site.Caller(), nil, invalid("no device meets the requirements %#x", uint32(unknown)))
 	}
@@ -47,6 +53,9 @@ func (r *Runtime) Require(needs Requirements) error {
 //go:noinline
 func (r *Runtime) Declare(variable Clause) error {
 	at, cl := site.Caller(), variable.open()
+	if !r.exists() {
+		return noRuntime(at)
+	}
 	if cl.kind == badClause {
 		return r.host.fail(at, &cl.data, cl.extra.(error))
 	}
@@ -55,10 +64,13 @@ func (r *Runtime) Declare(variable Clause) error {
 	}
 	g, err := maptable.NewGlobal(cl.data, at)
 	if err != nil {
-		return err
+		return r.host.explain(err, DeviceMemory)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.closed {
+		return r.host.fail(at, &cl.data, ErrClosed)
+	}
 	for _, other := range r.globals {
 		if source, overlaps := other.Overlaps(&cl.data); overlaps {
 			return r.host.fail(at, &cl.data, fmt.Errorf("%w: it was declared at %v already", ErrInvalid, source))

@@ -42,8 +42,12 @@ type Device struct {
 	declared int        // how many of the runtime's globals it has dealt with
 }
 
-// Num returns the device's number. The host's is the number of devices.
+// Num returns the device's number. The host's is the number of devices, and that of a nil
+// or zero Device is -2: omp_invalid_device.
 func (d *Device) Num() int {
+	if d == nil || d.runtime == nil {
+		return -2
+	}
 	if d.IsHost() {
 		return d.runtime.NumDevices()
 	}
@@ -54,7 +58,12 @@ func (d *Device) Num() int {
 func (d *Device) IsHost() bool { return d != nil && d.source == nil && d.runtime != nil }
 
 // Info describes the device, without opening it.
-func (d *Device) Info() rtl.Info { return d.info }
+func (d *Device) Info() rtl.Info {
+	if d == nil {
+		return rtl.Info{}
+	}
+	return d.info
+}
 
 // ready opens the device on first use, and brings it up to date with the runtime.
 func (d *Device) ready() error {
@@ -210,6 +219,9 @@ func (d *Device) PoolStats(kind Kind) rtl.PoolStats {
 //
 //go:noinline
 func (d *Device) Trim() error {
+	if d == nil || d.runtime == nil || d.runtime.isClosed() {
+		return d.fail(site.Caller(), nil, d.ready())
+	}
 	if !d.isOpen() {
 		return nil
 	}
@@ -223,6 +235,12 @@ func (d *Device) Trim() error {
 //
 //go:noinline
 func (r *Runtime) DumpTables(w io.Writer) error {
+	if !r.exists() {
+		return noRuntime(site.Caller())
+	}
+	if w == nil {
+		return r.host.fail(site.Caller(), nil, invalid("the writer is nil"))
+	}
 	_, err := io.WriteString(w, r.formatTables(site.Caller()))
 	return err
 }

@@ -69,6 +69,10 @@ func (r *Runtime) probe(provider rtl.Provider) PluginStatus {
 		return status
 	}
 	plugin := provider.New(r.settings)
+	if plugin == nil {
+		status.Reason = invalid("its New function has returned nil")
+		return status
+	}
 	found, err := plugin.Devices()
 	for i, about := range found {
 		d := &Device{runtime: r, num: len(r.devices), info: about, source: plugin, index: i}
@@ -84,6 +88,9 @@ func (r *Runtime) probe(provider rtl.Provider) PluginStatus {
 
 // Plugins returns what each plugin found, in the order of the devices.
 func (r *Runtime) Plugins() []PluginStatus {
+	if !r.exists() {
+		return nil
+	}
 	r.discover()
 	list := slices.Clone(r.plugins)
 	for i := range list {

@@ -45,7 +45,7 @@ var (
 	ErrOutOfMemory = rtl.ErrOutOfMemory
 	// ErrNotAllocated is memory that has been freed, or is not the device's.
 	ErrNotAllocated = rtl.ErrNotAllocated
-	// ErrNotHostMemory is device memory in a map clause.
+	// ErrNotHostMemory is device memory where the host's is needed, as in a map clause.
 	ErrNotHostMemory = rtl.ErrNotHostMemory
 	// ErrInUse is memory that is still mapped, locked or held.
 	ErrInUse = rtl.ErrInUse
@@ -117,11 +117,9 @@ func (e *OutOfMemoryError) Error() string {
 func (d *Device) explain(err error, kind Kind) error {
 	e, ok := errors.AsType[*Error](err)
 	if ok && e.Err == ErrNotHostMemory {
-		if owner, _ := d.runtime.ownerOf(rtl.Ptr(e.Host)); owner != nil {
-			e.Err = fmt.Errorf("%w; it belongs to device %d", e.Err, owner.num)
-		}
+		e.Err = fmt.Errorf("%w; it belongs to %s", e.Err, d.runtime.nameOwner(rtl.Ptr(e.Host)))
 	}
-	if !ok || !errors.Is(e.Err, ErrOutOfMemory) {
+	if !ok || d.IsHost() || !errors.Is(e.Err, ErrOutOfMemory) {
 		return err
 	}
 	sizes := map[Owner]envcfg.Bytes{}

@@ -57,7 +57,12 @@ func doRoutine(d *Device, at site.Site, clauses []Clause, work func(*op) error) 
 //
 //go:noinline
 func (g *Group) Wait(ctx context.Context, depends ...Clause) error {
-	if len(depends) != 0 {
+	switch {
+	case g == nil:
+		return (*Device)(nil).fail(site.Caller(), nil, invalid("Wait needs a group"))
+	case ctx == nil:
+		return (*Device)(nil).fail(site.Caller(), nil, invalid("Wait needs a context"))
+	case len(depends) != 0:
 		return g.waitFor(ctx, site.Caller(), depends)
 	}
 	for {

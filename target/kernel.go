@@ -257,6 +257,9 @@ func (k *kernelRun) runOnHost(host *Device) error {
 	if k.image != nil {
 		return k.conclude(errNoCodeForHost)
 	}
+	if err := k.checkOnHost(); err != nil {
+		return host.explain(err, DeviceMemory)
+	}
 	k.privatise()
 	k.arrange(host)
 	k.launch.RunOnHost()

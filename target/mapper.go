@@ -23,6 +23,8 @@ type Mapper[T any] struct {
 	cached atomic.Pointer[mapperLayout]
 }
 
+const noMapper = "the mapper for %v is nil, or has no function"
+
 type mapperLayout struct {
 	*layout.Layout
 	generation uint32
@@ -37,6 +39,9 @@ func NewMapper[T any](list func(v *T, parts *Parts)) *Mapper[T] { return &Mapper
 //
 //go:noinline
 func (m *Mapper[T]) Declare() error {
+	if m == nil || m.list == nil {
+		return maptable.NewError(InitialDevice, site.Caller(), nil, invalid(noMapper, reflect.TypeFor[T]()))
+	}
 	if t := reflect.TypeFor[T](); !layout.Declare(t, m.parts) {
 		return maptable.NewError(InitialDevice, site.Caller(), nil, invalid("%v has a default mapper already", t))
 	}
@@ -45,6 +50,9 @@ func (m *Mapper[T]) Declare() error {
 
 // Apply returns cl, whose elements are of type T, with m as its mapper.
 func (m *Mapper[T]) Apply(cl Clause) Clause {
+	if m == nil || m.list == nil {
+		return bad(noMapper, reflect.TypeFor[T]())
+	}
 	w := cl.open()
 	if w.kind == emptyClause || w.kind == badClause {
 		return cl
@@ -101,6 +109,9 @@ func (m *Mapper[T]) parts(elem unsafe.Pointer, list []layout.Part) (parts []layo
 // Naming a value follows all the references in it, but for those that are attached.
 // A field is attached to one section, which several clauses may name.
 func (p *Parts) Map(clauses ...Clause) {
+	if p == nil || p.element.Begin == nil {
+		panic(invalid("Parts.Map is called outside a mapper's function"))
+	}
 	for i := range clauses {
 		p.err = cmp.Or(p.err, p.add(clauses[i].open()))
 	}

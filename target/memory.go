@@ -5,6 +5,7 @@ import (
 	"math"
 	"unsafe"
 
+	"github.com/omptarget-go/omptarget/internal/backend"
 	"github.com/omptarget-go/omptarget/internal/layout"
 	"github.com/omptarget-go/omptarget/internal/maptable"
 	"github.com/omptarget-go/omptarget/internal/observe"
@@ -56,21 +57,37 @@ func (r *Runtime) ownerOf(p rtl.Ptr) (*Device, Kind) {
 	return nil, 0
 }
 
+// nameOwner says who has p, which lies in some device's pools.
+func (r *Runtime) nameOwner(p rtl.Ptr) string {
+	if owner, _ := r.ownerOf(p); owner != nil {
+		return fmt.Sprint("device ", owner.num)
+	}
+	return "another runtime"
+}
+
+// notOwn is the error for memory in the pools of a device other than the one that needs it.
+func (r *Runtime) notOwn(p rtl.Ptr) error {
+	return fmt.Errorf("is memory of %s, and %w", r.nameOwner(p), ErrNotAllocated)
+}
+
 // checkMemory returns an error unless m is live memory of d, or for the host, memory
 // that it may touch.
 func (d *Device) checkMemory(m *maptable.Clause) error {
 	if err := d.ready(); err != nil || m.Size == 0 {
 		return err
 	}
-	owner, kind := d.runtime.ownerOf(rtl.Ptr(m.Begin))
-	switch {
-	case d.runtime.trusting && owner == nil:
-	case !d.runtime.trusting && owner != nil && owner != d && (kind == DeviceMemory || !d.IsHost()):
-		return fmt.Errorf("is memory of device %d, and %w", owner.num, ErrNotAllocated)
-	case owner != nil:
-		return owner.plugin.CheckRange(rtl.Ptr(m.Begin), m.Size)
-	case !d.IsHost() && !d.code.holds(rtl.Ptr(m.Begin), m.Size):
-		return d.plugin.CheckRange(rtl.Ptr(m.Begin), m.Size) // It fails, and knows of recent frees.
+	r, p := d.runtime, rtl.Ptr(m.Begin)
+	owner, _ := r.ownerOf(p)
+	switch kind, pooled := backend.KindOf(p); {
+	case r.trusting && owner == nil:
+	case r.trusting || owner == d:
+		return owner.plugin.CheckRange(p, m.Size)
+	case pooled && (kind == DeviceMemory || !d.IsHost()):
+		return r.notOwn(p)
+	case d.IsHost():
+		return backend.CheckHost(uintptr(p), m.Size)
+	case !d.code.holds(p, m.Size):
+		return d.plugin.CheckRange(p, m.Size) // It fails, and knows of recent frees.
 	}
 	return nil
 }
@@ -116,8 +133,8 @@ func Free[T any](d *Device, s []T) error {
 			if err == nil {
 				err = d.free(rtl.Ptr(m.Begin), at)
 			}
-		} else if owner, _ := d.runtime.ownerOf(rtl.Ptr(m.Begin)); owner != nil {
-			err = fmt.Errorf("is memory of device %d, and %w", owner.num, ErrNotAllocated)
+		} else if _, pooled := backend.KindOf(rtl.Ptr(m.Begin)); pooled {
+			err = d.runtime.notOwn(rtl.Ptr(m.Begin))
 		}
 	}
 	if err != nil {

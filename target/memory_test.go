@@ -259,7 +259,7 @@ func TestBadAssociate(t *testing.T) {
 		r.fails(target.Associate(r.dev, host, there[:3]), target.ErrInvalid, "3 elements")
 		r.fails(target.Associate(r.dev, host, count(0, 4)), target.ErrNotAllocated)
 		r.fails(target.Associate(r.other, host, there), target.ErrNotAllocated, "device 0")
-		r.fails(target.Associate(r.dev, there, there), target.ErrNotAllocated)
+		r.fails(target.Associate(r.dev, there, there), target.ErrNotHostMemory)
 		r.fails(target.Associate(r.host, host, host), target.ErrInvalid)
 		r.fails(target.Associate(r.dev, nil, there), target.ErrInvalid)
 		r.fails(target.Associate(r.dev, make([]*int, 1), make([]*int, 1)), target.ErrInvalid, "pointers")
@@ -292,7 +292,7 @@ func TestLock(t *testing.T) {
 
 		r.fails(errorOf(target.Lock(r.host, s)), target.ErrInvalid)
 		r.fails(errorOf(target.Lock(r.dev, s[:0])), target.ErrInvalid)
-		r.fails(errorOf(target.Lock(r.dev, allocate[int](r, r.dev, target.DeviceMemory, 1))), target.ErrNotAllocated)
+		r.fails(errorOf(target.Lock(r.dev, allocate[int](r, r.dev, target.DeviceMemory, 1))), target.ErrNotHostMemory)
 		if r.fake != nil {
 			r.breakCalls(fakegpu.Lock)
 			r.fails(errorOf(target.Lock(r.dev, s)), target.ErrLockFailed, errInjected.Error())

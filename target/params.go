@@ -7,6 +7,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/omptarget-go/omptarget/internal/backend"
 	"github.com/omptarget-go/omptarget/internal/layout"
 	"github.com/omptarget-go/omptarget/internal/maptable"
 	"github.com/omptarget-go/omptarget/internal/raw"
@@ -163,22 +164,42 @@ func (k *kernelRun) dropImplied(cl *maptable.Clause) bool {
 
 // isOnDevice reports whether a parameter needs no mapping, being device memory.
 func (k *kernelRun) isOnDevice(data unsafe.Pointer, size uintptr) (bool, error) {
+	d, p, stated := k.device, rtl.Ptr(data), false
 	for i := range k.onDevice {
-		if encloses(&k.onDevice[i], uintptr(data), size) {
-			k.inPlace = true
-			return true, nil
+		stated = stated || encloses(&k.onDevice[i], uintptr(data), size)
+	}
+	k.inPlace = k.inPlace || stated
+	kind, pooled := backend.KindOf(p)
+	if !pooled {
+		return stated || k.image != nil && d.code.holds(p, size), nil
+	}
+	switch _, own := d.plugin.Owns(p); {
+	case own && (stated || kind != HostMemory):
+		k.inPlace = k.inPlace || kind == SharedMemory
+		return true, d.plugin.CheckRange(p, size)
+	case !own && kind == DeviceMemory:
+		return false, d.runtime.notOwn(p)
+	}
+	return stated, nil
+}
+
+// checkOnHost refuses what a kernel on the host would fault on.
+func (k *kernelRun) checkOnHost() error {
+	for i := range k.signature.references {
+		r := &k.signature.references[i]
+		_, data, size := r.extent(k.params)
+		if err := backend.CheckHost(uintptr(data), size); err != nil {
+			return k.fail(&maptable.Clause{Begin: data, Size: size, Layout: r.elem, Name: r.name}, err)
 		}
 	}
-	switch owner, kind := k.device.runtime.ownerOf(rtl.Ptr(data)); {
-	case owner == k.device && kind != HostMemory:
-		k.inPlace = k.inPlace || kind == SharedMemory
-		return true, owner.plugin.CheckRange(rtl.Ptr(data), size)
-	case owner != nil && kind == DeviceMemory:
-		return false, fmt.Errorf("is memory of device %d, and %w", owner.num, ErrNotAllocated)
-	case owner == nil && k.image != nil:
-		return k.device.code.holds(rtl.Ptr(data), size), nil
+	for n := range k.construct.Len() {
+		if cl := k.construct.Clause(n); MapType(cl.Type)&FirstPrivate == FirstPrivate {
+			if err := backend.CheckHost(uintptr(cl.Begin), cl.Size); err != nil {
+				return k.fail(cl, err)
+			}
+		}
 	}
-	return false, nil
+	return nil
 }
 
 // translate makes the references refer to the device's storage.
@@ -220,7 +241,7 @@ func (k *kernelRun) capture() {
 	}
 	k.construct.CaptureHeaders()
 	for n := range k.construct.Len() {
-		if cl := k.construct.Clause(n); MapType(cl.Type)&FirstPrivate == FirstPrivate {
+		if cl := k.construct.Clause(n); MapType(cl.Type)&FirstPrivate == FirstPrivate && backend.CheckHost(uintptr(cl.Begin), cl.Size) == nil {
 			copied := duplicate(cl)
 			k.redirect(cl, copied)
 			cl.Begin, cl.Base = copied, uintptr(copied)-(uintptr(cl.Begin)-cl.Base)

@@ -3,6 +3,7 @@ package target
 import (
 	"unsafe"
 
+	"github.com/omptarget-go/omptarget/internal/backend"
 	"github.com/omptarget-go/omptarget/internal/maptable"
 	"github.com/omptarget-go/omptarget/internal/raw"
 	"github.com/omptarget-go/omptarget/internal/site"
@@ -60,11 +61,8 @@ func IsAccessible[T any](d *Device, s []T) bool {
 		return false
 	}
 	m := memoryOf(s)
-	owner, kind := d.runtime.ownerOf(rtl.Ptr(m.Begin))
-	if owner != nil && kind == DeviceMemory {
-		return false
-	}
-	return d.IsHost() || d.runtime.unified.Load() || owner == d && d.checkMemory(m) == nil
+	owner, _ := d.runtime.ownerOf(rtl.Ptr(m.Begin))
+	return backend.CheckHost(uintptr(m.Begin), max(m.Size, 1)) == nil && (d.IsHost() || d.runtime.unified.Load() || owner == d)
 }
 
 // onTable carries out a routine that is about host memory m and a real device.
@@ -73,11 +71,11 @@ func (d *Device) onTable(at site.Site, m *maptable.Clause, f func(*maptable.Cons
 	if err == nil && (d.IsHost() || m.Size == 0) {
 		err = invalid("this needs a device other than the host, and memory that is not empty")
 	}
-	if err == nil {
-		err = d.runtime.host.checkMemory(m)
-	}
 	if err != nil {
 		return d.fail(at, m, err)
+	}
+	if err := backend.CheckHost(uintptr(m.Begin), m.Size); err != nil {
+		return d.explain(d.fail(at, m, err), DeviceMemory)
 	}
 	return d.apply(at, f)
 }

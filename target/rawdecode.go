@@ -2,6 +2,7 @@ package target
 
 import (
 	"github.com/omptarget-go/omptarget/internal/maptable"
+	"github.com/omptarget-go/omptarget/internal/osmem"
 	"github.com/omptarget-go/omptarget/internal/raw"
 	"github.com/omptarget-go/omptarget/rtl"
 )
@@ -19,7 +20,7 @@ func (o *op) decodeRaw(args []Arg) error {
 	if o.verb == launch && areUsual(args) {
 		o.addUsual(args)
 	} else {
-		err = o.addRaw(args, nil)
+		err = o.addRaw(args, nil, 0)
 	}
 	o.raw = append(o.raw, rawList{args, first, o.construct.Len()})
 	return err
@@ -89,8 +90,14 @@ func hasMembers(args []Arg, i int) bool {
 	return a.holds(next.Begin, next.Size) || next.Type&rawPtrAndObj != 0 && a.holds(next.Base, raw.Word)
 }
 
+// maxNesting bounds components of components. LLVM's mappers make one level.
+const maxNesting = 100
+
 // addRaw decodes LLVM's arguments. outer is the argument that they are the components of.
-func (o *op) addRaw(args []Arg, outer *Arg) error {
+func (o *op) addRaw(args []Arg, outer *Arg, depth int) error {
+	if depth > maxNesting {
+		return o.fail(nil, invalid("the components are nested more than %d deep", maxNesting))
+	}
 	c, begins := &o.construct, o.verb == enterData || o.verb == beginRegion || o.verb == launch
 	var within parent
 	for i := range args {
@@ -144,7 +151,7 @@ func (o *op) addRaw(args []Arg, outer *Arg) error {
 			continue
 		}
 		if a.Components != nil {
-			if err := o.addRaw(a.Components, &Arg{Type: t, Name: name}); err != nil {
+			if err := o.addRaw(a.Components, &Arg{Type: t, Name: name}, depth+1); err != nil {
 				return err
 			}
 			size, typ = 0, typ&maptable.Hold // It only finds its components' entry.
@@ -193,6 +200,22 @@ func (o *op) checkRaw(a *Arg, t MapType) error {
 		return invalid("the address is nil")
 	case !a.inRange():
 		return invalid("the size is out of range")
+	case a.Dims != nil && !a.piecesInRange():
+		return invalid("the dimensions are out of range")
+	case t&Private != 0 && a.Size > maxOnHeap && uint64(a.Size) > osmem.Physical() && osmem.Physical() != 0:
+		return ErrOutOfMemory // The host may have to copy it, and make would end the process.
 	}
 	return nil
+}
+
+// piecesInRange reports whether neither the bytes of a strided argument nor its span overflow.
+func (a *Arg) piecesInRange() bool {
+	bytes, span := max(a.Size, 1), a.Size
+	for _, d := range a.Dims {
+		if d.Count == 0 {
+			return true
+		}
+		bytes, span = product(bytes, d.Count), min(span+product(d.Count-1, d.Stride), tooMuch)
+	}
+	return bytes < tooMuch && span < tooMuch
 }

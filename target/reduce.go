@@ -13,6 +13,9 @@ import (
 //
 // Other teams may be running in the first two cases, so dst must then be the team's own.
 func Reduce[T any](t *Thread, dst *T, v T, op func(a, b T) T) {
+	if dst == nil || op == nil {
+		panic(invalid("Reduce needs a variable and an operator"))
+	}
 	p := nextPartial[scalarPartial[T]](t)
 	p.dst, p.value, p.op = dst, v, op
 }
@@ -22,6 +25,9 @@ func Reduce[T any](t *Thread, dst *T, v T, op func(a, b T) T) {
 func ReduceSlice[T any](t *Thread, dst, part []T, op func(a, b T) T) {
 	if len(part) != len(dst) {
 		panic(invalid("ReduceSlice of %d elements into %d", len(part), len(dst)))
+	}
+	if op == nil {
+		panic(invalid("ReduceSlice needs an operator"))
 	}
 	p := nextPartial[slicePartial[T]](t)
 	p.dst, p.part, p.op = dst, part, op
@@ -74,7 +80,7 @@ func nextPartial[P any, PP interface {
 	*P
 	partial
 }](t *Thread) PP {
-	if !t.run.reduces.Load() {
+	if !t.checked().run.reduces.Load() {
 		t.run.reduces.Store(true)
 	}
 	if t.reduced == len(t.partials) {

@@ -93,6 +93,9 @@ func startDefault() {
 // New returns a runtime that shares no mappings or memory with any other. It looks
 // for devices when it is first asked about them, and opens each on first use.
 func New(cfg Config) (*Runtime, error) {
+	if err := cfg.Validate(); err != nil {
+		return nil, invalid("%v", err)
+	}
 	if cfg.Providers == nil {
 		cfg.Providers = rtl.Registered()
 	}
@@ -114,15 +117,30 @@ func newRuntime(cfg Config) *Runtime {
 	return r
 }
 
+// exists reports whether r is a result of New or Default.
+func (r *Runtime) exists() bool { return r != nil && r.host != nil }
+
+func noRuntime(at site.Site) error {
+	return (*Device)(nil).fail(at, nil, invalid("the runtime is nil, or did not come from New or Default"))
+}
+
 // NumDevices returns the number of devices, not counting the host: omp_get_num_devices.
 func (r *Runtime) NumDevices() int {
+	if !r.exists() {
+		return 0
+	}
 	r.discover()
 	return len(r.devices)
 }
 
 // Host returns the initial device. Constructs on it map nothing, and its kernels
 // work on the host's own data.
-func (r *Runtime) Host() *Device { return r.host }
+func (r *Runtime) Host() *Device {
+	if r == nil {
+		return nil
+	}
+	return r.host
+}
 
 // Device returns the device with that number, as a device clause does. The host
 // is both NumDevices and [InitialDevice]. Where there are no devices every number
@@ -130,6 +148,9 @@ func (r *Runtime) Host() *Device { return r.host }
 //
 //go:noinline
 func (r *Runtime) Device(num int) (*Device, error) {
+	if !r.exists() {
+		return nil, noRuntime(site.Caller())
+	}
 	d, err := r.device(num)
 	if err != nil {
 		return nil, maptable.NewError(num, site.Caller(), nil, err)
@@ -168,6 +189,9 @@ func (r *Runtime) checkOffload() error {
 //
 //go:noinline
 func (r *Runtime) DefaultDevice() (*Device, error) {
+	if !r.exists() {
+		return nil, noRuntime(site.Caller())
+	}
 	if d := r.usual.Load(); d != nil {
 		return d, nil
 	}
@@ -185,6 +209,9 @@ func (r *Runtime) DefaultDevice() (*Device, error) {
 //
 //go:noinline
 func (r *Runtime) SetDefaultDevice(num int) error {
+	if !r.exists() {
+		return noRuntime(site.Caller())
+	}
 	d, err := r.device(num)
 	if err != nil {
 		return maptable.NewError(num, site.Caller(), nil, err)
@@ -196,6 +223,9 @@ func (r *Runtime) SetDefaultDevice(num int) error {
 
 // DeviceByUID returns the device whose Info has that UID: omp_get_device_from_uid.
 func (r *Runtime) DeviceByUID(uid string) (d *Device, found bool) {
+	if !r.exists() {
+		return nil, false
+	}
 	r.discover()
 	if i := slices.IndexFunc(r.devices, func(d *Device) bool { return d.info.UID == uid }); i >= 0 {
 		return r.devices[i], true
@@ -213,12 +243,21 @@ func (r *Runtime) warnOnce(text string) {
 }
 
 // SetInfo changes what LIBOMPTARGET_INFO has asked for.
-func (r *Runtime) SetInfo(flags envcfg.InfoFlags) { r.log.SetFlags(flags) }
+func (r *Runtime) SetInfo(flags envcfg.InfoFlags) {
+	if r.exists() {
+		r.log.SetFlags(flags)
+	}
+}
 
 // Close unmaps everything without copying back, frees all memory and closes the
 // devices. No construct or task may be running. Later ones fail with [ErrClosed].
 // The default runtime need not be closed.
+//
+//go:noinline
 func (r *Runtime) Close() (err error) {
+	if !r.exists() {
+		return noRuntime(site.Caller())
+	}
 	r.mu.Lock()
 	r.closed = true
 	r.epoch.Add(1)
@@ -228,4 +267,10 @@ func (r *Runtime) Close() (err error) {
 		err = errors.Join(err, d.close())
 	}
 	return err
+}
+
+func (r *Runtime) isClosed() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.closed
 }

@@ -19,34 +19,50 @@ type Thread struct {
 	_        [24]byte
 }
 
+var errNoThread = errors.New("omptarget: the Thread is nil or zero, and not a thread of a running kernel")
+
+// checked returns t, unless that is nil or zero.
+func (t *Thread) checked() *Thread {
+	if t == nil || t.run == nil {
+		panic(errNoThread)
+	}
+	return t
+}
+
 // Device returns the device that the kernel runs on, which may be the host.
-func (t *Thread) Device() *Device { return t.run.where }
+func (t *Thread) Device() *Device { return t.checked().run.where }
 
 // TeamNum is omp_get_team_num.
-func (t *Thread) TeamNum() int { return t.team }
+func (t *Thread) TeamNum() int { return t.checked().team }
 
 // NumTeams is omp_get_num_teams.
-func (t *Thread) NumTeams() int { return t.run.launch.Teams }
+func (t *Thread) NumTeams() int { return t.checked().run.launch.Teams }
 
 // ThreadNum is omp_get_thread_num.
-func (t *Thread) ThreadNum() int { return t.num }
+func (t *Thread) ThreadNum() int { return t.checked().num }
 
 // NumThreads is omp_get_num_threads.
-func (t *Thread) NumThreads() int { return t.number }
+func (t *Thread) NumThreads() int { return t.checked().number }
 
 // ThreadLimit is omp_get_thread_limit.
-func (t *Thread) ThreadLimit() int { return t.run.threadLimit }
+func (t *Thread) ThreadLimit() int { return t.checked().run.threadLimit }
 
 // Share returns this thread's iterations [lo, hi) of a loop of n, which is divided
 // among all threads of all teams: `distribute parallel for`.
 func (t *Thread) Share(n int) (lo, hi int) { return t.For(t.Distribute(n)) }
 
 // Distribute returns this team's iterations of a loop of n: `distribute`.
-func (t *Thread) Distribute(n int) (lo, hi int) { return block(0, n, t.team, t.run.launch.Teams) }
+func (t *Thread) Distribute(n int) (lo, hi int) {
+	t.checked()
+	return block(0, n, t.team, t.run.launch.Teams)
+}
 
 // For returns this thread's iterations of a loop from begin to end, which is divided
 // among the threads of its team: `for nowait`.
-func (t *Thread) For(begin, end int) (lo, hi int) { return block(begin, end, t.num, t.number) }
+func (t *Thread) For(begin, end int) (lo, hi int) {
+	t.checked()
+	return block(begin, end, t.num, t.number)
+}
 
 // block returns part i of parts nearly equal ones.
 func block(begin, end, i, parts int) (lo, hi int) {
@@ -67,7 +83,10 @@ func (t *Thread) Parallel(n int, body func(t *Thread)) {
 	if n < 0 {
 		panic(invalid("Parallel(%d) is negative", n))
 	}
-	if n = t.run.threads(n); t.nested {
+	if body == nil {
+		panic(invalid("Parallel needs a body"))
+	}
+	if n = t.checked().run.threads(n); t.nested {
 		n = 1
 	}
 	c := t.fork(n, body)
@@ -80,11 +99,11 @@ func (t *Thread) Parallel(n int, body func(t *Thread)) {
 }
 
 // Barrier waits until every thread of the team that is still running has called it.
-func (t *Thread) Barrier() { t.barrier(false) }
+func (t *Thread) Barrier() { t.checked().barrier(false) }
 
 // Combine is a Barrier at which the results that the team's threads have handed to
 // [Reduce] are combined: the end of a `for` with a reduction.
-func (t *Thread) Combine() { t.barrier(true) }
+func (t *Thread) Combine() { t.checked().barrier(true) }
 
 func (t *Thread) barrier(combine bool) {
 	if t.number > 1 {

@@ -141,9 +141,6 @@ func (m *pinMap) recognise(host []byte) (*pin, error) {
 // LIBOMPTARGET_LOCK_MAPPED_HOST_BUFFERS says. It reports whether the entry now
 // uses a pinned range; DataUnmapped needs to be told.
 func (d *Device) DataMapped(host []byte) (pinned bool, err error) {
-	if s := spans.find(rtl.Ptr(raw.Address(host))); s != nil && s.pool.kind == rtl.DeviceMemory {
-		return false, rtl.ErrNotHostMemory
-	}
 	m := &d.pins
 	if m.mode == envcfg.LockOff && m.finder == nil && m.count.Load() == 0 {
 		return false, nil

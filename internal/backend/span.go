@@ -95,8 +95,12 @@ type spanIndex struct {
 	// so asking about a Go pointer takes no lock.
 	lowest, highest atomic.Uintptr
 
-	mu    sync.RWMutex // guards spans, and writes to the bounds
+	mu    sync.RWMutex // guards the rest, and writes to the bounds
 	spans interval.Map[*span]
+
+	gone     interval.Map[int] // the latest to be removed, and their places in goneAt
+	goneAt   [256]uintptr      // a ring of where they began
+	nextGone int               // its oldest
 }
 
 func (x *spanIndex) add(s *span) {
@@ -113,23 +117,37 @@ func (x *spanIndex) add(s *span) {
 func (x *spanIndex) remove(s *span) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	x.spans.Delete(uintptr(s.base))
+	begin, end := uintptr(s.base), uintptr(s.base)+s.size()
+	x.spans.Delete(begin)
+	for it := x.gone.First(begin, end); it != nil; it = x.gone.First(begin, end) {
+		x.gone.Delete(it.Begin)
+	}
+	slot := x.nextGone
+	if oldest := x.gone.At(x.goneAt[slot]); oldest != nil && oldest.Value == slot {
+		x.gone.Delete(oldest.Begin)
+	}
+	x.gone.Insert(begin, end, slot)
+	x.goneAt[slot], x.nextGone = begin, (slot+1)%len(x.goneAt)
 }
+
+func (x *spanIndex) mayHold(p uintptr) bool { return p >= x.lowest.Load() && p < x.highest.Load() }
 
 func (x *spanIndex) find(p rtl.Ptr) *span {
-	if uintptr(p) < x.lowest.Load() || uintptr(p) >= x.highest.Load() {
+	if !x.mayHold(uintptr(p)) {
 		return nil
 	}
-	return x.search(p)
+	s, _ := x.search(p)
+	return s
 }
 
-func (x *spanIndex) search(p rtl.Ptr) *span {
+// search returns the span of p, or else whether it lay in one of the latest to be removed.
+func (x *spanIndex) search(p rtl.Ptr) (s *span, gone bool) {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	if it := x.spans.At(uintptr(p)); it != nil {
-		return it.Value
+		return it.Value, false
 	}
-	return nil
+	return nil, x.gone.At(uintptr(p)) != nil
 }
 
 func (x *spanIndex) all() (list []*span) {

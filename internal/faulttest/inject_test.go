@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"os"
 	"sync"
 	"testing"
 
 	"github.com/omptarget-go/omptarget/envcfg"
 	"github.com/omptarget-go/omptarget/internal/fakegpu"
+	"github.com/omptarget-go/omptarget/internal/raw"
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
@@ -20,6 +22,9 @@ type injector struct {
 	call fakegpu.Call
 	nth  int
 	late bool // The plugin itself asks, when it comes to run a queue's operation.
+
+	// postpone, if set, is given each free and close to do later, with any pages that the host can touch.
+	postpone func(memory []byte, release func() error)
 
 	mu       sync.Mutex // guards the rest
 	calls    map[fakegpu.Call]int
@@ -133,7 +138,25 @@ func (d *driver) Alloc(kind rtl.Kind, size uintptr) (rtl.Ptr, error) {
 }
 
 func (d *driver) Free(kind rtl.Kind, p rtl.Ptr, size uintptr) error {
-	return d.count(allocations, -1, d.Driver.Free(kind, p, size))
+	free := func() error { return d.count(allocations, -1, d.Driver.Free(kind, p, size)) }
+	switch {
+	case d.postpone == nil:
+		return free()
+	case kind != rtl.DeviceMemory || is[rtl.Synchronous](d.Driver):
+		lead := uintptr(p) % uintptr(os.Getpagesize()) // No plugin here puts two allocations on a page.
+		d.postpone(raw.Bytes(uintptr(p)-lead, lead+size), free)
+	default:
+		d.postpone(nil, free)
+	}
+	return nil
+}
+
+func (d *driver) Close() error {
+	if d.postpone == nil {
+		return d.Driver.Close()
+	}
+	d.postpone(nil, d.Driver.Close)
+	return nil
 }
 
 func (d *driver) Lock(host []byte) (rtl.Ptr, error) {

@@ -75,6 +75,9 @@ func (cl *claim) markPending(marked uint32) {
 
 // populate does the slow part of mapping, with no lock held.
 func (c *Construct) populate() error {
+	if err := c.checkFresh(); err != nil {
+		return err
+	}
 	if err := c.allocate(); err != nil {
 		return err
 	}
@@ -98,6 +101,19 @@ func (c *Construct) populate() error {
 		return nil
 	}
 	return c.wait(err)
+}
+
+// checkFresh refuses new entries for what is not the host's memory. It comes before
+// they get storage, which could have the very address of memory that has been freed.
+func (c *Construct) checkFresh() error {
+	for i := range c.claims {
+		if cl := &c.claims[i]; cl.did&claimFresh != 0 && cl.storage&(Private|To) != Private {
+			if err := backend.CheckHost(cl.begin, cl.end-cl.begin); err != nil {
+				return c.failOn(cl.entry, err)
+			}
+		}
+	}
+	return nil
 }
 
 // wait ends the construct's transfers, which err may have cut short.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/omptarget-go/omptarget/internal/backend"
 	"github.com/omptarget-go/omptarget/internal/raw"
 	"github.com/omptarget-go/omptarget/internal/site"
 	"github.com/omptarget-go/omptarget/mapping"
@@ -30,7 +31,11 @@ func NewGlobal(cl Clause, at site.Site) (*Global, error) {
 	}
 	g := &Global{site: at, items: c.items, walks: c.walks}
 	for i := range c.items {
-		g.initial = append(g.initial, bytes.Clone(raw.View(c.items[i].Begin, c.items[i].Size)))
+		it := &c.items[i]
+		if err := backend.CheckHost(it.begin(), it.Size); err != nil {
+			return nil, c.Fail(&it.Clause, err)
+		}
+		g.initial = append(g.initial, bytes.Clone(raw.View(it.Begin, it.Size)))
 	}
 	return g, nil
 }
@@ -81,6 +86,9 @@ func (c *Construct) RemoveVariable(cl *Clause) error {
 
 // adopt makes an infinite entry whose storage is not the table's.
 func (c *Construct) adopt(cl *Clause, device rtl.Ptr, why lasting) (made bool, err error) {
+	if err := backend.CheckHost(cl.begin(), cl.Size); err != nil {
+		return false, c.Fail(cl, err)
+	}
 	e, err := c.reserve(cl, device, why)
 	if e == nil {
 		return false, err

@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/envcfg"
+	"github.com/omptarget-go/omptarget/internal/backend"
 	"github.com/omptarget-go/omptarget/internal/layout"
 	"github.com/omptarget-go/omptarget/internal/raw"
 	"github.com/omptarget-go/omptarget/internal/site"
@@ -97,6 +98,9 @@ func (t *Table) lacks(host uintptr, held *shard) bool {
 }
 
 func (e *entry) fillAlone(d Device, typ Type) (err error) {
+	if err = backend.CheckHost(e.begin(), e.size); err != nil {
+		return err
+	}
 	if e.block, err = d.AllocBlock(e.size, 1); err != nil {
 		return err
 	}

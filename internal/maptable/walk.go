@@ -3,6 +3,7 @@ package maptable
 import (
 	"unsafe"
 
+	"github.com/omptarget-go/omptarget/internal/backend"
 	"github.com/omptarget-go/omptarget/internal/interval"
 	"github.com/omptarget-go/omptarget/internal/layout"
 	"github.com/omptarget-go/omptarget/rtl"
@@ -54,7 +55,7 @@ func (c *Construct) walk() error {
 func (c *Construct) CaptureHeaders() {
 	for i := range c.items {
 		it := &c.items[i]
-		if it.Type&Implicit == 0 || !it.Layout.HasRefs() || it.Size != it.Layout.Size {
+		if it.Type&Implicit == 0 || !it.Layout.HasRefs() || it.Size != it.Layout.Size || backend.CheckHost(it.begin(), it.Size) != nil {
 			continue
 		}
 		var parts []layout.Part
@@ -139,6 +140,9 @@ func (c *Construct) forgetVisits() {
 // walkRange appends an item for each reference in a part of item id.
 func (c *Construct) walkRange(id itemID, begin, end uintptr) error {
 	parent := c.items[id].Clause
+	if err := backend.CheckHost(begin, end-begin); err != nil {
+		return c.Fail(&parent, err)
+	}
 	first := itemID(len(c.items))
 	c.items = roomy(c.items, int((end-begin)/parent.Layout.Size)) // Most elements have one reference.
 	add := func(p *layout.Part) {
