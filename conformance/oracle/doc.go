@@ -4,7 +4,7 @@
 //
 //	go test ./conformance/oracle
 //	go test ./conformance/oracle -v -timeout 0 -run TestRandom -ops 1000000 -seed 7
-//	go test ./conformance/oracle -run TestProgram -program shrunken.txt
+//	go test ./conformance/oracle -run TestProgram -program "$PWD/shrunken.txt"
 //
 // Both runtimes live in a worker process, which the test watches, because LLVM aborts
 // on a failed construct. Where ours fails one it must have changed nothing, and a worker
