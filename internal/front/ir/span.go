@@ -1,5 +1,7 @@
 package ir
 
+import "math"
+
 // A span is the values that an index takes in a loop, as the tests before it compute them. If
 // the conditions hold, it gets from low to any of them, and on to high, in less than 2⁶⁴ steps.
 // So where low is not above high, it has not wrapped. low is nil if nothing is known.
@@ -82,5 +84,9 @@ func (h *hoister) count(l *Loop, at *Block) (counter *Value, s span) {
 		short++
 	}
 	last := h.current().New(Sub, I64, limit, Word(short))
-	return counter, span{first, last, []*Value{h.current().New(LeS, Bool, first, last)}}
+	s = span{first, last, []*Value{h.current().New(LeS, Bool, first, last)}}
+	if test.Op == LeS { // No counter gets past the greatest int.
+		s.conditions = append(s.conditions, h.current().New(LtS, Bool, limit, Word(math.MaxInt64)))
+	}
+	return counter, s
 }
