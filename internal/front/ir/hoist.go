@@ -28,7 +28,8 @@ func (f *Func) hoistFrom(inLanes bool, chosen func(l *Loop, all []*Loop) bool) {
 	loops, _ := f.Loops()
 	all := loops.All()
 	for _, l := range slices.DeleteFunc(slices.Clone(all), func(l *Loop) bool { return len(l.Header.Preds) != 2 || !chosen(l, all) }) {
-		h := hoister{Func: f, loops: loops, loop: loops[l.Header.Index], inLanes: inLanes, tests: []*Block{f.NewBlock()}, early: map[*Value]*Value{}}
+		h := hoister{Func: f, loops: loops, loop: loops[l.Header.Index], inLanes: inLanes, tests: []*Block{f.NewBlock()}, early: map[*Value]*Value{},
+			steady: map[*Value]bool{}}
 		if h.loop.Inner && h.planInner() || !h.loop.Inner && h.planNest() {
 			h.split()
 		}
@@ -47,6 +48,7 @@ type hoister struct {
 
 	tests  []*Block          // in a row; each but the last has its condition as its control
 	early  map[*Value]*Value // what the tests compute of the loop's values
+	steady map[*Value]bool   // the loads that they may make too
 	checks []*Value          // that the tests make needless
 }
 
@@ -70,6 +72,7 @@ func (h *hoister) invariant(v *Value) *Value {
 		return nil
 	case !h.loops.Has(h.loop, v.Block):
 		return v
+	case h.steady[v]:
 	case !v.Op.IsPure() || v.Op == Phi || v.Op == Result || v.Op == TagOf || DivS <= v.Op && v.Op <= RemU:
 		return nil
 	}
@@ -135,7 +138,10 @@ func (h *hoister) planInner() bool {
 	for i, b := range blocks {
 		for _, v := range b.Values {
 			if v.Op == Load && safe && h.keeps(v.Type) {
-				h.copy(v)
+				// A plain number waits until a test needs it: through package unsafe, a store of another type may change it.
+				if h.steady[v] = true; v.Type == Ptr {
+					h.invariant(v)
+				}
 			} else if v.Op == Check && !h.hoist(v) {
 				safe = false
 			}

@@ -93,7 +93,7 @@ const (
 	// These must stay in their place, but need not stay.
 
 	Alloca // Int zero bytes, anew each time; Aux may be the *Value of a closure's Tag
-	Load   // address
+	Load   // address; Aux is Opaque or nil
 
 	// These have effects.
 
@@ -113,6 +113,8 @@ const (
 	Trusted = 1
 	// HoldsPointers marks a Move of memory that may have addresses in it.
 	HoldsPointers = 1
+	// Opaque marks a Load of a func or an interface, whose bits on the host mean nothing here.
+	Opaque = "opaque"
 )
 
 // IsPure reports whether the value depends on nothing but its arguments.
@@ -182,6 +184,8 @@ type Variable struct {
 	Known bool
 	// Provided says that the host can hand it to a kernel.
 	Provided bool
+	// Opaque says that a func or an interface can be reached through it.
+	Opaque bool
 }
 
 // Targets says what a Dispatch may call.

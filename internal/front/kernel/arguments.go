@@ -58,7 +58,9 @@ func (u *unit) findVariables() (found bool) {
 				*operand, found = &ir.Value{Op: ir.Static, Type: ir.Ptr, Aux: variable.Value()}, true
 			case variable.Provided:
 				*operand, found = &ir.Value{Op: ir.Arg, Type: ir.Ptr, Int: u.variableOffset(variable, code.Constant), Block: f.Blocks[0]}, true
-				args = append(args, *operand)
+				if args = append(args, *operand); variable.Opaque {
+					indexOf(&u.opaque, variable.Name)
+				}
 			}
 		}
 		f.Blocks[0].Values = append(args, f.Blocks[0].Values...)

@@ -24,6 +24,8 @@ type unit struct {
 	roots int
 	funcs []*ir.Func            // the roots first
 	apart map[*ir.Func]*ir.Func // the copy of each function that stays a call
+	// opaque names the variables that the host provides with funcs or interfaces in them.
+	opaque []string
 }
 
 func newUnit(s settings, form *code.Form, roots ...*ir.Func) *unit {
@@ -37,7 +39,7 @@ func newUnit(s settings, form *code.Form, roots ...*ir.Func) *unit {
 		}
 	}
 	for v := range u.values {
-		if v.Op == ir.Dispatch { // Its tag is none of those that exist.
+		if v.Op == ir.Dispatch { // Its tag is none of those that exist, or is the host's, which refuse finds.
 			v.Op, v.Aux, v.Args = ir.Runtime, "leave", nil
 		}
 	}

@@ -9,24 +9,26 @@ import (
 
 // keepsItsValue reports whether a package variable has the value of its initialiser for good.
 //
-// Nothing assigns to one of the program's own, or the translator would have refused the kernel.
-// But the linker may set a string, and what the variable refers to may change through an alias.
-// The host then provides it, as it can unless there are functions in it.
+// Its own package does not assign to one of the program's, or the translator would have refused
+// the kernel. But that does not look at the importers. And the linker may set a string, the go
+// command fills an embedded file's slice, and what a variable refers to may change through an
+// alias. The host provides all those.
 func (p *Program) keepsItsValue(g *ssa.Global, own bool) bool {
 	switch t := elementOf(g.Type()); {
 	case !own:
 		return !p.changedIn(g.Pkg)[g]
-	case is(t, types.IsString):
+	case g.Object().Exported() || is(t, types.IsString):
 		return false
-	case !holds(t, isReference, nil) || holds(t, isFunc, nil):
+	case !holds(t, isReference, nil):
 		return true
 	}
-	return !g.Object().Exported() && !p.changedIn(g.Pkg)[g]
+	value, _ := initialiserOf(p.sources[g.Pkg.Pkg].Info, g.Object())
+	return value != nil && !p.changedIn(g.Pkg)[g]
 }
 
-func isFunc(t types.Type) bool {
-	_, ok := t.Underlying().(*types.Signature)
-	return ok
+func isOpaque(t types.Type) bool {
+	_, isFunc := t.Underlying().(*types.Signature)
+	return isFunc || types.IsInterface(t)
 }
 
 func isReference(t types.Type) bool {

@@ -62,11 +62,12 @@ func (p *Program) variable(g *ssa.Global) *ir.Variable {
 	}
 	source := p.sources[g.Pkg.Pkg]
 	v := &ir.Variable{Name: g.String(), Package: g.Pkg.Pkg.Path(), Known: source.Info != nil, Provided: source.Info != nil && !source.Library}
+	v.Opaque = holds(g.Type(), isOpaque, nil)
 	var data *ir.Data
 	v.Value = func() *ir.Data {
 		if data == nil && v.Known && p.keepsItsValue(g, v.Provided) {
 			t := elementOf(g.Type())
-			if data = newData(Sizeof(t)); !(literal{p, source.Info, data}).variable(g.Object(), 0) {
+			if data = newData(Sizeof(t)); !(literal{p, g.Pkg, source.Info, data}).variable(g.Object(), 0) {
 				data = nil
 			}
 		}
@@ -84,6 +85,7 @@ func newData(size int64) *ir.Data {
 // could, which it can for constants, functions and composite literals.
 type literal struct {
 	*Program
+	pkg  *ssa.Package
 	info *types.Info
 	data *ir.Data
 }
@@ -131,6 +133,13 @@ func (l literal) write(e ast.Expr, t types.Type, offset int64) bool {
 		return l.info.Selections[e] == nil && l.function(e.Sel, t, offset)
 	case *ast.Ident:
 		return l.function(e, t, offset)
+	case *ast.FuncLit:
+		l.pkg.Build()
+		for _, fn := range l.pkg.Func("init").AnonFuncs {
+			if fn.Syntax() == e {
+				return l.put(t, offset, value{l.closure(fn)})
+			}
+		}
 	}
 	return false
 }
@@ -155,10 +164,10 @@ func (l literal) composite(e *ast.CompositeLit, t types.Type, offset int64) bool
 	}
 	switch u := t.Underlying().(type) {
 	case *types.Pointer:
-		inner := literal{l.Program, l.info, newData(Sizeof(u.Elem()))}
+		inner := literal{l.Program, l.pkg, l.info, newData(Sizeof(u.Elem()))}
 		return inner.composite(e, u.Elem(), 0) && l.put(t, offset, value{static(inner.data)})
 	case *types.Slice:
-		inner := literal{l.Program, l.info, newData(n * Sizeof(u.Elem()))}
+		inner := literal{l.Program, l.pkg, l.info, newData(n * Sizeof(u.Elem()))}
 		return inner.composite(e, types.NewArray(u.Elem(), n), 0) && l.put(t, offset, value{static(inner.data), ir.Word(n), ir.Word(n)})
 	case *types.Map:
 		return false

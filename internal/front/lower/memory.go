@@ -53,7 +53,10 @@ func (f *function) load(t types.Type, p *ir.Value) (v value) {
 		return value{f.spill(t, value{p})}
 	}
 	for _, part := range s.parts {
-		v = append(v, f.block.New(ir.Load, part.typ, f.offset(p, part.offset)))
+		load := f.block.New(ir.Load, part.typ, f.offset(p, part.offset))
+		if v = append(v, load); part.opaque && load.Op == ir.Load {
+			load.Aux, load.Site = ir.Opaque, f.site()
+		}
 	}
 	return v
 }

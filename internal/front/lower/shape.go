@@ -28,6 +28,7 @@ type shape struct {
 type part struct {
 	offset int64
 	typ    ir.Type
+	opaque bool // see ir.Opaque
 }
 
 const maxParts = 32
@@ -46,13 +47,13 @@ func (s *shape) add(offset int64, inner *shape) {
 	s.large = s.large || inner.large || len(s.parts)+len(inner.parts) > maxParts
 	s.pointers = s.pointers || inner.pointers
 	for _, p := range inner.parts {
-		s.parts = append(s.parts, part{offset + p.offset, p.typ})
+		s.parts = append(s.parts, part{offset + p.offset, p.typ, p.opaque})
 	}
 }
 
 func (s *shape) sequence(list ...ir.Type) {
 	for i, t := range list {
-		s.parts = append(s.parts, part{int64(i) * t.Size(), t})
+		s.parts = append(s.parts, part{offset: int64(i) * t.Size(), typ: t})
 	}
 	s.pointers = slices.Contains(list, ir.Ptr)
 }
@@ -79,6 +80,9 @@ func (p *Program) shapeOf(t types.Type) *shape {
 		}
 	default:
 		s.sequence(ir.Ptr)
+	}
+	if isOpaque(t) {
+		s.parts[0].opaque = true
 	}
 	p.shapes.Set(t, s)
 	return s

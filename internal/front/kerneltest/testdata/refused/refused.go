@@ -135,7 +135,18 @@ func Kernels(out []int, n int, word string) {
 	//omp:critical (j) // refused: it nests more than 9 critical sections
 	out[0]++
 
+	//omp:target
+	out[0] = made(n) // refused: it uses a func or interface value that only the host has, in
+
+	//omp:target
+	if _, ok := boxed.(int); ok { // refused: it uses a func or interface value that only the host has, in
+		out[0] = 1
+	}
+
 	// What cannot be reached is no reason.
+	//omp:target
+	out[0] = mixed.number
+
 	//omp:target
 	for i := range each(n) {
 		if len(word) < 0 && false {
@@ -144,3 +155,14 @@ func Kernels(out []int, n int, word string) {
 		out[i] = i
 	}
 }
+
+var (
+	made      = adder(1)
+	boxed any = 1
+	mixed     = struct {
+		number int
+		f      func(int) int
+	}{made(1), made}
+)
+
+func adder(k int) func(int) int { return func(v int) int { return v + k } }

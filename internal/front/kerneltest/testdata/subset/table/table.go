@@ -1,6 +1,8 @@
 // Package table has variables that nothing changes.
 package table
 
+import _ "embed"
+
 type element struct {
 	symbol string
 	mass   float32
@@ -9,7 +11,7 @@ type element struct {
 
 var (
 	elements = []element{{"H", 1.008, []uint8{1}}, 2: {symbol: "Li", mass: 6.94, shells: []uint8{2, 1}}, {"Na", 22.99, []uint8{2, 8, 1}}}
-	steps    = [...]func(int) int{double, negate}
+	steps    = [...]func(int) int{double, negate, func(x int) int { return x + 1 }}
 	squares  = computeSquares() // Only the host can know these.
 
 	// The linker sets the first, and the others change through an alias.
@@ -17,6 +19,13 @@ var (
 	weights = []int{1, 2, 3}
 	origin  = &element{mass: 1}
 	alias   = weights[1:]
+
+	// An importer changes these.
+	Gain    = 1
+	Offsets = [2]int{1, 2}
+
+	//go:embed word.txt
+	word []byte
 )
 
 func init() {
@@ -37,9 +46,9 @@ func computeSquares() (s [16]int) {
 // Lookup reads every table.
 func Lookup(i int) float32 {
 	e := &elements[i%len(elements)]
-	sum := len(e.symbol) + squares[i%16] + len(version) + weights[i%3] + int(origin.mass)
+	sum := len(e.symbol) + squares[i%16] + len(version) + weights[i%3] + int(origin.mass) + Gain*Offsets[i%2] + len(word)
 	for _, n := range e.shells {
 		sum += int(n)
 	}
-	return e.mass + float32(steps[i%2](sum))
+	return e.mass + float32(steps[i%3](sum))
 }
