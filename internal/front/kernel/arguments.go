@@ -30,6 +30,11 @@ func (u *unit) variableOffset(v *ir.Variable, kind code.VariableKind) int64 {
 	return launchSize + variableSize*indexOf(&u.form.Variables, code.Variable{Name: v.Name, Kind: kind})
 }
 
+// isProvided reports whether v is the address of a constant from the host. It is for before placeArguments.
+func (u *unit) isProvided(v *ir.Value) bool {
+	return v.Op == ir.Arg && u.form.Variables[(v.Int-launchSize)/variableSize].Kind == code.Constant
+}
+
 func becomeArg(v *ir.Value, offset int64) { v.Op, v.Int, v.Args, v.Aux = ir.Arg, offset, nil, nil }
 
 // findVariables replaces each package variable by its constant value or by an argument, where

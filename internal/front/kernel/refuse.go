@@ -103,20 +103,20 @@ func (u *unit) refuseValue(v *ir.Value, inRoot bool) *Refusal {
 	case (v.Named(ir.Lookup, "lockIndex") || v.Named(ir.Lookup, "lockWord")) && v.Args[1].Op != ir.Const: // Its call was not inlined.
 		return refusal(v.Site, fmt.Sprintf("nests more than %d critical sections", maxRuntimeDepth))
 	case v.Op == ir.Store || v.Op == ir.Move || v.Op == ir.Clear || v.Op == ir.Atomic && v.Aux != "load":
-		if isStatic(v.Args[0]) {
+		if root := rootOf(v.Args[0]); root.Op == ir.Static || u.isProvided(root) {
 			return refusal(v.Site, "writes a package variable of the host")
 		}
-	case v.Named(ir.Load, ir.Opaque) && u.opaque != nil && !isStatic(v.Args[0]):
+	case v.Named(ir.Load, ir.Opaque) && u.opaque != nil && rootOf(v.Args[0]).Op != ir.Static:
 		return refusal(v.Site, "uses a func or interface value that only the host has, in "+strings.Join(u.opaque, " or "))
 	}
 	return nil
 }
 
-func isStatic(address *ir.Value) bool {
+func rootOf(address *ir.Value) *ir.Value {
 	for address.Op == ir.PtrAdd {
 		address = address.Args[0]
 	}
-	return address.Op == ir.Static
+	return address
 }
 
 // storesPointers reports whether a call may store an address in its caller's memory.

@@ -9,21 +9,16 @@ import (
 
 // keepsItsValue reports whether a package variable has the value of its initialiser for good.
 //
-// Its own package does not assign to one of the program's, or the translator would have refused
-// the kernel. But that does not look at the importers. And the linker may set a string, the go
-// command fills an embedded file's slice, and what a variable refers to may change through an
-// alias. The host provides all those.
+// The translator refuses the changes that it sees, but it looks neither at a package's importers
+// nor into every method. Besides, the linker may set a string, the go command fills an embedded
+// file's slice, and what a variable refers to may change through an alias. The host provides all those.
 func (p *Program) keepsItsValue(g *ssa.Global, own bool) bool {
-	switch t := elementOf(g.Type()); {
-	case !own:
-		return !p.changedIn(g.Pkg)[g]
-	case g.Object().Exported() || is(t, types.IsString):
-		return false
-	case !holds(t, isReference, nil):
-		return true
-	}
+	t := elementOf(g.Type())
 	value, _ := initialiserOf(p.sources[g.Pkg.Pkg].Info, g.Object())
-	return value != nil && !p.changedIn(g.Pkg)[g]
+	if own && (g.Object().Exported() || is(t, types.IsString) || value == nil && isReference(t)) {
+		return false
+	}
+	return !p.changedIn(g.Pkg)[g]
 }
 
 func isOpaque(t types.Type) bool {

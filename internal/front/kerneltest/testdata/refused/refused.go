@@ -143,6 +143,9 @@ func Kernels(out []int, n int, word string) {
 		out[0] = 1
 	}
 
+	//omp:target
+	interface{ count() }(counter{}).count()
+
 	// What cannot be reached is no reason.
 	//omp:target
 	out[0] = mixed.number
@@ -166,3 +169,11 @@ var (
 )
 
 func adder(k int) func(int) int { return func(v int) int { return v + k } }
+
+var calls int
+
+type counter struct{}
+
+func (counter) count() {
+	calls++ // refused: it calls count, which calls refused.(counter).count (refused.go:178), which writes a package variable
+}

@@ -69,6 +69,24 @@ func TestConstantTables(t *testing.T) {
 	agree(t, got, lookup)
 }
 
+var factor = 1
+
+type byFactor struct{}
+
+func (byFactor) apply(v int) int { return v * factor }
+
+// The translator does not look into the method, and so does not refuse the variable.
+func TestChangedVariableBehindAnInterface(t *testing.T) {
+	got := make([]int, n)
+	factor = 5
+	//omp:target teams distribute parallel for
+	for i := range got {
+		var f interface{ apply(int) int } = byFactor{}
+		got[i] = f.apply(i)
+	}
+	agree(t, got, byFactor{}.apply)
+}
+
 func TestGoBodyStandsForAssembly(t *testing.T) {
 	got := make([]uint64, n)
 	//omp:target teams distribute parallel for
