@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/omptarget-go/omptarget/internal/tools"
 )
 
 const linker = "-ldflags=-w -X " + module + "/internal/front/kerneltest/testdata/subset/table.version=linked"
@@ -47,4 +49,12 @@ func TestGonum(t *testing.T) {
 	for _, form := range forms[:2] {
 		pass(t, program, form)
 	}
+}
+
+func TestPackageWithCgo(t *testing.T) {
+	prepare(t)
+	if enabled, _, _ := run(".", nil, "go", "env", "CGO_ENABLED"); enabled != "1\n" {
+		tools.Missing(t, "a C compiler for cgo")
+	}
+	pass(t, buildTests(t, "testdata/withc", "native"), "native")
 }

@@ -49,6 +49,10 @@ func (g *Graph) Kernels(p *Program, o kernel.Options) ([]*kernel.Home, error) {
 	if err := l.list(paths); err != nil {
 		return nil, err
 	}
+	var err error
+	if l.cgoOutput, err = g.runCgo(g.Packages); err != nil {
+		return nil, err
+	}
 	for {
 		program, err := l.load()
 		if err != nil {
@@ -70,7 +74,8 @@ func (g *Graph) Kernels(p *Program, o kernel.Options) ([]*kernel.Home, error) {
 type deviceLoader struct {
 	*Graph
 	translated map[string][]byte
-	wanted     []string // the paths of packages whose functions kernels need
+	cgoOutput  map[string][]string // by import path; go/ssa cannot do without the types of C's names
+	wanted     []string            // the paths of packages whose functions kernels need
 
 	fset      *token.FileSet
 	syntax    map[string]*ast.File
@@ -153,7 +158,7 @@ func (l *deviceLoader) check(p *gocmd.Package, bodies, library bool) error {
 	if err != nil {
 		return err
 	}
-	// cgo's names have no types here, and no kernel can use them.
+	// In the standard library cgo's names have no types, and no kernel can use them.
 	var first error
 	config := types.Config{Sizes: types.SizesFor("gc", "amd64"), IgnoreFuncBodies: !bodies, FakeImportC: true,
 		Error:    func(err error) { first = cmp.Or(first, err) },
@@ -199,7 +204,9 @@ func (l *deviceLoader) importPackage(importPath string) (*types.Package, error) 
 
 func (l *deviceLoader) parse(p *gocmd.Package, bodies bool) (files []*ast.File, err error) {
 	names := slices.Concat(p.GoFiles, p.CgoFiles)
-	if bodies && slices.Contains(l.wanted, p.Path()) {
+	if output := l.cgoOutput[p.Path()]; output != nil {
+		names = slices.Concat(p.GoFiles, output)
+	} else if bodies && slices.Contains(l.wanted, p.Path()) {
 		names = portableFiles(p, names)
 	}
 	for _, name := range names {
