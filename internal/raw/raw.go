@@ -75,3 +75,11 @@ func CopyUnseen(dst, src []byte) {
 		dst[i] = b
 	}
 }
+
+// EqualUnseen is bytes.Equal, hidden likewise. The runtime reports a conversion to a string
+// to the race detector, from whatever function.
+//
+//go:norace
+func EqualUnseen(a, b []byte) bool {
+	return unsafe.String(unsafe.SliceData(a), len(a)) == unsafe.String(unsafe.SliceData(b), len(b))
+}

@@ -90,7 +90,7 @@ func (s *shadow) offsets(addresses span, origin uintptr) span {
 
 func part(b []byte, s span) []byte { return b[s.begin:s.end] }
 
-func same(a, b []byte, s span) bool { return bytes.Equal(part(a, s), part(b, s)) }
+func same(a, b []byte, s span) bool { return raw.EqualUnseen(part(a, s), part(b, s)) }
 
 // follow starts the shadow of an entry whose memory holds nothing yet.
 //
