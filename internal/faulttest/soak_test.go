@@ -148,6 +148,16 @@ func (s *soaking) share(c *commons) step {
 			r, err := d.Data(target.Var(target.ToFrom, c.counter), target.Slice(target.To, c.numbers))
 			return errors.Join(err, count(), r.End())
 		}},
+		{"count through a value that reaches the counter", func() error {
+			holder := &node{Next: c.counter}
+			return errors.Join(d.Enter(target.Var(target.To, holder)), count(), d.Exit(target.Var(target.From, holder)))
+		}},
+		{"fail to map the counter", func() error {
+			if err := d.Enter(target.Var(target.To, c.counter), target.Var(target.Present, new(int))); !errors.Is(err, target.ErrNotPresent) {
+				return fmt.Errorf("got the error %v, want %q", err, target.ErrNotPresent)
+			}
+			return nil
+		}},
 		{"count in tasks", func() error {
 			var g target.Group
 			return errors.Join(count(target.NoWait(&g)), count(target.NoWait(&g)), s.waitImpatiently(&g))
