@@ -1,9 +1,13 @@
 package mapping_test
 
 import (
+	"cmp"
 	"errors"
+	"math/rand/v2"
 	"runtime"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"unsafe"
 
@@ -100,5 +104,120 @@ func TestExitCopiesBackBesideAConstructThatFailsInItsLookups(t *testing.T) {
 			modelMust(t, errors.Join(s.Exit(target.Var(target.From, v)), fail()))
 			concurrentWant(t, 1, []int64{v.Count}, v.Row)
 		})
+	}
+}
+
+// A region ends, and leaves its copy back to a reference. All that keeps that reference is a
+// construct which then fails, so it has to make the copy.
+func TestFailedConstructCopiesBackWhatWasLeftToIt(t *testing.T) {
+	failing := func(s *stepper, call fakegpu.Call, cl target.Clause) func() error {
+		resume := s.untilCall(call, errFaultInjected, func() error { return s.Enter(cl, target.Slice(target.To, handoverRow())) })
+		return func() error { return modelOutcome(resume(), []error{errFaultInjected}) }
+	}
+	to := func(n *lastCopyNode) target.Clause { return target.Var(target.To, n) }
+	for name, c := range map[string]struct {
+		cyclic bool
+		start  func(s *stepper, v *lastCopyNode) (fail func() error)
+	}{
+		"it counts on the cycle": {true, func(s *stepper, v *lastCopyNode) func() error { return failing(s, fakegpu.Alloc, to(v)) }},
+		"it counts elsewhere in the cycle": {true, func(s *stepper, v *lastCopyNode) func() error {
+			return failing(s, fakegpu.Alloc, to(v.Next))
+		}},
+		"it has attached a new holder": {false, func(s *stepper, v *lastCopyNode) func() error {
+			return failing(s, fakegpu.Upload, to(&lastCopyNode{Next: v}))
+		}},
+		"it counts on a holder that has been unmapped": {false, func(s *stepper, v *lastCopyNode) func() error {
+			holder := &lastCopyNode{Next: v}
+			modelMust(s.t, s.Enter(to(holder)))
+			fail := failing(s, fakegpu.Alloc, to(holder))
+			modelMust(s.t, s.Exit(target.Var(target.From, holder)))
+			return fail
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, v := newStepper(t), &lastCopyNode{Row: handoverRow()}
+			if c.cyclic {
+				v.Next = &lastCopyNode{Next: v}
+			}
+			region, err := s.Data(target.Var(target.ToFrom, v))
+			modelMust(t, err)
+			fail := c.start(s, v)
+			modelMust(t, errors.Join(lastCopyCount.Launch(s.Device, v), region.End(), fail()))
+			concurrentWant(t, 1, []int64{v.Count}, v.Row)
+		})
+	}
+
+	t.Run("nothing was left to a later one", func(t *testing.T) {
+		s, v := newStepper(t), &lastCopyNode{Row: handoverRow()}
+		holder := &lastCopyNode{Next: v}
+		modelMust(t, s.Enter(to(holder)))
+		fail := failing(s, fakegpu.Alloc, to(v))
+		modelMust(t, errors.Join(lastCopyCount.Launch(s.Device, v), fail()))
+		fail = failing(s, fakegpu.Alloc, to(holder))
+		modelMust(t, errors.Join(s.Exit(target.Var(target.Release, holder)), fail()))
+		concurrentWant(t, 0, []int64{v.Count}, v.Row)
+	})
+}
+
+var lastCopyCountNext = target.NewKernel("count next", func(_ *target.Thread, n **lastCopyNode) {
+	atomic.AddInt64(&(*n).Next.Count, 1)
+	concurrentCount((*n).Next.Row)
+})
+
+// A few goroutines map one value in every way, so that it often comes and goes. Many of their
+// constructs fail to begin, and every mapping that has begun ends with From.
+func TestFailuresBesideSharedValuesLoseNoUpdate(t *testing.T) {
+	for _, cyclic := range []bool{false, true} {
+		s, v := newStepper(t), &lastCopyNode{Row: make([]int64, 2)}
+		if cyclic {
+			v.Next = &lastCopyNode{Next: v}
+		}
+		s.fake.Intercept(func(c fakegpu.Call) error {
+			if runtime.Gosched(); (c == fakegpu.Alloc || c == fakegpu.Upload) && rand.N(5) == 0 {
+				return errFaultInjected
+			}
+			return nil
+		})
+		var counted atomic.Int64
+		count := func() error {
+			err := lastCopyCountNext.Launch(s.Device, &lastCopyNode{Next: v})
+			if err == nil {
+				counted.Add(1)
+			}
+			return err
+		}
+		ways := []func(*lastCopyNode) error{
+			func(*lastCopyNode) error { return count() },
+			func(n *lastCopyNode) error {
+				if err := s.Enter(target.Var(target.To, n), target.Var(target.Present, new(int))); !errors.Is(err, target.ErrNotPresent) {
+					return cmp.Or(err, errors.New("absent data was present"))
+				}
+				return nil
+			},
+			func(n *lastCopyNode) error {
+				if err := s.Enter(target.Var(target.To, n)); err != nil {
+					return err
+				}
+				return errors.Join(count(), s.Exit(target.Var(target.From, n)))
+			},
+			func(n *lastCopyNode) error {
+				r, err := s.Data(target.Var(target.ToFrom, n), target.Var(target.To, new(int)))
+				return errors.Join(err, count(), r.End())
+			},
+		}
+		holder := &lastCopyNode{Next: v}
+		var all sync.WaitGroup
+		for range 3 {
+			all.Go(func() {
+				for range 300 {
+					values := []*lastCopyNode{v, v.Next, holder, {Next: v}}
+					if err := ways[rand.N(len(ways))](values[rand.N(len(values))]); err != nil && !errors.Is(err, errFaultInjected) {
+						t.Error(err)
+					}
+				}
+			})
+		}
+		all.Wait()
+		concurrentWant(t, int(counted.Load()), []int64{v.Count}, v.Row)
 	}
 }

@@ -22,7 +22,7 @@ func (c *Construct) acquire() (err error) {
 		g.release()
 		return nil
 	}
-	c.tentative = true
+	c.tentative, c.inherited = true, c.table.bequests.Load()
 	for i := range c.claims {
 		c.claims[i].markPending(0)
 	}

@@ -341,8 +341,9 @@ func (c *Construct) awaitLeaving() {
 func (c *Construct) undoBegin(cause error) error {
 	c.unlink()
 	c.condemnFresh()
+	c.failed, c.deciding = true, true
 	c.release(claimDynamic | claimHold | claimKernel | claimRunning | claimPending)
-	if err := c.collect(); err != nil {
+	if err := firstOf(c.removeLate(), c.releaseSurvivors()); err != nil {
 		return errors.Join(cause, err)
 	}
 	return cause

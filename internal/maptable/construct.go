@@ -32,7 +32,9 @@ type Construct struct {
 	fresh   int  // how many claims made their entry
 	pinning bool // some claim has claimRunning
 
-	tentative bool // it may yet fail to begin, so its counts are pending
+	tentative bool   // it may yet fail to begin, so its counts are pending
+	failed    bool   // it has, and is being undone
+	inherited uint64 // the bequests up to this serial are not its concern
 
 	dying    []*entry // that the construct owns and will remove
 	behind   bool     // a claimed entry was leaving
@@ -61,9 +63,10 @@ type extra struct {
 	relinks  bool       // a walk went through an older entry
 	swaps    []linkSwap // links of older entries that were replaced
 
-	held     []*entry // survivors that it keeps until its copies have ended
-	passed   []move   // the copies of survivors, to be made anew if one dies after all
-	suspects []handle // that may be garbage in a cycle
+	held      []*entry        // survivors that it keeps until its copies have ended
+	passed    []move          // the copies of survivors, to be made anew if one dies after all
+	suspects  []handle        // that may be garbage in a cycle
+	suspected map[*entry]bool // those of them that it pins until they are swept
 
 	moves      []move
 	words      []patch
@@ -273,6 +276,7 @@ func (c *Construct) Clear() {
 	}
 	c.table, c.device = nil, nil
 	c.clauses, c.types, c.fresh, c.alone, c.deciding, c.tentative = 0, 0, 0, false, false, false
+	c.failed = false
 	c.deep, c.kernel, c.pinning, c.spared, c.behind, c.leaves, c.undoable = false, false, false, false, false, false, false
 	if c.usedExtra {
 		c.clearExtra()

@@ -140,6 +140,9 @@ func (c *Construct) releaseSurvivors() error {
 	err := c.remove()
 	for len(c.held) != 0 {
 		g := guard{table: c.table}
+		if len(c.passed) != 0 || c.failed {
+			c.bequeath(&g)
+		}
 		for _, e := range c.held {
 			g.holdHome(e)
 			e.running--
@@ -147,18 +150,28 @@ func (c *Construct) releaseSurvivors() error {
 		}
 		g.release()
 		c.held = emptied(c.held)
-		// If one dies after all, its last user has left the copy back to this construct.
-		c.deciding = len(c.passed) != 0
-		c.cascade()
-		if c.deciding = false; len(c.dying) != 0 {
-			c.moves, c.undoable = append(c.moves, c.passed...), false
-			c.passed = emptied(c.passed)
-			c.plan(0, layout.Out, ifLeaving)
-			err = firstOf(err, c.copyBack())
-		}
-		err = firstOf(err, c.remove())
+		err = firstOf(err, c.removeLate())
 	}
 	return err
+}
+
+// removeLate removes what dies after all, or with a construct that has failed. Its last user
+// has left the copy back to this construct.
+func (c *Construct) removeLate() (err error) {
+	c.deciding = len(c.passed) != 0 || c.failed
+	c.cascade()
+	if c.deciding = false; len(c.dying) == 0 {
+		return nil
+	}
+	g := guard{table: c.table}
+	c.inherit(&g)
+	if g.release(); len(c.passed) != 0 {
+		c.moves, c.undoable = append(c.moves, c.passed...), false
+		c.passed = emptied(c.passed)
+		c.plan(0, layout.Out, ifLeaving)
+		err = c.copyBack()
+	}
+	return firstOf(err, c.remove())
 }
 
 // undoExit brings back what Exit has let go of.

@@ -13,10 +13,27 @@ type trial struct {
 	live  bool
 }
 
+// suspect notes e, whose home is locked, for the next sweep. A construct that may have to
+// copy it back pins it until then, as another's sweep would remove it uncopied.
+func (c *Construct) suspect(e *entry) {
+	c.suspects = append(c.suspects, e.handle())
+	if (c.deciding || len(c.passed) != 0) && !c.suspected[e] {
+		if c.suspected == nil {
+			c.suspected = map[*entry]bool{}
+		}
+		c.suspected[e] = true
+		e.running++
+	}
+}
+
 // sweepCycles condemns the entries that only suspects, or each other, keep. It
 // locks the whole table, for a time linear in what the suspects reach.
 func (c *Construct) sweepCycles(g *guard) {
 	g.hold(allShards)
+	for e := range c.suspected {
+		e.running--
+	}
+	c.suspected = nil
 	trials := map[*entry]trial{}
 	var tried []*entry
 	try := func(h handle) bool {
@@ -31,7 +48,15 @@ func (c *Construct) sweepCycles(g *guard) {
 		}
 		return true
 	}
-	wanted := func(e *entry) bool { return e.wanted() && !c.pinsAlone(e) }
+	wanted := func(e *entry) bool {
+		if !e.wanted() || c.pinsAlone(e) {
+			return false
+		}
+		if c.deciding && !e.isCounted() { // See reap.
+			c.hold(e)
+		}
+		return true
+	}
 	for _, h := range c.suspects {
 		if h.valid() && h.entry.owner == nil && !wanted(h.entry) && h.entry.strong == 0 {
 			try(h)

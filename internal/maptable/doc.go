@@ -29,5 +29,6 @@
 // An entry that only an edge or another construct's work still keeps is copied back
 // without an owner. It is marked as leaving meanwhile, and such copies take turns.
 // The construct that owes the copy keeps the entry from the moment that it lets go of its
-// own count or edge, so that no other can remove it uncopied.
+// own count or edge, so that no other can remove it uncopied. Where that other may yet fail, see
+// bequest.go.
 package maptable

@@ -220,28 +220,39 @@ func (c *Construct) releaseClaim(g *guard, cl *claim, did claimed) {
 func (c *Construct) reap(e *entry) {
 	switch {
 	case e.isCounted() || e.owner != nil:
-	case e.strong != 0 || e.wanted() && !c.pinsAlone(e):
+	case e.wanted() && !c.pinsAlone(e):
 		// The copy back may be this construct's to make. What keeps e now could remove it
 		// before that is planned, and knows nothing of the copy.
-		if c.spared = true; c.deciding && e.strong+e.weak == 0 {
+		if c.spared = true; c.deciding {
 			c.hold(e)
 		}
+	case e.strong != 0:
+		c.spared = true
 	case e.weak == 0:
 		c.condemn(e)
 	default:
 		if c.spared = true; e.links != nil {
-			c.suspects = append(c.suspects, e.handle())
+			c.suspect(e)
 		}
 	}
 }
 
-// pinsAlone reports whether e, whose home is locked, is wanted only for the pin of this Exit.
+// pinsAlone reports whether e, whose home is locked, is wanted only for pins that do not
+// stop this construct from removing it: those of an Exit, and of a suspect.
 func (c *Construct) pinsAlone(e *entry) bool {
-	if !c.undoable || !c.pinning || e.running != 1 || e.dynamic|e.hold|uint64(e.kernels)|uint64(e.lasting) != 0 {
+	if e.dynamic|e.hold|uint64(e.kernels)|uint64(e.lasting) != 0 {
 		return false
 	}
-	id := c.findClaim(e)
-	return id != noClaim && c.claims[id].did&claimRunning != 0
+	own := uint32(0)
+	if c.suspected[e] {
+		own++
+	}
+	if c.undoable && c.pinning {
+		if id := c.findClaim(e); id != noClaim && c.claims[id].did&claimRunning != 0 {
+			own++
+		}
+	}
+	return e.running == own
 }
 
 func (c *Construct) condemn(e *entry) {

@@ -171,6 +171,9 @@ func (g *guard) retire(e *entry) {
 func (s *shard) recycle(e *entry) {
 	// Holders of a handle read home without a lock, so it is not written again.
 	e.generation++
+	if s.bequests != nil {
+		s.forgetBequests(e)
+	}
 	e.host, e.owner, e.links, e.layout, e.name = nil, nil, nil, nil, ""
 	e.dynamic, e.hold, e.running, e.strong, e.weak, e.pending, e.kernels, e.shards = 0, 0, 0, 0, 0, 0, 0, 0
 	e.draining, e.hidden, e.told, e.pinned, e.whole, e.lasting = false, false, false, false, false, counted

@@ -118,7 +118,7 @@ func (l *Lease) End() (done bool) {
 	done = true
 	for i := range ranges {
 		e := ranges[i].entry
-		done = done && (e.dynamic+e.hold > 1+uint64(e.pending) || e.lasting != counted || e.strong != 0)
+		done = done && (e.dynamic+e.hold > 1+uint64(e.pending) || e.lasting != counted || e.strong != 0 && e.running == 0)
 	}
 	if done {
 		l.lower()

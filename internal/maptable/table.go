@@ -30,6 +30,8 @@ type Table struct {
 	unified atomic.Bool // unified shared memory is required
 	offsets atomic.Bool // some entry has started above its base
 
+	bequests atomic.Uint64 // how often any have been made; it changes with all shards locked
+
 	// leaving makes the rare copies back of entries that nobody owns take turns, so that
 	// an older one cannot land last. Nothing else waits for it.
 	leaving sync.Mutex
@@ -47,7 +49,9 @@ type shard struct {
 	recent  *entry // the last one found; it is listed here
 	spare   []*entry
 	changed sync.Cond // an entry has lost its owner or its last transfer
-	_       [40]byte
+
+	bequests map[*entry][]bequest // nil unless there are any
+	_        [32]byte
 }
 
 var (
