@@ -71,6 +71,7 @@ func CopyUnseen(dst, src []byte) {
 	for ; len(src) >= step; dst, src = dst[step:], src[step:] {
 		*(*[step]byte)(dst) = *(*[step]byte)(src)
 	}
+	//lint:ignore S1001 The runtime may report a call of copy to the race detector.
 	for i, b := range src {
 		dst[i] = b
 	}
