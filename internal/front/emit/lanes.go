@@ -123,18 +123,26 @@ func (l *laneWriter) wait(to *ir.Block, mask string) string {
 }
 
 func (l *laneWriter) phis(to *ir.Block, mask string) (text string) {
-	entersLoop := l.Loops[to.Index] != nil && l.Loops[to.Index].Header == to && len(to.Preds) == 2
 	for _, phi := range to.Phis() {
 		switch x := phi.Args[slices.Index(to.Preds, l.block)]; {
 		case !l.Shape(phi).Varying:
 			text += fmt.Sprintf("%s_in = %s; ", l.name(phi), l.name(x))
-		case mask == allLanes || entersLoop && l.Region[to] != nil && !l.isHarmless(l.block): // No other lanes are waiting there.
+		case mask == allLanes || l.arrivesAlone(to):
 			text += fmt.Sprintf("%s_in = %s; ", l.name(phi), l.vector(x))
 		default:
 			text += fmt.Sprintf("%s_in = %s; ", l.name(phi), blend(phi.Type, mask, l.vector(x), l.name(phi)+"_in"))
 		}
 	}
 	return text
+}
+
+// arrivesAlone reports whether no lanes are waiting at a block when those of this one get there.
+// That holds for the one way into a loop and the one way round it, unless they lead out of
+// another loop, which lanes leave at different times.
+func (l *laneWriter) arrivesAlone(to *ir.Block) bool {
+	loop, from := l.Loops[to.Index], l.Loops[l.block.Index]
+	return loop != nil && loop.Header == to && len(to.Preds) == 2 && (from == loop || from == loop.Parent) &&
+		l.Region[to] != nil && !l.isHarmless(l.block)
 }
 
 // next goes on from a block of a region: round the loops that end with it, and to the next block.

@@ -1,6 +1,7 @@
 package kerneltest
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -41,6 +42,24 @@ func TestSubset(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestControlFlowInLanes(t *testing.T) {
+	prepare(t)
+	out := t.TempDir()
+	program := filepath.Join(out, "tests")
+	if stderr, err := build(t, eager, "testdata/flow", out, []string{"native"}, "test", "-c", "-o", program, linker); err != nil {
+		t.Fatalf("ompgo test: %v\n%s", err, stderr)
+	}
+	sources, _ := filepath.Glob(filepath.Join(out, "*.native.c"))
+	if len(sources) != 1 {
+		t.Fatalf("the C is in %q, want one file", sources)
+	}
+	native, err := os.ReadFile(sources[0])
+	if must(t, err); !strings.Contains(string(native), "  LANES(") {
+		t.Error("the kernel does not run in lanes")
+	}
+	pass(t, program, "native")
 }
 
 func TestGonum(t *testing.T) {

@@ -112,20 +112,36 @@ func (l *Layout) part(b *ir.Block) bool {
 	for _, block := range blocks {
 		if other := l.Region[block]; other == nil {
 			l.Region[block], r.Blocks = r, append(r.Blocks, block)
-		} else if other != r {
-			if len(other.Blocks) > len(r.Blocks) {
-				r, other = other, r
-			}
-			for _, moved := range other.Blocks {
-				l.Region[moved], r.Blocks = r, append(r.Blocks, moved)
-			}
+		} else {
+			r = l.unite(r, other)
 		}
 	}
 	return true
 }
 
-// finishRegions puts the blocks of each in order, and finds its exit.
+// unite makes one region of two, and returns it.
+func (l *Layout) unite(r, other *Region) *Region {
+	if other == r {
+		return r
+	} else if len(other.Blocks) > len(r.Blocks) {
+		r, other = other, r
+	}
+	for _, moved := range other.Blocks {
+		l.Region[moved], r.Blocks = r, append(r.Blocks, moved)
+	}
+	return r
+}
+
+// finishRegions puts the blocks of each in order, and finds its exit. A region whose lanes meet
+// inside another, such as at the header of a loop that parts them again, becomes part of that.
 func (l *Layout) finishRegions() {
+	for _, b := range l.Order {
+		for _, s := range b.Succs {
+			if l.Region[b] != nil && l.Region[s] != nil {
+				l.unite(l.Region[b], l.Region[s])
+			}
+		}
+	}
 	for _, r := range l.Region {
 		r.Blocks = nil
 	}
