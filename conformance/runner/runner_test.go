@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/omptarget-go/omptarget/conformance/internal/suite"
+	"github.com/omptarget-go/omptarget/rtl"
 )
 
 func decodeFile[V any](t *testing.T, name string, unmarshal func([]byte, any) error) (v V) {
@@ -86,14 +87,15 @@ func TestDeviceThatDoesNotCloseFails(t *testing.T) {
 
 func TestSkipsHaveReasons(t *testing.T) {
 	args := []string{"-v", "-run", "^needs/|^sample/(two|passes)"}
+	noKernels := "the device cannot run Go kernels, and they were not compiled for " + rtl.HostInfo().Arch + "\n"
 	ompconform(t, nil, args...).want(0, "").prints("ok   needs/kernels (", "ok   sample/two (", "\n5 passed, 0 failed, 0 skipped\n")
 	ompconform(t, []string{"OMPGO_GENERIC_DEVICES=1"}, append(args, "-plugin", "bare")...).want(0, "").prints(
 		"device 0: Bare (", "plugin bare)\n",
-		"skip needs/kernels: the device cannot run Go kernels\n",
+		"skip needs/kernels: "+noKernels,
 		"skip needs/locks: the plugin cannot lock host memory\n",
 		"skip needs/unified: the device has no unified memory\n",
 		"skip sample/two: the plugin has only one device\n",
-		"skipped 1 because the device cannot run Go kernels\n",
+		"skipped 1 because "+noKernels,
 		"\n1 passed, 0 failed, 4 skipped\n")
 }
 
