@@ -53,7 +53,7 @@ func (g *Graph) InstrumentKey(tools instrument.Tools) (store.Name, error) {
 // Instrument returns the new text of each source for a build with tools. isWhole is false if it
 // has left out packages that the go command is going to reject.
 func (g *Graph) Instrument(tools instrument.Tools) (files map[string][]byte, isWhole bool, err error) {
-	if err := g.RequireRuntime(instrument.Imports...); err != nil {
+	if err := g.RequireForOverlay(instrument.Imports...); err != nil {
 		return nil, false, err
 	}
 	program, err := g.check(g.watched())

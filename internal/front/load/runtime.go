@@ -3,7 +3,10 @@ package load
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
+
+	"golang.org/x/mod/modfile"
 
 	"github.com/omptarget-go/omptarget/internal/front/gocmd"
 )
@@ -33,24 +36,60 @@ func inRuntime(path string) bool {
 // RequireRuntime checks that the packages which generated code imports can be built, with
 // any more that are named, and otherwise says how to get them.
 func (g *Graph) RequireRuntime(more ...string) error {
-	listed, err := g.Go.List(gocmd.Deps, append([]string{runtimeModule + "/target", runtimeModule + "/target/omprt"}, more...)...)
+	_, err := g.listRuntime(more)
+	return err
+}
+
+// RequireForOverlay is RequireRuntime for code that only an overlay has. The go command builds
+// that only if go.mod names each module that it needs, and otherwise advises 'go mod tidy', which
+// does not see the code.
+func (g *Graph) RequireForOverlay(more ...string) error {
+	listed, err := g.listRuntime(more)
+	name, workspace := g.Go.ModuleFile()
+	if err != nil || workspace || g.Go.Flag("mod") == "mod" || !slices.ContainsFunc(g.Packages, isInMainModule) {
+		return err
+	}
+	text, err := g.Go.Overlay.ReadFile(name)
+	if err != nil {
+		return err
+	}
+	file, err := modfile.ParseLax(name, text, nil)
 	if err != nil {
 		return err
 	}
 	for _, p := range listed {
-		if p.Error != nil {
-			cause, _, _ := strings.Cut(p.Error.Err, "\n")
-			cause, _, _ = strings.Cut(cause, "; to add")
-			return fmt.Errorf("directives need the runtime: %s\nTo add it, run\n%s"+
-				"That puts a tool line in go.mod, which keeps 'go mod tidy' from dropping the runtime", cause, g.remedy(cause))
+		if m := p.Module; m != nil && !m.Main && !slices.ContainsFunc(file.Require, func(r *modfile.Require) bool { return r.Mod.Path == m.Path }) {
+			return g.lacksRuntime(unlisted + m.Path)
 		}
 	}
 	return nil
 }
 
+func isInMainModule(p *Package) bool { return p.Module != nil && p.Module.Main && !p.FromFiles() }
+
+func (g *Graph) listRuntime(more []string) ([]*gocmd.Package, error) {
+	listed, err := g.Go.List(gocmd.Deps, append([]string{runtimeModule + "/target", runtimeModule + "/target/omprt"}, more...)...)
+	for _, p := range listed {
+		if p.Error != nil {
+			cause, _, _ := strings.Cut(p.Error.Err, "\n")
+			cause, _, _ = strings.Cut(cause, "; to add")
+			return nil, g.lacksRuntime(cause)
+		}
+	}
+	return listed, err
+}
+
+const unlisted = "go.mod lacks a require line for "
+
+func (g *Graph) lacksRuntime(cause string) error {
+	return fmt.Errorf("directives need the runtime: %s\nTo add it, run\n%s"+
+		"That puts a tool line in go.mod, which keeps 'go mod tidy' from dropping the runtime", cause, g.remedy(cause))
+}
+
 func (g *Graph) remedy(cause string) string {
 	steps := "\tgo get -tool " + runtimeModule + "/cmd/ompgo\n"
-	if strings.Contains(cause, "replaced but not required") { // For a clone, go get would ask a proxy in vain.
+	// Where go.mod names the runtime already, go get would change its version, or for a clone ask a proxy in vain.
+	if strings.HasPrefix(cause, unlisted) || strings.Contains(cause, "replaced but not required") || strings.Contains(cause, "missing go.sum entry") {
 		steps = "\tgo mod edit -tool " + runtimeModule + "/cmd/ompgo\n\tgo mod tidy\n"
 	}
 	_, workspace := g.Go.ModuleFile()

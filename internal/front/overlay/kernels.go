@@ -44,7 +44,7 @@ func (b *build) compileKernels(program *load.Program, files map[string][]byte, t
 	if loaders == nil {
 		return nil
 	}
-	return b.RequireRuntime(loaders...)
+	return b.RequireForOverlay(loaders...)
 }
 
 // addFiles gives a unit's package two more files.

@@ -127,7 +127,7 @@ func (b *build) translateAfresh(key store.Name) (translation, error) {
 	files, diagnostics := program.Translate(translate.Overlay)
 	s, t := b.Store, translation{Files: map[string]store.Name{}, Diagnostics: diagnostics}
 	if len(files) > 0 {
-		if err := b.RequireRuntime(); err != nil {
+		if err := b.RequireForOverlay(); err != nil {
 			return t, err
 		}
 	}
