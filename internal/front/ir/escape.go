@@ -73,6 +73,10 @@ func (p *pointsTo) visit(v *Value, storesPointers func(*Func) bool) {
 				}
 			}
 		}
+	case Add, Sub, And, Or: // A uintptr may become a pointer again.
+		for _, a := range v.Args {
+			p.add(p.values, v, p.values[a])
+		}
 	case PtrAdd, Phi, Select, Bitcast, Result:
 		if v.Type == Ptr || v.Op == Bitcast {
 			for _, a := range v.Args {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"strings"
+	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/front/kerneltest/testdata/refused/deep"
 )
@@ -13,7 +14,7 @@ import (
 type link struct{ next *link }
 
 func grow(s []int) []int {
-	return append(s, 1) // refused: it calls refused.grow (refused.go:16), which may allocate, in append
+	return append(s, 1) // refused: it calls refused.grow (refused.go:17), which may allocate, in append
 }
 
 func each(n int) iter.Seq[int] {
@@ -24,7 +25,7 @@ func each(n int) iter.Seq[int] {
 }
 
 func spawn(f func()) {
-	go f() // refused: it calls refused.spawn (refused.go:27), which starts a goroutine
+	go f() // refused: it calls refused.spawn (refused.go:28), which starts a goroutine
 }
 
 func Kernels(out []int, n int, word string) {
@@ -175,5 +176,17 @@ var calls int
 type counter struct{}
 
 func (counter) count() {
-	calls++ // refused: it calls count, which calls refused.(counter).count (refused.go:178), which writes a package variable
+	calls++ // refused: it calls count, which calls refused.(counter).count (refused.go:179), which writes a package variable
+}
+
+func ThroughUintptr(out []int, n int) {
+	//omp:target
+	{
+		var kept [2]*int
+		for i := range n {
+			pair := &[2]int{1: i} // refused: it allocates memory that may outlive its call or its loop's iteration
+			kept[i%2] = (*int)(unsafe.Pointer(uintptr(unsafe.Pointer(pair)) + 8))
+		}
+		out[0] = *kept[0] - *kept[1]
+	}
 }
