@@ -88,7 +88,7 @@ func (f *function) body() {
 		first[b] = f.block
 		joins = append(joins, f.phis(b)...)
 		exit := f.describePanic(b)
-		for _, instr := range b.Instrs {
+		for _, instr := range inOrderOfGC(b) {
 			if instr.Pos().IsValid() {
 				f.pos = instr.Pos()
 			}

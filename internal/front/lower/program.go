@@ -185,7 +185,7 @@ func (p *Program) tagOfType(t types.Type) *ir.Value {
 // funcTargets returns what a func value with that signature may be.
 func (p *Program) funcTargets(sig *types.Signature) *ir.Targets {
 	return &ir.Targets{Results: p.resultTypes(sig), For: func(tag int64) *ir.Func {
-		if fn := p.tagged[tag-1].fn; fn != nil && types.Identical(fn.Signature, sig) {
+		if fn := p.tagged[tag-1].fn; fn != nil && types.IdenticalIgnoreTags(fn.Signature, sig) {
 			return p.Func(fn)
 		}
 		return nil
