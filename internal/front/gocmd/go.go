@@ -109,6 +109,9 @@ func (g *Go) LoadFlags() []string {
 	return append([]string{"-tags=" + g.tags}, others...)
 }
 
+// Tags returns the build's tags, [Tag] among them.
+func (g *Go) Tags() []string { return strings.Split(g.tags, ",") }
+
 // Untagged returns the go command as it sees packages without ompgo.
 func (g *Go) Untagged() *Go {
 	plain := *g

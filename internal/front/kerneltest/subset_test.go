@@ -15,7 +15,7 @@ const linker = "-ldflags=-w -X " + module + "/internal/front/kerneltest/testdata
 func buildTests(t *testing.T, dir string, archs ...string) string {
 	t.Helper()
 	program := filepath.Join(t.TempDir(), "tests")
-	if stderr, err := build(t, usual, dir, filepath.Dir(program), archs, "test", "-c", "-o", program, linker); err != nil {
+	if stderr, err := build(t, usual, dir, filepath.Dir(program), archs, "test", "-c", "-tags=salted", "-o", program, linker); err != nil {
 		t.Fatalf("ompgo test: %v\n%s", err, stderr)
 	}
 	return program
@@ -48,7 +48,7 @@ func TestControlFlowInLanes(t *testing.T) {
 	prepare(t)
 	out := t.TempDir()
 	program := filepath.Join(out, "tests")
-	if stderr, err := build(t, eager, "testdata/flow", out, []string{"native"}, "test", "-c", "-o", program, linker); err != nil {
+	if stderr, err := build(t, eager, "testdata/flow", out, []string{"native"}, "test", "-c", "-o", program, "-ldflags=-w"); err != nil {
 		t.Fatalf("ompgo test: %v\n%s", err, stderr)
 	}
 	sources, _ := filepath.Glob(filepath.Join(out, "*.native.c"))

@@ -154,9 +154,55 @@ func (l *deviceLoader) create(pkg *types.Package) {
 
 // check type-checks a package from its source, or without bodies only its declarations.
 func (l *deviceLoader) check(p *gocmd.Package, bodies, library bool) error {
-	files, err := l.parse(p, bodies)
+	usual := slices.Concat(p.GoFiles, p.CgoFiles)
+	names := usual
+	if output := l.cgoOutput[p.Path()]; output != nil {
+		names = slices.Concat(p.GoFiles, output)
+	} else if bodies && slices.Contains(l.wanted, p.Path()) {
+		names = portableFiles(p, slices.Clone(usual), l.Go.Tags())
+		if !library && !slices.Equal(names, usual) && !l.declareAlike(p, names, usual) {
+			names = usual // Its data would not be the host's. A kernel that reaches its assembly is refused.
+		}
+	}
+	pkg, info, files, err := l.checkFiles(p, names, bodies, library)
 	if err != nil {
 		return err
+	}
+	if l.checked[p.ImportPath] = pkg; bodies {
+		l.program.Sources[pkg], l.syntaxOf[pkg] = lower.Source{Info: info, Library: library}, files
+	}
+	return nil
+}
+
+// declareAlike reports whether two choices of a package's files agree in what may decide the
+// layout of data: the types, variables and exported constants that both have.
+func (l *deviceLoader) declareAlike(p *gocmd.Package, some, others []string) bool {
+	a, _, _, errA := l.checkFiles(p, some, false, false)
+	b, _, _, errB := l.checkFiles(p, others, false, false)
+	if errA != nil || errB != nil {
+		return false
+	}
+	describe := func(o types.Object) string {
+		switch o := o.(type) {
+		case *types.TypeName, *types.Var:
+			return types.TypeString(o.Type().Underlying(), nil)
+		case *types.Const:
+			if o.Exported() {
+				return o.Val().ExactString()
+			}
+		}
+		return ""
+	}
+	return !slices.ContainsFunc(a.Scope().Names(), func(name string) bool {
+		one, other := describe(a.Scope().Lookup(name)), describe(b.Scope().Lookup(name))
+		return one != other && one != "" && other != ""
+	})
+}
+
+func (l *deviceLoader) checkFiles(p *gocmd.Package, names []string, bodies, library bool) (*types.Package, *types.Info, []*ast.File, error) {
+	files, err := l.parse(p, names)
+	if err != nil {
+		return nil, nil, nil, err
 	}
 	// In the standard library cgo's names have no types, and no kernel can use them.
 	var first error
@@ -168,13 +214,7 @@ func (l *deviceLoader) check(p *gocmd.Package, bodies, library bool) error {
 	}
 	info := newInfo()
 	pkg, _ := config.Check(p.Path(), l.fset, files, info)
-	if first != nil {
-		return first
-	}
-	if l.checked[p.ImportPath] = pkg; bodies {
-		l.program.Sources[pkg], l.syntaxOf[pkg] = lower.Source{Info: info, Library: library}, files
-	}
-	return nil
+	return pkg, info, files, first
 }
 
 func (l *deviceLoader) importPackage(importPath string) (*types.Package, error) {
@@ -202,13 +242,7 @@ func (l *deviceLoader) importPackage(importPath string) (*types.Package, error) 
 	return gcexportdata.Read(data, l.fset, l.checked, importPath)
 }
 
-func (l *deviceLoader) parse(p *gocmd.Package, bodies bool) (files []*ast.File, err error) {
-	names := slices.Concat(p.GoFiles, p.CgoFiles)
-	if output := l.cgoOutput[p.Path()]; output != nil {
-		names = slices.Concat(p.GoFiles, output)
-	} else if bodies && slices.Contains(l.wanted, p.Path()) {
-		names = portableFiles(p, names)
-	}
+func (l *deviceLoader) parse(p *gocmd.Package, names []string) (files []*ast.File, err error) {
 	for _, name := range names {
 		if !filepath.IsAbs(name) {
 			name = filepath.Join(p.Dir, name)
@@ -230,14 +264,15 @@ func (l *deviceLoader) parse(p *gocmd.Package, bodies bool) (files []*ast.File, 
 }
 
 // portableFiles returns the files of a package that has assembly as a machine without any
-// would see them: a 64-bit one that few have written for, with the tags that ask for pure Go.
-func portableFiles(p *gocmd.Package, usual []string) []string {
+// would see them: a 64-bit one that few have written for, with the build's tags and those
+// that ask for pure Go.
+func portableFiles(p *gocmd.Package, usual, tags []string) []string {
 	if assembly, _ := filepath.Glob(filepath.Join(p.Dir, "*.s")); assembly == nil || len(p.CgoFiles) > 0 {
 		return usual
 	}
 	context := build.Default
 	context.GOOS, context.GOARCH, context.CgoEnabled = "linux", "mips64le", false
-	context.BuildTags = []string{gocmd.Tag, "purego", "noasm", "math_big_pure_go"}
+	context.BuildTags = append(tags, "purego", "noasm", "math_big_pure_go")
 	context.ToolTags = nil // Those of this machine choose its calling convention.
 	portable, err := context.ImportDir(p.Dir, 0)
 	if err != nil {

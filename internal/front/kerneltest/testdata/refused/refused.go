@@ -9,12 +9,13 @@ import (
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/front/kerneltest/testdata/refused/deep"
+	"github.com/omptarget-go/omptarget/internal/front/kerneltest/testdata/refused/padded"
 )
 
 type link struct{ next *link }
 
 func grow(s []int) []int {
-	return append(s, 1) // refused: it calls refused.grow (refused.go:17), which may allocate, in append
+	return append(s, 1) // refused: it calls refused.grow (refused.go:18), which may allocate, in append
 }
 
 func each(n int) iter.Seq[int] {
@@ -25,7 +26,7 @@ func each(n int) iter.Seq[int] {
 }
 
 func spawn(f func()) {
-	go f() // refused: it calls refused.spawn (refused.go:28), which starts a goroutine
+	go f() // refused: it calls refused.spawn (refused.go:29), which starts a goroutine
 }
 
 func Kernels(out []int, n int, word string) {
@@ -176,7 +177,7 @@ var calls int
 type counter struct{}
 
 func (counter) count() {
-	calls++ // refused: it calls count, which calls refused.(counter).count (refused.go:179), which writes a package variable
+	calls++ // refused: it calls count, which calls refused.(counter).count (refused.go:180), which writes a package variable
 }
 
 func ThroughUintptr(out []int, n int) {
@@ -189,4 +190,9 @@ func ThroughUintptr(out []int, n int) {
 		}
 		out[0] = *kept[0] - *kept[1]
 	}
+}
+
+func OtherLayout(cells []padded.Cell) {
+	//omp:target
+	cells[0].Value = padded.Twice(cells[1].Value) // refused at padded_amd64.go:5: it calls padded.Twice (padded_amd64.go:5), which has no Go source
 }

@@ -1,0 +1,5 @@
+package padded
+
+const padding = 64
+
+func Twice(n int) int

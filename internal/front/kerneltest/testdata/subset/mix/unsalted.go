@@ -1,0 +1,5 @@
+//go:build !salted
+
+package mix
+
+func Salt() uint64 { return 0 }
