@@ -47,7 +47,8 @@ func (p *pool) init(d *Device, kind rtl.Kind, cfg envcfg.Config) {
 	p.device, p.kind = d, kind
 	p.threshold = uintptr(min(cfg.PoolThreshold, maxRequest))
 	lanes := 1
-	for kind == rtl.DeviceMemory && lanes < min(2*runtime.GOMAXPROCS(0), maxLanes) {
+	// Beside a GPU's driver a lock costs nothing, and each lane would ask it for slabs of its own.
+	for kind == rtl.DeviceMemory && !d.IsAsynchronous() && lanes < min(2*runtime.GOMAXPROCS(0), maxLanes) {
 		lanes *= 2
 	}
 	p.small = make([]lane, lanes)

@@ -2,7 +2,6 @@ package amdgpu_test
 
 import (
 	"maps"
-	"runtime"
 	"testing"
 
 	"github.com/omptarget-go/omptarget/internal/standin"
@@ -84,7 +83,6 @@ func TestSteadyStateCosts(t *testing.T) {
 	for _, w := range workloads {
 		t.Run(w.name, func(t *testing.T) {
 			on(t, withProbes(t, standin.ROCr{}), func(r *rig) {
-				runtime.GOMAXPROCS(1) // The device's pools have lanes for each processor, which must all be warm.
 				run := w.prepare(r)
 				for range 100 {
 					run()
