@@ -4,7 +4,13 @@ import "unsafe"
 
 // The compiler replaces each call of the functions in this file.
 
-func intrinsic[T any]() T { panic("package device only runs in compiled kernels") }
+// refuse is a variable, or staticcheck would take all that follows such a call for dead code.
+var refuse = func() { panic("package device only runs in compiled kernels") }
+
+func intrinsic[T any]() (none T) {
+	refuse()
+	return none
+}
 
 // These are constants.
 func onGPU() bool   { return intrinsic[bool]() }
