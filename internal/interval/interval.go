@@ -85,6 +85,9 @@ func count(b bool) int {
 	return 0
 }
 
+// Reserve gives a new map room for a few ranges.
+func (m *Map[V]) Reserve(n int) { m.root.items = make([]Item[V], 0, min(n, fanout)) }
+
 // Empty reports whether m has no ranges.
 func (m *Map[V]) Empty() bool { return len(m.root.items) == 0 && len(m.root.children) == 0 }
 
@@ -92,11 +95,10 @@ func (m *Map[V]) Empty() bool { return len(m.root.items) == 0 && len(m.root.chil
 func (m *Map[V]) Next(addr uintptr) *Item[V] {
 	n := &m.root
 	for len(n.children) > 0 {
-		i := search(n.children, addr)
-		if i == len(n.children) {
+		if n.children[len(n.children)-1].End <= addr {
 			return nil
 		}
-		child := &n.children[i]
+		child := &n.children[search(n.children, addr)]
 		if n = &child.Value; addr-child.Begin < child.End-child.Begin && len(n.items) > 0 {
 			// Allocators space objects evenly, so the address often tells the item, for
 			// one cache miss in place of the two rounds of a search.
@@ -108,10 +110,10 @@ func (m *Map[V]) Next(addr uintptr) *Item[V] {
 			}
 		}
 	}
-	if i := search(n.items, addr); i < len(n.items) {
-		return &n.items[i]
+	if len(n.items) == 0 || n.items[len(n.items)-1].End <= addr {
+		return nil
 	}
-	return nil
+	return &n.items[search(n.items, addr)]
 }
 
 // First returns the lowest range that overlaps [begin, end), or nil.

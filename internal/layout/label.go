@@ -35,7 +35,12 @@ func (l *Layout) remember(name string, pair *[2]atomic.Pointer[Label]) *Label {
 			return label
 		}
 	}
-	label := &Label{l, name}
+	// Every core reads it, so it gets a cache line with no neighbours that one of them writes.
+	padded := &struct {
+		Label
+		_ [64 - unsafe.Sizeof(Label{})]byte
+	}{Label: Label{l, name}}
+	label := &padded.Label
 	pair[1].Store(pair[0].Swap(label))
 	return label
 }

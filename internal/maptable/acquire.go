@@ -129,7 +129,7 @@ func (c *Construct) acquireNext(g *guard, order []key) ([]key, error) {
 			e = g.find(first.begin, end)
 		}
 		if e == nil {
-			transient := !slices.ContainsFunc(order[:n], func(k key) bool { return !c.items[k.item].Layout.IsTransient() })
+			transient := it.Layout.IsTransient() && !slices.ContainsFunc(order[1:n], func(k key) bool { return !c.items[k.item].Layout.IsTransient() })
 			return order[n:], c.create(g, order[:n], end, transient)
 		}
 		if e.owner == nil && e.begin() >= first.end && it.Type&Text == 0 {

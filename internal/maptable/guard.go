@@ -50,7 +50,17 @@ func (g *guard) await(h handle, busy func(*entry) bool) {
 		g.relock(home)
 	}
 	for h.valid() && busy(h.entry) {
-		g.home(h.entry).changed.Wait()
+		s := g.home(h.entry)
+		s.waiting++
+		s.changed.Wait()
+		s.waiting--
+	}
+}
+
+// signal wakes those that await an entry of the locked shard.
+func (s *shard) signal() {
+	if s.waiting != 0 {
+		s.changed.Broadcast()
 	}
 }
 
@@ -181,12 +191,12 @@ func (s *shard) recycle(e *entry) {
 	if len(s.spare) < maxSpare {
 		s.spare = append(s.spare, e)
 	}
-	s.changed.Broadcast()
+	s.signal()
 }
 
 // disown makes e, which the caller owns, visible to everyone.
 func (g *guard) disown(e *entry) {
 	g.holdHome(e)
 	e.owner, e.draining = nil, false
-	g.home(e).changed.Broadcast()
+	g.home(e).signal()
 }

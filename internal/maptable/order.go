@@ -15,14 +15,29 @@ type key struct {
 // An order sorts keys by where they begin. It keeps its storage between uses.
 type order struct {
 	keys, spare []key
+	runs        []run // all but the last
 	unsorted    bool
 }
 
-func (o *order) reset() { o.keys, o.unsorted = o.keys[:0], false }
+// A run is keys[first:end], which were added in order and lie close together.
+type run struct{ first, end int32 }
+
+func (o *order) reset() { o.keys, o.runs, o.unsorted = o.keys[:0], o.runs[:0], false }
+
+func (o *order) endRun() {
+	r := run{end: int32(len(o.keys))}
+	if n := len(o.runs); n != 0 {
+		r.first = o.runs[n-1].end
+	}
+	o.runs = append(o.runs, r)
+}
 
 func (o *order) add(begin, end uintptr, id itemID) {
-	if last := len(o.keys) - 1; last >= 0 && (begin < o.keys[last].begin || begin == o.keys[last].begin && end > o.keys[last].end) {
-		o.unsorted = true
+	if n := len(o.keys); n != 0 {
+		if last := &o.keys[n-1]; begin-last.begin-1 >= 1<<granuleBits { // It is not a little higher.
+			o.unsorted = o.unsorted || begin < last.begin || begin == last.begin && end > last.end
+			o.endRun()
+		}
 	}
 	o.keys = roomy(o.keys, 1)[:len(o.keys)+1]
 	k := &o.keys[len(o.keys)-1]
@@ -43,11 +58,14 @@ func (o *order) sorted() []key {
 		})
 		return o.keys
 	}
+	if o.spare = slices.Grow(o.spare[:0], len(o.keys)); o.joinRuns() {
+		return o.keys
+	}
 	var varying uint
 	for i := range o.keys {
 		varying |= uint(o.keys[i].begin ^ o.keys[0].begin)
 	}
-	o.spare = slices.Grow(o.spare[:0], len(o.keys))[:len(o.keys)]
+	o.spare = o.spare[:len(o.keys)]
 	for varying != 0 {
 		shift := bits.TrailingZeros(varying)
 		varying &^= (1<<digit - 1) << shift
@@ -67,4 +85,23 @@ func (o *order) sorted() []key {
 		o.keys, o.spare = o.spare, o.keys
 	}
 	return o.keys
+}
+
+// joinRuns sorts keys that come in long runs which do not interleave, as the rows that an
+// allocator cuts from its spans do. It reports whether these were such.
+func (o *order) joinRuns() bool {
+	const long = 16
+	if len(o.runs) > len(o.keys)/long {
+		return false
+	}
+	o.endRun()
+	slices.SortFunc(o.runs, func(a, b run) int { return cmp.Compare(o.keys[a.first].begin, o.keys[b.first].begin) })
+	for i, r := range o.runs {
+		if i > 0 && o.keys[o.runs[i-1].end-1].begin >= o.keys[r.first].begin {
+			return false
+		}
+		o.spare = append(o.spare, o.keys[r.first:r.end]...)
+	}
+	o.keys, o.spare = o.spare, o.keys
+	return true
 }

@@ -73,7 +73,7 @@ func (t *Table) EnterOne(host unsafe.Pointer, size, base, pointer uintptr, label
 	s.mu.Lock()
 	if err == nil {
 		device, e.owner = e.device, nil
-		s.changed.Broadcast()
+		s.signal()
 	} else {
 		s.unlist(e)
 		s.recycle(e)
@@ -179,7 +179,7 @@ func (t *Table) ExitOne(host unsafe.Pointer, size uintptr, label *layout.Label, 
 		s.recycle(e)
 	} else {
 		e.owner, e.draining = nil, false
-		s.changed.Broadcast()
+		s.signal()
 	}
 	s.mu.Unlock()
 	return true, err

@@ -49,9 +49,10 @@ type shard struct {
 	recent  *entry // the last one found; it is listed here
 	spare   []*entry
 	changed sync.Cond // an entry has lost its owner or its last transfer
+	waiting int       // for changed
 
 	bequests map[*entry][]bequest // nil unless there are any
-	_        [32]byte
+	_        [24]byte
 }
 
 var (
@@ -74,6 +75,9 @@ func NewTable(o Options) *Table {
 	t := &Table{device: o.Device, log: o.Log, attachAlways: o.AttachAlways, observed: o.Observed, lender: o.Lender,
 		associations: map[uintptr]association{}}
 	for i := range t.shards {
+		// Lists that start with whole cache lines share none with another shard's.
+		t.shards[i].spare = make([]*entry, 0, 8)
+		t.shards[i].entries.Reserve(8)
 		t.shards[i].entries.Leaves = &entryLeaves
 		t.shards[i].changed.L = &t.shards[i].mu
 	}

@@ -310,7 +310,7 @@ func (c *Construct) endTransfers() {
 		g.holdHome(e)
 		if e.transfers--; e.transfers == 0 {
 			e.leaving = false
-			g.home(e).changed.Broadcast()
+			g.home(e).signal()
 		}
 	}
 	g.release()
