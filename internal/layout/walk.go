@@ -74,6 +74,37 @@ func (w *Walker) Runs(l *Layout, p unsafe.Pointer, size uintptr, dir Moves, yiel
 	return nil
 }
 
+// CopyRuns copies the runs that Runs would yield, of a layout without a mapper, from size bytes at
+// src to the same places at dst. It goes field by field, so that small ones cost no call each.
+func (l *Layout) CopyRuns(dst, src unsafe.Pointer, size uintptr, dir Moves) {
+	if l.IsPlain() {
+		copy(raw.View(dst, size), raw.View(src, size))
+		return
+	}
+	const batch = 64 // elements, which stay in the cache from one field to the next
+	for first := uintptr(0); first < size && l.hasPlain; first += batch * l.Size {
+		end := min(first+batch*l.Size, size)
+		for i := range l.fields {
+			f := &l.fields[i]
+			if f.skip&dir != 0 || f.kind != Plain && (f.kind != Aggregate || !f.elem.hasPlain) {
+				continue
+			}
+			for at := first + f.offset; at < end; at += l.Size {
+				switch to, from := unsafe.Add(dst, at), unsafe.Add(src, at); {
+				case f.kind == Aggregate:
+					f.elem.CopyRuns(to, from, f.size, dir)
+				case f.size == 8:
+					*(*[8]byte)(to) = *(*[8]byte)(from)
+				case f.size == 4:
+					*(*[4]byte)(to) = *(*[4]byte)(from)
+				default:
+					copy(raw.View(to, f.size), raw.View(from, f.size))
+				}
+			}
+		}
+	}
+}
+
 // Refs calls yield for each reference that is not nil. The part is valid only in that call.
 func (w *Walker) Refs(l *Layout, p unsafe.Pointer, size uintptr, yield func(*Part)) error {
 	err := w.refs(l, p, size, In|Out, nil, yield)

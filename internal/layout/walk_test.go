@@ -89,6 +89,20 @@ func fill(v reflect.Value, hidden bool, report func(v reflect.Value, leaf int, h
 	}
 }
 
+func TestCopyRunsCopiesTheRuns(t *testing.T) {
+	for seed := range uint64(300) {
+		elem := randomType(rand.New(rand.NewPCG(seed, 0)), 3)
+		l, size := layout.Of(elem), uintptr(1+seed%150)*elem.Size()
+		src, dst := slices.Repeat([]byte{1}, int(size)+1), make([]byte, size+1)
+		l.CopyRuns(unsafe.Pointer(&dst[0]), unsafe.Pointer(&src[0]), size, layout.In)
+		for i, want := range append(copied(t, l, unsafe.Pointer(&src[0]), size, layout.In), false) {
+			if got := dst[i] == 1; got != want {
+				t.Fatalf("seed %d: in %d bytes of %v, whether byte %d is copied is %v", seed, size, elem, i, got)
+			}
+		}
+	}
+}
+
 func TestWalksAgreeWithReflection(t *testing.T) {
 	for seed := range uint64(500) {
 		elem := randomType(rand.New(rand.NewPCG(seed, 0)), 4)

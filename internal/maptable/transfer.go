@@ -229,6 +229,10 @@ func (c *Construct) uploadParts(m *move) (err error) {
 
 // gather copies the plain bytes that go to the device into their places in image.
 func (c *Construct) gather(image []byte, l *layout.Layout, from unsafe.Pointer, size uintptr) error {
+	if !l.HasMapper() {
+		l.CopyRuns(unsafe.Pointer(unsafe.SliceData(image[:size])), from, size, layout.In)
+		return nil
+	}
 	return c.walker.Runs(l, from, size, layout.In, func(p unsafe.Pointer, size uintptr) {
 		copy(image[uintptr(p)-uintptr(from):], raw.View(p, size))
 	})
@@ -267,6 +271,10 @@ func (c *Construct) deliver(err error) error {
 // scatter copies the bytes that may reach the host: never a reference, which the
 // collector reads and the host may have changed.
 func (c *Construct) scatter(d *delivery) error {
+	if !d.layout.IsPlain() && !d.layout.HasMapper() {
+		d.layout.CopyRuns(d.host, unsafe.Pointer(unsafe.SliceData(d.image[:d.size])), d.size, layout.Out)
+		return nil
+	}
 	if !d.layout.IsPlain() {
 		return c.walker.Runs(d.layout, d.host, d.size, layout.Out, func(p unsafe.Pointer, size uintptr) {
 			copy(raw.View(p, size), d.image[uintptr(p)-d.begin():])
