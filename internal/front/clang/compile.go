@@ -40,7 +40,7 @@ func (a Arch) flags() (compile, link []string) {
 			add("-mprefer-vector-width=512")
 		}
 	}
-	add("-O3", "-fPIC", "-fvisibility=hidden", "-c")
+	add("-O3", "-falign-loops=64", "-fPIC", "-fvisibility=hidden", "-c")
 	// What it needs of the C library is found when it is loaded.
 	return compile, []string{"-shared", "-z", "noexecstack"}
 }
@@ -99,6 +99,10 @@ func (c *Compiler) compile(s Source, a Arch) ([]byte, error) {
 		return nil, err
 	}
 	compile, link := a.flags()
+	if c.Version == 22 && a.Family() == X86 {
+		// This unrolls loops that keep a bounds check. It is LLVM's own option, which later versions may lack.
+		compile = append(compile, "-mllvm", "-unroll-runtime-multi-exit")
+	}
 	output := "kernels.out"
 	// With its compiler in a second process, a clang that is killed would leave that running.
 	_, err = run(dir, c.path, slices.Concat(compile, []string{"-I.", "-fno-crash-diagnostics", "-fintegrated-cc1", "kernels.c", "-o", output})...)
