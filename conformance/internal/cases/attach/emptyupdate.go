@@ -16,6 +16,7 @@ func init() {
 
 func emptyUpdate(t *suite.T) {
 	array := [5]int32{1, 2, 3, 4, 5}
+	_ = array[:] // Only directives read these values.
 	update := func() {
 		//omp:target update to(present: array[:0])
 		//omp:target update from(present: array[:0])

@@ -29,48 +29,49 @@ func emptyUpdate(t *suite.T) {
 	defer omprt.End(regions[0:])
 //line emptyupdate.go:18:1
 	array := [5]int32{1, 2, 3, 4, 5}
+	_ = array[:] // Only directives read these values.
 	update := func() {
 		//omp:target update to(present: array[:0])
 		{
-//line emptyupdate.go:20:1
+//line emptyupdate.go:21:1
 			device := ompSite_emptyupdate_0.Default()
 			_ = ompReady
 
-//line emptyupdate.go:20:1
+//line emptyupdate.go:21:1
 			omprt.Check(device.Update(
 				ompSite_emptyupdate_0.At(),
 				target_2.Section(target_2.To|target_2.Present, array[:], 0, 0).Named("array[:0]"),
 			))
 		}
-//line emptyupdate.go:21:1
+//line emptyupdate.go:22:1
 		//omp:target update from(present: array[:0])
 		{
-//line emptyupdate.go:21:1
+//line emptyupdate.go:22:1
 			device := ompSite_emptyupdate_1.Default()
 			_ = ompReady
 
-//line emptyupdate.go:21:1
+//line emptyupdate.go:22:1
 			omprt.Check(device.Update(
 				ompSite_emptyupdate_1.At(),
 				target_2.Section(target_2.From|target_2.Present, array[:], 0, 0).Named("array[:0]"),
 			))
 		}
-//line emptyupdate.go:22:1
+//line emptyupdate.go:23:1
 	}
 	t.Must(suite.Catch(update))
 	//omp:target data map(to: array)
 	{
-//line emptyupdate.go:24:1
+//line emptyupdate.go:25:1
 		device := ompSite_emptyupdate_2.Default()
 		_ = ompReady
 
-//line emptyupdate.go:24:1
+//line emptyupdate.go:25:1
 		regions[0] = omprt.Begin(device.Data(
 			ompSite_emptyupdate_2.At(),
 			target_2.Var(target_2.To, &array).Named("array"),
 		))
 
-//line emptyupdate.go:25:1
+//line emptyupdate.go:26:1
 		{
 			array = [5]int32{6, 7, 8, 9, 10}
 			update()
@@ -78,16 +79,16 @@ func emptyUpdate(t *suite.T) {
 			suite.Equal(t, "the device's array", suite.Peek(t, array[:]), []int32{1, 2, 3, 4, 5})
 		}
 
-//line emptyupdate.go:24:1
+//line emptyupdate.go:25:1
 		omprt.End(regions[0:])
 	}
-//line emptyupdate.go:31:1
+//line emptyupdate.go:32:1
 }
 
 var _ = omprt.CheckFormat(1, "emptyupdate.go")
 
-var ompSite_emptyupdate_0 = omprt.Site{Source: target_2.Source{File: "emptyupdate.go", Line: 20, Column: 3}}
+var ompSite_emptyupdate_0 = omprt.Site{Source: target_2.Source{File: "emptyupdate.go", Line: 21, Column: 3}}
 
-var ompSite_emptyupdate_1 = omprt.Site{Source: target_2.Source{File: "emptyupdate.go", Line: 21, Column: 3}}
+var ompSite_emptyupdate_1 = omprt.Site{Source: target_2.Source{File: "emptyupdate.go", Line: 22, Column: 3}}
 
-var ompSite_emptyupdate_2 = omprt.Site{Source: target_2.Source{File: "emptyupdate.go", Line: 24, Column: 2}}
+var ompSite_emptyupdate_2 = omprt.Site{Source: target_2.Source{File: "emptyupdate.go", Line: 25, Column: 2}}
