@@ -37,6 +37,9 @@ const (
 )
 
 func TestSoak(t *testing.T) {
+	// The heap profile keeps every stack that it has sampled, and the soak has ever new ones.
+	defer func(rate int) { runtime.MemProfileRate = rate }(runtime.MemProfileRate)
+	runtime.MemProfileRate = 0
 	locking := envcfg.Default()
 	locking.LockMapped = envcfg.LockMandatory
 	t.Run("cpu", func(t *testing.T) {
