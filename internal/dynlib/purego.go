@@ -31,7 +31,7 @@ func call(f Func, args []uintptr) uintptr {
 
 // CallWith calls f, a C function of one pointer that returns nothing. *p lies on the heap.
 //
-// It is for kernels, whose launch would take half as long again through purego: that
+// It is for kernels, whose launch would take longer through purego: that
 // passes every register that any function might take.
 func CallWith[T any](f Func, p *T) { cgocall(uintptr(f), unsafe.Pointer(p)) }
 
