@@ -28,7 +28,7 @@ func panicValue(at *code.Fault, fault *device.Fault) any {
 	}
 	switch {
 	case at.Kind == code.Section:
-		return &indexError{int(words[0]), int(words[1]), int(words[2]), int(words[3])}
+		return &code.SectionError{Index: int(words[0]), Lo: int(words[1]), Mapped: int(words[2]), Len: int(words[3])}
 	case at.Kind == code.Value && len(args) != 0:
 		return args[0]
 	case at.Kind == code.RuntimeError:

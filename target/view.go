@@ -1,11 +1,11 @@
 package target
 
 import (
-	"fmt"
 	"reflect"
 	"strings"
 	"unsafe"
 
+	"github.com/omptarget-go/omptarget/internal/code"
 	"github.com/omptarget-go/omptarget/internal/maptable"
 	"github.com/omptarget-go/omptarget/internal/raw"
 )
@@ -28,22 +28,11 @@ func (v *View[T]) At(i int) *T {
 	if j := i - v.lo; uint(j) < uint(len(v.part)) {
 		return &v.part[j]
 	}
-	panic(&indexError{i, v.lo, len(v.part), v.len})
+	panic(&code.SectionError{Index: i, Lo: v.lo, Mapped: len(v.part), Len: v.len})
 }
 
 // Mapped returns the part that is mapped, and the index of its first element.
 func (v *View[T]) Mapped() (part []T, lo int) { return v.part, v.lo }
-
-type indexError struct{ index, lo, mapped, len int }
-
-func (e *indexError) RuntimeError() {}
-
-func (e *indexError) Error() string {
-	if e.index < 0 || e.index >= e.len {
-		return fmt.Sprintf("runtime error: index out of range [%d] with length %d", e.index, e.len)
-	}
-	return fmt.Sprintf("index [%d] is outside the mapped section [%d:%d] of a slice with length %d", e.index, e.lo, e.lo+e.mapped, e.len)
-}
 
 func isView(t reflect.Type) bool {
 	return t.PkgPath() == reflect.TypeFor[viewHeader]().PkgPath() && strings.HasPrefix(t.Name(), "View[")

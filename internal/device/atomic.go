@@ -45,13 +45,13 @@ func Load[T scalar](p *T) (v T) {
 	case isWide(p):
 		Critical(wideLock, func() { v = *p })
 	case unsafe.Sizeof(v) == 8:
-		*as[uint64](&v) = load(as[uint64](p))
+		*as[uint64](&v) = atomicLoad(as[uint64](p))
 	case unsafe.Sizeof(v) == 4:
-		*as[uint32](&v) = load(as[uint32](p))
+		*as[uint32](&v) = atomicLoad(as[uint32](p))
 	case unsafe.Sizeof(v) == 2:
-		*as[uint16](&v) = uint16(load(word) >> shift)
+		*as[uint16](&v) = uint16(atomicLoad(word) >> shift)
 	default:
-		*as[uint8](&v) = uint8(load(word) >> shift)
+		*as[uint8](&v) = uint8(atomicLoad(word) >> shift)
 	}
 	return v
 }
@@ -69,22 +69,22 @@ func Swap[T scalar](p *T, old, next T) (swapped bool) {
 	case bits(old) == bits(next):
 		return true
 	case size == 8:
-		return swap(as[uint64](p), bits(old), bits(next))
+		return compareAndSwap(as[uint64](p), bits(old), bits(next))
 	case size == 4:
-		return swap(as[uint32](p), uint32(bits(old)), uint32(bits(next)))
+		return compareAndSwap(as[uint32](p), uint32(bits(old)), uint32(bits(next)))
 	}
 	word, shift := around(p)
-	others := load(word) &^ ((1<<(8*unsafe.Sizeof(old)%32) - 1) << shift)
-	return swap(word, others|uint32(bits(old))<<shift, others|uint32(bits(next))<<shift)
+	others := atomicLoad(word) &^ ((1<<(8*unsafe.Sizeof(old)%32) - 1) << shift)
+	return compareAndSwap(word, others|uint32(bits(old))<<shift, others|uint32(bits(next))<<shift)
 }
 
 // Add adds to an integer atomically.
 func Add[T constraints.Integer](p *T, delta T) {
 	switch checkNotNil(unsafe.Pointer(p)); unsafe.Sizeof(delta) {
 	case 8:
-		add(as[uint64](p), uint64(delta))
+		atomicAdd(as[uint64](p), uint64(delta))
 	case 4:
-		add(as[uint32](p), uint32(delta))
+		atomicAdd(as[uint32](p), uint32(delta))
 	default:
 		addBySwaps(p, delta)
 	}
@@ -94,7 +94,7 @@ func Add[T constraints.Integer](p *T, delta T) {
 // does that many times faster.
 func Count[T constraints.Integer | constraints.Float](p *T, delta T) {
 	if checkNotNil(unsafe.Pointer(p)); unsafe.Sizeof(delta) >= 4 {
-		count(p, delta)
+		relaxedAdd(p, delta)
 	} else {
 		addBySwaps(p, delta)
 	}

@@ -1,90 +1,124 @@
 package device
 
-import "unsafe"
+import (
+	"unsafe"
 
-// The compiler replaces each call of the functions in this file.
+	"github.com/omptarget-go/omptarget/internal/intrinsic"
+)
 
-// refuse is a variable, or staticcheck would take all that follows such a call for dead code.
-var refuse = func() { panic("package device only runs in compiled kernels") }
+// This file has the intrinsics: the compiler replaces each call of these functions.
 
-func intrinsic[T any]() (none T) {
-	refuse()
+// notOnHost is a variable, or staticcheck would take all that follows an intrinsic for dead code.
+var notOnHost = func() { panic("the kernel runtime only runs in compiled kernels") }
+
+// stub is the body of every intrinsic. Its argument tells the compiler which one that is.
+func stub[T any](intrinsic.ID) (none T) {
+	notOnHost()
 	return none
 }
 
-// These are constants.
-func onGPU() bool   { return intrinsic[bool]() }
-func forks() bool   { return intrinsic[bool]() } // the kernel has a parallel region
-func inLanes() bool { return intrinsic[bool]() } // one native call runs several threads in lockstep
-func spare() bool   { return intrinsic[bool]() } // this is the code for what those leave undone
+// role, as the first statement of a function, tells the compiler what that function is for.
+func role(intrinsic.Role) {}
 
-// lanes is how many those threads are, and lane tells them apart, from 0.
-func lanes() int { return intrinsic[int]() }
-func lane() int  { return intrinsic[int]() }
+// These are constants of one compilation of a kernel.
 
-// giveUp ends the lanes before they have done anything, and runs the spare code.
-func giveUp() { intrinsic[int]() }
+// onGPU reports whether this is the kernel's GPU form.
+func onGPU() bool { return stub[bool](intrinsic.OnGPU) }
 
-// anonymous says that the threads may be lanes, unless identified says that the program
-// tells them apart.
-func anonymous()  { intrinsic[int]() }
-func identified() { intrinsic[int]() }
+// forks reports whether the GPU form has a parallel region.
+func forks() bool { return stub[bool](intrinsic.Forks) }
 
-// forking says that a region asks for n threads.
-func forking(n int) { intrinsic[int]() }
+// vectorised reports whether one native call runs several threads in lockstep, one in each lane.
+func vectorised() bool { return stub[bool](intrinsic.Vectorised) }
 
-// leave ends the thread, after another's panic.
-func leave() { intrinsic[int]() }
+// isFallback reports whether this is the scalar code that [fallBack] runs.
+func isFallback() bool { return stub[bool](intrinsic.IsFallback) }
 
-// The arguments.
-func launch() *Launch              { return intrinsic[*Launch]() }
-func params() unsafe.Pointer       { return intrinsic[unsafe.Pointer]() }
-func lockIndex(name string) int    { return intrinsic[int]() } // name is a constant
-func lockWord(name string) *uint32 { return intrinsic[*uint32]() }
+// These serve vectorised code.
 
-// variable returns the Variable for p, which is the address of a package variable.
+// lanes returns the number of lanes, and lane the index of the current one, from 0.
+func lanes() int { return stub[int](intrinsic.Lanes) }
+func lane() int  { return stub[int](intrinsic.Lane) }
+
+// fallBack abandons the vectorised code, which must not have had any effect yet, for scalar code.
+func fallBack() { stub[int](intrinsic.FallBack) }
+
+// mayVectorise tells the compiler that the kernel's threads may be vector lanes. usesThreadID
+// overrules it: the program can see how many threads there are, or which one runs an iteration.
+func mayVectorise() { stub[int](intrinsic.MayVectorise) }
+func usesThreadID() { stub[int](intrinsic.UsesThreadID) }
+
+// These read the kernel's arguments.
+
+func launch() *Launch        { return stub[*Launch](intrinsic.Launch) }
+func params() unsafe.Pointer { return stub[unsafe.Pointer](intrinsic.Params) }
+
+// lockIndex returns the number by which the host knows the lock of a critical section, and lockWord
+// that lock itself on a GPU. The name must be a constant.
+func lockIndex(name string) int    { return stub[int](intrinsic.LockIndex) }
+func lockWord(name string) *uint32 { return stub[*uint32](intrinsic.LockWord) }
+
+// variable returns where the device has the package variable at p, and for a linked slice its length.
 func variable(p unsafe.Pointer, linkedSlice bool) (data unsafe.Pointer, n int) {
-	return intrinsic[unsafe.Pointer](), 0
+	return stub[unsafe.Pointer](intrinsic.Variable), 0
 }
 
-// For native code.
-func host() *Host                         { return intrinsic[*Host]() }
-func ask(r Request, a, b uintptr) uintptr { return intrinsic[uintptr]() }
+// These serve native code.
 
-// For GPUs.
-func hardwareThread() int  { return intrinsic[int]() }
-func hardwareThreads() int { return intrinsic[int]() }
-func hardwareTeam() int    { return intrinsic[int]() }
-func hardwareTeams() int   { return intrinsic[int]() }
-func teamMemory() *team    { return intrinsic[*team]() }
+// host returns what the host has passed to this thread.
+func host() *Host { return stub[*Host](intrinsic.Host) }
 
-// frame gives the kernel's variables the memory at base if other threads must reach them,
-// and returns how much they take.
-func frame(base unsafe.Pointer) uintptr { return intrinsic[uintptr]() }
+// callHost calls back into the host's runtime, and returns its answer.
+func callHost(r Request, a, b uintptr) uintptr { return stub[uintptr](intrinsic.CallHost) }
 
-// reserve says that the thread takes size bytes of its arena, so that the host provides them.
-func reserve(size uintptr) { intrinsic[int]() }
+// These serve GPUs.
+
+func hardwareThread() int  { return stub[int](intrinsic.HardwareThread) }
+func hardwareThreads() int { return stub[int](intrinsic.HardwareThreads) }
+func hardwareTeam() int    { return stub[int](intrinsic.HardwareTeam) }
+func hardwareTeams() int   { return stub[int](intrinsic.HardwareTeams) }
+func teamMemory() *team    { return stub[*team](intrinsic.TeamMemory) }
+
+// startsRegion tells the compiler that a parallel region asks for n threads.
+func startsRegion(n int) { stub[int](intrinsic.StartsRegion) }
+
+// sharedFrame puts the kernel's local variables at base if other threads must reach them,
+// and returns how many bytes they take there.
+func sharedFrame(base unsafe.Pointer) uintptr { return stub[uintptr](intrinsic.SharedFrame) }
+
+// reserveArena tells the compiler that the thread takes size bytes of its arena, so that the host provides them.
+func reserveArena(size uintptr) { stub[int](intrinsic.ReserveArena) }
 
 // barrier is the GPU's own. It waits for the team's threads that have not ended.
-func barrier() { intrinsic[int]() }
+func barrier() { stub[int](intrinsic.Barrier) }
 
-// anyLane reports whether b is true in any of the lanes that run in lockstep with this one.
-func anyLane(b bool) bool { return intrinsic[bool]() }
+// anyLane reports whether b is true in any lane of the thread's wave.
+func anyLane(b bool) bool { return stub[bool](intrinsic.AnyLane) }
 
-// A panic in what [Critical] calls goes on at caught, and rethrow then ends the thread. always
-// is true, and keeps the compiler from finding that caught is never reached otherwise.
-func caught()      { intrinsic[int]() }
-func rethrow()     { intrinsic[int]() }
-func always() bool { return intrinsic[bool]() }
+// These serve panics.
 
-// swap is an atomic compare-and-swap of 4 or 8 bytes, load an atomic load and add an
-// atomic addition that returns the old value. All are sequentially consistent.
-func swap[T uint32 | uint64](p *T, old, next T) bool { return intrinsic[bool]() }
-func load[T uint32 | uint64](p *T) T                 { return intrinsic[T]() }
-func add[T uint32 | uint64](p *T, delta T) T         { return intrinsic[T]() }
+// exitThread ends the thread because another has panicked.
+func exitThread() { stub[int](intrinsic.ExitThread) }
 
-// count is a relaxed atomic addition of 4 or 8 bytes.
-func count[T any](p *T, delta T) { intrinsic[int]() }
+// landingPad is where a thread continues after a panic inside [Critical], so that it can unlock.
+// rethrow then ends the thread if it has panicked.
+func landingPad() { stub[int](intrinsic.LandingPad) }
+func rethrow()    { stub[int](intrinsic.Rethrow) }
 
-// checkNotNil panics as Go would at *p. The compiler checks nothing else in this package.
-func checkNotNil(p unsafe.Pointer) { intrinsic[int]() }
+// opaqueTrue is true, but the optimiser does not know that. A branch on it keeps a landingPad
+// from being removed as dead code where the critical section always panics.
+func opaqueTrue() bool { return stub[bool](intrinsic.OpaqueTrue) }
+
+// checkNotNil panics as Go would at *p. The compiler adds no checks of its own to this package.
+func checkNotNil(p unsafe.Pointer) { stub[int](intrinsic.CheckNotNil) }
+
+// These are sequentially consistent atomic operations. atomicAdd returns the old value.
+
+func compareAndSwap[T uint32 | uint64](p *T, old, next T) bool {
+	return stub[bool](intrinsic.CompareAndSwap)
+}
+func atomicLoad[T uint32 | uint64](p *T) T         { return stub[T](intrinsic.AtomicLoad) }
+func atomicAdd[T uint32 | uint64](p *T, delta T) T { return stub[T](intrinsic.AtomicAdd) }
+
+// relaxedAdd is an atomic addition to an integer or float of 4 or 8 bytes that orders no other access.
+func relaxedAdd[T any](p *T, delta T) { stub[int](intrinsic.RelaxedAdd) }

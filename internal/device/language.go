@@ -3,12 +3,15 @@ package device
 import (
 	"math"
 	"unicode/utf8"
+
+	"github.com/omptarget-go/omptarget/internal/intrinsic"
 )
 
 // The compiler calls these for the operations of Go that take more than an instruction.
 
 // CompareStrings returns a number with the sign of a - b.
 func CompareStrings(a, b string) int {
+	role(intrinsic.CompareStrings)
 	for i := range min(len(a), len(b)) {
 		if a[i] != b[i] {
 			return int(a[i]) - int(b[i])
@@ -18,10 +21,14 @@ func CompareStrings(a, b string) int {
 }
 
 // EqualStrings is a == b.
-func EqualStrings(a, b string) bool { return len(a) == len(b) && CompareStrings(a, b) == 0 }
+func EqualStrings(a, b string) bool {
+	role(intrinsic.EqualStrings)
+	return len(a) == len(b) && CompareStrings(a, b) == 0
+}
 
 // NextRune is a step of a range over s, which has got to *next.
 func NextRune(s string, next *int) (ok bool, index int, r rune) {
+	role(intrinsic.NextRune)
 	if index = *next; index >= len(s) {
 		return false, 0, 0
 	}
@@ -33,6 +40,7 @@ func NextRune(s string, next *int) (ok bool, index int, r rune) {
 // DivideComplex is n / d. It scales by the larger part of d, as Smith's method does, and
 // treats infinities and zeros as C99's annex G says.
 func DivideComplex(n, d complex128) complex128 {
+	role(intrinsic.DivideComplex)
 	a, b, c, e := real(n), imag(n), real(d), imag(d)
 	var re, im float64
 	if math.Abs(c) >= math.Abs(e) {

@@ -1,6 +1,10 @@
 package device
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/omptarget-go/omptarget/internal/intrinsic"
+)
 
 // A record is one result in a native thread's log. Its elements follow it. The functions
 // are declared ones, so their values outlive the thread.
@@ -19,6 +23,7 @@ func log[T any](dst *T, part []T, op func(a, b T) T) {
 
 // addRecord is never inlined, so that lanes call it one after the other.
 func addRecord(fold func(*record), op, dst unsafe.Pointer, n int, elements []byte) {
+	role(intrinsic.PerLane)
 	h, size := host(), unsafe.Sizeof(record{})+uintptr(len(elements)+7)&^7
 	if size > h.LogCap-h.LogSize {
 		request(GrowLog, size, 0)

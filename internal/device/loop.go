@@ -79,11 +79,11 @@ func (t *Thread) share(s Split, n int) (lo, hi int) {
 // run calls body from lo to hi, and reports whether this thread has had the last of those.
 func run(s Split, lo, hi int, body func(int)) (last bool) {
 	if s&Lanes != 0 {
-		anonymous()
+		mayVectorise()
 	} else {
-		identified()
+		usesThreadID()
 	}
-	if !inLanes() {
+	if !vectorised() {
 		for k := lo; k < hi; k++ {
 			body(k)
 		}
@@ -103,10 +103,10 @@ func run(s Split, lo, hi int, body func(int)) (last bool) {
 // Partly takes the test for the rare kernel whose slices are mapped in part. Lanes leave
 // that case to the spare code, which needs no other.
 func Partly(partly bool) bool {
-	if inLanes() && partly {
-		giveUp()
+	if vectorised() && partly {
+		fallBack()
 	}
-	return !inLanes() && (partly || spare())
+	return !vectorised() && (partly || isFallback())
 }
 
 // Distribute and For serve the loops that name a schedule.

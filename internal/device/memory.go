@@ -14,13 +14,13 @@ func take[E any](t *Thread, n, room int) []E {
 	size := uintptr(n) * unsafe.Sizeof(e)
 	var p uintptr
 	if onGPU() {
-		reserve(uintptr(room) * unsafe.Sizeof(e))
+		reserveArena(uintptr(room) * unsafe.Sizeof(e))
 		if p = t.own.top; size > t.own.end-p {
 			panic("a private slice is longer than was known at the launch, and the GPU has no room for it")
 		}
 		t.own.top += (size + 15) &^ 15
 	} else {
-		if p = ask(Allocate, size, 0); p == 0 {
+		if p = callHost(Allocate, size, 0); p == 0 {
 			panic("there is no memory for a private slice")
 		}
 		t.own.allocations++
@@ -55,7 +55,7 @@ func (t *Thread) Mark() Mark { return Mark{t.own.top, t.own.allocations} }
 
 func (t *Thread) Release(m Mark) {
 	if t.own.allocations != m.allocations {
-		ask(Release, uintptr(m.allocations), 0)
+		callHost(Release, uintptr(m.allocations), 0)
 	}
 	t.own.top, t.own.allocations = m.top, m.allocations
 }

@@ -81,12 +81,12 @@ func (t *Thread) arrive() bool {
 	arrived := &state.arrived[t.own.results]
 	t.own.results++
 	if t.Barrier(); t.num == 0 {
-		if shared.isLast = add(arrived, 1) == uint32(t.teams-1); shared.isLast {
-			swap(arrived, uint32(t.teams), 0)
+		if shared.isLast = atomicAdd(arrived, 1) == uint32(t.teams-1); shared.isLast {
+			compareAndSwap(arrived, uint32(t.teams), 0)
 		}
 	}
 	t.Barrier()
-	return shared.isLast && load(&state.Failed) == 0
+	return shared.isLast && atomicLoad(&state.Failed) == 0
 }
 
 // ReduceSlice is Reduce for each element. part has at most room of them.

@@ -1,6 +1,10 @@
 package device
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/omptarget-go/omptarget/internal/intrinsic"
+)
 
 // A Thread stands for [target.Thread], and has the same methods.
 type Thread struct {
@@ -45,7 +49,7 @@ func Main[P any](body func(*Thread, *P)) {
 	}
 	t := &Thread{team: hardwareTeam(), teams: hardwareTeams(), num: hardwareThread(), number: int(l.Threads), nested: l.Threads > 1, own: new(own)}
 	arena := t.arena(t.team, t.num)
-	t.own.top, t.own.end = uintptr(arena)+frame(arena), uintptr(arena)+l.ArenaSize
+	t.own.top, t.own.end = uintptr(arena)+sharedFrame(arena), uintptr(arena)+l.ArenaSize
 	if forks() && !t.nested {
 		// The lanes of a wave cannot wait at different barriers. So the thread that runs the body
 		// is the last, in a wave of its own, and the others serve its parallel regions.
@@ -66,6 +70,7 @@ func hostThread() *Thread {
 
 // Jobs is the root of a native kernel's second function.
 func Jobs() {
+	role(intrinsic.Jobs)
 	if h := host(); h.Region != nil {
 		(*(*func(*Thread))(unsafe.Pointer(&h.Region)))(hostThread())
 	} else {
@@ -75,8 +80,8 @@ func Jobs() {
 
 // request is ask for a request that ends the thread if another has panicked.
 func request(r Request, a, b uintptr) {
-	if ask(r, a, b) != 0 {
-		leave()
+	if callHost(r, a, b) != 0 {
+		exitThread()
 	}
 }
 
@@ -89,7 +94,7 @@ func (t *Thread) Parallel(n int, body func(*Thread)) {
 		request(Parallel, uintptr(n), *(*uintptr)(unsafe.Pointer(&body)))
 		return
 	}
-	if forking(n); n == 0 {
+	if startsRegion(n); n == 0 {
 		n = int(launch().AutoThreads)
 	}
 	if n = min(n, int(launch().ThreadLimit), hardwareThreads()-1); t.nested || n <= 1 {
@@ -100,13 +105,14 @@ func (t *Thread) Parallel(n int, body func(*Thread)) {
 	barrier()
 	for meet(true) {
 	}
-	if load(&launch().State.Failed) != 0 {
-		leave()
+	if atomicLoad(&launch().State.Failed) != 0 {
+		exitThread()
 	}
 }
 
 // serve takes part in the team's parallel regions, until the thread that starts them has ended.
 func (t *Thread) serve() {
+	role(intrinsic.Worker)
 	shared := teamMemory()
 	for barrier(); ; {
 		if barrier(); shared.region == nil {
@@ -158,21 +164,22 @@ func (t *Thread) Combine() {
 
 // Critical calls body while no other critical section of that name runs.
 func Critical(name string, body func()) {
+	role(intrinsic.Critical)
 	if !onGPU() {
 		request(Lock, uintptr(lockIndex(name)), 0)
 		body()
-		ask(Unlock, uintptr(lockIndex(name)), 0)
+		callHost(Unlock, uintptr(lockIndex(name)), 0)
 		return
 	}
 	// The lanes of a wave leave a loop together. So the holder must unlock inside it, even if it
 	// panics, or those that spin would keep it from ever doing so.
 	for done := false; anyLane(!done); {
-		if !done && swap(lockWord(name), 0, 1) {
-			if always() {
+		if !done && compareAndSwap(lockWord(name), 0, 1) {
+			if opaqueTrue() {
 				body()
 			}
-			caught()
-			swap(lockWord(name), 1, 0)
+			landingPad()
+			compareAndSwap(lockWord(name), 1, 0)
 			done = true
 		}
 	}
@@ -181,10 +188,10 @@ func Critical(name string, body func()) {
 
 // The queries.
 
-func (t *Thread) TeamNum() int     { identified(); return t.team }
-func (t *Thread) NumTeams() int    { identified(); return t.teams }
-func (t *Thread) ThreadNum() int   { identified(); return t.num }
-func (t *Thread) NumThreads() int  { identified(); return t.number }
+func (t *Thread) TeamNum() int     { usesThreadID(); return t.team }
+func (t *Thread) NumTeams() int    { usesThreadID(); return t.teams }
+func (t *Thread) ThreadNum() int   { usesThreadID(); return t.num }
+func (t *Thread) NumThreads() int  { usesThreadID(); return t.number }
 func (t *Thread) ThreadLimit() int { return int(launch().ThreadLimit) }
 func (t *Thread) Device() Device   { return Device{} }
 

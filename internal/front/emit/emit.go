@@ -28,7 +28,7 @@ func Headers() fs.FS {
 }
 
 // OfParams is the Aux of an [ir.Arg] of native code that is one of the kernel's parameters.
-const OfParams = "params"
+type OfParams struct{}
 
 // A Kernel is one form of a kernel. Writing it fills in the form's Faults, Jobs and Recurses.
 type Kernel struct {

@@ -71,7 +71,7 @@ func expression(v *ir.Value, args []string) string {
 		return fmt.Sprint("MACHINE_", v.Aux)
 	case ir.Arg:
 		block := "ARGS"
-		if v.Aux == OfParams {
+		if v.Aux == (OfParams{}) {
 			block = "*(ptr *)ARGS"
 		}
 		if v.Type == ir.Ptr {

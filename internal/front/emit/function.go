@@ -8,6 +8,7 @@ import (
 
 	"github.com/omptarget-go/omptarget/internal/code"
 	"github.com/omptarget-go/omptarget/internal/front/ir"
+	"github.com/omptarget-go/omptarget/internal/intrinsic"
 )
 
 // A writer writes the functions of one kernel. Each value is a variable, and each block a label.
@@ -30,8 +31,8 @@ func (w *writer) start(f *ir.Func) {
 		w.numbers[v] = len(w.numbers)
 		if v.Op == ir.Call {
 			w.results[v] = make([]*ir.Value, len(v.Aux.(*ir.Func).Results))
-		} else if v.Named(ir.Runtime, "caught") {
-			w.catchers[v.Site.Caller.Caller] = v
+		} else if v.IsIntrinsic(intrinsic.LandingPad) {
+			w.catchers[v.Site.CallOf(intrinsic.Critical)] = v
 		}
 	}
 	for v := range f.Values {
@@ -158,7 +159,7 @@ func (w *writer) blocks(f *ir.Func) {
 
 // condition returns that of a block's branch. Clang gives registers to the likelier way.
 func (w *writer) condition(b *ir.Block) string {
-	isRare := func(s *ir.Block) bool { return s.Ended || len(s.Values) > 0 && s.Values[0].Named(ir.Runtime, "rarely") }
+	isRare := func(s *ir.Block) bool { return s.Ended || len(s.Values) > 0 && s.Values[0].IsIntrinsic(intrinsic.Cold) }
 	switch text := w.name(b.Controls[0]); {
 	case isRare(b.Succs[0]):
 		return "RARELY(" + text + ")"
@@ -202,11 +203,11 @@ func (w *writer) statement(v *ir.Value, args []string, place func(*ir.Value) str
 		return assign(v, place, fmt.Sprintf("atomic_%s((%s *)%s)", v.Aux, typeNames[t], strings.Join(args, ", ")))
 	case ir.Runtime:
 		switch v.Aux {
-		case "caught":
+		case intrinsic.LandingPad:
 			return w.name(v) + "_caught:;"
-		case "rethrow":
-			return "if (RARELY(cx->site)) " + w.fail(v.Site.Caller.Caller)
-		case "leave":
+		case intrinsic.Rethrow:
+			return "if (RARELY(cx->site)) " + w.fail(v.Site.CallOf(intrinsic.Critical))
+		case intrinsic.ExitThread:
 			return "cx->site = LEFT; " + w.fail(v.Site)
 		}
 		return assign(v, place, fmt.Sprintf("RUNTIME_%s(%s)", v.Aux, strings.Join(args, ", ")))

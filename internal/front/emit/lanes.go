@@ -33,8 +33,8 @@ func (w *writer) lanes(symbol string, layout *lanes.Layout) {
 	for _, b := range layout.Order {
 		l.writeBlock(b)
 	}
-	w.end(fmt.Sprintf("#define RUNTIME_giveUp() return %s_spare(args, host)\nKERNEL(%[1]s)", symbol), layout.Func)
-	w.text.WriteString("#undef RUNTIME_giveUp\n")
+	w.end(fmt.Sprintf("#define RUNTIME_fallBack() return %s_spare(args, host)\nKERNEL(%[1]s)", symbol), layout.Func)
+	w.text.WriteString("#undef RUNTIME_fallBack\n")
 }
 
 func (l *laneWriter) writeBlock(b *ir.Block) {

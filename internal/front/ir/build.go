@@ -3,6 +3,8 @@ package ir
 import (
 	"math"
 	"slices"
+
+	"github.com/omptarget-go/omptarget/internal/intrinsic"
 )
 
 // Int returns a constant integer or address.
@@ -44,8 +46,8 @@ func (v *Value) Unsigned() uint64 {
 	return uint64(v.Int) << shift >> shift
 }
 
-// Named reports whether v has the given Op, with that name as its Aux.
-func (v *Value) Named(op Op, name string) bool { return v.Op == op && v.Aux == name }
+// IsIntrinsic reports whether v is a call of that intrinsic.
+func (v *Value) IsIntrinsic(id intrinsic.ID) bool { return v.Aux == id }
 
 // Become makes v stand for x.
 func (v *Value) Become(x *Value) { v.Op, v.Args, v.Aux = Copy, []*Value{x}, nil }

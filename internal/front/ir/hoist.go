@@ -1,6 +1,10 @@
 package ir
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/omptarget-go/omptarget/internal/intrinsic"
+)
 
 // HoistChecks takes bounds checks out of the loops of a simplified function, so that clang can
 // vectorise them. Such a loop is there twice afterwards: without the checks, behind tests that
@@ -21,7 +25,7 @@ func (f *Func) HoistChecks(inLanes bool) {
 }
 
 func countsLanes(phi *Value) bool {
-	return slices.ContainsFunc(phi.Args, func(next *Value) bool { return next.Op == Add && next.Args[1].Named(Machine, "lanes") })
+	return slices.ContainsFunc(phi.Args, func(next *Value) bool { return next.Op == Add && next.Args[1].IsIntrinsic(intrinsic.Lanes) })
 }
 
 func (f *Func) hoistFrom(inLanes bool, chosen func(l *Loop, all []*Loop) bool) {
@@ -68,7 +72,7 @@ func (h *hoister) invariant(v *Value) *Value {
 	switch {
 	case h.early[v] != nil:
 		return h.early[v]
-	case v.Named(Machine, "lane"):
+	case v.IsIntrinsic(intrinsic.Lane):
 		return nil
 	case !h.loops.Has(h.loop, v.Block):
 		return v
@@ -210,7 +214,7 @@ func (h *hoister) split() {
 	slow.Succs, header.Preds[in] = []*Block{header}, slow
 	h.current().Succs, fast.blocks[header].Preds[in] = []*Block{fast.blocks[header]}, h.current()
 	joinCopies(h.loop, others, fast)
-	if slow.Append(&Value{Op: Runtime, Aux: "rarely"}); h.loop.Inner {
-		header.Append(&Value{Op: Runtime, Aux: "rarely"})
+	if slow.Append(&Value{Op: Runtime, Aux: intrinsic.Cold}); h.loop.Inner {
+		header.Append(&Value{Op: Runtime, Aux: intrinsic.Cold})
 	}
 }

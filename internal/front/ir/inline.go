@@ -49,7 +49,8 @@ func (f *Func) Body() []*Block {
 
 // Copy returns a function that can be changed without harm to f, as if caller had called it.
 func (f *Func) Copy(caller *Site) *Func {
-	twin := &Func{Name: f.Name, Params: f.Params, Results: f.Results, Library: f.Library}
+	twin := new(*f)
+	twin.Blocks, twin.Lower = nil, nil
 	for _, v := range twin.clone(f.Body()).values {
 		v.Site = v.Site.under(caller)
 	}

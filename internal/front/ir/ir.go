@@ -6,7 +6,11 @@
 // a kernel calls and allocates, and prepares its loops for vectors.
 package ir
 
-import "go/token"
+import (
+	"go/token"
+
+	"github.com/omptarget-go/omptarget/internal/intrinsic"
+)
 
 // A Type is that of a value. Integers have no sign; operations do.
 type Type uint8
@@ -113,8 +117,41 @@ const (
 	Trusted = 1
 	// HoldsPointers marks a Move of memory that may have addresses in it.
 	HoldsPointers = 1
-	// Opaque marks a Load of a func or an interface, whose bits on the host mean nothing here.
-	Opaque = "opaque"
+)
+
+// Opaque is the Aux of a Load of a func or an interface, whose bits on the host mean nothing in a kernel.
+type Opaque struct{}
+
+// A BuiltinOp is the Aux of a Builtin. The emitted C calls the macro with its text after "op_".
+type BuiltinOp string
+
+const (
+	Negate        BuiltinOp = "negate"
+	Abs           BuiltinOp = "abs"
+	Sqrt          BuiltinOp = "sqrt"
+	Floor         BuiltinOp = "floor"
+	Ceil          BuiltinOp = "ceil"
+	RoundToZero   BuiltinOp = "trunc"
+	RoundToEven   BuiltinOp = "roundeven"
+	FMA           BuiltinOp = "fma"
+	LeadingZeros  BuiltinOp = "clz"
+	TrailingZeros BuiltinOp = "ctz"
+	OnesCount     BuiltinOp = "popcount"
+)
+
+// An AtomicOp is the Aux of an Atomic. The emitted C calls the macro with its text after "atomic_".
+// All but AtomicRelaxedAdd are sequentially consistent, and those that return a number return the old one.
+type AtomicOp string
+
+const (
+	AtomicLoad           AtomicOp = "load"
+	AtomicStore          AtomicOp = "store"
+	AtomicAdd            AtomicOp = "add"
+	AtomicAnd            AtomicOp = "and"
+	AtomicOr             AtomicOp = "or"
+	AtomicSwap           AtomicOp = "swap"
+	AtomicCompareAndSwap AtomicOp = "compareandswap"
+	AtomicRelaxedAdd     AtomicOp = "relaxed_add"
 )
 
 // IsPure reports whether the value depends on nothing but its arguments.
@@ -141,6 +178,17 @@ type Site struct {
 	Caller   *Site
 }
 
+// CallOf returns the innermost call, among those inlined to get to s, of the function with that
+// role. It is nil if s is not inside that function.
+func (s *Site) CallOf(role intrinsic.Role) *Site {
+	for ; s != nil; s = s.Caller {
+		if s.Func.Role == role {
+			return s.Caller
+		}
+	}
+	return nil
+}
+
 // A Block runs its values, of which the phis come first. With two successors it then takes
 // the first if its one control is true. With none it returns its controls, or has Ended.
 type Block struct {
@@ -163,8 +211,11 @@ type Func struct {
 
 	// Library says that a panic in it counts as its caller's.
 	Library bool
-	// Apart keeps it from being inlined.
-	Apart bool
+	// Runtime says that it belongs to the kernel runtime, and Role what it does there, if the compiler must know.
+	Runtime bool
+	Role    intrinsic.Role
+	// Anonymous says that it is a function literal, or the wrapper for a method value or expression.
+	Anonymous bool
 	// Lower fills Blocks, if they are nil.
 	Lower func()
 }

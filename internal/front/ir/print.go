@@ -3,6 +3,8 @@ package ir
 import (
 	"fmt"
 	"strings"
+
+	"github.com/omptarget-go/omptarget/internal/intrinsic"
 )
 
 var opNames = strings.Fields(`const tag static global param phi copy result add sub mul divs divu rems remu mulhigh and or xor shl shrs shru
@@ -38,8 +40,9 @@ func (f *Func) Format(note func(*Value) string) string {
 		fmt.Fprintf(&out, "b%d:\n", b.Index)
 		for _, v := range b.Values {
 			line := fmt.Sprintf("  %s = %v %v%s", names[v], v.Op, v.Type, list(v.Args))
-			if name, ok := v.Aux.(string); ok {
-				line += " " + name
+			switch v.Aux.(type) {
+			case intrinsic.ID, AtomicOp, BuiltinOp:
+				line += fmt.Sprint(" ", v.Aux)
 			}
 			if note != nil {
 				line += note(v)

@@ -1,6 +1,10 @@
 package ir
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/omptarget-go/omptarget/internal/intrinsic"
+)
 
 // Simplify folds constants, removes what is dead or computed twice, and takes variables
 // out of memory, until nothing changes. The function is then in order.
@@ -59,7 +63,7 @@ func (f *Func) foldAll() (changed bool) {
 
 // Ends reports whether a thread never gets past v.
 func (v *Value) Ends() bool {
-	return v.Op == Check && v.Args[0].Is(0) || v.Op == Unsupported || v.Named(Runtime, "leave") || v.Named(Runtime, "giveUp")
+	return v.Op == Check && v.Args[0].Is(0) || v.Op == Unsupported || v.IsIntrinsic(intrinsic.ExitThread) || v.IsIntrinsic(intrinsic.FallBack)
 }
 
 // sweep removes the values that nothing needs.

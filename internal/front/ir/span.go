@@ -1,6 +1,10 @@
 package ir
 
-import "math"
+import (
+	"math"
+
+	"github.com/omptarget-go/omptarget/internal/intrinsic"
+)
 
 // A span is the values that an index takes in a loop, as the tests before it compute them. If
 // the conditions hold, it gets from low to any of them, and on to high, in less than 2⁶⁴ steps.
@@ -21,7 +25,7 @@ func (h *hoister) rangeOf(v *Value, at *Block) span {
 	if x := h.invariant(v); x != nil {
 		return span{low: x, high: x}
 	}
-	if h.inLanes && v.Op == Add && v.Args[0].Op == Phi && v.Args[1].Named(Machine, "lane") {
+	if h.inLanes && v.Op == Add && v.Args[0].Op == Phi && v.Args[1].IsIntrinsic(intrinsic.Lane) {
 		v = v.Args[0]
 	} else if h.inLanes && v.Op == Phi {
 		return span{}
@@ -73,7 +77,7 @@ func (h *hoister) count(l *Loop, at *Block) (counter *Value, s span) {
 		return nil, s
 	}
 	switch step := next.Args[1]; {
-	case h.inLanes && step.Named(Machine, "lanes") && passed:
+	case h.inLanes && step.IsIntrinsic(intrinsic.Lanes) && passed:
 		limit, short = h.current().New(Add, I64, limit, h.invariant(step)), short+1
 	case h.inLanes || !step.Is(1):
 		return nil, s

@@ -6,6 +6,7 @@ import (
 
 	"github.com/omptarget-go/omptarget/internal/code"
 	"github.com/omptarget-go/omptarget/internal/front/ir"
+	"github.com/omptarget-go/omptarget/internal/intrinsic"
 )
 
 // A need is bytes of a GPU thread's arena: the factor of each code.Term, by its offset.
@@ -40,7 +41,7 @@ func bound(size *ir.Value, depth int) need {
 	case ir.Const:
 		return need{fixed: int(max(size.Int, 0))}
 	case ir.Load:
-		if base, offset := size.Args[0].Base(); base.Named(ir.Machine, "params") && size.Type == ir.I64 {
+		if base, offset := size.Args[0].Base(); base.IsIntrinsic(intrinsic.Params) && size.Type == ir.I64 {
 			return need{int(offset): 1}
 		}
 		return nil
@@ -83,12 +84,12 @@ func (u *unit) sizeArena() {
 				after[i] = after[i].orMore(after[p.Index])
 			}
 			for _, v := range b.Values {
-				if !v.Named(ir.Runtime, "reserve") {
+				if !v.IsIntrinsic(intrinsic.ReserveArena) {
 					continue
 				}
 				// A thread that serves a region needs what the one that starts it does.
 				n := bound(v.Args[0], 0)
-				if n == nil && !within(v.Site, "device.(*Thread).serve") {
+				if n == nil && v.Site.CallOf(intrinsic.Worker) == nil {
 					n = need{fixed: unknownNeed}
 				}
 				after[i] = after[i].plus(n, 1).plus(need{fixed: 15}, 1)
@@ -105,16 +106,12 @@ func (u *unit) sizeArena() {
 	}
 }
 
-func within(s *ir.Site, function string) bool {
-	return s != nil && (s.Func.Name == function || within(s.Caller, function))
-}
-
 // shareFrame moves the variables of a kernel that forks to the start of the arena, as a GPU
 // thread cannot reach another's stack. It returns their size.
 func (u *unit) shareFrame() (size int64) {
 	var frame *ir.Value
 	u.funcs[0].Rewrite(func(b *ir.Block, v *ir.Value) {
-		if v.Named(ir.Runtime, "frame") {
+		if v.IsIntrinsic(intrinsic.SharedFrame) {
 			frame = v
 		} else if v.Op == ir.Alloca && u.forks && frame != nil {
 			place := b.New(ir.PtrAdd, ir.Ptr, frame.Args[0], ir.Word(size))

@@ -8,6 +8,7 @@ import (
 	"github.com/omptarget-go/omptarget/internal/device"
 	"github.com/omptarget-go/omptarget/internal/front/emit"
 	"github.com/omptarget-go/omptarget/internal/front/ir"
+	"github.com/omptarget-go/omptarget/internal/intrinsic"
 )
 
 // This file finds what a kernel needs from the host, and lays it out as package device says.
@@ -41,7 +42,7 @@ func becomeArg(v *ir.Value, offset int64) { v.Op, v.Int, v.Args, v.Aux = ir.Arg,
 // it can, and reports whether there was one.
 func (u *unit) findVariables() (found bool) {
 	for v := range u.values {
-		if v.Named(ir.Lookup, "variable") && v.Args[0].Op == ir.Global {
+		if v.IsIntrinsic(intrinsic.Variable) && v.Args[0].Op == ir.Global {
 			kind := code.Declared
 			if v.Args[1].Is(1) {
 				kind = code.LinkedSlice
@@ -86,33 +87,33 @@ func text(args []*ir.Value) string {
 func (u *unit) placeArguments(paramsSize int64) (size int64) {
 	size = launchSize + variableSize*int64(len(u.form.Variables))
 	for v := range u.values {
-		if v.Named(ir.Lookup, "lockIndex") {
+		if v.IsIntrinsic(intrinsic.LockIndex) {
 			v.Become(ir.Word(indexOf(&u.form.Locks, text(v.Args))))
-		} else if v.Named(ir.Lookup, "lockWord") {
+		} else if v.IsIntrinsic(intrinsic.LockWord) {
 			becomeArg(v, size+8*indexOf(&u.form.Locks, text(v.Args)))
 		}
 	}
 	if u.onGPU {
 		size += 8 * int64(len(u.form.Locks))
 	}
-	inMemory := !u.onlyLoads("params") || u.onGPU && size+paramsSize > maxArguments
+	inMemory := !u.onlyLoads(intrinsic.Params) || u.onGPU && size+paramsSize > maxArguments
 	for v := range u.values {
 		if v.Op != ir.Load {
 			continue
 		}
 		switch base, offset := v.Args[0].Base(); {
-		case base.Named(ir.Machine, "launch"):
+		case base.IsIntrinsic(intrinsic.Launch):
 			becomeArg(v, offset)
-		case !base.Named(ir.Machine, "params") || inMemory:
+		case !base.IsIntrinsic(intrinsic.Params) || inMemory:
 		case u.onGPU:
 			becomeArg(v, size+offset)
 		default:
 			becomeArg(v, offset)
-			v.Aux = emit.OfParams
+			v.Aux = emit.OfParams{}
 		}
 	}
 	for v := range u.values {
-		if v.Named(ir.Machine, "params") {
+		if v.IsIntrinsic(intrinsic.Params) {
 			becomeArg(v, int64(unsafe.Offsetof(device.Launch{}.Params)))
 		}
 	}
@@ -124,10 +125,10 @@ func (u *unit) placeArguments(paramsSize int64) (size int64) {
 
 // onlyLoads reports whether an address that the machine provides is only used to load at
 // constant offsets.
-func (u *unit) onlyLoads(name string) bool {
+func (u *unit) onlyLoads(id intrinsic.ID) bool {
 	for _, f := range u.funcs {
 		for user, operand := range f.Operands {
-			if base, _ := (*operand).Base(); base.Named(ir.Machine, name) &&
+			if base, _ := (*operand).Base(); base.IsIntrinsic(id) &&
 				(user == nil || user.Op != ir.Load && (user.Op != ir.PtrAdd || user.Args[1].Op != ir.Const)) {
 				return false
 			}

@@ -1,12 +1,11 @@
 package kernel
 
 import (
-	"slices"
-
 	"github.com/omptarget-go/omptarget/internal/code"
 	"github.com/omptarget-go/omptarget/internal/front/emit"
 	"github.com/omptarget-go/omptarget/internal/front/ir"
 	"github.com/omptarget-go/omptarget/internal/front/lanes"
+	"github.com/omptarget-go/omptarget/internal/intrinsic"
 )
 
 // roots are the functions that a kernel's forms start from.
@@ -18,7 +17,7 @@ type roots struct {
 // gpu compiles the form for GPUs.
 func (r roots) gpu(form *code.Form) (emit.Kernel, []*Refusal) {
 	u := newUnit(settings{onGPU: true}, form, r.main)
-	if u.has(ir.Runtime, "forking") {
+	if u.has(intrinsic.StartsRegion) {
 		*form = code.Form{Forks: true}
 		u = newUnit(settings{onGPU: true, forks: true}, form, r.main)
 	}
@@ -26,7 +25,7 @@ func (r roots) gpu(form *code.Form) (emit.Kernel, []*Refusal) {
 		return emit.Kernel{}, refusals
 	}
 	for v := range u.values {
-		if !v.Named(ir.Runtime, "forking") || within(v.Site, "device.(*Thread).serve") {
+		if !v.IsIntrinsic(intrinsic.StartsRegion) || v.Site.CallOf(intrinsic.Worker) != nil {
 		} else if n := v.Args[0]; n.Op != ir.Const {
 			form.Threads = -1
 		} else if form.Threads >= 0 {
@@ -35,7 +34,7 @@ func (r roots) gpu(form *code.Form) (emit.Kernel, []*Refusal) {
 	}
 	u.sizeArena()
 	size := u.finish(r.paramsSize)
-	form.TeamMemory = u.has(ir.Machine, "teamMemory")
+	form.TeamMemory = u.has(intrinsic.TeamMemory)
 	return emit.Kernel{Form: form, Main: u.funcs[0], ArgumentsSize: size}, nil
 }
 
@@ -53,7 +52,7 @@ func (r roots) native(form *code.Form) (emit.Kernel, []*Refusal) {
 			wide.finish(r.paramsSize)
 			k.Lanes = lanes.Plan(wide.funcs[0])
 		}
-		if k.Lanes != nil && wide.has(ir.Runtime, "giveUp") {
+		if k.Lanes != nil && wide.has(intrinsic.FallBack) {
 			spare := newUnit(settings{spare: true}, form, r.main)
 			spare.finish(r.paramsSize)
 			k.Main = spare.funcs[0]
@@ -62,7 +61,7 @@ func (r roots) native(form *code.Form) (emit.Kernel, []*Refusal) {
 	if u.finish(r.paramsSize); k.Lanes == nil {
 		k.Main = u.funcs[0]
 	}
-	if u.has(ir.Runtime, "ask") {
+	if u.has(intrinsic.CallHost) {
 		k.Jobs = u.funcs[1]
 	}
 	return k, nil
@@ -74,8 +73,8 @@ func (u *unit) hasAnonymousThreads() bool {
 	isLoop := false
 	for _, f := range u.funcs {
 		for v := range f.Values {
-			isLoop = isLoop || v.Named(ir.Runtime, "anonymous")
-			if v.Op == ir.Atomic || v.Named(ir.Runtime, "identified") || v.Named(ir.Runtime, "ask") && !isRuntime(f) {
+			isLoop = isLoop || v.IsIntrinsic(intrinsic.MayVectorise)
+			if v.Op == ir.Atomic || v.IsIntrinsic(intrinsic.UsesThreadID) || v.IsIntrinsic(intrinsic.CallHost) && !f.Runtime {
 				return false
 			}
 		}
@@ -87,7 +86,8 @@ func (u *unit) hasAnonymousThreads() bool {
 func (u *unit) finish(paramsSize int64) int64 {
 	size := u.placeArguments(paramsSize)
 	for v := range u.values {
-		if v.Op == ir.Runtime && slices.Contains([]any{"identified", "anonymous", "forking"}, v.Aux) {
+		switch v.Aux {
+		case intrinsic.UsesThreadID, intrinsic.MayVectorise, intrinsic.StartsRegion:
 			v.Drop()
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/omptarget-go/omptarget/internal/code"
 	"github.com/omptarget-go/omptarget/internal/front/lower"
+	"github.com/omptarget-go/omptarget/internal/intrinsic"
 )
 
 // An instance is a directive with its type arguments.
@@ -53,7 +54,7 @@ func (c *compiler) search(pkg *ssa.Package, fn *ssa.Function, start token.Pos, s
 	for _, b := range fn.Blocks {
 		for _, instr := range b.Instrs {
 			from := cmp.Or(start, fn.Pos(), instr.Pos())
-			if call, ok := instr.(*ssa.Call); ok && isKernel(call.Call.StaticCallee()) {
+			if call, ok := instr.(*ssa.Call); ok && lower.RoleOf(call.Call.StaticCallee()) == intrinsic.Kernel {
 				c.add(c.homeOf(pkg, from), call)
 				continue
 			}
@@ -71,10 +72,6 @@ func (c *compiler) search(pkg *ssa.Package, fn *ssa.Function, start token.Pos, s
 			}
 		}
 	}
-}
-
-func isKernel(fn *ssa.Function) bool {
-	return fn != nil && fn.Origin() != nil && fn.Origin().String() == lower.DevicePath+"/outline.Kernel"
 }
 
 func (c *compiler) add(home *Home, call *ssa.Call) {

@@ -18,6 +18,7 @@ import (
 	"github.com/omptarget-go/omptarget/internal/code"
 	"github.com/omptarget-go/omptarget/internal/front/emit"
 	"github.com/omptarget-go/omptarget/internal/front/lower"
+	"github.com/omptarget-go/omptarget/internal/intrinsic"
 )
 
 // Options say what to compile.
@@ -115,7 +116,7 @@ func (c *compiler) homeOf(pkg *ssa.Package, pos token.Pos) *Home {
 func (c *compiler) compile(home *Home, k *code.Kernel, in *instance) {
 	*k = in.Kernel
 	r := roots{paramsSize: int64(k.ParamsSize),
-		main: c.lowered.Root(in.main, in.directive, in.body), jobs: c.lowered.Root(c.lowered.Device("Jobs"), in.directive)}
+		main: c.lowered.Root(in.main, in.directive, in.body), jobs: c.lowered.Root(c.lowered.WithRole(intrinsic.Jobs), in.directive)}
 	// A stand-in for a GPU has the kernels of a whole program in one library.
 	digest := sha256.Sum256(fmt.Append(nil, home.Path, home.Test, k.Package, k.File, k.Line, k.Column, k.TypeArgs))
 	symbol := fmt.Sprintf("omp_%s_l%d_%x", identifier(strings.TrimSuffix(k.File, ".go")), k.Line, digest[:4])

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/omptarget-go/omptarget/internal/front/ir"
+	"github.com/omptarget-go/omptarget/internal/intrinsic"
 )
 
 // A Refusal says why a kernel cannot be compiled.
@@ -32,7 +33,7 @@ func refusal(site *ir.Site, what string) *Refusal {
 		if !r.Position.IsValid() && !s.Func.Library {
 			r.Position = s.Position
 		}
-		if isRuntime(s.Func) || s.Caller == nil || strings.Contains(s.Func.Name, "$") { // Regions are function literals.
+		if s.Func.Runtime || s.Caller == nil || s.Func.Anonymous { // Regions are function literals.
 			continue
 		}
 		if name := s.Func.Name; s.Func.Library {
@@ -98,15 +99,15 @@ func (u *unit) refuseValue(v *ir.Value, inRoot bool) *Refusal {
 		r := refusal(v.Site, v.Aux.(*ir.Refusal).What)
 		r.missing = v.Aux.(*ir.Refusal).Package
 		return r
-	case v.Named(ir.Runtime, "forking") && !inRoot: // Its variables would lie where no other thread can reach them.
+	case v.IsIntrinsic(intrinsic.StartsRegion) && !inRoot: // Its variables would lie where no other thread can reach them.
 		return refusal(v.Site, "starts a parallel region in a recursive function")
-	case (v.Named(ir.Lookup, "lockIndex") || v.Named(ir.Lookup, "lockWord")) && v.Args[1].Op != ir.Const: // Its call was not inlined.
+	case (v.IsIntrinsic(intrinsic.LockIndex) || v.IsIntrinsic(intrinsic.LockWord)) && v.Args[1].Op != ir.Const: // Its call was not inlined.
 		return refusal(v.Site, fmt.Sprintf("nests more than %d critical sections", maxRuntimeDepth))
-	case v.Op == ir.Store || v.Op == ir.Move || v.Op == ir.Clear || v.Op == ir.Atomic && v.Aux != "load":
+	case v.Op == ir.Store || v.Op == ir.Move || v.Op == ir.Clear || v.Op == ir.Atomic && v.Aux != ir.AtomicLoad:
 		if root := rootOf(v.Args[0]); root.Op == ir.Static || u.isProvided(root) {
 			return refusal(v.Site, "writes a package variable of the host")
 		}
-	case v.Named(ir.Load, ir.Opaque) && u.opaque != nil && rootOf(v.Args[0]).Op != ir.Static:
+	case v.Aux == (ir.Opaque{}) && u.opaque != nil && rootOf(v.Args[0]).Op != ir.Static:
 		return refusal(v.Site, "uses a func or interface value that only the host has, in "+strings.Join(u.opaque, " or "))
 	}
 	return nil
@@ -121,7 +122,7 @@ func rootOf(address *ir.Value) *ir.Value {
 
 // storesPointers reports whether a call may store an address in its caller's memory.
 func (u *unit) storesPointers(callee *ir.Func) bool {
-	if isRuntime(callee) {
+	if callee.Runtime {
 		return false
 	}
 	for _, f := range u.funcs[u.roots:] {

@@ -3,17 +3,17 @@ package kernel
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/omptarget-go/omptarget/internal/code"
 	"github.com/omptarget-go/omptarget/internal/front/ir"
+	"github.com/omptarget-go/omptarget/internal/intrinsic"
 )
 
 // settings are the constants of package device.
 type settings struct{ onGPU, forks, inLanes, spare bool }
 
-func (s settings) value(name string) *ir.Value {
-	return ir.Truth(map[string]bool{"onGPU": s.onGPU, "forks": s.forks, "inLanes": s.inLanes, "spare": s.spare}[name])
+func (s settings) value(id intrinsic.ID) *ir.Value {
+	return ir.Truth(map[intrinsic.ID]bool{intrinsic.OnGPU: s.onGPU, intrinsic.Forks: s.forks, intrinsic.Vectorised: s.inLanes, intrinsic.IsFallback: s.spare}[id])
 }
 
 // A unit is one form of one kernel: its roots, with all that they call inlined, and the few
@@ -40,7 +40,7 @@ func newUnit(s settings, form *code.Form, roots ...*ir.Func) *unit {
 	}
 	for v := range u.values {
 		if v.Op == ir.Dispatch { // Its tag is none of those that exist, or is the host's, which refuse finds.
-			v.Op, v.Aux, v.Args = ir.Runtime, "leave", nil
+			v.Op, v.Aux, v.Args = ir.Runtime, intrinsic.ExitThread, nil
 		}
 	}
 	u.simplify()
@@ -57,9 +57,9 @@ func (u *unit) values(yield func(*ir.Value) bool) {
 	}
 }
 
-func (u *unit) has(op ir.Op, name string) bool {
+func (u *unit) has(id intrinsic.ID) bool {
 	for v := range u.values {
-		if v.Named(op, name) {
+		if v.IsIntrinsic(id) {
 			return true
 		}
 	}
@@ -87,7 +87,7 @@ func (u *unit) expand(f *ir.Func) {
 		for v := range f.Values {
 			switch {
 			case v.Op == ir.Setting:
-				v.Become(u.value(v.Aux.(string)))
+				v.Become(u.value(v.Aux.(intrinsic.ID)))
 			case v.Op != ir.Call && (v.Op != ir.Dispatch || !v.Direct()) || slices.Contains(u.funcs, v.Aux.(*ir.Func)):
 			case u.staysApart(f, v):
 				v.Aux = u.copyOf(v.Aux.(*ir.Func), v.Site)
@@ -129,15 +129,13 @@ func (u *unit) staysApart(in *ir.Func, call *ir.Value) bool {
 			depth++
 		}
 	}
-	if isRuntime(callee) { // Its functions come back to themselves where regions and loops nest.
-		return callee.Apart || depth >= maxRuntimeDepth
+	if callee.Runtime { // Its functions come back to themselves where regions and loops nest.
+		return callee.Role == intrinsic.PerLane || depth >= maxRuntimeDepth
 	}
 	callee.Body()
-	numeric := !slices.Contains(callee.Params[1:], ir.Ptr) && !slices.Contains(callee.Results, ir.Ptr) && !strings.Contains(callee.Name, "$")
+	numeric := !slices.Contains(callee.Params[1:], ir.Ptr) && !slices.Contains(callee.Results, ir.Ptr) && !callee.Anonymous
 	return depth > 0 || callee.Size() > maxInlinedMath && (numeric && !u.inLanes || in.Size() > maxSize)
 }
-
-func isRuntime(f *ir.Func) bool { return f.Library && strings.HasPrefix(f.Name, "device.") }
 
 func (u *unit) copyOf(f *ir.Func, site *ir.Site) *ir.Func {
 	if u.apart[f] == nil {

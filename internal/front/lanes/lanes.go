@@ -5,7 +5,10 @@
 // Where lanes may part ways, blocks run one after the other under masks until all have met again.
 package lanes
 
-import "github.com/omptarget-go/omptarget/internal/front/ir"
+import (
+	"github.com/omptarget-go/omptarget/internal/front/ir"
+	"github.com/omptarget-go/omptarget/internal/intrinsic"
+)
 
 // A Shape says how a value differs between lanes.
 type Shape struct {
@@ -129,11 +132,11 @@ func (l *Layout) infer(v *ir.Value) Shape {
 		uniform = uniform && args[i].Uniform()
 	}
 	switch {
-	case v.Named(ir.Machine, "lane"):
+	case v.IsIntrinsic(intrinsic.Lane):
 		return Shape{Step: 1}
 	case v.Op == ir.Alloca:
 		return Shape{Step: SlotSize(v)}
-	case v.Op == ir.Call && v.Aux.(*ir.Func).Library && v.Aux.(*ir.Func).Name == "device.addRecord":
+	case v.Op == ir.Call && v.Aux.(*ir.Func).Role == intrinsic.PerLane:
 		return varying // Each lane hands in its own result, even if all are equal.
 	case uniform:
 		return Shape{}

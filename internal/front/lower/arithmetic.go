@@ -9,6 +9,7 @@ import (
 	"golang.org/x/tools/go/ssa"
 
 	"github.com/omptarget-go/omptarget/internal/front/ir"
+	"github.com/omptarget-go/omptarget/internal/intrinsic"
 )
 
 func isSigned(t types.Type) bool { return !is(t, types.IsUnsigned) }
@@ -20,13 +21,13 @@ func pick(signed bool, s, u ir.Op) ir.Op {
 	return u
 }
 
-func (f *function) builtin(name string, args ...*ir.Value) *ir.Value {
-	return f.emit(ir.Value{Op: ir.Builtin, Type: args[0].Type, Args: args, Aux: name})
+func (f *function) builtin(op ir.BuiltinOp, args ...*ir.Value) *ir.Value {
+	return f.emit(ir.Value{Op: ir.Builtin, Type: args[0].Type, Args: args, Aux: op})
 }
 
 func (f *function) negate(x *ir.Value) *ir.Value {
 	if x.Type.IsFloat() {
-		return f.builtin("negate", x)
+		return f.builtin(ir.Negate, x)
 	}
 	return f.op(ir.Sub, ir.Int(x.Type, 0), x)
 }
@@ -107,7 +108,7 @@ func (f *function) complex(op token.Token, x, y value) value {
 	}
 	w := f.floats(ir.F64, slices.Concat(x, y))
 	if op == token.QUO {
-		return f.floats(x[0].Type, f.callDevice("DivideComplex", w...)[0])
+		return f.floats(x[0].Type, f.callRuntime(intrinsic.DivideComplex, w...)[0])
 	}
 	return f.floats(x[0].Type, value{
 		f.op(ir.Sub, f.op(ir.Mul, w[0], w[2]), f.op(ir.Mul, w[1], w[3])),
@@ -124,7 +125,7 @@ func (f *function) floats(t ir.Type, v value) (converted value) {
 
 func (f *function) less(t types.Type, x, y value, orEqual bool) *ir.Value {
 	if is(t, types.IsString) {
-		x, y = f.callDevice("CompareStrings", slices.Concat(x, y)...)[0], value{ir.Word(0)}
+		x, y = f.callRuntime(intrinsic.CompareStrings, slices.Concat(x, y)...)[0], value{ir.Word(0)}
 	}
 	if orEqual {
 		return f.op(pick(isSigned(t), ir.LeS, ir.LeU), x[0], y[0])
@@ -150,7 +151,7 @@ func (f *function) equal(t types.Type, x, y value) *ir.Value {
 		}
 	case *types.Basic:
 		if is(t, types.IsString) {
-			return f.callDevice("EqualStrings", slices.Concat(x, y)...)[0][0]
+			return f.callRuntime(intrinsic.EqualStrings, slices.Concat(x, y)...)[0][0]
 		} else if is(t, types.IsComplex) {
 			all = f.op(ir.Eq, x[1], y[1])
 		}
@@ -232,7 +233,7 @@ func (f *function) conversion(v, operand ssa.Value) []value {
 func (f *function) truncate(x *ir.Value, signed bool, t ir.Type) *ir.Value {
 	limit := func(t ir.Type) float64 { return math.Ldexp(1, int(8*t.Size()-1)) }
 	convert := func(x *ir.Value, t ir.Type) *ir.Value {
-		fits := f.op(ir.LtS, f.builtin("abs", x), ir.Float(x.Type, limit(t)))
+		fits := f.op(ir.LtS, f.builtin(ir.Abs, x), ir.Float(x.Type, limit(t)))
 		return f.op(ir.Select, fits, f.block.New(ir.FloatToSigned, t, x), ir.Int(t, -1<<(8*t.Size()-1)))
 	}
 	switch {

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/tools/go/ssa"
 
 	"github.com/omptarget-go/omptarget/internal/front/ir"
+	"github.com/omptarget-go/omptarget/internal/intrinsic"
 )
 
 // An interface is the tag of its dynamic type, and a pointer.
@@ -67,8 +68,8 @@ func (f *function) invoke(c *ssa.CallCommon, valueOf func(ssa.Value) value) []va
 	return f.emitCall(call, c.Signature(), args)
 }
 
-func (f *function) callDevice(name string, args ...*ir.Value) []value {
-	fn := f.Device(name)
+func (f *function) callRuntime(role intrinsic.Role, args ...*ir.Value) []value {
+	fn := f.WithRole(role)
 	return f.emitCall(ir.Value{Op: ir.Call, Aux: f.Func(fn), Args: value{null}}, fn.Signature, args)
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/omptarget-go/omptarget/internal/code"
 	"github.com/omptarget-go/omptarget/internal/front/ir"
+	"github.com/omptarget-go/omptarget/internal/intrinsic"
 )
 
 // A function is one that is being lowered.
@@ -303,7 +304,7 @@ func (f *function) evaluate(v ssa.Value) []value {
 		return one(nil)
 	case *ssa.Next:
 		if v.IsString {
-			return f.callDevice("NextRune", f.value(v.Iter)...)
+			return f.callRuntime(intrinsic.NextRune, f.value(v.Iter)...)
 		}
 	case *ssa.MakeSlice:
 		return f.refused(v, "allocates a slice whose length is no constant")

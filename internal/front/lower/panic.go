@@ -109,7 +109,7 @@ func (f *function) explain(e *exit, x ssa.Value) bool {
 	case c != nil && types.IsInterface(x.Type()):
 		e.fault = code.Fault{Kind: code.Error, Format: "panic called with nil argument"}
 		return true
-	case typeName(x.Type()) == "*target.indexError":
+	case isPointer(x.Type()) && isNamed[code.SectionError](elementOf(x.Type())):
 		e.fault.Kind = code.Section
 		return !slices.ContainsFunc(storedIn(x), func(v ssa.Value) bool { return !e.detail(v) })
 	case is(x.Type(), types.IsNumeric|types.IsBoolean) && e.fault.Kind == code.Message:

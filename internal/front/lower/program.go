@@ -15,14 +15,13 @@ import (
 	"golang.org/x/tools/go/types/typeutil"
 
 	"github.com/omptarget-go/omptarget/internal/front/ir"
+	"github.com/omptarget-go/omptarget/internal/intrinsic"
 )
 
 // The packages that the compiler knows.
 const (
 	module     = "github.com/omptarget-go/omptarget"
 	DevicePath = module + "/internal/device"
-	targetPath = module + "/target"
-	omprtPath  = targetPath + "/omprt"
 )
 
 // A Source is what is known of a package whose functions have been type-checked.
@@ -43,6 +42,7 @@ type Program struct {
 	closures  map[*ssa.Function]*ir.Value
 	variables map[*ssa.Global]*ir.Variable
 	changed   map[*ssa.Package]map[*ssa.Global]bool
+	roles     map[intrinsic.Role]*ssa.Function
 
 	// A tag is an index into tagged, plus 1.
 	tagged   []tagged
@@ -110,7 +110,8 @@ func (p *Program) Func(fn *ssa.Function) *ir.Func {
 		return f
 	}
 	path, name := nameOf(fn)
-	f := &ir.Func{Name: strings.TrimPrefix(name, "omp_"), Params: []ir.Type{ir.Ptr}, Library: true, Apart: path == DevicePath && name == "addRecord"}
+	f := &ir.Func{Name: strings.TrimPrefix(name, "omp_"), Params: []ir.Type{ir.Ptr}, Library: true,
+		Runtime: path == DevicePath, Role: RoleOf(fn), Anonymous: strings.Contains(name, "$")} // go/ssa's mark of literals and wrappers
 	if pkg := packageOf(fn); pkg != nil {
 		source, known := p.sources[pkg.Pkg]
 		f.Name, f.Library = pkg.Pkg.Name()+"."+f.Name, source.Library || !known
@@ -157,11 +158,6 @@ func (p *Program) Root(fn *ssa.Function, at token.Position, args ...*ssa.Functio
 	}
 	root.NewBlock().Append(&ir.Value{Op: ir.Call, Args: values, Aux: p.Func(fn), Site: &ir.Site{Position: at, Func: root}})
 	return root
-}
-
-// Device returns a function of package device.
-func (p *Program) Device(name string) *ssa.Function {
-	return p.ssa.ImportedPackage(DevicePath).Func(name)
 }
 
 func tag(n int64) *ir.Value { return &ir.Value{Op: ir.Tag, Type: ir.I64, Int: n} }

@@ -49,7 +49,7 @@ typedef char *ptr;
   ORDERED(({ __auto_type expected = old; __scoped_atomic_compare_exchange_n(p, &expected, next, 0, ORDER, ORDER, __MEMORY_SCOPE_DEVICE); }))
 
 // This one orders nothing else, and takes floats too.
-#define atomic_count(p, x) __scoped_atomic_fetch_add(p, x, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE)
+#define atomic_relaxed_add(p, x) __scoped_atomic_fetch_add(p, x, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE)
 
 // A thread never traps: that would end the process, or ruin the GPU's context. It notes its
 // panic here and returns, and so do its callers. Its root then hands the panic to the host.

@@ -18,10 +18,10 @@
 #define ARGS args
 #define GLOBAL(p) p
 #define MACHINE_host host
-#define RUNTIME_ask(request, a, b) (*(u64(**)(ptr, u64, u64, u64))host)(host, request, a, b)
+#define RUNTIME_callHost(request, a, b) (*(u64(**)(ptr, u64, u64, u64))host)(host, request, a, b)
 
 // This marks a loop that seldom runs, which clang would otherwise spend time and space to vectorise.
-#define RUNTIME_rarely() __asm__ volatile("")
+#define RUNTIME_cold() __asm__ volatile("")
 
 // The threads of Go's runtime have the system's usual stack, of which this is a safe part.
 #define STACK (1 << 20)
