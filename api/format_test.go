@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/omptarget-go/omptarget/internal/standin"
+	"github.com/omptarget-go/omptarget/internal/testutil/standin"
 )
 
 // The sample has the output of "ompgo gen -offload-arch=x86-64,sm_70,gfx942", the sources of that

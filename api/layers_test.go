@@ -9,20 +9,21 @@ import (
 // layers is the table of docs/architecture.md, from the top. Each name stands for a tree of
 // packages, less any longer name. A package imports only from its own tree and from lower rows.
 var layers = [][]string{
+	{"internal/integration"},
 	{"cmd", "bench", "examples"},
 	{"conformance"},
+	{"internal/testutil"},
+	{"internal/build"},
+	{"internal/compiler"},
 	{"internal/front"},
-	{"internal/device/outline"},
 	{"target/omprt"},
 	{"target"},
-	{"plugins/generic", "plugins/amdgpu", "plugins/cuda", "internal/fakegpu", "internal/maptable", "internal/bridge"},
-	{"internal/observe", "internal/compiled", "internal/info"},
-	{"internal/backend"},
-	{"internal/site"},
+	{"plugins/generic", "plugins/amdgpu", "plugins/cuda"},
+	{"internal/runtime"},
 	{"mapping"},
 	{"rtl"},
 	{"envcfg"},
-	{"internal"},
+	{"internal/abi", "internal/base"},
 }
 
 // layerOf returns the tree that a directory belongs to, or "", and its row.
@@ -66,6 +67,16 @@ func TestPluginsSeeOnlyTheContract(t *testing.T) {
 	}
 }
 
+func TestTheProductImportsNoFixtures(t *testing.T) {
+	for dir, s := range sources(t) {
+		for path, file := range s.imports {
+			if under(path, module+"/internal/testutil") && !under(dir, "internal/testutil") && !under(dir, "internal/integration") {
+				t.Errorf("%s imports %s", file, path)
+			}
+		}
+	}
+}
+
 func TestOnlyTheCLibraryUsesCgo(t *testing.T) {
 	for dir, s := range sources(t) {
 		if file, uses := s.imports["C"]; uses != (dir == "cmd/libomptarget") {
@@ -82,7 +93,7 @@ func TestEachPackageHasADocComment(t *testing.T) {
 	}
 }
 
-func TestRuntimeLinksNoFrontEnd(t *testing.T) {
+func TestRuntimeLinksNoCompiler(t *testing.T) {
 	sources(t)
 	core := []string{"golang.org/x/exp/constraints", "golang.org/x/sys"}
 	loading := append(slices.Clip(core), "github.com/ebitengine/purego")
@@ -100,7 +111,8 @@ func TestRuntimeLinksNoFrontEnd(t *testing.T) {
 		for _, path := range linked {
 			first, _, _ := strings.Cut(path, "/")
 			foreign := strings.Contains(first, ".") && !under(path, module)
-			if under(path, module+"/internal/front") || first == "go" || path == "os/exec" ||
+			isTool := under(path, module+"/internal/build") || under(path, module+"/internal/compiler") || under(path, module+"/internal/front")
+			if isTool || first == "go" || path == "os/exec" ||
 				foreign && !slices.ContainsFunc(allowed, func(tree string) bool { return under(path, tree) }) {
 				t.Errorf("a program that imports %s links %s", dir, path)
 			}

@@ -43,7 +43,7 @@ func TestWithOmpgo(t *testing.T) {
 	run(t, root, nil, "go", "build", "-o", bin, "./cmd/ompgo")
 	ompgo := program(bin, "ompgo")
 
-	build := []string{"build", "-offload-arch=none", "-o", bin} // kerneltest runs their compiled kernels.
+	build := []string{"build", "-offload-arch=none", "-o", bin} // internal/integration/kernels runs their compiled kernels.
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		build = append(build, "-race")
 	}

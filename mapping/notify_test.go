@@ -11,13 +11,13 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/omptarget-go/omptarget/envcfg"
-	"github.com/omptarget-go/omptarget/internal/backend"
-	"github.com/omptarget-go/omptarget/internal/fakegpu"
-	"github.com/omptarget-go/omptarget/internal/info"
-	"github.com/omptarget-go/omptarget/internal/layout"
-	"github.com/omptarget-go/omptarget/internal/maptable"
-	"github.com/omptarget-go/omptarget/internal/raw"
-	"github.com/omptarget-go/omptarget/internal/site"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
+	"github.com/omptarget-go/omptarget/internal/runtime/info"
+	"github.com/omptarget-go/omptarget/internal/runtime/layout"
+	"github.com/omptarget-go/omptarget/internal/runtime/maptable"
+	"github.com/omptarget-go/omptarget/internal/runtime/pluginlayer"
+	"github.com/omptarget-go/omptarget/internal/runtime/site"
+	"github.com/omptarget-go/omptarget/internal/testutil/fakegpu"
 	"github.com/omptarget-go/omptarget/mapping"
 	"github.com/omptarget-go/omptarget/rtl"
 )
@@ -26,7 +26,7 @@ import (
 type notifyRig struct {
 	table  *maptable.Table
 	fake   *fakegpu.Plugin
-	plugin *backend.Device
+	plugin *pluginlayer.Device
 	memory []byte // lies in one granule
 
 	mu     sync.Mutex // guards events
@@ -48,7 +48,7 @@ func newNotifyRig(t *testing.T) *notifyRig {
 	r.memory = r.memory[-raw.Address(r.memory)%granule:][:granule]
 	cfg.LockMapped = envcfg.LockMandatory
 	var err error
-	r.plugin, err = backend.Open(r.fake, 0, cfg)
+	r.plugin, err = pluginlayer.Open(r.fake, 0, cfg)
 	modelMust(t, err)
 	r.table = maptable.NewTable(maptable.Options{Log: info.New(t.Output(), 0), Lender: r})
 	t.Cleanup(func() {
@@ -61,7 +61,7 @@ func newNotifyRig(t *testing.T) *notifyRig {
 }
 
 type notifyDevice struct {
-	backend.Stream
+	pluginlayer.Stream
 	rig *notifyRig
 }
 

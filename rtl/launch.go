@@ -3,7 +3,7 @@ package rtl
 import (
 	"runtime"
 
-	"github.com/omptarget-go/omptarget/internal/workers"
+	"github.com/omptarget-go/omptarget/internal/base/workers"
 )
 
 // A Kernel is what a device can run. It must not be copied after its first launch.

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/omptarget-go/omptarget/internal/interval"
-	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/internal/base/interval"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
 )
 
 // A HostLocker is a vendor's bare calls for pinned memory, for a [LockTable].

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/omptarget-go/omptarget/internal/raw"
-	"github.com/omptarget-go/omptarget/internal/workers"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
+	"github.com/omptarget-go/omptarget/internal/base/workers"
 )
 
 // Pageable memory goes through a ring of pinned chunks: the host fills or empties one while

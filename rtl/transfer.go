@@ -8,7 +8,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
 )
 
 // An Engine is the part of a GPU's queue that [Transfers] builds on. Its copies are

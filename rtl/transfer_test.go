@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/omptarget-go/omptarget/internal/fakegpu"
-	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
+	"github.com/omptarget-go/omptarget/internal/testutil/fakegpu"
 	"github.com/omptarget-go/omptarget/rtl"
 )
 

@@ -4,7 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/omptarget-go/omptarget/internal/workers"
+	"github.com/omptarget-go/omptarget/internal/base/workers"
 )
 
 // A crew is the threads of one parallel region.

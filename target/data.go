@@ -4,8 +4,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/omptarget-go/omptarget/internal/maptable"
-	"github.com/omptarget-go/omptarget/internal/site"
+	"github.com/omptarget-go/omptarget/internal/runtime/maptable"
+	"github.com/omptarget-go/omptarget/internal/runtime/site"
 )
 
 // Enter is `target enter data`: it maps the data of the clauses until an Exit.

@@ -3,8 +3,8 @@ package target
 import (
 	"fmt"
 
-	"github.com/omptarget-go/omptarget/internal/maptable"
-	"github.com/omptarget-go/omptarget/internal/site"
+	"github.com/omptarget-go/omptarget/internal/runtime/maptable"
+	"github.com/omptarget-go/omptarget/internal/runtime/site"
 )
 
 // Requirements are the clauses of a `requires` directive. The values are LLVM's.

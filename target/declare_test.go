@@ -4,7 +4,7 @@ import (
 	"runtime"
 	"testing"
 
-	"github.com/omptarget-go/omptarget/internal/fakegpu"
+	"github.com/omptarget-go/omptarget/internal/testutil/fakegpu"
 	"github.com/omptarget-go/omptarget/target"
 )
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/omptarget-go/omptarget/internal/interval"
+	"github.com/omptarget-go/omptarget/internal/base/interval"
 )
 
 // A Dependence says how a task uses some storage.

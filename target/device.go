@@ -7,10 +7,10 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/omptarget-go/omptarget/internal/backend"
-	"github.com/omptarget-go/omptarget/internal/maptable"
-	"github.com/omptarget-go/omptarget/internal/observe"
-	"github.com/omptarget-go/omptarget/internal/site"
+	"github.com/omptarget-go/omptarget/internal/runtime/maptable"
+	"github.com/omptarget-go/omptarget/internal/runtime/observe"
+	"github.com/omptarget-go/omptarget/internal/runtime/pluginlayer"
+	"github.com/omptarget-go/omptarget/internal/runtime/site"
 	"github.com/omptarget-go/omptarget/mapping"
 	"github.com/omptarget-go/omptarget/rtl"
 )
@@ -27,7 +27,7 @@ type Device struct {
 
 	epoch  atomic.Uint64 // of the runtime, when the device last caught up with it
 	opened atomic.Bool   // the next two can be used
-	plugin *backend.Device
+	plugin *pluginlayer.Device
 	table  *maptable.Table
 	code   loaded
 
@@ -110,7 +110,7 @@ func (d *Device) open() (err error) {
 		return fmt.Errorf("%w: %s has no unified shared memory, which the program requires", ErrNoDevice, d.info.Name)
 	}
 	if !d.opened.Load() {
-		if d.plugin, err = backend.Open(d.source, d.index, r.settings); err != nil {
+		if d.plugin, err = pluginlayer.Open(d.source, d.index, r.settings); err != nil {
 			return fmt.Errorf("%w: cannot open %s: %w", ErrNoDevice, d.info.Name, err)
 		}
 		d.startWatching()
@@ -126,20 +126,20 @@ func (d *Device) open() (err error) {
 
 // A lender has streams for the constructs that need no op.
 type lender struct {
-	device  *backend.Device
+	device  *pluginlayer.Device
 	streams sync.Pool
 }
 
 func (l *lender) Borrow() maptable.Device {
-	s, _ := l.streams.Get().(*backend.Stream)
+	s, _ := l.streams.Get().(*pluginlayer.Stream)
 	if s == nil {
-		s = new(backend.Stream)
+		s = new(pluginlayer.Stream)
 		s.Bind(l.device)
 	}
 	return s
 }
 
-func (l *lender) Return(d maptable.Device) { l.streams.Put(d.(*backend.Stream)) }
+func (l *lender) Return(d maptable.Device) { l.streams.Put(d.(*pluginlayer.Stream)) }
 
 // apply runs a table operation that has no clauses.
 func (d *Device) apply(at site.Site, f func(*maptable.Construct) error) error {

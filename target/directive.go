@@ -5,12 +5,11 @@ import (
 	"fmt"
 	"unsafe"
 
-	"github.com/omptarget-go/omptarget/internal/code"
-	"github.com/omptarget-go/omptarget/internal/compiled"
-	"github.com/omptarget-go/omptarget/internal/device"
-	"github.com/omptarget-go/omptarget/internal/layout"
-	"github.com/omptarget-go/omptarget/internal/maptable"
-	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/internal/abi"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
+	"github.com/omptarget-go/omptarget/internal/runtime/compiled"
+	"github.com/omptarget-go/omptarget/internal/runtime/layout"
+	"github.com/omptarget-go/omptarget/internal/runtime/maptable"
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
@@ -94,7 +93,7 @@ func (d *Device) gpuForm(directive *compiled.Directive) (*form, error) {
 // hostMemory returns what the device needs a copy of, and for a linked slice its length.
 func hostMemory(v *compiled.Variable) (data unsafe.Pointer, size uintptr, n int) {
 	data, t := v.Pointer.UnsafePointer(), v.Pointer.Type().Elem()
-	if v.Kind != code.LinkedSlice {
+	if v.Kind != abi.LinkedSlice {
 		return data, t.Size(), 0
 	}
 	s := (*raw.Header)(data)
@@ -105,7 +104,7 @@ func hostMemory(v *compiled.Variable) (data unsafe.Pointer, size uintptr, n int)
 func (k *kernelRun) bindConstants() {
 	for i := range k.gpu.Variables {
 		v := &k.gpu.Variables[i]
-		if data, size, _ := hostMemory(v); v.Kind == code.Constant && size != 0 {
+		if data, size, _ := hostMemory(v); v.Kind == abi.Constant && size != 0 {
 			cl := maptable.Clause{Begin: data, Size: size, Base: uintptr(data), Layout: layout.Of(v.Pointer.Type().Elem()), Name: v.Name,
 				Type: maptable.To | maptable.Implicit}
 			if cl.Layout.IsPlain() {
@@ -117,7 +116,7 @@ func (k *kernelRun) bindConstants() {
 }
 
 // startArguments returns the part of the arguments that both compiled forms have.
-func (k *kernelRun) startArguments(l *device.Launch) ([]byte, error) {
+func (k *kernelRun) startArguments(l *abi.Launch) ([]byte, error) {
 	l.Device, l.ThreadLimit = int32(k.device.num), int32(k.threadLimit)
 	args := append(k.packed[:0], raw.View(unsafe.Pointer(l), unsafe.Sizeof(*l))...)
 	for i := range k.lastForm.variables {
@@ -127,10 +126,10 @@ func (k *kernelRun) startArguments(l *device.Launch) ([]byte, error) {
 		switch {
 		case size == 0:
 			there = raw.Nowhere()
-		case v.Kind != code.Constant || k.gpu != nil:
+		case v.Kind != abi.Constant || k.gpu != nil:
 			there = k.locate(data, size)
 		}
-		if there == 0 && v.Kind == code.Constant {
+		if there == 0 && v.Kind == abi.Constant {
 			return nil, k.fail(&maptable.Clause{Begin: data, Size: size, Name: v.Name}, fmt.Errorf("%w, and the kernel needs all of it", ErrPartlyMapped))
 		}
 		args = raw.AppendWord(raw.AppendWord(args, there), uintptr(n))

@@ -5,12 +5,11 @@ import (
 	"math"
 	"reflect"
 
-	"github.com/omptarget-go/omptarget/internal/code"
-	"github.com/omptarget-go/omptarget/internal/device"
+	"github.com/omptarget-go/omptarget/internal/abi"
 )
 
 // panicOf returns the panic that a compiled kernel has recorded.
-func panicOf(form *code.Form, fault *device.Fault) *PanicError {
+func panicOf(form *abi.Form, fault *abi.FaultRecord) *PanicError {
 	if fault.Site > uint64(len(form.Faults)) {
 		return &PanicError{Value: fmt.Errorf("the kernel reports its panic number %d, and has only %d", fault.Site, len(form.Faults))}
 	}
@@ -18,7 +17,7 @@ func panicOf(form *code.Form, fault *device.Fault) *PanicError {
 	return &PanicError{Value: panicValue(at, fault), Source: Source{File: at.File, Line: at.Line}}
 }
 
-func panicValue(at *code.Fault, fault *device.Fault) any {
+func panicValue(at *abi.Fault, fault *abi.FaultRecord) any {
 	args, words := faultArgs(at.Args, fault), &fault.Args
 	format := at.Format
 	if at.Negative != "" && len(args) != 0 {
@@ -27,19 +26,19 @@ func panicValue(at *code.Fault, fault *device.Fault) any {
 		}
 	}
 	switch {
-	case at.Kind == code.Section:
-		return &code.SectionError{Index: int(words[0]), Lo: int(words[1]), Mapped: int(words[2]), Len: int(words[3])}
-	case at.Kind == code.Value && len(args) != 0:
+	case at.Kind == abi.Section:
+		return &abi.SectionError{Index: int(words[0]), Lo: int(words[1]), Mapped: int(words[2]), Len: int(words[3])}
+	case at.Kind == abi.Value && len(args) != 0:
 		return args[0]
-	case at.Kind == code.RuntimeError:
+	case at.Kind == abi.RuntimeError:
 		return runtimeError(fmt.Sprintf(format, args...))
-	case at.Kind == code.Error:
+	case at.Kind == abi.Error:
 		return fmt.Errorf(format, args...)
 	}
 	return fmt.Sprintf(format, args...)
 }
 
-func faultArgs(kinds []reflect.Kind, fault *device.Fault) (args []any) {
+func faultArgs(kinds []reflect.Kind, fault *abi.FaultRecord) (args []any) {
 	text := fault.Text[:]
 	for i, kind := range kinds[:min(len(kinds), len(fault.Args))] {
 		bits := fault.Args[i]

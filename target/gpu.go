@@ -5,11 +5,10 @@ import (
 	"math/bits"
 	"unsafe"
 
-	"github.com/omptarget-go/omptarget/internal/backend"
-	"github.com/omptarget-go/omptarget/internal/code"
-	"github.com/omptarget-go/omptarget/internal/device"
-	"github.com/omptarget-go/omptarget/internal/maptable"
-	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/internal/abi"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
+	"github.com/omptarget-go/omptarget/internal/runtime/maptable"
+	"github.com/omptarget-go/omptarget/internal/runtime/pluginlayer"
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
@@ -18,7 +17,7 @@ type gpuRun struct {
 	starters  int     // the threads of a team that start the body
 	arenaSize uintptr // of each thread
 
-	block             backend.Block // the arenas, and then the parameters if they are in memory
+	block             pluginlayer.Block // the arenas, and then the parameters if they are in memory
 	workspace, leader *workspace
 	inCritical        bool // it holds Device.critical
 }
@@ -74,18 +73,18 @@ func (k *kernelRun) arrangeGPU() {
 		if form.Threads >= 0 {
 			servers = min(max(k.threads(Auto), form.Threads), servers)
 		}
-		if room := (l.Function.MaxThreads() - 1) &^ (device.Wave - 1); servers > 1 {
-			l.Threads = min((servers+device.Wave-1)&^(device.Wave-1), room) + 1
+		if room := (l.Function.MaxThreads() - 1) &^ (abi.Wave - 1); servers > 1 {
+			l.Threads = min((servers+abi.Wave-1)&^(abi.Wave-1), room) + 1
 		}
 	}
 	if k.arenaSize != 0 {
 		l.Teams = min(l.Teams, max(int(maxArenas/product(k.arenaSize, uintptr(l.Threads))), 1))
 	}
 	if form.TeamMemory {
-		l.TeamMemory = device.TeamMemory(l.Threads)
+		l.TeamMemory = abi.TeamMemory(l.Threads)
 	}
 	if form.Recurses {
-		l.Stack = code.RecursionStack
+		l.Stack = abi.RecursionStack
 	}
 }
 
@@ -95,10 +94,10 @@ func (k *kernelRun) packGPU() (err error) {
 	if k.workspace, err = d.workspaces.take(d.plugin, &k.stream); err != nil {
 		return k.conclude(err)
 	}
-	l := device.Launch{Threads: int32(k.starters), AutoThreads: int32(k.threads(Auto)), ArenaSize: k.arenaSize,
-		State: (*device.State)(raw.Pointer(k.workspace.state)), Fault: k.workspace.fault}
+	l := abi.Launch{Threads: int32(k.starters), AutoThreads: int32(k.threads(Auto)), ArenaSize: k.arenaSize,
+		State: (*abi.State)(raw.Pointer(k.workspace.state)), Fault: k.workspace.fault}
 	if k.leader != nil {
-		l.Leader = (*device.State)(raw.Pointer(k.leader.state))
+		l.Leader = (*abi.State)(raw.Pointer(k.leader.state))
 	}
 	params := raw.View(k.params, k.paramsType.Size())
 	arenas, inMemory := product(product(k.arenaSize, uintptr(k.launch.Threads)), uintptr(k.launch.Teams)), []byte(nil)
@@ -156,7 +155,7 @@ func (k *kernelRun) endGPU(succeeded bool) (err error) {
 	}
 	d.workspaces.release(k.workspace, !succeeded)
 	d.workspaces.release(k.leader, false)
-	if k.block != (backend.Block{}) {
+	if k.block != (pluginlayer.Block{}) {
 		err = k.stream.FreeBlock(k.block, 1)
 	}
 	if k.gpuRun = (gpuRun{}); err != nil {

@@ -11,16 +11,15 @@ import (
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/envcfg"
-	"github.com/omptarget-go/omptarget/internal/code"
-	"github.com/omptarget-go/omptarget/internal/compiled"
-	"github.com/omptarget-go/omptarget/internal/device"
-	"github.com/omptarget-go/omptarget/internal/fakegpu"
+	"github.com/omptarget-go/omptarget/internal/abi"
+	"github.com/omptarget-go/omptarget/internal/runtime/compiled"
+	"github.com/omptarget-go/omptarget/internal/testutil/fakegpu"
 	"github.com/omptarget-go/omptarget/plugins/generic"
 	"github.com/omptarget-go/omptarget/rtl"
 	"github.com/omptarget-go/omptarget/target"
 )
 
-var ptx = code.Image{Arch: "sm_80", Bytes: []byte(fakegpu.Image)}
+var ptx = abi.Image{Arch: "sm_80", Bytes: []byte(fakegpu.Image)}
 
 func newGPU(t *testing.T, arch string) *fakegpu.Plugin {
 	fake := fakegpu.New(t)
@@ -38,17 +37,17 @@ func onGPU(t *testing.T) *rig {
 
 // A gpuCall is the arguments of a GPU form, taken apart.
 type gpuCall struct {
-	*device.Launch
+	*abi.Launch
 	*formParams
 	size      *rtl.Launch
-	variables []device.Variable
+	variables []abi.VariableAddress
 	locks     []*uint32
 }
 
 func (c *gpuCall) panic() { c.State.Failed, c.Fault.Site = 1, 1 }
 
 // gpuForm returns a kernel whose body runs once for all threads, unless its leader has failed.
-func gpuForm(r *rig, form code.Form, body func(*gpuCall)) *target.Kernel[formParams] {
+func gpuForm(r *rig, form abi.Form, body func(*gpuCall)) *target.Kernel[formParams] {
 	form.Symbol = strings.Repeat("k", len(r.fake.Kernels)+1)
 	if form.Faults == nil {
 		form.Faults = oneFault
@@ -57,9 +56,9 @@ func gpuForm(r *rig, form code.Form, body func(*gpuCall)) *target.Kernel[formPar
 		args := append(l.Args[:len(l.Args):len(l.Args)], 0) // so that its end has an address
 		at := uintptr(0)
 		next := func(size uintptr) unsafe.Pointer { at += size; return unsafe.Pointer(&args[at-size]) }
-		c := &gpuCall{size: l, Launch: (*device.Launch)(next(unsafe.Sizeof(device.Launch{})))}
+		c := &gpuCall{size: l, Launch: (*abi.Launch)(next(unsafe.Sizeof(abi.Launch{})))}
 		for range form.Variables {
-			c.variables = append(c.variables, *(*device.Variable)(next(2 * intSize)))
+			c.variables = append(c.variables, *(*abi.VariableAddress)(next(2 * intSize)))
 		}
 		for range form.Locks {
 			c.locks = append(c.locks, *(**uint32)(next(intSize)))
@@ -67,7 +66,7 @@ func gpuForm(r *rig, form code.Form, body func(*gpuCall)) *target.Kernel[formPar
 		if c.formParams = (*formParams)(c.Params); !form.ParamsInMemory {
 			c.formParams = (*formParams)(next(unsafe.Sizeof(formParams{})))
 		}
-		if int(at) != len(l.Args) || *c.State != (device.State{}) || c.Fault.Site != 0 || l.Body != nil {
+		if int(at) != len(l.Args) || *c.State != (abi.State{}) || c.Fault.Site != 0 || l.Body != nil {
 			return errors.New("the arguments have the wrong size, or the workspace is not clean")
 		}
 		if c.Leader != nil && c.Leader.Failed != 0 {
@@ -78,8 +77,8 @@ func gpuForm(r *rig, form code.Form, body func(*gpuCall)) *target.Kernel[formPar
 		return nil
 	}
 	// The first pack is of no use, and the second has PTX that is too old and too new.
-	k := describe(code.Form{}, form)
-	return directive(packOf(k, code.Image{Arch: "gfx942"}), packOf(k, code.Image{Arch: "sm_70"}, ptx, code.Image{Arch: "sm_100"}))
+	k := describe(abi.Form{}, form)
+	return directive(packOf(k, abi.Image{Arch: "gfx942"}), packOf(k, abi.Image{Arch: "sm_70"}, ptx, abi.Image{Arch: "sm_100"}))
 }
 
 // bump increments s, and then panics if n is not 0.
@@ -92,7 +91,7 @@ func bump(c *gpuCall) {
 func TestGPUPanicCopiesNothingBack(t *testing.T) {
 	for _, c := range []struct{ n, waits int }{{4, 1}, {16 << 10, 1}, {64 << 10, 2}, {1 << 18, 3}} {
 		r := onGPU(t)
-		k, s, sum := gpuForm(r, code.Form{Locks: []string{"a"}}, func(c *gpuCall) {
+		k, s, sum := gpuForm(r, abi.Form{Locks: []string{"a"}}, func(c *gpuCall) {
 			if *c.sum += 1 + int(*c.locks[0]); c.n != 0 {
 				*c.locks[0] = 1
 			}
@@ -109,7 +108,7 @@ func TestGPUPanicCopiesNothingBack(t *testing.T) {
 
 func TestGPUSteadyStateIsALaunchAndAWait(t *testing.T) {
 	r, s := onGPU(t), count(0, 4)
-	k := gpuForm(r, code.Form{Arena: []code.Term{{Offset: -1, Factor: 32}}, Locks: []string{"a"}}, bump)
+	k := gpuForm(r, abi.Form{Arena: []abi.Term{{Offset: -1, Factor: 32}}, Locks: []string{"a"}}, bump)
 	r.enter(target.Slice(target.To, s))
 	r.ok(k.Launch(r.dev, formParams{s: s}))
 	var calls []fakegpu.Call
@@ -123,7 +122,7 @@ func TestGPUSteadyStateIsALaunchAndAWait(t *testing.T) {
 func TestGPULaunchSurvivesEachFailure(t *testing.T) {
 	for _, call := range []fakegpu.Call{fakegpu.Load, fakegpu.Alloc, fakegpu.Fill, fakegpu.Upload, fakegpu.Launch, fakegpu.Download, fakegpu.Wait} {
 		r, s := onGPU(t), count(0, 4)
-		k := gpuForm(r, code.Form{ParamsInMemory: true, Locks: []string{"a"}}, bump)
+		k := gpuForm(r, abi.Form{ParamsInMemory: true, Locks: []string{"a"}}, bump)
 		r.breakCalls(call)
 		r.fails(k.Launch(r.dev, formParams{s: s}), errInjected)
 		r.fake.Intercept(nil)
@@ -137,23 +136,23 @@ func TestGPULaunchSize(t *testing.T) {
 		teams, threads, starters int
 		arena, shared, stack     uintptr
 	}
-	perN := []code.Term{{Offset: -1, Factor: 1}, {Offset: int(unsafe.Offsetof(formParams{}.n)), Factor: 8}}
+	perN := []abi.Term{{Offset: -1, Factor: 1}, {Offset: int(unsafe.Offsetof(formParams{}.n)), Factor: 8}}
 	for name, c := range map[string]struct {
-		form    code.Form
+		form    abi.Form
 		n       int
 		clauses []target.Clause
 		want    size
 	}{
-		"loop":         {code.Form{TeamMemory: true}, 0, []target.Clause{target.Loop(99)}, size{48, 2, 2, 0, device.TeamMemory(2), 0}},
-		"lone threads": {code.Form{}, 0, []target.Clause{target.Loop(3), target.Threads(1)}, size{3, 1, 1, 0, 0, 0}},
-		"forks":        {code.Form{Forks: true, Recurses: true}, 0, nil, size{1, 65, 1, 0, 0, code.RecursionStack}},
-		"forks many":   {code.Form{Forks: true, Threads: 65}, 0, nil, size{1, 129, 1, 0, 0, 0}},
-		"forks any":    {code.Form{Forks: true, Threads: -1}, 0, nil, size{1, 193, 1, 0, 0, 0}},
-		"limit":        {code.Form{Forks: true, Threads: 99}, 0, []target.Clause{target.ThreadLimit(3)}, size{1, 65, 1, 0, 0, 0}},
-		"forks none":   {code.Form{Forks: true}, 0, []target.Clause{target.ThreadLimit(1)}, size{1, 1, 1, 0, 0, 0}},
-		"arena":        {code.Form{Arena: perN, ParamsInMemory: true}, 5, []target.Clause{target.Loop(99)}, size{3, 2, 2, 48, 0, 0}},
-		"negative":     {code.Form{Arena: perN}, -5, nil, size{1, 1, 1, 16, 0, 0}},
-		"large arena":  {code.Form{Arena: perN}, 1 << 24, []target.Clause{target.Loop(99)}, size{1, 1, 1, 1<<27 + 16, 0, 0}},
+		"loop":         {abi.Form{TeamMemory: true}, 0, []target.Clause{target.Loop(99)}, size{48, 2, 2, 0, abi.TeamMemory(2), 0}},
+		"lone threads": {abi.Form{}, 0, []target.Clause{target.Loop(3), target.Threads(1)}, size{3, 1, 1, 0, 0, 0}},
+		"forks":        {abi.Form{Forks: true, Recurses: true}, 0, nil, size{1, 65, 1, 0, 0, abi.RecursionStack}},
+		"forks many":   {abi.Form{Forks: true, Threads: 65}, 0, nil, size{1, 129, 1, 0, 0, 0}},
+		"forks any":    {abi.Form{Forks: true, Threads: -1}, 0, nil, size{1, 193, 1, 0, 0, 0}},
+		"limit":        {abi.Form{Forks: true, Threads: 99}, 0, []target.Clause{target.ThreadLimit(3)}, size{1, 65, 1, 0, 0, 0}},
+		"forks none":   {abi.Form{Forks: true}, 0, []target.Clause{target.ThreadLimit(1)}, size{1, 1, 1, 0, 0, 0}},
+		"arena":        {abi.Form{Arena: perN, ParamsInMemory: true}, 5, []target.Clause{target.Loop(99)}, size{3, 2, 2, 48, 0, 0}},
+		"negative":     {abi.Form{Arena: perN}, -5, nil, size{1, 1, 1, 16, 0, 0}},
+		"large arena":  {abi.Form{Arena: perN}, 1 << 24, []target.Clause{target.Loop(99)}, size{1, 1, 1, 1<<27 + 16, 0, 0}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r, got := onGPU(t), size{}
@@ -167,12 +166,12 @@ func TestGPULaunchSize(t *testing.T) {
 		})
 	}
 	r := onGPU(t)
-	r.fails(gpuForm(r, code.Form{Arena: perN}, bump).Launch(r.dev, formParams{n: math.MaxInt}), target.ErrOutOfMemory, "private memory")
+	r.fails(gpuForm(r, abi.Form{Arena: perN}, bump).Launch(r.dev, formParams{n: math.MaxInt}), target.ErrOutOfMemory, "private memory")
 }
 
 func TestGPUVariables(t *testing.T) {
 	r := onGPU(t)
-	checkVariables(r, gpuForm(r, code.Form{Variables: formVariables}, func(c *gpuCall) {
+	checkVariables(r, gpuForm(r, abi.Form{Variables: formVariables}, func(c *gpuCall) {
 		for i, v := range c.variables {
 			if c.s[i] = -1; v.Data != nil {
 				c.s[i] = *(*int)(v.Data) + v.Len
@@ -183,7 +182,7 @@ func TestGPUVariables(t *testing.T) {
 
 func TestGPUTasksAfterAPanicDoNothing(t *testing.T) {
 	r := onGPU(t)
-	k := gpuForm(r, code.Form{}, func(c *gpuCall) { runtime.Gosched(); bump(c) })
+	k := gpuForm(r, abi.Form{}, func(c *gpuCall) { runtime.Gosched(); bump(c) })
 	r.fake.Kernels["plain"] = func(l *rtl.Launch) error { increment(*(*[]int)(unsafe.Pointer(&l.Args[0]))); return nil }
 	plain := target.ImageKernel[[]int](fakeImage, "plain")
 	for round := range 200 {
@@ -211,28 +210,28 @@ func TestGPUTasksAfterAPanicDoNothing(t *testing.T) {
 
 func TestPanicValuesOfCompiledCode(t *testing.T) {
 	minus := func(n int) uint64 { return uint64(-n) }
-	index := code.Fault{Kind: code.RuntimeError, Format: "index out of range [%d] with length %d", Negative: "index out of range [%d]", Args: []reflect.Kind{reflect.Int, reflect.Int}}
+	index := abi.Fault{Kind: abi.RuntimeError, Format: "index out of range [%d] with length %d", Negative: "index out of range [%d]", Args: []reflect.Kind{reflect.Int, reflect.Int}}
 	for _, c := range []struct {
-		fault code.Fault
+		fault abi.Fault
 		args  [8]uint64
 		want  any // a string stands for the text of an error, unless it is a Message
 	}{
 		{index, [8]uint64{5, 3}, "runtime error: index out of range [5] with length 3"},
 		{index, [8]uint64{minus(1), 3}, "runtime error: index out of range [-1]"},
-		{code.Fault{Kind: code.Section}, [8]uint64{1, 2, 3, 9}, "index [1] is outside the mapped section [2:5] of a slice with length 9"},
-		{code.Fault{Kind: code.Error, Format: "%v %v", Args: []reflect.Kind{reflect.Bool, reflect.Int8}}, [8]uint64{1, 255}, "true -1"},
-		{code.Fault{Kind: code.Message, Format: "%s|%s", Args: []reflect.Kind{reflect.String, reflect.String}}, [8]uint64{2, 999}, "xx|" + strings.Repeat("x", 182) + "..."},
-		{code.Fault{Kind: code.Value, Args: []reflect.Kind{reflect.Float32}}, [8]uint64{uint64(math.Float32bits(1.5))}, float32(1.5)},
+		{abi.Fault{Kind: abi.Section}, [8]uint64{1, 2, 3, 9}, "index [1] is outside the mapped section [2:5] of a slice with length 9"},
+		{abi.Fault{Kind: abi.Error, Format: "%v %v", Args: []reflect.Kind{reflect.Bool, reflect.Int8}}, [8]uint64{1, 255}, "true -1"},
+		{abi.Fault{Kind: abi.Message, Format: "%s|%s", Args: []reflect.Kind{reflect.String, reflect.String}}, [8]uint64{2, 999}, "xx|" + strings.Repeat("x", 182) + "..."},
+		{abi.Fault{Kind: abi.Value, Args: []reflect.Kind{reflect.Float32}}, [8]uint64{uint64(math.Float32bits(1.5))}, float32(1.5)},
 	} {
 		r := onGPU(t)
-		got := r.panicked(gpuForm(r, code.Form{Faults: []code.Fault{c.fault}}, func(call *gpuCall) {
+		got := r.panicked(gpuForm(r, abi.Form{Faults: []abi.Fault{c.fault}}, func(call *gpuCall) {
 			call.panic()
 			call.Fault.Args = c.args
 			copy(call.Fault.Text[:], strings.Repeat("x", 200))
 		}).Launch(r.dev, formParams{})).Value
 		_, isRuntime := got.(runtime.Error)
-		same(r, "it is a runtime.Error", isRuntime, c.fault.Kind == code.RuntimeError || c.fault.Kind == code.Section)
-		if isRuntime || c.fault.Kind == code.Error {
+		same(r, "it is a runtime.Error", isRuntime, c.fault.Kind == abi.RuntimeError || c.fault.Kind == abi.Section)
+		if isRuntime || c.fault.Kind == abi.Error {
 			got = got.(error).Error()
 		}
 		same(r, "the value", got, c.want)
@@ -240,18 +239,18 @@ func TestPanicValuesOfCompiledCode(t *testing.T) {
 }
 
 func TestGPUNeverRunsTheGoForm(t *testing.T) {
-	r, k := onGPU(t), describe(code.Form{}, code.Form{Symbol: "k"})
+	r, k := onGPU(t), describe(abi.Form{}, abi.Form{Symbol: "k"})
 	for want, kernel := range map[string]*target.Kernel[formParams]{
 		"it is only Go code, and the device is sm_90":                 directive(),
-		"it was compiled for gfx942, sm_100, and the device is sm_90": directive(packOf(k, code.Image{Arch: "gfx942"}, code.Image{Arch: "sm_100"})),
-		"a GPU cannot run it: it makes a map":                         directive(packOf(describe(code.Form{}, code.Form{Refusal: "it makes a map"}), ptx)),
+		"it was compiled for gfx942, sm_100, and the device is sm_90": directive(packOf(k, abi.Image{Arch: "gfx942"}, abi.Image{Arch: "sm_100"})),
+		"a GPU cannot run it: it makes a map":                         directive(packOf(describe(abi.Form{}, abi.Form{Refusal: "it makes a map"}), ptx)),
 	} {
 		r.fails(kernel.Launch(r.dev, formParams{}), target.ErrWrongImage, want)
 	}
 }
 
 func TestDefaultDeviceRunsAllKernels(t *testing.T) {
-	good, refused := describe(code.Form{}, code.Form{Symbol: "k"}), describe(code.Form{}, code.Form{Refusal: "it makes a map"})
+	good, refused := describe(abi.Form{}, abi.Form{Symbol: "k"}), describe(abi.Form{}, abi.Form{Refusal: "it makes a map"})
 	refused.Line++
 	onlyGo, damaged := registryOf(), registryOf()
 	onlyGo.NoteDirectives()
@@ -264,7 +263,7 @@ func TestDefaultDeviceRunsAllKernels(t *testing.T) {
 		reason         string
 	}{
 		"no directives": {kernels: registryOf()},
-		"AMD":           {kernels: registryOf(packOf(good, code.Image{Arch: "gfx90a"}))},
+		"AMD":           {kernels: registryOf(packOf(good, abi.Image{Arch: "gfx90a"}))},
 		"older PTX":     {registryOf(packOf(good, ptx)), 0, 2, 2, "device 0 (fake GPU) is not the default device: the kernel at user.go:7: it was compiled for sm_80"},
 		"ranks":         {registryOf(packOf(good, ptx)), 3, 3, 2, "-offload-arch=gfx90a\n"},
 		"one refusal":   {registryOf(packOf(good, ptx), packOf(refused, ptx)), 0, 4, 4, "user.go:8: a GPU cannot run it: it makes a map"},

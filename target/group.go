@@ -6,7 +6,7 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/omptarget-go/omptarget/internal/site"
+	"github.com/omptarget-go/omptarget/internal/runtime/site"
 )
 
 // A Group is a set of tasks: constructs with [NoWait], and host functions. Its tasks

@@ -6,9 +6,9 @@ import (
 	"reflect"
 	"sync"
 
-	"github.com/omptarget-go/omptarget/internal/interval"
-	"github.com/omptarget-go/omptarget/internal/raw"
-	"github.com/omptarget-go/omptarget/internal/site"
+	"github.com/omptarget-go/omptarget/internal/base/interval"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
+	"github.com/omptarget-go/omptarget/internal/runtime/site"
 	"github.com/omptarget-go/omptarget/rtl"
 )
 

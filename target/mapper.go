@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/omptarget-go/omptarget/internal/layout"
-	"github.com/omptarget-go/omptarget/internal/maptable"
-	"github.com/omptarget-go/omptarget/internal/site"
+	"github.com/omptarget-go/omptarget/internal/runtime/layout"
+	"github.com/omptarget-go/omptarget/internal/runtime/maptable"
+	"github.com/omptarget-go/omptarget/internal/runtime/site"
 )
 
 // A Mapper narrows what mapping a T copies and reaches: `declare mapper`.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/omptarget-go/omptarget/internal/maptable"
+	"github.com/omptarget-go/omptarget/internal/runtime/maptable"
 )
 
 // A MapType says how a clause's data is mapped: one type, and any modifiers joined

@@ -5,13 +5,13 @@ import (
 	"math"
 	"unsafe"
 
-	"github.com/omptarget-go/omptarget/internal/backend"
-	"github.com/omptarget-go/omptarget/internal/layout"
-	"github.com/omptarget-go/omptarget/internal/maptable"
-	"github.com/omptarget-go/omptarget/internal/observe"
-	"github.com/omptarget-go/omptarget/internal/osmem"
-	"github.com/omptarget-go/omptarget/internal/raw"
-	"github.com/omptarget-go/omptarget/internal/site"
+	"github.com/omptarget-go/omptarget/internal/base/osmem"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
+	"github.com/omptarget-go/omptarget/internal/runtime/layout"
+	"github.com/omptarget-go/omptarget/internal/runtime/maptable"
+	"github.com/omptarget-go/omptarget/internal/runtime/observe"
+	"github.com/omptarget-go/omptarget/internal/runtime/pluginlayer"
+	"github.com/omptarget-go/omptarget/internal/runtime/site"
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
@@ -78,14 +78,14 @@ func (d *Device) checkMemory(m *maptable.Clause) error {
 	}
 	r, p := d.runtime, rtl.Ptr(m.Begin)
 	owner, _ := r.ownerOf(p)
-	switch kind, pooled := backend.KindOf(p); {
+	switch kind, pooled := pluginlayer.KindOf(p); {
 	case r.trusting && owner == nil:
 	case r.trusting || owner == d:
 		return owner.plugin.CheckRange(p, m.Size)
 	case pooled && (kind == DeviceMemory || !d.IsHost()):
 		return r.notOwn(p)
 	case d.IsHost():
-		return backend.CheckHost(uintptr(p), m.Size)
+		return pluginlayer.CheckHost(uintptr(p), m.Size)
 	case !d.code.holds(p, m.Size):
 		return d.plugin.CheckRange(p, m.Size) // It fails, and knows of recent frees.
 	}
@@ -133,7 +133,7 @@ func Free[T any](d *Device, s []T) error {
 			if err == nil {
 				err = d.free(rtl.Ptr(m.Begin), at)
 			}
-		} else if _, pooled := backend.KindOf(rtl.Ptr(m.Begin)); pooled {
+		} else if _, pooled := pluginlayer.KindOf(rtl.Ptr(m.Begin)); pooled {
 			err = d.runtime.notOwn(rtl.Ptr(m.Begin))
 		}
 	}

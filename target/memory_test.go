@@ -8,7 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/envcfg"
-	"github.com/omptarget-go/omptarget/internal/fakegpu"
+	"github.com/omptarget-go/omptarget/internal/testutil/fakegpu"
 	"github.com/omptarget-go/omptarget/target"
 )
 

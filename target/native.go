@@ -4,13 +4,13 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/omptarget-go/omptarget/internal/compiled"
-	"github.com/omptarget-go/omptarget/internal/device"
+	"github.com/omptarget-go/omptarget/internal/abi"
+	"github.com/omptarget-go/omptarget/internal/runtime/compiled"
 )
 
 // A nativeThread is the part of a Thread that calls native code, and answers it.
 type nativeThread struct {
-	host   device.Host // first, so that ask gets from one to the other
+	host   abi.Host // first, so that ask gets from one to the other
 	thread *Thread
 
 	log     resultLog
@@ -38,7 +38,7 @@ func newNativeThread(t *Thread) *nativeThread {
 
 // packNative lays out the arguments of a native form.
 func (k *kernelRun) packNative() (err error) {
-	k.packed, err = k.startArguments(&device.Launch{Params: k.params})
+	k.packed, err = k.startArguments(&abi.Launch{Params: k.params})
 	return err
 }
 
@@ -73,7 +73,7 @@ func (n *nativeThread) call(f compiled.Func) {
 	compiled.ThisMachine.Call(f, h)
 	if h.Fault.Site != 0 {
 		k.failure.CompareAndSwap(nil, panicOf(k.native.Form, &h.Fault))
-		h.Fault = device.Fault{}
+		h.Fault = abi.FaultRecord{}
 	}
 	n.takeResults()
 	for len(n.held) != 0 {
@@ -98,31 +98,31 @@ func (n *nativeThread) unlock(mu *sync.Mutex) {
 	}
 }
 
-// ask is [device.Host.Ask]. No panic may leave it, as C's frames lie below.
-func ask(h *device.Host, r device.Request, a, b uintptr) uintptr {
+// ask is [abi.Host.Ask]. No panic may leave it, as C's frames lie below.
+func ask(h *abi.Host, r abi.Request, a, b uintptr) uintptr {
 	n := (*nativeThread)(unsafe.Pointer(h))
 	t, room := n.thread, uintptr(0)
 	n.takeResults()
 	switch r {
-	case device.Barrier:
+	case abi.Barrier:
 		t.protect((*Thread).Barrier)
-	case device.Combine:
+	case abi.Combine:
 		t.protect((*Thread).Combine)
-	case device.Parallel:
+	case abi.Parallel:
 		n.region = *(*unsafe.Pointer)(unsafe.Pointer(&b)) // It lies on C's stack, or in private memory.
 		t.protect(func(t *Thread) { t.Parallel(int(a), n.inRegion) })
 		n.region = nil
-	case device.Lock:
+	case abi.Lock:
 		mu := t.run.native.Mutexes[a]
 		mu.Lock()
 		n.held = append(n.held, mu)
-	case device.Unlock:
+	case abi.Unlock:
 		n.unlock(t.run.native.Mutexes[a])
-	case device.Allocate:
+	case abi.Allocate:
 		return n.private.allocate(a)
-	case device.Release:
+	case abi.Release:
 		n.private.release(int(a))
-	case device.GrowLog:
+	case abi.GrowLog:
 		room = a
 	}
 	if t.run.failure.Load() != nil {
@@ -175,7 +175,7 @@ const (
 func (l resultLog) size() uintptr { return uintptr(len(l)) * logWord }
 
 // offer gives the thread the rest of the log, which is to have at least room bytes.
-func (l *resultLog) offer(h *device.Host, room uintptr) {
+func (l *resultLog) offer(h *abi.Host, room uintptr) {
 	if words := int((max(room, 1) + logWord - 1) / logWord); words > cap(*l)-len(*l) {
 		*l = append(make(resultLog, 0, max(2*len(*l)+words, firstLog/logWord)), *l...)
 	}
@@ -184,7 +184,7 @@ func (l *resultLog) offer(h *device.Host, room uintptr) {
 }
 
 // take adds what the thread has written, and reports whether that was anything.
-func (l *resultLog) take(h *device.Host) bool {
+func (l *resultLog) take(h *abi.Host) bool {
 	if h.LogSize == 0 {
 		return false
 	}

@@ -10,10 +10,10 @@ import (
 	"testing"
 
 	"github.com/omptarget-go/omptarget/envcfg"
-	"github.com/omptarget-go/omptarget/internal/bridge"
-	"github.com/omptarget-go/omptarget/internal/code"
-	"github.com/omptarget-go/omptarget/internal/compiled"
-	"github.com/omptarget-go/omptarget/internal/tools"
+	"github.com/omptarget-go/omptarget/internal/abi"
+	"github.com/omptarget-go/omptarget/internal/runtime/bridge"
+	"github.com/omptarget-go/omptarget/internal/runtime/compiled"
+	"github.com/omptarget-go/omptarget/internal/testutil/tools"
 	"github.com/omptarget-go/omptarget/target"
 	_ "github.com/omptarget-go/omptarget/target/omprt/native"
 )
@@ -30,17 +30,17 @@ var (
 	linkedSlice                      = []int{30, 0}
 	constantTable                    = [2]int{40, 0}
 
-	formVariables = []code.Variable{{Name: "declared", Kind: code.Declared}, {Name: "absent", Kind: code.Declared},
-		{Name: "linked", Kind: code.LinkedSlice}, {Name: "constant", Kind: code.Constant}}
-	oneFault = []code.Fault{{File: "user.go", Line: 9, Kind: code.Message, Format: "it failed"}}
+	formVariables = []abi.Variable{{Name: "declared", Kind: abi.Declared}, {Name: "absent", Kind: abi.Declared},
+		{Name: "linked", Kind: abi.LinkedSlice}, {Name: "constant", Kind: abi.Constant}}
+	oneFault = []abi.Fault{{File: "user.go", Line: 9, Kind: abi.Message, Format: "it failed"}}
 )
 
-func describe(native, gpu code.Form) code.Kernel {
+func describe(native, gpu abi.Form) abi.Kernel {
 	t := reflect.TypeFor[formParams]()
-	return code.Kernel{Package: t.PkgPath(), File: "user.go", Line: 7, Column: 2, ParamsSize: t.Size(), Native: native, GPU: gpu}
+	return abi.Kernel{Package: t.PkgPath(), File: "user.go", Line: 7, Column: 2, ParamsSize: t.Size(), Native: native, GPU: gpu}
 }
 
-func registryOf(packs ...code.Pack) *compiled.Registry {
+func registryOf(packs ...abi.Pack) *compiled.Registry {
 	r := new(compiled.Registry)
 	for _, p := range packs {
 		r.Register(string(p.Encode()))
@@ -53,22 +53,22 @@ func registryOf(packs ...code.Pack) *compiled.Registry {
 }
 
 // directive returns the kernel that describe is about. Its Go form sets *sum to -1.
-func directive(packs ...code.Pack) *target.Kernel[formParams] {
+func directive(packs ...abi.Pack) *target.Kernel[formParams] {
 	k := target.NewKernel("test", func(_ *target.Thread, p *formParams) { *p.sum = -1 })
 	bridge.Get[*target.Runtime, *target.Device, *target.Image]().SetDirective(k, &compiled.Directive{
 		Registry: registryOf(packs...), Source: target.Source{File: "dir/user.go", Line: 7, Column: 2}, Params: reflect.TypeFor[formParams]()})
 	return k
 }
 
-func packOf(k code.Kernel, images ...code.Image) code.Pack {
-	return code.Pack{Kernels: []code.Kernel{k}, Images: images}
+func packOf(k abi.Kernel, images ...abi.Image) abi.Pack {
+	return abi.Pack{Kernels: []abi.Kernel{k}, Images: images}
 }
 
 func logTo(log *bytes.Buffer, flags envcfg.InfoFlags) setting {
 	return func(c *target.Config) { c.Log, c.Info = log, flags }
 }
 
-func nativeImage(t *testing.T) code.Image {
+func nativeImage(t *testing.T) abi.Image {
 	archs := compiled.ThisMachine.Archs()
 	if len(archs) == 0 {
 		t.Skip("this system runs no native kernels")
@@ -81,17 +81,17 @@ func nativeImage(t *testing.T) code.Image {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return code.Image{Arch: archs[len(archs)-1], Bytes: image}
+	return abi.Image{Arch: archs[len(archs)-1], Bytes: image}
 }
 
 func TestNativeForms(t *testing.T) {
 	image := nativeImage(t)
 	kernel := func(symbol string) *target.Kernel[formParams] {
-		form := code.Form{Symbol: symbol, Jobs: "jobs", Locks: []string{"test"}, Faults: oneFault}
+		form := abi.Form{Symbol: symbol, Jobs: "jobs", Locks: []string{"test"}, Faults: oneFault}
 		if symbol == "variables" {
 			form.Variables = formVariables
 		}
-		return directive(packOf(describe(form, code.Form{}), image))
+		return directive(packOf(describe(form, abi.Form{}), image))
 	}
 	sumOf := func(r *rig, k *target.Kernel[formParams], s []int, n int, clauses ...target.Clause) (sum int) {
 		r.Helper()
@@ -188,16 +188,16 @@ func checkVariables(r *rig, k *target.Kernel[formParams]) {
 }
 
 func TestGoFormRunsInsteadAndSaysWhyOnce(t *testing.T) {
-	image, good := nativeImage(t), describe(code.Form{Symbol: "roots"}, code.Form{})
+	image, good := nativeImage(t), describe(abi.Form{Symbol: "roots"}, abi.Form{})
 	stale := good
 	stale.ParamsSize++
-	for want, pack := range map[string]code.Pack{
-		"the native code is for x86-64-v9": packOf(good, code.Image{Arch: "x86-64-v9"}),
-		"cannot load":                      packOf(good, code.Image{Arch: image.Arch, Bytes: []byte("no library")}),
-		"lacks the functions of none":      packOf(describe(code.Form{Symbol: "none"}, code.Form{}), image),
+	for want, pack := range map[string]abi.Pack{
+		"the native code is for x86-64-v9": packOf(good, abi.Image{Arch: "x86-64-v9"}),
+		"cannot load":                      packOf(good, abi.Image{Arch: image.Arch, Bytes: []byte("no library")}),
+		"lacks the functions of none":      packOf(describe(abi.Form{Symbol: "none"}, abi.Form{}), image),
 		"run ompgo gen again":              packOf(stale, image),
-		"the variable lost":                packOf(describe(code.Form{Symbol: "roots", Variables: []code.Variable{{Name: "lost", Kind: code.Constant}}}, code.Form{}), image),
-		"":                                 packOf(describe(code.Form{Refusal: "the build has said so"}, code.Form{}), image),
+		"the variable lost":                packOf(describe(abi.Form{Symbol: "roots", Variables: []abi.Variable{{Name: "lost", Kind: abi.Constant}}}, abi.Form{}), image),
+		"":                                 packOf(describe(abi.Form{Refusal: "the build has said so"}, abi.Form{}), image),
 	} {
 		var log bytes.Buffer
 		r, k := onGeneric(t, logTo(&log, 0)), directive(pack)

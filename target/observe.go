@@ -4,11 +4,11 @@ import (
 	"errors"
 	"unsafe"
 
-	"github.com/omptarget-go/omptarget/internal/backend"
-	"github.com/omptarget-go/omptarget/internal/maptable"
-	"github.com/omptarget-go/omptarget/internal/observe"
-	"github.com/omptarget-go/omptarget/internal/observe/trace"
-	"github.com/omptarget-go/omptarget/internal/site"
+	"github.com/omptarget-go/omptarget/internal/runtime/maptable"
+	"github.com/omptarget-go/omptarget/internal/runtime/observe"
+	"github.com/omptarget-go/omptarget/internal/runtime/observe/trace"
+	"github.com/omptarget-go/omptarget/internal/runtime/pluginlayer"
+	"github.com/omptarget-go/omptarget/internal/runtime/site"
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
@@ -79,7 +79,7 @@ func (k *kernelRun) watchLaunch() {
 }
 
 // watch calls f for a device routine, which works through s if that is not nil.
-func (d *Device) watch(v observe.Verb, at site.Site, s *backend.Stream, f func(*observe.Construct) error) error {
+func (d *Device) watch(v observe.Verb, at site.Site, s *pluginlayer.Stream, f func(*observe.Construct) error) error {
 	w := d.watched.Watch(v, at, false)
 	w.Begin(s)
 	defer w.End()
@@ -144,6 +144,6 @@ func (d *Device) watchFailure(v observe.Verb, at site.Site, cl *maptable.Clause,
 // A copier is a stream, or what watches one.
 type copier interface {
 	maptable.Device
-	Copy(dst rtl.Ptr, from *backend.Device, src rtl.Ptr, size uintptr) error
+	Copy(dst rtl.Ptr, from *pluginlayer.Device, src rtl.Ptr, size uintptr) error
 	Fill(dst rtl.Ptr, value byte, size uintptr) error
 }

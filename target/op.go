@@ -6,11 +6,11 @@ import (
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/envcfg"
-	"github.com/omptarget-go/omptarget/internal/backend"
-	"github.com/omptarget-go/omptarget/internal/maptable"
-	"github.com/omptarget-go/omptarget/internal/observe"
-	"github.com/omptarget-go/omptarget/internal/raw"
-	"github.com/omptarget-go/omptarget/internal/site"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
+	"github.com/omptarget-go/omptarget/internal/runtime/maptable"
+	"github.com/omptarget-go/omptarget/internal/runtime/observe"
+	"github.com/omptarget-go/omptarget/internal/runtime/pluginlayer"
+	"github.com/omptarget-go/omptarget/internal/runtime/site"
 	"github.com/omptarget-go/omptarget/mapping"
 )
 
@@ -23,7 +23,7 @@ type op struct {
 	onHost bool
 
 	construct maptable.Construct
-	stream    backend.Stream
+	stream    pluginlayer.Stream
 	region    *region    // that it begins
 	kernel    *kernelRun // of a launch; the op is then a part of it
 

@@ -7,10 +7,10 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/omptarget-go/omptarget/internal/backend"
-	"github.com/omptarget-go/omptarget/internal/layout"
-	"github.com/omptarget-go/omptarget/internal/maptable"
-	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
+	"github.com/omptarget-go/omptarget/internal/runtime/layout"
+	"github.com/omptarget-go/omptarget/internal/runtime/maptable"
+	"github.com/omptarget-go/omptarget/internal/runtime/pluginlayer"
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
@@ -169,7 +169,7 @@ func (k *kernelRun) isOnDevice(data unsafe.Pointer, size uintptr) (bool, error) 
 		stated = stated || encloses(&k.onDevice[i], uintptr(data), size)
 	}
 	k.inPlace = k.inPlace || stated
-	kind, pooled := backend.KindOf(p)
+	kind, pooled := pluginlayer.KindOf(p)
 	if !pooled {
 		return stated || k.image != nil && d.code.holds(p, size), nil
 	}
@@ -188,13 +188,13 @@ func (k *kernelRun) checkOnHost() error {
 	for i := range k.signature.references {
 		r := &k.signature.references[i]
 		_, data, size := r.extent(k.params)
-		if err := backend.CheckHost(uintptr(data), size); err != nil {
+		if err := pluginlayer.CheckHost(uintptr(data), size); err != nil {
 			return k.fail(&maptable.Clause{Begin: data, Size: size, Layout: r.elem, Name: r.name}, err)
 		}
 	}
 	for n := range k.construct.Len() {
 		if cl := k.construct.Clause(n); MapType(cl.Type)&FirstPrivate == FirstPrivate {
-			if err := backend.CheckHost(uintptr(cl.Begin), cl.Size); err != nil {
+			if err := pluginlayer.CheckHost(uintptr(cl.Begin), cl.Size); err != nil {
 				return k.fail(cl, err)
 			}
 		}
@@ -241,7 +241,7 @@ func (k *kernelRun) capture() {
 	}
 	k.construct.CaptureHeaders()
 	for n := range k.construct.Len() {
-		if cl := k.construct.Clause(n); MapType(cl.Type)&FirstPrivate == FirstPrivate && backend.CheckHost(uintptr(cl.Begin), cl.Size) == nil {
+		if cl := k.construct.Clause(n); MapType(cl.Type)&FirstPrivate == FirstPrivate && pluginlayer.CheckHost(uintptr(cl.Begin), cl.Size) == nil {
 			copied := duplicate(cl)
 			k.redirect(cl, copied)
 			cl.Begin, cl.Base = copied, uintptr(copied)-(uintptr(cl.Begin)-cl.Base)

@@ -3,10 +3,10 @@ package target
 import (
 	"unsafe"
 
-	"github.com/omptarget-go/omptarget/internal/backend"
-	"github.com/omptarget-go/omptarget/internal/maptable"
-	"github.com/omptarget-go/omptarget/internal/raw"
-	"github.com/omptarget-go/omptarget/internal/site"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
+	"github.com/omptarget-go/omptarget/internal/runtime/maptable"
+	"github.com/omptarget-go/omptarget/internal/runtime/pluginlayer"
+	"github.com/omptarget-go/omptarget/internal/runtime/site"
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
@@ -62,7 +62,7 @@ func IsAccessible[T any](d *Device, s []T) bool {
 	}
 	m := memoryOf(s)
 	owner, _ := d.runtime.ownerOf(rtl.Ptr(m.Begin))
-	return backend.CheckHost(uintptr(m.Begin), max(m.Size, 1)) == nil && (d.IsHost() || d.runtime.unified.Load() || owner == d)
+	return pluginlayer.CheckHost(uintptr(m.Begin), max(m.Size, 1)) == nil && (d.IsHost() || d.runtime.unified.Load() || owner == d)
 }
 
 // onTable carries out a routine that is about host memory m and a real device.
@@ -74,7 +74,7 @@ func (d *Device) onTable(at site.Site, m *maptable.Clause, f func(*maptable.Cons
 	if err != nil {
 		return d.fail(at, m, err)
 	}
-	if err := backend.CheckHost(uintptr(m.Begin), m.Size); err != nil {
+	if err := pluginlayer.CheckHost(uintptr(m.Begin), m.Size); err != nil {
 		return d.explain(d.fail(at, m, err), DeviceMemory)
 	}
 	return d.apply(at, f)

@@ -1,8 +1,8 @@
 package target
 
 import (
-	"github.com/omptarget-go/omptarget/internal/osmem"
-	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/internal/base/osmem"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
 )
 
 // privateMemory is the stack of a native thread's private slices. A place in it keeps its

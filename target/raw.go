@@ -3,9 +3,9 @@ package target
 import (
 	"unsafe"
 
-	"github.com/omptarget-go/omptarget/internal/layout"
-	"github.com/omptarget-go/omptarget/internal/maptable"
-	"github.com/omptarget-go/omptarget/internal/site"
+	"github.com/omptarget-go/omptarget/internal/runtime/layout"
+	"github.com/omptarget-go/omptarget/internal/runtime/maptable"
+	"github.com/omptarget-go/omptarget/internal/runtime/site"
 	"github.com/omptarget-go/omptarget/mapping"
 	"github.com/omptarget-go/omptarget/rtl"
 )

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/omptarget-go/omptarget/internal/backend"
+	"github.com/omptarget-go/omptarget/internal/runtime/pluginlayer"
 )
 
 // A task goes through these states. A kernel that moves no data is in flight from
@@ -37,7 +37,7 @@ type task struct {
 	dependents []*task // that wait for it
 	first      [1]*task
 	leaders    []*task
-	event      *backend.Event
+	event      *pluginlayer.Event
 	ended      chan struct{} // made for whoever must wait for this task alone
 	err        error         // its own failure, or that of a task it depends on
 }
@@ -147,7 +147,7 @@ func (g *Group) finish(t *task, err error) (next *task) {
 }
 
 // follow orders a stream after t's leaders. t may be nil, as in the next method.
-func (t *task) follow(s *backend.Stream) error {
+func (t *task) follow(s *pluginlayer.Stream) error {
 	if t != nil {
 		for _, l := range t.leaders {
 			if err := s.After(l.event); err != nil {
@@ -186,7 +186,7 @@ func (t *task) awaitLeaders() (err error) {
 
 // leaveInFlight starts the kernels that only wait for t's, which is on the stream,
 // and then waits for it. Only the oldest of a chain waits in the driver.
-func (t *task) leaveInFlight(s *backend.Stream) error {
+func (t *task) leaveInFlight(s *pluginlayer.Stream) error {
 	event, err := s.Record()
 	if event == nil {
 		return err

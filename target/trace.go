@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/omptarget-go/omptarget/envcfg"
-	"github.com/omptarget-go/omptarget/internal/info"
+	"github.com/omptarget-go/omptarget/internal/runtime/info"
 )
 
 // traceArguments lists a construct's clauses in LLVM's format, typing slip included.

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/omptarget-go/omptarget/internal/layout"
+	"github.com/omptarget-go/omptarget/internal/runtime/layout"
 )
 
 // Uses lists the parts of a value that one kernel reads and writes.

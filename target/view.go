@@ -5,9 +5,9 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/omptarget-go/omptarget/internal/code"
-	"github.com/omptarget-go/omptarget/internal/maptable"
-	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/internal/abi"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
+	"github.com/omptarget-go/omptarget/internal/runtime/maptable"
 )
 
 // A View is a kernel's parameter for a slice of which only a part may be mapped. It
@@ -28,7 +28,7 @@ func (v *View[T]) At(i int) *T {
 	if j := i - v.lo; uint(j) < uint(len(v.part)) {
 		return &v.part[j]
 	}
-	panic(&code.SectionError{Index: i, Lo: v.lo, Mapped: len(v.part), Len: v.len})
+	panic(&abi.SectionError{Index: i, Lo: v.lo, Mapped: len(v.part), Len: v.len})
 }
 
 // Mapped returns the part that is mapped, and the index of its first element.

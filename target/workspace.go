@@ -5,17 +5,17 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/omptarget-go/omptarget/internal/backend"
-	"github.com/omptarget-go/omptarget/internal/device"
-	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/internal/abi"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
+	"github.com/omptarget-go/omptarget/internal/runtime/pluginlayer"
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
 // A workspace is the memory that one launch of a GPU form has to itself. It is kept as the
 // kernel leaves it, so the next launch need not clear it.
 type workspace struct {
-	state rtl.Ptr       // a device.State, and then the lock words
-	fault *device.Fault // in host memory
+	state rtl.Ptr          // a abi.State, and then the lock words
+	fault *abi.FaultRecord // in host memory
 
 	// Guarded by the lock of its workspaces.
 	users  int    // its launch, and those that have it as their Leader
@@ -26,13 +26,13 @@ type workspace struct {
 const (
 	lockSize  = 4
 	maxLocks  = 64
-	stateSize = (unsafe.Sizeof(device.State{}) + maxLocks*lockSize + 255) &^ 255
-	faultSize = unsafe.Sizeof(device.Fault{})
+	stateSize = (unsafe.Sizeof(abi.State{}) + maxLocks*lockSize + 255) &^ 255
+	faultSize = unsafe.Sizeof(abi.FaultRecord{})
 	batch     = 64 // workspaces in one allocation of the driver
 )
 
 func (w *workspace) lockWord(i int) rtl.Ptr {
-	return w.state + rtl.Ptr(unsafe.Sizeof(device.State{})) + rtl.Ptr(i*lockSize)
+	return w.state + rtl.Ptr(unsafe.Sizeof(abi.State{})) + rtl.Ptr(i*lockSize)
 }
 
 // workspaces are those of one device.
@@ -44,7 +44,7 @@ type workspaces struct {
 
 // take returns a workspace that is fit for the stream's next kernel. It must be released even
 // if there is an error too.
-func (ws *workspaces) take(d *backend.Device, s *backend.Stream) (*workspace, error) {
+func (ws *workspaces) take(d *pluginlayer.Device, s *pluginlayer.Stream) (*workspace, error) {
 	w, dirty := ws.pop()
 	for ; w == nil; w, dirty = ws.pop() {
 		if err := ws.grow(d); err != nil {
@@ -54,7 +54,7 @@ func (ws *workspaces) take(d *backend.Device, s *backend.Stream) (*workspace, er
 	if !dirty {
 		return w, nil
 	}
-	*w.fault = device.Fault{}
+	*w.fault = abi.FaultRecord{}
 	return w, s.Fill(w.state, 0, stateSize)
 }
 
@@ -72,7 +72,7 @@ func (ws *workspaces) pop() (w *workspace, dirty bool) {
 	return w, dirty
 }
 
-func (ws *workspaces) grow(d *backend.Device) error {
+func (ws *workspaces) grow(d *pluginlayer.Device) error {
 	faults, err := d.Reserve(rtl.HostMemory, batch*faultSize)
 	if err != nil {
 		return err
@@ -85,7 +85,7 @@ func (ws *workspaces) grow(d *backend.Device) error {
 	defer ws.mu.Unlock()
 	for i := range uintptr(batch) {
 		ws.idle = append(ws.idle, &workspace{state: states + rtl.Ptr(i*stateSize),
-			fault: (*device.Fault)(raw.Pointer(faults + rtl.Ptr(i*faultSize))), dirty: true})
+			fault: (*abi.FaultRecord)(raw.Pointer(faults + rtl.Ptr(i*faultSize))), dirty: true})
 	}
 	return nil
 }

@@ -10,8 +10,8 @@ import (
 
 // hooks has, by package, the test by which a construct finds that no tool watches it.
 var hooks = map[string]*regexp.Regexp{
-	"target":            regexp.MustCompile(`\b\w+\.watched != nil`),
-	"internal/maptable": regexp.MustCompile(`\b(\w+\.)+observed\b`),
+	"target":                    regexp.MustCompile(`\b\w+\.watched != nil`),
+	"internal/runtime/maptable": regexp.MustCompile(`\b(\w+\.)+observed\b`),
 }
 
 // withoutHooks writes an overlay for the go command in which those tests are constants, so that

@@ -13,7 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/omptarget-go/omptarget/envcfg"
-	"github.com/omptarget-go/omptarget/internal/bridge"
+	"github.com/omptarget-go/omptarget/internal/runtime/bridge"
 	"github.com/omptarget-go/omptarget/rtl"
 	"github.com/omptarget-go/omptarget/target"
 )

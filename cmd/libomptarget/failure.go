@@ -12,7 +12,7 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/omptarget-go/omptarget/internal/info"
+	"github.com/omptarget-go/omptarget/internal/runtime/info"
 	"github.com/omptarget-go/omptarget/target"
 )
 

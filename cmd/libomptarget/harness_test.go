@@ -19,7 +19,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/omptarget-go/omptarget/internal/tools"
+	"github.com/omptarget-go/omptarget/internal/testutil/tools"
 	"github.com/omptarget-go/omptarget/target"
 )
 

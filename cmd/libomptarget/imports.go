@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/omptarget-go/omptarget/internal/elfimage"
+	"github.com/omptarget-go/omptarget/internal/base/elfimage"
 )
 
 // bindImports makes an image use its device's copies of what other libraries declare

@@ -17,7 +17,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/omptarget-go/omptarget/internal/elfimage"
+	"github.com/omptarget-go/omptarget/internal/base/elfimage"
 	"github.com/omptarget-go/omptarget/rtl"
 )
 

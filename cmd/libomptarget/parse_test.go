@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/omptarget-go/omptarget/internal/elfimage"
+	"github.com/omptarget-go/omptarget/internal/base/elfimage"
 	"github.com/omptarget-go/omptarget/target"
 )
 

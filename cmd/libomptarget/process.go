@@ -14,7 +14,7 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/omptarget-go/omptarget/internal/workers"
+	"github.com/omptarget-go/omptarget/internal/base/workers"
 )
 
 var (

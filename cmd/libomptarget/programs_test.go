@@ -13,7 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/omptarget-go/omptarget/internal/tools"
+	"github.com/omptarget-go/omptarget/internal/testutil/tools"
 )
 
 func TestExportsAllOfLLVM(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/omptarget-go/omptarget/internal/standin"
-	"github.com/omptarget-go/omptarget/internal/tools"
+	"github.com/omptarget-go/omptarget/internal/testutil/standin"
+	"github.com/omptarget-go/omptarget/internal/testutil/tools"
 )
 
 var (

@@ -7,15 +7,15 @@ import (
 	"os"
 	"strings"
 
-	"github.com/omptarget-go/omptarget/internal/front/clang"
-	"github.com/omptarget-go/omptarget/internal/front/gocmd"
-	"github.com/omptarget-go/omptarget/internal/front/load"
-	"github.com/omptarget-go/omptarget/internal/front/offload"
-	"github.com/omptarget-go/omptarget/internal/front/overlay"
+	"github.com/omptarget-go/omptarget/internal/build/gocmd"
+	"github.com/omptarget-go/omptarget/internal/build/load"
+	"github.com/omptarget-go/omptarget/internal/build/offload"
+	"github.com/omptarget-go/omptarget/internal/build/overlay"
+	"github.com/omptarget-go/omptarget/internal/compiler/clang"
 
 	// With these imports and the plugins, a module's tool line for ompgo also keeps and
 	// vendors all that translated code and the kernel compiler need.
-	_ "github.com/omptarget-go/omptarget/internal/device/outline"
+	_ "github.com/omptarget-go/omptarget/internal/compiler/kernelrt/outline"
 	_ "github.com/omptarget-go/omptarget/target/omprt"
 	_ "github.com/omptarget-go/omptarget/target/omprt/native"
 )

@@ -4,9 +4,9 @@ import (
 	"io"
 	"os"
 
-	"github.com/omptarget-go/omptarget/internal/front/gen"
-	"github.com/omptarget-go/omptarget/internal/front/gocmd"
-	"github.com/omptarget-go/omptarget/internal/front/offload"
+	"github.com/omptarget-go/omptarget/internal/build/gen"
+	"github.com/omptarget-go/omptarget/internal/build/gocmd"
+	"github.com/omptarget-go/omptarget/internal/build/offload"
 )
 
 const loadFlagsDoc = `Of the go command's flags it takes those that choose packages and files, such as

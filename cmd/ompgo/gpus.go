@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/omptarget-go/omptarget/internal/front/child"
-	"github.com/omptarget-go/omptarget/internal/front/clang"
-	"github.com/omptarget-go/omptarget/internal/front/store"
+	"github.com/omptarget-go/omptarget/internal/base/child"
+	"github.com/omptarget-go/omptarget/internal/base/store"
+	"github.com/omptarget-go/omptarget/internal/compiler/clang"
 )
 
 // findGPUs returns the archs of the GPUs that a program would find here.

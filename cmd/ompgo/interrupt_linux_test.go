@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/omptarget-go/omptarget/internal/tools"
+	"github.com/omptarget-go/omptarget/internal/testutil/tools"
 )
 
 // A heldModule is a module with a compiled kernel, and a cache. Its builds can be held as they call

@@ -18,7 +18,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/omptarget-go/omptarget/internal/front/gocmd"
+	"github.com/omptarget-go/omptarget/internal/build/gocmd"
 )
 
 // A command is one subcommand.

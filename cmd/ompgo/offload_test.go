@@ -15,11 +15,11 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/omptarget-go/omptarget/internal/code"
-	"github.com/omptarget-go/omptarget/internal/front/clang"
-	"github.com/omptarget-go/omptarget/internal/front/gocmd"
-	"github.com/omptarget-go/omptarget/internal/front/offload"
-	"github.com/omptarget-go/omptarget/internal/tools"
+	"github.com/omptarget-go/omptarget/internal/abi"
+	"github.com/omptarget-go/omptarget/internal/build/gocmd"
+	"github.com/omptarget-go/omptarget/internal/build/offload"
+	"github.com/omptarget-go/omptarget/internal/compiler/clang"
+	"github.com/omptarget-go/omptarget/internal/testutil/tools"
 )
 
 var runsImages = offload.Supports(gocmd.Env{GOOS: runtime.GOOS, GOARCH: runtime.GOARCH})
@@ -59,10 +59,10 @@ func packs(ts *testscript.TestScript, _ bool, args []string) {
 	var lines []string
 	for _, stored := range bytes.Split([]byte(ts.ReadFile(args[0])), []byte("OMPGOKRN"))[1:] {
 		const lengthAt = 16 // of the description, after the magic
-		if len(stored) < lengthAt+8 || binary.LittleEndian.Uint32(stored) != code.Format {
+		if len(stored) < lengthAt+8 || binary.LittleEndian.Uint32(stored) != abi.Format {
 			continue // The runtime has the magic too.
 		}
-		var pack code.Pack
+		var pack abi.Pack
 		ts.Check(json.NewDecoder(bytes.NewReader(stored[lengthAt+8:])).Decode(&pack))
 		var line string
 		for _, k := range pack.Kernels {

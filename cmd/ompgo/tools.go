@@ -3,9 +3,9 @@ package main
 import (
 	"errors"
 
-	"github.com/omptarget-go/omptarget/internal/front/gocmd"
+	"github.com/omptarget-go/omptarget/internal/build/gocmd"
+	"github.com/omptarget-go/omptarget/internal/build/offload"
 	"github.com/omptarget-go/omptarget/internal/front/instrument"
-	"github.com/omptarget-go/omptarget/internal/front/offload"
 )
 
 const toolFlagsDoc = `With these flags the program prints a report on standard error as it ends, and writes

@@ -4,8 +4,8 @@ import (
 	"io"
 	"os"
 
-	"github.com/omptarget-go/omptarget/internal/front/gocmd"
-	"github.com/omptarget-go/omptarget/internal/front/vet"
+	"github.com/omptarget-go/omptarget/internal/build/gocmd"
+	"github.com/omptarget-go/omptarget/internal/build/vet"
 )
 
 func vetCommand() command {

@@ -5,7 +5,7 @@ package oracle
 import (
 	"unsafe"
 
-	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
 	"github.com/omptarget-go/omptarget/target"
 )
 

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/omptarget-go/omptarget/internal/tools"
+	"github.com/omptarget-go/omptarget/internal/testutil/tools"
 )
 
 var (

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
 )
 
 // A pair is two device addresses that stand for the same thing.

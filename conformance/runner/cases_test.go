@@ -80,7 +80,7 @@ func TestGeneratedCodeIsCurrent(t *testing.T) {
 		t.Skip("it builds ompgo")
 	}
 	// The go command must know that a cached result depends on these, which the test does not link.
-	for _, dir := range []string{"../internal/cases", "../../internal/front", "../../cmd/ompgo"} {
+	for _, dir := range []string{"../internal/cases", "../../internal/front", "../../internal/build", "../../cmd/ompgo"} {
 		err := filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
 			if err == nil {
 				_, err = os.Stat(path)

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/omptarget-go/omptarget/envcfg"
-	"github.com/omptarget-go/omptarget/internal/osmem/locktest"
+	"github.com/omptarget-go/omptarget/internal/testutil/locktest"
 )
 
 const lockMode = "LIBOMPTARGET_LOCK_MAPPED_HOST_BUFFERS="

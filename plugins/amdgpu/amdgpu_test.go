@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/omptarget-go/omptarget/envcfg"
-	"github.com/omptarget-go/omptarget/internal/standin"
-	"github.com/omptarget-go/omptarget/internal/tools"
+	"github.com/omptarget-go/omptarget/internal/testutil/standin"
+	"github.com/omptarget-go/omptarget/internal/testutil/tools"
 	"github.com/omptarget-go/omptarget/plugins/amdgpu"
 	"github.com/omptarget-go/omptarget/plugins/amdgpu/internal/hsa"
 	"github.com/omptarget-go/omptarget/rtl"

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
 	"github.com/omptarget-go/omptarget/plugins/amdgpu/internal/hsa"
 	"github.com/omptarget-go/omptarget/rtl"
 )

@@ -6,7 +6,7 @@ import (
 	"math"
 	"sync"
 
-	"github.com/omptarget-go/omptarget/internal/interval"
+	"github.com/omptarget-go/omptarget/internal/base/interval"
 	"github.com/omptarget-go/omptarget/rtl"
 )
 

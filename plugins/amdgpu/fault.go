@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
 	"github.com/omptarget-go/omptarget/plugins/amdgpu/internal/hsa"
 )
 

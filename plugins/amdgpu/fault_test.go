@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/omptarget-go/omptarget/internal/backend"
-	"github.com/omptarget-go/omptarget/internal/site"
-	"github.com/omptarget-go/omptarget/internal/standin"
+	"github.com/omptarget-go/omptarget/internal/runtime/pluginlayer"
+	"github.com/omptarget-go/omptarget/internal/runtime/site"
+	"github.com/omptarget-go/omptarget/internal/testutil/standin"
 	"github.com/omptarget-go/omptarget/plugins/amdgpu"
 	"github.com/omptarget-go/omptarget/rtl"
 )
@@ -190,10 +190,10 @@ func TestFailedWaitLeavesNoCopyRunning(t *testing.T) {
 func tour(r *rig, image []byte) (err error) {
 	also := func(undo func() error) { err = errors.Join(err, undo()) }
 	plugin := amdgpu.Provider().New(r.cfg)
-	var devices [2]*backend.Device
+	var devices [2]*pluginlayer.Device
 	var memory [2][3]rtl.Ptr
 	for i := range devices {
-		if devices[i], err = backend.Open(plugin, i, r.cfg); err != nil {
+		if devices[i], err = pluginlayer.Open(plugin, i, r.cfg); err != nil {
 			return err
 		}
 		defer also(devices[i].Close)
@@ -219,7 +219,7 @@ func tour(r *rig, image []byte) (err error) {
 	if _, err = d.Lock(locked); err != nil {
 		return err
 	}
-	var s backend.Stream
+	var s pluginlayer.Stream
 	s.Bind(d)
 	peer := memory[1][rtl.DeviceMemory]
 	r.Write(uintptr(peer), random(len(large)))

@@ -5,9 +5,9 @@ import (
 	"math"
 	"testing"
 
-	"github.com/omptarget-go/omptarget/internal/raw"
-	"github.com/omptarget-go/omptarget/internal/site"
-	"github.com/omptarget-go/omptarget/internal/standin"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
+	"github.com/omptarget-go/omptarget/internal/runtime/site"
+	"github.com/omptarget-go/omptarget/internal/testutil/standin"
 	"github.com/omptarget-go/omptarget/rtl"
 )
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/omptarget-go/omptarget/internal/osmem"
-	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/internal/base/osmem"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
 	"github.com/omptarget-go/omptarget/plugins/amdgpu/internal/codeobject"
 	"github.com/omptarget-go/omptarget/plugins/amdgpu/internal/hsa"
 	"github.com/omptarget-go/omptarget/rtl"

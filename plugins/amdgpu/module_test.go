@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/omptarget-go/omptarget/internal/standin"
+	"github.com/omptarget-go/omptarget/internal/testutil/standin"
 	"github.com/omptarget-go/omptarget/rtl"
 )
 

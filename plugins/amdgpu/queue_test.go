@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/omptarget-go/omptarget/internal/standin"
+	"github.com/omptarget-go/omptarget/internal/testutil/standin"
 	"github.com/omptarget-go/omptarget/rtl"
 )
 

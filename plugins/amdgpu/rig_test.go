@@ -16,9 +16,9 @@ import (
 
 	"github.com/omptarget-go/omptarget/conformance"
 	"github.com/omptarget-go/omptarget/envcfg"
-	"github.com/omptarget-go/omptarget/internal/backend"
-	"github.com/omptarget-go/omptarget/internal/raw"
-	"github.com/omptarget-go/omptarget/internal/standin"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
+	"github.com/omptarget-go/omptarget/internal/runtime/pluginlayer"
+	"github.com/omptarget-go/omptarget/internal/testutil/standin"
 	"github.com/omptarget-go/omptarget/plugins/amdgpu"
 	"github.com/omptarget-go/omptarget/rtl"
 )
@@ -142,12 +142,12 @@ func (r *rig) gpu(index int) rtl.Driver {
 }
 
 // device opens a GPU as the runtime does, with pools and a pinned allocation map.
-func (r *rig) device(index int) (*backend.Device, *backend.Stream) {
+func (r *rig) device(index int) (*pluginlayer.Device, *pluginlayer.Stream) {
 	r.Helper()
-	d, err := backend.Open(r.source(), index, r.cfg)
+	d, err := pluginlayer.Open(r.source(), index, r.cfg)
 	r.ok(err)
 	r.later(d.Close)
-	s := new(backend.Stream)
+	s := new(pluginlayer.Stream)
 	s.Bind(d)
 	return d, s
 }

@@ -7,7 +7,7 @@ import (
 	"os"
 	"sync"
 
-	"github.com/omptarget-go/omptarget/internal/interval"
+	"github.com/omptarget-go/omptarget/internal/base/interval"
 	"github.com/omptarget-go/omptarget/plugins/amdgpu/internal/hsa"
 	"github.com/omptarget-go/omptarget/rtl"
 )

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/omptarget-go/omptarget/envcfg"
-	"github.com/omptarget-go/omptarget/internal/dynlib"
+	"github.com/omptarget-go/omptarget/internal/base/dynlib"
 	"github.com/omptarget-go/omptarget/plugins/amdgpu/internal/codeobject"
 	"github.com/omptarget-go/omptarget/plugins/amdgpu/internal/hsa"
 	"github.com/omptarget-go/omptarget/rtl"

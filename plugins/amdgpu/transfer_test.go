@@ -6,10 +6,10 @@ import (
 	"testing"
 
 	"github.com/omptarget-go/omptarget/envcfg"
-	"github.com/omptarget-go/omptarget/internal/backend"
-	"github.com/omptarget-go/omptarget/internal/raw"
-	"github.com/omptarget-go/omptarget/internal/site"
-	"github.com/omptarget-go/omptarget/internal/standin"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
+	"github.com/omptarget-go/omptarget/internal/runtime/pluginlayer"
+	"github.com/omptarget-go/omptarget/internal/runtime/site"
+	"github.com/omptarget-go/omptarget/internal/testutil/standin"
 	"github.com/omptarget-go/omptarget/plugins/amdgpu/internal/hsa"
 	"github.com/omptarget-go/omptarget/rtl"
 )
@@ -200,7 +200,7 @@ func TestLocksHaveOneOwnerInTheProcess(t *testing.T) {
 		there, err := second.Alloc(rtl.DeviceMemory, 60_000, site.Site{})
 		r.ok(err)
 		data := random(60_000)
-		for d, part := range map[*backend.Device][]byte{first: data[:30_000], second: data} {
+		for d, part := range map[*pluginlayer.Device][]byte{first: data[:30_000], second: data} {
 			_, err := d.DataMapped(part)
 			r.ok(err)
 		}

@@ -11,8 +11,8 @@ import (
 
 	"github.com/omptarget-go/omptarget/conformance"
 	"github.com/omptarget-go/omptarget/envcfg"
-	"github.com/omptarget-go/omptarget/internal/standin"
-	"github.com/omptarget-go/omptarget/internal/tools"
+	"github.com/omptarget-go/omptarget/internal/testutil/standin"
+	"github.com/omptarget-go/omptarget/internal/testutil/tools"
 	"github.com/omptarget-go/omptarget/plugins/cuda"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/omptarget-go/omptarget/internal/elfimage"
+	"github.com/omptarget-go/omptarget/internal/base/elfimage"
 	"github.com/omptarget-go/omptarget/rtl"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
 	"github.com/omptarget-go/omptarget/plugins/cuda/internal/cu"
 	"github.com/omptarget-go/omptarget/rtl"
 )

@@ -1,6 +1,6 @@
 package omprt
 
-import "github.com/omptarget-go/omptarget/internal/compiled"
+import "github.com/omptarget-go/omptarget/internal/runtime/compiled"
 
 // Pack names the type of embedded kernels, even in a package that has its own meaning for string.
 type Pack = string

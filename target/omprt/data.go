@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/exp/constraints"
 
-	"github.com/omptarget-go/omptarget/internal/layout"
+	"github.com/omptarget-go/omptarget/internal/runtime/layout"
 	"github.com/omptarget-go/omptarget/target"
 )
 

@@ -13,8 +13,8 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/omptarget-go/omptarget/internal/bridge"
-	"github.com/omptarget-go/omptarget/internal/compiled"
+	"github.com/omptarget-go/omptarget/internal/runtime/bridge"
+	"github.com/omptarget-go/omptarget/internal/runtime/compiled"
 	"github.com/omptarget-go/omptarget/target"
 )
 

@@ -1,4 +1,4 @@
-// Native kernels that are written by hand against package device.
+// Native kernels that are written by hand against package abi.
 typedef unsigned long word;
 double cbrt(double);
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/omptarget-go/omptarget/cmd/ompbundle/internal/bare"
 	"github.com/omptarget-go/omptarget/envcfg"
-	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
 	"github.com/omptarget-go/omptarget/target"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/omptarget-go/omptarget/internal/layout"
+	"github.com/omptarget-go/omptarget/internal/runtime/layout"
 )
 
 // Core returns the underlying type of t. For a type parameter it is the one that all

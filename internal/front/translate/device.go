@@ -10,18 +10,18 @@ import (
 	"github.com/omptarget-go/omptarget/internal/front/directive"
 )
 
-// In the Device style a region's threads are those of package device. Loops and results are
+// In the Device style a region's threads are those of package kernelrt. Loops and results are
 // handed to that package whole, as a GPU and the lanes of a vector divide them in other ways.
 
 const (
-	devicePath  = "github.com/omptarget-go/omptarget/internal/device"
+	devicePath  = "github.com/omptarget-go/omptarget/internal/abi"
 	outlinePath = devicePath + "/outline"
 )
 
-// inDevice lists the names of packages target and omprt that package device has its own of.
+// inDevice lists the names of packages target and omprt that package kernelrt has its own of.
 var inDevice = []string{"Thread", "Critical", "Global", "GlobalSlice", "Load", "Swap", "Add"}
 
-func (f *file) device(name string) string { return f.importName(devicePath, "device") + "." + name }
+func (f *file) device(name string) string { return f.importName(devicePath, "kernelrt") + "." + name }
 
 // qualify names something of one of the runtime's packages.
 func (f *file) qualify(path, pkg, name string) string {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/omptarget-go/omptarget/internal/standin"
-	"github.com/omptarget-go/omptarget/internal/tools"
+	"github.com/omptarget-go/omptarget/internal/testutil/standin"
+	"github.com/omptarget-go/omptarget/internal/testutil/tools"
 )
 
 // keptVariable is set where ompgo has compiled the tests' directives, to the directory of their image.

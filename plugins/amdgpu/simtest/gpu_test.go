@@ -10,7 +10,7 @@ import (
 	"github.com/sarchlab/mgpusim/v4/amd/emu/cdna3"
 	"github.com/sarchlab/mgpusim/v4/amd/insts"
 
-	"github.com/omptarget-go/omptarget/internal/standin"
+	"github.com/omptarget-go/omptarget/internal/testutil/standin"
 )
 
 var le = binary.LittleEndian

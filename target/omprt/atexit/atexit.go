@@ -12,7 +12,7 @@ import (
 	"os"
 	"runtime"
 
-	"github.com/omptarget-go/omptarget/internal/observe/report"
+	"github.com/omptarget-go/omptarget/internal/runtime/observe/report"
 )
 
 // wrongData is the exit status after an error of the checker's. It is the race detector's too.

@@ -12,7 +12,7 @@ package checked
 import (
 	"unsafe"
 
-	"github.com/omptarget-go/omptarget/internal/observe/check"
+	"github.com/omptarget-go/omptarget/internal/runtime/observe/check"
 )
 
 func init() { check.Install() }

@@ -5,9 +5,9 @@ import (
 
 	"golang.org/x/sys/cpu"
 
-	"github.com/omptarget-go/omptarget/internal/compiled"
-	"github.com/omptarget-go/omptarget/internal/device"
-	"github.com/omptarget-go/omptarget/internal/dynlib"
+	"github.com/omptarget-go/omptarget/internal/abi"
+	"github.com/omptarget-go/omptarget/internal/base/dynlib"
+	"github.com/omptarget-go/omptarget/internal/runtime/compiled"
 )
 
 func init() { compiled.ThisMachine = machine{} }
@@ -45,8 +45,8 @@ func (machine) Load(image []byte) (func(string) compiled.Func, error) {
 	return func(name string) compiled.Func { return compiled.Func(lib.Func(name)) }, nil
 }
 
-func (machine) Call(f compiled.Func, host *device.Host) { dynlib.CallWith(dynlib.Func(f), host) }
+func (machine) Call(f compiled.Func, host *abi.Host) { dynlib.CallWith(dynlib.Func(f), host) }
 
-func (machine) Callback(ask func(*device.Host, device.Request, uintptr, uintptr) uintptr) uintptr {
+func (machine) Callback(ask func(*abi.Host, abi.Request, uintptr, uintptr) uintptr) uintptr {
 	return dynlib.Callback(ask)
 }

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/omptarget-go/omptarget/internal/dynlib"
+	"github.com/omptarget-go/omptarget/internal/base/dynlib"
 )
 
 // open loads a shared library from memory, so that no directory need be writable.

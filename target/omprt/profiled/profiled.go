@@ -6,6 +6,6 @@
 // lies in the user's packages.
 package profiled
 
-import "github.com/omptarget-go/omptarget/internal/observe/profile"
+import "github.com/omptarget-go/omptarget/internal/runtime/observe/profile"
 
 func init() { profile.Install() }

@@ -5,7 +5,7 @@ package bare
 import (
 	"fmt"
 
-	"github.com/omptarget-go/omptarget/internal/dynlib"
+	"github.com/omptarget-go/omptarget/internal/base/dynlib"
 )
 
 // A GPU is used by one goroutine. After the first failure its methods do nothing, and

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/omptarget-go/omptarget/internal/dynlib"
-	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/internal/base/dynlib"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
 )
 
 // cuda is one stream in the primary context. Pageable memory is left to the driver.

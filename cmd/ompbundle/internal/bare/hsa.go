@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/omptarget-go/omptarget/internal/dynlib"
-	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/internal/base/dynlib"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
 )
 
 // hsa is one queue and one signal. HSA has no streams and cannot copy pageable memory, so

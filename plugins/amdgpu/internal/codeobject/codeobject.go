@@ -13,7 +13,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/omptarget-go/omptarget/internal/elfimage"
+	"github.com/omptarget-go/omptarget/internal/base/elfimage"
 )
 
 // What the ELF header and the metadata's note say in a code object.

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/omptarget-go/omptarget/internal/tools"
+	"github.com/omptarget-go/omptarget/internal/testutil/tools"
 )
 
 // A parity is C that compiles only if the headers agree with abi.go.

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/omptarget-go/omptarget/internal/dynlib"
+	"github.com/omptarget-go/omptarget/internal/base/dynlib"
 )
 
 var (

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/omptarget-go/omptarget/internal/dynlib"
+	"github.com/omptarget-go/omptarget/internal/base/dynlib"
 )
 
 // Library is the name that ROCr is loaded by.

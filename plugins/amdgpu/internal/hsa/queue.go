@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/omptarget-go/omptarget/internal/dynlib"
-	"github.com/omptarget-go/omptarget/internal/raw"
+	"github.com/omptarget-go/omptarget/internal/base/dynlib"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
 )
 
 var (

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"unsafe"
 
-	"github.com/omptarget-go/omptarget/internal/tools"
+	"github.com/omptarget-go/omptarget/internal/testutil/tools"
 )
 
 const toolkit = "cuda/targets/x86_64-linux/"

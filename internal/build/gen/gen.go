@@ -1,0 +1,91 @@
+// Package gen writes translated files beside their sources, for builds without ompgo.
+package gen
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/omptarget-go/omptarget/internal/base/store"
+	"github.com/omptarget-go/omptarget/internal/build/gocmd"
+	"github.com/omptarget-go/omptarget/internal/build/load"
+	"github.com/omptarget-go/omptarget/internal/build/offload"
+	"github.com/omptarget-go/omptarget/internal/front/translate"
+)
+
+// Run brings the generated files of the packages that were asked for up to date. It
+// changes nothing if there is a mistake. With check, it changes nothing in any case,
+// and fails if there is something to change.
+func Run(graph *load.Graph, request offload.Request, check bool, stderr io.Writer) error {
+	program, files, err := translateAll(graph, stderr, true)
+	if err != nil {
+		return err
+	}
+	p, err := makePlan(graph, program, files)
+	if err != nil {
+		return err
+	}
+	if err := p.planKernels(graph, program, request, check, stderr); err != nil {
+		return err
+	}
+	complaints := p.mistakes
+	if check {
+		complaints = append(complaints, p.elsewhere...)
+		for _, c := range p.changes {
+			complaints = append(complaints, gocmd.ShortPath(c.name)+": "+c.reason+"; run 'ompgo gen'")
+		}
+	} else {
+		p.notes = append(p.notes, p.elsewhere...)
+	}
+	for _, line := range append(p.notes, complaints...) {
+		fmt.Fprintln(stderr, line)
+	}
+	if len(complaints) > 0 {
+		return load.ErrReported
+	}
+	for _, c := range p.changes {
+		if err := c.apply(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// translateAll returns the translation of a graph, all of which must compile. It prints
+// the diagnostics if there is a mistake among them, or with warn.
+func translateAll(graph *load.Graph, stderr io.Writer, warn bool) (*load.Program, map[string][]byte, error) {
+	if err := graph.Err(); err != nil {
+		return nil, nil, err
+	}
+	program, err := graph.Check()
+	if err != nil {
+		return nil, nil, err
+	}
+	files, diagnostics := program.Translate(translate.Standalone)
+	if warn || diagnostics.Failed() {
+		diagnostics.Print(stderr)
+	}
+	switch {
+	case program.Broken != nil:
+		err = program.Broken
+	case diagnostics.Failed():
+		err = load.ErrReported
+	case len(files) > 0:
+		err = graph.RequireRuntime()
+	}
+	return program, files, err
+}
+
+// A change writes a file, or removes it if there is no text.
+type change struct {
+	name   string
+	text   []byte
+	reason string
+}
+
+func (c change) apply() error {
+	if c.text == nil {
+		return os.Remove(c.name)
+	}
+	return store.WriteFile(c.name, c.text)
+}

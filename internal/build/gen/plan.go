@@ -1,0 +1,169 @@
+package gen
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/omptarget-go/omptarget/internal/build/gocmd"
+	"github.com/omptarget-go/omptarget/internal/build/load"
+	"github.com/omptarget-go/omptarget/internal/front/directive"
+)
+
+// A plan is what gen would do and say.
+type plan struct {
+	dirs      []string // those that were asked for
+	changes   []change
+	mistakes  []string // stop all changes
+	elsewhere []string // name the other packages that need gen
+	notes     []string
+}
+
+func makePlan(graph *load.Graph, program *load.Program, files map[string][]byte) (*plan, error) {
+	dirs, err := askedDirs(graph)
+	if err != nil {
+		return nil, err
+	}
+	owners := map[string]*load.Package{}
+	for _, pkg := range graph.Packages {
+		for _, source := range pkg.Sources() {
+			owners[source] = pkg
+		}
+	}
+	p := &plan{dirs: dirs}
+	for _, source := range slices.Sorted(maps.Keys(files)) {
+		if owner := owners[source]; owner.Immutable || !slices.Contains(dirs, owner.Dir) {
+			p.checkOther(owner, source, files[source])
+			continue
+		}
+		text, err := program.ReadFile(source)
+		if err == nil {
+			err = p.write(source, text, files[source])
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	for _, dir := range dirs {
+		if err := p.sweep(dir, owners, files); err != nil {
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
+// askedDirs returns the directories of the packages that were asked for. With ompgo's
+// tag, a wildcard does not match one where nothing but generated files is left.
+func askedDirs(graph *load.Graph) ([]string, error) {
+	listed, err := graph.Go.Untagged().List(0, graph.Go.Line.Patterns...)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range graph.Packages {
+		listed = append(listed, p.Package)
+	}
+	var dirs []string
+	for _, p := range listed {
+		if _, immutable := gocmd.Within(graph.Go.Env.GOMODCACHE, p.Dir); p.Dir != "" && !p.DepOnly && !p.Standard && !immutable {
+			dirs = append(dirs, p.Dir)
+		}
+	}
+	slices.Sort(dirs)
+	return slices.Compact(dirs), nil
+}
+
+// write plans the output of a source.
+func (p *plan) write(source string, text, translated []byte) error {
+	name := outputOf(source)
+	if x := buildConstraint(text); !needsTag(x) {
+		p.mistakes = append(p.mistakes, fmt.Sprintf("%s: needs the line %q, or it would be built together with %s",
+			gocmd.ShortPath(source), withTag(x), filepath.Base(name)))
+	}
+	switch old, err := os.ReadFile(name); {
+	case errors.Is(err, fs.ErrNotExist):
+		p.changes = append(p.changes, change{name, translated, "is missing"})
+	case err != nil:
+		return err
+	case !isGenerated(old):
+		p.mistakes = append(p.mistakes, fmt.Sprintf("%s: is in the way of the output for %s, and ompgo did not write it; rename one of them",
+			gocmd.ShortPath(name), filepath.Base(source)))
+	case !sameText(old, translated):
+		p.changes = append(p.changes, change{name, translated, "is out of date"})
+	}
+	return nil
+}
+
+// sameText compares a file with its due text. A checkout may have changed its line ends.
+func sameText(old, due []byte) bool {
+	return bytes.Equal(bytes.ReplaceAll(old, []byte("\r\n"), []byte("\n")), due)
+}
+
+// checkOther looks for the output of a source that gen may not write beside. That of a
+// published module may come from another version of ompgo, and need only exist.
+func (p *plan) checkOther(owner *load.Package, source string, translated []byte) {
+	old, err := os.ReadFile(outputOf(source))
+	if err == nil && (owner.Immutable || sameText(old, translated)) {
+		return
+	}
+	line := fmt.Sprintf("package %s needs gen too: run 'ompgo gen %[1]s'", owner.Path())
+	if owner.Immutable {
+		line = fmt.Sprintf("package %s needs gen too, but is in the module cache: only ompgo builds it with its directives", owner.Path())
+	}
+	if !slices.Contains(p.elsewhere, line) {
+		p.elsewhere = append(p.elsewhere, line)
+	}
+}
+
+// sweep plans to remove the outputs in a directory whose source is gone or needs none.
+// Of a source that is not in this build nothing is known, so its output stays.
+func (p *plan) sweep(dir string, owners map[string]*load.Package, files map[string][]byte) error {
+	texts, err := readGoFiles(dir)
+	if err != nil {
+		return err
+	}
+	names := slices.Sorted(maps.Keys(texts))
+	kept := map[string]bool{}
+	for _, source := range names {
+		output, tagged := outputOf(source), needsTag(buildConstraint(texts[source]))
+		inBuild := owners[source] != nil
+		kept[output] = files[source] != nil || !inBuild
+		switch short := gocmd.ShortPath(source); {
+		case !tagged:
+		case !inBuild && texts[output] == nil && directive.MayContain(texts[source]):
+			p.notes = append(p.notes, short+": is not part of this build; run gen with its GOOS, GOARCH or tags too")
+		case !kept[output] && isGenerated(texts[output]):
+			p.notes = append(p.notes, short+": needs no generated file any more; drop its build tag "+gocmd.Tag)
+		}
+	}
+	for _, name := range names {
+		if !kept[name] && strings.Contains(filepath.Base(name), "_omp") && isGenerated(texts[name]) {
+			p.changes = append(p.changes, change{name, nil, "is left over"})
+		}
+	}
+	return nil
+}
+
+func readGoFiles(dir string) (map[string][]byte, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	texts := map[string][]byte{}
+	for _, entry := range entries {
+		base := entry.Name()
+		if entry.IsDir() || filepath.Ext(base) != ".go" || base[0] == '.' || base[0] == '_' {
+			continue
+		}
+		name := filepath.Join(dir, base)
+		if texts[name], err = os.ReadFile(name); err != nil {
+			return nil, err
+		}
+	}
+	return texts, nil
+}

@@ -1,0 +1,260 @@
+// Package load finds the packages of a command line that need translation, and
+// type-checks them. Finding is cheap, and is done for every build; checking is not.
+package load
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/omptarget-go/omptarget/internal/base/store"
+	"github.com/omptarget-go/omptarget/internal/build/gocmd"
+	"github.com/omptarget-go/omptarget/internal/front/directive"
+)
+
+// A Graph is the packages that a command line builds.
+type Graph struct {
+	Go    *gocmd.Go
+	Store *store.Store
+	// Packages are those outside the standard library and the runtime, each after its imports.
+	Packages []*Package
+
+	self   []byte           // tells this ompgo from any other
+	listed []*gocmd.Package // perhaps without the standard library
+	mode   gocmd.ListMode
+}
+
+// A Package is one that may hold directives.
+type Package struct {
+	*gocmd.Package
+	// Immutable says that it lies in the module cache.
+	Immutable bool
+
+	imports    []*Package // among the graph's Packages
+	directives bool       // the scan could not rule them out
+	text       map[string][]byte
+}
+
+// Sources returns the absolute names of the package's Go files.
+func (p *Package) Sources() []string { return p.paths(p.GoFiles, p.CgoFiles) }
+
+// FromFiles reports whether the command line has named the package's files.
+func (p *Package) FromFiles() bool {
+	return strings.TrimSuffix(p.Path(), "_test") == "command-line-arguments"
+}
+
+func (p *Package) paths(lists ...[]string) []string {
+	names := slices.Concat(lists...)
+	for i, name := range names {
+		if !filepath.IsAbs(name) {
+			names[i] = filepath.Join(p.Dir, name)
+		}
+	}
+	return names
+}
+
+// Find lists the packages of the command line, with their tests unless it builds a
+// program, and scans them for directives. News of downloads goes to progress.
+func Find(line gocmd.Line, progress io.Writer) (*Graph, error) {
+	if err := refuseVersions(line); err != nil {
+		return nil, err
+	}
+	graph := &Graph{mode: gocmd.Deps}
+	if line.Verb == gocmd.Test || line.Verb == gocmd.Gen || line.Verb == gocmd.Vet {
+		graph.mode |= gocmd.Tests
+	}
+	var err error
+	if graph.self, err = identify(); err != nil {
+		return nil, err
+	}
+	memory := openMemory(line, graph.mode, graph.self)
+	env, listed := memory.recall()
+	if graph.Go, err = gocmd.Open(line, env, progress); err != nil {
+		return nil, err
+	}
+	if graph.Store, err = store.Open(graph.Go.Env.GOCACHE); err != nil {
+		return nil, err
+	}
+	if env == nil {
+		if listed, err = graph.Go.List(graph.mode, line.Patterns...); err != nil {
+			return nil, err
+		}
+		memory.keep(graph.Go, listed)
+	}
+	graph.listed = listed
+	graph.link()
+	return graph, forEach(graph.Packages, graph.scan)
+}
+
+// refuseVersions stops path@version, which "go list" cannot describe: the go command
+// would build it with its directives ignored.
+func refuseVersions(line gocmd.Line) error {
+	for _, pattern := range line.Patterns {
+		local := strings.HasPrefix(pattern, ".") || filepath.IsAbs(pattern) || strings.HasSuffix(pattern, ".go")
+		if path, _, versioned := strings.Cut(pattern, "@"); versioned && !local {
+			return errors.New("cannot take a package with a version; in a module, run\n\tgo get " + pattern +
+				"\n\tompgo " + string(line.Verb) + " " + path)
+		}
+	}
+	return nil
+}
+
+// link fills Packages. What only the runtime imports is left out with it.
+func (g *Graph) link() {
+	listed := make(map[string]*gocmd.Package, len(g.listed))
+	for _, p := range g.listed {
+		listed[p.ImportPath] = p
+	}
+	seen := map[*gocmd.Package]*Package{}
+	var visit func(*gocmd.Package) *Package
+	visit = func(l *gocmd.Package) *Package {
+		if l == nil || l.Standard || inRuntime(l.Path()) || isTestMain(l) {
+			return nil
+		}
+		if p, ok := seen[l]; ok {
+			return p
+		}
+		seen[l] = nil // This cuts an import cycle, which the go command reports.
+		p := &Package{Package: l}
+		_, p.Immutable = gocmd.Within(g.Go.Env.GOMODCACHE, l.Dir)
+		for _, id := range l.Imports {
+			if dep := visit(listed[id]); dep != nil {
+				p.imports = append(p.imports, dep)
+			}
+		}
+		seen[l] = p
+		g.Packages = append(g.Packages, p)
+		return p
+	}
+	for _, p := range g.listed {
+		if !p.DepOnly {
+			visit(p)
+		}
+	}
+}
+
+// isTestMain reports whether the go command wrote the package, in its cache, to run tests.
+func isTestMain(p *gocmd.Package) bool {
+	return strings.HasSuffix(p.ImportPath, ".test") && slices.ContainsFunc(p.GoFiles, filepath.IsAbs)
+}
+
+// scan looks for directives in a package. It remembers the answer for one that cannot change.
+func (g *Graph) scan(p *Package) error {
+	var memo store.Name
+	if p.Immutable {
+		memo = store.NameOf(".scan", g.self, p.identity())
+		if answer, ok := g.Store.Get(memo); ok && len(answer) == 1 {
+			p.directives = answer[0] == 'y'
+			return nil
+		}
+	}
+	if err := g.read(p); err != nil {
+		return err
+	}
+	p.directives = slices.ContainsFunc(p.Sources(), func(name string) bool { return directive.MayContain(p.text[name]) })
+	switch {
+	case !p.Immutable || p.Error != nil:
+		return nil
+	case p.directives:
+		return g.Store.Set(memo, []byte("y"))
+	}
+	return g.Store.Set(memo, []byte("n"))
+}
+
+// read reads a package's files once, so that the text that is translated is the text
+// that the cache's key was made from.
+func (g *Graph) read(p *Package) error {
+	if p.text != nil {
+		return nil
+	}
+	p.text = map[string][]byte{}
+	for _, name := range p.paths(p.GoFiles, p.CgoFiles, p.HFiles) {
+		text, err := g.Go.Overlay.ReadFile(name)
+		if _, unreadable := errors.AsType[*fs.PathError](err); unreadable && p.Error != nil {
+			continue // The go command has its own words for this.
+		}
+		if err != nil {
+			return err
+		}
+		p.text[name] = text
+	}
+	return nil
+}
+
+// ReadFile returns a file as the cache's keys have seen it, even if it has been edited since.
+func (g *Graph) ReadFile(name string) ([]byte, error) {
+	for _, p := range g.Packages {
+		if text, ok := p.text[name]; ok {
+			return text, nil
+		}
+	}
+	return g.Go.Overlay.ReadFile(name)
+}
+
+// HasDirectives reports whether any package may hold a directive.
+func (g *Graph) HasDirectives() bool {
+	return slices.ContainsFunc(g.Packages, func(p *Package) bool { return p.directives })
+}
+
+// Relevant reports whether the package may hold a directive, or uses the runtime.
+func (p *Package) Relevant() bool { return p.directives || slices.ContainsFunc(p.Imports, inRuntime) }
+
+// program returns the relevant packages and all that they import, each after its imports.
+func (g *Graph) program() []*Package { return g.closure((*Package).Relevant) }
+
+// closure is the same for other packages than the relevant ones.
+func (g *Graph) closure(chosen func(*Package) bool) []*Package {
+	needed := map[*Package]bool{}
+	for _, p := range slices.Backward(g.Packages) {
+		if needed[p] || chosen(p) {
+			needed[p] = true
+			for _, dep := range p.imports {
+				needed[dep] = true
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(g.Packages), func(p *Package) bool { return !needed[p] })
+}
+
+// Err returns what the go command said of the packages that it could not load, or nil.
+// A package whose files are all for other builds is no mistake.
+func (g *Graph) Err() error {
+	return complaints(slices.DeleteFunc(slices.Clone(g.listed), func(p *gocmd.Package) bool {
+		return !p.DepOnly && len(p.GoFiles)+len(p.CgoFiles) == 0 && len(p.IgnoredGoFiles) > 0
+	}))
+}
+
+// complaints gathers the errors of packages, each once.
+func complaints(packages []*gocmd.Package) error {
+	var lines []string
+	seen := map[string]bool{}
+	for _, p := range packages {
+		if p.Error == nil {
+			continue
+		}
+		// A variant for tests repeats the compiler's words under a heading of its own.
+		if text := strings.TrimPrefix(p.Error.Error(), "# "+p.ImportPath+"\n"); !seen[text] {
+			seen[text], lines = true, append(lines, p.Error.Error())
+		}
+	}
+	if lines == nil {
+		return nil
+	}
+	return &gocmd.Failure{Output: strings.Join(lines, "\n") + "\n", Status: 1}
+}
+
+// forEach calls f on the items in parallel.
+func forEach[T any](items []T, f func(T) error) error {
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for _, item := range items {
+		group.Go(func() error { return f(item) })
+	}
+	return group.Wait()
+}

@@ -1,0 +1,282 @@
+package load
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"go/ast"
+	"go/build"
+	"go/token"
+	"go/types"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/tools/go/gcexportdata"
+	"golang.org/x/tools/go/ssa"
+
+	"github.com/omptarget-go/omptarget/internal/build/gocmd"
+	"github.com/omptarget-go/omptarget/internal/compiler/kernel"
+	"github.com/omptarget-go/omptarget/internal/compiler/lower"
+	"github.com/omptarget-go/omptarget/internal/front/translate"
+)
+
+const outlinePath = lower.RuntimePath + "/outline"
+
+// alwaysNeeded are the packages whose functions most kernels call.
+var alwaysNeeded = []string{outlinePath, lower.RuntimePath, runtimeModule + "/target", runtimeModule + "/target/omprt",
+	"math", "math/bits", "sync/atomic", "unicode/utf8"}
+
+// hostOnly are the packages, with those below them, whose source would not help a kernel.
+var hostOnly = []string{"context", "fmt", "internal/abi", "io", "log", "net", "os", "reflect", "runtime", "sync", "syscall", "testing", runtimeModule}
+
+// Kernels compiles the kernels of a program that has been translated without a mistake.
+//
+// Type-checking all that a program imports would take seconds. So it starts with the
+// functions of the main modules and a few packages more, and starts again if kernels call others.
+func (g *Graph) Kernels(p *Program, o kernel.Options) ([]*kernel.Home, error) {
+	files, diagnostics := p.Translate(translate.Device)
+	if diagnostics.Failed() {
+		return nil, fmt.Errorf("internal error: translating for the kernel compiler: %v", diagnostics)
+	}
+	l := &deviceLoader{Graph: g, translated: files, fset: token.NewFileSet(), libraries: map[string]*gocmd.Package{}, syntax: map[string]*ast.File{},
+		wanted: slices.Clone(alwaysNeeded)}
+	paths := slices.Clone(alwaysNeeded)
+	for _, pkg := range g.Packages {
+		paths = append(paths, slices.DeleteFunc(slices.Clone(pkg.Imports), func(path string) bool { return l.own(path) != nil })...)
+	}
+	if err := l.list(paths); err != nil {
+		return nil, err
+	}
+	var err error
+	if l.cgoOutput, err = g.runCgo(g.Packages); err != nil {
+		return nil, err
+	}
+	for {
+		program, err := l.load()
+		if err != nil {
+			return nil, err
+		}
+		homes, err := kernel.Compile(program, o, func(path string) bool {
+			return !slices.Contains(l.wanted, path) &&
+				(l.own(path) != nil || !slices.ContainsFunc(hostOnly, func(top string) bool { return strings.HasPrefix(path+"/", top+"/") }))
+		})
+		missing, ok := errors.AsType[*kernel.MissingError](err)
+		if !ok {
+			return homes, err
+		}
+		l.wanted = append(l.wanted, missing.Paths...)
+	}
+}
+
+// A deviceLoader type-checks a program in the Device style.
+type deviceLoader struct {
+	*Graph
+	translated map[string][]byte
+	cgoOutput  map[string][]string // by import path; go/ssa cannot do without the types of C's names
+	wanted     []string            // the paths of packages whose functions kernels need
+
+	fset      *token.FileSet
+	syntax    map[string]*ast.File
+	libraries map[string]*gocmd.Package // the standard library and the runtime, with export data
+	order     []string                  // of those, each after its imports
+
+	// Of one attempt.
+	program  kernel.Program
+	checked  map[string]*types.Package // by ImportPath
+	syntaxOf map[*types.Package][]*ast.File
+}
+
+func (l *deviceLoader) own(importPath string) *Package {
+	if i := slices.IndexFunc(l.Packages, func(p *Package) bool { return p.ImportPath == importPath }); i >= 0 {
+		return l.Packages[i]
+	}
+	return nil
+}
+
+func (l *deviceLoader) list(paths []string) error {
+	slices.Sort(paths)
+	paths = slices.DeleteFunc(slices.Compact(paths), func(path string) bool { return l.libraries[path] != nil || path == "C" || strings.Contains(path, " ") })
+	if len(paths) == 0 {
+		return nil
+	}
+	listed, err := l.Go.List(gocmd.Deps|gocmd.Export, paths...)
+	for _, p := range listed {
+		if l.libraries[p.ImportPath] == nil {
+			l.libraries[p.ImportPath], l.order = p, append(l.order, p.ImportPath)
+		}
+	}
+	return err
+}
+
+func (l *deviceLoader) load() (kernel.Program, error) {
+	l.program = kernel.Program{SSA: ssa.NewProgram(l.fset, ssa.InstantiateGenerics), Sources: map[*types.Package]lower.Source{}, Own: map[*ssa.Package]string{}}
+	l.checked, l.syntaxOf = map[string]*types.Package{"unsafe": types.Unsafe}, map[*types.Package][]*ast.File{}
+	// Export data must find the types of these in place.
+	for i := 0; i < len(l.order); i++ {
+		if p := l.libraries[l.order[i]]; slices.Contains(l.wanted, p.ImportPath) && l.own(p.ImportPath) == nil {
+			if err := l.check(p, true, true); err != nil {
+				return l.program, err
+			}
+		}
+	}
+	for _, p := range l.Packages {
+		hasKernels := slices.ContainsFunc(p.Sources(), func(name string) bool { return l.translated[name] != nil })
+		// One that does not compile is the go command's to report.
+		if err := l.check(p.Package, hasKernels || !p.Immutable || slices.Contains(l.wanted, p.Path()), false); err != nil && hasKernels {
+			return l.program, fmt.Errorf("internal error: the translation for the kernel compiler: %w", err)
+		}
+	}
+	for _, pkg := range l.checked {
+		l.create(pkg)
+	}
+	largest := map[string]*Package{}
+	for _, p := range l.Packages {
+		if other := largest[p.Path()]; l.checked[p.ImportPath] != nil && (other == nil || len(p.GoFiles) > len(other.GoFiles)) {
+			largest[p.Path()] = p
+		}
+	}
+	for _, p := range largest {
+		l.program.Own[l.program.SSA.Package(l.checked[p.ImportPath])] = p.Dir
+	}
+	return l.program, nil
+}
+
+func (l *deviceLoader) create(pkg *types.Package) {
+	if l.program.SSA.Package(pkg) == nil {
+		l.program.SSA.CreatePackage(pkg, l.syntaxOf[pkg], l.program.Sources[pkg].Info, true)
+		for _, imported := range pkg.Imports() {
+			l.create(imported)
+		}
+	}
+}
+
+// check type-checks a package from its source, or without bodies only its declarations.
+func (l *deviceLoader) check(p *gocmd.Package, bodies, library bool) error {
+	usual := slices.Concat(p.GoFiles, p.CgoFiles)
+	names := usual
+	if output := l.cgoOutput[p.Path()]; output != nil {
+		names = slices.Concat(p.GoFiles, output)
+	} else if bodies && slices.Contains(l.wanted, p.Path()) {
+		names = portableFiles(p, slices.Clone(usual), l.Go.Tags())
+		if !library && !slices.Equal(names, usual) && !l.declareAlike(p, names, usual) {
+			names = usual // Its data would not be the host's. A kernel that reaches its assembly is refused.
+		}
+	}
+	pkg, info, files, err := l.checkFiles(p, names, bodies, library)
+	if err != nil {
+		return err
+	}
+	if l.checked[p.ImportPath] = pkg; bodies {
+		l.program.Sources[pkg], l.syntaxOf[pkg] = lower.Source{Info: info, Library: library}, files
+	}
+	return nil
+}
+
+// declareAlike reports whether two choices of a package's files agree in what may decide the
+// layout of data: the types, variables and exported constants that both have.
+func (l *deviceLoader) declareAlike(p *gocmd.Package, some, others []string) bool {
+	a, _, _, errA := l.checkFiles(p, some, false, false)
+	b, _, _, errB := l.checkFiles(p, others, false, false)
+	if errA != nil || errB != nil {
+		return false
+	}
+	describe := func(o types.Object) string {
+		switch o := o.(type) {
+		case *types.TypeName, *types.Var:
+			return types.TypeString(o.Type().Underlying(), nil)
+		case *types.Const:
+			if o.Exported() {
+				return o.Val().ExactString()
+			}
+		}
+		return ""
+	}
+	return !slices.ContainsFunc(a.Scope().Names(), func(name string) bool {
+		one, other := describe(a.Scope().Lookup(name)), describe(b.Scope().Lookup(name))
+		return one != other && one != "" && other != ""
+	})
+}
+
+func (l *deviceLoader) checkFiles(p *gocmd.Package, names []string, bodies, library bool) (*types.Package, *types.Info, []*ast.File, error) {
+	files, err := l.parse(p, names)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	// In the standard library cgo's names have no types, and no kernel can use them.
+	var first error
+	config := types.Config{Sizes: types.SizesFor("gc", "amd64"), IgnoreFuncBodies: !bodies, FakeImportC: true,
+		Error:    func(err error) { first = cmp.Or(first, err) },
+		Importer: importerFunc(func(path string) (*types.Package, error) { return l.importPackage(cmp.Or(p.ImportMap[path], path)) })}
+	if p.Module != nil && !library {
+		config.GoVersion = "go" + cmp.Or(p.Module.GoVersion, "1.16")
+	}
+	info := newInfo()
+	pkg, _ := config.Check(p.Path(), l.fset, files, info)
+	return pkg, info, files, first
+}
+
+func (l *deviceLoader) importPackage(importPath string) (*types.Package, error) {
+	if pkg := l.checked[importPath]; pkg != nil && pkg.Complete() {
+		return pkg, nil
+	}
+	importPath, _, _ = strings.Cut(importPath, " ")
+	if err := l.list([]string{importPath}); err != nil {
+		return nil, err
+	}
+	p := l.libraries[importPath]
+	if p == nil || p.Export == "" {
+		return nil, errors.New("it does not compile")
+	}
+	file, err := os.Open(p.Export)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	//lint:ignore SA1019 Before Go 1.28 the export data lies in an archive, which only this reads.
+	data, err := gcexportdata.NewReader(file)
+	if err != nil {
+		return nil, err
+	}
+	return gcexportdata.Read(data, l.fset, l.checked, importPath)
+}
+
+func (l *deviceLoader) parse(p *gocmd.Package, names []string) (files []*ast.File, err error) {
+	for _, name := range names {
+		if !filepath.IsAbs(name) {
+			name = filepath.Join(p.Dir, name)
+		}
+		if l.syntax[name] == nil {
+			text := l.translated[name]
+			if text == nil {
+				if text, err = l.ReadFile(name); err != nil {
+					return nil, err
+				}
+			}
+			if l.syntax[name], err = parseFile(l.fset, name, text); err != nil {
+				return nil, err
+			}
+		}
+		files = append(files, l.syntax[name])
+	}
+	return files, nil
+}
+
+// portableFiles returns the files of a package that has assembly as a machine without any
+// would see them: a 64-bit one that few have written for, with the build's tags and those
+// that ask for pure Go.
+func portableFiles(p *gocmd.Package, usual, tags []string) []string {
+	if assembly, _ := filepath.Glob(filepath.Join(p.Dir, "*.s")); assembly == nil || len(p.CgoFiles) > 0 {
+		return usual
+	}
+	context := build.Default
+	context.GOOS, context.GOARCH, context.CgoEnabled = "linux", "mips64le", false
+	context.BuildTags = append(tags, "purego", "noasm", "math_big_pure_go")
+	context.ToolTags = nil // Those of this machine choose its calling convention.
+	portable, err := context.ImportDir(p.Dir, 0)
+	if err != nil {
+		return usual
+	}
+	return append(portable.GoFiles, slices.DeleteFunc(usual, func(name string) bool { return !strings.HasSuffix(name, "_test.go") })...)
+}

@@ -1,0 +1,150 @@
+// Package offload puts compiled kernels into a build. It chooses the targets, has the images
+// made, and writes the Go that embeds them in each package.
+package offload
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/omptarget-go/omptarget/internal/base/store"
+	"github.com/omptarget-go/omptarget/internal/build/gocmd"
+	"github.com/omptarget-go/omptarget/internal/build/load"
+	"github.com/omptarget-go/omptarget/internal/compiler/clang"
+)
+
+// Variable is the environment variable that stands in for the flag -offload-arch in builds.
+const Variable = "OMPGO_OFFLOAD_ARCH"
+
+// A Request is what the user has asked for.
+type Request struct {
+	// Given says that Archs is the user's list, which may be empty. Otherwise ompgo chooses.
+	Given bool
+	Archs []clang.Arch // sorted
+	// Keep is the directory to leave the C and the images in, or "".
+	Keep string
+}
+
+// ReadRequest reads ompgo's flags of a command line.
+func ReadRequest(line gocmd.Line) (Request, error) {
+	var r Request
+	r.Keep, _ = line.Lookup(gocmd.KeepFlag)
+	origin := "-" + gocmd.ArchFlag
+	list, given := line.Lookup(gocmd.ArchFlag)
+	if !given && line.Verb != gocmd.Gen { // What gen writes must not depend on the machine.
+		origin, list = Variable, os.Getenv(Variable)
+		given = list != ""
+	}
+	if !given || list == "auto" {
+		return r, nil
+	}
+	var err error
+	if r.Archs, err = ParseArchs(list); err != nil {
+		return r, fmt.Errorf("%s: %w", origin, err)
+	}
+	r.Given = true
+	return r, nil
+}
+
+// ParseArchs reads a list with commas, or the word none. The result is sorted.
+func ParseArchs(list string) (archs []clang.Arch, _ error) {
+	if list == "none" {
+		return nil, nil
+	}
+	for name := range strings.SplitSeq(list, ",") {
+		a := clang.Arch(strings.TrimSpace(name))
+		switch a {
+		case "":
+			return nil, fmt.Errorf("%q has an empty arch; for Go kernels only, say none", list)
+		case "none", "auto":
+			return nil, fmt.Errorf("%s cannot be listed with anything else", a)
+		case "native":
+			var ok bool
+			if a, ok = clang.Host(); !ok {
+				return nil, fmt.Errorf("there is no native code for %s/%s; name an arch such as x86-64-v3", runtime.GOOS, runtime.GOARCH)
+			}
+		}
+		if err := a.Check(); err != nil {
+			return nil, err
+		}
+		archs = append(archs, a)
+	}
+	slices.Sort(archs)
+	return slices.Compact(archs), nil
+}
+
+// Targets are what a package's kernels are compiled for.
+type Targets struct {
+	Archs []clang.Arch
+	// Asked says that the user has named them, so a kernel that one cannot run is an error.
+	Asked bool
+	// Unserved are this machine's GPUs for which there can be no image.
+	Unserved []clang.Arch
+}
+
+// Choose returns the targets of a build, and the compiler if there are any. It calls gpus for
+// the archs of this machine's GPUs if it needs them. What it must leave out, it tells note.
+func Choose(graph *load.Graph, r Request, gpus func() []clang.Arch, note func(string)) (Targets, *clang.Compiler, error) {
+	env := graph.Go.Env
+	if r.Given {
+		for _, a := range r.Archs {
+			if !Supports(env) || !a.IsGPU() && a.GOARCH() != env.GOARCH {
+				return Targets{}, nil, fmt.Errorf("a program for %s/%s cannot run kernels for %s", env.GOOS, env.GOARCH, a)
+			}
+		}
+		compiler, err := Require(graph.Store, r.Archs)
+		return Targets{Archs: r.Archs, Asked: true}, compiler, err
+	}
+	host, ok := clang.Host()
+	if !ok || !Supports(env) || env.GOOS != runtime.GOOS || env.GOARCH != runtime.GOARCH || graph.Go.Instruments() {
+		return Targets{}, nil, nil
+	}
+	compiler, err := clang.Find(graph.Store)
+	if errors.Is(err, clang.ErrAbsent) {
+		if found := gpus(); len(found) > 0 {
+			note(fmt.Sprintf("kernels are not compiled for %s: %v", clang.Join(found, " or "), err))
+		}
+		return Targets{}, nil, nil
+	} else if err != nil {
+		return Targets{}, nil, err
+	}
+	var t Targets
+	for _, a := range append([]clang.Arch{host}, gpus()...) {
+		if err := compiler.Check(a.Serving()); err == nil {
+			t.Archs = append(t.Archs, a.Serving())
+		} else if note(fmt.Sprintf("kernels are not compiled for %s: %v", a, err)); a.IsGPU() {
+			t.Unserved = append(t.Unserved, a)
+		}
+	}
+	if t.Archs == nil && t.Unserved == nil {
+		return t, nil, nil
+	}
+	slices.Sort(t.Archs)
+	t.Archs = slices.Compact(t.Archs)
+	return t, compiler, nil
+}
+
+// Supports reports whether the programs of a build can load images.
+func Supports(env gocmd.Env) bool {
+	return env.GOOS == "linux" && (env.GOARCH == "amd64" || env.GOARCH == "arm64")
+}
+
+// Require returns a compiler for all of the archs, or nil if there are none.
+func Require(s *store.Store, archs []clang.Arch) (*clang.Compiler, error) {
+	if len(archs) == 0 {
+		return nil, nil
+	}
+	compiler, err := clang.Find(s)
+	if err != nil {
+		return nil, fmt.Errorf("cannot compile kernels for %s: %w", clang.Join(archs, ", "), err)
+	}
+	for _, a := range archs {
+		if err := compiler.Check(a); err != nil {
+			return nil, fmt.Errorf("cannot compile kernels for %s: %w", a, err)
+		}
+	}
+	return compiler, nil
+}

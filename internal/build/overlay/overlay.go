@@ -1,0 +1,156 @@
+// Package overlay makes the -overlay file that gives the go command a build's
+// translated files in place of their sources.
+package overlay
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"path/filepath"
+
+	"github.com/omptarget-go/omptarget/internal/base/store"
+	"github.com/omptarget-go/omptarget/internal/build/gocmd"
+	"github.com/omptarget-go/omptarget/internal/build/load"
+	"github.com/omptarget-go/omptarget/internal/build/offload"
+	"github.com/omptarget-go/omptarget/internal/compiler/clang"
+	"github.com/omptarget-go/omptarget/internal/front/instrument"
+	"github.com/omptarget-go/omptarget/internal/front/translate"
+)
+
+// A build is a graph with what its kernels are compiled for.
+type build struct {
+	*load.Graph
+	targets  offload.Targets
+	compiler *clang.Compiler // nil if kernels stay Go code
+	keep     string
+}
+
+// Make translates the graph and compiles its kernels, or recalls all that, and prints the
+// diagnostics. It may call gpus for the archs of this machine's GPUs. It returns the name of
+// the overlay file, which includes the user's own overlay, or "" if no file changes.
+func Make(graph *load.Graph, request offload.Request, tools instrument.Tools, gpus func() []clang.Arch, stderr io.Writer) (string, error) {
+	files, err := translateFiles(graph, request, gpus, stderr)
+	hasTools := tools != instrument.Tools{}
+	if err != nil || len(files) == 0 && !hasTools {
+		return "", err
+	}
+	s, overlay := graph.Store, gocmd.Overlay{}
+	maps.Copy(overlay, graph.Go.Overlay)
+	for source, name := range files {
+		overlay[source] = s.Path(name)
+	}
+	if hasTools {
+		if err := addTools(graph, overlay, tools); err != nil {
+			return "", err
+		}
+	}
+	if err := leaveModuleCache(graph, s, overlay); err != nil {
+		return "", err
+	}
+	text, err := overlay.Encode()
+	if err != nil {
+		return "", err
+	}
+	return s.Put(".overlay", text)
+}
+
+// translateFiles returns the names in the cache of the files that take the place of sources.
+func translateFiles(graph *load.Graph, request offload.Request, gpus func() []clang.Arch, stderr io.Writer) (map[string]store.Name, error) {
+	if !graph.HasDirectives() {
+		return nil, nil
+	}
+	s, b := graph.Store, &build{Graph: graph, keep: request.Keep}
+	var err error
+	b.targets, b.compiler, err = offload.Choose(graph, request, gpus, func(note string) {
+		// This is about the machine, and would be as true after every edit.
+		memo := store.NameOf(".note", []byte(note))
+		if _, told := s.Get(memo); !told {
+			fmt.Fprintln(stderr, "ompgo: note:", note)
+			_ = s.Set(memo, nil) // At worst it is said again.
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	compilation := ""
+	if b.compiler != nil {
+		compilation = fmt.Sprint(b.targets, b.compiler.ID, graph.Go.IsSet("trimpath"))
+	}
+	key := graph.Key(".json", compilation)
+	t, ok := recall(s, key)
+	if !ok || b.keep != "" {
+		if t, err = b.translateAfresh(key); err != nil {
+			t.Diagnostics.Print(stderr)
+			return nil, err
+		}
+	}
+	t.Diagnostics.Print(stderr)
+	if t.Diagnostics.Failed() {
+		return nil, load.ErrReported
+	}
+	for _, note := range t.notes {
+		fmt.Fprintln(stderr, note)
+	}
+	return t.Files, nil
+}
+
+// A translation is what the cache keeps of a build.
+type translation struct {
+	Files       map[string]store.Name // by source
+	Diagnostics load.Diagnostics
+
+	notes []string // are not kept, and so are said once
+}
+
+// recall returns a cached translation, if all its files are still there and whole.
+func recall(s *store.Store, key store.Name) (translation, bool) {
+	var t translation
+	if record, ok := s.Get(key); !ok || json.Unmarshal(record, &t) != nil {
+		return translation{}, false
+	}
+	for _, name := range t.Files {
+		if text, ok := s.Get(name); !ok || store.NameOf(filepath.Ext(string(name)), text) != name {
+			return translation{}, false
+		}
+	}
+	return t, true
+}
+
+// translateAfresh translates the packages that compile. The go command will report the
+// others, and go on as far as it would without ompgo.
+func (b *build) translateAfresh(key store.Name) (translation, error) {
+	program, err := b.Check()
+	if err != nil {
+		return translation{}, err
+	}
+	files, diagnostics := program.Translate(translate.Overlay)
+	s, t := b.Store, translation{Files: map[string]store.Name{}, Diagnostics: diagnostics}
+	if len(files) > 0 {
+		if err := b.RequireForOverlay(); err != nil {
+			return t, err
+		}
+	}
+	if len(files) > 0 && b.compiler != nil {
+		if err := b.compileKernels(program, files, &t); err != nil {
+			return t, err
+		}
+	}
+	for source, text := range files {
+		t.Files[source] = store.NameOf(filepath.Ext(source), text)
+		if err := s.Set(t.Files[source], text); err != nil {
+			return t, err
+		}
+	}
+	if program.Broken != nil {
+		if t.Diagnostics.Failed() {
+			return t, program.Broken // The go command will not be run to say it.
+		}
+		return t, nil // The cause may lie outside what the key covers, so nothing is kept.
+	}
+	record, err := json.Marshal(t)
+	if err != nil {
+		return t, err
+	}
+	return t, s.Set(key, record)
+}

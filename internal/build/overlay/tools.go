@@ -1,0 +1,48 @@
+package overlay
+
+import (
+	"encoding/json"
+
+	"github.com/omptarget-go/omptarget/internal/base/store"
+	"github.com/omptarget-go/omptarget/internal/build/gocmd"
+	"github.com/omptarget-go/omptarget/internal/build/load"
+	"github.com/omptarget-go/omptarget/internal/front/instrument"
+)
+
+// addTools rewrites the files of a translated build once more, or recalls that.
+func addTools(graph *load.Graph, overlay gocmd.Overlay, tools instrument.Tools) error {
+	s, translated := graph.Store, graph.Translated(overlay)
+	key, err := translated.InstrumentKey(tools)
+	if err != nil {
+		return err
+	}
+	t, ok := recall(s, key)
+	if !ok {
+		if t, err = instrumentAfresh(translated, key, tools); err != nil {
+			return err
+		}
+	}
+	for source, name := range t.Files {
+		overlay[source] = s.Path(name)
+	}
+	return nil
+}
+
+func instrumentAfresh(graph *load.Graph, key store.Name, tools instrument.Tools) (translation, error) {
+	t := translation{Files: map[string]store.Name{}}
+	files, isWhole, err := graph.Instrument(tools)
+	if err != nil {
+		return t, err
+	}
+	for source, text := range files {
+		t.Files[source] = store.NameOf(".go", text)
+		if err := graph.Store.Set(t.Files[source], text); err != nil {
+			return t, err
+		}
+	}
+	record, err := json.Marshal(t)
+	if err != nil || !isWhole {
+		return t, err
+	}
+	return t, graph.Store.Set(key, record)
+}

@@ -1,0 +1,283 @@
+package emit
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/omptarget-go/omptarget/internal/abi"
+	"github.com/omptarget-go/omptarget/internal/compiler/intrinsic"
+	"github.com/omptarget-go/omptarget/internal/compiler/ir"
+)
+
+// A writer writes the functions of one kernel. Each value is a variable, and each block a label.
+type writer struct {
+	*file
+	form *abi.Form
+
+	// Of the function that is being written.
+	variables, body strings.Builder
+	numbers         map[*ir.Value]int
+	results         map[*ir.Value][]*ir.Value // of each call, by number; nil where one is unused
+	catchers        map[*ir.Site]*ir.Value    // by the call of the critical section that each ends
+}
+
+func (w *writer) start(f *ir.Func) {
+	w.variables.Reset()
+	w.body.Reset()
+	w.numbers, w.results, w.catchers = map[*ir.Value]int{}, map[*ir.Value][]*ir.Value{}, map[*ir.Site]*ir.Value{}
+	for v := range f.Values {
+		w.numbers[v] = len(w.numbers)
+		if v.Op == ir.Call {
+			w.results[v] = make([]*ir.Value, len(v.Aux.(*ir.Func).Results))
+		} else if v.IsIntrinsic(intrinsic.LandingPad) {
+			w.catchers[v.Site.CallOf(intrinsic.Critical)] = v
+		}
+	}
+	for v := range f.Values {
+		if v.Op == ir.Result {
+			w.results[v.Args[0]][v.Int] = v
+		}
+	}
+}
+
+func (w *writer) printf(format string, args ...any) { fmt.Fprintf(&w.body, "  "+format+"\n", args...) }
+
+func (w *writer) declare(format string, args ...any) {
+	fmt.Fprintf(&w.variables, "  "+format+";\n", args...)
+}
+
+func (w *writer) name(v *ir.Value) string {
+	if v.Block == nil {
+		return w.constant(v)
+	}
+	return fmt.Sprint("v", w.numbers[v])
+}
+
+func (w *writer) names(values []*ir.Value) (names []string) {
+	for _, v := range values {
+		names = append(names, w.name(v))
+	}
+	return names
+}
+
+// root writes a function that the host or the GPU starts.
+func (w *writer) root(heading string, f *ir.Func) {
+	w.blocks(f)
+	w.end(heading, f)
+}
+
+// end puts the parts of a root together.
+func (w *writer) end(heading string, f *ir.Func) {
+	details, texts := 0, 0
+	opening := ""
+	for _, fn := range reachable(f) {
+		for v := range fn.Values {
+			if fn != f && v.Op == ir.Arg { // On a GPU this costs a copy of the arguments.
+				opening = "  cx->args = ARGS;\n"
+			} else if v.Op == ir.Check {
+				kinds := v.Aux.(*abi.Fault).Args
+				if details = max(details, len(kinds)); slices.Contains(kinds, reflect.String) {
+					texts = 1
+				}
+			}
+		}
+	}
+	fmt.Fprintf(&w.text, "\n%s {\n  CONTEXT;\n%s%s%sfail:\n  RECORD(%d, %d);\ndone:;\n}\n", heading, &w.variables, opening, &w.body, details, texts)
+}
+
+// reachable returns f and all that it calls.
+func reachable(f *ir.Func) []*ir.Func {
+	all := []*ir.Func{f}
+	for i := 0; i < len(all); i++ {
+		all = append(all, slices.DeleteFunc(callees(all[i]), func(c *ir.Func) bool { return slices.Contains(all, c) })...)
+	}
+	return all
+}
+
+func callees(f *ir.Func) (list []*ir.Func) {
+	for v := range f.Values {
+		if callee, ok := v.Aux.(*ir.Func); ok && !slices.Contains(list, callee) {
+			list = append(list, callee)
+		}
+	}
+	return list
+}
+
+var tooDeep = &abi.Fault{Kind: abi.RuntimeError, Format: "the recursion is too deep for the device's stack"}
+
+// callee writes a function that stays a call. One that recurses counts the stack it may take.
+func (w *writer) callee(f *ir.Func) {
+	w.blocks(f)
+	var enter, leave string
+	if slices.ContainsFunc(callees(f), func(c *ir.Func) bool { return slices.Contains(reachable(c), f) }) {
+		frame, site := int64(64), (*ir.Site)(nil)
+		for v := range f.Values {
+			if frame += 8; v.Op == ir.Alloca {
+				frame += v.Int + 16
+			} else if v.Op == ir.Call {
+				site = v.Site
+			}
+		}
+		w.form.Recurses = w.gpu
+		enter = fmt.Sprintf("  if ((cx->stack += %d) > STACK) { cx->site = %d; return; }\n", frame, w.fault(tooDeep, site))
+		leave = fmt.Sprintf("  cx->stack -= %d;\n", frame)
+	}
+	fmt.Fprintf(&w.text, "\n%s {\n  CALLEE;\n%s%s%sdone:\n%sfail:;\n}\n", w.signature(f), &w.variables, enter, &w.body, leave)
+}
+
+func (w *writer) blocks(f *ir.Func) {
+	w.start(f)
+	for _, b := range f.Blocks {
+		fmt.Fprintf(&w.body, "b%d:;\n", b.Index)
+		for _, v := range b.Values {
+			if v.Type != ir.Void {
+				w.declare("%s %s", typeNames[v.Type], w.name(v))
+			}
+			if v.Op == ir.Phi {
+				w.declare("%s %s_in", typeNames[v.Type], w.name(v))
+				w.printf("%s = %[1]s_in;", w.name(v))
+			} else {
+				w.printf("%s", w.statement(v, w.names(v.Args), w.name))
+			}
+		}
+		switch {
+		case b.Ended:
+		case len(b.Succs) == 0:
+			for i, result := range b.Controls {
+				w.printf("*r%d = %s;", i, w.name(result))
+			}
+			w.printf("goto done;")
+		case len(b.Succs) == 1:
+			w.printf("%s", w.jump(b, b.Succs[0]))
+		default:
+			w.printf("if (%s) { %s } else { %s }", w.condition(b), w.jump(b, b.Succs[0]), w.jump(b, b.Succs[1]))
+		}
+	}
+}
+
+// condition returns that of a block's branch. Clang gives registers to the likelier way.
+func (w *writer) condition(b *ir.Block) string {
+	isRare := func(s *ir.Block) bool { return s.Ended || len(s.Values) > 0 && s.Values[0].IsIntrinsic(intrinsic.Cold) }
+	switch text := w.name(b.Controls[0]); {
+	case isRare(b.Succs[0]):
+		return "RARELY(" + text + ")"
+	case isRare(b.Succs[1]):
+		return "!RARELY(!" + text + ")"
+	default:
+		return text
+	}
+}
+
+func (w *writer) jump(from, to *ir.Block) (text string) {
+	for _, phi := range to.Phis() {
+		text += fmt.Sprintf("%s_in = %s; ", w.name(phi), w.name(phi.Args[slices.Index(to.Preds, from)]))
+	}
+	return fmt.Sprintf("%sgoto b%d;", text, to.Index)
+}
+
+// statement returns the text that carries v out for one thread. place gives that of a result.
+func (w *writer) statement(v *ir.Value, args []string, place func(*ir.Value) string) string {
+	switch v.Op {
+	case ir.Result:
+		return ""
+	case ir.Alloca:
+		w.declare("u64 %s_memory[%d]", w.name(v), v.Int/8+1)
+		return fmt.Sprintf("%s = (ptr)%[1]s_memory; __builtin_memset(%[1]s, 0, %d);", w.name(v), v.Int)
+	case ir.Store:
+		return fmt.Sprintf("*(%s *)%s = %s;", typeNames[v.Args[1].Type], args[0], args[1])
+	case ir.Move:
+		return fmt.Sprintf("__builtin_memmove(%s);", strings.Join(args, ", "))
+	case ir.Clear:
+		return fmt.Sprintf("__builtin_memset(%s, 0, %s);", args[0], args[1])
+	case ir.Check:
+		return fmt.Sprintf("if (RARELY(!%s)) { %s }", args[0], w.panic(v, args[1:]))
+	case ir.Call:
+		return w.call(v, args, place)
+	case ir.Atomic:
+		t := v.Type
+		if len(v.Args) > 1 {
+			t = v.Args[1].Type
+		}
+		return assign(v, place, fmt.Sprintf("atomic_%s((%s *)%s)", v.Aux, typeNames[t], strings.Join(args, ", ")))
+	case ir.Runtime:
+		switch v.Aux {
+		case intrinsic.LandingPad:
+			return w.name(v) + "_caught:;"
+		case intrinsic.Rethrow:
+			return "if (RARELY(cx->site)) " + w.fail(v.Site.CallOf(intrinsic.Critical))
+		case intrinsic.ExitThread:
+			return "cx->site = LEFT; " + w.fail(v.Site)
+		}
+		return assign(v, place, fmt.Sprintf("RUNTIME_%s(%s)", v.Aux, strings.Join(args, ", ")))
+	}
+	return assign(v, place, expression(v, args))
+}
+
+func assign(v *ir.Value, place func(*ir.Value) string, text string) string {
+	if v.Type == ir.Void {
+		return text + ";"
+	}
+	return place(v) + " = " + text + ";"
+}
+
+func (w *writer) call(v *ir.Value, args []string, place func(*ir.Value) string) string {
+	callee := v.Aux.(*ir.Func)
+	args = append([]string{"cx"}, args...)
+	var before, after string
+	for i, result := range w.results[v] {
+		before, args = before+fmt.Sprintf("%s result%d; ", typeNames[callee.Results[i]], i), append(args, fmt.Sprint("&result", i))
+		if result != nil {
+			after += fmt.Sprintf("%s = result%d; ", place(result), i)
+		}
+	}
+	return fmt.Sprintf("{ %s%s(%s); if (RARELY(cx->site)) %s %s}", before, w.funcName(callee), strings.Join(args, ", "), w.fail(v.Site), after)
+}
+
+// panic returns the text that notes the failure of a check, and ends the thread.
+func (w *writer) panic(check *ir.Value, args []string) string {
+	fault, details := check.Aux.(*abi.Fault), check.Args[1:]
+	text := fmt.Sprintf("cx->site = %d; ", w.fault(fault, check.Site))
+	for i, kind := range fault.Args {
+		if kind == reflect.String {
+			text += fmt.Sprintf("cx->texts[%d] = %s; ", i, args[0])
+			args, details = args[1:], details[1:]
+		}
+		switch t := details[0].Type; {
+		case t.IsFloat():
+			text += fmt.Sprintf("cx->details[%d] = BITS(%s, %s); ", i, typeNames[t.Integer()], args[0])
+		case reflect.Int <= kind && kind <= reflect.Int64:
+			text += fmt.Sprintf("cx->details[%d] = (%s)%s; ", i, signedNames[t], args[0])
+		default:
+			text += fmt.Sprintf("cx->details[%d] = %s; ", i, args[0])
+		}
+		args, details = args[1:], details[1:]
+	}
+	return text + w.fail(check.Site)
+}
+
+// fail returns the jump of a thread that panics at a site: to the end of the critical section
+// around that, or else of the function.
+func (w *writer) fail(site *ir.Site) string {
+	for ; site != nil; site = site.Caller {
+		if catcher := w.catchers[site.Caller]; catcher != nil {
+			return "goto " + w.name(catcher) + "_caught;"
+		}
+	}
+	return "goto fail;"
+}
+
+// fault returns the number of a fault at the innermost place that is the program's own.
+func (w *writer) fault(template *abi.Fault, site *ir.Site) int {
+	for site.Func.Library && site.Caller != nil {
+		site = site.Caller
+	}
+	fault := *template
+	fault.File, fault.Line = w.fileName(site.Position.Filename), site.Position.Line
+	i := slices.IndexFunc(w.form.Faults, func(other abi.Fault) bool { return other.Line == fault.Line && reflect.DeepEqual(other, fault) })
+	if i < 0 {
+		i, w.form.Faults = len(w.form.Faults), append(w.form.Faults, fault)
+	}
+	return i + 1
+}

@@ -1,0 +1,224 @@
+package emit
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/omptarget-go/omptarget/internal/compiler/ir"
+	"github.com/omptarget-go/omptarget/internal/compiler/lanes"
+)
+
+// This file writes the values of a function that runs in lanes. The variable of one that is
+// not varying holds what it is in lane 0. In a vector, addresses are numbers.
+
+func vectorName(t ir.Type) string {
+	switch t {
+	case ir.Bool:
+		return "mask"
+	case ir.Ptr:
+		return "vu64"
+	}
+	return "v" + typeNames[t]
+}
+
+func blend(t ir.Type, mask, yes, no string) string {
+	if t == ir.Bool {
+		return fmt.Sprintf("(%s & %s | ~%[1]s & %[3]s)", mask, yes, no)
+	}
+	return fmt.Sprintf("(%s ? %s : %s)", mask, yes, no)
+}
+
+// shape returns that of a value in the block that is being written.
+func (l *laneWriter) shape(v *ir.Value) lanes.Shape {
+	s, _ := l.ShapeIn(l.block, v)
+	return s
+}
+
+// vector returns the text for all lanes of a value.
+func (l *laneWriter) vector(v *ir.Value) string {
+	s, kept := l.ShapeIn(l.block, v)
+	name, t := l.name(v), vectorName(v.Type)
+	switch {
+	case kept:
+		return name + "_kept"
+	case s.Varying:
+		return name
+	case v.Type == ir.Bool:
+		return "CONVERT(mask, (vu8)(u8)" + name + ")"
+	case s.Uniform():
+		return fmt.Sprintf("(%s)(%s)%s", t, t[1:], name)
+	}
+	return fmt.Sprintf("((%s)(%s)%s + CONVERT(%[1]s, IOTA) * (%[2]s)%[4]dll)", t, t[1:], name, s.Step)
+}
+
+// lane returns the text for the value in the lane that the C variable i names.
+func (l *laneWriter) lane(v *ir.Value) string {
+	switch s, t := l.shape(v), typeNames[v.Type]; {
+	case s.Varying && v.Type == ir.Bool:
+		return "HAS(" + l.vector(v) + ", i)"
+	case s.Varying:
+		return fmt.Sprintf("(%s)%s[i]", t, l.vector(v))
+	case !s.Uniform():
+		return fmt.Sprintf("(%s)(%s + i * %dll)", t, l.name(v), s.Step)
+	}
+	return l.name(v)
+}
+
+func (l *laneWriter) each(values []*ir.Value, text func(*ir.Value) string) (texts []string) {
+	for _, v := range values {
+		texts = append(texts, text(v))
+	}
+	return texts
+}
+
+func (l *laneWriter) writeValue(v *ir.Value) {
+	s, name := l.Shape(v), l.name(v)
+	t := typeNames[v.Type]
+	if s.Varying {
+		t = vectorName(v.Type)
+	}
+	if v.Type != ir.Void {
+		l.declare("%s %s = {0}", t, name)
+	}
+	switch {
+	case v.Op == ir.Phi:
+		l.declare("%s %s_in = {0}", t, name)
+		l.printf("%s = %[1]s_in;", name)
+	case v.Op == ir.Alloca:
+		l.declare("u64 %s_memory[lanes * %d]", name, lanes.SlotSize(v)/8)
+		l.printf("%s = (ptr)%[1]s_memory; %s", name, l.apart(fmt.Sprintf("__builtin_memset(%s, 0, %d);", l.lane(v), v.Int)))
+	case v.Op == ir.Result:
+	case !s.Varying:
+		l.printf("%s", l.statement(v, l.names(v.Args), l.name))
+	case v.Op == ir.Check:
+		l.check(v)
+	case v.Op == ir.Load || v.Op == ir.Store:
+		l.printf("%s", l.access(v))
+	case v.Op.IsPure() && v.Op != ir.TagOf:
+		l.printf("%s = %s;", name, l.vectorExpression(v))
+	default:
+		l.printf("%s", l.oneByOne(v))
+	}
+	if l.Kept[v] {
+		l.declare("%s %s_kept = {0}", vectorName(v.Type), name)
+		l.printf("%s_kept = %s;", name, blend(v.Type, l.mask, l.vector(v), name+"_kept"))
+	}
+}
+
+// apart returns a loop that runs a statement for each lane of the block.
+func (l *laneWriter) apart(statement string) string {
+	if l.mask == allLanes {
+		return "FOR_ALL { " + statement + " }"
+	}
+	return "FOR_EACH(" + l.mask + ") { " + statement + " }"
+}
+
+// oneByOne carries v out for each lane in turn.
+func (l *laneWriter) oneByOne(v *ir.Value) string {
+	var before, after string
+	statement := l.statement(v, l.each(v.Args, l.lane), func(result *ir.Value) string {
+		t, name := typeNames[result.Type], l.name(result)
+		before += fmt.Sprintf("%s %s_lanes[lanes] = {0}; ", t, name)
+		after += fmt.Sprintf(" %s = %s;", name, load(result.Type, name+"_lanes", allLanes))
+		return name + "_lanes[i]"
+	})
+	return "{ " + before + l.apart(statement) + after + " }"
+}
+
+func load(t ir.Type, address, mask string) string {
+	inMemory := vectorName(t)
+	if t == ir.Bool {
+		inMemory = "vu8"
+	}
+	text := fmt.Sprintf("LOAD(%s, %s)", inMemory, address)
+	if mask != allLanes {
+		text = fmt.Sprintf("LOAD_SOME(%s, %s, %s, %s)", inMemory, inMemory[1:], address, mask)
+	}
+	if t == ir.Bool {
+		return "CONVERT(mask, " + text + ")"
+	}
+	return text
+}
+
+// access loads or stores at addresses that differ, or stores values that do.
+func (l *laneWriter) access(v *ir.Value) string {
+	address, t := l.shape(v.Args[0]), v.Type
+	if v.Op == ir.Store {
+		t = v.Args[1].Type
+	}
+	if !lanes.IsContiguous(address, t) {
+		return l.oneByOne(v)
+	}
+	start := l.name(v.Args[0])
+	if address.Varying {
+		start = "(ptr)" + l.vector(v.Args[0]) + "[0]"
+	}
+	text := l.name(v) + " = " + load(t, start, l.mask) + ";"
+	if v.Op == ir.Store {
+		x, inMemory := l.vector(v.Args[1]), vectorName(t)
+		if t == ir.Bool {
+			x, inMemory = blend(ir.I8, x, "(vu8)1", "(vu8)0"), "vu8"
+		}
+		if text = fmt.Sprintf("STORE(%s, %s, %s);", inMemory, start, x); l.mask != allLanes {
+			text = fmt.Sprintf("STORE_SOME(%s, %s, %s, %s);", inMemory[1:], start, x, l.mask)
+		}
+	}
+	if address.Varying {
+		return fmt.Sprintf("if (RARELY(!IN_A_ROW(%s, %d))) %s else { %s }", l.vector(v.Args[0]), t.Size(), l.oneByOne(v), text)
+	}
+	return text
+}
+
+// check panics for the first lane that fails.
+func (l *laneWriter) check(v *ir.Value) {
+	condition := v.Args[0]
+	text := fmt.Sprintf("{ mask bad = %s & ~%s; if (RARELY(ANY(bad))) { int i = FIRST(bad); %s } }",
+		l.mask, l.vector(condition), l.panic(v, l.each(v.Args[1:], l.lane)))
+	if _, kept := l.ShapeIn(l.block, condition); condition.Op == ir.LtU && condition.Args[0].Type == ir.I64 && !kept {
+		// Of indices in a row, only the ends need a look.
+		index, length := condition.Args[0], condition.Args[1]
+		if s := l.shape(index); !s.Varying && 0 < s.Step && s.Step < 1<<32 && l.shape(length).Uniform() {
+			text = fmt.Sprintf("if (RARELY(!WITHIN(%s, %dull, %s))) %s", l.name(index), s.Step, l.name(length), text)
+		}
+	}
+	l.printf("%s", text)
+}
+
+func (l *laneWriter) vectorExpression(v *ir.Value) string {
+	args, t := l.each(v.Args, l.vector), vectorName(v.Type)
+	if readsSigned(v.Op) {
+		for i, a := range v.Args {
+			args[i] = "(v" + signedNames[a.Type] + ")" + args[i]
+		}
+	}
+	switch operator := operators[v.Op]; {
+	case v.Op == ir.Eq && v.Args[0].Type == ir.Bool:
+		return fmt.Sprintf("~(%s ^ %s)", args[0], args[1])
+	case v.Op == ir.Ne && v.Args[0].Type == ir.Bool:
+		return args[0] + " ^ " + args[1]
+	case ir.Eq <= v.Op && v.Op <= ir.LeU:
+		return fmt.Sprintf("CONVERT(mask, %s %s %s)", args[0], operator, args[1])
+	case ir.DivS <= v.Op && v.Op <= ir.RemU && !v.Type.IsFloat() && l.mask != allLanes && v.Args[1].Op != ir.Const:
+		// Nothing has checked the divisors of idle lanes.
+		return fmt.Sprintf("(%s)(%s %s (%s ? %s : (__typeof__(%[5]s))1))", t, args[0], operator, l.mask, args[1])
+	case operator != "":
+		return fmt.Sprintf("(%s)(%s %s %s)", t, args[0], operator, args[1])
+	}
+	switch v.Op {
+	case ir.MulHigh:
+		return fmt.Sprintf("MUL_HIGH(%s, %s)", args[0], args[1])
+	case ir.Select:
+		return blend(v.Type, args[0], args[1], args[2])
+	case ir.FloatToSigned:
+		return fmt.Sprintf("(%s)CONVERT(v%s, %s)", t, signedNames[v.Type], args[0])
+	case ir.Bitcast:
+		return fmt.Sprintf("(%s)%s", t, args[0])
+	case ir.Builtin:
+		return fmt.Sprintf("op_%s(%s)", v.Aux, strings.Join(args, ", "))
+	case ir.PtrAdd:
+		return args[0] + " + " + args[1]
+	case ir.NotNil:
+		return "CONVERT(mask, " + args[0] + " != 0)"
+	}
+	return fmt.Sprintf("CONVERT(%s, %s)", t, args[0])
+}

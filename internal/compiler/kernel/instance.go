@@ -1,0 +1,119 @@
+package kernel
+
+import (
+	"cmp"
+	"go/constant"
+	"go/token"
+	"go/types"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/tools/go/ssa"
+
+	"github.com/omptarget-go/omptarget/internal/abi"
+	"github.com/omptarget-go/omptarget/internal/compiler/intrinsic"
+	"github.com/omptarget-go/omptarget/internal/compiler/lower"
+)
+
+// An instance is a directive with its type arguments.
+type instance struct {
+	abi.Kernel
+	directive  token.Position
+	main, body *ssa.Function
+	ambiguous  bool
+}
+
+// findInstances follows the functions of each package through the generic ones that they name.
+func (c *compiler) findInstances() {
+	var packages []*ssa.Package
+	for pkg := range c.Own {
+		if c.Sources[pkg.Pkg].Info != nil {
+			packages = append(packages, pkg)
+		}
+	}
+	slices.SortFunc(packages, func(a, b *ssa.Package) int { return cmp.Compare(a.Pkg.Path(), b.Pkg.Path()) })
+	for _, pkg := range packages {
+		pkg.Build()
+		seen := map[*ssa.Function]bool{}
+		for _, fn := range lower.Functions(pkg) {
+			if fn.TypeParams() == nil {
+				c.search(pkg, fn, token.NoPos, seen)
+			}
+		}
+	}
+}
+
+// search adds the kernels in fn to the home of the place where the search has started, or
+// without one to their own.
+func (c *compiler) search(pkg *ssa.Package, fn *ssa.Function, start token.Pos, seen map[*ssa.Function]bool) {
+	if fn == nil || seen[fn] {
+		return
+	}
+	seen[fn] = true
+	for _, b := range fn.Blocks {
+		for _, instr := range b.Instrs {
+			from := cmp.Or(start, fn.Pos(), instr.Pos())
+			if call, ok := instr.(*ssa.Call); ok && lower.RoleOf(call.Call.StaticCallee()) == intrinsic.Kernel {
+				c.add(c.homeOf(pkg, from), call)
+				continue
+			}
+			if box, ok := instr.(*ssa.MakeInterface); ok { // Its methods may be called without being named.
+				for method := range c.SSA.MethodSets.MethodSet(box.X.Type()).Methods() {
+					if method.Obj().(*types.Func).Origin() != method.Obj() {
+						c.search(pkg, c.SSA.MethodValue(method), from, seen)
+					}
+				}
+			}
+			for _, operand := range instr.Operands(nil) {
+				if named, ok := (*operand).(*ssa.Function); ok && (named.Parent() != nil || named.Pkg == nil) {
+					c.search(pkg, named, from, seen)
+				}
+			}
+		}
+	}
+}
+
+func (c *compiler) add(home *Home, call *ssa.Call) {
+	outline, args := call.Call.StaticCallee(), call.Call.Args
+	number := func(i int) int { return int(args[i].(*ssa.Const).Int64()) }
+	params, outer := outline.TypeArgs()[0], call.Parent()
+	for outer.Parent() != nil {
+		outer = outer.Parent()
+	}
+	in := &instance{body: args[3].(*ssa.Function), Kernel: abi.Kernel{Package: cmp.Or(outer.Origin(), outer).Pkg.Pkg.Path(),
+		File: constant.StringVal(args[0].(*ssa.Const).Value), Line: number(1), Column: number(2), ParamsSize: uintptr(lower.Sizeof(params))}}
+	var typeArgs []string
+	for _, t := range outer.TypeArgs() {
+		typeArgs = append(typeArgs, types.TypeString(types.Unalias(t), nil))
+	}
+	in.TypeArgs = abi.TypeArgs("[" + strings.Join(typeArgs, ",") + "]")
+	in.directive = token.Position{Filename: filepath.Join(filepath.Dir(c.SSA.Fset.Position(call.Pos()).Filename), in.File), Line: in.Line, Column: in.Column}
+	for _, instr := range outline.Blocks[0].Instrs {
+		if main, ok := instr.(*ssa.Call); ok {
+			in.main = main.Call.StaticCallee()
+		}
+	}
+	isTwin := func(other *instance) bool { return other.directive == in.directive && other.TypeArgs == in.TypeArgs }
+	for _, h := range c.homes {
+		for _, other := range h.instances {
+			if isTwin(other) && !slices.EqualFunc(other.body.TypeArgs(), in.body.TypeArgs(), c.isSameType) {
+				other.ambiguous, in.ambiguous = true, true
+			}
+		}
+	}
+	if !slices.ContainsFunc(home.instances, isTwin) { // A clone of a function has its kernels once more.
+		home.instances = append(home.instances, in)
+	}
+}
+
+// isSameType takes a type for the same in each variant of its package.
+func (c *compiler) isSameType(a, b types.Type) bool {
+	describe := func(t types.Type) string {
+		if named, ok := types.Unalias(t).(*types.Named); ok {
+			return c.SSA.Fset.Position(named.Obj().Pos()).String() + named.String()
+		}
+		return ""
+	}
+	return types.Identical(a, b) || describe(a) != "" && describe(a) == describe(b)
+}

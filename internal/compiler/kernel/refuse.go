@@ -1,0 +1,138 @@
+package kernel
+
+import (
+	"fmt"
+	"go/token"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/omptarget-go/omptarget/internal/compiler/intrinsic"
+	"github.com/omptarget-go/omptarget/internal/compiler/ir"
+)
+
+// A Refusal says why a kernel cannot be compiled.
+type Refusal struct {
+	// Position is the last place on the way there that is the program's own.
+	Position token.Position
+	// Reason has the chain of calls, and what the last of them does.
+	Reason string
+
+	missing string // a package whose source would help
+}
+
+func (r *Refusal) String() string {
+	return fmt.Sprintf("%s:%d: %s", filepath.Base(r.Position.Filename), r.Position.Line, r.Reason)
+}
+
+// refusal says that the function at a site does something.
+func refusal(site *ir.Site, what string) *Refusal {
+	r := new(Refusal)
+	var chain []string
+	for s := site; s != nil; s = s.Caller {
+		if !r.Position.IsValid() && !s.Func.Library {
+			r.Position = s.Position
+		}
+		if s.Func.Runtime || s.Caller == nil || s.Func.Anonymous { // Regions are function literals.
+			continue
+		}
+		if name := s.Func.Name; s.Func.Library {
+			chain = append(chain, name)
+		} else {
+			chain = append(chain, fmt.Sprintf("%s (%s:%d)", name, filepath.Base(s.Position.Filename), s.Position.Line))
+		}
+	}
+	slices.Reverse(chain)
+	if r.Reason = "it " + what; len(chain) > 0 {
+		r.Reason = "it calls " + strings.Join(chain, ", which calls ") + ", which " + what
+	}
+	return r
+}
+
+// The most bytes of variables in a thread's frame. A GPU has that for each of its many threads.
+const (
+	maxNativeFrame = 1 << 20
+	maxGPUFrame    = 96 << 10
+)
+
+// refuse returns the reasons why the unit cannot run, in the order of its code.
+func (u *unit) refuse() (all []*Refusal) {
+	for i, f := range u.funcs {
+		frame, limit := int64(0), int64(maxNativeFrame)
+		if u.onGPU {
+			limit = maxGPUFrame
+		}
+		for v := range f.Values {
+			if r := u.refuseValue(v, i < u.roots); r != nil {
+				all = append(all, r)
+			} else if v.Op == ir.Alloca {
+				if frame += v.Int; frame > limit {
+					all = append(all, refusal(v.Site, fmt.Sprintf("has more than %d KiB of variables in each thread", limit>>10)))
+				}
+			}
+		}
+		if v := f.Escapes(i < u.roots, u.storesPointers); v != nil {
+			all = append(all, refusal(v.Site, "allocates memory that may outlive its call or its loop's iteration"))
+		}
+	}
+	return all
+}
+
+func (u *unit) refuseValue(v *ir.Value, inRoot bool) *Refusal {
+	for _, a := range v.Args {
+		if variable, ok := a.Aux.(*ir.Variable); ok {
+			site := v.Site
+			for _, near := range slices.Concat(v.Block.Values, u.funcs[0].Blocks[0].Values) { // A load has no site of its own.
+				if site == nil {
+					site = near.Site
+				}
+			}
+			r := refusal(site, "uses "+variable.Name+", a variable of the host")
+			if !variable.Known {
+				r.missing = variable.Package
+			}
+			return r
+		}
+	}
+	switch {
+	case v.Op == ir.Unsupported:
+		r := refusal(v.Site, v.Aux.(*ir.Refusal).What)
+		r.missing = v.Aux.(*ir.Refusal).Package
+		return r
+	case v.IsIntrinsic(intrinsic.StartsRegion) && !inRoot: // Its variables would lie where no other thread can reach them.
+		return refusal(v.Site, "starts a parallel region in a recursive function")
+	case (v.IsIntrinsic(intrinsic.LockIndex) || v.IsIntrinsic(intrinsic.LockWord)) && v.Args[1].Op != ir.Const: // Its call was not inlined.
+		return refusal(v.Site, fmt.Sprintf("nests more than %d critical sections", maxRuntimeDepth))
+	case v.Op == ir.Store || v.Op == ir.Move || v.Op == ir.Clear || v.Op == ir.Atomic && v.Aux != ir.AtomicLoad:
+		if root := rootOf(v.Args[0]); root.Op == ir.Static || u.isProvided(root) {
+			return refusal(v.Site, "writes a package variable of the host")
+		}
+	case v.Aux == (ir.Opaque{}) && u.opaque != nil && rootOf(v.Args[0]).Op != ir.Static:
+		return refusal(v.Site, "uses a func or interface value that only the host has, in "+strings.Join(u.opaque, " or "))
+	}
+	return nil
+}
+
+func rootOf(address *ir.Value) *ir.Value {
+	for address.Op == ir.PtrAdd {
+		address = address.Args[0]
+	}
+	return address
+}
+
+// storesPointers reports whether a call may store an address in its caller's memory.
+func (u *unit) storesPointers(callee *ir.Func) bool {
+	if callee.Runtime {
+		return false
+	}
+	for _, f := range u.funcs[u.roots:] {
+		for v := range f.Values {
+			if v.Op == ir.Store && v.Args[1].Type == ir.Ptr && v.Int != ir.Trusted || v.Op == ir.Move && v.Int == ir.HoldsPointers {
+				if base, _ := v.Args[0].Base(); base.Op != ir.Alloca {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}

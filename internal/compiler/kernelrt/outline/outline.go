@@ -1,0 +1,23 @@
+// Package outline lets the host's side of a program type-check when its regions take a
+// [kernelrt.Thread], as in the translation that the kernel compiler reads. Nothing here runs.
+package outline
+
+import (
+	"github.com/omptarget-go/omptarget/internal/compiler/intrinsic"
+	"github.com/omptarget-go/omptarget/internal/compiler/kernelrt"
+	"github.com/omptarget-go/omptarget/target"
+	"github.com/omptarget-go/omptarget/target/omprt"
+)
+
+// Kernel stands for [omprt.Kernel]. The compiler starts from its calls.
+func Kernel[P any](file string, line, column int, body func(*kernelrt.Thread, *P)) *target.Kernel[P] {
+	role(intrinsic.Kernel)
+	kernelrt.Main(body)
+	return nil
+}
+
+// role, as the first statement of a function, tells the compiler what that function is for.
+func role(intrinsic.Role) {}
+
+// OnHost stands for [omprt.OnHost].
+func OnHost(*omprt.Site, string, func(*kernelrt.Thread), ...target.Clause) error { return nil }

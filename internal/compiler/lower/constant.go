@@ -1,0 +1,182 @@
+package lower
+
+import (
+	"encoding/binary"
+	"go/ast"
+	"go/constant"
+	"go/token"
+	"go/types"
+	"slices"
+
+	"golang.org/x/tools/go/ssa"
+
+	"github.com/omptarget-go/omptarget/internal/compiler/ir"
+)
+
+func static(d *ir.Data) *ir.Value { return &ir.Value{Op: ir.Static, Type: ir.Ptr, Aux: d} }
+
+func (f *function) constant(c *ssa.Const) value {
+	if c.Value == nil {
+		return f.zero(types.Default(c.Type()))
+	}
+	return f.basic(types.Default(c.Type()), c.Value)
+}
+
+// basic returns a constant of a basic type.
+func (p *Program) basic(t types.Type, c constant.Value) value {
+	part := p.shapeOf(t).parts[0].typ
+	float := func(c constant.Value) *ir.Value {
+		x, _ := constant.Float64Val(c)
+		if part == ir.F32 {
+			narrow, _ := constant.Float32Val(c)
+			x = float64(narrow)
+		}
+		return ir.Float(part, x)
+	}
+	switch {
+	case is(t, types.IsBoolean):
+		return value{ir.Truth(constant.BoolVal(c))}
+	case is(t, types.IsString):
+		s := constant.StringVal(c)
+		if p.strings[s] == nil {
+			p.strings[s] = &ir.Data{Bytes: []byte(s)}
+		}
+		return value{static(p.strings[s]), ir.Word(int64(len(s)))}
+	case is(t, types.IsComplex):
+		return value{float(constant.Real(c)), float(constant.Imag(c))}
+	case is(t, types.IsFloat):
+		return value{float(c)}
+	}
+	n, exact := constant.Int64Val(constant.ToInt(c))
+	if !exact {
+		u, _ := constant.Uint64Val(constant.ToInt(c))
+		n = int64(u)
+	}
+	return value{ir.Int(part, n)}
+}
+
+// variable describes a package variable.
+func (p *Program) variable(g *ssa.Global) *ir.Variable {
+	if v := p.variables[g]; v != nil {
+		return v
+	}
+	source := p.sources[g.Pkg.Pkg]
+	v := &ir.Variable{Name: g.String(), Package: g.Pkg.Pkg.Path(), Known: source.Info != nil, Provided: source.Info != nil && !source.Library}
+	v.Opaque = holds(g.Type(), isOpaque, nil)
+	var data *ir.Data
+	v.Value = func() *ir.Data {
+		if data == nil && v.Known && p.keepsItsValue(g, v.Provided) {
+			t := elementOf(g.Type())
+			if data = newData(Sizeof(t)); !(literal{p, g.Pkg, source.Info, data}).variable(g.Object(), 0) {
+				data = nil
+			}
+		}
+		return data
+	}
+	p.variables[g] = v
+	return v
+}
+
+func newData(size int64) *ir.Data {
+	return &ir.Data{Bytes: make([]byte, size), Words: map[int64]*ir.Value{}}
+}
+
+// A literal writes the values of initialisers into data. Each method reports whether it
+// could, which it can for constants, functions and composite literals.
+type literal struct {
+	*Program
+	pkg  *ssa.Package
+	info *types.Info
+	data *ir.Data
+}
+
+func initialiserOf(info *types.Info, v types.Object) (e ast.Expr, alone bool) {
+	for _, init := range info.InitOrder {
+		if slices.ContainsFunc(init.Lhs, func(lhs *types.Var) bool { return lhs == v }) {
+			return init.Rhs, len(init.Lhs) == 1
+		}
+	}
+	return nil, true
+}
+
+func (l literal) variable(v types.Object, offset int64) bool {
+	e, alone := initialiserOf(l.info, v)
+	return alone && (e == nil || l.write(e, v.Type(), offset))
+}
+
+func (l literal) put(t types.Type, offset int64, v value) bool {
+	for i, part := range l.shapeOf(t).parts {
+		if at := offset + part.offset; v[i].Op == ir.Const {
+			copy(l.data.Bytes[at:][:part.typ.Size()], binary.LittleEndian.AppendUint64(nil, uint64(v[i].Int)))
+		} else {
+			l.data.Words[at] = v[i]
+		}
+	}
+	return true
+}
+
+func (l literal) write(e ast.Expr, t types.Type, offset int64) bool {
+	e = ast.Unparen(e)
+	tv := l.info.Types[e]
+	if tv.IsNil() || types.IsInterface(t) {
+		return tv.IsNil()
+	} else if tv.Value != nil {
+		return l.put(t, offset, l.basic(t, tv.Value))
+	}
+	switch e := e.(type) {
+	case *ast.UnaryExpr:
+		composite, ok := ast.Unparen(e.X).(*ast.CompositeLit)
+		return ok && e.Op == token.AND && l.write(composite, t, offset)
+	case *ast.CompositeLit:
+		return l.composite(e, t, offset)
+	case *ast.SelectorExpr:
+		return l.info.Selections[e] == nil && l.function(e.Sel, t, offset)
+	case *ast.Ident:
+		return l.function(e, t, offset)
+	case *ast.FuncLit:
+		l.pkg.Build()
+		for _, fn := range l.pkg.Func("init").AnonFuncs {
+			if fn.Syntax() == e {
+				return l.put(t, offset, value{l.closure(fn)})
+			}
+		}
+	}
+	return false
+}
+
+func (l literal) function(name *ast.Ident, t types.Type, offset int64) bool {
+	fn, ok := l.info.Uses[name].(*types.Func)
+	return ok && fn.Signature().TypeParams() == nil && l.put(t, offset, value{l.closure(l.ssa.FuncValue(fn))})
+}
+
+func (l literal) composite(e *ast.CompositeLit, t types.Type, offset int64) bool {
+	indices, n, next := make([]int64, len(e.Elts)), int64(0), int64(0)
+	elements := slices.Clone(e.Elts)
+	fields, isStruct := t.Underlying().(*types.Struct)
+	for i, element := range elements {
+		if pair, keyed := element.(*ast.KeyValueExpr); keyed && isStruct {
+			elements[i], next = pair.Value, int64(slices.Index(slices.Collect(fields.Fields()), l.info.Uses[pair.Key.(*ast.Ident)].(*types.Var)))
+		} else if keyed && l.info.Types[pair.Key].Value != nil {
+			elements[i] = pair.Value
+			next, _ = constant.Int64Val(constant.ToInt(l.info.Types[pair.Key].Value))
+		}
+		indices[i], n, next = next, max(n, next+1), next+1
+	}
+	switch u := t.Underlying().(type) {
+	case *types.Pointer:
+		inner := literal{l.Program, l.pkg, l.info, newData(Sizeof(u.Elem()))}
+		return inner.composite(e, u.Elem(), 0) && l.put(t, offset, value{static(inner.data)})
+	case *types.Slice:
+		inner := literal{l.Program, l.pkg, l.info, newData(n * Sizeof(u.Elem()))}
+		return inner.composite(e, types.NewArray(u.Elem(), n), 0) && l.put(t, offset, value{static(inner.data), ir.Word(n), ir.Word(n)})
+	case *types.Map:
+		return false
+	}
+	for i, element := range elements {
+		if isStruct && !l.write(element, fields.Field(int(indices[i])).Type(), offset+offsetOf(fields, int(indices[i]))) ||
+			!isStruct && !l.write(element, elementOf(t), offset+indices[i]*Sizeof(elementOf(t))) {
+			return false
+		}
+	}
+	return true
+}

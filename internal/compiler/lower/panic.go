@@ -1,0 +1,300 @@
+package lower
+
+import (
+	"go/ast"
+	"go/constant"
+	"go/types"
+	"reflect"
+	"slices"
+	"strings"
+
+	"golang.org/x/tools/go/ssa"
+	"golang.org/x/tools/go/types/typeutil"
+
+	"github.com/omptarget-go/omptarget/internal/abi"
+	"github.com/omptarget-go/omptarget/internal/compiler/ir"
+)
+
+func runtimeError(format string, args ...reflect.Kind) *abi.Fault {
+	return &abi.Fault{Kind: abi.RuntimeError, Format: format, Args: args}
+}
+
+// boundsFaults are those of one check, by the sign of the index.
+type boundsFaults struct{ signed, unsigned *abi.Fault }
+
+func bounds(what, format, negative string) boundsFaults {
+	signed := runtimeError(what+" out of range "+format, reflect.Int64, reflect.Int64)
+	signed.Negative = what + " out of range " + negative
+	return boundsFaults{signed, runtimeError(signed.Format, reflect.Uint64, reflect.Int64)}
+}
+
+// The messages are those of Go's runtime. The maps tell a slice from an array or string.
+var (
+	nilPointer    = runtimeError("invalid memory address or nil pointer dereference")
+	zeroDivisor   = runtimeError("integer divide by zero")
+	negativeShift = runtimeError("negative shift amount")
+	tooShort      = runtimeError("cannot convert slice with length %d to array or pointer to array with length %d", reflect.Int64, reflect.Int64)
+
+	badIndex           = bounds("index", "[%d] with length %d", "[%d]")
+	lowPastHigh        = bounds("slice bounds", "[%d:%d]", "[%d:]")
+	highPastMax        = bounds("slice bounds", "[:%d:%d]", "[:%d:]")
+	lowPastHighOfThree = bounds("slice bounds", "[%d:%d:]", "[%d::]")
+
+	pastEnd = map[bool]boundsFaults{
+		true:  bounds("slice bounds", "[:%d] with capacity %d", "[:%d]"),
+		false: bounds("slice bounds", "[:%d] with length %d", "[:%d]"),
+	}
+	maxPastEnd = map[bool]boundsFaults{
+		true:  bounds("slice bounds", "[::%d] with capacity %d", "[::%d]"),
+		false: bounds("slice bounds", "[::%d] with length %d", "[::%d]"),
+	}
+)
+
+func literally(text string) string { return strings.ReplaceAll(text, "%", "%%") }
+
+func typeName(t types.Type) string { return types.TypeString(t, (*types.Package).Name) }
+
+func wrongType(t types.Type) *abi.Fault {
+	return &abi.Fault{Kind: abi.Error, Format: literally("interface conversion: the value is not " + typeName(t))}
+}
+
+// An exit is the panic that ends a block. The kernel does not build its argument, which may
+// well allocate: it hands the host the numbers and strings that the message is made from.
+type exit struct {
+	fault   abi.Fault
+	details []ssa.Value
+	skipped map[ssa.Instruction]bool // that only serve to build the argument
+}
+
+func (f *function) describePanic(b *ssa.BasicBlock) (e exit) {
+	p, ok := b.Instrs[len(b.Instrs)-1].(*ssa.Panic)
+	if !ok {
+		return e
+	}
+	x := unbox(p.X)
+	e.fault.Kind = abi.Message
+	if types.Implements(x.Type(), types.Universe.Lookup("error").Type().Underlying().(*types.Interface)) {
+		e.fault.Kind = abi.Error
+	}
+	const maxDetails = 8
+	if !f.explain(&e, x) || len(e.details) > maxDetails {
+		e.details, e.fault.Args, e.fault.Format = nil, nil, literally("a value of type "+typeName(x.Type()))
+	}
+	e.skip(p)
+	return e
+}
+
+func unbox(v ssa.Value) ssa.Value {
+	switch v := v.(type) {
+	case *ssa.MakeInterface:
+		return unbox(v.X)
+	case *ssa.ChangeInterface:
+		return unbox(v.X)
+	case *ssa.ChangeType:
+		return unbox(v.X)
+	}
+	return v
+}
+
+// explain sets the format and the details for the panic of x, and reports whether it could.
+func (f *function) explain(e *exit, x ssa.Value) bool {
+	if load, ok := x.(*ssa.UnOp); ok && types.IsInterface(x.Type()) {
+		g, ok := load.X.(*ssa.Global)
+		if ok {
+			f.explainVariable(e, g)
+		}
+		return ok
+	}
+	switch c, _ := x.(*ssa.Const); {
+	case c != nil && types.IsInterface(x.Type()):
+		e.fault = abi.Fault{Kind: abi.Error, Format: "panic called with nil argument"}
+		return true
+	case isPointer(x.Type()) && isNamed[abi.SectionError](elementOf(x.Type())):
+		e.fault.Kind = abi.Section
+		return !slices.ContainsFunc(storedIn(x), func(v ssa.Value) bool { return !e.detail(v) })
+	case is(x.Type(), types.IsNumeric|types.IsBoolean) && e.fault.Kind == abi.Message:
+		e.fault.Kind = abi.Value
+		return e.detail(x)
+	}
+	return e.text(x)
+}
+
+// explainVariable finds the text of an error that is a package variable, or else names it.
+func (f *function) explainVariable(e *exit, g *ssa.Global) {
+	if message := map[string]string{"math/bits.divideError": zeroDivisor.Format, "math/bits.overflowError": "integer overflow"}[g.String()]; message != "" {
+		e.fault = *runtimeError(message)
+		return
+	}
+	e.fault.Format = literally(g.Pkg.Pkg.Name() + "." + g.Name())
+	if info := f.sources[g.Pkg.Pkg].Info; info != nil {
+		init, _ := initialiserOf(info, g.Object())
+		if call, ok := init.(*ast.CallExpr); ok && len(call.Args) == 1 && info.Types[call.Args[0]].Value != nil {
+			if fn := typeutil.StaticCallee(info, call); fn != nil && fn.FullName() == "errors.New" {
+				e.fault.Format = literally(constant.StringVal(info.Types[call.Args[0]].Value))
+			}
+		}
+	}
+}
+
+// text adds what x prints as to the format.
+func (e *exit) text(x ssa.Value) bool {
+	switch x := x.(type) {
+	case *ssa.Const:
+		if is(x.Type(), types.IsString) {
+			e.fault.Format += literally(constant.StringVal(x.Value))
+			return true
+		}
+	case *ssa.BinOp:
+		if is(x.Type(), types.IsString) {
+			return e.text(x.X) && e.text(x.Y)
+		}
+	case *ssa.Call:
+		if fn := x.Call.StaticCallee(); fn != nil {
+			switch args := x.Call.Args; fn.String() {
+			case "errors.New", "strconv.Itoa":
+				return e.text(args[0])
+			case "fmt.Sprintf", "fmt.Errorf":
+				return e.formatted(args[0], args[1])
+			}
+			if packageOf(fn) != nil && packageOf(fn).Pkg.Path() == "fmt" || !is(x.Type(), types.IsNumeric|types.IsBoolean) && fn.Signature.Recv() != nil {
+				return false // Such as an Error or String method, which no kernel could run.
+			}
+		}
+	}
+	e.fault.Format += "%v"
+	return e.detail(x)
+}
+
+func (e *exit) formatted(format, list ssa.Value) bool {
+	c, ok := format.(*ssa.Const)
+	if !ok {
+		return false
+	}
+	text := constant.StringVal(c.Value)
+	if slice, ok := list.(*ssa.Slice); ok {
+		if args := storedIn(slice.X); !slices.ContainsFunc(args, func(v ssa.Value) bool { return kindOf(unbox(v).Type()) == reflect.Invalid }) {
+			for _, arg := range args {
+				e.detail(unbox(arg))
+			}
+			e.fault.Format += strings.ReplaceAll(text, "%w", "%v")
+			return true
+		}
+	}
+	e.fault.Format += literally(text)
+	return true
+}
+
+// storedIn returns what is stored in the fields or elements of a new variable, in order.
+func storedIn(variable ssa.Value) (values []ssa.Value) {
+	for _, store := range storesTo(variable) {
+		values = append(values, store.Val)
+	}
+	return values
+}
+
+func storesTo(address ssa.Value) (stores []*ssa.Store) {
+	if address.Referrers() == nil {
+		return nil
+	}
+	for _, user := range *address.Referrers() {
+		switch user := user.(type) {
+		case *ssa.Store:
+			if user.Addr == address {
+				stores = append(stores, user)
+			}
+		case *ssa.FieldAddr, *ssa.IndexAddr:
+			stores = append(stores, storesTo(user.(ssa.Value))...)
+		}
+	}
+	return stores
+}
+
+// kindOf returns the kind of a detail. A struct of one field, as errors often are, counts as that.
+func kindOf(t types.Type) reflect.Kind {
+	switch u := t.Underlying().(type) {
+	case *types.Struct:
+		if u.NumFields() == 1 {
+			return kindOf(u.Field(0).Type())
+		}
+	case *types.Basic:
+		if u.Kind() == types.String {
+			return reflect.String
+		} else if u.Kind() <= types.Float64 { // The two lists agree so far.
+			return reflect.Kind(u.Kind())
+		}
+	}
+	return reflect.Invalid
+}
+
+func (e *exit) detail(v ssa.Value) bool {
+	kind := kindOf(types.Default(v.Type()))
+	e.details, e.fault.Args = append(e.details, v), append(e.fault.Args, kind)
+	return kind != reflect.Invalid
+}
+
+// skip finds the instructions of the block that nothing but the panic's argument needs.
+func (e *exit) skip(p *ssa.Panic) {
+	e.skipped = map[ssa.Instruction]bool{}
+	var mark func(ssa.Instruction)
+	mark = func(instr ssa.Instruction) {
+		if _, isPhi := instr.(*ssa.Phi); isPhi || instr.Block() != p.Block() || e.skipped[instr] {
+			return
+		}
+		e.skipped[instr] = true
+		for _, operand := range instr.Operands(nil) {
+			if def, ok := (*operand).(ssa.Instruction); ok && !slices.Contains(e.details, *operand) {
+				mark(def)
+			}
+		}
+		if variable, ok := instr.(*ssa.Alloc); ok {
+			for _, store := range storesTo(variable) {
+				mark(store)
+			}
+		}
+		if m, ok := instr.(*ssa.MakeMap); ok {
+			for _, user := range *m.Referrers() {
+				if update, ok := user.(*ssa.MapUpdate); ok && update.Map == m {
+					mark(update)
+				}
+			}
+		}
+	}
+	mark(p)
+	for changed := true; changed; {
+		changed = false
+		for instr := range e.skipped {
+			if e.isNeeded(instr) {
+				delete(e.skipped, instr)
+				changed = true
+			}
+		}
+	}
+}
+
+func (e *exit) isNeeded(instr ssa.Instruction) bool {
+	switch instr := instr.(type) {
+	case *ssa.Store:
+		return !e.skipped[instr.Addr.(ssa.Instruction)]
+	case *ssa.MapUpdate:
+		return !e.skipped[instr.Map.(ssa.Instruction)]
+	case *ssa.FieldAddr:
+		if def, ok := instr.X.(*ssa.Alloc); ok && !e.skipped[def] {
+			return true
+		}
+	case *ssa.IndexAddr:
+		if def, ok := instr.X.(*ssa.Alloc); ok && !e.skipped[def] {
+			return true
+		}
+	}
+	v, ok := instr.(ssa.Value)
+	return ok && (slices.Contains(e.details, v) || slices.ContainsFunc(*v.Referrers(), func(user ssa.Instruction) bool { return !e.skipped[user] }))
+}
+
+func (f *function) panic(e exit) {
+	args := value{ir.Truth(false)}
+	for _, detail := range e.details {
+		args = append(args, f.value(detail)...)
+	}
+	f.emit(ir.Value{Op: ir.Check, Args: args, Aux: &e.fault, Site: f.site()})
+	f.block.Ended = true
+}

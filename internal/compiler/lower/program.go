@@ -1,0 +1,204 @@
+// Package lower turns Go functions, in the form of package ssa, into that of package ir.
+//
+// A function is lowered when a kernel first needs it. What no kernel can do becomes an
+// [ir.Unsupported] value, which is an error only if it survives the optimiser.
+package lower
+
+import (
+	"cmp"
+	"go/token"
+	"go/types"
+	"slices"
+	"strings"
+
+	"golang.org/x/tools/go/ssa"
+	"golang.org/x/tools/go/types/typeutil"
+
+	"github.com/omptarget-go/omptarget/internal/compiler/intrinsic"
+	"github.com/omptarget-go/omptarget/internal/compiler/ir"
+)
+
+// The packages that the compiler knows.
+const (
+	module      = "github.com/omptarget-go/omptarget"
+	RuntimePath = module + "/internal/compiler/kernelrt"
+)
+
+// A Source is what is known of a package whose functions have been type-checked.
+type Source struct {
+	Info *types.Info
+	// Library is set for the standard library and the runtime.
+	Library bool
+}
+
+// A Program lowers the functions of one ssa.Program, which instantiates generics.
+type Program struct {
+	ssa     *ssa.Program
+	sources map[*types.Package]Source
+
+	funcs     map[*ssa.Function]*ir.Func
+	shapes    typeutil.Map // to *shape
+	strings   map[string]*ir.Data
+	closures  map[*ssa.Function]*ir.Value
+	variables map[*ssa.Global]*ir.Variable
+	changed   map[*ssa.Package]map[*ssa.Global]bool
+	roles     map[intrinsic.Role]*ssa.Function
+
+	// A tag is an index into tagged, plus 1.
+	tagged   []tagged
+	funcTags map[*ssa.Function]int64
+	typeTags typeutil.Map // to int64
+}
+
+// tagged is a function, or else a dynamic type.
+type tagged struct {
+	fn  *ssa.Function
+	typ types.Type
+}
+
+// New returns a Program. Functions of a package without a source cannot be lowered.
+func New(program *ssa.Program, sources map[*types.Package]Source) *Program {
+	return &Program{ssa: program, sources: sources, funcs: map[*ssa.Function]*ir.Func{}, strings: map[string]*ir.Data{},
+		closures: map[*ssa.Function]*ir.Value{}, variables: map[*ssa.Global]*ir.Variable{},
+		changed: map[*ssa.Package]map[*ssa.Global]bool{}, funcTags: map[*ssa.Function]int64{}}
+}
+
+// packageOf returns the package that declares fn, or nil for a wrapper.
+func packageOf(fn *ssa.Function) *ssa.Package {
+	for fn.Parent() != nil {
+		fn = fn.Parent()
+	}
+	if fn.Origin() != nil {
+		fn = fn.Origin()
+	}
+	return fn.Pkg
+}
+
+// Functions returns the functions and methods that a package declares, in their order.
+func Functions(pkg *ssa.Package) (list []*ssa.Function) {
+	for _, member := range pkg.Members {
+		switch m := member.(type) {
+		case *ssa.Function:
+			list = append(list, m)
+		case *ssa.Type:
+			if named, ok := m.Type().(*types.Named); ok {
+				for method := range named.Methods() {
+					list = append(list, pkg.Prog.FuncValue(method))
+				}
+			}
+		}
+	}
+	slices.SortFunc(list, func(a, b *ssa.Function) int { return cmp.Compare(a.Pos(), b.Pos()) })
+	return list
+}
+
+// nameOf returns the path of fn's package and its name, without type arguments.
+func nameOf(fn *ssa.Function) (path, name string) {
+	if fn.Origin() != nil {
+		fn = fn.Origin()
+	}
+	if pkg := packageOf(fn); pkg != nil {
+		return pkg.Pkg.Path(), fn.RelString(pkg.Pkg)
+	}
+	return "", fn.Name()
+}
+
+// Func returns the lowered form of fn. Its first parameter is the closure, and one follows
+// for each result that lives in memory.
+func (p *Program) Func(fn *ssa.Function) *ir.Func {
+	if f := p.funcs[fn]; f != nil {
+		return f
+	}
+	path, name := nameOf(fn)
+	f := &ir.Func{Name: strings.TrimPrefix(name, "omp_"), Params: []ir.Type{ir.Ptr}, Library: true,
+		Runtime: path == RuntimePath, Role: RoleOf(fn), Anonymous: strings.Contains(name, "$")} // go/ssa's mark of literals and wrappers
+	if pkg := packageOf(fn); pkg != nil {
+		source, known := p.sources[pkg.Pkg]
+		f.Name, f.Library = pkg.Pkg.Name()+"."+f.Name, source.Library || !known
+	}
+	for result := range fn.Signature.Results().Variables() {
+		if p.shapeOf(result.Type()).large {
+			f.Params = append(f.Params, ir.Ptr)
+		}
+	}
+	for _, t := range parameterTypes(fn.Signature) {
+		f.Params = append(f.Params, p.shapeOf(t).types()...)
+	}
+	f.Results = p.resultTypes(fn.Signature)
+	f.Lower = func() { p.lower(fn, f) }
+	p.funcs[fn] = f
+	return f
+}
+
+func parameterTypes(sig *types.Signature) (list []types.Type) {
+	if sig.Recv() != nil {
+		list = append(list, sig.Recv().Type())
+	}
+	for v := range sig.Params().Variables() {
+		list = append(list, v.Type())
+	}
+	return list
+}
+
+func (p *Program) resultTypes(sig *types.Signature) (list []ir.Type) {
+	for result := range sig.Results().Variables() {
+		if s := p.shapeOf(result.Type()); !s.large {
+			list = append(list, s.types()...)
+		}
+	}
+	return list
+}
+
+// Root returns a function without parameters that calls fn, with func values as its arguments.
+func (p *Program) Root(fn *ssa.Function, at token.Position, args ...*ssa.Function) *ir.Func {
+	root := &ir.Func{Name: "the kernel"}
+	values := []*ir.Value{null}
+	for _, arg := range args {
+		values = append(values, p.closure(arg))
+	}
+	root.NewBlock().Append(&ir.Value{Op: ir.Call, Args: values, Aux: p.Func(fn), Site: &ir.Site{Position: at, Func: root}})
+	return root
+}
+
+func tag(n int64) *ir.Value { return &ir.Value{Op: ir.Tag, Type: ir.I64, Int: n} }
+
+func (p *Program) tagOfFunc(fn *ssa.Function) *ir.Value {
+	if p.funcTags[fn] == 0 {
+		p.tagged = append(p.tagged, tagged{fn: fn})
+		p.funcTags[fn] = int64(len(p.tagged))
+	}
+	return tag(p.funcTags[fn])
+}
+
+func (p *Program) tagOfType(t types.Type) *ir.Value {
+	if p.typeTags.At(t) == nil {
+		p.tagged = append(p.tagged, tagged{typ: t})
+		p.typeTags.Set(t, int64(len(p.tagged)))
+	}
+	return tag(p.typeTags.At(t).(int64))
+}
+
+// funcTargets returns what a func value with that signature may be.
+func (p *Program) funcTargets(sig *types.Signature) *ir.Targets {
+	return &ir.Targets{Results: p.resultTypes(sig), For: func(tag int64) *ir.Func {
+		if fn := p.tagged[tag-1].fn; fn != nil && types.IdenticalIgnoreTags(fn.Signature, sig) {
+			return p.Func(fn)
+		}
+		return nil
+	}}
+}
+
+// methodTargets returns what a method of an interface may be. An interface holds a pointer,
+// or the address of any other value, and so takes the methods of a pointer.
+func (p *Program) methodTargets(iface types.Type, method *types.Func) *ir.Targets {
+	return &ir.Targets{Results: p.resultTypes(method.Signature()), For: func(tag int64) *ir.Func {
+		t := p.tagged[tag-1].typ
+		if t == nil || !types.Implements(t, iface.Underlying().(*types.Interface)) {
+			return nil
+		}
+		if !isPointer(t) {
+			t = types.NewPointer(t)
+		}
+		return p.Func(p.ssa.LookupMethod(t, method.Pkg(), method.Name()))
+	}}
+}

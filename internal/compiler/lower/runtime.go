@@ -1,0 +1,108 @@
+package lower
+
+import (
+	"cmp"
+	"go/constant"
+	"go/types"
+	"reflect"
+	"strings"
+
+	"golang.org/x/tools/go/ssa"
+
+	"github.com/omptarget-go/omptarget/internal/compiler/intrinsic"
+	"github.com/omptarget-go/omptarget/internal/compiler/ir"
+)
+
+// This file recognises the kernel runtime's special functions, as package intrinsic describes.
+
+// isNamed reports whether t, a type of the program that is being compiled, is the compiler's own type T.
+func isNamed[T any](t types.Type) bool {
+	named, ok := t.(*types.Named)
+	own := reflect.TypeFor[T]()
+	return ok && named.Obj().Name() == own.Name() && named.Obj().Pkg() != nil && named.Obj().Pkg().Path() == own.PkgPath()
+}
+
+// markerOf returns the constant by which a function of the kernel runtime identifies itself, or "".
+func markerOf[T intrinsic.ID | intrinsic.Role](fn *ssa.Function) T {
+	fn = cmp.Or(fn.Origin(), fn)
+	if fn.Pkg == nil || !strings.HasPrefix(fn.Pkg.Pkg.Path(), RuntimePath) {
+		return ""
+	}
+	fn.Pkg.Build()
+	if fn.Blocks == nil {
+		return ""
+	}
+	for _, instr := range fn.Blocks[0].Instrs {
+		if call, ok := instr.(*ssa.Call); ok && len(call.Call.Args) == 1 {
+			if c, ok := call.Call.Args[0].(*ssa.Const); ok && isNamed[T](c.Type()) {
+				return T(constant.StringVal(c.Value))
+			}
+		}
+	}
+	return ""
+}
+
+// RoleOf returns the role that a function has in the kernel runtime. It is "" for most, and for nil.
+func RoleOf(fn *ssa.Function) intrinsic.Role {
+	if fn == nil {
+		return ""
+	}
+	return markerOf[intrinsic.Role](fn)
+}
+
+// WithRole returns the function of the kernel runtime that has a role.
+func (p *Program) WithRole(role intrinsic.Role) *ssa.Function {
+	if p.roles == nil {
+		p.roles = map[intrinsic.Role]*ssa.Function{}
+		for _, fn := range Functions(p.ssa.ImportedPackage(RuntimePath)) {
+			p.roles[RoleOf(fn)] = fn
+		}
+	}
+	return p.roles[role]
+}
+
+// intrinsicOps has the intrinsics that become one value, whose Aux is their ID.
+var intrinsicOps = map[intrinsic.ID]ir.Op{
+	intrinsic.OnGPU: ir.Setting, intrinsic.Forks: ir.Setting, intrinsic.Vectorised: ir.Setting, intrinsic.IsFallback: ir.Setting,
+
+	intrinsic.OpaqueTrue: ir.Machine, intrinsic.Lanes: ir.Machine, intrinsic.Lane: ir.Machine,
+	intrinsic.Launch: ir.Machine, intrinsic.Params: ir.Machine, intrinsic.Host: ir.Machine, intrinsic.TeamMemory: ir.Machine,
+	intrinsic.HardwareThread: ir.Machine, intrinsic.HardwareThreads: ir.Machine,
+	intrinsic.HardwareTeam: ir.Machine, intrinsic.HardwareTeams: ir.Machine,
+
+	intrinsic.LockIndex: ir.Lookup, intrinsic.LockWord: ir.Lookup,
+
+	intrinsic.MayVectorise: ir.Runtime, intrinsic.UsesThreadID: ir.Runtime, intrinsic.StartsRegion: ir.Runtime,
+	intrinsic.SharedFrame: ir.Runtime, intrinsic.ReserveArena: ir.Runtime,
+	intrinsic.ExitThread: ir.Runtime, intrinsic.FallBack: ir.Runtime, intrinsic.CallHost: ir.Runtime,
+	intrinsic.Barrier: ir.Runtime, intrinsic.AnyLane: ir.Runtime, intrinsic.LandingPad: ir.Runtime, intrinsic.Rethrow: ir.Runtime,
+}
+
+var intrinsicAtomics = map[intrinsic.ID]ir.AtomicOp{
+	intrinsic.CompareAndSwap: ir.AtomicCompareAndSwap, intrinsic.AtomicLoad: ir.AtomicLoad,
+	intrinsic.AtomicAdd: ir.AtomicAdd, intrinsic.RelaxedAdd: ir.AtomicRelaxedAdd,
+}
+
+// runtimeIntrinsic makes the body of an intrinsic of the kernel runtime, and returns its results.
+func (f *function) runtimeIntrinsic(id intrinsic.ID, args value) (results value, known bool) {
+	if op, ok := intrinsicOps[id]; ok {
+		v := f.emit(ir.Value{Op: op, Args: args, Aux: id, Site: f.site()})
+		if len(f.out.Results) == 0 {
+			return nil, true
+		}
+		v.Type = f.out.Results[0]
+		return value{v}, true
+	}
+	if op, ok := intrinsicAtomics[id]; ok {
+		return f.atomic(op, args), true
+	}
+	switch id {
+	case intrinsic.Variable:
+		return value{f.emit(ir.Value{Op: ir.Lookup, Type: ir.Ptr, Args: args, Aux: id, Site: f.site()}),
+			f.emit(ir.Value{Op: ir.Lookup, Type: ir.I64, Args: args, Aux: id, Site: f.site()})}, true
+	case intrinsic.CheckNotNil:
+		f.emit(ir.Value{Op: ir.Check, Args: value{f.op(ir.NotNil, args[0])}, Aux: nilPointer, Site: f.site()})
+		return nil, true
+	}
+	return nil, false
+}

@@ -1,0 +1,128 @@
+package lower
+
+import (
+	"go/types"
+	"slices"
+
+	"github.com/omptarget-go/omptarget/internal/compiler/ir"
+)
+
+// Every target has the layout of 64-bit Go.
+var sizes = types.SizesFor("gc", "amd64")
+
+// Sizeof returns the bytes that a value of type t takes.
+func Sizeof(t types.Type) int64 { return sizes.Sizeof(t) }
+
+// A value is the numbers and addresses that a Go value consists of. A large one is the
+// address of a copy that never changes.
+type value []*ir.Value
+
+// A shape says what the values of one type consist of.
+type shape struct {
+	size     int64
+	large    bool
+	pointers bool
+	parts    []part
+}
+
+type part struct {
+	offset int64
+	typ    ir.Type
+	opaque bool // see ir.Opaque
+}
+
+const maxParts = 32
+
+func (s *shape) types() (list []ir.Type) {
+	if s.large {
+		return []ir.Type{ir.Ptr}
+	}
+	for _, p := range s.parts {
+		list = append(list, p.typ)
+	}
+	return list
+}
+
+func (s *shape) add(offset int64, inner *shape) {
+	s.large = s.large || inner.large || len(s.parts)+len(inner.parts) > maxParts
+	s.pointers = s.pointers || inner.pointers
+	for _, p := range inner.parts {
+		s.parts = append(s.parts, part{offset + p.offset, p.typ, p.opaque})
+	}
+}
+
+func (s *shape) sequence(list ...ir.Type) {
+	for i, t := range list {
+		s.parts = append(s.parts, part{offset: int64(i) * t.Size(), typ: t})
+	}
+	s.pointers = slices.Contains(list, ir.Ptr)
+}
+
+func (p *Program) shapeOf(t types.Type) *shape {
+	if s := p.shapes.At(t); s != nil {
+		return s.(*shape)
+	}
+	s := &shape{size: sizes.Sizeof(t)}
+	switch u := t.Underlying().(type) {
+	case *types.Basic:
+		s.sequence(basicParts(u)...)
+	case *types.Slice:
+		s.sequence(ir.Ptr, ir.I64, ir.I64)
+	case *types.Interface:
+		s.sequence(ir.I64, ir.Ptr)
+	case *types.Struct:
+		for i := range u.NumFields() {
+			s.add(offsetOf(u, i), p.shapeOf(u.Field(i).Type()))
+		}
+	case *types.Array:
+		for i, elem := int64(0), p.shapeOf(u.Elem()); i < u.Len() && !s.large && elem.size != 0; i++ {
+			s.add(i*elem.size, elem)
+		}
+	default:
+		s.sequence(ir.Ptr)
+	}
+	if isOpaque(t) {
+		s.parts[0].opaque = true
+	}
+	p.shapes.Set(t, s)
+	return s
+}
+
+func basicParts(t *types.Basic) []ir.Type {
+	switch info := t.Info(); {
+	case info&types.IsBoolean != 0:
+		return []ir.Type{ir.Bool}
+	case info&types.IsString != 0:
+		return []ir.Type{ir.Ptr, ir.I64}
+	case info&types.IsInteger != 0:
+		return []ir.Type{map[int64]ir.Type{1: ir.I8, 2: ir.I16, 4: ir.I32, 8: ir.I64}[sizes.Sizeof(t)]}
+	case t.Kind() == types.Float32:
+		return []ir.Type{ir.F32}
+	case t.Kind() == types.Float64:
+		return []ir.Type{ir.F64}
+	case t.Kind() == types.Complex64:
+		return []ir.Type{ir.F32, ir.F32}
+	case t.Kind() == types.Complex128:
+		return []ir.Type{ir.F64, ir.F64}
+	}
+	return []ir.Type{ir.Ptr}
+}
+
+func offsetOf(s *types.Struct, field int) int64 {
+	return sizes.Offsetsof(slices.Collect(s.Fields()))[field]
+}
+
+func is(t types.Type, info types.BasicInfo) bool {
+	b, ok := t.Underlying().(*types.Basic)
+	return ok && b.Info()&info != 0
+}
+
+func isPointer(t types.Type) bool {
+	_, ok := t.Underlying().(*types.Pointer)
+	return ok
+}
+
+// elementOf returns what a pointer, slice or array has.
+func elementOf(t types.Type) types.Type {
+	return t.Underlying().(interface{ Elem() types.Type }).Elem()
+}

@@ -1,0 +1,12 @@
+// Package kernels tests the kernel compiler by running what it makes: as native code, and in
+// its GPU form on the stand-ins. It has only tests.
+//
+// A stand-in runs the C that clang gets for GPUs, built for the host. That proves the indexing,
+// barriers, reductions and launches, and that a kernel stays within the GPU's memory. It does not
+// prove clang's code for the GPU, or anything about threads that run at the same time.
+//
+// To try many random kernels, or one of them again:
+//
+//	go test ./internal/integration/kernels -run Random -timeout 0 -seed 1000 -kernels 5000
+//	go test ./internal/integration/kernels -run Random -seed 1234 -kernels 1 -keep /tmp/1234
+package kernels

@@ -1,0 +1,48 @@
+package kernels
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+var (
+	expectation = regexp.MustCompile(`// refused(?: at (\S+))?: (.*)`)
+	refusal     = regexp.MustCompile(`(?m)^(\S+:\d+):\d+: the kernel at refused.go:\d+ cannot be compiled for [^:]+: (.*)`)
+)
+
+func TestRefusalsHaveTheirPositionAndChain(t *testing.T) {
+	prepare(t)
+	source, err := os.ReadFile("testdata/refused/refused.go")
+	must(t, err)
+	for _, arch := range []string{"x86-64", "gfx942"} {
+		stderr, err := build(t, usual, ".", t.TempDir(), []string{arch}, "build", "./testdata/refused")
+		if err == nil {
+			t.Errorf("%s: the build succeeds", arch)
+		}
+		var got []string
+		for _, match := range refusal.FindAllStringSubmatch(stderr, -1) {
+			got = append(got, filepath.Base(match[1])+": "+match[2])
+		}
+		for i, line := range strings.Split(string(source), "\n") {
+			match := expectation.FindStringSubmatch(line)
+			if match == nil {
+				continue
+			}
+			want := cmp.Or(match[1], fmt.Sprint("refused.go:", i+1)) + ": " + match[2]
+			if found := slices.IndexFunc(got, func(text string) bool { return strings.HasPrefix(text, want) }); found < 0 {
+				t.Errorf("%s: no error starts with %s", arch, want)
+			} else {
+				got = slices.Delete(got, found, found+1)
+			}
+		}
+		if t.Failed() || len(got) > 0 {
+			t.Fatalf("%s: unexpected are %q, in:\n%s", arch, got, stderr)
+		}
+	}
+}

@@ -1,0 +1,124 @@
+package compiled
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/omptarget-go/omptarget/internal/abi"
+)
+
+// A Func is a C function of a [abi.Launch] and a [abi.Host].
+type Func uintptr
+
+// A Machine runs native code.
+type Machine interface {
+	// Archs lists what this CPU and system can run, best first.
+	Archs() []string
+	// Load loads a shared library for good. Its result gives 0 for a name that is missing.
+	Load(image []byte) (symbol func(name string) Func, err error)
+	// Call calls f. The Host, and what it refers to, lie on the heap.
+	Call(f Func, host *abi.Host)
+	// Callback returns a C function that calls ask, which must not panic.
+	Callback(ask func(h *abi.Host, r abi.Request, a, b uintptr) uintptr) uintptr
+}
+
+// ThisMachine is set by package omprt/native, in a program that links it.
+var ThisMachine Machine
+
+// A Native is a kernel's native form, loaded.
+type Native struct {
+	*abi.Form
+	Arch       string
+	Main, Jobs Func
+	Variables  []Variable
+	Mutexes    []*sync.Mutex // of its Locks
+}
+
+// Native returns the form that this machine's CPU runs. It is nil without an error if no
+// native code was made, which the build has said or was asked for.
+func (d *Directive) Native() (*Native, error) {
+	kernels, err := d.kernels()
+	for _, k := range kernels {
+		if k.Native.Symbol == "" || k.Pack.nativeArchs() == nil {
+			continue
+		}
+		var n *Native
+		if n, err = d.Registry.load(k); err == nil {
+			return n, nil
+		}
+	}
+	return nil, err
+}
+
+func (r *Registry) load(k Kernel) (n *Native, err error) {
+	lib, form := &k.Pack.library, &k.Native
+	if lib.once.Do(func() { lib.err = lib.load(k.Pack) }); lib.err != nil {
+		return nil, &MachineError{lib.err}
+	}
+	n = &Native{Form: form, Arch: lib.arch, Main: lib.symbol(form.Symbol)}
+	if form.Jobs != "" {
+		n.Jobs = lib.symbol(form.Jobs)
+	}
+	if n.Main == 0 || n.Jobs == 0 && form.Jobs != "" {
+		return nil, fmt.Errorf("its image for %s lacks the functions of %s", lib.arch, form.Symbol)
+	}
+	if n.Variables, err = r.resolve(form); err != nil {
+		return nil, err
+	}
+	for _, name := range form.Locks {
+		n.Mutexes = append(n.Mutexes, Critical(name))
+	}
+	return n, nil
+}
+
+// A MachineError is why none of a pack's native code runs here.
+type MachineError struct{ error }
+
+// A library is a pack's native image.
+type library struct {
+	once   sync.Once // sets the rest
+	arch   string
+	symbol func(string) Func
+	err    error
+}
+
+func (l *library) load(p *Pack) (err error) {
+	if ThisMachine == nil {
+		return errors.New("the program does not import the package omprt/native; run ompgo gen again")
+	}
+	archs := ThisMachine.Archs()
+	for _, l.arch = range archs {
+		if i := slices.IndexFunc(p.Images, func(image abi.Image) bool { return image.Arch == l.arch }); i >= 0 {
+			l.symbol, err = ThisMachine.Load(p.Images[i].Bytes)
+			return err
+		}
+	}
+	runs := "none"
+	if len(archs) != 0 {
+		runs = "only up to " + archs[0]
+	}
+	return fmt.Errorf("the native code is for %s on Linux, and this machine runs %s", strings.Join(p.nativeArchs(), ", "), runs)
+}
+
+func (p *Pack) nativeArchs() (archs []string) {
+	for _, image := range p.Images {
+		if !isGPU(image.Arch) {
+			archs = append(archs, image.Arch)
+		}
+	}
+	return archs
+}
+
+var criticals sync.Map // name to *sync.Mutex
+
+// Critical returns the mutex of the critical sections with that name, in Go and native code alike.
+func Critical(name string) *sync.Mutex {
+	mu, ok := criticals.Load(name)
+	if !ok {
+		mu, _ = criticals.LoadOrStore(name, new(sync.Mutex))
+	}
+	return mu.(*sync.Mutex)
+}

@@ -1,0 +1,142 @@
+// Package compiled holds the program's compiled kernels, between package omprt, which is
+// told of them, and package target, which launches them.
+package compiled
+
+import (
+	"fmt"
+	"path"
+	"reflect"
+	"sync"
+
+	"github.com/omptarget-go/omptarget/internal/abi"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
+	"github.com/omptarget-go/omptarget/internal/runtime/site"
+)
+
+// A Registry is a set of packs, and the variables that they use. The zero Registry is empty.
+type Registry struct {
+	mu            sync.Mutex // guards the rest
+	hasDirectives bool
+	undecoded     []string
+	damage        error // of the first pack that could not be decoded
+	order         []key // of kernels, as they came
+	kernels       map[key][]Kernel
+	variables     map[string]reflect.Value
+}
+
+// Program is the registry that generated code fills.
+var Program Registry
+
+// A Pack is a registered [abi.Pack].
+type Pack struct {
+	*abi.Pack
+	library library
+}
+
+// A Kernel is one pack's description of a directive.
+type Kernel struct {
+	*abi.Kernel
+	Pack *Pack
+}
+
+type key struct {
+	pkg, file    string
+	line, column int
+	typeArgs     string
+}
+
+// NoteDirectives says that the program has directives, whether or not they are compiled.
+func (r *Registry) NoteDirectives() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.hasDirectives = true
+}
+
+// Register adds a stored pack. It is decoded when it is first needed.
+func (r *Registry) Register(stored string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.hasDirectives, r.undecoded = true, append(r.undecoded, stored)
+}
+
+// Provide gives the address of a package variable.
+func Provide[T any](r *Registry, name string, v *T) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.variables == nil {
+		r.variables = map[string]reflect.Value{}
+	}
+	r.variables[name] = reflect.ValueOf(v)
+}
+
+// decode catches up with Register. mu is held.
+func (r *Registry) decode() {
+	for _, stored := range r.undecoded {
+		decoded, err := abi.Decode(raw.TextBytes(stored))
+		if err != nil {
+			if r.damage == nil {
+				r.damage = err
+			}
+			continue
+		}
+		if r.kernels == nil {
+			r.kernels = map[key][]Kernel{}
+		}
+		pack := &Pack{Pack: decoded}
+		for i := range pack.Kernels {
+			k := &pack.Kernels[i]
+			at := key{k.Package, k.File, k.Line, k.Column, k.TypeArgs}
+			if r.kernels[at] == nil {
+				r.order = append(r.order, at)
+			}
+			r.kernels[at] = append(r.kernels[at], Kernel{k, pack})
+		}
+	}
+	r.undecoded = nil
+}
+
+// A Directive is a target directive with one type of parameters.
+type Directive struct {
+	Registry *Registry
+	Source   site.Source
+	Params   reflect.Type
+}
+
+// kernels returns its descriptions: generic code has one in each package that instantiates
+// it. If there are none the error says why, unless it was simply never compiled.
+func (d *Directive) kernels() ([]Kernel, error) {
+	r := d.Registry
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.decode()
+	found := r.kernels[key{d.Params.PkgPath(), path.Base(d.Source.File), d.Source.Line, d.Source.Column, abi.TypeArgs(d.Params.Name())}]
+	if found == nil {
+		return nil, r.damage
+	}
+	for _, k := range found {
+		if k.ParamsSize != d.Params.Size() {
+			return nil, fmt.Errorf("it was compiled for %d bytes of parameters, and now has %d; run ompgo gen again", k.ParamsSize, d.Params.Size())
+		}
+	}
+	return found, nil
+}
+
+// A Variable is a [abi.Variable] with its address.
+type Variable struct {
+	abi.Variable
+	Pointer reflect.Value
+}
+
+func (r *Registry) resolve(form *abi.Form) ([]Variable, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var list []Variable
+	for _, v := range form.Variables {
+		p, ok := r.variables[v.Name]
+		if !ok || v.Kind == abi.LinkedSlice && p.Type().Elem().Kind() != reflect.Slice {
+			return nil, fmt.Errorf("it uses the variable %s, which its package does not provide; run ompgo gen again", v.Name)
+		}
+		list = append(list, Variable{v, p})
+	}
+	return list, nil
+}

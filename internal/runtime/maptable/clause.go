@@ -1,0 +1,99 @@
+package maptable
+
+import (
+	"context"
+	"unsafe"
+
+	"github.com/omptarget-go/omptarget/internal/runtime/layout"
+	"github.com/omptarget-go/omptarget/internal/runtime/pluginlayer"
+	"github.com/omptarget-go/omptarget/rtl"
+)
+
+// A Type is a map type with its modifiers. Neither To nor From means alloc at the
+// beginning of a mapping and release at its end. The bits that LLVM has too have
+// LLVM's values.
+type Type uint32
+
+const (
+	To       Type = 0x1
+	From     Type = 0x2
+	Always   Type = 0x4
+	Delete   Type = 0x8
+	Private  Type = 0x80 // a kernel's own copy, outside the table; with To, firstprivate
+	Implicit Type = 0x200
+	Close    Type = 0x400
+	Present  Type = 0x1000
+	Hold     Type = 0x2000
+
+	// ReadOnly marks a kernel's clause that stands for tofrom, and lacks From because the
+	// kernel writes nothing. It still copies back for other kernels that have ended.
+	ReadOnly Type = 0x800
+	// Members marks a range that spans some members of the struct at Base. The
+	// device copy keeps the struct's alignment. With a Layout, which is that of
+	// the struct, it also has room for the rest of it.
+	Members Type = 1 << 24
+	// Text marks the bytes of a string. They never change, so where they overlap
+	// an entry without fitting in, they get a copy outside the table.
+	Text Type = 1 << 25
+
+	reached  Type = 1 << 26 // found by a deep copy; an edge holds it, not a count
+	glance   Type = 1 << 27 // only looked up
+	declared Type = 1 << 28 // makes an infinite entry
+	pieces   Type = 1 << 29 // has a stridedItem
+	attached Type = 1 << 30 // is a side of an attachment
+)
+
+func (t Type) has(bits Type) bool { return t&bits == bits }
+
+// A Clause names one range of host memory.
+type Clause struct {
+	// Begin keeps the memory alive while it is mapped.
+	Begin unsafe.Pointer
+	// Size 0 is a zero-length section: it counts on an entry if it finds one, and
+	// neither makes one nor copies.
+	Size uintptr
+	// Base is where the variable starts, which for a section lies below Begin.
+	Base uintptr
+	// Layout describes the elements, or is nil for plain bytes.
+	Layout *layout.Layout
+	Name   string
+	Type   Type
+}
+
+func (cl *Clause) begin() uintptr { return uintptr(cl.Begin) }
+func (cl *Clause) end() uintptr   { return uintptr(cl.Begin) + cl.Size }
+
+// An Attachment asks that a mapped pointer be made to point at the device copy of
+// its pointee, if both are present and the construct has made either.
+type Attachment struct {
+	// Pointer is where the host's pointer lies.
+	Pointer unsafe.Pointer
+	// Size is that of a pointer, or of a descriptor that starts with one.
+	Size uintptr
+	// Pointee is the first mapped byte of what it points at.
+	Pointee unsafe.Pointer
+	// Slice says that Pointer is a Go slice, of which Len elements are mapped.
+	Slice bool
+	Len   int
+	// Always attaches even if neither side is new.
+	Always bool
+	// NilIfAbsent stores nil if Pointee is where the pointer points, and is absent.
+	NilIfAbsent bool
+}
+
+// A Device is one construct's way to a device. [pluginlayer.Stream] is one, and documents
+// the methods.
+type Device interface {
+	AllocBlock(size uintptr, shares uint16) (pluginlayer.Block, error)
+	FreeBlock(b pluginlayer.Block, shares uint16) error
+	Owns(p rtl.Ptr) (rtl.Kind, bool)
+
+	DataMapped(host []byte) (pinned bool, err error)
+	DataUnmapped(host []byte, pinned bool) error
+
+	Upload(dst rtl.Ptr, src []byte, slack uintptr) error
+	Download(dst []byte, src rtl.Ptr, slack uintptr) error
+	UploadRect(dst rtl.Ptr, src []byte, r rtl.Rect) error
+	DownloadRect(dst []byte, src rtl.Ptr, r rtl.Rect) error
+	Wait(ctx context.Context) error
+}

@@ -1,0 +1,195 @@
+package maptable
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/omptarget-go/omptarget/internal/base/raw"
+	"github.com/omptarget-go/omptarget/internal/runtime/pluginlayer"
+	"github.com/omptarget-go/omptarget/internal/runtime/site"
+	"github.com/omptarget-go/omptarget/mapping"
+	"github.com/omptarget-go/omptarget/rtl"
+)
+
+// A Global is a `declare target` variable, with the value that it and all it
+// reaches had when it was declared. It is immutable.
+type Global struct {
+	site    site.Site
+	items   []item
+	walks   []walk
+	initial [][]byte
+}
+
+// NewGlobal takes the snapshot of a variable.
+func NewGlobal(cl Clause, at site.Site) (*Global, error) {
+	c := Construct{site: at}
+	cl.Type = To | declared
+	c.Add(&cl)
+	if err := c.walk(); err != nil {
+		return nil, err
+	}
+	g := &Global{site: at, items: c.items, walks: c.walks}
+	for i := range c.items {
+		it := &c.items[i]
+		if err := pluginlayer.CheckHost(it.begin(), it.Size); err != nil {
+			return nil, c.Fail(&it.Clause, err)
+		}
+		g.initial = append(g.initial, bytes.Clone(raw.View(it.Begin, it.Size)))
+	}
+	return g, nil
+}
+
+// Overlaps reports whether cl overlaps the variable, and where that was declared.
+func (g *Global) Overlaps(cl *Clause) (site.Source, bool) {
+	if v := &g.items[0]; v.begin() < cl.end() && cl.begin() < v.end() {
+		return g.site.Source(), true
+	}
+	return site.Source{}, false
+}
+
+// Declare gives a construct without clauses the job of making the infinite entry of g.
+func (c *Construct) Declare(g *Global) error {
+	if c.unified {
+		return nil
+	}
+	c.site, c.usedExtra, c.initial = g.site, true, g.initial
+	c.items, c.walks = append(c.items, g.items...), append(c.walks, g.walks...)
+	c.clauses, c.types = 1, g.items[0].Type
+	return c.Enter()
+}
+
+// Associate makes an infinite entry for cl whose storage is the program's own
+// device memory. Doing the same again changes nothing.
+func (c *Construct) Associate(cl *Clause, device rtl.Ptr) error {
+	made, err := c.adopt(cl, device, associated)
+	if made {
+		c.table.noteAssociation(cl.begin(), &association{device, cl.Size, c.site})
+	}
+	return err
+}
+
+// AddVariable makes an infinite entry for cl whose storage is a variable of a loaded
+// image. Only RemoveVariable removes it.
+func (c *Construct) AddVariable(cl *Clause, device rtl.Ptr) error {
+	_, err := c.adopt(cl, device, global)
+	return err
+}
+
+// RemoveVariable undoes AddVariable. The host's memory may be gone already.
+func (c *Construct) RemoveVariable(cl *Clause) error {
+	if err := c.condemnLasting(cl, global); err != nil {
+		return err
+	}
+	return c.collect()
+}
+
+// adopt makes an infinite entry whose storage is not the table's.
+func (c *Construct) adopt(cl *Clause, device rtl.Ptr, why lasting) (made bool, err error) {
+	if err := pluginlayer.CheckHost(cl.begin(), cl.Size); err != nil {
+		return false, c.Fail(cl, err)
+	}
+	e, err := c.reserve(cl, device, why)
+	if e == nil {
+		return false, err
+	}
+	e.pinned, err = c.device.DataMapped(e.bytes())
+	if e.told = err == nil; e.told && c.tracing() {
+		c.traceCreation(e, e.counts())
+	}
+	g := guard{table: c.table}
+	defer g.release()
+	if err != nil {
+		g.retire(e)
+		return false, c.Fail(cl, err)
+	}
+	g.disown(e)
+	return true, nil
+}
+
+// reserve makes the entry for adopt, unless it exists or another is in the way.
+func (c *Construct) reserve(cl *Clause, device rtl.Ptr, why lasting) (*entry, error) {
+	g := guard{table: c.table}
+	defer g.release()
+	for e := g.find(cl.begin(), cl.end()); e != nil; e = g.find(cl.begin(), cl.end()) {
+		switch {
+		case e.owner != nil:
+			g.await(e.handle(), func(e *entry) bool { return e.owner != nil })
+		case e.lasting == why && e.host == cl.Begin && e.size == cl.Size && e.device == device:
+			return nil, nil
+		default:
+			return nil, c.conflict(cl, e, fmt.Errorf("cannot be associated: it is %w", rtl.ErrInUse))
+		}
+	}
+	e := g.newEntry(cl.begin())
+	e.host, e.size, e.base, e.device, e.lasting = cl.Begin, cl.Size, cl.begin(), device, why
+	e.owner, e.layout, e.name, e.site = c, cl.Layout, cl.Name, c.site
+	g.list(e)
+	return e, nil
+}
+
+// Disassociate removes the association that starts at cl.Begin. Dynamic mappings
+// that are still open on it do not stand in the way.
+func (c *Construct) Disassociate(cl *Clause) error {
+	if err := c.condemnLasting(cl, associated); err != nil {
+		return err
+	}
+	c.table.noteAssociation(cl.begin(), nil)
+	return c.collect()
+}
+
+// An association is the device memory that the program has given to an entry.
+type association struct {
+	device rtl.Ptr
+	size   uintptr
+	site   site.Site
+}
+
+// noteAssociation records that of a host address, or forgets it if a is nil.
+func (t *Table) noteAssociation(host uintptr, a *association) {
+	t.associationMu.Lock()
+	defer t.associationMu.Unlock()
+	if delete(t.associations, host); a != nil {
+		t.associations[host] = *a
+	}
+}
+
+// CheckUnassociated returns an error if any of the device memory is associated.
+func (t *Table) CheckUnassociated(device rtl.Ptr, size uintptr) error {
+	t.associationMu.Lock()
+	defer t.associationMu.Unlock()
+	for _, a := range t.associations {
+		if a.device < device+rtl.Ptr(size) && device < a.device+rtl.Ptr(a.size) {
+			return fmt.Errorf("is %w by the association made at %v", rtl.ErrInUse, a.site.Source())
+		}
+	}
+	return nil
+}
+
+func (c *Construct) condemnLasting(cl *Clause, why lasting) error {
+	g := guard{table: c.table}
+	defer g.release()
+	switch e := g.findReady(&Clause{Begin: cl.Begin, Size: 1}, nil); {
+	case e == nil:
+		return c.Fail(cl, mapping.ErrNotAssociated)
+	case e.lasting != why || e.host != cl.Begin:
+		return c.conflict(cl, e, mapping.ErrNotAssociated)
+	case e.hold != 0 || e.kernels|e.running != 0 || e.strong+e.weak != 0:
+		return c.conflict(cl, e, fmt.Errorf("is %w by a hold, a kernel or a mapped reference", rtl.ErrInUse))
+	default:
+		c.condemn(e)
+		return nil
+	}
+}
+
+// RemoveAll removes every entry, without copying back. No other construct may be at work.
+func (c *Construct) RemoveAll() error {
+	g := guard{table: c.table}
+	g.hold(allShards)
+	for e := range g.entries() {
+		c.condemn(e)
+	}
+	g.release()
+	slices.Reverse(c.dying)
+	return c.collect()
+}

@@ -1,0 +1,82 @@
+package maptable
+
+import "github.com/omptarget-go/omptarget/internal/runtime/observe"
+
+// Tools see a construct's allocations and copies through its Device. What they cannot tell
+// from those, they are told here, with no lock held.
+
+func (c *Construct) watcher() *observe.Construct { return c.device.(*observe.Construct) }
+
+func (cl *Clause) variable() observe.Variable {
+	return observe.Variable{Name: cl.Name, Layout: cl.Layout, Base: cl.Base, Begin: cl.begin(), End: cl.end()}
+}
+
+// maxVariables is the most clauses of one entry that tools are told of.
+const maxVariables = 16
+
+// observeFresh reports the new entries, which have their storage.
+func (c *Construct) observeFresh() {
+	entries := make([]*observe.Entry, len(c.claims))
+	for i := range c.claims {
+		cl := &c.claims[i]
+		if cl.did&claimFresh == 0 {
+			continue
+		}
+		e := cl.entry
+		seen := &observe.Entry{Host: e.host, Device: e.device, Size: e.size, Hidden: e.hidden,
+			Lasting: c.initial != nil, Scratch: cl.storage&(To|From) == 0}
+		for id := cl.head; id != noItem && len(seen.Variables) < maxVariables; id = c.items[id].next {
+			if it := &c.items[id]; it.Type&Members == 0 {
+				seen.Variables = append(seen.Variables, it.variable())
+			}
+		}
+		if seen.Variables == nil {
+			seen.Variables = append(seen.Variables, c.items[cl.head].variable())
+		}
+		entries[i] = seen
+	}
+	for _, w := range c.walks {
+		parent := c.items[w.item].claim
+		for id := w.first; id < w.last && parent != noClaim && entries[parent] != nil; id++ {
+			// Only the first way to an entry counts, so no entry is its own ancestor.
+			if it := &c.items[id]; it.claim != noClaim && entries[it.claim] != nil && c.claims[it.claim].rank == id {
+				entries[it.claim].Parent, entries[it.claim].Slot = entries[parent], it.slot
+			}
+		}
+	}
+	for _, e := range entries {
+		if e != nil {
+			c.watcher().Map(e)
+		}
+	}
+}
+
+// observeFound reports the clauses whose data was mapped already.
+func (c *Construct) observeFound() {
+	w := c.watcher()
+	for i := range c.items[:c.clauses] {
+		if it := &c.items[i]; it.claim != noClaim && it.Size != 0 && c.claims[it.claim].did&claimFresh == 0 {
+			if e := w.Device.Find(c.claims[it.claim].device); e != nil {
+				w.Tell(observe.Event{Kind: observe.Found, Entry: e, Variable: it.variable(), Idle: it.Type&(To|Always|Implicit) == To})
+			}
+		}
+	}
+}
+
+// observeAbsent reports the clauses that an update passes over.
+func (c *Construct) observeAbsent() {
+	for i := range c.items {
+		if it := &c.items[i]; it.claim == noClaim && it.Size != 0 && !c.unified {
+			g := guard{table: c.table}
+			partly := g.findReady(&it.Clause, c) != nil
+			g.release()
+			c.watcher().Tell(observe.Event{Kind: observe.Absent, Variable: it.variable(), Idle: partly})
+		}
+	}
+}
+
+func (c *Construct) observeDying() {
+	for _, e := range c.dying {
+		c.watcher().Unmap(e.host, e.device)
+	}
+}

@@ -1,0 +1,79 @@
+package maptable
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"unsafe"
+
+	"github.com/omptarget-go/omptarget/envcfg"
+	"github.com/omptarget-go/omptarget/internal/runtime/site"
+	"github.com/omptarget-go/omptarget/mapping"
+)
+
+// Find returns the entry that holds the byte at a host address. Its Source is not
+// filled in.
+func (t *Table) Find(host uintptr) (found mapping.Entry, ok bool) {
+	g := guard{table: t}
+	if e := g.find(host, host+1); e != nil && e.owner == nil {
+		found, ok = e.counts(), true
+	}
+	g.release()
+	if ok && t.log.On(envcfg.InfoMappingExists) {
+		t.traceExisting(found, &Clause{Size: 1}, host, suppressed, "")
+	}
+	return found, ok
+}
+
+// Attached returns the host's slice that the device's copy of the slice at a host
+// address stands for, if that address is mapped and the slice is known.
+func (t *Table) Attached(slot uintptr) (data unsafe.Pointer, length int, ok bool) {
+	g := guard{table: t}
+	defer g.release()
+	e := g.find(slot, slot+1)
+	if e == nil || e.owner != nil {
+		return nil, 0, false
+	}
+	if e.links != nil {
+		if l := e.links.At(slot); l != nil && (l.Value.host != nil || l.Value.device != 0) {
+			return l.Value.host, l.Value.len, l.Value.host != nil && l.Value.device != 0
+		}
+	}
+	return nil, 0, true
+}
+
+// Entries lists the table by host address, as it is at one moment.
+func (t *Table) Entries() []mapping.Entry {
+	var list []mapping.Entry
+	var sites []site.Site
+	g := guard{table: t}
+	g.hold(allShards)
+	for e := range g.entries() {
+		entry := e.counts()
+		entry.Name = describe(e.name, e.layout)
+		list, sites = append(list, entry), append(sites, e.site)
+	}
+	g.release()
+	for i := range list {
+		if i > 0 && sites[i] == sites[i-1] {
+			list[i].Source = list[i-1].Source
+		} else {
+			list[i].Source = sites[i].Source()
+		}
+	}
+	slices.SortFunc(list, func(a, b mapping.Entry) int { return cmp.Compare(a.Host, b.Host) })
+	return list
+}
+
+// entries yields each entry without an owner once. All shards are locked.
+func (g *guard) entries() iter.Seq[*entry] {
+	return func(yield func(*entry) bool) {
+		for i := range g.table.shards {
+			for it := range g.table.shards[i].entries.All() {
+				if e := it.Value; int(e.home) == i && e.owner == nil && !yield(e) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,175 @@
+package check
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/omptarget-go/omptarget/internal/base/interval"
+	"github.com/omptarget-go/omptarget/internal/runtime/observe"
+	"github.com/omptarget-go/omptarget/internal/runtime/observe/report"
+	"github.com/omptarget-go/omptarget/rtl"
+)
+
+// A checker is all that is known of a process. There is one, as there is of each cache.
+type checker struct {
+	lines report.Lines
+
+	mu sync.RWMutex // guards the rest, and every shadow
+	// onDevice has the entries and tombstones of all devices, whose addresses are distinct.
+	onDevice interval.Map[*shadow]
+	// onHost has the entries and ghosts of each device.
+	onHost     []*hostSide
+	ghosts     []*shadow // oldest first
+	ghostBytes uintptr
+	tombstones []*shadow
+	mappings   map[report.Line]*mappingLine
+
+	kernels    uint64     // that have begun
+	isThorough bool       // see trusts
+	running    []*watcher // kernels
+	swapped    []swap
+	findings   findings
+}
+
+type hostSide struct {
+	device *observe.Device
+	interval.Map[*shadow]
+}
+
+// What has gone is remembered within these bounds.
+const (
+	maxGhosts     = 1 << 12
+	maxGhostBytes = 256 << 20
+	maxTombstones = 1 << 12
+)
+
+var the = checker{mappings: map[report.Line]*mappingLine{}}
+
+// Install turns the checker on. It is for an init function.
+func Install() {
+	observe.Install(&the)
+	observe.KeepOnCPU()
+	report.Add("check", &the)
+}
+
+func (c *checker) hostSideOf(d *observe.Device) *hostSide {
+	i := slices.IndexFunc(c.onHost, func(h *hostSide) bool { return h.device == d })
+	if i < 0 {
+		i, c.onHost = len(c.onHost), append(c.onHost, &hostSide{device: d})
+	}
+	return c.onHost[i]
+}
+
+// at returns the shadow or tombstone at a device address, or nil.
+func (c *checker) at(p rtl.Ptr) *shadow {
+	if it := c.onDevice.At(uintptr(p)); it != nil {
+		return it.Value
+	}
+	return nil
+}
+
+// eachOnDevice calls f with the shadows at some addresses, and the offsets that those have there.
+func (c *checker) eachOnDevice(addresses span, f func(*shadow, span)) {
+	each(&c.onDevice, addresses, f)
+}
+
+func (c *checker) eachOnHost(addresses span, f func(*shadow, span)) {
+	for _, side := range c.onHost {
+		each(&side.Map, addresses, f)
+	}
+}
+
+func each(m *interval.Map[*shadow], addresses span, f func(*shadow, span)) {
+	for next := addresses.begin; next < addresses.end; {
+		it := m.First(next, addresses.end)
+		if it == nil {
+			return
+		}
+		s := it.Value
+		next = it.End
+		f(s, s.offsets(addresses, it.Begin))
+	}
+}
+
+// clearOut deletes what overlaps some addresses, and returns it.
+func clearOut(m *interval.Map[*shadow], addresses span) (gone []*shadow) {
+	for it := m.First(addresses.begin, addresses.end); it != nil; it = m.First(addresses.begin, addresses.end) {
+		gone = append(gone, it.Value)
+		m.Delete(it.Begin)
+	}
+	return gone
+}
+
+// drop deletes s from a map in which it starts at begin, unless another has taken its place.
+func drop(m *interval.Map[*shadow], begin uintptr, s *shadow) {
+	if it := m.At(begin); it != nil && it.Value == s {
+		m.Delete(begin)
+	}
+}
+
+// add lists a new entry. Its shadow has been started if it is to be followed.
+func (c *checker) add(s *shadow) {
+	if s.mapping = c.mappings[s.made.line]; s.mapping == nil {
+		s.mapping = new(mappingLine)
+		c.mappings[s.made.line] = s.mapping
+	}
+	there := s.deviceSpan()
+	s.born = c.kernels
+	clearOut(&c.onDevice, there)
+	c.onDevice.Insert(there.begin, there.end, s)
+	if s.states != nil {
+		evict(there)
+	}
+	if s.host != nil {
+		here, side := s.hostSpan(), c.hostSideOf(s.on)
+		for _, ghost := range clearOut(&side.Map, here) {
+			c.layToRest(ghost)
+		}
+		side.Insert(here.begin, here.end, s)
+		evict(here)
+	}
+}
+
+// remove leaves a tombstone in the place of an entry, and a ghost if the host lacks some of its data.
+func (c *checker) remove(s *shadow) {
+	there := s.deviceSpan()
+	c.onDevice.Delete(there.begin)
+	if !s.Hidden {
+		stone := &shadow{Entry: forgetHost(s.Entry), on: s.on, made: s.made, ended: s.ended, mapping: s.mapping}
+		c.onDevice.Insert(there.begin, there.end, stone)
+		evict(there)
+		if c.tombstones = append(c.tombstones, stone); len(c.tombstones) > maxTombstones {
+			drop(&c.onDevice, uintptr(c.tombstones[0].Device), c.tombstones[0])
+			c.tombstones[0], c.tombstones = nil, c.tombstones[1:]
+		}
+	}
+	if s.dev = nil; s.host == nil {
+		return
+	}
+	if s.union(s.whole())&(lost|garbage) == 0 {
+		drop(&c.hostSideOf(s.on).Map, uintptr(s.Host), s)
+		return
+	}
+	c.ghosts, c.ghostBytes = append(c.ghosts, s), c.ghostBytes+s.Size
+	for len(c.ghosts) > maxGhosts || c.ghostBytes > maxGhostBytes && len(c.ghosts) > 1 {
+		oldest := c.ghosts[0]
+		c.ghosts[0], c.ghosts = nil, c.ghosts[1:]
+		drop(&c.hostSideOf(oldest.on).Map, uintptr(oldest.Host), oldest)
+		c.layToRest(oldest)
+	}
+}
+
+// layToRest lets go of the memory of a ghost that is listed no more.
+func (c *checker) layToRest(ghost *shadow) {
+	if ghost.dev == nil && ghost.states != nil {
+		c.ghostBytes -= ghost.Size
+		ghost.Entry, ghost.host, ghost.seen, ghost.states = forgetHost(ghost.Entry), nil, nil, nil
+	}
+}
+
+// forgetHost returns an entry with the same name and elements, which keeps no memory alive.
+func forgetHost(e *observe.Entry) *observe.Entry {
+	v, shift := *e.At(0), uintptr(e.Device)-e.Origin()
+	v.Name, v.Base, v.Begin, v.End = e.Section(0), v.Base+shift, v.Begin+shift, v.End+shift
+	return &observe.Entry{Device: e.Device, Size: e.Size, Kind: e.Kind, Variables: []observe.Variable{v}}
+}

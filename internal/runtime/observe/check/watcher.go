@@ -1,0 +1,196 @@
+package check
+
+import (
+	"slices"
+
+	"github.com/omptarget-go/omptarget/internal/base/raw"
+	"github.com/omptarget-go/omptarget/internal/runtime/observe"
+	"github.com/omptarget-go/omptarget/internal/runtime/observe/report"
+	"github.com/omptarget-go/omptarget/rtl"
+)
+
+// A watcher is one construct. Shadows keep it after its end, to say who did what.
+type watcher struct {
+	Device *observe.Device
+	place
+	deferred bool
+
+	changed []*shadow // for a task: the entries that the host had changed when it was queued
+	given   []*shadow // to its kernel
+	roams   bool
+	idle    []*shadow // that its clauses did not copy
+	filling []*shadow // by the upload that is under way
+	fetches []fetch
+	counted []*finding // that it has added to
+}
+
+func (c *checker) Watch(construct *observe.Construct) observe.Watcher {
+	if !construct.Device.IsInProcess() {
+		return nil
+	}
+	return &watcher{Device: construct.Device, place: place{construct.Verb, c.lines.Of(construct.Site)}, deferred: construct.Deferred}
+}
+
+// minds reports whether the host's changes to s come before the kernel, which may be nil. The
+// host is free to prepare the next data while a task waits or runs.
+func (w *watcher) minds(s *shadow) bool {
+	return w == nil || !w.deferred || slices.Contains(w.changed, s)
+}
+
+func (w *watcher) Before(e *observe.Event) {
+	if e.Kind != observe.Upload && e.Kind != observe.Download && e.Kind != observe.Store && e.Kind != observe.Kernel {
+		return
+	}
+	c := &the
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	defer flush()
+	s := c.at(e.Device)
+	if s != nil && s.states == nil {
+		s = nil
+	}
+	switch {
+	case e.Kind == observe.Kernel:
+		w.launch(e)
+	case e.Kind == observe.Download:
+		w.download(e, s)
+	case e.Kind == observe.Upload:
+		w.upload(e)
+	case s != nil:
+		r := s.offsets(span{uintptr(e.Device), uintptr(e.Device) + e.Size}, uintptr(s.Device))
+		s.refresh(r)
+		s.deviceWrites(r)
+		s.writer.Store(w)
+	}
+}
+
+func (w *watcher) After(e *observe.Event) {
+	var fresh *shadow
+	switch e.Kind {
+	case observe.Alloc, observe.Release, observe.Store, observe.Exposed:
+		return
+	case observe.Mapped:
+		// A kernel's own copy has just what it uses, and the host reaches other kinds in place.
+		if fresh = (&shadow{Entry: e.Entry, on: w.Device, made: w.place}); !fresh.Hidden && fresh.Kind == rtl.DeviceMemory {
+			fresh.follow()
+		}
+	}
+	c := &the
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch e.Kind {
+	case observe.Mapped:
+		c.add(fresh)
+		flush()
+	case observe.Upload:
+		for _, s := range w.filling {
+			s.copying--
+		}
+		w.filling = nil
+	case observe.Download:
+		w.settle(false)
+	case observe.Kernel:
+		w.land()
+	case observe.Unmapped:
+		w.settle(true)
+		w.unmap(c.at(e.Entry.Device))
+	case observe.Whole:
+		w.settle(true)
+		w.changed, w.given, w.idle = nil, nil, nil
+	case observe.Found:
+		w.noteIdle(e)
+	case observe.Queued:
+		c.eachOnHost(span{e.Variable.Begin, e.Variable.End}, func(s *shadow, r span) {
+			if s.dev != nil && s.copying == 0 {
+				if s.refresh(r); s.union(r)&(stale|moved) != 0 {
+					w.changed = append(w.changed, s)
+				}
+			}
+		})
+	case observe.Absent:
+		c.foundAbsent(w, e)
+	case observe.Refused:
+		c.foundRefused(w, e)
+	}
+}
+
+func (w *watcher) launch(e *observe.Event) {
+	c := &the
+	c.beginKernel()
+	for _, p := range e.Pointers {
+		if s := c.at(p); s != nil {
+			w.given = append(w.given, s)
+		}
+	}
+	c.running, w.roams = append(c.running, w), e.Roams
+	if e.Compiled {
+		flush()
+		c.giveUpAll(&shadow{on: w.Device})
+	}
+	c.swapped = slices.DeleteFunc(c.swapped, func(field swap) bool {
+		s := field.in
+		if s.dev == nil || !c.isReassigned(s, field.offset) {
+			return true
+		}
+		isTaken := slices.Contains(e.Pointers, rtl.Ptr(wordAt(s.dev, field.offset)))
+		if isTaken {
+			c.record(swappedReference, w, s, span{field.offset, field.offset + raw.Word})
+		}
+		return isTaken
+	})
+}
+
+// land ends a kernel.
+func (w *watcher) land() {
+	c := &the
+	c.running = slices.DeleteFunc(c.running, func(other *watcher) bool { return other == w })
+	for _, s := range w.given {
+		// Its writes may all have been to lines that were cached for a neighbour.
+		if s.host != nil && s.dev != nil && s.Size <= 2*chunkSize && s.writer.Load() == nil && s.copying == 0 && s.troublesHost(s.whole()) {
+			s.writer.Store(w)
+		}
+	}
+	flush()
+}
+
+// noteIdle remembers a clause that would have mended stale data, had it copied.
+func (w *watcher) noteIdle(e *observe.Event) {
+	s := the.at(e.Entry.Device)
+	switch {
+	case !e.Idle || s == nil || s.host == nil || s.copying != 0:
+	case w.verb == observe.Target:
+		w.idle = append(w.idle, s)
+	default:
+		r := s.offsets(span{e.Variable.Begin, e.Variable.End}, uintptr(s.Host))
+		if s.refresh(r); s.union(r)&stale != 0 {
+			s.idle = w.line
+		}
+	}
+}
+
+// unmap finds the writes that go with an entry. It does not touch the host's memory, which a
+// program may free before it deletes the mapping.
+func (w *watcher) unmap(s *shadow) {
+	c := &the
+	if s.ended = w.place; s.host != nil {
+		var all span
+		for b := range s.blocks(s.whole()) {
+			if s.kinds&(unset|garbage) != 0 {
+				s.noticeDevice(b)
+			}
+		}
+		s.eachNewer(s.whole(), func(i uintptr) {
+			s.states[i], all.end = lost, i+1
+			if s.kinds&lost == 0 {
+				s.kinds, all.begin = s.kinds|lost, i
+			}
+		})
+		if !s.Scratch && !s.Lasting && !all.isEmpty() {
+			c.record(lostWrite, s.writer.Load(), s, all)
+		}
+	}
+	c.remove(s)
+	flush()
+}
+
+var nowhere report.Line

@@ -1,0 +1,155 @@
+package observe
+
+import (
+	"reflect"
+	"strconv"
+	"strings"
+
+	"github.com/omptarget-go/omptarget/internal/runtime/layout"
+)
+
+// A Variable is the host's range that a clause names, or for an allocation the device's.
+type Variable struct {
+	Name       string // as it was written, or ""
+	Layout     *layout.Layout
+	Base       uintptr // where index 0 lies
+	Begin, End uintptr
+}
+
+// Root returns the name without its section.
+func (v *Variable) Root() string {
+	name := v.Name
+	if open := strings.LastIndexByte(name, '['); open > 0 && strings.HasSuffix(name, "]") && strings.Contains(name[open:], ":") {
+		name = name[:open]
+	}
+	switch {
+	case name != "":
+		return name
+	case v.Layout != nil:
+		return "(" + v.Layout.Type.String() + " data)"
+	}
+	return "(untyped data)"
+}
+
+// Path returns what to write after the root to select the bytes from begin up to end,
+// or as few more as can be: "[3:8]", "[2].Mass", or "" for all of a single value.
+func (v *Variable) Path(begin, end uintptr) string {
+	elem := reflect.TypeFor[byte]()
+	base := v.Begin // That of an untyped argument may be any address.
+	if v.Layout != nil && v.Layout.Size != 0 {
+		elem, base = v.Layout.Type, min(v.Base, v.Begin)
+	}
+	begin, end = max(begin, v.Begin), min(end, v.End)
+	switch {
+	case begin >= end:
+		return ""
+	case v.End-base == elem.Size():
+		return within(elem, begin-base, end-1-base)
+	}
+	return among(elem, begin-base, end-1-base)
+}
+
+// among is Path for the bytes from first to last of a row of elements.
+func among(elem reflect.Type, first, last uintptr) string {
+	lo, hi := first/elem.Size(), last/elem.Size()
+	if lo != hi {
+		return "[" + strconv.Itoa(int(lo)) + ":" + strconv.Itoa(int(hi)+1) + "]"
+	}
+	return "[" + strconv.Itoa(int(lo)) + "]" + within(elem, first%elem.Size(), last%elem.Size())
+}
+
+// within is the same for one value.
+func within(t reflect.Type, first, last uintptr) string {
+	switch t.Kind() {
+	case reflect.Array:
+		return among(t.Elem(), first, last)
+	case reflect.Struct:
+		for f := range t.Fields() {
+			if f.Offset <= first && last < f.Offset+f.Type.Size() {
+				return "." + f.Name + within(f.Type, first-f.Offset, last-f.Offset)
+			}
+		}
+	}
+	return ""
+}
+
+// IsPadding reports whether the byte at an address belongs to no field.
+func (v *Variable) IsPadding(address uintptr) bool { return v.kindAt(address) == reflect.Invalid }
+
+// IsReference reports whether it belongs to a pointer, or to the header of a slice or string.
+func (v *Variable) IsReference(address uintptr) bool {
+	k := v.kindAt(address)
+	return k == reflect.Pointer || k == reflect.Slice || k == reflect.String
+}
+
+// kindAt returns the kind of the innermost field or element at an address, if there is one.
+func (v *Variable) kindAt(address uintptr) reflect.Kind {
+	switch {
+	case address < v.Begin || address >= v.End:
+		return reflect.Invalid
+	case v.Layout == nil || v.Layout.Size == 0:
+		return reflect.Uint8
+	}
+	return kindAt(v.Layout.Type, (address-v.Begin)%v.Layout.Size)
+}
+
+func kindAt(t reflect.Type, offset uintptr) reflect.Kind {
+	switch t.Kind() {
+	case reflect.Array:
+		return kindAt(t.Elem(), offset%t.Elem().Size())
+	case reflect.Struct:
+		for f := range t.Fields() {
+			if offset-f.Offset < f.Type.Size() && f.Name != "_" {
+				return kindAt(f.Type, offset-f.Offset)
+			}
+		}
+		return reflect.Invalid
+	}
+	return t.Kind()
+}
+
+// Origin returns the address from which the entry's variables count.
+func (e *Entry) Origin() uintptr {
+	if e.Host == nil {
+		return uintptr(e.Device)
+	}
+	return uintptr(e.Host)
+}
+
+// At returns the variable that holds the byte at an offset, or else the first.
+func (e *Entry) At(offset uintptr) *Variable {
+	for i := range e.Variables {
+		if v := &e.Variables[i]; e.Origin()+offset-v.Begin < v.End-v.Begin {
+			return v
+		}
+	}
+	return &e.Variables[0]
+}
+
+// Name returns an expression for the variable at an offset, such as "x" or "s.rows[3]".
+func (e *Entry) Name(offset uintptr) string {
+	const maxSteps = 4 // A list may be long.
+	path := ""
+	for steps := 0; e.Parent != nil; steps++ {
+		if steps == maxSteps {
+			return e.At(offset).Root() + "..." + strings.TrimPrefix(path, ".")
+		}
+		slot := e.Slot
+		e, offset = e.Parent, slot-e.Parent.Origin()
+		path = e.At(offset).Path(slot, slot+1) + path
+	}
+	return e.At(offset).Root() + path
+}
+
+// Section returns what a clause says for all of that variable which is mapped, such as "x[lo:hi]".
+func (e *Entry) Section(offset uintptr) string {
+	if v := e.At(offset); e.Parent == nil && v.Name != "" {
+		return v.Name
+	}
+	return e.Name(offset)
+}
+
+// Elements is [Variable.Path] for offsets into the entry.
+func (e *Entry) Elements(begin, end uintptr) string {
+	return e.At(begin).Path(e.Origin()+begin, e.Origin()+end)
+}

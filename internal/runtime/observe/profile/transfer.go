@@ -1,0 +1,168 @@
+package profile
+
+import (
+	"hash/maphash"
+	"slices"
+
+	"github.com/omptarget-go/omptarget/internal/base/raw"
+	"github.com/omptarget-go/omptarget/internal/runtime/observe"
+	"github.com/omptarget-go/omptarget/internal/runtime/observe/report"
+	"github.com/omptarget-go/omptarget/rtl"
+)
+
+// A region is the bytes of a copy, by the address that they have in their variable.
+type region struct {
+	address uintptr
+	rect    rtl.Rect
+}
+
+// A content is what the last copy of a region carried. A region outlives its entries.
+type content struct {
+	region
+	hash      uint64
+	direction observe.Kind
+	line      report.Line
+
+	// in is the entry that holds it, which had that version then. It is nil once that has gone,
+	// and then changed says whether a kernel had changed the content.
+	in      *entry
+	version int
+	changed bool
+}
+
+// A piece is a copy that is under way.
+type piece struct {
+	entry *entry
+	region
+	last content // a copy, with no direction if there is none
+	hash uint64  // of the host's side beforehand
+	// isNeedless says that the destination had the bytes of the last copy, or would have had
+	// they stayed on the device.
+	isNeedless bool
+}
+
+func (p *profile) hash(b []byte, r rtl.Rect) uint64 {
+	if r.Rows == 1 {
+		return maphash.Bytes(p.seed, b[:r.RowBytes])
+	}
+	var h maphash.Hash
+	h.SetSeed(p.seed)
+	for i := range r.Rows {
+		_, _ = h.Write(b[i*r.HostPitch:][:r.RowBytes]) // It never fails.
+	}
+	return h.Sum64()
+}
+
+// holds reports whether the device still has a content, which lies in e.
+func (w *watcher) holds(e *entry, c *content) bool {
+	r, at := c.rect, e.Device+rtl.Ptr(c.address-e.Origin())
+	r.HostPitch = r.DevicePitch
+	size := (r.Rows-1)*r.DevicePitch + r.RowBytes
+	if w.construct.Device.IsInProcess() {
+		return w.hash(raw.Bytes(at, size), r) == c.hash
+	}
+	copied := make([]byte, size)
+	return w.construct.Peek(copied, at) == nil && w.hash(copied, r) == c.hash
+}
+
+func (w *watcher) beforeCopy(e *observe.Event) {
+	w.copying = piece{}
+	w.mu.Lock()
+	d := w.device()
+	p := piece{entry: d.entries[e.Entry]}
+	if p.entry == nil {
+		w.mu.Unlock()
+		return
+	}
+	p.region = region{p.entry.Origin() + uintptr(e.Device-p.entry.Device), e.Rect}
+	if last, ok := d.copied.get(p.region); ok && e.Size >= minSize {
+		p.last = *last
+	}
+	version := p.entry.version()
+	w.mu.Unlock()
+
+	if e.Kind == observe.Upload || p.last.direction != 0 {
+		p.hash = w.hash(e.Bytes, e.Rect)
+	}
+	switch last := &p.last; {
+	case last.direction == 0:
+	case e.Kind == observe.Download: // An image is scratch memory, and says nothing of the host.
+		p.isNeedless = p.hash == last.hash || raw.Address(e.Bytes) != p.address && p.entry.Host != nil && w.construct.Verb != observe.Copy
+	case p.hash != last.hash:
+	case last.in == nil:
+		p.isNeedless = !last.changed
+	case last.in == p.entry:
+		p.isNeedless = last.version == version || w.holds(p.entry, last)
+	}
+	w.copying = p
+}
+
+func (w *watcher) afterCopy(e *observe.Event) {
+	if w.copying.entry == nil || e.Failed {
+		return
+	}
+	p := &w.copying
+	in := p.entry
+	if e.Kind == observe.Download {
+		p.hash = w.hash(e.Bytes, e.Rect)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	isWaste := p.isNeedless && p.hash == p.last.hash
+	if isWaste {
+		k := duplicateTransfer
+		if e.Kind != p.last.direction {
+			k = roundTrip
+		}
+		row := w.add(wasteKey{kind: k, line: w.line, direction: e.Kind}, in, e.Size, e.Took)
+		row.Earlier, row.isUpdate = p.last.line, w.construct.Verb == observe.Update || w.construct.Verb == observe.Copy
+	}
+	if e.Kind == observe.Upload {
+		in.edits++
+		w.noteUpload(in, p.address-in.Origin(), e, isWaste)
+	} else if w.construct.Verb == observe.Copy {
+		in.own++
+	}
+	if e.Size < minSize {
+		return
+	}
+	c, ok := in.on.copied.get(p.region)
+	if !ok || c.in != in {
+		if len(in.contents) == maxKept {
+			in.contents[0].in, in.contents[0].changed = nil, true
+			in.contents = slices.Delete(in.contents, 0, 1)
+		}
+		c = new(content)
+		in.contents = append(in.contents, c)
+	}
+	*c = content{region: p.region, hash: p.hash, direction: e.Kind, line: w.line, in: in, version: in.version()}
+	in.on.copied.put(p.region, c)
+}
+
+// noteUpload counts the earlier uploads that a new one overwrites unused, and lists it.
+func (w *watcher) noteUpload(in *entry, offset uintptr, e *observe.Event, isCounted bool) {
+	next := upload{offset, offset + e.Size, in.uses(), w.line, e.Took}
+	in.unread = slices.DeleteFunc(in.unread, func(u upload) bool {
+		isCovered := !isCounted && e.Rect.Rows == 1 && next.begin <= u.begin && u.end <= next.end
+		if isCovered && u.uses == next.uses && !in.exposed {
+			w.add(wasteKey{kind: unusedTransfer, line: u.line}, in, u.end-u.begin, u.took)
+		}
+		return isCovered || u.uses != next.uses
+	})
+	if !isCounted && e.Size >= minSize && e.Rect.Rows == 1 && len(in.unread) < maxKept && !(in.Lasting && w.construct.Verb == observe.Other) {
+		in.unread = append(in.unread, next)
+	}
+}
+
+// leaveContents finds out which contents an entry still has as it goes. No construct uses it any more.
+func (w *watcher) leaveContents(e *entry) {
+	w.mu.Lock()
+	contents, version := e.contents, e.version()
+	w.mu.Unlock()
+	for _, c := range contents {
+		changed := c.version != version && !w.holds(e, c)
+		w.mu.Lock()
+		c.in, c.changed = nil, changed
+		w.mu.Unlock()
+	}
+}

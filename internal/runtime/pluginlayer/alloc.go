@@ -1,0 +1,146 @@
+package pluginlayer
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/omptarget-go/omptarget/internal/base/interval"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
+	"github.com/omptarget-go/omptarget/internal/runtime/site"
+	"github.com/omptarget-go/omptarget/rtl"
+)
+
+// An Allocation is memory that the program asked for itself.
+type Allocation struct {
+	Kind rtl.Kind
+	Ptr  rtl.Ptr
+	Size uintptr
+	Site site.Site
+}
+
+type allocation struct {
+	Allocation
+	block Block
+}
+
+type allocations struct {
+	mu    sync.Mutex // guards the rest
+	live  interval.Map[allocation]
+	freed [64]freeing // a ring of the latest, for errors
+	next  int         // its oldest
+}
+
+// A freeing is an allocation that has ended, and where.
+type freeing struct {
+	Allocation
+	at site.Site
+}
+
+// Alloc allocates memory for the program, from the place at. Host and shared
+// memory is entered in the pinned allocation map.
+func (d *Device) Alloc(kind rtl.Kind, size uintptr, at site.Site) (rtl.Ptr, error) {
+	if kind >= kinds || size == 0 {
+		return 0, fmt.Errorf("cannot allocate %d bytes of %v memory", size, kind)
+	}
+	block, err := d.pools[kind].alloc(size, 1, 0)
+	if err != nil {
+		return 0, err
+	}
+	p := block.Ptr()
+	if kind != rtl.DeviceMemory {
+		if err := d.pins.adopt(raw.Bytes(p, size), p); err != nil {
+			_ = block.release(1) // The first failure is the one to report.
+			return 0, err
+		}
+	}
+	d.allocs.add(allocation{Allocation{kind, p, size, at}, block})
+	return p, nil
+}
+
+// Free frees a result of Alloc, from the place at. Host and shared memory must be
+// neither mapped nor locked any more.
+func (d *Device) Free(p rtl.Ptr, at site.Site) error {
+	a, err := d.allocs.take(p, at)
+	if err != nil {
+		return err
+	}
+	if a.Kind != rtl.DeviceMemory {
+		if err := d.pins.disown(uintptr(p)); err != nil {
+			d.allocs.restore(a)
+			return err
+		}
+	}
+	return a.block.release(1)
+}
+
+// Allocations lists the results of Alloc that have not been freed, by address.
+func (d *Device) Allocations() (list []Allocation) {
+	d.allocs.mu.Lock()
+	defer d.allocs.mu.Unlock()
+	for it := range d.allocs.live.All() {
+		list = append(list, it.Value.Allocation)
+	}
+	return list
+}
+
+func (as *allocations) add(a allocation) {
+	as.mu.Lock()
+	defer as.mu.Unlock()
+	as.live.Insert(uintptr(a.Ptr), uintptr(a.Ptr)+a.Size, a)
+}
+
+// restore undoes a take.
+func (as *allocations) restore(a allocation) {
+	as.mu.Lock()
+	defer as.mu.Unlock()
+	as.live.Insert(uintptr(a.Ptr), uintptr(a.Ptr)+a.Size, a)
+	if f := as.lastFreeing(a.Ptr); f != nil {
+		*f = freeing{}
+	}
+}
+
+func (as *allocations) take(p rtl.Ptr, at site.Site) (allocation, error) {
+	as.mu.Lock()
+	defer as.mu.Unlock()
+	it := as.live.At(uintptr(p))
+	if it == nil {
+		if f := as.lastFreeing(p); f != nil {
+			return allocation{}, f.explain(p)
+		}
+		return allocation{}, fmt.Errorf("%#x is %w: it was freed already, or came from elsewhere", p, rtl.ErrNotAllocated)
+	}
+	a := it.Value
+	if a.Ptr != p {
+		return allocation{}, fmt.Errorf("%#x is %w: it lies %d bytes into the allocation from %v",
+			p, rtl.ErrNotAllocated, p-a.Ptr, a.Site.Source())
+	}
+	as.live.Delete(uintptr(p))
+	as.freed[as.next], as.next = freeing{a.Allocation, at}, (as.next+1)%len(as.freed)
+	return a, nil
+}
+
+// lastFreeing returns the latest that held p, or nil if none is remembered. mu is held.
+func (as *allocations) lastFreeing(p rtl.Ptr) *freeing {
+	for age := range len(as.freed) {
+		if f := &as.freed[(as.next+len(as.freed)-1-age)%len(as.freed)]; uintptr(p-f.Ptr) < f.Size {
+			return f
+		}
+	}
+	return nil
+}
+
+func (f *freeing) explain(p rtl.Ptr) error {
+	return fmt.Errorf("%#x is %w: the %d bytes that were allocated there at %v were freed at %v",
+		p, rtl.ErrNotAllocated, f.Size, f.Site.Source(), f.at.Source())
+}
+
+// missing returns the error for memory that is not in use. If the program has not freed
+// it lately, state is what the error says of it.
+func (as *allocations) missing(p rtl.Ptr, state string) error {
+	as.mu.Lock()
+	defer as.mu.Unlock()
+	if f := as.lastFreeing(p); f != nil {
+		return f.explain(p)
+	}
+	return fmt.Errorf("%#x %s %w", p, state, rtl.ErrNotAllocated)
+}

@@ -1,0 +1,52 @@
+package pluginlayer
+
+import (
+	"fmt"
+	"runtime/debug"
+
+	"github.com/omptarget-go/omptarget/internal/base/raw"
+	"github.com/omptarget-go/omptarget/rtl"
+)
+
+// KindOf is [Device.Owns] for the devices of all runtimes.
+func KindOf(p rtl.Ptr) (rtl.Kind, bool) {
+	if s := spans.find(p); s != nil {
+		return s.pool.kind, true
+	}
+	return 0, false
+}
+
+// CheckHost returns an error if size bytes at p, which the host is about to touch, are some
+// device's memory or have been freed. It is quick to pass a Go pointer.
+func CheckHost(p, size uintptr) error {
+	if !spans.mayHold(p) {
+		return nil
+	}
+	return checkHost(rtl.Ptr(p), size)
+}
+
+func checkHost(p rtl.Ptr, size uintptr) error {
+	switch s, gone := spans.search(p); {
+	case size == 0:
+	case s != nil && s.pool.kind == rtl.DeviceMemory:
+		return rtl.ErrNotHostMemory
+	case s != nil:
+		return s.pool.device.CheckRange(p, size)
+	case gone && !isReadable(p): // If it is, the system has given the address to someone else.
+		return fmt.Errorf("%#x has been freed, and is %w", p, rtl.ErrNotAllocated)
+	}
+	return nil
+}
+
+func isReadable(p rtl.Ptr) (readable bool) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() { readable = recover() == nil }()
+	load(raw.Bytes(p, 1))
+	return
+}
+
+// load is a read that the compiler cannot drop, and that races with nothing.
+//
+//go:noinline
+//go:norace
+func load(b []byte) byte { return b[0] }

@@ -1,0 +1,79 @@
+// Onstandin builds a program or tests with ompgo for a GPU, and runs them on that GPU's stand-in.
+//
+// Usage:
+//
+//	onstandin [-ompgo program] [-keep directory] [-seed n] sm_NN|gfxNNN run|test [arguments of ompgo]
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/omptarget-go/omptarget/internal/testutil/standin"
+)
+
+var (
+	ompgo = flag.String("ompgo", "ompgo", "the `program` that builds")
+	keep  = flag.String("keep", "", "leave the kernels' C and images in this `directory`")
+	seed  = flag.Uint64("seed", 0, "of the orders in which things happen")
+)
+
+func main() {
+	log.SetFlags(0)
+	log.SetPrefix("onstandin: ")
+	if flag.Parse(); flag.NArg() < 3 {
+		log.Fatal("usage: onstandin [flags] sm_NN|gfxNNN run|test [arguments of ompgo]")
+	}
+	err := run(flag.Arg(0), flag.Arg(1), flag.Args()[2:])
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
+		os.Exit(exit.ExitCode())
+	} else if err != nil {
+		log.Fatal(err)
+	}
+}
+
+// run has the go command start this program again, with the verb exec, once the C is there.
+func run(arch, verb string, args []string) error {
+	if verb == "exec" {
+		return start(args, standin.Env(console{}, standin.ForArch(arch, standin.KeptKernels(console{}, *keep), *seed)))
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	dir := *keep
+	if dir == "" {
+		if dir, err = os.MkdirTemp("", "onstandin"); err != nil {
+			return err
+		}
+		defer os.RemoveAll(dir)
+	}
+	if dir, err = filepath.Abs(dir); err != nil {
+		return err
+	}
+	again := fmt.Sprintf("-exec='%s' -keep '%s' -seed %d %s exec", self, dir, *seed, arch)
+	return start(slices.Concat([]string{*ompgo, verb, "-offload-arch=" + arch, "-offload-keep=" + dir, again}, args), nil)
+}
+
+func start(args, env []string) error {
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = append(os.Environ(), env...), os.Stdin, os.Stdout, os.Stderr
+	return cmd.Run()
+}
+
+// A console is as much of a test as it takes to build a stand-in.
+type console struct{ testing.TB }
+
+func (console) Helper()                           {}
+func (console) TempDir() string                   { return os.TempDir() }
+func (console) Fatal(args ...any)                 { log.Fatal(args...) }
+func (console) Fatalf(format string, args ...any) { log.Fatalf(format, args...) }
+func (console) Skip(args ...any)                  { log.Fatal(args...) }
+func (console) Skipf(format string, args ...any)  { log.Fatalf(format, args...) }
