@@ -40,7 +40,8 @@ func readRecord(t *testing.T) record {
 	r := record{}
 	for _, e := range entries {
 		dir := strings.ReplaceAll(strings.TrimSuffix(e.Name(), ".txt"), "-", "/")
-		if r[dir], err = os.ReadFile(recordFile(dir)); err != nil {
+		r[dir], err = os.ReadFile(recordFile(dir))
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -202,7 +203,8 @@ func TestRecordShowsBreaks(t *testing.T) {
 		{"mapping", "Conflict *Entry", "Conflict Entry", "Conflict: changed"},
 	} {
 		changed := maps.Clone(now)
-		if changed[c.dir] = bytes.Replace(now[c.dir], []byte(c.old), []byte(c.new), 1); bytes.Equal(changed[c.dir], now[c.dir]) {
+		changed[c.dir] = bytes.Replace(now[c.dir], []byte(c.old), []byte(c.new), 1)
+		if bytes.Equal(changed[c.dir], now[c.dir]) {
 			t.Fatalf("the record of %s lacks %q", c.dir, c.old)
 		}
 		got := strings.Join(breaks(before, changed.load(t, imports)), "\n")

@@ -97,11 +97,13 @@ func (c *checker) run(check func(*checker)) (faults []error, ended bool) {
 	go func() {
 		defer close(done)
 		c.protect(func() {
-			if c.plugin = c.provider.New(c.settings); c.plugin == nil {
+			c.plugin = c.provider.New(c.settings)
+			if c.plugin == nil {
 				c.stop("the provider's New function has returned nil")
 			}
 			var why error
-			if c.devices, why = c.plugin.Devices(); len(c.devices) == 0 {
+			c.devices, why = c.plugin.Devices()
+			if len(c.devices) == 0 {
 				c.stop("there are no devices: %v", why)
 			}
 			c.driver = c.open(0)

@@ -36,7 +36,8 @@ func checkGoKernels(c *checker) {
 		return
 	}
 	c.must("Launch", err)
-	if c.wait(q); !slices.Equal(body.whenDone, [][5]int32{{1, 1, 1, 1, 1}}) {
+	c.wait(q)
+	if !slices.Equal(body.whenDone, [][5]int32{{1, 1, 1, 1, 1}}) {
 		c.faultf("at each call of Done the teams had run %v times, want one call after one run each", body.whenDone)
 	}
 }

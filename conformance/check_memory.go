@@ -108,7 +108,8 @@ func (c *checker) buffer(host []byte, pinned rtl.Ptr) rtl.HostBuffer {
 }
 
 func part(b rtl.HostBuffer, offset, size int) rtl.HostBuffer {
-	if b.Bytes = b.Bytes[offset:][:size]; b.Pinned != 0 {
+	b.Bytes = b.Bytes[offset:][:size]
+	if b.Pinned != 0 {
 		b.Pinned += rtl.Ptr(offset)
 	}
 	return b

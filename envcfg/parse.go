@@ -85,7 +85,8 @@ func (v variable) apply(c *Config, name, raw string) Setting {
 	if text == "" {
 		return s
 	}
-	if s.Raw = raw; v.verbatim {
+	s.Raw = raw
+	if v.verbatim {
 		text = unwrap(raw)
 	}
 	switch {

@@ -173,7 +173,8 @@ func TestFailuresBesideSharedValuesLoseNoUpdate(t *testing.T) {
 			v.Next = &lastCopyNode{Next: v}
 		}
 		s.fake.Intercept(func(c fakegpu.Call) error {
-			if runtime.Gosched(); (c == fakegpu.Alloc || c == fakegpu.Upload) && rand.N(5) == 0 {
+			runtime.Gosched()
+			if (c == fakegpu.Alloc || c == fakegpu.Upload) && rand.N(5) == 0 {
 				return errFaultInjected
 			}
 			return nil

@@ -214,7 +214,8 @@ func concurrentRing(rows [][]int64) (ring []*concurrentNode) {
 
 var concurrentCountRing = target.NewKernel("count ring", func(_ *target.Thread, first **concurrentNode) {
 	for n := (*first).Next; ; n = n.Next {
-		if concurrentCount(n.Row); n == *first {
+		concurrentCount(n.Row)
+		if n == *first {
 			return
 		}
 	}

@@ -167,7 +167,8 @@ func TestEveryFaultIsUndone(t *testing.T) {
 				calls := 0
 				fake.Intercept(func(c fakegpu.Call) error {
 					if c == call {
-						if calls++; calls == n {
+						calls++
+						if calls == n {
 							return errFaultInjected
 						}
 					}

@@ -267,11 +267,13 @@ func (p *graphProgram) stepKernel(t *rapid.T) {
 	p.stamp++
 	var inside error
 	err := target.NewKernel("fill", func(_ *target.Thread, params *graphNode) {
-		if inside = p.compareContents(); inside == nil {
+		inside = p.compareContents()
+		if inside == nil {
 			params.fill(p.stamp, map[*graphNode]bool{})
 		}
 	}).Launch(p.d.Device, p.node(refs), list...)
-	if modelMust(t, errors.Join(modelOutcome(err, causes), inside)); err != nil {
+	modelMust(t, errors.Join(modelOutcome(err, causes), inside))
+	if err != nil {
 		return
 	}
 	for _, cell := range p.reach(root, graphAll) {

@@ -181,7 +181,8 @@ func (p *modelProgram) stepData(t *rapid.T) {
 	}
 	_, causes := p.begin(clauses)
 	region, err := p.d.Data(p.shuffled(t, clauses)...)
-	if modelMust(t, modelOutcome(err, causes)); err == nil {
+	modelMust(t, modelOutcome(err, causes))
+	if err == nil {
 		p.regions = append(p.regions, modelRegion{region.End, clauses})
 	}
 }
@@ -212,7 +213,8 @@ func (p *modelProgram) stepKernel(t *rapid.T) {
 			u.entry.running = true
 		}
 		p.exit(meanwhile)
-		if inside = errors.Join(p.d.Exit(exit...), p.compare()); inside != nil {
+		inside = errors.Join(p.d.Exit(exit...), p.compare())
+		if inside != nil {
 			return
 		}
 		for _, u := range uses {

@@ -154,7 +154,8 @@ func (r *notifyRig) exitOne(cl *maptable.Clause) error {
 func (r *notifyRig) failNext(call fakegpu.Call, n int) {
 	r.fake.Intercept(func(c fakegpu.Call) error {
 		if c == call {
-			if n--; n == 0 {
+			n--
+			if n == 0 {
 				return errFaultInjected
 			}
 		}

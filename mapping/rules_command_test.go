@@ -116,7 +116,8 @@ func (m *rulesMachine) tableCommand(command string, a rulesArgs) bool {
 		err = target.Disassociate(d, a.ints(0))
 	case command == "lock":
 		var locked []int32
-		if locked, err = target.Lock(d, a.ints(0)); err == nil {
+		locked, err = target.Lock(d, a.ints(0))
+		if err == nil {
 			address := raw.Address(locked)
 			if m.fake != nil {
 				address -= fakegpu.PinOffset

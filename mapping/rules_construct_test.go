@@ -136,7 +136,8 @@ func (m *rulesMachine) typed(c rulesClause) (cl target.Clause) {
 		reflect.TypeFor[rulesNode](): rulesSection[rulesNode],
 	}[c.elem]
 	m.need(section != nil, "there is no typed clause for elements of %v", c.elem)
-	if cl = section(c); c.mapper != nil {
+	cl = section(c)
+	if c.mapper != nil {
 		cl = target.NewMapper(func(v *rulesNode, parts *target.Parts) {
 			for _, part := range m.components(c.mapper, v) {
 				parts.Map(m.typed(part))

@@ -25,7 +25,8 @@ var rulesCauses = []struct {
 
 // report prints the log so far, and err if it is not nil.
 func (m *rulesMachine) report(err error) {
-	if m.printLog(); err == nil {
+	m.printLog()
+	if err == nil {
 		return
 	}
 	m.lastError = err
@@ -42,7 +43,8 @@ func (m *rulesMachine) report(err error) {
 	if e, ok := errors.AsType[*target.Error](err); !ok {
 		line += ", which is no *target.Error"
 	} else if e.Host != 0 {
-		if line += " " + m.span(e.Host, e.Size); e.Conflict != nil {
+		line += " " + m.span(e.Host, e.Size)
+		if e.Conflict != nil {
 			line += " against " + m.span(e.Conflict.Host, e.Conflict.Size)
 		}
 	}
@@ -70,7 +72,8 @@ func (m *rulesMachine) printState() {
 	}
 	m.print("table%s", cmp.Or(table, " empty"))
 	for _, p := range m.device.Pinned() {
-		if pins += " " + m.span(p.Host, p.Size) + counts("maps", uint64(p.Mappings)) + counts("locks", uint64(p.Locks)); p.External {
+		pins += " " + m.span(p.Host, p.Size) + counts("maps", uint64(p.Mappings)) + counts("locks", uint64(p.Locks))
+		if p.External {
 			pins += ",external"
 		}
 	}

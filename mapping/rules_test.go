@@ -37,7 +37,8 @@ func TestRules(t *testing.T) {
 				step.script = first + "\n" + d.Input
 			}
 			c := cases[len(cases)-1]
-			if c.steps = append(c.steps, step); d.Rewrite {
+			c.steps = append(c.steps, step)
+			if d.Rewrite {
 				return c.run(t, c.plugins[0], c.forms[0])[len(c.steps)-1]
 			}
 			return d.Expected
@@ -155,7 +156,8 @@ func rulesNewMachine(t *testing.T, env map[string]string, plugin, form string) *
 			m.print("warning %s is %s", s.Name, s.Value)
 		}
 	}
-	if m.verbose = cfg.Info != 0; !m.verbose {
+	m.verbose = cfg.Info != 0
+	if !m.verbose {
 		cfg.Info = envcfg.InfoTransfers
 	}
 	provider := generic.Provider()
@@ -165,7 +167,8 @@ func rulesNewMachine(t *testing.T, env map[string]string, plugin, form string) *
 		provider = m.fake.Provider()
 	}
 	var err error
-	if m.runtime, err = target.New(target.Config{Config: cfg, Providers: []rtl.Provider{provider}, Log: &m.log}); err != nil {
+	m.runtime, err = target.New(target.Config{Config: cfg, Providers: []rtl.Provider{provider}, Log: &m.log})
+	if err != nil {
 		t.Fatal(err)
 	}
 	m.choose(m.runtime.DefaultDevice())
@@ -174,7 +177,8 @@ func rulesNewMachine(t *testing.T, env map[string]string, plugin, form string) *
 
 // choose makes d the device of later commands. If there is none, that is the host.
 func (m *rulesMachine) choose(d *target.Device, err error) {
-	if m.device = d; err != nil {
+	m.device = d
+	if err != nil {
 		m.device = m.runtime.Host()
 		m.report(err)
 	}

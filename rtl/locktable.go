@@ -133,7 +133,8 @@ func (t *LockTable) FindPinned(locker HostLocker, host []byte) (region PinnedReg
 	if err != nil {
 		return PinnedRegion{}, false, err
 	}
-	if found = p.state == foreign; found {
+	found = p.state == foreign
+	if found {
 		region = p.region
 	}
 	return region, found, t.release(p)
@@ -197,7 +198,8 @@ func (t *LockTable) reserve(host []byte, lock bool) (p *piece, part []byte, fres
 	defer t.mu.Unlock()
 	it := t.pieces.First(begin, end)
 	for it != nil && it.Begin <= begin {
-		if p = it.Value; p.state != changing && (p.state != pageable || !lock) {
+		p = it.Value
+		if p.state != changing && (p.state != pageable || !lock) {
 			p.uses++
 			return p, host[:min(end, it.End)-begin], false
 		}
@@ -269,7 +271,8 @@ func (t *LockTable) roundedFromOurs(r PinnedRegion) bool {
 func (t *LockTable) release(p *piece) (err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if p.uses--; p.uses > 0 {
+	p.uses--
+	if p.uses > 0 {
 		return nil
 	}
 	if p.state == locked {
@@ -296,7 +299,8 @@ func (t *LockTable) remove(p *piece) {
 	const maxSpare = 64
 	t.pieces.Delete(raw.Address(p.host))
 	t.count.Add(-1)
-	if *p = (piece{}); len(t.spare) < maxSpare {
+	*p = (piece{})
+	if len(t.spare) < maxSpare {
 		t.spare = append(t.spare, p)
 	}
 	t.changed.Broadcast()

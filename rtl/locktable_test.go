@@ -65,7 +65,8 @@ func (v *vendor) lock(host []byte, theirs bool) (rtl.Ptr, error) {
 		}
 	}
 	device := seenAs(host)
-	if v.taken++; v.scatter {
+	v.taken++
+	if v.scatter {
 		device += rtl.Ptr(v.taken) << 41
 	}
 	v.locks = append(v.locks, vendorLock{host, device, theirs})

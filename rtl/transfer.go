@@ -229,7 +229,8 @@ func (t *Transfers) holds() (total int, some bool) {
 func (t *Transfers) letGo(n int) (err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if n = min(n-t.released, len(t.held)); n <= 0 {
+	n = min(n-t.released, len(t.held))
+	if n <= 0 {
 		return nil
 	}
 	for _, p := range t.held[:n] {

@@ -240,13 +240,15 @@ func TestEachFailureIsReportedAndLeavesNothing(t *testing.T) {
 			if c == fakegpu.Alloc {
 				return nil
 			}
-			if calls++; calls == n+1 {
+			calls++
+			if calls == n+1 {
 				return injected
 			}
 			return nil
 		})
 		err := errors.Join(b.Download(plain(x), b.device), b.Wait(context.Background()))
-		if fired = calls > n; errors.Is(err, injected) != fired {
+		fired = calls > n
+		if errors.Is(err, injected) != fired {
 			t.Fatalf("failing call %d gives %v", n, err)
 		}
 	}

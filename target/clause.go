@@ -141,11 +141,13 @@ func Section[T any](t MapType, s []T, lo, hi int) Clause {
 	if cl.head.kind != mapClause {
 		return cl
 	}
-	if cl.n, cl.head.lo = hi-lo, uint32(lo); lo < cap(s) && uint64(lo) <= math.MaxUint32 {
+	cl.n, cl.head.lo = hi-lo, uint32(lo)
+	if lo < cap(s) && uint64(lo) <= math.MaxUint32 {
 		return cl
 	}
 	w := cl.open()
-	if w.data.Base = uintptr(unsafe.Pointer(unsafe.SliceData(s))); lo == cap(s) {
+	w.data.Base = uintptr(unsafe.Pointer(unsafe.SliceData(s)))
+	if lo == cap(s) {
 		w.data.Begin = nil // There is no s[lo].
 	}
 	return w.box()

@@ -110,7 +110,8 @@ func (d *Device) open() (err error) {
 		return fmt.Errorf("%w: %s has no unified shared memory, which the program requires", ErrNoDevice, d.info.Name)
 	}
 	if !d.opened.Load() {
-		if d.plugin, err = pluginlayer.Open(d.source, d.index, r.settings); err != nil {
+		d.plugin, err = pluginlayer.Open(d.source, d.index, r.settings)
+		if err != nil {
 			return fmt.Errorf("%w: cannot open %s: %w", ErrNoDevice, d.info.Name, err)
 		}
 		d.startWatching()

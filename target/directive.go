@@ -30,12 +30,14 @@ type form struct {
 func (k *kernelRun) chooseForm() (err error) {
 	d := k.device
 	if k.lastForm == nil || k.lastForm.device != d {
-		if k.lastForm, err = d.form(k.directive); err != nil {
+		k.lastForm, err = d.form(k.directive)
+		if err != nil {
 			return err
 		}
 	}
 	f := k.lastForm
-	if k.native, k.gpu = f.native, f.gpu; f.gpu != nil {
+	k.native, k.gpu = f.native, f.gpu
+	if f.gpu != nil {
 		k.launch.Function, k.launch.Body = f.function, nil
 	}
 	return nil
@@ -47,8 +49,11 @@ func (d *Device) form(directive *compiled.Directive) (f *form, err error) {
 	}
 	if d.info.RunsGo {
 		f = d.cpuForm(directive)
-	} else if f, err = d.gpuForm(directive); err != nil {
-		return nil, err
+	} else {
+		f, err = d.gpuForm(directive)
+		if err != nil {
+			return nil, err
+		}
 	}
 	d.code.forms.Store(directive, f)
 	return f, nil

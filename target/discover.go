@@ -79,7 +79,8 @@ func (r *Runtime) probe(provider rtl.Provider) PluginStatus {
 		r.devices, status.Devices = append(r.devices, d), append(status.Devices, d)
 	}
 	if len(found) == 0 {
-		if status.Reason = err; err == nil {
+		status.Reason = err
+		if err == nil {
 			status.Reason = errors.New("it found no device")
 		}
 	}

@@ -48,7 +48,8 @@ func faultArgs(kinds []reflect.Kind, fault *abi.FaultRecord) (args []any) {
 		}
 		n := min(bits, uint64(len(text)))
 		s := string(text[:n])
-		if text = text[n:]; n < bits {
+		text = text[n:]
+		if n < bits {
 			s += "..."
 		}
 		args = append(args, s)

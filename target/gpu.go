@@ -68,7 +68,8 @@ func (k *kernelRun) rounds() int {
 // there is no room for.
 func (k *kernelRun) arrangeGPU() {
 	l, form := &k.launch, k.gpu
-	if k.starters = l.Threads; form.Forks && l.Threads == 1 {
+	k.starters = l.Threads
+	if form.Forks && l.Threads == 1 {
 		servers := k.threadLimit
 		if form.Threads >= 0 {
 			servers = min(max(k.threads(Auto), form.Threads), servers)
@@ -91,7 +92,8 @@ func (k *kernelRun) arrangeGPU() {
 // packGPU gives a GPU form its memory, and lays out its arguments. endGPU must follow.
 func (k *kernelRun) packGPU() (err error) {
 	form, d := k.gpu, k.device
-	if k.workspace, err = d.workspaces.take(d.plugin, &k.stream); err != nil {
+	k.workspace, err = d.workspaces.take(d.plugin, &k.stream)
+	if err != nil {
 		return k.conclude(err)
 	}
 	l := abi.Launch{Threads: int32(k.starters), AutoThreads: int32(k.threads(Auto)), ArenaSize: k.arenaSize,
@@ -105,7 +107,8 @@ func (k *kernelRun) packGPU() (err error) {
 		params, inMemory = nil, params
 	}
 	if size := arenas + uintptr(len(inMemory)); size != 0 {
-		if k.block, err = k.stream.AllocBlock(size, 1); err != nil {
+		k.block, err = k.stream.AllocBlock(size, 1)
+		if err != nil {
 			return k.fail(&maptable.Clause{Size: size, Name: "the private memory of the kernel's threads"}, err)
 		}
 		l.Arena = raw.Pointer(k.block.Ptr())
@@ -128,7 +131,8 @@ func (k *kernelRun) packGPU() (err error) {
 		args = append(args, 0)
 	}
 	k.packed, k.launch.Args = args, args
-	if k.inCritical = len(form.Locks) != 0; k.inCritical {
+	k.inCritical = len(form.Locks) != 0
+	if k.inCritical {
 		d.critical.Lock()
 	}
 	if k.task != nil {
@@ -158,7 +162,8 @@ func (k *kernelRun) endGPU(succeeded bool) (err error) {
 	if k.block != (pluginlayer.Block{}) {
 		err = k.stream.FreeBlock(k.block, 1)
 	}
-	if k.gpuRun = (gpuRun{}); err != nil {
+	k.gpuRun = (gpuRun{})
+	if err != nil {
 		return k.fail(nil, err)
 	}
 	return nil

@@ -63,7 +63,8 @@ func gpuForm(r *rig, form abi.Form, body func(*gpuCall)) *target.Kernel[formPara
 		for range form.Locks {
 			c.locks = append(c.locks, *(**uint32)(next(intSize)))
 		}
-		if c.formParams = (*formParams)(c.Params); !form.ParamsInMemory {
+		c.formParams = (*formParams)(c.Params)
+		if !form.ParamsInMemory {
 			c.formParams = (*formParams)(next(unsafe.Sizeof(formParams{})))
 		}
 		if int(at) != len(l.Args) || *c.State != (abi.State{}) || c.Fault.Site != 0 || l.Body != nil {
@@ -83,7 +84,8 @@ func gpuForm(r *rig, form abi.Form, body func(*gpuCall)) *target.Kernel[formPara
 
 // bump increments s, and then panics if n is not 0.
 func bump(c *gpuCall) {
-	if increment(c.s); c.n != 0 {
+	increment(c.s)
+	if c.n != 0 {
 		c.panic()
 	}
 }
@@ -92,7 +94,8 @@ func TestGPUPanicCopiesNothingBack(t *testing.T) {
 	for _, c := range []struct{ n, waits int }{{4, 1}, {16 << 10, 1}, {64 << 10, 2}, {1 << 18, 3}} {
 		r := onGPU(t)
 		k, s, sum := gpuForm(r, abi.Form{Locks: []string{"a"}}, func(c *gpuCall) {
-			if *c.sum += 1 + int(*c.locks[0]); c.n != 0 {
+			*c.sum += 1 + int(*c.locks[0])
+			if c.n != 0 {
 				*c.locks[0] = 1
 			}
 			bump(c)
@@ -173,7 +176,8 @@ func TestGPUVariables(t *testing.T) {
 	r := onGPU(t)
 	checkVariables(r, gpuForm(r, abi.Form{Variables: formVariables}, func(c *gpuCall) {
 		for i, v := range c.variables {
-			if c.s[i] = -1; v.Data != nil {
+			c.s[i] = -1
+			if v.Data != nil {
 				c.s[i] = *(*int)(v.Data) + v.Len
 			}
 		}

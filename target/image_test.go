@@ -108,7 +108,8 @@ func TestCompiledArgumentsAndSize(t *testing.T) {
 	}
 	var threads, size int
 	compile(r, func(w *words, l *rtl.Launch) error {
-		if threads, size = l.Threads, len(l.Args); w.flag {
+		threads, size = l.Threads, len(l.Args)
+		if w.flag {
 			*w.pointer += int(w.literal)
 		}
 		return nil

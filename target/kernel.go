@@ -73,12 +73,14 @@ type frame[P any] struct {
 func (k *Kernel[P]) newFrame() *frame[P] {
 	f := new(frame[P])
 	f.kernel = &f.kernelRun
-	if f.launch.Kernel, f.image = &k.kernel, k.image; k.image == nil {
+	f.launch.Kernel, f.image = &k.kernel, k.image
+	if k.image == nil {
 		f.launch.Body = &f.kernelRun
 	}
 	f.params, f.paramsType = unsafe.Pointer(&f.value), reflect.TypeFor[P]()
 	f.goBody = func(t *Thread) { k.body(t, &f.value) }
-	if f.body, f.directive = f.goBody, k.directive; k.directive != nil {
+	f.body, f.directive = f.goBody, k.directive
+	if k.directive != nil {
 		f.body = f.runBody
 	}
 	f.release = func() {
@@ -205,7 +207,8 @@ func (k *kernelRun) run(t *task) (err error) {
 	if k.watched != nil {
 		k.watchLaunch()
 	}
-	if err = k.stream.Launch(&k.launch); err == nil && t != nil && c.Resident() && !k.inPlace {
+	err = k.stream.Launch(&k.launch)
+	if err == nil && t != nil && c.Resident() && !k.inPlace {
 		err = t.leaveInFlight(&k.stream)
 	} else if err == nil && alone {
 		if k.gpu != nil {
@@ -213,13 +216,15 @@ func (k *kernelRun) run(t *task) (err error) {
 		}
 		err = c.Fetch()
 	}
-	if err = join(err, k.stream.Wait(context.Background())); k.gpu != nil {
+	err = join(err, k.stream.Wait(context.Background()))
+	if k.gpu != nil {
 		k.collectFault()
 	}
 	if k.watched != nil {
 		k.watched.EndKernel(err)
 	}
-	if err = k.conclude(err); err == nil {
+	err = k.conclude(err)
+	if err == nil {
 		err = t.awaitLeaders()
 	}
 	succeeded = err == nil
@@ -234,7 +239,8 @@ func (k *kernelRun) complete() (err error) {
 	k.deliverResults()
 	k.arrange(k.device)
 	if k.task != nil && k.launch.Function != nil {
-		if k.leader, err = k.task.chooseLeader(k.gpu != nil); err != nil {
+		k.leader, err = k.task.chooseLeader(k.gpu != nil)
+		if err != nil {
 			return err
 		}
 	}
@@ -269,7 +275,8 @@ func (k *kernelRun) runOnHost(host *Device) error {
 // Done finishes the reductions, before any kernel that follows this one starts.
 func (k *kernelRun) Done() {
 	if k.reduces.Load() {
-		if k.reduces.Store(false); k.failure.Load() == nil {
+		k.reduces.Store(false)
+		if k.failure.Load() == nil {
 			k.combineTeams()
 		}
 	}

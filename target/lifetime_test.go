@@ -75,7 +75,8 @@ func TestUnmappedObjectsAreCollected(t *testing.T) {
 //go:noinline
 func growStack(depth int) byte {
 	var frame [1024]byte
-	if frame[depth] = 1; depth > 0 {
+	frame[depth] = 1
+	if depth > 0 {
 		frame[0] = growStack(depth - 1)
 	}
 	return frame[depth/2]

@@ -93,7 +93,8 @@ func (m *Mapper[T]) parts(elem unsafe.Pointer, list []layout.Part) (parts []layo
 		if r := recover(); r != nil {
 			p.err = newPanicError(r)
 		}
-		if parts = p.list; p.err != nil {
+		parts = p.list
+		if p.err != nil {
 			err = fmt.Errorf("the mapper for %v: %w", reflect.TypeFor[T](), p.err)
 		}
 		*p = Parts{}
@@ -130,7 +131,8 @@ func (p *Parts) add(cl wideClause) error {
 			return invalid("a clause names memory outside the element; use Attach for what a field refers to")
 		}
 	case attachSlice, attachPointer:
-		if part.Slot = cl.extra.(unsafe.Pointer); cl.kind == attachSlice {
+		part.Slot = cl.extra.(unsafe.Pointer)
+		if cl.kind == attachSlice {
 			part.Kind = layout.Slice
 		}
 		if !encloses(&p.element, uintptr(part.Slot), 1) {

@@ -182,7 +182,8 @@ func (o *op) deliverResults() {
 		case r.arg != nil && r.arg.Type&rawNullify != 0 && !o.device.runtime.unified.Load():
 			r.arg.Device = 0
 		case !ok && r.use != nil:
-			if o.region.forget(r.use); r.use.orNil && !o.device.runtime.unified.Load() {
+			o.region.forget(r.use)
+			if r.use.orNil && !o.device.runtime.unified.Load() {
 				r.use.setNil()
 			}
 		case !ok:

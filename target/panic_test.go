@@ -75,7 +75,8 @@ func TestGoexitInKernel(t *testing.T) {
 				running.Add(1)
 				defer running.Add(-1)
 				own := t.TeamNum()*t.NumThreads() + t.ThreadNum()
-				if (*s)[own] = -1; own == culprit {
+				(*s)[own] = -1
+				if own == culprit {
 					runtime.Goexit()
 				}
 				t.Barrier()

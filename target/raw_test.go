@@ -38,7 +38,8 @@ func TestRawLambdaCaptures(t *testing.T) {
 		r, v, other := onFake(t), new(1), new(2)
 		lambda := &closure{v, other}
 		k := compileRaw(r, func(on **closure) {
-			if *(*on).mapped += 10; (*on).unmapped != other || (*on).mapped == v {
+			*(*on).mapped += 10
+			if (*on).unmapped != other || (*on).mapped == v {
 				t.Errorf("%v: the kernel's captures are %v, and the host's %v", how, **on, *lambda)
 			}
 		})

@@ -49,7 +49,8 @@ func (o *op) addUsual(args []Arg) {
 		if a.Type&rawLiteral != 0 {
 			continue
 		}
-		if a.Device = rtl.Ptr(a.Base); a.Type == rawAttach {
+		a.Device = rtl.Ptr(a.Base)
+		if a.Type == rawAttach {
 			o.construct.AttachClauses(&maptable.Attachment{Pointer: a.Base, Size: max(a.Size, raw.Word), Pointee: a.Begin}, -1, -1)
 		} else {
 			n := o.construct.AddRange(a.Begin, a.Size, uintptr(a.Base), nil, a.Name, maptable.Type(a.Type&^rawTargetParam))
@@ -104,7 +105,8 @@ func (o *op) addRaw(args []Arg, outer *Arg, depth int) error {
 		a := &args[i]
 		t, name := a.Type, a.Name
 		if outer != nil {
-			if t = t&^(ToFrom&^outer.Type) | outer.Type&(modifiers|Delete)&^Implicit; name == "" {
+			t = t&^(ToFrom&^outer.Type) | outer.Type&(modifiers|Delete)&^Implicit
+			if name == "" {
 				name = outer.Name
 			}
 		}

@@ -39,7 +39,8 @@ func (k *kernelRun) beginResident(d *Device, at site.Site, clauses []Clause) (do
 	for i := range s.references {
 		n := -1
 		if _, data, size := s.references[i].extent(k.params); size != 0 {
-			if n = lease.Covering(uintptr(data), size, i); n < 0 {
+			n = lease.Covering(uintptr(data), size, i)
+			if n < 0 {
 				return false
 			}
 		}
@@ -75,7 +76,8 @@ func (k *kernelRun) runResident(clauses []Clause) (err error) {
 	if err := k.chooseCode(); err != nil {
 		return k.conclude(err)
 	}
-	if k.arrange(k.device); k.native != nil {
+	k.arrange(k.device)
+	if k.native != nil {
 		if err := k.packNative(); err != nil {
 			return err
 		}

@@ -45,7 +45,8 @@ type task struct {
 func (g *Group) submit(o *op) {
 	t := &task{group: g, op: o}
 	if o.verb == launch {
-		if o.kernel.capture(); !o.onHost {
+		o.kernel.capture()
+		if !o.onHost {
 			t.kernelOn = o.device
 		}
 		if d := t.kernelOn.watcher(); d != nil {
@@ -119,12 +120,14 @@ func (g *Group) work(t *task) {
 func (g *Group) finish(t *task, err error) (next *task) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if t.state, t.err = ended, err; g.err == nil {
+	t.state, t.err = ended, err
+	if g.err == nil {
 		g.err = err
 	}
 	for _, d := range t.dependents {
 		d.inherit(t)
-		if d.blockers--; d.blockers == 0 && next == nil {
+		d.blockers--
+		if d.blockers == 0 && next == nil {
 			next = d
 		} else if d.blockers == 0 {
 			go g.work(d)
@@ -134,7 +137,8 @@ func (g *Group) finish(t *task, err error) (next *task) {
 	if t.ended != nil {
 		close(t.ended)
 	}
-	if g.pending--; g.pending == 0 {
+	g.pending--
+	if g.pending == 0 {
 		if g.err == nil { // A failure must still reach the tasks that depend on it.
 			g.storage.Clear()
 		}
@@ -176,7 +180,8 @@ func (t *task) awaitLeaders() (err error) {
 		return nil
 	}
 	for _, l := range t.leaders {
-		if <-l.ended; err == nil {
+		<-l.ended
+		if err == nil {
 			err = l.err
 		}
 	}
@@ -199,7 +204,8 @@ func (t *task) leaveInFlight(s *pluginlayer.Stream) error {
 			return false
 		}
 		d.leaders = append(d.leaders, t)
-		if d.blockers--; d.blockers == 0 {
+		d.blockers--
+		if d.blockers == 0 {
 			go g.work(d)
 		}
 		return true

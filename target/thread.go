@@ -71,7 +71,8 @@ func block(begin, end, i, parts int) (lo, hi int) {
 	}
 	size, rest := uint(end-begin)/uint(parts), int(uint(end-begin)%uint(parts))
 	lo = begin + int(size)*i + min(i, rest)
-	if hi = lo + int(size); i < rest {
+	hi = lo + int(size)
+	if i < rest {
 		hi++
 	}
 	return lo, hi
@@ -86,7 +87,8 @@ func (t *Thread) Parallel(n int, body func(t *Thread)) {
 	if body == nil {
 		panic(invalid("Parallel needs a body"))
 	}
-	if n = t.checked().run.threads(n); t.nested {
+	n = t.checked().run.threads(n)
+	if t.nested {
 		n = 1
 	}
 	c := t.fork(n, body)

@@ -59,7 +59,8 @@ func (v *viewHeader) clip(begin, end, elemSize uintptr) {
 
 // narrow leaves what is placed on the device, and refers to it there.
 func (v *viewHeader) narrow(p maptable.Placement, elemSize uintptr) {
-	if v.clip(p.Begin, p.End, elemSize); v.part.Data != nil {
+	v.clip(p.Begin, p.End, elemSize)
+	if v.part.Data != nil {
 		v.part.Data = raw.Pointer(p.Translate(uintptr(v.part.Data)))
 	}
 }

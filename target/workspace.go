@@ -98,7 +98,8 @@ func (ws *workspaces) release(w *workspace, failed bool) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	w.dirty = w.dirty || failed
-	if w.users--; w.users == 0 {
+	w.users--
+	if w.users == 0 {
 		ws.idle = append(ws.idle, w)
 	}
 }

@@ -139,7 +139,8 @@ func quickest(dir, name string, seconds *regexp.Regexp, ways []way, runs int) ([
 
 func (w way) time(dir, name string, seconds *regexp.Regexp) ([]float64, error) {
 	cmd := exec.Command(filepath.Join(dir, w.bin, name))
-	if cmd.Env = append(os.Environ(), "OMPGO_PLUGINS=generic", "TMPDIR="+dir, "LIBOMPTARGET_PROFILE="); w.traces {
+	cmd.Env = append(os.Environ(), "OMPGO_PLUGINS=generic", "TMPDIR="+dir, "LIBOMPTARGET_PROFILE=")
+	if w.traces {
 		cmd.Env = append(cmd.Env, "LIBOMPTARGET_PROFILE="+filepath.Join(dir, "trace.json"))
 	}
 	out, err := cmd.CombinedOutput()
@@ -149,7 +150,8 @@ func (w way) time(dir, name string, seconds *regexp.Regexp) ([]float64, error) {
 	}
 	times := make([]float64, len(match)-1)
 	for i, text := range match[1:] {
-		if times[i], err = strconv.ParseFloat(text, 64); err != nil {
+		times[i], err = strconv.ParseFloat(text, 64)
+		if err != nil {
 			return nil, err
 		}
 	}

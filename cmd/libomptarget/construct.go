@@ -31,7 +31,8 @@ func goData(verb C.data_verb, at *C.location, num C.int64_t, count C.int32_t, ar
 	switch {
 	case err != nil:
 	case verb == C.DATA_BEGIN:
-		if err = d.Enter(target.Raw(c.args), target.At(source)); err == nil {
+		err = d.Enter(target.Raw(c.args), target.At(source))
+		if err == nil {
 			c.returnAddresses(arrays)
 		}
 	case verb == C.DATA_END:
@@ -69,7 +70,8 @@ func goLaunch(at *C.location, num C.int64_t, region C.uintptr_t, arguments *C.ke
 	case arguments.version != argumentsVersion:
 		err = fmt.Errorf("the kernel's arguments have version %d, and clang 22's have %d", arguments.version, argumentsVersion)
 	default:
-		if err = c.decode(&arguments.arrays, int(arguments.count)); err == nil {
+		err = c.decode(&arguments.arrays, int(arguments.count))
+		if err == nil {
 			err = k.Launch(d.Device, kernelParams{}, target.Raw(c.args), target.At(source))
 		}
 	}

@@ -63,7 +63,8 @@ func (c *call) decode(arrays *C.map_arrays, n int) error {
 		set(&args[i], *at(in.bases, i), *at(in.begins, i), *at(in.sizes, i), t)
 		types |= t
 	}
-	if c.types = target.MapType(types); in.names == nil && in.mappers == nil && c.types&nonContig == 0 {
+	c.types = target.MapType(types)
+	if in.names == nil && in.mappers == nil && c.types&nonContig == 0 {
 		return nil
 	}
 	for i := range args {

@@ -49,7 +49,8 @@ func start() {
 	cfg := target.Config{Config: settings, Providers: []rtl.Provider{hostImageProvider()}}
 	cfg.Plugins = nil // There is only the one.
 	var err error
-	if rt, err = target.New(cfg); err != nil {
+	rt, err = target.New(cfg)
+	if err != nil {
 		abort(1, "%v", err)
 	}
 	hooks = bridge.Get[*target.Runtime, *target.Device, *target.Image]()

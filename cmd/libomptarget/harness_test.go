@@ -33,7 +33,8 @@ func TestMain(m *testing.M) {
 		return
 	}
 	var err error
-	if built, err = os.MkdirTemp("", "libomptarget"); err != nil {
+	built, err = os.MkdirTemp("", "libomptarget")
+	if err != nil {
 		panic(err)
 	}
 	defer os.RemoveAll(built)

@@ -187,7 +187,8 @@ func (l *library) add(e *C.offload_entry) {
 		l.kernels[uintptr(e.address)] = kernel{target.ImageKernel[kernelParams](l.image, name), l}
 	default:
 		v := variable{Variable: bridge.Variable{Name: name, Host: e.address, Size: uintptr(e.size)}}
-		if v.indirect = e.flags&(indirectEntry|vtableEntry) != 0; e.flags&indirectEntry != 0 {
+		v.indirect = e.flags&(indirectEntry|vtableEntry) != 0
+		if e.flags&indirectEntry != 0 {
 			v.Size = 1 // The entry says a word, but the next function may start within that.
 		}
 		if v.Size == raw.Word && strings.HasSuffix(name, "_decl_tgt_ref_ptr") {

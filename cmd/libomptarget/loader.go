@@ -75,7 +75,8 @@ func (d *driver) Load(image []byte) (rtl.Module, error) {
 		return nil, os.NewSyscallError("memfd_create", err)
 	}
 	m := &module{driver: d, origin: string(origin), code: code, file: os.NewFile(uintptr(fd), "omptarget-image")}
-	if _, err = m.file.Write(bindImports(code, earlier)); err == nil {
+	_, err = m.file.Write(bindImports(code, earlier))
+	if err == nil {
 		err = m.open(fd)
 	}
 	if err != nil {

@@ -61,7 +61,8 @@ func FuzzBindImports(f *testing.F) {
 func TestImageThatIsCutShortIsNotLoaded(t *testing.T) {
 	image := tinyLibrary()
 	for _, machine := range []elf.Machine{elf.EM_X86_64, elf.EM_AARCH64} {
-		if binary.LittleEndian.PutUint16(image[18:], uint16(machine)); checkImage(image) == nil {
+		binary.LittleEndian.PutUint16(image[18:], uint16(machine))
+		if checkImage(image) == nil {
 			break
 		}
 	}

@@ -179,7 +179,8 @@ func goCopyRect(dst, src *C.array_place, element C.size_t, rank C.int, volume *C
 		for _, n := range a.Shape {
 			size *= n
 		}
-		if a.Data = bytesAt(place.data, 0, C.size_t(size)); a.Data == nil {
+		a.Data = bytesAt(place.data, 0, C.size_t(size))
+		if a.Data == nil {
 			return status(routine, errArguments)
 		}
 		a.Device = deviceOf(place.device).Device

@@ -113,7 +113,8 @@ func (m *heldModule) start(program, hold string) *build {
 	r.cmd.Dir, r.cmd.Env, r.cmd.ExtraFiles = m.dir, append([]string{"HOLD=" + hold}, m.env...), []*os.File{report, wait}
 	r.cmd.Stdout, r.cmd.Stderr, r.cmd.SysProcAttr = &r.output, &r.output, &syscall.SysProcAttr{Setpgid: true}
 	m.check(errors.Join(r.cmd.Start(), report.Close(), wait.Close()))
-	if r.held, err = bufio.NewReader(alive).ReadString('\n'); err != io.EOF {
+	r.held, err = bufio.NewReader(alive).ReadString('\n')
+	if err != io.EOF {
 		m.check(err)
 	}
 	return r
@@ -173,7 +174,8 @@ func TestKilledBuildsLeaveNothingBroken(t *testing.T) {
 	m, killed := newHeldModule(t), ""
 	r := m.start("program", "*")
 	for i := 0; r.held != ""; i, r = i+1, m.start("program", "*") {
-		if killed += r.held; strings.Contains(r.held, "kernels.c") {
+		killed += r.held
+		if strings.Contains(r.held, "kernels.c") {
 			r.kill(syscall.SIGKILL, false)
 		} else {
 			r.kill(syscall.SIGINT, i%2 == 0)

@@ -84,7 +84,8 @@ func dispatch(args []string, stdout, stderr io.Writer) int {
 		fmt.Fprintf(stderr, "ompgo: %v\nRun 'ompgo help' for the commands.\n", err)
 		return exitUsage
 	}
-	if err = c.run(stdout, args[1:]); errors.Is(err, flag.ErrHelp) {
+	err = c.run(stdout, args[1:])
+	if errors.Is(err, flag.ErrHelp) {
 		_, err = io.WriteString(stdout, c.manual())
 	}
 	if err == nil {

@@ -20,7 +20,8 @@ it as JSON to the file that OMPGO_REPORT_JSON names.
 
 // readTools returns the tools that a command line asks for, and suits the request to them.
 func readTools(line gocmd.Line, request *offload.Request) (tools instrument.Tools, err error) {
-	if tools.Check, err = line.Bool(gocmd.CheckFlag); err != nil {
+	tools.Check, err = line.Bool(gocmd.CheckFlag)
+	if err != nil {
 		return tools, err
 	}
 	if tools.Check {

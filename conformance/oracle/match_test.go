@@ -136,7 +136,8 @@ func (m *match) construct(o op) (kind string, err error) {
 	if err != nil {
 		return "", err
 	}
-	if kind = string(o.verb) + ", raw"; w.typed {
+	kind = string(o.verb) + ", raw"
+	if w.typed {
 		kind = string(o.verb) + ", typed"
 	}
 	return kind, m.inTurn(ours, func(failure error, before []byte) error {

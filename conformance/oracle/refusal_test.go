@@ -63,7 +63,8 @@ func (m *match) refused(o op, failure error) error {
 	}
 	var types bits
 	for _, a := range o.args {
-		if types |= a.typ & (present | implicit | closeBit | member | ptrAndObj); a.pieces != 0 {
+		types |= a.typ & (present | implicit | closeBit | member | ptrAndObj)
+		if a.pieces != 0 {
 			types |= nonContig
 		}
 	}

@@ -65,7 +65,8 @@ func (m *match) restateBegin(old table, args []arg) restatement {
 // visit finds the entry of p, and adjusts its type and range.
 func (b *beginning) visit(p *part) {
 	unified := b.setting.unified
-	if p.entry = b.all.meeting(p.span); p.size() != 0 && b.old.meeting(p.span) != nil && (!unified || p.typ.any(closeBit)) {
+	p.entry = b.all.meeting(p.span)
+	if p.size() != 0 && b.old.meeting(p.span) != nil && (!unified || p.typ.any(closeBit)) {
 		p.entry = b.old.meeting(p.span)
 	}
 	isNew := p.entry != nil && !slices.Contains(b.old, p.entry)

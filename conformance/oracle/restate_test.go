@@ -81,7 +81,8 @@ func (m *match) restateEnd(old table, args []arg) (r restatement) {
 	counted, deleted := map[count]bool{}, map[count]bool{}
 	for i := range parts {
 		p := &parts[i]
-		if p.entry = old.holding(p.span); p.typ.any(implicit) {
+		p.entry = old.holding(p.span)
+		if p.typ.any(implicit) {
 			p.entry = old.meeting(p.span)
 		}
 		if p.entry != nil && !p.typ.any(attach) {

@@ -12,7 +12,8 @@ import (
 func shrink(p program, deadline time.Time, fails func(program) bool) program {
 	try := func(ops []op) bool {
 		q := p
-		if q.ops = ops; len(ops) == 0 || time.Now().After(deadline) || !fails(q) {
+		q.ops = ops
+		if len(ops) == 0 || time.Now().After(deadline) || !fails(q) {
 			return false
 		}
 		p = q

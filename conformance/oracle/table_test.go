@@ -122,8 +122,11 @@ func (m *match) noteTable(d side, ours []row, r report) error {
 			if base, ok := r.bases[row.host]; ok {
 				e.base = m.mem.offset(base)
 			}
-		} else if e.fresh = false; e.device != device {
-			return differ("addresses", "the copy of %v on %s has moved", e.span, sideNames[d])
+		} else {
+			e.fresh = false
+			if e.device != device {
+				return differ("addresses", "the copy of %v on %s has moved", e.span, sideNames[d])
+			}
 		}
 		e.dynamic, e.hold = row.dynamic, row.hold
 		m.noteUploads(e, r.uploads)

@@ -66,7 +66,8 @@ func TestMain(m *testing.M) {
 func serve(library string, jobs io.Reader, outcomes io.Writer) error {
 	runtime.LockOSThread()
 	memory, err := newHostMemory()
-	if err = cmp.Or(err, unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{})); err != nil {
+	err = cmp.Or(err, unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{}))
+	if err != nil {
 		return err
 	}
 	var l *llvm
@@ -128,10 +129,12 @@ func (r *referee) start() error {
 	cmd.Env = []string{workerVariable + "=" + r.library, "GOTRACEBACK=single", "LD_LIBRARY_PATH=" + os.Getenv("LD_LIBRARY_PATH"),
 		"LIBOMPTARGET_LOCK_MAPPED_HOST_BUFFERS=" + r.setting.lock,
 		fmt.Sprint("LIBOMPTARGET_TREAT_ATTACH_AUTO_AS_ALWAYS=", r.setting.attachAlways), "GOCOVERDIR=" + os.Getenv("GOCOVERDIR")}
-	if r.jobs, err = cmd.StdinPipe(); err != nil {
+	r.jobs, err = cmd.StdinPipe()
+	if err != nil {
 		return err
 	}
-	if err = cmd.Start(); err == nil {
+	err = cmd.Start()
+	if err == nil {
 		r.worker = cmd
 	}
 	return err
@@ -168,7 +171,8 @@ func (r *referee) run(j job) (o outcome, err error) {
 	if err := r.outcomes.SetReadDeadline(time.Now().Add(r.patience)); err != nil {
 		return o, err
 	}
-	if err = json.NewEncoder(r.jobs).Encode(j); err == nil {
+	err = json.NewEncoder(r.jobs).Encode(j)
+	if err == nil {
 		err = json.NewDecoder(r.outcomes).Decode(&o)
 	}
 	if err == nil {
@@ -202,7 +206,8 @@ func (r *referee) run(j job) (o outcome, err error) {
 func (r *referee) confirm(p program, f refusal, forbidden departure) (outcome, error) {
 	o, err := r.run(job{Program: p.String(), Forbidden: forbidden, Fatal: true, FatalStep: f.Step})
 	if d := o.Difference; d != nil && d.Subject == aborted && o.Step == f.Step {
-		if o.Difference = nil; f.Alone && !strings.Contains(d.Detail, causes[f.Cause].message) {
+		o.Difference = nil
+		if f.Alone && !strings.Contains(d.Detail, causes[f.Cause].message) {
 			o.Difference = &difference{"causes", fmt.Sprintf("ours is %q, and LLVM says\n%s", causes[f.Cause].err, d.Detail)}
 		}
 	}

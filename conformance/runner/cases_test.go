@@ -47,7 +47,8 @@ func TestCases(t *testing.T) {
 			for _, c := range runnable() {
 				t.Run(c.Name(), func(t *testing.T) {
 					res := w.run(c)
-					if latest[[2]string{lock, c.Name()}] = res; res.Status != passed {
+					latest[[2]string{lock, c.Name()}] = res
+					if res.Status != passed {
 						t.Errorf("%s: %s", res.Status, res.Message)
 					}
 				})

@@ -41,7 +41,8 @@ func (c *console) starting(name string) {
 }
 
 func (c *console) ended(r result) {
-	if c.done++; c.terminal {
+	c.done++
+	if c.terminal {
 		fmt.Fprint(c.out, "\r\x1b[K")
 	}
 	switch {

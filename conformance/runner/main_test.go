@@ -171,7 +171,8 @@ func (r commandRun) prints(texts ...string) {
 	rest := r.stdout
 	for _, text := range texts {
 		var found bool
-		if _, rest, found = strings.Cut(rest, text); !found {
+		_, rest, found = strings.Cut(rest, text)
+		if !found {
 			r.t.Fatalf("%q does not come in its turn:\n%s", text, r.stdout)
 		}
 	}

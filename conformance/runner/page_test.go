@@ -85,7 +85,8 @@ func page(state func(*suite.Case) string) string {
 		s := state(c)
 		if c.Upstream == "" {
 			fmt.Fprintf(&further, "| `%s` | %s | %s |\n", c.Name(), s, escape(c.About))
-			if others++; s == statePasses {
+			others++
+			if s == statePasses {
 				othersPassing++
 			}
 			continue

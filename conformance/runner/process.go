@@ -40,8 +40,10 @@ func start(env []string, timeout time.Duration, log io.Writer) (*process, error)
 		"GORACE=halt_on_error=1 atexit_sleep_ms=0"}) // so that a race fails its own case
 	p.cmd.Stderr = stderr
 	var output io.Reader
-	if p.requests, err = p.cmd.StdinPipe(); err == nil {
-		if output, err = p.cmd.StdoutPipe(); err == nil {
+	p.requests, err = p.cmd.StdinPipe()
+	if err == nil {
+		output, err = p.cmd.StdoutPipe()
+		if err == nil {
 			err = p.cmd.Start()
 		}
 	}

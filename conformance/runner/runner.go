@@ -94,7 +94,8 @@ func parseOptions(args []string, stderr io.Writer) (options, error) {
 		return errors.Join(o.set("OMP_DEFAULT_DEVICE", s), o.set("OMPGO_LOCAL_RANK", "0"))
 	})
 	flags.Func("lock", "the `mode` of "+lockVariable+": off, on, mandatory, or all in turn", func(s string) error {
-		if o.locks = []string{s}; s == "all" {
+		o.locks = []string{s}
+		if s == "all" {
 			o.locks = lockModes
 		} else if !slices.Contains(lockModes, s) {
 			return errors.New("want off, on, mandatory or all")

@@ -21,7 +21,8 @@ func describeDevice(env []string, timeout time.Duration) (device, error) {
 	if err != nil {
 		return device{}, err
 	}
-	if err = p.stop(); len(a.Failures) > 0 {
+	err = p.stop()
+	if len(a.Failures) > 0 {
 		err = errors.New(a.Failures[0])
 	}
 	return a.Device, err
@@ -58,8 +59,11 @@ func (w *workers) outcome(c *suite.Case) (_ suite.Outcome, err error) {
 	p := w.shared[kind]
 	if p != nil && shares {
 		delete(w.shared, kind)
-	} else if p, err = start(slices.Concat(w.env, c.Env), w.timeout, w.log); err != nil {
-		return suite.Outcome{}, err
+	} else {
+		p, err = start(slices.Concat(w.env, c.Env), w.timeout, w.log)
+		if err != nil {
+			return suite.Outcome{}, err
+		}
 	}
 	a, err := p.ask(c.Name())
 	switch {

@@ -80,7 +80,8 @@ func Decode(stored []byte) (*Pack, error) {
 		return nil, fmt.Errorf("the description of the compiled kernels is damaged: %w", err)
 	}
 	for i := range p.Images {
-		if p.Images[i].Bytes, err = next(); err != nil {
+		p.Images[i].Bytes, err = next()
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -85,7 +85,8 @@ func FuzzDecode(f *testing.F) {
 			return
 		}
 		first := p.Encode()
-		if p, err = Decode(first); err != nil || !bytes.Equal(p.Encode(), first) {
+		p, err = Decode(first)
+		if err != nil || !bytes.Equal(p.Encode(), first) {
 			t.Errorf("a pack that was accepted does not survive being stored again: %v", err)
 		}
 	})

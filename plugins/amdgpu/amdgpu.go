@@ -93,7 +93,8 @@ func (p *plugin) start() error {
 func (p *plugin) closed() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.open--; p.open > 0 {
+	p.open--
+	if p.open > 0 {
 		return nil
 	}
 	p.system = nil

@@ -73,7 +73,8 @@ func region(r *rig) func() {
 	p, runs := params{new([64]uint32), &[64]uint32{63: 1}, 64, 1}, uint32(0)
 	return func() {
 		err := kernel.Launch(d, p, target.Teams(1), target.Threads(1), target.Var(target.To, p.x), target.Var(target.ToFrom, p.y))
-		if runs++; err != nil || p.y[63] != runs {
+		runs++
+		if err != nil || p.y[63] != runs {
 			r.Fatalf("run %d gives %d, %v", runs, p.y[63], err)
 		}
 	}

@@ -42,7 +42,8 @@ func (e *engine) admit() error {
 
 // push makes an op pending that has been submitted.
 func (e *engine) push(o *op) {
-	if o.engine = e; e.last == nil {
+	o.engine = e
+	if e.last == nil {
 		e.first = o
 	} else {
 		e.last.next = o

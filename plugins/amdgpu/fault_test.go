@@ -139,8 +139,11 @@ func TestFailureEndsTheWaitForRoom(t *testing.T) {
 				for accepted := 0; err == nil; accepted++ {
 					if what == "launches" {
 						err = q.Launch(launch)
-					} else if err = q.Copy(there+100, there, 100); accepted > 32 {
-						r.Fatal("ROCr would be waiting for room by now, and never return")
+					} else {
+						err = q.Copy(there+100, there, 100)
+						if accepted > 32 {
+							r.Fatal("ROCr would be waiting for room by now, and never return")
+						}
 					}
 				}
 				r.fails(err, nil, says)
@@ -193,12 +196,14 @@ func tour(r *rig, image []byte) (err error) {
 	var devices [2]*pluginlayer.Device
 	var memory [2][3]rtl.Ptr
 	for i := range devices {
-		if devices[i], err = pluginlayer.Open(plugin, i, r.cfg); err != nil {
+		devices[i], err = pluginlayer.Open(plugin, i, r.cfg)
+		if err != nil {
 			return err
 		}
 		defer also(devices[i].Close)
 		for kind := range rtl.Kind(3) {
-			if memory[i][kind], err = devices[i].Alloc(kind, 64<<10, site.Site{}); err != nil {
+			memory[i][kind], err = devices[i].Alloc(kind, 64<<10, site.Site{})
+			if err != nil {
 				return err
 			}
 		}
@@ -212,11 +217,13 @@ func tour(r *rig, image []byte) (err error) {
 	if err != nil {
 		return err
 	}
-	if _, _, err = m.Variable("probe_bias"); err != nil {
+	_, _, err = m.Variable("probe_bias")
+	if err != nil {
 		return err
 	}
 	locked, large, small := make([]byte, 20_000), make([]byte, 40_000), make([]byte, 20_000)
-	if _, err = d.Lock(locked); err != nil {
+	_, err = d.Lock(locked)
+	if err != nil {
 		return err
 	}
 	var s pluginlayer.Stream
@@ -237,7 +244,8 @@ func tour(r *rig, image []byte) (err error) {
 			err = do()
 		}
 	}
-	if err = cmp.Or(err, s.Wait(context.Background())); err == nil {
+	err = cmp.Or(err, s.Wait(context.Background()))
+	if err == nil {
 		want := random(len(large))
 		r.sameBytes("the results", slices.Concat(large, small, locked), slices.Concat(want, want[:20_000], want[:20_000]))
 	}

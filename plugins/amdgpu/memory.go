@@ -71,7 +71,8 @@ func (d *device) Free(kind rtl.Kind, p rtl.Ptr, size uintptr) error {
 func (p *pool) allocate(size uintptr, open bool) (uintptr, error) {
 	address, err := p.handle.Allocate(size)
 	if err == nil && open {
-		if err = hsa.AllowAccess(p.allowed, address); err != nil {
+		err = hsa.AllowAccess(p.allowed, address)
+		if err != nil {
 			err = errors.Join(err, hsa.Free(address))
 		}
 	}

@@ -59,8 +59,11 @@ func (d *device) Load(image []byte) (rtl.Module, error) {
 	object, err := codeobject.Parse(image)
 	if foreign, ok := errors.AsType[*codeobject.ForeignError](err); ok {
 		return nil, d.wrongImage(foreign.Kind)
-	} else if err = cmp.Or(err, d.lost()); err != nil {
-		return nil, err
+	} else {
+		err = cmp.Or(err, d.lost())
+		if err != nil {
+			return nil, err
+		}
 	}
 	if target, mismatch := object.Mismatch(d.targets); mismatch {
 		return nil, d.wrongImage("for " + target.String())
@@ -98,10 +101,12 @@ func (m *module) load(image []byte) error {
 	}
 	m.image = raw.View(memory, size)
 	copy(m.image, image)
-	if m.reader, err = hsa.NewReader(raw.Address(m.image), size); err != nil {
+	m.reader, err = hsa.NewReader(raw.Address(m.image), size)
+	if err != nil {
 		return err
 	}
-	if m.executable, err = hsa.NewExecutable(); err != nil {
+	m.executable, err = hsa.NewExecutable()
+	if err != nil {
 		return err
 	}
 	return m.executable.Load(m.device.agent, m.reader)
@@ -132,7 +137,8 @@ func (m *module) Unload() error {
 }
 
 func (m *module) release() (err error) {
-	if m.unloaded.Store(true); m.device.lost() != nil {
+	m.unloaded.Store(true)
+	if m.device.lost() != nil {
 		return nil // Packets that will never complete may refer to it.
 	}
 	if m.executable != 0 {

@@ -55,7 +55,8 @@ func (d *device) newOp(deps [2]*op, bufferSize uintptr) (*op, error) {
 	var buffer []byte
 	if bufferSize > 0 {
 		var err error
-		if buffer, err = d.buffers.take(bufferSize); err != nil {
+		buffer, err = d.buffers.take(bufferSize)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -98,7 +99,8 @@ func (d *device) drop(o *op) {
 }
 
 func (d *device) unref(o *op) {
-	if o.refs--; o.refs == 0 {
+	o.refs--
+	if o.refs == 0 {
 		d.idle = append(d.idle, o)
 	}
 }
@@ -118,10 +120,12 @@ func (d *device) retire(last, seen *op) {
 		if i := slices.Index(d.blits, o); i >= 0 {
 			d.blits = slices.Delete(d.blits, i, i+1)
 		}
-		if e.first = o.next; e.first == nil {
+		e.first = o.next
+		if e.first == nil {
 			e.last = nil
 		}
-		if e.retired++; d.lost() == nil {
+		e.retired++
+		if d.lost() == nil {
 			e.sound = e.retired
 		}
 		d.drop(o)

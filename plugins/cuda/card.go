@@ -31,7 +31,8 @@ func describe(api *cu.API, ordinal int) (c card, err error) {
 		}
 	}
 	id, r := api.Device(ordinal)
-	if check("cuDeviceGet", r); err != nil {
+	check("cuDeviceGet", r)
+	if err != nil {
 		return card{}, err
 	}
 	attribute := func(a cu.DeviceAttribute) int {

@@ -25,7 +25,8 @@ func wantNoDevices(t testing.TB, why ...string) {
 	t.Helper()
 	plugin := cuda.Provider().New(envcfg.Default())
 	devices, err := plugin.Devices()
-	if fails(t, err, nil, why...); len(devices) != 0 {
+	fails(t, err, nil, why...)
+	if len(devices) != 0 {
 		t.Errorf("there are the devices %+v", devices)
 	}
 	_, err = plugin.Open(0)
@@ -123,7 +124,8 @@ func TestSharedMemoryIsManagedWhereItCanBe(t *testing.T) {
 				d := r.open(0)
 				q, p := r.queue(d), r.alloc(d, rtl.SharedMemory, 2)
 				r.ok(q.Fill(p, 'x', 2))
-				if r.wait(q); string(raw.Bytes(p, 2)) != "xx" {
+				r.wait(q)
+				if string(raw.Bytes(p, 2)) != "xx" {
 					r.Errorf("the host sees %q", raw.Bytes(p, 2))
 				}
 				if managed := r.cu.Calls("cuMemAllocManaged") > 0; managed == none {

@@ -70,7 +70,8 @@ func TestFailedWaitStillOutlastsTheWork(t *testing.T) {
 		q, p := r.queue(d), r.alloc(d, rtl.DeviceMemory, page)
 		r.ok(q.Fill(p, 1, 1))
 		r.cu.Fail("cuStreamSynchronize", 1, unknownError)
-		if fails(r, q.Wait(context.Background()), nil, "999"); r.cu.Pending() != 0 {
+		fails(r, q.Wait(context.Background()), nil, "999")
+		if r.cu.Pending() != 0 {
 			r.Error("the work is still pending")
 		}
 		r.roundTrip(q, p, pages(1))
@@ -86,7 +87,8 @@ type workload struct {
 // do runs f unless something has failed, and undo later if f has worked.
 func (w *workload) do(f, undo func() error) {
 	if w.err == nil {
-		if w.err = f(); w.err == nil && undo != nil {
+		w.err = f()
+		if w.err == nil && undo != nil {
 			w.undo = append(w.undo, undo)
 		}
 	}

@@ -151,7 +151,8 @@ func (f *function) launch(s *stream, l *rtl.Launch) error {
 		if r == cu.ErrLaunchOutOfResources && !measured {
 			// A refused launch does nothing, so the padding can be found by trying.
 			for size := len(args) - 1; size > 0 && padded(size) >= len(args) && r == cu.ErrLaunchOutOfResources; size-- {
-				if r = launch(size); r == cu.Success {
+				r = launch(size)
+				if r == cu.Success {
 					f.size.Store(int64(size))
 				}
 			}

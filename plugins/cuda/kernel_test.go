@@ -113,7 +113,8 @@ func TestFailedCompilationCarriesTheLog(t *testing.T) {
 	machine, ptx := withProbes(t, standin.CUDA{})
 	on(t, machine, func(r *rig) {
 		_, err := r.open(0).Load(append(bytes.Clone(ptx), "\nnonsense here\n"...))
-		if fails(r, err, nil, "cannot load PTX for sm_70", "CUDA_ERROR_INVALID_PTX", "\nptxas"); errors.Is(err, rtl.ErrWrongImage) {
+		fails(r, err, nil, "cannot load PTX for sm_70", "CUDA_ERROR_INVALID_PTX", "\nptxas")
+		if errors.Is(err, rtl.ErrWrongImage) {
 			r.Errorf("a syntax error passes for the wrong image: %v", err)
 		}
 	})
@@ -137,7 +138,8 @@ func TestBadLaunchIsRefused(t *testing.T) {
 			spoil(l)
 			fails(r, q.Launch(l), nil, why)
 		}
-		if r.wait(q); r.cu.Calls("cuLaunchKernel") != 0 {
+		r.wait(q)
+		if r.cu.Calls("cuLaunchKernel") != 0 {
 			r.Error("the driver was given a launch")
 		}
 		_, err := m.Function("probe_step\x00x")
@@ -155,7 +157,8 @@ func TestTeamMemoryAboveTheDefault(t *testing.T) {
 			l.TeamMemory = size
 			r.ok(q.Launch(l))
 		}
-		if r.wait(q); r.cu.Calls("cuFuncSetAttribute") != 1 {
+		r.wait(q)
+		if r.cu.Calls("cuFuncSetAttribute") != 1 {
 			r.Errorf("the limit was set %d times", r.cu.Calls("cuFuncSetAttribute"))
 		}
 	})
@@ -177,7 +180,8 @@ func TestPaddingIsLeftOut(t *testing.T) {
 					r.Errorf("the second launch takes %d calls", n)
 				}
 				r.ok(q.Launch(&rtl.Launch{Teams: 1, Threads: 1, Function: r.function(m, "none")}))
-				if r.wait(q); fmt.Sprintf("%q", got) != `["pointer.int." "pointer.int." ""]` {
+				r.wait(q)
+				if fmt.Sprintf("%q", got) != `["pointer.int." "pointer.int." ""]` {
 					r.Errorf("the kernels got %q", got)
 				}
 			})

@@ -68,7 +68,8 @@ func (g registrar) Unlock(host []byte) error {
 		undone = r == cu.Success
 		return r
 	})
-	if err = errors.Join(err, g.release()); err == nil && !undone {
+	err = errors.Join(err, g.release())
+	if err == nil && !undone {
 		return errors.ErrUnsupported
 	}
 	return err

@@ -41,7 +41,8 @@ func (r *rig) mapOut(d *target.Device, x []byte) {
 	r.Helper()
 	want := bytes.Clone(x)
 	clear(x)
-	if r.ok(d.Exit(target.Slice(target.From, x))); !bytes.Equal(x, want) {
+	r.ok(d.Exit(target.Slice(target.From, x)))
+	if !bytes.Equal(x, want) {
 		r.Errorf("%d bytes have not come back", len(x))
 	}
 }
@@ -51,10 +52,12 @@ func TestMappingRegistersAsTheModeSays(t *testing.T) {
 		for _, mode := range []envcfg.LockMode{envcfg.LockOff, envcfg.LockOn, envcfg.LockMandatory} {
 			r.settings.LockMapped = mode
 			d, x := r.device(r.runtime(), 0), pages(16)[1:]
-			if r.mapIn(d, x); r.cu.Locked(x) != (mode != envcfg.LockOff) {
+			r.mapIn(d, x)
+			if r.cu.Locked(x) != (mode != envcfg.LockOff) {
 				r.Errorf("in the mode %v mapped memory is registered: %v", mode, r.cu.Locked(x))
 			}
-			if r.mapOut(d, x); r.live("lock") != 0 {
+			r.mapOut(d, x)
+			if r.live("lock") != 0 {
 				r.Errorf("the mode %v leaves %q", mode, r.cu.Live())
 			}
 			if mode == envcfg.LockOff {
@@ -86,7 +89,8 @@ func TestHalosOverlapBetweenDevicesAndRuntimes(t *testing.T) {
 			r.Errorf("one device has taken the others' registrations: %q", r.cu.Live())
 		}
 		r.mapOut(second, right)
-		if r.mapOut(other, nested); r.live("lock") != 0 {
+		r.mapOut(other, nested)
+		if r.live("lock") != 0 {
 			r.Errorf("these are left: %q", r.cu.Live())
 		}
 	})
@@ -99,7 +103,8 @@ func TestBuffersShareAPage(t *testing.T) {
 		a, b := x[:6*page+100], x[6*page+100:]
 		r.mapIn(d, a)
 		r.mapIn(d, b)
-		if r.mapOut(d, a); !r.cu.Locked(x[7*page:]) || !machine.RefuseSharedPages && !r.cu.Locked(b) {
+		r.mapOut(d, a)
+		if !r.cu.Locked(x[7*page:]) || !machine.RefuseSharedPages && !r.cu.Locked(b) {
 			r.Errorf("the second buffer is not registered: %q", r.cu.Live())
 		}
 		r.mapOut(d, b)
@@ -116,7 +121,8 @@ func TestApplicationsMemoryIsLeftAlone(t *testing.T) {
 		r.ok(err)
 		calls := r.calls(func() {
 			for _, x := range [][]byte{registered[100:], allocated[100:], managed[100:]} {
-				if r.mapIn(d, scramble(x)); len(d.Pinned()) != 1 || !d.Pinned()[0].External {
+				r.mapIn(d, scramble(x))
+				if len(d.Pinned()) != 1 || !d.Pinned()[0].External {
 					r.Errorf("the pinned memory is %+v", d.Pinned())
 				}
 				r.mapOut(d, x)
@@ -138,7 +144,8 @@ func TestRangeThatTheApplicationHasPartlyRegistered(t *testing.T) {
 		for _, mode := range []envcfg.LockMode{envcfg.LockOff, envcfg.LockMandatory} {
 			r.settings.LockMapped = mode
 			d := r.device(r.runtime(), 0)
-			if r.mapIn(d, x); mode == envcfg.LockMandatory && !(r.cu.Locked(x[:page]) && r.cu.Locked(x[21*page:])) {
+			r.mapIn(d, x)
+			if mode == envcfg.LockMandatory && !(r.cu.Locked(x[:page]) && r.cu.Locked(x[21*page:])) {
 				r.Errorf("the rest is not registered: %q", r.cu.Live())
 			}
 			r.mapOut(d, x)
@@ -159,11 +166,13 @@ func TestRegistrationOutlivesItsDeviceUnderAnothersCopy(t *testing.T) {
 		r.ok(err)
 		r.cu.Hold()
 		r.ok(q.Upload(p, pageable(x)))
-		if r.ok(errors.Join(owner.(driver).Unlock(x), owner.Close())); !r.cu.Locked(x) {
+		r.ok(errors.Join(owner.(driver).Unlock(x), owner.Close()))
+		if !r.cu.Locked(x) {
 			r.Error("the registration has gone under a pending copy")
 		}
 		r.cu.Release()
-		if r.wait(q); r.cu.Locked(x) {
+		r.wait(q)
+		if r.cu.Locked(x) {
 			r.Error("the registration has outlived the copy")
 		}
 		r.holds(p, x)
@@ -179,7 +188,8 @@ func TestLockGivesTheDevicesAddress(t *testing.T) {
 				p, err := d.Lock(x)
 				r.ok(err)
 				r.ok(q.Fill(p+1, 'x', 2))
-				if r.wait(q); string(x[1:3]) != "xx" || (uintptr(p) != raw.Address(x)) != aliased {
+				r.wait(q)
+				if string(x[1:3]) != "xx" || (uintptr(p) != raw.Address(x)) != aliased {
 					r.Errorf("memory at %p is locked at %#x, and has %q", x, p, x[1:3])
 				}
 				r.ok(d.Unlock(x))
@@ -204,7 +214,8 @@ func TestConstantIsRegisteredReadOnly(t *testing.T) {
 		const text = "in a page that the host cannot write"
 		d, x := r.open(0), raw.View(unsafe.Pointer(unsafe.StringData(text)), uintptr(len(text)))
 		_, err := d.Lock(x)
-		if r.ok(err); !r.cu.Locked(x) || r.cu.Calls("cuMemHostRegister_v2") != 2 {
+		r.ok(err)
+		if !r.cu.Locked(x) || r.cu.Calls("cuMemHostRegister_v2") != 2 {
 			r.Errorf("after %d calls there is %q", r.cu.Calls("cuMemHostRegister_v2"), r.cu.Live())
 		}
 		r.ok(d.Unlock(x))
@@ -227,7 +238,8 @@ func TestRegistrationThatALostContextKeepsIsNeverTrusted(t *testing.T) {
 		}
 		r.roundTrip(r.queue(sound), r.alloc(sound, rtl.DeviceMemory, len(x)), x)
 		object := weak.Make(&x[0])
-		if runtime.GC(); object.Value() == nil {
+		runtime.GC()
+		if object.Value() == nil {
 			r.Error("memory that is still registered has been collected")
 		}
 	})

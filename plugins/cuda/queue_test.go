@@ -102,7 +102,8 @@ func TestContextEndsAWait(t *testing.T) {
 			cancel()
 		}
 		r.cu.Release()
-		if r.ok(errors.Join(m.Wait(r.Context()), q.Wait(r.Context()))); bytes.Count(x, []byte{7}) != len(x) {
+		r.ok(errors.Join(m.Wait(r.Context()), q.Wait(r.Context())))
+		if bytes.Count(x, []byte{7}) != len(x) {
 			r.Error("the download is incomplete after a second wait")
 		}
 	})
@@ -159,7 +160,8 @@ func TestInteropLendsTheStreamInItsContext(t *testing.T) {
 		if n := r.cu.Pending(); n != 0 {
 			r.Errorf("%d operations are pending", n)
 		}
-		if r.ok(second.Exit(target.Slice(target.From, x))); string(x) != "xxcd" {
+		r.ok(second.Exit(target.Slice(target.From, x)))
+		if string(x) != "xxcd" {
 			r.Errorf("got %q", x)
 		}
 	})
@@ -175,7 +177,8 @@ func TestThreadsContextIsNeverAssumed(t *testing.T) {
 		r.ok(other.Interop(func(n rtl.Native) error { theirs = n.Context; return nil }))
 		for _, context := range []uintptr{theirs, 0, theirs} {
 			r.application("cuCtxSetCurrent").CallRaw(context)
-			if r.roundTrip(q, p, pages(1)); context != 0 && r.currentContext() != context {
+			r.roundTrip(q, p, pages(1))
+			if context != 0 && r.currentContext() != context {
 				r.Error("the application has lost its current context")
 			}
 		}

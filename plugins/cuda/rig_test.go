@@ -139,7 +139,8 @@ func (r *rig) calls(f func()) map[string]int {
 	f()
 	after := r.cu.CallCounts()
 	for name, n := range after {
-		if after[name] = n - before[name]; after[name] == 0 {
+		after[name] = n - before[name]
+		if after[name] == 0 {
 			delete(after, name)
 		}
 	}
@@ -177,7 +178,8 @@ func (r *rig) roundTrip(q queue, p rtl.Ptr, host []byte) {
 	r.holds(p, want)
 	clear(host)
 	r.ok(q.Download(pageable(host), p))
-	if r.wait(q); !bytes.Equal(host, want) {
+	r.wait(q)
+	if !bytes.Equal(host, want) {
 		r.Errorf("%d bytes have not come back", len(host))
 	}
 }

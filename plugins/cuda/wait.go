@@ -36,7 +36,8 @@ func (d *device) await(ctx context.Context, synchronize, query func() cu.Result)
 	var pause backOff
 	for failures := 0; r != cu.Success; _, r = d.try("", query) {
 		if r != cu.ErrNotReady {
-			if failures++; r.Sticky() || failures == patience {
+			failures++
+			if r.Sticky() || failures == patience {
 				return true, d.lose(r)
 			}
 			err = cmp.Or(err, d.check("waiting for the GPU", r))

@@ -115,7 +115,8 @@ func TestCriticalIsLeftByAPanic(t *testing.T) {
 	for range 50 {
 		group.Go(func() { omprt.Critical("a", func() { n++ }) })
 	}
-	if group.Wait(); n != 50 {
+	group.Wait()
+	if n != 50 {
 		t.Errorf("%d of 50 increments are left", n)
 	}
 }

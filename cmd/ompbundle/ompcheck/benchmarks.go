@@ -58,7 +58,8 @@ func (r *rig) roundTrip(host []byte, up, down way) {
 	want := bytes.Clone(host)
 	up(1)
 	clear(host)
-	if down(1); !bytes.Equal(host, want) {
+	down(1)
+	if !bytes.Equal(host, want) {
 		r.check(fmt.Errorf("%d bytes have changed on their way to the device and back", len(host)))
 	}
 }

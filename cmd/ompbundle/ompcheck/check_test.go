@@ -40,7 +40,8 @@ func TestStepThatHangsIsStopped(t *testing.T) {
 	if s.result() != "FAILED: interrupted" || len(s.measurements) != 1 || !slices.Equal(s.outcome.output, []string{"before the hang"}) {
 		t.Errorf("%s, with %+v", s.result(), s.outcome)
 	}
-	if s.run(t.Context(), 10*time.Millisecond); s.result() != "FAILED: stopped after its budget of 10ms" {
+	s.run(t.Context(), 10*time.Millisecond)
+	if s.result() != "FAILED: stopped after its budget of 10ms" {
 		t.Error(s.result())
 	}
 }
@@ -54,7 +55,8 @@ func TestEveryStepGetsTimeThoughAllUseTheirs(t *testing.T) {
 	}
 	for left := 7 * time.Minute; len(pending) > 0; pending = pending[1:] {
 		budget := share(pending, left)
-		if left -= budget; budget < 5*time.Second || left < 0 {
+		left -= budget
+		if budget < 5*time.Second || left < 0 {
 			t.Fatalf("%s gets %v, and leaves %v", pending[0].title, budget, left)
 		}
 	}

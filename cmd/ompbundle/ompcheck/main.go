@@ -56,7 +56,8 @@ func main() {
 		os.Exit(2)
 	}
 	var err error
-	if o.self, err = os.Executable(); err == nil && *step != "" {
+	o.self, err = os.Executable()
+	if err == nil && *step != "" {
 		err = doStep(o, *step)
 	} else if err == nil {
 		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

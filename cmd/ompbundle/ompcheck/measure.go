@@ -33,7 +33,8 @@ type rig struct {
 
 func (s subject) measure(benchmark func(*rig)) error {
 	r := &rig{subject: s}
-	if r.host, r.device = r.open(s.settings); r.err != nil {
+	r.host, r.device = r.open(s.settings)
+	if r.err != nil {
 		return r.err
 	}
 	pattern := "*.ptx"
@@ -69,7 +70,8 @@ func (r *rig) check(err error) {
 // open makes a runtime, and returns its host and its first device.
 func (r *rig) open(settings envcfg.Config) (host, device *target.Device) {
 	rt, err := target.New(target.Config{Config: settings, Providers: []rtl.Provider{r.provider}})
-	if r.check(err); err != nil {
+	r.check(err)
+	if err != nil {
 		return nil, nil
 	}
 	r.runtimes = append(r.runtimes, rt)

@@ -79,7 +79,8 @@ func checkAll(ctx context.Context, o options) error {
 	for _, plugin := range plugins {
 		v := &vendor{plugin: plugin}
 		r.vendors = append(r.vendors, v)
-		if v.findDevices(ctx, o); len(v.devices) > 0 {
+		v.findDevices(ctx, o)
+		if len(v.devices) > 0 {
 			v.plan(o, scratch)
 			pending = append(pending, v.steps[1:]...)
 		}
@@ -101,7 +102,8 @@ func checkAll(ctx context.Context, o options) error {
 		return err
 	}
 	verdict, passed := r.verdict()
-	if verdict += " The report is " + o.report; !passed {
+	verdict += " The report is " + o.report
+	if !passed {
 		return errors.New(verdict)
 	}
 	fmt.Println(verdict)

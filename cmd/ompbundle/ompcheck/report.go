@@ -34,11 +34,13 @@ func (r *report) verdict() (text string, passed bool) {
 	var steps, bad, devices int
 	var standIns []string
 	for _, v := range r.vendors {
-		if devices += len(v.devices); v.standIn() {
+		devices += len(v.devices)
+		if v.standIn() {
 			standIns = append(standIns, v.plugin)
 		}
 		for _, s := range v.steps {
-			if steps++; s.outcome == nil || s.outcome.err != nil {
+			steps++
+			if s.outcome == nil || s.outcome.err != nil {
 				bad++
 			}
 		}

@@ -48,7 +48,8 @@ func doStep(o options, name string) error {
 		return conformance.CheckPlugin(s.provider, s.settings, images...)
 	}
 	for _, b := range benchmarks {
-		if names = append(names, b.name); b.name == name {
+		names = append(names, b.name)
+		if b.name == name {
 			return s.measure(b.run)
 		}
 	}

@@ -33,7 +33,8 @@ func dot(x, y []float64) (sum float64) {
 func failureOf(directive func()) (err error) {
 	defer func() {
 		if value := recover(); value != nil {
-			if err, _ = value.(error); err == nil {
+			err, _ = value.(error)
+			if err == nil {
 				panic(value)
 			}
 		}
@@ -55,7 +56,8 @@ func (r *rig) directives() {
 	const threads, scalar = 256, 3
 	r.runtimes = append(r.runtimes, target.Default())
 	d, err := target.Default().Device(0)
-	if r.check(err); err != nil {
+	r.check(err)
+	if err != nil {
 		return
 	}
 	n := int(min(1<<25, d.Info().Memory/64)) &^ 1 // far beyond any cache
@@ -69,7 +71,8 @@ func (r *rig) directives() {
 	}
 	teams := (n/2 + threads - 1) / threads
 	sums := allocate[float64](r, d, target.HostMemory, min(teams, d.Info().Teams))
-	if r.check(d.Enter(target.Slice(target.To, out), target.Slice(target.To, x), target.Slice(target.To, y))); r.err != nil {
+	r.check(d.Enter(target.Slice(target.To, out), target.Slice(target.To, x), target.Slice(target.To, y)))
+	if r.err != nil {
 		return
 	}
 	if err := failureOf(func() { dot(x, y) }); errors.Is(err, target.ErrWrongImage) {
@@ -90,7 +93,8 @@ func (r *rig) directives() {
 	for _, do := range triads {
 		clear(out)
 		r.check(d.Update(target.Slice(target.To, out)))
-		if do(1); slices.Max(out) != 0 {
+		do(1)
+		if slices.Max(out) != 0 {
 			r.check(errors.New("the triad has run on the host; was ompcheck built by ompgo?"))
 		}
 		r.check(d.Update(target.Slice(target.From, out)))

@@ -22,7 +22,8 @@ type Outcome struct {
 // to the named file. The cases of one process agree on UnifiedMemory.
 func Run(c *Case, stderr string) Outcome {
 	t := &T{Runtime: target.Default(), stderr: stderr}
-	if t.Dev, _ = t.Runtime.DefaultDevice(); t.Dev == nil {
+	t.Dev, _ = t.Runtime.DefaultDevice()
+	if t.Dev == nil {
 		t.Dev = t.Runtime.Host() // The case's Env asks for that: the runner has checked its own.
 	}
 	if lacks := t.provide(c.Needs); lacks != "" {
@@ -37,7 +38,8 @@ func Run(c *Case, stderr string) Outcome {
 		for _, f := range slices.Backward(t.cleanups) {
 			t.protect(f)
 		}
-		if t.check(t.checks > 0, "the case has checked nothing"); !t.failed() {
+		t.check(t.checks > 0, "the case has checked nothing")
+		if !t.failed() {
 			Equal(t, "what the runtime holds after the case", takeStock(t.Runtime), before)
 		}
 	})

@@ -47,7 +47,8 @@ func caller() (prefix string) {
 	frames := runtime.CallersFrames(pcs[:runtime.Callers(1, pcs)])
 	for more := true; more; {
 		var f runtime.Frame
-		if f, more = frames.Next(); strings.Contains(f.Function, "/internal/cases/") {
+		f, more = frames.Next()
+		if strings.Contains(f.Function, "/internal/cases/") {
 			prefix = fmt.Sprintf("%s:%d: %s", filepath.Base(f.File), f.Line, prefix)
 		}
 	}

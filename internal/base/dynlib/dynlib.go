@@ -45,7 +45,8 @@ func (l *Library) Func(name string) Func { return Func(lookup(l.handle, name)) }
 func (l *Library) Bind(funcs map[string]*Func) error {
 	var missing []string
 	for name, f := range funcs {
-		if *f = l.Func(name); *f == 0 {
+		*f = l.Func(name)
+		if *f == 0 {
 			missing = append(missing, name)
 		}
 	}

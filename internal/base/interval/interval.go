@@ -99,7 +99,8 @@ func (m *Map[V]) Next(addr uintptr) *Item[V] {
 			return nil
 		}
 		child := &n.children[search(n.children, addr)]
-		if n = &child.Value; addr-child.Begin < child.End-child.Begin && len(n.items) > 0 {
+		n = &child.Value
+		if addr-child.Begin < child.End-child.Begin && len(n.items) > 0 {
 			// Allocators space objects evenly, so the address often tells the item, for
 			// one cache miss in place of the two rounds of a search.
 			guess := min((addr-child.Begin)/((child.End-child.Begin)/uintptr(len(n.items))+1), uintptr(len(n.items)-1))

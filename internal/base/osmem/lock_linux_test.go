@@ -97,7 +97,8 @@ func TestKernelFollowsCounts(t *testing.T) {
 			arena := mapped(t, 6*p)
 			for i, s := range steps {
 				must(t, s.call(arena[s.lo:s.hi]))
-				if wantLocked(t, arena, s.want); t.Failed() {
+				wantLocked(t, arena, s.want)
+				if t.Failed() {
 					t.Fatalf("after step %d", i)
 				}
 			}

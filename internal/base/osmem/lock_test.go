@@ -168,7 +168,8 @@ func TestCostAtScale(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			if calls += len(k.calls); calls != 3*c.runs {
+			calls += len(k.calls)
+			if calls != 3*c.runs {
 				t.Errorf("%d calls, want a probe, a lock and an unlock for each of %d runs", calls, c.runs)
 			}
 			wantIdle(t, l)

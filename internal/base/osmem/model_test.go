@@ -60,7 +60,8 @@ func compareWithModel(t *testing.T, s subject, seed uint64, steps int) {
 			if count[p] > 0 {
 				continue
 			}
-			if theirs[p] = !theirs[p]; theirs[p] {
+			theirs[p] = !theirs[p]
+			if theirs[p] {
 				must(t, s.kernel.lock(pages(s.arena, p, p+1)))
 			} else {
 				must(t, s.kernel.unlock(pages(s.arena, p, p+1)))

@@ -114,7 +114,8 @@ func (s *Store) Dir(name Name, fill func(dir string) error) (string, error) {
 		return "", err
 	}
 	defer os.RemoveAll(draft)
-	if err = fill(draft); err == nil {
+	err = fill(draft)
+	if err == nil {
 		err = os.Rename(draft, s.Path(name))
 	}
 	if err != nil && !s.use(name) {

@@ -57,7 +57,8 @@ func TestRivalsSeeWholeEntries(t *testing.T) {
 			dir, dirErr := s.Dir("d", func(dir string) error { return os.WriteFile(filepath.Join(dir, "f"), data, 0o666) })
 			for _, name := range []string{file, filepath.Join(dir, "f")} {
 				got, err := os.ReadFile(name)
-				if err = errors.Join(fileErr, dirErr, err); err != nil || len(got) != len(data) {
+				err = errors.Join(fileErr, dirErr, err)
+				if err != nil || len(got) != len(data) {
 					t.Errorf("%s has %d bytes: %v", name, len(got), err)
 				}
 			}

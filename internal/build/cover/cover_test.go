@@ -24,7 +24,8 @@ func instrument(t *testing.T, name, mode string) []byte {
 	output, toolErr := exec.Command("go", "tool", "cover",
 		"-pkgcfg", in("pkgcfg"), "-mode", mode, "-var", "goCover_", "-outfilelist", in("list"), name).CombinedOutput()
 	text, readErr := os.ReadFile(in("out.go"))
-	if err = errors.Join(err, toolErr, readErr); err != nil {
+	err = errors.Join(err, toolErr, readErr)
+	if err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
 	return text

@@ -81,16 +81,19 @@ func (k *packer) units(program *load.Program, archs []clang.Arch, stderr io.Writ
 	if env := k.graph.Go.Env; env.GOOS != "linux" || env.GOARCH != "amd64" {
 		line := k.graph.Go.Line
 		line.Environ = []string{"GOOS=linux", "GOARCH=amd64"}
-		if k.graph, err = load.Find(line, stderr); err != nil {
+		k.graph, err = load.Find(line, stderr)
+		if err != nil {
 			return nil, err
 		}
-		if program, _, err = translateAll(k.graph, stderr, false); err != nil {
+		program, _, err = translateAll(k.graph, stderr, false)
+		if err != nil {
 			return nil, err
 		}
 	}
 	var homes []*kernel.Home
 	if archs != nil && k.graph.HasDirectives() {
-		if homes, err = k.graph.Kernels(program, offload.Options(archs, filepath.Base)); err != nil {
+		homes, err = k.graph.Kernels(program, offload.Options(archs, filepath.Base))
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -161,7 +161,8 @@ func readGoFiles(dir string) (map[string][]byte, error) {
 			continue
 		}
 		name := filepath.Join(dir, base)
-		if texts[name], err = os.ReadFile(name); err != nil {
+		texts[name], err = os.ReadFile(name)
+		if err != nil {
 			return nil, err
 		}
 	}

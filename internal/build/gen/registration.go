@@ -83,7 +83,8 @@ func parseRegistration(name string, text []byte) (r *registration, err error) {
 	r = &registration{name: name, text: text}
 	for _, line := range header(text) {
 		if list, ok := strings.CutPrefix(line, archsLabel); ok {
-			if r.archs, err = offload.ParseArchs(list); err != nil {
+			r.archs, err = offload.ParseArchs(list)
+			if err != nil {
 				return nil, fmt.Errorf("%s: %w", gocmd.ShortPath(name), err)
 			}
 		}

@@ -96,7 +96,8 @@ func splitWords(s string) ([]string, error) {
 		var word string
 		if quote := s[:1]; quote == `"` || quote == "'" {
 			var closed bool
-			if word, s, closed = strings.Cut(s[1:], quote); !closed {
+			word, s, closed = strings.Cut(s[1:], quote)
+			if !closed {
 				return nil, fmt.Errorf("unterminated %s string", quote)
 			}
 		} else {
@@ -134,7 +135,8 @@ func addTag(list, tag string) (string, error) {
 	tags := strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
 	if strings.ContainsAny(list, " '") {
 		var err error
-		if tags, err = splitWords(list); err != nil {
+		tags, err = splitWords(list)
+		if err != nil {
 			return "", fmt.Errorf("-tags: %w", err)
 		}
 		if slices.ContainsFunc(tags, func(t string) bool { return strings.Contains(t, ",") }) {

@@ -60,11 +60,13 @@ func Open(line Line, known *Env, progress io.Writer) (*Go, error) {
 		}
 		g.defaults.flags = append(g.defaults.flags, flagUse{name: name, value: value})
 	}
-	if g.tags, err = addTag(g.Flag("tags"), Tag); err != nil {
+	g.tags, err = addTag(g.Flag("tags"), Tag)
+	if err != nil {
 		return nil, err
 	}
 	if file := g.Flag("overlay"); file != "" {
-		if g.Overlay, err = ReadOverlay(file); err != nil {
+		g.Overlay, err = ReadOverlay(file)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -155,7 +157,8 @@ func (g *Go) output(args ...string) ([]byte, error) {
 	}
 	for lines := bufio.NewReader(stderr); err == nil; {
 		var line string
-		if line, err = lines.ReadString('\n'); strings.HasPrefix(line, "go: downloading ") {
+		line, err = lines.ReadString('\n')
+		if strings.HasPrefix(line, "go: downloading ") {
 			fmt.Fprint(g.progress, line)
 		} else {
 			complaint.WriteString(line)

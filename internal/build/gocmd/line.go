@@ -80,7 +80,8 @@ func (l *Line) parseBuild() error {
 			kind = valued // A newer go command may know it, and it cannot swallow a pattern.
 		}
 		var err error
-		if i, err = l.takeFlag(i, kind); err != nil {
+		i, err = l.takeFlag(i, kind)
+		if err != nil {
 			return err
 		}
 	}
@@ -121,7 +122,8 @@ func (l *Line) parseTest() error {
 		default:
 			listClosed = listClosed || len(l.Patterns) > 0
 			var err error
-			if i, err = l.takeFlag(i, kind); err != nil {
+			i, err = l.takeFlag(i, kind)
+			if err != nil {
 				return err
 			}
 		}

@@ -26,7 +26,8 @@ func ReadOverlay(name string) (Overlay, error) {
 	}
 	overlay := Overlay{}
 	for from, to := range file.Replace {
-		if from, err = filepath.Abs(from); err == nil && to != "" {
+		from, err = filepath.Abs(from)
+		if err == nil && to != "" {
 			to, err = filepath.Abs(to)
 		}
 		if err != nil {

@@ -142,7 +142,8 @@ func (g *Graph) importOpaque(program *Program, packages []*Package) (importerFun
 func (u *Unit) check(program *Program, files []*file, opaque importerFunc) {
 	defer close(u.done)
 	for _, dep := range u.Deps {
-		if <-dep.done; dep.Checked == nil {
+		<-dep.done
+		if dep.Checked == nil {
 			return
 		}
 	}
@@ -152,7 +153,8 @@ func (u *Unit) check(program *Program, files []*file, opaque importerFunc) {
 	}
 	checked := &translate.Package{Info: newInfo()}
 	for _, f := range files {
-		if u.err = f.err; u.err != nil {
+		u.err = f.err
+		if u.err != nil {
 			return
 		}
 		checked.Files = append(checked.Files, f.syntax)
@@ -171,7 +173,8 @@ func (u *Unit) check(program *Program, files []*file, opaque importerFunc) {
 	if u.Module != nil {
 		config.GoVersion = "go" + cmp.Or(u.Module.GoVersion, "1.16") // as the go command assumes
 	}
-	if checked.Types, u.err = config.Check(u.Path(), program.Fset, checked.Files, checked.Info); u.err == nil {
+	checked.Types, u.err = config.Check(u.Path(), program.Fset, checked.Files, checked.Info)
+	if u.err == nil {
 		u.Checked = checked
 	}
 }

@@ -70,19 +70,23 @@ func Find(line gocmd.Line, progress io.Writer) (*Graph, error) {
 		graph.mode |= gocmd.Tests
 	}
 	var err error
-	if graph.self, err = identify(); err != nil {
+	graph.self, err = identify()
+	if err != nil {
 		return nil, err
 	}
 	memory := openMemory(line, graph.mode, graph.self)
 	env, listed := memory.recall()
-	if graph.Go, err = gocmd.Open(line, env, progress); err != nil {
+	graph.Go, err = gocmd.Open(line, env, progress)
+	if err != nil {
 		return nil, err
 	}
-	if graph.Store, err = store.Open(graph.Go.Env.GOCACHE); err != nil {
+	graph.Store, err = store.Open(graph.Go.Env.GOCACHE)
+	if err != nil {
 		return nil, err
 	}
 	if env == nil {
-		if listed, err = graph.Go.List(graph.mode, line.Patterns...); err != nil {
+		listed, err = graph.Go.List(graph.mode, line.Patterns...)
+		if err != nil {
 			return nil, err
 		}
 		memory.keep(graph.Go, listed)

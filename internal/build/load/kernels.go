@@ -50,7 +50,8 @@ func (g *Graph) Kernels(p *Program, o kernel.Options) ([]*kernel.Home, error) {
 		return nil, err
 	}
 	var err error
-	if l.cgoOutput, err = g.runCgo(g.Packages); err != nil {
+	l.cgoOutput, err = g.runCgo(g.Packages)
+	if err != nil {
 		return nil, err
 	}
 	for {
@@ -168,7 +169,8 @@ func (l *deviceLoader) check(p *gocmd.Package, bodies, library bool) error {
 	if err != nil {
 		return err
 	}
-	if l.checked[p.ImportPath] = pkg; bodies {
+	l.checked[p.ImportPath] = pkg
+	if bodies {
 		l.program.Sources[pkg], l.syntaxOf[pkg] = lower.Source{Info: info, Library: library}, files
 	}
 	return nil
@@ -250,11 +252,13 @@ func (l *deviceLoader) parse(p *gocmd.Package, names []string) (files []*ast.Fil
 		if l.syntax[name] == nil {
 			text := l.translated[name]
 			if text == nil {
-				if text, err = l.ReadFile(name); err != nil {
+				text, err = l.ReadFile(name)
+				if err != nil {
 					return nil, err
 				}
 			}
-			if l.syntax[name], err = parseFile(l.fset, name, text); err != nil {
+			l.syntax[name], err = parseFile(l.fset, name, text)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -154,7 +154,8 @@ func TestChangesAreNoticed(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			root := enterProject(t, c.more)
 			before := found(t, c.command)
-			if found(t, c.command); !remembered(t, c.command) {
+			found(t, c.command)
+			if !remembered(t, c.command) {
 				t.Fatalf("two builds left no answer; they found\n%s", before)
 			}
 			if recalled := found(t, c.command); recalled != before {

@@ -42,7 +42,8 @@ func ReadRequest(line gocmd.Line) (Request, error) {
 		return r, nil
 	}
 	var err error
-	if r.Archs, err = ParseArchs(list); err != nil {
+	r.Archs, err = ParseArchs(list)
+	if err != nil {
 		return r, fmt.Errorf("%s: %w", origin, err)
 	}
 	r.Given = true
@@ -63,7 +64,8 @@ func ParseArchs(list string) (archs []clang.Arch, _ error) {
 			return nil, fmt.Errorf("%s cannot be listed with anything else", a)
 		case "native":
 			var ok bool
-			if a, ok = clang.Host(); !ok {
+			a, ok = clang.Host()
+			if !ok {
 				return nil, fmt.Errorf("there is no native code for %s/%s; name an arch such as x86-64-v3", runtime.GOOS, runtime.GOARCH)
 			}
 		}
@@ -115,8 +117,11 @@ func Choose(graph *load.Graph, r Request, gpus func() []clang.Arch, note func(st
 	for _, a := range append([]clang.Arch{host}, gpus()...) {
 		if err := compiler.Check(a.Serving()); err == nil {
 			t.Archs = append(t.Archs, a.Serving())
-		} else if note(fmt.Sprintf("kernels are not compiled for %s: %v", a, err)); a.IsGPU() {
-			t.Unserved = append(t.Unserved, a)
+		} else {
+			note(fmt.Sprintf("kernels are not compiled for %s: %v", a, err))
+			if a.IsGPU() {
+				t.Unserved = append(t.Unserved, a)
+			}
 		}
 	}
 	if t.Archs == nil && t.Unserved == nil {

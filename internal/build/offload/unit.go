@@ -93,7 +93,8 @@ func Compile(c *clang.Compiler, units []*Unit, keep string) error {
 			group.Go(func() (err error) {
 				image := &u.Pack.Images[i]
 				a := clang.Arch(image.Arch)
-				if image.Bytes, err = c.Compile(u.source(a), a); err != nil {
+				image.Bytes, err = c.Compile(u.source(a), a)
+				if err != nil {
 					return fmt.Errorf("compiling the kernels of %s for %s: %w\n"+
 						"-offload-keep=DIR shows their C, and -offload-arch=none builds without it", u.Path, a, err)
 				}

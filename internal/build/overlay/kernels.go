@@ -24,7 +24,8 @@ func (b *build) compileKernels(program *load.Program, files map[string][]byte, t
 		units = append(units, offload.NewUnit(home, b.targets))
 	}
 	mistakes, notes := offload.Refusals(units)
-	if t.Diagnostics, t.notes = append(t.Diagnostics, mistakes...), notes; mistakes != nil {
+	t.Diagnostics, t.notes = append(t.Diagnostics, mistakes...), notes
+	if mistakes != nil {
 		return nil
 	}
 	if err := offload.Compile(b.compiler, units, b.keep); err != nil {
@@ -82,7 +83,8 @@ func (b *build) inject(u *offload.Unit, files map[string][]byte) (err error) {
 	first := sources[slices.IndexFunc(sources, func(name string) bool { return strings.HasSuffix(name, "_test.go") == u.Test })]
 	text := files[first]
 	if text == nil {
-		if text, err = b.ReadFile(first); err != nil {
+		text, err = b.ReadFile(first)
+		if err != nil {
 			return err
 		}
 	}

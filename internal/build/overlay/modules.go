@@ -58,7 +58,8 @@ func leaveModuleCache(graph *load.Graph, s *store.Store, overlay gocmd.Overlay) 
 	if err != nil {
 		return err
 	}
-	if text, err = addReplaces(name, text, workspace, moves); err != nil {
+	text, err = addReplaces(name, text, workspace, moves)
+	if err != nil {
 		return err
 	}
 	overlay[name], err = s.Put(".mod", text)

@@ -80,7 +80,8 @@ func translateFiles(graph *load.Graph, request offload.Request, gpus func() []cl
 	key := graph.Key(".json", compilation)
 	t, ok := recall(s, key)
 	if !ok || b.keep != "" {
-		if t, err = b.translateAfresh(key); err != nil {
+		t, err = b.translateAfresh(key)
+		if err != nil {
 			t.Diagnostics.Print(stderr)
 			return nil, err
 		}

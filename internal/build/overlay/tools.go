@@ -18,7 +18,8 @@ func addTools(graph *load.Graph, overlay gocmd.Overlay, tools instrument.Tools) 
 	}
 	t, ok := recall(s, key)
 	if !ok {
-		if t, err = instrumentAfresh(translated, key, tools); err != nil {
+		t, err = instrumentAfresh(translated, key, tools)
+		if err != nil {
 			return err
 		}
 	}

@@ -74,7 +74,8 @@ func open(name string, s *store.Store) (*Compiler, error) {
 	c := &Compiler{ID: identify(path), path: path, store: s}
 	memo := store.NameOf(".clang", []byte(c.ID))
 	if text, ok := s.Get(memo); !ok || json.Unmarshal(text, &c.abilities) != nil {
-		if c.abilities, err = ask(path); err != nil {
+		c.abilities, err = ask(path)
+		if err != nil {
 			return nil, err
 		}
 		text, _ = json.Marshal(c.abilities) // It has only numbers and strings.
@@ -112,7 +113,8 @@ func ask(path string) (a abilities, _ error) {
 	if version == nil {
 		return a, fmt.Errorf("%s is not clang", path)
 	}
-	if a.Version, _ = strconv.Atoi(string(version[1])); a.Version < oldest {
+	a.Version, _ = strconv.Atoi(string(version[1]))
+	if a.Version < oldest {
 		return a, nil
 	}
 	backEnds, err := run("", path, "-print-targets")

@@ -78,7 +78,8 @@ func (w *writer) end(heading string, f *ir.Func) {
 				opening = "  cx->args = ARGS;\n"
 			} else if v.Op == ir.Check {
 				kinds := v.Aux.(*abi.Fault).Args
-				if details = max(details, len(kinds)); slices.Contains(kinds, reflect.String) {
+				details = max(details, len(kinds))
+				if slices.Contains(kinds, reflect.String) {
 					texts = 1
 				}
 			}
@@ -114,7 +115,8 @@ func (w *writer) callee(f *ir.Func) {
 	if slices.ContainsFunc(callees(f), func(c *ir.Func) bool { return slices.Contains(reachable(c), f) }) {
 		frame, site := int64(64), (*ir.Site)(nil)
 		for v := range f.Values {
-			if frame += 8; v.Op == ir.Alloca {
+			frame += 8
+			if v.Op == ir.Alloca {
 				frame += v.Int + 16
 			} else if v.Op == ir.Call {
 				site = v.Site

@@ -45,7 +45,8 @@ func (l *laneWriter) writeBlock(b *ir.Block) {
 	} else if l.Region[b] != nil {
 		l.mask = "active"
 		l.declare("mask waiting%d = NONE", b.Index)
-		if l.printf("active = waiting%d; waiting%[1]d = NONE;", b.Index); !l.isHarmless(b) {
+		l.printf("active = waiting%d; waiting%[1]d = NONE;", b.Index)
+		if !l.isHarmless(b) {
 			l.printf("if (!ANY(active)) goto after%d;", b.Index)
 		}
 	}

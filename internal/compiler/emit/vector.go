@@ -159,7 +159,8 @@ func (l *laneWriter) access(v *ir.Value) string {
 		if t == ir.Bool {
 			x, inMemory = blend(ir.I8, x, "(vu8)1", "(vu8)0"), "vu8"
 		}
-		if text = fmt.Sprintf("STORE(%s, %s, %s);", inMemory, start, x); l.mask != allLanes {
+		text = fmt.Sprintf("STORE(%s, %s, %s);", inMemory, start, x)
+		if l.mask != allLanes {
 			text = fmt.Sprintf("STORE_SOME(%s, %s, %s, %s);", inMemory[1:], start, x, l.mask)
 		}
 	}

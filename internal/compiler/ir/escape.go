@@ -66,7 +66,8 @@ func (p *pointsTo) visit(v *Value, storesPointers func(*Func) bool) {
 		for _, a := range v.Args {
 			p.add(p.values, v, p.values[a])
 		}
-		if p.add(p.values, v, p.held(v)); storesPointers(v.Aux.(*Func)) {
+		p.add(p.values, v, p.held(v))
+		if storesPointers(v.Aux.(*Func)) {
 			for o := range p.values[v] {
 				if o != nil || slices.ContainsFunc(v.Args, func(a *Value) bool { return p.values[a][nil] }) {
 					p.add(p.contents, o, p.values[v])

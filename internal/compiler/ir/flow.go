@@ -117,7 +117,8 @@ func (f *Func) Loops() (loops Loops, reducible bool) {
 		}
 		for loops[header.Index] = l; len(work) > 0; {
 			b := work[len(work)-1]
-			if work = work[:len(work)-1]; loops[b.Index] != l {
+			work = work[:len(work)-1]
+			if loops[b.Index] != l {
 				loops[b.Index], l.Blocks, work = l, append(l.Blocks, b), append(work, b.Preds...)
 			}
 		}
@@ -141,7 +142,8 @@ func newDefiner(t Type) *definer {
 // start returns the value on entry to b. The phis that it makes are in no block's list until finish.
 func (d *definer) start(b *Block) *Value {
 	for len(b.Preds) == 1 {
-		if b = b.Preds[0]; d.atEnd[b] != nil {
+		b = b.Preds[0]
+		if d.atEnd[b] != nil {
 			return d.atEnd[b]
 		}
 	}

@@ -67,7 +67,8 @@ func fold(v *Value) *Value {
 
 func foldPhi(phi *Value) (only *Value) {
 	for _, a := range phi.Args {
-		if a = resolve(a); a == phi {
+		a = resolve(a)
+		if a == phi {
 			continue
 		} else if only != nil && !same(only, a) {
 			return nil

@@ -87,7 +87,8 @@ func (h *hoister) copy(v *Value) *Value {
 	twin := *v
 	twin.Args = nil
 	for _, a := range v.Args {
-		if a = h.invariant(a); a == nil {
+		a = h.invariant(a)
+		if a == nil {
 			return nil
 		}
 		twin.Args = append(twin.Args, a)
@@ -108,7 +109,8 @@ func (h *hoister) always(l *Loop) (blocks []*Block, exit *Block) {
 		if h.loops[b.Index] != l {
 			continue
 		}
-		if blocks = append(blocks, b); h.leaves(l, b) {
+		blocks = append(blocks, b)
+		if h.leaves(l, b) {
 			exit = b
 		}
 	}
@@ -143,7 +145,8 @@ func (h *hoister) planInner() bool {
 		for _, v := range b.Values {
 			if v.Op == Load && safe && h.keeps(v.Type) {
 				// A plain number waits until a test needs it: through package unsafe, a store of another type may change it.
-				if h.steady[v] = true; v.Type == Ptr {
+				h.steady[v] = true
+				if v.Type == Ptr {
 					h.invariant(v)
 				}
 			} else if v.Op == Check && !h.hoist(v) {
@@ -214,7 +217,8 @@ func (h *hoister) split() {
 	slow.Succs, header.Preds[in] = []*Block{header}, slow
 	h.current().Succs, fast.blocks[header].Preds[in] = []*Block{fast.blocks[header]}, h.current()
 	joinCopies(h.loop, others, fast)
-	if slow.Append(&Value{Op: Runtime, Aux: intrinsic.Cold}); h.loop.Inner {
+	slow.Append(&Value{Op: Runtime, Aux: intrinsic.Cold})
+	if h.loop.Inner {
 		header.Append(&Value{Op: Runtime, Aux: intrinsic.Cold})
 	}
 }

@@ -85,7 +85,8 @@ func (f *Func) Inline(calls []*Value) {
 		for _, original := range callee.Blocks {
 			b := c.blocks[original]
 			for _, v := range b.Values {
-				if v.Site = v.Site.under(call.Site); v.Op == Param {
+				v.Site = v.Site.under(call.Site)
+				if v.Op == Param {
 					v.Become(call.Args[v.Int])
 				}
 			}

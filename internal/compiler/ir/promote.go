@@ -74,7 +74,8 @@ func (f *Func) findCells() map[*Value][]*cell {
 			if user.Op == Store {
 				t = user.Args[1].Type
 			}
-			if cells[base], candidate = addCell(parts, offset, t); !candidate {
+			cells[base], candidate = addCell(parts, offset, t)
+			if !candidate {
 				delete(cells, base)
 			}
 		default:

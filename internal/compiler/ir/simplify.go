@@ -76,7 +76,8 @@ func (f *Func) sweep() {
 		}
 	}
 	for user, operand := range f.Operands {
-		if *operand = resolve(*operand); user == nil {
+		*operand = resolve(*operand)
+		if user == nil {
 			mark(*operand)
 		}
 	}
@@ -174,7 +175,8 @@ func (f *Func) share() (changed bool) {
 	}
 	seen, known, captured := map[expression]*Value{}, map[*Value]*Value{}, map[capture]*Value{}
 	canonical := func(v *Value) *Value {
-		if v = resolve(v); known[v] != nil {
+		v = resolve(v)
+		if known[v] != nil {
 			changed = true
 			return known[v]
 		}
@@ -206,7 +208,8 @@ func (f *Func) share() (changed bool) {
 				v.Args[i] = canonical(a)
 			}
 			e := expression{op: v.Op, typ: v.Type, n: v.Int, aux: v.Aux}
-			switch copy(e.args[:], v.Args); {
+			copy(e.args[:], v.Args)
+			switch {
 			case v.Op == Check:
 				learn(v.Args[0], true)
 			case v.Op == Store && inClosure(v).closure != nil:

@@ -47,7 +47,8 @@ func rounds(loops Loops, l *Loop) int {
 	for n := 1; n <= most && n*size <= maxSize; n++ {
 		next := map[*Value]*Value{}
 		for _, phi := range l.Header.Phis() {
-			if next[phi] = constantOf(phi.Args[1-back], nil); n > 1 {
+			next[phi] = constantOf(phi.Args[1-back], nil)
+			if n > 1 {
 				next[phi] = constantOf(phi.Args[back], known)
 			}
 		}

@@ -63,7 +63,8 @@ func (u *unit) findVariables() (found bool) {
 				*operand, found = &ir.Value{Op: ir.Static, Type: ir.Ptr, Aux: variable.Value()}, true
 			case variable.Provided:
 				*operand, found = &ir.Value{Op: ir.Arg, Type: ir.Ptr, Int: u.variableOffset(variable, abi.Constant), Block: f.Blocks[0]}, true
-				if args = append(args, *operand); variable.Opaque {
+				args = append(args, *operand)
+				if variable.Opaque {
 					indexOf(&u.opaque, variable.Name)
 				}
 			}
@@ -116,7 +117,8 @@ func (u *unit) placeArguments(paramsSize int64) (size int64) {
 			becomeArg(v, int64(unsafe.Offsetof(abi.Launch{}.Params)))
 		}
 	}
-	if u.form.ParamsInMemory = inMemory && u.onGPU; u.onGPU && !inMemory {
+	u.form.ParamsInMemory = inMemory && u.onGPU
+	if u.onGPU && !inMemory {
 		size += paramsSize
 	}
 	return size

@@ -58,7 +58,8 @@ func (r roots) native(form *abi.Form) (emit.Kernel, []*Refusal) {
 			k.Main = spare.funcs[0]
 		}
 	}
-	if u.finish(r.paramsSize); k.Lanes == nil {
+	u.finish(r.paramsSize)
+	if k.Lanes == nil {
 		k.Main = u.funcs[0]
 	}
 	if u.has(intrinsic.CallHost) {

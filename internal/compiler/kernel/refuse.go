@@ -43,7 +43,8 @@ func refusal(site *ir.Site, what string) *Refusal {
 		}
 	}
 	slices.Reverse(chain)
-	if r.Reason = "it " + what; len(chain) > 0 {
+	r.Reason = "it " + what
+	if len(chain) > 0 {
 		r.Reason = "it calls " + strings.Join(chain, ", which calls ") + ", which " + what
 	}
 	return r
@@ -66,7 +67,8 @@ func (u *unit) refuse() (all []*Refusal) {
 			if r := u.refuseValue(v, i < u.roots); r != nil {
 				all = append(all, r)
 			} else if v.Op == ir.Alloca {
-				if frame += v.Int; frame > limit {
+				frame += v.Int
+				if frame > limit {
 					all = append(all, refusal(v.Site, fmt.Sprintf("has more than %d KiB of variables in each thread", limit>>10)))
 				}
 			}

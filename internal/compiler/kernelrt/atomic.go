@@ -61,7 +61,8 @@ func Swap[T scalar](p *T, old, next T) (swapped bool) {
 	switch size := unsafe.Sizeof(old); {
 	case isWide(p):
 		Critical(wideLock, func() {
-			if swapped = unsafe.String(as[byte](p), size) == unsafe.String(as[byte](&old), size); swapped {
+			swapped = unsafe.String(as[byte](p), size) == unsafe.String(as[byte](&old), size)
+			if swapped {
 				*p = next
 			}
 		})
@@ -80,7 +81,8 @@ func Swap[T scalar](p *T, old, next T) (swapped bool) {
 
 // Add adds to an integer atomically.
 func Add[T constraints.Integer](p *T, delta T) {
-	switch checkNotNil(unsafe.Pointer(p)); unsafe.Sizeof(delta) {
+	checkNotNil(unsafe.Pointer(p))
+	switch unsafe.Sizeof(delta) {
 	case 8:
 		atomicAdd(as[uint64](p), uint64(delta))
 	case 4:
@@ -93,7 +95,8 @@ func Add[T constraints.Integer](p *T, delta T) {
 // Count is an addition that orders no other access, as OpenMP's is unless it says so. A GPU
 // does that many times faster.
 func Count[T constraints.Integer | constraints.Float](p *T, delta T) {
-	if checkNotNil(unsafe.Pointer(p)); unsafe.Sizeof(delta) >= 4 {
+	checkNotNil(unsafe.Pointer(p))
+	if unsafe.Sizeof(delta) >= 4 {
 		relaxedAdd(p, delta)
 	} else {
 		addBySwaps(p, delta)

@@ -29,7 +29,8 @@ func EqualStrings(a, b string) bool {
 // NextRune is a step of a range over s, which has got to *next.
 func NextRune(s string, next *int) (ok bool, index int, r rune) {
 	role(intrinsic.NextRune)
-	if index = *next; index >= len(s) {
+	index = *next
+	if index >= len(s) {
 		return false, 0, 0
 	}
 	r, size := utf8.DecodeRuneInString(s[index:])

@@ -40,7 +40,8 @@ func Grid(t *Thread, s Split, n, columns int, body func(row, column int)) (last 
 		row, column, down, across := first/columns, first%columns, stride/columns, stride%columns
 		return Loop(t, s, n, func(int) {
 			body(row, column)
-			if row, column = row+down, column+across; column >= columns {
+			row, column = row+down, column+across
+			if column >= columns {
 				row, column = row+1, column-columns
 			}
 		})
@@ -56,7 +57,8 @@ func Grid(t *Thread, s Split, n, columns int, body func(row, column int)) (last 
 
 // place numbers the thread among those that a loop is divided among.
 func (t *Thread) place(s Split) (i, of int) {
-	if of = 1; s&Teams != 0 {
+	of = 1
+	if s&Teams != 0 {
 		i, of = t.team, t.teams
 	}
 	if s&Threads != 0 {
@@ -67,7 +69,8 @@ func (t *Thread) place(s Split) (i, of int) {
 
 // share returns the same iterations as a Go kernel's thread gets.
 func (t *Thread) share(s Split, n int) (lo, hi int) {
-	if hi = n; s&Teams != 0 {
+	hi = n
+	if s&Teams != 0 {
 		lo, hi = block(0, n, t.team, t.teams)
 	}
 	if s&Threads != 0 {

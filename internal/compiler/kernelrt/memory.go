@@ -19,12 +19,14 @@ func take[E any](t *Thread, n, room int) []E {
 	var p uintptr
 	if onGPU() {
 		reserveArena(uintptr(room) * unsafe.Sizeof(e))
-		if p = t.own.top; size > t.own.end-p {
+		p = t.own.top
+		if size > t.own.end-p {
 			panic("a private slice is longer than was known at the launch, and the GPU has no room for it")
 		}
 		t.own.top += (size + 15) &^ 15
 	} else {
-		if p = callHost(abi.Allocate, size, 0); p == 0 {
+		p = callHost(abi.Allocate, size, 0)
+		if p == 0 {
 			panic("there is no memory for a private slice")
 		}
 		t.own.allocations++

@@ -84,8 +84,10 @@ func (t *Thread) arrive() bool {
 	state, shared := launch().State, teamMemory()
 	arrived := &state.Arrived[t.own.results]
 	t.own.results++
-	if t.Barrier(); t.num == 0 {
-		if shared.isLast = atomicAdd(arrived, 1) == uint32(t.teams-1); shared.isLast {
+	t.Barrier()
+	if t.num == 0 {
+		shared.isLast = atomicAdd(arrived, 1) == uint32(t.teams-1)
+		if shared.isLast {
 			compareAndSwap(arrived, uint32(t.teams), 0)
 		}
 	}
@@ -150,7 +152,8 @@ func Last[T any](t *Thread, s Scope, dst *T, v T, ran bool) {
 			log(dst, []T{v}, later[T])
 		}
 	case s == OfTeam:
-		if t.Barrier(); ran {
+		t.Barrier()
+		if ran {
 			*dst = v
 		}
 	default:
@@ -166,7 +169,8 @@ func LastSlice[T any](t *Thread, s Scope, dst, part []T, room int, ran bool) {
 			ReduceSlice(t, s, dst, part, room, later[T])
 		}
 	case s == OfTeam:
-		if t.Barrier(); ran {
+		t.Barrier()
+		if ran {
 			copy(dst, part)
 		}
 	default:

@@ -55,7 +55,8 @@ func Main[P any](body func(*Thread, *P)) {
 	if forks() && !t.nested {
 		// The lanes of a wave cannot wait at different barriers. So the thread that runs the body
 		// is the last, in a wave of its own, and the others serve its parallel regions.
-		if t.first = hardwareThreads() - 1; t.num != t.first {
+		t.first = hardwareThreads() - 1
+		if t.num != t.first {
 			t.serve()
 			return
 		}
@@ -96,10 +97,12 @@ func (t *Thread) Parallel(n int, body func(*Thread)) {
 		request(abi.Parallel, uintptr(n), *(*uintptr)(unsafe.Pointer(&body)))
 		return
 	}
-	if startsRegion(n); n == 0 {
+	startsRegion(n)
+	if n == 0 {
 		n = int(launch().AutoThreads)
 	}
-	if n = min(n, int(launch().ThreadLimit), hardwareThreads()-1); t.nested || n <= 1 {
+	n = min(n, int(launch().ThreadLimit), hardwareThreads()-1)
+	if t.nested || n <= 1 {
 		body(&Thread{team: t.team, teams: t.teams, number: 1, first: hardwareThread(), nested: t.nested, own: t.own})
 		return
 	}
@@ -117,7 +120,8 @@ func (t *Thread) serve() {
 	role(intrinsic.Worker)
 	shared := teamMemory()
 	for barrier(); ; {
-		if barrier(); shared.region == nil {
+		barrier()
+		if shared.region == nil {
 			return
 		}
 		if n := int(shared.threads); t.num < n {
@@ -134,7 +138,8 @@ func meet(isSerial bool) (waiting bool) {
 	shared := teamMemory()
 	barrier()
 	waiting = shared.waiting
-	if barrier(); isSerial {
+	barrier()
+	if isSerial {
 		shared.region, shared.waiting = nil, false
 	}
 	barrier()

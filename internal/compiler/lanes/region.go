@@ -22,7 +22,8 @@ func (l *Layout) findPostDominators() bool {
 	var exits, order []*ir.Block
 	l.Doomed = map[*ir.Block]bool{}
 	for _, b := range l.Func.Blocks {
-		if l.Doomed[b] = true; len(b.Succs) == 0 && !b.Ended {
+		l.Doomed[b] = true
+		if len(b.Succs) == 0 && !b.Ended {
 			exits = append(exits, b)
 		}
 	}

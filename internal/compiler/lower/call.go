@@ -28,7 +28,8 @@ func (f *function) assert(v *ssa.TypeAssert) []value {
 		holds = f.op(ir.Eq, x[0], ir.Word(f.tagOfType(t).Int))
 		variable := f.alloca(Sizeof(t))
 		f.when(holds, func() {
-			if result = x[1:]; !isPointer(t) {
+			result = x[1:]
+			if !isPointer(t) {
 				result = f.load(t, x[1])
 			}
 			f.store(t, variable, result)

@@ -67,7 +67,8 @@ func (p *Program) variable(g *ssa.Global) *ir.Variable {
 	v.Value = func() *ir.Data {
 		if data == nil && v.Known && p.keepsItsValue(g, v.Provided) {
 			t := elementOf(g.Type())
-			if data = newData(Sizeof(t)); !(literal{p, g.Pkg, source.Info, data}).variable(g.Object(), 0) {
+			data = newData(Sizeof(t))
+			if !(literal{p, g.Pkg, source.Info, data}).variable(g.Object(), 0) {
 				data = nil
 			}
 		}

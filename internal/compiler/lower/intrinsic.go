@@ -54,7 +54,8 @@ func (f *function) atomic(op ir.AtomicOp, args value) value {
 	if len(f.out.Results) == 0 {
 		return nil
 	}
-	if v.Type = f.out.Results[0]; op == ir.AtomicAdd && !f.trusted { // Go's returns the sum.
+	v.Type = f.out.Results[0]
+	if op == ir.AtomicAdd && !f.trusted { // Go's returns the sum.
 		v = f.op(ir.Add, v, args[1])
 	}
 	return value{v}

@@ -54,7 +54,8 @@ func (f *function) load(t types.Type, p *ir.Value) (v value) {
 	}
 	for _, part := range s.parts {
 		load := f.block.New(ir.Load, part.typ, f.offset(p, part.offset))
-		if v = append(v, load); part.opaque && load.Op == ir.Load {
+		v = append(v, load)
+		if part.opaque && load.Op == ir.Load {
 			load.Aux, load.Site = ir.Opaque{}, f.site()
 		}
 	}

@@ -38,7 +38,8 @@ func inOrderOfGC(b *ssa.BasicBlock) (order []ssa.Instruction) {
 			}
 		}
 		slices.Reverse(due)
-		if order = append(order, due...); ahead[i+1] != ahead[i] {
+		order = append(order, due...)
+		if ahead[i+1] != ahead[i] {
 			order, waiting = append(order, waiting...), nil
 		}
 	}

@@ -245,7 +245,8 @@ func (p *parser) numTeams(c *Clause, s span) {
 
 // count reads an expression that must be positive, and checks that if it is a literal.
 func (p *parser) count(c *Clause, s span) {
-	if c.Value = p.expr(s); c.Value == nil {
+	c.Value = p.expr(s)
+	if c.Value == nil {
 		return
 	}
 	x, negated := ast.Unparen(c.Value.Node), false

@@ -11,7 +11,8 @@ import (
 // list reads a clause's items.
 func (p *parser) list(c *Clause, s span) {
 	for _, part := range s.split(token.COMMA) {
-		if p.items++; p.items > maxItems {
+		p.items++
+		if p.items > maxItems {
 			if p.items == maxItems+1 {
 				p.errorf(part.start(), "the directive lists too many items; the limit is %d", maxItems)
 			}

@@ -81,7 +81,8 @@ func (s span) cut(separator token.Token) (before, after span, found bool) {
 
 // head divides "head: rest". Without a colon, all is rest.
 func (s span) head() (head, rest span, found bool) {
-	if head, rest, found = s.cut(token.COLON); found {
+	head, rest, found = s.cut(token.COLON)
+	if found {
 		return head, rest, true
 	}
 	return span{end: s.start()}, s, false

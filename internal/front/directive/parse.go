@@ -107,7 +107,8 @@ func (f *finder) group(group *ast.CommentGroup) {
 			f.misplaced(c.pos, rest, "shares its line")
 		}
 		var t *text
-		if t, list = f.join(c, rest, list); t == nil {
+		t, list = f.join(c, rest, list)
+		if t == nil {
 			continue
 		}
 		if d := f.parse(t); len(f.errors) == before {

@@ -107,7 +107,8 @@ func FuzzParse(f *testing.F) {
 		seed := ""
 		for line := range strings.Lines(string(data)) {
 			if strings.HasPrefix(line, "/") {
-				if seed += line; !strings.Contains(line, " \\") {
+				seed += line
+				if !strings.Contains(line, " \\") {
 					f.Add(seed)
 					seed = ""
 				}

@@ -205,7 +205,8 @@ func (p *parser) clause(s *span) {
 		return
 	case hasArguments:
 		before := len(p.finder.errors)
-		if spec.arguments(p, c, group.inside()); len(p.finder.errors) == before {
+		spec.arguments(p, c, group.inside())
+		if len(p.finder.errors) == before {
 			p.checkOverlap(c, name)
 		}
 	}

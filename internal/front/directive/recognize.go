@@ -53,7 +53,8 @@ func cutPrefix(text []byte) ([]byte, spelling) {
 	case 'o', 'O':
 	case '!', '$':
 		var ok bool
-		if rest, ok = cutFold(bytes.TrimPrefix(rest, []byte("!")), "$"); !ok {
+		rest, ok = cutFold(bytes.TrimPrefix(rest, []byte("!")), "$")
+		if !ok {
 			return text, noPrefix
 		}
 		kind = foreign

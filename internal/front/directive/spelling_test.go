@@ -135,7 +135,8 @@ func TestConstructNames(t *testing.T) {
 		}
 	}
 	try("")
-	if want = slices.Sorted(slices.Values(slices.Repeat(want, 2))); !slices.Equal(slices.Sorted(slices.Values(got)), want) {
+	want = slices.Sorted(slices.Values(slices.Repeat(want, 2)))
+	if !slices.Equal(slices.Sorted(slices.Values(got)), want) {
 		t.Errorf("got %q\nwant %q", got, want)
 	}
 }

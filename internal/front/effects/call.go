@@ -40,7 +40,8 @@ func (f *frame) closure(at site, t types.Type) *closure {
 // callBack calls c as unseen code would, with given for any of its arguments.
 func (c *closure) callBack(given value) {
 	f := c.frame
-	if f.add(&c.given.stored, given); c.ran != f.round {
+	f.add(&c.given.stored, given)
+	if c.ran != f.round {
 		c.ran = f.round
 		args := slices.Repeat([]value{{{at: &c.given}}}, c.arity)
 		f.escape(slices.Concat(f.callValue(value{{fn: c}}, args, c.at)...), true)
@@ -234,7 +235,8 @@ func (f *frame) callMethod(sel *types.Selection, args []value, at ast.Node) []va
 		f.methods[key] = new(methodCall)
 	}
 	m := f.methods[key]
-	if f.add(&m.receiver.stored, args[0]); m.running {
+	f.add(&m.receiver.stored, args[0])
+	if m.running {
 		return nil
 	}
 	m.running = true
@@ -323,7 +325,8 @@ func (f *frame) convert(e *ast.CallExpr) value {
 	_, fromSlice := Core(f.info.TypeOf(e.Args[0])).(*types.Slice)
 	switch to := Core(f.info.TypeOf(e)).(type) {
 	case *types.Basic:
-		if f.escape(v, to.Kind() == types.UnsafePointer); to.Kind() == types.UnsafePointer {
+		f.escape(v, to.Kind() == types.UnsafePointer)
+		if to.Kind() == types.UnsafePointer {
 			return f.outside
 		}
 	case *types.Array:

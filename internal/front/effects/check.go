@@ -72,7 +72,8 @@ func (a *analysis) hostOnlyParts(name string, t types.Type, v value) (parts []pa
 		if field.Name() == "_" || !isStruct && p.what == "" || isStruct && strings.HasPrefix(p.what, "a sync.") {
 			continue
 		}
-		if p.value = a.fields(v, field.Name()); p.what != "" {
+		p.value = a.fields(v, field.Name())
+		if p.what != "" {
 			parts = append(parts, p)
 		} else {
 			parts = append(parts, a.hostOnlyParts(p.name, field.Type(), p.value)...)

@@ -49,7 +49,8 @@ func (f *frame) site(node ast.Node, n int) *location {
 func (f *frame) variable(obj types.Object) *location {
 	if v, ok := obj.(*types.Var); ok && v.Kind() == types.PackageVar {
 		if f.globals[v] == nil {
-			if f.globals[v] = (&location{outside: true, global: v}); f.world.OnDevice(v) {
+			f.globals[v] = (&location{outside: true, global: v})
+			if f.world.OnDevice(v) {
 				f.globals[v] = hostLocation(nil, "", v.Name(), v.Type())
 			}
 		}
@@ -64,7 +65,8 @@ func (f *frame) variable(obj types.Object) *location {
 func (f *frame) root(r *Root) *location {
 	if r.host == nil {
 		r.host = hostLocation(nil, "", r.Name, r.Type)
-		if r.own = r.host; r.ByValue {
+		r.own = r.host
+		if r.ByValue {
 			r.own = new(location)
 			f.add(&r.own.stored, value{{at: r.host}})
 		}
@@ -300,7 +302,8 @@ func (f *frame) descend(places []*location, t types.Type, path []int, pos token.
 		field := Core(t).(*types.Struct).Field(i)
 		var next []*location
 		for _, l := range places {
-			if l = f.fieldOf(l, field.Name()); l != nil {
+			l = f.fieldOf(l, field.Name())
+			if l != nil {
 				next = append(next, l)
 			}
 		}

@@ -115,7 +115,8 @@ func (a *analysis) fieldOf(l *location, name string) *location {
 		for top.parent != nil {
 			top = top.parent
 		}
-		if top.size++; top.size > maxFields {
+		top.size++
+		if top.size > maxFields {
 			l.folded, a.changed = append(l.folded, name), true
 			return l
 		}
@@ -125,7 +126,8 @@ func (a *analysis) fieldOf(l *location, name string) *location {
 	case *types.Struct:
 		for i := range s.NumFields() {
 			if f := s.Field(i); f.Name() == name {
-				if c = hostLocation(l, name, l.name+"."+name, f.Type()); Excluded(s, i) {
+				c = hostLocation(l, name, l.name+"."+name, f.Type())
+				if Excluded(s, i) {
 					c.bound, c.what = true, `tagged omp:"-"`
 				}
 			}
@@ -188,7 +190,8 @@ func (l *location) pointee() *location {
 // sources returns what has been stored in the kernel's own l, alone or as part of a struct.
 func (a *analysis) sources(l *location) value {
 	if l.storedAt != a.round {
-		if l.storedAt = a.round; l.parent != nil {
+		l.storedAt = a.round
+		if l.parent != nil {
 			a.add(&l.stored, a.fields(a.sources(l.parent), l.field))
 		}
 		for _, name := range l.folded {

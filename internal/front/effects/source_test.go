@@ -55,7 +55,8 @@ func check(t *testing.T, name string, text any) *source {
 		Implicits: map[ast.Node]types.Object{}, Selections: map[*ast.SelectorExpr]*types.Selection{},
 		Instances: map[*ast.Ident]types.Instance{},
 	}}
-	if s.syntax, err = parser.ParseFile(s.fset, name, text, parser.ParseComments); err != nil {
+	s.syntax, err = parser.ParseFile(s.fset, name, text, parser.ParseComments)
+	if err != nil {
 		t.Fatal(err)
 	}
 	config := types.Config{Importer: importer.ForCompiler(s.fset, "gc", func(path string) (io.ReadCloser, error) {

@@ -68,7 +68,8 @@ func termsOf(t types.Type) (terms []types.Type) {
 // HostOnly returns what sort of thing t is if it stays on the host, or "".
 func HostOnly(t types.Type) string {
 	if p, ok := Core(t).(*types.Pointer); ok {
-		if t = p.Elem(); !is[*types.Struct](t) {
+		t = p.Elem()
+		if !is[*types.Struct](t) {
 			return ""
 		}
 	}

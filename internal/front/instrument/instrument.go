@@ -89,11 +89,13 @@ func Rewrite(p Program, tools Tools) (map[string][]byte, error) {
 				return nil, err
 			}
 			f := &file{Program: &p, Package: pkg, syntax: syntax, source: string(source), bodies: bodies}
-			if f.link(tools); p.Tests && isTest(p.Fset, syntax) && !hasMain[pkg.Dir] {
+			f.link(tools)
+			if p.Tests && isTest(p.Fset, syntax) && !hasMain[pkg.Dir] {
 				hasMain[pkg.Dir] = true
 				f.addTestMain()
 			}
-			if f.wrapExits(); tools.Check && pkg.takesChecks(syntax) {
+			f.wrapExits()
+			if tools.Check && pkg.takesChecks(syntax) {
 				f.wrapAccesses()
 			}
 			texts[name] = []byte(f.apply(syntax.FileStart, syntax.FileEnd) + f.trailer)
@@ -162,7 +164,8 @@ func (f *file) link(tools Tools) {
 
 // addImport imports a package, and uses one of its names.
 func (f *file) addImport(name, path, use string) {
-	if f.insert(f.syntax.Name.End(), fmt.Sprintf("; import %s %q", name, path)); use != "" {
+	f.insert(f.syntax.Name.End(), fmt.Sprintf("; import %s %q", name, path))
+	if use != "" {
 		f.keep(name + "." + use)
 	}
 }

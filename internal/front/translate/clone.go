@@ -76,7 +76,8 @@ func (t *translator) planClones() {
 		for _, call := range fn.code.calls {
 			callers[t.functionOf(call.obj)] = append(callers[t.functionOf(call.obj)], fn)
 		}
-		if fn.needsThread = t.asks(fn.code); fn.needsThread {
+		fn.needsThread = t.asks(fn.code)
+		if fn.needsThread {
 			needy = append(needy, fn)
 		}
 	}

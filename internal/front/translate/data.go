@@ -74,7 +74,8 @@ func (f *file) attaches(reference ast.Expr, how attaching) bool {
 // string by name maps what it refers to.
 func (f *file) dataClause(mapType string, o operand, attach bool, s scope) string {
 	t, base := f.typeOf(o.base), f.text(o.base, s)
-	switch attach = attach && (isSlice(t) || !o.cut); {
+	attach = attach && (isSlice(t) || !o.cut)
+	switch {
 	case o.cut && attach:
 		lo, hi := f.bounds(o, s)
 		return fmt.Sprintf("%s(%s, %s, %s, %s)", f.rt("Attach"), mapType, addressOf(base), lo, hi)

@@ -194,7 +194,8 @@ func (f *file) mapperFor(name directive.Word, item *directive.Item) string {
 	var names []string
 	for _, m := range f.mappers {
 		if own := m.directive.Name.Text; types.Identical(m.typ, t) {
-			if names = append(names, own); own == name.Text {
+			names = append(names, own)
+			if own == name.Text {
 				return m.name
 			}
 		}

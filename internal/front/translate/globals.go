@@ -49,7 +49,8 @@ func (t *translator) findChangedVariables() {
 				case *ast.StarExpr:
 					e = x.X
 				case *ast.SelectorExpr:
-					if e = x.X; f.Info.Selections[x] == nil {
+					e = x.X
+					if f.Info.Selections[x] == nil {
 						e = x.Sel
 					}
 				default:
@@ -91,7 +92,8 @@ func (f *file) bindGlobal(e ast.Expr, k key, s scope) (string, scope) {
 	name, variable := f.local("device_"+f.nameFor(k)), f.text(e, scope{})
 	lookUp, stands := "Global", name
 	if f.globalOf(k.variable).link { // It need only be mapped if the code gets as far as using it.
-		if stands = fmt.Sprintf("%s(%s, %q)", f.rt("Linked"), name, k.variable.Name()); isSlice(k.variable.Type()) {
+		stands = fmt.Sprintf("%s(%s, %q)", f.rt("Linked"), name, k.variable.Name())
+		if isSlice(k.variable.Type()) {
 			lookUp = "GlobalSlice"
 		}
 	}

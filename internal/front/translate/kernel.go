@@ -41,7 +41,8 @@ func (f *file) kernel(r *region, s scope) string {
 	var fields, values strings.Builder
 	for _, c := range r.captures {
 		setUp, value, clause := f.argument(r, c, s)
-		if code += setUp; clause != "" {
+		code += setUp
+		if clause != "" {
 			clauses = append(clauses, clause)
 		}
 		if c.form != asGlobal {
@@ -72,7 +73,8 @@ func (s scope) textOf(k key) string {
 func (f *file) kernelName(r *region) string {
 	name := "init"
 	if r.owner != nil {
-		if name = r.owner.Name.Name; r.owner.Recv != nil {
+		name = r.owner.Name.Name
+		if r.owner.Recv != nil {
 			receiver, _, _ := strings.Cut(types.ExprString(r.owner.Recv.List[0].Type), "[")
 			name = identifier(receiver) + "." + name
 		}
@@ -117,12 +119,14 @@ func (f *file) argument(r *region, c *capture, s scope) (setUp, value, clause st
 	}
 	if c.guard != nil {
 		name := f.nameFor(c.key)
-		if setUp = name + " := " + data + "\n"; is[*types.Pointer](f.typeOf(c.guard)) { // The kernel may never get there.
+		setUp = name + " := " + data + "\n"
+		if is[*types.Pointer](f.typeOf(c.guard)) { // The kernel may never get there.
 			setUp = fmt.Sprintf("var %s %s\nif %s(%s) {\n%s = %s\n}\n", name, f.spell(dataType, r.scopePos), f.rt("NotNil"), f.text(c.guard, s), name, data)
 		}
 		data = name
 	}
-	if value = data; c.form == byView {
+	value = data
+	if c.form == byView {
 		value = f.api("ViewOf") + "(" + data + ")"
 	}
 	mapType, only := f.impliedType(r, c)
@@ -161,7 +165,8 @@ func (f *file) impliedType(r *region, c *capture) (mapType, only string) {
 		return "", ""
 	}
 	reads, writes := f.usesOf(r, c)
-	if mapType = f.api("To") + "|" + f.api("ReadOnly"); len(writes) > 0 {
+	mapType = f.api("To") + "|" + f.api("ReadOnly")
+	if len(writes) > 0 {
 		mapType = f.api("ToFrom")
 	}
 	whole := slices.Contains(writes, ".") || len(writes) == 0 && slices.Contains(reads, ".")
@@ -266,7 +271,8 @@ func (f *file) launchSize(r, head *region, s scope) (clauses []string) {
 	}
 	switch {
 	case count != "":
-		if add("Loop", count); teams != "" {
+		add("Loop", count)
+		if teams != "" {
 			add("Teams", teams)
 		}
 	case teams != "":

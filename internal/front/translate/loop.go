@@ -40,7 +40,8 @@ func (l *loop) continues(jump *ast.BranchStmt) bool {
 func (f *file) readLoops(r *region) (loops []*loop) {
 	depth := int64(1)
 	if c := r.Find(directive.Collapse); c != nil {
-		if depth, _ = constant.Int64Val(f.Info.Types[c.Value.Node].Value); depth < 1 {
+		depth, _ = constant.Int64Val(f.Info.Types[c.Value.Node].Value)
+		if depth < 1 {
 			f.errorf(c.Value.Node.Pos(), "collapse needs a positive number, not %d", depth)
 			return nil
 		}
@@ -54,7 +55,8 @@ func (f *file) readLoops(r *region) (loops []*loop) {
 		if l == nil || !f.checkLoop(l, loops) {
 			return nil
 		}
-		if loops = append(loops, l); int64(len(loops)) == depth {
+		loops = append(loops, l)
+		if int64(len(loops)) == depth {
 			return loops
 		}
 		if len(l.body.List) != 1 || f.governing[l.body.List[0]] != nil || len(f.standAlone[l.body]) != 0 {

@@ -48,7 +48,8 @@ func (f *file) threadBody(r *region, s scope) string {
 	f.warnOfRaces(r)
 	f.warnOfUnusedReductions(r)
 	loops, headers := s.loops, ""
-	if s.loops = nil; loops == nil && r.loops != nil && acts.Has(directive.Distribute|directive.For) {
+	s.loops = nil
+	if loops == nil && r.loops != nil && acts.Has(directive.Distribute|directive.For) {
 		f.checkRepeatable(r)
 		headers, loops = f.headers(r, s)
 	}
@@ -73,7 +74,8 @@ func (f *file) threadBody(r *region, s scope) string {
 	if p.before != "" {
 		code = "{\n" + code + p.after + "}\n" // The private variables hide what the kernel has declared.
 	}
-	if code = headers + code; acts.Has(directive.Single) {
+	code = headers + code
+	if acts.Has(directive.Single) {
 		code = fmt.Sprintf("if %s.ThreadNum() == 0 {\n%s}\n", s.thread, code)
 	}
 	switch {

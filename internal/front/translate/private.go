@@ -35,7 +35,8 @@ func (f *file) privatise(r *region, acts directive.Set, s scope) privatisation {
 				v.operand, v.typ = operand{base: item.Expr.Node}, f.typeOf(item.Expr.Node)
 				v.name = f.local(fmt.Sprint(v.name, "_element", f.Fset.Position(item.Pos).Column))
 			}
-			if v.label = v.name; declared[k] { // Several sections of one variable may each have a reduction.
+			v.label = v.name
+			if declared[k] { // Several sections of one variable may each have a reduction.
 				v.label += fmt.Sprint(len(p.before))
 			}
 			declaration, start := "", ""
@@ -43,7 +44,8 @@ func (f *file) privatise(r *region, acts directive.Set, s scope) privatisation {
 			case directive.FirstPrivate:
 				declaration = v.copied()
 			case directive.Private:
-				if declaration = v.zero(); k.variable.Kind() != types.PackageVar && (s.kernel == nil || s.kernel.contains(k.variable.Pos())) {
+				declaration = v.zero()
+				if k.variable.Kind() != types.PackageVar && (s.kernel == nil || s.kernel.contains(k.variable.Pos())) {
 					p.before += "_ = &" + s.textOf(key{variable: k.variable}) + "\n" // It may have no other use.
 				}
 			case directive.LastPrivate:
@@ -64,7 +66,8 @@ func (f *file) privatise(r *region, acts directive.Set, s scope) privatisation {
 				continue
 			}
 			if !declared[k] {
-				if declared[k], declarations = true, declarations+declaration; kind == directive.Private || kind == directive.FirstPrivate {
+				declared[k], declarations = true, declarations+declaration
+				if kind == directive.Private || kind == directive.FirstPrivate {
 					declarations += "_ = " + v.name + "\n"
 				}
 			}
@@ -72,7 +75,8 @@ func (f *file) privatise(r *region, acts directive.Set, s scope) privatisation {
 			p.scope = p.binding(k, binding{text: v.name})
 		}
 	}
-	if p.before += declarations; p.before != "" {
+	p.before += declarations
+	if p.before != "" {
 		p.before = f.at(r.Pos)[1:] + p.before
 	}
 	return p
@@ -173,7 +177,8 @@ func (v *private) byElement() bool {
 // chooseResult returns the type that an operator combines: the variable's, or that of
 // its elements, down to the first that the operator is declared for.
 func (v *private) chooseResult(operator string) types.Type {
-	if v.whole = !v.cut && v.isDeclared(operator, v.typ); !v.byElement() {
+	v.whole = !v.cut && v.isDeclared(operator, v.typ)
+	if !v.byElement() {
 		return v.typ
 	}
 	t := elementOf(v.typ)
@@ -272,7 +277,8 @@ type identity struct {
 func (f *file) operator(word directive.Word, item *directive.Item, t types.Type) (function string, start identity) {
 	var names []string
 	for _, declared := range f.reductions {
-		if names = append(names, declared.name); declared.name == word.Text && types.Identical(declared.typ, t) {
+		names = append(names, declared.name)
+		if declared.name == word.Text && types.Identical(declared.typ, t) {
 			return declared.combine, identity{function: declared.initialise}
 		}
 	}

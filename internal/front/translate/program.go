@@ -146,7 +146,8 @@ func (t *translator) source(pos token.Pos) string {
 		if err == nil && len(content) != file.Size() {
 			err = fmt.Errorf("%s changed while it was being read", file.Name())
 		}
-		if text = string(content); err != nil {
+		text = string(content)
+		if err != nil {
 			t.errorf(token.Pos(file.Base()), "%v", err)
 			text = strings.Repeat(" ", file.Size())
 		}

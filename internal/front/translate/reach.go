@@ -61,7 +61,8 @@ func (w *reach) follow(c *code, chain []string) {
 					return !isCall
 				})
 			}
-			if initial.values = append(initial.values, initial.calls...); w.asks(initial) {
+			initial.values = append(initial.values, initial.calls...)
+			if w.asks(initial) {
 				fail(m.expr.Pos(), "%s %s, so a region cannot call it through a func value", m.obj.Name(), why)
 			}
 			initial.calls = nil

@@ -91,7 +91,8 @@ func (f *file) readDirectives() {
 		}
 		if r := f.place(d); r != nil {
 			r.incomplete = !f.checkClauses(r)
-			if f.adopt(r); r.level() > maxLevels {
+			f.adopt(r)
+			if r.level() > maxLevels {
 				f.errorf(r.Pos, "%q is nested too deeply; the limit is %d directives", r.Constructs, maxLevels)
 				break
 			}
@@ -295,7 +296,8 @@ func (f *file) checkStatement(r *region) {
 	}
 	body := r.stmt
 	if r.Constructs.Has(directive.Loops) {
-		if r.loops = f.readLoops(r); r.loops == nil {
+		r.loops = f.readLoops(r)
+		if r.loops == nil {
 			return
 		}
 		body = r.loops[len(r.loops)-1].body
@@ -311,7 +313,8 @@ func (f *file) checkStatement(r *region) {
 			}
 			continue
 		case *ast.BranchStmt:
-			if word = exit.Tok.String(); r.loops != nil && r.loops[len(r.loops)-1].continues(exit) {
+			word = exit.Tok.String()
+			if r.loops != nil && r.loops[len(r.loops)-1].continues(exit) {
 				continue
 			}
 		}

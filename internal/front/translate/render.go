@@ -146,7 +146,8 @@ func (e *editor) visit(n ast.Node) bool {
 	case ast.Stmt:
 		return e.statement(n)
 	case *ast.FuncDecl:
-		if e.nameBlankParameters(n); n.Body != nil {
+		e.nameBlankParameters(n)
+		if n.Body != nil {
 			e.function(n.Body)
 		}
 		return false
@@ -163,7 +164,8 @@ func (e *editor) visit(n ast.Node) bool {
 // function edits a function's body, which has tasks and data regions of its own.
 func (e *editor) function(body *ast.BlockStmt) {
 	outer := e.frame
-	if e.frame = e.frames[body]; e.frame != nil {
+	e.frame = e.frames[body]
+	if e.frame != nil {
 		e.insert(body.Lbrace+1, e.at(body.Lbrace)+e.prologue(e.frame)+e.resume(body.Lbrace+1))
 	}
 	ast.Inspect(body, e.visit)
@@ -384,7 +386,8 @@ func (f *file) asPartOf(x ast.Expr, part string, s scope) string {
 }
 
 func (f *file) bounds(o operand, s scope) (lo, hi string) {
-	if lo = "0"; o.lo != nil {
+	lo = "0"
+	if o.lo != nil {
 		lo = f.integer(o.lo, s)
 	}
 	switch {

@@ -87,7 +87,8 @@ func (f *file) header(e *editor) string {
 				break
 			}
 			if parsed, err := constraint.Parse(c.Text); err == nil {
-				if e.replace(c, ""); constraint.IsGoBuild(c.Text) {
+				e.replace(c, "")
+				if constraint.IsGoBuild(c.Text) {
 					tags = parsed
 				}
 			}

@@ -46,7 +46,8 @@ func (s speller) spell(t types.Type) (text string, ok bool) {
 			list = append(list, part(arg))
 		}
 		name, named := s.name(obj, len(list) > 0)
-		if ok = ok && named; len(list) > 0 {
+		ok = ok && named
+		if len(list) > 0 {
 			name += "[" + strings.Join(list, ", ") + "]"
 		}
 		return name
@@ -80,7 +81,8 @@ func (s speller) spell(t types.Type) (text string, ok bool) {
 		for i := range t.NumFields() {
 			field := t.Field(i)
 			declaration := part(field.Type())
-			if ok = ok && (field.Exported() || field.Pkg().Path() == s.Types.Path()); !field.Embedded() {
+			ok = ok && (field.Exported() || field.Pkg().Path() == s.Types.Path())
+			if !field.Embedded() {
 				declaration = field.Name() + " " + declaration
 			}
 			if t.Tag(i) != "" {

@@ -136,7 +136,8 @@ func (f *file) surveyRegion(r *region, c *code) {
 func (f *file) surveyBody(r *region, c *code) {
 	outer := c.exclusive
 	defer func() { c.exclusive = outer }()
-	if c.exclusive = r.acts.Has(exclusive) || outer && !r.acts.Has(outlined); r.inner != nil {
+	c.exclusive = r.acts.Has(exclusive) || outer && !r.acts.Has(outlined)
+	if r.inner != nil {
 		f.surveyRegion(r.inner, c)
 	} else if r.stmt != nil {
 		f.survey(r.stmt, c, r.stmt)

@@ -36,7 +36,8 @@ func TestLinesAreKept(t *testing.T) {
 		s = s.edited(func(text string) string {
 			lines := strings.Split(text, "\n")
 			for i, line := range lines {
-				if lines[i] = strings.ReplaceAll(line, "LINE", strconv.Itoa(base+i+1)); lines[i] != line {
+				lines[i] = strings.ReplaceAll(line, "LINE", strconv.Itoa(base+i+1))
+				if lines[i] != line {
 					marked = append(marked, i+1)
 				}
 			}
@@ -54,12 +55,14 @@ func TestLinesAreKept(t *testing.T) {
 					for _, literal := range literals(t, sources{"p/generated.go": generated["p/p.go"]}, token.INT) {
 						n, _ := strconv.Atoi(literal.Value)
 						if at := fset.Position(literal.Pos()); n > base {
-							if found = append(found, n-base); at.Line != n-base || path.Base(strings.ReplaceAll(at.Filename, `\`, "/")) != "p.go" {
+							found = append(found, n-base)
+							if at.Line != n-base || path.Base(strings.ReplaceAll(at.Filename, `\`, "/")) != "p.go" {
 								t.Errorf("line %d is taken for %s:%d: %s", n-base, at.Filename, at.Line, strings.Split(s["p/p.go"], "\n")[n-base-1])
 							}
 						}
 					}
-					if slices.Sort(found); !slices.Equal(slices.Compact(found), marked) {
+					slices.Sort(found)
+					if !slices.Equal(slices.Compact(found), marked) {
 						t.Errorf("found lines %v, want %v", slices.Compact(found), marked)
 					}
 				})

@@ -27,7 +27,8 @@ func (f *file) useDevice(r *region, s scope) (code string, clauses []string, ins
 			if !is[*types.Array](t) && f.assigns(r.stmt, k) {
 				f.errorf(item.Pos, "the region assigns to %s, of which it has only a section on the device", k)
 			}
-			if value = f.viewOf(o.base, s); value == "" {
+			value = f.viewOf(o.base, s)
+			if value == "" {
 				value = f.api("ViewOf") + "(" + f.asSlice(o.base, s) + ")"
 			}
 			lo, hi := f.bounds(o, s)
@@ -67,8 +68,11 @@ func (f *file) viewed(r *region, name, view string, t types.Type) viewed {
 	v.declaration = fmt.Sprintf("type %s = %s\n", alias, f.spell(t, r.scopePos))
 	if is[*types.Array](t) {
 		v.whole, v.stands = "(*"+alias+")("+v.whole+")", "(*%s)"
-	} else if v.whole = alias + "(" + v.whole + ")"; isSlice(t) {
-		v.convert = alias
+	} else {
+		v.whole = alias + "(" + v.whole + ")"
+		if isSlice(t) {
+			v.convert = alias
+		}
 	}
 	return v
 }

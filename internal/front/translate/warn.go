@@ -91,7 +91,8 @@ func (f *file) warnOfRaces(r *region) {
 		}
 	}
 	for p := r; p != nil; p = p.parent {
-		if addPrivate(p); p == starter {
+		addPrivate(p)
+		if p == starter {
 			break
 		}
 	}

@@ -32,7 +32,8 @@ func (f *file) tripCount(l *loop, first, step string, s scope) string {
 	case l.over != nil:
 		return f.rt("Times") + "(" + f.moved(l.over, s) + ")"
 	case first == "":
-		if first, step = f.moved(l.first, s), f.stepText(l, s); types.Identical(f.typeOf(l.index), types.Typ[types.Int]) {
+		first, step = f.moved(l.first, s), f.stepText(l, s)
+		if types.Identical(f.typeOf(l.index), types.Typ[types.Int]) {
 			first = f.rt("Index") + "(" + first + ")" // Else a bound of 1e6 would make both a float64.
 		}
 	}
@@ -62,7 +63,8 @@ func (f *file) evaluate(l *loop, n int, s scope) (string, counted) {
 	case l.first != nil:
 		c.first = name("first")
 		code = c.first + " := " + f.moved(l.first, s) + "\n"
-		if c.step = f.stepText(l, s); l.step != nil && f.Info.Types[l.step].Value == nil {
+		c.step = f.stepText(l, s)
+		if l.step != nil && f.Info.Types[l.step].Value == nil {
 			code, c.step = code+name("step")+" := "+c.step+"\n", name("step")
 		}
 	case l.value != nil && (!isVariable || f.viewOf(l.over, s) == ""):

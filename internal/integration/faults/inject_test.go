@@ -45,7 +45,8 @@ const (
 func (f *injector) ask(call fakegpu.Call, optional bool) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.calls[call]++; call != f.call || f.calls[call] != f.nth {
+	f.calls[call]++
+	if call != f.call || f.calls[call] != f.nth {
 		return nil
 	}
 	f.optional = optional
@@ -67,7 +68,8 @@ func (f *injector) count(r resource, change int, err error) error {
 		f.held = map[resource]int{}
 	}
 	if err == nil {
-		if f.held[r] += change; f.held[r] == 0 {
+		f.held[r] += change
+		if f.held[r] == 0 {
 			delete(f.held, r)
 		}
 	}

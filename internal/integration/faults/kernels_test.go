@@ -50,7 +50,8 @@ func newKernels(images ...abi.Image) *kernels {
 		}),
 		visit: directive(abi.Form{Symbol: "visit"}, func(_ *target.Thread, p *params) {
 			for n, i := p.Root, 0; i < p.N; n, i = n.Next, i+1 {
-				if n.Sum = n.Row[0] + int64(len(n.Name)); len(n.Extra) != 0 {
+				n.Sum = n.Row[0] + int64(len(n.Name))
+				if len(n.Extra) != 0 {
 					n.Sum += n.Extra[0]
 				}
 				n.Row[len(n.Row)-1] = n.Sum
@@ -76,7 +77,8 @@ func newKernels(images ...abi.Image) *kernels {
 //go:noinline
 func deepen(levels int, f func()) byte {
 	var frame [1 << 10]byte
-	if frame[levels%len(frame)] = 1; levels == 0 {
+	frame[levels%len(frame)] = 1
+	if levels == 0 {
 		f()
 		return 0
 	}

@@ -126,7 +126,8 @@ func (s *soaking) round(c *commons) (err error) {
 	w := &workload{c.machine, s.kernels, rand.Int64N(1 << 40), s.waitImpatiently}
 	for _, own := range parts[rand.N(len(parts))](w) {
 		for _, step := range []step{own, s.share(c)} {
-			if deepen(rand.N(levels), func() { err = step.do() }); err != nil {
+			deepen(rand.N(levels), func() { err = step.do() })
+			if err != nil {
 				return fmt.Errorf("%s, on %s: %w", step.name, c.dev.Info().Name, err)
 			}
 			s.steps.Add(1)
@@ -172,7 +173,8 @@ func (s *soaking) share(c *commons) step {
 			ctx, cancel := context.WithCancel(context.Background())
 			go cancel()
 			for _, got := range []error{g.Wait(ctx), g.Wait(ctx, order)} {
-				if s.cancelled.Add(1); got != context.Canceled {
+				s.cancelled.Add(1)
+				if got != context.Canceled {
 					err = errors.Join(err, fmt.Errorf("the cancelled wait has returned %v", got))
 				}
 			}

@@ -67,7 +67,8 @@ func (g *generator) pick(kind, typ string) *rule {
 	var all, preferred []*rule
 	for _, r := range grammar[kind] {
 		if typ == "" || slices.Contains(r.class, typ) {
-			if all = append(all, r); !g.without[r] {
+			all = append(all, r)
+			if !g.without[r] {
 				preferred = append(preferred, slices.Repeat([]*rule{r}, r.weight)...)
 			}
 		}
@@ -198,7 +199,8 @@ func (s scope) find(typ string, assignable bool) (names []string) {
 }
 
 func (g *generator) value(s scope, typ string) string {
-	if s.depth--; s.depth >= 0 && !g.oneIn(4) || s.depth == -1 && typ == "bool" {
+	s.depth--
+	if s.depth >= 0 && !g.oneIn(4) || s.depth == -1 && typ == "bool" {
 		return "(" + g.apply(s, "value", typ) + ")"
 	}
 	switch names := s.find(typ, false); {
@@ -234,7 +236,8 @@ func (g *generator) fold(name, typ string) string {
 func (g *generator) block(s scope) string {
 	var start, end string
 	variables, statements := g.IntN(2), 1+g.IntN(3)
-	if s.nesting++; s.nesting == 1 {
+	s.nesting++
+	if s.nesting == 1 {
 		variables, statements = 2+g.IntN(3), g.statements
 	}
 	for range variables {
@@ -320,7 +323,8 @@ func generate(seed uint64) (kernel, helpers string) {
 			g.without[r] = g.Float64() > kept*float64(r.weight)
 		}
 	}
-	if g.statements = oneOf(g, 2, 4, 8, 14); !g.oneIn(4) {
+	g.statements = oneOf(g, 2, 4, 8, 14)
+	if !g.oneIn(4) {
 		g.copies = map[string]string{}
 	}
 	s := scope{variables: []variable{{"i", "int", false}}, jumps: []string{"hashes[i] = h; continue"}, depth: 1 + g.IntN(2)}
@@ -359,7 +363,8 @@ func (g *generator) clauses(s *scope) (c clauses) {
 			typ = g.typeOf(stored)
 			c.text += fmt.Sprintf(" %s(%s)", op, name)
 			c.first += name + " = " + g.value(*s, typ) + "\n" + g.fold(name, typ) + "\n"
-			if *s = s.with(variable{name, typ, true}); op == "private" {
+			*s = s.with(variable{name, typ, true})
+			if op == "private" {
 				c.before += fmt.Sprintf("var %s %s\n", name, typ)
 				continue
 			}

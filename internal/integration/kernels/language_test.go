@@ -51,7 +51,8 @@ func runEach(t *testing.T, dir, program string, tests []string, env []string) {
 			compiled++
 		}
 	}
-	if t.Logf("%d of %d tests pass with nothing but compiled kernels", compiled, len(tests)); compiled < (len(tests)+1)/2 {
+	t.Logf("%d of %d tests pass with nothing but compiled kernels", compiled, len(tests))
+	if compiled < (len(tests)+1)/2 {
 		t.Error("that is too few")
 	}
 }

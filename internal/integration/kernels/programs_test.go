@@ -144,7 +144,8 @@ func TestEveryKernelAssembles(t *testing.T) {
 			}
 		}
 	}
-	if t.Logf("%d kernels of %d packages", total, len(sources)); total < 100 {
+	t.Logf("%d kernels of %d packages", total, len(sources))
+	if total < 100 {
 		t.Error("that is too few")
 	}
 }

@@ -50,7 +50,8 @@ func tryKernels(t *testing.T, first, n uint64) {
 	}
 	if native, err := os.ReadFile(filepath.Join(kept, "random.native.c")); err == nil {
 		lanes := uint64(strings.Count(string(native), "  LANES("))
-		if t.Logf("%d of %d kernels run in lanes", lanes, n); n >= 20 && (lanes < n/4 || lanes == n) {
+		t.Logf("%d of %d kernels run in lanes", lanes, n)
+		if n >= 20 && (lanes < n/4 || lanes == n) {
 			t.Error("too few kernels try one of the two kinds of native code")
 		}
 	}
@@ -98,7 +99,8 @@ func writeProgram(t *testing.T, dir string, first, n uint64) *program {
 	files := map[string]string{}
 	add := func(name string, seed uint64, text string) {
 		for line := range strings.Lines(text) {
-			if p.seeds[name] = append(p.seeds[name], seed); seed != 0 {
+			p.seeds[name] = append(p.seeds[name], seed)
+			if seed != 0 {
 				p.texts[seed] += fmt.Sprintf("%s:%-5d %s", name, len(p.seeds[name]), line)
 			}
 		}

@@ -30,7 +30,8 @@ var (
 
 func TestMain(m *testing.M) {
 	var err error
-	if scratch, err = os.MkdirTemp("", "kernels"); err != nil {
+	scratch, err = os.MkdirTemp("", "kernels")
+	if err != nil {
 		panic(err)
 	}
 	defer os.RemoveAll(scratch)

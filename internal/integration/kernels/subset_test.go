@@ -37,7 +37,8 @@ func TestSubset(t *testing.T) {
 	program := buildTests(t, "testdata/subset", forms...)
 	for _, form := range forms {
 		t.Run(form, func(t *testing.T) {
-			if pass(t, program, form); form != "native" {
+			pass(t, program, form)
+			if form != "native" {
 				pass(t, program, form, "-test.run=StandInFaults", "-stray")
 			}
 		})
@@ -56,7 +57,8 @@ func TestControlFlowInLanes(t *testing.T) {
 		t.Fatalf("the C is in %q, want one file", sources)
 	}
 	native, err := os.ReadFile(sources[0])
-	if must(t, err); !strings.Contains(string(native), "  LANES(") {
+	must(t, err)
+	if !strings.Contains(string(native), "  LANES(") {
 		t.Error("the kernel does not run in lanes")
 	}
 	pass(t, program, "native")

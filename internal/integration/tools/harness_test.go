@@ -23,7 +23,8 @@ var work string // a directory for the whole run
 
 func TestMain(m *testing.M) {
 	var err error
-	if work, err = os.MkdirTemp("", "tools"); err != nil {
+	work, err = os.MkdirTemp("", "tools")
+	if err != nil {
 		panic(err)
 	}
 	defer os.RemoveAll(work)

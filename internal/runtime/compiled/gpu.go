@@ -39,7 +39,8 @@ func (d *Directive) GPU(arch string) (*GPU, error) {
 func (r *Registry) CheckGPU(arch string) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch r.decode(); {
+	r.decode()
+	switch {
 	case r.damage != nil:
 		return r.damage
 	case r.hasDirectives && r.kernels == nil:

@@ -46,7 +46,8 @@ func (d *Directive) Native() (*Native, error) {
 			continue
 		}
 		var n *Native
-		if n, err = d.Registry.load(k); err == nil {
+		n, err = d.Registry.load(k)
+		if err == nil {
 			return n, nil
 		}
 	}
@@ -55,7 +56,8 @@ func (d *Directive) Native() (*Native, error) {
 
 func (r *Registry) load(k Kernel) (n *Native, err error) {
 	lib, form := &k.Pack.library, &k.Native
-	if lib.once.Do(func() { lib.err = lib.load(k.Pack) }); lib.err != nil {
+	lib.once.Do(func() { lib.err = lib.load(k.Pack) })
+	if lib.err != nil {
 		return nil, &MachineError{lib.err}
 	}
 	n = &Native{Form: form, Arch: lib.arch, Main: lib.symbol(form.Symbol)}
@@ -65,7 +67,8 @@ func (r *Registry) load(k Kernel) (n *Native, err error) {
 	if n.Main == 0 || n.Jobs == 0 && form.Jobs != "" {
 		return nil, fmt.Errorf("its image for %s lacks the functions of %s", lib.arch, form.Symbol)
 	}
-	if n.Variables, err = r.resolve(form); err != nil {
+	n.Variables, err = r.resolve(form)
+	if err != nil {
 		return nil, err
 	}
 	for _, name := range form.Locks {

@@ -120,7 +120,8 @@ func TestDeclare(t *testing.T) {
 	if !layout.Declare(elem, listing()) || layout.Generation() == generation {
 		t.Fatal("the first Declare was refused, or kept the generation")
 	}
-	if generation = layout.Generation(); layout.Declare(elem, listing()) || layout.Generation() != generation {
+	generation = layout.Generation()
+	if layout.Declare(elem, listing()) || layout.Generation() != generation {
 		t.Error("the second Declare took effect")
 	}
 	if before.HasMapper() || !layout.Of(outer).HasMapper() || !layout.Of(outer).PointerFree() {

@@ -56,7 +56,8 @@ func (l *Layout) Narrow(u *Usage) (*Layout, error) {
 // narrow is given the moves that hold for everything here. Its caller applies u.below.
 func (u *Usage) narrow(l *Layout, moves Moves) (*Layout, error) {
 	t := l.Type
-	if moves |= u.moves; moves == In|u.below || l.mapper != nil {
+	moves |= u.moves
+	if moves == In|u.below || l.mapper != nil {
 		return l, nil
 	}
 	narrow := newLayout(t)
@@ -81,7 +82,8 @@ func (u *Usage) narrow(l *Layout, moves Moves) (*Layout, error) {
 	for f := range t.Fields() {
 		used := u.fields[f.Name]
 		if used == nil {
-			if used = new(Usage); moves == 0 {
+			used = new(Usage)
+			if moves == 0 {
 				continue
 			}
 		}

@@ -194,7 +194,8 @@ func TestMapperLimitsRefs(t *testing.T) {
 func TestMapperErrorEndsTheWalk(t *testing.T) {
 	failure, values, calls := errors.New("refused"), new([3]int), 0
 	l := layout.For[int]().With(func(elem unsafe.Pointer, list []layout.Part) ([]layout.Part, error) {
-		if calls++; elem == unsafe.Pointer(&values[1]) {
+		calls++
+		if elem == unsafe.Pointer(&values[1]) {
 			return list, failure
 		}
 		return list, nil

@@ -28,7 +28,8 @@ func (c *Construct) acquire() (err error) {
 	}
 	if c.deep && c.initial == nil {
 		g.release()
-		if err = c.walk(); err != nil {
+		err = c.walk()
+		if err != nil {
 			return err
 		}
 		present = c.acquirePresent(&g)
@@ -235,7 +236,8 @@ func (c *Construct) enrol(id itemID, to claimID) *claim {
 	if it.Type&(reached|glance) != 0 || cl.did&count != 0 {
 		return cl
 	}
-	if cl.did |= count; c.kernel && cl.did&claimKernel == 0 {
+	cl.did |= count
+	if c.kernel && cl.did&claimKernel == 0 {
 		cl.did |= claimKernel
 		cl.entry.kernels++
 	}
@@ -299,7 +301,8 @@ func (c *Construct) surround(e *entry, run []key) {
 	}
 	for _, k := range run {
 		it := &c.items[k.item]
-		if e.base = min(e.base, it.Base); it.Type&Members != 0 {
+		e.base = min(e.base, it.Base)
+		if it.Type&Members != 0 {
 			if base := it.Base | maxAlignment; it.Layout == nil {
 				alignment = max(alignment, base&-base)
 			} else {

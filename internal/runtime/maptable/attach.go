@@ -50,7 +50,8 @@ func (c *Construct) acquireSides() {
 			a.pointer = noItem
 			continue
 		}
-		if c.types |= attached; a.pointee == noItem {
+		c.types |= attached
+		if a.pointee == noItem {
 			a.pointee = c.glanceAt(&g, Clause{Begin: a.Pointee})
 		}
 	}

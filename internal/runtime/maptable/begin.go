@@ -43,7 +43,8 @@ func (c *Construct) begin() error {
 		c.observeFound()
 	}
 	slow := err == nil && (c.fresh > 0 || c.types&(Always|attached) != 0)
-	if c.alone = c.alone && slow && c.staysAlone(); slow {
+	c.alone = c.alone && slow && c.staysAlone()
+	if slow {
 		err = c.populate()
 	} else if err == nil && c.tracing() {
 		c.traceBegin()
@@ -186,7 +187,8 @@ func (c *Construct) announce() (err error) {
 	for i := range c.claims {
 		if cl := &c.claims[i]; cl.did&claimFresh != 0 && !cl.entry.hidden {
 			e := cl.entry
-			if e.pinned, err = c.device.DataMapped(e.bytes()); err != nil {
+			e.pinned, err = c.device.DataMapped(e.bytes())
+			if err != nil {
 				return c.failOn(e, err)
 			}
 			e.told = true

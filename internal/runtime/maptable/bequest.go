@@ -63,7 +63,8 @@ func (c *Construct) inherit(g *guard) {
 
 // forgetBequests drops those of an entry that goes.
 func (s *shard) forgetBequests(e *entry) {
-	if delete(s.bequests, e); len(s.bequests) == 0 {
+	delete(s.bequests, e)
+	if len(s.bequests) == 0 {
 		s.bequests = nil
 	}
 }

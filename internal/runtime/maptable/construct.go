@@ -355,7 +355,8 @@ func (cl *claim) clip(it *item) (host unsafe.Pointer, size uintptr) {
 	}
 	if l := it.Layout; !l.IsPlain() { // whole elements only
 		begin += (l.Size - (begin-it.begin())%l.Size) % l.Size
-		if end -= (end - it.begin()) % l.Size; begin >= end {
+		end -= (end - it.begin()) % l.Size
+		if begin >= end {
 			return nil, 0
 		}
 	}

@@ -31,7 +31,8 @@ func (c *Construct) planCopies(r reach) {
 	if c.undoable && c.pinning {
 		c.holdPinned()
 	}
-	if c.deciding = false; c.tracing() {
+	c.deciding = false
+	if c.tracing() {
 		c.traceEnd()
 	}
 	if c.types&From != 0 && (len(c.dying) != 0 || c.spared) {
@@ -49,7 +50,8 @@ func (c *Construct) planForOthers() {
 	for i := range c.items {
 		if it := &c.items[i]; it.claim != noClaim && it.Type&(ReadOnly|Text) == ReadOnly {
 			if cl := &c.claims[it.claim]; cl.storage&From == 0 {
-				if g.holdHome(cl.entry); cl.valid() && cl.entry.written {
+				g.holdHome(cl.entry)
+				if cl.valid() && cl.entry.written {
 					c.addMove(cl, it)
 				}
 			}
@@ -69,7 +71,8 @@ func (c *Construct) copyBack() error {
 	words := slices.Clone(c.words)
 	c.moves = slices.DeleteFunc(c.moves, func(m move) bool { return m.own })
 	err := c.downloadAll()
-	if c.awaitTransfers(); err != nil {
+	c.awaitTransfers()
+	if err != nil {
 		return err
 	}
 	c.moves, c.words = own, words
@@ -92,7 +95,8 @@ func (c *Construct) holdSurvivors() {
 	g := guard{table: c.table}
 	defer g.release()
 	hold := func(h handle) {
-		if g.holdHome(h.entry); h.valid() && h.entry.owner == nil {
+		g.holdHome(h.entry)
+		if h.valid() && h.entry.owner == nil {
 			c.hold(h.entry)
 		}
 	}
@@ -109,7 +113,8 @@ func (c *Construct) holdPinned() {
 	for i := range c.claims {
 		if cl := &c.claims[i]; cl.did&claimRunning != 0 {
 			g.holdHome(cl.entry)
-			if cl.entry.running--; cl.entry.owner != c {
+			cl.entry.running--
+			if cl.entry.owner != c {
 				c.hold(cl.entry)
 			}
 		}
@@ -160,12 +165,14 @@ func (c *Construct) releaseSurvivors() error {
 func (c *Construct) removeLate() (err error) {
 	c.deciding = len(c.passed) != 0 || c.failed
 	c.cascade()
-	if c.deciding = false; len(c.dying) == 0 {
+	c.deciding = false
+	if len(c.dying) == 0 {
 		return nil
 	}
 	g := guard{table: c.table}
 	c.inherit(&g)
-	if g.release(); len(c.passed) != 0 {
+	g.release()
+	if len(c.passed) != 0 {
 		c.moves, c.undoable = append(c.moves, c.passed...), false
 		c.passed = emptied(c.passed)
 		c.plan(0, layout.Out, ifLeaving)
@@ -180,13 +187,15 @@ func (c *Construct) undoExit() {
 	defer g.release()
 	for i := range c.claims {
 		cl := &c.claims[i]
-		if g.holdHome(cl.entry); cl.valid() {
+		g.holdHome(cl.entry)
+		if cl.valid() {
 			cl.entry.dynamic += cl.dynamic
 			cl.entry.hold += cl.hold
 		}
 	}
 	c.eachDyingEdge(func(l *link) {
-		if g.holdHome(l.target); l.handle().valid() {
+		g.holdHome(l.target)
+		if l.handle().valid() {
 			*l.counter()++
 		}
 	})

@@ -14,7 +14,8 @@ func (c *Construct) Exit() error {
 	if err := c.lookUp(); err != nil {
 		return err
 	}
-	if c.planCopies(ifUncounted); len(c.moves) == 0 {
+	c.planCopies(ifUncounted)
+	if len(c.moves) == 0 {
 		return c.releaseSurvivors()
 	}
 	c.holdSurvivors()
@@ -71,7 +72,8 @@ func (c *Construct) resetDeleted() {
 }
 
 func (c *Construct) finish() error {
-	if c.planCopies(ifLeaving); len(c.moves) != 0 {
+	c.planCopies(ifLeaving)
+	if len(c.moves) != 0 {
 		if err := c.copyBack(); err != nil {
 			c.passed = emptied(c.passed)
 			return errors.Join(err, c.releaseSurvivors())
@@ -193,7 +195,8 @@ func (c *Construct) release(what claimed) {
 
 func (c *Construct) releaseClaim(g *guard, cl *claim, did claimed) {
 	e := cl.entry
-	if g.holdHome(e); !cl.valid() {
+	g.holdHome(e)
+	if !cl.valid() {
 		return
 	}
 	if did&claimDynamic != 0 && e.dynamic != 0 {
@@ -223,7 +226,8 @@ func (c *Construct) reap(e *entry) {
 	case e.wanted() && !c.pinsAlone(e):
 		// The copy back may be this construct's to make. What keeps e now could remove it
 		// before that is planned, and knows nothing of the copy.
-		if c.spared = true; c.deciding {
+		c.spared = true
+		if c.deciding {
 			c.hold(e)
 		}
 	case e.strong != 0:
@@ -231,7 +235,8 @@ func (c *Construct) reap(e *entry) {
 	case e.weak == 0:
 		c.condemn(e)
 	default:
-		if c.spared = true; e.links != nil {
+		c.spared = true
+		if e.links != nil {
 			c.suspect(e)
 		}
 	}
@@ -327,7 +332,8 @@ func (c *Construct) remove() (err error) {
 		if e.told {
 			failed = c.device.DataUnmapped(e.bytes(), e.pinned)
 		}
-		if shares++; i+1 == len(c.dying) || c.dying[i+1].block != e.block {
+		shares++
+		if i+1 == len(c.dying) || c.dying[i+1].block != e.block {
 			if e.block != noBlock {
 				failed = cmp.Or(failed, c.device.FreeBlock(e.block, shares))
 			}
@@ -351,7 +357,8 @@ func (c *Construct) awaitTransfers() {
 	g := guard{table: c.table}
 	defer g.release()
 	for _, e := range c.dying {
-		if g.holdHome(e); e.transfers != 0 {
+		g.holdHome(e)
+		if e.transfers != 0 {
 			g.await(e.handle(), func(e *entry) bool { return e.transfers != 0 })
 		}
 	}

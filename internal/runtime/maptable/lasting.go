@@ -94,7 +94,8 @@ func (c *Construct) adopt(cl *Clause, device rtl.Ptr, why lasting) (made bool, e
 		return false, err
 	}
 	e.pinned, err = c.device.DataMapped(e.bytes())
-	if e.told = err == nil; e.told && c.tracing() {
+	e.told = err == nil
+	if e.told && c.tracing() {
 		c.traceCreation(e, e.counts())
 	}
 	g := guard{table: c.table}
@@ -149,7 +150,8 @@ type association struct {
 func (t *Table) noteAssociation(host uintptr, a *association) {
 	t.associationMu.Lock()
 	defer t.associationMu.Unlock()
-	if delete(t.associations, host); a != nil {
+	delete(t.associations, host)
+	if a != nil {
 		t.associations[host] = *a
 	}
 }

@@ -73,7 +73,8 @@ func (l *Lease) Begin() (done bool) {
 		r := &ranges[i]
 		e := r.entry
 		if e == nil || e.home != r.home || !r.valid() || r.begin-e.begin() >= e.size {
-			if e = l.table.shards[r.home%shardCount].at(r.begin); e == nil || e.home != r.home {
+			e = l.table.shards[r.home%shardCount].at(r.begin)
+			if e == nil || e.home != r.home {
 				g.release()
 				return false
 			}
@@ -95,7 +96,8 @@ func (l *Lease) Begin() (done bool) {
 			e.written = true
 		}
 		if r.counts {
-			if e.kernels++; e.lasting == counted {
+			e.kernels++
+			if e.lasting == counted {
 				e.dynamic++
 			}
 		}

@@ -147,7 +147,8 @@ func (c *Construct) makeLink(g *guard, parent *claim, it *item, l *link) {
 		l.moves, l.size, l.layout = it.moves, it.Size, it.Layout
 		if to != parent {
 			fresh := to.did&claimFresh != 0
-			if l.edge = strongEdge; c.relinks || fresh && to.rank < parent.rank {
+			l.edge = strongEdge
+			if c.relinks || fresh && to.rank < parent.rank {
 				l.edge = weakEdge
 			}
 			if !fresh {

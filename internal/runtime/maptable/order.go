@@ -58,7 +58,8 @@ func (o *order) sorted() []key {
 		})
 		return o.keys
 	}
-	if o.spare = slices.Grow(o.spare[:0], len(o.keys)); o.joinRuns() {
+	o.spare = slices.Grow(o.spare[:0], len(o.keys))
+	if o.joinRuns() {
 		return o.keys
 	}
 	var varying uint

@@ -43,7 +43,8 @@ func (t *Table) EnterOne(host unsafe.Pointer, size, base, pointer uintptr, label
 	s := &t.shards[home]
 	s.mu.Lock()
 	if e := s.at(begin); e != nil {
-		if done = e.home == home && e.owner == nil && e.lasting == counted && !e.leaving && begin+size <= e.end(); done {
+		done = e.home == home && e.owner == nil && e.lasting == counted && !e.leaving && begin+size <= e.end()
+		if done {
 			e.dynamic++
 			device = e.translate(begin)
 		}
@@ -64,7 +65,8 @@ func (t *Table) EnterOne(host unsafe.Pointer, size, base, pointer uintptr, label
 	s.mu.Unlock()
 
 	d := t.lender.Borrow()
-	if err = e.fillAlone(d, typ); err != nil {
+	err = e.fillAlone(d, typ)
+	if err != nil {
 		err = NewError(t.device, at, e.clause(), err)
 		_ = e.freeAlone(d) // The first failure is the one to report.
 	}
@@ -98,17 +100,21 @@ func (t *Table) lacks(host uintptr, held *shard) bool {
 }
 
 func (e *entry) fillAlone(d Device, typ Type) (err error) {
-	if err = pluginlayer.CheckHost(e.begin(), e.size); err != nil {
+	err = pluginlayer.CheckHost(e.begin(), e.size)
+	if err != nil {
 		return err
 	}
-	if e.block, err = d.AllocBlock(e.size, 1); err != nil {
+	e.block, err = d.AllocBlock(e.size, 1)
+	if err != nil {
 		return err
 	}
 	e.device = e.block.Ptr()
-	if e.pinned, err = d.DataMapped(e.bytes()); err != nil {
+	e.pinned, err = d.DataMapped(e.bytes())
+	if err != nil {
 		return err
 	}
-	if e.told = true; typ&To == 0 {
+	e.told = true
+	if typ&To == 0 {
 		return nil
 	}
 	return firstOf(d.Upload(e.device, e.bytes(), 0), d.Wait(context.Background()))

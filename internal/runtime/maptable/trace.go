@@ -36,7 +36,8 @@ func dynamicCount(e mapping.Entry) string {
 func (c *Construct) look(cl *claim) (e mapping.Entry, dying bool) {
 	g := guard{table: c.table}
 	defer g.release()
-	if g.holdHome(cl.entry); !cl.valid() {
+	g.holdHome(cl.entry)
+	if !cl.valid() {
 		return mapping.Entry{Host: cl.begin, Device: cl.device}, false
 	}
 	return cl.entry.counts(), cl.entry.owner == c && cl.entry.draining
@@ -129,7 +130,8 @@ func (t *Table) traceExisting(e mapping.Entry, cl *Clause, host uintptr, action,
 	if cl.Type&Implicit != 0 && name != "" {
 		implicit = " (implicit)"
 	}
-	if onDynamic = action; cl.Type&Hold != 0 {
+	onDynamic = action
+	if cl.Type&Hold != 0 {
 		onDynamic, onHold = "", action
 	}
 	t.log.Printf(envcfg.InfoMappingExists, t.device,
@@ -152,7 +154,8 @@ func (c *Construct) traceEnd() {
 		} else if seen[it.claim]&countOf(it.Type) != 0 {
 			action, dying = "update suppressed", false
 		}
-		if seen[it.claim] |= countOf(it.Type); dying {
+		seen[it.claim] |= countOf(it.Type)
+		if dying {
 			action += ", delayed deletion"
 		}
 		c.table.traceExisting(state, &it.Clause, it.begin(), " ("+action+")", "")

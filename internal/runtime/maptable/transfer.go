@@ -142,7 +142,8 @@ func (c *Construct) follow(i int, dir layout.Moves) {
 		}
 		return nil
 	})
-	if m = &c.moves[i]; seen || !m.layout.HasPlain() {
+	m = &c.moves[i]
+	if seen || !m.layout.HasPlain() {
 		m.size = 0
 	}
 }
@@ -316,7 +317,8 @@ func (c *Construct) endTransfers() {
 	g := guard{table: c.table}
 	for _, e := range c.copying {
 		g.holdHome(e)
-		if e.transfers--; e.transfers == 0 {
+		e.transfers--
+		if e.transfers == 0 {
 			e.leaving = false
 			g.home(e).signal()
 		}

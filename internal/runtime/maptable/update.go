@@ -122,7 +122,8 @@ func (c *Construct) updateOneWay(t Type, dir layout.Moves) error {
 	err := c.transfer(dir)
 	for _, s := range c.strided {
 		if it := &c.items[s.item]; err == nil && it.claim != noClaim && it.Type&t != 0 {
-			if err = c.copyPieces(s, dir); err != nil {
+			err = c.copyPieces(s, dir)
+			if err != nil {
 				err = c.Fail(&it.Clause, err)
 			}
 		}

@@ -150,7 +150,8 @@ func (c *Construct) walkRange(id itemID, begin, end uintptr) error {
 		it.Begin, it.Size, it.Base, it.Layout, it.Name = p.Data, p.Size, uintptr(p.Data), p.Layout, parent.Name
 		it.kind, it.moves, it.slot, it.len = p.Kind, p.Moves, uintptr(p.Slot), p.Len
 		it.cut = p.Cut
-		if it.Type = reached | parent.Type&(Close|ReadOnly); parent.Layout.IsTransient() {
+		it.Type = reached | parent.Type&(Close|ReadOnly)
+		if parent.Layout.IsTransient() {
 			it.Type, c.types = it.Type|ReadOnly, c.types|ReadOnly
 		}
 		if p.Kind != layout.String && p.Moves&layout.Out != 0 {

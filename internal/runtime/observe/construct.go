@@ -67,7 +67,8 @@ func (c *Construct) start(e *Event) {
 	for _, w := range c.watchers {
 		w.Before(e)
 	}
-	if e.Start = now(); c.Device.serial {
+	e.Start = now()
+	if c.Device.serial {
 		c.inTools += e.Start - began
 	}
 }
@@ -112,7 +113,8 @@ func (c *Construct) Unmap(host unsafe.Pointer, p rtl.Ptr) {
 
 // Do reports an event that takes time, which f brings about.
 func (c *Construct) Do(e Event, f func() error) error {
-	if c.step = e; e.Device != 0 {
+	c.step = e
+	if e.Device != 0 {
 		c.step.Entry = c.Device.Find(e.Device)
 	}
 	c.start(&c.step)

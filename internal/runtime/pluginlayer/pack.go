@@ -99,7 +99,8 @@ func (p *packer) flush(q rtl.Queue) (err error) {
 		return nil
 	}
 	staged := rtl.HostBuffer{Bytes: p.run, Pinned: rtl.Ptr(raw.Address(p.run))}
-	if p.run = nil; p.direction == toDevice {
+	p.run = nil
+	if p.direction == toDevice {
 		err = q.Upload(p.device, staged)
 	} else {
 		err = q.Download(staged, p.device)
@@ -110,7 +111,8 @@ func (p *packer) flush(q rtl.Queue) (err error) {
 
 // finish ends the staged copies of a queue that has drained with err.
 func (p *packer) finish(err error, deliver bool) error {
-	if err = cmp.Or(p.failure, err); err == nil && deliver {
+	err = cmp.Or(p.failure, err)
+	if err == nil && deliver {
 		for _, d := range p.deliveries {
 			copy(d.to, d.from)
 		}

@@ -97,7 +97,8 @@ func (l *lane) take(class sizeClass, shares uint16) (b Block, ok bool) {
 				l.unused.remove(unusedList, s)
 				l.stats.Idle -= envcfg.Bytes(s.size())
 			}
-			if b, ok = l.occupy(s, shares), true; len(s.free) == 0 {
+			b, ok = l.occupy(s, shares), true
+			if len(s.free) == 0 {
 				l.vacant[class].remove(vacantList, s)
 			}
 		}
@@ -149,7 +150,8 @@ func (b Block) release(shares uint16) error {
 	l := s.lane
 	l.mu.Lock()
 	var surplus []*span
-	if s.shares[b.slot] -= shares; s.shares[b.slot] == 0 {
+	s.shares[b.slot] -= shares
+	if s.shares[b.slot] == 0 {
 		surplus = l.vacate(s, b.slot)
 	}
 	l.mu.Unlock()
@@ -168,14 +170,16 @@ func (l *lane) vacate(s *span, slot uint16) []*span {
 		l.stats.Reserved -= size
 		return []*span{s}
 	}
-	if s.free = append(s.free, slot); len(s.free) == 1 {
+	s.free = append(s.free, slot)
+	if len(s.free) == 1 {
 		l.vacant[s.class].push(vacantList, s)
 	}
 	if !s.unused() {
 		return nil
 	}
 	l.unused.push(unusedList, s)
-	if l.stats.Idle += size; l.stats.Idle <= l.idleLimit {
+	l.stats.Idle += size
+	if l.stats.Idle <= l.idleLimit {
 		return nil
 	}
 	return l.evict(l.idleLimit)

@@ -260,7 +260,8 @@ func TestRandomUseKeepsThePoolSound(t *testing.T) {
 					i := random.IntN(len(live))
 					check(t, r.CheckRange(live[i].Ptr(), live[i].size))
 					check(t, s.FreeBlock(live[i].Block, 1))
-					if live[i].shares--; live[i].shares == 0 {
+					live[i].shares--
+					if live[i].shares == 0 {
 						live = slices.Delete(live, i, i+1)
 					}
 				}

@@ -92,7 +92,8 @@ func (s *Stream) Download(dst []byte, src rtl.Ptr, slack uintptr) error {
 	staged, err := s.stage(toHost, src, len(dst), slack)
 	if err == nil && staged == nil && s.guard != nil {
 		// The driver will write dst itself, so the kernel must be seen to succeed first.
-		if err = s.drain(context.Background()); err != nil || s.guard != nil {
+		err = s.drain(context.Background())
+		if err != nil || s.guard != nil {
 			return err
 		}
 		return s.Download(dst, src, slack)

@@ -78,7 +78,8 @@ func TestRandomOperationsKeepTheirOrder(t *testing.T) {
 				r.wait(nil)
 				wantBytes(t, device, model)
 			}
-			if at += size; t.Failed() {
+			at += size
+			if t.Failed() {
 				break
 			}
 		}
@@ -199,7 +200,8 @@ func (q *weakQueue) Upload(dst rtl.Ptr, src rtl.HostBuffer) error {
 func (q *weakQueue) Wait(ctx context.Context) error {
 	runtime.GC()
 	for _, p := range q.sources {
-		if *q.checked++; p.Value() == nil {
+		*q.checked++
+		if p.Value() == nil {
 			q.t.Error("the source of an upload was collected before Wait")
 		}
 	}

@@ -75,7 +75,8 @@ func (q *queue) runUpTo(n int) error {
 			continue
 		}
 		op := q.pending[0]
-		if q.pending = q.pending[1:]; q.failure == nil {
+		q.pending = q.pending[1:]
+		if q.failure == nil {
 			q.failure, q.failedAt = q.runUnlocked(op), q.done
 		}
 		q.done++
@@ -126,7 +127,8 @@ func (q *queue) Close() error {
 func (q *queue) transfer(c Call, device rtl.Ptr, host rtl.HostBuffer, r rtl.Rect) error {
 	return q.enqueue(c, func() error {
 		there, err := q.device.bytes(device, (r.Rows-1)*r.DevicePitch+r.RowBytes)
-		if err = cmp.Or(err, q.device.checkPinned(host)); err != nil {
+		err = cmp.Or(err, q.device.checkPinned(host))
+		if err != nil {
 			return err
 		}
 		for i := range r.Rows {

@@ -57,7 +57,8 @@ func compare(t *testing.T, g *gpu, kernel loop, lacking string) {
 	var launches int
 	var failure error
 	g.memory.OnDispatch(func(d standin.Dispatch) error {
-		if launches++; failure == nil {
+		launches++
+		if failure == nil {
 			failure = g.execute(d.Packet)
 		}
 		return nil

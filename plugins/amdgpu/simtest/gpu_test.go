@@ -129,7 +129,8 @@ func (g *gpu) runTeam(waves []*emu.Wavefront, lds []byte) error {
 		w := waves[0]
 		code := g.Read(0, w.PC(), 8)
 		if in := g.listing.at(code); in != nil {
-			if g.last = in.name; adapted[in.name] != nil {
+			g.last = in.name
+			if adapted[in.name] != nil {
 				if in.odd != "" {
 					return fmt.Errorf("%s: the adapter does not know %s", in.name, in.odd)
 				}

@@ -38,7 +38,8 @@ func series[T number](n int, scale T) []T {
 func exactly[T number](values ...T) []uint64 {
 	words := make([]uint64, len(values))
 	for i, v := range values {
-		if words[i] = uint64(v); T(1)/2 != 0 {
+		words[i] = uint64(v)
+		if T(1)/2 != 0 {
 			words[i] = math.Float64bits(float64(v))
 		}
 	}

@@ -55,7 +55,8 @@ func (g *cuda) Alloc(size int) (p uintptr) {
 
 func (g *cuda) AllocPinned(size int) []byte {
 	var p uintptr
-	if g.setUp("cuMemHostAlloc", uintptr(unsafe.Pointer(&p)), uintptr(size), 0); g.err != nil {
+	g.setUp("cuMemHostAlloc", uintptr(unsafe.Pointer(&p)), uintptr(size), 0)
+	if g.err != nil {
 		return make([]byte, size)
 	}
 	g.later("cuMemFreeHost", p)

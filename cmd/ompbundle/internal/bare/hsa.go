@@ -77,7 +77,8 @@ func openHSA(image []byte) (GPU, error) {
 	const name = "libhsa-runtime64.so.1"
 	lib, err := dynlib.Open(name)
 	if err != nil {
-		if lib, err = dynlib.Open("/opt/rocm/lib/" + name); err != nil {
+		lib, err = dynlib.Open("/opt/rocm/lib/" + name)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -193,7 +194,8 @@ func (g *hsa) transfer(host []byte, device uintptr, pinned, up bool) {
 
 func (g *hsa) spin() {
 	for value := 1; g.err == nil && value != 0; {
-		if value = int(g.wait.CallRaw(g.signal, lessThan, 1, ^uintptr(0), activeWait)); value < 0 {
+		value = int(g.wait.CallRaw(g.signal, lessThan, 1, ^uintptr(0), activeWait))
+		if value < 0 {
 			g.err = errors.New("a bare copy has failed")
 		}
 	}

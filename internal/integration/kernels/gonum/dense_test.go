@@ -30,7 +30,8 @@ func TestProductByAtAndSet(t *testing.T) {
 		}
 	}
 	var want mat.Dense
-	if want.Mul(a, b); !mat.Equal(c, &want) {
+	want.Mul(a, b)
+	if !mat.Equal(c, &want) {
 		t.Errorf("got\n%v\nwant\n%v", mat.Formatted(c), mat.Formatted(&want))
 	}
 }

@@ -81,7 +81,8 @@ func (c *checker) cache(a *access, lines span) bool {
 	reach, shadowed, troubled := span{lines.begin, lines.end + Small}, false, false
 	c.eachOnDevice(reach, func(s *shadow, r span) {
 		shadowed = true
-		if troubled = troubled || c.troublesDevice(a, s, r); !troubled && a.use&Writing != 0 && s.deviceSpan().overlaps(a.span) {
+		troubled = troubled || c.troublesDevice(a, s, r)
+		if !troubled && a.use&Writing != 0 && s.deviceSpan().overlaps(a.span) {
 			c.noteWriter(s)
 		}
 	})
@@ -352,7 +353,8 @@ func (c *checker) lend(addresses span, deep bool) {
 // giveUp doubts all of an entry, so that it need be done only once for a kernel.
 func (c *checker) giveUp(s *shadow) {
 	if now := era.Load() + 1; s.states != nil && s.lentIn != now {
-		if s.lentIn = now; s.copying == 0 {
+		s.lentIn = now
+		if s.copying == 0 {
 			s.refresh(s.whole())
 		}
 		s.doubtDevice(s.whole())
@@ -384,7 +386,8 @@ func Field(address uintptr) {
 		if s.dev == nil || s.copying != 0 {
 			return
 		}
-		if s.refresh(r); c.isReassigned(s, r.begin) && len(c.swapped) < maxSwaps && !slices.Contains(c.swapped, swap{s, r.begin}) {
+		s.refresh(r)
+		if c.isReassigned(s, r.begin) && len(c.swapped) < maxSwaps && !slices.Contains(c.swapped, swap{s, r.begin}) {
 			c.swapped = append(c.swapped, swap{s, r.begin})
 		}
 	})

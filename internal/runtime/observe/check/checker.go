@@ -109,7 +109,8 @@ func drop(m *interval.Map[*shadow], begin uintptr, s *shadow) {
 
 // add lists a new entry. Its shadow has been started if it is to be followed.
 func (c *checker) add(s *shadow) {
-	if s.mapping = c.mappings[s.made.line]; s.mapping == nil {
+	s.mapping = c.mappings[s.made.line]
+	if s.mapping == nil {
 		s.mapping = new(mappingLine)
 		c.mappings[s.made.line] = s.mapping
 	}
@@ -138,12 +139,14 @@ func (c *checker) remove(s *shadow) {
 		stone := &shadow{Entry: forgetHost(s.Entry), on: s.on, made: s.made, ended: s.ended, mapping: s.mapping}
 		c.onDevice.Insert(there.begin, there.end, stone)
 		evict(there)
-		if c.tombstones = append(c.tombstones, stone); len(c.tombstones) > maxTombstones {
+		c.tombstones = append(c.tombstones, stone)
+		if len(c.tombstones) > maxTombstones {
 			drop(&c.onDevice, uintptr(c.tombstones[0].Device), c.tombstones[0])
 			c.tombstones[0], c.tombstones = nil, c.tombstones[1:]
 		}
 	}
-	if s.dev = nil; s.host == nil {
+	s.dev = nil
+	if s.host == nil {
 		return
 	}
 	if s.union(s.whole())&(lost|garbage) == 0 {

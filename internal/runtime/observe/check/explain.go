@@ -88,23 +88,27 @@ func (f *finding) explain() {
 			mend("write map(tofrom: %s) at %v", name, f.Mapping)
 		}
 	case unwrittenCopy, garbageRead:
-		if say("%s is copied back, though nothing has written it on the device", data); f.Kind == garbageRead {
+		say("%s is copied back, though nothing has written it on the device", data)
+		if f.Kind == garbageRead {
 			f.Message += ", and the host reads it"
 		}
-		if mend("write map(tofrom: %s) at %v, or copy back only what is written", name, f.Mapping); f.made == observe.EnterData {
+		mend("write map(tofrom: %s) at %v, or copy back only what is written", name, f.Mapping)
+		if f.made == observe.EnterData {
 			mend("write map(to: %s) at %v, or copy back only what is written", name, f.Mapping)
 		} else if !f.mapped {
 			mend("fill it first, or copy only what is written")
 		}
 	case absentUpdate:
 		say("the update copies nothing, as %s is not mapped", data)
-		if mend("put //omp:target data map(to: %s) around it and its kernels", name); f.partly {
+		mend("put //omp:target data map(to: %s) around it and its kernels", name)
+		if f.partly {
 			say("the update copies nothing, as only a part of %s is mapped", data)
 			mend("update only the section that is mapped, or write map(to: %s) at %v", name, f.Mapping)
 		}
 	case useAfterFree:
 		say("%s is used on the device after its memory has been freed", data)
-		if mend("keep it mapped until here, with //omp:target data map(to: %s)", name); !f.mapped {
+		mend("keep it mapped until here, with //omp:target data map(to: %s)", name)
+		if !f.mapped {
 			mend("move the Free at %v after the last use", f.Unmapping)
 		}
 	case doubleFree:
@@ -112,7 +116,8 @@ func (f *finding) explain() {
 		mend("remove this Free, or the one at %v", f.Unmapping)
 	case stillMapped:
 		say("%s is still mapped at exit", data)
-		if mend("put //omp:target exit data map(release: %s) after its last use", name); !f.mapped {
+		mend("put //omp:target exit data map(release: %s) after its last use", name)
+		if !f.mapped {
 			say("%s is still allocated at exit", data)
 			mend("call target.Free after its last use")
 		}
@@ -150,7 +155,8 @@ func (f *finding) text() string {
 		}
 	}
 	detail(used, f.Access)
-	if detail(fmt.Sprintf("%s on device %d", made, f.Device), f.Mapping); f.Unmapping != f.Mapping {
+	detail(fmt.Sprintf("%s on device %d", made, f.Device), f.Mapping)
+	if f.Unmapping != f.Mapping {
 		detail(ended, f.Unmapping)
 	}
 	return b.String() + "\n\tmend: " + f.Mend + "\n"

@@ -72,7 +72,8 @@ const patienceToPrint = 10 * time.Second
 func (c *checker) count(key findingKey, w *watcher) (f *finding, isNew bool) {
 	all := &c.findings
 	f = all.byKey[key]
-	if isNew = f == nil; isNew {
+	isNew = f == nil
+	if isNew {
 		f = &finding{Kind: key.kind, Severity: key.kind.severity(), Construct: key.construct, Mapping: key.mapping, first: w}
 		if all.byKey == nil {
 			all.byKey = map[findingKey]*finding{}
@@ -194,7 +195,8 @@ func (c *checker) foundAbsent(w *watcher, e *observe.Event) {
 func (c *checker) printEarly() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.findings.early = nil; !c.findings.ended {
+	c.findings.early = nil
+	if !c.findings.ended {
 		c.findings.print(os.Stderr, true)
 	}
 }
@@ -205,7 +207,8 @@ func (all *findings) print(w io.Writer, errorsOnly bool) {
 		if f.entry != nil {
 			f.Elements = f.entry.Elements(f.offsets.begin, f.offsets.end)
 		}
-		if f.explain(); f.printed < f.Count && (!errorsOnly || f.Severity == isError && f.printed == 0) {
+		f.explain()
+		if f.printed < f.Count && (!errorsOnly || f.Severity == isError && f.printed == 0) {
 			f.printed = f.Count
 			_, _ = io.WriteString(w, f.text()) // There is nowhere to complain.
 		}

@@ -142,7 +142,8 @@ func (s *shadow) allAre(r span, st state) bool {
 
 func (s *shadow) set(r span, st state) {
 	raw.Fill(part(s.states, r), st)
-	if s.kinds |= st; r == s.whole() {
+	s.kinds |= st
+	if r == s.whole() {
 		s.kinds = st
 	}
 }

@@ -139,7 +139,8 @@ func (w *watcher) settle(all bool) {
 				unwritten = unwritten.join(u)
 			}
 		}
-		if s.copying--; f.span == s.whole() {
+		s.copying--
+		if f.span == s.whole() {
 			s.kinds = s.union(f.span)
 		}
 		the.record(overwrittenWrite, w, s, overwritten)
@@ -179,7 +180,8 @@ func (s *shadow) arrive(r span) (overwritten, unwritten span) {
 		if st == stale && s.seen[i] != s.dev[i] && !s.isPadding(i) {
 			overwritten = overwritten.join(span{i, i + 1})
 		}
-		if s.seen[i], s.states[i] = s.dev[i], current; st&(unset|garbage) != 0 && !s.isPadding(i) {
+		s.seen[i], s.states[i] = s.dev[i], current
+		if st&(unset|garbage) != 0 && !s.isPadding(i) {
 			s.setByte(i, garbage)
 			unwritten = unwritten.join(span{i, i + 1})
 		}

@@ -71,7 +71,8 @@ func (w *watcher) After(e *observe.Event) {
 		return
 	case observe.Mapped:
 		// A kernel's own copy has just what it uses, and the host reaches other kinds in place.
-		if fresh = (&shadow{Entry: e.Entry, on: w.Device, made: w.place}); !fresh.Hidden && fresh.Kind == rtl.DeviceMemory {
+		fresh = (&shadow{Entry: e.Entry, on: w.Device, made: w.place})
+		if !fresh.Hidden && fresh.Kind == rtl.DeviceMemory {
 			fresh.follow()
 		}
 	}
@@ -102,7 +103,8 @@ func (w *watcher) After(e *observe.Event) {
 	case observe.Queued:
 		c.eachOnHost(span{e.Variable.Begin, e.Variable.End}, func(s *shadow, r span) {
 			if s.dev != nil && s.copying == 0 {
-				if s.refresh(r); s.union(r)&(stale|moved) != 0 {
+				s.refresh(r)
+				if s.union(r)&(stale|moved) != 0 {
 					w.changed = append(w.changed, s)
 				}
 			}
@@ -162,7 +164,8 @@ func (w *watcher) noteIdle(e *observe.Event) {
 		w.idle = append(w.idle, s)
 	default:
 		r := s.offsets(span{e.Variable.Begin, e.Variable.End}, uintptr(s.Host))
-		if s.refresh(r); s.union(r)&stale != 0 {
+		s.refresh(r)
+		if s.union(r)&stale != 0 {
 			s.idle = w.line
 		}
 	}
@@ -172,7 +175,8 @@ func (w *watcher) noteIdle(e *observe.Event) {
 // program may free before it deletes the mapping.
 func (w *watcher) unmap(s *shadow) {
 	c := &the
-	if s.ended = w.place; s.host != nil {
+	s.ended = w.place
+	if s.host != nil {
 		var all span
 		for b := range s.blocks(s.whole()) {
 			if s.kinds&(unset|garbage) != 0 {

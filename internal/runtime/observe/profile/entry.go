@@ -104,7 +104,8 @@ func (w *watcher) mapped(seen *observe.Entry) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	cost := w.allocating
-	if w.allocating = 0; seen.Size < minSize {
+	w.allocating = 0
+	if seen.Size < minSize {
 		return
 	}
 	d := w.device()
@@ -124,7 +125,8 @@ func (w *watcher) launched(e *observe.Event) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	d := w.device()
-	if d.kernels++; e.Roams {
+	d.kernels++
+	if e.Roams {
 		d.roams++
 	}
 	for _, p := range e.Pointers {
@@ -148,7 +150,8 @@ func (w *watcher) unmapped(seen *observe.Entry) {
 	d := w.device()
 	e := d.entries[seen]
 	delete(d.entries, seen)
-	if w.freed = e; e != nil {
+	w.freed = e
+	if e != nil {
 		w.retire(e)
 	}
 	w.mu.Unlock()
@@ -167,7 +170,8 @@ func (p *profile) retire(e *entry) {
 			p.add(wasteKey{kind: unusedTransfer, line: u.line}, e, u.end-u.begin, u.took)
 		}
 	}
-	if e.unread = nil; e.uses() == 0 && !e.Lasting {
+	e.unread = nil
+	if e.uses() == 0 && !e.Lasting {
 		if e.wasted != nil { // It is the graver of the two.
 			e.wasted.add(-1, e.Size, e.cost)
 		}

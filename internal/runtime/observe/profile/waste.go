@@ -111,7 +111,8 @@ func (p *profile) Conclude(text io.Writer) (any, bool) {
 		s.Directives = append(s.Directives, *d)
 	}
 	for w := range maps.Values(p.waste) {
-		if w.Mend = w.mend(); w.Count > 0 {
+		w.Mend = w.mend()
+		if w.Count > 0 {
 			s.Waste = append(s.Waste, *w)
 		}
 	}
@@ -141,7 +142,8 @@ func (s *summary) print(text io.Writer) {
 		fmt.Fprintln(table, "\nLINE\tWASTE\tVARIABLE\tCOUNT\tTIME\tBYTES\tMEND")
 	}
 	for i, w := range s.Waste {
-		if wasted += w.Time; i < maxRows {
+		wasted += w.Time
+		if i < maxRows {
 			fmt.Fprintf(table, "%v\t%s\t%s\t%d\t%s\t%v\t%s\n", w.Construct, strings.ReplaceAll(string(w.Kind), "-", " "), w.Variable, w.Count,
 				short(w.Time), envcfg.Bytes(w.Bytes), w.Mend)
 		}

@@ -92,7 +92,8 @@ func (w *watcher) Before(e *observe.Event) {
 	defer w.mu.Unlock()
 	w.takeStream()
 	at := w.construct.Site
-	if w.line = w.lines[at]; w.line == "" {
+	w.line = w.lines[at]
+	if w.line == "" {
 		if len(w.lines) >= maxLines {
 			clear(w.lines)
 		}
@@ -113,7 +114,8 @@ const (
 func (w *watcher) takeStream() {
 	d := w.construct.Device
 	i := slices.IndexFunc(w.devices, func(t *track) bool { return t.device == d })
-	if w.pid, w.tid = i+1, 0; i < 0 {
+	w.pid, w.tid = i+1, 0
+	if i < 0 {
 		w.devices = append(w.devices, &track{device: d})
 		w.pid = len(w.devices)
 		w.name("process_name", "device "+strconv.Itoa(d.Num)+": "+d.Info.Name)
@@ -125,7 +127,8 @@ func (w *watcher) takeStream() {
 		stream, t.busy = len(t.busy), append(t.busy, false)
 	}
 	// A viewer takes a thread's number to be unique among all processes.
-	if t.busy[stream], w.tid = true, w.pid*streamsApart+stream; isNew {
+	t.busy[stream], w.tid = true, w.pid*streamsApart+stream
+	if isNew {
 		w.name("thread_name", "stream "+strconv.Itoa(stream))
 	}
 }
@@ -167,7 +170,8 @@ func (w *watcher) After(e *observe.Event) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.flush(); e.Kind == observe.Whole {
+	w.flush()
+	if e.Kind == observe.Whole {
 		w.devices[w.pid-1].busy[w.tid%streamsApart] = false
 		w.construct, w.spare = nil, append(w.spare, w)
 	}

@@ -28,7 +28,8 @@ var (
 func main() {
 	log.SetFlags(0)
 	log.SetPrefix("onstandin: ")
-	if flag.Parse(); flag.NArg() < 3 {
+	flag.Parse()
+	if flag.NArg() < 3 {
 		log.Fatal("usage: onstandin [flags] sm_NN|gfxNNN run|test [arguments of ompgo]")
 	}
 	err := run(flag.Arg(0), flag.Arg(1), flag.Args()[2:])
@@ -50,12 +51,14 @@ func run(arch, verb string, args []string) error {
 	}
 	dir := *keep
 	if dir == "" {
-		if dir, err = os.MkdirTemp("", "onstandin"); err != nil {
+		dir, err = os.MkdirTemp("", "onstandin")
+		if err != nil {
 			return err
 		}
 		defer os.RemoveAll(dir)
 	}
-	if dir, err = filepath.Abs(dir); err != nil {
+	dir, err = filepath.Abs(dir)
+	if err != nil {
 		return err
 	}
 	again := fmt.Sprintf("-exec='%s' -keep '%s' -seed %d %s exec", self, dir, *seed, arch)

@@ -78,7 +78,8 @@ func parse(image []byte) (*Object, error) {
 		if elf.ProgType(p.Type) != elf.PT_NOTE {
 			continue
 		}
-		if notes += p.Filesz; notes > maxNotes {
+		notes += p.Filesz
+		if notes > maxNotes {
 			return nil, fmt.Errorf("its notes and metadata take %d bytes, and the limit is %d", notes, maxNotes)
 		}
 		if err := o.readNotes(image[p.Off:][:p.Filesz]); err != nil {

@@ -239,7 +239,8 @@ func FuzzParse(f *testing.F) {
 		for _, k := range o.Kernels {
 			args := bytes.Repeat([]byte{0xAB}, int(k.explicit))
 			segment := make([]byte, k.SegmentSize)
-			if k.Fill(segment, args, Shape{1, 2, 3}); !bytes.HasPrefix(segment, args) {
+			k.Fill(segment, args, Shape{1, 2, 3})
+			if !bytes.HasPrefix(segment, args) {
 				t.Errorf("the arguments of %q are overwritten", k.Name)
 			}
 		}

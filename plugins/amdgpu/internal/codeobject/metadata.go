@@ -68,7 +68,8 @@ func (r *reader) fields(value func(key string)) {
 		if r.err != nil {
 			return
 		}
-		if value(key); r.err != nil {
+		value(key)
+		if r.err != nil {
 			r.err = fmt.Errorf("%.40s: %w", key, r.err)
 		}
 	}
@@ -95,8 +96,10 @@ func (o *Object) readTarget(r *reader) {
 		return
 	}
 	var t Target
-	if t, r.err = ParseTarget(name); r.err == nil && !slices.Contains(o.Targets, t) {
-		if o.Targets = append(o.Targets, t); len(o.Targets) > maxTargets {
+	t, r.err = ParseTarget(name)
+	if r.err == nil && !slices.Contains(o.Targets, t) {
+		o.Targets = append(o.Targets, t)
+		if len(o.Targets) > maxTargets {
 			r.err = fmt.Errorf("there are more than %d different targets", maxTargets)
 		}
 	}

@@ -20,7 +20,8 @@ var (
 // NewReader returns a reader of a code object. The library copies nothing: the memory
 // must stay as it is until the reader and all that was loaded from it are destroyed.
 func NewReader(address, size uintptr) (r Reader, err error) {
-	if err = readerCreate.check(readerCreate.Call(address, size, uintptr(unsafe.Pointer(&r)))); err != nil {
+	err = readerCreate.check(readerCreate.Call(address, size, uintptr(unsafe.Pointer(&r))))
+	if err != nil {
 		return 0, err
 	}
 	return r, nil
@@ -31,7 +32,8 @@ func (r Reader) Destroy() error { return readerDestroy.check(readerDestroy.CallR
 
 // NewExecutable returns an empty executable.
 func NewExecutable() (e Executable, err error) {
-	if err = executableCreate.check(executableCreate.Call(fullProfile, roundToZero, 0, uintptr(unsafe.Pointer(&e)))); err != nil {
+	err = executableCreate.check(executableCreate.Call(fullProfile, roundToZero, 0, uintptr(unsafe.Pointer(&e))))
+	if err != nil {
 		return 0, err
 	}
 	return e, nil

@@ -41,7 +41,8 @@ var load = sync.OnceValue(func() error {
 	lib, err := dynlib.Open(Library)
 	if err != nil {
 		var again error
-		if lib, again = dynlib.Open(fallback); again != nil {
+		lib, again = dynlib.Open(fallback)
+		if again != nil {
 			return err
 		}
 	}
@@ -91,7 +92,8 @@ func (a SystemAttribute[T]) Get() (value T, err error) {
 
 // query calls a function of the form get_info(handle, attribute, &value).
 func query[T any](f *function, handle uint64, attribute uint32) (value T, err error) {
-	if err = f.check(f.Call(uintptr(handle), uintptr(attribute), uintptr(unsafe.Pointer(&value)))); err != nil {
+	err = f.check(f.Call(uintptr(handle), uintptr(attribute), uintptr(unsafe.Pointer(&value))))
+	if err != nil {
 		err = fmt.Errorf("attribute %#x: %w", attribute, err)
 	}
 	return value, err

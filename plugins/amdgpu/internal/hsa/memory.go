@@ -111,7 +111,8 @@ func Copy(dst, src Place, size uintptr, after, done Signal) error {
 }
 
 func (s *scratch) dependencies(after Signal) (count, list uintptr) {
-	if s.word = uintptr(after); after == 0 {
+	s.word = uintptr(after)
+	if after == 0 {
 		return 0, 0
 	}
 	return 1, uintptr(unsafe.Pointer(&s.word))

@@ -104,7 +104,8 @@ func (q *Queue) Submit(b *Barrier, d *Dispatch, serial bool) {
 		q.publish((*[16]uint32)(unsafe.Pointer(b)))
 	}
 	if d != nil {
-		if d.header, d.setup = dispatchType|fences, 1<<dimensionsShift; serial {
+		d.header, d.setup = dispatchType|fences, 1<<dimensionsShift
+		if serial {
 			d.header |= 1 << barrierShift
 		}
 		q.publish((*[16]uint32)(unsafe.Pointer(d)))
