@@ -90,7 +90,7 @@ func (k *packer) units(program *load.Program, archs []clang.Arch, stderr io.Writ
 			return nil, err
 		}
 	}
-	var homes []*kernel.Home
+	var homes []*kernel.Package
 	if archs != nil && k.graph.HasDirectives() {
 		homes, err = k.graph.Kernels(program, offload.Options(archs, filepath.Base))
 		if err != nil {
@@ -101,7 +101,7 @@ func (k *packer) units(program *load.Program, archs []clang.Arch, stderr io.Writ
 	needed := map[string]bool{}
 	for _, home := range homes {
 		if k.folders[home.Dir] == nil {
-			others = append(others, &offload.Unit{Home: home})
+			others = append(others, &offload.Unit{Package: home})
 			continue
 		}
 		u := offload.NewUnit(home, k.targets(home.Dir))
@@ -136,7 +136,7 @@ func (k *packer) keepProviding(units []*offload.Unit) []*offload.Unit {
 			pkg := k.graph.Packages[at]
 			i := slices.IndexFunc(units, func(u *offload.Unit) bool { return u.Path == pkg.Path() && !u.Test })
 			if i < 0 {
-				i, units = len(units), append(units, &offload.Unit{Home: &kernel.Home{Dir: dir, Name: pkg.Name, Path: pkg.Path()}})
+				i, units = len(units), append(units, &offload.Unit{Package: &kernel.Package{Dir: dir, Name: pkg.Name, Path: pkg.Path()}})
 			}
 			for _, name := range r.provides {
 				if !slices.Contains(units[i].Provides, name) && k.declares(pkg, name) {

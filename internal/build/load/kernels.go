@@ -35,7 +35,7 @@ var hostOnly = []string{"context", "fmt", "internal/abi", "io", "log", "net", "o
 //
 // Type-checking all that a program imports would take seconds. So it starts with the
 // functions of the main modules and a few packages more, and starts again if kernels call others.
-func (g *Graph) Kernels(p *Program, o kernel.Options) ([]*kernel.Home, error) {
+func (g *Graph) Kernels(p *Program, o kernel.Options) ([]*kernel.Package, error) {
 	files, diagnostics := p.Translate(translate.Device)
 	if diagnostics.Failed() {
 		return nil, fmt.Errorf("internal error: translating for the kernel compiler: %v", diagnostics)

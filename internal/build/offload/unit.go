@@ -22,7 +22,7 @@ import (
 
 // A Unit is a home on its way into a build.
 type Unit struct {
-	*kernel.Home
+	*kernel.Package
 	Targets
 	// Pack has its images after [Compile]. It has no kernels if the unit only provides variables.
 	Pack abi.Pack
@@ -35,8 +35,8 @@ func Options(archs []clang.Arch, fileName func(string) string) kernel.Options {
 }
 
 // NewUnit takes from a home what the targets need.
-func NewUnit(home *kernel.Home, t Targets) *Unit {
-	u, forms := &Unit{Home: home, Targets: t}, Options(t.Archs, nil)
+func NewUnit(home *kernel.Package, t Targets) *Unit {
+	u, forms := &Unit{Package: home, Targets: t}, Options(t.Archs, nil)
 	if len(t.Archs)+len(t.Unserved) == 0 {
 		return u
 	}

@@ -34,7 +34,7 @@ type Kernel struct {
 	Form *abi.Form
 	// Main may be nil if there are Lanes, and is otherwise for the case in which those give up.
 	Main  *ir.Func
-	Lanes *lanes.Layout
+	Lanes *lanes.Plan
 	Jobs  *ir.Func
 	// ArgumentsSize is for a GPU.
 	ArgumentsSize int64
@@ -83,7 +83,7 @@ func (f *file) kernel(k Kernel) {
 		w.root("KERNEL("+symbol+")", k.Main)
 	default:
 		if k.Main != nil {
-			w.root("SPARE("+symbol+"_spare)", k.Main)
+			w.root("THREAD("+symbol+"_fallback)", k.Main)
 		}
 		w.lanes(symbol, k.Lanes)
 	}

@@ -20,19 +20,19 @@ type writer struct {
 	variables, body strings.Builder
 	numbers         map[*ir.Value]int
 	results         map[*ir.Value][]*ir.Value // of each call, by number; nil where one is unused
-	catchers        map[*ir.Site]*ir.Value    // by the call of the critical section that each ends
+	landingPads     map[*ir.Site]*ir.Value    // by the call of the critical section that each ends
 }
 
 func (w *writer) start(f *ir.Func) {
 	w.variables.Reset()
 	w.body.Reset()
-	w.numbers, w.results, w.catchers = map[*ir.Value]int{}, map[*ir.Value][]*ir.Value{}, map[*ir.Site]*ir.Value{}
+	w.numbers, w.results, w.landingPads = map[*ir.Value]int{}, map[*ir.Value][]*ir.Value{}, map[*ir.Site]*ir.Value{}
 	for v := range f.Values {
 		w.numbers[v] = len(w.numbers)
 		if v.Op == ir.Call {
 			w.results[v] = make([]*ir.Value, len(v.Aux.(*ir.Func).Results))
 		} else if v.IsIntrinsic(intrinsic.LandingPad) {
-			w.catchers[v.Site.CallOf(intrinsic.Critical)] = v
+			w.landingPads[v.Site.CallOf(intrinsic.Critical)] = v
 		}
 	}
 	for v := range f.Values {
@@ -145,7 +145,7 @@ func (w *writer) blocks(f *ir.Func) {
 			}
 		}
 		switch {
-		case b.Ended:
+		case b.NoReturn:
 		case len(b.Succs) == 0:
 			for i, result := range b.Controls {
 				w.printf("*r%d = %s;", i, w.name(result))
@@ -161,7 +161,9 @@ func (w *writer) blocks(f *ir.Func) {
 
 // condition returns that of a block's branch. Clang gives registers to the likelier way.
 func (w *writer) condition(b *ir.Block) string {
-	isRare := func(s *ir.Block) bool { return s.Ended || len(s.Values) > 0 && s.Values[0].IsIntrinsic(intrinsic.Cold) }
+	isRare := func(s *ir.Block) bool {
+		return s.NoReturn || len(s.Values) > 0 && s.Values[0].IsIntrinsic(intrinsic.Cold)
+	}
 	switch text := w.name(b.Controls[0]); {
 	case isRare(b.Succs[0]):
 		return "RARELY(" + text + ")"
@@ -210,7 +212,7 @@ func (w *writer) statement(v *ir.Value, args []string, place func(*ir.Value) str
 		case intrinsic.Rethrow:
 			return "if (RARELY(cx->site)) " + w.fail(v.Site.CallOf(intrinsic.Critical))
 		case intrinsic.ExitThread:
-			return "cx->site = LEFT; " + w.fail(v.Site)
+			return "cx->site = ABORTED; " + w.fail(v.Site)
 		}
 		return assign(v, place, fmt.Sprintf("RUNTIME_%s(%s)", v.Aux, strings.Join(args, ", ")))
 	}
@@ -263,7 +265,7 @@ func (w *writer) panic(check *ir.Value, args []string) string {
 // around that, or else of the function.
 func (w *writer) fail(site *ir.Site) string {
 	for ; site != nil; site = site.Caller {
-		if catcher := w.catchers[site.Caller]; catcher != nil {
+		if catcher := w.landingPads[site.Caller]; catcher != nil {
 			return "goto " + w.name(catcher) + "_caught;"
 		}
 	}

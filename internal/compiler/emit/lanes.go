@@ -14,39 +14,39 @@ import (
 // mask of the lanes that are waiting for it, and the region tries its blocks in order.
 type laneWriter struct {
 	*writer
-	*lanes.Layout
+	*lanes.Plan
 	block *ir.Block
 	mask  string // of the lanes that run it
 }
 
 const allLanes = "ALL"
 
-func (w *writer) lanes(symbol string, layout *lanes.Layout) {
+func (w *writer) lanes(symbol string, layout *lanes.Plan) {
 	w.start(layout.Func)
-	l := &laneWriter{writer: w, Layout: layout}
+	l := &laneWriter{writer: w, Plan: layout}
 	width := "WIDE"
 	if layout.Narrow {
 		width = "NARROW"
 	}
 	w.declare("LANES(%s)", width)
-	w.declare("mask active = NONE, alone = NONE")
+	w.declare("mask active = NONE, panicking = NONE")
 	for _, b := range layout.Order {
 		l.writeBlock(b)
 	}
-	w.end(fmt.Sprintf("#define RUNTIME_fallBack() return %s_spare(args, host)\nKERNEL(%[1]s)", symbol), layout.Func)
+	w.end(fmt.Sprintf("#define RUNTIME_fallBack() return %s_fallback(args, host)\nKERNEL(%[1]s)", symbol), layout.Func)
 	w.text.WriteString("#undef RUNTIME_fallBack\n")
 }
 
 func (l *laneWriter) writeBlock(b *ir.Block) {
 	l.block, l.mask = b, allLanes
 	fmt.Fprintf(&l.body, "b%d:;\n", b.Index)
-	if l.Doomed[b] {
-		l.mask = "alone"
-	} else if l.Region[b] != nil {
+	if l.NoReturn[b] {
+		l.mask = "panicking"
+	} else if l.Masked[b] != nil {
 		l.mask = "active"
 		l.declare("mask waiting%d = NONE", b.Index)
 		l.printf("active = waiting%d; waiting%[1]d = NONE;", b.Index)
-		if !l.isHarmless(b) {
+		if !l.canSpeculate(b) {
 			l.printf("if (!ANY(active)) goto after%d;", b.Index)
 		}
 	}
@@ -54,7 +54,7 @@ func (l *laneWriter) writeBlock(b *ir.Block) {
 		l.writeValue(v)
 	}
 	switch {
-	case b.Ended:
+	case b.NoReturn:
 	case len(b.Succs) == 0:
 		l.printf("goto done;")
 	case len(b.Succs) == 1:
@@ -62,17 +62,17 @@ func (l *laneWriter) writeBlock(b *ir.Block) {
 	default:
 		l.branch(b.Controls[0], b.Succs[0], b.Succs[1])
 	}
-	if r := l.Region[b]; r != nil {
+	if r := l.Masked[b]; r != nil {
 		l.next(r)
 	}
 }
 
-// isHarmless reports whether a block may run without any lane. For a small one that is
+// canSpeculate reports whether a block may run without any lane. For a small one that is
 // cheaper than a branch which no CPU can predict.
-func (l *laneWriter) isHarmless(b *ir.Block) bool {
+func (l *laneWriter) canSpeculate(b *ir.Block) bool {
 	const small = 16
 	for _, s := range b.Succs {
-		if l.Doomed[s] || slices.ContainsFunc(s.Phis(), func(phi *ir.Value) bool { return !l.Shape(phi).Varying }) {
+		if l.NoReturn[s] || slices.ContainsFunc(s.Phis(), func(phi *ir.Value) bool { return !l.Shape(phi).Varying }) {
 			return false
 		}
 	}
@@ -88,16 +88,16 @@ func (l *laneWriter) branch(condition *ir.Value, yes, no *ir.Block) {
 	}
 	l.printf("{ mask yes = %s & %s, no = %[1]s & ~%[2]s;", l.mask, l.vector(condition))
 	switch {
-	case l.Doomed[yes]:
+	case l.NoReturn[yes]:
 		l.printf("  if (RARELY(ANY(yes))) { %s } %s }", l.edge(yes, "yes"), l.edge(no, l.mask))
-	case l.Doomed[no]:
+	case l.NoReturn[no]:
 		l.printf("  if (RARELY(ANY(no))) { %s } %s }", l.edge(no, "no"), l.edge(yes, l.mask))
 	default:
 		l.printf("  %s %s }", l.wait(yes, "yes"), l.wait(no, "no"))
-		if l.Region[l.block] == nil { // This starts a region, of which one way may skip all.
-			r := l.Region[yes]
+		if l.Masked[l.block] == nil { // This starts a region, of which one way may skip all.
+			r := l.Masked[yes]
 			if r == nil {
-				r = l.Region[no]
+				r = l.Masked[no]
 			}
 			l.printf("goto b%d;", r.Blocks[0].Index)
 		}
@@ -107,9 +107,9 @@ func (l *laneWriter) branch(condition *ir.Value, yes, no *ir.Block) {
 // edge returns the text that sends the lanes of a mask to a block. Outside regions it jumps.
 func (l *laneWriter) edge(to *ir.Block, mask string) string {
 	switch {
-	case l.Doomed[to]:
-		return fmt.Sprintf("%salone = %s; goto b%d;", l.phis(to, allLanes), mask, to.Index)
-	case l.Region[l.block] != nil:
+	case l.NoReturn[to]:
+		return fmt.Sprintf("%spanicking = %s; goto b%d;", l.phis(to, allLanes), mask, to.Index)
+	case l.Masked[l.block] != nil:
 		return l.wait(to, mask)
 	}
 	return fmt.Sprintf("%s goto b%d;", l.wait(to, mask), to.Index)
@@ -117,7 +117,7 @@ func (l *laneWriter) edge(to *ir.Block, mask string) string {
 
 // wait returns the text that has the lanes of a mask wait for a block.
 func (l *laneWriter) wait(to *ir.Block, mask string) string {
-	if l.Region[to] == nil {
+	if l.Masked[to] == nil {
 		return l.phis(to, mask)
 	}
 	return fmt.Sprintf("%swaiting%d |= %s;", l.phis(to, mask), to.Index, mask)
@@ -128,7 +128,7 @@ func (l *laneWriter) phis(to *ir.Block, mask string) (text string) {
 		switch x := phi.Args[slices.Index(to.Preds, l.block)]; {
 		case !l.Shape(phi).Varying:
 			text += fmt.Sprintf("%s_in = %s; ", l.name(phi), l.name(x))
-		case mask == allLanes || l.arrivesAlone(to):
+		case mask == allLanes || l.arrivesTogether(to):
 			text += fmt.Sprintf("%s_in = %s; ", l.name(phi), l.vector(x))
 		default:
 			text += fmt.Sprintf("%s_in = %s; ", l.name(phi), blend(phi.Type, mask, l.vector(x), l.name(phi)+"_in"))
@@ -137,23 +137,23 @@ func (l *laneWriter) phis(to *ir.Block, mask string) (text string) {
 	return text
 }
 
-// arrivesAlone reports whether no lanes are waiting at a block when those of this one get there.
+// arrivesTogether reports whether no lanes are waiting at a block when those of this one get there.
 // That holds for the one way into a loop and the one way round it, unless they lead out of
 // another loop, which lanes leave at different times.
-func (l *laneWriter) arrivesAlone(to *ir.Block) bool {
+func (l *laneWriter) arrivesTogether(to *ir.Block) bool {
 	loop, from := l.Loops[to.Index], l.Loops[l.block.Index]
 	return loop != nil && loop.Header == to && len(to.Preds) == 2 && (from == loop || from == loop.Parent) &&
-		l.Region[to] != nil && !l.isHarmless(l.block)
+		l.Masked[to] != nil && !l.canSpeculate(l.block)
 }
 
 // next goes on from a block of a region: round the loops that end with it, and to the next block.
-func (l *laneWriter) next(r *lanes.Region) {
-	b, following := l.block, r.Exit
+func (l *laneWriter) next(r *lanes.Divergence) {
+	b, following := l.block, r.Reconvergence
 	if i := slices.Index(r.Blocks, b); i+1 < len(r.Blocks) {
 		following = r.Blocks[i+1]
 	}
 	fmt.Fprintf(&l.body, "after%d:;\n", b.Index)
-	for loop := l.Loops[b.Index]; loop != nil && l.Region[loop.Header] == r && !l.Loops.Has(loop, following); loop = loop.Parent {
+	for loop := l.Loops[b.Index]; loop != nil && l.Masked[loop.Header] == r && !l.Loops.Contains(loop, following); loop = loop.Parent {
 		l.printf("if (ANY(waiting%d)) goto b%[1]d;", loop.Header.Index)
 	}
 	l.printf("goto b%d;", following.Index)

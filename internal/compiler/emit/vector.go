@@ -40,7 +40,7 @@ func (l *laneWriter) vector(v *ir.Value) string {
 	name, t := l.name(v), vectorName(v.Type)
 	switch {
 	case kept:
-		return name + "_kept"
+		return name + "_out"
 	case s.Varying:
 		return name
 	case v.Type == ir.Bool:
@@ -48,7 +48,7 @@ func (l *laneWriter) vector(v *ir.Value) string {
 	case s.Uniform():
 		return fmt.Sprintf("(%s)(%s)%s", t, t[1:], name)
 	}
-	return fmt.Sprintf("((%s)(%s)%s + CONVERT(%[1]s, IOTA) * (%[2]s)%[4]dll)", t, t[1:], name, s.Step)
+	return fmt.Sprintf("((%s)(%s)%s + CONVERT(%[1]s, IOTA) * (%[2]s)%[4]dll)", t, t[1:], name, s.Stride)
 }
 
 // lane returns the text for the value in the lane that the C variable i names.
@@ -59,7 +59,7 @@ func (l *laneWriter) lane(v *ir.Value) string {
 	case s.Varying:
 		return fmt.Sprintf("(%s)%s[i]", t, l.vector(v))
 	case !s.Uniform():
-		return fmt.Sprintf("(%s)(%s + i * %dll)", t, l.name(v), s.Step)
+		return fmt.Sprintf("(%s)(%s + i * %dll)", t, l.name(v), s.Stride)
 	}
 	return l.name(v)
 }
@@ -86,7 +86,7 @@ func (l *laneWriter) writeValue(v *ir.Value) {
 		l.printf("%s = %[1]s_in;", name)
 	case v.Op == ir.Alloca:
 		l.declare("u64 %s_memory[lanes * %d]", name, lanes.SlotSize(v)/8)
-		l.printf("%s = (ptr)%[1]s_memory; %s", name, l.apart(fmt.Sprintf("__builtin_memset(%s, 0, %d);", l.lane(v), v.Int)))
+		l.printf("%s = (ptr)%[1]s_memory; %s", name, l.forEachLane(fmt.Sprintf("__builtin_memset(%s, 0, %d);", l.lane(v), v.Int)))
 	case v.Op == ir.Result:
 	case !s.Varying:
 		l.printf("%s", l.statement(v, l.names(v.Args), l.name))
@@ -97,24 +97,24 @@ func (l *laneWriter) writeValue(v *ir.Value) {
 	case v.Op.IsPure() && v.Op != ir.TagOf:
 		l.printf("%s = %s;", name, l.vectorExpression(v))
 	default:
-		l.printf("%s", l.oneByOne(v))
+		l.printf("%s", l.scalarised(v))
 	}
-	if l.Kept[v] {
-		l.declare("%s %s_kept = {0}", vectorName(v.Type), name)
-		l.printf("%s_kept = %s;", name, blend(v.Type, l.mask, l.vector(v), name+"_kept"))
+	if l.LiveOut[v] {
+		l.declare("%s %s_out = {0}", vectorName(v.Type), name)
+		l.printf("%s_out = %s;", name, blend(v.Type, l.mask, l.vector(v), name+"_out"))
 	}
 }
 
-// apart returns a loop that runs a statement for each lane of the block.
-func (l *laneWriter) apart(statement string) string {
+// forEachLane returns a loop that runs a statement for each lane of the block.
+func (l *laneWriter) forEachLane(statement string) string {
 	if l.mask == allLanes {
 		return "FOR_ALL { " + statement + " }"
 	}
 	return "FOR_EACH(" + l.mask + ") { " + statement + " }"
 }
 
-// oneByOne carries v out for each lane in turn.
-func (l *laneWriter) oneByOne(v *ir.Value) string {
+// scalarised carries v out for each lane in turn.
+func (l *laneWriter) scalarised(v *ir.Value) string {
 	var before, after string
 	statement := l.statement(v, l.each(v.Args, l.lane), func(result *ir.Value) string {
 		t, name := typeNames[result.Type], l.name(result)
@@ -122,7 +122,7 @@ func (l *laneWriter) oneByOne(v *ir.Value) string {
 		after += fmt.Sprintf(" %s = %s;", name, load(result.Type, name+"_lanes", allLanes))
 		return name + "_lanes[i]"
 	})
-	return "{ " + before + l.apart(statement) + after + " }"
+	return "{ " + before + l.forEachLane(statement) + after + " }"
 }
 
 func load(t ir.Type, address, mask string) string {
@@ -147,7 +147,7 @@ func (l *laneWriter) access(v *ir.Value) string {
 		t = v.Args[1].Type
 	}
 	if !lanes.IsContiguous(address, t) {
-		return l.oneByOne(v)
+		return l.scalarised(v)
 	}
 	start := l.name(v.Args[0])
 	if address.Varying {
@@ -165,7 +165,7 @@ func (l *laneWriter) access(v *ir.Value) string {
 		}
 	}
 	if address.Varying {
-		return fmt.Sprintf("if (RARELY(!IN_A_ROW(%s, %d))) %s else { %s }", l.vector(v.Args[0]), t.Size(), l.oneByOne(v), text)
+		return fmt.Sprintf("if (RARELY(!CONTIGUOUS(%s, %d))) %s else { %s }", l.vector(v.Args[0]), t.Size(), l.scalarised(v), text)
 	}
 	return text
 }
@@ -178,8 +178,8 @@ func (l *laneWriter) check(v *ir.Value) {
 	if _, kept := l.ShapeIn(l.block, condition); condition.Op == ir.LtU && condition.Args[0].Type == ir.I64 && !kept {
 		// Of indices in a row, only the ends need a look.
 		index, length := condition.Args[0], condition.Args[1]
-		if s := l.shape(index); !s.Varying && 0 < s.Step && s.Step < 1<<32 && l.shape(length).Uniform() {
-			text = fmt.Sprintf("if (RARELY(!WITHIN(%s, %dull, %s))) %s", l.name(index), s.Step, l.name(length), text)
+		if s := l.shape(index); !s.Varying && 0 < s.Stride && s.Stride < 1<<32 && l.shape(length).Uniform() {
+			text = fmt.Sprintf("if (RARELY(!WITHIN(%s, %dull, %s))) %s", l.name(index), s.Stride, l.name(length), text)
 		}
 	}
 	l.printf("%s", text)

@@ -21,8 +21,8 @@ func Int(t Type, n int64) *Value {
 // Word returns a constant I64.
 func Word(n int64) *Value { return Int(I64, n) }
 
-// Truth returns a constant Bool.
-func Truth(b bool) *Value {
+// Boolean returns a constant Bool.
+func Boolean(b bool) *Value {
 	if b {
 		return Int(Bool, 1)
 	}
@@ -49,11 +49,11 @@ func (v *Value) Unsigned() uint64 {
 // IsIntrinsic reports whether v is a call of that intrinsic.
 func (v *Value) IsIntrinsic(id intrinsic.ID) bool { return v.Aux == id }
 
-// Become makes v stand for x.
-func (v *Value) Become(x *Value) { v.Op, v.Args, v.Aux = Copy, []*Value{x}, nil }
+// ReplaceWith makes v stand for x.
+func (v *Value) ReplaceWith(x *Value) { v.Op, v.Args, v.Aux = Copy, []*Value{x}, nil }
 
-// Drop makes v, which has no result, do nothing.
-func (v *Value) Drop() { v.Become(Truth(true)) }
+// Remove makes v, which has no result, do nothing.
+func (v *Value) Remove() { v.ReplaceWith(Boolean(true)) }
 
 // Base splits an address into another and a constant offset.
 func (v *Value) Base() (*Value, int64) {
@@ -112,8 +112,8 @@ func (b *Block) Branch(condition *Value, yes, no *Block) {
 	b.Jump(no)
 }
 
-// unlink removes the edge to successor i.
-func (b *Block) unlink(i int) {
+// removeEdge removes the edge to successor i.
+func (b *Block) removeEdge(i int) {
 	to := b.Succs[i]
 	at := slices.Index(to.Preds, b)
 	b.Succs, to.Preds = slices.Delete(b.Succs, i, i+1), slices.Delete(to.Preds, at, at+1)
@@ -122,24 +122,24 @@ func (b *Block) unlink(i int) {
 	}
 }
 
-// handOver gives the way in which b ends to another block.
-func (b *Block) handOver(to *Block) {
-	to.Controls, to.Succs, to.Ended = b.Controls, b.Succs, b.Ended
-	b.Controls, b.Succs, b.Ended = nil, nil, false
+// moveTerminator gives the way in which b ends to another block.
+func (b *Block) moveTerminator(to *Block) {
+	to.Controls, to.Succs, to.NoReturn = b.Controls, b.Succs, b.NoReturn
+	b.Controls, b.Succs, b.NoReturn = nil, nil, false
 	for _, s := range to.Succs {
 		s.Preds[slices.Index(s.Preds, b)] = to
 	}
 }
 
-// cut takes v out of its block, which ends there. It returns a new block with the rest.
-func (f *Func) cut(v *Value) *Block {
+// splitAt takes v out of its block, which ends there. It returns a new block with the rest.
+func (f *Func) splitAt(v *Value) *Block {
 	b, rest := v.Block, f.NewBlock()
 	at := slices.Index(b.Values, v)
 	for _, later := range b.Values[at+1:] {
 		rest.Append(later)
 	}
 	b.Values = b.Values[:at]
-	b.handOver(rest)
+	b.moveTerminator(rest)
 	return rest
 }
 

@@ -28,10 +28,10 @@ func (p *pointsTo) add(sets map[*Value]objects, to *Value, more objects) {
 	}
 }
 
-var elsewhere = objects{nil: true}
+var otherMemory = objects{nil: true}
 
-// held returns what the memory at an address may point to.
-func (p *pointsTo) held(address *Value) objects {
+// loadedFrom returns what the memory at an address may point to.
+func (p *pointsTo) loadedFrom(address *Value) objects {
 	all := objects{}
 	for o := range p.values[address] {
 		maps.Copy(all, p.contents[o])
@@ -51,7 +51,7 @@ func (p *pointsTo) visit(v *Value, storesPointers func(*Func) bool) {
 		p.add(p.values, v, objects{v: true})
 	case Load:
 		if v.Type == Ptr {
-			p.add(p.values, v, p.held(v.Args[0]))
+			p.add(p.values, v, p.loadedFrom(v.Args[0]))
 		}
 	case Store:
 		if v.Args[1].Type == Ptr && (v.Int != Trusted || !p.values[v.Args[0]][nil]) {
@@ -59,14 +59,14 @@ func (p *pointsTo) visit(v *Value, storesPointers func(*Func) bool) {
 		}
 	case Move:
 		if v.Int == HoldsPointers {
-			p.store(v.Args[0], p.held(v.Args[1]))
+			p.store(v.Args[0], p.loadedFrom(v.Args[1]))
 		}
 	case Call: // Its value is all that it can reach.
-		p.add(p.values, v, elsewhere)
+		p.add(p.values, v, otherMemory)
 		for _, a := range v.Args {
 			p.add(p.values, v, p.values[a])
 		}
-		p.add(p.values, v, p.held(v))
+		p.add(p.values, v, p.loadedFrom(v))
 		if storesPointers(v.Aux.(*Func)) {
 			for o := range p.values[v] {
 				if o != nil || slices.ContainsFunc(v.Args, func(a *Value) bool { return p.values[a][nil] }) {
@@ -85,11 +85,11 @@ func (p *pointsTo) visit(v *Value, storesPointers func(*Func) bool) {
 			}
 		}
 		if v.Op == Bitcast && v.Type == Ptr {
-			p.add(p.values, v, elsewhere)
+			p.add(p.values, v, otherMemory)
 		}
 	default:
 		if v.Type == Ptr {
-			p.add(p.values, v, elsewhere)
+			p.add(p.values, v, otherMemory)
 		}
 	}
 }
@@ -139,7 +139,7 @@ func (f *Func) Escapes(root bool, storesPointers func(*Func) bool) *Value {
 // outlives reports whether holder, an object or nil, may still be there when o is executed again.
 func (ls Loops) outlives(holder, o *Value, reducible bool) bool {
 	loop := ls[o.Block.Index]
-	if loop != nil && (holder == nil || !ls.Has(loop, holder.Block)) {
+	if loop != nil && (holder == nil || !ls.Contains(loop, holder.Block)) {
 		return true
 	} else if reducible {
 		return false

@@ -2,9 +2,9 @@ package ir
 
 import "slices"
 
-// Order drops the blocks that cannot be reached, puts the rest in reverse postorder, and
+// SortBlocks drops the blocks that cannot be reached, puts the rest in reverse postorder, and
 // finds their dominators.
-func (f *Func) Order() {
+func (f *Func) SortBlocks() {
 	var order []*Block
 	seen := make(map[*Block]bool, len(f.Blocks))
 	var visit func(*Block)
@@ -20,7 +20,7 @@ func (f *Func) Order() {
 	visit(f.Blocks[0])
 	for _, b := range f.Blocks {
 		for !seen[b] && len(b.Succs) > 0 {
-			b.unlink(0)
+			b.removeEdge(0)
 		}
 	}
 	slices.Reverse(order)
@@ -63,18 +63,18 @@ func (b *Block) Dominates(other *Block) bool {
 
 // A Loop is a block and all that can get back to it.
 type Loop struct {
-	Header *Block
-	Blocks []*Block // in order, those of inner loops too
-	Parent *Loop
-	Depth  int  // 1 for an outermost one
-	Inner  bool // it holds no other
+	Header    *Block
+	Blocks    []*Block // in order, those of inner loops too
+	Parent    *Loop
+	Depth     int  // 1 for an outermost one
+	Innermost bool // it holds no other
 }
 
 // Loops is the innermost loop of each block, by its index.
 type Loops []*Loop
 
-// Has reports whether a block lies in l. All do if l is nil, and none that is nil does.
-func (ls Loops) Has(l *Loop, b *Block) bool {
+// Contains reports whether a block lies in l. All do if l is nil, and none that is nil does.
+func (ls Loops) Contains(l *Loop, b *Block) bool {
 	if b == nil || l == nil {
 		return l == nil
 	}
@@ -111,9 +111,9 @@ func (f *Func) Loops() (loops Loops, reducible bool) {
 		if work == nil {
 			continue
 		}
-		l := &Loop{Header: header, Blocks: []*Block{header}, Parent: loops[header.Index], Depth: 1, Inner: true}
+		l := &Loop{Header: header, Blocks: []*Block{header}, Parent: loops[header.Index], Depth: 1, Innermost: true}
 		if l.Parent != nil {
-			l.Depth, l.Parent.Inner = l.Parent.Depth+1, false
+			l.Depth, l.Parent.Innermost = l.Parent.Depth+1, false
 		}
 		for loops[header.Index] = l; len(work) > 0; {
 			b := work[len(work)-1]
@@ -127,20 +127,20 @@ func (f *Func) Loops() (loops Loops, reducible bool) {
 	return loops, reducible
 }
 
-// A definer finds the value that a variable has at each place, and adds the phis for that.
-type definer struct {
+// A ssaUpdater finds the value that a variable has at each place, and adds the phis for that.
+type ssaUpdater struct {
 	typ     Type
 	atEnd   map[*Block]*Value // of the blocks that set it
 	atStart map[*Block]*Value
 	pending []*Value // phis without arguments yet
 }
 
-func newDefiner(t Type) *definer {
-	return &definer{typ: t, atEnd: map[*Block]*Value{}, atStart: map[*Block]*Value{}}
+func newSSAUpdater(t Type) *ssaUpdater {
+	return &ssaUpdater{typ: t, atEnd: map[*Block]*Value{}, atStart: map[*Block]*Value{}}
 }
 
 // start returns the value on entry to b. The phis that it makes are in no block's list until finish.
-func (d *definer) start(b *Block) *Value {
+func (d *ssaUpdater) start(b *Block) *Value {
 	for len(b.Preds) == 1 {
 		b = b.Preds[0]
 		if d.atEnd[b] != nil {
@@ -157,14 +157,14 @@ func (d *definer) start(b *Block) *Value {
 	return d.atStart[b]
 }
 
-func (d *definer) end(b *Block) *Value {
+func (d *ssaUpdater) end(b *Block) *Value {
 	if v := d.atEnd[b]; v != nil {
 		return v
 	}
 	return d.start(b)
 }
 
-func (d *definer) finish() {
+func (d *ssaUpdater) finish() {
 	for i := 0; i < len(d.pending); i++ {
 		phi := d.pending[i]
 		for _, p := range phi.Block.Preds {

@@ -54,7 +54,7 @@ func fold(v *Value) *Value {
 			return v.Args[0]
 		}
 	case v.Op == NotNil && (x.Op == PtrAdd || isObject(x) || x.Op == Const):
-		return Truth(!x.Is(0))
+		return Boolean(!x.Is(0))
 	case v.Op == TagOf && x.Op == Alloca && x.Aux != nil:
 		return x.Aux.(*Value)
 	case v.Op == Load || v.Op == TagOf:
@@ -141,11 +141,11 @@ func foldBinary(v *Value) *Value {
 		}
 	case Eq, Ne:
 		if x == y || isObject(x) && y.Is(0) {
-			return Truth(x == y == (v.Op == Eq))
+			return Boolean(x == y == (v.Op == Eq))
 		}
 	case LtS, LtU, LeS, LeU:
 		if x == y || v.Op == LeU && x.Is(0) || v.Op == LtU && y.Is(0) {
-			return Truth(v.Op == LeS || v.Op == LeU)
+			return Boolean(v.Op == LeS || v.Op == LeU)
 		}
 	}
 	return nil
@@ -199,7 +199,7 @@ func evaluate(op Op, x, y *Value) *Value {
 	case MulHigh:
 		return nil
 	default:
-		return Truth(map[Op]bool{Eq: a == b, Ne: a != b, LtS: a < b, LeS: a <= b, LtU: ua < ub, LeU: ua <= ub}[op])
+		return Boolean(map[Op]bool{Eq: a == b, Ne: a != b, LtS: a < b, LeS: a <= b, LtU: ua < ub, LeU: ua <= ub}[op])
 	}
 	return Int(x.Type, n)
 }

@@ -16,15 +16,15 @@ import (
 func (f *Func) HoistChecks(inLanes bool) {
 	if !inLanes {
 		f.hoistFrom(false, func(l *Loop, all []*Loop) bool {
-			return !l.Inner && !slices.ContainsFunc(all, func(m *Loop) bool { return m.Parent == l && !m.Inner })
+			return !l.Innermost && !slices.ContainsFunc(all, func(m *Loop) bool { return m.Parent == l && !m.Innermost })
 		})
 	}
 	f.hoistFrom(inLanes, func(l *Loop, _ []*Loop) bool {
-		return l.Inner && (!inLanes || slices.ContainsFunc(l.Header.Phis(), countsLanes))
+		return l.Innermost && (!inLanes || slices.ContainsFunc(l.Header.Phis(), stepsByLanes))
 	})
 }
 
-func countsLanes(phi *Value) bool {
+func stepsByLanes(phi *Value) bool {
 	return slices.ContainsFunc(phi.Args, func(next *Value) bool { return next.Op == Add && next.Args[1].IsIntrinsic(intrinsic.Lanes) })
 }
 
@@ -32,58 +32,58 @@ func (f *Func) hoistFrom(inLanes bool, chosen func(l *Loop, all []*Loop) bool) {
 	loops, _ := f.Loops()
 	all := loops.All()
 	for _, l := range slices.DeleteFunc(slices.Clone(all), func(l *Loop) bool { return len(l.Header.Preds) != 2 || !chosen(l, all) }) {
-		h := hoister{Func: f, loops: loops, loop: loops[l.Header.Index], inLanes: inLanes, tests: []*Block{f.NewBlock()}, early: map[*Value]*Value{},
-			steady: map[*Value]bool{}}
-		if h.loop.Inner && h.planInner() || !h.loop.Inner && h.planNest() {
-			h.split()
+		h := versioner{Func: f, loops: loops, loop: loops[l.Header.Index], inLanes: inLanes, guards: []*Block{f.NewBlock()}, hoisted: map[*Value]*Value{},
+			invariantLoads: map[*Value]bool{}}
+		if h.loop.Innermost && h.planInner() || !h.loop.Innermost && h.planNest() {
+			h.versionLoop()
 		}
-		f.Order()
+		f.SortBlocks()
 		loops, _ = f.Loops()
 	}
 	f.Simplify()
 }
 
-// A hoister works on one loop.
-type hoister struct {
+// A versioner works on one loop.
+type versioner struct {
 	*Func
 	loops   Loops
 	loop    *Loop
 	inLanes bool
 
-	tests  []*Block          // in a row; each but the last has its condition as its control
-	early  map[*Value]*Value // what the tests compute of the loop's values
-	steady map[*Value]bool   // the loads that they may make too
-	checks []*Value          // that the tests make needless
+	guards         []*Block          // in a row; each but the last has its condition as its control
+	hoisted        map[*Value]*Value // what the tests compute of the loop's values
+	invariantLoads map[*Value]bool   // the loads that they may make too
+	checks         []*Value          // that the tests make needless
 }
 
-func (h *hoister) current() *Block { return h.tests[len(h.tests)-1] }
+func (h *versioner) current() *Block { return h.guards[len(h.guards)-1] }
 
-func (h *hoister) require(conditions ...*Value) {
-	all := Truth(true)
+func (h *versioner) require(conditions ...*Value) {
+	all := Boolean(true)
 	for _, condition := range conditions {
 		all = h.current().New(And, Bool, all, condition)
 	}
 	h.current().Controls = []*Value{all}
-	h.tests = append(h.tests, h.NewBlock())
+	h.guards = append(h.guards, h.NewBlock())
 }
 
 // invariant returns v as the tests compute it, or nil if it may change in the loop.
-func (h *hoister) invariant(v *Value) *Value {
+func (h *versioner) invariant(v *Value) *Value {
 	switch {
-	case h.early[v] != nil:
-		return h.early[v]
+	case h.hoisted[v] != nil:
+		return h.hoisted[v]
 	case v.IsIntrinsic(intrinsic.Lane):
 		return nil
-	case !h.loops.Has(h.loop, v.Block):
+	case !h.loops.Contains(h.loop, v.Block):
 		return v
-	case h.steady[v]:
+	case h.invariantLoads[v]:
 	case !v.Op.IsPure() || v.Op == Phi || v.Op == Result || v.Op == TagOf || DivS <= v.Op && v.Op <= RemU:
 		return nil
 	}
-	return h.copy(v)
+	return h.copyToGuard(v)
 }
 
-func (h *hoister) copy(v *Value) *Value {
+func (h *versioner) copyToGuard(v *Value) *Value {
 	twin := *v
 	twin.Args = nil
 	for _, a := range v.Args {
@@ -93,24 +93,24 @@ func (h *hoister) copy(v *Value) *Value {
 		}
 		twin.Args = append(twin.Args, a)
 	}
-	h.early[v] = h.current().Append(&twin)
+	h.hoisted[v] = h.current().Append(&twin)
 	return &twin
 }
 
-// back returns which of the two predecessors of a loop's header is in the loop.
-func (l *Loop) back() int { return slices.IndexFunc(l.Header.Preds, l.Header.Dominates) }
+// backEdge returns which of the two predecessors of a loop's header is in the loop.
+func (l *Loop) backEdge() int { return slices.IndexFunc(l.Header.Preds, l.Header.Dominates) }
 
-// always returns the blocks that each iteration of a loop runs, and the first of them that may leave it.
-func (h *hoister) always(l *Loop) (blocks []*Block, exit *Block) {
+// mustExecute returns the blocks that each iteration of a loop runs, and the first of them that may leave it.
+func (h *versioner) mustExecute(l *Loop) (blocks []*Block, exit *Block) {
 	if len(l.Header.Preds) != 2 {
 		return nil, nil
 	}
-	for b := l.Header.Preds[l.back()]; b != l.Header.Idom; b = b.Idom {
+	for b := l.Header.Preds[l.backEdge()]; b != l.Header.Idom; b = b.Idom {
 		if h.loops[b.Index] != l {
 			continue
 		}
 		blocks = append(blocks, b)
-		if h.leaves(l, b) {
+		if h.exitsLoop(l, b) {
 			exit = b
 		}
 	}
@@ -118,13 +118,13 @@ func (h *hoister) always(l *Loop) (blocks []*Block, exit *Block) {
 	return blocks, exit
 }
 
-func (h *hoister) leaves(l *Loop, b *Block) bool {
-	return slices.ContainsFunc(b.Succs, func(s *Block) bool { return !h.loops.Has(l, s) })
+func (h *versioner) exitsLoop(l *Loop, b *Block) bool {
+	return slices.ContainsFunc(b.Succs, func(s *Block) bool { return !h.loops.Contains(l, s) })
 }
 
-// keeps reports whether the loop leaves memory of type t as it is. Go's types keep a store of
+// preserves reports whether the loop leaves memory of type t as it is. Go's types keep a store of
 // a number from changing an address or a length.
-func (h *hoister) keeps(t Type) bool {
+func (h *versioner) preserves(t Type) bool {
 	for _, b := range h.loop.Blocks {
 		if slices.ContainsFunc(b.Values, func(v *Value) bool {
 			return v.Op.HasEffect() && v.Op != Check && (v.Op != Store || v.Args[1].Type == t)
@@ -137,15 +137,15 @@ func (h *hoister) keeps(t Type) bool {
 
 // planInner makes the tests for an innermost loop, and reports whether they are worth it. It
 // also loads beforehand what never changes, such as the header of a row.
-func (h *hoister) planInner() bool {
-	blocks, exit := h.always(h.loop)
+func (h *versioner) planInner() bool {
+	blocks, exit := h.mustExecute(h.loop)
 	// A load can go first only if all that guards it has been tested.
-	safe := !slices.ContainsFunc(h.loop.Blocks, func(b *Block) bool { return b != exit && h.leaves(h.loop, b) })
+	safe := !slices.ContainsFunc(h.loop.Blocks, func(b *Block) bool { return b != exit && h.exitsLoop(h.loop, b) })
 	for i, b := range blocks {
 		for _, v := range b.Values {
-			if v.Op == Load && safe && h.keeps(v.Type) {
+			if v.Op == Load && safe && h.preserves(v.Type) {
 				// A plain number waits until a test needs it: through package unsafe, a store of another type may change it.
-				h.steady[v] = true
+				h.invariantLoads[v] = true
 				if v.Type == Ptr {
 					h.invariant(v)
 				}
@@ -154,7 +154,7 @@ func (h *hoister) planInner() bool {
 			}
 		}
 		if b == exit && i+1 < len(blocks) {
-			if counter, r := h.count(h.loop, blocks[i+1]); counter != nil && !h.inLanes {
+			if counter, r := h.inductionVariable(h.loop, blocks[i+1]); counter != nil && !h.inLanes {
 				h.require(r.conditions...)
 			} else {
 				safe = false
@@ -165,25 +165,25 @@ func (h *hoister) planInner() bool {
 }
 
 // planNest makes the tests for a loop around others. They are worth it if one of those is left without a check.
-func (h *hoister) planNest() (worthIt bool) {
+func (h *versioner) planNest() (worthIt bool) {
 	for _, l := range h.loops.All() {
 		if l != h.loop && l.Parent != h.loop {
 			continue
 		}
-		blocks, _ := h.always(l)
+		blocks, _ := h.mustExecute(l)
 		before, left := len(h.checks), false
 		for _, b := range blocks {
 			for _, v := range b.Values {
 				left = v.Op == Check && !h.hoist(v) || left
 			}
 		}
-		worthIt = worthIt || l.Inner && len(h.checks) > before && !left
+		worthIt = worthIt || l.Innermost && len(h.checks) > before && !left
 	}
 	return worthIt
 }
 
 // hoist adds the tests that a check always passes, and reports whether it could.
-func (h *hoister) hoist(check *Value) bool {
+func (h *versioner) hoist(check *Value) bool {
 	condition := check.Args[0]
 	if holds := h.invariant(condition); holds != nil {
 		h.require(holds)
@@ -198,27 +198,27 @@ func (h *hoister) hoist(check *Value) bool {
 	return true
 }
 
-// split puts the tests before the loop, and behind them its copy without the checks.
-func (h *hoister) split() {
-	header, in := h.loop.Header, 1-h.loop.back()
+// versionLoop puts the tests before the loop, and behind them its copy without the checks.
+func (h *versioner) versionLoop() {
+	header, in := h.loop.Header, 1-h.loop.backEdge()
 	entry, slow := header.Preds[in], h.NewBlock()
 	others := h.outside(h.loop)
 	fast := h.clone(h.loop.Blocks)
 	for _, check := range h.checks {
-		fast.values[check].Drop()
+		fast.values[check].Remove()
 	}
-	for v, before := range h.early {
-		fast.values[v].Become(before)
+	for v, before := range h.hoisted {
+		fast.values[v].ReplaceWith(before)
 	}
-	entry.Succs[slices.Index(entry.Succs, header)], h.tests[0].Preds = h.tests[0], []*Block{entry}
-	for i, test := range h.tests[:len(h.tests)-1] {
-		test.Branch(test.Controls[0], h.tests[i+1], slow)
+	entry.Succs[slices.Index(entry.Succs, header)], h.guards[0].Preds = h.guards[0], []*Block{entry}
+	for i, test := range h.guards[:len(h.guards)-1] {
+		test.Branch(test.Controls[0], h.guards[i+1], slow)
 	}
 	slow.Succs, header.Preds[in] = []*Block{header}, slow
 	h.current().Succs, fast.blocks[header].Preds[in] = []*Block{fast.blocks[header]}, h.current()
 	joinCopies(h.loop, others, fast)
 	slow.Append(&Value{Op: Runtime, Aux: intrinsic.Cold})
-	if h.loop.Inner {
+	if h.loop.Innermost {
 		header.Append(&Value{Op: Runtime, Aux: intrinsic.Cold})
 	}
 }

@@ -14,7 +14,7 @@ func (f *Func) clone(blocks []*Block) cloner {
 	c := cloner{map[*Value]*Value{}, map[*Block]*Block{}}
 	for _, b := range blocks {
 		twin := f.NewBlock()
-		c.blocks[b], twin.Ended = twin, b.Ended
+		c.blocks[b], twin.NoReturn = twin, b.NoReturn
 		for _, v := range b.Values {
 			c.values[v] = twin.Append(new(*v))
 		}
@@ -52,12 +52,12 @@ func (f *Func) Copy(caller *Site) *Func {
 	twin := new(*f)
 	twin.Blocks, twin.Lower = nil, nil
 	for _, v := range twin.clone(f.Body()).values {
-		v.Site = v.Site.under(caller)
+		v.Site = v.Site.inlinedAt(caller)
 	}
 	return twin
 }
 
-func (s *Site) under(caller *Site) *Site {
+func (s *Site) inlinedAt(caller *Site) *Site {
 	if s == nil {
 		return nil
 	}
@@ -68,7 +68,7 @@ func (s *Site) underOr(caller *Site) *Site {
 	if s == nil {
 		return caller
 	}
-	return s.under(caller)
+	return s.inlinedAt(caller)
 }
 
 // Inline replaces calls by the bodies of their functions.
@@ -76,7 +76,7 @@ func (f *Func) Inline(calls []*Value) {
 	results := map[*Value][]*Value{}
 	for _, call := range calls {
 		callee, before := call.Aux.(*Func), call.Block
-		after := f.cut(call)
+		after := f.splitAt(call)
 		for _, t := range callee.Results {
 			results[call] = append(results[call], after.NewPhi(t))
 		}
@@ -85,12 +85,12 @@ func (f *Func) Inline(calls []*Value) {
 		for _, original := range callee.Blocks {
 			b := c.blocks[original]
 			for _, v := range b.Values {
-				v.Site = v.Site.under(call.Site)
+				v.Site = v.Site.inlinedAt(call.Site)
 				if v.Op == Param {
-					v.Become(call.Args[v.Int])
+					v.ReplaceWith(call.Args[v.Int])
 				}
 			}
-			if len(b.Succs) == 0 && !b.Ended {
+			if len(b.Succs) == 0 && !b.NoReturn {
 				for i, phi := range results[call] {
 					phi.Args = append(phi.Args, b.Controls[i])
 				}
@@ -105,13 +105,13 @@ func (f *Func) Inline(calls []*Value) {
 func (f *Func) replaceResults(results map[*Value][]*Value) {
 	for v := range f.Values {
 		if v.Op == Result && results[v.Args[0]] != nil {
-			v.Become(results[v.Args[0]][v.Int])
+			v.ReplaceWith(results[v.Args[0]][v.Int])
 		}
 	}
 }
 
-// Direct makes a Dispatch with a constant tag a Call, and reports whether it could.
-func (v *Value) Direct() bool {
+// MakeDirect makes a Dispatch with a constant tag a Call, and reports whether it could.
+func (v *Value) MakeDirect() bool {
 	if v.Args[0].Op != Tag {
 		return false
 	}
@@ -122,10 +122,10 @@ func (v *Value) Direct() bool {
 	return target != nil
 }
 
-// Guess makes a Dispatch call the function for one tag directly, where it has that tag.
-func (f *Func) Guess(dispatch *Value, tag int64) {
+// Devirtualise makes a Dispatch call the function for one tag directly, where it has that tag.
+func (f *Func) Devirtualise(dispatch *Value, tag int64) {
 	targets, before := dispatch.Aux.(*Targets), dispatch.Block
-	after, right, wrong := f.cut(dispatch), f.NewBlock(), f.NewBlock()
+	after, right, wrong := f.splitAt(dispatch), f.NewBlock(), f.NewBlock()
 	before.Branch(before.New(Eq, Bool, dispatch.Args[0], Word(tag)), right, wrong)
 	calls := []*Value{
 		right.Append(&Value{Op: Call, Args: slices.Clone(dispatch.Args[1:]), Aux: targets.For(tag), Site: dispatch.Site}),

@@ -195,8 +195,8 @@ type Block struct {
 	Values       []*Value
 	Controls     []*Value
 	Preds, Succs []*Block
-	// Ended says that its last value ends the thread.
-	Ended bool
+	// NoReturn says that its last value ends the thread.
+	NoReturn bool
 
 	// These are set by [Func.Order].
 	Index int
@@ -231,10 +231,10 @@ type Variable struct {
 	Name    string // with its package's path
 	Package string
 	// Value returns its value, or nil if that is no constant or its source is not Known.
-	Value func() *Data
-	Known bool
-	// Provided says that the host can hand it to a kernel.
-	Provided bool
+	Value     func() *Data
+	HasSource bool
+	// HostProvides says that the host can hand it to a kernel.
+	HostProvides bool
 	// Opaque says that a func or an interface can be reached through it.
 	Opaque bool
 }

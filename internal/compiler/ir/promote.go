@@ -1,21 +1,21 @@
 package ir
 
-// A cell is a part of an Alloca that is only ever loaded and stored whole.
-type cell struct {
+// A slot is a part of an Alloca that is only ever loaded and stored whole.
+type slot struct {
 	offset int64
-	*definer
+	*ssaUpdater
 }
 
-// promote turns into values each Alloca whose address is only used to load and store at
+// promoteAllocas turns into values each Alloca whose address is only used to load and store at
 // constant offsets. It reports whether there was one.
-func (f *Func) promote() bool {
-	cells := f.findCells()
+func (f *Func) promoteAllocas() bool {
+	cells := f.findSlots()
 	if len(cells) == 0 {
 		return false
 	}
 	type read struct {
 		load *Value
-		cell *cell
+		cell *slot
 	}
 	var reads []read // of what earlier blocks have stored
 	f.Rewrite(func(b *Block, v *Value) {
@@ -38,7 +38,7 @@ func (f *Func) promote() bool {
 			}
 		}
 		if promoted && v.Op.HasEffect() {
-			v.Drop()
+			v.Remove()
 		}
 	})
 	for _, r := range reads {
@@ -51,9 +51,9 @@ func (f *Func) promote() bool {
 	return true
 }
 
-// findCells returns those of each Alloca that can be promoted.
-func (f *Func) findCells() map[*Value][]*cell {
-	cells := map[*Value][]*cell{}
+// findSlots returns those of each Alloca that can be promoted.
+func (f *Func) findSlots() map[*Value][]*slot {
+	cells := map[*Value][]*slot{}
 	for v := range f.Values {
 		if v.Op == Alloca {
 			cells[v] = nil
@@ -74,7 +74,7 @@ func (f *Func) findCells() map[*Value][]*cell {
 			if user.Op == Store {
 				t = user.Args[1].Type
 			}
-			cells[base], candidate = addCell(parts, offset, t)
+			cells[base], candidate = addSlot(parts, offset, t)
 			if !candidate {
 				delete(cells, base)
 			}
@@ -94,11 +94,11 @@ func (f *Func) findCells() map[*Value][]*cell {
 	return cells
 }
 
-func addCell(cells []*cell, offset int64, t Type) (_ []*cell, fits bool) {
+func addSlot(cells []*slot, offset int64, t Type) (_ []*slot, fits bool) {
 	for _, c := range cells {
 		if c.offset < offset+t.Size() && offset < c.offset+c.typ.Size() {
 			return cells, c.offset == offset && c.typ.Size() == t.Size() && (c.typ == Bool) == (t == Bool)
 		}
 	}
-	return append(cells, &cell{offset, newDefiner(t)}), true
+	return append(cells, &slot{offset, newSSAUpdater(t)}), true
 }

@@ -11,7 +11,7 @@ import (
 func (f *Func) Simplify() {
 	for {
 		f.Fold()
-		if !f.promote() && !f.share() && !f.merge() && !f.thread() {
+		if !f.promoteAllocas() && !f.cse() && !f.mergeBlocks() && !f.threadJumps() {
 			return
 		}
 	}
@@ -19,10 +19,10 @@ func (f *Func) Simplify() {
 
 // Fold is the quick part of Simplify: it folds constants, and removes what is dead.
 func (f *Func) Fold() {
-	for f.Order(); f.foldAll(); {
-		f.Order()
+	for f.SortBlocks(); f.foldAll(); {
+		f.SortBlocks()
 	}
-	f.sweep()
+	f.removeDeadValues()
 }
 
 // foldAll folds each value and branch once, and reports whether any has changed.
@@ -33,15 +33,15 @@ func (f *Func) foldAll() (changed bool) {
 				v.Args[j] = resolve(a)
 			}
 			if v.Op == Check && v.Args[0].Is(1) {
-				v.Drop()
+				v.Remove()
 			} else if simpler := fold(v); simpler != nil {
-				v.Become(simpler)
+				v.ReplaceWith(simpler)
 				changed = true
-			} else if v.Ends() && (!b.Ended || i < len(b.Values)-1) {
+			} else if v.NeverReturns() && (!b.NoReturn || i < len(b.Values)-1) {
 				for len(b.Succs) > 0 {
-					b.unlink(0)
+					b.removeEdge(0)
 				}
-				b.Values, b.Controls, b.Ended, changed = b.Values[:i+1], nil, true, true
+				b.Values, b.Controls, b.NoReturn, changed = b.Values[:i+1], nil, true, true
 				break
 			}
 		}
@@ -52,7 +52,7 @@ func (f *Func) foldAll() (changed bool) {
 			continue
 		}
 		if c := b.Controls[0]; c.Op == Const {
-			b.unlink(int(c.Int))
+			b.removeEdge(int(c.Int))
 			b.Controls, changed = nil, true
 		} else if c.Op == Xor && c.Args[1].Is(1) {
 			b.Controls[0], b.Succs[0], b.Succs[1] = c.Args[0], b.Succs[1], b.Succs[0]
@@ -61,13 +61,13 @@ func (f *Func) foldAll() (changed bool) {
 	return changed
 }
 
-// Ends reports whether a thread never gets past v.
-func (v *Value) Ends() bool {
+// NeverReturns reports whether a thread never gets past v.
+func (v *Value) NeverReturns() bool {
 	return v.Op == Check && v.Args[0].Is(0) || v.Op == Unsupported || v.IsIntrinsic(intrinsic.ExitThread) || v.IsIntrinsic(intrinsic.FallBack)
 }
 
-// sweep removes the values that nothing needs.
-func (f *Func) sweep() {
+// removeDeadValues removes the values that nothing needs.
+func (f *Func) removeDeadValues() {
 	live := make(map[*Value]bool, f.Size())
 	var work []*Value
 	mark := func(v *Value) {
@@ -98,24 +98,24 @@ func (f *Func) sweep() {
 	}
 }
 
-// merge joins each block to the only one that it follows, and reports whether there was any.
-func (f *Func) merge() (merged bool) {
+// mergeBlocks joins each block to the only one that it follows, and reports whether there was any.
+func (f *Func) mergeBlocks() (merged bool) {
 	for _, b := range f.Blocks {
 		for len(b.Succs) == 1 && len(b.Succs[0].Preds) == 1 {
 			next := b.Succs[0]
 			for _, v := range next.Values {
 				b.Append(v)
 			}
-			next.handOver(b)
+			next.moveTerminator(b)
 			next.Values, next.Preds, merged = nil, nil, true
 		}
 	}
 	return merged
 }
 
-// thread skips each block that only joins conditions to branch on them, as && and || leave
+// threadJumps skips each block that only joins conditions to branch on them, as && and || leave
 // behind, where the way is known. It reports whether there was any.
-func (f *Func) thread() (threaded bool) {
+func (f *Func) threadJumps() (threaded bool) {
 	uses := map[*Value]int{}
 	for _, operand := range f.Operands {
 		uses[*operand]++
@@ -166,9 +166,9 @@ func inClosure(access *Value) capture {
 	return capture{}
 }
 
-// share replaces values and checks by equal ones that dominate them, and conditions by what
+// cse replaces values and checks by equal ones that dominate them, and conditions by what
 // is known of them. It reports whether there was any.
-func (f *Func) share() (changed bool) {
+func (f *Func) cse() (changed bool) {
 	children := make([][]*Block, len(f.Blocks))
 	for _, b := range f.Blocks[1:] {
 		children[b.Idom.Index] = append(children[b.Idom.Index], b)
@@ -194,7 +194,7 @@ func (f *Func) share() (changed bool) {
 		var learnt []*Value
 		learn := func(condition *Value, holds bool) {
 			if condition.Block != nil {
-				known[condition], learnt = Truth(holds), append(learnt, condition)
+				known[condition], learnt = Boolean(holds), append(learnt, condition)
 			}
 		}
 		if len(b.Preds) == 1 && len(b.Preds[0].Succs) == 2 {
@@ -215,11 +215,11 @@ func (f *Func) share() (changed bool) {
 			case v.Op == Store && inClosure(v).closure != nil:
 				captured[inClosure(v)] = v.Args[1]
 			case v.Op == Load && captured[inClosure(v)] != nil:
-				v.Become(captured[inClosure(v)])
+				v.ReplaceWith(captured[inClosure(v)])
 				changed = true
 			case !v.Op.IsPure() || len(v.Args) > len(e.args):
 			case seen[e] != nil:
-				v.Become(seen[e])
+				v.ReplaceWith(seen[e])
 				changed = true
 			default:
 				seen[e], added = v, append(added, e)

@@ -8,19 +8,19 @@ func (f *Func) Unroll() {
 	for {
 		loops, _ := f.Loops()
 		all := loops.All()
-		i := slices.IndexFunc(all, func(l *Loop) bool { return rounds(loops, l) > 0 })
+		i := slices.IndexFunc(all, func(l *Loop) bool { return tripCount(loops, l) > 0 })
 		if i < 0 {
 			return
 		}
-		for n := rounds(loops, all[i]); n > 0; n-- {
+		for n := tripCount(loops, all[i]); n > 0; n-- {
 			f.peel(all[i])
 		}
 		f.Simplify()
 	}
 }
 
-// rounds returns how often the header of a loop runs, or 0 if it is not worth unrolling.
-func rounds(loops Loops, l *Loop) int {
+// tripCount returns how often the header of a loop runs, or 0 if it is not worth unrolling.
+func tripCount(loops Loops, l *Loop) int {
 	const most, maxSize = 17, 1000
 	size, indexes := 0, false
 	for _, b := range l.Blocks {
@@ -33,12 +33,12 @@ func rounds(loops Loops, l *Loop) int {
 			return base.Op == Alloca && base.Int <= 256
 		})
 	}
-	if !l.Inner || !indexes || len(l.Header.Preds) != 2 {
+	if !l.Innermost || !indexes || len(l.Header.Preds) != 2 {
 		return 0
 	}
 	back := slices.IndexFunc(l.Header.Preds, l.Header.Dominates)
 	exit := slices.IndexFunc(l.Blocks, func(b *Block) bool {
-		return len(b.Succs) == 2 && loops.Has(l, b.Succs[0]) != loops.Has(l, b.Succs[1]) && b.Dominates(l.Header.Preds[back])
+		return len(b.Succs) == 2 && loops.Contains(l, b.Succs[0]) != loops.Contains(l, b.Succs[1]) && b.Dominates(l.Header.Preds[back])
 	})
 	if exit < 0 {
 		return 0
@@ -55,7 +55,7 @@ func rounds(loops Loops, l *Loop) int {
 		known = next
 		if taken := constantOf(l.Blocks[exit].Controls[0], known); taken == nil {
 			return 0
-		} else if !loops.Has(l, l.Blocks[exit].Succs[1-taken.Int]) {
+		} else if !loops.Contains(l, l.Blocks[exit].Succs[1-taken.Int]) {
 			return n
 		}
 	}
@@ -109,8 +109,8 @@ func joinCopies(l *Loop, users []*Block, c cloner) {
 			}
 		}
 	}
-	definers := map[*Value]*definer{}
-	var all []*definer
+	definers := map[*Value]*ssaUpdater{}
+	var all []*ssaUpdater
 	join := func(v *Value, at *Block, atEnd bool) *Value {
 		twin := c.values[v]
 		if twin == nil {
@@ -118,7 +118,7 @@ func joinCopies(l *Loop, users []*Block, c cloner) {
 		}
 		d := definers[v]
 		if d == nil {
-			d = newDefiner(v.Type)
+			d = newSSAUpdater(v.Type)
 			d.atEnd[v.Block], d.atEnd[twin.Block], definers[v], all = v, twin, d, append(all, d)
 		}
 		if atEnd {

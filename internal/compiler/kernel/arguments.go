@@ -19,19 +19,19 @@ const (
 	maxArguments = 4096
 )
 
-func indexOf[T comparable](list *[]T, element T) int64 {
+func intern[T comparable](list *[]T, element T) int64 {
 	if !slices.Contains(*list, element) {
 		*list = append(*list, element)
 	}
 	return int64(slices.Index(*list, element))
 }
 
-func (u *unit) variableOffset(v *ir.Variable, kind abi.VariableKind) int64 {
-	return launchSize + variableSize*indexOf(&u.form.Variables, abi.Variable{Name: v.Name, Kind: kind})
+func (u *compilation) variableOffset(v *ir.Variable, kind abi.VariableKind) int64 {
+	return launchSize + variableSize*intern(&u.form.Variables, abi.Variable{Name: v.Name, Kind: kind})
 }
 
 // isProvided reports whether v is the address of a constant from the host. It is for before placeArguments.
-func (u *unit) isProvided(v *ir.Value) bool {
+func (u *compilation) isProvided(v *ir.Value) bool {
 	return v.Op == ir.Arg && u.form.Variables[(v.Int-launchSize)/variableSize].Kind == abi.Constant
 }
 
@@ -39,7 +39,7 @@ func becomeArg(v *ir.Value, offset int64) { v.Op, v.Int, v.Args, v.Aux = ir.Arg,
 
 // findVariables replaces each package variable by its constant value or by an argument, where
 // it can, and reports whether there was one.
-func (u *unit) findVariables() (found bool) {
+func (u *compilation) findVariables() (found bool) {
 	for v := range u.values {
 		if v.IsIntrinsic(intrinsic.Variable) && v.Args[0].Op == ir.Global {
 			kind := abi.Declared
@@ -61,11 +61,11 @@ func (u *unit) findVariables() (found bool) {
 			case !ok:
 			case variable.Value() != nil:
 				*operand, found = &ir.Value{Op: ir.Static, Type: ir.Ptr, Aux: variable.Value()}, true
-			case variable.Provided:
+			case variable.HostProvides:
 				*operand, found = &ir.Value{Op: ir.Arg, Type: ir.Ptr, Int: u.variableOffset(variable, abi.Constant), Block: f.Blocks[0]}, true
 				args = append(args, *operand)
 				if variable.Opaque {
-					indexOf(&u.opaque, variable.Name)
+					intern(&u.opaque, variable.Name)
 				}
 			}
 		}
@@ -74,8 +74,8 @@ func (u *unit) findVariables() (found bool) {
 	return found
 }
 
-// text returns a constant string, from its address and length.
-func text(args []*ir.Value) string {
+// constantString returns a constant string, from its address and length.
+func constantString(args []*ir.Value) string {
 	if args[0].Op != ir.Static {
 		return ""
 	}
@@ -84,13 +84,13 @@ func text(args []*ir.Value) string {
 
 // placeArguments gives locks and parameters their places, once the variables have theirs.
 // It returns the size of the arguments.
-func (u *unit) placeArguments(paramsSize int64) (size int64) {
+func (u *compilation) placeArguments(paramsSize int64) (size int64) {
 	size = launchSize + variableSize*int64(len(u.form.Variables))
 	for v := range u.values {
 		if v.IsIntrinsic(intrinsic.LockIndex) {
-			v.Become(ir.Word(indexOf(&u.form.Locks, text(v.Args))))
+			v.ReplaceWith(ir.Word(intern(&u.form.Locks, constantString(v.Args))))
 		} else if v.IsIntrinsic(intrinsic.LockWord) {
-			becomeArg(v, size+8*indexOf(&u.form.Locks, text(v.Args)))
+			becomeArg(v, size+8*intern(&u.form.Locks, constantString(v.Args)))
 		}
 	}
 	if u.onGPU {
@@ -126,7 +126,7 @@ func (u *unit) placeArguments(paramsSize int64) (size int64) {
 
 // onlyLoads reports whether an address that the machine provides is only used to load at
 // constant offsets.
-func (u *unit) onlyLoads(id intrinsic.ID) bool {
+func (u *compilation) onlyLoads(id intrinsic.ID) bool {
 	for _, f := range u.funcs {
 		for user, operand := range f.Operands {
 			if base, _ := (*operand).Base(); base.IsIntrinsic(id) &&

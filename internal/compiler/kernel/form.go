@@ -16,12 +16,12 @@ type roots struct {
 
 // gpu compiles the form for GPUs.
 func (r roots) gpu(form *abi.Form) (emit.Kernel, []*Refusal) {
-	u := newUnit(settings{onGPU: true}, form, r.main)
+	u := newCompilation(settings{onGPU: true}, form, r.main)
 	if u.has(intrinsic.StartsRegion) {
 		*form = abi.Form{Forks: true}
-		u = newUnit(settings{onGPU: true, forks: true}, form, r.main)
+		u = newCompilation(settings{onGPU: true, forks: true}, form, r.main)
 	}
-	if refusals := u.refuse(); refusals != nil {
+	if refusals := u.refusals(); refusals != nil {
 		return emit.Kernel{}, refusals
 	}
 	for v := range u.values {
@@ -40,20 +40,20 @@ func (r roots) gpu(form *abi.Form) (emit.Kernel, []*Refusal) {
 
 // native compiles the form for CPUs, across the lanes of vectors if that is allowed and pays.
 func (r roots) native(form *abi.Form) (emit.Kernel, []*Refusal) {
-	u := newUnit(settings{}, form, r.main, r.jobs)
-	if refusals := u.refuse(); refusals != nil {
+	u := newCompilation(settings{}, form, r.main, r.jobs)
+	if refusals := u.refusals(); refusals != nil {
 		return emit.Kernel{}, refusals
 	}
 	k := emit.Kernel{Form: form}
-	if u.hasAnonymousThreads() {
+	if u.isVectorisable() {
 		// Units share the form, and find the same variables in it.
-		wide := newUnit(settings{inLanes: true}, form, r.main)
-		if wide.hasAnonymousThreads() && wide.refuse() == nil {
+		wide := newCompilation(settings{vectorised: true}, form, r.main)
+		if wide.isVectorisable() && wide.refusals() == nil {
 			wide.finish(r.paramsSize)
-			k.Lanes = lanes.Plan(wide.funcs[0])
+			k.Lanes = lanes.Analyse(wide.funcs[0])
 		}
 		if k.Lanes != nil && wide.has(intrinsic.FallBack) {
-			spare := newUnit(settings{spare: true}, form, r.main)
+			spare := newCompilation(settings{isFallback: true}, form, r.main)
 			spare.finish(r.paramsSize)
 			k.Main = spare.funcs[0]
 		}
@@ -68,9 +68,9 @@ func (r roots) native(form *abi.Form) (emit.Kernel, []*Refusal) {
 	return k, nil
 }
 
-// hasAnonymousThreads reports whether the kernel is a loop whose threads have no dealings
+// isVectorisable reports whether the kernel is a loop whose threads have no dealings
 // with each other, and cannot tell how many they are.
-func (u *unit) hasAnonymousThreads() bool {
+func (u *compilation) isVectorisable() bool {
 	isLoop := false
 	for _, f := range u.funcs {
 		for v := range f.Values {
@@ -84,17 +84,17 @@ func (u *unit) hasAnonymousThreads() bool {
 }
 
 // finish leaves nothing but what the emitter knows, and returns the size of the arguments.
-func (u *unit) finish(paramsSize int64) int64 {
+func (u *compilation) finish(paramsSize int64) int64 {
 	size := u.placeArguments(paramsSize)
 	for v := range u.values {
 		switch v.Aux {
 		case intrinsic.UsesThreadID, intrinsic.MayVectorise, intrinsic.StartsRegion:
-			v.Drop()
+			v.Remove()
 		}
 	}
 	u.simplify()
 	for i := 0; i < len(u.funcs) && !u.onGPU; i++ {
-		u.funcs[i].HoistChecks(u.inLanes && i < u.roots)
+		u.funcs[i].HoistChecks(u.vectorised && i < u.roots)
 	}
 	return size
 }

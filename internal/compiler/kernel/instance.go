@@ -55,7 +55,7 @@ func (c *compiler) search(pkg *ssa.Package, fn *ssa.Function, start token.Pos, s
 		for _, instr := range b.Instrs {
 			from := cmp.Or(start, fn.Pos(), instr.Pos())
 			if call, ok := instr.(*ssa.Call); ok && lower.RoleOf(call.Call.StaticCallee()) == intrinsic.Kernel {
-				c.add(c.homeOf(pkg, from), call)
+				c.add(c.packageOf(pkg, from), call)
 				continue
 			}
 			if box, ok := instr.(*ssa.MakeInterface); ok { // Its methods may be called without being named.
@@ -74,7 +74,7 @@ func (c *compiler) search(pkg *ssa.Package, fn *ssa.Function, start token.Pos, s
 	}
 }
 
-func (c *compiler) add(home *Home, call *ssa.Call) {
+func (c *compiler) add(home *Package, call *ssa.Call) {
 	outline, args := call.Call.StaticCallee(), call.Call.Args
 	number := func(i int) int { return int(args[i].(*ssa.Const).Int64()) }
 	params, outer := outline.TypeArgs()[0], call.Parent()
@@ -95,7 +95,7 @@ func (c *compiler) add(home *Home, call *ssa.Call) {
 		}
 	}
 	isTwin := func(other *instance) bool { return other.directive == in.directive && other.TypeArgs == in.TypeArgs }
-	for _, h := range c.homes {
+	for _, h := range c.packages {
 		for _, other := range h.instances {
 			if isTwin(other) && !slices.EqualFunc(other.body.TypeArgs(), in.body.TypeArgs(), c.isSameType) {
 				other.ambiguous, in.ambiguous = true, true

@@ -28,9 +28,9 @@ type Options struct {
 	FileName func(string) string
 }
 
-// A Home is a Go package, or its tests, that launches kernels or declares a variable that one
+// A Package is a Go package, or its tests, that launches kernels or declares a variable that one
 // needs. A generic kernel belongs to whoever instantiates it.
-type Home struct {
+type Package struct {
 	Dir, Name, Path string
 	Test            bool
 
@@ -71,10 +71,10 @@ func (e *MissingError) Error() string {
 
 // Compile returns the homes of a program's kernels. canLoad says whether it may ask for the
 // source of a package, by a [*MissingError].
-func Compile(p Program, o Options, canLoad func(path string) bool) ([]*Home, error) {
+func Compile(p Program, o Options, canLoad func(path string) bool) ([]*Package, error) {
 	c := compiler{Program: p, Options: o, lowered: lower.New(p.SSA, p.Sources)}
 	c.findInstances()
-	for _, home := range c.homes {
+	for _, home := range c.packages {
 		home.Kernels = make([]abi.Kernel, len(home.instances))
 		for i, in := range home.instances {
 			c.compile(home, &home.Kernels[i], in)
@@ -83,7 +83,7 @@ func Compile(p Program, o Options, canLoad func(path string) bool) ([]*Home, err
 	if missing := slices.DeleteFunc(c.missing, func(path string) bool { return !canLoad(path) }); len(missing) > 0 {
 		return nil, &MissingError{missing}
 	}
-	for _, home := range slices.Clone(c.homes) {
+	for _, home := range slices.Clone(c.packages) {
 		c.provide(home)
 		if home.native != nil {
 			home.Native = emit.Source(home.native, false, o.FileName)
@@ -92,28 +92,28 @@ func Compile(p Program, o Options, canLoad func(path string) bool) ([]*Home, err
 			home.GPU = emit.Source(home.gpu, true, o.FileName)
 		}
 	}
-	return c.homes, nil
+	return c.packages, nil
 }
 
 type compiler struct {
 	Program
 	Options
-	lowered *lower.Program
-	homes   []*Home
-	missing []string
+	lowered  *lower.Program
+	packages []*Package
+	missing  []string
 }
 
-// homeOf returns the home of what a package declares at a position.
-func (c *compiler) homeOf(pkg *ssa.Package, pos token.Pos) *Home {
-	h := Home{Dir: c.Own[pkg], Name: pkg.Pkg.Name(), Path: pkg.Pkg.Path(), Test: strings.HasSuffix(c.SSA.Fset.PositionFor(pos, false).Filename, "_test.go")}
-	i := slices.IndexFunc(c.homes, func(other *Home) bool { return other.Path == h.Path && other.Test == h.Test })
+// packageOf returns the home of what a package declares at a position.
+func (c *compiler) packageOf(pkg *ssa.Package, pos token.Pos) *Package {
+	h := Package{Dir: c.Own[pkg], Name: pkg.Pkg.Name(), Path: pkg.Pkg.Path(), Test: strings.HasSuffix(c.SSA.Fset.PositionFor(pos, false).Filename, "_test.go")}
+	i := slices.IndexFunc(c.packages, func(other *Package) bool { return other.Path == h.Path && other.Test == h.Test })
 	if i < 0 {
-		i, c.homes = len(c.homes), append(c.homes, &h)
+		i, c.packages = len(c.packages), append(c.packages, &h)
 	}
-	return c.homes[i]
+	return c.packages[i]
 }
 
-func (c *compiler) compile(home *Home, k *abi.Kernel, in *instance) {
+func (c *compiler) compile(home *Package, k *abi.Kernel, in *instance) {
 	*k = in.Kernel
 	r := roots{paramsSize: int64(k.ParamsSize),
 		main: c.lowered.Root(in.main, in.directive, in.body), jobs: c.lowered.Root(c.lowered.WithRole(intrinsic.Jobs), in.directive)}
@@ -138,7 +138,7 @@ func (c *compiler) compile(home *Home, k *abi.Kernel, in *instance) {
 		home.Refusals = append(home.Refusals, Refused{in.directive, gpu, first.Position, first.Reason})
 		for _, r := range refusals {
 			if r.missing != "" {
-				indexOf(&c.missing, r.missing)
+				intern(&c.missing, r.missing)
 			}
 		}
 	}
@@ -158,13 +158,13 @@ func identifier(name string) string {
 }
 
 // provide has the variables that a home's kernels need provided by their own homes.
-func (c *compiler) provide(user *Home) {
+func (c *compiler) provide(user *Package) {
 	for _, k := range user.Kernels {
 		for _, v := range slices.Concat(k.Native.Variables, k.GPU.Variables) {
 			dot := strings.LastIndex(v.Name, ".")
 			for pkg := range c.Own {
 				if g := pkg.Var(v.Name[dot+1:]); g != nil && pkg.Pkg.Path() == v.Name[:dot] {
-					indexOf(&c.homeOf(pkg, g.Pos()).Provides, g.Name())
+					intern(&c.packageOf(pkg, g.Pos()).Provides, g.Name())
 				}
 			}
 		}

@@ -56,8 +56,8 @@ const (
 	maxGPUFrame    = 96 << 10
 )
 
-// refuse returns the reasons why the unit cannot run, in the order of its code.
-func (u *unit) refuse() (all []*Refusal) {
+// refusals returns the reasons why the unit cannot run, in the order of its code.
+func (u *compilation) refusals() (all []*Refusal) {
 	for i, f := range u.funcs {
 		frame, limit := int64(0), int64(maxNativeFrame)
 		if u.onGPU {
@@ -80,7 +80,7 @@ func (u *unit) refuse() (all []*Refusal) {
 	return all
 }
 
-func (u *unit) refuseValue(v *ir.Value, inRoot bool) *Refusal {
+func (u *compilation) refuseValue(v *ir.Value, inRoot bool) *Refusal {
 	for _, a := range v.Args {
 		if variable, ok := a.Aux.(*ir.Variable); ok {
 			site := v.Site
@@ -90,7 +90,7 @@ func (u *unit) refuseValue(v *ir.Value, inRoot bool) *Refusal {
 				}
 			}
 			r := refusal(site, "uses "+variable.Name+", a variable of the host")
-			if !variable.Known {
+			if !variable.HasSource {
 				r.missing = variable.Package
 			}
 			return r
@@ -123,7 +123,7 @@ func rootOf(address *ir.Value) *ir.Value {
 }
 
 // storesPointers reports whether a call may store an address in its caller's memory.
-func (u *unit) storesPointers(callee *ir.Func) bool {
+func (u *compilation) storesPointers(callee *ir.Func) bool {
 	if callee.Runtime {
 		return false
 	}

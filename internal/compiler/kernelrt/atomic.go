@@ -19,8 +19,8 @@ func as[U, T any](p *T) *U { return (*U)(unsafe.Pointer(p)) }
 
 func isWide[T scalar](p *T) bool { return unsafe.Sizeof(*p) > unsafe.Alignof(*p) }
 
-// around returns the word that holds the 1 or 2 bytes of *p, and their place in it.
-func around[T scalar](p *T) (word *uint32, shift uintptr) {
+// containingWord returns the word that holds the 1 or 2 bytes of *p, and their place in it.
+func containingWord[T scalar](p *T) (word *uint32, shift uintptr) {
 	offset := uintptr(unsafe.Pointer(p)) % 4
 	return (*uint32)(unsafe.Add(unsafe.Pointer(p), -int(offset))), 8 * offset
 }
@@ -41,7 +41,7 @@ func bits[T scalar](v T) uint64 {
 // Load reads *p atomically.
 func Load[T scalar](p *T) (v T) {
 	checkNotNil(unsafe.Pointer(p))
-	switch word, shift := around(p); {
+	switch word, shift := containingWord(p); {
 	case isWide(p):
 		Critical(wideLock, func() { v = *p })
 	case unsafe.Sizeof(v) == 8:
@@ -74,7 +74,7 @@ func Swap[T scalar](p *T, old, next T) (swapped bool) {
 	case size == 4:
 		return compareAndSwap(as[uint32](p), uint32(bits(old)), uint32(bits(next)))
 	}
-	word, shift := around(p)
+	word, shift := containingWord(p)
 	others := atomicLoad(word) &^ ((1<<(8*unsafe.Sizeof(old)%32) - 1) << shift)
 	return compareAndSwap(word, others|uint32(bits(old))<<shift, others|uint32(bits(next))<<shift)
 }

@@ -16,8 +16,8 @@ type record struct {
 	size    uintptr // with the elements
 }
 
-// log adds the record that combines part into dst.
-func log[T any](dst *T, part []T, op func(a, b T) T) {
+// logResult adds the record that combines part into dst.
+func logResult[T any](dst *T, part []T, op func(a, b T) T) {
 	addRecord(fold[T], *as[unsafe.Pointer](&op), unsafe.Pointer(dst), len(part),
 		unsafe.Slice(as[byte](&part[0]), uintptr(len(part))*unsafe.Sizeof(*dst)))
 }

@@ -19,15 +19,15 @@ const (
 func Loop(t *Thread, s Split, n int, body func(k int)) (last bool) {
 	if onGPU() {
 		// Neighbouring threads take neighbouring iterations, so their accesses coalesce.
-		first, stride := t.place(s)
+		first, stride := t.position(s)
 		k := uint(first)
 		for ; k < uint(n); k += uint(stride) {
 			body(int(k))
 		}
 		return first < n && k-uint(stride) == uint(n-1)
 	}
-	lo, hi := t.share(s, n)
-	return run(s, lo, hi, body) && hi == n
+	lo, hi := t.staticRange(s, n)
+	return runRange(s, lo, hi, body) && hi == n
 }
 
 // Grid is Loop for collapsed loops, which have n iterations in all and the innermost columns.
@@ -36,7 +36,7 @@ func Grid(t *Thread, s Split, n, columns int, body func(row, column int)) (last 
 		return false
 	}
 	if onGPU() {
-		first, stride := t.place(s)
+		first, stride := t.position(s)
 		row, column, down, across := first/columns, first%columns, stride/columns, stride%columns
 		return Loop(t, s, n, func(int) {
 			body(row, column)
@@ -46,17 +46,17 @@ func Grid(t *Thread, s Split, n, columns int, body func(row, column int)) (last 
 			}
 		})
 	}
-	lo, hi := t.share(s, n)
+	lo, hi := t.staticRange(s, n)
 	for row, from := lo/columns, lo%columns; lo < hi; row, from = row+1, 0 {
 		to := from + min(columns-from, hi-lo)
-		last = run(s, from, to, func(column int) { body(row, column) })
+		last = runRange(s, from, to, func(column int) { body(row, column) })
 		lo += to - from
 	}
 	return last && hi == n
 }
 
-// place numbers the thread among those that a loop is divided among.
-func (t *Thread) place(s Split) (i, of int) {
+// position numbers the thread among those that a loop is divided among.
+func (t *Thread) position(s Split) (i, of int) {
 	of = 1
 	if s&Teams != 0 {
 		i, of = t.team, t.teams
@@ -67,8 +67,8 @@ func (t *Thread) place(s Split) (i, of int) {
 	return i, of
 }
 
-// share returns the same iterations as a Go kernel's thread gets.
-func (t *Thread) share(s Split, n int) (lo, hi int) {
+// staticRange returns the same iterations as a Go kernel's thread gets.
+func (t *Thread) staticRange(s Split, n int) (lo, hi int) {
 	hi = n
 	if s&Teams != 0 {
 		lo, hi = block(0, n, t.team, t.teams)
@@ -79,8 +79,8 @@ func (t *Thread) share(s Split, n int) (lo, hi int) {
 	return lo, hi
 }
 
-// run calls body from lo to hi, and reports whether this thread has had the last of those.
-func run(s Split, lo, hi int, body func(int)) (last bool) {
+// runRange calls body from lo to hi, and reports whether this thread has had the last of those.
+func runRange(s Split, lo, hi int, body func(int)) (last bool) {
 	if s&Lanes != 0 {
 		mayVectorise()
 	} else {

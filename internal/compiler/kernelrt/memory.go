@@ -11,32 +11,32 @@ func (t *Thread) arena(team, thread int) unsafe.Pointer {
 	return unsafe.Add(launch().Arena, uintptr(team*hardwareThreads()+thread)*launch().ArenaSize)
 }
 
-// take returns n elements that other threads can reach too. Natively they are zero. n is
+// allocate returns n elements that other threads can reach too. Natively they are zero. n is
 // at most room, which the compiler bounds to size a GPU's arena.
-func take[E any](t *Thread, n, room int) []E {
+func allocate[E any](t *Thread, n, room int) []E {
 	var e E
 	size := uintptr(n) * unsafe.Sizeof(e)
 	var p uintptr
 	if onGPU() {
 		reserveArena(uintptr(room) * unsafe.Sizeof(e))
-		p = t.own.top
-		if size > t.own.end-p {
+		p = t.state.top
+		if size > t.state.end-p {
 			panic("a private slice is longer than was known at the launch, and the GPU has no room for it")
 		}
-		t.own.top += (size + 15) &^ 15
+		t.state.top += (size + 15) &^ 15
 	} else {
 		p = callHost(abi.Allocate, size, 0)
 		if p == 0 {
 			panic("there is no memory for a private slice")
 		}
-		t.own.allocations++
+		t.state.allocations++
 	}
 	return unsafe.Slice(*(**E)(unsafe.Pointer(&p)), n)
 }
 
 // Fresh returns a private slice of n zero elements.
 func Fresh[S ~[]E, E any](t *Thread, n int) S {
-	s := take[E](t, n, n)
+	s := allocate[E](t, n, n)
 	if onGPU() {
 		clear(s)
 	}
@@ -57,13 +57,13 @@ type Mark struct {
 }
 
 // Mark and Release enclose the life of private slices.
-func (t *Thread) Mark() Mark { return Mark{t.own.top, t.own.allocations} }
+func (t *Thread) Mark() Mark { return Mark{t.state.top, t.state.allocations} }
 
 func (t *Thread) Release(m Mark) {
-	if t.own.allocations != m.allocations {
+	if t.state.allocations != m.allocations {
 		callHost(abi.Release, uintptr(m.allocations), 0)
 	}
-	t.own.top, t.own.allocations = m.top, m.allocations
+	t.state.top, t.state.allocations = m.top, m.allocations
 }
 
 // Global returns the device's copy of a declare target variable, or nil.

@@ -18,38 +18,38 @@ const (
 func Reduce[T any](t *Thread, s Scope, dst *T, v T, op func(a, b T) T) {
 	switch {
 	case !onGPU():
-		log(dst, []T{v}, op)
+		logResult(dst, []T{v}, op)
 		return
 	case unsafe.Sizeof(v) > abi.TeamSlotSize:
 		ReduceSlice(t, s, unsafe.Slice(dst, 1), []T{v}, 1, op)
 		return
 	}
-	v = tree(t, v, t.number, op)
+	v = treeReduce(t, v, t.number, op)
 	if s == OfLaunch && t.teams > 1 {
-		mine := &take[T](t, 1, 1)[0]
+		mine := &allocate[T](t, 1, 1)[0]
 		if t.num == 0 {
 			*mine = v
 		}
-		if !t.arrive() {
+		if !t.arriveLast() {
 			return
 		}
 		for team := t.num; team < t.teams; team += t.number {
-			if theirs := *ofThread(t, mine, team, 0); team == t.num {
+			if theirs := *inArenaOf(t, mine, team, 0); team == t.num {
 				v = theirs
 			} else {
 				v = op(v, theirs)
 			}
 		}
-		v = tree(t, v, min(t.number, t.teams), op)
+		v = treeReduce(t, v, min(t.number, t.teams), op)
 	}
 	if t.num == 0 {
 		*dst = op(*dst, v)
 	}
 }
 
-// tree returns to thread 0 the combination of the first n threads' values. It works through
+// treeReduce returns to thread 0 the combination of the first n threads' values. It works through
 // team memory, so the width of a wave does not matter.
-func tree[T any](t *Thread, v T, n int, op func(a, b T) T) T {
+func treeReduce[T any](t *Thread, v T, n int, op func(a, b T) T) T {
 	const fan = 8 // Barriers cost more than a few steps in a row.
 	for me, n := uint32(t.num), uint32(n); n > 1; {
 		left := (n + fan - 1) / fan
@@ -64,9 +64,9 @@ func tree[T any](t *Thread, v T, n int, op func(a, b T) T) T {
 	return v
 }
 
-// ofThread returns what another thread has in its arena where this one has *mine. The threads
+// inArenaOf returns what another thread has in its arena where this one has *mine. The threads
 // that start a kernel take the same memory in the same order.
-func ofThread[T any](t *Thread, mine *T, team, thread int) *T {
+func inArenaOf[T any](t *Thread, mine *T, team, thread int) *T {
 	return (*T)(unsafe.Add(t.arena(team, t.first+thread), t.offsetOf(unsafe.Pointer(mine))))
 }
 
@@ -75,15 +75,15 @@ func (t *Thread) offsetOf(mine unsafe.Pointer) uintptr {
 	return uintptr(mine) - uintptr(t.arena(t.team, hardwareThread()))
 }
 
-// arrive reports whether the team is the last to hand a result in, and no thread has panicked.
+// arriveLast reports whether the team is the last to hand a result in, and no thread has panicked.
 // It then sees all that the others have written.
-func (t *Thread) arrive() bool {
-	if t.own.results >= abi.MaxResults {
+func (t *Thread) arriveLast() bool {
+	if t.state.results >= abi.MaxResults {
 		panic("a directive has more reductions than a GPU can combine")
 	}
 	state, shared := launch().State, teamMemory()
-	arrived := &state.Arrived[t.own.results]
-	t.own.results++
+	arrived := &state.Arrived[t.state.results]
+	t.state.results++
 	t.Barrier()
 	if t.num == 0 {
 		shared.isLast = atomicAdd(arrived, 1) == uint32(t.teams-1)
@@ -101,10 +101,10 @@ func ReduceSlice[T any](t *Thread, s Scope, dst, part []T, room int, op func(a, 
 		return
 	}
 	if !onGPU() {
-		log(&dst[0], part, op)
+		logResult(&dst[0], part, op)
 		return
 	}
-	mark, mine := t.Mark(), take[T](t, len(dst), room)
+	mark, mine := t.Mark(), allocate[T](t, len(dst), room)
 	copy(mine, part)
 	if t.number > 1 {
 		*slot[uintptr](t.num) = t.offsetOf(unsafe.Pointer(&mine[0]))
@@ -132,11 +132,11 @@ func ReduceSlice[T any](t *Thread, s Scope, dst, part []T, room int, op func(a, 
 	if s == OfTeam {
 		t.Barrier()
 		t.Release(mark)
-	} else if t.arrive() {
+	} else if t.arriveLast() {
 		for i := t.num; i < len(dst); i += t.number {
 			v := dst[i]
 			for team := range t.teams {
-				v = op(v, *ofThread(t, &mine[i], team, 0))
+				v = op(v, *inArenaOf(t, &mine[i], team, 0))
 			}
 			dst[i] = v
 		}
@@ -149,7 +149,7 @@ func Last[T any](t *Thread, s Scope, dst *T, v T, ran bool) {
 	switch {
 	case !onGPU():
 		if ran {
-			log(dst, []T{v}, later[T])
+			logResult(dst, []T{v}, later[T])
 		}
 	case s == OfTeam:
 		t.Barrier()
@@ -174,12 +174,12 @@ func LastSlice[T any](t *Thread, s Scope, dst, part []T, room int, ran bool) {
 			copy(dst, part)
 		}
 	default:
-		mine, last := take[T](t, len(dst), room), &launch().State.Last[t.own.results%abi.MaxResults]
+		mine, last := allocate[T](t, len(dst), room), &launch().State.Last[t.state.results%abi.MaxResults]
 		if ran {
 			copy(mine, part)
 			*last = unsafe.Pointer(unsafe.SliceData(mine))
 		}
-		if t.arrive() && t.num == 0 && *last != nil {
+		if t.arriveLast() && t.num == 0 && *last != nil {
 			copy(dst, unsafe.Slice((*T)(*last), len(dst)))
 			*last = nil
 		}

@@ -13,11 +13,11 @@ type Thread struct {
 	num, number int
 	first       int  // the hardware's number for thread 0
 	nested      bool // inside a parallel region of several threads
-	own         *own
+	state       *threadState
 }
 
-// own is what a thread keeps from region to region.
-type own struct {
+// threadState is what a thread keeps from region to region.
+type threadState struct {
 	top, end    uintptr // what is left of its arena, on a GPU
 	allocations int     // in native code
 	results     int     // how many it has handed in for the whole launch
@@ -49,15 +49,15 @@ func Main[P any](body func(*Thread, *P)) {
 		l.State.Failed = 1
 		return
 	}
-	t := &Thread{team: hardwareTeam(), teams: hardwareTeams(), num: hardwareThread(), number: int(l.Threads), nested: l.Threads > 1, own: new(own)}
+	t := &Thread{team: hardwareTeam(), teams: hardwareTeams(), num: hardwareThread(), number: int(l.Threads), nested: l.Threads > 1, state: new(threadState)}
 	arena := t.arena(t.team, t.num)
-	t.own.top, t.own.end = uintptr(arena)+sharedFrame(arena), uintptr(arena)+l.ArenaSize
+	t.state.top, t.state.end = uintptr(arena)+sharedFrame(arena), uintptr(arena)+l.ArenaSize
 	if forks() && !t.nested {
 		// The lanes of a wave cannot wait at different barriers. So the thread that runs the body
 		// is the last, in a wave of its own, and the others serve its parallel regions.
 		t.first = hardwareThreads() - 1
 		if t.num != t.first {
-			t.serve()
+			t.workerLoop()
 			return
 		}
 		t.num, *teamMemory() = 0, team{}
@@ -68,7 +68,7 @@ func Main[P any](body func(*Thread, *P)) {
 
 func hostThread() *Thread {
 	h := host()
-	return &Thread{team: h.Team, teams: h.Teams, num: h.Thread, number: h.Threads, own: new(own)}
+	return &Thread{team: h.Team, teams: h.Teams, num: h.Thread, number: h.Threads, state: new(threadState)}
 }
 
 // Jobs is the root of a native kernel's second function.
@@ -103,20 +103,20 @@ func (t *Thread) Parallel(n int, body func(*Thread)) {
 	}
 	n = min(n, int(launch().ThreadLimit), hardwareThreads()-1)
 	if t.nested || n <= 1 {
-		body(&Thread{team: t.team, teams: t.teams, number: 1, first: hardwareThread(), nested: t.nested, own: t.own})
+		body(&Thread{team: t.team, teams: t.teams, number: 1, first: hardwareThread(), nested: t.nested, state: t.state})
 		return
 	}
 	teamMemory().region, teamMemory().threads = body, int32(n)
 	barrier()
-	for meet(true) {
+	for forkedBarrier(true) {
 	}
 	if atomicLoad(&launch().State.Failed) != 0 {
 		exitThread()
 	}
 }
 
-// serve takes part in the team's parallel regions, until the thread that starts them has ended.
-func (t *Thread) serve() {
+// workerLoop takes part in the team's parallel regions, until the thread that starts them has ended.
+func (t *Thread) workerLoop() {
 	role(intrinsic.Worker)
 	shared := teamMemory()
 	for barrier(); ; {
@@ -125,16 +125,16 @@ func (t *Thread) serve() {
 			return
 		}
 		if n := int(shared.threads); t.num < n {
-			shared.region(&Thread{team: t.team, teams: t.teams, num: t.num, number: n, nested: true, own: t.own})
+			shared.region(&Thread{team: t.team, teams: t.teams, num: t.num, number: n, nested: true, state: t.state})
 		}
-		for meet(false) {
+		for forkedBarrier(false) {
 		}
 	}
 }
 
-// meet is a barrier in a team that forks. The hardware's waits for all threads, so those that are
+// forkedBarrier is a barrier in a team that forks. The hardware's waits for all threads, so those that are
 // not in the region, or no longer, meet too: for as long as they hear that another is waiting.
-func meet(isSerial bool) (waiting bool) {
+func forkedBarrier(isSerial bool) (waiting bool) {
 	shared := teamMemory()
 	barrier()
 	waiting = shared.waiting
@@ -154,7 +154,7 @@ func (t *Thread) Barrier() {
 		request(abi.Barrier, 0, 0)
 	case forks():
 		teamMemory().waiting = true
-		meet(false)
+		forkedBarrier(false)
 	default:
 		barrier()
 	}

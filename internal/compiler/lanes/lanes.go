@@ -15,7 +15,7 @@ type Shape struct {
 	// Varying says that it takes a vector. Otherwise it grows by Step from lane to lane.
 	Varying bool
 	// Step, for a varying value, is what it grows by unless a narrow integer has wrapped, or 0.
-	Step int64
+	Stride int64
 }
 
 // Uniform reports whether the value is the same in every lane.
@@ -23,8 +23,8 @@ func (s Shape) Uniform() bool { return s == Shape{} }
 
 var varying = Shape{Varying: true}
 
-// A Layout is the plan for one function.
-type Layout struct {
+// A Plan is the plan for one function.
+type Plan struct {
 	Func  *ir.Func
 	Loops ir.Loops
 	// Order has the blocks so that only back edges go backwards, and each loop is in one piece.
@@ -32,33 +32,33 @@ type Layout struct {
 	// Narrow says that its numbers are mostly 32 bits or less, so that twice the lanes fit.
 	Narrow bool
 
-	// Region has the blocks that run under a mask.
-	Region map[*ir.Block]*Region
-	// Doomed has those that never get to the return. The first lanes to reach one go on alone.
-	Doomed map[*ir.Block]bool
-	// Kept has the values that lanes use after they have left a loop which others are still in.
-	Kept map[*ir.Value]bool
+	// Masked has the blocks that run under a mask.
+	Masked map[*ir.Block]*Divergence
+	// NoReturn has those that never get to the return. The first lanes to reach one go on alone.
+	NoReturn map[*ir.Block]bool
+	// LiveOut has the values that lanes use after they have left a loop which others are still in.
+	LiveOut map[*ir.Value]bool
 
-	shapes    map[*ir.Value]Shape
-	after     map[*ir.Block]*ir.Block // the immediate post-dominator
-	parted    map[*ir.Block]bool
-	divergent map[*ir.Loop]bool // that some lanes leave before others
+	shapes            map[*ir.Value]Shape
+	postDominator     map[*ir.Block]*ir.Block // the immediate post-dominator
+	divergentBranches map[*ir.Block]bool
+	divergentLoops    map[*ir.Loop]bool // that some lanes leave before others
 }
 
-// A Region is blocks among which lanes are apart.
-type Region struct {
-	Blocks []*ir.Block // in Order
-	Exit   *ir.Block   // where all meet again
+// A Divergence is blocks among which lanes are apart.
+type Divergence struct {
+	Blocks        []*ir.Block // in Order
+	Reconvergence *ir.Block   // where all meet again
 }
 
-// Plan returns the layout of a simplified function, or nil if it is better off as it is.
-func Plan(f *ir.Func) *Layout {
+// Analyse returns the layout of a simplified function, or nil if it is better off as it is.
+func Analyse(f *ir.Func) *Plan {
 	loops, reducible := f.Loops()
 	if !reducible {
 		return nil
 	}
-	l := &Layout{Func: f, Loops: loops, Kept: map[*ir.Value]bool{}, shapes: map[*ir.Value]Shape{}, divergent: map[*ir.Loop]bool{},
-		Region: map[*ir.Block]*Region{}, parted: map[*ir.Block]bool{}}
+	l := &Plan{Func: f, Loops: loops, LiveOut: map[*ir.Value]bool{}, shapes: map[*ir.Value]Shape{}, divergentLoops: map[*ir.Loop]bool{},
+		Masked: map[*ir.Block]*Divergence{}, divergentBranches: map[*ir.Block]bool{}}
 	l.order(nil, f.Blocks)
 	if !l.findPostDominators() {
 		return nil
@@ -74,21 +74,21 @@ func Plan(f *ir.Func) *Layout {
 				}
 				l.shapes[v], changed = s, changed || !known || s != old
 			}
-			changed = l.part(b) || changed
+			changed = l.addDivergence(b) || changed
 		}
 	}
-	l.finishRegions()
-	if !l.pays() {
+	l.finishDivergences()
+	if !l.isProfitable() {
 		return nil
 	}
-	l.findKept()
+	l.findLiveOut()
 	return l
 }
 
-func (l *Layout) findKept() {
+func (l *Plan) findLiveOut() {
 	use := func(b *ir.Block, v *ir.Value) {
 		if _, kept := l.ShapeIn(b, v); kept {
-			l.Kept[v] = true
+			l.LiveOut[v] = true
 		}
 	}
 	for _, b := range l.Func.Blocks {
@@ -108,13 +108,13 @@ func (l *Layout) findKept() {
 }
 
 // Shape returns that of a value where it is made.
-func (l *Layout) Shape(v *ir.Value) Shape { return l.shapes[v] }
+func (l *Plan) Shape(v *ir.Value) Shape { return l.shapes[v] }
 
 // ShapeIn returns that of a value where a block uses it, and whether that is its kept copy.
-func (l *Layout) ShapeIn(b *ir.Block, v *ir.Value) (s Shape, kept bool) {
+func (l *Plan) ShapeIn(b *ir.Block, v *ir.Value) (s Shape, kept bool) {
 	if v.Block != nil {
-		for loop := l.Loops[v.Block.Index]; !l.Loops.Has(loop, b); loop = loop.Parent {
-			if l.divergent[loop] {
+		for loop := l.Loops[v.Block.Index]; !l.Loops.Contains(loop, b); loop = loop.Parent {
+			if l.divergentLoops[loop] {
 				return varying, true
 			}
 		}
@@ -122,7 +122,7 @@ func (l *Layout) ShapeIn(b *ir.Block, v *ir.Value) (s Shape, kept bool) {
 	return l.shapes[v], false
 }
 
-func (l *Layout) infer(v *ir.Value) Shape {
+func (l *Plan) infer(v *ir.Value) Shape {
 	if v.Op == ir.Phi {
 		return l.inferPhi(v)
 	}
@@ -133,9 +133,9 @@ func (l *Layout) infer(v *ir.Value) Shape {
 	}
 	switch {
 	case v.IsIntrinsic(intrinsic.Lane):
-		return Shape{Step: 1}
+		return Shape{Stride: 1}
 	case v.Op == ir.Alloca:
-		return Shape{Step: SlotSize(v)}
+		return Shape{Stride: SlotSize(v)}
 	case v.Op == ir.Call && v.Aux.(*ir.Func).Role == intrinsic.PerLane:
 		return varying // Each lane hands in its own result, even if all are equal.
 	case uniform:
@@ -144,24 +144,24 @@ func (l *Layout) infer(v *ir.Value) Shape {
 		return varying
 	}
 	for _, a := range args {
-		if a.Varying && a.Step == 0 {
+		if a.Varying && a.Stride == 0 {
 			return varying
 		}
 	}
 	x := args[0]
 	switch {
 	case v.Op == ir.Add || v.Op == ir.PtrAdd:
-		return Shape{x.Varying || args[1].Varying, x.Step + args[1].Step}
+		return Shape{x.Varying || args[1].Varying, x.Stride + args[1].Stride}
 	case v.Op == ir.Sub:
-		return Shape{x.Varying || args[1].Varying, x.Step - args[1].Step}
+		return Shape{x.Varying || args[1].Varying, x.Stride - args[1].Stride}
 	case v.Op == ir.Mul && v.Args[1].Op == ir.Const:
-		return Shape{x.Varying, x.Step * v.Args[1].Int}
+		return Shape{x.Varying, x.Stride * v.Args[1].Int}
 	case v.Op == ir.Shl && v.Args[1].Op == ir.Const:
-		return Shape{x.Varying, x.Step << v.Args[1].Unsigned()}
+		return Shape{x.Varying, x.Stride << v.Args[1].Unsigned()}
 	case v.Op == ir.Trunc || v.Op == ir.Bitcast:
 		return x
 	case v.Op == ir.SExt || v.Op == ir.ZExt:
-		return Shape{true, x.Step}
+		return Shape{true, x.Stride}
 	}
 	return varying
 }
@@ -169,13 +169,13 @@ func (l *Layout) infer(v *ir.Value) Shape {
 // SlotSize returns the distance between the lanes' copies of a variable in memory.
 func SlotSize(alloca *ir.Value) int64 { return (max(alloca.Int, 1) + 7) &^ 7 }
 
-func (l *Layout) inferPhi(phi *ir.Value) (s Shape) {
+func (l *Plan) inferPhi(phi *ir.Value) (s Shape) {
 	b := phi.Block
 	// The lanes that are in a loop have all gone round it equally often.
-	inStep := l.Loops[b.Index] != nil && l.Loops[b.Index].Header == b && len(b.Preds) == 2 && l.Region[b] != nil
+	inStep := l.Loops[b.Index] != nil && l.Loops[b.Index].Header == b && len(b.Preds) == 2 && l.Masked[b] != nil
 	first := true
 	for i, a := range phi.Args {
-		if !inStep && (l.Region[b] != nil || l.Region[b.Preds[i]] != nil || l.Parts(b.Preds[i])) {
+		if !inStep && (l.Masked[b] != nil || l.Masked[b.Preds[i]] != nil || l.Diverges(b.Preds[i])) {
 			return varying
 		}
 		if _, known := l.shapes[a]; known || a.Block == nil {

@@ -34,7 +34,7 @@ func (f *function) negate(x *ir.Value) *ir.Value {
 
 func (f *function) unary(v *ssa.UnOp) (result value) {
 	if v.Op == token.MUL {
-		return f.load(v.Type(), f.address(v.X))
+		return f.load(v.Type(), f.checkedAddress(v.X))
 	}
 	for _, x := range f.value(v.X) {
 		if v.Op == token.SUB {
@@ -134,7 +134,7 @@ func (f *function) less(t types.Type, x, y value, orEqual bool) *ir.Value {
 }
 
 func (f *function) equal(t types.Type, x, y value) *ir.Value {
-	all := ir.Truth(true)
+	all := ir.Boolean(true)
 	switch u := t.Underlying().(type) {
 	case *types.Struct:
 		for i := range u.NumFields() {
@@ -160,9 +160,9 @@ func (f *function) equal(t types.Type, x, y value) *ir.Value {
 }
 
 func (f *function) equalArrays(t *types.Array, x, y value) *ir.Value {
-	elem, all := t.Elem(), ir.Truth(true)
-	if !f.shapeOf(t).large {
-		for n := len(f.shapeOf(elem).parts); len(x) > 0; x, y = x[n:], y[n:] {
+	elem, all := t.Elem(), ir.Boolean(true)
+	if !f.reprOf(t).large {
+		for n := len(f.reprOf(elem).parts); len(x) > 0; x, y = x[n:], y[n:] {
 			all = f.op(ir.And, all, f.equal(elem, x[:n], y[:n]))
 		}
 		return all
@@ -171,17 +171,17 @@ func (f *function) equalArrays(t *types.Array, x, y value) *ir.Value {
 	f.block.Jump(loop)
 	f.block = loop
 	i := loop.NewPhi(ir.I64)
-	all = f.equal(elem, f.within(elem, f.element(x[0], i, elem)), f.within(elem, f.element(y[0], i, elem)))
+	all = f.equal(elem, f.partAt(elem, f.element(x[0], i, elem)), f.partAt(elem, f.element(y[0], i, elem)))
 	i.Args = value{ir.Word(0), f.op(ir.Add, i, ir.Word(1))}
 	f.block.Branch(f.op(ir.And, all, f.op(ir.LtS, i.Args[1], ir.Word(t.Len()))), loop, after)
 	f.block = after
 	return all
 }
 
-// extreme is min or max of two.
-func (f *function) extreme(t types.Type, isMin bool, x, y value) (result value) {
+// minMax is min or max of two.
+func (f *function) minMax(t types.Type, isMin bool, x, y value) (result value) {
 	if is(t, types.IsFloat) && !isMin {
-		return value{f.negate(f.extreme(t, true, value{f.negate(x[0])}, value{f.negate(y[0])})[0])}
+		return value{f.negate(f.minMax(t, true, value{f.negate(x[0])}, value{f.negate(y[0])})[0])}
 	}
 	if is(t, types.IsFloat) { // The two choices differ for a NaN and between zeros, and their union is then right.
 		lesser := func(a, b *ir.Value) *ir.Value {
@@ -211,7 +211,7 @@ func (f *function) conversion(v, operand ssa.Value) []value {
 	if is(from, types.IsString) != is(to, types.IsString) {
 		return f.refused(v, "allocates, to convert %v to %v", from, to)
 	}
-	t := f.shapeOf(to).types()[0]
+	t := f.reprOf(to).types()[0]
 	switch {
 	case is(from, types.IsString):
 	case x[0].Type == ir.Ptr || t == ir.Ptr:

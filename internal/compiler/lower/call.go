@@ -78,7 +78,7 @@ func (f *function) callRuntime(role intrinsic.Role, args ...*ir.Value) []value {
 func (f *function) emitCall(v ir.Value, sig *types.Signature, args value) []value {
 	results := make([]value, sig.Results().Len())
 	for i := range results {
-		if s := f.shapeOf(sig.Results().At(i).Type()); s.large {
+		if s := f.reprOf(sig.Results().At(i).Type()); s.large {
 			results[i] = value{f.alloca(s.size)}
 			v.Args = append(v.Args, results[i][0])
 		}
@@ -89,7 +89,7 @@ func (f *function) emitCall(v ir.Value, sig *types.Signature, args value) []valu
 		if results[i] != nil {
 			continue
 		}
-		for _, t := range f.shapeOf(sig.Results().At(i).Type()).types() {
+		for _, t := range f.reprOf(sig.Results().At(i).Type()).types() {
 			results[i] = append(results[i], f.emit(ir.Value{Op: ir.Result, Type: t, Args: value{call}, Int: n}))
 			n++
 		}
@@ -112,9 +112,9 @@ func (f *function) planDefers(blocks []*ssa.BasicBlock) {
 				continue
 			}
 			if _, isBuiltin := d.Call.Value.(*ssa.Builtin); !isBuiltin {
-				plan := deferred{d, f.lasting(1), map[ssa.Value]*ir.Value{}}
+				plan := deferred{d, f.entryAlloca(1), map[ssa.Value]*ir.Value{}}
 				for _, operand := range append(slices.Clip(d.Call.Args), d.Call.Value) {
-					plan.operands[operand] = f.lasting(Sizeof(operand.Type()))
+					plan.operands[operand] = f.entryAlloca(Sizeof(operand.Type()))
 				}
 				f.defers = append(f.defers, plan)
 			}
@@ -136,7 +136,7 @@ func (f *function) deferCall(instr *ssa.Defer) {
 	for _, operand := range append(slices.Clip(instr.Call.Args), instr.Call.Value) {
 		f.store(operand.Type(), f.defers[i].operands[operand], f.value(operand))
 	}
-	f.store(types.Typ[types.Bool], f.defers[i].reached, value{ir.Truth(true)})
+	f.store(types.Typ[types.Bool], f.defers[i].reached, value{ir.Boolean(true)})
 }
 
 func (f *function) runDefers() {
@@ -171,11 +171,11 @@ func (f *function) callBuiltin(v *ssa.Call, name string, operands []ssa.Value) [
 	case "min", "max":
 		result = args[0]
 		for _, next := range args[1:] {
-			result = f.extreme(v.Type(), name == "min", result, next)
+			result = f.minMax(v.Type(), name == "min", result, next)
 		}
 	case "copy":
 		elem := elementOf(operands[0].Type())
-		result = f.extreme(v.Type(), true, args[0][1:2], args[1][1:2])
+		result = f.minMax(v.Type(), true, args[0][1:2], args[1][1:2])
 		f.move(args[0][0], args[1][0], f.bytes(result[0], elem), elem)
 	case "clear":
 		f.emit(ir.Value{Op: ir.Clear, Args: value{args[0][0], f.bytes(args[0][1], elementOf(operands[0].Type()))}, Site: f.site()})
@@ -187,9 +187,9 @@ func (f *function) callBuiltin(v *ssa.Call, name string, operands []ssa.Value) [
 		result = value{f.element(args[0][0], f.word(operands[1]), types.Typ[types.Byte])}
 	case "Slice", "String":
 		n := f.word(operands[1])
-		result = value{args[0][0], n, n}[:len(f.shapeOf(v.Type()).parts)]
+		result = value{args[0][0], n, n}[:len(f.reprOf(v.Type()).parts)]
 	case "ssa:wrapnilchk":
-		result = value{f.address(operands[0])}
+		result = value{f.checkedAddress(operands[0])}
 	case "ssa:deferstack":
 		result = value{null}
 	case "append":

@@ -29,7 +29,7 @@ type capture struct {
 func (p *Program) captures(fn *ssa.Function) (list []capture, size int64) {
 	size = 8
 	for _, v := range fn.FreeVars {
-		c := capture{size, v.Type(), fn.Parent() != nil && isFixed(v) && !p.shapeOf(elementOf(v.Type())).large}
+		c := capture{size, v.Type(), fn.Parent() != nil && isAssignedOnce(v) && !p.reprOf(elementOf(v.Type())).large}
 		if c.byValue {
 			c.typ = elementOf(c.typ)
 		}
@@ -38,12 +38,12 @@ func (p *Program) captures(fn *ssa.Function) (list []capture, size int64) {
 	return list, size
 }
 
-// isFixed reports whether a variable is assigned only where it is declared.
-func isFixed(variable ssa.Value) bool {
+// isAssignedOnce reports whether a variable is assigned only where it is declared.
+func isAssignedOnce(variable ssa.Value) bool {
 	switch v := variable.(type) {
 	case *ssa.FreeVar:
 		made, ok := (*v.Parent().Referrers())[0].(*ssa.MakeClosure)
-		return ok && isFixed(made.Bindings[slices.Index(v.Parent().FreeVars, v)])
+		return ok && isAssignedOnce(made.Bindings[slices.Index(v.Parent().FreeVars, v)])
 	case *ssa.Alloc:
 		first := slices.IndexFunc(v.Block().Instrs, func(instr ssa.Instruction) bool { return slices.Contains(*v.Referrers(), instr) })
 		if first < 0 {

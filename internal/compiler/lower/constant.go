@@ -24,7 +24,7 @@ func (f *function) constant(c *ssa.Const) value {
 
 // basic returns a constant of a basic type.
 func (p *Program) basic(t types.Type, c constant.Value) value {
-	part := p.shapeOf(t).parts[0].typ
+	part := p.reprOf(t).parts[0].typ
 	float := func(c constant.Value) *ir.Value {
 		x, _ := constant.Float64Val(c)
 		if part == ir.F32 {
@@ -35,7 +35,7 @@ func (p *Program) basic(t types.Type, c constant.Value) value {
 	}
 	switch {
 	case is(t, types.IsBoolean):
-		return value{ir.Truth(constant.BoolVal(c))}
+		return value{ir.Boolean(constant.BoolVal(c))}
 	case is(t, types.IsString):
 		s := constant.StringVal(c)
 		if p.strings[s] == nil {
@@ -61,14 +61,14 @@ func (p *Program) variable(g *ssa.Global) *ir.Variable {
 		return v
 	}
 	source := p.sources[g.Pkg.Pkg]
-	v := &ir.Variable{Name: g.String(), Package: g.Pkg.Pkg.Path(), Known: source.Info != nil, Provided: source.Info != nil && !source.Library}
+	v := &ir.Variable{Name: g.String(), Package: g.Pkg.Pkg.Path(), HasSource: source.Info != nil, HostProvides: source.Info != nil && !source.Library}
 	v.Opaque = holds(g.Type(), isOpaque, nil)
 	var data *ir.Data
 	v.Value = func() *ir.Data {
-		if data == nil && v.Known && p.keepsItsValue(g, v.Provided) {
+		if data == nil && v.HasSource && p.keepsItsValue(g, v.HostProvides) {
 			t := elementOf(g.Type())
 			data = newData(Sizeof(t))
-			if !(literal{p, g.Pkg, source.Info, data}).variable(g.Object(), 0) {
+			if !(staticInit{p, g.Pkg, source.Info, data}).variable(g.Object(), 0) {
 				data = nil
 			}
 		}
@@ -82,9 +82,9 @@ func newData(size int64) *ir.Data {
 	return &ir.Data{Bytes: make([]byte, size), Words: map[int64]*ir.Value{}}
 }
 
-// A literal writes the values of initialisers into data. Each method reports whether it
+// A staticInit writes the values of initialisers into data. Each method reports whether it
 // could, which it can for constants, functions and composite literals.
-type literal struct {
+type staticInit struct {
 	*Program
 	pkg  *ssa.Package
 	info *types.Info
@@ -100,13 +100,13 @@ func initialiserOf(info *types.Info, v types.Object) (e ast.Expr, alone bool) {
 	return nil, true
 }
 
-func (l literal) variable(v types.Object, offset int64) bool {
+func (l staticInit) variable(v types.Object, offset int64) bool {
 	e, alone := initialiserOf(l.info, v)
 	return alone && (e == nil || l.write(e, v.Type(), offset))
 }
 
-func (l literal) put(t types.Type, offset int64, v value) bool {
-	for i, part := range l.shapeOf(t).parts {
+func (l staticInit) put(t types.Type, offset int64, v value) bool {
+	for i, part := range l.reprOf(t).parts {
 		if at := offset + part.offset; v[i].Op == ir.Const {
 			copy(l.data.Bytes[at:][:part.typ.Size()], binary.LittleEndian.AppendUint64(nil, uint64(v[i].Int)))
 		} else {
@@ -116,7 +116,7 @@ func (l literal) put(t types.Type, offset int64, v value) bool {
 	return true
 }
 
-func (l literal) write(e ast.Expr, t types.Type, offset int64) bool {
+func (l staticInit) write(e ast.Expr, t types.Type, offset int64) bool {
 	e = ast.Unparen(e)
 	tv := l.info.Types[e]
 	if tv.IsNil() || types.IsInterface(t) {
@@ -145,12 +145,12 @@ func (l literal) write(e ast.Expr, t types.Type, offset int64) bool {
 	return false
 }
 
-func (l literal) function(name *ast.Ident, t types.Type, offset int64) bool {
+func (l staticInit) function(name *ast.Ident, t types.Type, offset int64) bool {
 	fn, ok := l.info.Uses[name].(*types.Func)
 	return ok && fn.Signature().TypeParams() == nil && l.put(t, offset, value{l.closure(l.ssa.FuncValue(fn))})
 }
 
-func (l literal) composite(e *ast.CompositeLit, t types.Type, offset int64) bool {
+func (l staticInit) composite(e *ast.CompositeLit, t types.Type, offset int64) bool {
 	indices, n, next := make([]int64, len(e.Elts)), int64(0), int64(0)
 	elements := slices.Clone(e.Elts)
 	fields, isStruct := t.Underlying().(*types.Struct)
@@ -165,10 +165,10 @@ func (l literal) composite(e *ast.CompositeLit, t types.Type, offset int64) bool
 	}
 	switch u := t.Underlying().(type) {
 	case *types.Pointer:
-		inner := literal{l.Program, l.pkg, l.info, newData(Sizeof(u.Elem()))}
+		inner := staticInit{l.Program, l.pkg, l.info, newData(Sizeof(u.Elem()))}
 		return inner.composite(e, u.Elem(), 0) && l.put(t, offset, value{static(inner.data)})
 	case *types.Slice:
-		inner := literal{l.Program, l.pkg, l.info, newData(n * Sizeof(u.Elem()))}
+		inner := staticInit{l.Program, l.pkg, l.info, newData(n * Sizeof(u.Elem()))}
 		return inner.composite(e, types.NewArray(u.Elem(), n), 0) && l.put(t, offset, value{static(inner.data), ir.Word(n), ir.Word(n)})
 	case *types.Map:
 		return false

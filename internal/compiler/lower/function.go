@@ -16,13 +16,13 @@ import (
 // A function is one that is being lowered.
 type function struct {
 	*Program
-	fn      *ssa.Function
-	out     *ir.Func
-	trusted bool // it is the device's runtime, which needs no checks
+	fn        *ssa.Function
+	out       *ir.Func
+	inRuntime bool // it is the device's runtime, which needs no checks
 
-	block   *ir.Block // that is being filled
-	prelude *ir.Block // the entry, which has the memory that lasts for the whole call
-	pos     token.Pos
+	block *ir.Block // that is being filled
+	entry *ir.Block // the entry, which has the memory that lasts for the whole call
+	pos   token.Pos
 
 	values  map[ssa.Value]value
 	tuples  map[ssa.Value][]value
@@ -34,10 +34,10 @@ var null = ir.Int(ir.Ptr, 0)
 
 func (p *Program) lower(fn *ssa.Function, out *ir.Func) {
 	path, name := nameOf(fn)
-	f := &function{Program: p, fn: fn, out: out, trusted: path == RuntimePath, pos: fn.Pos(),
+	f := &function{Program: p, fn: fn, out: out, inRuntime: path == RuntimePath, pos: fn.Pos(),
 		values: map[ssa.Value]value{}, tuples: map[ssa.Value][]value{}}
-	f.prelude = out.NewBlock()
-	f.block = f.prelude
+	f.entry = out.NewBlock()
+	f.block = f.entry
 	var params value
 	for i, t := range out.Params {
 		params = append(params, f.emit(ir.Value{Op: ir.Param, Type: t, Int: int64(i)}))
@@ -57,7 +57,7 @@ func (p *Program) lower(fn *ssa.Function, out *ir.Func) {
 			refusal.What = "only runs on the host"
 		}
 		f.emit(ir.Value{Op: ir.Unsupported, Aux: refusal, Site: f.site()})
-		f.block.Ended = true
+		f.block.NoReturn = true
 		return
 	}
 	f.bind(params)
@@ -68,12 +68,12 @@ func (p *Program) lower(fn *ssa.Function, out *ir.Func) {
 func (f *function) bind(params value) {
 	closure, params := params[0], params[1:]
 	for result := range f.fn.Signature.Results().Variables() {
-		if f.shapeOf(result.Type()).large {
+		if f.reprOf(result.Type()).large {
 			f.results, params = append(f.results, params[0]), params[1:]
 		}
 	}
 	for _, p := range f.fn.Params {
-		n := len(f.shapeOf(p.Type()).types())
+		n := len(f.reprOf(p.Type()).types())
 		f.values[p], params = params[:n], params[n:]
 	}
 	f.openClosure(closure)
@@ -82,7 +82,7 @@ func (f *function) bind(params value) {
 func (f *function) body() {
 	blocks := f.reachable()
 	first, last := map[*ssa.BasicBlock]*ir.Block{}, map[*ssa.BasicBlock]*ir.Block{}
-	var joins []*join
+	var joins []*pendingPhi
 	f.planDefers(blocks)
 	for _, b := range blocks {
 		f.block = f.out.NewBlock()
@@ -101,7 +101,7 @@ func (f *function) body() {
 		}
 		last[b] = f.block
 	}
-	f.prelude.Jump(first[blocks[0]])
+	f.entry.Jump(first[blocks[0]])
 	for _, b := range blocks {
 		for _, s := range b.Succs {
 			last[b].Succs = append(last[b].Succs, first[s])
@@ -113,7 +113,7 @@ func (f *function) body() {
 	for _, j := range joins {
 		for i, p := range j.phi.Block().Preds {
 			f.block = last[p]
-			f.feed(j, j.phi.Edges[i])
+			f.addPhiEdge(j, j.phi.Edges[i])
 		}
 	}
 }
@@ -136,26 +136,26 @@ func (f *function) reachable() (order []*ssa.BasicBlock) {
 	return order
 }
 
-// A join is a phi whose edges have yet to be lowered.
-type join struct {
+// A pendingPhi is a phi whose edges have yet to be lowered.
+type pendingPhi struct {
 	phi    *ssa.Phi
 	typ    types.Type // of what is joined
 	copies bool       // that is what the edges point to
 	parts  value      // the phis, or the memory that a large value passes through
 }
 
-func (f *function) phis(b *ssa.BasicBlock) (joins []*join) {
+func (f *function) phis(b *ssa.BasicBlock) (joins []*pendingPhi) {
 	for _, instr := range b.Instrs {
 		phi, ok := instr.(*ssa.Phi)
 		if !ok {
 			break
 		}
-		j := &join{phi: phi, typ: phi.Type(), copies: isPerIteration(phi)}
+		j := &pendingPhi{phi: phi, typ: phi.Type(), copies: isPerIteration(phi)}
 		if j.copies {
 			j.typ = elementOf(j.typ)
 		}
-		if s := f.shapeOf(j.typ); s.large {
-			j.parts = value{f.lasting(s.size)}
+		if s := f.reprOf(j.typ); s.large {
+			j.parts = value{f.entryAlloca(s.size)}
 			f.values[phi] = f.load(j.typ, j.parts[0])
 		} else {
 			for _, t := range s.types() {
@@ -190,12 +190,12 @@ func isPerIteration(phi *ssa.Phi) bool {
 	return true
 }
 
-func (f *function) feed(j *join, edge ssa.Value) {
+func (f *function) addPhiEdge(j *pendingPhi, edge ssa.Value) {
 	v := f.value(edge)
 	if j.copies {
 		v = f.load(j.typ, v[0])
 	}
-	if f.shapeOf(j.typ).large {
+	if f.reprOf(j.typ).large {
 		f.store(j.typ, j.parts[0], v)
 		return
 	}
@@ -227,7 +227,7 @@ func (f *function) instruction(instr ssa.Instruction) {
 	case *ssa.Return:
 		f.ret(i)
 	case *ssa.Store:
-		f.store(i.Val.Type(), f.address(i.Addr), f.value(i.Val))
+		f.store(i.Val.Type(), f.checkedAddress(i.Addr), f.value(i.Val))
 	case *ssa.Defer:
 		f.deferCall(i)
 	case *ssa.RunDefers:
@@ -277,7 +277,7 @@ func (f *function) evaluate(v ssa.Value) []value {
 	case *ssa.Field:
 		return one(f.field(v.X.Type(), f.value(v.X), v.Field))
 	case *ssa.FieldAddr:
-		return one(value{f.offset(f.address(v.X), offsetOf(elementOf(v.X.Type()).Underlying().(*types.Struct), v.Field))})
+		return one(value{f.offset(f.checkedAddress(v.X), offsetOf(elementOf(v.X.Type()).Underlying().(*types.Struct), v.Field))})
 	case *ssa.Index:
 		return one(f.index(v))
 	case *ssa.IndexAddr:
@@ -318,7 +318,7 @@ func (f *function) ret(r *ssa.Return) {
 	var parts value
 	large := f.results
 	for _, result := range r.Results {
-		if f.shapeOf(result.Type()).large {
+		if f.reprOf(result.Type()).large {
 			f.store(result.Type(), large[0], f.value(result))
 			large = large[1:]
 		} else {
@@ -342,10 +342,10 @@ func (f *function) op(op ir.Op, args ...*ir.Value) *ir.Value {
 	return f.block.New(op, args[len(args)-1].Type, args...)
 }
 
-func (f *function) not(x *ir.Value) *ir.Value { return f.op(ir.Xor, x, ir.Truth(true)) }
+func (f *function) not(x *ir.Value) *ir.Value { return f.op(ir.Xor, x, ir.Boolean(true)) }
 
 func (f *function) check(holds *ir.Value, fault *abi.Fault, details ...*ir.Value) {
-	if !f.trusted && !holds.Is(1) {
+	if !f.inRuntime && !holds.Is(1) {
 		f.emit(ir.Value{Op: ir.Check, Args: append(value{holds}, details...), Aux: fault, Site: f.site()})
 	}
 }

@@ -55,7 +55,7 @@ func (f *function) atomic(op ir.AtomicOp, args value) value {
 		return nil
 	}
 	v.Type = f.out.Results[0]
-	if op == ir.AtomicAdd && !f.trusted { // Go's returns the sum.
+	if op == ir.AtomicAdd && !f.inRuntime { // Go's returns the sum.
 		v = f.op(ir.Add, v, args[1])
 	}
 	return value{v}

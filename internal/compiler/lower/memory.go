@@ -12,9 +12,9 @@ func (f *function) alloca(size int64) *ir.Value {
 	return f.emit(ir.Value{Op: ir.Alloca, Type: ir.Ptr, Int: size, Site: f.site()})
 }
 
-// lasting returns memory that lasts for the whole call.
-func (f *function) lasting(size int64) *ir.Value {
-	return f.prelude.Append(&ir.Value{Op: ir.Alloca, Type: ir.Ptr, Int: size, Site: f.site()})
+// entryAlloca returns memory that lasts for the whole call.
+func (f *function) entryAlloca(size int64) *ir.Value {
+	return f.entry.Append(&ir.Value{Op: ir.Alloca, Type: ir.Ptr, Int: size, Site: f.site()})
 }
 
 func (f *function) offset(p *ir.Value, n int64) *ir.Value {
@@ -29,8 +29,8 @@ func (f *function) bytes(n *ir.Value, elem types.Type) *ir.Value {
 	return f.op(ir.Mul, n, ir.Word(Sizeof(elem)))
 }
 
-// address returns a pointer that is about to be followed.
-func (f *function) address(pointer ssa.Value) *ir.Value {
+// checkedAddress returns a pointer that is about to be followed.
+func (f *function) checkedAddress(pointer ssa.Value) *ir.Value {
 	p := f.scalar(pointer)
 	switch pointer.(type) {
 	case *ssa.FieldAddr, *ssa.IndexAddr, *ssa.FreeVar:
@@ -42,13 +42,13 @@ func (f *function) address(pointer ssa.Value) *ir.Value {
 
 func (f *function) move(to, from, size *ir.Value, elem types.Type) {
 	v := f.emit(ir.Value{Op: ir.Move, Args: value{to, from, size}, Site: f.site()})
-	if f.shapeOf(elem).pointers {
+	if f.reprOf(elem).pointers {
 		v.Int = ir.HoldsPointers
 	}
 }
 
 func (f *function) load(t types.Type, p *ir.Value) (v value) {
-	s := f.shapeOf(t)
+	s := f.reprOf(t)
 	if s.large {
 		return value{f.spill(t, value{p})}
 	}
@@ -63,14 +63,14 @@ func (f *function) load(t types.Type, p *ir.Value) (v value) {
 }
 
 func (f *function) store(t types.Type, p *ir.Value, v value) {
-	s := f.shapeOf(t)
+	s := f.reprOf(t)
 	if s.large {
 		f.move(p, v[0], ir.Word(s.size), t)
 		return
 	}
 	for i, part := range s.parts {
 		store := f.emit(ir.Value{Op: ir.Store, Args: value{f.offset(p, part.offset), v[i]}, Site: f.site()})
-		if f.trusted {
+		if f.inRuntime {
 			store.Int = ir.Trusted
 		}
 	}
@@ -85,22 +85,22 @@ func (f *function) spill(t types.Type, v value) *ir.Value {
 
 // inMemory returns the address of v, which must not be written.
 func (f *function) inMemory(t types.Type, v value) *ir.Value {
-	if f.shapeOf(t).large {
+	if f.reprOf(t).large {
 		return v[0]
 	}
 	return f.spill(t, v)
 }
 
-// within returns the part of a large value that lies at p.
-func (f *function) within(t types.Type, p *ir.Value) value {
-	if f.shapeOf(t).large {
+// partAt returns the part of a large value that lies at p.
+func (f *function) partAt(t types.Type, p *ir.Value) value {
+	if f.reprOf(t).large {
 		return value{p}
 	}
 	return f.load(t, p)
 }
 
 func (f *function) zero(t types.Type) (v value) {
-	s := f.shapeOf(t)
+	s := f.reprOf(t)
 	if s.large {
 		return value{f.alloca(s.size)}
 	}
@@ -112,13 +112,13 @@ func (f *function) zero(t types.Type) (v value) {
 
 func (f *function) field(t types.Type, v value, field int) value {
 	s := t.Underlying().(*types.Struct)
-	if f.shapeOf(t).large {
-		return f.within(s.Field(field).Type(), f.offset(v[0], offsetOf(s, field)))
+	if f.reprOf(t).large {
+		return f.partAt(s.Field(field).Type(), f.offset(v[0], offsetOf(s, field)))
 	}
 	for i := range field {
-		v = v[len(f.shapeOf(s.Field(i).Type()).parts):]
+		v = v[len(f.reprOf(s.Field(i).Type()).parts):]
 	}
-	return v[:len(f.shapeOf(s.Field(field).Type()).parts)]
+	return v[:len(f.reprOf(s.Field(field).Type()).parts)]
 }
 
 // word returns an index or a length as an I64.
@@ -126,8 +126,8 @@ func (f *function) word(v ssa.Value) *ir.Value {
 	return f.resize(f.scalar(v), isSigned(v.Type()), ir.I64)
 }
 
-// bound checks x against a limit as unsigned numbers, which catches a negative x too.
-func (f *function) bound(op ir.Op, x ssa.Value, limit *ir.Value, faults boundsFaults) *ir.Value {
+// checkBound checks x against a limit as unsigned numbers, which catches a negative x too.
+func (f *function) checkBound(op ir.Op, x ssa.Value, limit *ir.Value, faults boundsFaults) *ir.Value {
 	n, fault := f.word(x), faults.signed
 	if !isSigned(x.Type()) {
 		fault = faults.unsigned
@@ -139,17 +139,17 @@ func (f *function) bound(op ir.Op, x ssa.Value, limit *ir.Value, faults boundsFa
 func (f *function) index(v *ssa.Index) value {
 	x := f.value(v.X)
 	if array, ok := v.X.Type().Underlying().(*types.Array); ok {
-		i := f.bound(ir.LtU, v.Index, ir.Word(array.Len()), badIndex)
-		return f.within(v.Type(), f.element(f.inMemory(array, x), i, v.Type()))
+		i := f.checkBound(ir.LtU, v.Index, ir.Word(array.Len()), badIndex)
+		return f.partAt(v.Type(), f.element(f.inMemory(array, x), i, v.Type()))
 	}
-	return f.load(v.Type(), f.element(x[0], f.bound(ir.LtU, v.Index, x[1], badIndex), v.Type()))
+	return f.load(v.Type(), f.element(x[0], f.checkBound(ir.LtU, v.Index, x[1], badIndex), v.Type()))
 }
 
 // sequence returns the start, length and capacity of a slice, a string or a pointer to an array.
 func (f *function) sequence(x ssa.Value) (start, length, capacity *ir.Value) {
 	if isPointer(x.Type()) {
 		n := ir.Word(elementOf(x.Type()).Underlying().(*types.Array).Len())
-		return f.address(x), n, n
+		return f.checkedAddress(x), n, n
 	}
 	v := f.value(x)
 	return v[0], v[1], v[len(v)-1]
@@ -157,7 +157,7 @@ func (f *function) sequence(x ssa.Value) (start, length, capacity *ir.Value) {
 
 func (f *function) indexAddress(v *ssa.IndexAddr) *ir.Value {
 	start, length, _ := f.sequence(v.X)
-	return f.element(start, f.bound(ir.LtU, v.Index, length, badIndex), elementOf(v.Type()))
+	return f.element(start, f.checkBound(ir.LtU, v.Index, length, badIndex), elementOf(v.Type()))
 }
 
 func (f *function) slice(v *ssa.Slice) value {
@@ -165,14 +165,14 @@ func (f *function) slice(v *ssa.Slice) value {
 	_, isSlice := v.X.Type().Underlying().(*types.Slice)
 	outer, low, lo := pastEnd[isSlice], lowPastHigh, ir.Word(0)
 	if v.Max != nil {
-		limit = f.bound(ir.LeU, v.Max, limit, maxPastEnd[isSlice])
+		limit = f.checkBound(ir.LeU, v.Max, limit, maxPastEnd[isSlice])
 		outer, low = highPastMax, lowPastHighOfThree
 	}
 	if v.High != nil {
-		hi = f.bound(ir.LeU, v.High, limit, outer)
+		hi = f.checkBound(ir.LeU, v.High, limit, outer)
 	}
 	if v.Low != nil {
-		lo = f.bound(ir.LeU, v.Low, hi, low)
+		lo = f.checkBound(ir.LeU, v.Low, hi, low)
 	}
 	if is(v.Type(), types.IsString) {
 		return value{f.element(start, lo, types.Typ[types.Byte]), f.op(ir.Sub, hi, lo)}

@@ -53,7 +53,7 @@ func canWait(instr ssa.Instruction, statement ast.Node, follows bool) bool {
 	case *ssa.UnOp, *ssa.BinOp, *ssa.Field, *ssa.FieldAddr, *ssa.Index, *ssa.IndexAddr, *ssa.Convert, *ssa.ChangeType:
 		return follows || encloses(statement, instr.Pos())
 	case *ssa.Store:
-		literal, ok := whole(instr.Addr).(*ssa.Alloc)
+		literal, ok := baseOf(instr.Addr).(*ssa.Alloc)
 		return follows && ok && encloses(statement, literal.Pos())
 	}
 	return false
@@ -64,17 +64,17 @@ func needs(instr, earlier ssa.Instruction) bool {
 	store, fills := earlier.(*ssa.Store)
 	return slices.ContainsFunc(instr.Operands(nil), func(operand *ssa.Value) bool {
 		def, _ := (*operand).(ssa.Instruction)
-		return def == earlier || fills && whole(*operand) == whole(store.Addr)
+		return def == earlier || fills && baseOf(*operand) == baseOf(store.Addr)
 	})
 }
 
-// whole returns what an address is that of a field or element of.
-func whole(address ssa.Value) ssa.Value {
+// baseOf returns what an address is that of a field or element of.
+func baseOf(address ssa.Value) ssa.Value {
 	switch part := address.(type) {
 	case *ssa.FieldAddr:
-		return whole(part.X)
+		return baseOf(part.X)
 	case *ssa.IndexAddr:
-		return whole(part.X)
+		return baseOf(part.X)
 	}
 	return address
 }

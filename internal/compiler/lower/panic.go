@@ -50,23 +50,23 @@ var (
 	}
 )
 
-func literally(text string) string { return strings.ReplaceAll(text, "%", "%%") }
+func escapeFormat(text string) string { return strings.ReplaceAll(text, "%", "%%") }
 
 func typeName(t types.Type) string { return types.TypeString(t, (*types.Package).Name) }
 
 func wrongType(t types.Type) *abi.Fault {
-	return &abi.Fault{Kind: abi.Error, Format: literally("interface conversion: the value is not " + typeName(t))}
+	return &abi.Fault{Kind: abi.Error, Format: escapeFormat("interface conversion: the value is not " + typeName(t))}
 }
 
-// An exit is the panic that ends a block. The kernel does not build its argument, which may
+// An panicCall is the panic that ends a block. The kernel does not build its argument, which may
 // well allocate: it hands the host the numbers and strings that the message is made from.
-type exit struct {
+type panicCall struct {
 	fault   abi.Fault
 	details []ssa.Value
 	skipped map[ssa.Instruction]bool // that only serve to build the argument
 }
 
-func (f *function) describePanic(b *ssa.BasicBlock) (e exit) {
+func (f *function) describePanic(b *ssa.BasicBlock) (e panicCall) {
 	p, ok := b.Instrs[len(b.Instrs)-1].(*ssa.Panic)
 	if !ok {
 		return e
@@ -77,8 +77,8 @@ func (f *function) describePanic(b *ssa.BasicBlock) (e exit) {
 		e.fault.Kind = abi.Error
 	}
 	const maxDetails = 8
-	if !f.explain(&e, x) || len(e.details) > maxDetails {
-		e.details, e.fault.Args, e.fault.Format = nil, nil, literally("a value of type "+typeName(x.Type()))
+	if !f.describeValue(&e, x) || len(e.details) > maxDetails {
+		e.details, e.fault.Args, e.fault.Format = nil, nil, escapeFormat("a value of type "+typeName(x.Type()))
 	}
 	e.skip(p)
 	return e
@@ -96,12 +96,12 @@ func unbox(v ssa.Value) ssa.Value {
 	return v
 }
 
-// explain sets the format and the details for the panic of x, and reports whether it could.
-func (f *function) explain(e *exit, x ssa.Value) bool {
+// describeValue sets the format and the details for the panic of x, and reports whether it could.
+func (f *function) describeValue(e *panicCall, x ssa.Value) bool {
 	if load, ok := x.(*ssa.UnOp); ok && types.IsInterface(x.Type()) {
 		g, ok := load.X.(*ssa.Global)
 		if ok {
-			f.explainVariable(e, g)
+			f.describeVariable(e, g)
 		}
 		return ok
 	}
@@ -119,29 +119,29 @@ func (f *function) explain(e *exit, x ssa.Value) bool {
 	return e.text(x)
 }
 
-// explainVariable finds the text of an error that is a package variable, or else names it.
-func (f *function) explainVariable(e *exit, g *ssa.Global) {
+// describeVariable finds the text of an error that is a package variable, or else names it.
+func (f *function) describeVariable(e *panicCall, g *ssa.Global) {
 	if message := map[string]string{"math/bits.divideError": zeroDivisor.Format, "math/bits.overflowError": "integer overflow"}[g.String()]; message != "" {
 		e.fault = *runtimeError(message)
 		return
 	}
-	e.fault.Format = literally(g.Pkg.Pkg.Name() + "." + g.Name())
+	e.fault.Format = escapeFormat(g.Pkg.Pkg.Name() + "." + g.Name())
 	if info := f.sources[g.Pkg.Pkg].Info; info != nil {
 		init, _ := initialiserOf(info, g.Object())
 		if call, ok := init.(*ast.CallExpr); ok && len(call.Args) == 1 && info.Types[call.Args[0]].Value != nil {
 			if fn := typeutil.StaticCallee(info, call); fn != nil && fn.FullName() == "errors.New" {
-				e.fault.Format = literally(constant.StringVal(info.Types[call.Args[0]].Value))
+				e.fault.Format = escapeFormat(constant.StringVal(info.Types[call.Args[0]].Value))
 			}
 		}
 	}
 }
 
 // text adds what x prints as to the format.
-func (e *exit) text(x ssa.Value) bool {
+func (e *panicCall) text(x ssa.Value) bool {
 	switch x := x.(type) {
 	case *ssa.Const:
 		if is(x.Type(), types.IsString) {
-			e.fault.Format += literally(constant.StringVal(x.Value))
+			e.fault.Format += escapeFormat(constant.StringVal(x.Value))
 			return true
 		}
 	case *ssa.BinOp:
@@ -165,7 +165,7 @@ func (e *exit) text(x ssa.Value) bool {
 	return e.detail(x)
 }
 
-func (e *exit) formatted(format, list ssa.Value) bool {
+func (e *panicCall) formatted(format, list ssa.Value) bool {
 	c, ok := format.(*ssa.Const)
 	if !ok {
 		return false
@@ -180,7 +180,7 @@ func (e *exit) formatted(format, list ssa.Value) bool {
 			return true
 		}
 	}
-	e.fault.Format += literally(text)
+	e.fault.Format += escapeFormat(text)
 	return true
 }
 
@@ -226,14 +226,14 @@ func kindOf(t types.Type) reflect.Kind {
 	return reflect.Invalid
 }
 
-func (e *exit) detail(v ssa.Value) bool {
+func (e *panicCall) detail(v ssa.Value) bool {
 	kind := kindOf(types.Default(v.Type()))
 	e.details, e.fault.Args = append(e.details, v), append(e.fault.Args, kind)
 	return kind != reflect.Invalid
 }
 
 // skip finds the instructions of the block that nothing but the panic's argument needs.
-func (e *exit) skip(p *ssa.Panic) {
+func (e *panicCall) skip(p *ssa.Panic) {
 	e.skipped = map[ssa.Instruction]bool{}
 	var mark func(ssa.Instruction)
 	mark = func(instr ssa.Instruction) {
@@ -271,7 +271,7 @@ func (e *exit) skip(p *ssa.Panic) {
 	}
 }
 
-func (e *exit) isNeeded(instr ssa.Instruction) bool {
+func (e *panicCall) isNeeded(instr ssa.Instruction) bool {
 	switch instr := instr.(type) {
 	case *ssa.Store:
 		return !e.skipped[instr.Addr.(ssa.Instruction)]
@@ -290,11 +290,11 @@ func (e *exit) isNeeded(instr ssa.Instruction) bool {
 	return ok && (slices.Contains(e.details, v) || slices.ContainsFunc(*v.Referrers(), func(user ssa.Instruction) bool { return !e.skipped[user] }))
 }
 
-func (f *function) panic(e exit) {
-	args := value{ir.Truth(false)}
+func (f *function) panic(e panicCall) {
+	args := value{ir.Boolean(false)}
 	for _, detail := range e.details {
 		args = append(args, f.value(detail)...)
 	}
 	f.emit(ir.Value{Op: ir.Check, Args: args, Aux: &e.fault, Site: f.site()})
-	f.block.Ended = true
+	f.block.NoReturn = true
 }

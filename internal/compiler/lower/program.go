@@ -37,7 +37,7 @@ type Program struct {
 	sources map[*types.Package]Source
 
 	funcs     map[*ssa.Function]*ir.Func
-	shapes    typeutil.Map // to *shape
+	reprs     typeutil.Map // to *shape
 	strings   map[string]*ir.Data
 	closures  map[*ssa.Function]*ir.Value
 	variables map[*ssa.Global]*ir.Variable
@@ -117,12 +117,12 @@ func (p *Program) Func(fn *ssa.Function) *ir.Func {
 		f.Name, f.Library = pkg.Pkg.Name()+"."+f.Name, source.Library || !known
 	}
 	for result := range fn.Signature.Results().Variables() {
-		if p.shapeOf(result.Type()).large {
+		if p.reprOf(result.Type()).large {
 			f.Params = append(f.Params, ir.Ptr)
 		}
 	}
 	for _, t := range parameterTypes(fn.Signature) {
-		f.Params = append(f.Params, p.shapeOf(t).types()...)
+		f.Params = append(f.Params, p.reprOf(t).types()...)
 	}
 	f.Results = p.resultTypes(fn.Signature)
 	f.Lower = func() { p.lower(fn, f) }
@@ -142,7 +142,7 @@ func parameterTypes(sig *types.Signature) (list []types.Type) {
 
 func (p *Program) resultTypes(sig *types.Signature) (list []ir.Type) {
 	for result := range sig.Results().Variables() {
-		if s := p.shapeOf(result.Type()); !s.large {
+		if s := p.reprOf(result.Type()); !s.large {
 			list = append(list, s.types()...)
 		}
 	}

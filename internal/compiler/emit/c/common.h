@@ -54,15 +54,15 @@ typedef char *ptr;
 // A thread never traps: that would end the process, or ruin the GPU's context. It notes its
 // panic here and returns, and so do its callers. Its root then hands the panic to the host.
 struct context {
-  u32 site; // of the panic, or LEFT, or 0
+  u32 site; // of the panic, or ABORTED, or 0
   u32 stack; // that recursion may have taken
   u64 details[FAULT_ARGS];
   ptr texts[FAULT_ARGS]; // of those details that are the lengths of strings
   ptr args, host;
 };
 
-// LEFT is the site of a thread that ends because of another's panic.
-#define LEFT ~0u
+// ABORTED is the site of a thread that ends because of another's panic.
+#define ABORTED ~0u
 
 struct fault {
   u64 site, details[FAULT_ARGS];

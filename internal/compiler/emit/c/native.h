@@ -2,18 +2,18 @@
 
 #include "common.h"
 
-#define SPARE(name) static __attribute__((noinline)) void name(ptr args, ptr host)
+#define THREAD(name) static __attribute__((noinline)) void name(ptr args, ptr host)
 #define HOST_WORD(offset) *(u64 *)(host + offset)
 #define KERNEL(name)                                                                        \
-  SPARE(name##_thread);                                                                     \
+  THREAD(name##_thread);                                                                     \
   __attribute__((visibility("default"))) void name(ptr host) {                              \
     do name##_thread((ptr)HOST_WORD(HOST_LAUNCH), host);                                    \
     while (!HOST_WORD(HOST_FAULT) && ++HOST_WORD(HOST_TEAM) < HOST_WORD(HOST_END_TEAM));    \
   }                                                                                         \
-  SPARE(name##_thread)
+  THREAD(name##_thread)
 #define CONTEXT struct context context = {.host = host}, *const cx = &context
 #define CALLEE ptr args = cx->args, host = cx->host
-#define RECORD(details, has_texts) if (cx->site != LEFT) record((struct fault *)(host + HOST_FAULT), cx, details, has_texts)
+#define RECORD(details, has_texts) if (cx->site != ABORTED) record((struct fault *)(host + HOST_FAULT), cx, details, has_texts)
 
 #define ARGS args
 #define GLOBAL(p) p
@@ -62,7 +62,7 @@
 #define STORE_SOME(element, p, x, m) __builtin_masked_store(m, x, (element *)(p))
 
 // Whether addresses are those of neighbours, and whether indices that grow by a step are below a length.
-#define IN_A_ROW(addresses, size) !ANY(CONVERT(mask, addresses != addresses[0] + IOTA * size))
+#define CONTIGUOUS(addresses, size) !ANY(CONVERT(mask, addresses != addresses[0] + IOTA * size))
 #define WITHIN(first, step, length) (length > (lanes - 1) * step && first < length - (lanes - 1) * step)
 
 #define MUL_HIGH(x, y) ({                                      \

@@ -14,7 +14,7 @@
 
 // The first panic of a launch is the one that the host sees.
 #define RECORD(details, has_texts)                                                   \
-  if (atomic_swap((u32 *)GLOBAL(*(ptr *)(args + ARGS_STATE)), 1) == 0 && cx->site != LEFT) \
+  if (atomic_swap((u32 *)GLOBAL(*(ptr *)(args + ARGS_STATE)), 1) == 0 && cx->site != ABORTED) \
     record((struct fault *)GLOBAL(*(ptr *)(args + ARGS_FAULT)), cx, details, has_texts)
 
 #define ARGS args

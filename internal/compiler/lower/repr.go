@@ -17,8 +17,8 @@ func Sizeof(t types.Type) int64 { return sizes.Sizeof(t) }
 // address of a copy that never changes.
 type value []*ir.Value
 
-// A shape says what the values of one type consist of.
-type shape struct {
+// A repr says what the values of one type consist of.
+type repr struct {
 	size     int64
 	large    bool
 	pointers bool
@@ -33,7 +33,7 @@ type part struct {
 
 const maxParts = 32
 
-func (s *shape) types() (list []ir.Type) {
+func (s *repr) types() (list []ir.Type) {
 	if s.large {
 		return []ir.Type{ir.Ptr}
 	}
@@ -43,7 +43,7 @@ func (s *shape) types() (list []ir.Type) {
 	return list
 }
 
-func (s *shape) add(offset int64, inner *shape) {
+func (s *repr) add(offset int64, inner *repr) {
 	s.large = s.large || inner.large || len(s.parts)+len(inner.parts) > maxParts
 	s.pointers = s.pointers || inner.pointers
 	for _, p := range inner.parts {
@@ -51,18 +51,18 @@ func (s *shape) add(offset int64, inner *shape) {
 	}
 }
 
-func (s *shape) sequence(list ...ir.Type) {
+func (s *repr) sequence(list ...ir.Type) {
 	for i, t := range list {
 		s.parts = append(s.parts, part{offset: int64(i) * t.Size(), typ: t})
 	}
 	s.pointers = slices.Contains(list, ir.Ptr)
 }
 
-func (p *Program) shapeOf(t types.Type) *shape {
-	if s := p.shapes.At(t); s != nil {
-		return s.(*shape)
+func (p *Program) reprOf(t types.Type) *repr {
+	if s := p.reprs.At(t); s != nil {
+		return s.(*repr)
 	}
-	s := &shape{size: sizes.Sizeof(t)}
+	s := &repr{size: sizes.Sizeof(t)}
 	switch u := t.Underlying().(type) {
 	case *types.Basic:
 		s.sequence(basicParts(u)...)
@@ -72,10 +72,10 @@ func (p *Program) shapeOf(t types.Type) *shape {
 		s.sequence(ir.I64, ir.Ptr)
 	case *types.Struct:
 		for i := range u.NumFields() {
-			s.add(offsetOf(u, i), p.shapeOf(u.Field(i).Type()))
+			s.add(offsetOf(u, i), p.reprOf(u.Field(i).Type()))
 		}
 	case *types.Array:
-		for i, elem := int64(0), p.shapeOf(u.Elem()); i < u.Len() && !s.large && elem.size != 0; i++ {
+		for i, elem := int64(0), p.reprOf(u.Elem()); i < u.Len() && !s.large && elem.size != 0; i++ {
 			s.add(i*elem.size, elem)
 		}
 	default:
@@ -84,7 +84,7 @@ func (p *Program) shapeOf(t types.Type) *shape {
 	if isOpaque(t) {
 		s.parts[0].opaque = true
 	}
-	p.shapes.Set(t, s)
+	p.reprs.Set(t, s)
 	return s
 }
 

@@ -10,32 +10,32 @@ import (
 )
 
 // settings are the constants of package kernelrt.
-type settings struct{ onGPU, forks, inLanes, spare bool }
+type settings struct{ onGPU, forks, vectorised, isFallback bool }
 
 func (s settings) value(id intrinsic.ID) *ir.Value {
-	return ir.Truth(map[intrinsic.ID]bool{intrinsic.OnGPU: s.onGPU, intrinsic.Forks: s.forks, intrinsic.Vectorised: s.inLanes, intrinsic.IsFallback: s.spare}[id])
+	return ir.Boolean(map[intrinsic.ID]bool{intrinsic.OnGPU: s.onGPU, intrinsic.Forks: s.forks, intrinsic.Vectorised: s.vectorised, intrinsic.IsFallback: s.isFallback}[id])
 }
 
-// A unit is one form of one kernel: its roots, with all that they call inlined, and the few
+// A compilation is one form of one kernel: its roots, with all that they call inlined, and the few
 // functions that stay calls.
-type unit struct {
+type compilation struct {
 	settings
-	form  *abi.Form
-	roots int
-	funcs []*ir.Func            // the roots first
-	apart map[*ir.Func]*ir.Func // the copy of each function that stays a call
+	form      *abi.Form
+	roots     int
+	funcs     []*ir.Func            // the roots first
+	outOfLine map[*ir.Func]*ir.Func // the copy of each function that stays a call
 	// opaque names the variables that the host provides with funcs or interfaces in them.
 	opaque []string
 }
 
-func newUnit(s settings, form *abi.Form, roots ...*ir.Func) *unit {
-	u := &unit{settings: s, form: form, roots: len(roots), apart: map[*ir.Func]*ir.Func{}}
+func newCompilation(s settings, form *abi.Form, roots ...*ir.Func) *compilation {
+	u := &compilation{settings: s, form: form, roots: len(roots), outOfLine: map[*ir.Func]*ir.Func{}}
 	for _, root := range roots {
 		u.funcs = append(u.funcs, root.Copy(nil))
 	}
-	for progress := true; progress; progress = u.findVariables() || u.guess() {
+	for progress := true; progress; progress = u.findVariables() || u.devirtualise() {
 		for i := 0; i < len(u.funcs); i++ {
-			u.expand(u.funcs[i])
+			u.inlineCalls(u.funcs[i])
 		}
 	}
 	for v := range u.values {
@@ -47,7 +47,7 @@ func newUnit(s settings, form *abi.Form, roots ...*ir.Func) *unit {
 	return u
 }
 
-func (u *unit) values(yield func(*ir.Value) bool) {
+func (u *compilation) values(yield func(*ir.Value) bool) {
 	for _, f := range u.funcs {
 		for v := range f.Values {
 			if !yield(v) {
@@ -57,7 +57,7 @@ func (u *unit) values(yield func(*ir.Value) bool) {
 	}
 }
 
-func (u *unit) has(id intrinsic.ID) bool {
+func (u *compilation) has(id intrinsic.ID) bool {
 	for v := range u.values {
 		if v.IsIntrinsic(id) {
 			return true
@@ -67,7 +67,7 @@ func (u *unit) has(id intrinsic.ID) bool {
 }
 
 // simplify also drops the functions that are no longer called.
-func (u *unit) simplify() {
+func (u *compilation) simplify() {
 	called := slices.Clone(u.funcs[:u.roots])
 	for i := 0; i < len(called); i++ {
 		called[i].Simplify()
@@ -80,17 +80,17 @@ func (u *unit) simplify() {
 	u.funcs = called
 }
 
-// expand inlines into f for as long as there is a call whose function is known.
-func (u *unit) expand(f *ir.Func) {
+// inlineCalls inlines into f for as long as there is a call whose function is known.
+func (u *compilation) inlineCalls(f *ir.Func) {
 	for simplified := false; ; {
 		var calls []*ir.Value
 		for v := range f.Values {
 			switch {
 			case v.Op == ir.Setting:
-				v.Become(u.value(v.Aux.(intrinsic.ID)))
-			case v.Op != ir.Call && (v.Op != ir.Dispatch || !v.Direct()) || slices.Contains(u.funcs, v.Aux.(*ir.Func)):
-			case u.staysApart(f, v):
-				v.Aux = u.copyOf(v.Aux.(*ir.Func), v.Site)
+				v.ReplaceWith(u.value(v.Aux.(intrinsic.ID)))
+			case v.Op != ir.Call && (v.Op != ir.Dispatch || !v.MakeDirect()) || slices.Contains(u.funcs, v.Aux.(*ir.Func)):
+			case u.keepsCall(f, v):
+				v.Aux = u.outOfLineCopy(v.Aux.(*ir.Func), v.Site)
 			default:
 				calls = append(calls, v)
 			}
@@ -122,7 +122,7 @@ const (
 	maxRuntimeDepth = 9
 )
 
-func (u *unit) staysApart(in *ir.Func, call *ir.Value) bool {
+func (u *compilation) keepsCall(in *ir.Func, call *ir.Value) bool {
 	callee, depth := call.Aux.(*ir.Func), 0
 	for s := call.Site; s != nil; s = s.Caller {
 		if s.Func == callee {
@@ -134,19 +134,19 @@ func (u *unit) staysApart(in *ir.Func, call *ir.Value) bool {
 	}
 	callee.Body()
 	numeric := !slices.Contains(callee.Params[1:], ir.Ptr) && !slices.Contains(callee.Results, ir.Ptr) && !callee.Anonymous
-	return depth > 0 || callee.Size() > maxInlinedMath && (numeric && !u.inLanes || in.Size() > maxSize)
+	return depth > 0 || callee.Size() > maxInlinedMath && (numeric && !u.vectorised || in.Size() > maxSize)
 }
 
-func (u *unit) copyOf(f *ir.Func, site *ir.Site) *ir.Func {
-	if u.apart[f] == nil {
-		u.apart[f] = f.Copy(site)
-		u.funcs = append(u.funcs, u.apart[f])
+func (u *compilation) outOfLineCopy(f *ir.Func, site *ir.Site) *ir.Func {
+	if u.outOfLine[f] == nil {
+		u.outOfLine[f] = f.Copy(site)
+		u.funcs = append(u.funcs, u.outOfLine[f])
 	}
-	return u.apart[f]
+	return u.outOfLine[f]
 }
 
-// guess makes each Dispatch try one more of the tags that exist, and reports whether any could.
-func (u *unit) guess() (guessed bool) {
+// devirtualise makes each Dispatch try one more of the tags that exist, and reports whether any could.
+func (u *compilation) devirtualise() (guessed bool) {
 	tags, seen := map[int64]bool{}, map[*ir.Data]bool{}
 	var note func(*ir.Value)
 	note = func(v *ir.Value) {
@@ -169,7 +169,7 @@ func (u *unit) guess() (guessed bool) {
 			if targets, ok := v.Aux.(*ir.Targets); ok {
 				for _, tag := range slices.Sorted(maps.Keys(tags)) {
 					if !slices.Contains(targets.Tried, tag) && targets.For(tag) != nil {
-						f.Guess(v, tag)
+						f.Devirtualise(v, tag)
 						guessed = true
 						break
 					}
