@@ -14,7 +14,7 @@ import (
 // handed to that package whole, as a GPU and the lanes of a vector divide them in other ways.
 
 const (
-	devicePath  = "github.com/omptarget-go/omptarget/internal/abi"
+	devicePath  = "github.com/omptarget-go/omptarget/internal/compiler/kernelrt"
 	outlinePath = devicePath + "/outline"
 )
 
