@@ -116,7 +116,7 @@ func (d *Device) open() (err error) {
 		}
 		d.startWatching()
 		d.table = maptable.NewTable(maptable.Options{Device: d.num, Log: r.log, AttachAlways: r.settings.AttachAlways,
-			Observed: d.watched != nil, Lender: &lender{device: d.plugin}})
+			Observed: d.watched != nil, Streams: &lender{device: d.plugin}})
 		d.opened.Store(true)
 	}
 	if r.unified.Load() {
@@ -131,7 +131,7 @@ type lender struct {
 	streams sync.Pool
 }
 
-func (l *lender) Borrow() maptable.Device {
+func (l *lender) Get() maptable.Device {
 	s, _ := l.streams.Get().(*pluginlayer.Stream)
 	if s == nil {
 		s = new(pluginlayer.Stream)
@@ -140,7 +140,7 @@ func (l *lender) Borrow() maptable.Device {
 	return s
 }
 
-func (l *lender) Return(d maptable.Device) { l.streams.Put(d.(*pluginlayer.Stream)) }
+func (l *lender) Put(d maptable.Device) { l.streams.Put(d.(*pluginlayer.Stream)) }
 
 // apply runs a table operation that has no clauses.
 func (d *Device) apply(at site.Site, f func(*maptable.Construct) error) error {

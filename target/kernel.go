@@ -109,7 +109,7 @@ type kernelRun struct {
 	gpu      *compiled.GPU
 	gpuRun
 
-	lease     maptable.Lease
+	lease     maptable.ResidentLaunch
 	signature *signature
 	bindings  []binding
 	onDevice  []maptable.Clause // with DeviceAddr
@@ -182,7 +182,7 @@ func (k *kernelRun) run(t *task) (err error) {
 	}
 	alone := false
 	if t == nil && k.launch.Function != nil && k.device.plugin.IsAsynchronous() && (k.watched == nil || !k.watched.IsSerial()) {
-		alone, err = c.BeginAlone()
+		alone, err = c.BeginExclusive()
 	} else {
 		err = c.Begin()
 	}
@@ -214,7 +214,7 @@ func (k *kernelRun) run(t *task) (err error) {
 		if k.gpu != nil {
 			k.stream.Guard(&k.workspace.fault.Site)
 		}
-		err = c.Fetch()
+		err = c.EnqueueCopiesBack()
 	}
 	err = join(err, k.stream.Wait(context.Background()))
 	if k.gpu != nil {

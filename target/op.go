@@ -169,7 +169,7 @@ func (o *op) enterWithResults() error {
 		}
 	}
 	o.deliverResults()
-	return c.Keep()
+	return c.KeepMapped()
 }
 
 func (o *op) deliverResults() {

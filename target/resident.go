@@ -15,7 +15,7 @@ import (
 // reports that it has done nothing.
 func (k *kernelRun) beginResident(d *Device, at site.Site, clauses []Clause) (done bool) {
 	s, lease := k.currentSignature(), &k.lease
-	if s.err != nil || len(s.hostOnly) != 0 || len(s.references) > maptable.MaxLeased ||
+	if s.err != nil || len(s.hostOnly) != 0 || len(s.references) > maptable.MaxResidentClauses ||
 		k.image != nil || !d.hasTable() || !d.info.RunsGo || !lease.Start(d.table) {
 		return false
 	}
@@ -35,7 +35,7 @@ func (k *kernelRun) beginResident(d *Device, at site.Site, clauses []Clause) (do
 			return false
 		}
 	}
-	var covering [maptable.MaxLeased]int8
+	var covering [maptable.MaxResidentClauses]int8
 	for i := range s.references {
 		n := -1
 		if _, data, size := s.references[i].extent(k.params); size != 0 {
@@ -96,6 +96,6 @@ func (k *kernelRun) endLease(clauses []Clause, copyBack bool) error {
 	k.stream.Bind(k.device.plugin)
 	c.Start(k.device.table, &k.stream, k.site)
 	_ = c.Begin() // The lease keeps them present, so there is nothing to fail.
-	k.lease.Surrender()
+	k.lease.Release()
 	return c.End(copyBack)
 }

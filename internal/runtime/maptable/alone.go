@@ -13,10 +13,10 @@ import (
 // Beyond maxAlone bytes that costs more than the waits.
 const maxAlone = 1 << 20
 
-// BeginAlone is Begin for a kernel whose device is slow to wait for. If it reports true,
+// BeginExclusive is Begin for a kernel whose device is slow to wait for. If it reports true,
 // the uploads are still pending. The caller then enqueues the kernel, calls Fetch, and
 // waits for the device before End, whatever has failed.
-func (c *Construct) BeginAlone() (alone bool, err error) {
+func (c *Construct) BeginExclusive() (alone bool, err error) {
 	c.kernel, c.alone = true, !c.usedExtra && c.types&Always == 0 && !c.tracing()
 	err = c.begin()
 	return c.alone, err
@@ -33,9 +33,9 @@ func (c *Construct) staysAlone() bool {
 	return c.fresh > 0 && total <= maxAlone
 }
 
-// Fetch enqueues the copies back of the entries that the kernel has to itself. If the kernel
+// EnqueueCopiesBack enqueues the copies back of the entries that the kernel has to itself. If the kernel
 // can fail without its queue knowing, the caller has guarded the stream: see [pluginlayer.Stream.Guard].
-func (c *Construct) Fetch() error {
+func (c *Construct) EnqueueCopiesBack() error {
 	for i := range c.items {
 		if it := &c.items[i]; it.Type&From != 0 && it.claim != noClaim {
 			if cl := &c.claims[it.claim]; cl.did&claimFresh != 0 {

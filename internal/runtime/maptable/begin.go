@@ -18,7 +18,7 @@ func (c *Construct) Enter() error {
 	if err := c.begin(); err != nil || !c.pinning && len(c.swaps) == 0 {
 		return err
 	}
-	return c.Keep()
+	return c.KeepMapped()
 }
 
 // Begin maps the clauses of a kernel. Their entries stay until End or Keep, even
@@ -28,8 +28,8 @@ func (c *Construct) Begin() error {
 	return c.begin()
 }
 
-// Keep leaves the clauses mapped after Begin, as Enter would have.
-func (c *Construct) Keep() error {
+// KeepMapped leaves the clauses mapped after Begin, as Enter would have.
+func (c *Construct) KeepMapped() error {
 	c.release(claimKernel | claimRunning)
 	return c.collect()
 }

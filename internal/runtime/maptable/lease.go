@@ -3,12 +3,12 @@ package maptable
 import "github.com/omptarget-go/omptarget/rtl"
 
 // MaxLeased is the most ranges that a Lease has room for.
-const MaxLeased = 16
+const MaxResidentClauses = 16
 
-// A Lease is the short way for a kernel whose data is present, and stays so: it only raises
+// A ResidentLaunch is the short way for a kernel whose data is present, and stays so: it only raises
 // and lowers counts. See short.go. It remembers its entries, as a kernel is launched on the
 // same ones again and again.
-type Lease struct {
+type ResidentLaunch struct {
 	table  *Table
 	homes  shardSet
 	ranges []leased
@@ -26,7 +26,7 @@ type leased struct {
 func (r *leased) contains(host, size uintptr) bool { return r.begin <= host && host+size <= r.end }
 
 // Start empties the lease, and reports whether t has a short way.
-func (l *Lease) Start(t *Table) bool {
+func (l *ResidentLaunch) Start(t *Table) bool {
 	if l.table != t {
 		l.table = t
 		clear(l.ranges[:cap(l.ranges)])
@@ -36,9 +36,9 @@ func (l *Lease) Start(t *Table) bool {
 }
 
 // Add adds a clause, and reports whether the short way is still open.
-func (l *Lease) Add(host, size uintptr, typ Type) bool {
+func (l *ResidentLaunch) Add(host, size uintptr, typ Type) bool {
 	n := len(l.ranges)
-	if n == MaxLeased || size == 0 || typ&^(To|From|Present|Implicit|Close|ReadOnly) != 0 {
+	if n == MaxResidentClauses || size == 0 || typ&^(To|From|Present|Implicit|Close|ReadOnly) != 0 {
 		return false
 	}
 	if n == cap(l.ranges) {
@@ -52,7 +52,7 @@ func (l *Lease) Add(host, size uintptr, typ Type) bool {
 }
 
 // Covering returns the number of a clause that contains size bytes at host, or -1.
-func (l *Lease) Covering(host, size uintptr, likely int) int {
+func (l *ResidentLaunch) Covering(host, size uintptr, likely int) int {
 	if likely < len(l.ranges) && l.ranges[likely].contains(host, size) {
 		return likely
 	}
@@ -65,7 +65,7 @@ func (l *Lease) Covering(host, size uintptr, likely int) int {
 }
 
 // Begin is [Construct.Begin] if every clause is simply present. Otherwise it does nothing.
-func (l *Lease) Begin() (done bool) {
+func (l *ResidentLaunch) Begin() (done bool) {
 	ranges := l.ranges
 	g := guard{table: l.table}
 	g.relock(l.homes)
@@ -107,13 +107,13 @@ func (l *Lease) Begin() (done bool) {
 }
 
 // Translate returns the device address for a host address in clause n.
-func (l *Lease) Translate(n int, host uintptr) rtl.Ptr {
+func (l *ResidentLaunch) Translate(n int, host uintptr) rtl.Ptr {
 	return rtl.Ptr(host) + l.ranges[n].offset
 }
 
 // End is [Construct.End] if others still keep every entry. Otherwise it does nothing: a
 // Construct must then begin with the same clauses, and end after [Lease.Surrender].
-func (l *Lease) End() (done bool) {
+func (l *ResidentLaunch) End() (done bool) {
 	ranges := l.ranges
 	g := guard{table: l.table}
 	g.relock(l.homes)
@@ -129,15 +129,15 @@ func (l *Lease) End() (done bool) {
 	return done
 }
 
-// Surrender ends a lease whose entries a Construct's kernel keeps.
-func (l *Lease) Surrender() {
+// Release ends a lease whose entries a Construct's kernel keeps.
+func (l *ResidentLaunch) Release() {
 	g := guard{table: l.table}
 	g.relock(l.homes)
 	l.lower()
 	g.release()
 }
 
-func (l *Lease) lower() {
+func (l *ResidentLaunch) lower() {
 	for i := range l.ranges {
 		if r := &l.ranges[i]; r.counts {
 			e := r.entry

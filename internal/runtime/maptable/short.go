@@ -18,10 +18,10 @@ import (
 // This short way does the usual cases in half the time. Whenever it meets anything
 // else it changes nothing and reports that it is not done, and a Construct takes over.
 
-// A Lender has a Device for as long as the short way needs one.
-type Lender interface {
-	Borrow() Device
-	Return(Device)
+// A StreamPool has a Device for as long as the short way needs one.
+type StreamPool interface {
+	Get() Device
+	Put(Device)
 }
 
 // loner owns the entries that the short way fills and drains.
@@ -64,13 +64,13 @@ func (t *Table) EnterOne(host unsafe.Pointer, size, base, pointer uintptr, label
 	s.recent = e
 	s.mu.Unlock()
 
-	d := t.lender.Borrow()
+	d := t.lender.Get()
 	err = e.fillAlone(d, typ)
 	if err != nil {
 		err = NewError(t.device, at, e.clause(), err)
 		_ = e.freeAlone(d) // The first failure is the one to report.
 	}
-	t.lender.Return(d)
+	t.lender.Put(d)
 
 	s.mu.Lock()
 	if err == nil {
@@ -166,7 +166,7 @@ func (t *Table) ExitOne(host unsafe.Pointer, size uintptr, label *layout.Label, 
 	e.owner, e.draining = &loner, true
 	s.mu.Unlock()
 
-	d, copied := t.lender.Borrow(), true
+	d, copied := t.lender.Get(), true
 	if typ&From != 0 {
 		err = firstOf(d.Download(raw.View(host, size), e.translate(begin), 0), d.Wait(context.Background()))
 		copied = err == nil
@@ -174,7 +174,7 @@ func (t *Table) ExitOne(host unsafe.Pointer, size uintptr, label *layout.Label, 
 	if copied {
 		err = e.freeAlone(d)
 	}
-	t.lender.Return(d)
+	t.lender.Put(d)
 	if err != nil {
 		err = NewError(t.device, at, &Clause{Begin: host, Size: size, Layout: label.Layout, Name: cmp.Or(label.Name, e.name)}, err)
 	}

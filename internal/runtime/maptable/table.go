@@ -25,7 +25,7 @@ type Table struct {
 	log          *info.Log
 	attachAlways bool
 	observed     bool
-	lender       Lender
+	lender       StreamPool
 
 	unified atomic.Bool // unified shared memory is required
 	offsets atomic.Bool // some entry has started above its base
@@ -66,13 +66,13 @@ type Options struct {
 	Log          *info.Log
 	AttachAlways bool // attach even if neither side is new
 	Observed     bool // the Device of every construct is an *observe.Construct
-	// Lender is needed for EnterOne and ExitOne only.
-	Lender Lender
+	// Streams is needed for EnterOne and ExitOne only.
+	Streams StreamPool
 }
 
 // NewTable returns an empty table.
 func NewTable(o Options) *Table {
-	t := &Table{device: o.Device, log: o.Log, attachAlways: o.AttachAlways, observed: o.Observed, lender: o.Lender,
+	t := &Table{device: o.Device, log: o.Log, attachAlways: o.AttachAlways, observed: o.Observed, lender: o.Streams,
 		associations: map[uintptr]association{}}
 	for i := range t.shards {
 		// Lists that start with whole cache lines share none with another shard's.

@@ -1,4 +1,4 @@
-package mapping_test
+package maptable_test
 
 import (
 	"errors"
@@ -50,7 +50,7 @@ func newNotifyRig(t *testing.T) *notifyRig {
 	var err error
 	r.plugin, err = pluginlayer.Open(r.fake, 0, cfg)
 	modelMust(t, err)
-	r.table = maptable.NewTable(maptable.Options{Log: info.New(t.Output(), 0), Lender: r})
+	r.table = maptable.NewTable(maptable.Options{Log: info.New(t.Output(), 0), Streams: r})
 	t.Cleanup(func() {
 		if n := len(r.table.Entries()) + len(r.plugin.Pinned()) + r.plugin.PoolStats(rtl.DeviceMemory).Blocks; n != 0 {
 			t.Errorf("%d entries, pins and blocks are left", n)
@@ -65,13 +65,13 @@ type notifyDevice struct {
 	rig *notifyRig
 }
 
-func (r *notifyRig) Borrow() maptable.Device {
+func (r *notifyRig) Get() maptable.Device {
 	d := &notifyDevice{rig: r}
 	d.Bind(r.plugin)
 	return d
 }
 
-func (r *notifyRig) Return(maptable.Device) {}
+func (r *notifyRig) Put(maptable.Device) {}
 
 func (r *notifyRig) record(mapped bool, host []byte) {
 	r.mu.Lock()
@@ -104,7 +104,7 @@ func (r *notifyRig) clause(t maptable.Type, lo, hi int) *maptable.Clause {
 func (r *notifyRig) apply(verb func(*maptable.Construct) error, clauses ...*maptable.Clause) error {
 	var c maptable.Construct
 	defer c.Clear()
-	c.Start(r.table, r.Borrow(), site.Site{})
+	c.Start(r.table, r.Get(), site.Site{})
 	for _, cl := range clauses {
 		c.Add(cl)
 	}

@@ -1,4 +1,4 @@
-package mapping_test
+package maptable_test
 
 import (
 	"cmp"
