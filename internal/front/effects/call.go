@@ -9,27 +9,30 @@ import (
 	"golang.org/x/tools/go/types/typeutil"
 )
 
-// A closure is a function as a value.
+// A closure is an abstract func value.
 type closure struct {
-	frame *frame // that made it
+	frame *frame // the frame that created the value
 	at    ast.Node
 	arity int
 
-	// It is a literal, or the body of a loop over a function,
+	// One of the next four groups of fields is set.
+
+	// A function literal, or the body of a range-over-func loop:
 	params  [][]*location
 	results []*location
-	// or a declared function, which may be a method with its receiver,
+	// A declared function, with its receiver if it is a method value:
 	declared *types.Func
 	receiver *location
-	// or a method expression,
+	// A method expression:
 	method *types.Selection
-	// or an iterator of the library.
+	// An iterator from the standard library, and the values that it yields:
 	yields *location
 
-	given location // by code that calls it unseen
-	ran   int      // the last round in which that did
+	given location // the arguments that code without source may call it with
+	ran   int      // the last round in which callBack analysed it
 }
 
+// closure returns the closure for a site, creating it on first use.
 func (f *frame) closure(at site, t types.Type) *closure {
 	if f.closures[at] == nil {
 		f.closures[at] = &closure{frame: f, at: at.node, arity: Core(t).(*types.Signature).Params().Len()}
@@ -37,7 +40,8 @@ func (f *frame) closure(at site, t types.Type) *closure {
 	return f.closures[at]
 }
 
-// callBack calls c as unseen code would, with given for any of its arguments.
+// callBack analyses a call of c by code without source, which may pass given
+// for any parameter. The results escape.
 func (c *closure) callBack(given value) {
 	f := c.frame
 	f.add(&c.given.stored, given)
@@ -48,23 +52,26 @@ func (c *closure) callBack(given value) {
 	}
 }
 
+// callBackAll is callBack for each function that the value functions may be.
 func (a *analysis) callBackAll(functions, given value) {
 	for _, t := range a.expand(functions) {
 		if t.fn != nil {
 			t.fn.callBack(given)
-		} else if t.isCopy() && t.at.outside {
+		} else if t.isCopy() && t.at.unknown {
 			a.escape(given, true)
 		}
 	}
 }
 
+// A callKey identifies a callee at one call site.
 type callKey struct {
 	at   ast.Node
 	decl *ast.FuncDecl
 }
 
-// maxFrames bounds the work on a program whose call chains multiply. Beyond it a
-// function has one frame for all its callers, which is less precise but still safe.
+// maxFrames bounds the work on a program with very many call chains. Beyond it,
+// a function has one frame for all its callers, which is less precise but still
+// sound.
 const maxFrames = 1000
 
 // signature returns the variables of a function's parameters and results.
@@ -85,6 +92,8 @@ func (f *frame) signature(t *ast.FuncType) (params [][]*location, results []*loc
 	return params, results
 }
 
+// functionLiteral analyses the body of a literal, in the frame of the function
+// around it, and returns its closure.
 func (f *frame) functionLiteral(e *ast.FuncLit) *closure {
 	c := f.closure(site{e, 0}, f.info.TypeOf(e))
 	c.params, c.results = f.signature(e.Type)
@@ -95,6 +104,8 @@ func (f *frame) functionLiteral(e *ast.FuncLit) *closure {
 	return c
 }
 
+// functionValue evaluates an expression that names a function or method without
+// calling it.
 func (f *frame) functionValue(e ast.Expr) value {
 	fn, ok := typeutil.Callee(f.info, &ast.CallExpr{Fun: e}).(*types.Func)
 	if !ok {
@@ -114,7 +125,9 @@ func (f *frame) functionValue(e ast.Expr) value {
 	return value{{fn: c}}
 }
 
-// receiver returns what a method gets when it is selected from a t in any of the places.
+// receiver returns the receiver argument for the method sel, selected from an
+// operand of type t that lies in any of the places. It takes the address or
+// dereferences as Go does.
 func (f *frame) receiver(places []*location, t types.Type, sel *types.Selection, pos token.Pos) value {
 	places, t = f.descend(places, t, sel.Index()[:len(sel.Index())-1], pos)
 	for _, l := range places {
@@ -125,7 +138,7 @@ func (f *frame) receiver(places []*location, t types.Type, sel *types.Selection,
 	case is[*types.Pointer](wanted) && !is[*types.Pointer](t):
 		return addresses(places)
 	case is[*types.Pointer](t) && !is[*types.Pointer](wanted):
-		places = f.follow(f.load(places, pos))
+		places = f.deref(f.load(places, pos))
 	}
 	return f.load(places, pos)
 }
@@ -145,12 +158,12 @@ func (f *frame) call(e *ast.CallExpr) []value {
 	}
 	var values []value
 	for _, t := range results {
-		values = append(values, f.tag(t))
+		values = append(values, f.typeTerm(t))
 	}
 	return merge(values, f.apply(e))
 }
 
-// merge returns the results of either of two calls.
+// merge returns the union of two lists of results, position by position.
 func merge(results, others []value) []value {
 	for i, v := range others {
 		if i == len(results) {
@@ -161,6 +174,7 @@ func merge(results, others []value) []value {
 	return results
 }
 
+// apply analyses a conversion, a call of a builtin, or a call of a function.
 func (f *frame) apply(e *ast.CallExpr) []value {
 	if f.info.Types[e.Fun].IsType() {
 		return []value{f.convert(e)}
@@ -186,15 +200,16 @@ func (f *frame) apply(e *ast.CallExpr) []value {
 	return f.callFunc(fn, args, e)
 }
 
+// callValue analyses a call of each function that callee may be.
 func (f *frame) callValue(callee value, args []value, at ast.Node) (results []value) {
 	for _, t := range f.expand(callee) {
 		switch c := t.fn; {
-		case t.isCopy() && t.at.outside:
+		case t.isCopy() && t.at.unknown:
 			f.checkUnknownCall(t.at, args, at.Pos())
 			f.escape(slices.Concat(args...), true)
 			if call, ok := at.(*ast.CallExpr); ok {
 				if sig, ok := Core(f.info.TypeOf(call.Fun)).(*types.Signature); ok {
-					results = merge(results, slices.Repeat([]value{f.outside}, sig.Results().Len()))
+					results = merge(results, slices.Repeat([]value{f.unknown}, sig.Results().Len()))
 				}
 			}
 		case c == nil:
@@ -207,7 +222,7 @@ func (f *frame) callValue(callee value, args []value, at ast.Node) (results []va
 		case c.declared != nil:
 			results = merge(results, f.callFunc(c.declared, args, at))
 		default:
-			results = merge(results, c.frame.pass(c.params, c.results, args, at))
+			results = merge(results, c.frame.passArguments(c.params, c.results, args, at))
 		}
 	}
 	return results
@@ -219,16 +234,17 @@ type methodKey struct {
 	method   types.Object
 }
 
-// A methodCall is a call of one method, on values that are not variables.
+// A methodCall is the state of an indirect method call, whose receiver is a
+// value rather than a variable.
 type methodCall struct {
 	receiver location
-	running  bool // Types that embed interfaces can wrap each other without end.
+	running  bool // stops the recursion when types that embed interfaces wrap each other
 }
 
 // callMethod calls a method on the first of args.
 func (f *frame) callMethod(sel *types.Selection, args []value, at ast.Node) []value {
 	if len(args) == 0 {
-		return nil // The function shares a location with the one that is really called.
+		return nil // The call cannot happen: this method only shares a location with the real callee.
 	}
 	key := methodKey{at, sel.Recv(), sel.Obj()}
 	if f.methods[key] == nil {
@@ -245,30 +261,33 @@ func (f *frame) callMethod(sel *types.Selection, args []value, at ast.Node) []va
 	return f.callFunc(sel.Obj().(*types.Func), slices.Concat([]value{receiver}, args[1:]), at)
 }
 
-// dispatch calls a method of each type that the first of args is known to have.
+// dispatch analyses a call through an interface. It calls the named method of
+// each dynamic type that args[0] is known to have.
 func (f *frame) dispatch(pkg *types.Package, name string, args []value, at ast.Node) (results []value) {
 	var candidates value
 	for _, t := range f.expand(args[0]) {
 		tags := value{t}
 		if t.isCopy() && t.at.isHost() {
-			tags = f.tag(t.at.typ)
+			tags = f.typeTerm(t.at.typ)
 		} else if t.address && t.at.isHost() {
-			tags = f.tag(types.NewPointer(t.at.typ))
+			tags = f.typeTerm(types.NewPointer(t.at.typ))
 		}
-		if len(tags) > 0 && tags[0].tag != nil && !slices.Contains(candidates, tags[0]) {
+		if len(tags) > 0 && tags[0].dynamicType != nil && !slices.Contains(candidates, tags[0]) {
 			candidates = append(candidates, tags[0])
 		}
 	}
 	for _, t := range candidates {
-		if sel, ok := types.LookupSelection(t.tag, false, pkg, name); ok && sel.Kind() == types.MethodVal &&
+		if sel, ok := types.LookupSelection(t.dynamicType, false, pkg, name); ok && sel.Kind() == types.MethodVal &&
 			sel.Obj().(*types.Func).Signature().Params().Len() == len(args)-1 {
-			results = merge(results, f.callMethod(&sel, slices.Concat([]value{f.narrow(args[0], t.tag)}, args[1:]), at))
+			results = merge(results, f.callMethod(&sel, slices.Concat([]value{f.narrow(args[0], t.dynamicType)}, args[1:]), at))
 		}
 	}
 	return results
 }
 
-func (f *frame) pass(params [][]*location, results []*location, args []value, at ast.Node) (values []value) {
+// passArguments stores args in the parameters, and returns the values of the
+// results.
+func (f *frame) passArguments(params [][]*location, results []*location, args []value, at ast.Node) (values []value) {
 	for i := range min(len(params), len(args)) {
 		f.store(params[i], args[i], at)
 	}
@@ -280,7 +299,7 @@ func (f *frame) pass(params [][]*location, results []*location, args []value, at
 
 // callFunc calls a declared function. A receiver is the first of args.
 func (f *frame) callFunc(fn *types.Func, args []value, at ast.Node) []value {
-	source := f.world.Func(fn)
+	source := f.program.Func(fn)
 	if source == nil || source.Decl.Body == nil {
 		return f.callOpaque(fn, args, at)
 	}
@@ -290,7 +309,7 @@ func (f *frame) callFunc(fn *types.Func, args []value, at ast.Node) []value {
 		receiver, _ := callee.signature(&ast.FuncType{Params: source.Decl.Recv})
 		params = append(receiver, params...)
 	}
-	values := callee.pass(params, results, args, at)
+	values := callee.passArguments(params, results, args, at)
 	if callee.ran != f.round {
 		callee.ran, callee.results = f.round, results
 		callee.statement(source.Decl.Body)
@@ -301,6 +320,8 @@ func (f *frame) callFunc(fn *types.Func, args []value, at ast.Node) []value {
 	return values
 }
 
+// frameFor returns the frame of the callee at a call site. A recursive call
+// reuses the frame that the function already has in the chain of callers.
 func (f *frame) frameFor(source *Func, at ast.Node) *frame {
 	key := callKey{at, source.Decl}
 	callee := f.callees[key]
@@ -320,6 +341,8 @@ func (f *frame) frameFor(source *Func, at ast.Node) *frame {
 	return callee
 }
 
+// convert evaluates a conversion. Data that is converted to unsafe.Pointer
+// escapes.
 func (f *frame) convert(e *ast.CallExpr) value {
 	v := f.value(e.Args[0])
 	_, fromSlice := Core(f.info.TypeOf(e.Args[0])).(*types.Slice)
@@ -327,46 +350,48 @@ func (f *frame) convert(e *ast.CallExpr) value {
 	case *types.Basic:
 		f.escape(v, to.Kind() == types.UnsafePointer)
 		if to.Kind() == types.UnsafePointer {
-			return f.outside
+			return f.unknown
 		}
 	case *types.Array:
 		if fromSlice {
-			return f.load(f.follow(v), e.Pos())
+			return f.load(f.deref(v), e.Pos())
 		}
 	}
 	return v
 }
 
+// builtin evaluates a call of a built-in function.
 func (f *frame) builtin(name string, e *ast.CallExpr) value {
 	args := f.values(e.Args)
 	fresh := f.site(e, 1)
 	switch name {
 	case "len", "cap":
-		f.follow(args[0])
+		f.deref(args[0])
 	case "new", "make":
 		if name == "new" {
 			f.add(&fresh.stored, args[0])
 		}
 		return addresses([]*location{fresh})
 	case "clear":
-		f.store(f.follow(args[0]), nil, e)
+		f.store(f.deref(args[0]), nil, e)
 	case "copy":
-		f.store(f.follow(args[0]), f.load(f.follow(args[1]), e.Pos()), e)
+		f.store(f.deref(args[0]), f.load(f.deref(args[1]), e.Pos()), e)
 	case "append":
-		old, added := f.follow(args[0]), slices.Concat(args[1:]...)
+		old, added := f.deref(args[0]), slices.Concat(args[1:]...)
 		if e.Ellipsis.IsValid() {
-			added = f.load(f.follow(added), e.Pos())
+			added = f.load(f.deref(added), e.Pos())
 		}
 		f.add(&fresh.stored, append(f.load(old, e.Pos()), added...))
 		f.escape(f.load(old, e.Pos()), false)
-		// A mapped slice has no spare capacity until the kernel has resliced it.
+		// On the device a mapped slice has no spare capacity, so append can write
+		// into it only after the kernel has resliced it.
 		var resliced value
 		for _, t := range f.expand(args[0]) {
 			if t.address {
 				resliced = append(resliced, t)
 			}
 		}
-		f.store(f.follow(resliced), added, e)
+		f.store(f.deref(resliced), added, e)
 		return addresses(append(old, fresh))
 	case "delete", "close", "min", "max", "complex", "real", "imag", "print", "println":
 		f.escape(slices.Concat(args...), false)
@@ -374,10 +399,10 @@ func (f *frame) builtin(name string, e *ast.CallExpr) value {
 		f.escape(args[0], false)
 		f.add(&f.thrown.stored, args[0])
 	case "recover":
-		return append(value{{at: &f.thrown}}, f.outside...)
+		return append(value{{at: &f.thrown}}, f.unknown...)
 	default: // package unsafe
 		f.escape(slices.Concat(args...), true)
-		return f.outside
+		return f.unknown
 	}
 	return nil
 }

@@ -7,9 +7,9 @@ import (
 	"strings"
 )
 
-// checkReachable objects to a use of something that stays on the host.
+// checkReachable reports a problem if the kernel uses l and l is host-only.
 func (a *analysis) checkReachable(l *location, pos token.Pos) {
-	if l.bound {
+	if l.hostOnly {
 		advice := ""
 		if is[*types.Signature](l.typ) && l.parent == nil {
 			advice = "; declare it inside the region, or as a function of the package"
@@ -18,7 +18,8 @@ func (a *analysis) checkReachable(l *location, pos token.Pos) {
 	}
 }
 
-// checkStore objects to a store of v into the host's l that would not all be copied back.
+// checkStore reports a problem if a store of v into the host location l would
+// not be copied back in full.
 func (a *analysis) checkStore(l *location, v value, pos token.Pos) {
 	const advice = "assign to the other fields one by one"
 	a.checkReachable(l, pos)
@@ -35,36 +36,38 @@ func (a *analysis) checkStore(l *location, v value, pos token.Pos) {
 		a.problem(pos, "a kernel cannot store into %s, which is mapped and holds a pointer, slice or string: "+
 			"the store would not be copied back%s", l.name, more)
 	}
-	for _, p := range a.hostOnlyParts(l.name, l.typ, v) {
+	for _, p := range a.hostOnlyFields(l.name, l.typ, v) {
 		if !p.excluded && len(a.expand(p.value)) > 0 {
 			a.problem(pos, "a kernel cannot store into %s, because %s is %s and stays on the host; %s", l.name, p.name, p.what, advice)
 		}
 	}
 }
 
-// checkComparison objects to comparing a struct of which the device has only a part.
+// checkComparison reports a problem if v is a struct with host-only fields,
+// which the device cannot compare.
 func (a *analysis) checkComparison(v value, pos token.Pos) {
 	for _, l := range a.copied(v) {
-		for _, p := range a.hostOnlyParts(l.name, l.typ, nil) {
+		for _, p := range a.hostOnlyFields(l.name, l.typ, nil) {
 			a.problem(pos, "%s is %s and stays on the host, so a kernel cannot compare %s", p.name, p.what, l.name)
 		}
 	}
 }
 
-// A part is a field that stays on the host.
-type part struct {
-	name, what string
-	excluded   bool // by its tag
+// A hostOnlyField is a struct field that stays on the host.
+type hostOnlyField struct {
+	name, what string // for messages: its path, and why it is host-only
+	excluded   bool   // it has the tag omp:"-"
 	value      value
 }
 
-// hostOnlyParts returns those of v, which has type t. Locks are left out: copying or
-// comparing one means nothing.
-func (a *analysis) hostOnlyParts(name string, t types.Type, v value) (parts []part) {
+// hostOnlyFields returns the host-only fields, at any depth, of the value v of
+// type t. Locks are left out, because copying or comparing a lock means
+// nothing.
+func (a *analysis) hostOnlyFields(name string, t types.Type, v value) (parts []hostOnlyField) {
 	s, _ := Core(withoutArrays(t)).(*types.Struct)
 	for i := 0; s != nil && i < s.NumFields(); i++ {
 		field := s.Field(i)
-		p := part{name + "." + field.Name(), HostOnly(withoutArrays(field.Type())), Excluded(s, i), nil}
+		p := hostOnlyField{name + "." + field.Name(), HostOnly(withoutArrays(field.Type())), Excluded(s, i), nil}
 		if p.excluded {
 			p.what = `tagged omp:"-"`
 		}
@@ -76,15 +79,17 @@ func (a *analysis) hostOnlyParts(name string, t types.Type, v value) (parts []pa
 		if p.what != "" {
 			parts = append(parts, p)
 		} else {
-			parts = append(parts, a.hostOnlyParts(p.name, field.Type(), p.value)...)
+			parts = append(parts, a.hostOnlyFields(p.name, field.Type(), p.value)...)
 		}
 	}
 	return parts
 }
 
-// checkLent objects to letting unseen code replace what v refers to.
-func (a *analysis) checkLent(v value, to string, pos token.Pos) {
-	for _, l := range a.follow(v) {
+// checkReplaceable reports a problem if v refers to host data that holds
+// references. It is called when v is passed to a function without source that
+// may overwrite that data; to names the function.
+func (a *analysis) checkReplaceable(v value, to string, pos token.Pos) {
+	for _, l := range a.deref(v) {
 		if l.isHost() && HoldsReferences(l.typ) {
 			a.problem(pos, "a kernel cannot store into %s, which is mapped and holds a pointer, slice or string, "+
 				"and %s may do so: the store would not be copied back", l.name, to)
@@ -94,19 +99,20 @@ func (a *analysis) checkLent(v value, to string, pos token.Pos) {
 	}
 }
 
-// checkUnknownCall checks a call of a func, or of an interface's method, that lies in callee.
+// checkUnknownCall checks the arguments of a call of an unknown func value or
+// interface method, which was loaded from the location callee.
 func (a *analysis) checkUnknownCall(callee *location, args []value, pos token.Pos) {
 	if callee.global != nil {
-		a.checkLent(slices.Concat(args...), "a function called through the variable "+callee.global.Name(), pos)
+		a.checkReplaceable(slices.Concat(args...), "a function called through the variable "+callee.global.Name(), pos)
 	}
 }
 
-// checkReceiver objects to calling a method of the library on a value of which the device
-// has only a part.
+// checkReceiver reports a problem if a method without source is called on a
+// value that holds host-only data.
 func (a *analysis) checkReceiver(t types.Type, v value, pos token.Pos) {
 	places := a.copied(v)
 	if is[*types.Pointer](t) {
-		places = a.follow(v)
+		places = a.deref(v)
 	}
 	for _, l := range places {
 		if what := hostOnlyBelow(l.typ, map[types.Type]bool{}); what != "" {

@@ -1,11 +1,25 @@
-// Package effects finds out which parts of its data a kernel may read and write,
-// through all the functions that it calls.
+// Package effects finds out which parts of its data a kernel may read and
+// write, through all the functions that it calls. Start at [Analyze].
 //
-// It runs the kernel on abstract memory: one location for each variable, allocation
-// site, field and pointee, whatever the index and whenever the access. A function is
-// run afresh for each chain of calls, so copy(dst, src) in a helper writes only dst.
-// What it cannot see into is taken to read and write all that it is given. So it may
+// It is a points-to analysis that interprets the kernel's syntax on abstract
+// memory, in rounds, until a round adds nothing. It is field-sensitive and
+// context-sensitive: a function is analysed separately for each chain of calls,
+// so copy(dst, src) in a helper writes only dst. It ignores indices and the
+// order of statements. A function without source is assumed to read and write
+// all that it is given, unless library.go knows better. So the analysis may
 // find too much, and never too little.
+//
+// The package uses these terms:
+//
+//   - A root is a host variable that the kernel captures.
+//   - A location is a piece of abstract memory. There is one for each variable,
+//     allocation site, field and pointee (memory.go).
+//   - A value is a points-to set: what an expression may refer to or be a copy
+//     of.
+//   - A frame is a function in one calling context (frame.go, call.go).
+//   - A value escapes when it is passed to code that the analysis cannot see.
+//   - Host-only data, such as a map or a lock, is never copied to a device
+//     (types.go). check.go reports a kernel's uses of it.
 package effects
 
 import (
@@ -22,12 +36,13 @@ import (
 type Func struct {
 	Decl *ast.FuncDecl
 	Info *types.Info
-	// Clauses are the expressions that its directives evaluate. All that they reach is read.
+	// Clauses are the expressions that the function's directives evaluate.
+	// Everything reachable from them counts as read.
 	Clauses []ast.Expr
 }
 
-// A World answers questions about the program around a kernel.
-type World interface {
+// A Program answers questions about the program around a kernel.
+type Program interface {
 	// Func returns the source of f, or nil.
 	Func(f *types.Func) *Func
 	// OnDevice reports whether a package variable has a copy on the device.
@@ -38,11 +53,12 @@ type World interface {
 type Root struct {
 	Name string
 	Type types.Type
-	// ByValue says that the kernel has its own copy of the value, though not of what
-	// that refers to.
+	// ByValue says that the kernel has its own copy of the value. The data that
+	// the value refers to is still the host's.
 	ByValue bool
 
-	host, own *location
+	host *location // the host's variable
+	own  *location // what the kernel's code names: host, or the kernel's copy of it
 }
 
 // A Kernel is the code to analyse.
@@ -51,21 +67,25 @@ type Kernel struct {
 	Body ast.Stmt
 	// Roots has the root that each expression stands for, if any.
 	Roots map[ast.Expr]*Root
-	// Clauses read all that Reads reach, assign to Writes, and assign to what Elements refer to.
+	// These are the effects of the kernel's clauses. Everything reachable from
+	// Reads is read, Writes are assigned to, and so is the data that Elements
+	// refer to.
 	Reads, Writes, Elements []ast.Expr
-	// Copies are expressions that threads have copies of, which may refer to what they do.
+	// Copies are firstprivate values that hold references. The threads' copies
+	// alias the same data, so it counts as read and written.
 	Copies []ast.Expr
 
-	// Analyze fills in the rest, without duplicates and in the order of discovery.
+	// Analyze fills in these fields, without duplicates and in the order of
+	// discovery.
 	Generic        []GenericUse
 	WrittenGlobals []GlobalWrite
 }
 
 // A GenericUse is a use of the host's data that works for some type arguments only.
 type GenericUse struct {
-	Name   string     // of the data
-	Type   types.Type // a type parameter that it is or has in it, and that need not be a number or bool
-	Stores bool       // rather than reads
+	Name   string     // the name of the data
+	Type   types.Type // a type parameter in the data's type that need not be a number or bool
+	Stores bool       // the use is a store, not a read
 }
 
 // A GlobalWrite is a store into or through a package variable that is not on the device.
@@ -80,13 +100,16 @@ type Problem struct {
 	Message string
 }
 
-// Analyze records in the roots how they are used.
-func Analyze(w World, k *Kernel) []Problem {
-	a := &analysis{world: w, kernel: k, globals: map[*types.Var]*location{}, shared: map[*ast.FuncDecl]*frame{},
-		members: map[member]bool{}, outside: value{{at: &location{outside: true}}}}
+// Analyze records in k's roots which of their parts the kernel may read and
+// write. It returns the things that the kernel may do and that cannot work on a
+// device.
+func Analyze(w Program, k *Kernel) []Problem {
+	a := &analysis{program: w, kernel: k, globals: map[*types.Var]*location{}, shared: map[*ast.FuncDecl]*frame{},
+		members: map[member]bool{}, unknown: value{{at: &location{unknown: true}}}}
 	top := a.newFrame(k.Info, nil, nil)
 	for a.changed = true; a.changed; {
-		a.round, a.changed = a.round+1, false
+		a.round++
+		a.changed = false
 		top.statement(k.Body)
 		for _, e := range k.Reads {
 			a.escape(top.value(e), false)
@@ -98,12 +121,14 @@ func Analyze(w World, k *Kernel) []Problem {
 			top.store(top.places(e), nil, e)
 		}
 		for _, e := range k.Elements {
-			top.store(a.follow(top.value(e)), nil, e)
+			top.store(a.deref(top.value(e)), nil, e)
 		}
 	}
 	return a.problems
 }
 
+// noteGeneric records a GenericUse for each open type parameter in the type of
+// l.
 func (a *analysis) noteGeneric(l *location, stores bool) {
 	for _, param := range openParameters(l.typ) {
 		if use := (GenericUse{l.name, param, stores}); !slices.Contains(a.kernel.Generic, use) {
@@ -112,29 +137,31 @@ func (a *analysis) noteGeneric(l *location, stores bool) {
 	}
 }
 
+// noteGlobal records a GlobalWrite of v, unless v is nil.
 func (a *analysis) noteGlobal(v *types.Var, pos token.Pos) {
 	if v != nil && !slices.ContainsFunc(a.kernel.WrittenGlobals, func(w GlobalWrite) bool { return w.Var == v }) {
 		a.kernel.WrittenGlobals = append(a.kernel.WrittenGlobals, GlobalWrite{v, pos})
 	}
 }
 
+// An analysis holds the state of one call of Analyze.
 type analysis struct {
-	world  World
-	kernel *Kernel
+	program Program
+	kernel  *Kernel
 
 	round   int
-	changed bool // in this round
+	changed bool // this round has added something, so another is needed
 
-	frames   int
-	shared   map[*ast.FuncDecl]*frame // when there are too many for one each
+	frames   int                      // the number of frames made so far
+	shared   map[*ast.FuncDecl]*frame // the frame that each function reuses after maxFrames
 	globals  map[*types.Var]*location
 	problems []Problem
 
-	outside value           // whatever unseen code comes up with
-	thrown  location        // by panic
-	kept    value           // in the library's containers, from which a type assertion may get it back
-	members map[member]bool // of the values that grow
-	tags    typeutil.Map    // from a type to the first that was identical to it
+	unknown        value           // any value that comes from code without source
+	thrown         location        // the arguments of panic, which recover returns
+	kept           value           // the values put in the library's containers, which a type assertion may get back
+	members        map[member]bool // the terms of every value that add has extended, for fast look-up
+	canonicalTypes typeutil.Map    // maps each type to one representative of the types identical to it
 }
 
 func (a *analysis) problem(pos token.Pos, format string, args ...any) {
@@ -150,6 +177,8 @@ func (r *Root) Writes() bool { return r.host != nil && r.host.writtenBelow() }
 // in the form that target.NewUses takes.
 func (r *Root) Uses() (reads, writes []string) {
 	var list func(l *location, path string, read bool) (listed bool)
+	// list adds the paths at and below l. If read is set, a path above l is
+	// listed as read already.
 	list = func(l *location, path string, read bool) bool {
 		whole := path
 		if whole == "" {
@@ -160,14 +189,15 @@ func (r *Root) Uses() (reads, writes []string) {
 			return true
 		}
 		_, isStruct := Core(l.typ).(*types.Struct)
-		if !read && (l.read || l.recursive || !isStruct && len(l.below) == 0) {
-			reads, read = append(reads, whole), true
+		if !read && (l.read || l.recursive || !isStruct && len(l.children) == 0) {
+			reads = append(reads, whole)
+			read = true
 		}
 		listed := read
-		for _, child := range l.below {
+		for _, child := range l.children {
 			if child.field == "" {
 				listed = list(child, path, read) || listed
-			} else if !child.bound {
+			} else if !child.hostOnly {
 				listed = list(child, join(path, child.field), read) || listed
 			}
 		}

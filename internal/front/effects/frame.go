@@ -7,27 +7,29 @@ import (
 	"slices"
 )
 
-// A frame is one function as called through one chain of calls, with the function
-// literals in it.
+// A frame is one function in one calling context, that is, as reached through
+// one chain of calls. The function literals inside the function share its
+// frame.
 type frame struct {
 	*analysis
 	info   *types.Info
 	decl   *ast.FuncDecl // nil for the kernel
 	caller *frame
-	ran    int // the last round
+	ran    int // the last round in which the body was analysed
 
 	variables map[types.Object]*location
 	sites     map[site]*location
 	callees   map[callKey]*frame
 	closures  map[site]*closure
 	methods   map[methodKey]*methodCall
-	results   []*location // of the function or literal that is being run
+	results   []*location // the results of the function or literal that is being analysed
 }
 
-// A site is a place in the code that makes memory: a literal, a make, a temporary.
+// A site is an allocation site: an expression that creates memory, such as a
+// literal, a make or a temporary.
 type site struct {
 	node ast.Node
-	n    int
+	n    int // tells apart several allocations by one node
 }
 
 func (a *analysis) newFrame(info *types.Info, decl *ast.FuncDecl, caller *frame) *frame {
@@ -37,6 +39,7 @@ func (a *analysis) newFrame(info *types.Info, decl *ast.FuncDecl, caller *frame)
 		methods: map[methodKey]*methodCall{}}
 }
 
+// site returns the location for an allocation site, creating it on first use.
 func (f *frame) site(node ast.Node, n int) *location {
 	l := f.sites[site{node, n}]
 	if l == nil {
@@ -46,11 +49,13 @@ func (f *frame) site(node ast.Node, n int) *location {
 	return l
 }
 
+// variable returns the location of a variable. A package variable is unknown
+// memory, unless it is declare target.
 func (f *frame) variable(obj types.Object) *location {
 	if v, ok := obj.(*types.Var); ok && v.Kind() == types.PackageVar {
 		if f.globals[v] == nil {
-			f.globals[v] = (&location{outside: true, global: v})
-			if f.world.OnDevice(v) {
+			f.globals[v] = (&location{unknown: true, global: v})
+			if f.program.OnDevice(v) {
 				f.globals[v] = hostLocation(nil, "", v.Name(), v.Type())
 			}
 		}
@@ -62,6 +67,7 @@ func (f *frame) variable(obj types.Object) *location {
 	return f.variables[obj]
 }
 
+// root returns the location that the kernel's code uses for r.
 func (f *frame) root(r *Root) *location {
 	if r.host == nil {
 		r.host = hostLocation(nil, "", r.Name, r.Type)
@@ -78,7 +84,7 @@ func (f *frame) root(r *Root) *location {
 func (f *frame) store(places []*location, v value, at ast.Node) {
 	for _, l := range places {
 		switch {
-		case l.outside:
+		case l.unknown:
 			f.noteGlobal(l.global, at.Pos())
 			f.escape(v, true)
 		case l.isHost():
@@ -91,18 +97,20 @@ func (f *frame) store(places []*location, v value, at ast.Node) {
 	}
 }
 
-// addKey notes that a map may have a key, which shares a location with its element.
+// addKey records that key may be a key of a map. A map's keys and elements
+// share one location.
 func (f *frame) addKey(elements []*location, key ast.Expr) {
 	v := f.use(key)
 	for _, l := range elements {
 		if l.isOwn() {
 			f.add(&l.stored, v)
-		} else if l.outside && l.global == nil {
+		} else if l.unknown && l.global == nil {
 			f.escape(v, true)
 		}
 	}
 }
 
+// statement analyses s and the statements inside it.
 func (f *frame) statement(s ast.Stmt) {
 	ast.Inspect(s, func(n ast.Node) bool {
 		switch n := n.(type) {
@@ -125,7 +133,7 @@ func (f *frame) statement(s ast.Stmt) {
 				}
 			}
 		case *ast.SendStmt:
-			f.store(f.follow(f.value(n.Chan)), f.value(n.Value), n)
+			f.store(f.deref(f.value(n.Chan)), f.value(n.Value), n)
 		case *ast.ExprStmt:
 			f.value(n.X)
 		case *ast.DeferStmt:
@@ -146,12 +154,13 @@ func (f *frame) statement(s ast.Stmt) {
 	})
 }
 
-// use evaluates e for a comparison, which looks at all of a struct.
+// use evaluates e as the operand of a comparison or other operator, which reads
+// every field of a struct.
 func (f *frame) use(e ast.Expr) value {
 	v := f.value(e)
 	switch Core(f.info.TypeOf(e)).(type) {
 	case *types.Pointer, *types.Slice:
-		f.follow(v)
+		f.deref(v)
 	default:
 		f.escape(v, false)
 		f.checkComparison(v, e.Pos())
@@ -159,6 +168,8 @@ func (f *frame) use(e ast.Expr) value {
 	return v
 }
 
+// assign analyses an assignment. If reads is set, it also reads its targets, as
+// += does.
 func (f *frame) assign(lhs, rhs []ast.Expr, reads bool) {
 	values := f.values(rhs)
 	for i, target := range lhs {
@@ -217,15 +228,15 @@ func (f *frame) rangeOver(s *ast.RangeStmt) {
 	}
 }
 
-// elements returns where the elements of x may lie. A type parameter may stand for both
-// arrays and slices.
+// elements returns the locations that the elements of x may lie in. If x has a
+// type parameter's type, it may be both an array and a slice.
 func (f *frame) elements(x ast.Expr) (places []*location) {
 	terms := termsOrCore(f.info.TypeOf(x))
 	if slices.ContainsFunc(terms, is[*types.Array]) {
 		places = f.places(x)
 	}
 	if slices.ContainsFunc(terms, func(t types.Type) bool { return !is[*types.Array](t) }) {
-		places = append(places, f.follow(f.value(x))...)
+		places = append(places, f.deref(f.value(x))...)
 	}
 	return places
 }
@@ -243,7 +254,8 @@ func (f *frame) typeSwitch(s *ast.TypeSwitchStmt) {
 	}
 }
 
-// places returns where the value of e may lie.
+// places returns the locations that the value of e may lie in, and checks that
+// none is host-only.
 func (f *frame) places(e ast.Expr) []*location {
 	places := f.findPlaces(e)
 	for _, l := range places {
@@ -266,7 +278,7 @@ func (f *frame) findPlaces(e ast.Expr) []*location {
 			return nil
 		}
 	case *ast.StarExpr:
-		return f.follow(f.value(e.X))
+		return f.deref(f.value(e.X))
 	case *ast.SelectorExpr:
 		if sel := f.info.Selections[e]; sel == nil {
 			return f.places(e.Sel)
@@ -297,7 +309,7 @@ func (f *frame) findPlaces(e ast.Expr) []*location {
 func (f *frame) descend(places []*location, t types.Type, path []int, pos token.Pos) ([]*location, types.Type) {
 	for _, i := range path {
 		if p, ok := Core(t).(*types.Pointer); ok {
-			places, t = f.follow(f.load(places, pos)), p.Elem()
+			places, t = f.deref(f.load(places, pos)), p.Elem()
 		}
 		field := Core(t).(*types.Struct).Field(i)
 		var next []*location
@@ -312,6 +324,7 @@ func (f *frame) descend(places []*location, t types.Type, path []int, pos token.
 	return places, t
 }
 
+// addresses returns the value that points to any of the places.
 func addresses(places []*location) (v value) {
 	for _, l := range places {
 		v = append(v, term{at: l, address: true})
@@ -327,23 +340,24 @@ func (f *frame) value(e ast.Expr) value {
 	}
 	t := f.info.TypeOf(e)
 	if tv.Value != nil {
-		return f.tag(t)
+		return f.typeTerm(t)
 	}
 	v := f.load(f.places(e), e.Pos())
 	if basic, ok := Core(t).(*types.Basic); ok && basic.Kind() != types.UnsafePointer {
 		v = nil
 	}
-	return append(v, f.tag(t)...)
+	return append(v, f.typeTerm(t)...)
 }
 
-// compute evaluates an expression that names no memory.
+// compute evaluates an expression that is not a variable, a field, an element
+// or a dereference.
 func (f *frame) compute(e ast.Expr) value {
 	switch e := e.(type) {
 	case *ast.UnaryExpr:
 		if e.Op == token.AND {
 			return addresses(f.places(e.X))
 		} else if e.Op == token.ARROW {
-			return f.load(f.follow(f.value(e.X)), e.Pos())
+			return f.load(f.deref(f.value(e.X)), e.Pos())
 		}
 		f.use(e.X)
 	case *ast.BinaryExpr:

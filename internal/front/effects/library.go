@@ -7,8 +7,9 @@ import (
 	"strings"
 )
 
-// An opaque is a function without source: one of the standard library, or a method of an
-// interface.
+// An opaque is a function without source: a function of the standard library,
+// or a method of an interface. Its methods summarise the function's effects
+// from its package and name.
 type opaque struct {
 	path, name string
 	params     []*types.Var // the receiver first
@@ -27,47 +28,49 @@ func opaqueOf(fn *types.Func) opaque {
 	return o
 }
 
+// callOpaque analyses a call of a function without source.
 func (f *frame) callOpaque(fn *types.Func, args []value, at ast.Node) (results []value) {
 	o, pos := opaqueOf(fn), at.Pos()
 	if len(args) != len(o.params) {
-		return nil // The function shares a location with the one that is really called.
+		return nil // The call cannot happen: this function only shares a location with the real callee.
 	}
 	abstract := o.isMethod && types.IsInterface(o.params[0].Type())
 	if abstract {
-		// These calls find the problems. Types may be missing, so all escapes as well.
+		// Analysing the known implementations finds their problems. There may be
+		// others, so the arguments escape as well.
 		results = f.dispatch(fn.Pkg(), o.name, args, at)
 		for _, t := range f.expand(args[0]) {
-			if t.isCopy() && t.at.outside && o.path != "" {
+			if t.isCopy() && t.at.unknown && o.path != "" {
 				f.checkUnknownCall(t.at, args[1:], pos)
 			}
 		}
-	} else if o.isMethod && !o.needsNoHostOnly() {
+	} else if o.isMethod && !o.ignoresHostOnly() {
 		f.checkReceiver(o.params[0].Type(), args[0], pos)
 	}
 
-	given := f.outside // to callbacks
+	given := f.unknown // what the function may pass to callbacks
 	if o.movesElements() {
 		given = nil
 		for i, arg := range args {
 			if is[*types.Slice](o.params[i].Type()) || i == 0 {
-				arg = f.load(f.follow(arg), pos)
+				arg = f.load(f.deref(arg), pos)
 			}
 			if !is[*types.Signature](o.params[i].Type()) {
 				given = append(given, arg...)
 			}
 		}
-		if o.starts("Contains", "Index", "Equal", "Compact", "Or") && !strings.HasSuffix(o.name, "Func") {
+		if o.nameStarts("Contains", "Index", "Equal", "Compact", "Or") && !strings.HasSuffix(o.name, "Func") {
 			f.checkComparison(given, pos)
 		}
 	}
 	for i, arg := range args {
 		f.escape(arg, o.writes(i))
 		if !abstract {
-			f.lend(o, i, arg, given, at)
+			f.argumentEffects(o, i, arg, given, at)
 		}
 	}
 	if o.rearranges() {
-		f.store(f.follow(args[0]), given, at)
+		f.store(f.deref(args[0]), given, at)
 	}
 	for i := range fn.Signature().Results().Len() {
 		t := fn.Origin().Signature().Results().At(i).Type()
@@ -76,21 +79,22 @@ func (f *frame) callOpaque(fn *types.Func, args []value, at ast.Node) (results [
 	return results
 }
 
-// lend does what a function of the library may do with an argument, other than reading
-// and writing numbers.
-func (f *frame) lend(o opaque, i int, arg, given value, at ast.Node) {
+// argumentEffects models what a library function may do with argument i besides
+// reading and writing its data: replace references in it, keep it, call it, or
+// call its methods.
+func (f *frame) argumentEffects(o opaque, i int, arg, given value, at ast.Node) {
 	t := o.params[i].Type()
 	if is[*types.Slice](t) && types.IsInterface(Core(t).(*types.Slice).Elem()) && (o.prints() || o.decodes()) {
-		arg = f.load(f.follow(arg), at.Pos())
+		arg = f.load(f.deref(arg), at.Pos())
 	}
 	if o.replaces(i) {
-		f.checkLent(arg, o.name, at.Pos())
+		f.checkReplaceable(arg, o.name, at.Pos())
 	}
 	if face, ok := Core(t).(*types.Interface); ok && face.Empty() && o.keeps() {
 		f.add(&f.kept, arg)
 	}
 	if o.path == "sync/atomic" && i == 0 && o.writes(0) {
-		for _, l := range f.follow(arg) {
+		for _, l := range f.deref(arg) {
 			f.noteGlobal(l.global, at.Pos())
 		}
 	}
@@ -98,7 +102,7 @@ func (f *frame) lend(o opaque, i int, arg, given value, at ast.Node) {
 		f.callBackAll(arg, given)
 	}
 	call := func(pkg *types.Package, name string, arity int) {
-		results := f.dispatch(pkg, name, append([]value{arg}, slices.Repeat([]value{f.outside}, arity)...), at)
+		results := f.dispatch(pkg, name, append([]value{arg}, slices.Repeat([]value{f.unknown}, arity)...), at)
 		f.escape(slices.Concat(results...), o.writes(i))
 	}
 	if face, ok := Core(t).(*types.Interface); ok && o.writes(i) {
@@ -121,13 +125,13 @@ func (f *frame) opaqueResult(o opaque, t types.Type, args []value, elements valu
 	case o.movesElements() && is[*types.Slice](t):
 		fresh := f.site(at, 2)
 		f.add(&fresh.stored, elements)
-		if o.starts("Clone", "Repeat") {
+		if o.nameStarts("Clone", "Repeat") {
 			return addresses([]*location{fresh})
 		}
 		return append(addresses([]*location{fresh}), args[0]...)
-	case o.movesElements() && o.starts("All", "Backward", "Chunk", "Values"):
+	case o.movesElements() && o.nameStarts("All", "Backward", "Chunk", "Values"):
 		if o.name == "Chunk" {
-			elements = addresses(f.follow(args[0]))
+			elements = addresses(f.deref(args[0]))
 		}
 		sequence := f.closure(site{at, 2}, t)
 		sequence.yields = f.site(at, 2)
@@ -135,14 +139,14 @@ func (f *frame) opaqueResult(o opaque, t types.Type, args []value, elements valu
 		return value{{fn: sequence}}
 	case o.movesElements():
 		return elements
-	case o.path == "time" && o.starts("UTC", "In", "Local"):
-	case len(args) > 0 && types.Identical(t, o.params[0].Type()), o.path == "math/big" && o.starts("Num", "Denom"):
-		return slices.Concat(args[0], f.outside)
+	case o.path == "time" && o.nameStarts("UTC", "In", "Local"):
+	case len(args) > 0 && types.Identical(t, o.params[0].Type()), o.path == "math/big" && o.nameStarts("Num", "Denom"):
+		return slices.Concat(args[0], f.unknown)
 	}
-	return f.outside
+	return f.unknown
 }
 
-func (o opaque) starts(prefixes ...string) bool {
+func (o opaque) nameStarts(prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(o.name, p) })
 }
 
@@ -150,7 +154,7 @@ func (o opaque) starts(prefixes ...string) bool {
 // return them and pass them to a callback.
 func (o opaque) movesElements() bool {
 	return o.rearranges() || o.path == "cmp" && o.name == "Or" ||
-		o.path == "slices" && o.starts("All", "Backward", "BinarySearch", "Chunk", "Clip", "Clone", "Compare", "Contains",
+		o.path == "slices" && o.nameStarts("All", "Backward", "BinarySearch", "Chunk", "Clip", "Clone", "Compare", "Contains",
 			"Equal", "Grow", "Index", "IsSorted", "Max", "Min", "Repeat", "Values")
 }
 
@@ -160,33 +164,39 @@ func (o opaque) rearranges() bool {
 	case strings.Contains(o.name, "Sorted"):
 		return false
 	case o.path == "sort" && o.isMethod:
-		return o.starts("Sort", "Swap") && !types.IsInterface(o.params[0].Type())
+		return o.nameStarts("Sort", "Swap") && !types.IsInterface(o.params[0].Type())
 	case o.path == "sort":
-		return o.starts("Float64s", "Ints", "Slice", "Strings")
+		return o.nameStarts("Float64s", "Ints", "Slice", "Strings")
 	}
-	return o.path == "slices" && o.starts("Compact", "Delete", "Insert", "Replace", "Reverse", "Sort")
+	return o.path == "slices" && o.nameStarts("Compact", "Delete", "Insert", "Replace", "Reverse", "Sort")
 }
 
+// keeps reports whether o may store an argument in a container, to return it
+// later.
 func (o opaque) keeps() bool {
 	return strings.HasPrefix(o.path, "container/") || o.path == "sync" || o.path == "sync/atomic" || o.path == "context"
 }
 
+// prints reports whether o formats its arguments as package fmt does.
 func (o opaque) prints() bool {
-	return o.path == "fmt" && o.starts("Print", "Sprint", "Fprint", "Append", "Errorf") || o.path == "log" && o.starts("Print", "Fatal", "Panic")
+	return o.path == "fmt" && o.nameStarts("Print", "Sprint", "Fprint", "Append", "Errorf") || o.path == "log" && o.nameStarts("Print", "Fatal", "Panic")
 }
 
+// decodes reports whether o stores arbitrary values through an argument, as
+// json.Unmarshal does.
 func (o opaque) decodes() bool {
-	return o.starts("Unmarshal", "Decode", "Scan", "Sscan", "Fscan") || o.path == "errors" && o.name == "As" || o.path == "reflect" && o.name == "ValueOf"
+	return o.nameStarts("Unmarshal", "Decode", "Scan", "Sscan", "Fscan") || o.path == "errors" && o.name == "As" || o.path == "reflect" && o.name == "ValueOf"
 }
 
-// writes reports whether o may write through argument i, or keep it for that.
+// writes reports whether o may write through argument i, now or after it has
+// returned.
 func (o opaque) writes(i int) bool {
 	isReceiver := o.isMethod && i == 0
-	if o.movesElements() || o.prints() && (i > 0 || !o.isMethod && !o.starts("Fprint", "Append")) {
+	if o.movesElements() || o.prints() && (i > 0 || !o.isMethod && !o.nameStarts("Fprint", "Append")) {
 		return false
 	}
 	switch o.path {
-	case "", "math", "math/bits", "math/cmplx", "cmp", "unicode", "image/color": // "" has the method of error.
+	case "", "math", "math/bits", "math/cmplx", "cmp", "unicode", "image/color": // The path "" is that of the method error.Error.
 		return false
 	case "math/big":
 		switch name := o.params[i].Name(); o.name {
@@ -199,41 +209,41 @@ func (o opaque) writes(i int) bool {
 		case "Bits", "SetBits", "Rand":
 			return true
 		default:
-			return name == "z" // as all other results are called
+			return name == "z" // Package big names every other destination z.
 		}
 	case "strings", "strconv", "log":
-		return o.starts("Append") || o.isMethod && !o.starts("String", "Len", "Cap", "Size")
+		return o.nameStarts("Append") || o.isMethod && !o.nameStarts("String", "Len", "Cap", "Size")
 	case "fmt":
-		return !o.isMethod || !o.starts("String", "GoString")
+		return !o.isMethod || !o.nameStarts("String", "GoString")
 	case "time":
-		return o.starts("Unmarshal", "GobDecode") || o.starts("Append") && !isReceiver
+		return o.nameStarts("Unmarshal", "GobDecode") || o.nameStarts("Append") && !isReceiver
 	case "unicode/utf8":
-		return o.starts("Append", "Encode")
+		return o.nameStarts("Append", "Encode")
 	case "image":
-		return o.starts("Set", "SubImage", "Decode")
+		return o.nameStarts("Set", "SubImage", "Decode")
 	case "image/draw":
 		return o.isMethod || i == 0
 	case "regexp":
-		return !isReceiver || o.starts("Longest", "Unmarshal")
+		return !isReceiver || o.nameStarts("Longest", "Unmarshal")
 	case "reflect":
-		return !o.starts("DeepEqual", "TypeOf")
+		return !o.nameStarts("DeepEqual", "TypeOf")
 	case "encoding/json":
-		return !o.starts("Marshal", "Valid")
+		return !o.nameStarts("Marshal", "Valid")
 	case "sync/atomic":
-		return !o.starts("Load")
+		return !o.nameStarts("Load")
 	case "bytes":
-		return !o.starts("Compare", "Contains", "Count", "Equal", "Has", "Index", "LastIndex", "Len", "Cap", "String")
+		return !o.nameStarts("Compare", "Contains", "Count", "Equal", "Has", "Index", "LastIndex", "Len", "Cap", "String")
 	case "sort":
-		return !o.starts("Search", "Find", "Len", "Less") && !strings.Contains(o.name, "Sorted")
+		return !o.nameStarts("Search", "Find", "Len", "Less") && !strings.Contains(o.name, "Sorted")
 	}
-	return !isReceiver || types.IsInterface(o.params[0].Type()) || !o.starts("String", "GoString", "Error", "Format")
+	return !isReceiver || types.IsInterface(o.params[0].Type()) || !o.nameStarts("String", "GoString", "Error", "Format")
 }
 
 // replaces reports whether o may store a pointer, slice or string into what argument i refers to.
 func (o opaque) replaces(i int) bool {
 	t := o.params[i].Type()
 	switch {
-	case !o.writes(i), o.path == "image", o.path == "index/suffixarray" && o.name != "Read", o.starts("Bits", "Bytes"):
+	case !o.writes(i), o.path == "image", o.path == "index/suffixarray" && o.name != "Read", o.nameStarts("Bits", "Bytes"):
 		return false
 	case o.isMethod && i == 0, o.path == "math/big":
 		return is[*types.Pointer](t)
@@ -241,13 +251,14 @@ func (o opaque) replaces(i int) bool {
 	return o.decodes() && i == len(o.params)-1
 }
 
-// needsNoHostOnly reports whether a method works without a time's location or an image's palette.
-func (o opaque) needsNoHostOnly() bool {
+// ignoresHostOnly reports whether a method works without its receiver's
+// host-only part, which is a time's location or an image's palette.
+func (o opaque) ignoresHostOnly() bool {
 	switch o.path {
 	case "time":
-		return o.name == "Add" || o.starts("After", "Before", "Compare", "Equal", "In", "IsZero", "Local", "Nanosecond", "Round", "Sub", "Truncate", "Unix", "UTC")
+		return o.name == "Add" || o.nameStarts("After", "Before", "Compare", "Equal", "In", "IsZero", "Local", "Nanosecond", "Round", "Sub", "Truncate", "Unix", "UTC")
 	case "image":
-		return o.starts("Bounds", "ColorIndexAt", "PixOffset", "SetColorIndex")
+		return o.nameStarts("Bounds", "ColorIndexAt", "PixOffset", "SetColorIndex")
 	}
 	return false
 }

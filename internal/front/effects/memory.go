@@ -6,78 +6,87 @@ import (
 	"slices"
 )
 
-// A location is a piece of memory: the host's, the kernel's own, or outside both. An
-// array is the same location as its elements.
+// A location is a piece of abstract memory. It is of one of three kinds: the
+// host's data, the kernel's own memory, or unknown memory. An array is the same
+// location as its elements.
 type location struct {
-	parent *location
-	field  string      // of parent, or "" for what parent refers to
-	below  []*location // the fields and the pointee that have been asked for
+	parent   *location
+	field    string      // the name of this field of parent, or "" for parent's pointee
+	children []*location // the fields and the pointee that the analysis has visited
 
-	// The host's data is a tree, folded where its types recur. Nothing stores a
-	// reference into it, so the shape of the tree is all there is to know.
+	// Host data is a tree of locations that follows its type. Where a type
+	// recurs, as in a linked list, the pointee is the ancestor of that type. A
+	// kernel may not store references in host data, so the tree's shape gives all
+	// its points-to facts.
 	typ           types.Type // nil for any other memory
-	name          string
-	bound         bool   // it stays on the host
-	what          string // why
-	read, written bool   // with everything below
-	recursive     bool
+	name          string     // for messages
+	hostOnly      bool       // the data stays on the host
+	what          string     // why it does, such as "a map"
+	read, written bool       // the access covers all the locations below this one too
+	recursive     bool       // a location below this one points back to it
 
-	// Memory of unknown shape is its own fields and pointee, and may be any function.
-	// What is stored there escapes.
-	outside bool
-	global  *types.Var // that it is reached from, if any
+	// Unknown memory has no known shape. It is its own fields and pointee, and
+	// may hold any function. A value that is stored in it escapes.
+	unknown bool
+	global  *types.Var // the package variable that it is reached from, if any
 
 	// The kernel's own memory holds whatever has been stored in it.
 	stored, flat     value    // see sources and contents
 	storedAt, flatAt int      // the rounds in which they were brought up to date
-	size             int      // of the tree, at its top
-	folded           []string // the fields that share this location
+	size             int      // the number of fields in the tree; kept in its topmost location
+	folded           []string // the fields that share this location, because the tree exceeds maxFields
 }
 
 func (l *location) isHost() bool { return l.typ != nil }
-func (l *location) isOwn() bool  { return l.typ == nil && !l.outside }
+func (l *location) isOwn() bool  { return l.typ == nil && !l.unknown }
 
+// writtenBelow reports whether l or any location below it is written.
 func (l *location) writtenBelow() bool {
-	return l.written || slices.ContainsFunc(l.below, (*location).writtenBelow)
+	return l.written || slices.ContainsFunc(l.children, (*location).writtenBelow)
 }
 
-// A term is one thing that a value may be. The zero term is anything that refers to
-// nothing and has no methods, such as a number.
+// A term is one member of a points-to set: one thing that a value may be. The
+// zero term stands for any value that refers to nothing and has no methods,
+// such as a number.
 type term struct {
-	at      *location
-	address bool       // a reference to at, rather than a copy of what it holds
-	fn      *closure   // or else a function
-	tag     types.Type // or else a type that the value has had, for the sake of its methods
+	at          *location
+	address     bool       // the value is a reference to at, rather than a copy of what at holds
+	fn          *closure   // set instead of at if the value is a function
+	dynamicType types.Type // set instead of at and fn for a type that the value has had, to resolve its methods
 }
 
 func (t term) isCopy() bool { return t.at != nil && !t.address }
 
-// A value is a set of terms. Nil is the empty set.
+// A value is a points-to set. Nil is the empty set.
 type value []term
 
+// A member is the fact that a term is in a value.
 type member struct {
 	of *value
 	term
 }
 
+// add adds the terms of v to a value, and sets a.changed if any is new.
 func (a *analysis) add(to *value, v value) {
 	for _, t := range v {
 		if !a.members[member{to, t}] {
-			*to, a.members[member{to, t}], a.changed = append(*to, t), true, true
+			*to = append(*to, t)
+			a.members[member{to, t}] = true
+			a.changed = true
 		}
 	}
 }
 
-// tag returns what a value is known to be by its type alone.
-func (a *analysis) tag(t types.Type) value {
+// typeTerm returns the value that records only that an expression has type t.
+func (a *analysis) typeTerm(t types.Type) value {
 	switch types.Unalias(t).(type) {
 	case *types.Named, *types.Pointer, *types.Struct:
 		if types.IsInterface(t) {
 			return nil
-		} else if a.tags.At(t) == nil {
-			a.tags.Set(t, t)
+		} else if a.canonicalTypes.At(t) == nil {
+			a.canonicalTypes.Set(t, t)
 		}
-		return value{{tag: a.tags.At(t).(types.Type)}}
+		return value{{dynamicType: a.canonicalTypes.At(t).(types.Type)}}
 	case *types.Interface:
 		return nil
 	}
@@ -87,25 +96,28 @@ func (a *analysis) tag(t types.Type) value {
 func hostLocation(parent *location, field, name string, t types.Type) *location {
 	l := &location{parent: parent, field: field, name: name, typ: withoutArrays(t)}
 	l.what = HostOnly(l.typ)
-	l.bound = l.what != ""
+	l.hostOnly = l.what != ""
 	return l
 }
 
+// child returns the location below l for a field, or for the pointee if field
+// is "". It returns nil if there is none yet.
 func (l *location) child(field string) *location {
-	if i := slices.IndexFunc(l.below, func(c *location) bool { return c.field == field }); i >= 0 {
-		return l.below[i]
+	if i := slices.IndexFunc(l.children, func(c *location) bool { return c.field == field }); i >= 0 {
+		return l.children[i]
 	}
 	return nil
 }
 
-// maxFields ends the nesting of fields that interfaces make possible.
+// maxFields bounds the size of a tree of the kernel's own locations. Through
+// interfaces, a program can nest structs without end.
 const maxFields = 100
 
 // fieldOf returns a field of l, or nil if the host's type has none of that name.
 func (a *analysis) fieldOf(l *location, name string) *location {
 	if c := l.child(name); c != nil {
 		return c
-	} else if l.outside || slices.Contains(l.folded, name) {
+	} else if l.unknown || slices.Contains(l.folded, name) {
 		return l
 	}
 	var c *location
@@ -117,7 +129,8 @@ func (a *analysis) fieldOf(l *location, name string) *location {
 		}
 		top.size++
 		if top.size > maxFields {
-			l.folded, a.changed = append(l.folded, name), true
+			l.folded = append(l.folded, name)
+			a.changed = true
 			return l
 		}
 		c = &location{parent: l, field: name}
@@ -128,7 +141,7 @@ func (a *analysis) fieldOf(l *location, name string) *location {
 			if f := s.Field(i); f.Name() == name {
 				c = hostLocation(l, name, l.name+"."+name, f.Type())
 				if Excluded(s, i) {
-					c.bound, c.what = true, `tagged omp:"-"`
+					c.hostOnly, c.what = true, `tagged omp:"-"`
 				}
 			}
 		}
@@ -138,7 +151,7 @@ func (a *analysis) fieldOf(l *location, name string) *location {
 		}
 	}
 	if c != nil {
-		l.below = append(l.below, c)
+		l.children = append(l.children, c)
 	}
 	return c
 }
@@ -158,11 +171,12 @@ func (a *analysis) fields(v value, name string) (fields value) {
 // anything is the type of all that a value of a type parameter may refer to.
 var anything types.Type = types.Typ[types.Invalid]
 
-// pointee returns what l, which is not the kernel's own, refers to, or nil.
+// pointee returns the location that l refers to, or nil. l must be host data or
+// unknown memory.
 func (l *location) pointee() *location {
-	if l.outside || l.typ == anything {
+	if l.unknown || l.typ == anything {
 		return l
-	} else if c := l.child(""); c != nil || l.bound {
+	} else if c := l.child(""); c != nil || l.hostOnly {
 		return c
 	}
 	var c *location
@@ -172,7 +186,8 @@ func (l *location) pointee() *location {
 	case *types.Slice:
 		c = hostLocation(l, "", l.name+"[i]", t.Elem())
 	case *types.TypeParam:
-		c, l.read = hostLocation(l, "", l.name, anything), true
+		c = hostLocation(l, "", l.name, anything)
+		l.read = true
 	default:
 		l.read = true
 		return nil
@@ -183,11 +198,12 @@ func (l *location) pointee() *location {
 			return above
 		}
 	}
-	l.below = append(l.below, c)
+	l.children = append(l.children, c)
 	return c
 }
 
-// sources returns what has been stored in the kernel's own l, alone or as part of a struct.
+// sources returns the values that have been stored in l, directly or as part of
+// a struct. l must be the kernel's own memory.
 func (a *analysis) sources(l *location) value {
 	if l.storedAt != a.round {
 		l.storedAt = a.round
@@ -201,7 +217,8 @@ func (a *analysis) sources(l *location) value {
 	return l.stored
 }
 
-// contents returns all that the kernel's own l may hold, by way of any number of copies.
+// contents is like sources, but follows copies of the kernel's own memory
+// transitively.
 func (a *analysis) contents(l *location) value {
 	if l.flatAt != a.round {
 		l.flatAt = a.round
@@ -232,7 +249,8 @@ func (a *analysis) copied(v value) (places []*location) {
 	return places
 }
 
-// narrow returns v, which has been in an interface, without the host's data that cannot be a t.
+// narrow models the type assertion v.(t). It returns v without the host data
+// that cannot have type t.
 func (a *analysis) narrow(v value, t types.Type) (kept value) {
 	seen := map[term]bool{}
 	for v = slices.Clone(v); len(v) > 0; v = v[1:] {
@@ -240,14 +258,15 @@ func (a *analysis) narrow(v value, t types.Type) (kept value) {
 		seen[v[0]] = true
 		switch l := v[0].at; {
 		case !keep || l == nil:
-		case l.outside:
+		case l.unknown:
 			v = append(v, a.kept...)
 		case l.isHost() && v[0].address:
-			keep = alike(types.NewPointer(l.typ), t, 0)
+			keep = mayBeSame(types.NewPointer(l.typ), t, 0)
 		case l.isHost():
-			keep = alike(l.typ, t, 0)
-		case l.isOwn() && !v[0].address: // It matters for its fields and for its sources.
-			v, keep = append(v, a.sources(l)...), len(l.below)+len(l.folded) > 0
+			keep = mayBeSame(l.typ, t, 0)
+		case l.isOwn() && !v[0].address: // Look through a copy to its sources; keep the copy only if it has fields.
+			v = append(v, a.sources(l)...)
+			keep = len(l.children)+len(l.folded) > 0
 		}
 		if keep {
 			kept = append(kept, v[0])
@@ -256,8 +275,9 @@ func (a *analysis) narrow(v value, t types.Type) (kept value) {
 	return kept
 }
 
-// load returns the value in any of the places. Numbers are read there and then; the
-// parts of anything else only when they are looked at.
+// load returns the value in any of the places. A number counts as read at once.
+// The parts of a struct, and what a pointer or slice refers to, count as read
+// only when they are used.
 func (a *analysis) load(places []*location, pos token.Pos) (v value) {
 	for _, l := range places {
 		v = append(v, term{at: l})
@@ -274,8 +294,8 @@ func (a *analysis) load(places []*location, pos token.Pos) (v value) {
 	return v
 }
 
-// follow returns the places that v may refer to.
-func (a *analysis) follow(v value) (places []*location) {
+// deref returns the places that v may refer to.
+func (a *analysis) deref(v value) (places []*location) {
 	seen := map[*location]bool{nil: true}
 	for _, t := range a.expand(v) {
 		l := t.at
@@ -283,13 +303,15 @@ func (a *analysis) follow(v value) (places []*location) {
 			l = l.pointee()
 		}
 		if !seen[l] {
-			places, seen[l] = append(places, l), true
+			places = append(places, l)
+			seen[l] = true
 		}
 	}
 	return places
 }
 
-// escape gives v to code that may read all that it reaches, and perhaps write and call it.
+// escape passes v to code that may read everything reachable from it. If writes
+// is set, that code may also write all of it, and call the functions in it.
 func (a *analysis) escape(v value, writes bool) {
 	seen := map[term]bool{}
 	var visit func(t term)
@@ -300,20 +322,20 @@ func (a *analysis) escape(v value, writes bool) {
 		seen[t] = true
 		switch l := t.at; {
 		case t.fn != nil && writes:
-			t.fn.callBack(a.outside)
-		case l == nil || l.outside:
+			t.fn.callBack(a.unknown)
+		case l == nil || l.unknown:
 		case l.isHost():
 			a.noteGeneric(l, false)
 			l.read = true
 			l.written = l.written || writes && (t.address || mayRefer(l.typ))
 		default:
 			if writes && t.address {
-				a.add(&l.stored, a.outside)
+				a.add(&l.stored, a.unknown)
 			}
 			for _, inner := range a.sources(l) {
 				visit(inner)
 			}
-			for _, field := range l.below {
+			for _, field := range l.children {
 				visit(term{at: field})
 			}
 		}

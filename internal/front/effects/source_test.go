@@ -33,7 +33,7 @@ var exportData = sync.OnceValues(func() (map[string]string, error) {
 	return files, err
 })
 
-// A source is one checked file, and the world of the kernels in it. Its package
+// A source is one checked file, and the Program of the kernels in it. Its package
 // variables are on the device if their names start with "device".
 type source struct {
 	fset      *token.FileSet
@@ -83,7 +83,7 @@ func (s *source) Func(f *types.Func) *effects.Func {
 
 func (s *source) OnDevice(v *types.Var) bool { return strings.HasPrefix(v.Name(), "device") }
 
-// kernel takes a function's body for a kernel, and its parameters for the host's data.
+// kernel treats a function's body as a kernel, and its parameters as the host's data.
 // As in a target region, arrays and structs are mapped and the rest is passed by value.
 func (s *source) kernel(decl *ast.FuncDecl) (*effects.Kernel, map[string]*effects.Root) {
 	k := &effects.Kernel{Info: s.info, Body: decl.Body, Roots: map[ast.Expr]*effects.Root{}}

@@ -9,8 +9,10 @@ import (
 	"github.com/omptarget-go/omptarget/internal/runtime/layout"
 )
 
-// Core returns the underlying type of t. For a type parameter it is the one that all
-// its types share, or that of the first if they are all basic, or else its constraint.
+// Core returns the underlying type of t. For a type parameter, it returns the
+// underlying type that all the types in its type set share, or the first of
+// them if they are all basic types. Failing both, it returns the type parameter
+// itself.
 func Core(t types.Type) types.Type {
 	param, ok := types.Unalias(t).(*types.TypeParam)
 	if !ok {
@@ -32,7 +34,8 @@ func Core(t types.Type) types.Type {
 	return terms[0]
 }
 
-// IsBasic reports whether t, or every type of a type parameter, is of one of the sorts.
+// IsBasic reports whether t is a basic type with one of the given properties.
+// For a type parameter, that must hold for every type in its type set.
 func IsBasic(t types.Type, sorts types.BasicInfo) bool {
 	terms := termsOrCore(t)
 	return len(terms) > 0 && !slices.ContainsFunc(terms, func(t types.Type) bool {
@@ -41,7 +44,8 @@ func IsBasic(t types.Type, sorts types.BasicInfo) bool {
 	})
 }
 
-// termsOrCore returns the underlying types that t may stand for, or none for any.
+// termsOrCore returns the underlying types that t may stand for. It returns
+// none for a type parameter that may be any type.
 func termsOrCore(t types.Type) []types.Type {
 	if param, ok := types.Unalias(t).(*types.TypeParam); ok {
 		return termsOf(param.Constraint())
@@ -49,6 +53,7 @@ func termsOrCore(t types.Type) []types.Type {
 	return []types.Type{Core(t)}
 }
 
+// termsOf returns the underlying types that a constraint lists.
 func termsOf(t types.Type) (terms []types.Type) {
 	switch t := t.Underlying().(type) {
 	case *types.Interface:
@@ -65,7 +70,8 @@ func termsOf(t types.Type) (terms []types.Type) {
 	return terms
 }
 
-// HostOnly returns what sort of thing t is if it stays on the host, or "".
+// HostOnly describes t, as in "a map", if values of that type stay on the host.
+// Otherwise it returns "".
 func HostOnly(t types.Type) string {
 	if p, ok := Core(t).(*types.Pointer); ok {
 		t = p.Elem()
@@ -128,13 +134,14 @@ func HoldsReferences(t types.Type) bool {
 	return false
 }
 
-// mayRefer is like HoldsReferences, for any type arguments.
+// mayRefer reports whether HoldsReferences is true of t for some type
+// arguments.
 func mayRefer(t types.Type) bool {
 	return t == anything || HoldsReferences(t) || len(openParameters(t)) > 0
 }
 
-// hostOnlyBelow returns the sort of something that stays on the host and that a value of
-// type t reaches, or "".
+// hostOnlyBelow is like HostOnly, for t and every type that is reachable from
+// it.
 func hostOnlyBelow(t types.Type, seen map[types.Type]bool) string {
 	if what := HostOnly(t); what != "" || seen[t] {
 		return what
@@ -153,9 +160,10 @@ func hostOnlyBelow(t types.Type, seen map[types.Type]bool) string {
 	return ""
 }
 
-// alike reports whether a value of one type may have become one of the other, by
-// conversion or instantiation. It looks through two references at most.
-func alike(a, b types.Type, depth int) bool {
+// mayBeSame reports whether a value of one type may have become a value of the
+// other, by conversion or instantiation. It compares through at most two levels
+// of references.
+func mayBeSame(a, b types.Type, depth int) bool {
 	a, b = Core(withoutArrays(a)), Core(withoutArrays(b))
 	if depth > 2 || a == anything || types.IsInterface(a) || types.IsInterface(b) {
 		return true
@@ -165,12 +173,12 @@ func alike(a, b types.Type, depth int) bool {
 		b, ok := b.(*types.Struct)
 		ok = ok && a.NumFields() == b.NumFields()
 		for i := 0; ok && i < a.NumFields(); i++ {
-			ok = a.Field(i).Name() == b.Field(i).Name() && alike(a.Field(i).Type(), b.Field(i).Type(), depth)
+			ok = a.Field(i).Name() == b.Field(i).Name() && mayBeSame(a.Field(i).Type(), b.Field(i).Type(), depth)
 		}
 		return ok
 	case interface{ Elem() types.Type }:
 		b, ok := b.(interface{ Elem() types.Type })
-		return ok && alike(a.Elem(), b.Elem(), depth+1)
+		return ok && mayBeSame(a.Elem(), b.Elem(), depth+1)
 	}
 	return reflect.TypeOf(a) == reflect.TypeOf(b)
 }
@@ -186,8 +194,9 @@ func withoutArrays(t types.Type) types.Type {
 	}
 }
 
-// openParameters returns the type parameters that a value of type t has in it, and that
-// need not be numbers or bools.
+// openParameters returns the open type parameters in t, not counting those
+// behind references. A type parameter is open if it need not be a number or
+// bool.
 func openParameters(t types.Type) (params []types.Type) {
 	if param, ok := types.Unalias(t).(*types.TypeParam); ok {
 		if IsBasic(param, types.IsNumeric|types.IsBoolean) {

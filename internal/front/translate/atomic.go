@@ -12,8 +12,10 @@ import (
 	"github.com/omptarget-go/omptarget/internal/front/directive"
 )
 
-// atomic runs the user's statement on a copy of the variable, and swaps the result in
-// if the variable has not changed meanwhile. That serves every form but a read.
+// atomic returns the code for an atomic directive. A read becomes an atomic
+// load, and most plain additions become an atomic add. Anything else becomes a
+// compare-and-swap loop, which runs the user's statement on a copy of the
+// variable and stores the result if the variable has not changed meanwhile.
 func (f *file) atomic(r *region, s scope) string {
 	statements := []ast.Stmt{r.stmt}
 	if block, ok := r.stmt.(*ast.BlockStmt); ok {
@@ -21,7 +23,7 @@ func (f *file) atomic(r *region, s scope) string {
 	}
 	x := f.atomicVariable(r, statements)
 	switch {
-	case r.inner != nil: // It has been reported.
+	case r.inner != nil: // checkNesting has reported the nested directive.
 		return "{}"
 	case x == nil:
 		f.errorf(r.stmt.Pos(), "this is not a form that %s takes, such as %s", atomicName(r), atomicExample(r))
@@ -32,29 +34,30 @@ func (f *file) atomic(r *region, s scope) string {
 	}
 	address := addressOf(f.text(x, s))
 	if r.Find(directive.Read) != nil {
-		s.instead = with(s.instead, x, f.rt("Load")+"("+address+")")
+		s.replacements = withReplacement(s.replacements, x, f.rt("Load")+"("+address+")")
 		return f.body(r, s)
 	}
 	if delta := f.increment(statements, s); delta != "" && f.style == Device && !r.Orders && isBasic(f.typeOf(x), types.IsInteger|types.IsFloat) {
-		return f.at(r.stmt.Pos()) + fmt.Sprintf("%s(%s, %s)\n", f.device("Count"), address, delta)
+		return f.atLine(r.stmt.Pos()) + fmt.Sprintf("%s(%s, %s)\n", f.kernelrt("Count"), address, delta)
 	} else if delta != "" && isBasic(f.typeOf(x), types.IsInteger) {
-		return f.at(r.stmt.Pos()) + fmt.Sprintf("%s(%s, %s)\n", f.rt("Add"), address, delta)
+		return f.atLine(r.stmt.Pos()) + fmt.Sprintf("%s(%s, %s)\n", f.rt("Add"), address, delta)
 	}
 	cell, old, value := f.local("cell"), f.local("old"), f.local("value")
-	code := "{" + f.at(r.stmt.Pos()) + cell + " := " + address + "\n"
+	code := "{" + f.atLine(r.stmt.Pos()) + cell + " := " + address + "\n"
 	inside := s
 	for n, e := range f.atomicOperands(r.stmt, x) {
 		name := value
-		if !sameExpr(e, x) { // Evaluated once, however often the swap is tried.
+		if !sameExpr(e, x) { // A call or receive is evaluated once, however often the swap is retried.
 			name = f.local("operand" + strconv.Itoa(n))
 			code += fmt.Sprintf("var %s %s = %s\n", name, f.spell(f.typeOf(e), r.scopePos), f.moved(e, s))
 		}
-		inside.instead = with(inside.instead, e, name)
+		inside.replacements = withReplacement(inside.replacements, e, name)
 	}
 	return code + fmt.Sprintf("for {%[1]s%[2]s := %[3]s(%[4]s)\n%[5]s := %[2]s%[6]sif %[7]s(%[4]s, %[2]s, %[5]s) {\nbreak\n}\n}\n}\n",
-		f.at(r.stmt.Pos()), old, f.rt("Load"), cell, value, f.body(r, inside), f.rt("Swap"))
+		f.atLine(r.stmt.Pos()), old, f.rt("Load"), cell, value, f.body(r, inside), f.rt("Swap"))
 }
 
+// atomicName returns the directive with its clauses, quoted for a message.
 func atomicName(r *region) string {
 	name := "atomic"
 	for _, c := range r.Clauses {
@@ -63,6 +66,8 @@ func atomicName(r *region) string {
 	return quote(name)
 }
 
+// atomicExample returns a statement that r's kind of atomic accepts, for a
+// message.
 func atomicExample(r *region) string {
 	switch {
 	case r.Find(directive.Read) != nil:
@@ -81,12 +86,13 @@ func sameExpr(a, b ast.Expr) bool {
 	return types.ExprString(ast.Unparen(a)) == types.ExprString(ast.Unparen(b))
 }
 
+// mentions reports whether the expression x occurs in n.
 func mentions(n ast.Node, x ast.Expr) (found bool) {
 	ast.Inspect(n, func(n ast.Node) bool {
 		if e, ok := n.(ast.Expr); ok && sameExpr(e, x) {
 			found = true
 		}
-		if sel, ok := n.(*ast.SelectorExpr); ok && !found { // A field's name is no variable.
+		if sel, ok := n.(*ast.SelectorExpr); ok && !found { // The name after the dot is a field, not a variable.
 			found = mentions(sel.X, x)
 			return false
 		}
@@ -95,8 +101,10 @@ func mentions(n ast.Node, x ast.Expr) (found bool) {
 	return found
 }
 
-// single returns the two sides of an assignment of one value, or nils.
-func single(s ast.Stmt) (target, source ast.Expr, operator token.Token) {
+// splitAssignment returns the two sides and the operator of a statement that
+// assigns one value. The source is nil for ++ and --. Both sides are nil for
+// any other statement.
+func splitAssignment(s ast.Stmt) (target, source ast.Expr, operator token.Token) {
 	switch s := s.(type) {
 	case *ast.IncDecStmt:
 		return s.X, nil, s.Tok
@@ -108,7 +116,8 @@ func single(s ast.Stmt) (target, source ast.Expr, operator token.Token) {
 	return nil, nil, token.ILLEGAL
 }
 
-// atomicVariable returns the variable that the statements work on, or nil.
+// atomicVariable returns the variable that the statements access atomically, or
+// nil if the directive does not accept such statements.
 func (f *file) atomicVariable(r *region, statements []ast.Stmt) ast.Expr {
 	captures, compares := r.Find(directive.Capture) != nil, r.Find(directive.Compare) != nil
 	if len(statements) == 0 || len(statements) > 2 || len(statements) == 2 && !captures {
@@ -117,10 +126,10 @@ func (f *file) atomicVariable(r *region, statements []ast.Stmt) ast.Expr {
 	var updated, assigned ast.Expr
 	for i, s := range statements {
 		if branch, ok := s.(*ast.IfStmt); ok && compares && branch.Init == nil && len(branch.Body.List) == 1 && len(exits(branch)) == 0 {
-			x, _, _ := single(branch.Body.List[0])
+			x, _, _ := splitAssignment(branch.Body.List[0])
 			return x
 		}
-		target, source, operator := single(s)
+		target, source, operator := splitAssignment(s)
 		switch {
 		case target == nil:
 			return nil
@@ -138,14 +147,14 @@ func (f *file) atomicVariable(r *region, statements []ast.Stmt) ast.Expr {
 		case r.Find(directive.Write) != nil && len(statements) == 1:
 			return target
 		case len(statements) == 2:
-			if _, other, _ := single(statements[1-i]); other != nil && mentions(other, target) {
+			if _, other, _ := splitAssignment(statements[1-i]); other != nil && mentions(other, target) {
 				assigned = target
 			}
 		}
 	}
 	x := cmp.Or(updated, assigned)
-	for _, s := range statements { // The other statement is run again if the swap fails.
-		if target, source, operator := single(s); x != nil && !sameExpr(target, x) &&
+	for _, s := range statements { // A failed swap runs both statements again, so the capture must be safe to repeat.
+		if target, source, operator := splitAssignment(s); x != nil && !sameExpr(target, x) &&
 			(mentions(target, x) || operator != token.ASSIGN && operator != token.DEFINE || mentions(source, target)) {
 			return nil
 		}
@@ -153,9 +162,10 @@ func (f *file) atomicVariable(r *region, statements []ast.Stmt) ast.Expr {
 	return x
 }
 
-// increment returns the code for what the statements add, if that is all they do.
+// increment returns the code for the amount that the statements add to the
+// variable, or "" unless they are a single x++ or x += e.
 func (f *file) increment(statements []ast.Stmt, s scope) string {
-	switch _, source, operator := single(statements[0]); {
+	switch _, source, operator := splitAssignment(statements[0]); {
 	case len(statements) == 1 && operator == token.INC:
 		return "1"
 	case len(statements) == 1 && operator == token.ADD_ASSIGN:
@@ -164,8 +174,10 @@ func (f *file) increment(statements []ast.Stmt, s scope) string {
 	return ""
 }
 
-// atomicOperands returns the occurrences of x in a statement, and the calls that are sure
-// to be made and depend on nothing that it assigns.
+// atomicOperands returns the expressions that the compare-and-swap loop
+// replaces with variables: the occurrences of x in s, and the calls and
+// receives that can be hoisted out of the loop. A call or receive can be
+// hoisted if s always evaluates it and it depends on nothing that s assigns.
 func (f *file) atomicOperands(s ast.Stmt, x ast.Expr) (list []ast.Expr) {
 	var targets []ast.Expr
 	for n := range ast.Preorder(s) {
@@ -182,13 +194,18 @@ func (f *file) atomicOperands(s ast.Stmt, x ast.Expr) (list []ast.Expr) {
 		e, _ := n.(ast.Expr)
 		_, isCall := n.(*ast.CallExpr)
 		receive, _ := n.(*ast.UnaryExpr)
-		switch tv := f.Info.Types[e]; {
+		tv := f.Info.Types[e]
+		switch {
 		case e == nil:
 			return true
 		case sameExpr(e, x) && !isSelected(n, stack):
-		case !isCall && (receive == nil || receive.Op != token.ARROW) || tv.Value != nil || !is[*types.Basic](tv.Type) || conditional(n, stack) ||
-			slices.ContainsFunc(targets, func(t ast.Expr) bool { return mentions(e, t) }):
-			return true
+		default:
+			hasEffect := isCall || receive != nil && receive.Op == token.ARROW
+			hoistable := hasEffect && tv.Value == nil && is[*types.Basic](tv.Type) && !conditional(n, stack) &&
+				!slices.ContainsFunc(targets, func(t ast.Expr) bool { return mentions(e, t) })
+			if !hoistable {
+				return true
+			}
 		}
 		list = append(list, e)
 		return false

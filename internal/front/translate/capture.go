@@ -13,32 +13,34 @@ import (
 	"github.com/omptarget-go/omptarget/internal/front/effects"
 )
 
-// A capture is something of the host's that a kernel uses.
+// A capture is a host variable, or a field of one, that a kernel uses.
 type capture struct {
 	key
 	typ  types.Type
 	uses []use
-	// guard is the struct, or the pointer to it, if this is a field that the kernel takes
-	// in place of the whole.
-	guard ast.Expr
+	// container is the struct, or the pointer to it, if the capture is a field
+	// that the kernel takes instead of the whole struct. See splitIntoFields.
+	container ast.Expr
 
-	clause *directive.Clause // of the target directive that names it, or nil
+	clause *directive.Clause // the target directive's clause that names the capture, or nil
 	item   *directive.Item
-	// implicit is the type that defaultmap gives it, or "" if the kernel's use decides.
+	// implicit is the map type that a defaultmap clause gives the capture, or ""
+	// if the kernel's reads and writes decide it.
 	implicit string
 
-	form     form
-	assigned token.Pos // where the kernel may change the variable itself
-	root     *effects.Root
+	mode     passMode
+	assigned token.Pos     // a place where the kernel may change the variable itself, if any
+	root     *effects.Root // the result of the effects analysis; nil for asGlobal
 }
 
 // A use is one place where a kernel names a capture.
 type use struct {
 	expr  ast.Expr
-	outer []ast.Node // around it, innermost last
+	outer []ast.Node // the nodes that enclose expr, innermost last
 }
 
-// parent returns the node that n is an operand of, looking through parentheses.
+// parent returns the node that the use is an operand of, looking through
+// parentheses, and the nodes that enclose that node.
 func (u use) parent() (n ast.Node, outer []ast.Node) {
 	for i := len(u.outer) - 1; i >= 0; i-- {
 		if _, paren := u.outer[i].(*ast.ParenExpr); !paren {
@@ -48,41 +50,43 @@ func (u use) parent() (n ast.Node, outer []ast.Node) {
 	return nil, nil
 }
 
-// A form is how a capture reaches the kernel.
-type form uint8
+// A passMode is how a capture is passed to the kernel.
+type passMode uint8
 
 const (
-	byValue  form = iota // the parameter is a copy: of a scalar, a pointer or a slice's header
-	byRef                // it is the variable's address
-	byView               // it is a view of the elements, of which only some may be mapped
-	asGlobal             // there is none: the kernel looks up the device's own variable
+	byValue  passMode = iota // the parameter is a copy: of a scalar, a pointer or a slice's header
+	byRef                    // the parameter is the variable's address
+	byView                   // the parameter is a view of the elements, of which only some may be mapped
+	asGlobal                 // there is no parameter: the kernel looks up the device's copy of the variable
 )
 
-// A scanner finds the uses of the host's variables in a kernel.
-type scanner struct {
+// A captureFinder finds the uses of host variables in one kernel.
+type captureFinder struct {
 	*file
-	kernel, head *region
-	named        map[key]bool      // by the target directive
-	headers      map[ast.Expr]bool // of loops, that have been scanned
-	found        []*capture
-	analysis     effects.Kernel
+	kernel, launchRegion *region
+	named                map[key]bool      // the variables that the target directive's clauses name
+	headers              map[ast.Expr]bool // the expressions in loop headers that have been visited already
+	found                []*capture
+	analysis             effects.Kernel
 }
 
 // privatising are the clauses that give threads copies of their own.
 var privatising = []directive.ClauseKind{directive.Private, directive.FirstPrivate, directive.LastPrivate, directive.Reduction}
 
-// privatises reports whether a clause has any effect in a region that does acts. A loop
-// that one thread runs has its reduction and lastprivate variables as they are.
-func privatises(kind directive.ClauseKind, acts directive.Set) bool {
-	return kind == directive.Private || kind == directive.FirstPrivate || acts&^directive.Target != 0
+// privatises reports whether a privatising clause makes copies in a region with
+// the given effective constructs. A loop that one thread runs needs no copies
+// of its reduction and lastprivate variables.
+func privatises(kind directive.ClauseKind, effective directive.Set) bool {
+	return kind == directive.Private || kind == directive.FirstPrivate || effective&^directive.Target != 0
 }
 
-// findCaptures works out what a kernel takes from the host, and how.
+// findCaptures fills in r.captures: which host data the kernel uses, how each
+// is passed, and which parts of each it reads and writes.
 func (f *file) findCaptures(r *region) {
 	if r.captures != nil {
 		return
 	}
-	sc := &scanner{file: f, kernel: r, head: f.head(r), named: map[key]bool{}, headers: map[ast.Expr]bool{}, found: []*capture{},
+	sc := &captureFinder{file: f, kernel: r, launchRegion: f.launchRegion(r), named: map[key]bool{}, headers: map[ast.Expr]bool{}, found: []*capture{},
 		analysis: effects.Kernel{Info: f.Info, Body: r.stmt, Roots: map[ast.Expr]*effects.Root{}}}
 	for _, c := range r.Clauses {
 		for _, item := range c.Items {
@@ -91,18 +95,18 @@ func (f *file) findCaptures(r *region) {
 			}
 		}
 	}
-	sc.region(r, nil)
+	sc.visitRegion(r, nil)
 	for _, c := range sc.found {
-		sc.describe(c)
-		r.captures = append(r.captures, sc.split(c)...)
+		sc.findClause(c)
+		r.captures = append(r.captures, sc.splitIntoFields(c)...)
 	}
 	if r.captures == nil {
 		r.captures = []*capture{}
 	}
 	for _, c := range r.captures {
-		sc.chooseForm(c)
-		if c.form != asGlobal {
-			c.root = &effects.Root{Name: c.String(), Type: c.typ, ByValue: c.form == byValue || c.form == byView && isSlice(c.typ)}
+		sc.chooseMode(c)
+		if c.mode != asGlobal {
+			c.root = &effects.Root{Name: c.String(), Type: c.typ, ByValue: c.mode == byValue || c.mode == byView && isSlice(c.typ)}
 			for _, u := range c.uses {
 				sc.analysis.Roots[u.expr] = c.root
 			}
@@ -120,40 +124,44 @@ func (f *file) findCaptures(r *region) {
 	f.warnOfLostWrites(r)
 }
 
-// clauseKey returns the variable that an item is about.
+// clauseKey returns the key of the variable that an item names.
 func (f *file) clauseKey(c *directive.Clause, item *directive.Item) (key, bool) {
 	base := f.operand(item).base
 	k, ok := f.keyOf(base)
-	// map(*p) and map(p) say the same, unless *p is itself a reference. Then the clause is
-	// for what that refers to, and the kernel must take *p: p would be mapped implicitly.
+	// map(*p) and map(p) mean the same, unless *p is itself a slice, pointer or
+	// string. Then the clause maps what *p refers to, and the kernel must capture
+	// *p. If it captured p, p would be mapped implicitly.
 	if t := f.typeOf(base); c.Kind == directive.Map && ok && !isSlice(t) && !is[*types.Pointer](t) && !isBasic(t, types.IsString) {
 		k.path = strings.TrimSuffix(k.path, "*")
 	}
 	return k, ok
 }
 
-func (sc *scanner) region(r *region, private map[key]bool) {
+// visitRegion records the captures in r's clauses and statement. The set
+// private has the variables that enclosing regions have privatised.
+func (sc *captureFinder) visitRegion(r *region, private map[key]bool) {
 	inside := map[key]bool{}
 	maps.Copy(inside, private)
 	for _, c := range r.Clauses {
-		// The host evaluates what says how and where to launch.
-		launches := (r == sc.kernel || r == sc.head) && c.Kind != directive.Schedule && c.Kind != directive.DistSchedule
+		// The host evaluates the clauses that size and place the launch, so they
+		// capture nothing.
+		launches := (r == sc.kernel || r == sc.launchRegion) && c.Kind != directive.Schedule && c.Kind != directive.DistSchedule
 		if c.Value != nil && !launches && evaluates(r, c) {
 			sc.read(c.Value.Node, private)
 		}
 	}
 	for c, item := range items(r.Directive, privatising...) {
-		if !privatises(c.Kind, r.acts) {
+		if !privatises(c.Kind, r.effective) {
 			continue
 		}
 		o := sc.operand(item)
 		k, _ := sc.keyOf(o.base)
-		inside[k] = inside[k] || !o.single
+		inside[k] = inside[k] || !o.isElement
 		t := sc.typeOf(o.base)
 		switch {
 		case c.Kind == directive.Private && !isSlice(t):
-			if !private[k] && sc.isHosts(k.variable) {
-				sc.kernel.hidden = append(sc.kernel.hidden, k)
+			if !private[k] && sc.isHostVariable(k.variable) {
+				sc.kernel.privateOnly = append(sc.kernel.privateOnly, k)
 			}
 		case c.Kind == directive.Private || c.Kind == directive.FirstPrivate:
 			sc.read(o.base, private)
@@ -161,8 +169,8 @@ func (sc *scanner) region(r *region, private map[key]bool) {
 				sc.analysis.Copies = append(sc.analysis.Copies, o.base)
 			}
 		default:
-			sc.node(o.base, private, nil)
-			if isSlice(t) && !(c.Kind == directive.Reduction && !o.cut && sc.isDeclared(c.Operator.Text, t)) || c.Kind == directive.Reduction && is[*types.Pointer](t) {
+			sc.visit(o.base, private, nil)
+			if isSlice(t) && !(c.Kind == directive.Reduction && !o.isSection && sc.isDeclared(c.Operator.Text, t)) || c.Kind == directive.Reduction && is[*types.Pointer](t) {
 				sc.analysis.Elements = append(sc.analysis.Elements, o.base)
 			} else {
 				sc.analysis.Writes = append(sc.analysis.Writes, o.base)
@@ -176,16 +184,16 @@ func (sc *scanner) region(r *region, private map[key]bool) {
 	}
 	for _, l := range r.loops {
 		for _, e := range l.header() {
-			if r.acts.Has(directive.Distribute | directive.For) { // It is evaluated before anything is private.
-				sc.node(e, private, nil)
+			if r.effective.Has(directive.Distribute | directive.For) { // A shared loop's header is evaluated before r privatises anything.
+				sc.visit(e, private, nil)
 				sc.headers[e] = true
 			}
 		}
 	}
 	if r.inner != nil {
-		sc.region(r.inner, inside)
+		sc.visitRegion(r.inner, inside)
 	} else if r.stmt != nil {
-		sc.node(r.stmt, inside, r.stmt)
+		sc.visit(r.stmt, inside, r.stmt)
 	}
 }
 
@@ -193,22 +201,26 @@ func (sc *scanner) region(r *region, private map[key]bool) {
 func evaluates(r *region, c *directive.Clause) bool {
 	switch c.Kind {
 	case directive.If:
-		return r.acts.Has(directive.Parallel) && (c.Applies == 0 || c.Applies.Has(directive.Parallel))
+		return r.effective.Has(directive.Parallel) && (c.Applies == 0 || c.Applies.Has(directive.Parallel))
 	case directive.NumThreads, directive.Schedule, directive.DistSchedule:
 		return true
 	}
 	return false
 }
 
-func (sc *scanner) read(e ast.Expr, private map[key]bool) {
-	sc.node(e, private, nil)
+// read records the captures in a clause's expression, which the kernel only
+// reads.
+func (sc *captureFinder) read(e ast.Expr, private map[key]bool) {
+	sc.visit(e, private, nil)
 	sc.analysis.Reads = append(sc.analysis.Reads, e)
 }
 
-func (sc *scanner) node(root ast.Node, private map[key]bool, governed ast.Stmt) {
+// visit records the captures in root. If root is a region's statement, it is
+// also passed as governed, so that the region is not entered a second time.
+func (sc *captureFinder) visit(root ast.Node, private map[key]bool, governed ast.Stmt) {
 	ast.PreorderStack(root, nil, func(n ast.Node, stack []ast.Node) bool {
 		if s, ok := n.(ast.Stmt); ok && sc.governing[s] != nil && s != governed {
-			sc.region(sc.governing[s], private)
+			sc.visitRegion(sc.governing[s], private)
 			return false
 		}
 		e, ok := n.(ast.Expr)
@@ -222,39 +234,44 @@ func (sc *scanner) node(root ast.Node, private map[key]bool, governed ast.Stmt) 
 		switch {
 		case !ok || k.path != "" && !private[k] && !sc.named[k]:
 			return true
-		case !private[k] && sc.isHosts(k.variable) && (sc.named[k] || !sc.isConstant(k.variable)):
+		case !private[k] && sc.isHostVariable(k.variable) && (sc.named[k] || !sc.isConstant(k.variable)):
 			sc.add(k, use{e, slices.Clone(stack)})
 		}
 		return false
 	})
 }
 
-func (sc *scanner) isHosts(v *types.Var) bool { return !sc.kernel.contains(v.Pos()) }
+func (sc *captureFinder) isHostVariable(v *types.Var) bool { return !sc.kernel.contains(v.Pos()) }
 
-// isConstant reports whether a kernel may use a package variable where it is.
-func (sc *scanner) isConstant(v *types.Var) bool {
+// isConstant reports whether v is a package variable that never changes, so
+// that a kernel can use it without capturing it.
+func (sc *captureFinder) isConstant(v *types.Var) bool {
 	g := sc.globalOf(v)
-	// What it refers to may be written through an alias, which only mapping gets right.
+	// If v holds references, the data behind them may be written through an
+	// alias, so v must be mapped.
 	return v.Kind() == types.PackageVar && (g == nil || !g.changed.IsValid() && !g.onDevice && !effects.HoldsReferences(v.Type()))
 }
 
-func (sc *scanner) add(k key, u use) {
+func (sc *captureFinder) add(k key, u use) {
 	i := slices.IndexFunc(sc.found, func(c *capture) bool { return c.key == k })
 	if i < 0 {
-		i, sc.found = len(sc.found), append(sc.found, &capture{key: k, typ: sc.typeOf(u.expr)})
+		i = len(sc.found)
+		sc.found = append(sc.found, &capture{key: k, typ: sc.typeOf(u.expr)})
 	}
 	sc.found[i].uses = append(sc.found[i].uses, u)
 }
 
-// describe finds what the target directive says about a capture.
-func (sc *scanner) describe(c *capture) {
-	// A map clause outranks what a reduction implies, and that outranks firstprivate.
+// findClause sets a capture's clause, item and implicit map type from the
+// target directive.
+func (sc *captureFinder) findClause(c *capture) {
+	// A later kind in this list overrides an earlier one: a map clause overrides
+	// the mapping that a reduction implies, which overrides firstprivate.
 	for _, kind := range []directive.ClauseKind{directive.Private, directive.FirstPrivate, directive.LastPrivate, directive.Reduction,
 		directive.IsDevicePtr, directive.HasDeviceAddr, directive.Map} {
 		for clause, item := range items(sc.kernel.Directive, kind) {
 			if k, _ := sc.clauseKey(clause, item); k == c.key {
 				if c.clause != nil && c.clause.Kind == directive.Reduction && kind == directive.Reduction {
-					item = nil // Several parts have reductions, and one mapping must hold them.
+					item = nil // Several sections have reductions, so the whole variable is mapped.
 				}
 				c.clause, c.item = clause, item
 			}
@@ -276,9 +293,10 @@ func (sc *scanner) describe(c *capture) {
 	}
 }
 
-// split returns the fields of a struct in its place, if the kernel names nothing but
-// fields. Each can then be present, or mapped in part, on its own.
-func (sc *scanner) split(c *capture) (parts []*capture) {
+// splitIntoFields returns one capture for each field of a struct if the kernel
+// only ever selects fields of it, and otherwise c alone. Each field can then be
+// present on the device, or mapped in part, independently of the others.
+func (sc *captureFinder) splitIntoFields(c *capture) (parts []*capture) {
 	if g := sc.globalOf(c.variable); c.clause != nil || c.implicit != "" && c.implicit != "none" || g != nil && g.onDevice || effects.HostOnly(c.typ) != "" {
 		return []*capture{c}
 	}
@@ -294,13 +312,14 @@ func (sc *scanner) split(c *capture) (parts []*capture) {
 		k, _ := sc.keyOf(selector)
 		i := slices.IndexFunc(fields, func(c *capture) bool { return c.key == k })
 		if i < 0 {
-			i, fields = len(fields), append(fields, &capture{key: k, typ: sel.Type(), guard: cmp.Or(c.guard, u.expr)})
+			i = len(fields)
+			fields = append(fields, &capture{key: k, typ: sel.Type(), container: cmp.Or(c.container, u.expr)})
 		}
 		fields[i].uses = append(fields[i].uses, use{selector, outer})
 	}
 	for _, field := range fields {
 		if is[*types.Struct](field.typ) {
-			parts = append(parts, sc.split(field)...)
+			parts = append(parts, sc.splitIntoFields(field)...)
 		} else {
 			parts = append(parts, field)
 		}
@@ -308,7 +327,8 @@ func (sc *scanner) split(c *capture) (parts []*capture) {
 	return parts
 }
 
-func (sc *scanner) isExcluded(sel *types.Selection) bool {
+// isExcluded reports whether the selected field has the tag omp:"-".
+func (sc *captureFinder) isExcluded(sel *types.Selection) bool {
 	t := sel.Recv()
 	if p, ok := effects.Core(t).(*types.Pointer); ok {
 		t = p.Elem()
@@ -316,7 +336,7 @@ func (sc *scanner) isExcluded(sel *types.Selection) bool {
 	return effects.Excluded(effects.Core(t).(*types.Struct), sel.Index()[0])
 }
 
-// kind returns the kind of the clause that decides about c, or "".
+// kind returns the kind of the clause that governs c, or "" if there is none.
 func (c *capture) kind() directive.ClauseKind {
 	switch {
 	case c.clause != nil:
@@ -327,7 +347,8 @@ func (c *capture) kind() directive.ClauseKind {
 	return ""
 }
 
-func (sc *scanner) chooseForm(c *capture) {
+// chooseMode decides how a capture is passed to the kernel.
+func (sc *captureFinder) chooseMode(c *capture) {
 	indexed := false
 	for _, u := range c.uses {
 		if sc.changes(u) && !c.assigned.IsValid() {
@@ -343,28 +364,28 @@ func (sc *scanner) chooseForm(c *capture) {
 			c.assigned = e.Pos()
 		}
 	}
-	_, isArray := c.typ.Underlying().(*types.Array) // and no type parameter
+	_, isArray := c.typ.Underlying().(*types.Array) // Unlike is[*types.Array], this is false for a type parameter.
 	kind := c.kind()
 	isOwn := kind == directive.Private || kind == directive.FirstPrivate
 	mapped := !isOwn && (kind != "" || c.implicit != "" && c.implicit != "none")
-	mayBePartial := indexed && (kind == "" || c.item != nil && !isOwn && sc.operand(c.item).cut)
+	mayBePartial := indexed && (kind == "" || c.item != nil && !isOwn && sc.operand(c.item).isSection)
 	switch g := sc.globalOf(c.variable); {
 	case g != nil && g.onDevice && !isOwn && c.path == "" && !(g.link && c.clause != nil):
-		c.form = asGlobal
+		c.mode = asGlobal
 	case isSlice(c.typ) && c.assigned.IsValid() && !isOwn:
-		c.form = byRef // The analysis finds out whether anything is stored there.
+		c.mode = byRef // The effects analysis finds out whether the header is really stored to.
 	case isSlice(c.typ) && mayBePartial, isArray && mayBePartial:
-		c.form = byView
+		c.mode = byView
 	case isSlice(c.typ):
-	case c.guard != nil:
-		c.form = byRef
+	case c.container != nil:
+		c.mode = byRef
 	case is[*types.Pointer](c.typ) || isBasic(c.typ, types.IsString):
 		if mapped && c.assigned.IsValid() && kind != directive.IsDevicePtr {
 			sc.errorf(c.assigned, "a kernel cannot assign to %s, which is mapped and is a pointer or string: the store would not be copied back", c)
 		}
 	case is[*types.Basic](c.typ) && !mapped, isOwn:
 	default:
-		c.form = byRef
+		c.mode = byRef
 	}
 }
 

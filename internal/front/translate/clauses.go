@@ -13,7 +13,7 @@ import (
 	"github.com/omptarget-go/omptarget/internal/front/effects"
 )
 
-// clauseExpressions yields the Go code in a clause.
+// clauseExpressions yields the Go expressions in a clause.
 func clauseExpressions(c *directive.Clause) iter.Seq[*directive.Expr] {
 	return func(yield func(*directive.Expr) bool) {
 		list := []*directive.Expr{c.Value}
@@ -31,7 +31,7 @@ func clauseExpressions(c *directive.Clause) iter.Seq[*directive.Expr] {
 	}
 }
 
-// expressions yields the Go code in a directive.
+// expressions yields the Go expressions in a directive.
 func expressions(d *directive.Directive) iter.Seq[*directive.Expr] {
 	return func(yield func(*directive.Expr) bool) {
 		for _, e := range append([]*directive.Expr{d.Combiner}, d.Types...) {
@@ -64,7 +64,9 @@ func items(d *directive.Directive, kinds ...directive.ClauseKind) iter.Seq2[*dir
 	}
 }
 
-// check type-checks code from a directive as if it stood at a position.
+// check type-checks an expression from a directive as if it stood at the
+// position at. It reports an error and returns false if the expression is
+// wrong.
 func (f *file) check(e *directive.Expr, at token.Pos) bool {
 	err := types.CheckExpr(f.Fset, f.Types, at, e.Node, f.Info)
 	if err == nil {
@@ -83,6 +85,8 @@ func (f *file) check(e *directive.Expr, at token.Pos) bool {
 
 func quote(word string) string { return `"` + word + `"` }
 
+// suggestion returns a "did you mean" suffix for a message, or "" if no
+// candidate is close to word.
 func suggestion(word string, candidates []string) string {
 	if near, ok := directive.Suggest(word, candidates); ok {
 		return "; did you mean " + quote(near) + "?"
@@ -90,6 +94,8 @@ func suggestion(word string, candidates []string) string {
 	return ""
 }
 
+// visibleNames returns the names in scope at a position, except the predeclared
+// ones.
 func (f *file) visibleNames(at token.Pos) (names []string) {
 	inner := f.Types.Scope().Innermost(at)
 	for s := inner; s != nil && s != types.Universe; s = s.Parent() {
@@ -104,6 +110,7 @@ func (f *file) visibleNames(at token.Pos) (names []string) {
 
 func (f *file) typeOf(e ast.Expr) types.Type { return f.Info.TypeOf(e) }
 
+// is reports whether the core type of t is a T.
 func is[T types.Type](t types.Type) bool {
 	_, ok := effects.Core(t).(T)
 	return ok
@@ -127,8 +134,9 @@ func elementOf(t types.Type) types.Type {
 	return nil
 }
 
-// checkClauses resolves the names in a directive's clauses, and checks their types. It
-// drops those with mistakes, so that the rest can be checked, and reports whether all stay.
+// checkClauses resolves the names in a directive's clauses, and checks their
+// types. It drops each clause that has a mistake, so that the rest of the
+// region can still be checked, and reports whether it kept them all.
 func (f *file) checkClauses(r *region) bool {
 	n := len(r.Clauses)
 	r.Clauses = slices.DeleteFunc(r.Clauses, func(c *directive.Clause) bool {
@@ -225,13 +233,15 @@ func (f *file) checkItem(c *directive.Clause, item *directive.Item) bool {
 	return true
 }
 
-// A key names a variable, or something that is reached from one through fields and
-// pointers, however that is spelled.
+// A key is an access path: a variable, and the fields and dereferences that
+// lead from it. Different spellings of one path, such as p.f and (*p).f, have
+// equal keys.
 type key struct {
 	variable *types.Var
 	path     string // such as ".f.g" or ".p*"
 }
 
+// keyOf returns the key of e, and false if e is not an access path.
 func (f *file) keyOf(e ast.Expr) (k key, ok bool) {
 	switch e := e.(type) {
 	case *ast.ParenExpr:
@@ -254,7 +264,8 @@ func (f *file) keyOf(e ast.Expr) (k key, ok bool) {
 					t = p.Elem()
 				}
 				field := effects.Core(t).(*types.Struct).Field(i)
-				k.path, t = k.path+"."+field.Name(), field.Type()
+				k.path += "." + field.Name()
+				t = field.Type()
 			}
 		}
 	}
@@ -268,7 +279,7 @@ func (k key) String() string {
 	return k.variable.Name() + k.path
 }
 
-// nameFor returns the name of a variable that is to stand for k.
+// nameFor returns the name of the generated variable that replaces k.
 func (f *file) nameFor(k key) string {
 	if k.path == "" && k.variable.Pkg() == f.Types {
 		return k.variable.Name()
@@ -277,7 +288,8 @@ func (f *file) nameFor(k key) string {
 	if k.variable.Pkg() != f.Types {
 		name = k.variable.Pkg().Name() + "_" + name
 	}
-	// Two keys may come to the same words.
+	// Two keys can give the same identifier, as a.b_c and a.b.c do, so each key
+	// gets a fresh name.
 	f.collectNames()
 	if purpose := "key " + k.variable.Pkg().Path() + " " + k.String(); f.names[purpose] == "" {
 		f.names[purpose] = f.fresh(name)
@@ -285,15 +297,17 @@ func (f *file) nameFor(k key) string {
 	return f.names["key "+k.variable.Pkg().Path()+" "+k.String()]
 }
 
-// An operand is an item of a clause as a whole value or a range of elements.
+// An operand is a clause's item in a uniform shape: the whole of base, or the
+// section base[lo:hi].
 type operand struct {
-	base   ast.Expr
-	cut    bool
-	lo, hi ast.Expr // either may be nil
-	single bool     // it is the element at lo
+	base      ast.Expr
+	isSection bool
+	lo, hi    ast.Expr // either may be nil
+	isElement bool     // the item is the one element base[lo], which counts as a section
 }
 
-// operand treats an element as a section, unless it refers to other memory itself.
+// operand decodes an item. It treats an element a[i] as a section of length
+// one, unless the element is itself a slice or pointer.
 func (f *file) operand(item *directive.Item) operand {
 	node := func(e *directive.Expr) ast.Expr {
 		if e == nil {
@@ -304,10 +318,10 @@ func (f *file) operand(item *directive.Item) operand {
 	e := ast.Unparen(item.Expr.Node)
 	if len(item.Sections) > 0 {
 		lo, hi := node(item.Sections[0].Lo), node(item.Sections[0].Hi)
-		return operand{base: e, cut: lo != nil || hi != nil, lo: lo, hi: hi}
+		return operand{base: e, isSection: lo != nil || hi != nil, lo: lo, hi: hi}
 	}
 	if index, ok := e.(*ast.IndexExpr); ok && elementOf(f.typeOf(index.X)) != nil && !isSlice(f.typeOf(e)) && !is[*types.Pointer](f.typeOf(e)) {
-		return operand{base: ast.Unparen(index.X), cut: true, lo: index.Index, single: true}
+		return operand{base: ast.Unparen(index.X), isSection: true, lo: index.Index, isElement: true}
 	}
 	return operand{base: e}
 }

@@ -17,9 +17,10 @@ import (
 	"github.com/omptarget-go/omptarget/internal/front/effects"
 )
 
-// Go has no goroutine identity, so a function cannot find out which thread is calling
-// it. One that needs to know gets a clone with the thread as its first parameter, and
-// regions and other clones call that. The original stays, for the host.
+// Go has no goroutine identity, so a function cannot find out which OpenMP
+// thread is calling it. A function that needs to know gets a clone with the
+// thread as its first parameter. Regions and other clones call the clone, and
+// ordinary host code still calls the original.
 
 // A function is a declared function whose source is known.
 type function struct {
@@ -27,14 +28,14 @@ type function struct {
 	file *file
 	obj  *types.Func
 
-	code        *code
-	needsThread bool
-	clone       string // its name, if it has one
+	summary     *summary
+	needsThread bool   // the function or one of its callees uses the calling thread
+	clone       string // the name of the clone, or "" if there is none
 }
 
 func (t *translator) functionOf(obj *types.Func) *function { return t.functions[t.idOf(obj.Origin())] }
 
-// Func implements [effects.World].
+// Func implements [effects.Program].
 func (t *translator) Func(obj *types.Func) *effects.Func {
 	if fn := t.functionOf(obj); fn != nil {
 		return &fn.Func
@@ -44,7 +45,8 @@ func (t *translator) Func(obj *types.Func) *effects.Func {
 
 func (f *file) callee(call *ast.CallExpr) types.Object { return typeutil.Callee(f.Info, call) }
 
-// queryOf returns the call on a thread that answers a query of package target, or "".
+// queryOf returns the target.Thread method call that replaces a call of obj, if
+// obj is a query of package target such as ThreadNum. Otherwise it returns "".
 func queryOf(obj *types.Func) string {
 	if obj.Pkg() == nil || obj.Pkg().Path() != targetPath || obj.Signature().Recv() != nil {
 		return ""
@@ -62,50 +64,56 @@ func queryOf(obj *types.Func) string {
 	return ""
 }
 
-// planClones finds the functions that need a clone, and checks what regions reach.
+// planClones summarises every function, propagates needsThread up the call
+// graph, and then walks the call graph from each outlined region to make clones
+// and report what the region cannot call.
 func (t *translator) planClones() {
 	functions := slices.Collect(maps.Values(t.functions))
 	slices.SortFunc(functions, func(a, b *function) int {
 		return cmp.Or(cmp.Compare(a.file.name, b.file.name), cmp.Compare(a.Decl.Pos(), b.Decl.Pos()))
 	})
 	callers := map[*function][]*function{}
-	var needy []*function
+	var threadUsers []*function
 	for _, fn := range functions {
-		fn.code = new(code)
-		fn.file.survey(fn.Decl.Body, fn.code, nil)
-		for _, call := range fn.code.calls {
+		fn.summary = new(summary)
+		fn.file.summarise(fn.Decl.Body, fn.summary, nil)
+		for _, call := range fn.summary.calls {
 			callers[t.functionOf(call.obj)] = append(callers[t.functionOf(call.obj)], fn)
 		}
-		fn.needsThread = t.asks(fn.code)
+		fn.needsThread = t.usesThread(fn.summary)
 		if fn.needsThread {
-			needy = append(needy, fn)
+			threadUsers = append(threadUsers, fn)
 		}
 	}
-	for i := 0; i < len(needy); i++ {
-		for _, caller := range callers[needy[i]] {
+	for i := 0; i < len(threadUsers); i++ {
+		for _, caller := range callers[threadUsers[i]] {
 			if !caller.needsThread {
-				caller.needsThread, needy = true, append(needy, caller)
+				caller.needsThread = true
+				threadUsers = append(threadUsers, caller)
 			}
 		}
 	}
 	for _, f := range t.files {
 		for _, r := range f.regions {
-			if r.acts.Has(outlined) && (r.acts.Has(directive.Target) || r.enclosing(outlined) == nil) {
-				c := new(code)
-				r.calleesUse = map[objectID]token.Pos{}
-				if head := f.head(r); r.acts.Has(directive.Target) {
-					f.surveyBody(head, c)
+			if r.effective.Has(outlined) && (r.effective.Has(directive.Target) || r.enclosing(outlined) == nil) {
+				c := new(summary)
+				r.calleeGlobals = map[objectID]token.Pos{}
+				if launchRegion := f.launchRegion(r); r.effective.Has(directive.Target) {
+					f.summariseBody(launchRegion, c)
 				} else {
-					f.surveyBody(r, c)
+					f.summariseBody(r, c)
 					f.checkFuncValues(r)
 				}
-				(&reach{translator: t, region: r, needy: needy, seen: map[*code]bool{}, initialisers: map[*global]bool{}}).follow(c, nil)
+				walk := &callWalk{translator: t, region: r, threadUsers: threadUsers, seen: map[*summary]bool{}, initialisers: map[*global]bool{}}
+				walk.follow(c, nil)
 			}
 		}
 	}
-	// Another package's kernel may call a library's function after this one was generated.
+	// A kernel in another package may call an exported function after this
+	// package's code was generated, so those functions get their clones in
+	// advance.
 	for _, fn := range functions {
-		if fn.obj.Exported() && fn.obj.Pkg().Name() != "main" && !fn.file.isTest() && !fn.code.launches.IsValid() {
+		if fn.obj.Exported() && fn.obj.Pkg().Name() != "main" && !fn.file.isTest() && !fn.summary.hostConstruct.IsValid() {
 			t.makeClone(fn)
 		}
 	}
@@ -116,10 +124,15 @@ func (t *translator) planClones() {
 	}
 }
 
-func (t *translator) asks(c *code) bool {
-	return c.asks || slices.ContainsFunc(c.variables, func(m mention[*types.Var]) bool { return t.OnDevice(m.obj) })
+// usesThread reports whether the summarised code needs the calling thread, not
+// counting its callees. Finding the device's copy of a declare target variable
+// needs the thread too.
+func (t *translator) usesThread(c *summary) bool {
+	return c.usesThread || slices.ContainsFunc(c.variables, func(m reference[*types.Var]) bool { return t.OnDevice(m.obj) })
 }
 
+// makeClone gives fn a clone if it needs one, and does the same for its
+// callees.
 func (t *translator) makeClone(fn *function) {
 	if fn == nil || !fn.needsThread || fn.clone != "" {
 		return
@@ -129,7 +142,7 @@ func (t *translator) makeClone(fn *function) {
 		prefix = "Omp_"
 	}
 	fn.clone = fn.file.local(prefix + fn.obj.Name())
-	for _, call := range fn.code.calls {
+	for _, call := range fn.summary.calls {
 		t.makeClone(t.functionOf(call.obj))
 	}
 }
@@ -141,16 +154,18 @@ func (t *translator) shortPosition(pos token.Pos) string {
 
 // callClone makes a call go to the function's clone.
 func (e *editor) callClone(call *ast.CallExpr, fn *function) {
-	e.instead = with(e.instead, calleeName(call), fn.clone)
-	position := 0                                                                                           // of the thread among the arguments
-	if selector, ok := ast.Unparen(call.Fun).(*ast.SelectorExpr); ok && e.Info.Types[selector.X].IsType() { // T.M(x)
+	e.replacements = withReplacement(e.replacements, calleeName(call), fn.clone)
+	// position is the index of the thread among the arguments.
+	position := 0
+	if selector, ok := ast.Unparen(call.Fun).(*ast.SelectorExpr); ok && e.Info.Types[selector.X].IsType() { // In T.M(x), the receiver comes first.
 		position = 1
 	}
 	switch {
-	case len(call.Args) == 1 && is[*types.Tuple](e.typeOf(call.Args[0])): // f(g()) has no room for another.
+	case len(call.Args) == 1 && is[*types.Tuple](e.typeOf(call.Args[0])): // No argument can be added to f(g()), so a literal returns the thread with g's results.
 		var names, results []string
 		for i, v := range slices.Collect(e.typeOf(call.Args[0]).(*types.Tuple).Variables()) {
-			names, results = append(names, e.local(fmt.Sprint("result", i))), append(results, e.spell(v.Type(), call.Pos()))
+			names = append(names, e.local(fmt.Sprint("result", i)))
+			results = append(results, e.spell(v.Type(), call.Pos()))
 		}
 		e.insert(call.Args[0].Pos(), fmt.Sprintf("func() (%s) { %s := ",
 			strings.Join(slices.Insert(results, position, "*"+e.api("Thread")), ", "), strings.Join(names, ", ")))
@@ -162,6 +177,7 @@ func (e *editor) callClone(call *ast.CallExpr, fn *function) {
 	}
 }
 
+// cloneText returns the declaration of fn's clone.
 func (f *file) cloneText(fn *function) string {
 	decl := fn.Decl
 	e := editor{file: f, scope: scope{thread: f.local("thread")}}
@@ -174,11 +190,11 @@ func (f *file) cloneText(fn *function) string {
 		}
 	}
 	lookUps := ""
-	for _, m := range fn.code.variables {
+	for _, m := range fn.summary.variables {
 		if k := (key{variable: m.obj}); f.OnDevice(m.obj) && e.bound[k].text == "" {
 			var lookUp string
 			lookUp, e.scope = f.bindGlobal(m.expr, k, e.scope)
-			lookUps += f.at(m.expr.Pos()) + strings.TrimSuffix(lookUp, "\n")
+			lookUps += f.atLine(m.expr.Pos()) + strings.TrimSuffix(lookUp, "\n")
 		}
 	}
 	if lookUps != "" && f.frames[decl.Body] == nil {
@@ -186,5 +202,5 @@ func (f *file) cloneText(fn *function) string {
 	}
 	e.insert(decl.Body.Lbrace+1, lookUps)
 	e.function(decl.Body)
-	return fmt.Sprintf("// %s is %s for the threads of a region to call.\n//%s%s", fn.clone, decl.Name.Name, f.at(decl.Pos()), e.apply(decl.Pos(), decl.End()))
+	return fmt.Sprintf("// %s is %s for the threads of a region to call.\n//%s%s", fn.clone, decl.Name.Name, f.atLine(decl.Pos()), e.apply(decl.Pos(), decl.End()))
 }

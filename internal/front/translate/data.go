@@ -10,7 +10,7 @@ import (
 	"github.com/omptarget-go/omptarget/internal/front/effects"
 )
 
-// call lays out a call with one argument on a line.
+// call returns the code for a call, with each argument on a line of its own.
 func call(function string, args ...string) string {
 	return function + "(\n" + strings.Join(args, ",\n") + ",\n)"
 }
@@ -30,17 +30,19 @@ func (f *file) mapType(word string, modifiers directive.Modifiers) string {
 	return strings.Join(parts, "|")
 }
 
-// An attaching says which references a clause attaches their data to.
-type attaching uint8
+// An attachMode says which slices and pointers a map clause attaches. To attach
+// a reference is to make its copy on the device point to the device's copy of
+// the data.
+type attachMode uint8
 
 const (
-	attachNothing attaching = iota
-	attachGlobals           // declare target variables; a kernel is handed any other header
-	attachFields            // those, and fields
+	attachNothing attachMode = iota
+	attachGlobals            // only declare target variables; a kernel gets any other reference as an argument
+	attachFields             // declare target variables and struct fields
 )
 
 // mapClause returns the code for one item of a map, to or from clause.
-func (f *file) mapClause(c *directive.Clause, item *directive.Item, how attaching, s scope) string {
+func (f *file) mapClause(c *directive.Clause, item *directive.Item, how attachMode, s scope) string {
 	word := c.Type
 	if c.Kind != directive.Map {
 		word = string(c.Kind)
@@ -59,9 +61,11 @@ func (f *file) mapClause(c *directive.Clause, item *directive.Item, how attachin
 	return clause + named(item.Text)
 }
 
+// named returns the method call that gives a clause its name in error messages.
 func named(name string) string { return fmt.Sprintf(".Named(%q)", name) }
 
-func (f *file) attaches(reference ast.Expr, how attaching) bool {
+// attaches reports whether a clause that maps the reference also attaches it.
+func (f *file) attaches(reference ast.Expr, how attachMode) bool {
 	k, ok := f.keyOf(reference)
 	if g := f.globalOf(k.variable); ok && how != attachNothing && g != nil && g.onDevice {
 		return k.path != "" || !g.link
@@ -74,12 +78,12 @@ func (f *file) attaches(reference ast.Expr, how attaching) bool {
 // string by name maps what it refers to.
 func (f *file) dataClause(mapType string, o operand, attach bool, s scope) string {
 	t, base := f.typeOf(o.base), f.text(o.base, s)
-	attach = attach && (isSlice(t) || !o.cut)
+	attach = attach && (isSlice(t) || !o.isSection)
 	switch {
-	case o.cut && attach:
+	case o.isSection && attach:
 		lo, hi := f.bounds(o, s)
 		return fmt.Sprintf("%s(%s, %s, %s, %s)", f.rt("Attach"), mapType, addressOf(base), lo, hi)
-	case o.cut:
+	case o.isSection:
 		lo, hi := f.bounds(o, s)
 		return fmt.Sprintf("%s(%s, %s, %s, %s)", f.api("Section"), mapType, f.asSlice(o.base, s), lo, hi)
 	case attach && isSlice(t):
@@ -92,7 +96,8 @@ func (f *file) dataClause(mapType string, o operand, attach bool, s scope) strin
 	return f.wholeClause(mapType, base, t)
 }
 
-// wholeClause returns the clause that maps the value that code names.
+// wholeClause returns the clause that maps all of the expression code, which
+// has type t.
 func (f *file) wholeClause(mapType, code string, t types.Type) string {
 	switch {
 	case isSlice(t):
@@ -105,6 +110,8 @@ func (f *file) wholeClause(mapType, code string, t types.Type) string {
 	return fmt.Sprintf("%s(%s, %s)", f.api("Var"), mapType, code)
 }
 
+// strided returns the clause for an item with a step or with several
+// dimensions.
 func (f *file) strided(mapType string, item *directive.Item, s scope) string {
 	base := item.Expr.Node
 	args, t := []string{mapType, f.asSlice(base, s)}, f.typeOf(base)
@@ -126,16 +133,18 @@ func (f *file) strided(mapType string, item *directive.Item, s scope) string {
 		if section.Step != nil {
 			step = f.integer(section.Step.Node, s)
 		}
-		args, t = append(args, fmt.Sprintf("%s{Lo: %s, Hi: %s, Step: %s}", f.api("Range"), lo, hi, step)), elementOf(t)
+		args = append(args, fmt.Sprintf("%s{Lo: %s, Hi: %s, Step: %s}", f.api("Range"), lo, hi, step))
+		t = elementOf(t)
 	}
 	return f.api("Strided") + "(" + strings.Join(args, ", ") + ")"
 }
 
+// dependences returns the code for the items of r's depend clauses.
 func (f *file) dependences(r *region, s scope) (clauses []string) {
 	for c, item := range items(r.Directive, directive.Depend) {
 		kind := f.api(map[string]string{"in": "In", "out": "Out", "inout": "InOut"}[c.Type])
 		switch o := f.operand(item); {
-		case o.cut || isSlice(f.typeOf(o.base)):
+		case o.isSection || isSlice(f.typeOf(o.base)):
 			clauses = append(clauses, fmt.Sprintf("%s(%s, %s)", f.api("Depend"), kind, f.section(o, s)))
 		case is[*types.Pointer](f.typeOf(o.base)):
 			clauses = append(clauses, fmt.Sprintf("%s(%s, %s)", f.api("DependVar"), kind, f.text(o.base, s)))
@@ -146,13 +155,14 @@ func (f *file) dependences(r *region, s scope) (clauses []string) {
 	return clauses
 }
 
-// waitText is taskwait, or the wait of a construct with depend and without nowait.
+// waitText returns the code for taskwait, or for the wait before a construct
+// that has depend but not nowait.
 func (f *file) waitText(r *region, s scope) string {
 	if s.frame == nil || !s.frame.tasks {
 		f.warnf(r.Pos, "there is nothing to wait for: tasks belong to the function that starts them, and this one starts none")
 		return ""
 	}
-	return f.at(r.Pos) + f.waitForTasks(f.dependences(r, s)...) + "\n"
+	return f.atLine(r.Pos) + f.waitForTasks(f.dependences(r, s)...) + "\n"
 }
 
 // condition returns the code for the if clause that applies to a construct, or "".
@@ -165,9 +175,10 @@ func (f *file) condition(r *region, construct directive.Set, s scope) string {
 	return ""
 }
 
-// choose returns the statements that choose a construct's device and wait for its
-// dependences, and the clauses that go with them.
-func (f *file) choose(r *region, s scope) (setUp string, clauses []string) {
+// selectDevice returns the statements that choose a construct's device and wait
+// for its dependences, and the runtime clauses for its site, if, nowait and
+// depend.
+func (f *file) selectDevice(r *region, s scope) (setUp string, clauses []string) {
 	site, device := f.site(r.Pos), f.local("device")
 	chosen := site + ".Default()"
 	if c := r.Find(directive.Device); c != nil {
@@ -175,10 +186,10 @@ func (f *file) choose(r *region, s scope) (setUp string, clauses []string) {
 	}
 	clauses = []string{site + ".At()"}
 	if cond := f.condition(r, directive.Target|dataConstructs, s); cond == "" {
-		setUp = f.at(r.Pos) + device + " := " + chosen + "\n"
+		setUp = f.atLine(r.Pos) + device + " := " + chosen + "\n"
 	} else {
 		offload := f.local("offload")
-		setUp = f.at(r.Pos) + fmt.Sprintf("%s, %s := %s(), %s\nif %s {%s%s = %s\n}\n", device, offload, f.rt("Host"), cond, offload, f.at(r.Pos), device, chosen)
+		setUp = f.atLine(r.Pos) + fmt.Sprintf("%s, %s := %s(), %s\nif %s {%s%s = %s\n}\n", device, offload, f.rt("Host"), cond, offload, f.atLine(r.Pos), device, chosen)
 		clauses = append(clauses, f.api("If")+"("+offload+")")
 	}
 	setUp += f.mentionPrerequisites()
@@ -190,33 +201,35 @@ func (f *file) choose(r *region, s scope) (setUp string, clauses []string) {
 	return setUp, clauses
 }
 
-// dataConstruct is target enter data, exit data or update.
+// dataConstruct returns the code for target enter data, target exit data or
+// target update.
 func (f *file) dataConstruct(r *region, s scope) string {
 	method, how := "Update", attachNothing
-	if r.acts.Has(directive.EnterData) {
+	if r.effective.Has(directive.EnterData) {
 		method, how = "Enter", attachFields
-	} else if r.acts.Has(directive.ExitData) {
+	} else if r.effective.Has(directive.ExitData) {
 		method = "Exit"
 	}
-	setUp, clauses := f.choose(r, s)
+	setUp, clauses := f.selectDevice(r, s)
 	for c, item := range items(r.Directive, directive.Map, directive.To, directive.From) {
 		clauses = append(clauses, f.mapClause(c, item, how, s))
 	}
-	return "\n{" + setUp + f.at(r.Pos) + f.rt("Check") + "(" + call(f.local("device")+"."+method, clauses...) + ")\n}"
+	return "\n{" + setUp + f.atLine(r.Pos) + f.rt("Check") + "(" + call(f.local("device")+"."+method, clauses...) + ")\n}"
 }
 
-// dataRegion is target data.
+// dataRegion returns the code for target data.
 func (f *file) dataRegion(r *region, s scope) string {
-	code, clauses := f.choose(r, s)
+	code, clauses := f.selectDevice(r, s)
 	for c, item := range items(r.Directive, directive.Map) {
 		clauses = append(clauses, f.mapClause(c, item, attachFields, s))
 	}
 	setUp, uses, inside := f.useDevice(r, s)
-	code, clauses = code+setUp, append(clauses, uses...)
-	code += f.at(r.Pos) + fmt.Sprintf("%s[%d] = %s(%s)\n", f.local("regions"), r.depth, f.rt("Begin"), call(f.local("device")+".Data", clauses...))
+	code += setUp
+	clauses = append(clauses, uses...)
+	code += f.atLine(r.Pos) + fmt.Sprintf("%s[%d] = %s(%s)\n", f.local("regions"), r.depth, f.rt("Begin"), call(f.local("device")+".Data", clauses...))
 	code += f.body(r, inside)
-	if !terminates(r.stmt, f.Info) { // Code after it would hide from the compiler that the function has ended.
-		code += f.at(r.Pos) + f.endRegions(r.depth) + "\n"
+	if !terminates(r.stmt, f.Info) { // Code after a terminating statement would make the compiler report a missing return.
+		code += f.atLine(r.Pos) + f.endRegions(r.depth) + "\n"
 	}
 	return code
 }

@@ -29,8 +29,8 @@ type reduction struct {
 	combine, initialise string // the generated functions; initialise may be ""
 }
 
-// readDeclaration checks a declarative directive. within is the declaration that it
-// stands in, if any.
+// readDeclaration checks a declarative directive. If the directive stands
+// inside a declaration, such as a var group, within is that declaration.
 func (f *file) readDeclaration(d *directive.Directive, within ast.Decl) {
 	switch {
 	case d.Constructs.Has(directive.DeclareTarget):
@@ -44,8 +44,10 @@ func (f *file) readDeclaration(d *directive.Directive, within ast.Decl) {
 	}
 }
 
-// A prerequisite is a directive that takes effect as a generated variable is initialised.
-// Constructs mention that variable, so even one that a variable's initialiser runs comes later.
+// A prerequisite is a directive, such as requires or declare mapper, that takes
+// effect when a generated package variable is initialised. Every construct of
+// the package refers to that variable. So Go initialises it first, even for a
+// construct that runs in another variable's initialiser.
 type prerequisite struct {
 	directive *directive.Directive
 	variable  string
@@ -60,6 +62,8 @@ func (f *file) prerequisiteOf(d *directive.Directive) string {
 	return f.prerequisites[slices.IndexFunc(f.prerequisites, func(p prerequisite) bool { return p.directive == d })].variable
 }
 
+// mentionPrerequisites returns the statements that refer to the variables of
+// the package's prerequisites.
 func (f *file) mentionPrerequisites() (code string) {
 	for _, p := range f.prerequisites {
 		if f.isTest() || !p.inTest {
@@ -81,7 +85,10 @@ func (f *file) readDeclareTarget(d *directive.Directive, within ast.Decl) {
 		case g.onDevice && g.link != link:
 			f.errorf(pos, "%s cannot be in both an enter and a link clause", v.Name())
 		case !g.onDevice:
-			g.onDevice, g.link, g.declared, g.declaredInTest = true, link, d, f.isTest()
+			g.onDevice = true
+			g.link = link
+			g.declared = d
+			g.declaredInTest = f.isTest()
 		}
 	}
 	for c, item := range items(d, directive.Enter, directive.Link) {
@@ -114,7 +121,7 @@ func (f *file) readDeclareTarget(d *directive.Directive, within ast.Decl) {
 			for _, name := range spec.(*ast.ValueSpec).Names {
 				put(f.Info.Defs[name], name.Pos(), false)
 			}
-			if within != nil { // Inside a group it is for the next line alone.
+			if within != nil { // Inside a var group, the directive applies only to the next line.
 				return
 			}
 		}
@@ -134,10 +141,12 @@ func (f *file) checkType(e *directive.Expr, at token.Pos) types.Type {
 	return tv.Type
 }
 
-// introduce makes variables of type t visible at a position that no code has.
+// introduce declares variables of type t, such as omp_in, in a new scope that
+// covers only the position at. The position lies inside a directive's comment,
+// so the user's code cannot see them. It returns the first variable.
 func (f *file) introduce(at token.Pos, t types.Type, names ...string) (first *types.Var) {
 	scope := types.NewScope(f.Info.Scopes[f.syntax], at, at+1, "directive")
-	if existing := f.Types.Scope().Innermost(at); existing != scope { // An earlier run over the same package made it.
+	if existing := f.Types.Scope().Innermost(at); existing != scope { // An earlier Translate of the same package made the scope.
 		scope = existing
 	}
 	for _, name := range slices.Backward(names) {
@@ -178,6 +187,8 @@ func (f *file) readMapper(d *directive.Directive) {
 	f.addPrerequisite(d)
 }
 
+// crossesPointer reports whether a chain of field selections dereferences a
+// pointer.
 func (f *file) crossesPointer(e ast.Expr) bool {
 	selector, ok := ast.Unparen(e).(*ast.SelectorExpr)
 	return ok && f.Info.Selections[selector] != nil && (f.Info.Selections[selector].Indirect() || f.crossesPointer(selector.X))
@@ -204,7 +215,9 @@ func (f *file) mapperFor(name directive.Word, item *directive.Item) string {
 	return "_"
 }
 
-func (u *unit) isDeclared(operator string, t types.Type) bool {
+// isDeclared reports whether a declare reduction directive defines the operator
+// for t.
+func (u *pkgState) isDeclared(operator string, t types.Type) bool {
 	return slices.ContainsFunc(u.reductions, func(r *reduction) bool { return r.name == operator && types.Identical(r.typ, t) })
 }
 
@@ -253,16 +266,17 @@ func (f *file) declarationText(d *directive.Directive) (code string) {
 			continue
 		}
 		t := f.text(r.written.Node, scope{})
-		code += fmt.Sprintf("\nfunc %s(omp_out, omp_in %s) %[2]s {%s%s\nreturn omp_out\n}\n", r.combine, t, f.at(d.Pos), statements(d.Combiner))
+		code += fmt.Sprintf("\nfunc %s(omp_out, omp_in %s) %[2]s {%s%s\nreturn omp_out\n}\n", r.combine, t, f.atLine(d.Pos), statements(d.Combiner))
 		if r.initialise != "" {
-			code += fmt.Sprintf("\nfunc %s(omp_orig %s) (omp_priv %[2]s) {%s%s\nreturn\n}\n", r.initialise, t, f.at(d.Pos), statements(d.Find(directive.Initializer).Value))
+			code += fmt.Sprintf("\nfunc %s(omp_orig %s) (omp_priv %[2]s) {%s%s\nreturn\n}\n", r.initialise, t, f.atLine(d.Pos), statements(d.Find(directive.Initializer).Value))
 		}
 	}
 	return code
 }
 
-// mapperText makes the mapper's variable first and its clauses later, so that mappers
-// can refer to each other.
+// mapperText returns the code for a mapper. It declares the mapper's variable
+// first and defines its clauses in a second declaration, so that mappers can
+// refer to each other without an initialisation cycle.
 func (f *file) mapperText(m *mapper) string {
 	d := m.directive
 	t, v, parts := f.text(d.Types[0].Node, scope{}), d.Variable.Text, f.local("parts")
@@ -272,7 +286,7 @@ func (f *file) mapperText(m *mapper) string {
 		clauses = append(clauses, f.mapClause(c, item, attachFields, s))
 	}
 	code := fmt.Sprintf("\nvar %s = %s[%s]()\n\nvar %[9]s = %[1]s.Define(func(%[4]s *%[3]s, %[5]s *%[6]s) {%[7]s%[8]s\n})",
-		m.name, f.rt("NewMapper"), t, v, parts, f.api("Parts"), f.at(d.Pos), call(parts+".Map", clauses...), f.prerequisiteOf(d))
+		m.name, f.rt("NewMapper"), t, v, parts, f.api("Parts"), f.atLine(d.Pos), call(parts+".Map", clauses...), f.prerequisiteOf(d))
 	if d.Name.Text == "" {
 		code += fmt.Sprintf(" && %s.Check(%s.Declare())", f.site(d.Pos), m.name)
 	}

@@ -10,25 +10,30 @@ import (
 	"github.com/omptarget-go/omptarget/internal/front/directive"
 )
 
-// In the Device style a region's threads are those of package kernelrt. Loops and results are
-// handed to that package whole, as a GPU and the lanes of a vector divide them in other ways.
+// This file has the code that is special to the Device style, in which a region
+// calls the kernel runtime (package kernelrt) instead of package target. Whole
+// loops and reductions are handed to the kernel runtime, because a GPU and a
+// CPU's SIMD lanes divide the work in different ways.
 
 const (
 	devicePath  = "github.com/omptarget-go/omptarget/internal/compiler/kernelrt"
 	outlinePath = devicePath + "/outline"
 )
 
-// inDevice lists the names of packages target and omprt that package kernelrt has its own of.
-var inDevice = []string{"Thread", "Critical", "Global", "GlobalSlice", "Load", "Swap", "Add"}
+// kernelrtNames lists the names in packages target and omprt that the Device
+// style takes from package kernelrt instead.
+var kernelrtNames = []string{"Thread", "Critical", "Global", "GlobalSlice", "Load", "Swap", "Add"}
 
-func (f *file) device(name string) string { return f.importName(devicePath, "kernelrt") + "." + name }
+// kernelrt qualifies a name of package kernelrt.
+func (f *file) kernelrt(name string) string { return f.importName(devicePath, "kernelrt") + "." + name }
 
-// qualify names something of one of the runtime's packages.
+// qualify returns the qualified form of a name in one of the runtime's
+// packages.
 func (f *file) qualify(path, pkg, name string) string {
 	switch {
 	case f.style != Device:
-	case slices.Contains(inDevice, name):
-		return f.device(name)
+	case slices.Contains(kernelrtNames, name):
+		return f.kernelrt(name)
 	case name == "OnHost":
 		return f.importName(outlinePath, "outline") + "." + name
 	}
@@ -44,63 +49,72 @@ func (f *file) kernelMaker(r *region) string {
 	return fmt.Sprintf("%s.Kernel(%q, %d, %d, ", f.importName(outlinePath, "outline"), filepath.Base(at.Filename), at.Line, at.Column)
 }
 
-// privateSlice returns the call of Fresh or Clone.
-func (v *private) privateSlice(function, typeArgs, arg string) string {
+// privateSlice returns a call of Fresh or Clone, which allocate a thread's
+// private slice.
+func (v *privateVar) privateSlice(function, typeArgs, arg string) string {
 	if v.style != Device || v.outer.thread == "" {
 		return fmt.Sprintf("%s%s(%s)", v.rt(function), typeArgs, arg)
 	}
-	return fmt.Sprintf("%s%s(%s, %s)", v.device(function), typeArgs, v.outer.thread, arg)
+	return fmt.Sprintf("%s%s(%s, %s)", v.kernelrt(function), typeArgs, v.outer.thread, arg)
 }
 
-// handInOnDevice is handIn for a reduction, or with no operator for lastprivate.
-func (v *private) handInOnDevice(operator string) string {
+// contributeOnDevice is contribute for the Device style.
+func (v *privateVar) contributeOnDevice(operator string) string {
 	function, scope := "Reduce", "OfTeam"
 	if operator == "" {
 		function, operator = "Last", v.local("ranLast")
 	}
-	if v.outer.head == v.region || v.outer.kernel == v.region {
+	if v.outer.launchRegion == v.region || v.outer.kernel == v.region {
 		scope = "OfLaunch"
 	}
 	if !v.byElement() {
-		return fmt.Sprintf("%s(%s, %s, %s, %s, %s)\n", v.device(function), v.outer.thread, v.device(scope), v.into(), v.name, operator)
+		return fmt.Sprintf("%s(%s, %s, %s, %s, %s)\n", v.kernelrt(function), v.outer.thread, v.kernelrt(scope), v.sharedName(), v.name, operator)
 	}
-	return fmt.Sprintf("%s(%s, %s, %s, %s, %s(%s), %s)\n", v.device(function+"Slice"), v.outer.thread, v.device(scope),
-		v.flat(v.into()), v.part(), v.rt("Len"), v.flat(v.name+"[:]"), operator)
+	return fmt.Sprintf("%s(%s, %s, %s, %s, %s(%s), %s)\n", v.kernelrt(function+"Slice"), v.outer.thread, v.kernelrt(scope),
+		v.flatten(v.sharedName()), v.resultElements(), v.rt("Len"), v.flatten(v.name+"[:]"), operator)
 }
 
-// onDevice completes the code for a thread's own variables.
-func (p *privatisation) onDevice(f *file, r *region) {
+// adaptToDevice adapts a privatisation to the Device style. Every thread takes
+// part in the lastprivate step, with a flag that says whether it ran the last
+// iteration. Private slices are freed at the end of the region.
+func (p *privatisation) adaptToDevice(f *file, r *region) {
 	if p.last != "" {
 		ran := f.local("ranLast")
-		p.before, p.after, p.last = fmt.Sprintf("%s := 0 != 0\n", ran)+p.before, p.last+p.after, ran+" = 0 == 0\n"
+		p.before = fmt.Sprintf("%s := 0 != 0\n", ran) + p.before
+		p.after = p.last + p.after
+		p.last = ran + " = 0 == 0\n"
 	}
-	if p.before != "" && p.head != r && p.kernel != r { // What the kernel starts with lasts for the whole launch.
+	if p.before != "" && p.launchRegion != r && p.kernel != r { // The kernel's outermost private variables last for the whole launch.
 		mark := f.local("mark")
-		p.before, p.after = fmt.Sprintf("%s := %s.Mark()\n", mark, p.thread)+p.before, p.after+fmt.Sprintf("%s.Release(%s)\n", p.thread, mark)
+		p.before = fmt.Sprintf("%s := %s.Mark()\n", mark, p.thread) + p.before
+		p.after += fmt.Sprintf("%s.Release(%s)\n", p.thread, mark)
 	}
 }
 
-// leavesScheduleOpen reports whether the loops of r may be divided in any way.
+// leavesScheduleOpen reports whether r's clauses let the implementation divide
+// the iterations among teams and threads in any way.
 func leavesScheduleOpen(r *region) bool {
 	schedule := r.Find(directive.Schedule)
 	return r.Find(directive.DistSchedule) == nil && (schedule == nil || schedule.Value == nil && schedule.Type != "static")
 }
 
-// deviceLoop is sharedLoop for loops that leave their schedule open. The body is a function.
-func (f *file) deviceLoop(r *region, loops []counted, acts directive.Set, total, last string, outside, s scope) string {
+// deviceLoop is sharedLoop for the Device style, for loops that leave their
+// schedule open. It passes the loop's body to the kernel runtime as a function
+// literal.
+func (f *file) deviceLoop(r *region, loops []countedLoop, effective directive.Set, total, last string, outside, s scope) string {
 	var split []string
 	for _, level := range []struct {
-		acts directive.Set
-		name string
+		effective directive.Set
+		name      string
 	}{{directive.Distribute, "Teams"}, {directive.For, "Threads"}} {
-		if acts.Has(level.acts) {
-			split = append(split, f.device(level.name))
+		if effective.Has(level.effective) {
+			split = append(split, f.kernelrt(level.name))
 		}
 	}
 	counts := []directive.ClauseKind{directive.NumTeams, directive.NumThreads, directive.ThreadLimit}
-	if outside.head == r && (r.Constructs.Has(directive.Simd|directive.Loop) || f.condition(r, directive.Parallel, outside) == "" &&
+	if outside.launchRegion == r && (r.Constructs.Has(directive.Simd|directive.Loop) || f.condition(r, directive.Parallel, outside) == "" &&
 		!slices.ContainsFunc(counts, func(c directive.ClauseKind) bool { return r.Find(c) != nil || outside.kernel.Find(c) != nil })) {
-		split = append(split, f.device("Lanes"))
+		split = append(split, f.kernelrt("Lanes"))
 	}
 	k, row, inner := f.local("k"), f.local("row"), loops[len(loops)-1]
 	function, args, params, body, closing := "Loop", total, k, "", ""
@@ -114,7 +128,7 @@ func (f *file) deviceLoop(r *region, loops []counted, acts directive.Set, total,
 			s.continues = append(s.continues, jump)
 		}
 	}
-	body += f.variables(inner, k, outside) + f.at(inner.body.Lbrace) + f.text(inner.body, s) + "\n" + closing
+	body += f.declareLoopVariables(inner, k, outside) + f.atLine(inner.body.Lbrace) + f.text(inner.body, s) + "\n" + closing
 	return fmt.Sprintf("if %s(%s, %s, %s, func(%s %s) {\n%s}) {\n%s}\n",
-		f.device(function), s.thread, strings.Join(split, "|"), args, params, f.device("Int"), body, last)
+		f.kernelrt(function), s.thread, strings.Join(split, "|"), args, params, f.kernelrt("Int"), body, last)
 }

@@ -9,13 +9,15 @@ import (
 	"golang.org/x/tools/go/types/typeutil"
 )
 
+// declares reports whether s is a declaration or a := statement.
 func declares(s ast.Stmt) bool {
 	assign, ok := s.(*ast.AssignStmt)
 	_, isDecl := s.(*ast.DeclStmt)
 	return isDecl || ok && assign.Tok == token.DEFINE
 }
 
-// exits returns the statements in s that reach out of it: jumps, returns and defers.
+// exits returns the statements in s whose effect reaches outside s: jumps out
+// of it, returns and defers.
 func exits(s ast.Stmt) (list []ast.Stmt) {
 	labels := map[string]bool{}
 	ast.Inspect(s, func(n ast.Node) bool {
@@ -69,7 +71,8 @@ func terminates(s ast.Stmt, info *types.Info) bool {
 			var list []ast.Stmt
 			switch c := c.(type) {
 			case *ast.CaseClause:
-				list, needsDefault = c.Body, needsDefault && c.List != nil
+				list = c.Body
+				needsDefault = needsDefault && c.List != nil
 			case *ast.CommClause:
 				list = c.Body
 			}
@@ -119,16 +122,18 @@ func (f *file) labelled(id *ast.Ident) *region {
 	return nil
 }
 
-// jumpsOver reports whether a jump to a label of r's statement enters r afresh.
-func jumpsOver(jump *ast.BranchStmt, r *region) bool {
+// entersFromOutside reports whether a jump to a label of r's statement is a
+// goto from outside r.
+func entersFromOutside(jump *ast.BranchStmt, r *region) bool {
 	return jump.Tok == token.GOTO && !r.contains(jump.Pos())
 }
 
-// jumpsTo reports whether a label of r's statement is used from inside r, or from outside.
+// jumpsTo reports whether a label of r's statement is the target of a jump from
+// inside r or, if inside is false, from outside r.
 func (f *file) jumpsTo(label *ast.Ident, r *region, inside bool) (found bool) {
 	ast.Inspect(r.function, func(n ast.Node) bool {
 		if jump, ok := n.(*ast.BranchStmt); ok && jump.Label != nil && f.Info.Uses[jump.Label] == f.Info.Defs[label] {
-			found = found || jumpsOver(jump, r) != inside
+			found = found || entersFromOutside(jump, r) != inside
 		}
 		return !found
 	})
@@ -137,6 +142,8 @@ func (f *file) jumpsTo(label *ast.Ident, r *region, inside bool) (found bool) {
 
 func (f *file) outerLabel(label *ast.Ident) string { return f.local("before_" + label.Name) }
 
+// outerLabels returns the labels that go before r's generated block, for gotos
+// from outside.
 func (f *file) outerLabels(r *region) (code string) {
 	for s, ok := r.stmt.(*ast.LabeledStmt); ok; s, ok = s.Stmt.(*ast.LabeledStmt) {
 		if f.jumpsTo(s.Label, r, false) {

@@ -8,28 +8,31 @@ import (
 	"github.com/omptarget-go/omptarget/internal/front/directive"
 )
 
-// A frame is what one call of a function must finish before it ends: its nowait
-// tasks and its open data regions.
+// A frame describes what one call of a function must finish before it returns:
+// its nowait tasks and its open target data regions.
 //
-// Both are finished by a deferred call, which so also covers a panic. It is deferred
-// again after each of the user's defer statements, so that it always runs first.
+// Deferred calls finish both, which also covers a panic. The calls are deferred
+// again after each of the user's defer statements, so that they always run
+// first.
 type frame struct {
-	tasks   bool
+	tasks   bool             // the function starts nowait tasks
 	regions int              // the deepest nesting of target data
-	jumps   map[ast.Stmt]int // that leave data regions, and the outermost that they leave
+	jumps   map[ast.Stmt]int // for each jump out of data regions, the depth of the outermost that it leaves
 }
 
+// assignFrame sets r.frame if r starts a task or is a data region, and records
+// r in that frame.
 func (f *file) assignFrame(r *region) {
-	hasTasks := r.Find(directive.NoWait) != nil && r.acts.Has(directive.Target|dataConstructs)
-	if !hasTasks && !r.acts.Has(directive.TargetData) {
+	hasTasks := r.Find(directive.NoWait) != nil && r.effective.Has(directive.Target|dataConstructs)
+	if !hasTasks && !r.effective.Has(directive.TargetData) {
 		return
 	}
-	host := f.outlining(r)
+	host := f.outlinedParent(r)
 	if host != nil {
-		if host.own == nil {
-			host.own = new(frame)
+		if host.bodyFrame == nil {
+			host.bodyFrame = new(frame)
 		}
-		r.frame = host.own
+		r.frame = host.bodyFrame
 	} else {
 		if f.frames[r.function] == nil {
 			f.frames[r.function] = new(frame)
@@ -55,14 +58,17 @@ func (f *file) assignFrame(r *region) {
 	}
 }
 
-// outlining returns the region whose threads run r, if that is in the same function.
-func (f *file) outlining(r *region) *region {
+// outlinedParent returns the nearest outlined region around r, or nil if there
+// is none in the same function.
+func (f *file) outlinedParent(r *region) *region {
 	if host := r.enclosing(outlined); host != nil && host.function == r.function {
 		return host
 	}
 	return nil
 }
 
+// prologue returns the declarations and defer statements that begin a function
+// with the frame fr, which may be nil.
 func (f *file) prologue(fr *frame) string {
 	if fr == nil {
 		return ""
@@ -77,6 +83,8 @@ func (f *file) prologue(fr *frame) string {
 	return b.String() + f.deferrals(fr)
 }
 
+// deferrals returns the defer statements that finish the frame's regions and
+// tasks.
 func (f *file) deferrals(fr *frame) string {
 	var lines []string
 	if fr.regions > 0 {
@@ -88,6 +96,8 @@ func (f *file) deferrals(fr *frame) string {
 	return strings.Join(lines, "\n")
 }
 
+// endRegions returns the call that ends the open data regions at the given
+// depth and deeper.
 func (f *file) endRegions(depth int) string {
 	return fmt.Sprintf("%s(%s[%d:])", f.rt("End"), f.local("regions"), depth)
 }
@@ -96,7 +106,8 @@ func (f *file) waitForTasks(depends ...string) string {
 	return f.rt("Wait") + "(" + strings.Join(append([]string{"&" + f.local("tasks")}, depends...), ", ") + ")"
 }
 
-// aroundExit returns what goes before and after a return, jump or defer statement.
+// aroundExit returns the code to insert before and after a return, jump or
+// defer statement.
 func (f *file) aroundExit(s ast.Stmt, fr *frame) (before, after string) {
 	if fr == nil {
 		return "", ""
@@ -106,11 +117,11 @@ func (f *file) aroundExit(s ast.Stmt, fr *frame) (before, after string) {
 		return "", "\n" + f.deferrals(fr)
 	case *ast.ReturnStmt:
 		if fr.tasks && len(s.Results) > 0 { // The operands must see what the tasks have done.
-			return "{" + f.at(s.Pos()) + f.waitForTasks(), "\n}"
+			return "{" + f.atLine(s.Pos()) + f.waitForTasks(), "\n}"
 		}
 	case *ast.BranchStmt:
 		if depth, leaves := fr.jumps[s]; leaves {
-			return "{" + f.at(s.Pos()) + f.endRegions(depth), "\n}"
+			return "{" + f.atLine(s.Pos()) + f.endRegions(depth), "\n}"
 		}
 	}
 	return "", ""

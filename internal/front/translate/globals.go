@@ -16,9 +16,9 @@ type global struct {
 	spec    *ast.ValueSpec
 	changed token.Pos // where the program may change it, if anywhere
 
-	onDevice       bool // by declare target
-	link           bool
-	declared       *directive.Directive
+	onDevice       bool                 // a declare target directive names the variable
+	link           bool                 // it is named in a link clause
+	declared       *directive.Directive // the declare target directive
 	declaredInTest bool
 }
 
@@ -29,7 +29,7 @@ func (t *translator) globalOf(v *types.Var) *global {
 	return t.globals[t.idOf(v)]
 }
 
-// OnDevice implements [effects.World].
+// OnDevice implements [effects.Program].
 func (t *translator) OnDevice(v *types.Var) bool {
 	g := t.globalOf(v)
 	return g != nil && g.onDevice
@@ -78,7 +78,7 @@ func (t *translator) findChangedVariables() {
 			}
 			return true
 		})
-		for _, r := range f.regions { // A copy back changes it, and a copy on the device can differ.
+		for _, r := range f.regions { // A clause counts as a change: it may copy back, and the device's copy may come to differ.
 			for _, item := range items(r.Directive, directive.Map, directive.To, directive.From) {
 				mark(item.Expr.Node)
 			}
@@ -87,19 +87,20 @@ func (t *translator) findChangedVariables() {
 }
 
 // bindGlobal returns the statement that looks up the running device's copy of a
-// declare target variable, and the scope in which that stands for it.
+// declare target variable, and a scope in which that copy replaces the
+// variable.
 func (f *file) bindGlobal(e ast.Expr, k key, s scope) (string, scope) {
 	name, variable := f.local("device_"+f.nameFor(k)), f.text(e, scope{})
-	lookUp, stands := "Global", name
-	if f.globalOf(k.variable).link { // It need only be mapped if the code gets as far as using it.
-		stands = fmt.Sprintf("%s(%s, %q)", f.rt("Linked"), name, k.variable.Name())
+	lookUp, replacement := "Global", name
+	if f.globalOf(k.variable).link { // A link variable need only be mapped if the kernel really uses it, so each use checks.
+		replacement = fmt.Sprintf("%s(%s, %q)", f.rt("Linked"), name, k.variable.Name())
 		if isSlice(k.variable.Type()) {
 			lookUp = "GlobalSlice"
 		}
 	}
 	code := fmt.Sprintf("%s := %s(%s, &%s)\n", name, f.rt(lookUp), s.thread, variable)
-	if g := f.globalOf(k.variable); !g.link && g.file.unit == f.unit && (f.isTest() || !g.declaredInTest) {
-		code += "_ = " + f.local("ompDeclared_"+k.variable.Name()) + "\n" // See prerequisite.
+	if g := f.globalOf(k.variable); !g.link && g.file.pkgState == f.pkgState && (f.isTest() || !g.declaredInTest) {
+		code += "_ = " + f.local("ompDeclared_"+k.variable.Name()) + "\n" // This orders initialisation, as for a prerequisite.
 	}
-	return code, s.binding(k, binding{text: "(*" + stands + ")"})
+	return code, s.binding(k, binding{text: "(*" + replacement + ")"})
 }

@@ -12,30 +12,30 @@ import (
 	"github.com/omptarget-go/omptarget/internal/front/effects"
 )
 
-// kernel is a target region. It becomes a struct of parameters, a function of them
-// that captures nothing, and a launch:
+// kernel returns the code for a target region: a struct of parameters, a
+// function of that struct which captures no variable, and a launch.
 //
 //	type kernelParams struct{ ... }
 //	kernel := omprt.Kernel(&site, "name", func(thread *target.Thread, params *kernelParams) { ... })
 //	omprt.Check(kernel.Launch(device, kernelParams{ ... }, clauses...))
 func (f *file) kernel(r *region, s scope) string {
 	f.findCaptures(r)
-	code, clauses := f.choose(r, s)
-	for _, k := range r.hidden {
+	code, clauses := f.selectDevice(r, s)
+	for _, k := range r.privateOnly {
 		if k.variable.Kind() != types.PackageVar {
-			code += "_ = &" + s.textOf(key{variable: k.variable}) + "\n" // It may have no other use.
+			code += "_ = &" + s.textOf(key{variable: k.variable}) + "\n" // Avoid "declared and not used".
 		}
 	}
 	for c, item := range items(r.Directive, directive.Map) {
 		clauses = append(clauses, f.mapClause(c, item, attachGlobals, s))
 	}
-	for _, u := range r.generic { // What is a build error elsewhere depends on the type argument here.
+	for _, u := range r.generic { // Whether these uses work depends on a type argument, so they are checked at run time.
 		check := "CheckReadable"
 		if u.Stores {
 			check = "CheckStorable"
 		}
 		if f.canSpell(u.Type, r.scopePos) {
-			code += f.at(r.Pos) + fmt.Sprintf("%s[%s](&%s, %s, %q)\n", f.rt(check), f.spell(u.Type, r.scopePos), f.site(r.Pos), f.local("device"), u.Name)
+			code += f.atLine(r.Pos) + fmt.Sprintf("%s[%s](&%s, %s, %q)\n", f.rt(check), f.spell(u.Type, r.scopePos), f.site(r.Pos), f.local("device"), u.Name)
 		}
 	}
 	var fields, values strings.Builder
@@ -45,21 +45,21 @@ func (f *file) kernel(r *region, s scope) string {
 		if clause != "" {
 			clauses = append(clauses, clause)
 		}
-		if c.form != asGlobal {
+		if c.mode != asGlobal {
 			fmt.Fprintf(&fields, "%s %s\n", f.nameFor(c.key), f.parameterType(r, c))
 			fmt.Fprintf(&values, "%s: %s,\n", f.nameFor(c.key), value)
 		}
 	}
 	paramsType, kernel := f.local("kernelParams"), f.local("kernel")
 	code += fmt.Sprintf("type %s struct {\n%s}", paramsType, &fields)
-	code += f.at(r.Pos) + fmt.Sprintf("%s := %sfunc(%s *%s, %s *%s) {\n%s})\n", kernel, f.kernelMaker(r),
+	code += f.atLine(r.Pos) + fmt.Sprintf("%s := %sfunc(%s *%s, %s *%s) {\n%s})\n", kernel, f.kernelMaker(r),
 		f.local("thread"), f.api("Thread"), f.local("params"), paramsType, f.kernelBody(r))
 	args := append([]string{f.local("device"), paramsType + "{\n" + values.String() + "}"}, clauses...)
-	if c := r.Find(directive.If); c != nil && c.Applies == 0 { // It has been evaluated.
-		s.instead = with(s.instead, c.Value.Node, f.local("offload"))
+	if c := r.Find(directive.If); c != nil && c.Applies == 0 { // selectDevice has evaluated the condition; do not evaluate it again.
+		s.replacements = withReplacement(s.replacements, c.Value.Node, f.local("offload"))
 	}
-	args = append(args, f.launchSize(r, f.head(r), s)...)
-	return code + f.at(r.Pos) + f.rt("Check") + "(" + call(kernel+".Launch", args...) + ")\n"
+	args = append(args, f.launchSize(r, f.launchRegion(r), s)...)
+	return code + f.atLine(r.Pos) + f.rt("Check") + "(" + call(kernel+".Launch", args...) + ")\n"
 }
 
 // textOf returns the code for a local variable.
@@ -70,6 +70,8 @@ func (s scope) textOf(k key) string {
 	return k.variable.Name()
 }
 
+// kernelName returns the name of r in traces and errors, such as
+// main.saxpy_l12.
 func (f *file) kernelName(r *region) string {
 	name := "init"
 	if r.owner != nil {
@@ -83,7 +85,7 @@ func (f *file) kernelName(r *region) string {
 }
 
 func (f *file) parameterType(r *region, c *capture) string {
-	switch c.form {
+	switch c.mode {
 	case byRef:
 		return "*" + f.spell(c.typ, r.scopePos)
 	case byView:
@@ -92,68 +94,70 @@ func (f *file) parameterType(r *region, c *capture) string {
 	return f.spell(c.typ, r.scopePos)
 }
 
-// argument returns the value of a capture's parameter, the statements that come before
-// it, and the clause that maps it if no map clause does.
+// argument returns the code that passes a capture to the kernel: the statements
+// to run first, the parameter's value, and the runtime clause that maps the
+// capture. The clause is "" if the user wrote a map clause or none is needed.
 func (f *file) argument(r *region, c *capture, s scope) (setUp, value, clause string) {
-	// data is code for what is to be mapped, and dataType its type.
+	// data is the code for the value to map, and dataType is its type.
 	data, dataType := f.text(c.uses[0].expr, s), c.typ
-	view := f.viewOf(c.uses[0].expr, s) // of a section in use_device_addr
+	view := f.viewOf(c.uses[0].expr, s) // set if an enclosing use_device_addr names a section of the capture
 	switch {
-	case view != "" && c.form == byView:
+	case view != "" && c.mode == byView:
 		mapType, _ := f.impliedType(r, c)
 		if mapType == "" {
 			return "", view, ""
 		}
 		part := f.local("part_" + f.nameFor(c.key))
 		return part + ", _ := " + view + ".Mapped()\n", view, fmt.Sprintf("%s(%s, %s)", f.api("Slice"), mapType, part) + named(c.String())
-	case c.form == asGlobal:
+	case c.mode == asGlobal:
 		if g := f.globalOf(c.variable); !g.link {
 			return "", "", ""
 		}
-	case c.form == byRef:
+	case c.mode == byRef:
 		data, dataType = addressOf(data), types.NewPointer(c.typ)
-	case c.form == byView && !isSlice(c.typ):
+	case c.mode == byView && !isSlice(c.typ):
 		data, dataType = f.asSlice(c.uses[0].expr, s), types.NewSlice(elementOf(c.typ))
-	case c.guard != nil && view == "": // If the struct is present, the kernel must see the device's field.
+	case c.container != nil && view == "": // If the struct is present, the kernel must see the device's field.
 		data = fmt.Sprintf("%s(%s, &%s)", f.rt("Attached"), f.local("device"), data)
 	}
-	if c.guard != nil {
+	if c.container != nil {
 		name := f.nameFor(c.key)
 		setUp = name + " := " + data + "\n"
-		if is[*types.Pointer](f.typeOf(c.guard)) { // The kernel may never get there.
-			setUp = fmt.Sprintf("var %s %s\nif %s(%s) {\n%s = %s\n}\n", name, f.spell(dataType, r.scopePos), f.rt("NotNil"), f.text(c.guard, s), name, data)
+		if is[*types.Pointer](f.typeOf(c.container)) { // The pointer may be nil, with a kernel that never reaches the field.
+			setUp = fmt.Sprintf("var %s %s\nif %s(%s) {\n%s = %s\n}\n", name, f.spell(dataType, r.scopePos), f.rt("NotNil"), f.text(c.container, s), name, data)
 		}
 		data = name
 	}
 	value = data
-	if c.form == byView {
+	if c.mode == byView {
 		value = f.api("ViewOf") + "(" + data + ")"
 	}
 	mapType, only := f.impliedType(r, c)
 	switch {
-	case mapType == "" || c.form == byValue && !effects.HoldsReferences(c.typ):
+	case mapType == "" || c.mode == byValue && !effects.HoldsReferences(c.typ):
 		return setUp, value, ""
-	case c.item != nil && f.operand(c.item).cut && c.kind() != directive.HasDeviceAddr: // The rest is on the device as well.
+	case c.item != nil && f.operand(c.item).isSection && c.kind() != directive.HasDeviceAddr: // With has_device_addr, the whole variable is on the device.
 		return setUp, value, f.dataClause(mapType, f.operand(c.item), false, s) + named(c.item.Text)
 	}
 	return setUp, value, f.wholeClause(mapType, data, dataType) + only + named(c.String())
 }
 
-// impliedType returns the map type of a capture that has no map clause, and the call
-// that narrows it to what the kernel uses.
+// impliedType returns the map type of a capture that has no map clause. If the
+// kernel uses only some of its fields, only is a call of the method Only that
+// lists them.
 func (f *file) impliedType(r *region, c *capture) (mapType, only string) {
 	isReference := is[*types.Pointer](c.typ) || isBasic(c.typ, types.IsString)
 	switch kind := c.kind(); {
 	case kind == directive.Map:
 		return "", ""
-	case kind == directive.Reduction || kind == directive.LastPrivate || c.form == asGlobal:
+	case kind == directive.Reduction || kind == directive.LastPrivate || c.mode == asGlobal:
 		return f.api("ToFrom"), ""
 	case kind == directive.IsDevicePtr || kind == directive.HasDeviceAddr:
 		return f.api("DeviceAddr"), ""
 	case kind == directive.Private:
 		return f.api("Private"), ""
 	case kind == directive.FirstPrivate && !isReference:
-		if c.form == byValue && !isSlice(c.typ) {
+		if c.mode == byValue && !isSlice(c.typ) {
 			return "", ""
 		}
 		return f.api("FirstPrivate"), ""
@@ -161,7 +165,7 @@ func (f *file) impliedType(r *region, c *capture) (mapType, only string) {
 		return f.mapType("alloc", directive.Present), ""
 	case kind == "" && c.implicit != "" && c.implicit != "none":
 		return f.mapType(c.implicit, 0) + "|" + f.api("Implicit"), ""
-	case c.form == byValue && !effects.HoldsReferences(c.typ):
+	case c.mode == byValue && !effects.HoldsReferences(c.typ):
 		return "", ""
 	}
 	reads, writes := f.usesOf(r, c)
@@ -170,10 +174,12 @@ func (f *file) impliedType(r *region, c *capture) (mapType, only string) {
 		mapType = f.api("ToFrom")
 	}
 	whole := slices.Contains(writes, ".") || len(writes) == 0 && slices.Contains(reads, ".")
-	if elem := elementOf(c.typ); elem != nil && !effects.HoldsReferences(elem) || isBasic(c.typ, types.IsString) && c.form == byValue {
+	if elem := elementOf(c.typ); elem != nil && !effects.HoldsReferences(elem) || isBasic(c.typ, types.IsString) && c.mode == byValue {
 		whole = true
-	} else if c.guard != nil && c.form == byRef && len(writes) == 0 {
-		whole = false // Kept out of the table, a field is in nobody's way who maps its struct.
+	} else if c.container != nil && c.mode == byRef && len(writes) == 0 {
+		// With Only, the field gets no entry in the table, so it cannot conflict
+		// with a construct that maps its whole struct.
+		whole = false
 	}
 	if !whole {
 		args := fmt.Sprintf("%q, %q", strings.Join(reads, " "), strings.Join(writes, " "))
@@ -182,15 +188,16 @@ func (f *file) impliedType(r *region, c *capture) (mapType, only string) {
 	return mapType + "|" + f.api("Implicit"), only
 }
 
-// usesOf returns the paths of a capture that are read and written. Whether a field that
-// has a clause of its own is copied back is that clause's business.
+// usesOf returns the field paths of a capture that the kernel reads and writes.
+// A written field that has a map clause of its own counts as read, because that
+// clause decides whether the field is copied back.
 func (f *file) usesOf(r *region, c *capture) (reads, writes []string) {
 	reads, all := c.root.Uses()
 	for _, path := range all {
 		named := false
 		for clause, item := range items(r.Directive, directive.Map) {
 			k, _ := f.clauseKey(clause, item)
-			named = named || k.variable == c.variable && !f.operand(item).cut && strings.HasPrefix(c.path+"."+path+".", k.path+".")
+			named = named || k.variable == c.variable && !f.operand(item).isSection && strings.HasPrefix(c.path+"."+path+".", k.path+".")
 		}
 		if named {
 			reads = append(reads, path)
@@ -201,28 +208,32 @@ func (f *file) usesOf(r *region, c *capture) (reads, writes []string) {
 	return reads, writes
 }
 
-// kernelBody returns the statements of a kernel's function. Where a slice may be mapped
-// only in part, they are there twice: indexing through a view is slower, and seldom needed.
+// kernelBody returns the statements of a kernel's function. If a slice may turn
+// out to be mapped only in part, the body is generated twice. One copy indexes
+// through a view, which is slower and seldom needed. The other uses the plain
+// slice.
 func (f *file) kernelBody(r *region) string {
 	params := f.local("params")
-	s := scope{thread: f.local("thread"), kernel: r, head: f.head(r)}
+	s := scope{thread: f.local("thread"), kernel: r, launchRegion: f.launchRegion(r)}
 	var code string
 	var views []*capture
 	for _, c := range r.captures {
 		name, param := f.nameFor(c.key), params+"."+f.nameFor(c.key)
 		switch {
-		case c.form == asGlobal:
+		case c.mode == asGlobal:
 			var lookUp string
 			lookUp, s = f.bindGlobal(c.uses[0].expr, c.key, s)
 			code += lookUp
-		case c.form == byView:
+		case c.mode == byView:
 			views = append(views, c)
-		case c.form == byRef:
-			code, s = code+name+" := "+param+"\n", s.binding(c.key, binding{text: "(*" + name + ")"})
+		case c.mode == byRef:
+			code += name + " := " + param + "\n"
+			s = s.binding(c.key, binding{text: "(*" + name + ")"})
 		case c.assigned.IsValid(): // All threads share the kernel's copy.
 			s = s.binding(c.key, binding{text: param})
 		default:
-			code, s = code+name+" := "+param+"\n", s.binding(c.key, binding{text: name})
+			code += name + " := " + param + "\n"
+			s = s.binding(c.key, binding{text: name})
 		}
 	}
 	partial, whole := s, s
@@ -230,34 +241,36 @@ func (f *file) kernelBody(r *region) string {
 	var locals string
 	for _, c := range views {
 		name, view := f.nameFor(c.key), params+"."+f.nameFor(c.key)
-		v := f.viewed(r, name, view, c.typ)
-		code, partial = code+v.declaration, partial.binding(c.key, v.binding())
-		if c.kind() != "" { // A section is rarely the whole.
+		v := f.newViewCode(r, name, view, c.typ)
+		code += v.declaration
+		partial = partial.binding(c.key, v.binding())
+		if c.kind() != "" { // A clause's section is rarely the whole slice, so both copies use the view.
 			whole = whole.binding(c.key, partial.bound[c.key])
 			continue
 		}
 		tests = append(tests, fmt.Sprintf("%s(&%s)", f.rt("IsWhole"), view))
-		if !isSlice(c.typ) && c.guard != nil { // It is empty if its struct is behind a nil pointer.
+		if !isSlice(c.typ) && c.container != nil { // The view of an array field is empty if the pointer to its struct is nil.
 			tests = append(tests, view+".Len() != 0")
 		}
 		locals += name + " := " + v.whole + "\n"
-		whole = whole.binding(c.key, binding{text: fmt.Sprintf(v.stands, name)})
+		whole = whole.binding(c.key, binding{text: fmt.Sprintf(v.valueFormat, name)})
 	}
 	if len(tests) > 0 {
 		partly := "!(" + strings.Join(tests, " && ") + ")"
 		if f.style == Device {
-			partly = f.device("Partly") + "(" + partly + ")"
+			partly = f.kernelrt("Partly") + "(" + partly + ")"
 		}
 		code += fmt.Sprintf("if %s {\n// Only a part of a slice is mapped.\nfunc() {\n%s}()\nreturn\n}\n", partly, f.threadBody(r, partial))
 	}
 	return code + locals + f.threadBody(r, whole)
 }
 
-// launchSize returns the clauses that say how many teams and threads run region r,
-// whose head they start with. They are evaluated in the host's scope s.
-func (f *file) launchSize(r, head *region, s scope) (clauses []string) {
+// launchSize returns the runtime clauses that say how many teams and threads
+// run r. They come from r and its launch region, and are evaluated in the
+// host's scope s.
+func (f *file) launchSize(r, launchRegion *region, s scope) (clauses []string) {
 	value := func(kind directive.ClauseKind, otherwise string) string {
-		for _, d := range []*region{head, r} {
+		for _, d := range []*region{launchRegion, r} {
 			if c := d.Find(kind); c != nil {
 				return f.integer(c.Value.Node, s)
 			}
@@ -265,9 +278,9 @@ func (f *file) launchSize(r, head *region, s scope) (clauses []string) {
 		return otherwise
 	}
 	add := func(name, value string) { clauses = append(clauses, f.api(name)+"("+value+")") }
-	is, teams, count := head.acts.Has, value(directive.NumTeams, ""), ""
+	is, teams, count := launchRegion.effective.Has, value(directive.NumTeams, ""), ""
 	if is(directive.Distribute) {
-		count = f.tripCountOnHost(r, head, s)
+		count = f.tripCountOnHost(r, launchRegion, s)
 	}
 	switch {
 	case count != "":
@@ -284,8 +297,8 @@ func (f *file) launchSize(r, head *region, s scope) (clauses []string) {
 	case !is(directive.Parallel) && count != "":
 		add("Threads", "1")
 	case !is(directive.Parallel):
-	case count == "" || teams != "" || head.Find(directive.NumThreads) != nil || head.Find(directive.If) != nil:
-		add("Threads", f.threadCount(head, s))
+	case count == "" || teams != "" || launchRegion.Find(directive.NumThreads) != nil || launchRegion.Find(directive.If) != nil:
+		add("Threads", f.threadCount(launchRegion, s))
 	}
 	if limit := value(directive.ThreadLimit, ""); limit != "" {
 		add("ThreadLimit", limit)
@@ -293,20 +306,22 @@ func (f *file) launchSize(r, head *region, s scope) (clauses []string) {
 	return clauses
 }
 
-// tripCountOnHost returns code for the trip count of a kernel's loop, or "" if the host
-// cannot safely evaluate it. It only sizes the launch; the kernel counts for itself.
-func (f *file) tripCountOnHost(kernel, head *region, s scope) string {
+// tripCountOnHost returns the code for the trip count of a kernel's loop, or ""
+// if the host cannot safely evaluate it. The count only sizes the launch; the
+// kernel computes its own.
+func (f *file) tripCountOnHost(kernel, launchRegion *region, s scope) string {
+	// These variables have no usable value on the host.
 	elsewhere := map[*types.Var]bool{}
-	for _, d := range []*region{kernel, head} {
+	for _, d := range []*region{kernel, launchRegion} {
 		for _, item := range items(d.Directive, directive.IsDevicePtr, directive.HasDeviceAddr, directive.Private) {
 			if k, _ := f.keyOf(f.operand(item).base); !isSlice(k.variable.Type()) {
 				elsewhere[k.variable] = true
 			}
 		}
 	}
-	safe := head.loops != nil
+	safe := launchRegion.loops != nil
 	var counts []string
-	for _, l := range head.loops {
+	for _, l := range launchRegion.loops {
 		for _, e := range l.header() {
 			ast.Inspect(e, func(n ast.Node) bool {
 				switch n := n.(type) {
@@ -329,7 +344,7 @@ func (f *file) tripCountOnHost(kernel, head *region, s scope) string {
 	if !safe {
 		return ""
 	}
-	for _, l := range head.loops {
+	for _, l := range launchRegion.loops {
 		counts = append(counts, f.tripCount(l, "", "", s))
 	}
 	return f.product(counts)

@@ -12,6 +12,7 @@ import (
 )
 
 // A loop is a for statement whose iterations can be counted before it starts.
+// OpenMP calls this the canonical loop form.
 type loop struct {
 	body   *ast.BlockStmt
 	labels []string
@@ -20,13 +21,14 @@ type loop struct {
 	// for index := first; index test bound; index += step
 	first, bound, step ast.Expr // step is nil for ++ and --
 	test               token.Token
-	down               bool
+	down               bool // the step is subtracted
 
 	// for index, value := range over
 	over  ast.Expr
 	value *ast.Ident
 }
 
+// header returns the expressions that decide the loop's iterations.
 func (l *loop) header() []ast.Expr {
 	return slices.DeleteFunc([]ast.Expr{l.first, l.bound, l.step, l.over}, func(e ast.Expr) bool { return e == nil })
 }
@@ -70,12 +72,13 @@ func (f *file) readLoops(r *region) (loops []*loop) {
 func (f *file) readLoop(r *region, s ast.Stmt) *loop {
 	l := new(loop)
 	for labeled, ok := s.(*ast.LabeledStmt); ok; labeled, ok = s.(*ast.LabeledStmt) {
-		l.labels, s = append(l.labels, labeled.Label.Name), labeled.Stmt
+		l.labels = append(l.labels, labeled.Label.Name)
+		s = labeled.Stmt
 	}
 	var problem string
 	switch s := s.(type) {
 	case *ast.ForStmt:
-		l.body, problem = s.Body, f.readClauses(l, s)
+		l.body, problem = s.Body, f.readForClause(l, s)
 	case *ast.RangeStmt:
 		l.body, problem = s.Body, f.readRange(l, s)
 	default:
@@ -89,6 +92,8 @@ func (f *file) readLoop(r *region, s ast.Stmt) *loop {
 	return l
 }
 
+// readRange fills in l from a range loop. It returns why the loop is not
+// canonical, or "".
 func (f *file) readRange(l *loop, s *ast.RangeStmt) (problem string) {
 	t := f.typeOf(s.X)
 	switch {
@@ -112,7 +117,9 @@ func (f *file) readRange(l *loop, s *ast.RangeStmt) (problem string) {
 	return ""
 }
 
-func (f *file) readClauses(l *loop, s *ast.ForStmt) (problem string) {
+// readForClause fills in l from a three-clause loop. It returns why the loop is
+// not canonical, or "".
+func (f *file) readForClause(l *loop, s *ast.ForStmt) (problem string) {
 	init, ok := s.Init.(*ast.AssignStmt)
 	if !ok || init.Tok != token.DEFINE || len(init.Lhs) != 1 {
 		return "it must start by declaring one variable, as in i := 0"
@@ -137,12 +144,15 @@ func (f *file) readClauses(l *loop, s *ast.ForStmt) (problem string) {
 	}
 	switch post := s.Post.(type) {
 	case *ast.IncDecStmt:
-		ok, l.down = isIndex(post.X), post.Tok == token.DEC
+		ok = isIndex(post.X)
+		l.down = post.Tok == token.DEC
 	case *ast.AssignStmt:
 		ok = isIndex(post.Lhs[0]) && (post.Tok == token.ADD_ASSIGN || post.Tok == token.SUB_ASSIGN)
 		l.step, l.down = post.Rhs[0], post.Tok == token.SUB_ASSIGN
 		if sum, _ := post.Rhs[0].(*ast.BinaryExpr); post.Tok == token.ASSIGN && sum != nil && (sum.Op == token.ADD || sum.Op == token.SUB) {
-			ok, l.step, l.down = isIndex(post.Lhs[0]) && isIndex(sum.X), sum.Y, sum.Op == token.SUB // i = i + step
+			// The statement is i = i + step, or i = i - step.
+			ok = isIndex(post.Lhs[0]) && isIndex(sum.X)
+			l.step, l.down = sum.Y, sum.Op == token.SUB
 		}
 	default:
 		ok = false
@@ -182,7 +192,7 @@ func (f *file) checkLoop(l *loop, outer []*loop) bool {
 			return true
 		})
 	}
-	if l.first == nil { // Assigning to the variables of a range does not change its course.
+	if l.first == nil { // Assigning to a range loop's variables does not change its iterations.
 		return ok
 	}
 	ast.Inspect(l.body, func(n ast.Node) bool {

@@ -11,10 +11,12 @@ import (
 	"unicode"
 )
 
-// Generated code uses no name that occurs anywhere in the user's package, and no
-// predeclared name but where it has checked what that means.
+// Generated code must not shadow the user's names, nor be shadowed by them. So
+// it declares no name that occurs anywhere in the user's package, and it uses a
+// predeclared name only after checking that the user has not redeclared it.
 
-func (u *unit) collectNames() {
+// collectNames fills in taken and defined on its first call.
+func (u *pkgState) collectNames() {
 	if u.taken != nil {
 		return
 	}
@@ -33,8 +35,8 @@ func (u *unit) collectNames() {
 	}
 }
 
-// fresh returns a new name like want.
-func (u *unit) fresh(want string) string {
+// fresh returns an unused name: want, or want with a numeric suffix.
+func (u *pkgState) fresh(want string) string {
 	u.collectNames()
 	name := want
 	for n := 2; u.taken[name] || types.Universe.Lookup(name) != nil; n++ {
@@ -44,8 +46,10 @@ func (u *unit) fresh(want string) string {
 	return name
 }
 
-// local returns the name for a generated local variable. Nested code reuses it.
-func (u *unit) local(want string) string {
+// local returns the name for a generated local variable. The same want always
+// gives the same name, so a nested region shadows the variable of the region
+// around it.
+func (u *pkgState) local(want string) string {
 	u.collectNames()
 	if u.names[want] == "" {
 		u.names[want] = u.fresh(want)
@@ -53,7 +57,8 @@ func (u *unit) local(want string) string {
 	return u.names[want]
 }
 
-// identifier makes one out of any text.
+// identifier turns any text into an identifier, by joining its words with
+// underscores.
 func identifier(text string) string {
 	words := strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 	return strings.Join(words, "_")
@@ -72,8 +77,9 @@ func (f *file) declare(kind, purpose string, declaration func(name string) strin
 	return f.topLevel[kind+purpose]
 }
 
-// site returns the omprt.Site of the directive at pos. It has no directory, which
-// -trimpath could not remove.
+// site returns the name of the omprt.Site variable for the directive at pos.
+// The site has the file's base name only, because -trimpath could not remove a
+// directory from a string literal.
 func (f *file) site(pos token.Pos) string {
 	at := f.Fset.Position(pos)
 	return f.declare("Site", at.String(), func(name string) string {
@@ -86,8 +92,9 @@ func (f *file) site(pos token.Pos) string {
 func (f *file) api(name string) string { return f.qualify(targetPath, "target", name) }
 func (f *file) rt(name string) string  { return f.qualify(runtimePath, "omprt", name) }
 
-// importName returns the file's own name for a package if nothing can hide that, or
-// else imports it afresh.
+// importName returns the name by which generated code refers to a package. It
+// is the name of the user's own import if no declaration can shadow that;
+// otherwise importName adds an import with a fresh name.
 func (f *file) importName(path, name string) string {
 	f.collectNames()
 	for _, spec := range f.syntax.Imports {

@@ -10,28 +10,32 @@ import (
 	"github.com/omptarget-go/omptarget/internal/front/effects"
 )
 
-// A privatisation is the code that gives a thread its own variables.
+// A privatisation is the code that gives a thread its own copies of variables,
+// and the scope in which those copies replace the originals.
 type privatisation struct {
 	scope
-	before, after string
-	last          string // for the thread that has run the last iteration
-	teamsOwn      bool   // the results go to variables of the team
+	before, after string // the statements around the region's body
+	last          string // the statements for the thread that ran the last iteration
+	teamPrivate   bool   // a result goes to a variable of which each team has its own
 }
 
-func (f *file) privatise(r *region, acts directive.Set, s scope) privatisation {
+// privatise returns the code for r's private, firstprivate, lastprivate and
+// reduction clauses.
+func (f *file) privatise(r *region, effective directive.Set, s scope) privatisation {
 	p := privatisation{scope: s}
 	var declarations string
 	declared := map[key]bool{}
-	// Where a variable is both, firstprivate declares it and lastprivate hands it in.
+	// If a variable is both firstprivate and lastprivate, the first clause
+	// declares it and the second copies it out.
 	for _, kind := range privatising {
 		for c, item := range items(r.Directive, kind) {
-			if !privatises(kind, acts) {
+			if !privatises(kind, effective) {
 				continue
 			}
 			o := f.operand(item)
 			k, _ := f.keyOf(o.base)
-			v := private{file: f, region: r, outer: s, operand: o, name: f.nameFor(k), typ: f.typeOf(o.base), reduces: kind == directive.Reduction}
-			if o.single { // The other elements stay shared.
+			v := privateVar{file: f, region: r, outer: s, operand: o, name: f.nameFor(k), typ: f.typeOf(o.base), reduces: kind == directive.Reduction}
+			if o.isElement { // The other elements stay shared.
 				v.operand, v.typ = operand{base: item.Expr.Node}, f.typeOf(item.Expr.Node)
 				v.name = f.local(fmt.Sprint(v.name, "_element", f.Fset.Position(item.Pos).Column))
 			}
@@ -46,27 +50,32 @@ func (f *file) privatise(r *region, acts directive.Set, s scope) privatisation {
 			case directive.Private:
 				declaration = v.zero()
 				if k.variable.Kind() != types.PackageVar && (s.kernel == nil || s.kernel.contains(k.variable.Pos())) {
-					p.before += "_ = &" + s.textOf(key{variable: k.variable}) + "\n" // It may have no other use.
+					p.before += "_ = &" + s.textOf(key{variable: k.variable}) + "\n" // Avoid "declared and not used".
 				}
 			case directive.LastPrivate:
 				if isSlice(v.typ) && f.assigns(r.stmt, k) {
 					f.errorf(item.Pos, "lastprivate hands back the elements of %s, and the loop assigns the slice itself", item.Text)
 				}
-				declaration, p.before, p.last = v.zero(), p.before+v.destination(), p.last+v.handIn("")
+				declaration = v.zero()
+				p.before += v.declareShared()
+				p.last += v.contribute("")
 			case directive.Reduction:
 				operator, initial := f.operator(c.Operator, item, v.chooseResult(c.Operator.Text))
 				declaration, start = v.initial(initial)
-				p.before, p.after = p.before+v.destination(), p.after+v.handIn(operator)
+				p.before += v.declareShared()
+				p.after += v.contribute(operator)
 			}
 			if kind == directive.LastPrivate || kind == directive.Reduction {
-				p.teamsOwn = p.teamsOwn || f.isTeamsOwn(r, k)
+				p.teamPrivate = p.teamPrivate || f.isTeamPrivate(r, k)
 			}
-			if o.single {
-				declarations, p.instead = declarations+declaration+start, f.insteadOfElement(r, v.base, v.name, p.instead)
+			if o.isElement {
+				declarations += declaration + start
+				p.replacements = f.replaceElement(r, v.base, v.name, p.replacements)
 				continue
 			}
 			if !declared[k] {
-				declared[k], declarations = true, declarations+declaration
+				declared[k] = true
+				declarations += declaration
 				if kind == directive.Private || kind == directive.FirstPrivate {
 					declarations += "_ = " + v.name + "\n"
 				}
@@ -77,13 +86,14 @@ func (f *file) privatise(r *region, acts directive.Set, s scope) privatisation {
 	}
 	p.before += declarations
 	if p.before != "" {
-		p.before = f.at(r.Pos)[1:] + p.before
+		p.before = f.atLine(r.Pos)[1:] + p.before
 	}
 	return p
 }
 
-// insteadOfElement makes name stand for an element wherever r's statement spells it alike.
-func (f *file) insteadOfElement(r *region, element ast.Expr, name string, instead map[ast.Expr]string) map[ast.Expr]string {
+// replaceElement returns replacements, extended so that name replaces each
+// occurrence of element in r's statement and in the directives nested there.
+func (f *file) replaceElement(r *region, element ast.Expr, name string, replacements map[ast.Expr]string) map[ast.Expr]string {
 	roots := []ast.Node{r.stmt}
 	for _, inner := range f.regions {
 		for e := range expressions(inner.Directive) {
@@ -95,11 +105,11 @@ func (f *file) insteadOfElement(r *region, element ast.Expr, name string, instea
 	for _, root := range roots {
 		for n := range ast.Preorder(root) {
 			if e, ok := n.(*ast.IndexExpr); ok && f.sameElement(e, element) {
-				instead = with(instead, e, name)
+				replacements = withReplacement(replacements, e, name)
 			}
 		}
 	}
-	return instead
+	return replacements
 }
 
 // sameElement reports whether two expressions are spelled alike, with the same variables.
@@ -118,14 +128,14 @@ func (f *file) sameElement(a, b ast.Expr) bool {
 // checkResultsAreShared checks that the threads at a for directive have one variable to
 // combine their results in.
 func (f *file) checkResultsAreShared(r *region) {
-	if !r.acts.Has(directive.For) || r.acts.Has(outlined) {
+	if !r.effective.Has(directive.For) || r.effective.Has(outlined) {
 		return
 	}
-	around := f.outlining(r)
+	around := f.outlinedParent(r)
 	for c, item := range items(r.Directive, directive.Reduction, directive.LastPrivate) {
 		k, _ := f.clauseKey(c, item)
 		t := k.variable.Type()
-		if k.variable.Kind() == types.PackageVar || effects.HoldsReferences(t) || around != nil && !around.acts.Has(directive.Parallel) {
+		if k.variable.Kind() == types.PackageVar || effects.HoldsReferences(t) || around != nil && !around.effective.Has(directive.Parallel) {
 			continue
 		}
 		own := around != nil && around.contains(k.variable.Pos()) || around == nil && r.owner != nil && r.owner.Body == r.function
@@ -141,8 +151,9 @@ func (f *file) checkResultsAreShared(r *region) {
 	}
 }
 
-// isTeamsOwn reports whether each team around r has a variable of its own.
-func (f *file) isTeamsOwn(r *region, k key) bool {
+// isTeamPrivate reports whether each team that runs r has its own copy of the
+// variable k.
+func (f *file) isTeamPrivate(r *region, k key) bool {
 	teams := r.enclosing(directive.Teams)
 	if teams == nil || teams.contains(k.variable.Pos()) {
 		return true
@@ -155,29 +166,32 @@ func (f *file) isTeamsOwn(r *region, k key) bool {
 	return false
 }
 
-// A private is one variable that a thread has a copy of.
-type private struct {
+// A privateVar generates the code for one variable that each thread has a copy
+// of.
+type privateVar struct {
 	*file
 	operand
 	region  *region
-	outer   scope
-	label   string // for the names that go with it
-	name    string
+	outer   scope  // the scope outside the region, which has the original
+	label   string // the suffix of the names of helper variables
+	name    string // the name of the private copy
 	typ     types.Type
 	reduces bool
-	whole   bool       // an array or slice that is combined as one value
-	scalar  types.Type // what is combined, if the elements are arrays themselves
+	whole   bool       // the variable is an array or slice that is combined as one value
+	scalar  types.Type // the type that is combined, if the elements are arrays themselves; else nil
 }
 
 // byElement reports whether results are combined element by element.
-func (v *private) byElement() bool {
+func (v *privateVar) byElement() bool {
 	return !v.whole && elementOf(v.typ) != nil && (v.reduces || !is[*types.Pointer](v.typ))
 }
 
-// chooseResult returns the type that an operator combines: the variable's, or that of
-// its elements, down to the first that the operator is declared for.
-func (v *private) chooseResult(operator string) types.Type {
-	v.whole = !v.cut && v.isDeclared(operator, v.typ)
+// chooseResult returns the type that a reduction's operator combines, and sets
+// whole and scalar. It is the variable's type if the operator is declared for
+// that. Otherwise it is the element type, descending through nested arrays
+// until the operator is declared for one.
+func (v *privateVar) chooseResult(operator string) types.Type {
+	v.whole = !v.isSection && v.isDeclared(operator, v.typ)
 	if !v.byElement() {
 		return v.typ
 	}
@@ -188,17 +202,21 @@ func (v *private) chooseResult(operator string) types.Type {
 	return t
 }
 
-// flat returns a slice of the results in a slice of the variable's elements.
-func (v *private) flat(elements string) string {
+// flatten returns the code that turns elements, a slice of nested arrays, into
+// a slice of the values that are combined. It returns elements itself if they
+// are not nested.
+func (v *privateVar) flatten(elements string) string {
 	if v.scalar == nil {
 		return elements
 	}
 	return fmt.Sprintf("%s[%s](%s)", v.rt("Flatten"), v.spell(v.scalar, v.region.scopePos), elements)
 }
 
-func (v *private) spelled() string { return v.spell(v.typ, v.region.scopePos) }
+func (v *privateVar) spelled() string { return v.spell(v.typ, v.region.scopePos) }
 
-func (v *private) zero() string {
+// zero returns the declaration of a private copy with the zero value. A slice
+// gets as many zero elements as the original has.
+func (v *privateVar) zero() string {
 	if p, ok := effects.Core(v.typ).(*types.Pointer); ok && v.byElement() {
 		return fmt.Sprintf("%s := &%s{}\n", v.name, v.spell(p.Elem(), v.region.scopePos))
 	}
@@ -208,72 +226,82 @@ func (v *private) zero() string {
 	return fmt.Sprintf("var %s %s\n", v.name, v.spelled())
 }
 
-func (v *private) copied() string {
+// copied returns the declaration of a private copy with the original's value.
+func (v *privateVar) copied() string {
 	if isSlice(v.typ) {
 		return v.name + " := " + v.privateSlice("Clone", "", v.text(v.base, v.outer)) + "\n"
 	}
 	return fmt.Sprintf("%s := %s\n", v.name, v.text(v.base, v.outer))
 }
 
-func (v *private) into() string { return v.local("shared_" + v.label) }
+// sharedName returns the name of the pointer or slice that refers to the
+// original.
+func (v *privateVar) sharedName() string { return v.local("shared_" + v.label) }
 
-// destination names where the results go, before the private variable hides it.
-func (v *private) destination() string {
+// declareShared returns the declaration of sharedName. It must come before the
+// private copy shadows the original.
+func (v *privateVar) declareShared() string {
 	if !v.byElement() {
-		return v.into() + " := " + addressOf(v.text(v.base, v.outer)) + "\n"
+		return v.sharedName() + " := " + addressOf(v.text(v.base, v.outer)) + "\n"
 	}
-	code := fmt.Sprintf("%s := %s\n", v.into(), v.section(v.operand, v.outer))
-	if v.cut {
+	code := fmt.Sprintf("%s := %s\n", v.sharedName(), v.section(v.operand, v.outer))
+	if v.isSection {
 		lo, _ := v.bounds(v.operand, v.outer)
 		code += fmt.Sprintf("%s := %s\n", v.local("first_"+v.label), lo)
 	}
 	return code
 }
 
-// part returns the elements of the private variable that are results.
-func (v *private) part() string {
-	if v.cut {
-		return v.flat(fmt.Sprintf("%s[%s:][:%s(%s)]", v.name, v.local("first_"+v.label), v.rt("Len"), v.into()))
+// resultElements returns the code for the elements of the private copy that the
+// clause covers.
+func (v *privateVar) resultElements() string {
+	if v.isSection {
+		return v.flatten(fmt.Sprintf("%s[%s:][:%s(%s)]", v.name, v.local("first_"+v.label), v.rt("Len"), v.sharedName()))
 	}
-	return v.flat(v.name + "[:]")
+	return v.flatten(v.name + "[:]")
 }
 
-// initial declares a reduction's private variable with its first value. Elements get theirs
-// from start, as several sections may share one declaration.
-func (v *private) initial(i identity) (declaration, start string) {
+// initial returns the declaration of a reduction's private copy, with the
+// operator's identity as its value. Elements are instead initialised by the
+// separate statement start, because several sections may share one declaration.
+func (v *privateVar) initial(i identity) (declaration, start string) {
 	switch each := v.byElement(); {
 	case i.constant != "" && each:
-		start = fmt.Sprintf("%s(%s, %s)\n", v.rt("Fill"), v.part(), i.constant)
+		start = fmt.Sprintf("%s(%s, %s)\n", v.rt("Fill"), v.resultElements(), i.constant)
 	case i.constant != "":
 		return fmt.Sprintf("var %s %s = %s\n", v.name, v.spelled(), i.constant), ""
 	case i.function != "" && each:
-		start = fmt.Sprintf("%s(%s, %s, %s)\n", v.rt("Initialise"), v.part(), v.flat(v.into()), i.function)
+		start = fmt.Sprintf("%s(%s, %s, %s)\n", v.rt("Initialise"), v.resultElements(), v.flatten(v.sharedName()), i.function)
 	case i.function != "":
-		return fmt.Sprintf("%s := %s(*%s)\n", v.name, i.function, v.into()), ""
+		return fmt.Sprintf("%s := %s(*%s)\n", v.name, i.function, v.sharedName()), ""
 	}
 	return v.zero(), start
 }
 
-// handIn gives the variable's value to a reduction, or with no operator to lastprivate.
-func (v *private) handIn(operator string) string {
+// contribute returns the statement that combines the private copy into the
+// original with a reduction's operator. If operator is "", it copies the value
+// out for lastprivate.
+func (v *privateVar) contribute(operator string) string {
 	if v.style == Device {
-		return v.handInOnDevice(operator)
+		return v.contributeOnDevice(operator)
 	} else if operator == "" {
 		operator = v.rt("Last")
 	}
 	if v.byElement() {
-		return fmt.Sprintf("%s(%s, %s, %s, %s)\n", v.api("ReduceSlice"), v.outer.thread, v.flat(v.into()), v.part(), operator)
+		return fmt.Sprintf("%s(%s, %s, %s, %s)\n", v.api("ReduceSlice"), v.outer.thread, v.flatten(v.sharedName()), v.resultElements(), operator)
 	}
-	return fmt.Sprintf("%s(%s, %s, %s, %s)\n", v.api("Reduce"), v.outer.thread, v.into(), v.name, operator)
+	return fmt.Sprintf("%s(%s, %s, %s, %s)\n", v.api("Reduce"), v.outer.thread, v.sharedName(), v.name, operator)
 }
 
-// An identity is how a reduction's private variable starts. The zero identity is zero.
+// An identity is the initial value of a reduction's private copy. If both
+// fields are "", it is the type's zero value.
 type identity struct {
 	constant string
-	function string // of the original value
+	function string // a function that takes the original value and returns the identity
 }
 
-// operator returns the function that combines two values of type t.
+// operator returns the name of the function that combines two values of type t
+// for a reduction, and its identity.
 func (f *file) operator(word directive.Word, item *directive.Item, t types.Type) (function string, start identity) {
 	var names []string
 	for _, declared := range f.reductions {
@@ -302,7 +330,8 @@ func (f *file) operator(word directive.Word, item *directive.Item, t types.Type)
 	}[word.Text]
 	switch {
 	case known && builtin.accepts == ordered && !isBasic(t, ordered) && isBasic(t, types.IsOrdered):
-		// No string is the highest, but the original may be combined any number of times.
+		// Strings have no greatest value to use as the identity. The original value
+		// serves instead, since min and max may combine it any number of times.
 		return builtin.qualify(builtin.name), identity{function: f.rt("Same")}
 	case known && isBasic(t, builtin.accepts):
 		if builtin.start.function != "" {

@@ -18,20 +18,21 @@ const (
 	runtimePath = targetPath + "/omprt"
 )
 
-// A translator is one run over a program.
+// A translator holds the state of one call of Translate.
 type translator struct {
 	Program
 	style       Style
 	diagnostics []Diagnostic
 
-	files      []*file
-	functions  map[objectID]*function
-	globals    map[objectID]*global
-	threadless []funcValue
-	sources    map[*token.File]string // of files, and of the expressions in directives
+	files          []*file
+	functions      map[objectID]*function
+	globals        map[objectID]*global
+	orphanedValues []funcValue            // the cached result of orphanedFuncValues
+	sources        map[*token.File]string // the text of files, and of the expressions in directives
 }
 
-// An objectID names a declaration in every variant of its package.
+// An objectID identifies a declaration by its position. Unlike a types.Object,
+// it is the same in a package and in that package's variant with tests.
 type objectID struct {
 	file   string
 	offset int
@@ -42,35 +43,37 @@ func (t *translator) idOf(obj types.Object) objectID {
 	return objectID{p.Filename, p.Offset}
 }
 
-// A unit is a package.
-type unit struct {
+// A pkgState is a package, with the names and declarations that its files
+// share.
+type pkgState struct {
 	*Package
-	taken         map[string]bool   // every identifier in it, and every name made for it
-	defined       map[string]bool   // the names that it declares, imports aside
-	names         map[string]string // made for local use, by the name that was wanted
+	taken         map[string]bool   // every identifier in the package, and every generated name
+	defined       map[string]bool   // the names that the package declares, other than imports
+	names         map[string]string // the generated name for each purpose; see local
 	mappers       []*mapper
 	reductions    []*reduction
 	prerequisites []prerequisite
 }
 
-// A file is one source file, and what has been found and made for it.
+// A file is one source file, with the directives found in it and the
+// declarations generated for it.
 type file struct {
 	*translator
-	*unit
+	*pkgState
 	syntax *ast.File
 	name   string
 
-	regions    []*region // in source order, stand-alone directives too
-	governing  map[ast.Stmt]*region
-	standAlone map[*ast.BlockStmt][]*region
-	frames     map[*ast.BlockStmt]*frame // by the body of their function
-	declares   []*directive.Directive
+	regions    []*region                    // in source order, stand-alone directives too
+	governing  map[ast.Stmt]*region         // the outermost directive on each statement
+	standAlone map[*ast.BlockStmt][]*region // the directives without a statement, by their block
+	frames     map[*ast.BlockStmt]*frame    // by the body of their function
+	declares   []*directive.Directive       // the declarative directives
 	clones     []*function
 
-	imports  map[string]string       // those to add, by path
+	imports  map[string]string       // the names of the imports to add, by path
 	topLevel map[string]string       // the names of declarations to add, by what they are for
-	aliases  map[types.Object]string // for local types that are hidden where a directive needs them
-	trailer  strings.Builder
+	aliases  map[types.Object]string // the aliases of local types that are shadowed where a directive needs them
+	trailer  strings.Builder         // the declarations to add at the end of the file
 }
 
 func (f *file) isTest() bool { return strings.HasSuffix(f.name, "_test.go") }
@@ -78,13 +81,14 @@ func (f *file) isTest() bool { return strings.HasSuffix(f.name, "_test.go") }
 func newTranslator(p Program, style Style) *translator {
 	t := &translator{Program: p, style: style, functions: map[objectID]*function{}, globals: map[objectID]*global{},
 		sources: map[*token.File]string{}}
-	// A package's variant with tests has all its files, so it stands for both.
+	// A package's variant with tests has all the package's files. It is sorted
+	// first, so that each file is taken from it.
 	packages := slices.SortedFunc(slices.Values(p.Packages), func(a, b *Package) int {
 		return cmp.Or(cmp.Compare(a.Types.Path(), b.Types.Path()), len(b.Files)-len(a.Files))
 	})
 	seen := map[string]bool{}
 	for _, p := range packages {
-		u := &unit{Package: p}
+		u := &pkgState{Package: p}
 		for _, syntax := range p.Files {
 			if name := t.Fset.File(syntax.FileStart).Name(); !seen[name] {
 				seen[name] = true
@@ -95,8 +99,8 @@ func newTranslator(p Program, style Style) *translator {
 	return t
 }
 
-func (t *translator) addFile(u *unit, syntax *ast.File, name string) {
-	f := &file{translator: t, unit: u, syntax: syntax, name: name, governing: map[ast.Stmt]*region{},
+func (t *translator) addFile(u *pkgState, syntax *ast.File, name string) {
+	f := &file{translator: t, pkgState: u, syntax: syntax, name: name, governing: map[ast.Stmt]*region{},
 		standAlone: map[*ast.BlockStmt][]*region{}, frames: map[*ast.BlockStmt]*frame{},
 		imports: map[string]string{}, topLevel: map[string]string{}, aliases: map[types.Object]string{}}
 	t.files = append(t.files, f)
@@ -120,6 +124,7 @@ func (t *translator) addFile(u *unit, syntax *ast.File, name string) {
 	}
 }
 
+// report adds a diagnostic, unless it is a duplicate.
 func (t *translator) report(d Diagnostic) {
 	where := t.Fset.Position(d.Pos)
 	if !slices.ContainsFunc(t.diagnostics, func(e Diagnostic) bool {
@@ -162,7 +167,7 @@ func (t *translator) between(from, to token.Pos) string {
 	return t.source(from)[file.Offset(from):file.Offset(to)]
 }
 
-// typeName spells a type for a message.
+// typeName formats a type for a message.
 func (f *file) typeName(t types.Type) string {
 	return types.TypeString(t, func(p *types.Package) string {
 		if p == f.Types {

@@ -13,25 +13,27 @@ import (
 // A region is a directive inside a function, with the statement that it governs.
 type region struct {
 	*directive.Directive
-	stmt       ast.Stmt       // labels and all; nil if it stands alone
+	stmt       ast.Stmt       // the statement with its labels; nil for a stand-alone directive
 	inner      *region        // the next directive on the same statement
-	parent     *region        // that it lies in, even through a function literal
-	function   *ast.BlockStmt // the body of the innermost function
-	owner      *ast.FuncDecl  // the declaration that it lies in, if that is a function
+	parent     *region        // the enclosing region, even from outside a function literal
+	function   *ast.BlockStmt // the body of the innermost enclosing function or literal
+	owner      *ast.FuncDecl  // the enclosing function declaration, or nil
 	incomplete bool           // a clause with a mistake has been dropped
-	scopePos   token.Pos      // where its names are looked up
+	scopePos   token.Pos      // the position at which names in the clauses are looked up
 
-	// acts is what it does: without simd, and with loop bound to a level.
-	acts  directive.Set
-	loops []*loop
-	frame *frame // whose tasks and data regions it uses
-	own   *frame // of its body, if that becomes a function
-	depth int    // of target data: how many others it lies in
+	// effective is the set of constructs to generate code for. See
+	// effectiveConstructs.
+	effective directive.Set
+	loops     []*loop
+	frame     *frame // the frame that holds the region's task or data region
+	bodyFrame *frame // the frame of the region's body, if the region is outlined and needs one
+	depth     int    // for target data, the number of enclosing data regions in the same frame
 
-	captures   []*capture // of a kernel, once they have been found
-	generic    []effects.GenericUse
-	calleesUse map[objectID]token.Pos // the package variables that its callees use in place
-	hidden     []key                  // the host's variables that a kernel only has private copies of
+	// The remaining fields describe a kernel.
+	captures      []*capture             // nil until findCaptures has run
+	generic       []effects.GenericUse   // the uses that must be checked for each type argument
+	calleeGlobals map[objectID]token.Pos // the package variables that its callees use without mapping
+	privateOnly   []key                  // the host variables that it uses only through private copies
 }
 
 func (r *region) end() token.Pos {
@@ -43,10 +45,11 @@ func (r *region) end() token.Pos {
 
 func (r *region) contains(pos token.Pos) bool { return r.Pos <= pos && pos < r.end() }
 
-// maxLevels is far above real use. Deeper nests take the compilers minutes.
+// maxLevels limits the nesting of directives. It is far above real use; deeper
+// nests take the compilers minutes.
 const maxLevels = 32
 
-// level counts r and the regions around it.
+// level returns the nesting depth of r, which is 1 for an outermost region.
 func (r *region) level() (n int) {
 	for ; r != nil; r = r.parent {
 		n++
@@ -54,10 +57,12 @@ func (r *region) level() (n int) {
 	return n
 }
 
-// outlined are the constructs whose statement becomes a function that threads run.
+// outlined is the set of constructs whose statement becomes a function that
+// threads run.
 const outlined = directive.Target | directive.Teams | directive.Parallel
 
-// exclusive are the constructs whose statement the threads of a team do not run together.
+// exclusive is the set of constructs whose statement is not run by all threads
+// of a team together, so that it cannot contain a barrier.
 const exclusive = directive.For | directive.Single | directive.Critical | directive.Atomic
 
 const dataConstructs = directive.TargetData | directive.EnterData | directive.ExitData | directive.Update
@@ -65,14 +70,15 @@ const dataConstructs = directive.TargetData | directive.EnterData | directive.Ex
 // enclosing returns the nearest region around r that is one of the constructs.
 func (r *region) enclosing(constructs directive.Set) *region {
 	for p := r.parent; p != nil; p = p.parent {
-		if p.acts.Has(constructs) {
+		if p.effective.Has(constructs) {
 			return p
 		}
 	}
 	return nil
 }
 
-// readDirectives parses the file's directives, gives each its place, and checks them.
+// readDirectives parses the file's directives, attaches each to its statement,
+// and checks them.
 func (f *file) readDirectives() {
 	if len(f.syntax.Comments) == 0 {
 		return
@@ -91,7 +97,7 @@ func (f *file) readDirectives() {
 		}
 		if r := f.place(d); r != nil {
 			r.incomplete = !f.checkClauses(r)
-			f.adopt(r)
+			f.addRegion(r)
 			if r.level() > maxLevels {
 				f.errorf(r.Pos, "%q is nested too deeply; the limit is %d directives", r.Constructs, maxLevels)
 				break
@@ -103,7 +109,7 @@ func (f *file) readDirectives() {
 		f.checkStatement(r)
 		f.checkResultsAreShared(r)
 		f.assignFrame(r)
-		if r.owner != nil { // A kernel that calls the function reads what its clauses do.
+		if r.owner != nil { // A kernel that calls the function also reads what these clauses read.
 			fn := f.functionOf(f.Info.Defs[r.owner.Name].(*types.Func))
 			for e := range expressions(r.Directive) {
 				fn.Clauses = append(fn.Clauses, e.Node)
@@ -112,7 +118,9 @@ func (f *file) readDirectives() {
 	}
 }
 
-// place finds the statement that a directive governs.
+// place finds the statement that a directive governs, and returns the new
+// region. It returns nil for a declarative directive, which it reads itself,
+// and after an error.
 func (f *file) place(d *directive.Directive) *region {
 	r := &region{Directive: d, scopePos: d.Pos}
 	var block *ast.BlockStmt
@@ -167,7 +175,9 @@ func (f *file) place(d *directive.Directive) *region {
 	return nil
 }
 
-// statementsAt returns the list of statements in block that r stands in.
+// statementsAt returns the list of statements in block that r stands in. In a
+// switch or select, that is the body of one case. It returns false if r is not
+// inside any case's body.
 func statementsAt(block *ast.BlockStmt, r *region) (list []ast.Stmt, ok bool) {
 	list, ok = block.List, true
 	for i, s := range block.List {
@@ -199,8 +209,9 @@ func unlabel(s ast.Stmt) ast.Stmt {
 	}
 }
 
-// adopt links a region to those before it.
-func (f *file) adopt(r *region) {
+// addRegion adds r to the file, and links it to the region that encloses it.
+// Regions must be added in source order.
+func (f *file) addRegion(r *region) {
 	if n := len(f.regions); n > 0 {
 		r.parent = f.regions[n-1]
 	}
@@ -215,32 +226,36 @@ func (f *file) adopt(r *region) {
 	case r.stmt != nil:
 		f.governing[r.stmt] = r
 	}
-	r.acts = actsOf(r)
+	r.effective = effectiveConstructs(r)
 	f.regions = append(f.regions, r)
 }
 
-func actsOf(r *region) directive.Set {
-	acts := r.Constructs &^ (directive.Simd | directive.Loop)
+// effectiveConstructs returns r's constructs without simd, and with loop
+// replaced by what it means in its context. For example, "parallel loop" is
+// "parallel for", and "loop" directly inside teams is "distribute".
+func effectiveConstructs(r *region) directive.Set {
+	effective := r.Constructs &^ (directive.Simd | directive.Loop)
 	if !r.Constructs.Has(directive.Loop) {
-		return acts
+		return effective
 	}
 	switch around := r.enclosing(outlined | directive.Loops); {
-	case acts.Has(directive.Parallel):
-		return acts | directive.For
-	case acts.Has(directive.Target | directive.Teams):
-		return acts | directive.Teams | directive.Distribute | directive.Parallel | directive.For
-	case around == nil || around.function != r.function || around.acts.Has(directive.For):
-	case around.acts.Has(directive.Parallel):
+	case effective.Has(directive.Parallel):
+		return effective | directive.For
+	case effective.Has(directive.Target | directive.Teams):
+		return effective | directive.Teams | directive.Distribute | directive.Parallel | directive.For
+	case around == nil || around.function != r.function || around.effective.Has(directive.For):
+	case around.effective.Has(directive.Parallel):
 		return directive.For
-	case around.acts&^directive.Target == directive.Teams:
+	case around.effective&^directive.Target == directive.Teams:
 		return directive.Distribute
 	}
-	return 0 // One thread runs it all.
+	return 0 // One thread runs all the iterations.
 }
 
-// head returns the region whose clauses give a kernel its launch size: the kernel's
-// own, or a teams directive that is all its body.
-func (f *file) head(kernel *region) *region {
+// launchRegion returns the region whose clauses give a kernel its launch size.
+// That is a teams region if it is the kernel's whole body, and otherwise the
+// kernel itself.
+func (f *file) launchRegion(kernel *region) *region {
 	next := kernel.inner
 	for s := kernel.stmt; next == nil; {
 		block, ok := s.(*ast.BlockStmt)
@@ -250,34 +265,36 @@ func (f *file) head(kernel *region) *region {
 		s = block.List[0]
 		next = f.governing[s]
 	}
-	if kernel.Constructs == directive.Target && next.acts.Has(directive.Teams) && !next.acts.Has(directive.Target) {
+	if kernel.Constructs == directive.Target && next.effective.Has(directive.Teams) && !next.effective.Has(directive.Target) {
 		return next
 	}
 	return kernel
 }
 
+// checkNesting applies OpenMP's rules on which constructs may be nested in
+// which.
 func (f *file) checkNesting(r *region) {
 	kernel, closest := r.enclosing(directive.Target), r.enclosing(outlined|exclusive|directive.Distribute)
 	if closest != nil && closest.function != r.function {
 		closest = nil
 	}
-	switch is := r.acts.Has; {
+	switch is := r.effective.Has; {
 	case kernel != nil && is(directive.Target|dataConstructs|directive.Taskwait):
 		f.errorf(r.Pos, "%q cannot stand inside a target region", r.Constructs)
-	case r.parent != nil && r.parent.acts.Has(directive.Atomic):
+	case r.parent != nil && r.parent.effective.Has(directive.Atomic):
 		f.errorf(r.Pos, "%q cannot stand inside an atomic directive", r.Constructs)
 	case is(directive.Target):
 	case is(directive.Teams):
-		if around := r.enclosing(outlined); around != nil && (around != kernel || f.head(kernel) != r) {
+		if around := r.enclosing(outlined); around != nil && (around != kernel || f.launchRegion(kernel) != r) {
 			f.errorf(r.Pos, "%q must be all there is in a target region, or stand outside any region", r.Constructs)
 		}
 	case is(directive.Distribute):
-		if closest != nil && closest.acts&^directive.Target != directive.Teams {
+		if closest != nil && closest.effective&^directive.Target != directive.Teams {
 			f.errorf(r.Pos, "%q must stand directly in a teams region, not in %q", r.Constructs, closest.Constructs)
 		}
 	case is(directive.Parallel):
 	case is(directive.For | directive.Single | directive.Barrier):
-		if closest != nil && closest.acts.Has(exclusive) {
+		if closest != nil && closest.effective.Has(exclusive) {
 			f.errorf(r.Pos, "%q cannot stand in %q, where not every thread of the team would reach it", r.Constructs, closest.Constructs)
 		}
 	case is(directive.Critical):
@@ -291,7 +308,7 @@ func (f *file) checkNesting(r *region) {
 
 // checkStatement checks that r's statement suits it, and is left only at its end.
 func (f *file) checkStatement(r *region) {
-	if r.stmt == nil || r.acts.Has(directive.Atomic) {
+	if r.stmt == nil || r.effective.Has(directive.Atomic) {
 		return
 	}
 	body := r.stmt
@@ -308,7 +325,7 @@ func (f *file) checkStatement(r *region) {
 		word := "return"
 		switch exit := exit.(type) {
 		case *ast.DeferStmt:
-			if r.acts.Has(outlined | directive.Critical) {
+			if r.effective.Has(outlined | directive.Critical) {
 				f.errorf(exit.Pos(), "defer cannot stand in %q: the call would not wait for the function's end", r.Constructs)
 			}
 			continue
@@ -318,7 +335,7 @@ func (f *file) checkStatement(r *region) {
 				continue
 			}
 		}
-		if !r.acts.Has(directive.TargetData) {
+		if !r.effective.Has(directive.TargetData) {
 			f.errorf(exit.Pos(), "%s cannot leave %q", word, r.Constructs)
 		}
 	}

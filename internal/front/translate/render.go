@@ -13,37 +13,43 @@ import (
 	"strings"
 )
 
-// The user's text is copied, with edits. So comments and layout survive, and a //line
-// comment after each insertion keeps every line where it was.
+// The output is the user's own text with edits applied, not a printed syntax
+// tree. So comments and layout survive, and a //line comment after each
+// insertion keeps every line's number.
 
-// A scope is what a piece of the user's code means at the place where it is written out.
+// A scope is the context in which a piece of the user's code is written out:
+// which thread runs it, and what replaces its variables. Scopes are passed by
+// value, and their maps are copied before they are extended.
 type scope struct {
-	thread  string    // the running *target.Thread, or "" on the host outside any region
-	kernel  *region   // the target region that the code is in
-	head    *region   // the region whose teams and threads are running already
-	loops   []counted // of the region that is starting, if their headers have been evaluated
-	frame   *frame
-	bound   map[key]binding
-	instead map[ast.Expr]string
-	// continues go on with a loop whose body has become a function.
+	thread       string        // the name of the running *target.Thread, or "" on the host outside any region
+	kernel       *region       // the target region that the code is in
+	launchRegion *region       // the kernel's launch region, whose teams and threads the launch has started
+	loops        []countedLoop // the loops of the region that is starting, if their headers have been evaluated
+	frame        *frame
+	bound        map[key]binding     // the replacements for variables
+	replacements map[ast.Expr]string // the replacements for single expressions
+	// continues lists the continue statements to rewrite as return, because their
+	// loop's body has become a function.
 	continues []*ast.BranchStmt
 }
 
-// A binding is what stands for a variable.
+// A binding is the code that replaces a variable.
 type binding struct {
 	text    string
-	view    string // the target.View to index, if only a part of it may be mapped
-	convert string // the type that slices of the view must be given, or ""
+	view    string // the target.View to index instead, if only a section of the variable may be mapped
+	convert string // the named slice type to convert slices of the view to, or ""
 }
 
 // binding returns s with one more binding.
 func (s scope) binding(k key, b binding) scope {
 	bound := map[key]binding{}
 	maps.Copy(bound, s.bound)
-	bound[k], s.bound = b, bound
+	bound[k] = b
+	s.bound = bound
 	return s
 }
 
+// An edit replaces the source between two positions with text.
 type edit struct {
 	from, to token.Pos
 	text     string
@@ -53,7 +59,7 @@ type edit struct {
 type editor struct {
 	*file
 	scope
-	governed ast.Stmt // whose directives are being dealt with by the caller
+	governed ast.Stmt // a statement whose directives the caller is already translating
 	edits    []edit
 }
 
@@ -62,6 +68,7 @@ func (e *editor) replace(n ast.Node, text string) {
 }
 func (e *editor) insert(at token.Pos, text string) { e.edits = append(e.edits, edit{at, at, text}) }
 
+// apply returns the source between two positions, with the edits applied.
 func (e *editor) apply(from, to token.Pos) string {
 	slices.SortStableFunc(e.edits, func(a, b edit) int { return cmp.Or(cmp.Compare(a.from, b.from), cmp.Compare(a.to, b.to)) })
 	var b strings.Builder
@@ -74,7 +81,8 @@ func (e *editor) apply(from, to token.Pos) string {
 	return b.String()
 }
 
-// text returns the code for n.
+// text returns the code for n in the scope s, with any directives inside it
+// translated.
 func (f *file) text(n ast.Node, s scope) string {
 	e := editor{file: f, scope: s}
 	ast.Inspect(n, e.visit)
@@ -85,11 +93,13 @@ func (f *file) text(n ast.Node, s scope) string {
 	return text
 }
 
-// moved is text for an expression that is written out away from its statement.
+// moved is like text, for an expression that is written out away from its
+// statement.
 func (f *file) moved(x ast.Expr, s scope) string { return f.keepLine(x) + f.text(x, s) }
 
-// keepLine returns the comment that gives a moved expression its own line, if it has a
-// call or an index in it, and so may panic.
+// keepLine returns a /*line*/ comment that keeps a moved expression's line
+// number. It returns "" unless the expression has a call or an index in it, and
+// so may panic.
 func (f *file) keepLine(x ast.Expr) string {
 	for n := range ast.Preorder(x) {
 		call, isCall := n.(*ast.CallExpr)
@@ -107,7 +117,7 @@ func (f *file) body(r *region, s scope) string {
 	}
 	e := editor{file: f, scope: s, governed: r.stmt}
 	ast.Inspect(r.stmt, e.visit)
-	return f.at(r.stmt.Pos()) + e.apply(r.stmt.Pos(), r.stmt.End()) + "\n"
+	return f.atLine(r.stmt.Pos()) + e.apply(r.stmt.Pos(), r.stmt.End()) + "\n"
 }
 
 func (f *file) fileName(p token.Position) string {
@@ -117,8 +127,9 @@ func (f *file) fileName(p token.Position) string {
 	return p.Filename
 }
 
-// at starts a new line that counts as the line of pos.
-func (f *file) at(pos token.Pos) string { return f.lineComment(pos, 0) + "\n" }
+// atLine returns a line break and a //line comment, so that the next line of
+// output has the line number of pos.
+func (f *file) atLine(pos token.Pos) string { return f.lineComment(pos, 0) + "\n" }
 
 func (f *file) lineComment(pos token.Pos, later int) string {
 	p := f.Fset.Position(pos)
@@ -128,12 +139,13 @@ func (f *file) lineComment(pos token.Pos, later int) string {
 	return fmt.Sprintf("\n//line %s:%d:1", f.fileName(p), p.Line+later)
 }
 
-// resume ends an insertion, before the user's text goes on at pos.
+// resume returns the //line comment that ends an insertion, after which the
+// user's text continues at pos.
 func (f *file) resume(pos token.Pos) string {
 	if rest := f.restOfLine(pos); strings.TrimRight(rest, "\r") == "" {
 		return f.lineComment(pos, 1)
 	}
-	return f.at(pos)
+	return f.atLine(pos)
 }
 
 func (f *file) restOfLine(pos token.Pos) string {
@@ -141,6 +153,7 @@ func (f *file) restOfLine(pos token.Pos) string {
 	return rest
 }
 
+// visit is the editor's callback for ast.Inspect.
 func (e *editor) visit(n ast.Node) bool {
 	switch n := n.(type) {
 	case ast.Stmt:
@@ -166,7 +179,7 @@ func (e *editor) function(body *ast.BlockStmt) {
 	outer := e.frame
 	e.frame = e.frames[body]
 	if e.frame != nil {
-		e.insert(body.Lbrace+1, e.at(body.Lbrace)+e.prologue(e.frame)+e.resume(body.Lbrace+1))
+		e.insert(body.Lbrace+1, e.atLine(body.Lbrace)+e.prologue(e.frame)+e.resume(body.Lbrace+1))
 	}
 	ast.Inspect(body, e.visit)
 	e.frame = outer
@@ -189,7 +202,7 @@ func (e *editor) statement(n ast.Stmt) bool {
 		}
 	case *ast.RangeStmt:
 		if view := e.viewOf(n.X, e.scope); view != "" && n.Value == nil {
-			e.instead = with(e.instead, n.X, view+".Len()")
+			e.replacements = withReplacement(e.replacements, n.X, view+".Len()")
 		}
 	case *ast.LabeledStmt:
 		if r := e.labelled(n.Label); r != nil && !e.jumpsTo(n.Label, r, true) {
@@ -200,26 +213,29 @@ func (e *editor) statement(n ast.Stmt) bool {
 			e.replace(n, "return")
 			return false
 		} else if ok && jump.Label != nil {
-			if r := e.labelled(jump.Label); r != nil && jumpsOver(jump, r) {
-				e.instead = with(e.instead, jump.Label, e.outerLabel(jump.Label))
+			if r := e.labelled(jump.Label); r != nil && entersFromOutside(jump, r) {
+				e.replacements = withReplacement(e.replacements, jump.Label, e.outerLabel(jump.Label))
 			}
 		}
 		if before, after := e.aroundExit(n, e.frame); before != "" || after != "" {
-			e.insert(n.Pos(), before+e.at(n.Pos()))
+			e.insert(n.Pos(), before+e.atLine(n.Pos()))
 			e.insert(n.End(), after+e.resume(n.End()))
 		}
 	}
 	return true
 }
 
-func with(instead map[ast.Expr]string, e ast.Expr, text string) map[ast.Expr]string {
+// withReplacement returns a copy of replacements in which text replaces e,
+// unless e has a replacement already.
+func withReplacement(replacements map[ast.Expr]string, e ast.Expr, text string) map[ast.Expr]string {
 	extended := map[ast.Expr]string{e: text}
-	maps.Copy(extended, instead)
+	maps.Copy(extended, replacements)
 	return extended
 }
 
+// expression edits n, and reports whether its operands must still be visited.
 func (e *editor) expression(n ast.Expr) bool {
-	text, ok := e.instead[n]
+	text, ok := e.replacements[n]
 	if k, isKey := e.keyOf(n); isKey && !ok {
 		text = e.bound[k].text
 	}
@@ -240,7 +256,7 @@ func (e *editor) expression(n ast.Expr) bool {
 			text = e.call(n)
 		}
 	case *ast.UnaryExpr:
-		if text == "" && n.Op == token.AND && e.instead[n.X] == "" {
+		if text == "" && n.Op == token.AND && e.replacements[n.X] == "" {
 			text = e.address(n.X)
 		}
 	}
@@ -254,8 +270,9 @@ func (e *editor) expression(n ast.Expr) bool {
 	return text == ""
 }
 
-// address returns the text that replaces &x if x stands for a dereference, or "". A kernel's
-// field is left as it is, to keep its check for a nil struct.
+// address returns the code that replaces &x if x is replaced by a dereference,
+// or else "". In a kernel, &s.f keeps the form &*p, so that it still panics if
+// s is nil.
 func (e *editor) address(x ast.Expr) string {
 	if index, ok := x.(*ast.IndexExpr); ok && e.viewOf(index.X, e.scope) != "" {
 		return addressOf(e.element(index.X, e.integer(index.Index, e.scope), e.scope))
@@ -279,7 +296,7 @@ func (e *editor) call(n *ast.CallExpr) string {
 			throughView = throughView || ok && e.viewOf(x, e.scope) != ""
 		}
 		if constant := e.Info.Types[n].Value; constant != nil && throughView {
-			return constant.String() // A call of the view would end its being constant.
+			return constant.String() // A call of the view's Len would not be a constant.
 		} else if e.viewOf(n.Args[0], e.scope) != "" {
 			return e.length(n.Args[0], e.scope)
 		}
@@ -288,7 +305,7 @@ func (e *editor) call(n *ast.CallExpr) string {
 			break
 		}
 		if method := queryOf(callee); method != "" {
-			// The file may have no other use for its import.
+			// The replaced call may have been the file's only use of its import.
 			name := e.between(n.Fun.Pos(), n.Fun.End())
 			e.declare("Keep", name, func(string) string { return "var _ = " + name })
 			return e.thread + "." + method
@@ -342,7 +359,9 @@ func (f *file) primary(x ast.Expr, s scope) string {
 	return f.text(x, s)
 }
 
-// The next four work on a slice, an array or a pointer to one, through its view if it has one.
+// asSlice, length, element and section return the code for x[:], len(x), x[i]
+// and x[lo:hi], where x is a slice, an array or a pointer to an array. They go
+// through the view of x if it has one.
 
 func (f *file) asSlice(x ast.Expr, s scope) string {
 	if isSlice(f.typeOf(x)) {
@@ -377,7 +396,8 @@ func (f *file) section(o operand, s scope) string {
 	return f.asPartOf(o.base, fmt.Sprintf("%s(&%s, %s, %s)", f.rt("Part"), view, lo, hi), s)
 }
 
-// asPartOf gives a plain slice the type that slicing x has.
+// asPartOf converts part, the code for a plain slice, to the type that slicing
+// x gives.
 func (f *file) asPartOf(x ast.Expr, part string, s scope) string {
 	if k, _ := f.keyOf(x); s.bound[k].convert != "" {
 		return s.bound[k].convert + "(" + part + ")"
@@ -385,13 +405,15 @@ func (f *file) asPartOf(x ast.Expr, part string, s scope) string {
 	return part
 }
 
+// bounds returns the code for the bounds of a section, with the defaults filled
+// in.
 func (f *file) bounds(o operand, s scope) (lo, hi string) {
 	lo = "0"
 	if o.lo != nil {
 		lo = f.integer(o.lo, s)
 	}
 	switch {
-	case o.single:
+	case o.isElement:
 		return lo, "(" + lo + ")+1"
 	case o.hi == nil:
 		return lo, f.length(o.base, s)

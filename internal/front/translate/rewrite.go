@@ -25,8 +25,11 @@ func (f *file) rewrite() []byte {
 		return nil
 	}
 	e := editor{file: f}
-	for aliases := -1; aliases != len(f.aliases); { // An alias goes before the directive that asks for it.
-		aliases, e.edits = len(f.aliases), nil
+	// A type alias is inserted before the directive that turns out to need it, so
+	// the file is edited again until no new alias appears.
+	for aliases := -1; aliases != len(f.aliases); {
+		aliases = len(f.aliases)
+		e.edits = nil
 		for _, decl := range f.syntax.Decls {
 			ast.Inspect(decl, e.visit)
 		}
@@ -71,9 +74,12 @@ func sameLines(src string) bool {
 	return err != nil || strings.Count(strings.TrimSpace(src), "\n") == strings.Count(strings.TrimSpace(string(formatted)), "\n")
 }
 
-// header returns what goes above the file, and removes the build constraint that it replaces.
+// header returns the text that goes above the file, including a new build
+// constraint if one is needed. It then adds edits to e that remove the old
+// constraint.
 func (f *file) header(e *editor) string {
-	// Generated code needs generics. This version brings them and changes no meaning.
+	// Generated code needs generics. Go 1.21 has them, and unlike Go 1.22 it does
+	// not change the meaning of loop variables.
 	const enough = "go1.21"
 	v := f.Info.FileVersions[f.syntax]
 	tooOld := version.IsValid(v) && version.Compare(v, enough) < 0
@@ -115,6 +121,7 @@ func (f *file) header(e *editor) string {
 
 const buildTag = "ompgo"
 
+// negateTag returns x with each occurrence of buildTag negated.
 func negateTag(x constraint.Expr) constraint.Expr {
 	switch x := x.(type) {
 	case *constraint.AndExpr:
@@ -137,8 +144,8 @@ func negateTag(x constraint.Expr) constraint.Expr {
 // region returns the statement that takes the place of a directive's statement.
 func (f *file) region(r *region, s scope) string {
 	var code string
-	switch is := r.acts.Has; {
-	case r.Constructs.Has(directive.Loops) && r.loops == nil: // It has been reported.
+	switch is := r.effective.Has; {
+	case r.Constructs.Has(directive.Loops) && r.loops == nil: // readLoops has reported an error.
 	case is(directive.Atomic):
 		return f.atomic(r, s)
 	case is(directive.Target):
@@ -146,20 +153,21 @@ func (f *file) region(r *region, s scope) string {
 	case is(directive.TargetData):
 		code = f.dataRegion(r, s)
 	case is(directive.Critical):
-		return f.at(r.Pos) + fmt.Sprintf("%s(%q, func() {%s})\n", f.rt("Critical"), r.Name.Text, f.body(r, s))
+		return f.atLine(r.Pos) + fmt.Sprintf("%s(%q, func() {%s})\n", f.rt("Critical"), r.Name.Text, f.body(r, s))
 	default:
 		code = f.parallel(r, s)
 	}
 	return "{\n" + strings.TrimPrefix(code, "\n") + "}\n"
 }
 
+// standAloneText returns the code for a directive that governs no statement.
 func (f *file) standAloneText(r *region, s scope) string {
 	switch {
-	case r.acts.Has(directive.Barrier) && s.thread != "":
-		return f.at(r.Pos) + f.barrier("Barrier", s)
-	case r.acts.Has(directive.Taskwait):
+	case r.effective.Has(directive.Barrier) && s.thread != "":
+		return f.atLine(r.Pos) + f.barrier("Barrier", s)
+	case r.effective.Has(directive.Taskwait):
 		return f.waitText(r, s)
-	case r.acts.Has(dataConstructs):
+	case r.effective.Has(dataConstructs):
 		return f.dataConstruct(r, s)
 	}
 	return ""

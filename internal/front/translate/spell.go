@@ -11,7 +11,8 @@ import (
 	"strings"
 )
 
-// spell returns how to write a type at a position.
+// spell returns the code for the type t, as it must be written at a position.
+// It reports an error if the type cannot be named there.
 func (f *file) spell(t types.Type, at token.Pos) string {
 	if !f.canSpell(t, at) {
 		f.errorf(at, "this directive needs to name the type %s, which is hidden here or not exported by its package", f.typeName(t))
@@ -26,11 +27,11 @@ func (f *file) canSpell(t types.Type, at token.Pos) bool {
 	return ok
 }
 
-// A speller writes types. Only in earnest does it add the imports and aliases that they need.
+// A speller writes types as Go source.
 type speller struct {
 	*file
-	at        token.Pos
-	inEarnest bool
+	at     token.Pos
+	commit bool // add the imports and aliases that a type needs; false in a dry run
 }
 
 func (s speller) spell(t types.Type) (text string, ok bool) {
@@ -91,20 +92,21 @@ func (s speller) spell(t types.Type) (text string, ok bool) {
 			fields = append(fields, declaration)
 		}
 		text = "struct{" + strings.Join(fields, "; ") + "}"
-	default: // These stay on the host, and are spelled only as parts of other types.
+	default: // Maps, channels, funcs and interfaces stay on the host, and occur only inside other types.
 		text = types.TypeString(t, s.qualifier)
 	}
 	return text, ok
 }
 
 func (s speller) qualifier(p *types.Package) string {
-	if p.Path() == s.Types.Path() || !s.inEarnest {
+	if p.Path() == s.Types.Path() || !s.commit {
 		return ""
 	}
 	return s.importName(p.Path(), p.Name())
 }
 
-// name returns the name of a type, or of an alias for it if a later declaration hides it.
+// name returns the name of a type, or of an alias for it if a later declaration
+// shadows it. It returns false if the type cannot be named.
 func (s speller) name(obj types.Object, generic bool) (string, bool) {
 	if p := obj.Pkg(); p != nil && p.Path() != s.Types.Path() {
 		return s.qualifier(p) + "." + obj.Name(), obj.Exported() && obj.Parent() == p.Scope() && s.mayImport(p.Path())
@@ -118,7 +120,7 @@ func (s speller) name(obj types.Object, generic bool) (string, bool) {
 	switch {
 	case generic || global != obj && !isLocal:
 		return "", false
-	case !s.inEarnest:
+	case !s.commit:
 		return "", true
 	case global == obj:
 		return s.declare("Type", obj.Name(), func(name string) string { return "type " + name + " = " + obj.Name() }), true
@@ -138,6 +140,8 @@ func (f *file) aliasesAfter(s *ast.DeclStmt) (code string) {
 	return code
 }
 
+// blankParameter returns the name that nameBlankParameters gives to a type
+// parameter.
 func (f *file) blankParameter(index int) string { return f.local("T" + strconv.Itoa(index)) }
 
 // nameBlankParameters names the blank type parameters of a method's receiver, if a
@@ -163,7 +167,8 @@ func (e *editor) nameBlankParameters(decl *ast.FuncDecl) {
 	})
 }
 
-// mayImport applies the rule for internal packages.
+// mayImport reports whether Go's rule for internal packages lets the file
+// import a package.
 func (f *file) mayImport(importPath string) bool {
 	for dir := importPath; dir != "." && dir != "/"; dir = path.Dir(dir) {
 		if path.Base(dir) == "internal" {

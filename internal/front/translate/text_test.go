@@ -13,7 +13,7 @@ import (
 	"github.com/omptarget-go/omptarget/internal/front/translate"
 )
 
-// literals returns those of one kind in a generated program.
+// literals returns the literals of one kind in a generated program.
 func literals(t *testing.T, generated sources, kind token.Token) (list []*ast.BasicLit) {
 	for _, p := range generated.check(t).Packages {
 		for _, syntax := range p.Files {

@@ -1,5 +1,31 @@
-// Package translate rewrites Go source with //omp: directives into Go that calls the
-// runtime, and reports the mistakes in them.
+// Package translate rewrites Go source with //omp: directives into Go that
+// calls the runtime, and reports the mistakes in the directives.
+//
+// Start at [Translate], which runs the passes in order:
+//
+//   - region.go attaches each directive to its statement and checks it.
+//   - globals.go finds the package variables that the program may change.
+//   - clone.go walks the call graph and decides which functions need a clone.
+//   - rewrite.go writes each file. It hands a target region to kernel.go, a
+//     parallel region to parallel.go, and a data construct to data.go.
+//
+// The package uses these terms:
+//
+//   - A region is a directive inside a function, with the statement that it
+//     governs. A region is outlined if its statement becomes a function that
+//     threads run.
+//   - A directive is orphaned if it lies outside any parallel region of its own
+//     function, and so applies to the thread that calls the function.
+//   - An item is one operand in a clause's list, such as a[lo:hi] in
+//     map(a[lo:hi], b).
+//   - A capture is a host variable, or a field of one, that a kernel uses.
+//   - A clone is a copy of a function that takes the calling thread as an extra
+//     parameter.
+//   - A view is a target.View: a slice that keeps the host's indices although
+//     only a section of it is mapped.
+//
+// Generated code is built as text. A method that "returns the code for"
+// something returns Go source in a string.
 package translate
 
 import (
@@ -18,10 +44,13 @@ type Package struct {
 	Info *types.Info
 }
 
-// A Program is the packages that have directives or use the runtime, and all they
-// import from outside the standard library and the runtime, in any order. A package
-// and its variant with tests may both be there. What is left out is opaque: a kernel
-// may call it, and is then assumed to read and write all that it passes.
+// A Program is the input of [Translate]. It holds, in any order, the packages
+// that have directives or use the runtime, and all their imports other than the
+// standard library and the runtime. A package and its variant with tests may
+// both be there.
+//
+// A package that is left out is opaque: a kernel may call its functions, which
+// are then assumed to read and write everything that the kernel passes to them.
 type Program struct {
 	Fset     *token.FileSet
 	Packages []*Package
@@ -29,18 +58,21 @@ type Program struct {
 	ReadFile func(name string) ([]byte, error)
 }
 
-// A Style is what the rewritten files are for.
+// A Style selects the kind of files that [Translate] writes.
 type Style uint8
 
 const (
-	// CheckOnly makes no files.
+	// CheckOnly reports diagnostics and writes no files.
 	CheckOnly Style = iota
-	// Overlay files take the place of their sources in a build. They name those by absolute path.
+	// Overlay files replace their source files in a build, through the go
+	// command's -overlay flag. Their //line comments name the sources by absolute
+	// path.
 	Overlay
 	// Standalone files lie beside their sources: formatted, marked as generated, and with
 	// the build tag ompgo negated.
 	Standalone
-	// Device files are for the kernel compiler, which only type-checks their host's side.
+	// Device files are the input of the kernel compiler. Their kernels call the
+	// kernel runtime; their host code is type-checked but never run.
 	Device
 )
 
@@ -53,10 +85,10 @@ type Diagnostic struct {
 
 // A Result is a translated program.
 type Result struct {
-	// Files has the new text of each file that changes, by its name in the file set. It is
-	// empty if any diagnostic is no warning.
+	// Files has the new text of each file that changes, by its name in the file
+	// set. It is empty if any diagnostic is an error.
 	Files map[string][]byte
-	// Diagnostics are in order of file and position, each once.
+	// Diagnostics are sorted by file and position, without duplicates.
 	Diagnostics []Diagnostic
 }
 

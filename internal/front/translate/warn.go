@@ -9,23 +9,26 @@ import (
 	"github.com/omptarget-go/omptarget/internal/front/directive"
 )
 
-// warnOfLostWrites warns of scalars that a kernel changes only its own copy of, though
-// the host goes on to read them.
+// warnOfLostWrites warns if a kernel assigns to an implicitly firstprivate
+// variable that the host reads afterwards. The kernel changes only its own
+// copy.
 func (f *file) warnOfLostWrites(r *region) {
 	for _, c := range r.captures {
-		if c.form == byValue && c.kind() == "" && c.assigned.IsValid() && !r.incomplete && f.isReadAfter(r, c.variable) {
-			f.warnf(c.assigned, "%s is implicitly firstprivate, so the host will not see this write; add %s", c, remedy(c))
+		if c.mode == byValue && c.kind() == "" && c.assigned.IsValid() && !r.incomplete && f.isReadAfter(r, c.variable) {
+			f.warnf(c.assigned, "%s is implicitly firstprivate, so the host will not see this write; add %s", c, lostWriteAdvice(c))
 		}
 	}
 }
 
-func remedy(c *capture) string {
+func lostWriteAdvice(c *capture) string {
 	if is[*types.Pointer](c.typ) || isBasic(c.typ, types.IsString) {
 		return "firstprivate(" + c.String() + ") if that is meant"
 	}
 	return "map(tofrom: " + c.String() + ") or a reduction"
 }
 
+// isReadAfter reports whether the host may read v after r, before overwriting
+// it.
 func (f *file) isReadAfter(r *region, v *types.Var) (read bool) {
 	if v.Kind() == types.PackageVar || v.Kind() == types.ResultVar {
 		return true
@@ -42,7 +45,7 @@ func (f *file) isReadAfter(r *region, v *types.Var) (read bool) {
 			if f.Info.Uses[n] != v || r.contains(n.Pos()) || overwritten {
 				break
 			}
-			inClosure := slices.ContainsFunc(stack, func(outer ast.Node) bool { // It may be called at any time.
+			inClosure := slices.ContainsFunc(stack, func(outer ast.Node) bool { // A closure may be called at any time.
 				literal, ok := outer.(*ast.FuncLit)
 				return ok && v.Pos() < literal.Pos() && literal.End() < r.Pos
 			})
@@ -71,23 +74,23 @@ func (f *file) isReadAfter(r *region, v *types.Var) (read bool) {
 
 // warnOfRaces warns of writes to one shared variable by every iteration of a parallel loop.
 func (f *file) warnOfRaces(r *region) {
-	if !r.acts.Has(directive.Distribute|directive.For) || r.loops == nil || r.incomplete {
+	if !r.effective.Has(directive.Distribute|directive.For) || r.loops == nil || r.incomplete {
 		return
 	}
 	// What is declared or made private inside the region that starts the threads is not shared.
 	level := directive.Parallel
-	if r.acts.Has(directive.Distribute) && !r.acts.Has(directive.Parallel) {
+	if r.effective.Has(directive.Distribute) && !r.effective.Has(directive.Parallel) {
 		level = directive.Teams
 	}
 	starter := r
-	if !r.acts.Has(level) {
+	if !r.effective.Has(level) {
 		starter = r.enclosing(level)
 	}
 	private := map[key]bool{}
 	addPrivate := func(r *region) {
 		for c, item := range items(r.Directive, privatising...) {
 			k, _ := f.clauseKey(c, item)
-			private[k] = private[k] || privatises(c.Kind, r.acts)
+			private[k] = private[k] || privatises(c.Kind, r.effective)
 		}
 	}
 	for p := r; p != nil; p = p.parent {
@@ -105,23 +108,23 @@ func (f *file) warnOfRaces(r *region) {
 			return false
 		}
 		if call, ok := n.(*ast.CallExpr); ok && calleeName(call) != nil && calleeName(call).Name == "Lock" && len(stack) > 1 {
-			lockedUntil = stack[len(stack)-2].End() // The rest of its block.
+			lockedUntil = stack[len(stack)-2].End() // Assume that the lock is held to the end of the block.
 		}
 		s, _ := n.(ast.Stmt)
 		for inner := f.governing[s]; inner != nil; inner = inner.inner {
-			if inner.acts.Has(directive.Atomic | directive.Critical | directive.Single | directive.Target) {
+			if inner.effective.Has(directive.Atomic | directive.Critical | directive.Single | directive.Target) {
 				return false
 			}
 			addPrivate(inner)
 		}
 		if branch, ok := n.(*ast.IfStmt); ok {
-			if cond, ok := ast.Unparen(branch.Cond).(*ast.BinaryExpr); ok && cond.Op == token.EQL && (f.picksOne(r, cond.X) || f.picksOne(r, cond.Y)) {
+			if cond, ok := ast.Unparen(branch.Cond).(*ast.BinaryExpr); ok && cond.Op == token.EQL && (f.selectsOneThread(r, cond.X) || f.selectsOneThread(r, cond.Y)) {
 				return false
 			}
 		}
 		for _, target := range targetsOf(n) {
 			if k, ok := f.fixedTarget(target, private); ok && isShared(k.variable) {
-				f.warnf(target.Pos(), "every iteration of this parallel loop may write %s, which is shared; %s", types.ExprString(target), f.cure(n, target))
+				f.warnf(target.Pos(), "every iteration of this parallel loop may write %s, which is shared; %s", types.ExprString(target), f.raceAdvice(n, target))
 			}
 		}
 		_, isFunc := n.(*ast.FuncLit)
@@ -129,9 +132,9 @@ func (f *file) warnOfRaces(r *region) {
 	})
 }
 
-// picksOne reports whether e is a loop's index or a thread's number, so that comparing it
-// singles out one iteration or thread.
-func (f *file) picksOne(r *region, e ast.Expr) bool {
+// selectsOneThread reports whether e is a loop's index or a thread query, so
+// that a test such as e == 0 singles out one iteration or thread.
+func (f *file) selectsOneThread(r *region, e ast.Expr) bool {
 	if call, ok := ast.Unparen(e).(*ast.CallExpr); ok {
 		fn, ok := f.callee(call).(*types.Func)
 		return ok && queryOf(fn) != ""
@@ -162,8 +165,9 @@ func (f *file) fixedTarget(e ast.Expr, private map[key]bool) (key, bool) {
 	return k, isKey
 }
 
-// dropLesserWarnings leaves one message where several are about the same write: an
-// error, or else the warning that came last, which is that of a race.
+// dropLesserWarnings removes a warning if an error or a later warning has the
+// same position. Of two warnings about one write, the later is the warning of a
+// race.
 func (t *translator) dropLesserWarnings() {
 	all := slices.Clone(t.diagnostics)
 	t.diagnostics = t.diagnostics[:0]
@@ -175,10 +179,10 @@ func (t *translator) dropLesserWarnings() {
 	}
 }
 
-// cure suggests what to do about a statement that writes a shared target.
-func (f *file) cure(s ast.Node, target ast.Expr) string {
+// raceAdvice returns the advice for a statement that writes a shared target.
+func (f *file) raceAdvice(s ast.Node, target ast.Expr) string {
 	stmt, _ := s.(ast.Stmt)
-	_, source, assignment := single(stmt)
+	_, source, assignment := splitAssignment(stmt)
 	operator := map[token.Token]string{token.INC: "+", token.DEC: "+", token.ADD_ASSIGN: "+", token.SUB_ASSIGN: "+",
 		token.MUL_ASSIGN: "*", token.AND_ASSIGN: "&", token.OR_ASSIGN: "|", token.XOR_ASSIGN: "^"}[assignment]
 	if call, ok := source.(*ast.CallExpr); ok && assignment == token.ASSIGN && mentions(call, target) {
@@ -192,8 +196,9 @@ func (f *file) cure(s ast.Node, target ast.Expr) string {
 	return "add reduction(" + operator + ": " + types.ExprString(target) + "), or use atomic or critical"
 }
 
-// warnOfUnusedReductions warns of a reduction on something that the region never spells.
-// It may then work on the shared variable by another name, or through a closure.
+// warnOfUnusedReductions warns of a reduction on a variable that the region
+// never names. The region may then be updating the shared variable through an
+// alias or a closure.
 func (f *file) warnOfUnusedReductions(r *region) {
 	for c, item := range items(r.Directive, directive.Reduction) {
 		k, _ := f.clauseKey(c, item)

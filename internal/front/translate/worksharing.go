@@ -12,6 +12,7 @@ import (
 	"github.com/omptarget-go/omptarget/internal/front/directive"
 )
 
+// stepText returns the code for a loop's signed step, as an int.
 func (f *file) stepText(l *loop, s scope) string {
 	step := "1"
 	if l.step != nil {
@@ -34,7 +35,7 @@ func (f *file) tripCount(l *loop, first, step string, s scope) string {
 	case first == "":
 		first, step = f.moved(l.first, s), f.stepText(l, s)
 		if types.Identical(f.typeOf(l.index), types.Typ[types.Int]) {
-			first = f.rt("Index") + "(" + first + ")" // Else a bound of 1e6 would make both a float64.
+			first = f.rt("Index") + "(" + first + ")" // Otherwise a bound such as 1e6 would make both constants float64.
 		}
 	}
 	test := map[token.Token]string{token.LSS: "Less", token.LEQ: "LessEqual", token.GTR: "Greater", token.GEQ: "GreaterEqual"}[l.test]
@@ -48,24 +49,27 @@ func (f *file) product(counts []string) string {
 	return f.rt("Product") + "(" + strings.Join(counts, ", ") + ")"
 }
 
-// A counted is a loop whose header has been evaluated into variables.
-type counted struct {
+// A countedLoop is a loop whose header has been evaluated into variables. Its
+// strings are the code for those values.
+type countedLoop struct {
 	*loop
 	first, step, count string // first is "" for an int that counts from 0
-	over               string // the elements, if they are in a variable
+	over               string // the slice that the loop ranges over, if the header has saved it in a variable
 }
 
-// evaluate returns the statements that evaluate the header of the nth loop once.
-func (f *file) evaluate(l *loop, n int, s scope) (string, counted) {
+// evaluateHeader returns the statements that evaluate a loop's header once. The
+// loop is number n in its collapsed nest.
+func (f *file) evaluateHeader(l *loop, n int, s scope) (string, countedLoop) {
 	name := func(word string) string { return f.local(word + strconv.Itoa(n)) }
-	c, code := counted{loop: l, step: "1", count: name("count")}, ""
+	c, code := countedLoop{loop: l, step: "1", count: name("count")}, ""
 	switch _, isVariable := f.keyOf(l.over); {
 	case l.first != nil:
 		c.first = name("first")
 		code = c.first + " := " + f.moved(l.first, s) + "\n"
 		c.step = f.stepText(l, s)
 		if l.step != nil && f.Info.Types[l.step].Value == nil {
-			code, c.step = code+name("step")+" := "+c.step+"\n", name("step")
+			code += name("step") + " := " + c.step + "\n"
+			c.step = name("step")
 		}
 	case l.value != nil && (!isVariable || f.viewOf(l.over, s) == ""):
 		c.over = name("over")
@@ -77,15 +81,17 @@ func (f *file) evaluate(l *loop, n int, s scope) (string, counted) {
 	return code + c.count + " := " + f.tripCount(l, c.first, c.step, s) + "\n", c
 }
 
-// variables declares a loop's variables for iteration k.
-func (f *file) variables(c counted, k string, s scope) (code string) {
-	// The value comes first, as the index may hide a name that it needs.
+// declareLoopVariables returns the declarations of a loop's variables for
+// iteration number k.
+func (f *file) declareLoopVariables(c countedLoop, k string, s scope) (code string) {
+	// The value is declared first, because the index may shadow a name that the
+	// value needs.
 	if c.value != nil {
 		element := c.over + "[" + k + "]"
 		if c.over == "" {
 			element = f.element(c.loop.over, k, s)
 		}
-		if f.style == Overlay { // The checker names the line of a read.
+		if f.style == Overlay { // The -check instrumentation reports the line of each read.
 			element = fmt.Sprintf("/*line :%d:1*/", f.Fset.Position(c.value.Pos()).Line) + element
 		}
 		code += fmt.Sprintf("%s := %s\n_ = %[1]s\n", c.value.Name, element)
@@ -96,7 +102,8 @@ func (f *file) variables(c counted, k string, s scope) (code string) {
 	return code
 }
 
-func (f *file) nth(c counted, k string) string {
+// nth returns the code for the value of the loop's index in iteration number k.
+func (f *file) nth(c countedLoop, k string) string {
 	if c.first == "" {
 		return k
 	}
@@ -104,17 +111,20 @@ func (f *file) nth(c counted, k string) string {
 }
 
 // headers returns the statements that evaluate the headers of r's loops.
-func (f *file) headers(r *region, s scope) (code string, loops []counted) {
-	code = f.at(r.stmt.Pos())
+func (f *file) headers(r *region, s scope) (code string, loops []countedLoop) {
+	code = f.atLine(r.stmt.Pos())
 	for n, l := range r.loops {
-		header, c := f.evaluate(l, n, s)
-		code, loops = code+header, append(loops, c)
+		header, c := f.evaluateHeader(l, n, s)
+		code += header
+		loops = append(loops, c)
 	}
 	return code, loops
 }
 
-// checkRepeatable checks loop headers that each thread evaluates for itself. A number may
-// come from a call, as in OpenMP. Threads must not each divide a different slice.
+// checkRepeatable checks loop headers that each thread evaluates for itself. A
+// bound may come from a call, as in OpenMP. A slice to range over may not,
+// since each thread could get a different one, and nothing may come from a
+// channel.
 func (f *file) checkRepeatable(r *region) {
 	for _, l := range r.loops {
 		for _, e := range l.header() {
@@ -135,9 +145,10 @@ func (f *file) checkRepeatable(r *region) {
 	}
 }
 
-// sharedLoop returns a thread's share of the loops of r. last is for the thread that
-// has run the final iteration. outside is the scope without the private variables.
-func (f *file) sharedLoop(r *region, loops []counted, acts directive.Set, last string, outside, s scope) (code string) {
+// sharedLoop returns the code that runs one thread's share of the loops of r.
+// The thread that ran the final iteration then runs the code last. The scope
+// outside is s without the private variables.
+func (f *file) sharedLoop(r *region, loops []countedLoop, effective directive.Set, last string, outside, s scope) (code string) {
 	var counts []string
 	for _, c := range loops {
 		counts = append(counts, c.count)
@@ -148,9 +159,9 @@ func (f *file) sharedLoop(r *region, loops []counted, acts directive.Set, last s
 		code += total + " := " + f.product(counts) + "\n"
 	}
 	if f.style == Device && leavesScheduleOpen(r) {
-		return code + f.deviceLoop(r, loops, acts, total, last, outside, s)
+		return code + f.deviceLoop(r, loops, effective, total, last, outside, s)
 	}
-	opening, closing := f.schedule(r, acts, total, outside)
+	opening, closing := f.schedule(r, effective, total, outside)
 	code += opening + f.iterations(loops, outside, s)
 	if last != "" {
 		code += fmt.Sprintf("if %s < %s && %[2]s == %[3]s {\n%s}\n", lo, hi, total, last)
@@ -158,8 +169,9 @@ func (f *file) sharedLoop(r *region, loops []counted, acts directive.Set, last s
 	return code + closing
 }
 
-// schedule returns the code around a thread's iterations, which sets lo and hi.
-func (f *file) schedule(r *region, acts directive.Set, total string, s scope) (opening, closing string) {
+// schedule returns the code that goes before and after a thread's iterations.
+// It sets lo and hi to each range of iterations that the thread gets.
+func (f *file) schedule(r *region, effective directive.Set, total string, s scope) (opening, closing string) {
 	lo, hi, thread := f.local("lo"), f.local("hi"), s.thread
 	deal := func(begin, end, size, member, members string) {
 		chunks := f.local("chunks")
@@ -168,7 +180,7 @@ func (f *file) schedule(r *region, acts directive.Set, total string, s scope) (o
 		closing += "}\n"
 	}
 	begin, end, assign := "0", total, ":="
-	if acts.Has(directive.Distribute) {
+	if effective.Has(directive.Distribute) {
 		if c := r.Find(directive.DistSchedule); c != nil && c.Value != nil {
 			deal(begin, end, f.integer(c.Value.Node, s), "TeamNum", "NumTeams")
 		} else {
@@ -177,7 +189,7 @@ func (f *file) schedule(r *region, acts directive.Set, total string, s scope) (o
 		begin, end, assign = lo, hi, "="
 	}
 	switch c := r.Find(directive.Schedule); {
-	case !acts.Has(directive.For):
+	case !effective.Has(directive.For):
 	case c != nil && c.Value != nil:
 		deal(begin, end, f.integer(c.Value.Node, s), "ThreadNum", "NumThreads")
 	case c != nil && (c.Type == "dynamic" || c.Type == "guided"):
@@ -188,9 +200,10 @@ func (f *file) schedule(r *region, acts directive.Set, total string, s scope) (o
 	return opening, closing
 }
 
-// iterations returns the loop over lo to hi. Collapsed loops go row by row, so that the
-// innermost stays a plain loop, with no division in it.
-func (f *file) iterations(loops []counted, outside, s scope) string {
+// iterations returns the loop over the iterations from lo to hi. Collapsed
+// loops run row by row, where a row is one run of the innermost loop, so that
+// the innermost loop needs no division.
+func (f *file) iterations(loops []countedLoop, outside, s scope) string {
 	lo, hi, k := f.local("lo"), f.local("hi"), f.local("k")
 	inner, outer := loops[len(loops)-1], loops[:len(loops)-1]
 	var code, closing string
@@ -200,8 +213,9 @@ func (f *file) iterations(loops []counted, outside, s scope) string {
 		code = fmt.Sprintf("for %[1]s := %[2]s; %[1]s < %[3]s; {\n%[4]s, %[5]s := %[6]s(%[1]s, %[3]s, %[7]s)\n%[8]s := %[1]s / %[7]s\n%[1]s += %[5]s - %[4]s\n_ = %[8]s\n",
 			next, lo, hi, from, to, f.rt("Row"), inner.count, row)
 		variables, braces := f.outerVariables(outer, row, outside)
-		code, closing = code+variables, braces
-		lo, hi, closing = from, to, closing+"}\n"
+		code += variables
+		closing = braces + "}\n"
+		lo, hi = from, to
 	}
 	var labels string
 	for _, label := range inner.labels {
@@ -212,18 +226,20 @@ func (f *file) iterations(loops []counted, outside, s scope) string {
 			labels += label + ":\n"
 		}
 	}
-	// The plainest loop is the fastest. With <= its end could overflow.
+	// A loop that counts with the user's own index is the fastest. It is not used
+	// with <=, where the index after the last could overflow.
 	if inner.index != nil && inner.value == nil && inner.step == "1" && inner.test != token.LEQ &&
 		!f.assigns(inner.body, key{variable: f.Info.Defs[inner.index].(*types.Var)}) {
 		return code + f.plainLoop(inner.loop, f.nth(inner, lo), f.nth(inner, hi), labels, s) + closing
 	}
-	return code + labels + fmt.Sprintf("for %[1]s := %[2]s; %[1]s < %[3]s; %[1]s++ {\n", k, lo, hi) + f.variables(inner, k, outside) +
-		f.at(inner.body.Lbrace) + f.text(inner.body, s) + "\n}\n" + closing
+	return code + labels + fmt.Sprintf("for %[1]s := %[2]s; %[1]s < %[3]s; %[1]s++ {\n", k, lo, hi) + f.declareLoopVariables(inner, k, outside) +
+		f.atLine(inner.body.Lbrace) + f.text(inner.body, s) + "\n}\n" + closing
 }
 
-// outerVariables declares the variables of all but the innermost of collapsed loops, for one
-// row of that. Each opens a block.
-func (f *file) outerVariables(outer []counted, row string, s scope) (code, closing string) {
+// outerVariables declares the variables of the outer loops of a collapsed nest,
+// for the given row. Each loop opens a block, and closing has the braces that
+// close them.
+func (f *file) outerVariables(outer []countedLoop, row string, s scope) (code, closing string) {
 	for n, c := range outer {
 		var divisors string
 		for _, below := range outer[n+1:] {
@@ -232,7 +248,8 @@ func (f *file) outerVariables(outer []counted, row string, s scope) (code, closi
 		if n > 0 {
 			divisors += "%" + c.count
 		}
-		code, closing = code+f.variables(c, row+divisors, s)+"{\n", closing+"}\n"
+		code += f.declareLoopVariables(c, row+divisors, s) + "{\n"
+		closing += "}\n"
 	}
 	return code, closing
 }

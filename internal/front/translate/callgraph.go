@@ -12,17 +12,19 @@ import (
 	"github.com/omptarget-go/omptarget/internal/front/effects"
 )
 
-// A reach is a walk through all that one region may call.
-type reach struct {
+// A callWalk is a walk of the call graph from one outlined region. It makes the
+// clones that the region needs, and reports what the region cannot call or use.
+type callWalk struct {
 	*translator
 	region       *region
-	needy        []*function
-	seen         map[*code]bool
-	initialisers map[*global]bool
+	threadUsers  []*function // every function of the program that needs the calling thread
+	seen         map[*summary]bool
+	initialisers map[*global]bool // the package variables whose initialisers have been walked
 }
 
-// follow checks c, which the region reaches through the chain of functions.
-func (w *reach) follow(c *code, chain []string) {
+// follow checks the code that c summarises, and then its callees. The region
+// reaches it by calling the functions named in chain.
+func (w *callWalk) follow(c *summary, chain []string) {
 	if w.seen[c] {
 		return
 	}
@@ -35,14 +37,14 @@ func (w *reach) follow(c *code, chain []string) {
 		w.errorf(pos, "%s", message)
 	}
 	const why = "uses a declare target variable, a team or thread query, or a directive"
-	onDevice := w.region.acts.Has(directive.Target)
-	if onDevice && len(chain) > 0 && c.launches.IsValid() {
-		fail(c.launches, "this directive cannot run inside a kernel")
+	onDevice := w.region.effective.Has(directive.Target)
+	if onDevice && len(chain) > 0 && c.hostConstruct.IsValid() {
+		fail(c.hostConstruct, "this directive cannot run inside a kernel")
 	}
 	for _, m := range c.variables {
 		g := w.globalOf(m.obj)
 		if g != nil && !g.onDevice && len(chain) > 0 {
-			w.region.calleesUse[w.idOf(m.obj)] = m.expr.Pos()
+			w.region.calleeGlobals[w.idOf(m.obj)] = m.expr.Pos()
 		}
 		switch {
 		case g == nil || g.onDevice:
@@ -50,51 +52,51 @@ func (w *reach) follow(c *code, chain []string) {
 			fail(m.expr.Pos(), "the package variable %s is changed at %s, so a kernel's callee can use it only if it is declare target", m.obj.Name(), w.shortPosition(g.changed))
 		case !w.initialisers[g]:
 			w.initialisers[g] = true
-			initial := new(code)
+			initial := new(summary)
 			for _, value := range g.spec.Values {
-				ast.Inspect(value, func(n ast.Node) bool { // Only its functions can run later.
+				ast.Inspect(value, func(n ast.Node) bool { // Only the func values in an initialiser can run in the region.
 					if e, ok := n.(ast.Expr); ok && is[*types.Signature](g.file.typeOf(e)) {
-						g.file.survey(e, initial, nil)
+						g.file.summarise(e, initial, nil)
 						return false
 					}
 					_, isCall := n.(*ast.CallExpr)
 					return !isCall
 				})
 			}
-			initial.values = append(initial.values, initial.calls...)
-			if w.asks(initial) {
+			initial.funcValues = append(initial.funcValues, initial.calls...)
+			if w.usesThread(initial) {
 				fail(m.expr.Pos(), "%s %s, so a region cannot call it through a func value", m.obj.Name(), why)
 			}
 			initial.calls = nil
 			w.follow(initial, append(slices.Clone(chain), m.obj.Name()))
 		}
 	}
-	for _, m := range c.dynamic {
-		for _, fn := range w.needy {
+	for _, m := range c.interfaceMethods {
+		for _, fn := range w.threadUsers {
 			if recv := fn.obj.Signature().Recv(); recv != nil && fn.obj.Name() == m.obj.Name() && hasMethodsOf(recv.Type(), m.obj) {
 				fail(m.expr.Pos(), "%s %s, so a region cannot call it through an interface", fn.obj.FullName(), why)
 			}
 		}
 	}
-	for _, m := range c.handedOut {
+	for _, m := range c.callbacks {
 		if fn := w.functionOf(m.obj); fn != nil && fn.needsThread {
 			fail(m.expr.Pos(), "%s %s, so a region cannot call it through an interface", fn.obj.FullName(), why)
 		}
 	}
-	for _, m := range c.values {
+	for _, m := range c.funcValues {
 		if fn := w.functionOf(m.obj); queryOf(m.obj) != "" || fn != nil && fn.needsThread {
 			fail(m.expr.Pos(), "%s %s, so a region cannot call it through a func value", m.obj.Name(), why)
 		} else if fn != nil {
-			w.follow(fn.code, append(slices.Clone(chain), m.obj.Name()))
+			w.follow(fn.summary, append(slices.Clone(chain), m.obj.Name()))
 		}
 	}
 	for _, m := range c.calls {
 		if fn := w.functionOf(m.obj); fn != nil {
-			if pos := w.sharesWork(fn.code, map[*code]bool{}); m.exclusive && pos.IsValid() {
+			if pos := w.findWorksharing(fn.summary, map[*summary]bool{}); m.exclusive && pos.IsValid() {
 				fail(m.expr.Pos(), "%s reaches the directive at %s, which every thread of the team must, from where only some threads call it", m.obj.Name(), w.shortPosition(pos))
 			}
 			w.makeClone(fn)
-			w.follow(fn.code, append(slices.Clone(chain), m.obj.Name()))
+			w.follow(fn.summary, append(slices.Clone(chain), m.obj.Name()))
 		}
 	}
 }
@@ -114,9 +116,10 @@ func hasMethodsOf(t types.Type, method *types.Func) bool {
 	return true
 }
 
-// checkFuncValues checks the func values that a region on the host takes from outside.
-// One that needs its thread would not be given it. Which function a value holds is not
-// known, so any with its signature may be it.
+// checkFuncValues checks the func variables that a host region captures. A
+// function that needs the calling thread would not get it through a func value.
+// Which function a variable holds is not known, so any func value with the same
+// signature counts.
 func (f *file) checkFuncValues(r *region) {
 	for n := range ast.Preorder(r.stmt) {
 		id, _ := n.(*ast.Ident)
@@ -124,7 +127,7 @@ func (f *file) checkFuncValues(r *region) {
 		if !ok || r.contains(v.Pos()) || v.Kind() == types.PackageVar || !is[*types.Signature](v.Type()) {
 			continue
 		}
-		for _, value := range f.threadlessValues() {
+		for _, value := range f.orphanedFuncValues() {
 			if types.Identical(value.signature, v.Type().Underlying()) {
 				f.errorf(id.Pos(), "%s may be the function at %s, which uses a team or thread query or a directive, so a region cannot call it through a func value",
 					id.Name, f.shortPosition(value.pos))
@@ -134,75 +137,81 @@ func (f *file) checkFuncValues(r *region) {
 	}
 }
 
+// A funcValue is a function literal, or a declared function that is used as a
+// value.
 type funcValue struct {
 	pos       token.Pos
 	signature types.Type
 }
 
-// threadlessValues returns the func values, made outside any region, that need a thread.
-func (t *translator) threadlessValues() []funcValue {
-	if t.threadless != nil {
-		return t.threadless
+// orphanedFuncValues returns the func values that are made outside any outlined
+// region and need the calling thread.
+func (t *translator) orphanedFuncValues() []funcValue {
+	if t.orphanedValues != nil {
+		return t.orphanedValues
 	}
-	t.threadless = []funcValue{}
+	t.orphanedValues = []funcValue{}
 	for _, f := range t.files {
 		called := map[*ast.Ident]bool{}
 		ast.Inspect(f.syntax, func(n ast.Node) bool {
-			if n == nil || slices.ContainsFunc(f.regions, func(r *region) bool { return r.acts.Has(outlined) && r.contains(n.Pos()) }) {
+			if n == nil || slices.ContainsFunc(f.regions, func(r *region) bool { return r.effective.Has(outlined) && r.contains(n.Pos()) }) {
 				return false
 			}
-			c := new(code)
+			c := new(summary)
 			switch n := n.(type) {
 			case *ast.CallExpr:
 				called[calleeName(n)] = true
 			case *ast.FuncLit:
-				f.survey(n.Body, c, nil)
+				f.summarise(n.Body, c, nil)
 			case *ast.Ident:
 				if fn, ok := f.Info.Uses[n].(*types.Func); ok && !called[n] {
-					c.calls, c.orphaned = []mention[*types.Func]{{obj: fn}}, queryOf(fn) != ""
+					c.calls = []reference[*types.Func]{{obj: fn}}
+					c.orphaned = queryOf(fn) != ""
 				}
 			}
-			if t.isOrphaned(c, map[*code]bool{}) {
-				t.threadless = append(t.threadless, funcValue{n.Pos(), f.typeOf(n.(ast.Expr))})
+			if t.isOrphaned(c, map[*summary]bool{}) {
+				t.orphanedValues = append(t.orphanedValues, funcValue{n.Pos(), f.typeOf(n.(ast.Expr))})
 			}
 			return true
 		})
 	}
-	return t.threadless
+	return t.orphanedValues
 }
 
 // isOrphaned reports whether c, or what it calls, needs the thread of its caller.
-func (t *translator) isOrphaned(c *code, seen map[*code]bool) bool {
+func (t *translator) isOrphaned(c *summary, seen map[*summary]bool) bool {
 	seen[c] = true
-	return c.orphaned || slices.ContainsFunc(c.calls, func(m mention[*types.Func]) bool {
+	return c.orphaned || slices.ContainsFunc(c.calls, func(m reference[*types.Func]) bool {
 		fn := t.functionOf(m.obj)
-		return fn != nil && fn.needsThread && !m.inside && !seen[fn.code] && t.isOrphaned(fn.code, seen)
+		return fn != nil && fn.needsThread && !m.inOutlined && !seen[fn.summary] && t.isOrphaned(fn.summary, seen)
 	})
 }
 
-// sharesWork returns an orphaned for, single or barrier directive that c reaches.
-func (t *translator) sharesWork(c *code, seen map[*code]bool) token.Pos {
-	pos := c.shares
+// findWorksharing returns the position of an orphaned for, single or barrier
+// directive in c or its callees, or token.NoPos.
+func (t *translator) findWorksharing(c *summary, seen map[*summary]bool) token.Pos {
+	pos := c.worksharing
 	seen[c] = true
 	for _, m := range c.calls {
-		if fn := t.functionOf(m.obj); !pos.IsValid() && fn != nil && fn.needsThread && !m.inside && !seen[fn.code] {
-			pos = t.sharesWork(fn.code, seen)
+		if fn := t.functionOf(m.obj); !pos.IsValid() && fn != nil && fn.needsThread && !m.inOutlined && !seen[fn.summary] {
+			pos = t.findWorksharing(fn.summary, seen)
 		}
 	}
 	return pos
 }
 
-// checkSharedGlobals reports the package variables that a kernel changes by way of what
-// they refer to, while its callees use the host's.
+// checkSharedGlobals reports the package variables whose referenced data a
+// kernel writes while its callees use the variable directly. The callees would
+// use the host's data, not the device's copy.
 func (f *file) checkSharedGlobals(r *region, written []effects.GlobalWrite) {
 	const format = "the kernel at %s changes what the package variable %s refers to, so a callee can use it only if it is declare target"
 	for _, c := range r.captures {
-		if pos, used := r.calleesUse[f.idOf(c.variable)]; used && c.root != nil && c.root.Writes() && !f.globalOf(c.variable).changed.IsValid() {
+		if pos, used := r.calleeGlobals[f.idOf(c.variable)]; used && c.root != nil && c.root.Writes() && !f.globalOf(c.variable).changed.IsValid() {
 			f.errorf(pos, format, f.shortPosition(r.Pos), c.variable.Name())
 		}
 	}
 	for _, w := range written {
-		if g := f.globalOf(w.Var); g != nil && !g.changed.IsValid() { // The others have been reported.
+		if g := f.globalOf(w.Var); g != nil && !g.changed.IsValid() { // follow has reported the variables that change.
 			f.errorf(w.Pos, format, f.shortPosition(r.Pos), w.Var.Name())
 		}
 	}
