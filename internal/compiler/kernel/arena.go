@@ -9,14 +9,22 @@ import (
 	"github.com/omptarget-go/omptarget/internal/compiler/ir"
 )
 
-// A arenaBytes is bytes of a GPU thread's arena: the factor of each abi.Term, by its offset.
+// An arena is the device memory that a launch provides to each GPU thread, for private slices and for the
+// variables that it shares with other threads. A GPU thread cannot allocate, so this file computes an upper
+// bound of the arena's size, as a formula that the host evaluates at each launch.
+
+// An arenaBytes is such a formula: a linear function of the ints among the kernel's parameters. It maps the
+// offset of each int to its factor, like a list of [abi.Term]. A private copy of a []float64 whose length lies
+// at offset 8 needs {8: 8}.
 type arenaBytes map[int]int
 
+// constantTerm is the key of the bytes that depend on no parameter.
 const constantTerm = -1
 
-// unknownNeed is what a private slice gets whose length the launch does not tell.
+// unknownSliceBytes is the room for a private slice whose length cannot be bounded from the parameters.
 const unknownSliceBytes = 4 << 10
 
+// plus returns n + factor*other.
 func (n arenaBytes) plus(other arenaBytes, factor int) arenaBytes {
 	sum := arenaBytes{}
 	maps.Copy(sum, n)
@@ -26,15 +34,16 @@ func (n arenaBytes) plus(other arenaBytes, factor int) arenaBytes {
 	return sum
 }
 
+// max returns a bound of both n and other: the larger factor of each term.
 func (n arenaBytes) max(other arenaBytes) arenaBytes {
-	most := n.plus(nil, 0)
+	peak := n.plus(nil, 0)
 	for offset, bytes := range other {
-		most[offset] = max(most[offset], bytes)
+		peak[offset] = max(peak[offset], bytes)
 	}
-	return most
+	return peak
 }
 
-// upperBound returns a need that a size does not exceed, or nil.
+// upperBound returns a formula that size never exceeds, or nil if it finds none. depth limits the search.
 func upperBound(size *ir.Value, depth int) arenaBytes {
 	var args []arenaBytes
 	switch size.Op {
@@ -45,7 +54,7 @@ func upperBound(size *ir.Value, depth int) arenaBytes {
 			return arenaBytes{int(offset): 1}
 		}
 		return nil
-	case ir.Sub: // An index is taken from a length.
+	case ir.Sub: // This is a length minus an index, as in s[i:], so the length bounds it.
 		return upperBound(size.Args[0], depth)
 	case ir.Mul:
 		if n := upperBound(size.Args[0], depth); n != nil && size.Args[1].Op == ir.Const && size.Args[1].Int >= 0 {
@@ -53,9 +62,9 @@ func upperBound(size *ir.Value, depth int) arenaBytes {
 		}
 		return nil
 	case ir.Add, ir.Phi, ir.Select:
-		for _, a := range size.Args {
-			if a.Type == ir.I64 && depth < 8 {
-				args = append(args, upperBound(a, depth+1))
+		for _, arg := range size.Args {
+			if arg.Type == ir.I64 && depth < 8 {
+				args = append(args, upperBound(arg, depth+1))
 			}
 		}
 	}
@@ -73,12 +82,12 @@ func upperBound(size *ir.Value, depth int) arenaBytes {
 	return total
 }
 
-// sizeArena works out the most that a thread reserves on any path. What it reserves in a loop
-// it releases there.
-func (u *compilation) sizeArena() {
-	total := arenaBytes{constantTerm: int(u.shareFrame())}
-	for _, f := range u.funcs {
-		after, most := make([]arenaBytes, len(f.Blocks)), arenaBytes{}
+// sizeArena sets the form's Arena to the most that a thread reserves on any path, with each reservation padded
+// to 16 bytes. Back edges do not count, because an iteration of a loop releases what it has reserved.
+func (c *compilation) sizeArena() {
+	total := arenaBytes{constantTerm: int(c.shareFrame())}
+	for _, f := range c.funcs {
+		after, peak := make([]arenaBytes, len(f.Blocks)), arenaBytes{} // after[i] is what is reserved at the end of block i
 		for i, b := range f.Blocks {
 			for _, p := range b.Preds {
 				after[i] = after[i].max(after[p.Index])
@@ -87,7 +96,8 @@ func (u *compilation) sizeArena() {
 				if !v.IsIntrinsic(intrinsic.ReserveArena) {
 					continue
 				}
-				// A thread that serves a region needs what the one that starts it does.
+				// The worker loop calls a region indirectly, which hides its sizes. The region is also inlined into the
+				// thread that starts it, and is counted there.
 				n := upperBound(v.Args[0], 0)
 				if n == nil && v.Site.CallOf(intrinsic.Worker) == nil {
 					n = arenaBytes{constantTerm: unknownSliceBytes}
@@ -95,25 +105,25 @@ func (u *compilation) sizeArena() {
 				after[i] = after[i].plus(n, 1).plus(arenaBytes{constantTerm: 15}, 1)
 				v.Remove()
 			}
-			most = most.max(after[i])
+			peak = peak.max(after[i])
 		}
-		total = total.plus(most, 1)
+		total = total.plus(peak, 1)
 	}
 	for _, offset := range slices.Sorted(maps.Keys(total)) {
 		if total[offset] != 0 {
-			u.form.Arena = append(u.form.Arena, abi.Term{Offset: offset, Factor: total[offset]})
+			c.form.Arena = append(c.form.Arena, abi.Term{Offset: offset, Factor: total[offset]})
 		}
 	}
 }
 
-// shareFrame moves the variables of a kernel that forks to the start of the arena, as a GPU
-// thread cannot reach another's stack. It returns their size.
-func (u *compilation) shareFrame() (size int64) {
+// shareFrame moves the local variables of a kernel that forks to the start of the arena, and returns their
+// size. The threads of a parallel region use those variables, and a GPU thread cannot reach another's stack.
+func (c *compilation) shareFrame() (size int64) {
 	var frame *ir.Value
-	u.funcs[0].Rewrite(func(b *ir.Block, v *ir.Value) {
+	c.funcs[0].Rewrite(func(b *ir.Block, v *ir.Value) {
 		if v.IsIntrinsic(intrinsic.SharedFrame) {
 			frame = v
-		} else if v.Op == ir.Alloca && u.forks && frame != nil {
+		} else if v.Op == ir.Alloca && c.forks && frame != nil {
 			place := b.New(ir.PtrAdd, ir.Ptr, frame.Args[0], ir.Word(size))
 			b.Append(&ir.Value{Op: ir.Clear, Args: []*ir.Value{place, ir.Word(v.Int)}})
 			size += (v.Int + 15) &^ 15

@@ -10,15 +10,16 @@ import (
 	"github.com/omptarget-go/omptarget/internal/compiler/ir"
 )
 
-// This file finds what a kernel needs from the host, and lays it out as package kernelrt says.
+// This file finds what a kernel needs from the host, and lays out its arguments as [abi.Launch] describes.
 
 const (
 	launchSize   = int64(unsafe.Sizeof(abi.Launch{}))
 	variableSize = int64(unsafe.Sizeof(abi.VariableAddress{}))
-	// maxArguments is the most bytes that every GPU takes.
+	// maxArguments is the size in bytes of the largest arguments that every GPU accepts.
 	maxArguments = 4096
 )
 
+// intern returns the index of element in list, to which it appends the element if it is new.
 func intern[T comparable](list *[]T, element T) int64 {
 	if !slices.Contains(*list, element) {
 		*list = append(*list, element)
@@ -26,27 +27,31 @@ func intern[T comparable](list *[]T, element T) int64 {
 	return int64(slices.Index(*list, element))
 }
 
-func (u *compilation) variableOffset(v *ir.Variable, kind abi.VariableKind) int64 {
-	return launchSize + variableSize*intern(&u.form.Variables, abi.Variable{Name: v.Name, Kind: kind})
+// variableOffset adds a package variable to the form, and returns the offset of its address in the arguments.
+func (c *compilation) variableOffset(v *ir.Variable, kind abi.VariableKind) int64 {
+	return launchSize + variableSize*intern(&c.form.Variables, abi.Variable{Name: v.Name, Kind: kind})
 }
 
-// isProvided reports whether v is the address of a constant from the host. It is for before placeArguments.
-func (u *compilation) isProvided(v *ir.Value) bool {
-	return v.Op == ir.Arg && u.form.Variables[(v.Int-launchSize)/variableSize].Kind == abi.Constant
+// isProvided reports whether v is the address of a read-only package variable that the host provides. It must
+// be called before placeArguments, while such addresses are the only ir.Arg values.
+func (c *compilation) isProvided(v *ir.Value) bool {
+	return v.Op == ir.Arg && c.form.Variables[(v.Int-launchSize)/variableSize].Kind == abi.Constant
 }
 
+// becomeArg turns v into a read of the kernel's arguments at offset.
 func becomeArg(v *ir.Value, offset int64) { v.Op, v.Int, v.Args, v.Aux = ir.Arg, offset, nil, nil }
 
-// findVariables replaces each package variable by its constant value or by an argument, where
-// it can, and reports whether there was one.
-func (u *compilation) findVariables() (found bool) {
-	for v := range u.values {
+// findVariables resolves references to package variables, and reports whether it resolved any. A variable whose
+// value is known becomes constant data. The address of one that the host provides becomes an argument. Any
+// other stays as it is, and refusals reports it.
+func (c *compilation) findVariables() (found bool) {
+	for v := range c.values {
 		if v.IsIntrinsic(intrinsic.Variable) && v.Args[0].Op == ir.Global {
 			kind := abi.Declared
 			if v.Args[1].Is(1) {
 				kind = abi.LinkedSlice
 			}
-			offset := u.variableOffset(v.Args[0].Aux.(*ir.Variable), kind)
+			offset := c.variableOffset(v.Args[0].Aux.(*ir.Variable), kind)
 			if v.Type != ir.Ptr {
 				offset += int64(unsafe.Offsetof(abi.VariableAddress{}.Len))
 			}
@@ -54,18 +59,20 @@ func (u *compilation) findVariables() (found bool) {
 			found = true
 		}
 	}
-	for _, f := range u.funcs {
+	for _, f := range c.funcs {
 		var args []*ir.Value
 		for _, operand := range f.Operands {
 			switch variable, ok := (*operand).Aux.(*ir.Variable); {
 			case !ok:
 			case variable.Value() != nil:
-				*operand, found = &ir.Value{Op: ir.Static, Type: ir.Ptr, Aux: variable.Value()}, true
+				*operand = &ir.Value{Op: ir.Static, Type: ir.Ptr, Aux: variable.Value()}
+				found = true
 			case variable.HostProvides:
-				*operand, found = &ir.Value{Op: ir.Arg, Type: ir.Ptr, Int: u.variableOffset(variable, abi.Constant), Block: f.Blocks[0]}, true
+				*operand = &ir.Value{Op: ir.Arg, Type: ir.Ptr, Int: c.variableOffset(variable, abi.Constant), Block: f.Blocks[0]}
+				found = true
 				args = append(args, *operand)
 				if variable.Opaque {
-					intern(&u.opaque, variable.Name)
+					intern(&c.opaque, variable.Name)
 				}
 			}
 		}
@@ -82,22 +89,23 @@ func constantString(args []*ir.Value) string {
 	return string(args[0].Aux.(*ir.Data).Bytes[:args[1].Int])
 }
 
-// placeArguments gives locks and parameters their places, once the variables have theirs.
-// It returns the size of the arguments.
-func (u *compilation) placeArguments(paramsSize int64) (size int64) {
-	size = launchSize + variableSize*int64(len(u.form.Variables))
-	for v := range u.values {
+// placeArguments lays out the locks and the parameters after the variables, turns loads from them into reads of
+// the arguments, and returns the size of the arguments. The parameters stay in memory if the kernel does more
+// than load from them, or if they are too large for a GPU's arguments.
+func (c *compilation) placeArguments(paramsSize int64) (size int64) {
+	size = launchSize + variableSize*int64(len(c.form.Variables))
+	for v := range c.values {
 		if v.IsIntrinsic(intrinsic.LockIndex) {
-			v.ReplaceWith(ir.Word(intern(&u.form.Locks, constantString(v.Args))))
+			v.ReplaceWith(ir.Word(intern(&c.form.Locks, constantString(v.Args))))
 		} else if v.IsIntrinsic(intrinsic.LockWord) {
-			becomeArg(v, size+8*intern(&u.form.Locks, constantString(v.Args)))
+			becomeArg(v, size+8*intern(&c.form.Locks, constantString(v.Args)))
 		}
 	}
-	if u.onGPU {
-		size += 8 * int64(len(u.form.Locks))
+	if c.onGPU {
+		size += 8 * int64(len(c.form.Locks))
 	}
-	inMemory := !u.onlyLoads(intrinsic.Params) || u.onGPU && size+paramsSize > maxArguments
-	for v := range u.values {
+	inMemory := !c.onlyLoads(intrinsic.Params) || c.onGPU && size+paramsSize > maxArguments
+	for v := range c.values {
 		if v.Op != ir.Load {
 			continue
 		}
@@ -105,29 +113,28 @@ func (u *compilation) placeArguments(paramsSize int64) (size int64) {
 		case base.IsIntrinsic(intrinsic.Launch):
 			becomeArg(v, offset)
 		case !base.IsIntrinsic(intrinsic.Params) || inMemory:
-		case u.onGPU:
+		case c.onGPU:
 			becomeArg(v, size+offset)
 		default:
 			becomeArg(v, offset)
 			v.Aux = emit.OfParams{}
 		}
 	}
-	for v := range u.values {
+	for v := range c.values {
 		if v.IsIntrinsic(intrinsic.Params) {
 			becomeArg(v, int64(unsafe.Offsetof(abi.Launch{}.Params)))
 		}
 	}
-	u.form.ParamsInMemory = inMemory && u.onGPU
-	if u.onGPU && !inMemory {
+	c.form.ParamsInMemory = inMemory && c.onGPU
+	if c.onGPU && !inMemory {
 		size += paramsSize
 	}
 	return size
 }
 
-// onlyLoads reports whether an address that the machine provides is only used to load at
-// constant offsets.
-func (u *compilation) onlyLoads(id intrinsic.ID) bool {
-	for _, f := range u.funcs {
+// onlyLoads reports whether the address that an intrinsic returns is used only for loads at constant offsets.
+func (c *compilation) onlyLoads(id intrinsic.ID) bool {
+	for _, f := range c.funcs {
 		for user, operand := range f.Operands {
 			if base, _ := (*operand).Base(); base.IsIntrinsic(id) &&
 				(user == nil || user.Op != ir.Load && (user.Op != ir.PtrAdd || user.Args[1].Op != ir.Const)) {

@@ -9,46 +9,52 @@ import (
 	"github.com/omptarget-go/omptarget/internal/compiler/ir"
 )
 
-// settings are the constants of package kernelrt.
+// settings are the compile-time constants that the kernel runtime branches on. Each is described at the
+// function of the same name in package kernelrt.
 type settings struct{ onGPU, forks, vectorised, isFallback bool }
 
 func (s settings) value(id intrinsic.ID) *ir.Value {
 	return ir.Boolean(map[intrinsic.ID]bool{intrinsic.OnGPU: s.onGPU, intrinsic.Forks: s.forks, intrinsic.Vectorised: s.vectorised, intrinsic.IsFallback: s.isFallback}[id])
 }
 
-// A compilation is one form of one kernel: its roots, with all that they call inlined, and the few
-// functions that stay calls.
+// A compilation is the IR of one kernel under one choice of settings: its roots (entry points), with nearly all
+// that they call inlined, and the few functions that are not inlined.
 type compilation struct {
 	settings
 	form      *abi.Form
-	roots     int
+	numRoots  int
 	funcs     []*ir.Func            // the roots first
-	outOfLine map[*ir.Func]*ir.Func // the copy of each function that stays a call
-	// opaque names the variables that the host provides with funcs or interfaces in them.
+	outOfLine map[*ir.Func]*ir.Func // this compilation's copy of each function that is not inlined
+	// opaque names the variables from the host through which a func or an interface can be reached.
 	opaque []string
 }
 
+// newCompilation copies the roots, and then inlines, resolves package variables and devirtualises until
+// nothing changes. Each of these steps may expose work for the others.
 func newCompilation(s settings, form *abi.Form, roots ...*ir.Func) *compilation {
-	u := &compilation{settings: s, form: form, roots: len(roots), outOfLine: map[*ir.Func]*ir.Func{}}
+	c := &compilation{settings: s, form: form, numRoots: len(roots), outOfLine: map[*ir.Func]*ir.Func{}}
 	for _, root := range roots {
-		u.funcs = append(u.funcs, root.Copy(nil))
+		c.funcs = append(c.funcs, root.Copy(nil))
 	}
-	for progress := true; progress; progress = u.findVariables() || u.devirtualise() {
-		for i := 0; i < len(u.funcs); i++ {
-			u.inlineCalls(u.funcs[i])
+	for progress := true; progress; progress = c.findVariables() || c.devirtualise() {
+		for i := 0; i < len(c.funcs); i++ {
+			c.inlineCalls(c.funcs[i])
 		}
 	}
-	for v := range u.values {
-		if v.Op == ir.Dispatch { // Its tag is none of those that exist, or is the host's, which refuse finds.
+	for v := range c.values {
+		if v.Op == ir.Dispatch {
+			// Every tag in the kernel has been tried, so this call is unreachable, unless the func or
+			// interface value comes from the host. refuseValue reports that case.
 			v.Op, v.Aux, v.Args = ir.Runtime, intrinsic.ExitThread, nil
 		}
 	}
-	u.simplify()
-	return u
+	c.simplify()
+	return c
 }
 
-func (u *compilation) values(yield func(*ir.Value) bool) {
-	for _, f := range u.funcs {
+// values iterates over the values of all functions.
+func (c *compilation) values(yield func(*ir.Value) bool) {
+	for _, f := range c.funcs {
 		for v := range f.Values {
 			if !yield(v) {
 				return
@@ -57,8 +63,9 @@ func (u *compilation) values(yield func(*ir.Value) bool) {
 	}
 }
 
-func (u *compilation) has(id intrinsic.ID) bool {
-	for v := range u.values {
+// has reports whether any function still calls an intrinsic.
+func (c *compilation) has(id intrinsic.ID) bool {
+	for v := range c.values {
 		if v.IsIntrinsic(id) {
 			return true
 		}
@@ -66,9 +73,9 @@ func (u *compilation) has(id intrinsic.ID) bool {
 	return false
 }
 
-// simplify also drops the functions that are no longer called.
-func (u *compilation) simplify() {
-	called := slices.Clone(u.funcs[:u.roots])
+// simplify simplifies each function, and drops those that are no longer called.
+func (c *compilation) simplify() {
+	called := slices.Clone(c.funcs[:c.numRoots])
 	for i := 0; i < len(called); i++ {
 		called[i].Simplify()
 		for v := range called[i].Values {
@@ -77,20 +84,22 @@ func (u *compilation) simplify() {
 			}
 		}
 	}
-	u.funcs = called
+	c.funcs = called
 }
 
-// inlineCalls inlines into f for as long as there is a call whose function is known.
-func (u *compilation) inlineCalls(f *ir.Func) {
+// inlineCalls replaces the settings in f by constants and inlines its direct calls. It simplifies f between
+// rounds, which may make indirect calls direct, and stops when no call is left to inline.
+func (c *compilation) inlineCalls(f *ir.Func) {
 	for simplified := false; ; {
 		var calls []*ir.Value
 		for v := range f.Values {
 			switch {
 			case v.Op == ir.Setting:
-				v.ReplaceWith(u.value(v.Aux.(intrinsic.ID)))
-			case v.Op != ir.Call && (v.Op != ir.Dispatch || !v.MakeDirect()) || slices.Contains(u.funcs, v.Aux.(*ir.Func)):
-			case u.keepsCall(f, v):
-				v.Aux = u.outOfLineCopy(v.Aux.(*ir.Func), v.Site)
+				v.ReplaceWith(c.value(v.Aux.(intrinsic.ID)))
+			case v.Op != ir.Call && (v.Op != ir.Dispatch || !v.MakeDirect()): // not a direct call
+			case slices.Contains(c.funcs, v.Aux.(*ir.Func)): // already calls an out-of-line copy
+			case c.keepsCall(f, v):
+				v.Aux = c.outOfLineCopy(v.Aux.(*ir.Func), v.Site)
 			default:
 				calls = append(calls, v)
 			}
@@ -114,39 +123,44 @@ func (u *compilation) inlineCalls(f *ir.Func) {
 }
 
 const (
-	// A function of numbers that is larger than this is left for clang to inline.
+	// maxInlinedMath is the size, in values, above which a function without pointers in its signature is left for
+	// clang to inline.
 	maxInlinedMath = 80
-	// Beyond this size, a function takes in only what must be inlined.
+	// maxSize is the size of a caller above which only small functions and the kernel runtime are inlined into it.
 	maxSize = 30_000
-	// A function of the runtime is inlined into itself until there are so many of it.
+	// maxRuntimeDepth is how deep a function of the kernel runtime is inlined into itself.
 	maxRuntimeDepth = 9
 )
 
-func (u *compilation) keepsCall(in *ir.Func, call *ir.Value) bool {
+// keepsCall reports whether a call in the function in stays a call, because it is recursive or too large.
+func (c *compilation) keepsCall(in *ir.Func, call *ir.Value) bool {
 	callee, depth := call.Aux.(*ir.Func), 0
 	for s := call.Site; s != nil; s = s.Caller {
 		if s.Func == callee {
 			depth++
 		}
 	}
-	if callee.Runtime { // Its functions come back to themselves where regions and loops nest.
+	if callee.Runtime { // These functions appear recursive where regions and loops nest.
 		return callee.Role == intrinsic.PerLane || depth >= maxRuntimeDepth
 	}
 	callee.Body()
 	numeric := !slices.Contains(callee.Params[1:], ir.Ptr) && !slices.Contains(callee.Results, ir.Ptr) && !callee.Anonymous
-	return depth > 0 || callee.Size() > maxInlinedMath && (numeric && !u.vectorised || in.Size() > maxSize)
+	return depth > 0 || callee.Size() > maxInlinedMath && (numeric && !c.vectorised || in.Size() > maxSize)
 }
 
-func (u *compilation) outOfLineCopy(f *ir.Func, site *ir.Site) *ir.Func {
-	if u.outOfLine[f] == nil {
-		u.outOfLine[f] = f.Copy(site)
-		u.funcs = append(u.funcs, u.outOfLine[f])
+// outOfLineCopy returns the compilation's own copy of a function that is not inlined.
+func (c *compilation) outOfLineCopy(f *ir.Func, site *ir.Site) *ir.Func {
+	if c.outOfLine[f] == nil {
+		c.outOfLine[f] = f.Copy(site)
+		c.funcs = append(c.funcs, c.outOfLine[f])
 	}
-	return u.outOfLine[f]
+	return c.outOfLine[f]
 }
 
-// devirtualise makes each Dispatch try one more of the tags that exist, and reports whether any could.
-func (u *compilation) devirtualise() (guessed bool) {
+// devirtualise gives each indirect call one more guarded direct call, and reports whether it added any. The
+// whole kernel is known, so the only possible targets are the functions and types whose tags occur in it.
+// Repeating this until nothing changes leaves no indirect call for the emitter.
+func (c *compilation) devirtualise() (changed bool) {
 	tags, seen := map[int64]bool{}, map[*ir.Data]bool{}
 	var note func(*ir.Value)
 	note = func(v *ir.Value) {
@@ -159,23 +173,23 @@ func (u *compilation) devirtualise() (guessed bool) {
 			tags[v.Int] = true
 		}
 	}
-	for _, f := range u.funcs {
+	for _, f := range c.funcs {
 		for _, operand := range f.Operands {
 			note(*operand)
 		}
 	}
-	for _, f := range u.funcs {
+	for _, f := range c.funcs {
 		for _, v := range slices.Collect(f.Values) {
 			if targets, ok := v.Aux.(*ir.Targets); ok {
 				for _, tag := range slices.Sorted(maps.Keys(tags)) {
 					if !slices.Contains(targets.Tried, tag) && targets.For(tag) != nil {
 						f.Devirtualise(v, tag)
-						guessed = true
+						changed = true
 						break
 					}
 				}
 			}
 		}
 	}
-	return guessed
+	return changed
 }

@@ -8,71 +8,77 @@ import (
 	"github.com/omptarget-go/omptarget/internal/compiler/lanes"
 )
 
-// roots are the functions that a kernel's forms start from.
+// roots are the entry points of a kernel. main runs its body. jobs, in native code only, runs its parallel
+// regions and combines its reductions when the host asks.
 type roots struct {
 	main, jobs *ir.Func
 	paramsSize int64
 }
 
-// gpu compiles the form for GPUs.
+// gpu compiles the form for GPUs. If the kernel turns out to start a parallel region, it is compiled again with
+// the worker loop that such regions need.
 func (r roots) gpu(form *abi.Form) (emit.Kernel, []*Refusal) {
-	u := newCompilation(settings{onGPU: true}, form, r.main)
-	if u.has(intrinsic.StartsRegion) {
+	c := newCompilation(settings{onGPU: true}, form, r.main)
+	if c.has(intrinsic.StartsRegion) {
 		*form = abi.Form{Forks: true}
-		u = newCompilation(settings{onGPU: true, forks: true}, form, r.main)
+		c = newCompilation(settings{onGPU: true, forks: true}, form, r.main)
 	}
-	if refusals := u.refusals(); refusals != nil {
+	if refusals := c.refusals(); refusals != nil {
 		return emit.Kernel{}, refusals
 	}
-	for v := range u.values {
+	// Find the most threads that a parallel region asks for: see [abi.Form.Forks].
+	for v := range c.values {
 		if !v.IsIntrinsic(intrinsic.StartsRegion) || v.Site.CallOf(intrinsic.Worker) != nil {
-		} else if n := v.Args[0]; n.Op != ir.Const {
+			continue
+		}
+		if n := v.Args[0]; n.Op != ir.Const {
 			form.Threads = -1
 		} else if form.Threads >= 0 {
 			form.Threads = max(form.Threads, int(n.Int))
 		}
 	}
-	u.sizeArena()
-	size := u.finish(r.paramsSize)
-	form.TeamMemory = u.has(intrinsic.TeamMemory)
-	return emit.Kernel{Form: form, Main: u.funcs[0], ArgumentsSize: size}, nil
+	c.sizeArena()
+	size := c.finish(r.paramsSize)
+	form.TeamMemory = c.has(intrinsic.TeamMemory)
+	return emit.Kernel{Form: form, Main: c.funcs[0], ArgumentsSize: size}, nil
 }
 
-// native compiles the form for CPUs, across the lanes of vectors if that is allowed and pays.
+// native compiles the form for CPUs. It is vectorised, with one thread in each SIMD lane, if that is allowed
+// and profitable. Vectorised code may come with a scalar fallback for the cases that it does not handle.
 func (r roots) native(form *abi.Form) (emit.Kernel, []*Refusal) {
-	u := newCompilation(settings{}, form, r.main, r.jobs)
-	if refusals := u.refusals(); refusals != nil {
+	c := newCompilation(settings{}, form, r.main, r.jobs)
+	if refusals := c.refusals(); refusals != nil {
 		return emit.Kernel{}, refusals
 	}
 	k := emit.Kernel{Form: form}
-	if u.isVectorisable() {
-		// Units share the form, and find the same variables in it.
-		wide := newCompilation(settings{vectorised: true}, form, r.main)
-		if wide.isVectorisable() && wide.refusals() == nil {
-			wide.finish(r.paramsSize)
-			k.Lanes = lanes.Analyse(wide.funcs[0])
+	if c.isVectorisable() {
+		// These compilations share the form, so a variable has the same argument in all of them.
+		vector := newCompilation(settings{vectorised: true}, form, r.main)
+		if vector.isVectorisable() && vector.refusals() == nil {
+			vector.finish(r.paramsSize)
+			k.Lanes = lanes.Analyse(vector.funcs[0])
 		}
-		if k.Lanes != nil && wide.has(intrinsic.FallBack) {
-			spare := newCompilation(settings{isFallback: true}, form, r.main)
-			spare.finish(r.paramsSize)
-			k.Main = spare.funcs[0]
+		if k.Lanes != nil && vector.has(intrinsic.FallBack) {
+			fallback := newCompilation(settings{isFallback: true}, form, r.main)
+			fallback.finish(r.paramsSize)
+			k.Main = fallback.funcs[0]
 		}
 	}
-	u.finish(r.paramsSize)
+	c.finish(r.paramsSize)
 	if k.Lanes == nil {
-		k.Main = u.funcs[0]
+		k.Main = c.funcs[0]
 	}
-	if u.has(intrinsic.CallHost) {
-		k.Jobs = u.funcs[1]
+	if c.has(intrinsic.CallHost) {
+		k.Jobs = c.funcs[1]
 	}
 	return k, nil
 }
 
-// isVectorisable reports whether the kernel is a loop whose threads have no dealings
-// with each other, and cannot tell how many they are.
-func (u *compilation) isVectorisable() bool {
+// isVectorisable reports whether the kernel is a loop whose threads neither synchronise with each other nor can
+// observe how many they are.
+func (c *compilation) isVectorisable() bool {
 	isLoop := false
-	for _, f := range u.funcs {
+	for _, f := range c.funcs {
 		for v := range f.Values {
 			isLoop = isLoop || v.IsIntrinsic(intrinsic.MayVectorise)
 			if v.Op == ir.Atomic || v.IsIntrinsic(intrinsic.UsesThreadID) || v.IsIntrinsic(intrinsic.CallHost) && !f.Runtime {
@@ -83,18 +89,19 @@ func (u *compilation) isVectorisable() bool {
 	return isLoop
 }
 
-// finish leaves nothing but what the emitter knows, and returns the size of the arguments.
-func (u *compilation) finish(paramsSize int64) int64 {
-	size := u.placeArguments(paramsSize)
-	for v := range u.values {
+// finish places the arguments, removes the intrinsics that only inform the compiler, and for native code hoists
+// bounds checks. It returns the size of the arguments.
+func (c *compilation) finish(paramsSize int64) int64 {
+	size := c.placeArguments(paramsSize)
+	for v := range c.values {
 		switch v.Aux {
 		case intrinsic.UsesThreadID, intrinsic.MayVectorise, intrinsic.StartsRegion:
 			v.Remove()
 		}
 	}
-	u.simplify()
-	for i := 0; i < len(u.funcs) && !u.onGPU; i++ {
-		u.funcs[i].HoistChecks(u.vectorised && i < u.roots)
+	c.simplify()
+	for i := 0; i < len(c.funcs) && !c.onGPU; i++ {
+		c.funcs[i].HoistChecks(c.vectorised && i < c.numRoots)
 	}
 	return size
 }

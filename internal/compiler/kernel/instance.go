@@ -16,15 +16,16 @@ import (
 	"github.com/omptarget-go/omptarget/internal/compiler/lower"
 )
 
-// An instance is a directive with its type arguments.
+// An instance is a target directive with one list of type arguments. Each instance becomes a kernel.
 type instance struct {
 	abi.Kernel
 	directive  token.Position
-	main, body *ssa.Function
-	ambiguous  bool
+	main, body *ssa.Function // the instantiation of kernelrt.Main, and the directive's body
+	ambiguous  bool          // another instance has different type arguments with the same names
 }
 
-// findInstances follows the functions of each package through the generic ones that they name.
+// findInstances finds the kernels of the program's own packages. It starts at each function that is not
+// generic, and follows the function literals and the instantiations of generic functions that it refers to.
 func (c *compiler) findInstances() {
 	var packages []*ssa.Package
 	for pkg := range c.Own {
@@ -44,8 +45,9 @@ func (c *compiler) findInstances() {
 	}
 }
 
-// search adds the kernels in fn to the home of the place where the search has started, or
-// without one to their own.
+// search adds the kernels in fn, and in the literals and instantiations that fn refers to, to pkg. start is the
+// position of the function where the search began, or token.NoPos in that function itself. It decides whether
+// the kernels belong to the package or to its tests.
 func (c *compiler) search(pkg *ssa.Package, fn *ssa.Function, start token.Pos, seen map[*ssa.Function]bool) {
 	if fn == nil || seen[fn] {
 		return
@@ -58,7 +60,7 @@ func (c *compiler) search(pkg *ssa.Package, fn *ssa.Function, start token.Pos, s
 				c.add(c.packageOf(pkg, from), call)
 				continue
 			}
-			if box, ok := instr.(*ssa.MakeInterface); ok { // Its methods may be called without being named.
+			if box, ok := instr.(*ssa.MakeInterface); ok { // The methods of a generic type may be called through the interface.
 				for method := range c.SSA.MethodSets.MethodSet(box.X.Type()).Methods() {
 					if method.Obj().(*types.Func).Origin() != method.Obj() {
 						c.search(pkg, c.SSA.MethodValue(method), from, seen)
@@ -74,7 +76,8 @@ func (c *compiler) search(pkg *ssa.Package, fn *ssa.Function, start token.Pos, s
 	}
 }
 
-func (c *compiler) add(home *Package, call *ssa.Call) {
+// add adds the kernel that a call of outline.Kernel declares to owner.
+func (c *compiler) add(owner *Package, call *ssa.Call) {
 	outline, args := call.Call.StaticCallee(), call.Call.Args
 	number := func(i int) int { return int(args[i].(*ssa.Const).Int64()) }
 	params, outer := outline.TypeArgs()[0], call.Parent()
@@ -94,20 +97,20 @@ func (c *compiler) add(home *Package, call *ssa.Call) {
 			in.main = main.Call.StaticCallee()
 		}
 	}
-	isTwin := func(other *instance) bool { return other.directive == in.directive && other.TypeArgs == in.TypeArgs }
-	for _, h := range c.packages {
-		for _, other := range h.instances {
-			if isTwin(other) && !slices.EqualFunc(other.body.TypeArgs(), in.body.TypeArgs(), c.isSameType) {
+	isSameKernel := func(other *instance) bool { return other.directive == in.directive && other.TypeArgs == in.TypeArgs }
+	for _, pkg := range c.packages {
+		for _, other := range pkg.instances {
+			if isSameKernel(other) && !slices.EqualFunc(other.body.TypeArgs(), in.body.TypeArgs(), c.isSameType) {
 				other.ambiguous, in.ambiguous = true, true
 			}
 		}
 	}
-	if !slices.ContainsFunc(home.instances, isTwin) { // A clone of a function has its kernels once more.
-		home.instances = append(home.instances, in)
+	if !slices.ContainsFunc(owner.instances, isSameKernel) { // The translator may clone a function, which repeats its kernels.
+		owner.instances = append(owner.instances, in)
 	}
 }
 
-// isSameType takes a type for the same in each variant of its package.
+// isSameType is types.Identical, except that a named type is the same in a package and in its test variant.
 func (c *compiler) isSameType(a, b types.Type) bool {
 	describe := func(t types.Type) string {
 		if named, ok := types.Unalias(t).(*types.Named); ok {

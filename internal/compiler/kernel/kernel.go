@@ -1,8 +1,18 @@
-// Package kernel compiles the kernels of a program to C.
+// Package kernel is the driver of the kernel compiler: it finds a program's kernels and compiles them to C.
 //
-// It reads the program as the translator writes it in its Device style. Each kernel is lowered
-// with all that it calls, package kernelrt included, and optimised once for native code and once
-// for GPUs. Clang does the rest.
+// Its input is the program as the translator writes it in its Device style, in which directives call the kernel
+// runtime. Each kernel is lowered to IR with all that it calls, the kernel runtime included, and is optimised
+// once for each form: native code and GPUs. Clang then compiles the C.
+//
+// Read the files in this order:
+//
+//   - kernel.go: the entry point [Compile], and its results for each Go package.
+//   - instance.go: finding each target directive, and each instantiation of a generic one.
+//   - form.go: the sequence of passes for the native form and for the GPU form.
+//   - compilation.go: inlining and devirtualisation of the whole kernel.
+//   - refuse.go: the reasons why a kernel cannot be compiled, which are called refusals.
+//   - arguments.go: the layout of the kernel's arguments.
+//   - arena.go: the size of each GPU thread's private memory.
 package kernel
 
 import (
@@ -28,8 +38,8 @@ type Options struct {
 	FileName func(string) string
 }
 
-// A Package is a Go package, or its tests, that launches kernels or declares a variable that one
-// needs. A generic kernel belongs to whoever instantiates it.
+// A Package is a Go package, or its tests, that launches kernels or declares a variable that a kernel needs. A
+// generic kernel belongs to the package that instantiates it.
 type Package struct {
 	Dir, Name, Path string
 	Test            bool
@@ -37,7 +47,7 @@ type Package struct {
 	Kernels []abi.Kernel
 	// Native and GPU are the C for those forms of its kernels, or "" if there are none.
 	Native, GPU string
-	// Provides has the names of its variables that kernels need.
+	// Provides has the names of the package's variables that kernels of any package need from the host.
 	Provides []string
 	Refusals []Refused
 
@@ -45,7 +55,7 @@ type Package struct {
 	instances   []*instance
 }
 
-// Refused is why a kernel lacks a form.
+// A Refused says why one form of a kernel could not be compiled.
 type Refused struct {
 	Directive token.Position
 	GPU       bool
@@ -53,7 +63,7 @@ type Refused struct {
 	Reason    string
 }
 
-// A Program is a program in the Device style.
+// A Program is a type-checked program that has been translated in the Device style.
 type Program struct {
 	SSA     *ssa.Program
 	Sources map[*types.Package]lower.Source
@@ -62,34 +72,35 @@ type Program struct {
 	Own map[*ssa.Package]string
 }
 
-// A MissingError names packages whose functions must be type-checked for the kernels' sake.
+// A MissingError names the packages that kernels call, but that were loaded without their function bodies. The
+// caller loads their source and compiles again.
 type MissingError struct{ Paths []string }
 
 func (e *MissingError) Error() string {
 	return "kernels need the source of " + strings.Join(e.Paths, ", ")
 }
 
-// Compile returns the homes of a program's kernels. canLoad says whether it may ask for the
-// source of a package, by a [*MissingError].
+// Compile compiles a program's kernels, and returns them by Go package. If a kernel needs the source of more
+// packages, it returns a [*MissingError] with those for which canLoad is true.
 func Compile(p Program, o Options, canLoad func(path string) bool) ([]*Package, error) {
 	c := compiler{Program: p, Options: o, lowered: lower.New(p.SSA, p.Sources)}
 	c.findInstances()
-	for _, home := range c.packages {
-		home.Kernels = make([]abi.Kernel, len(home.instances))
-		for i, in := range home.instances {
-			c.compile(home, &home.Kernels[i], in)
+	for _, pkg := range c.packages {
+		pkg.Kernels = make([]abi.Kernel, len(pkg.instances))
+		for i, inst := range pkg.instances {
+			c.compile(pkg, &pkg.Kernels[i], inst)
 		}
 	}
 	if missing := slices.DeleteFunc(c.missing, func(path string) bool { return !canLoad(path) }); len(missing) > 0 {
 		return nil, &MissingError{missing}
 	}
-	for _, home := range slices.Clone(c.packages) {
-		c.provide(home)
-		if home.native != nil {
-			home.Native = emit.Source(home.native, false, o.FileName)
+	for _, pkg := range slices.Clone(c.packages) {
+		c.provide(pkg)
+		if pkg.native != nil {
+			pkg.Native = emit.Source(pkg.native, false, o.FileName)
 		}
-		if home.gpu != nil {
-			home.GPU = emit.Source(home.gpu, true, o.FileName)
+		if pkg.gpu != nil {
+			pkg.GPU = emit.Source(pkg.gpu, true, o.FileName)
 		}
 	}
 	return c.packages, nil
@@ -100,30 +111,32 @@ type compiler struct {
 	Options
 	lowered  *lower.Program
 	packages []*Package
-	missing  []string
+	missing  []string // the packages whose source might lift a refusal
 }
 
-// packageOf returns the home of what a package declares at a position.
+// packageOf returns the Package that owns the declaration at pos: pkg itself, or its tests.
 func (c *compiler) packageOf(pkg *ssa.Package, pos token.Pos) *Package {
-	h := Package{Dir: c.Own[pkg], Name: pkg.Pkg.Name(), Path: pkg.Pkg.Path(), Test: strings.HasSuffix(c.SSA.Fset.PositionFor(pos, false).Filename, "_test.go")}
-	i := slices.IndexFunc(c.packages, func(other *Package) bool { return other.Path == h.Path && other.Test == h.Test })
+	found := Package{Dir: c.Own[pkg], Name: pkg.Pkg.Name(), Path: pkg.Pkg.Path(), Test: strings.HasSuffix(c.SSA.Fset.PositionFor(pos, false).Filename, "_test.go")}
+	i := slices.IndexFunc(c.packages, func(other *Package) bool { return other.Path == found.Path && other.Test == found.Test })
 	if i < 0 {
-		i, c.packages = len(c.packages), append(c.packages, &h)
+		c.packages = append(c.packages, &found)
+		return &found
 	}
 	return c.packages[i]
 }
 
-func (c *compiler) compile(home *Package, k *abi.Kernel, in *instance) {
-	*k = in.Kernel
+// compile compiles the requested forms of one instance, and describes them in k.
+func (c *compiler) compile(pkg *Package, k *abi.Kernel, inst *instance) {
+	*k = inst.Kernel
 	r := roots{paramsSize: int64(k.ParamsSize),
-		main: c.lowered.Root(in.main, in.directive, in.body), jobs: c.lowered.Root(c.lowered.WithRole(intrinsic.Jobs), in.directive)}
-	// A stand-in for a GPU has the kernels of a whole program in one library.
-	digest := sha256.Sum256(fmt.Append(nil, home.Path, home.Test, k.Package, k.File, k.Line, k.Column, k.TypeArgs))
+		main: c.lowered.Root(inst.main, inst.directive, inst.body), jobs: c.lowered.Root(c.lowered.WithRole(intrinsic.Jobs), inst.directive)}
+	// The symbol must be unique in the whole program, because a GPU stand-in links all kernels into one library.
+	digest := sha256.Sum256(fmt.Append(nil, pkg.Path, pkg.Test, k.Package, k.File, k.Line, k.Column, k.TypeArgs))
 	symbol := fmt.Sprintf("omp_%s_l%d_%x", identifier(strings.TrimSuffix(k.File, ".go")), k.Line, digest[:4])
 
 	form := func(form *abi.Form, gpu bool, list *[]emit.Kernel, compile func(*abi.Form) (emit.Kernel, []*Refusal)) {
 		compiled, refusals := compile(form)
-		if in.ambiguous {
+		if inst.ambiguous {
 			refusals = []*Refusal{{Reason: "it is instantiated with two types of the same name, which the runtime cannot tell apart"}}
 		}
 		if refusals == nil {
@@ -132,10 +145,10 @@ func (c *compiler) compile(home *Package, k *abi.Kernel, in *instance) {
 		}
 		first := refusals[0]
 		if !first.Position.IsValid() {
-			first.Position = in.directive
+			first.Position = inst.directive
 		}
 		*form = abi.Form{Refusal: first.String()}
-		home.Refusals = append(home.Refusals, Refused{in.directive, gpu, first.Position, first.Reason})
+		pkg.Refusals = append(pkg.Refusals, Refused{inst.directive, gpu, first.Position, first.Reason})
 		for _, r := range refusals {
 			if r.missing != "" {
 				intern(&c.missing, r.missing)
@@ -143,10 +156,10 @@ func (c *compiler) compile(home *Package, k *abi.Kernel, in *instance) {
 		}
 	}
 	if c.Native {
-		form(&k.Native, false, &home.native, r.native)
+		form(&k.Native, false, &pkg.native, r.native)
 	}
 	if c.GPU {
-		form(&k.GPU, true, &home.gpu, r.gpu)
+		form(&k.GPU, true, &pkg.gpu, r.gpu)
 	}
 }
 
@@ -157,7 +170,7 @@ func identifier(name string) string {
 	}), "_")
 }
 
-// provide has the variables that a home's kernels need provided by their own homes.
+// provide adds each variable that user's kernels need to the Provides of the package that declares it.
 func (c *compiler) provide(user *Package) {
 	for _, k := range user.Kernels {
 		for _, v := range slices.Concat(k.Native.Variables, k.GPU.Variables) {

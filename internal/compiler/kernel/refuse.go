@@ -13,19 +13,19 @@ import (
 
 // A Refusal says why a kernel cannot be compiled.
 type Refusal struct {
-	// Position is the last place on the way there that is the program's own.
+	// Position is the innermost place in the chain of calls that is in the user's code, not in a library.
 	Position token.Position
 	// Reason has the chain of calls, and what the last of them does.
 	Reason string
 
-	missing string // a package whose source would help
+	missing string // a package whose source might lift the refusal
 }
 
 func (r *Refusal) String() string {
 	return fmt.Sprintf("%s:%d: %s", filepath.Base(r.Position.Filename), r.Position.Line, r.Reason)
 }
 
-// refusal says that the function at a site does something.
+// refusal builds the reason "it calls f, which calls g, which <what>" from the inlined calls that lead to site.
 func refusal(site *ir.Site, what string) *Refusal {
 	r := new(Refusal)
 	var chain []string
@@ -50,21 +50,21 @@ func refusal(site *ir.Site, what string) *Refusal {
 	return r
 }
 
-// The most bytes of variables in a thread's frame. A GPU has that for each of its many threads.
+// These are the most bytes of local variables in one thread. A GPU reserves them for each of its many threads.
 const (
 	maxNativeFrame = 1 << 20
 	maxGPUFrame    = 96 << 10
 )
 
-// refusals returns the reasons why the unit cannot run, in the order of its code.
-func (u *compilation) refusals() (all []*Refusal) {
-	for i, f := range u.funcs {
+// refusals returns the reasons why the kernel cannot be compiled, in the order of its code.
+func (c *compilation) refusals() (all []*Refusal) {
+	for i, f := range c.funcs {
 		frame, limit := int64(0), int64(maxNativeFrame)
-		if u.onGPU {
+		if c.onGPU {
 			limit = maxGPUFrame
 		}
 		for v := range f.Values {
-			if r := u.refuseValue(v, i < u.roots); r != nil {
+			if r := c.refuseValue(v, i < c.numRoots); r != nil {
 				all = append(all, r)
 			} else if v.Op == ir.Alloca {
 				frame += v.Int
@@ -73,18 +73,19 @@ func (u *compilation) refusals() (all []*Refusal) {
 				}
 			}
 		}
-		if v := f.Escapes(i < u.roots, u.storesPointers); v != nil {
+		if v := f.Escapes(i < c.numRoots, c.storesPointers); v != nil {
 			all = append(all, refusal(v.Site, "allocates memory that may outlive its call or its loop's iteration"))
 		}
 	}
 	return all
 }
 
-func (u *compilation) refuseValue(v *ir.Value, inRoot bool) *Refusal {
+// refuseValue returns the reason why no kernel can execute v, or nil.
+func (c *compilation) refuseValue(v *ir.Value, inRoot bool) *Refusal {
 	for _, a := range v.Args {
 		if variable, ok := a.Aux.(*ir.Variable); ok {
 			site := v.Site
-			for _, near := range slices.Concat(v.Block.Values, u.funcs[0].Blocks[0].Values) { // A load has no site of its own.
+			for _, near := range slices.Concat(v.Block.Values, c.funcs[0].Blocks[0].Values) { // A load has no site, so use a nearby one.
 				if site == nil {
 					site = near.Site
 				}
@@ -101,20 +102,21 @@ func (u *compilation) refuseValue(v *ir.Value, inRoot bool) *Refusal {
 		r := refusal(v.Site, v.Aux.(*ir.Refusal).What)
 		r.missing = v.Aux.(*ir.Refusal).Package
 		return r
-	case v.IsIntrinsic(intrinsic.StartsRegion) && !inRoot: // Its variables would lie where no other thread can reach them.
+	case v.IsIntrinsic(intrinsic.StartsRegion) && !inRoot: // Only a root's variables move to the arena.
 		return refusal(v.Site, "starts a parallel region in a recursive function")
-	case (v.IsIntrinsic(intrinsic.LockIndex) || v.IsIntrinsic(intrinsic.LockWord)) && v.Args[1].Op != ir.Const: // Its call was not inlined.
+	case (v.IsIntrinsic(intrinsic.LockIndex) || v.IsIntrinsic(intrinsic.LockWord)) && v.Args[1].Op != ir.Const: // The name is unknown where Critical was not inlined.
 		return refusal(v.Site, fmt.Sprintf("nests more than %d critical sections", maxRuntimeDepth))
 	case v.Op == ir.Store || v.Op == ir.Move || v.Op == ir.Clear || v.Op == ir.Atomic && v.Aux != ir.AtomicLoad:
-		if root := rootOf(v.Args[0]); root.Op == ir.Static || u.isProvided(root) {
+		if root := rootOf(v.Args[0]); root.Op == ir.Static || c.isProvided(root) {
 			return refusal(v.Site, "writes a package variable of the host")
 		}
-	case v.Aux == (ir.Opaque{}) && u.opaque != nil && rootOf(v.Args[0]).Op != ir.Static:
-		return refusal(v.Site, "uses a func or interface value that only the host has, in "+strings.Join(u.opaque, " or "))
+	case v.Aux == (ir.Opaque{}) && c.opaque != nil && rootOf(v.Args[0]).Op != ir.Static:
+		return refusal(v.Site, "uses a func or interface value that only the host has, in "+strings.Join(c.opaque, " or "))
 	}
 	return nil
 }
 
+// rootOf strips all offsets from an address.
 func rootOf(address *ir.Value) *ir.Value {
 	for address.Op == ir.PtrAdd {
 		address = address.Args[0]
@@ -122,12 +124,13 @@ func rootOf(address *ir.Value) *ir.Value {
 	return address
 }
 
-// storesPointers reports whether a call may store an address in its caller's memory.
-func (u *compilation) storesPointers(callee *ir.Func) bool {
+// storesPointers reports whether a call may store an address in its caller's memory. It is conservative: a
+// store in any function that is not inlined counts for every callee outside the kernel runtime.
+func (c *compilation) storesPointers(callee *ir.Func) bool {
 	if callee.Runtime {
 		return false
 	}
-	for _, f := range u.funcs[u.roots:] {
+	for _, f := range c.funcs[c.numRoots:] {
 		for v := range f.Values {
 			if v.Op == ir.Store && v.Args[1].Type == ir.Ptr && v.Int != ir.Trusted || v.Op == ir.Move && v.Int == ir.HoldsPointers {
 				if base, _ := v.Args[0].Base(); base.Op != ir.Alloca {

@@ -14,7 +14,8 @@ import (
 
 func isSigned(t types.Type) bool { return !is(t, types.IsUnsigned) }
 
-func pick(signed bool, s, u ir.Op) ir.Op {
+// opFor returns s for signed operands, and u for unsigned ones.
+func opFor(signed bool, s, u ir.Op) ir.Op {
 	if signed {
 		return s
 	}
@@ -46,6 +47,7 @@ func (f *function) unary(v *ssa.UnOp) (result value) {
 	return result
 }
 
+// plainOps has the operators of Go that are one operation of the IR. DivS is the division of floats here.
 var plainOps = map[token.Token]ir.Op{token.ADD: ir.Add, token.SUB: ir.Sub, token.MUL: ir.Mul, token.QUO: ir.DivS,
 	token.AND: ir.And, token.OR: ir.Or, token.XOR: ir.Xor}
 
@@ -77,7 +79,7 @@ func (f *function) binary(v *ssa.BinOp) value {
 func (f *function) divide(op token.Token, signed bool, x, y *ir.Value) *ir.Value {
 	f.check(f.op(ir.Ne, y, ir.Int(y.Type, 0)), zeroDivisor)
 	if !signed {
-		return f.op(pick(op == token.QUO, ir.DivU, ir.RemU), x, y)
+		return f.op(opFor(op == token.QUO, ir.DivU, ir.RemU), x, y)
 	}
 	// Dividing the least number by -1 wraps in Go, and traps on a CPU.
 	negates := f.op(ir.Eq, y, ir.Int(y.Type, -1))
@@ -88,6 +90,7 @@ func (f *function) divide(op token.Token, signed bool, x, y *ir.Value) *ir.Value
 	return f.op(ir.Select, negates, f.negate(x), f.op(ir.DivS, x, y))
 }
 
+// shift lowers << and >>. Go defines a shift by the width of x or more, and the IR, like C, does not.
 func (f *function) shift(v *ssa.BinOp, x, count *ir.Value) *ir.Value {
 	if isSigned(v.Y.Type()) {
 		f.check(f.op(ir.LeS, ir.Int(count.Type, 0), count), negativeShift)
@@ -98,25 +101,26 @@ func (f *function) shift(v *ssa.BinOp, x, count *ir.Value) *ir.Value {
 	if v.Op == token.SHR && isSigned(v.Type()) {
 		return f.op(ir.ShrS, x, f.op(ir.Select, inRange, count, last))
 	}
-	return f.op(ir.Select, inRange, f.op(pick(v.Op == token.SHL, ir.Shl, ir.ShrU), x, f.op(ir.And, count, last)), ir.Int(x.Type, 0))
+	return f.op(ir.Select, inRange, f.op(opFor(v.Op == token.SHL, ir.Shl, ir.ShrU), x, f.op(ir.And, count, last)), ir.Int(x.Type, 0))
 }
 
-// complex works in float64 where gc does.
+// complex lowers arithmetic on complex numbers. Like gc, it multiplies and divides in float64, even for
+// complex64.
 func (f *function) complex(op token.Token, x, y value) value {
 	if op == token.ADD || op == token.SUB {
 		return value{f.op(plainOps[op], x[0], y[0]), f.op(plainOps[op], x[1], y[1])}
 	}
-	w := f.floats(ir.F64, slices.Concat(x, y))
+	w := f.convertFloats(ir.F64, slices.Concat(x, y))
 	if op == token.QUO {
-		return f.floats(x[0].Type, f.callRuntime(intrinsic.DivideComplex, w...)[0])
+		return f.convertFloats(x[0].Type, f.callRuntime(intrinsic.DivideComplex, w...)[0])
 	}
-	return f.floats(x[0].Type, value{
+	return f.convertFloats(x[0].Type, value{
 		f.op(ir.Sub, f.op(ir.Mul, w[0], w[2]), f.op(ir.Mul, w[1], w[3])),
 		f.op(ir.Add, f.op(ir.Mul, w[0], w[3]), f.op(ir.Mul, w[1], w[2])),
 	})
 }
 
-func (f *function) floats(t ir.Type, v value) (converted value) {
+func (f *function) convertFloats(t ir.Type, v value) (converted value) {
 	for _, x := range v {
 		converted = append(converted, f.block.New(ir.FloatToFloat, t, x))
 	}
@@ -128,9 +132,9 @@ func (f *function) less(t types.Type, x, y value, orEqual bool) *ir.Value {
 		x, y = f.callRuntime(intrinsic.CompareStrings, slices.Concat(x, y)...)[0], value{ir.Word(0)}
 	}
 	if orEqual {
-		return f.op(pick(isSigned(t), ir.LeS, ir.LeU), x[0], y[0])
+		return f.op(opFor(isSigned(t), ir.LeS, ir.LeU), x[0], y[0])
 	}
-	return f.op(pick(isSigned(t), ir.LtS, ir.LtU), x[0], y[0])
+	return f.op(opFor(isSigned(t), ir.LtS, ir.LtU), x[0], y[0])
 }
 
 func (f *function) equal(t types.Type, x, y value) *ir.Value {
@@ -159,6 +163,7 @@ func (f *function) equal(t types.Type, x, y value) *ir.Value {
 	return f.op(ir.And, all, f.op(ir.Eq, x[0], y[0]))
 }
 
+// equalArrays compares small arrays part by part, and large ones in a loop.
 func (f *function) equalArrays(t *types.Array, x, y value) *ir.Value {
 	elem, all := t.Elem(), ir.Boolean(true)
 	if !f.reprOf(t).large {
@@ -178,12 +183,14 @@ func (f *function) equalArrays(t *types.Array, x, y value) *ir.Value {
 	return all
 }
 
-// minMax is min or max of two.
+// minMax returns min(x, y), or max(x, y) if isMin is false.
 func (f *function) minMax(t types.Type, isMin bool, x, y value) (result value) {
 	if is(t, types.IsFloat) && !isMin {
 		return value{f.negate(f.minMax(t, true, value{f.negate(x[0])}, value{f.negate(y[0])})[0])}
 	}
-	if is(t, types.IsFloat) { // The two choices differ for a NaN and between zeros, and their union is then right.
+	if is(t, types.IsFloat) {
+		// lesser(x, y) and lesser(y, x) differ only if an operand is NaN, or the operands are 0 and -0.
+		// ORing their bits then gives NaN or -0, as Go requires.
 		lesser := func(a, b *ir.Value) *ir.Value {
 			return f.block.New(ir.Bitcast, a.Type.Integer(), f.op(ir.Select, f.op(ir.LtS, a, b), a, b))
 		}
@@ -199,17 +206,18 @@ func (f *function) minMax(t types.Type, isMin bool, x, y value) (result value) {
 	return result
 }
 
+// resize truncates or extends an integer to another width.
 func (f *function) resize(x *ir.Value, signed bool, to ir.Type) *ir.Value {
 	if to.Size() < x.Type.Size() {
 		return f.block.New(ir.Trunc, to, x)
 	}
-	return f.block.New(pick(signed, ir.SExt, ir.ZExt), to, x)
+	return f.block.New(opFor(signed, ir.SExt, ir.ZExt), to, x)
 }
 
 func (f *function) conversion(v, operand ssa.Value) []value {
 	from, to, x := operand.Type(), v.Type(), f.value(operand)
 	if is(from, types.IsString) != is(to, types.IsString) {
-		return f.refused(v, "allocates, to convert %v to %v", from, to)
+		return f.refuseValue(v, "allocates, to convert %v to %v", from, to)
 	}
 	t := f.reprOf(to).types()[0]
 	switch {
@@ -217,20 +225,20 @@ func (f *function) conversion(v, operand ssa.Value) []value {
 	case x[0].Type == ir.Ptr || t == ir.Ptr:
 		x = value{f.block.New(ir.Bitcast, t, x[0])}
 	case x[0].Type.IsFloat() && t.IsFloat():
-		x = f.floats(t, x)
+		x = f.convertFloats(t, x)
 	case t.IsFloat():
-		x = value{f.block.New(pick(isSigned(from), ir.SignedToFloat, ir.UnsignedToFloat), t, x[0])}
+		x = value{f.block.New(opFor(isSigned(from), ir.SignedToFloat, ir.UnsignedToFloat), t, x[0])}
 	case x[0].Type.IsFloat():
-		x = value{f.truncate(x[0], isSigned(to), t)}
+		x = value{f.floatToInt(x[0], isSigned(to), t)}
 	default:
 		x = value{f.resize(x[0], isSigned(from), t)}
 	}
 	return []value{x}
 }
 
-// truncate converts a float to an integer. Where that does not fit Go leaves the result to
-// the implementation, and every target gives that of gc on amd64.
-func (f *function) truncate(x *ir.Value, signed bool, t ir.Type) *ir.Value {
+// floatToInt converts a float to an integer. If the value does not fit, Go leaves the result to the
+// implementation. Every target gives the result of gc on amd64.
+func (f *function) floatToInt(x *ir.Value, signed bool, t ir.Type) *ir.Value {
 	limit := func(t ir.Type) float64 { return math.Ldexp(1, int(8*t.Size()-1)) }
 	convert := func(x *ir.Value, t ir.Type) *ir.Value {
 		fits := f.op(ir.LtS, f.builtin(ir.Abs, x), ir.Float(x.Type, limit(t)))

@@ -10,7 +10,8 @@ import (
 	"github.com/omptarget-go/omptarget/internal/compiler/ir"
 )
 
-// An interface is the tag of its dynamic type, and a pointer.
+// makeInterface builds an interface value: the tag of its dynamic type, and a pointer. A value that is not
+// itself a pointer is copied to the stack.
 func (f *function) makeInterface(v *ssa.MakeInterface) value {
 	t, x := v.X.Type(), f.value(v.X)
 	if !isPointer(t) {
@@ -19,15 +20,16 @@ func (f *function) makeInterface(v *ssa.MakeInterface) value {
 	return value{f.tagOfType(t), x[0]}
 }
 
-func (f *function) assert(v *ssa.TypeAssert) []value {
+// typeAssert lowers x.(T), and returns the value and the comma-ok flag.
+func (f *function) typeAssert(v *ssa.TypeAssert) []value {
 	x, t := f.value(v.X), v.AssertedType
-	holds, result := f.op(ir.Ne, x[0], ir.Word(0)), x
+	matches, result := f.op(ir.Ne, x[0], ir.Word(0)), x
 	if iface, ok := t.Underlying().(*types.Interface); ok && !types.Implements(v.X.Type(), iface) {
-		return f.refused(v, "asks whether a value implements %v", t)
+		return f.refuseValue(v, "asks whether a value implements %v", t)
 	} else if !ok {
-		holds = f.op(ir.Eq, x[0], ir.Word(f.tagOfType(t).Int))
+		matches = f.op(ir.Eq, x[0], ir.Word(f.tagOfType(t).Int))
 		variable := f.alloca(Sizeof(t))
-		f.when(holds, func() {
+		f.when(matches, func() {
 			result = x[1:]
 			if !isPointer(t) {
 				result = f.load(t, x[1])
@@ -37,20 +39,21 @@ func (f *function) assert(v *ssa.TypeAssert) []value {
 		result = f.load(t, variable)
 	}
 	if !v.CommaOk {
-		f.check(holds, wrongType(t))
+		f.check(matches, wrongType(t))
 	}
-	return []value{result, {holds}}
+	return []value{result, {matches}}
 }
 
 func (f *function) call(v *ssa.Call) []value {
 	if b, ok := v.Call.Value.(*ssa.Builtin); ok {
 		return f.callBuiltin(v, b.Name(), v.Call.Args)
 	}
-	return f.invoke(&v.Call, f.value)
+	return f.callWith(&v.Call, f.value)
 }
 
-// invoke makes a call, whose operands have the values that valueOf gives.
-func (f *function) invoke(c *ssa.CallCommon, valueOf func(ssa.Value) value) []value {
+// callWith lowers a static call, an interface method call or the call of a func value. valueOf supplies the
+// operands, which for a deferred call are those that the defer statement saved.
+func (f *function) callWith(c *ssa.CallCommon, valueOf func(ssa.Value) value) []value {
 	var args value
 	for _, a := range c.Args {
 		args = append(args, valueOf(a)...)
@@ -69,12 +72,14 @@ func (f *function) invoke(c *ssa.CallCommon, valueOf func(ssa.Value) value) []va
 	return f.emitCall(call, c.Signature(), args)
 }
 
+// callRuntime calls the function of the kernel runtime that has the given role.
 func (f *function) callRuntime(role intrinsic.Role, args ...*ir.Value) []value {
 	fn := f.WithRole(role)
 	return f.emitCall(ir.Value{Op: ir.Call, Aux: f.Func(fn), Args: value{null}}, fn.Signature, args)
 }
 
-// emitCall completes a call that has its arguments up to the closure, and returns its results.
+// emitCall emits the call v and returns its results. v.Args must already end with the closure. emitCall appends
+// an address for each large result, and then args.
 func (f *function) emitCall(v ir.Value, sig *types.Signature, args value) []value {
 	results := make([]value, sig.Results().Len())
 	for i := range results {
@@ -97,13 +102,15 @@ func (f *function) emitCall(v ir.Value, sig *types.Signature, args value) []valu
 	return results
 }
 
-// A deferred is a defer statement outside any loop, which is reached at most once.
+// A deferred is a defer statement outside any loop. It runs at most once, so a flag and fixed stack slots can
+// take the place of Go's list of deferred calls.
 type deferred struct {
 	instr    *ssa.Defer
-	reached  *ir.Value
-	operands map[ssa.Value]*ir.Value // where each is kept
+	reached  *ir.Value               // the address of a flag that the statement sets
+	operands map[ssa.Value]*ir.Value // the address at which it saves each operand
 }
 
+// planDefers allocates the flag and the slots of each defer statement that a kernel can run.
 func (f *function) planDefers(blocks []*ssa.BasicBlock) {
 	for _, b := range blocks {
 		for _, instr := range b.Instrs {
@@ -122,6 +129,7 @@ func (f *function) planDefers(blocks []*ssa.BasicBlock) {
 	}
 }
 
+// reaches reports whether a path of at least one edge leads from one block to another.
 func reaches(from, to *ssa.BasicBlock, seen map[*ssa.BasicBlock]bool) bool {
 	seen[from] = true
 	return slices.ContainsFunc(from.Succs, func(s *ssa.BasicBlock) bool { return s == to || !seen[s] && reaches(s, to, seen) })
@@ -142,7 +150,7 @@ func (f *function) deferCall(instr *ssa.Defer) {
 func (f *function) runDefers() {
 	for _, d := range slices.Backward(f.defers) {
 		f.when(f.load(types.Typ[types.Bool], d.reached)[0], func() {
-			f.invoke(&d.instr.Call, func(v ssa.Value) value { return f.load(v.Type(), d.operands[v]) })
+			f.callWith(&d.instr.Call, func(v ssa.Value) value { return f.load(v.Type(), d.operands[v]) })
 		})
 	}
 }
@@ -153,9 +161,9 @@ func (f *function) callBuiltin(v *ssa.Call, name string, operands []ssa.Value) [
 		args = append(args, f.value(operand))
 		switch operand.Type().Underlying().(type) {
 		case *types.Map:
-			return f.refused(v, "uses a map")
+			return f.refuseValue(v, "uses a map")
 		case *types.Chan:
-			return f.refused(v, "uses a channel")
+			return f.refuseValue(v, "uses a channel")
 		}
 	}
 	var result value
@@ -193,9 +201,9 @@ func (f *function) callBuiltin(v *ssa.Call, name string, operands []ssa.Value) [
 	case "ssa:deferstack":
 		result = value{null}
 	case "append":
-		return f.refused(v, "may allocate, in append")
+		return f.refuseValue(v, "may allocate, in append")
 	default:
-		return f.refused(v, "calls %s", name)
+		return f.refuseValue(v, "calls %s", name)
 	}
 	return []value{result}
 }

@@ -7,20 +7,24 @@ import (
 	"golang.org/x/tools/go/ssa"
 )
 
-// keepsItsValue reports whether a package variable has the value of its initialiser for good.
+// keepsItsValue reports whether a package variable always has the value of its initialiser, so that the value
+// can be compiled into the kernel. hostProvides says that the host could pass the variable at each launch
+// instead.
 //
-// The translator refuses the changes that it sees, but it looks neither at a package's importers
-// nor into every method. Besides, the linker may set a string, the go command fills an embedded
-// file's slice, and what a variable refers to may change through an alias. The host provides all those.
-func (p *Program) keepsItsValue(g *ssa.Global, own bool) bool {
+// The translator rejects the assignments that it sees, but it looks neither at a package's importers nor into
+// every method. Besides, the linker may set a string, the go command fills the slice of an embedded file, and
+// the memory that a variable refers to may change through an alias. In all those cases the host provides the
+// value.
+func (p *Program) keepsItsValue(g *ssa.Global, hostProvides bool) bool {
 	t := elementOf(g.Type())
 	value, _ := initialiserOf(p.sources[g.Pkg.Pkg].Info, g.Object())
-	if own && (g.Object().Exported() || is(t, types.IsString) || value == nil && isReference(t)) {
+	if hostProvides && (g.Object().Exported() || is(t, types.IsString) || value == nil && isReference(t)) {
 		return false
 	}
 	return !p.changedIn(g.Pkg)[g]
 }
 
+// isOpaque reports whether t is a func or interface type. Kernels represent those differently from the host.
 func isOpaque(t types.Type) bool {
 	_, isFunc := t.Underlying().(*types.Signature)
 	return isFunc || types.IsInterface(t)
@@ -31,8 +35,9 @@ func isReference(t types.Type) bool {
 	return isSlice || isPointer(t)
 }
 
-// holds reports whether t, or a type that can be reached through it, passes a test.
-func holds(t types.Type, test func(types.Type) bool, outer []types.Type) bool {
+// reachesType reports whether t, or a type that can be reached through its fields and elements, passes a test.
+// outer has the types that are being visited, which ends the recursion in a recursive type.
+func reachesType(t types.Type, test func(types.Type) bool, outer []types.Type) bool {
 	if slices.Contains(outer, t) {
 		return false
 	} else if test(t) {
@@ -40,14 +45,14 @@ func holds(t types.Type, test func(types.Type) bool, outer []types.Type) bool {
 	}
 	switch u := t.Underlying().(type) {
 	case *types.Struct:
-		return slices.ContainsFunc(slices.Collect(u.Fields()), func(f *types.Var) bool { return holds(f.Type(), test, append(outer, t)) })
+		return slices.ContainsFunc(slices.Collect(u.Fields()), func(f *types.Var) bool { return reachesType(f.Type(), test, append(outer, t)) })
 	case *types.Array, *types.Slice, *types.Pointer:
-		return holds(elementOf(u), test, append(outer, t))
+		return reachesType(elementOf(u), test, append(outer, t))
 	}
 	return false
 }
 
-// changedIn returns the variables that a package does more than initialise and read.
+// changedIn returns the package variables that pkg may change after their initialisation.
 func (p *Program) changedIn(pkg *ssa.Package) map[*ssa.Global]bool {
 	if p.changed[pkg] != nil {
 		return p.changed[pkg]
@@ -76,8 +81,8 @@ func (p *Program) changedIn(pkg *ssa.Package) map[*ssa.Global]bool {
 	return changed
 }
 
-// onlyReads reports whether an instruction cannot write where its operand refers to, or is an
-// initialiser's store.
+// onlyReads reports whether instr, and all uses of the references that it derives from operand, leave the
+// memory behind operand unchanged. A store by the package's initialiser does not count as a change.
 func onlyReads(instr ssa.Instruction, operand ssa.Value, seen map[ssa.Instruction]bool) bool {
 	switch instr := instr.(type) {
 	case *ssa.Store:
@@ -90,7 +95,7 @@ func onlyReads(instr ssa.Instruction, operand ssa.Value, seen map[ssa.Instructio
 		return false
 	}
 	result := instr.(ssa.Value)
-	if seen[instr] || !holds(result.Type(), isReference, nil) {
+	if seen[instr] || !reachesType(result.Type(), isReference, nil) {
 		return true
 	}
 	seen[instr] = true

@@ -9,9 +9,11 @@ import (
 	"github.com/omptarget-go/omptarget/internal/compiler/ir"
 )
 
-// A func value points to its function's tag, which its free variables follow. One that never
-// changes is there itself, so that no store in a loop can make the loop load it again.
+// A func value is the address of a closure: the tag of its function, followed by its free variables. A variable
+// that is assigned only once is captured by value, so that a store in a loop cannot force the loop to reload
+// it. Any other variable is captured by address.
 
+// closure returns the constant closure of a function without free variables.
 func (p *Program) closure(fn *ssa.Function) *ir.Value {
 	if p.closures[fn] == nil {
 		p.closures[fn] = static(&ir.Data{Bytes: make([]byte, 8), Words: map[int64]*ir.Value{0: p.tagOfFunc(fn)}})
@@ -26,6 +28,7 @@ type capture struct {
 	byValue bool
 }
 
+// captures returns the layout of fn's closure, and its size in bytes.
 func (p *Program) captures(fn *ssa.Function) (list []capture, size int64) {
 	size = 8
 	for _, v := range fn.FreeVars {
@@ -55,6 +58,8 @@ func isAssignedOnce(variable ssa.Value) bool {
 	return false
 }
 
+// isOnlyLoaded reports whether every use of a variable is a load, in closures too, apart from the instruction
+// except.
 func isOnlyLoaded(variable ssa.Value, except ssa.Instruction) bool {
 	for _, user := range *variable.Referrers() {
 		switch user := user.(type) {
@@ -89,7 +94,7 @@ func (f *function) makeClosure(v *ssa.MakeClosure) *ir.Value {
 	return closure
 }
 
-// openClosure gives the function's free variables their values.
+// openClosure loads the function's free variables from its closure.
 func (f *function) openClosure(closure *ir.Value) {
 	captures, _ := f.captures(f.fn)
 	for i, c := range captures {

@@ -13,6 +13,7 @@ import (
 	"github.com/omptarget-go/omptarget/internal/compiler/ir"
 )
 
+// static returns the address of constant data.
 func static(d *ir.Data) *ir.Value { return &ir.Value{Op: ir.Static, Type: ir.Ptr, Aux: d} }
 
 func (f *function) constant(c *ssa.Const) value {
@@ -55,14 +56,14 @@ func (p *Program) basic(t types.Type, c constant.Value) value {
 	return value{ir.Int(part, n)}
 }
 
-// variable describes a package variable.
+// variable returns the IR's description of a package variable. Its initialiser is evaluated only on demand.
 func (p *Program) variable(g *ssa.Global) *ir.Variable {
 	if v := p.variables[g]; v != nil {
 		return v
 	}
 	source := p.sources[g.Pkg.Pkg]
 	v := &ir.Variable{Name: g.String(), Package: g.Pkg.Pkg.Path(), HasSource: source.Info != nil, HostProvides: source.Info != nil && !source.Library}
-	v.Opaque = holds(g.Type(), isOpaque, nil)
+	v.Opaque = reachesType(g.Type(), isOpaque, nil)
 	var data *ir.Data
 	v.Value = func() *ir.Data {
 		if data == nil && v.HasSource && p.keepsItsValue(g, v.HostProvides) {
@@ -82,8 +83,9 @@ func newData(size int64) *ir.Data {
 	return &ir.Data{Bytes: make([]byte, size), Words: map[int64]*ir.Value{}}
 }
 
-// A staticInit writes the values of initialisers into data. Each method reports whether it
-// could, which it can for constants, functions and composite literals.
+// A staticInit evaluates the initialiser of a package variable at compile time, and writes the result into
+// data. Each method reports whether it succeeded. Only constants, functions and composite literals can be
+// evaluated.
 type staticInit struct {
 	*Program
 	pkg  *ssa.Package
@@ -91,7 +93,9 @@ type staticInit struct {
 	data *ir.Data
 }
 
-func initialiserOf(info *types.Info, v types.Object) (e ast.Expr, alone bool) {
+// initialiserOf returns the expression that initialises a package variable, or nil. isSingle is false if the
+// expression initialises several variables, as in var a, b = f().
+func initialiserOf(info *types.Info, v types.Object) (e ast.Expr, isSingle bool) {
 	for _, init := range info.InitOrder {
 		if slices.ContainsFunc(init.Lhs, func(lhs *types.Var) bool { return lhs == v }) {
 			return init.Rhs, len(init.Lhs) == 1
@@ -100,82 +104,89 @@ func initialiserOf(info *types.Info, v types.Object) (e ast.Expr, alone bool) {
 	return nil, true
 }
 
-func (l staticInit) variable(v types.Object, offset int64) bool {
-	e, alone := initialiserOf(l.info, v)
-	return alone && (e == nil || l.write(e, v.Type(), offset))
+func (s staticInit) variable(v types.Object, offset int64) bool {
+	e, isSingle := initialiserOf(s.info, v)
+	return isSingle && (e == nil || s.write(e, v.Type(), offset))
 }
 
-func (l staticInit) put(t types.Type, offset int64, v value) bool {
-	for i, part := range l.reprOf(t).parts {
+// put writes the parts of a lowered constant at an offset.
+func (s staticInit) put(t types.Type, offset int64, v value) bool {
+	for i, part := range s.reprOf(t).parts {
 		if at := offset + part.offset; v[i].Op == ir.Const {
-			copy(l.data.Bytes[at:][:part.typ.Size()], binary.LittleEndian.AppendUint64(nil, uint64(v[i].Int)))
+			copy(s.data.Bytes[at:][:part.typ.Size()], binary.LittleEndian.AppendUint64(nil, uint64(v[i].Int)))
 		} else {
-			l.data.Words[at] = v[i]
+			s.data.Words[at] = v[i]
 		}
 	}
 	return true
 }
 
-func (l staticInit) write(e ast.Expr, t types.Type, offset int64) bool {
+// write evaluates e as a value of type t, and writes it at an offset.
+func (s staticInit) write(e ast.Expr, t types.Type, offset int64) bool {
 	e = ast.Unparen(e)
-	tv := l.info.Types[e]
+	tv := s.info.Types[e]
 	if tv.IsNil() || types.IsInterface(t) {
 		return tv.IsNil()
 	} else if tv.Value != nil {
-		return l.put(t, offset, l.basic(t, tv.Value))
+		return s.put(t, offset, s.basic(t, tv.Value))
 	}
 	switch e := e.(type) {
 	case *ast.UnaryExpr:
 		composite, ok := ast.Unparen(e.X).(*ast.CompositeLit)
-		return ok && e.Op == token.AND && l.write(composite, t, offset)
+		return ok && e.Op == token.AND && s.write(composite, t, offset)
 	case *ast.CompositeLit:
-		return l.composite(e, t, offset)
+		return s.composite(e, t, offset)
 	case *ast.SelectorExpr:
-		return l.info.Selections[e] == nil && l.function(e.Sel, t, offset)
+		return s.info.Selections[e] == nil && s.function(e.Sel, t, offset)
 	case *ast.Ident:
-		return l.function(e, t, offset)
+		return s.function(e, t, offset)
 	case *ast.FuncLit:
-		l.pkg.Build()
-		for _, fn := range l.pkg.Func("init").AnonFuncs {
+		s.pkg.Build()
+		for _, fn := range s.pkg.Func("init").AnonFuncs {
 			if fn.Syntax() == e {
-				return l.put(t, offset, value{l.closure(fn)})
+				return s.put(t, offset, value{s.closure(fn)})
 			}
 		}
 	}
 	return false
 }
 
-func (l staticInit) function(name *ast.Ident, t types.Type, offset int64) bool {
-	fn, ok := l.info.Uses[name].(*types.Func)
-	return ok && fn.Signature().TypeParams() == nil && l.put(t, offset, value{l.closure(l.ssa.FuncValue(fn))})
+func (s staticInit) function(name *ast.Ident, t types.Type, offset int64) bool {
+	fn, ok := s.info.Uses[name].(*types.Func)
+	return ok && fn.Signature().TypeParams() == nil && s.put(t, offset, value{s.closure(s.ssa.FuncValue(fn))})
 }
 
-func (l staticInit) composite(e *ast.CompositeLit, t types.Type, offset int64) bool {
-	indices, n, next := make([]int64, len(e.Elts)), int64(0), int64(0)
+func (s staticInit) composite(e *ast.CompositeLit, t types.Type, offset int64) bool {
+	indices := make([]int64, len(e.Elts)) // the field number or array index of each element
+	var n, next int64                     // the length so far, and the index of an element without a key
 	elements := slices.Clone(e.Elts)
 	fields, isStruct := t.Underlying().(*types.Struct)
 	for i, element := range elements {
 		if pair, keyed := element.(*ast.KeyValueExpr); keyed && isStruct {
-			elements[i], next = pair.Value, int64(slices.Index(slices.Collect(fields.Fields()), l.info.Uses[pair.Key.(*ast.Ident)].(*types.Var)))
-		} else if keyed && l.info.Types[pair.Key].Value != nil {
 			elements[i] = pair.Value
-			next, _ = constant.Int64Val(constant.ToInt(l.info.Types[pair.Key].Value))
+			field := s.info.Uses[pair.Key.(*ast.Ident)].(*types.Var)
+			next = int64(slices.Index(slices.Collect(fields.Fields()), field))
+		} else if keyed && s.info.Types[pair.Key].Value != nil {
+			elements[i] = pair.Value
+			next, _ = constant.Int64Val(constant.ToInt(s.info.Types[pair.Key].Value))
 		}
-		indices[i], n, next = next, max(n, next+1), next+1
+		indices[i] = next
+		next++
+		n = max(n, next)
 	}
 	switch u := t.Underlying().(type) {
 	case *types.Pointer:
-		inner := staticInit{l.Program, l.pkg, l.info, newData(Sizeof(u.Elem()))}
-		return inner.composite(e, u.Elem(), 0) && l.put(t, offset, value{static(inner.data)})
+		inner := staticInit{s.Program, s.pkg, s.info, newData(Sizeof(u.Elem()))}
+		return inner.composite(e, u.Elem(), 0) && s.put(t, offset, value{static(inner.data)})
 	case *types.Slice:
-		inner := staticInit{l.Program, l.pkg, l.info, newData(n * Sizeof(u.Elem()))}
-		return inner.composite(e, types.NewArray(u.Elem(), n), 0) && l.put(t, offset, value{static(inner.data), ir.Word(n), ir.Word(n)})
+		inner := staticInit{s.Program, s.pkg, s.info, newData(n * Sizeof(u.Elem()))}
+		return inner.composite(e, types.NewArray(u.Elem(), n), 0) && s.put(t, offset, value{static(inner.data), ir.Word(n), ir.Word(n)})
 	case *types.Map:
 		return false
 	}
 	for i, element := range elements {
-		if isStruct && !l.write(element, fields.Field(int(indices[i])).Type(), offset+offsetOf(fields, int(indices[i]))) ||
-			!isStruct && !l.write(element, elementOf(t), offset+indices[i]*Sizeof(elementOf(t))) {
+		if isStruct && !s.write(element, fields.Field(int(indices[i])).Type(), offset+offsetOf(fields, int(indices[i]))) ||
+			!isStruct && !s.write(element, elementOf(t), offset+indices[i]*Sizeof(elementOf(t))) {
 			return false
 		}
 	}

@@ -13,25 +13,26 @@ import (
 	"github.com/omptarget-go/omptarget/internal/compiler/ir"
 )
 
-// A function is one that is being lowered.
+// A function is the state of lowering one Go function.
 type function struct {
 	*Program
 	fn        *ssa.Function
 	out       *ir.Func
-	inRuntime bool // it is the device's runtime, which needs no checks
+	inRuntime bool // fn belongs to the kernel runtime, which gets no nil or bounds checks
 
-	block *ir.Block // that is being filled
-	entry *ir.Block // the entry, which has the memory that lasts for the whole call
-	pos   token.Pos
+	block *ir.Block // the block that is being filled
+	entry *ir.Block // the entry block, which holds the allocas that last for the whole call
+	pos   token.Pos // the position of the current instruction
 
 	values  map[ssa.Value]value
 	tuples  map[ssa.Value][]value
-	results []*ir.Value // where the large ones go
+	results []*ir.Value // the addresses to which large results are written
 	defers  []deferred
 }
 
 var null = ir.Int(ir.Ptr, 0)
 
+// lower fills out with the body of fn.
 func (p *Program) lower(fn *ssa.Function, out *ir.Func) {
 	path, name := nameOf(fn)
 	f := &function{Program: p, fn: fn, out: out, inRuntime: path == RuntimePath, pos: fn.Pos(),
@@ -51,7 +52,8 @@ func (p *Program) lower(fn *ssa.Function, out *ir.Func) {
 		pkg.Build()
 	}
 	if fn.Blocks == nil {
-		// A package that is asked for comes with Go in place of its assembly, if it has that.
+		// The loader replaces a package's assembly by its pure Go version, if it has one, when it is asked for the
+		// package's source. So naming the package may help.
 		refusal := &ir.Refusal{What: "has no Go source", Package: path}
 		if pkg != nil && p.sources[pkg.Pkg].Info == nil {
 			refusal.What = "only runs on the host"
@@ -79,23 +81,25 @@ func (f *function) bind(params value) {
 	f.openClosure(closure)
 }
 
+// body lowers the function's blocks. One ssa block may become several IR blocks, so the edges and the arguments
+// of phis are added at the end, between the last block of each predecessor and the first of its successor.
 func (f *function) body() {
 	blocks := f.reachable()
 	first, last := map[*ssa.BasicBlock]*ir.Block{}, map[*ssa.BasicBlock]*ir.Block{}
-	var joins []*pendingPhi
+	var pending []*pendingPhi
 	f.planDefers(blocks)
 	for _, b := range blocks {
 		f.block = f.out.NewBlock()
 		first[b] = f.block
-		joins = append(joins, f.phis(b)...)
-		exit := f.describePanic(b)
-		for _, instr := range inOrderOfGC(b) {
+		pending = append(pending, f.phis(b)...)
+		panicked := f.describePanic(b)
+		for _, instr := range inGCOrder(b) {
 			if instr.Pos().IsValid() {
 				f.pos = instr.Pos()
 			}
 			if _, panics := instr.(*ssa.Panic); panics {
-				f.panic(exit)
-			} else if !exit.skipped[instr] {
+				f.panic(panicked)
+			} else if !panicked.skipped[instr] {
 				f.instruction(instr)
 			}
 		}
@@ -110,15 +114,16 @@ func (f *function) body() {
 			first[b].Preds = append(first[b].Preds, last[p])
 		}
 	}
-	for _, j := range joins {
-		for i, p := range j.phi.Block().Preds {
+	for _, pp := range pending {
+		for i, p := range pp.phi.Block().Preds {
 			f.block = last[p]
-			f.addPhiEdge(j, j.phi.Edges[i])
+			f.addPhiEdge(pp, pp.phi.Edges[i])
 		}
 	}
 }
 
-// reachable returns the blocks in reverse postorder, without the one for recovering.
+// reachable returns the blocks in reverse postorder. That leaves out ssa's recover block, to which no edge
+// leads.
 func (f *function) reachable() (order []*ssa.BasicBlock) {
 	seen := map[*ssa.BasicBlock]bool{}
 	var visit func(*ssa.BasicBlock)
@@ -138,41 +143,44 @@ func (f *function) reachable() (order []*ssa.BasicBlock) {
 
 // A pendingPhi is a phi whose edges have yet to be lowered.
 type pendingPhi struct {
-	phi    *ssa.Phi
-	typ    types.Type // of what is joined
-	copies bool       // that is what the edges point to
-	parts  value      // the phis, or the memory that a large value passes through
+	phi          *ssa.Phi
+	typ          types.Type // the type of the merged value
+	perIteration bool       // the edges are addresses of variables, whose contents are merged: see isPerIteration
+	parts        value      // the IR's phis, or the memory that a large value passes through
 }
 
-func (f *function) phis(b *ssa.BasicBlock) (joins []*pendingPhi) {
+// phis creates the IR's phis for those of a block, as yet without arguments.
+func (f *function) phis(b *ssa.BasicBlock) (pending []*pendingPhi) {
 	for _, instr := range b.Instrs {
 		phi, ok := instr.(*ssa.Phi)
 		if !ok {
 			break
 		}
-		j := &pendingPhi{phi: phi, typ: phi.Type(), copies: isPerIteration(phi)}
-		if j.copies {
-			j.typ = elementOf(j.typ)
+		pp := &pendingPhi{phi: phi, typ: phi.Type(), perIteration: isPerIteration(phi)}
+		if pp.perIteration {
+			pp.typ = elementOf(pp.typ)
 		}
-		if s := f.reprOf(j.typ); s.large {
-			j.parts = value{f.entryAlloca(s.size)}
-			f.values[phi] = f.load(j.typ, j.parts[0])
+		if s := f.reprOf(pp.typ); s.large {
+			pp.parts = value{f.entryAlloca(s.size)}
+			f.values[phi] = f.load(pp.typ, pp.parts[0])
 		} else {
 			for _, t := range s.types() {
-				j.parts = append(j.parts, f.block.NewPhi(t))
+				pp.parts = append(pp.parts, f.block.NewPhi(t))
 			}
-			f.values[phi] = j.parts
+			f.values[phi] = pp.parts
 		}
-		if j.copies {
-			f.values[phi] = value{f.spill(j.typ, f.values[phi])}
+		if pp.perIteration {
+			f.values[phi] = value{f.spill(pp.typ, f.values[phi])}
 		}
-		joins = append(joins, j)
+		pending = append(pending, pp)
 	}
-	return joins
+	return pending
 }
 
-// isPerIteration reports whether a phi joins variables that are reached through nothing else,
-// as those of a for loop are. One fresh variable can then stand for them.
+// isPerIteration reports whether a phi merges the addresses of variables that nothing else refers to
+// afterwards. Package ssa makes such a phi for the variable of a for loop that a closure captures, since each
+// iteration has its own copy. Merging the contents into one fresh variable is equivalent, and does not look
+// like an escape.
 func isPerIteration(phi *ssa.Phi) bool {
 	for i, edge := range phi.Edges {
 		variable, ok := edge.(*ssa.Alloc)
@@ -190,20 +198,21 @@ func isPerIteration(phi *ssa.Phi) bool {
 	return true
 }
 
-func (f *function) addPhiEdge(j *pendingPhi, edge ssa.Value) {
+func (f *function) addPhiEdge(pp *pendingPhi, edge ssa.Value) {
 	v := f.value(edge)
-	if j.copies {
-		v = f.load(j.typ, v[0])
+	if pp.perIteration {
+		v = f.load(pp.typ, v[0])
 	}
-	if f.reprOf(j.typ).large {
-		f.store(j.typ, j.parts[0], v)
+	if f.reprOf(pp.typ).large {
+		f.store(pp.typ, pp.parts[0], v)
 		return
 	}
-	for i, phi := range j.parts {
+	for i, phi := range pp.parts {
 		phi.Args = append(phi.Args, v[i])
 	}
 }
 
+// value returns the lowered value of an operand.
 func (f *function) value(v ssa.Value) value {
 	switch v := v.(type) {
 	case *ssa.Const:
@@ -256,12 +265,12 @@ func (f *function) evaluate(v ssa.Value) []value {
 		return one(value{f.alloca(Sizeof(elementOf(v.Type())))})
 	case *ssa.BinOp:
 		if v.Op == token.ADD && is(v.Type(), types.IsString) {
-			return f.refused(v, "allocates a string")
+			return f.refuseValue(v, "allocates a string")
 		}
 		return one(f.binary(v))
 	case *ssa.UnOp:
 		if v.Op == token.ARROW {
-			return f.refused(v, "uses a channel")
+			return f.refuseValue(v, "uses a channel")
 		}
 		return one(f.unary(v))
 	case *ssa.Convert:
@@ -293,7 +302,7 @@ func (f *function) evaluate(v ssa.Value) []value {
 	case *ssa.MakeInterface:
 		return one(f.makeInterface(v))
 	case *ssa.TypeAssert:
-		return f.assert(v)
+		return f.typeAssert(v)
 	case *ssa.Call:
 		return f.call(v)
 	case *ssa.Range:
@@ -307,11 +316,11 @@ func (f *function) evaluate(v ssa.Value) []value {
 			return f.callRuntime(intrinsic.NextRune, f.value(v.Iter)...)
 		}
 	case *ssa.MakeSlice:
-		return f.refused(v, "allocates a slice whose length is no constant")
+		return f.refuseValue(v, "allocates a slice whose length is no constant")
 	case *ssa.MakeChan, *ssa.Select:
-		return f.refused(v, "uses a channel")
+		return f.refuseValue(v, "uses a channel")
 	}
-	return f.refused(v, "uses a map")
+	return f.refuseValue(v, "uses a map")
 }
 
 func (f *function) ret(r *ssa.Return) {
@@ -328,13 +337,14 @@ func (f *function) ret(r *ssa.Return) {
 	f.block.Controls = parts
 }
 
+// site returns the source position of the current instruction.
 func (f *function) site() *ir.Site {
 	return &ir.Site{Position: f.ssa.Fset.Position(f.pos), Func: f.out}
 }
 
 func (f *function) emit(v ir.Value) *ir.Value { return f.block.Append(&v) }
 
-// op emits an operation whose type is that of its last argument, or for a comparison Bool.
+// op emits an operation. Its type is Bool for a comparison, and otherwise that of its last argument.
 func (f *function) op(op ir.Op, args ...*ir.Value) *ir.Value {
 	if ir.Eq <= op && op <= ir.LeU || op == ir.NotNil {
 		return f.block.New(op, ir.Bool, args...)
@@ -344,25 +354,28 @@ func (f *function) op(op ir.Op, args ...*ir.Value) *ir.Value {
 
 func (f *function) not(x *ir.Value) *ir.Value { return f.op(ir.Xor, x, ir.Boolean(true)) }
 
-func (f *function) check(holds *ir.Value, fault *abi.Fault, details ...*ir.Value) {
-	if !f.inRuntime && !holds.Is(1) {
-		f.emit(ir.Value{Op: ir.Check, Args: append(value{holds}, details...), Aux: fault, Site: f.site()})
+// check emits a run-time check: unless condition holds, the thread panics with fault, whose message uses
+// details.
+func (f *function) check(condition *ir.Value, fault *abi.Fault, details ...*ir.Value) {
+	if !f.inRuntime && !condition.Is(1) {
+		f.emit(ir.Value{Op: ir.Check, Args: append(value{condition}, details...), Aux: fault, Site: f.site()})
 	}
 }
 
+// refuse marks the current place as one that no compiled kernel can run. The text continues "it ...".
 func (f *function) refuse(format string, args ...any) {
 	f.emit(ir.Value{Op: ir.Unsupported, Aux: &ir.Refusal{What: fmt.Sprintf(format, args...)}, Site: f.site()})
 }
 
-// refused is refuse for an instruction with a value, and returns zeros for that.
-func (f *function) refused(v ssa.Value, format string, args ...any) (zeros []value) {
+// refuseValue is refuse for an instruction that has a value. It returns zeros, so that lowering can go on.
+func (f *function) refuseValue(v ssa.Value, format string, args ...any) (zeros []value) {
 	f.refuse(format, args...)
 	tuple, several := v.Type().(*types.Tuple)
 	if !several {
 		return []value{f.zero(v.Type())}
 	}
 	for element := range tuple.Variables() {
-		if element.Type() == types.Typ[types.Invalid] { // of a range that does not use it
+		if element.Type() == types.Typ[types.Invalid] { // the key or value that a range statement does not use
 			zeros = append(zeros, nil)
 		} else {
 			zeros = append(zeros, f.zero(element.Type()))
@@ -371,7 +384,7 @@ func (f *function) refused(v ssa.Value, format string, args ...any) (zeros []val
 	return zeros
 }
 
-// when emits what then does under a condition.
+// when emits "if condition { ... }", and calls then to emit the body.
 func (f *function) when(condition *ir.Value, then func()) {
 	body, after := f.out.NewBlock(), f.out.NewBlock()
 	f.block.Branch(condition, body, after)

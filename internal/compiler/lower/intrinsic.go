@@ -8,7 +8,8 @@ import (
 	"github.com/omptarget-go/omptarget/internal/compiler/ir"
 )
 
-// intrinsic makes the body of a function that the compiler knows, and returns its results.
+// intrinsic emits the body of a function that the compiler implements itself, and returns its results.
+// known is false for any other function.
 func (f *function) intrinsic(path, name string, args value) (results value, known bool) {
 	switch path {
 	case "math":
@@ -27,7 +28,8 @@ func (f *function) intrinsic(path, name string, args value) (results value, know
 	return nil, false
 }
 
-// These are exact in IEEE 754, so every target gives the same bits.
+// mathBuiltins has the functions of package math that become one operation. IEEE 754 defines their results
+// exactly, so every target gives the same bits.
 var mathBuiltins = map[string]ir.BuiltinOp{"Sqrt": ir.Sqrt, "sqrt": ir.Sqrt, "Abs": ir.Abs, "Floor": ir.Floor, "Ceil": ir.Ceil,
 	"Trunc": ir.RoundToZero, "RoundToEven": ir.RoundToEven, "FMA": ir.FMA}
 
@@ -55,7 +57,7 @@ func (f *function) atomic(op ir.AtomicOp, args value) value {
 		return nil
 	}
 	v.Type = f.out.Results[0]
-	if op == ir.AtomicAdd && !f.inRuntime { // Go's returns the sum.
+	if op == ir.AtomicAdd && !f.inRuntime { // The Add functions of sync/atomic return the new value, and the IR's the old one.
 		v = f.op(ir.Add, v, args[1])
 	}
 	return value{v}

@@ -8,6 +8,7 @@ import (
 	"github.com/omptarget-go/omptarget/internal/compiler/ir"
 )
 
+// alloca returns zeroed stack memory, which is new each time that the current block runs.
 func (f *function) alloca(size int64) *ir.Value {
 	return f.emit(ir.Value{Op: ir.Alloca, Type: ir.Ptr, Int: size, Site: f.site()})
 }
@@ -17,19 +18,22 @@ func (f *function) entryAlloca(size int64) *ir.Value {
 	return f.entry.Append(&ir.Value{Op: ir.Alloca, Type: ir.Ptr, Int: size, Site: f.site()})
 }
 
+// offset returns the address n bytes after p.
 func (f *function) offset(p *ir.Value, n int64) *ir.Value {
 	return f.block.New(ir.PtrAdd, ir.Ptr, p, ir.Word(n))
 }
 
+// element returns the address of an element of the array that starts at p.
 func (f *function) element(p, index *ir.Value, elem types.Type) *ir.Value {
 	return f.block.New(ir.PtrAdd, ir.Ptr, p, f.bytes(index, elem))
 }
 
+// bytes returns the size of n elements.
 func (f *function) bytes(n *ir.Value, elem types.Type) *ir.Value {
 	return f.op(ir.Mul, n, ir.Word(Sizeof(elem)))
 }
 
-// checkedAddress returns a pointer that is about to be followed.
+// checkedAddress returns a pointer that is about to be dereferenced, after a nil check if it may be nil.
 func (f *function) checkedAddress(pointer ssa.Value) *ir.Value {
 	p := f.scalar(pointer)
 	switch pointer.(type) {
@@ -91,7 +95,8 @@ func (f *function) inMemory(t types.Type, v value) *ir.Value {
 	return f.spill(t, v)
 }
 
-// partAt returns the part of a large value that lies at p.
+// partAt returns the field or element of a large value that lies at p. A large result needs no copy, because
+// the memory of a large value never changes.
 func (f *function) partAt(t types.Type, p *ir.Value) value {
 	if f.reprOf(t).large {
 		return value{p}
@@ -126,7 +131,8 @@ func (f *function) word(v ssa.Value) *ir.Value {
 	return f.resize(f.scalar(v), isSigned(v.Type()), ir.I64)
 }
 
-// checkBound checks x against a limit as unsigned numbers, which catches a negative x too.
+// checkBound checks that "x op limit" holds, and returns x as an I64. op is an unsigned comparison, which
+// catches a negative x too.
 func (f *function) checkBound(op ir.Op, x ssa.Value, limit *ir.Value, faults boundsFaults) *ir.Value {
 	n, fault := f.word(x), faults.signed
 	if !isSigned(x.Type()) {
@@ -160,6 +166,7 @@ func (f *function) indexAddress(v *ssa.IndexAddr) *ir.Value {
 	return f.element(start, f.checkBound(ir.LtU, v.Index, length, badIndex), elementOf(v.Type()))
 }
 
+// slice lowers x[lo:hi:max]. Like gc, it checks the bounds from right to left.
 func (f *function) slice(v *ssa.Slice) value {
 	start, hi, limit := f.sequence(v.X)
 	_, isSlice := v.X.Type().Underlying().(*types.Slice)

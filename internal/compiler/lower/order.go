@@ -8,30 +8,31 @@ import (
 	"golang.org/x/tools/go/ssa"
 )
 
-// The language does not say whether x + f() reads x before the call or after it. Package ssa reads
-// from left to right. Gc makes a statement's calls first, and a program that has been tested with
-// it may depend on that.
+// The language does not say whether x + f() reads x before the call or after it. Package ssa reads from left to
+// right. Gc, the standard Go compiler, makes a statement's calls first, and a program that has been tested with
+// gc may depend on that. This file reorders instructions to match.
 
-// inOrderOfGC returns the instructions of a block, with those that only read, compute or fill a
-// literal put off until something needs them, or their statement has made its last call.
-func inOrderOfGC(b *ssa.BasicBlock) (order []ssa.Instruction) {
-	// ahead has for each instruction the statement of the next call, from that one on.
-	ahead := make([]ast.Node, len(b.Instrs)+1)
+// inGCOrder returns the instructions of a block in the order in which gc evaluates them. An instruction that
+// only reads, computes or fills a composite literal waits until another needs its result, or until its
+// statement has made its last call.
+func inGCOrder(b *ssa.BasicBlock) (order []ssa.Instruction) {
+	// nextCall[i] is the statement of the first call at or after instruction i.
+	nextCall := make([]ast.Node, len(b.Instrs)+1)
 	for i, instr := range slices.Backward(b.Instrs) {
 		if _, isCall := instr.(*ssa.Call); isCall {
-			ahead[i] = statementAt(b.Parent().Syntax(), instr.Pos())
+			nextCall[i] = statementAt(b.Parent().Syntax(), instr.Pos())
 		} else {
-			ahead[i] = ahead[i+1]
+			nextCall[i] = nextCall[i+1]
 		}
 	}
 	var waiting []ssa.Instruction
 	for i, instr := range b.Instrs {
-		follows := slices.ContainsFunc(waiting, func(earlier ssa.Instruction) bool { return needs(instr, earlier) })
-		if canWait(instr, ahead[i], follows) {
+		needsWaiting := slices.ContainsFunc(waiting, func(earlier ssa.Instruction) bool { return needs(instr, earlier) })
+		if canWait(instr, nextCall[i], needsWaiting) {
 			waiting = append(waiting, instr)
 			continue
 		}
-		due := []ssa.Instruction{instr} // the last first
+		due := []ssa.Instruction{instr} // instr and the waiting instructions that it needs, in reverse order
 		for j, earlier := range slices.Backward(waiting) {
 			if slices.ContainsFunc(due, func(later ssa.Instruction) bool { return needs(later, earlier) }) {
 				due, waiting = append(due, earlier), slices.Delete(waiting, j, j+1)
@@ -39,27 +40,27 @@ func inOrderOfGC(b *ssa.BasicBlock) (order []ssa.Instruction) {
 		}
 		slices.Reverse(due)
 		order = append(order, due...)
-		if ahead[i+1] != ahead[i] {
+		if nextCall[i+1] != nextCall[i] {
 			order, waiting = append(order, waiting...), nil
 		}
 	}
 	return order
 }
 
-// canWait reports whether gc leaves an operation of a statement for after its calls. follows says
-// that it needs one that waits.
-func canWait(instr ssa.Instruction, statement ast.Node, follows bool) bool {
+// canWait reports whether gc evaluates instr only after the calls of statement. needsWaiting says that instr
+// depends on an instruction that is already waiting.
+func canWait(instr ssa.Instruction, statement ast.Node, needsWaiting bool) bool {
 	switch instr := instr.(type) {
 	case *ssa.UnOp, *ssa.BinOp, *ssa.Field, *ssa.FieldAddr, *ssa.Index, *ssa.IndexAddr, *ssa.Convert, *ssa.ChangeType:
-		return follows || encloses(statement, instr.Pos())
+		return needsWaiting || encloses(statement, instr.Pos())
 	case *ssa.Store:
 		literal, ok := baseOf(instr.Addr).(*ssa.Alloc)
-		return follows && ok && encloses(statement, literal.Pos())
+		return needsWaiting && ok && encloses(statement, literal.Pos())
 	}
 	return false
 }
 
-// needs reports whether an instruction uses the value of an earlier one, or the literal that it fills.
+// needs reports whether instr uses the result of earlier, or the composite literal that earlier stores into.
 func needs(instr, earlier ssa.Instruction) bool {
 	store, fills := earlier.(*ssa.Store)
 	return slices.ContainsFunc(instr.Operands(nil), func(operand *ssa.Value) bool {
@@ -68,7 +69,7 @@ func needs(instr, earlier ssa.Instruction) bool {
 	})
 }
 
-// baseOf returns what an address is that of a field or element of.
+// baseOf strips field selections and indexing from an address: for &x.f[i] it returns x.
 func baseOf(address ssa.Value) ssa.Value {
 	switch part := address.(type) {
 	case *ssa.FieldAddr:
@@ -81,8 +82,8 @@ func baseOf(address ssa.Value) ssa.Value {
 
 func encloses(n ast.Node, pos token.Pos) bool { return n != nil && n.Pos() <= pos && pos < n.End() }
 
-// statementAt returns what is evaluated together with a position in a function: a simple statement,
-// or one expression of any other. It is nil for what the source does not spell out.
+// statementAt returns the unit of evaluation that contains pos: an assignment, return or variable declaration,
+// or else the outermost expression, such as the condition of an if. It returns nil for synthetic code.
 func statementAt(function ast.Node, pos token.Pos) (statement ast.Node) {
 	if function == nil {
 		return nil

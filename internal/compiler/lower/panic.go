@@ -19,7 +19,7 @@ func runtimeError(format string, args ...reflect.Kind) *abi.Fault {
 	return &abi.Fault{Kind: abi.RuntimeError, Format: format, Args: args}
 }
 
-// boundsFaults are those of one check, by the sign of the index.
+// boundsFaults are the two versions of a bounds check's panic, for a signed and for an unsigned index.
 type boundsFaults struct{ signed, unsigned *abi.Fault }
 
 func bounds(what, format, negative string) boundsFaults {
@@ -28,7 +28,8 @@ func bounds(what, format, negative string) boundsFaults {
 	return boundsFaults{signed, runtimeError(signed.Format, reflect.Uint64, reflect.Int64)}
 }
 
-// The messages are those of Go's runtime. The maps tell a slice from an array or string.
+// The messages are those of Go's runtime. The key of the maps is true for a slice, and false for an array or
+// string.
 var (
 	nilPointer    = runtimeError("invalid memory address or nil pointer dereference")
 	zeroDivisor   = runtimeError("integer divide by zero")
@@ -58,14 +59,16 @@ func wrongType(t types.Type) *abi.Fault {
 	return &abi.Fault{Kind: abi.Error, Format: escapeFormat("interface conversion: the value is not " + typeName(t))}
 }
 
-// An panicCall is the panic that ends a block. The kernel does not build its argument, which may
-// well allocate: it hands the host the numbers and strings that the message is made from.
+// A panicCall describes the call of panic that ends a block. The kernel does not build the argument, since that
+// often allocates. For panic(fmt.Sprintf("bad index %d", i)) the format is stored with the kernel, the thread
+// reports only i, and the host formats the message. Such reported numbers and strings are the details.
 type panicCall struct {
 	fault   abi.Fault
 	details []ssa.Value
-	skipped map[ssa.Instruction]bool // that only serve to build the argument
+	skipped map[ssa.Instruction]bool // the instructions that only build the argument, and are not lowered
 }
 
+// describePanic analyses the panic that ends b. It returns the zero panicCall if b ends otherwise.
 func (f *function) describePanic(b *ssa.BasicBlock) (e panicCall) {
 	p, ok := b.Instrs[len(b.Instrs)-1].(*ssa.Panic)
 	if !ok {
@@ -80,10 +83,11 @@ func (f *function) describePanic(b *ssa.BasicBlock) (e panicCall) {
 	if !f.describeValue(&e, x) || len(e.details) > maxDetails {
 		e.details, e.fault.Args, e.fault.Format = nil, nil, escapeFormat("a value of type "+typeName(x.Type()))
 	}
-	e.skip(p)
+	e.findSkipped(p)
 	return e
 }
 
+// unbox returns the value that v was converted from, through interfaces and changes of type.
 func unbox(v ssa.Value) ssa.Value {
 	switch v := v.(type) {
 	case *ssa.MakeInterface:
@@ -96,7 +100,7 @@ func unbox(v ssa.Value) ssa.Value {
 	return v
 }
 
-// describeValue sets the format and the details for the panic of x, and reports whether it could.
+// describeValue sets the format and the details for panic(x), and reports whether it could.
 func (f *function) describeValue(e *panicCall, x ssa.Value) bool {
 	if load, ok := x.(*ssa.UnOp); ok && types.IsInterface(x.Type()) {
 		g, ok := load.X.(*ssa.Global)
@@ -111,15 +115,16 @@ func (f *function) describeValue(e *panicCall, x ssa.Value) bool {
 		return true
 	case isPointer(x.Type()) && isNamed[abi.SectionError](elementOf(x.Type())):
 		e.fault.Kind = abi.Section
-		return !slices.ContainsFunc(storedIn(x), func(v ssa.Value) bool { return !e.detail(v) })
+		return !slices.ContainsFunc(storedIn(x), func(v ssa.Value) bool { return !e.addDetail(v) })
 	case is(x.Type(), types.IsNumeric|types.IsBoolean) && e.fault.Kind == abi.Message:
 		e.fault.Kind = abi.Value
-		return e.detail(x)
+		return e.addDetail(x)
 	}
-	return e.text(x)
+	return e.addText(x)
 }
 
-// describeVariable finds the text of an error that is a package variable, or else names it.
+// describeVariable describes the panic of an error that is a package variable. The message is the error's text
+// if that is known at compile time, and otherwise the variable's name.
 func (f *function) describeVariable(e *panicCall, g *ssa.Global) {
 	if message := map[string]string{"math/bits.divideError": zeroDivisor.Format, "math/bits.overflowError": "integer overflow"}[g.String()]; message != "" {
 		e.fault = *runtimeError(message)
@@ -136,8 +141,8 @@ func (f *function) describeVariable(e *panicCall, g *ssa.Global) {
 	}
 }
 
-// text adds what x prints as to the format.
-func (e *panicCall) text(x ssa.Value) bool {
+// addText extends the format and the details by the text of x, and reports whether it could.
+func (e *panicCall) addText(x ssa.Value) bool {
 	switch x := x.(type) {
 	case *ssa.Const:
 		if is(x.Type(), types.IsString) {
@@ -146,26 +151,28 @@ func (e *panicCall) text(x ssa.Value) bool {
 		}
 	case *ssa.BinOp:
 		if is(x.Type(), types.IsString) {
-			return e.text(x.X) && e.text(x.Y)
+			return e.addText(x.X) && e.addText(x.Y)
 		}
 	case *ssa.Call:
 		if fn := x.Call.StaticCallee(); fn != nil {
 			switch args := x.Call.Args; fn.String() {
 			case "errors.New", "strconv.Itoa":
-				return e.text(args[0])
+				return e.addText(args[0])
 			case "fmt.Sprintf", "fmt.Errorf":
-				return e.formatted(args[0], args[1])
+				return e.addFormatted(args[0], args[1])
 			}
 			if packageOf(fn) != nil && packageOf(fn).Pkg.Path() == "fmt" || !is(x.Type(), types.IsNumeric|types.IsBoolean) && fn.Signature.Recv() != nil {
-				return false // Such as an Error or String method, which no kernel could run.
+				return false // No kernel could run package fmt, or a typical Error or String method.
 			}
 		}
 	}
 	e.fault.Format += "%v"
-	return e.detail(x)
+	return e.addDetail(x)
 }
 
-func (e *panicCall) formatted(format, list ssa.Value) bool {
+// addFormatted is addText for a call of fmt.Sprintf or fmt.Errorf. If an operand cannot be a detail, the
+// message is the bare format.
+func (e *panicCall) addFormatted(format, list ssa.Value) bool {
 	c, ok := format.(*ssa.Const)
 	if !ok {
 		return false
@@ -174,7 +181,7 @@ func (e *panicCall) formatted(format, list ssa.Value) bool {
 	if slice, ok := list.(*ssa.Slice); ok {
 		if args := storedIn(slice.X); !slices.ContainsFunc(args, func(v ssa.Value) bool { return kindOf(unbox(v).Type()) == reflect.Invalid }) {
 			for _, arg := range args {
-				e.detail(unbox(arg))
+				e.addDetail(unbox(arg))
 			}
 			e.fault.Format += strings.ReplaceAll(text, "%w", "%v")
 			return true
@@ -209,7 +216,8 @@ func storesTo(address ssa.Value) (stores []*ssa.Store) {
 	return stores
 }
 
-// kindOf returns the kind of a detail. A struct of one field, as errors often are, counts as that.
+// kindOf returns the kind by which a value of type t is reported, or reflect.Invalid if it cannot be a detail.
+// A struct with one field, as errors often are, counts as that field.
 func kindOf(t types.Type) reflect.Kind {
 	switch u := t.Underlying().(type) {
 	case *types.Struct:
@@ -219,21 +227,24 @@ func kindOf(t types.Type) reflect.Kind {
 	case *types.Basic:
 		if u.Kind() == types.String {
 			return reflect.String
-		} else if u.Kind() <= types.Float64 { // The two lists agree so far.
+		} else if u.Kind() <= types.Float64 { // Up to Float64, types.BasicKind and reflect.Kind have the same numbers.
 			return reflect.Kind(u.Kind())
 		}
 	}
 	return reflect.Invalid
 }
 
-func (e *panicCall) detail(v ssa.Value) bool {
+// addDetail adds v to the details, and reports whether its type allows that.
+func (e *panicCall) addDetail(v ssa.Value) bool {
 	kind := kindOf(types.Default(v.Type()))
-	e.details, e.fault.Args = append(e.details, v), append(e.fault.Args, kind)
+	e.details = append(e.details, v)
+	e.fault.Args = append(e.fault.Args, kind)
 	return kind != reflect.Invalid
 }
 
-// skip finds the instructions of the block that nothing but the panic's argument needs.
-func (e *panicCall) skip(p *ssa.Panic) {
+// findSkipped finds the instructions of p's block that only serve to build its argument. It marks all that the
+// argument depends on, and then unmarks whatever something else needs too.
+func (e *panicCall) findSkipped(p *ssa.Panic) {
 	e.skipped = map[ssa.Instruction]bool{}
 	var mark func(ssa.Instruction)
 	mark = func(instr ssa.Instruction) {
@@ -271,6 +282,7 @@ func (e *panicCall) skip(p *ssa.Panic) {
 	}
 }
 
+// isNeeded reports whether a detail, or an instruction that is not skipped, depends on instr.
 func (e *panicCall) isNeeded(instr ssa.Instruction) bool {
 	switch instr := instr.(type) {
 	case *ssa.Store:
@@ -290,6 +302,7 @@ func (e *panicCall) isNeeded(instr ssa.Instruction) bool {
 	return ok && (slices.Contains(e.details, v) || slices.ContainsFunc(*v.Referrers(), func(user ssa.Instruction) bool { return !e.skipped[user] }))
 }
 
+// panic emits the panic as a check that always fails.
 func (f *function) panic(e panicCall) {
 	args := value{ir.Boolean(false)}
 	for _, detail := range e.details {

@@ -1,7 +1,22 @@
-// Package lower turns Go functions, in the form of package ssa, into that of package ir.
+// Package lower translates Go functions from the form of package ssa to that of package ir.
 //
-// A function is lowered when a kernel first needs it. What no kernel can do becomes an
-// [ir.Unsupported] value, which is an error only if it survives the optimiser.
+// A function is lowered when a kernel first needs it. Lowering splits each Go value into scalars, and makes
+// Go's rules explicit: nil and bounds checks, shifts, division and conversions. An operation that no kernel can
+// do, such as using a map, becomes an [ir.Unsupported] value, which is an error only if it survives the
+// optimiser.
+//
+// Read the files in this order:
+//
+//   - program.go: the entry point [Program.Func], and tags, the small integers that identify a function or a
+//     dynamic type at run time.
+//   - repr.go: how a Go value is split into scalar parts, or kept in memory if it is "large".
+//   - function.go: the walk over a function's blocks and instructions.
+//   - arithmetic.go, memory.go, call.go and closure.go: the instructions, by kind.
+//   - panic.go: how a panic reports its message without building it.
+//   - constant.go and changed.go: constants, and the package variables that can be compiled in as constants.
+//   - order.go: the order of evaluation within a statement.
+//   - intrinsic.go and runtime.go: the functions of the standard library and of the kernel runtime that the
+//     compiler implements itself.
 package lower
 
 import (
@@ -18,7 +33,7 @@ import (
 	"github.com/omptarget-go/omptarget/internal/compiler/ir"
 )
 
-// The packages that the compiler knows.
+// RuntimePath is the import path of the kernel runtime.
 const (
 	module      = "github.com/omptarget-go/omptarget"
 	RuntimePath = module + "/internal/compiler/kernelrt"
@@ -37,7 +52,7 @@ type Program struct {
 	sources map[*types.Package]Source
 
 	funcs     map[*ssa.Function]*ir.Func
-	reprs     typeutil.Map // to *shape
+	reprs     typeutil.Map // to *repr
 	strings   map[string]*ir.Data
 	closures  map[*ssa.Function]*ir.Value
 	variables map[*ssa.Global]*ir.Variable
@@ -50,13 +65,13 @@ type Program struct {
 	typeTags typeutil.Map // to int64
 }
 
-// tagged is a function, or else a dynamic type.
+// tagged is what a tag identifies: a function, or else a dynamic type.
 type tagged struct {
 	fn  *ssa.Function
 	typ types.Type
 }
 
-// New returns a Program. Functions of a package without a source cannot be lowered.
+// New returns a Program. The functions of a package that is missing from sources cannot be lowered.
 func New(program *ssa.Program, sources map[*types.Package]Source) *Program {
 	return &Program{ssa: program, sources: sources, funcs: map[*ssa.Function]*ir.Func{}, strings: map[string]*ir.Data{},
 		closures: map[*ssa.Function]*ir.Value{}, variables: map[*ssa.Global]*ir.Variable{},
@@ -74,7 +89,7 @@ func packageOf(fn *ssa.Function) *ssa.Package {
 	return fn.Pkg
 }
 
-// Functions returns the functions and methods that a package declares, in their order.
+// Functions returns the functions and methods that a package declares, in source order.
 func Functions(pkg *ssa.Package) (list []*ssa.Function) {
 	for _, member := range pkg.Members {
 		switch m := member.(type) {
@@ -103,8 +118,8 @@ func nameOf(fn *ssa.Function) (path, name string) {
 	return "", fn.Name()
 }
 
-// Func returns the lowered form of fn. Its first parameter is the closure, and one follows
-// for each result that lives in memory.
+// Func returns the IR function for fn, whose body is lowered on first use. Its parameters are the closure, then
+// an address for each large result, and then the parts of fn's receiver and parameters.
 func (p *Program) Func(fn *ssa.Function) *ir.Func {
 	if f := p.funcs[fn]; f != nil {
 		return f
@@ -149,7 +164,7 @@ func (p *Program) resultTypes(sig *types.Signature) (list []ir.Type) {
 	return list
 }
 
-// Root returns a function without parameters that calls fn, with func values as its arguments.
+// Root returns an entry point: a function without parameters that calls fn with args as func values.
 func (p *Program) Root(fn *ssa.Function, at token.Position, args ...*ssa.Function) *ir.Func {
 	root := &ir.Func{Name: "the kernel"}
 	values := []*ir.Value{null}
@@ -178,7 +193,7 @@ func (p *Program) tagOfType(t types.Type) *ir.Value {
 	return tag(p.typeTags.At(t).(int64))
 }
 
-// funcTargets returns what a func value with that signature may be.
+// funcTargets returns the functions that a func value with the given signature may call.
 func (p *Program) funcTargets(sig *types.Signature) *ir.Targets {
 	return &ir.Targets{Results: p.resultTypes(sig), For: func(tag int64) *ir.Func {
 		if fn := p.tagged[tag-1].fn; fn != nil && types.IdenticalIgnoreTags(fn.Signature, sig) {
@@ -188,8 +203,8 @@ func (p *Program) funcTargets(sig *types.Signature) *ir.Targets {
 	}}
 }
 
-// methodTargets returns what a method of an interface may be. An interface holds a pointer,
-// or the address of any other value, and so takes the methods of a pointer.
+// methodTargets returns the methods that a call through an interface may reach. An interface holds a pointer,
+// or the address of any other value, so the method is always looked up on a pointer type.
 func (p *Program) methodTargets(iface types.Type, method *types.Func) *ir.Targets {
 	return &ir.Targets{Results: p.resultTypes(method.Signature()), For: func(tag int64) *ir.Func {
 		t := p.tagged[tag-1].typ

@@ -13,18 +13,20 @@ var sizes = types.SizesFor("gc", "amd64")
 // Sizeof returns the bytes that a value of type t takes.
 func Sizeof(t types.Type) int64 { return sizes.Sizeof(t) }
 
-// A value is the numbers and addresses that a Go value consists of. A large one is the
-// address of a copy that never changes.
+// A value is a lowered Go value: the list of its scalar parts. A slice, for example, is an address, a length
+// and a capacity. A large value, one with more than maxParts parts, is instead the address of a copy that never
+// changes.
 type value []*ir.Value
 
-// A repr says what the values of one type consist of.
+// A repr is the representation of the values of one Go type.
 type repr struct {
 	size     int64
-	large    bool
-	pointers bool
+	large    bool // the values are kept in memory, and parts does not describe them
+	pointers bool // some part is an address
 	parts    []part
 }
 
+// A part is one scalar of a Go value, and its place in the value's memory.
 type part struct {
 	offset int64
 	typ    ir.Type
@@ -43,6 +45,7 @@ func (s *repr) types() (list []ir.Type) {
 	return list
 }
 
+// add appends the parts of a field or element that lies at offset.
 func (s *repr) add(offset int64, inner *repr) {
 	s.large = s.large || inner.large || len(s.parts)+len(inner.parts) > maxParts
 	s.pointers = s.pointers || inner.pointers
@@ -51,6 +54,7 @@ func (s *repr) add(offset int64, inner *repr) {
 	}
 }
 
+// sequence sets the parts to consecutive scalars of equal size.
 func (s *repr) sequence(list ...ir.Type) {
 	for i, t := range list {
 		s.parts = append(s.parts, part{offset: int64(i) * t.Size(), typ: t})
@@ -112,6 +116,7 @@ func offsetOf(s *types.Struct, field int) int64 {
 	return sizes.Offsetsof(slices.Collect(s.Fields()))[field]
 }
 
+// is reports whether t is a basic type with any of the properties in info.
 func is(t types.Type, info types.BasicInfo) bool {
 	b, ok := t.Underlying().(*types.Basic)
 	return ok && b.Info()&info != 0
@@ -122,7 +127,7 @@ func isPointer(t types.Type) bool {
 	return ok
 }
 
-// elementOf returns what a pointer, slice or array has.
+// elementOf returns the element type of a pointer, slice or array type.
 func elementOf(t types.Type) types.Type {
 	return t.Underlying().(interface{ Elem() types.Type }).Elem()
 }
