@@ -49,13 +49,13 @@ func (v *Value) Unsigned() uint64 {
 // IsIntrinsic reports whether v is a call of that intrinsic.
 func (v *Value) IsIntrinsic(id intrinsic.ID) bool { return v.Aux == id }
 
-// ReplaceWith makes v stand for x.
+// ReplaceWith turns v into a Copy of x. The next [Func.Fold] makes v's users refer to x itself.
 func (v *Value) ReplaceWith(x *Value) { v.Op, v.Args, v.Aux = Copy, []*Value{x}, nil }
 
-// Remove makes v, which has no result, do nothing.
+// Remove turns v, whose result must be unused, into a dead value that the next [Func.Fold] deletes.
 func (v *Value) Remove() { v.ReplaceWith(Boolean(true)) }
 
-// Base splits an address into another and a constant offset.
+// Base splits an address into a base address and a constant offset, which may be 0.
 func (v *Value) Base() (*Value, int64) {
 	if v.Op == PtrAdd && v.Args[1].Op == Const {
 		return v.Args[0], v.Args[1].Int
@@ -72,11 +72,13 @@ func (f *Func) NewBlock() *Block {
 
 // Append adds v to the end of the block.
 func (b *Block) Append(v *Value) *Value {
-	v.Block, b.Values = b, append(b.Values, v)
+	v.Block = b
+	b.Values = append(b.Values, v)
 	return v
 }
 
-// New appends an operation, unless it comes to something that is there already.
+// New appends an operation and returns it. If the operation folds to a constant or to an existing value, New
+// returns that value and appends nothing.
 func (b *Block) New(op Op, t Type, args ...*Value) *Value {
 	v := &Value{Op: op, Type: t, Args: args}
 	if simpler := fold(v); simpler != nil {
@@ -103,9 +105,12 @@ func (b *Block) Phis() (phis []*Value) {
 }
 
 // Jump ends the block with a jump.
-func (b *Block) Jump(to *Block) { b.Succs, to.Preds = append(b.Succs, to), append(to.Preds, b) }
+func (b *Block) Jump(to *Block) {
+	b.Succs = append(b.Succs, to)
+	to.Preds = append(to.Preds, b)
+}
 
-// Branch ends the block with a choice between two others.
+// Branch ends the block with a conditional branch.
 func (b *Block) Branch(condition *Value, yes, no *Block) {
 	b.Controls = []*Value{condition}
 	b.Jump(yes)
@@ -116,13 +121,14 @@ func (b *Block) Branch(condition *Value, yes, no *Block) {
 func (b *Block) removeEdge(i int) {
 	to := b.Succs[i]
 	at := slices.Index(to.Preds, b)
-	b.Succs, to.Preds = slices.Delete(b.Succs, i, i+1), slices.Delete(to.Preds, at, at+1)
+	b.Succs = slices.Delete(b.Succs, i, i+1)
+	to.Preds = slices.Delete(to.Preds, at, at+1)
 	for _, phi := range to.Phis() {
 		phi.Args = slices.Delete(phi.Args, at, at+1)
 	}
 }
 
-// moveTerminator gives the way in which b ends to another block.
+// moveTerminator moves b's jump, branch or return to another block.
 func (b *Block) moveTerminator(to *Block) {
 	to.Controls, to.Succs, to.NoReturn = b.Controls, b.Succs, b.NoReturn
 	b.Controls, b.Succs, b.NoReturn = nil, nil, false
@@ -131,7 +137,8 @@ func (b *Block) moveTerminator(to *Block) {
 	}
 }
 
-// splitAt takes v out of its block, which ends there. It returns a new block with the rest.
+// splitAt splits v's block at v, which it removes. The old block keeps the values before v, and has no
+// terminator. The new block, which splitAt returns, has the values after v and the terminator.
 func (f *Func) splitAt(v *Value) *Block {
 	b, rest := v.Block, f.NewBlock()
 	at := slices.Index(b.Values, v)
@@ -143,7 +150,7 @@ func (f *Func) splitAt(v *Value) *Block {
 	return rest
 }
 
-// Values calls yield for each value in a block.
+// Values iterates over the values of all blocks.
 func (f *Func) Values(yield func(*Value) bool) {
 	for _, b := range f.Blocks {
 		for _, v := range b.Values {
@@ -154,7 +161,8 @@ func (f *Func) Values(yield func(*Value) bool) {
 	}
 }
 
-// Operands calls yield for each place that refers to a value. user is nil for a control.
+// Operands iterates over every use of a value, by an address through which the use can be changed. user is nil
+// if the use is a block's control.
 func (f *Func) Operands(yield func(user *Value, operand **Value) bool) {
 	for _, b := range f.Blocks {
 		for _, v := range b.Values {
@@ -172,7 +180,7 @@ func (f *Func) Operands(yield func(user *Value, operand **Value) bool) {
 	}
 }
 
-// Rewrite calls do for each value in a block. What do appends to the block goes before that value.
+// Rewrite calls do for each value of each block. Values that do appends to the block are inserted before v.
 func (f *Func) Rewrite(do func(b *Block, v *Value)) {
 	for _, b := range f.Blocks {
 		values := b.Values

@@ -5,13 +5,17 @@ import (
 	"slices"
 )
 
-// A kernel has no heap: each Alloca gets one place in its function's frame. That is right
-// unless its address is still in use when it is executed again, or its function has returned.
+// This file is the escape analysis. A kernel has no heap, so each Alloca gets one fixed place in its function's
+// frame. That is correct unless the address is still in use when the Alloca runs again, or after its function
+// has returned. Here, for example, every node would have the same address, so the kernel is refused:
+//
+//	for range n { list = &node{next: list} }
 
-// objects are Allocas. The key nil stands for all other memory.
+// objects is a set of Allocas. The key nil stands for all other memory.
 type objects map[*Value]bool
 
-// pointsTo says what each value may point into, and what each object may hold pointers to.
+// pointsTo is the state of a flow-insensitive points-to analysis. values has the objects that each value may
+// point into, and contents the objects that the pointers stored in each object may point into.
 type pointsTo struct {
 	values, contents map[*Value]objects
 	changed          bool
@@ -23,7 +27,8 @@ func (p *pointsTo) add(sets map[*Value]objects, to *Value, more objects) {
 			if sets[to] == nil {
 				sets[to] = objects{}
 			}
-			sets[to][o], p.changed = true, true
+			sets[to][o] = true
+			p.changed = true
 		}
 	}
 }
@@ -45,6 +50,7 @@ func (p *pointsTo) store(address *Value, what objects) {
 	}
 }
 
+// visit adds the facts that follow from one value.
 func (p *pointsTo) visit(v *Value, storesPointers func(*Func) bool) {
 	switch v.Op {
 	case Alloca:
@@ -61,7 +67,7 @@ func (p *pointsTo) visit(v *Value, storesPointers func(*Func) bool) {
 		if v.Int == HoldsPointers {
 			p.store(v.Args[0], p.loadedFrom(v.Args[1]))
 		}
-	case Call: // Its value is all that it can reach.
+	case Call: // The set of a call is every object that the callee can reach.
 		p.add(p.values, v, otherMemory)
 		for _, a := range v.Args {
 			p.add(p.values, v, p.values[a])
@@ -94,10 +100,10 @@ func (p *pointsTo) visit(v *Value, storesPointers func(*Func) bool) {
 	}
 }
 
-// Escapes returns an Alloca of an ordered function that needs a heap, or nil. The allocas
-// of a kernel's root last as long as the thread. storesPointers says whether a function that
-// it calls may store one in memory of its callers.
-func (f *Func) Escapes(root bool, storesPointers func(*Func) bool) *Value {
+// Escapes returns an Alloca that would need a heap, or nil. The function's blocks must be sorted. isRoot says
+// that f is an entry point, whose frame lasts as long as the thread. storesPointers reports whether a callee
+// may store an address in its caller's memory.
+func (f *Func) Escapes(isRoot bool, storesPointers func(*Func) bool) *Value {
 	p := pointsTo{values: map[*Value]objects{}, contents: map[*Value]objects{nil: {nil: true}}, changed: true}
 	for p.changed {
 		p.changed = false
@@ -109,7 +115,7 @@ func (f *Func) Escapes(root bool, storesPointers func(*Func) bool) *Value {
 	escaped := objects{}
 	for holder, held := range p.contents {
 		for o := range held {
-			if o != nil && (holder == nil && !root || loops.outlives(holder, o, reducible)) {
+			if o != nil && (holder == nil && !isRoot || loops.outlives(holder, o, reducible)) {
 				escaped[o] = true
 			}
 		}
@@ -117,7 +123,7 @@ func (f *Func) Escapes(root bool, storesPointers func(*Func) bool) *Value {
 	for _, b := range f.Blocks {
 		for _, phi := range b.Phis() {
 			for o := range p.values[phi] {
-				if o != nil && b.Dominates(o.Block) { // It has come round a cycle, and may be in use there.
+				if o != nil && b.Dominates(o.Block) { // The address has come round a cycle, so it may be live when o runs again.
 					escaped[o] = true
 				}
 			}
@@ -136,7 +142,8 @@ func (f *Func) Escapes(root bool, storesPointers func(*Func) bool) *Value {
 	return nil
 }
 
-// outlives reports whether holder, an object or nil, may still be there when o is executed again.
+// outlives reports whether holder, an object or nil for other memory, may still exist when the Alloca o runs
+// again.
 func (ls Loops) outlives(holder, o *Value, reducible bool) bool {
 	loop := ls[o.Block.Index]
 	if loop != nil && (holder == nil || !ls.Contains(loop, holder.Block)) {
@@ -144,7 +151,7 @@ func (ls Loops) outlives(holder, o *Value, reducible bool) bool {
 	} else if reducible {
 		return false
 	}
-	// A goto may have made a cycle that is no loop.
+	// A goto may have made a cycle that is not a natural loop, so search for a path from o back to itself.
 	seen := map[*Block]bool{}
 	if loop != nil {
 		seen[loop.Header] = true

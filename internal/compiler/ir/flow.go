@@ -37,7 +37,8 @@ func (f *Func) SortBlocks() {
 					idom = commonDominator(idom, p)
 				}
 			}
-			changed, b.Idom = changed || idom != b.Idom, idom
+			changed = changed || idom != b.Idom
+			b.Idom = idom
 		}
 	}
 }
@@ -53,7 +54,7 @@ func commonDominator(a, b *Block) *Block {
 	return b
 }
 
-// Dominates reports whether every path to other passes b.
+// Dominates reports whether every path from the entry to other passes through b.
 func (b *Block) Dominates(other *Block) bool {
 	for other.Index > b.Index {
 		other = other.Idom
@@ -61,19 +62,20 @@ func (b *Block) Dominates(other *Block) bool {
 	return other == b
 }
 
-// A Loop is a block and all that can get back to it.
+// A Loop is a natural loop: a header, and the blocks that it dominates and that can branch back to it.
 type Loop struct {
 	Header    *Block
-	Blocks    []*Block // in order, those of inner loops too
+	Blocks    []*Block // in reverse postorder, with the blocks of inner loops
 	Parent    *Loop
 	Depth     int  // 1 for an outermost one
-	Innermost bool // it holds no other
+	Innermost bool // it contains no other loop
 }
 
-// Loops is the innermost loop of each block, by its index.
+// Loops has the innermost loop of each block, or nil, by the block's Index.
 type Loops []*Loop
 
-// Contains reports whether a block lies in l. All do if l is nil, and none that is nil does.
+// Contains reports whether b lies in l. A nil loop stands for the whole function. A nil block, which is the
+// block of a constant, lies in no loop.
 func (ls Loops) Contains(l *Loop, b *Block) bool {
 	if b == nil || l == nil {
 		return l == nil
@@ -95,8 +97,8 @@ func (ls Loops) All() (all []*Loop) {
 	return all
 }
 
-// Loops finds the loops of an ordered function. It is not reducible if a cycle can be
-// entered at several blocks, which takes a goto; the loops are then not all of its cycles.
+// Loops finds the natural loops of a function whose blocks are sorted. reducible is false if a cycle can be
+// entered at several blocks, which takes a goto. Such a cycle is not among the loops.
 func (f *Func) Loops() (loops Loops, reducible bool) {
 	loops, reducible = make(Loops, len(f.Blocks)), true
 	for _, header := range f.Blocks {
@@ -113,13 +115,17 @@ func (f *Func) Loops() (loops Loops, reducible bool) {
 		}
 		l := &Loop{Header: header, Blocks: []*Block{header}, Parent: loops[header.Index], Depth: 1, Innermost: true}
 		if l.Parent != nil {
-			l.Depth, l.Parent.Innermost = l.Parent.Depth+1, false
+			l.Depth = l.Parent.Depth + 1
+			l.Parent.Innermost = false
 		}
-		for loops[header.Index] = l; len(work) > 0; {
+		loops[header.Index] = l
+		for len(work) > 0 {
 			b := work[len(work)-1]
 			work = work[:len(work)-1]
 			if loops[b.Index] != l {
-				loops[b.Index], l.Blocks, work = l, append(l.Blocks, b), append(work, b.Preds...)
+				loops[b.Index] = l
+				l.Blocks = append(l.Blocks, b)
+				work = append(work, b.Preds...)
 			}
 		}
 		slices.SortFunc(l.Blocks, func(a, b *Block) int { return a.Index - b.Index })
@@ -127,48 +133,52 @@ func (f *Func) Loops() (loops Loops, reducible bool) {
 	return loops, reducible
 }
 
-// A ssaUpdater finds the value that a variable has at each place, and adds the phis for that.
+// An ssaUpdater puts one variable into SSA form, like LLVM's SSAUpdater. Record the variable's definitions in
+// atEnd, ask for its value with start and end, and then call finish to insert the phis that those have created.
 type ssaUpdater struct {
 	typ     Type
-	atEnd   map[*Block]*Value // of the blocks that set it
-	atStart map[*Block]*Value
-	pending []*Value // phis without arguments yet
+	atEnd   map[*Block]*Value // the last definition in each block that has one
+	atStart map[*Block]*Value // the phi of each block that needs one
+	pending []*Value          // phis without arguments yet
 }
 
 func newSSAUpdater(t Type) *ssaUpdater {
 	return &ssaUpdater{typ: t, atEnd: map[*Block]*Value{}, atStart: map[*Block]*Value{}}
 }
 
-// start returns the value on entry to b. The phis that it makes are in no block's list until finish.
-func (d *ssaUpdater) start(b *Block) *Value {
+// start returns the variable's value on entry to b.
+func (u *ssaUpdater) start(b *Block) *Value {
 	for len(b.Preds) == 1 {
 		b = b.Preds[0]
-		if d.atEnd[b] != nil {
-			return d.atEnd[b]
+		if u.atEnd[b] != nil {
+			return u.atEnd[b]
 		}
 	}
 	if len(b.Preds) == 0 {
-		return Int(d.typ, 0)
+		return Int(u.typ, 0)
 	}
-	if d.atStart[b] == nil {
-		d.atStart[b] = &Value{Op: Phi, Type: d.typ, Block: b}
-		d.pending = append(d.pending, d.atStart[b])
+	if u.atStart[b] == nil {
+		u.atStart[b] = &Value{Op: Phi, Type: u.typ, Block: b}
+		u.pending = append(u.pending, u.atStart[b])
 	}
-	return d.atStart[b]
+	return u.atStart[b]
 }
 
-func (d *ssaUpdater) end(b *Block) *Value {
-	if v := d.atEnd[b]; v != nil {
+// end returns the variable's value at the end of b.
+func (u *ssaUpdater) end(b *Block) *Value {
+	if v := u.atEnd[b]; v != nil {
 		return v
 	}
-	return d.start(b)
+	return u.start(b)
 }
 
-func (d *ssaUpdater) finish() {
-	for i := 0; i < len(d.pending); i++ {
-		phi := d.pending[i]
+// finish gives the pending phis their arguments, which may create more phis, and inserts them into their
+// blocks.
+func (u *ssaUpdater) finish() {
+	for i := 0; i < len(u.pending); i++ {
+		phi := u.pending[i]
 		for _, p := range phi.Block.Preds {
-			phi.Args = append(phi.Args, d.end(p))
+			phi.Args = append(phi.Args, u.end(p))
 		}
 		phi.Block.Values = slices.Insert(phi.Block.Values, 0, phi)
 	}

@@ -2,6 +2,7 @@ package ir
 
 import "encoding/binary"
 
+// resolve follows a chain of Copy values to its source.
 func resolve(v *Value) *Value {
 	for v.Op == Copy {
 		v = v.Args[0]
@@ -16,14 +17,15 @@ func same(x, y *Value) bool {
 
 func isNumber(v *Value) bool { return (v.Op == Const || v.Op == Tag) && !v.Type.IsFloat() }
 
-// isObject reports whether v is the address of something.
+// isObject reports whether v is an address inside a known object, and so is not nil.
 func isObject(v *Value) bool {
 	v, _ = v.Base()
 	return v.Op == Alloca || v.Op == Static || v.Op == Global || v.Op == Machine && v.Type == Ptr
 }
 
-// fold returns an existing value or a constant that v comes to, or nil. It may also put v
-// into a simpler form. Floats are left to clang.
+// fold does constant folding and algebraic simplification of one value. It returns a constant or an existing
+// value that equals v, or nil. It may also rewrite v in place into a canonical form. Arithmetic on floats is
+// left to clang.
 func fold(v *Value) *Value {
 	switch {
 	case v.Op == Phi:
@@ -65,6 +67,7 @@ func fold(v *Value) *Value {
 	return nil
 }
 
+// foldPhi returns the phi's only argument other than itself, or nil if it has several.
 func foldPhi(phi *Value) (only *Value) {
 	for _, a := range phi.Args {
 		a = resolve(a)
@@ -78,7 +81,7 @@ func foldPhi(phi *Value) (only *Value) {
 	return only
 }
 
-// at returns the constant at an offset, or nil.
+// at returns the constant of type t at an offset, or nil if it cannot be read as that type.
 func (d *Data) at(offset int64, t Type) *Value {
 	if offset < 0 || offset+t.Size() > int64(len(d.Bytes)) {
 		return nil
@@ -99,7 +102,8 @@ func foldBinary(v *Value) *Value {
 	if isNumber(x) && isNumber(y) {
 		return evaluate(v.Op, x, y)
 	}
-	if commutes := v.Op == Add || v.Op == Mul || And <= v.Op && v.Op <= Xor || v.Op == Eq || v.Op == Ne; commutes && x.Op == Const {
+	commutes := v.Op == Add || v.Op == Mul || And <= v.Op && v.Op <= Xor || v.Op == Eq || v.Op == Ne
+	if commutes && x.Op == Const {
 		x, y = y, x
 	}
 	if v.Op == Sub && y.Op == Const {
@@ -151,7 +155,8 @@ func foldBinary(v *Value) *Value {
 	return nil
 }
 
-// rowLength returns n if end and start are (i+1)*n and i*n, or else nil.
+// rowLength returns n if end and start are (i+1)*n and i*n, or else nil. That gives the row m[i*n:(i+1)*n] of a
+// matrix a length which does not depend on i.
 func rowLength(end, start *Value) *Value {
 	for a := range 2 {
 		for b := range 2 {
@@ -163,9 +168,10 @@ func rowLength(end, start *Value) *Value {
 	return nil
 }
 
+// evaluate computes a binary operation on integer constants. It returns nil for MulHigh.
 func evaluate(op Op, x, y *Value) *Value {
 	a, b, ua, ub := x.Int, y.Int, x.Unsigned(), y.Unsigned()
-	if DivS <= op && op <= RemU && b == 0 { // A failed check comes first.
+	if DivS <= op && op <= RemU && b == 0 { // The check before the division fails, so any result will do.
 		return y
 	}
 	var n int64

@@ -6,36 +6,45 @@ import (
 	"github.com/omptarget-go/omptarget/internal/compiler/intrinsic"
 )
 
-// HoistChecks takes bounds checks out of the loops of a simplified function, so that clang can
-// vectorise them. Such a loop is there twice afterwards: without the checks, behind tests that
-// none can fail, and as it was, to panic where it must.
+// HoistChecks moves bounds checks out of the loops of a simplified function, so that clang can vectorise them.
+// It does so by loop versioning: guards before the loop test that no check can fail, and choose between a copy
+// without the checks and the original loop, which panics in the right iteration.
 //
-// It first tries each loop around innermost ones, which spares short rows their tests, and then
-// the innermost. In a function that runs in lanes it treats only the loop over them, as the tests
-// for one inside that would differ from lane to lane.
-func (f *Func) HoistChecks(inLanes bool) {
-	if !inLanes {
+//	if 0 <= n-1 && n-1 < len(x) {
+//		for i := range n { x[i] = 0 } // without a check
+//	} else {
+//		for i := range n { x[i] = 0 } // with its check
+//	}
+//
+// It first versions each loop whose inner loops are all innermost, so that a short inner loop does not pay for
+// guards each time that it starts. Then it versions the innermost loops. vectorised says that f runs one thread
+// in each SIMD lane. Only the loop that steps by the number of lanes is then versioned, because the guards of a
+// loop inside it would differ from lane to lane.
+func (f *Func) HoistChecks(vectorised bool) {
+	if !vectorised {
 		f.hoistFrom(false, func(l *Loop, all []*Loop) bool {
 			return !l.Innermost && !slices.ContainsFunc(all, func(m *Loop) bool { return m.Parent == l && !m.Innermost })
 		})
 	}
-	f.hoistFrom(inLanes, func(l *Loop, _ []*Loop) bool {
-		return l.Innermost && (!inLanes || slices.ContainsFunc(l.Header.Phis(), stepsByLanes))
+	f.hoistFrom(vectorised, func(l *Loop, _ []*Loop) bool {
+		return l.Innermost && (!vectorised || slices.ContainsFunc(l.Header.Phis(), stepsByLanes))
 	})
 }
 
+// stepsByLanes reports whether a phi is a counter that grows by the number of lanes.
 func stepsByLanes(phi *Value) bool {
 	return slices.ContainsFunc(phi.Args, func(next *Value) bool { return next.Op == Add && next.Args[1].IsIntrinsic(intrinsic.Lanes) })
 }
 
-func (f *Func) hoistFrom(inLanes bool, chosen func(l *Loop, all []*Loop) bool) {
+// hoistFrom versions each chosen loop where that pays. The header must have one entry edge and one back edge.
+func (f *Func) hoistFrom(vectorised bool, chosen func(l *Loop, all []*Loop) bool) {
 	loops, _ := f.Loops()
 	all := loops.All()
 	for _, l := range slices.DeleteFunc(slices.Clone(all), func(l *Loop) bool { return len(l.Header.Preds) != 2 || !chosen(l, all) }) {
-		h := versioner{Func: f, loops: loops, loop: loops[l.Header.Index], inLanes: inLanes, guards: []*Block{f.NewBlock()}, hoisted: map[*Value]*Value{},
+		lv := versioner{Func: f, loops: loops, loop: loops[l.Header.Index], vectorised: vectorised, guards: []*Block{f.NewBlock()}, hoisted: map[*Value]*Value{},
 			invariantLoads: map[*Value]bool{}}
-		if h.loop.Innermost && h.planInner() || !h.loop.Innermost && h.planNest() {
-			h.versionLoop()
+		if lv.loop.Innermost && lv.planInner() || !lv.loop.Innermost && lv.planNest() {
+			lv.versionLoop()
 		}
 		f.SortBlocks()
 		loops, _ = f.Loops()
@@ -43,74 +52,79 @@ func (f *Func) hoistFrom(inLanes bool, chosen func(l *Loop, all []*Loop) bool) {
 	f.Simplify()
 }
 
-// A versioner works on one loop.
+// A versioner plans and carries out the versioning of one loop.
 type versioner struct {
 	*Func
-	loops   Loops
-	loop    *Loop
-	inLanes bool
+	loops      Loops
+	loop       *Loop
+	vectorised bool
 
-	guards         []*Block          // in a row; each but the last has its condition as its control
-	hoisted        map[*Value]*Value // what the tests compute of the loop's values
-	invariantLoads map[*Value]bool   // the loads that they may make too
-	checks         []*Value          // that the tests make needless
+	guards         []*Block          // a chain of blocks; the control of each but the last is a condition for the fast copy
+	hoisted        map[*Value]*Value // the guards' copy of each loop-invariant value
+	invariantLoads map[*Value]bool   // the loads that may be hoisted too
+	checks         []*Value          // the checks that the guards make redundant
 }
 
-func (h *versioner) current() *Block { return h.guards[len(h.guards)-1] }
+// current returns the guard block that is being filled.
+func (lv *versioner) current() *Block { return lv.guards[len(lv.guards)-1] }
 
-func (h *versioner) require(conditions ...*Value) {
+// require ends the current guard with a test of all the conditions. Later guards may rely on them.
+func (lv *versioner) require(conditions ...*Value) {
 	all := Boolean(true)
 	for _, condition := range conditions {
-		all = h.current().New(And, Bool, all, condition)
+		all = lv.current().New(And, Bool, all, condition)
 	}
-	h.current().Controls = []*Value{all}
-	h.guards = append(h.guards, h.NewBlock())
+	lv.current().Controls = []*Value{all}
+	lv.guards = append(lv.guards, lv.NewBlock())
 }
 
-// invariant returns v as the tests compute it, or nil if it may change in the loop.
-func (h *versioner) invariant(v *Value) *Value {
+// invariant returns a value that equals v and is available in the guards, or nil if v may change in the loop or
+// is unsafe to compute early.
+func (lv *versioner) invariant(v *Value) *Value {
 	switch {
-	case h.hoisted[v] != nil:
-		return h.hoisted[v]
+	case lv.hoisted[v] != nil:
+		return lv.hoisted[v]
 	case v.IsIntrinsic(intrinsic.Lane):
 		return nil
-	case !h.loops.Contains(h.loop, v.Block):
+	case !lv.loops.Contains(lv.loop, v.Block):
 		return v
-	case h.invariantLoads[v]:
+	case lv.invariantLoads[v]:
 	case !v.Op.IsPure() || v.Op == Phi || v.Op == Result || v.Op == TagOf || DivS <= v.Op && v.Op <= RemU:
 		return nil
 	}
-	return h.copyToGuard(v)
+	return lv.copyToGuard(v)
 }
 
-func (h *versioner) copyToGuard(v *Value) *Value {
-	twin := *v
-	twin.Args = nil
+// copyToGuard copies v into the current guard. It returns nil if an argument is not invariant.
+func (lv *versioner) copyToGuard(v *Value) *Value {
+	copied := *v
+	copied.Args = nil
 	for _, a := range v.Args {
-		a = h.invariant(a)
+		a = lv.invariant(a)
 		if a == nil {
 			return nil
 		}
-		twin.Args = append(twin.Args, a)
+		copied.Args = append(copied.Args, a)
 	}
-	h.hoisted[v] = h.current().Append(&twin)
-	return &twin
+	lv.hoisted[v] = lv.current().Append(&copied)
+	return &copied
 }
 
-// backEdge returns which of the two predecessors of a loop's header is in the loop.
+// backEdge returns the index, among the header's two predecessors, of the one inside the loop.
 func (l *Loop) backEdge() int { return slices.IndexFunc(l.Header.Preds, l.Header.Dominates) }
 
-// mustExecute returns the blocks that each iteration of a loop runs, and the first of them that may leave it.
-func (h *versioner) mustExecute(l *Loop) (blocks []*Block, exit *Block) {
+// mustExecute returns the blocks that every complete iteration of l runs, without those of inner loops. exit is
+// the first of them that may leave the loop.
+func (lv *versioner) mustExecute(l *Loop) (blocks []*Block, exit *Block) {
 	if len(l.Header.Preds) != 2 {
 		return nil, nil
 	}
 	for b := l.Header.Preds[l.backEdge()]; b != l.Header.Idom; b = b.Idom {
-		if h.loops[b.Index] != l {
+		if lv.loops[b.Index] != l {
 			continue
 		}
 		blocks = append(blocks, b)
-		if h.exitsLoop(l, b) {
+		if lv.exitsLoop(l, b) {
 			exit = b
 		}
 	}
@@ -118,14 +132,14 @@ func (h *versioner) mustExecute(l *Loop) (blocks []*Block, exit *Block) {
 	return blocks, exit
 }
 
-func (h *versioner) exitsLoop(l *Loop, b *Block) bool {
-	return slices.ContainsFunc(b.Succs, func(s *Block) bool { return !h.loops.Contains(l, s) })
+func (lv *versioner) exitsLoop(l *Loop, b *Block) bool {
+	return slices.ContainsFunc(b.Succs, func(s *Block) bool { return !lv.loops.Contains(l, s) })
 }
 
-// preserves reports whether the loop leaves memory of type t as it is. Go's types keep a store of
-// a number from changing an address or a length.
-func (h *versioner) preserves(t Type) bool {
-	for _, b := range h.loop.Blocks {
+// preserves reports whether a load of type t gives the same result throughout the loop. This is type-based
+// alias analysis, for addresses and lengths only: in Go, a store of another type cannot change them.
+func (lv *versioner) preserves(t Type) bool {
+	for _, b := range lv.loop.Blocks {
 		if slices.ContainsFunc(b.Values, func(v *Value) bool {
 			return v.Op.HasEffect() && v.Op != Check && (v.Op != Store || v.Args[1].Type == t)
 		}) {
@@ -135,90 +149,95 @@ func (h *versioner) preserves(t Type) bool {
 	return t == Ptr || t == I64
 }
 
-// planInner makes the tests for an innermost loop, and reports whether they are worth it. It
-// also loads beforehand what never changes, such as the header of a row.
-func (h *versioner) planInner() bool {
-	blocks, exit := h.mustExecute(h.loop)
-	// A load can go first only if all that guards it has been tested.
-	safe := !slices.ContainsFunc(h.loop.Blocks, func(b *Block) bool { return b != exit && h.exitsLoop(h.loop, b) })
+// planInner builds the guards for an innermost loop, and reports whether they remove any check. It also hoists
+// invariant loads, such as that of the slice header rows[i] in a loop over rows[i][j].
+func (lv *versioner) planInner() bool {
+	blocks, exit := lv.mustExecute(lv.loop)
+	// A load may be hoisted only while the guards cover every check and exit that comes before it.
+	safe := !slices.ContainsFunc(lv.loop.Blocks, func(b *Block) bool { return b != exit && lv.exitsLoop(lv.loop, b) })
 	for i, b := range blocks {
 		for _, v := range b.Values {
-			if v.Op == Load && safe && h.preserves(v.Type) {
-				// A plain number waits until a test needs it: through package unsafe, a store of another type may change it.
-				h.invariantLoads[v] = true
+			if v.Op == Load && safe && lv.preserves(v.Type) {
+				// An integer is hoisted only if a guard needs it: through package unsafe, a store of another type may
+				// change it.
+				lv.invariantLoads[v] = true
 				if v.Type == Ptr {
-					h.invariant(v)
+					lv.invariant(v)
 				}
-			} else if v.Op == Check && !h.hoist(v) {
+			} else if v.Op == Check && !lv.hoist(v) {
 				safe = false
 			}
 		}
 		if b == exit && i+1 < len(blocks) {
-			if counter, r := h.inductionVariable(h.loop, blocks[i+1]); counter != nil && !h.inLanes {
-				h.require(r.conditions...)
+			if counter, r := lv.inductionVariable(lv.loop, blocks[i+1]); counter != nil && !lv.vectorised {
+				lv.require(r.conditions...)
 			} else {
 				safe = false
 			}
 		}
 	}
-	return len(h.checks) > 0
+	return len(lv.checks) > 0
 }
 
-// planNest makes the tests for a loop around others. They are worth it if one of those is left without a check.
-func (h *versioner) planNest() (worthIt bool) {
-	for _, l := range h.loops.All() {
-		if l != h.loop && l.Parent != h.loop {
+// planNest builds the guards for a loop that contains others. It reports whether they free an inner loop of all
+// the checks that it runs in every iteration.
+func (lv *versioner) planNest() (worthIt bool) {
+	for _, l := range lv.loops.All() {
+		if l != lv.loop && l.Parent != lv.loop {
 			continue
 		}
-		blocks, _ := h.mustExecute(l)
-		before, left := len(h.checks), false
+		blocks, _ := lv.mustExecute(l)
+		before, checkRemains := len(lv.checks), false
 		for _, b := range blocks {
 			for _, v := range b.Values {
-				left = v.Op == Check && !h.hoist(v) || left
+				checkRemains = v.Op == Check && !lv.hoist(v) || checkRemains
 			}
 		}
-		worthIt = worthIt || l.Innermost && len(h.checks) > before && !left
+		worthIt = worthIt || l.Innermost && len(lv.checks) > before && !checkRemains
 	}
 	return worthIt
 }
 
-// hoist adds the tests that a check always passes, and reports whether it could.
-func (h *versioner) hoist(check *Value) bool {
+// hoist adds guards which ensure that a check passes in every iteration, and reports whether it could.
+func (lv *versioner) hoist(check *Value) bool {
 	condition := check.Args[0]
-	if holds := h.invariant(condition); holds != nil {
-		h.require(holds)
-	} else if condition.Op != LtU || h.invariant(condition.Args[1]) == nil {
+	if holds := lv.invariant(condition); holds != nil {
+		lv.require(holds)
+	} else if condition.Op != LtU || lv.invariant(condition.Args[1]) == nil {
 		return false
-	} else if r := h.rangeOf(condition.Args[0], check.Block); r.low != nil {
-		h.require(append(r.conditions, h.below(r, h.invariant(condition.Args[1]))...)...)
+	} else if r := lv.rangeOf(condition.Args[0], check.Block); r.low != nil {
+		lv.require(append(r.conditions, lv.below(r, lv.invariant(condition.Args[1]))...)...)
 	} else {
 		return false
 	}
-	h.checks = append(h.checks, check)
+	lv.checks = append(lv.checks, check)
 	return true
 }
 
-// versionLoop puts the tests before the loop, and behind them its copy without the checks.
-func (h *versioner) versionLoop() {
-	header, in := h.loop.Header, 1-h.loop.backEdge()
-	entry, slow := header.Preds[in], h.NewBlock()
-	others := h.outside(h.loop)
-	fast := h.clone(h.loop.Blocks)
-	for _, check := range h.checks {
+// versionLoop clones the loop without its redundant checks, and links the guards in front of both versions.
+func (lv *versioner) versionLoop() {
+	header, in := lv.loop.Header, 1-lv.loop.backEdge()
+	entry, slow := header.Preds[in], lv.NewBlock()
+	others := lv.outside(lv.loop)
+	fast := lv.clone(lv.loop.Blocks)
+	for _, check := range lv.checks {
 		fast.values[check].Remove()
 	}
-	for v, before := range h.hoisted {
+	for v, before := range lv.hoisted {
 		fast.values[v].ReplaceWith(before)
 	}
-	entry.Succs[slices.Index(entry.Succs, header)], h.guards[0].Preds = h.guards[0], []*Block{entry}
-	for i, test := range h.guards[:len(h.guards)-1] {
-		test.Branch(test.Controls[0], h.guards[i+1], slow)
+	entry.Succs[slices.Index(entry.Succs, header)] = lv.guards[0]
+	lv.guards[0].Preds = []*Block{entry}
+	for i, guard := range lv.guards[:len(lv.guards)-1] {
+		guard.Branch(guard.Controls[0], lv.guards[i+1], slow)
 	}
-	slow.Succs, header.Preds[in] = []*Block{header}, slow
-	h.current().Succs, fast.blocks[header].Preds[in] = []*Block{fast.blocks[header]}, h.current()
-	joinCopies(h.loop, others, fast)
+	slow.Succs = []*Block{header}
+	header.Preds[in] = slow
+	lv.current().Succs = []*Block{fast.blocks[header]}
+	fast.blocks[header].Preds[in] = lv.current()
+	joinCopies(lv.loop, others, fast)
 	slow.Append(&Value{Op: Runtime, Aux: intrinsic.Cold})
-	if h.loop.Innermost {
+	if lv.loop.Innermost {
 		header.Append(&Value{Op: Runtime, Aux: intrinsic.Cold})
 	}
 }

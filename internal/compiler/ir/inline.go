@@ -2,44 +2,48 @@ package ir
 
 import "slices"
 
-// A cloner copies blocks into a function.
+// A cloner maps the values and blocks that have been cloned to their copies.
 type cloner struct {
 	values map[*Value]*Value
 	blocks map[*Block]*Block
 }
 
-// clone adds copies of blocks to f. Their edges to other blocks, and their uses of other
-// values, are left as they are, and the other ends are not told.
+// clone adds copies of blocks to f. A copy's edges to blocks outside the list, and its uses of outside values,
+// stay as in the original. The caller must add the matching Preds and Succs to those outside blocks.
 func (f *Func) clone(blocks []*Block) cloner {
 	c := cloner{map[*Value]*Value{}, map[*Block]*Block{}}
 	for _, b := range blocks {
-		twin := f.NewBlock()
-		c.blocks[b], twin.NoReturn = twin, b.NoReturn
+		copied := f.NewBlock()
+		copied.NoReturn = b.NoReturn
+		c.blocks[b] = copied
 		for _, v := range b.Values {
-			c.values[v] = twin.Append(new(*v))
+			c.values[v] = copied.Append(new(*v))
 		}
 	}
 	for _, b := range blocks {
-		twin := c.blocks[b]
-		twin.Preds, twin.Succs, twin.Controls = mapped(b.Preds, c.blocks), mapped(b.Succs, c.blocks), mapped(b.Controls, c.values)
-		for _, v := range twin.Values {
+		copied := c.blocks[b]
+		copied.Preds = mapped(b.Preds, c.blocks)
+		copied.Succs = mapped(b.Succs, c.blocks)
+		copied.Controls = mapped(b.Controls, c.values)
+		for _, v := range copied.Values {
 			v.Args = mapped(v.Args, c.values)
 		}
 	}
 	return c
 }
 
+// mapped returns a copy of list in which each key of to is replaced by its value.
 func mapped[T comparable](list []T, to map[T]T) []T {
 	list = slices.Clone(list)
 	for i, old := range list {
-		if twin, ok := to[old]; ok {
-			list[i] = twin
+		if copied, ok := to[old]; ok {
+			list[i] = copied
 		}
 	}
 	return list
 }
 
-// Body returns f's blocks, which are made when they are first needed.
+// Body returns f's blocks, and lowers f first if that has not been done.
 func (f *Func) Body() []*Block {
 	if f.Blocks == nil {
 		f.Lower()
@@ -47,31 +51,34 @@ func (f *Func) Body() []*Block {
 	return f.Blocks
 }
 
-// Copy returns a function that can be changed without harm to f, as if caller had called it.
+// Copy returns a deep copy of f. Its sites get caller as their outermost call, so that messages can say how the
+// function was reached.
 func (f *Func) Copy(caller *Site) *Func {
-	twin := new(*f)
-	twin.Blocks, twin.Lower = nil, nil
-	for _, v := range twin.clone(f.Body()).values {
+	copied := new(*f)
+	copied.Blocks, copied.Lower = nil, nil
+	for _, v := range copied.clone(f.Body()).values {
 		v.Site = v.Site.inlinedAt(caller)
 	}
-	return twin
+	return copied
 }
 
+// inlinedAt returns a copy of s whose chain of calls continues with caller. It returns nil for nil.
 func (s *Site) inlinedAt(caller *Site) *Site {
 	if s == nil {
 		return nil
 	}
-	return &Site{s.Position, s.Func, s.Caller.underOr(caller)}
+	return &Site{s.Position, s.Func, s.Caller.appendCaller(caller)}
 }
 
-func (s *Site) underOr(caller *Site) *Site {
+// appendCaller is inlinedAt for the rest of a chain, which may be empty.
+func (s *Site) appendCaller(caller *Site) *Site {
 	if s == nil {
 		return caller
 	}
 	return s.inlinedAt(caller)
 }
 
-// Inline replaces calls by the bodies of their functions.
+// Inline replaces each of the calls by a copy of its callee's body.
 func (f *Func) Inline(calls []*Value) {
 	results := map[*Value][]*Value{}
 	for _, call := range calls {
@@ -102,6 +109,7 @@ func (f *Func) Inline(calls []*Value) {
 	f.replaceResults(results)
 }
 
+// replaceResults replaces the Result values of each call in results by the values listed for it.
 func (f *Func) replaceResults(results map[*Value][]*Value) {
 	for v := range f.Values {
 		if v.Op == Result && results[v.Args[0]] != nil {
@@ -110,7 +118,7 @@ func (f *Func) replaceResults(results map[*Value][]*Value) {
 	}
 }
 
-// MakeDirect makes a Dispatch with a constant tag a Call, and reports whether it could.
+// MakeDirect turns a Dispatch whose tag is constant into a Call, and reports whether it could.
 func (v *Value) MakeDirect() bool {
 	if v.Args[0].Op != Tag {
 		return false
@@ -122,14 +130,18 @@ func (v *Value) MakeDirect() bool {
 	return target != nil
 }
 
-// Devirtualise makes a Dispatch call the function for one tag directly, where it has that tag.
+// Devirtualise puts a guarded direct call in front of a Dispatch:
+//
+//	if the dispatch's tag == tag { call the tag's function } else { dispatch }
+//
+// The remaining Dispatch records the tag as tried.
 func (f *Func) Devirtualise(dispatch *Value, tag int64) {
 	targets, before := dispatch.Aux.(*Targets), dispatch.Block
-	after, right, wrong := f.splitAt(dispatch), f.NewBlock(), f.NewBlock()
-	before.Branch(before.New(Eq, Bool, dispatch.Args[0], Word(tag)), right, wrong)
+	after, match, other := f.splitAt(dispatch), f.NewBlock(), f.NewBlock()
+	before.Branch(before.New(Eq, Bool, dispatch.Args[0], Word(tag)), match, other)
 	calls := []*Value{
-		right.Append(&Value{Op: Call, Args: slices.Clone(dispatch.Args[1:]), Aux: targets.For(tag), Site: dispatch.Site}),
-		wrong.Append(&Value{Op: Dispatch, Args: dispatch.Args, Site: dispatch.Site,
+		match.Append(&Value{Op: Call, Args: slices.Clone(dispatch.Args[1:]), Aux: targets.For(tag), Site: dispatch.Site}),
+		other.Append(&Value{Op: Dispatch, Args: dispatch.Args, Site: dispatch.Site,
 			Aux: &Targets{targets.Results, targets.For, append(slices.Clip(targets.Tried), tag)}}),
 	}
 	var phis []*Value

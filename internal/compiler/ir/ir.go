@@ -1,9 +1,25 @@
-// Package ir is the form in which kernels are optimised: functions in static single
-// assignment, on nothing but numbers and addresses.
+// Package ir is the kernel compiler's intermediate representation, and its optimiser. Functions are in static
+// single assignment (SSA) form, and their values are only numbers and addresses.
 //
-// Go's types, and its rules for overflow, shifts and bounds, have been spelled out by then,
-// and nothing in it depends on the target. It does only what clang cannot: it finds out what
-// a kernel calls and allocates, and prepares its loops for vectors.
+// Package lower has already made Go's types, and its rules for overflow, shifts and bounds, explicit. Nothing
+// in the IR depends on the target. The optimiser does only what cannot be left to clang: it finds out what a
+// kernel calls and allocates, and prepares its loops for vectorisation.
+//
+// Read the files in this order:
+//
+//   - ir.go: values, blocks and functions. build.go constructs and edits them, and print.go lists them.
+//   - flow.go: the order of blocks, dominators, loops, and the insertion of phis.
+//   - simplify.go: the main loop of the optimiser, with dead code elimination, jump threading and common
+//     subexpression elimination.
+//   - fold.go: constant folding.
+//   - promote.go: the promotion of variables from memory to SSA values (mem2reg).
+//   - inline.go: inlining and devirtualisation.
+//   - unroll.go: the complete unrolling of short loops.
+//   - hoist.go and indexrange.go: loop versioning, which removes bounds checks.
+//   - escape.go: escape analysis.
+//
+// A function's blocks are "sorted" after [Func.SortBlocks], and the function is "simplified" after
+// [Func.Simplify], which also sorts them.
 package ir
 
 import (
@@ -12,7 +28,7 @@ import (
 	"github.com/omptarget-go/omptarget/internal/compiler/intrinsic"
 )
 
-// A Type is that of a value. Integers have no sign; operations do.
+// A Type is the type of a value. As in LLVM, integers have no sign, and operations are signed or unsigned.
 type Type uint8
 
 const (
@@ -36,7 +52,9 @@ func (t Type) IsFloat() bool { return t == F32 || t == F64 }
 // Integer returns the integer type with the size of t.
 func (t Type) Integer() Type { return [...]Type{Void, I8, I8, I16, I32, I64, I32, I64, I64}[t] }
 
-// An Op is what a value is, or does. The comments list its arguments.
+// An Op is the operation of a value. The comment of each lists the value's Args, and then after a semicolon
+// what else there is to know. Int and Aux are the fields of [Value]. Passes compare Ops, so their order
+// matters.
 type Op uint8
 
 const (
@@ -49,26 +67,26 @@ const (
 
 	// These depend on nothing but their arguments.
 
-	Param  // number Int of the function
-	Phi    // one for each predecessor
-	Copy   // x; it stands for x until its users have been told
-	Result // call; its result number Int
+	Param  // the function's parameter with index Int
+	Phi    // one argument for each predecessor
+	Copy   // x; equals x, and is left by ReplaceWith until the next Fold
+	Result // call; the call's result with index Int
 
-	Add // x, y; these three on floats too
+	Add // x, y; Add, Sub and Mul take floats too
 	Sub
 	Mul
-	DivS // x, y; on floats too. Integer division never overflows or divides by zero
+	DivS // x, y; takes floats too. Lowering ensures that no integer division overflows or divides by zero
 	DivU
 	RemS
 	RemU
-	MulHigh // x, y; of unsigned I64
+	MulHigh // x, y; the high half of the unsigned product of two I64
 	And
 	Or
 	Xor
-	Shl // x, y; y has the type of x, and is below its width
+	Shl // x, y; y has the type of x, and is less than its width in bits
 	ShrS
 	ShrU
-	Eq // x, y; the first four on floats too
+	Eq // x, y; Eq, Ne, LtS and LeS take floats too
 	Ne
 	LtS
 	LeS
@@ -84,19 +102,19 @@ const (
 	UnsignedToFloat
 	FloatToSigned // its value is undefined where x is out of range
 	Bitcast
-	Builtin // Aux names an operation, such as "sqrt", on arguments of its own type
+	Builtin // operands...; Aux is the BuiltinOp, and the operands have the type of the result
 
 	PtrAdd  // address, I64
 	NotNil  // pointer; true for any that PtrAdd has made
-	TagOf   // closure; its first word, which never changes
-	Setting // Aux names a constant of the compilation
+	TagOf   // closure; loads the Tag in its first word, which never changes
+	Setting // Aux is the intrinsic.ID of a compile-time constant
 	Arg     // the kernel's argument at offset Int
-	Machine // Aux names something that the hardware or the launch provides
-	Lookup  // Aux names what the compiler makes of the constant arguments
+	Machine // Aux is the intrinsic.ID of something that the hardware or the launch provides
+	Lookup  // constants...; Aux is the intrinsic.ID of a lock or variable, which package kernel resolves
 
-	// These must stay in their place, but need not stay.
+	// These cannot be moved, but are removed if they are unused.
 
-	Alloca // Int zero bytes, anew each time; Aux may be the *Value of a closure's Tag
+	Alloca // the address of Int bytes, zeroed each time it runs; for a closure, Aux is the *Value of its Tag
 	Load   // address; Aux is Opaque or nil
 
 	// These have effects.
@@ -104,16 +122,17 @@ const (
 	Store       // address, x; Int is Trusted or 0
 	Move        // to, from, size; they may overlap. Int is HoldsPointers or 0
 	Clear       // address, size
-	Atomic      // address, operands...; Aux names the operation
+	Atomic      // address, operands...; Aux is the AtomicOp
 	Call        // arguments...; Aux is the *Func
-	Dispatch    // tag, arguments...; Aux is the *Targets
-	Check       // condition, details...; unless that holds the thread panics with Aux, a *code.Fault
+	Dispatch    // tag, arguments...; an indirect call. Aux is the *Targets
+	Check       // condition, details...; if the condition is false, the thread panics with Aux, an *abi.Fault
 	Unsupported // Aux is a *Refusal; it is an error if the kernel may get here
-	Runtime     // Aux names a step of the device's runtime
+	Runtime     // arguments...; Aux is the intrinsic.ID of an intrinsic that has effects
 )
 
 const (
-	// Trusted marks a Store of the device's runtime, which knows how long what it stores lives.
+	// Trusted marks a Store of the kernel runtime, which manages the lifetime of the addresses that it stores.
+	// Escape analysis ignores such a store if it may go to memory other than an Alloca.
 	Trusted = 1
 	// HoldsPointers marks a Move of memory that may have addresses in it.
 	HoldsPointers = 1
@@ -166,9 +185,9 @@ type Value struct {
 	Type  Type
 	Args  []*Value
 	Int   int64
-	Aux   any // comparable; each Op says what
-	Block *Block
-	Site  *Site // of those that can fail, to run or to compile
+	Aux   any    // must be comparable; its meaning depends on Op
+	Block *Block // nil for a Const, Tag, Static or Global
+	Site  *Site  // set for values that can panic, or cause the kernel to be refused
 }
 
 // A Site is a place in the source, and the calls that have been inlined to get there.
@@ -189,8 +208,9 @@ func (s *Site) CallOf(role intrinsic.Role) *Site {
 	return nil
 }
 
-// A Block runs its values, of which the phis come first. With two successors it then takes
-// the first if its one control is true. With none it returns its controls, or has Ended.
+// A Block is a basic block. Its phis come first among its values. Its terminator is implied by its successors.
+// With one, it jumps. With two, it branches to the first if Controls[0] is true. With none, it returns its
+// Controls, unless NoReturn is set.
 type Block struct {
 	Values       []*Value
 	Controls     []*Value
@@ -198,7 +218,7 @@ type Block struct {
 	// NoReturn says that its last value ends the thread.
 	NoReturn bool
 
-	// These are set by [Func.Order].
+	// [Func.SortBlocks] sets these: the block's position in reverse postorder, and its immediate dominator.
 	Index int
 	Idom  *Block
 }
@@ -209,7 +229,7 @@ type Func struct {
 	Params, Results []Type
 	Blocks          []*Block
 
-	// Library says that a panic in it counts as its caller's.
+	// Library says that the function is not the user's code, so a panic in it is reported at its caller's line.
 	Library bool
 	// Runtime says that it belongs to the kernel runtime, and Role what it does there, if the compiler must know.
 	Runtime bool
@@ -223,17 +243,17 @@ type Func struct {
 // Data is constant memory.
 type Data struct {
 	Bytes []byte
-	Words map[int64]*Value // those that hold an address or a Tag, by offset
+	Words map[int64]*Value // the words that hold an address or a Tag, by offset; they override Bytes
 }
 
 // A Variable is a package variable.
 type Variable struct {
 	Name    string // with its package's path
 	Package string
-	// Value returns its value, or nil if that is no constant or its source is not Known.
+	// Value returns the variable's contents, or nil if they are not constant or HasSource is false.
 	Value     func() *Data
 	HasSource bool
-	// HostProvides says that the host can hand it to a kernel.
+	// HostProvides says that the host can pass the variable to a kernel at each launch.
 	HostProvides bool
 	// Opaque says that a func or an interface can be reached through it.
 	Opaque bool
@@ -244,13 +264,13 @@ type Targets struct {
 	Results []Type
 	// For returns the function for a tag, or nil if the tag cannot occur.
 	For func(tag int64) *Func
-	// Tried are the tags that have been ruled out.
+	// Tried has the tags that guards before this Dispatch have already handled: see [Func.Devirtualise].
 	Tried []int64
 }
 
-// A Refusal is something that no compiled kernel can do.
+// A Refusal describes an operation that no compiled kernel can do.
 type Refusal struct {
-	What string
-	// Package, if not empty, is one whose source would help.
+	What string // continues "it ...", as in "uses a map"
+	// Package, if not empty, is a package whose source might lift the refusal.
 	Package string
 }

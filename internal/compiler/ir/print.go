@@ -16,7 +16,8 @@ var typeNames = strings.Fields("void bool i8 i16 i32 i64 f32 f64 ptr")
 func (op Op) String() string  { return opNames[op] }
 func (t Type) String() string { return typeNames[t] }
 
-// Format lists an ordered function for tests and debugging. note, if not nil, adds to a value's line.
+// Format lists a function with sorted blocks, for tests and debugging. note, if not nil, adds to a value's
+// line.
 func (f *Func) Format(note func(*Value) string) string {
 	names := map[*Value]string{}
 	for v := range f.Values {

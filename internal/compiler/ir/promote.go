@@ -1,40 +1,41 @@
 package ir
 
-// A slot is a part of an Alloca that is only ever loaded and stored whole.
+// A slot is a scalar inside an Alloca that is only ever loaded and stored whole.
 type slot struct {
 	offset int64
 	*ssaUpdater
 }
 
-// promoteAllocas turns into values each Alloca whose address is only used to load and store at
-// constant offsets. It reports whether there was one.
+// promoteAllocas moves variables from memory into SSA values, like LLVM's SROA and mem2reg, and reports whether
+// it moved any. An Alloca qualifies if its address is used only to load, store and clear at constant offsets.
+// Each of its slots becomes a variable of its own, so that a struct is split into its fields.
 func (f *Func) promoteAllocas() bool {
-	cells := f.findSlots()
-	if len(cells) == 0 {
+	slots := f.findSlots()
+	if len(slots) == 0 {
 		return false
 	}
 	type read struct {
 		load *Value
-		cell *slot
+		slot *slot
 	}
-	var reads []read // of what earlier blocks have stored
+	var reads []read // the loads whose value comes from an earlier block
 	f.Rewrite(func(b *Block, v *Value) {
 		base, offset := v, int64(0)
 		if v.Op == Load || v.Op == Store || v.Op == Clear {
 			base, offset = v.Args[0].Base()
 		}
-		parts, promoted := cells[base]
-		for _, c := range parts {
+		parts, promoted := slots[base]
+		for _, s := range parts {
 			switch {
-			case v.Op == Alloca, v.Op == Clear && offset <= c.offset && c.offset < offset+v.Args[1].Int:
-				c.atEnd[b] = Int(c.typ, 0)
-			case c.offset != offset:
+			case v.Op == Alloca, v.Op == Clear && offset <= s.offset && s.offset < offset+v.Args[1].Int:
+				s.atEnd[b] = Int(s.typ, 0)
+			case s.offset != offset:
 			case v.Op == Store:
-				c.atEnd[b] = b.New(Bitcast, c.typ, v.Args[1])
-			case v.Op == Load && c.atEnd[b] != nil:
-				v.Op, v.Args = Bitcast, []*Value{c.atEnd[b]}
+				s.atEnd[b] = b.New(Bitcast, s.typ, v.Args[1])
+			case v.Op == Load && s.atEnd[b] != nil:
+				v.Op, v.Args = Bitcast, []*Value{s.atEnd[b]}
 			case v.Op == Load:
-				reads = append(reads, read{v, c})
+				reads = append(reads, read{v, s})
 			}
 		}
 		if promoted && v.Op.HasEffect() {
@@ -42,27 +43,27 @@ func (f *Func) promoteAllocas() bool {
 		}
 	})
 	for _, r := range reads {
-		r.load.Op, r.load.Args = Bitcast, []*Value{r.cell.start(r.load.Block)}
+		r.load.Op, r.load.Args = Bitcast, []*Value{r.slot.start(r.load.Block)}
 	}
 	for _, r := range reads {
-		r.cell.finish()
-		r.cell.pending = nil
+		r.slot.finish()
+		r.slot.pending = nil
 	}
 	return true
 }
 
-// findSlots returns those of each Alloca that can be promoted.
+// findSlots returns the slots of each Alloca that can be promoted.
 func (f *Func) findSlots() map[*Value][]*slot {
-	cells := map[*Value][]*slot{}
+	slots := map[*Value][]*slot{}
 	for v := range f.Values {
 		if v.Op == Alloca {
-			cells[v] = nil
+			slots[v] = nil
 		}
 	}
 	var clears []*Value
 	for user, operand := range f.Operands {
 		base, offset := (*operand).Base()
-		parts, candidate := cells[base]
+		parts, candidate := slots[base]
 		isAddress := user != nil && operand == &user.Args[0]
 		switch {
 		case !candidate:
@@ -74,31 +75,32 @@ func (f *Func) findSlots() map[*Value][]*slot {
 			if user.Op == Store {
 				t = user.Args[1].Type
 			}
-			cells[base], candidate = addSlot(parts, offset, t)
+			slots[base], candidate = addSlot(parts, offset, t)
 			if !candidate {
-				delete(cells, base)
+				delete(slots, base)
 			}
 		default:
-			delete(cells, base)
+			delete(slots, base)
 		}
 	}
 	for _, v := range clears {
 		base, begin := v.Args[0].Base()
-		for _, c := range cells[base] {
-			cuts := func(at int64) bool { return c.offset < at && at < c.offset+c.typ.Size() }
+		for _, s := range slots[base] {
+			cuts := func(at int64) bool { return s.offset < at && at < s.offset+s.typ.Size() }
 			if cuts(begin) || cuts(begin+v.Args[1].Int) {
-				delete(cells, base)
+				delete(slots, base)
 			}
 		}
 	}
-	return cells
+	return slots
 }
 
-func addSlot(cells []*slot, offset int64, t Type) (_ []*slot, fits bool) {
-	for _, c := range cells {
-		if c.offset < offset+t.Size() && offset < c.offset+c.typ.Size() {
-			return cells, c.offset == offset && c.typ.Size() == t.Size() && (c.typ == Bool) == (t == Bool)
+// addSlot records an access of type t at offset. fits is false if it overlaps a slot that it does not match.
+func addSlot(slots []*slot, offset int64, t Type) (_ []*slot, fits bool) {
+	for _, s := range slots {
+		if s.offset < offset+t.Size() && offset < s.offset+s.typ.Size() {
+			return slots, s.offset == offset && s.typ.Size() == t.Size() && (s.typ == Bool) == (t == Bool)
 		}
 	}
-	return append(cells, &slot{offset, newSSAUpdater(t)}), true
+	return append(slots, &slot{offset, newSSAUpdater(t)}), true
 }

@@ -6,8 +6,8 @@ import (
 	"github.com/omptarget-go/omptarget/internal/compiler/intrinsic"
 )
 
-// Simplify folds constants, removes what is dead or computed twice, and takes variables
-// out of memory, until nothing changes. The function is then in order.
+// Simplify runs the scalar optimisations until nothing changes: constant folding, dead code elimination,
+// mem2reg, common subexpression elimination, block merging and jump threading. It leaves the blocks sorted.
 func (f *Func) Simplify() {
 	for {
 		f.Fold()
@@ -17,7 +17,7 @@ func (f *Func) Simplify() {
 	}
 }
 
-// Fold is the quick part of Simplify: it folds constants, and removes what is dead.
+// Fold is the cheap part of Simplify: it folds constants, and removes unreachable blocks and dead values.
 func (f *Func) Fold() {
 	for f.SortBlocks(); f.foldAll(); {
 		f.SortBlocks()
@@ -41,7 +41,10 @@ func (f *Func) foldAll() (changed bool) {
 				for len(b.Succs) > 0 {
 					b.removeEdge(0)
 				}
-				b.Values, b.Controls, b.NoReturn, changed = b.Values[:i+1], nil, true, true
+				b.Values = b.Values[:i+1]
+				b.Controls = nil
+				b.NoReturn = true
+				changed = true
 				break
 			}
 		}
@@ -53,9 +56,12 @@ func (f *Func) foldAll() (changed bool) {
 		}
 		if c := b.Controls[0]; c.Op == Const {
 			b.removeEdge(int(c.Int))
-			b.Controls, changed = nil, true
+			b.Controls = nil
+			changed = true
 		} else if c.Op == Xor && c.Args[1].Is(1) {
-			b.Controls[0], b.Succs[0], b.Succs[1] = c.Args[0], b.Succs[1], b.Succs[0]
+			// Branch on x instead of !x.
+			b.Controls[0] = c.Args[0]
+			b.Succs[0], b.Succs[1] = b.Succs[1], b.Succs[0]
 		}
 	}
 	return changed
@@ -66,13 +72,14 @@ func (v *Value) NeverReturns() bool {
 	return v.Op == Check && v.Args[0].Is(0) || v.Op == Unsupported || v.IsIntrinsic(intrinsic.ExitThread) || v.IsIntrinsic(intrinsic.FallBack)
 }
 
-// removeDeadValues removes the values that nothing needs.
+// removeDeadValues removes the values that no effect and no terminator depends on.
 func (f *Func) removeDeadValues() {
 	live := make(map[*Value]bool, f.Size())
 	var work []*Value
 	mark := func(v *Value) {
 		if v.Block != nil && !live[v] {
-			live[v], work = true, append(work, v)
+			live[v] = true
+			work = append(work, v)
 		}
 	}
 	for user, operand := range f.Operands {
@@ -98,7 +105,8 @@ func (f *Func) removeDeadValues() {
 	}
 }
 
-// mergeBlocks joins each block to the only one that it follows, and reports whether there was any.
+// mergeBlocks merges each block into its only predecessor, if that has no other successor. It reports whether
+// it merged any.
 func (f *Func) mergeBlocks() (merged bool) {
 	for _, b := range f.Blocks {
 		for len(b.Succs) == 1 && len(b.Succs[0].Preds) == 1 {
@@ -107,22 +115,26 @@ func (f *Func) mergeBlocks() (merged bool) {
 				b.Append(v)
 			}
 			next.moveTerminator(b)
-			next.Values, next.Preds, merged = nil, nil, true
+			next.Values, next.Preds = nil, nil
+			merged = true
 		}
 	}
 	return merged
 }
 
-// threadJumps skips each block that only joins conditions to branch on them, as && and || leave
-// behind, where the way is known. It reports whether there was any.
+// threadJumps does jump threading, and reports whether it changed anything. The operators && and || leave
+// blocks that only branch on a phi. A predecessor that gives the phi a constant can jump straight to the
+// target: in c := a && b; if c {...}, the edge for a false a goes directly to the else branch. Loop headers are
+// left alone, so that loops stay reducible.
 func (f *Func) threadJumps() (threaded bool) {
 	uses := map[*Value]int{}
 	for _, operand := range f.Operands {
 		uses[*operand]++
 	}
 	for _, b := range f.Blocks {
-		if len(b.Values) != 1 || len(b.Succs) != 2 || b.Controls[0] != b.Values[0] || b.Values[0].Op != Phi || uses[b.Values[0]] != 1 ||
-			slices.ContainsFunc(b.Preds, func(p *Block) bool { return p.Index >= b.Index }) {
+		onlyBranchesOnPhi := len(b.Values) == 1 && len(b.Succs) == 2 && b.Controls[0] == b.Values[0] &&
+			b.Values[0].Op == Phi && uses[b.Values[0]] == 1
+		if !onlyBranchesOnPhi || slices.ContainsFunc(b.Preds, func(p *Block) bool { return p.Index >= b.Index }) {
 			continue
 		}
 		for i := len(b.Preds) - 1; i >= 0; i-- {
@@ -137,14 +149,17 @@ func (f *Func) threadJumps() (threaded bool) {
 			for _, next := range to.Phis() {
 				next.Args = append(next.Args, next.Args[slices.Index(to.Preds, b)])
 			}
-			from.Succs[slices.Index(from.Succs, b)], to.Preds = to, append(to.Preds, from)
-			b.Preds, phi.Args, threaded = slices.Delete(b.Preds, i, i+1), slices.Delete(phi.Args, i, i+1), true
+			from.Succs[slices.Index(from.Succs, b)] = to
+			to.Preds = append(to.Preds, from)
+			b.Preds = slices.Delete(b.Preds, i, i+1)
+			phi.Args = slices.Delete(phi.Args, i, i+1)
+			threaded = true
 		}
 	}
 	return threaded
 }
 
-// An expression is all that decides a pure value.
+// An expression is the key by which cse recognises equal pure values.
 type expression struct {
 	op   Op
 	typ  Type
@@ -153,27 +168,33 @@ type expression struct {
 	args [3]*Value
 }
 
-// A capture is a word of a closure. It is stored once, before anything can load it.
-type capture struct {
+// A closureWord identifies a word of a closure. Each is stored once, before anything can load it.
+type closureWord struct {
 	closure *Value
 	offset  int64
 }
 
-func inClosure(access *Value) capture {
+// closureWordOf returns the word that a load or store accesses, or the zero closureWord if that is in no
+// closure.
+func closureWordOf(access *Value) closureWord {
 	if base, offset := access.Args[0].Base(); base.Op == Alloca && base.Aux != nil {
-		return capture{base, offset}
+		return closureWord{base, offset}
 	}
-	return capture{}
+	return closureWord{}
 }
 
-// cse replaces values and checks by equal ones that dominate them, and conditions by what
-// is known of them. It reports whether there was any.
+// cse eliminates common subexpressions in one walk of the dominator tree, and reports whether it changed
+// anything.
+//   - A pure value is replaced by an equal one that dominates it.
+//   - A condition is replaced by a constant where a dominating branch or check has decided it. That removes the
+//     second bounds check of x[i] + x[i].
+//   - A load from a closure is replaced by the value that was stored there.
 func (f *Func) cse() (changed bool) {
 	children := make([][]*Block, len(f.Blocks))
 	for _, b := range f.Blocks[1:] {
 		children[b.Idom.Index] = append(children[b.Idom.Index], b)
 	}
-	seen, known, captured := map[expression]*Value{}, map[*Value]*Value{}, map[capture]*Value{}
+	seen, known, captured := map[expression]*Value{}, map[*Value]*Value{}, map[closureWord]*Value{}
 	canonical := func(v *Value) *Value {
 		v = resolve(v)
 		if known[v] != nil {
@@ -191,10 +212,11 @@ func (f *Func) cse() (changed bool) {
 	var visit func(*Block)
 	visit = func(b *Block) {
 		var added []expression
-		var learnt []*Value
+		var learned []*Value
 		learn := func(condition *Value, holds bool) {
 			if condition.Block != nil {
-				known[condition], learnt = Boolean(holds), append(learnt, condition)
+				known[condition] = Boolean(holds)
+				learned = append(learned, condition)
 			}
 		}
 		if len(b.Preds) == 1 && len(b.Preds[0].Succs) == 2 {
@@ -212,17 +234,18 @@ func (f *Func) cse() (changed bool) {
 			switch {
 			case v.Op == Check:
 				learn(v.Args[0], true)
-			case v.Op == Store && inClosure(v).closure != nil:
-				captured[inClosure(v)] = v.Args[1]
-			case v.Op == Load && captured[inClosure(v)] != nil:
-				v.ReplaceWith(captured[inClosure(v)])
+			case v.Op == Store && closureWordOf(v).closure != nil:
+				captured[closureWordOf(v)] = v.Args[1]
+			case v.Op == Load && captured[closureWordOf(v)] != nil:
+				v.ReplaceWith(captured[closureWordOf(v)])
 				changed = true
 			case !v.Op.IsPure() || len(v.Args) > len(e.args):
 			case seen[e] != nil:
 				v.ReplaceWith(seen[e])
 				changed = true
 			default:
-				seen[e], added = v, append(added, e)
+				seen[e] = v
+				added = append(added, e)
 			}
 		}
 		for i, c := range b.Controls {
@@ -234,7 +257,7 @@ func (f *Func) cse() (changed bool) {
 		for _, e := range added {
 			delete(seen, e)
 		}
-		for _, condition := range learnt {
+		for _, condition := range learned {
 			delete(known, condition)
 		}
 	}

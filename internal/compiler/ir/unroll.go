@@ -2,8 +2,8 @@ package ir
 
 import "slices"
 
-// Unroll spells out the short loops of a simplified function that index its small arrays, so
-// that those can leave memory.
+// Unroll completely unrolls the short loops of a simplified function that index a small local array. The
+// indices become constants, so that promoteAllocas can keep the array in registers.
 func (f *Func) Unroll() {
 	for {
 		loops, _ := f.Loops()
@@ -19,9 +19,10 @@ func (f *Func) Unroll() {
 	}
 }
 
-// tripCount returns how often the header of a loop runs, or 0 if it is not worth unrolling.
+// tripCount returns how often the header of a loop runs. It returns 0 if that is not a small constant, or if
+// the loop indexes no small local array.
 func tripCount(loops Loops, l *Loop) int {
-	const most, maxSize = 17, 1000
+	const maxTrips, maxSize = 17, 1000
 	size, indexes := 0, false
 	for _, b := range l.Blocks {
 		size += len(b.Values)
@@ -43,8 +44,9 @@ func tripCount(loops Loops, l *Loop) int {
 	if exit < 0 {
 		return 0
 	}
+	// Simulate the loop's counters until the exit is taken.
 	known := map[*Value]*Value{}
-	for n := 1; n <= most && n*size <= maxSize; n++ {
+	for n := 1; n <= maxTrips && n*size <= maxSize; n++ {
 		next := map[*Value]*Value{}
 		for _, phi := range l.Header.Phis() {
 			next[phi] = constantOf(phi.Args[1-back], nil)
@@ -62,7 +64,8 @@ func tripCount(loops Loops, l *Loop) int {
 	return 0
 }
 
-// constantOf returns the value of a counter, or of a test of one, from that of some phis, or nil.
+// constantOf evaluates a counter, or a comparison of one, given the values of the known phis. It returns nil if
+// the result is not a constant.
 func constantOf(v *Value, known map[*Value]*Value) *Value {
 	if v.Op == Const && !v.Type.IsFloat() {
 		return v
@@ -83,10 +86,13 @@ func (f *Func) peel(l *Loop) {
 	first := f.clone(l.Blocks)
 	start, end := first.blocks[header], first.blocks[header.Preds[1-in]]
 	entry.Succs[slices.Index(entry.Succs, header)] = start
-	end.Succs[slices.Index(end.Succs, start)], header.Preds[in], start.Preds = header, end, []*Block{entry}
+	end.Succs[slices.Index(end.Succs, start)] = header
+	header.Preds[in] = end
+	start.Preds = []*Block{entry}
 	for _, phi := range header.Phis() {
-		twin := first.values[phi]
-		phi.Args[in], twin.Args = twin.Args[1-in], twin.Args[in:][:1]
+		copied := first.values[phi]
+		phi.Args[in] = copied.Args[1-in]
+		copied.Args = copied.Args[in:][:1]
 	}
 	joinCopies(l, others, first)
 }
@@ -96,8 +102,9 @@ func (f *Func) outside(l *Loop) []*Block {
 	return slices.DeleteFunc(slices.Clone(f.Blocks), func(b *Block) bool { return slices.Contains(l.Blocks, b) })
 }
 
-// joinCopies lets a copy of a loop leave as the loop does, and makes the users of its values
-// take them from whichever has run last.
+// joinCopies repairs SSA form after the loop l has been cloned as c. The loop's exit blocks get the copies as
+// predecessors too. In the blocks users, each use of a value from the loop becomes a use of the original or the
+// copy, whichever has run last.
 func joinCopies(l *Loop, users []*Block, c cloner) {
 	for _, b := range l.Blocks {
 		for _, s := range b.Succs {
@@ -109,22 +116,25 @@ func joinCopies(l *Loop, users []*Block, c cloner) {
 			}
 		}
 	}
-	definers := map[*Value]*ssaUpdater{}
+	updaters := map[*Value]*ssaUpdater{}
 	var all []*ssaUpdater
 	join := func(v *Value, at *Block, atEnd bool) *Value {
-		twin := c.values[v]
-		if twin == nil {
+		copied := c.values[v]
+		if copied == nil {
 			return v
 		}
-		d := definers[v]
-		if d == nil {
-			d = newSSAUpdater(v.Type)
-			d.atEnd[v.Block], d.atEnd[twin.Block], definers[v], all = v, twin, d, append(all, d)
+		u := updaters[v]
+		if u == nil {
+			u = newSSAUpdater(v.Type)
+			u.atEnd[v.Block] = v
+			u.atEnd[copied.Block] = copied
+			updaters[v] = u
+			all = append(all, u)
 		}
 		if atEnd {
-			return d.end(at)
+			return u.end(at)
 		}
-		return d.start(at)
+		return u.start(at)
 	}
 	for _, b := range users {
 		for _, v := range b.Values {
@@ -140,7 +150,7 @@ func joinCopies(l *Loop, users []*Block, c cloner) {
 			b.Controls[i] = join(control, b, false)
 		}
 	}
-	for _, d := range all {
-		d.finish()
+	for _, u := range all {
+		u.finish()
 	}
 }
