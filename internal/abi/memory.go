@@ -4,30 +4,31 @@ import "unsafe"
 
 // This file has the memory that a compiled kernel shares with the host.
 
-// A Launch is the start of a kernel's arguments. A [VariableAddress] follows for each of its
-// form's Variables, then a pointer to a word for each of its Locks (on a GPU only), and
-// then the parameters (on a GPU, unless the form has ParamsInMemory).
+// A Launch is the start of a kernel's arguments. These follow it, in order: a [VariableAddress] for each of the
+// form's Variables; on a GPU, a pointer to a lock word for each of its Locks; and on a GPU, the parameters,
+// unless the form has ParamsInMemory. The parameters are the struct of the variables that the directive's body
+// uses.
 type Launch struct {
-	// Params are the parameters, in native code and with ParamsInMemory.
+	// Params points to the parameters, in native code and in a GPU form with ParamsInMemory.
 	Params unsafe.Pointer
-	// Device is the device's number, and ThreadLimit omp_get_thread_limit.
+	// Device is the device's number, and ThreadLimit the value of omp_get_thread_limit.
 	Device, ThreadLimit int32
 
 	// The rest is for GPUs.
 
-	// Threads is how many of a team's threads start the body: all, or in a form that
-	// Forks one. AutoThreads is how many a parallel region gets that names no number.
+	// Threads is how many of a team's threads start the body: all of them, or just one if the body is to start
+	// parallel regions. AutoThreads is how many threads such a region gets if it has no num_threads clause.
 	Threads, AutoThreads int32
-	// State is device memory that no other running kernel has. It starts as zeros, and a
-	// kernel that does not fail leaves it fit for the next.
+	// State is device memory that no other running kernel uses. It starts as zeros, and a kernel that does not
+	// fail leaves it ready for the next launch.
 	State *State
-	// Leader is the State of a kernel that has ended, or nil. If that has failed, this one
-	// does nothing, and fails without a Fault.
+	// Leader is the State of an earlier kernel that this one depends on, or nil. That kernel has ended when this
+	// one starts. If it has failed, this kernel does nothing, and fails without a Fault.
 	Leader *State
-	// Fault is host memory that the device can write.
+	// Fault is host memory in which the device records a panic.
 	Fault *FaultRecord
-	// Arena is device memory, ArenaSize bytes for each thread of each team. Both are
-	// multiples of 16.
+	// Arena is device memory for the threads' private slices and shared variables: ArenaSize bytes for each thread
+	// of each team. The address and the size are multiples of 16.
 	Arena     unsafe.Pointer
 	ArenaSize uintptr
 }
@@ -39,11 +40,11 @@ type VariableAddress struct {
 	Len  int
 }
 
-// A State is what the teams of one launch know of each other.
+// A State is the memory through which the teams of one GPU launch coordinate.
 type State struct {
 	Failed  uint32
-	Arrived [MaxResults]uint32         // how many teams have handed each result in
-	Last    [MaxResults]unsafe.Pointer // the value of each that is lastprivate
+	Arrived [MaxResults]uint32         // for each result, how many teams have finished their part
+	Last    [MaxResults]unsafe.Pointer // for each lastprivate result, where its value lies
 }
 
 // MaxResults is the most reductions and lastprivate variables that a GPU combines across teams.
@@ -53,14 +54,14 @@ const MaxResults = 63
 type FaultRecord struct {
 	// Site is 1 more than an index into the form's Faults, or 0 if there was no panic.
 	Site uint64
-	// Args are the bits of the values that the site lists. For a string that is its length,
-	// and its first bytes follow those of earlier strings in Text, as far as there is room.
+	// Args are the bits of the values that the [Fault] lists. For a string, the argument is its length. The bytes
+	// of the strings are concatenated in Text, as far as there is room.
 	Args [8]uint64
 	Text [184]byte
 }
 
-// Wave is the most threads that a GPU runs in lockstep. A team of a form that Forks, and starts
-// with one thread, has a multiple of that for its regions, and that one after them.
+// Wave is the most threads that any GPU runs in lockstep. If a form Forks and one thread starts its body, each
+// team has a multiple of Wave threads for its parallel regions, followed by that one main thread.
 const Wave = 64
 
 // The dynamic shared memory of a GPU team starts with a header that only the kernel runtime reads.
@@ -73,50 +74,51 @@ const (
 // TeamMemory returns the bytes of dynamic shared memory that a form with TeamMemory needs.
 func TeamMemory(threads int) uintptr { return TeamHeaderSize + TeamSlotSize*uintptr(threads) }
 
-// A Host is one thread of a native kernel. The symbols of the form are C functions of a
-// *Host. The host sets all but LogSize and Fault before each call, and those to
-// zero. The memory does not move during the call.
+// A Host is what the host passes to one thread of a native kernel. The form's symbols are C functions that take
+// a *Host. Before each call the host zeroes LogSize and Fault, and sets the other fields. The memory does not
+// move during the call.
 type Host struct {
-	// Ask is a C function of the Host, a [Request] and two words, which returns a word.
+	// Ask is the callback into the host: a C function that takes the Host, a [Request] and two words, and returns
+	// a word.
 	Ask uintptr
 	// Launch is the start of the arguments.
 	Launch unsafe.Pointer
 
-	// A call runs the thread in each team from Team to before EndTeam, up to a panic.
+	// One call runs thread number Thread in each team from Team to EndTeam-1, and stops at a panic.
 	Team, EndTeam, Teams, Thread, Threads int
 
-	// The Jobs symbol runs the thread in the region that a Parallel request has named, or
-	// if Region is nil combines the ResultsSize bytes of Results.
+	// These are for the form's Jobs function. It runs the thread in Region, which a Parallel request has named. If
+	// Region is nil, it instead combines the ResultsSize bytes of logs at Results.
 	Region      unsafe.Pointer
 	Results     unsafe.Pointer
 	ResultsSize uintptr
 
-	// Log is where the thread puts the results of its reductions. Whenever it asks or
-	// returns, the host takes the first LogSize bytes away and sets LogSize to 0. It has them
-	// combined when [target.Reduce] would. They need an alignment of 8, and may be concatenated.
+	// Log is where the thread appends its parts of reductions. Whenever the thread makes a request or returns, the
+	// host takes the first LogSize bytes away and sets LogSize to 0. The host has the Jobs function combine them
+	// at the point where [target.Reduce] would. Logs need an alignment of 8, and may be concatenated.
 	Log             unsafe.Pointer
 	LogSize, LogCap uintptr
 
 	Fault FaultRecord
 }
 
-// A Request is what a native thread asks of the host. Unless it says otherwise the answer
-// is 0, or not 0 if another thread has panicked: the thread then returns at once.
+// A Request is what a native thread asks of the host. Unless the request says otherwise, the answer is 0 for
+// success. Any other answer means that another thread has panicked, and this thread must return at once.
 type Request uintptr
 
 const (
-	// Barrier and Combine are the methods of [target.Thread].
+	// Barrier and Combine do what the methods of [target.Thread] with those names do.
 	Barrier Request = iota
 	Combine
-	// Parallel takes a number of threads, and the Region for each of them.
+	// Parallel takes a number of threads, and the Region that each of them runs.
 	Parallel
 	// Lock and Unlock take an index into the form's Locks. The host unlocks what a thread
 	// still holds when it returns.
 	Lock
 	Unlock
-	// Allocate takes a size, and answers with as many zero bytes, aligned to 16, or with 0 if
-	// there are none. Release takes the number of allocations to keep, oldest first. The rest
-	// go when the thread returns.
+	// Allocate takes a size, and answers with the address of that many zero bytes, aligned to 16, or with 0 if
+	// there is no memory. Release takes a number n, and frees all but the thread's n oldest allocations. The host
+	// frees the rest when the thread returns.
 	Allocate
 	Release
 	// GrowLog takes a size, and makes LogCap at least that.

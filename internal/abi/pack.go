@@ -1,7 +1,9 @@
 // Package abi has what the host and compiled kernels must agree on: the description of a Go package's
 // kernels, as ompgo embeds it and the runtime reads it, and the memory that a kernel shares with the host.
 //
-// Users store images, so all of it is a stored format: see [Format].
+// pack.go has the description, stored.go its encoding, and memory.go the shared memory.
+//
+// Users store images, so all of this is a stored format: see [Format].
 package abi
 
 import "reflect"
@@ -16,7 +18,8 @@ type Pack struct {
 	Images  []Image
 }
 
-// An Image has one form of each kernel that has it.
+// An Image is the code for one architecture. It contains the native or the GPU form of each kernel that has
+// that form.
 type Image struct {
 	// Arch is x86-64, x86-64-v2, -v3 or -v4, or aarch64, for a shared library with the
 	// native forms; sm_NN for PTX; or gfxNNN for a code object.
@@ -31,15 +34,16 @@ type Kernel struct {
 	Line, Column  int
 	// TypeArgs tells instantiations apart: see [TypeArgs].
 	TypeArgs string `json:",omitempty"`
-	// ParamsSize is that of the Go struct.
+	// ParamsSize is the size of the Go struct that holds the kernel's parameters.
 	ParamsSize uintptr
 
 	Native, GPU Form
 }
 
-// A Form is how a kernel is compiled for native code, or for GPUs.
+// A Form describes a kernel as it is compiled for native code, or for GPUs.
 type Form struct {
-	// Symbol names its function. It is "" if there is none, and Refusal then says why.
+	// Symbol names the form's function in the image. It is "" if the form was not compiled. Refusal says why if
+	// the compiler refused it.
 	Symbol  string `json:",omitempty"`
 	Refusal string `json:",omitempty"`
 
@@ -47,30 +51,34 @@ type Form struct {
 	Locks     []string   `json:",omitempty"` // the names of its critical sections
 	Faults    []Fault    `json:",omitempty"`
 
-	// Jobs names the native function for its parallel regions and reductions, if it has any.
+	// Jobs names the native function that runs the kernel's parallel regions and combines its reductions, if it
+	// needs one.
 	Jobs string `json:",omitempty"`
 
 	// The rest is for GPUs.
 
-	// ParamsInMemory says that the parameters must lie in device memory, which it may write.
+	// ParamsInMemory says that the parameters must lie in device memory, which the kernel may write, instead of
+	// among its arguments.
 	ParamsInMemory bool `json:",omitempty"`
-	// Forks says that a team which starts with one thread needs more for its parallel regions:
-	// AutoThreads, or Threads if that is more, or all that the limit allows if Threads is -1.
+	// Forks says that the kernel starts parallel regions, so that a team which starts with one thread needs more
+	// threads for them. It needs the greater of the launch's AutoThreads and Threads, or if Threads is -1, as many
+	// as the thread limit allows.
 	Forks   bool `json:",omitempty"`
 	Threads int  `json:",omitempty"`
-	// TeamMemory says that it needs that.
+	// TeamMemory says that each team needs dynamic shared memory, of the size that the function [TeamMemory]
+	// gives.
 	TeamMemory bool `json:",omitempty"`
-	// Recurses says that it needs [RecursionStack] bytes of stack in each thread.
+	// Recurses says that the kernel needs [RecursionStack] bytes of stack in each thread.
 	Recurses bool `json:",omitempty"`
-	// Each thread needs the sum of Arena.
+	// The sum of the terms of Arena is the size of each thread's arena: see [Launch].
 	Arena []Term `json:",omitempty"`
 }
 
-// RecursionStack is the stack that a GPU form which Recurses keeps within.
+// RecursionStack is the most bytes of stack that a thread of a recursive GPU form uses.
 const RecursionStack = 16 << 10
 
-// A Term is Factor bytes for each unit of the int at Offset in the parameters, as the
-// device gets them, unless that is negative; or if Offset is -1, Factor bytes.
+// A Term is Factor bytes times the int at Offset in the parameters, as the device gets them. A negative int
+// counts as 0. If Offset is -1, the term is just Factor bytes.
 type Term struct{ Offset, Factor int }
 
 // A Variable is a package variable that a kernel needs the host to find.
@@ -97,11 +105,11 @@ type Fault struct {
 	File string
 	Line int
 	Kind FaultKind
-	// Format is for package fmt, with Args. Negative takes its place, with the first
-	// argument alone, if it is not empty and that is negative.
+	// Format is the message, as a format of package fmt for values of the kinds in Args. If Negative is not empty
+	// and the first value is negative, Negative is the format instead, and takes only that value.
 	Format   string         `json:",omitempty"`
 	Negative string         `json:",omitempty"`
-	Args     []reflect.Kind `json:",omitempty"` // of numbers but complex ones, bools and strings
+	Args     []reflect.Kind `json:",omitempty"` // integers, floats, bools and strings
 }
 
 // A FaultKind says what the value of a panic is.
@@ -113,9 +121,9 @@ const (
 	// Message and Error are the message as a string, and as an error.
 	Message FaultKind = "message"
 	Error   FaultKind = "error"
-	// Value is the one argument itself.
+	// Value means that the value of the panic is the only argument itself.
 	Value FaultKind = "value"
-	// Section is an index outside the mapped part of a view. Its arguments are the index,
-	// the first index and the length of that part, and the length of the whole.
+	// Section is an index outside the mapped part of a slice. Its arguments are the fields of a [SectionError]:
+	// the index, the first index and the length of the mapped part, and the length of the whole slice.
 	Section FaultKind = "section"
 )

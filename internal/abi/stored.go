@@ -8,9 +8,9 @@ import (
 	"fmt"
 )
 
-// A stored Pack is the magic, its Format in 4 little-endian bytes, and then parts: the
-// description as JSON, and each of the images. A part is its length in 8 bytes and its
-// content, and starts so that the content lies at a multiple of partAlignment.
+// A stored Pack is the magic string, its Format in 4 little-endian bytes, and then parts: the description as
+// JSON, and each of the images. A part is padding, its length in 8 bytes, and its content. The padding puts the
+// content at a multiple of partAlignment.
 const (
 	magic         = "OMPGOKRN"
 	lengthSize    = 8
@@ -20,11 +20,11 @@ const (
 // maxDescription is far above real use: a kernel takes a few KiB.
 const maxDescription = 256 << 20
 
-// Encode returns the stored form of p. Equal packs give equal bytes.
+// Encode returns p as it is stored. Equal packs give equal bytes.
 func (p *Pack) Encode() []byte {
 	description, err := json.Marshal(p)
 	if err != nil {
-		panic(err) // It has only strings, numbers and bools.
+		panic(err) // A Pack has only strings, numbers and bools.
 	}
 	stored := appendPart(binary.LittleEndian.AppendUint32([]byte(magic), Format), description)
 	for _, image := range p.Images {
@@ -42,7 +42,7 @@ func appendPart(stored, part []byte) []byte {
 
 var errCutShort = errors.New("the compiled kernels are cut short")
 
-// Decode returns the pack that Encode has stored. Its images are parts of stored.
+// Decode returns the pack that Encode has stored. The bytes of its images are not copied, and alias stored.
 func Decode(stored []byte) (*Pack, error) {
 	if !bytes.HasPrefix(stored, []byte(magic)) {
 		return nil, errors.New("these are not compiled kernels")
@@ -97,7 +97,8 @@ func Decode(stored []byte) (*Pack, error) {
 	return p, nil
 }
 
-// check refuses what would make the runtime read outside the parameters.
+// check rejects a form that would make the runtime read outside the parameters, or that has an unknown kind of
+// variable.
 func (f *Form) check(paramsSize uintptr) error {
 	const intSize = 8
 	for _, t := range f.Arena {

@@ -11,8 +11,8 @@ var (
 	aliases   = map[string]string{"byte": "uint8", "rune": "int32", "any": "interface{}"}
 )
 
-// TypeArgs returns the type arguments in the name of a type, in a spelling on which
-// packages reflect and go/types agree: without packages, aliases or blanks.
+// TypeArgs returns the type arguments in the name of a type, in a spelling on which packages reflect and
+// go/types agree: without packages, aliases or blanks. For "p.T[q.U, byte]" it returns "U,uint8".
 func TypeArgs(name string) string {
 	_, args, _ := strings.Cut(name, "[")
 	args = alias.ReplaceAllStringFunc(args[:max(strings.LastIndex(args, "]"), 0)], func(s string) string { return aliases[s] })

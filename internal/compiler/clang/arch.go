@@ -1,4 +1,7 @@
 // Package clang finds clang and lld, and turns the C of kernels into images with them.
+//
+// arch.go names the target architectures, find.go finds a suitable compiler, and compile.go runs it and caches
+// the images.
 package clang
 
 import (
@@ -12,13 +15,13 @@ import (
 	_ "github.com/omptarget-go/omptarget/target/omprt/native" // sets compiled.ThisMachine
 )
 
-// An Arch is what an image is for, as [code.Image] names it.
+// An Arch is the target architecture of an image, such as x86-64-v3, sm_90 or gfx942.
 type Arch string
 
-// A Family is the archs that one back end serves.
+// A Family is the set of archs that one LLVM back end compiles for.
 type Family uint8
 
-// The families. CPUs run native code.
+// X86 and ARM run the native form of kernels, and NVIDIA and AMD the GPU form.
 const (
 	Unknown Family = iota
 	X86
@@ -29,12 +32,13 @@ const (
 
 var x86Levels = []Arch{"x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"}
 
-// ptxVersions has the oldest version of PTX for each compute capability, so that the oldest
-// drivers take it. Before sm_70 there are no ordered atomics.
+// ptxVersions has the oldest version of PTX that supports each compute capability, so that old drivers accept
+// the image. GPUs before sm_70 lack ordered atomics, and are not supported.
 var ptxVersions = map[int]int{70: 70, 72: 70, 75: 70, 80: 70, 86: 71, 87: 74, 89: 78, 90: 78,
 	100: 86, 103: 88, 110: 90, 120: 87, 121: 88}
 
-// Family goes by the spelling alone.
+// Family returns the family that the name of the arch suggests. [Arch.Check] says whether the arch is
+// supported.
 func (a Arch) Family() Family {
 	processor, amd := strings.CutPrefix(string(a), "gfx")
 	switch {
@@ -53,17 +57,17 @@ func (a Arch) Family() Family {
 // IsGPU reports whether images for the arch have the GPU forms of kernels.
 func (a Arch) IsGPU() bool { return a.Family() == NVIDIA || a.Family() == AMD }
 
-// GOARCH returns that of the programs which can run a CPU's images, or "" for a GPU.
+// GOARCH returns the GOARCH of the programs that can load the arch's images, or "" for a GPU.
 func (a Arch) GOARCH() string { return map[Family]string{X86: "amd64", ARM: "arm64"}[a.Family()] }
 
-// Extension returns the usual one for a file with such an image.
+// Extension returns the usual file name extension of the arch's images.
 func (a Arch) Extension() string {
 	return map[Family]string{X86: ".so", ARM: ".so", NVIDIA: ".ptx", AMD: ".hsaco"}[a.Family()]
 }
 
 func sm(capability int) Arch { return Arch("sm_" + strconv.Itoa(capability)) }
 
-// capability returns 90 for sm_90, and 0 for what is not of that form.
+// capability returns the compute capability: 90 for sm_90, and 0 for a name of any other form.
 func (a Arch) capability() int {
 	n, _ := strconv.Atoi(strings.TrimPrefix(string(a), "sm_")) // The comparison catches an error.
 	if sm(n) != a {
@@ -72,8 +76,8 @@ func (a Arch) capability() int {
 	return n
 }
 
-// Serving returns the arch to compile for, for the sake of a GPU: its own, or for one of
-// NVIDIA's that is not known here, the newest before it.
+// Serving returns the arch to compile for, so that a GPU of arch a can run the image. That is a itself, except
+// for an NVIDIA GPU that is not known here, which gets the newest known arch before it.
 func (a Arch) Serving() Arch {
 	for n := min(a.capability(), 999); n > 0; n-- {
 		if ptxVersions[n] != 0 {
@@ -83,7 +87,7 @@ func (a Arch) Serving() Arch {
 	return a
 }
 
-// Check returns an error for an arch that no clang would help with.
+// Check returns an error if the arch is unsupported, whichever clang is installed.
 func (a Arch) Check() error {
 	switch family := a.Family(); {
 	case family == Unknown:
@@ -101,7 +105,7 @@ func (a Arch) Check() error {
 	return nil
 }
 
-// Join lists archs.
+// Join is [strings.Join] for archs.
 func Join(archs []Arch, separator string) string {
 	names := make([]string, len(archs))
 	for i, a := range archs {

@@ -18,9 +18,10 @@ import (
 
 const amdTriple = "amdgcn-amd-amdhsa"
 
-// flags returns clang's, and lld's unless the image needs no linking.
+// flags returns the arguments for clang and for lld. link is nil if the image needs no linking.
 func (a Arch) flags() (compile, link []string) {
-	// Go's arithmetic wraps, its pointers may alias whatever their types, and it rounds each product.
+	// Go's integer arithmetic wraps, its pointers may alias whatever their types, and kernels never fuse a
+	// multiplication with an addition.
 	compile = strings.Fields("--no-default-config -std=gnu17 -ffreestanding -nostdlibinc -fno-strict-aliasing -fwrapv " +
 		"-ffp-contract=off -fno-math-errno -fno-stack-protector -fno-ident -w")
 	add := func(flags ...string) { compile = append(compile, flags...) }
@@ -41,7 +42,7 @@ func (a Arch) flags() (compile, link []string) {
 		}
 	}
 	add("-O3", "-falign-loops=64", "-fPIC", "-fvisibility=hidden", "-c")
-	// What it needs of the C library is found when it is loaded.
+	// The functions of the C library that the image calls, such as memmove, are resolved when it is loaded.
 	return compile, []string{"-shared", "-z", "noexecstack"}
 }
 
@@ -51,7 +52,7 @@ type Source struct {
 	Headers fs.FS
 }
 
-// Digest covers all that decides an image but the compiler.
+// Digest returns a hash of everything that determines an image, apart from the compiler itself.
 func (s Source) Digest(a Arch) store.Name {
 	compile, link := a.flags()
 	return store.NameOf("", fmt.Append(nil, compile, link, s.headersDigest()), []byte(s.Text))
@@ -70,10 +71,10 @@ func (s Source) headersDigest() store.Name {
 
 // Compile returns the image of a source, from the cache if that has it.
 func (c *Compiler) Compile(s Source, a Arch) ([]byte, error) {
-	// An entry starts with a digest of the rest: damaged machine code must not get into a program.
+	// A cached image is preceded by its digest, so that damaged machine code cannot get into a program.
 	key := store.NameOf(".image", []byte(c.ID), []byte(s.Digest(a)))
-	if entry, _ := c.store.Get(key); len(entry) > sha256.Size {
-		if image := entry[sha256.Size:]; sha256.Sum256(image) == [sha256.Size]byte(entry) {
+	if cached, _ := c.store.Get(key); len(cached) > sha256.Size {
+		if image := cached[sha256.Size:]; sha256.Sum256(image) == [sha256.Size]byte(cached) {
 			return image, nil
 		}
 	}
@@ -86,7 +87,7 @@ func (c *Compiler) Compile(s Source, a Arch) ([]byte, error) {
 }
 
 func (c *Compiler) compile(s Source, a Arch) ([]byte, error) {
-	// All names are relative to this directory, so that none of the machine's gets into the image.
+	// All file names are relative to this directory, so that no path of the build machine gets into the image.
 	dir, err := c.store.Scratch()
 	if err != nil {
 		return nil, err
@@ -104,7 +105,7 @@ func (c *Compiler) compile(s Source, a Arch) ([]byte, error) {
 		compile = append(compile, "-mllvm", "-unroll-runtime-multi-exit")
 	}
 	output := "kernels.out"
-	// With its compiler in a second process, a clang that is killed would leave that running.
+	// -fintegrated-cc1 keeps clang to one process. Otherwise killing it would leave its child running.
 	_, err = run(dir, c.path, slices.Concat(compile, []string{"-I.", "-fno-crash-diagnostics", "-fintegrated-cc1", "kernels.c", "-o", output})...)
 	if err == nil && link != nil {
 		_, err = run(dir, c.linker, append(link, output, "-o", "kernels.so")...)
@@ -116,16 +117,16 @@ func (c *Compiler) compile(s Source, a Arch) ([]byte, error) {
 	return os.ReadFile(filepath.Join(dir, output))
 }
 
-// run returns all that a program prints.
+// run runs a program, and returns its standard output and standard error together.
 func run(dir, program string, args ...string) ([]byte, error) {
-	const mostLines = 20
+	const maxLines = 20
 	cmd := exec.Command(program, args...)
 	cmd.Dir = dir
 	defer child.Tie(cmd)()
 	output, err := cmd.CombinedOutput()
 	if err != nil {
 		lines := bytes.Split(bytes.TrimSpace(output), []byte("\n"))
-		return nil, fmt.Errorf("%s: %w\n%s", program, err, bytes.Join(lines[:min(len(lines), mostLines)], []byte("\n")))
+		return nil, fmt.Errorf("%s: %w\n%s", program, err, bytes.Join(lines[:min(len(lines), maxLines)], []byte("\n")))
 	}
 	return output, nil
 }

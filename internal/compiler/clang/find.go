@@ -18,8 +18,8 @@ const (
 	// Variable is the environment variable that names the compiler.
 	Variable = "OMPGO_CLANG"
 
-	oldest = 22 // the first with masked vector builtins
-	newest = 30 // of the names with a version that are looked for
+	oldest = 22 // the first version with masked vector builtins
+	newest = 30 // the last N for which Find looks for clang-N
 )
 
 // ErrAbsent says that there is no clang that is new enough.
@@ -27,16 +27,17 @@ var ErrAbsent = fmt.Errorf("there is no clang %d or newer on the path; install c
 
 // A Compiler is a clang that is new enough.
 type Compiler struct {
-	// ID differs if the images might.
+	// ID identifies the installed clang and lld. It changes whenever their output might.
 	ID string
 
-	path, linker string // the latter is "" if there is no lld
-	abilities
+	path, linker string // linker is "" if there is no lld
+	capabilities
 	store *store.Store
 }
 
-// abilities are what the cache keeps of a clang, since asking takes longer than an unchanged build.
-type abilities struct {
+// capabilities are what a clang supports. They are cached, because asking clang takes longer than a build in
+// which nothing has changed.
+type capabilities struct {
 	Version  int
 	Families []Family
 	AMD      []Arch
@@ -72,29 +73,30 @@ func open(name string, s *store.Store) (*Compiler, error) {
 		return nil, err
 	}
 	c := &Compiler{ID: identify(path), path: path, store: s}
-	memo := store.NameOf(".clang", []byte(c.ID))
-	if text, ok := s.Get(memo); !ok || json.Unmarshal(text, &c.abilities) != nil {
-		c.abilities, err = ask(path)
+	cacheKey := store.NameOf(".clang", []byte(c.ID))
+	if text, ok := s.Get(cacheKey); !ok || json.Unmarshal(text, &c.capabilities) != nil {
+		c.capabilities, err = queryCapabilities(path)
 		if err != nil {
 			return nil, err
 		}
-		text, _ = json.Marshal(c.abilities) // It has only numbers and strings.
-		_ = s.Set(memo, text)               // At worst clang is asked again.
+		text, _ = json.Marshal(c.capabilities) // Numbers and strings always marshal.
+		_ = s.Set(cacheKey, text)              // At worst clang is asked again.
 	}
 	if c.Version < oldest {
 		return nil, fmt.Errorf("%s is clang %d, and kernels need %d or newer", path, c.Version, oldest)
 	}
-	actual, _ := filepath.EvalSymlinks(path) // It has just been found.
+	actual, _ := filepath.EvalSymlinks(path) // LookPath has just found the file.
 	for _, name := range []string{filepath.Join(filepath.Dir(actual), "ld.lld"), "ld.lld-" + strconv.Itoa(c.Version), "ld.lld"} {
 		if linker, err := exec.LookPath(name); err == nil {
-			c.linker, c.ID = linker, c.ID+identify(linker)
+			c.linker = linker
+			c.ID += identify(linker)
 			break
 		}
 	}
 	return c, nil
 }
 
-// identify tells a program from another, and from its own next release, without reading it.
+// identify returns a fingerprint of a program from its path, size and time, which is cheaper than reading it.
 func identify(path string) string {
 	actual, _ := filepath.EvalSymlinks(path) // Stat reports the same error.
 	info, err := os.Stat(path)
@@ -104,7 +106,8 @@ func identify(path string) string {
 	return fmt.Sprintf("%q %q %d %d\n", path, actual, info.Size(), info.ModTime().UnixNano())
 }
 
-func ask(path string) (a abilities, _ error) {
+// queryCapabilities runs clang to find its version, its back ends and the AMD GPUs that it knows.
+func queryCapabilities(path string) (a capabilities, _ error) {
 	banner, err := run("", path, "--version")
 	if err != nil {
 		return a, fmt.Errorf("asking for the version: %w", err)

@@ -1,6 +1,10 @@
-// Package emit writes kernels as C.
+// Package emit writes the IR of kernels as C.
 //
-// The text is the same for every GPU, and for every CPU. What differs is in the [Headers].
+// There is one text for all GPUs, and one for all CPUs. It is written in terms of macros, which the [Headers]
+// in the directory c define for each target.
+//
+// Read emit.go first, for the translation unit. function.go and expression.go write scalar code. lanes.go and
+// vector.go write the control flow and the values of vectorised code, as package lanes has planned it.
 package emit
 
 import (
@@ -26,17 +30,19 @@ func Headers() fs.FS {
 	return dir
 }
 
-// OfParams is the Aux of an [ir.Arg] of native code that is one of the kernel's parameters.
+// OfParams is the Aux of an [ir.Arg] in native code whose offset is in the kernel's parameters, which the
+// arguments point to.
 type OfParams struct{}
 
 // A Kernel is one form of a kernel. Writing it fills in the form's Faults, Jobs and Recurses.
 type Kernel struct {
 	Form *abi.Form
-	// Main may be nil if there are Lanes, and is otherwise for the case in which those give up.
+	// Main is the scalar code. If Lanes has vectorised code, Main is its fallback, or nil if it needs none. Jobs
+	// is the second entry point of a native kernel, or nil.
 	Main  *ir.Func
 	Lanes *lanes.Plan
 	Jobs  *ir.Func
-	// ArgumentsSize is for a GPU.
+	// ArgumentsSize is the size in bytes of a GPU kernel's arguments.
 	ArgumentsSize int64
 }
 
@@ -47,7 +53,7 @@ type file struct {
 	text     strings.Builder
 	data     map[*ir.Data]string
 	funcs    map[*ir.Func]string
-	pending  []*ir.Func // that have been declared, and not yet defined
+	pending  []*ir.Func // the functions that have been declared, and not yet defined
 }
 
 // Source returns the C for kernels. fileName gives the name by which a panic cites a file.
@@ -126,10 +132,11 @@ func (f *file) dataName(d *ir.Data) string {
 	return name
 }
 
-// funcName returns the name of a function that stays a call, which it declares if it is new.
+// funcName returns the name of a function that is not inlined, which it declares if it is new.
 func (f *file) funcName(fn *ir.Func) string {
 	if f.funcs[fn] == "" {
-		f.funcs[fn], f.pending = fmt.Sprint("function", len(f.funcs)), append(f.pending, fn)
+		f.funcs[fn] = fmt.Sprint("function", len(f.funcs))
+		f.pending = append(f.pending, fn)
 		fmt.Fprintf(&f.text, "%s;\n", f.signature(fn))
 	}
 	return f.funcs[fn]

@@ -32,14 +32,14 @@ func (f *file) constant(v *ir.Value) string {
 	return fmt.Sprintf("(%s)%dull", typeNames[v.Type], v.Unsigned())
 }
 
-// expression returns the text for a value without effects, from that of its arguments.
+// expression returns the C expression for a value without effects. args has the C for its arguments.
 func expression(v *ir.Value, args []string) string {
 	t := typeNames[v.Type]
 	if operator, ok := operators[v.Op]; ok {
 		as := ""
 		if from := v.Args[0].Type; readsSigned(v.Op) {
 			as = "(" + signedNames[from] + ")"
-		} else if from < ir.I32 { // C would make it a signed int.
+		} else if from < ir.I32 { // C would promote the operands to signed int.
 			as = "(u32)"
 		}
 		return fmt.Sprintf("(%s)(%s%s %s %[2]s%[5]s)", t, as, args[0], operator, args[1])

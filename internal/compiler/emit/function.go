@@ -11,18 +11,20 @@ import (
 	"github.com/omptarget-go/omptarget/internal/compiler/ir"
 )
 
-// A writer writes the functions of one kernel. Each value is a variable, and each block a label.
+// A writer writes the functions of one kernel. Each IR value becomes a C variable, and each block a label. A
+// phi has a second variable, with the suffix _in, which its predecessors assign.
 type writer struct {
 	*file
 	form *abi.Form
 
-	// Of the function that is being written.
+	// These describe the function that is being written.
 	variables, body strings.Builder
 	numbers         map[*ir.Value]int
-	results         map[*ir.Value][]*ir.Value // of each call, by number; nil where one is unused
-	landingPads     map[*ir.Site]*ir.Value    // by the call of the critical section that each ends
+	results         map[*ir.Value][]*ir.Value // the Result values of each call, by index; nil where one is unused
+	landingPads     map[*ir.Site]*ir.Value    // the landing pad of each critical section, by the site of its call
 }
 
+// start resets the writer for a new function.
 func (w *writer) start(f *ir.Func) {
 	w.variables.Reset()
 	w.body.Reset()
@@ -62,19 +64,20 @@ func (w *writer) names(values []*ir.Value) (names []string) {
 	return names
 }
 
-// root writes a function that the host or the GPU starts.
+// root writes an entry point: a function that the host or the GPU starts.
 func (w *writer) root(heading string, f *ir.Func) {
 	w.blocks(f)
 	w.end(heading, f)
 }
 
-// end puts the parts of a root together.
+// end assembles an entry point from the variables and the body that have been written. It adds the epilogue
+// that reports a panic to the host.
 func (w *writer) end(heading string, f *ir.Func) {
 	details, texts := 0, 0
 	opening := ""
 	for _, fn := range reachable(f) {
 		for v := range fn.Values {
-			if fn != f && v.Op == ir.Arg { // On a GPU this costs a copy of the arguments.
+			if fn != f && v.Op == ir.Arg { // A callee reads the arguments, which on a GPU costs a copy of them.
 				opening = "  cx->args = ARGS;\n"
 			} else if v.Op == ir.Check {
 				kinds := v.Aux.(*abi.Fault).Args
@@ -108,7 +111,8 @@ func callees(f *ir.Func) (list []*ir.Func) {
 
 var tooDeep = &abi.Fault{Kind: abi.RuntimeError, Format: "the recursion is too deep for the device's stack"}
 
-// callee writes a function that stays a call. One that recurses counts the stack it may take.
+// callee writes a function that is not inlined. A recursive one adds an estimate of its frame to the thread's
+// stack use, and panics before the stack could overflow.
 func (w *writer) callee(f *ir.Func) {
 	w.blocks(f)
 	var enter, leave string
@@ -129,6 +133,7 @@ func (w *writer) callee(f *ir.Func) {
 	fmt.Fprintf(&w.text, "\n%s {\n  CALLEE;\n%s%s%sdone:\n%sfail:;\n}\n", w.signature(f), &w.variables, enter, &w.body, leave)
 }
 
+// blocks writes the body of a scalar function.
 func (w *writer) blocks(f *ir.Func) {
 	w.start(f)
 	for _, b := range f.Blocks {
@@ -159,7 +164,8 @@ func (w *writer) blocks(f *ir.Func) {
 	}
 }
 
-// condition returns that of a block's branch. Clang gives registers to the likelier way.
+// condition returns the condition of a block's branch. It marks a successor that panics or is cold as unlikely,
+// so that clang allocates registers in favour of the other.
 func (w *writer) condition(b *ir.Block) string {
 	isRare := func(s *ir.Block) bool {
 		return s.NoReturn || len(s.Values) > 0 && s.Values[0].IsIntrinsic(intrinsic.Cold)
@@ -174,6 +180,7 @@ func (w *writer) condition(b *ir.Block) string {
 	}
 }
 
+// jump returns the C for an edge: the assignments to the phis of to, and a goto.
 func (w *writer) jump(from, to *ir.Block) (text string) {
 	for _, phi := range to.Phis() {
 		text += fmt.Sprintf("%s_in = %s; ", w.name(phi), w.name(phi.Args[slices.Index(to.Preds, from)]))
@@ -181,8 +188,9 @@ func (w *writer) jump(from, to *ir.Block) (text string) {
 	return fmt.Sprintf("%sgoto b%d;", text, to.Index)
 }
 
-// statement returns the text that carries v out for one thread. place gives that of a result.
-func (w *writer) statement(v *ir.Value, args []string, place func(*ir.Value) string) string {
+// statement returns the C that executes v for one thread. args has the C for its arguments, and resultName
+// gives the place to which a result is assigned.
+func (w *writer) statement(v *ir.Value, args []string, resultName func(*ir.Value) string) string {
 	switch v.Op {
 	case ir.Result:
 		return ""
@@ -198,13 +206,13 @@ func (w *writer) statement(v *ir.Value, args []string, place func(*ir.Value) str
 	case ir.Check:
 		return fmt.Sprintf("if (RARELY(!%s)) { %s }", args[0], w.panic(v, args[1:]))
 	case ir.Call:
-		return w.call(v, args, place)
+		return w.call(v, args, resultName)
 	case ir.Atomic:
 		t := v.Type
 		if len(v.Args) > 1 {
 			t = v.Args[1].Type
 		}
-		return assign(v, place, fmt.Sprintf("atomic_%s((%s *)%s)", v.Aux, typeNames[t], strings.Join(args, ", ")))
+		return assign(v, resultName, fmt.Sprintf("atomic_%s((%s *)%s)", v.Aux, typeNames[t], strings.Join(args, ", ")))
 	case ir.Runtime:
 		switch v.Aux {
 		case intrinsic.LandingPad:
@@ -214,32 +222,34 @@ func (w *writer) statement(v *ir.Value, args []string, place func(*ir.Value) str
 		case intrinsic.ExitThread:
 			return "cx->site = ABORTED; " + w.fail(v.Site)
 		}
-		return assign(v, place, fmt.Sprintf("RUNTIME_%s(%s)", v.Aux, strings.Join(args, ", ")))
+		return assign(v, resultName, fmt.Sprintf("RUNTIME_%s(%s)", v.Aux, strings.Join(args, ", ")))
 	}
-	return assign(v, place, expression(v, args))
+	return assign(v, resultName, expression(v, args))
 }
 
-func assign(v *ir.Value, place func(*ir.Value) string, text string) string {
+func assign(v *ir.Value, resultName func(*ir.Value) string, text string) string {
 	if v.Type == ir.Void {
 		return text + ";"
 	}
-	return place(v) + " = " + text + ";"
+	return resultName(v) + " = " + text + ";"
 }
 
-func (w *writer) call(v *ir.Value, args []string, place func(*ir.Value) string) string {
+// call returns the C for a call. Results come back through pointers, and a panic through cx->site.
+func (w *writer) call(v *ir.Value, args []string, resultName func(*ir.Value) string) string {
 	callee := v.Aux.(*ir.Func)
 	args = append([]string{"cx"}, args...)
 	var before, after string
 	for i, result := range w.results[v] {
-		before, args = before+fmt.Sprintf("%s result%d; ", typeNames[callee.Results[i]], i), append(args, fmt.Sprint("&result", i))
+		before += fmt.Sprintf("%s result%d; ", typeNames[callee.Results[i]], i)
+		args = append(args, fmt.Sprint("&result", i))
 		if result != nil {
-			after += fmt.Sprintf("%s = result%d; ", place(result), i)
+			after += fmt.Sprintf("%s = result%d; ", resultName(result), i)
 		}
 	}
 	return fmt.Sprintf("{ %s%s(%s); if (RARELY(cx->site)) %s %s}", before, w.funcName(callee), strings.Join(args, ", "), w.fail(v.Site), after)
 }
 
-// panic returns the text that notes the failure of a check, and ends the thread.
+// panic returns the C that records a failed check and its details in the thread's context, and then unwinds.
 func (w *writer) panic(check *ir.Value, args []string) string {
 	fault, details := check.Aux.(*abi.Fault), check.Args[1:]
 	text := fmt.Sprintf("cx->site = %d; ", w.fault(fault, check.Site))
@@ -261,18 +271,19 @@ func (w *writer) panic(check *ir.Value, args []string) string {
 	return text + w.fail(check.Site)
 }
 
-// fail returns the jump of a thread that panics at a site: to the end of the critical section
-// around that, or else of the function.
+// fail returns the goto by which a thread unwinds from a panic at site: to the landing pad of the enclosing
+// critical section, or else to the end of the function.
 func (w *writer) fail(site *ir.Site) string {
 	for ; site != nil; site = site.Caller {
-		if catcher := w.landingPads[site.Caller]; catcher != nil {
-			return "goto " + w.name(catcher) + "_caught;"
+		if pad := w.landingPads[site.Caller]; pad != nil {
+			return "goto " + w.name(pad) + "_caught;"
 		}
 	}
 	return "goto fail;"
 }
 
-// fault returns the number of a fault at the innermost place that is the program's own.
+// fault adds a fault to the form, and returns its number, which counts from 1. The fault's position is the
+// innermost call on the way to site that is in the user's code.
 func (w *writer) fault(template *abi.Fault, site *ir.Site) int {
 	for site.Func.Library && site.Caller != nil {
 		site = site.Caller
@@ -281,7 +292,8 @@ func (w *writer) fault(template *abi.Fault, site *ir.Site) int {
 	fault.File, fault.Line = w.fileName(site.Position.Filename), site.Position.Line
 	i := slices.IndexFunc(w.form.Faults, func(other abi.Fault) bool { return other.Line == fault.Line && reflect.DeepEqual(other, fault) })
 	if i < 0 {
-		i, w.form.Faults = len(w.form.Faults), append(w.form.Faults, fault)
+		i = len(w.form.Faults)
+		w.form.Faults = append(w.form.Faults, fault)
 	}
 	return i + 1
 }

@@ -8,32 +8,35 @@ import (
 	"github.com/omptarget-go/omptarget/internal/compiler/lanes"
 )
 
-// A laneWriter writes the control flow of a function that runs in lanes.
+// A laneWriter writes a vectorised function, which runs one thread in each SIMD lane.
 //
-// A block that all lanes run together is reached by a jump, as ever. One in a region has the
-// mask of the lanes that are waiting for it, and the region tries its blocks in order.
+// A block that all lanes run together is reached by a goto, as in scalar code. A block in a [lanes.Divergence]
+// has a mask, waitingN for block N, of the lanes that have branched to it. The blocks of a divergence run one
+// after the other, each for its waiting lanes. So both arms of "if x[i] > 0 {...} else {...}" run, under
+// complementary masks.
 type laneWriter struct {
 	*writer
 	*lanes.Plan
-	block *ir.Block
-	mask  string // of the lanes that run it
+	block *ir.Block // the block that is being written
+	mask  string    // the C for the mask of the lanes that run it
 }
 
 const allLanes = "ALL"
 
-func (w *writer) lanes(symbol string, layout *lanes.Plan) {
-	w.start(layout.Func)
-	l := &laneWriter{writer: w, Plan: layout}
+// lanes writes the entry point of a vectorised kernel.
+func (w *writer) lanes(symbol string, plan *lanes.Plan) {
+	w.start(plan.Func)
+	l := &laneWriter{writer: w, Plan: plan}
 	width := "WIDE"
-	if layout.Narrow {
+	if plan.Narrow {
 		width = "NARROW"
 	}
 	w.declare("LANES(%s)", width)
 	w.declare("mask active = NONE, panicking = NONE")
-	for _, b := range layout.Order {
+	for _, b := range plan.Order {
 		l.writeBlock(b)
 	}
-	w.end(fmt.Sprintf("#define RUNTIME_fallBack() return %s_fallback(args, host)\nKERNEL(%[1]s)", symbol), layout.Func)
+	w.end(fmt.Sprintf("#define RUNTIME_fallBack() return %s_fallback(args, host)\nKERNEL(%[1]s)", symbol), plan.Func)
 	w.text.WriteString("#undef RUNTIME_fallBack\n")
 }
 
@@ -62,13 +65,13 @@ func (l *laneWriter) writeBlock(b *ir.Block) {
 	default:
 		l.branch(b.Controls[0], b.Succs[0], b.Succs[1])
 	}
-	if r := l.Masked[b]; r != nil {
-		l.next(r)
+	if d := l.Masked[b]; d != nil {
+		l.continueDivergence(d)
 	}
 }
 
-// canSpeculate reports whether a block may run without any lane. For a small one that is
-// cheaper than a branch which no CPU can predict.
+// canSpeculate reports whether a masked block may run even when no lane is active. For a small block without
+// effects, that is cheaper than a branch which the CPU cannot predict.
 func (l *laneWriter) canSpeculate(b *ir.Block) bool {
 	const small = 16
 	for _, s := range b.Succs {
@@ -81,6 +84,8 @@ func (l *laneWriter) canSpeculate(b *ir.Block) bool {
 	})
 }
 
+// branch writes a conditional branch. It stays a branch if the condition is uniform, and otherwise splits the
+// mask.
 func (l *laneWriter) branch(condition *ir.Value, yes, no *ir.Block) {
 	if l.shape(condition).Uniform() {
 		l.printf("if (%s) { %s } else { %s }", l.condition(l.block), l.edge(yes, l.mask), l.edge(no, l.mask))
@@ -93,37 +98,41 @@ func (l *laneWriter) branch(condition *ir.Value, yes, no *ir.Block) {
 	case l.NoReturn[no]:
 		l.printf("  if (RARELY(ANY(no))) { %s } %s }", l.edge(no, "no"), l.edge(yes, l.mask))
 	default:
-		l.printf("  %s %s }", l.wait(yes, "yes"), l.wait(no, "no"))
-		if l.Masked[l.block] == nil { // This starts a region, of which one way may skip all.
-			r := l.Masked[yes]
-			if r == nil {
-				r = l.Masked[no]
+		l.printf("  %s %s }", l.addWaiting(yes, "yes"), l.addWaiting(no, "no"))
+		if l.Masked[l.block] == nil { // A divergence starts here. One successor may be its reconvergence block.
+			d := l.Masked[yes]
+			if d == nil {
+				d = l.Masked[no]
 			}
-			l.printf("goto b%d;", r.Blocks[0].Index)
+			l.printf("goto b%d;", d.Blocks[0].Index)
 		}
 	}
 }
 
-// edge returns the text that sends the lanes of a mask to a block. Outside regions it jumps.
+// edge returns the C that sends the lanes of a mask to a block. It includes a goto unless the current block is
+// masked, and the target does not panic.
 func (l *laneWriter) edge(to *ir.Block, mask string) string {
 	switch {
 	case l.NoReturn[to]:
-		return fmt.Sprintf("%spanicking = %s; goto b%d;", l.phis(to, allLanes), mask, to.Index)
+		return fmt.Sprintf("%spanicking = %s; goto b%d;", l.assignPhis(to, allLanes), mask, to.Index)
 	case l.Masked[l.block] != nil:
-		return l.wait(to, mask)
+		return l.addWaiting(to, mask)
 	}
-	return fmt.Sprintf("%s goto b%d;", l.wait(to, mask), to.Index)
+	return fmt.Sprintf("%s goto b%d;", l.addWaiting(to, mask), to.Index)
 }
 
-// wait returns the text that has the lanes of a mask wait for a block.
-func (l *laneWriter) wait(to *ir.Block, mask string) string {
+// addWaiting returns the C that sets the phis of a block for the lanes of a mask, and, if the block is masked,
+// adds those lanes to the ones that wait for it.
+func (l *laneWriter) addWaiting(to *ir.Block, mask string) string {
 	if l.Masked[to] == nil {
-		return l.phis(to, mask)
+		return l.assignPhis(to, mask)
 	}
-	return fmt.Sprintf("%swaiting%d |= %s;", l.phis(to, mask), to.Index, mask)
+	return fmt.Sprintf("%swaiting%d |= %s;", l.assignPhis(to, mask), to.Index, mask)
 }
 
-func (l *laneWriter) phis(to *ir.Block, mask string) (text string) {
+// assignPhis returns the C that sets the phis of a block for the lanes of a mask, and preserves the other
+// lanes.
+func (l *laneWriter) assignPhis(to *ir.Block, mask string) (text string) {
 	for _, phi := range to.Phis() {
 		switch x := phi.Args[slices.Index(to.Preds, l.block)]; {
 		case !l.Shape(phi).Varying:
@@ -137,23 +146,24 @@ func (l *laneWriter) phis(to *ir.Block, mask string) (text string) {
 	return text
 }
 
-// arrivesTogether reports whether no lanes are waiting at a block when those of this one get there.
-// That holds for the one way into a loop and the one way round it, unless they lead out of
-// another loop, which lanes leave at different times.
+// arrivesTogether reports whether no other lanes can be waiting at to when those of the current block get
+// there, so that its phis need no blend. That holds for a loop's only entry edge and only back edge, unless the
+// edge also exits another loop, which lanes leave at different times.
 func (l *laneWriter) arrivesTogether(to *ir.Block) bool {
 	loop, from := l.Loops[to.Index], l.Loops[l.block.Index]
 	return loop != nil && loop.Header == to && len(to.Preds) == 2 && (from == loop || from == loop.Parent) &&
 		l.Masked[to] != nil && !l.canSpeculate(l.block)
 }
 
-// next goes on from a block of a region: round the loops that end with it, and to the next block.
-func (l *laneWriter) next(r *lanes.Divergence) {
-	b, following := l.block, r.Reconvergence
-	if i := slices.Index(r.Blocks, b); i+1 < len(r.Blocks) {
-		following = r.Blocks[i+1]
+// continueDivergence ends a masked block. It repeats each loop that ends with the block while lanes wait at the
+// loop's header, and then goes to the divergence's next block, or to its reconvergence block.
+func (l *laneWriter) continueDivergence(d *lanes.Divergence) {
+	b, following := l.block, d.Reconvergence
+	if i := slices.Index(d.Blocks, b); i+1 < len(d.Blocks) {
+		following = d.Blocks[i+1]
 	}
 	fmt.Fprintf(&l.body, "after%d:;\n", b.Index)
-	for loop := l.Loops[b.Index]; loop != nil && l.Masked[loop.Header] == r && !l.Loops.Contains(loop, following); loop = loop.Parent {
+	for loop := l.Loops[b.Index]; loop != nil && l.Masked[loop.Header] == d && !l.Loops.Contains(loop, following); loop = loop.Parent {
 		l.printf("if (ANY(waiting%d)) goto b%[1]d;", loop.Header.Index)
 	}
 	l.printf("goto b%d;", following.Index)

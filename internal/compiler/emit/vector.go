@@ -8,8 +8,9 @@ import (
 	"github.com/omptarget-go/omptarget/internal/compiler/lanes"
 )
 
-// This file writes the values of a function that runs in lanes. The variable of one that is
-// not varying holds what it is in lane 0. In a vector, addresses are numbers.
+// This file writes the values of a vectorised function. A varying value is a C vector. Any other is a scalar
+// that holds the value in lane 0, from which the other lanes follow by its stride. In vectors, addresses are
+// integers.
 
 func vectorName(t ir.Type) string {
 	switch t {
@@ -21,6 +22,7 @@ func vectorName(t ir.Type) string {
 	return "v" + typeNames[t]
 }
 
+// blend returns the C that selects yes in the lanes of mask, and no in the others.
 func blend(t ir.Type, mask, yes, no string) string {
 	if t == ir.Bool {
 		return fmt.Sprintf("(%s & %s | ~%[1]s & %[3]s)", mask, yes, no)
@@ -28,18 +30,18 @@ func blend(t ir.Type, mask, yes, no string) string {
 	return fmt.Sprintf("(%s ? %s : %s)", mask, yes, no)
 }
 
-// shape returns that of a value in the block that is being written.
+// shape returns the shape of a value as the current block sees it.
 func (l *laneWriter) shape(v *ir.Value) lanes.Shape {
 	s, _ := l.ShapeIn(l.block, v)
 	return s
 }
 
-// vector returns the text for all lanes of a value.
+// vector returns the C for a value as a vector, widening a scalar if need be.
 func (l *laneWriter) vector(v *ir.Value) string {
-	s, kept := l.ShapeIn(l.block, v)
+	s, liveOut := l.ShapeIn(l.block, v)
 	name, t := l.name(v), vectorName(v.Type)
 	switch {
-	case kept:
+	case liveOut:
 		return name + "_out"
 	case s.Varying:
 		return name
@@ -71,6 +73,7 @@ func (l *laneWriter) each(values []*ir.Value, text func(*ir.Value) string) (text
 	return texts
 }
 
+// writeValue declares and computes one value, as a scalar or as a vector according to its shape.
 func (l *laneWriter) writeValue(v *ir.Value) {
 	s, name := l.Shape(v), l.name(v)
 	t := typeNames[v.Type]
@@ -105,7 +108,7 @@ func (l *laneWriter) writeValue(v *ir.Value) {
 	}
 }
 
-// forEachLane returns a loop that runs a statement for each lane of the block.
+// forEachLane returns a C loop that runs a statement for each active lane i.
 func (l *laneWriter) forEachLane(statement string) string {
 	if l.mask == allLanes {
 		return "FOR_ALL { " + statement + " }"
@@ -113,7 +116,7 @@ func (l *laneWriter) forEachLane(statement string) string {
 	return "FOR_EACH(" + l.mask + ") { " + statement + " }"
 }
 
-// scalarised carries v out for each lane in turn.
+// scalarised returns the C that executes v for each active lane in turn, and collects the results in vectors.
 func (l *laneWriter) scalarised(v *ir.Value) string {
 	var before, after string
 	statement := l.statement(v, l.each(v.Args, l.lane), func(result *ir.Value) string {
@@ -125,6 +128,7 @@ func (l *laneWriter) scalarised(v *ir.Value) string {
 	return "{ " + before + l.forEachLane(statement) + after + " }"
 }
 
+// load returns the C for a vector load from consecutive addresses, in the lanes of mask.
 func load(t ir.Type, address, mask string) string {
 	inMemory := vectorName(t)
 	if t == ir.Bool {
@@ -140,7 +144,8 @@ func load(t ir.Type, address, mask string) string {
 	return text
 }
 
-// access loads or stores at addresses that differ, or stores values that do.
+// access returns the C for a varying load or store: one vector access if the lanes' addresses are consecutive,
+// and otherwise one access for each lane. Where the addresses are only likely to be consecutive, it tests them.
 func (l *laneWriter) access(v *ir.Value) string {
 	address, t := l.shape(v.Args[0]), v.Type
 	if v.Op == ir.Store {
@@ -170,13 +175,13 @@ func (l *laneWriter) access(v *ir.Value) string {
 	return text
 }
 
-// check panics for the first lane that fails.
+// check writes a check of a varying condition, which panics with the details of the first lane that fails.
 func (l *laneWriter) check(v *ir.Value) {
 	condition := v.Args[0]
 	text := fmt.Sprintf("{ mask bad = %s & ~%s; if (RARELY(ANY(bad))) { int i = FIRST(bad); %s } }",
 		l.mask, l.vector(condition), l.panic(v, l.each(v.Args[1:], l.lane)))
-	if _, kept := l.ShapeIn(l.block, condition); condition.Op == ir.LtU && condition.Args[0].Type == ir.I64 && !kept {
-		// Of indices in a row, only the ends need a look.
+	if _, liveOut := l.ShapeIn(l.block, condition); condition.Op == ir.LtU && condition.Args[0].Type == ir.I64 && !liveOut {
+		// If the index has a constant stride, testing the first and the last lane is usually enough.
 		index, length := condition.Args[0], condition.Args[1]
 		if s := l.shape(index); !s.Varying && 0 < s.Stride && s.Stride < 1<<32 && l.shape(length).Uniform() {
 			text = fmt.Sprintf("if (RARELY(!WITHIN(%s, %dull, %s))) %s", l.name(index), s.Stride, l.name(length), text)
@@ -185,6 +190,7 @@ func (l *laneWriter) check(v *ir.Value) {
 	l.printf("%s", text)
 }
 
+// vectorExpression returns the C for a pure operation on vectors.
 func (l *laneWriter) vectorExpression(v *ir.Value) string {
 	args, t := l.each(v.Args, l.vector), vectorName(v.Type)
 	if readsSigned(v.Op) {
@@ -200,7 +206,7 @@ func (l *laneWriter) vectorExpression(v *ir.Value) string {
 	case ir.Eq <= v.Op && v.Op <= ir.LeU:
 		return fmt.Sprintf("CONVERT(mask, %s %s %s)", args[0], operator, args[1])
 	case ir.DivS <= v.Op && v.Op <= ir.RemU && !v.Type.IsFloat() && l.mask != allLanes && v.Args[1].Op != ir.Const:
-		// Nothing has checked the divisors of idle lanes.
+		// The divisors of inactive lanes have not been checked, so replace them by 1.
 		return fmt.Sprintf("(%s)(%s %s (%s ? %s : (__typeof__(%[5]s))1))", t, args[0], operator, l.mask, args[1])
 	case operator != "":
 		return fmt.Sprintf("(%s)(%s %s %s)", t, args[0], operator, args[1])

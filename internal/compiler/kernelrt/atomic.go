@@ -6,26 +6,28 @@ import (
 	"golang.org/x/exp/constraints"
 )
 
-// These stand for those of package omprt. A value that lies within an aligned word is
-// accessed through that word. For a complex number that does not, a lock stands in.
+// This file has the device's versions of the atomic operations of package omprt. A value that lies within an
+// aligned word is accessed through that word. A complex number does not, so a lock protects it.
 
 type scalar interface {
 	constraints.Integer | constraints.Float | constraints.Complex | ~bool
 }
 
-const wideLock = "atomic " // No name of a critical section has a blank.
+const wideLock = "atomic " // The blank keeps it apart from the names of the user's critical sections.
 
+// as reinterprets the memory at p as a U.
 func as[U, T any](p *T) *U { return (*U)(unsafe.Pointer(p)) }
 
+// isWide reports whether *p is larger than its alignment, as a complex number is.
 func isWide[T scalar](p *T) bool { return unsafe.Sizeof(*p) > unsafe.Alignof(*p) }
 
-// containingWord returns the word that holds the 1 or 2 bytes of *p, and their place in it.
+// containingWord returns the aligned word that holds the 1 or 2 bytes of *p, and their offset in it, in bits.
 func containingWord[T scalar](p *T) (word *uint32, shift uintptr) {
 	offset := uintptr(unsafe.Pointer(p)) % 4
 	return (*uint32)(unsafe.Add(unsafe.Pointer(p), -int(offset))), 8 * offset
 }
 
-// bits returns those of a value that is not wide.
+// bits returns the bits of a value that is not wide, zero-extended.
 func bits[T scalar](v T) uint64 {
 	switch unsafe.Sizeof(v) {
 	case 1:
@@ -92,8 +94,8 @@ func Add[T constraints.Integer](p *T, delta T) {
 	}
 }
 
-// Count is an addition that orders no other access, as OpenMP's is unless it says so. A GPU
-// does that many times faster.
+// Count adds to *p with relaxed ordering, which is the default of OpenMP's atomic directive. A GPU does that
+// many times faster than [Add].
 func Count[T constraints.Integer | constraints.Float](p *T, delta T) {
 	checkNotNil(unsafe.Pointer(p))
 	if unsafe.Sizeof(delta) >= 4 {

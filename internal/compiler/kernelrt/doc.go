@@ -5,6 +5,15 @@
 // compiles it too, but nothing here may be called on the host. Package abi has the memory that it
 // shares with the host.
 //
-// A kernel has two forms. On a GPU every thread of the launch is a hardware thread. Native
-// code runs one thread at a time, and calls the host for whatever involves other threads.
+// A kernel has two compiled forms. On a GPU every thread of the launch is a hardware thread. Native code runs
+// one thread at a time, and calls the host for whatever involves other threads.
+//
+// Read thread.go first: it has the entry points, parallel regions, barriers and critical sections. loop.go
+// divides loops among threads, and memory.go allocates private slices. reduce.go combines reductions, which
+// native code does through the log in log.go. atomic.go has the atomics, and language.go the operations of Go
+// that need a function. intrinsic.go declares the functions that the compiler itself implements.
+//
+// Each GPU thread has an arena: device memory that the launch provides for its private slices, and for whatever
+// other threads must reach. A kernel "forks" if one thread of each team runs its body and starts parallel
+// regions.
 package kernelrt

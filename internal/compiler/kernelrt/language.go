@@ -7,7 +7,7 @@ import (
 	"github.com/omptarget-go/omptarget/internal/compiler/intrinsic"
 )
 
-// The compiler calls these for the operations of Go that take more than an instruction.
+// The compiler calls these functions for the operations of Go that take more than a few instructions.
 
 // CompareStrings returns a number with the sign of a - b.
 func CompareStrings(a, b string) int {
@@ -26,7 +26,7 @@ func EqualStrings(a, b string) bool {
 	return len(a) == len(b) && CompareStrings(a, b) == 0
 }
 
-// NextRune is a step of a range over s, which has got to *next.
+// NextRune is one step of a range loop over s. *next is the offset of the next rune.
 func NextRune(s string, next *int) (ok bool, index int, r rune) {
 	role(intrinsic.NextRune)
 	index = *next
@@ -71,7 +71,7 @@ func DivideComplex(n, d complex128) complex128 {
 func isInfinite(z complex128) bool { return math.IsInf(real(z), 0) || math.IsInf(imag(z), 0) }
 func isFinite(z complex128) bool   { return real(z)-real(z) == 0 && imag(z)-imag(z) == 0 }
 
-// direction has 1 for each infinite part of z and 0 for any other, with its sign.
+// direction replaces each infinite part of z by 1 and any other part by 0, and keeps their signs.
 func direction(z complex128) complex128 {
 	unit := func(x float64) float64 {
 		if math.IsInf(x, 0) {

@@ -7,13 +7,16 @@ import (
 	"github.com/omptarget-go/omptarget/internal/compiler/intrinsic"
 )
 
-// A record is one result in a native thread's log. Its elements follow it. The functions
-// are declared ones, so their values outlive the thread.
+// A native thread does not combine its part of a reduction itself. It appends a record to its log, and the host
+// later has the logs of all threads combined in a fixed order, through [Jobs].
+
+// A record is one partial result in a log. Its n elements follow it in memory. fold and op are functions
+// without free variables, so their func values outlive the thread.
 type record struct {
 	fold    func(*record)
 	op, dst unsafe.Pointer
 	n       int
-	size    uintptr // with the elements
+	size    uintptr // in bytes, with the elements
 }
 
 // logResult adds the record that combines part into dst.
@@ -22,7 +25,8 @@ func logResult[T any](dst *T, part []T, op func(a, b T) T) {
 		unsafe.Slice(as[byte](&part[0]), uintptr(len(part))*unsafe.Sizeof(*dst)))
 }
 
-// addRecord is never inlined, so that lanes call it one after the other.
+// addRecord appends a record to the thread's log. It is never inlined, so that SIMD lanes call it one after the
+// other.
 func addRecord(fold func(*record), op, dst unsafe.Pointer, n int, elements []byte) {
 	role(intrinsic.PerLane)
 	h, size := host(), unsafe.Sizeof(record{})+uintptr(len(elements)+7)&^7
@@ -37,6 +41,7 @@ func addRecord(fold func(*record), op, dst unsafe.Pointer, n int, elements []byt
 
 func (r *record) elements() unsafe.Pointer { return unsafe.Add(unsafe.Pointer(r), unsafe.Sizeof(*r)) }
 
+// fold combines the elements of a record into its destination.
 func fold[T any](r *record) {
 	op, dst := *(*func(a, b T) T)(unsafe.Pointer(&r.op)), unsafe.Slice((*T)(r.dst), r.n)
 	for i, v := range unsafe.Slice((*T)(r.elements()), r.n) {
@@ -44,6 +49,7 @@ func fold[T any](r *record) {
 	}
 }
 
+// combineLog folds each record in the size bytes at p.
 func combineLog(p unsafe.Pointer, size uintptr) {
 	for done := uintptr(0); done < size; {
 		r := (*record)(unsafe.Add(p, done))

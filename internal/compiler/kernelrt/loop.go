@@ -3,19 +3,19 @@ package kernelrt
 // Int is int, for generated code, where the program may have given that name to something else.
 type Int = int
 
-// A Split says among whom a loop is divided.
+// A Split says whether a loop is divided among teams, among the threads of a team, or both.
 type Split uint8
 
 const (
 	Teams   Split = 1 << iota // distribute
 	Threads                   // for
-	// Lanes allows native code to run several threads in the lanes of its vectors. The loop is
-	// all that the kernel does, and the program has not said how many threads there are.
+	// Lanes allows native code to run several threads in SIMD lanes. The translator sets it if the loop is all
+	// that the kernel does, and the program has not said how many threads there are.
 	Lanes
 )
 
-// Loop calls body for the thread's iterations of a loop of n that names no schedule, and
-// reports whether the last was among them.
+// Loop calls body for this thread's part of the iterations 0 to n-1 of a loop without a schedule clause. It
+// reports whether the thread ran the last iteration.
 func Loop(t *Thread, s Split, n int, body func(k int)) (last bool) {
 	if onGPU() {
 		// Neighbouring threads take neighbouring iterations, so their accesses coalesce.
@@ -30,7 +30,8 @@ func Loop(t *Thread, s Split, n int, body func(k int)) (last bool) {
 	return runRange(s, lo, hi, body) && hi == n
 }
 
-// Grid is Loop for collapsed loops, which have n iterations in all and the innermost columns.
+// Grid is Loop for a collapsed nest of loops, with n iterations in all and columns iterations in the innermost
+// loop. It avoids a division in each iteration.
 func Grid(t *Thread, s Split, n, columns int, body func(row, column int)) (last bool) {
 	if n == 0 {
 		return false
@@ -55,31 +56,33 @@ func Grid(t *Thread, s Split, n, columns int, body func(row, column int)) (last 
 	return last && hi == n
 }
 
-// position numbers the thread among those that a loop is divided among.
-func (t *Thread) position(s Split) (i, of int) {
-	of = 1
+// position returns the thread's index among the count threads that a loop is divided among.
+func (t *Thread) position(s Split) (i, count int) {
+	count = 1
 	if s&Teams != 0 {
-		i, of = t.team, t.teams
+		i, count = t.team, t.teams
 	}
 	if s&Threads != 0 {
-		i, of = i*t.number+t.num, of*t.number
+		i, count = i*t.threads+t.num, count*t.threads
 	}
-	return i, of
+	return i, count
 }
 
-// staticRange returns the same iterations as a Go kernel's thread gets.
+// staticRange returns the thread's contiguous range of iterations, which is the same as in the kernel's Go
+// form.
 func (t *Thread) staticRange(s Split, n int) (lo, hi int) {
 	hi = n
 	if s&Teams != 0 {
 		lo, hi = block(0, n, t.team, t.teams)
 	}
 	if s&Threads != 0 {
-		lo, hi = block(lo, hi, t.num, t.number)
+		lo, hi = block(lo, hi, t.num, t.threads)
 	}
 	return lo, hi
 }
 
-// runRange calls body from lo to hi, and reports whether this thread has had the last of those.
+// runRange calls body for lo to hi-1, and reports whether this thread, or lane, ran the last of those
+// iterations.
 func runRange(s Split, lo, hi int, body func(int)) (last bool) {
 	if s&Lanes != 0 {
 		mayVectorise()
@@ -92,7 +95,7 @@ func runRange(s Split, lo, hi int, body func(int)) (last bool) {
 		}
 		return lo < hi
 	}
-	// The body is here twice, so that only the last round needs a mask.
+	// The body is inlined twice, so that only the remainder needs a mask.
 	k := lo
 	for end := hi - lanes(); k <= end; k += lanes() {
 		body(k + lane())
@@ -103,8 +106,9 @@ func runRange(s Split, lo, hi int, body func(int)) (last bool) {
 	return lo < hi && (hi-1-lo)&(lanes()-1) == lane()
 }
 
-// Partly takes the test for the rare kernel whose slices are mapped in part. Lanes leave
-// that case to the spare code, which needs no other.
+// Partly wraps the test by which a kernel chooses its slower body, for slices that are mapped only in part.
+// Vectorised code leaves that rare case to its scalar fallback. So the vectorised code contains only the fast
+// body, and the fallback only the slow one.
 func Partly(partly bool) bool {
 	if vectorised() && partly {
 		fallBack()
@@ -112,12 +116,12 @@ func Partly(partly bool) bool {
 	return !vectorised() && (partly || isFallback())
 }
 
-// Distribute and For serve the loops that name a schedule.
+// Distribute and For return the range of a team and of a thread, in a loop with a schedule clause.
 
 func (t *Thread) Distribute(n int) (lo, hi int)   { return block(0, n, t.TeamNum(), t.teams) }
-func (t *Thread) For(begin, end int) (lo, hi int) { return block(begin, end, t.ThreadNum(), t.number) }
+func (t *Thread) For(begin, end int) (lo, hi int) { return block(begin, end, t.ThreadNum(), t.threads) }
 
-// block returns part i of parts nearly equal ones.
+// block divides [begin, end) into parts nearly equal ranges, and returns the one with index i.
 func block(begin, end, i, parts int) (lo, hi int) {
 	if parts <= 1 || end <= begin {
 		return begin, max(begin, end)

@@ -6,19 +6,19 @@ import (
 	"github.com/omptarget-go/omptarget/internal/abi"
 )
 
-// arena returns where that of a GPU thread starts.
+// arena returns the start of a GPU thread's arena. thread is the hardware's number within the team.
 func (t *Thread) arena(team, thread int) unsafe.Pointer {
 	return unsafe.Add(launch().Arena, uintptr(team*hardwareThreads()+thread)*launch().ArenaSize)
 }
 
-// allocate returns n elements that other threads can reach too. Natively they are zero. n is
-// at most room, which the compiler bounds to size a GPU's arena.
-func allocate[E any](t *Thread, n, room int) []E {
+// allocate returns n elements that other threads can reach too. They are zeroed in native code only. maxLen is
+// an upper bound of n, from which the compiler works out the size of a GPU thread's arena.
+func allocate[E any](t *Thread, n, maxLen int) []E {
 	var e E
 	size := uintptr(n) * unsafe.Sizeof(e)
 	var p uintptr
 	if onGPU() {
-		reserveArena(uintptr(room) * unsafe.Sizeof(e))
+		reserveArena(uintptr(maxLen) * unsafe.Sizeof(e))
 		p = t.state.top
 		if size > t.state.end-p {
 			panic("a private slice is longer than was known at the launch, and the GPU has no room for it")
@@ -50,15 +50,16 @@ func Clone[S ~[]E, E any](t *Thread, s S) S {
 	return c
 }
 
-// A Mark is how much private memory a thread has.
+// A Mark records how much private memory a thread has allocated.
 type Mark struct {
 	top         uintptr
 	allocations int
 }
 
-// Mark and Release enclose the life of private slices.
+// Mark returns the present state of the thread's private memory, for a later Release.
 func (t *Thread) Mark() Mark { return Mark{t.state.top, t.state.allocations} }
 
+// Release frees the private slices that have been allocated since m.
 func (t *Thread) Release(m Mark) {
 	if t.state.allocations != m.allocations {
 		callHost(abi.Release, uintptr(m.allocations), 0)

@@ -6,15 +6,17 @@ import (
 	"github.com/omptarget-go/omptarget/internal/abi"
 )
 
-// A Scope says whose results are combined. All those threads hand theirs in together.
+// A Scope says which threads' results are combined. All those threads must make the call.
 type Scope uint8
 
 const (
 	OfTeam   Scope = iota // the threads of the innermost region
-	OfLaunch              // all threads of all teams, as the last that they do
+	OfLaunch              // all threads of all teams, at the end of the kernel
 )
 
-// Reduce combines the threads' values into *dst, in an order that only the launch size decides.
+// Reduce combines the threads' values into *dst. The order depends only on the size of the launch, so the
+// result is reproducible. On a GPU each team reduces its own values, and the last team to finish combines those
+// of all teams.
 func Reduce[T any](t *Thread, s Scope, dst *T, v T, op func(a, b T) T) {
 	switch {
 	case !onGPU():
@@ -24,7 +26,7 @@ func Reduce[T any](t *Thread, s Scope, dst *T, v T, op func(a, b T) T) {
 		ReduceSlice(t, s, unsafe.Slice(dst, 1), []T{v}, 1, op)
 		return
 	}
-	v = treeReduce(t, v, t.number, op)
+	v = treeReduce(t, v, t.threads, op)
 	if s == OfLaunch && t.teams > 1 {
 		mine := &allocate[T](t, 1, 1)[0]
 		if t.num == 0 {
@@ -33,14 +35,14 @@ func Reduce[T any](t *Thread, s Scope, dst *T, v T, op func(a, b T) T) {
 		if !t.arriveLast() {
 			return
 		}
-		for team := t.num; team < t.teams; team += t.number {
+		for team := t.num; team < t.teams; team += t.threads {
 			if theirs := *inArenaOf(t, mine, team, 0); team == t.num {
 				v = theirs
 			} else {
 				v = op(v, theirs)
 			}
 		}
-		v = treeReduce(t, v, min(t.number, t.teams), op)
+		v = treeReduce(t, v, min(t.threads, t.teams), op)
 	}
 	if t.num == 0 {
 		*dst = op(*dst, v)
@@ -50,22 +52,22 @@ func Reduce[T any](t *Thread, s Scope, dst *T, v T, op func(a, b T) T) {
 // treeReduce returns to thread 0 the combination of the first n threads' values. It works through
 // team memory, so the width of a wave does not matter.
 func treeReduce[T any](t *Thread, v T, n int, op func(a, b T) T) T {
-	const fan = 8 // Barriers cost more than a few steps in a row.
+	const fanIn = 8 // A barrier costs more than combining a few values serially.
 	for me, n := uint32(t.num), uint32(n); n > 1; {
-		left := (n + fan - 1) / fan
+		remaining := (n + fanIn - 1) / fanIn
 		*slot[T](t.num) = v
 		t.Barrier()
-		for i := me + left; me < left && i < n; i += left {
+		for i := me + remaining; me < remaining && i < n; i += remaining {
 			v = op(v, *slot[T](int(i)))
 		}
 		t.Barrier()
-		n = left
+		n = remaining
 	}
 	return v
 }
 
-// inArenaOf returns what another thread has in its arena where this one has *mine. The threads
-// that start a kernel take the same memory in the same order.
+// inArenaOf returns another thread's counterpart of *mine, which lies in this thread's arena. The threads that
+// start a kernel make the same allocations in the same order, so the offsets are equal.
 func inArenaOf[T any](t *Thread, mine *T, team, thread int) *T {
 	return (*T)(unsafe.Add(t.arena(team, t.first+thread), t.offsetOf(unsafe.Pointer(mine))))
 }
@@ -75,8 +77,8 @@ func (t *Thread) offsetOf(mine unsafe.Pointer) uintptr {
 	return uintptr(mine) - uintptr(t.arena(t.team, hardwareThread()))
 }
 
-// arriveLast reports whether the team is the last to hand a result in, and no thread has panicked.
-// It then sees all that the others have written.
+// arriveLast records that the team has finished its part of a result. It reports whether the team is the last
+// to do so, and no thread has panicked. The team then sees all that the other teams have written.
 func (t *Thread) arriveLast() bool {
 	if t.state.results >= abi.MaxResults {
 		panic("a directive has more reductions than a GPU can combine")
@@ -95,8 +97,8 @@ func (t *Thread) arriveLast() bool {
 	return shared.isLast && atomicLoad(&state.Failed) == 0
 }
 
-// ReduceSlice is Reduce for each element. part has at most room of them.
-func ReduceSlice[T any](t *Thread, s Scope, dst, part []T, room int, op func(a, b T) T) {
+// ReduceSlice is Reduce for each element of a slice. maxLen is an upper bound of its length: see allocate.
+func ReduceSlice[T any](t *Thread, s Scope, dst, part []T, maxLen int, op func(a, b T) T) {
 	if len(dst) == 0 {
 		return
 	}
@@ -104,13 +106,13 @@ func ReduceSlice[T any](t *Thread, s Scope, dst, part []T, room int, op func(a, 
 		logResult(&dst[0], part, op)
 		return
 	}
-	mark, mine := t.Mark(), allocate[T](t, len(dst), room)
+	mark, mine := t.Mark(), allocate[T](t, len(dst), maxLen)
 	copy(mine, part)
-	if t.number > 1 {
+	if t.threads > 1 {
 		*slot[uintptr](t.num) = t.offsetOf(unsafe.Pointer(&mine[0]))
 	}
-	of := func(thread, i int) *T {
-		if t.number == 1 {
+	elementOf := func(thread, i int) *T {
+		if t.threads == 1 {
 			return &mine[i]
 		}
 		// The slot of a thread that has panicked may hold anything.
@@ -118,22 +120,22 @@ func ReduceSlice[T any](t *Thread, s Scope, dst, part []T, room int, op func(a, 
 		return &unsafe.Slice((*T)(unsafe.Add(t.arena(t.team, t.first+thread), offset)), len(dst))[i]
 	}
 	t.Barrier()
-	for i := t.num; i < len(dst); i += t.number { // Each thread combines some of the elements of all.
-		v := *of(0, i)
-		for thread := 1; thread < t.number; thread++ {
-			v = op(v, *of(thread, i))
+	for i := t.num; i < len(dst); i += t.threads { // Each thread combines some of the indices, across all threads.
+		v := *elementOf(0, i)
+		for thread := 1; thread < t.threads; thread++ {
+			v = op(v, *elementOf(thread, i))
 		}
 		if s == OfTeam {
 			dst[i] = op(dst[i], v)
 		} else {
-			*of(0, i) = v
+			*elementOf(0, i) = v
 		}
 	}
 	if s == OfTeam {
 		t.Barrier()
 		t.Release(mark)
 	} else if t.arriveLast() {
-		for i := t.num; i < len(dst); i += t.number {
+		for i := t.num; i < len(dst); i += t.threads {
 			v := dst[i]
 			for team := range t.teams {
 				v = op(v, *inArenaOf(t, &mine[i], team, 0))
@@ -143,8 +145,8 @@ func ReduceSlice[T any](t *Thread, s Scope, dst, part []T, room int, op func(a, 
 	}
 }
 
-// Last is lastprivate: *dst gets the value of the thread that ran the last iteration, once
-// the others no longer need the original.
+// Last implements lastprivate: *dst gets v from the thread that ran the last iteration, for which ran is true.
+// The store waits until the other threads no longer need the original value.
 func Last[T any](t *Thread, s Scope, dst *T, v T, ran bool) {
 	switch {
 	case !onGPU():
@@ -161,12 +163,12 @@ func Last[T any](t *Thread, s Scope, dst *T, v T, ran bool) {
 	}
 }
 
-// LastSlice is Last for each element. part has at most room of them.
-func LastSlice[T any](t *Thread, s Scope, dst, part []T, room int, ran bool) {
+// LastSlice is Last for each element of a slice. maxLen is an upper bound of its length: see allocate.
+func LastSlice[T any](t *Thread, s Scope, dst, part []T, maxLen int, ran bool) {
 	switch {
 	case !onGPU():
 		if ran {
-			ReduceSlice(t, s, dst, part, room, later[T])
+			ReduceSlice(t, s, dst, part, maxLen, later[T])
 		}
 	case s == OfTeam:
 		t.Barrier()
@@ -174,7 +176,7 @@ func LastSlice[T any](t *Thread, s Scope, dst, part []T, room int, ran bool) {
 			copy(dst, part)
 		}
 	default:
-		mine, last := allocate[T](t, len(dst), room), &launch().State.Last[t.state.results%abi.MaxResults]
+		mine, last := allocate[T](t, len(dst), maxLen), &launch().State.Last[t.state.results%abi.MaxResults]
 		if ran {
 			copy(mine, part)
 			*last = unsafe.Pointer(unsafe.SliceData(mine))
@@ -186,4 +188,5 @@ func LastSlice[T any](t *Thread, s Scope, dst, part []T, room int, ran bool) {
 	}
 }
 
+// later is the reduction operator that keeps the later value.
 func later[T any](_, b T) T { return b }

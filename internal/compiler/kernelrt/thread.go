@@ -7,38 +7,39 @@ import (
 	"github.com/omptarget-go/omptarget/internal/compiler/intrinsic"
 )
 
-// A Thread stands for [target.Thread], and has the same methods.
+// A Thread takes the place of [target.Thread] in compiled kernels, and has the same methods.
 type Thread struct {
-	team, teams int
-	num, number int
-	first       int  // the hardware's number for thread 0
-	nested      bool // inside a parallel region of several threads
-	state       *threadState
+	team, teams  int  // the number of its team, and how many teams there are
+	num, threads int  // its number in the innermost region, and how many threads that has
+	first        int  // the hardware's number for thread 0
+	nested       bool // inside a parallel region of several threads
+	state        *threadState
 }
 
-// threadState is what a thread keeps from region to region.
+// threadState is the state that a thread keeps across parallel regions.
 type threadState struct {
-	top, end    uintptr // what is left of its arena, on a GPU
-	allocations int     // in native code
-	results     int     // how many it has handed in for the whole launch
+	top, end    uintptr // the free part of its arena, on a GPU
+	allocations int     // how many allocations it holds, in native code
+	results     int     // how many results it has contributed with the scope OfLaunch
 }
 
 // team is the start of a GPU team's shared memory. A slot for each thread follows.
 type team struct {
-	region  func(*Thread) // that is starting, or nil
-	threads int32
-	waiting bool // a thread is at a barrier of the region
-	isLast  bool // to hand a result in
+	region  func(*Thread) // the body of the parallel region that is starting, or nil
+	threads int32         // how many threads run that region
+	waiting bool          // a thread is at a barrier of the region
+	isLast  bool          // the team is the last to finish the current result: see arriveLast
 }
 
-// This does not compile if the header outgrows its room.
+// This does not compile if team outgrows the header that the host reserves for it.
 const _ = abi.TeamHeaderSize - unsafe.Sizeof(team{})
 
+// slot returns a thread's slot in the team's shared memory.
 func slot[T any](thread int) *T {
 	return (*T)(unsafe.Add(unsafe.Pointer(teamMemory()), abi.TeamHeaderSize+abi.TeamSlotSize*uintptr(thread)))
 }
 
-// Main runs one thread of a kernel. It is the root of what is compiled.
+// Main runs one thread of a kernel. It is the entry point from which the compiler starts.
 func Main[P any](body func(*Thread, *P)) {
 	if !onGPU() {
 		body(hostThread(), (*P)(params()))
@@ -49,29 +50,32 @@ func Main[P any](body func(*Thread, *P)) {
 		l.State.Failed = 1
 		return
 	}
-	t := &Thread{team: hardwareTeam(), teams: hardwareTeams(), num: hardwareThread(), number: int(l.Threads), nested: l.Threads > 1, state: new(threadState)}
+	t := &Thread{team: hardwareTeam(), teams: hardwareTeams(), num: hardwareThread(), threads: int(l.Threads), nested: l.Threads > 1, state: new(threadState)}
 	arena := t.arena(t.team, t.num)
 	t.state.top, t.state.end = uintptr(arena)+sharedFrame(arena), uintptr(arena)+l.ArenaSize
 	if forks() && !t.nested {
-		// The lanes of a wave cannot wait at different barriers. So the thread that runs the body
-		// is the last, in a wave of its own, and the others serve its parallel regions.
+		// The lanes of a wave cannot wait at different barriers. So the main thread, which runs the body, is the
+		// team's last, in a wave of its own. The others are workers for its parallel regions.
 		t.first = hardwareThreads() - 1
 		if t.num != t.first {
 			t.workerLoop()
 			return
 		}
-		t.num, *teamMemory() = 0, team{}
+		t.num = 0
+		*teamMemory() = team{}
 		barrier()
 	}
 	body(t, (*P)(params()))
 }
 
+// hostThread returns the native thread that the host has asked this call to run.
 func hostThread() *Thread {
 	h := host()
-	return &Thread{team: h.Team, teams: h.Teams, num: h.Thread, number: h.Threads, state: new(threadState)}
+	return &Thread{team: h.Team, teams: h.Teams, num: h.Thread, threads: h.Threads, state: new(threadState)}
 }
 
-// Jobs is the root of a native kernel's second function.
+// Jobs is the second entry point of a native kernel. The host calls it to run one thread of a parallel region,
+// or to combine the logs of reductions.
 func Jobs() {
 	role(intrinsic.Jobs)
 	if h := host(); h.Region != nil {
@@ -81,14 +85,14 @@ func Jobs() {
 	}
 }
 
-// request is ask for a request that ends the thread if another has panicked.
+// request calls the host, and ends the thread if the answer is that another thread has panicked.
 func request(r abi.Request, a, b uintptr) {
 	if callHost(r, a, b) != 0 {
 		exitThread()
 	}
 }
 
-// Parallel runs body in n threads of the team.
+// Parallel runs body in n threads of the team, or in the default number if n is 0.
 func (t *Thread) Parallel(n int, body func(*Thread)) {
 	if n < 0 {
 		panic("a parallel region cannot have a negative number of threads")
@@ -103,7 +107,7 @@ func (t *Thread) Parallel(n int, body func(*Thread)) {
 	}
 	n = min(n, int(launch().ThreadLimit), hardwareThreads()-1)
 	if t.nested || n <= 1 {
-		body(&Thread{team: t.team, teams: t.teams, number: 1, first: hardwareThread(), nested: t.nested, state: t.state})
+		body(&Thread{team: t.team, teams: t.teams, threads: 1, first: hardwareThread(), nested: t.nested, state: t.state})
 		return
 	}
 	teamMemory().region, teamMemory().threads = body, int32(n)
@@ -115,7 +119,7 @@ func (t *Thread) Parallel(n int, body func(*Thread)) {
 	}
 }
 
-// workerLoop takes part in the team's parallel regions, until the thread that starts them has ended.
+// workerLoop runs the team's parallel regions on a GPU, until the main thread has ended.
 func (t *Thread) workerLoop() {
 	role(intrinsic.Worker)
 	shared := teamMemory()
@@ -125,21 +129,23 @@ func (t *Thread) workerLoop() {
 			return
 		}
 		if n := int(shared.threads); t.num < n {
-			shared.region(&Thread{team: t.team, teams: t.teams, num: t.num, number: n, nested: true, state: t.state})
+			shared.region(&Thread{team: t.team, teams: t.teams, num: t.num, threads: n, nested: true, state: t.state})
 		}
 		for forkedBarrier(false) {
 		}
 	}
 }
 
-// forkedBarrier is a barrier in a team that forks. The hardware's waits for all threads, so those that are
-// not in the region, or no longer, meet too: for as long as they hear that another is waiting.
-func forkedBarrier(isSerial bool) (waiting bool) {
+// forkedBarrier is one round of a barrier in a team that forks. The hardware's barrier waits for all threads of
+// the team, so those that are outside the region, or have finished it, must take part too. They call
+// forkedBarrier until it returns false, which means that no thread of the region was waiting at a Barrier: the
+// region has ended. The main thread resets the shared state in each round.
+func forkedBarrier(isMain bool) (waiting bool) {
 	shared := teamMemory()
 	barrier()
 	waiting = shared.waiting
 	barrier()
-	if isSerial {
+	if isMain {
 		shared.region, shared.waiting = nil, false
 	}
 	barrier()
@@ -149,7 +155,7 @@ func forkedBarrier(isSerial bool) (waiting bool) {
 // Barrier waits for the region's threads that are still running.
 func (t *Thread) Barrier() {
 	switch {
-	case t.number == 1:
+	case t.threads == 1:
 	case !onGPU():
 		request(abi.Barrier, 0, 0)
 	case forks():
@@ -160,7 +166,7 @@ func (t *Thread) Barrier() {
 	}
 }
 
-// Combine is a Barrier after which the team's results are in place.
+// Combine is a Barrier after which the results of the team's reductions have been stored.
 func (t *Thread) Combine() {
 	if onGPU() {
 		t.Barrier()
@@ -178,8 +184,8 @@ func Critical(name string, body func()) {
 		callHost(abi.Unlock, uintptr(lockIndex(name)), 0)
 		return
 	}
-	// The lanes of a wave leave a loop together. So the holder must unlock inside it, even if it
-	// panics, or those that spin would keep it from ever doing so.
+	// The lanes of a wave leave a loop together. So the lane that holds the lock must release it inside the loop,
+	// even if it panics. Otherwise it would wait for ever for the lanes that are still spinning.
 	for done := false; anyLane(!done); {
 		if !done && compareAndSwap(lockWord(name), 0, 1) {
 			if opaqueTrue() {
@@ -193,12 +199,12 @@ func Critical(name string, body func()) {
 	rethrow()
 }
 
-// The queries.
+// These answer OpenMP's queries. A kernel that can tell its threads apart is not vectorised.
 
 func (t *Thread) TeamNum() int     { usesThreadID(); return t.team }
 func (t *Thread) NumTeams() int    { usesThreadID(); return t.teams }
 func (t *Thread) ThreadNum() int   { usesThreadID(); return t.num }
-func (t *Thread) NumThreads() int  { usesThreadID(); return t.number }
+func (t *Thread) NumThreads() int  { usesThreadID(); return t.threads }
 func (t *Thread) ThreadLimit() int { return int(launch().ThreadLimit) }
 func (t *Thread) Device() Device   { return Device{} }
 

@@ -7,81 +7,87 @@ import (
 	"github.com/omptarget-go/omptarget/internal/compiler/ir"
 )
 
-// A lane's share of an operation, where one on scalars costs 1.
+// These are the costs of an operation for each lane, relative to 1 for the same operation in scalar code.
 const (
-	uniformCost = 1.0 / 16 // it is done once for all lanes
+	uniformCost = 1.0 / 16 // the operation is done once for all lanes
 	vectorCost  = 1.0 / 4
-	// One that is done lane by lane must take its operands out of vectors. It weighs more than
-	// that, because the scalar code may well have a loop there that clang vectorises.
+	// An operation that is done lane by lane must extract its operands from vectors. It is charged more than that,
+	// because the scalar code may well have a loop there that clang would vectorise.
 	scalarisedCost = 6
 )
 
-// IsContiguous reports whether the lanes of an access to memory are, or are likely to be, neighbours.
+// IsContiguous reports whether the lanes of a load or store of type t access consecutive elements. If the
+// address is varying, that is only likely, and must be tested at run time.
 func IsContiguous(address Shape, t ir.Type) bool { return address.Stride == t.Size() }
 
-// always is set through the linker by the test of random kernels, for which few would pay.
+// always, if not empty, overrides the cost model. The test of random kernels sets it through the linker, since
+// few of its kernels would be profitable.
 var always string
 
-// isProfitable estimates whether lanes are faster than scalar code. It also sets Narrow.
-func (l *Plan) isProfitable() bool {
-	var scalar, inLanes, narrow, wide float64
+// isProfitable estimates whether vectorised code is faster than scalar code, taking each loop to run 16 times.
+// It also sets Narrow.
+func (pl *Plan) isProfitable() bool {
+	var scalar, vectorised, narrow, wide float64
 	frame := int64(0)
-	for v := range l.Func.Values {
+	for v := range pl.Func.Values {
 		weight := 1.0
-		if loop := l.Loops[v.Block.Index]; loop != nil {
+		if loop := pl.Loops[v.Block.Index]; loop != nil {
 			weight = math.Pow(16, float64(loop.Depth))
 		}
 		if v.Op == ir.Alloca {
 			frame += v.Int
 		}
-		if l.NoReturn[v.Block] {
+		if pl.NoReturn[v.Block] {
 			continue
 		}
-		cost := l.cost(v)
-		if l.Masked[v.Block] != nil && v.Op == ir.Phi && l.divergentLoops[l.Loops[v.Block.Index]] {
+		cost := pl.cost(v)
+		if pl.Masked[v.Block] != nil && v.Op == ir.Phi && pl.divergentLoops[pl.Loops[v.Block.Index]] {
 			cost *= 4 // The slowest lane keeps the others waiting.
 		}
-		scalar, inLanes = scalar+weight*l.frequency(v.Block)*l.scalarWork(v), inLanes+weight*cost
-		if s := l.shapes[v]; s.Varying && s.Stride == 0 && v.Type.Size() == 8 {
+		scalar += weight * pl.frequency(v.Block) * pl.scalarWork(v)
+		vectorised += weight * cost
+		if s := pl.shapes[v]; s.Varying && s.Stride == 0 && v.Type.Size() == 8 {
 			wide += weight
 		} else if s.Varying && v.Type != ir.Bool && v.Type != ir.Void {
 			narrow += weight
 		}
 	}
 	const maxFrame = 4 << 10 // for each lane
-	l.Narrow = narrow > 2*wide
-	return frame <= maxFrame && (inLanes < 0.8*scalar || always != "")
+	pl.Narrow = narrow > 2*wide
+	return frame <= maxFrame && (vectorised < 0.8*scalar || always != "")
 }
 
-// frequency guesses in how many of its loop's iterations one thread runs a block. Lanes run one
-// behind a branch that parts them in nearly all, as some lane is likely to take it.
-func (l *Plan) frequency(b *ir.Block) float64 {
-	share := 1.0
-	for loop := l.Loops[b.Index]; loop != nil && l.Masked[b] != nil; b, loop = loop.Header, loop.Parent {
-		if slices.ContainsFunc(loop.Header.Preds, func(p *ir.Block) bool { return l.Loops.Contains(loop, p) && !b.Dominates(p) }) {
-			share *= 0.3
+// frequency estimates the fraction of its loops' iterations in which a scalar thread runs b. Vectorised code
+// gets no such discount for a masked block, since nearly always some lane needs it.
+func (pl *Plan) frequency(b *ir.Block) float64 {
+	fraction := 1.0
+	for loop := pl.Loops[b.Index]; loop != nil && pl.Masked[b] != nil; b, loop = loop.Header, loop.Parent {
+		if slices.ContainsFunc(loop.Header.Preds, func(p *ir.Block) bool { return pl.Loops.Contains(loop, p) && !b.Dominates(p) }) {
+			fraction *= 0.3
 		}
 	}
-	return share
+	return fraction
 }
 
-// scalarWork returns what v costs in scalar code, where a CPU counts and checks on the side.
-func (l *Plan) scalarWork(v *ir.Value) float64 {
-	if v.Op == ir.Load || v.Op == ir.Store || l.shapes[v].Varying && v.Type != ir.Bool && v.Type != ir.Ptr && v.Op != ir.Check && v.Op != ir.Phi {
+// scalarWork returns the cost of v in scalar code. Counters, addresses and checks are cheap there, because a
+// superscalar CPU executes them beside the real work.
+func (pl *Plan) scalarWork(v *ir.Value) float64 {
+	if v.Op == ir.Load || v.Op == ir.Store || pl.shapes[v].Varying && v.Type != ir.Bool && v.Type != ir.Ptr && v.Op != ir.Check && v.Op != ir.Phi {
 		return 1
 	}
 	return 0.3
 }
 
-func (l *Plan) cost(v *ir.Value) float64 {
-	s := l.shapes[v]
+// cost returns the cost of v for each lane of vectorised code.
+func (pl *Plan) cost(v *ir.Value) float64 {
+	s := pl.shapes[v]
 	switch v.Op {
 	case ir.Load, ir.Store:
 		t := v.Type
 		if v.Op == ir.Store {
 			t = v.Args[1].Type
 		}
-		if address, _ := l.ShapeIn(v.Block, v.Args[0]); address.Uniform() {
+		if address, _ := pl.ShapeIn(v.Block, v.Args[0]); address.Uniform() {
 			return uniformCost
 		} else if !IsContiguous(address, t) {
 			return scalarisedCost

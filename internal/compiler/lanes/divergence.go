@@ -6,23 +6,25 @@ import (
 	"github.com/omptarget-go/omptarget/internal/compiler/ir"
 )
 
-// order adds the blocks of a loop, or with nil those of the function.
-func (l *Plan) order(loop *ir.Loop, blocks []*ir.Block) {
+// order appends blocks to Order, keeping each inner loop contiguous. blocks are those of loop, or of the whole
+// function if loop is nil.
+func (pl *Plan) order(loop *ir.Loop, blocks []*ir.Block) {
 	for _, b := range blocks {
-		if in := l.Loops[b.Index]; in == loop {
-			l.Order = append(l.Order, b)
+		if in := pl.Loops[b.Index]; in == loop {
+			pl.Order = append(pl.Order, b)
 		} else if in.Header == b && in.Parent == loop {
-			l.order(in, in.Blocks)
+			pl.order(in, in.Blocks)
 		}
 	}
 }
 
-// findPostDominators ignores the ways that end in a panic. It reports whether there is one return.
-func (l *Plan) findPostDominators() bool {
+// findPostDominators fills NoReturn and postDominator. Paths that end in a panic are ignored, so that a bounds
+// check does not delay reconvergence. It returns false unless the function has exactly one return.
+func (pl *Plan) findPostDominators() bool {
 	var exits, order []*ir.Block
-	l.NoReturn = map[*ir.Block]bool{}
-	for _, b := range l.Func.Blocks {
-		l.NoReturn[b] = true
+	pl.NoReturn = map[*ir.Block]bool{}
+	for _, b := range pl.Func.Blocks {
+		pl.NoReturn[b] = true
 		if len(b.Succs) == 0 && !b.NoReturn {
 			exits = append(exits, b)
 		}
@@ -30,128 +32,135 @@ func (l *Plan) findPostDominators() bool {
 	if len(exits) != 1 {
 		return false
 	}
-	rank := map[*ir.Block]int{} // higher towards the return
+	rank := map[*ir.Block]int{} // the postorder number in the reversed graph, which is highest at the return
 	var visit func(*ir.Block)
 	visit = func(b *ir.Block) {
-		delete(l.NoReturn, b)
+		delete(pl.NoReturn, b)
 		for _, p := range b.Preds {
-			if l.NoReturn[p] {
+			if pl.NoReturn[p] {
 				visit(p)
 			}
 		}
-		rank[b], order = len(order), append(order, b)
+		rank[b] = len(order)
+		order = append(order, b)
 	}
 	visit(exits[0])
-	l.postDominator = map[*ir.Block]*ir.Block{exits[0]: exits[0]}
+	pl.postDominator = map[*ir.Block]*ir.Block{exits[0]: exits[0]}
 	for changed := true; changed; {
 		changed = false
 		for _, b := range slices.Backward(order[:len(order)-1]) {
 			var common *ir.Block
 			for _, s := range b.Succs {
-				if l.postDominator[s] == nil {
+				if pl.postDominator[s] == nil {
 					continue
 				}
 				for common != nil && common != s {
 					if rank[common] < rank[s] {
-						common = l.postDominator[common]
+						common = pl.postDominator[common]
 					} else {
-						s = l.postDominator[s]
+						s = pl.postDominator[s]
 					}
 				}
 				common = s
 			}
-			changed, l.postDominator[b] = changed || l.postDominator[b] != common, common
+			changed = changed || pl.postDominator[b] != common
+			pl.postDominator[b] = common
 		}
 	}
 	return true
 }
 
-// Diverges reports whether lanes may leave a block in different ways, and none for its doom.
-func (l *Plan) Diverges(b *ir.Block) bool {
-	if len(b.Succs) != 2 || l.NoReturn[b.Succs[0]] || l.NoReturn[b.Succs[1]] {
+// Diverges reports whether b ends in a divergent branch: one whose condition is not uniform. A branch to a
+// panic does not count, because the lanes that take it never come back.
+func (pl *Plan) Diverges(b *ir.Block) bool {
+	if len(b.Succs) != 2 || pl.NoReturn[b.Succs[0]] || pl.NoReturn[b.Succs[1]] {
 		return false
 	}
-	s, _ := l.ShapeIn(b, b.Controls[0])
+	s, _ := pl.ShapeIn(b, b.Controls[0])
 	return !s.Uniform()
 }
 
-// untilReconvergence returns the blocks that lanes may run after they have parted at b, and where they
-// meet again. That is never in a loop which some of them have gone round meanwhile.
-func (l *Plan) untilReconvergence(b *ir.Block) (blocks []*ir.Block, meeting *ir.Block) {
-	for meeting = l.postDominator[b]; ; meeting = l.postDominator[meeting] {
-		seen := map[*ir.Block]bool{meeting: true}
+// untilReconvergence returns the blocks that lanes may run after they diverge at b, and the block where they
+// reconverge. That block is the nearest post-dominator of b at which no lane can be a loop's iteration ahead of
+// another.
+func (pl *Plan) untilReconvergence(b *ir.Block) (blocks []*ir.Block, reconvergence *ir.Block) {
+	for reconvergence = pl.postDominator[b]; ; reconvergence = pl.postDominator[reconvergence] {
+		seen := map[*ir.Block]bool{reconvergence: true}
 		blocks = []*ir.Block{b}
 		for i := 0; i < len(blocks); i++ {
 			for _, s := range blocks[i].Succs {
-				if !seen[s] && !l.NoReturn[s] {
-					seen[s], blocks = true, append(blocks, s)
+				if !seen[s] && !pl.NoReturn[s] {
+					seen[s] = true
+					blocks = append(blocks, s)
 				}
 			}
 		}
-		goesRound := false
-		for loop := l.Loops[meeting.Index]; loop != nil; loop = loop.Parent {
-			goesRound = goesRound || loop.Header != meeting && seen[loop.Header]
+		midIteration := false
+		for loop := pl.Loops[reconvergence.Index]; loop != nil; loop = loop.Parent {
+			midIteration = midIteration || loop.Header != reconvergence && seen[loop.Header]
 		}
-		if !goesRound {
-			return blocks[1:], meeting
+		if !midIteration {
+			return blocks[1:], reconvergence
 		}
 	}
 }
 
-// addDivergence adds the region after a block at which lanes have been found to part, and reports
-// whether that is news. Regions that share a block are one.
-func (l *Plan) addDivergence(b *ir.Block) bool {
-	if l.divergentBranches[b] || !l.Diverges(b) {
+// addDivergence masks the blocks after b if b has newly been found to diverge, and reports whether it has.
+// Divergences that share a block are merged.
+func (pl *Plan) addDivergence(b *ir.Block) bool {
+	if pl.divergentBranches[b] || !pl.Diverges(b) {
 		return false
 	}
-	l.divergentBranches[b] = true
-	blocks, meeting := l.untilReconvergence(b)
-	for loop := l.Loops[b.Index]; !l.Loops.Contains(loop, meeting); loop = loop.Parent {
-		l.divergentLoops[loop] = true
+	pl.divergentBranches[b] = true
+	blocks, reconvergence := pl.untilReconvergence(b)
+	for loop := pl.Loops[b.Index]; !pl.Loops.Contains(loop, reconvergence); loop = loop.Parent {
+		pl.divergentLoops[loop] = true
 	}
-	r := new(Divergence)
+	d := new(Divergence)
 	for _, block := range blocks {
-		if other := l.Masked[block]; other == nil {
-			l.Masked[block], r.Blocks = r, append(r.Blocks, block)
+		if other := pl.Masked[block]; other == nil {
+			pl.Masked[block] = d
+			d.Blocks = append(d.Blocks, block)
 		} else {
-			r = l.unite(r, other)
+			d = pl.merge(d, other)
 		}
 	}
 	return true
 }
 
-// unite makes one region of two, and returns it.
-func (l *Plan) unite(r, other *Divergence) *Divergence {
-	if other == r {
-		return r
-	} else if len(other.Blocks) > len(r.Blocks) {
-		r, other = other, r
+// merge makes one divergence of two, and returns it.
+func (pl *Plan) merge(d, other *Divergence) *Divergence {
+	if other == d {
+		return d
+	} else if len(other.Blocks) > len(d.Blocks) {
+		d, other = other, d
 	}
 	for _, moved := range other.Blocks {
-		l.Masked[moved], r.Blocks = r, append(r.Blocks, moved)
+		pl.Masked[moved] = d
+		d.Blocks = append(d.Blocks, moved)
 	}
-	return r
+	return d
 }
 
-// finishDivergences puts the blocks of each in order, and finds its exit. A region whose lanes meet
-// inside another, such as at the header of a loop that parts them again, becomes part of that.
-func (l *Plan) finishDivergences() {
-	for _, b := range l.Order {
+// finishDivergences sorts the blocks of each divergence, and finds its reconvergence block. A divergence that
+// reconverges inside another, such as at the header of a divergent loop, is first merged into the other.
+func (pl *Plan) finishDivergences() {
+	for _, b := range pl.Order {
 		for _, s := range b.Succs {
-			if l.Masked[b] != nil && l.Masked[s] != nil {
-				l.unite(l.Masked[b], l.Masked[s])
+			if pl.Masked[b] != nil && pl.Masked[s] != nil {
+				pl.merge(pl.Masked[b], pl.Masked[s])
 			}
 		}
 	}
-	for _, r := range l.Masked {
-		r.Blocks = nil
+	for _, d := range pl.Masked {
+		d.Blocks = nil
 	}
-	for _, b := range l.Order {
-		if r := l.Masked[b]; r != nil {
-			r.Blocks = append(r.Blocks, b)
+	for _, b := range pl.Order {
+		if d := pl.Masked[b]; d != nil {
+			d.Blocks = append(d.Blocks, b)
 			for _, s := range b.Succs {
-				if l.Masked[s] == nil && !l.NoReturn[s] {
-					r.Reconvergence = s
+				if pl.Masked[s] == nil && !pl.NoReturn[s] {
+					d.Reconvergence = s
 				}
 			}
 		}

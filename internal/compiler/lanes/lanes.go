@@ -1,8 +1,15 @@
-// Package lanes plans how a CPU runs several threads of a kernel in lockstep, one in each lane
-// of its vectors, as a GPU does. That vectorises the parallel loop itself, whatever is inside.
+// Package lanes plans how a CPU runs several threads of a kernel in lockstep, one in each SIMD lane, as a GPU
+// or ISPC does. That vectorises the parallel loop itself, whatever is inside it. Package emit writes the code.
 //
-// Most values are the same in every lane, or differ by a constant step, and stay scalars.
-// Where lanes may part ways, blocks run one after the other under masks until all have met again.
+// A value is uniform if it is the same in every lane, and strided if it grows by a constant from lane to lane.
+// Both kinds stay scalars. Any other value is varying, and needs a vector. In y[i] = a * x[i], a is uniform, i
+// and the addresses are strided, and x[i] is varying.
+//
+// A branch whose condition is not uniform is divergent: lanes may take different successors. The blocks after
+// it run one after the other, each under a mask of its active lanes, until all lanes reconverge.
+//
+// Read lanes.go first, which infers the shape of each value. divergence.go finds the masked blocks, and cost.go
+// decides whether vectorising pays.
 package lanes
 
 import (
@@ -12,9 +19,10 @@ import (
 
 // A Shape says how a value differs between lanes.
 type Shape struct {
-	// Varying says that it takes a vector. Otherwise it grows by Step from lane to lane.
+	// Varying says that the value needs a vector.
 	Varying bool
-	// Step, for a varying value, is what it grows by unless a narrow integer has wrapped, or 0.
+	// Stride is the difference between one lane and the next. For a varying value it is only a prediction, which
+	// holds unless a narrow integer has wrapped, as in x[int32(i)]. There, 0 means that nothing is known.
 	Stride int64
 }
 
@@ -23,75 +31,80 @@ func (s Shape) Uniform() bool { return s == Shape{} }
 
 var varying = Shape{Varying: true}
 
-// A Plan is the plan for one function.
+// A Plan says how to vectorise one function.
 type Plan struct {
 	Func  *ir.Func
 	Loops ir.Loops
-	// Order has the blocks so that only back edges go backwards, and each loop is in one piece.
+	// Order has the blocks in an order in which only back edges go backwards, and each loop is contiguous.
 	Order []*ir.Block
-	// Narrow says that its numbers are mostly 32 bits or less, so that twice the lanes fit.
+	// Narrow says that most varying values have 32 bits or fewer, so that twice as many lanes fit.
 	Narrow bool
 
-	// Masked has the blocks that run under a mask.
+	// Masked has the blocks that run under a mask, each with its divergence.
 	Masked map[*ir.Block]*Divergence
-	// NoReturn has those that never get to the return. The first lanes to reach one go on alone.
+	// NoReturn has the blocks from which the return cannot be reached, as before a panic. The first lanes to reach
+	// one run it at once, and the other lanes are abandoned.
 	NoReturn map[*ir.Block]bool
-	// LiveOut has the values that lanes use after they have left a loop which others are still in.
+	// LiveOut has the values that are defined in a divergent loop and used after it. Lanes leave such a loop in
+	// different iterations, so each lane's last value is kept in a separate vector.
 	LiveOut map[*ir.Value]bool
 
 	shapes            map[*ir.Value]Shape
 	postDominator     map[*ir.Block]*ir.Block // the immediate post-dominator
 	divergentBranches map[*ir.Block]bool
-	divergentLoops    map[*ir.Loop]bool // that some lanes leave before others
+	divergentLoops    map[*ir.Loop]bool // the loops that some lanes leave before others
 }
 
-// A Divergence is blocks among which lanes are apart.
+// A Divergence is a set of blocks that run under masks, between a divergent branch and the reconvergence of its
+// lanes.
 type Divergence struct {
-	Blocks        []*ir.Block // in Order
-	Reconvergence *ir.Block   // where all meet again
+	Blocks        []*ir.Block // sorted as in Plan.Order
+	Reconvergence *ir.Block   // the block that all lanes run together again
 }
 
-// Analyse returns the layout of a simplified function, or nil if it is better off as it is.
+// Analyse returns the plan for a simplified function, or nil if it cannot be vectorised or would not gain.
+// Shapes and divergence depend on each other, so it iterates until neither changes.
 func Analyse(f *ir.Func) *Plan {
 	loops, reducible := f.Loops()
 	if !reducible {
 		return nil
 	}
-	l := &Plan{Func: f, Loops: loops, LiveOut: map[*ir.Value]bool{}, shapes: map[*ir.Value]Shape{}, divergentLoops: map[*ir.Loop]bool{},
+	pl := &Plan{Func: f, Loops: loops, LiveOut: map[*ir.Value]bool{}, shapes: map[*ir.Value]Shape{}, divergentLoops: map[*ir.Loop]bool{},
 		Masked: map[*ir.Block]*Divergence{}, divergentBranches: map[*ir.Block]bool{}}
-	l.order(nil, f.Blocks)
-	if !l.findPostDominators() {
+	pl.order(nil, f.Blocks)
+	if !pl.findPostDominators() {
 		return nil
 	}
 	for changed := true; changed; {
 		changed = false
-		for _, b := range l.Order {
+		for _, b := range pl.Order {
 			for _, v := range b.Values {
-				old, known := l.shapes[v]
-				s := l.infer(v)
+				old, known := pl.shapes[v]
+				s := pl.infer(v)
 				if known && s != old {
 					s = varying
 				}
-				l.shapes[v], changed = s, changed || !known || s != old
+				pl.shapes[v] = s
+				changed = changed || !known || s != old
 			}
-			changed = l.addDivergence(b) || changed
+			changed = pl.addDivergence(b) || changed
 		}
 	}
-	l.finishDivergences()
-	if !l.isProfitable() {
+	pl.finishDivergences()
+	if !pl.isProfitable() {
 		return nil
 	}
-	l.findLiveOut()
-	return l
+	pl.findLiveOut()
+	return pl
 }
 
-func (l *Plan) findLiveOut() {
+func (pl *Plan) findLiveOut() {
 	use := func(b *ir.Block, v *ir.Value) {
-		if _, kept := l.ShapeIn(b, v); kept {
-			l.LiveOut[v] = true
+		if _, liveOut := pl.ShapeIn(b, v); liveOut {
+			pl.LiveOut[v] = true
 		}
 	}
-	for _, b := range l.Func.Blocks {
+	for _, b := range pl.Func.Blocks {
 		for _, v := range b.Values {
 			for i, a := range v.Args {
 				if v.Op == ir.Phi {
@@ -107,28 +120,30 @@ func (l *Plan) findLiveOut() {
 	}
 }
 
-// Shape returns that of a value where it is made.
-func (l *Plan) Shape(v *ir.Value) Shape { return l.shapes[v] }
+// Shape returns the shape of a value where it is defined.
+func (pl *Plan) Shape(v *ir.Value) Shape { return pl.shapes[v] }
 
-// ShapeIn returns that of a value where a block uses it, and whether that is its kept copy.
-func (l *Plan) ShapeIn(b *ir.Block, v *ir.Value) (s Shape, kept bool) {
+// ShapeIn returns the shape of v where block b uses it. If b lies outside a divergent loop that defines v, the
+// shape is varying and liveOut is true: b must use the copy that LiveOut describes.
+func (pl *Plan) ShapeIn(b *ir.Block, v *ir.Value) (s Shape, liveOut bool) {
 	if v.Block != nil {
-		for loop := l.Loops[v.Block.Index]; !l.Loops.Contains(loop, b); loop = loop.Parent {
-			if l.divergentLoops[loop] {
+		for loop := pl.Loops[v.Block.Index]; !pl.Loops.Contains(loop, b); loop = loop.Parent {
+			if pl.divergentLoops[loop] {
 				return varying, true
 			}
 		}
 	}
-	return l.shapes[v], false
+	return pl.shapes[v], false
 }
 
-func (l *Plan) infer(v *ir.Value) Shape {
+// infer computes the shape of v from the shapes of its arguments.
+func (pl *Plan) infer(v *ir.Value) Shape {
 	if v.Op == ir.Phi {
-		return l.inferPhi(v)
+		return pl.inferPhi(v)
 	}
 	args, uniform := make([]Shape, len(v.Args)), true
 	for i, a := range v.Args {
-		args[i], _ = l.ShapeIn(v.Block, a)
+		args[i], _ = pl.ShapeIn(v.Block, a)
 		uniform = uniform && args[i].Uniform()
 	}
 	switch {
@@ -137,7 +152,7 @@ func (l *Plan) infer(v *ir.Value) Shape {
 	case v.Op == ir.Alloca:
 		return Shape{Stride: SlotSize(v)}
 	case v.Op == ir.Call && v.Aux.(*ir.Func).Role == intrinsic.PerLane:
-		return varying // Each lane hands in its own result, even if all are equal.
+		return varying // Each lane must make the call, even if the arguments are uniform.
 	case uniform:
 		return Shape{}
 	case v.Type.IsFloat() || v.Type == ir.Bool:
@@ -169,17 +184,19 @@ func (l *Plan) infer(v *ir.Value) Shape {
 // SlotSize returns the distance between the lanes' copies of a variable in memory.
 func SlotSize(alloca *ir.Value) int64 { return (max(alloca.Int, 1) + 7) &^ 7 }
 
-func (l *Plan) inferPhi(phi *ir.Value) (s Shape) {
+// inferPhi computes the shape of a phi. A phi that lanes may reach by different edges is varying, even if each
+// argument is uniform.
+func (pl *Plan) inferPhi(phi *ir.Value) (s Shape) {
 	b := phi.Block
-	// The lanes that are in a loop have all gone round it equally often.
-	inStep := l.Loops[b.Index] != nil && l.Loops[b.Index].Header == b && len(b.Preds) == 2 && l.Masked[b] != nil
+	// A loop's header is the exception: the lanes that are still in the loop are all in the same iteration.
+	sameIteration := pl.Loops[b.Index] != nil && pl.Loops[b.Index].Header == b && len(b.Preds) == 2 && pl.Masked[b] != nil
 	first := true
 	for i, a := range phi.Args {
-		if !inStep && (l.Masked[b] != nil || l.Masked[b.Preds[i]] != nil || l.Diverges(b.Preds[i])) {
+		if !sameIteration && (pl.Masked[b] != nil || pl.Masked[b.Preds[i]] != nil || pl.Diverges(b.Preds[i])) {
 			return varying
 		}
-		if _, known := l.shapes[a]; known || a.Block == nil {
-			next, _ := l.ShapeIn(b, a)
+		if _, known := pl.shapes[a]; known || a.Block == nil {
+			next, _ := pl.ShapeIn(b, a)
 			if !first && next != s {
 				return varying
 			}

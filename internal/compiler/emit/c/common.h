@@ -1,4 +1,4 @@
-// What the generated code of every target uses.
+// Types and macros that the generated code of every target uses.
 
 typedef _Bool bool;
 typedef __UINT8_TYPE__ u8;
@@ -17,7 +17,7 @@ typedef char *ptr;
 #define RARELY(x) __builtin_expect(!!(x), 0)
 #define BITS(type, x) __builtin_bit_cast(type, x)
 
-// These take numbers and vectors alike.
+// The operations of ir.BuiltinOp. They take scalars and vectors alike.
 #define op_negate(x) (-(x))
 #define op_abs __builtin_elementwise_abs
 #define op_sqrt __builtin_elementwise_sqrt
@@ -30,8 +30,9 @@ typedef char *ptr;
 #define op_clz(x) __builtin_elementwise_clzg(x, op_popcount(~(x) | (x)))
 #define op_ctz(x) __builtin_elementwise_ctzg(x, op_popcount(~(x) | (x)))
 
-// These are sequentially consistent on the device. Clang drops the order of some for PTX, and
-// widens that of others to the whole system, so there fences of our own give it.
+// The operations of ir.AtomicOp, which are sequentially consistent within the device. For PTX, clang drops the
+// ordering of some atomics and widens the scope of others to the whole system. So there the atomics are
+// relaxed, and explicit fences order them.
 #ifdef __NVPTX__
 #define ORDER __ATOMIC_RELAXED
 #define ORDERED(x) ({ __nvvm_membar_gl(); __auto_type result = x; __nvvm_membar_gl(); result; })
@@ -48,28 +49,31 @@ typedef char *ptr;
 #define atomic_compareandswap(p, old, next) \
   ORDERED(({ __auto_type expected = old; __scoped_atomic_compare_exchange_n(p, &expected, next, 0, ORDER, ORDER, __MEMORY_SCOPE_DEVICE); }))
 
-// This one orders nothing else, and takes floats too.
+// This addition orders no other access, and takes floats too.
 #define atomic_relaxed_add(p, x) __scoped_atomic_fetch_add(p, x, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE)
 
-// A thread never traps: that would end the process, or ruin the GPU's context. It notes its
-// panic here and returns, and so do its callers. Its root then hands the panic to the host.
+// The state of one thread. A thread never traps, because that would end the process or ruin the GPU's context.
+// It records its panic here and returns, and so do its callers. The entry point then reports the panic to the
+// host.
 struct context {
-  u32 site; // of the panic, or ABORTED, or 0
-  u32 stack; // that recursion may have taken
+  u32 site; // the number of the panic's fault, or ABORTED, or 0 if there is no panic
+  u32 stack; // an estimate of the bytes of stack that recursive calls are using
   u64 details[FAULT_ARGS];
-  ptr texts[FAULT_ARGS]; // of those details that are the lengths of strings
+  ptr texts[FAULT_ARGS]; // the bytes of each string, whose length is the detail with the same index
   ptr args, host;
 };
 
 // ABORTED is the site of a thread that ends because of another's panic.
 #define ABORTED ~0u
 
+// This is abi.FaultRecord.
 struct fault {
   u64 site, details[FAULT_ARGS];
   char text[FAULT_TEXT];
 };
 
-// The numbers are constants, so that the context can stay in registers.
+// Copies a panic to the host's record. details and has_texts are constants at each call, so that the loop
+// unrolls and the context can stay in registers.
 INLINE void record(struct fault *fault, const struct context *cx, int details, int has_texts) {
   u64 used = 0;
   fault->site = cx->site;

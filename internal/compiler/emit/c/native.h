@@ -1,4 +1,5 @@
-// Native code: each call is one thread of one or more teams, or several threads in lanes.
+// Macros for native code. The host calls a kernel to run one thread in each of a range of teams. In vectorised
+// code, that thread spreads its iterations over SIMD lanes. host points to an abi.Host.
 
 #include "common.h"
 
@@ -20,13 +21,15 @@
 #define MACHINE_host host
 #define RUNTIME_callHost(request, a, b) (*(u64(**)(ptr, u64, u64, u64))host)(host, request, a, b)
 
-// This marks a loop that seldom runs, which clang would otherwise spend time and space to vectorise.
+// This marks a loop that seldom runs. The empty asm keeps clang from spending time and space on vectorising it.
 #define RUNTIME_cold() __asm__ volatile("")
 
-// The threads of Go's runtime have the system's usual stack, of which this is a safe part.
+// The stack that recursion may use. Go's OS threads have the system's default stack, of which this is a safe
+// part.
 #define STACK (1 << 20)
 
-// Two vectors side by side hide the time that each operation takes.
+// The number of lanes: WIDE for kernels that mostly use 64-bit values, and NARROW for 32-bit ones. Either fills
+// two hardware vectors, which hides the latency of each operation.
 #if defined(__AVX512F__)
 #define WIDE 16
 #elif defined(__AVX2__)
@@ -36,6 +39,7 @@
 #endif
 #define NARROW (2 * WIDE)
 
+// LANES declares the vector types for n lanes, the vector IOTA = {0, 1, 2, ...}, and the masks NONE and ALL.
 #define VECTOR(type, name) typedef type __attribute__((ext_vector_type(lanes))) name
 #define LANES(n)                                                        \
   enum { lanes = n };                                                   \
@@ -61,10 +65,12 @@
 #define LOAD_SOME(type, element, p, m) __builtin_masked_load(m, (element *)(p), (type)0)
 #define STORE_SOME(element, p, x, m) __builtin_masked_store(m, x, (element *)(p))
 
-// Whether addresses are those of neighbours, and whether indices that grow by a step are below a length.
+// CONTIGUOUS tests whether the lanes' addresses are those of consecutive elements. WITHIN tests whether the
+// indices first, first + step, ... of all lanes are below length.
 #define CONTIGUOUS(addresses, size) !ANY(CONVERT(mask, addresses != addresses[0] + IOTA * size))
 #define WITHIN(first, step, length) (length > (lanes - 1) * step && first < length - (lanes - 1) * step)
 
+// The high 64 bits of each unsigned product, from four multiplications of 32-bit halves.
 #define MUL_HIGH(x, y) ({                                      \
   vu64 a = x, b = y, low = 0xffffffff;                         \
   vu64 middle = (a >> 32) * (b & low) + ((a & low) * (b & low) >> 32); \

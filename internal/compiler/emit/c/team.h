@@ -1,9 +1,9 @@
-// A GPU's threads, on what "gpu.h" says of the hardware.
+// Macros for the GPU form of kernels, built on what gpu.h says of the hardware.
 
 #include "common.h"
 #include <gpu.h>
 
-// Its arguments are a struct of as many words.
+// KERNEL starts the definition of a kernel whose arguments are a struct of that many 64-bit words.
 #define KERNEL(name, words)                                \
   struct name##_arguments { u64 word[words]; };            \
   INLINE void name##_thread(ptr args);                     \
@@ -12,7 +12,7 @@
 #define CONTEXT struct context context = {0}, *const cx = &context
 #define CALLEE ptr args = cx->args
 
-// The first panic of a launch is the one that the host sees.
+// RECORD sets abi.State.Failed. Only the first thread of the launch to set it reports its panic to the host.
 #define RECORD(details, has_texts)                                                   \
   if (atomic_swap((u32 *)GLOBAL(*(ptr *)(args + ARGS_STATE)), 1) == 0 && cx->site != ABORTED) \
     record((struct fault *)GLOBAL(*(ptr *)(args + ARGS_FAULT)), cx, details, has_texts)

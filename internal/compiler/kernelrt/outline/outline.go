@@ -9,7 +9,7 @@ import (
 	"github.com/omptarget-go/omptarget/target/omprt"
 )
 
-// Kernel stands for [omprt.Kernel]. The compiler starts from its calls.
+// Kernel takes the place of [omprt.Kernel]. The compiler finds kernels by its calls.
 func Kernel[P any](file string, line, column int, body func(*kernelrt.Thread, *P)) *target.Kernel[P] {
 	role(intrinsic.Kernel)
 	kernelrt.Main(body)
@@ -19,5 +19,5 @@ func Kernel[P any](file string, line, column int, body func(*kernelrt.Thread, *P
 // role, as the first statement of a function, tells the compiler what that function is for.
 func role(intrinsic.Role) {}
 
-// OnHost stands for [omprt.OnHost].
+// OnHost takes the place of [omprt.OnHost].
 func OnHost(*omprt.Site, string, func(*kernelrt.Thread), ...target.Clause) error { return nil }
