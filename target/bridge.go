@@ -8,6 +8,7 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
+// init gives the C library and package omprt the unexported functions that they need.
 func init() {
 	bridge.Provide(&bridge.Hooks[*Runtime, *Device, *Image]{
 		Trust:  func(r *Runtime) { r.trusting = true },
@@ -26,11 +27,13 @@ func init() {
 	})
 }
 
+// onVariable calls f with a construct on d's table and a clause that describes v.
 func (d *Device) onVariable(v bridge.Variable, f func(*maptable.Construct, *maptable.Clause) error) error {
 	cl := &maptable.Clause{Begin: v.Host, Size: v.Size, Name: v.Name}
 	return d.onTable(site.Site{}, cl, func(c *maptable.Construct) error { return f(c, cl) })
 }
 
+// module returns d's module of an image, opening the device and loading the image if need be.
 func (d *Device) module(image *Image) (rtl.Module, error) {
 	if err := d.ready(); err != nil {
 		return nil, err
@@ -40,12 +43,12 @@ func (d *Device) module(image *Image) (rtl.Module, error) {
 	return d.load(image)
 }
 
-// unload holds no lock while the image's destructors run.
+// unload removes an image from d. It holds no lock while the image's destructors run.
 func (d *Device) unload(image *Image) error {
 	d.code.mu.Lock()
 	module, ok := d.code.modules[image]
 	delete(d.code.modules, image)
-	d.code.functions.Clear() // Those of other images are looked up again.
+	d.code.functions.Clear() // The functions of other images will be looked up again.
 	d.code.mu.Unlock()
 	if !ok {
 		return nil

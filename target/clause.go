@@ -9,37 +9,40 @@ import (
 	"github.com/omptarget-go/omptarget/internal/runtime/maptable"
 )
 
-// A Clause is one clause of a construct. The zero Clause does nothing. A mistake
-// in making one is reported by the construct that it is given to.
+// A Clause is one clause of a construct. The zero Clause does nothing. The functions that make
+// clauses return no error: an invalid argument is reported by the construct that receives the
+// clause.
 //
-// Data in a clause escapes to the heap, so it cannot move while it is mapped, and
-// the mapping keeps it from being collected.
+// Data in a clause escapes to the heap, so it cannot move while it is mapped, and the mapping keeps
+// it from being collected.
 type Clause struct {
-	// The compiler keeps a struct in registers only up to four fields and four words.
-	// One more would cost as much as the lookup in the table, so the rare clauses
-	// that need more are boxed.
-	ptr   unsafe.Pointer // the data, or as the kind says
-	n     int            // its elements, or a count
-	label *layout.Label
+	// The compiler keeps a struct in registers only up to four fields and four words. One more word
+	// would cost as much as the lookup in the table, so the rare clauses that need more room are
+	// boxed: ptr then points to a wideClause.
+	ptr   unsafe.Pointer // the data; see clauseKind for the other uses
+	n     int            // the number of elements, or the argument of Teams and the like
+	label *layout.Label  // the element type and the name of the data
 	head  clauseHead
 }
 
+// A clauseHead holds the small fields of a Clause in one word.
 type clauseHead struct {
 	kind clauseKind
 	typ  uint16 // a MapType or a Dependence
-	lo   uint32 // of a section
+	lo   uint32 // the lower bound of a section
 }
 
-// A wideClause is any clause, with room for everything.
+// A wideClause is the unabridged version of a Clause, with a field for everything that any kind of
+// clause needs.
 type wideClause struct {
 	data  maptable.Clause
 	kind  clauseKind
-	orNil bool
-	n     int // elements
-	extra any // as the kind says
+	orNil bool // set by Clause.OrNil
+	n     int  // the number of elements
+	extra any  // see clauseKind
 }
 
-// open returns a clause of a kind that has data or an error in its wide form.
+// wide converts cl to a wideClause. If cl has neither data nor an error, only the kind is set.
 func (cl *Clause) open() wideClause {
 	switch cl.head.kind {
 	case boxedClause:
@@ -51,13 +54,19 @@ func (cl *Clause) open() wideClause {
 	return wideClause{kind: cl.head.kind}
 }
 
+// size returns the number of bytes that an unboxed map clause covers.
 func (cl *Clause) size() uintptr { return uintptr(cl.n) * cl.label.Layout.Size }
+
+// base returns the address of element 0, which for a section lies before the data.
 func (cl *Clause) base() uintptr { return uintptr(cl.ptr) - uintptr(cl.head.lo)*cl.label.Layout.Size }
 
+// box returns a Clause that points to a copy of w on the heap.
 func (w wideClause) box() Clause {
 	return Clause{ptr: unsafe.Pointer(&w), head: clauseHead{kind: boxedClause}}
 }
 
+// A clauseKind tells the clauses apart, and says how the fields of Clause and wideClause are used.
+// The kinds from badClause to stridedClause occur only in a wideClause.
 type clauseKind uint8
 
 const (
@@ -70,15 +79,15 @@ const (
 	memberClause  // extra is the struct, as a *maptable.Clause
 	attachSlice   // extra is the slice's unsafe.Pointer
 	attachPointer // extra is the pointer's unsafe.Pointer
-	useSlice      // as attachSlice
-	usePointer    // as attachPointer
+	useSlice      // extra is as for attachSlice
+	usePointer    // extra is as for attachPointer
 	useView       // extra is the View's unsafe.Pointer
 	stridedClause // extra is the []mapping.Dimension
 	rawClause     // ptr is the first of n Args
-	dependClause  // n is its size
+	dependClause  // n is the size of the storage in bytes
 	noWaitClause  // ptr is the *Group
 	atClause      // ptr is the *Source
-	hostClause
+	hostClause    // from If(false)
 	loopClause
 	teamsClause
 	threadsClause
@@ -90,6 +99,7 @@ func (k clauseKind) String() string {
 		"Strided", "Raw", "a dependence", "NoWait", "At", "If", "Loop", "Teams", "Threads", "ThreadLimit"}[k]
 }
 
+// bad returns a clause that makes its construct fail with ErrInvalid.
 func bad(format string, args ...any) Clause {
 	return wideClause{kind: badClause, extra: invalid(format, args...)}.box()
 }
@@ -99,6 +109,7 @@ func option(kind clauseKind, n int, p unsafe.Pointer) Clause {
 	return Clause{ptr: p, n: n, head: clauseHead{kind: kind}}
 }
 
+// mapOf returns the clause that maps n elements at p, or the empty clause if there are no bytes.
 func mapOf(t MapType, p unsafe.Pointer, n int, elem reflect.Type) Clause {
 	l := layout.Of(elem)
 	if t > math.MaxUint16 {
@@ -110,8 +121,8 @@ func mapOf(t MapType, p unsafe.Pointer, n int, elem reflect.Type) Clause {
 	return Clause{p, n, l.Unnamed(), clauseHead{kind: mapClause, typ: uint16(t)}}
 }
 
-// Slice maps the elements of s, and all that they reach. An empty slice needs no
-// mapping, and is always present.
+// Slice maps the elements of s, and all that they reach through slices, pointers and strings. An
+// empty slice needs no mapping, and is always present.
 func Slice[T any](t MapType, s []T) Clause {
 	return mapOf(t, unsafe.Pointer(unsafe.SliceData(s)), len(s), reflect.TypeFor[T]())
 }
@@ -130,9 +141,9 @@ func String(t MapType, s string) Clause {
 	return cl
 }
 
-// Section maps s[lo:hi] as a part of s: a kernel that takes s as a [View] keeps
-// the indices of s. If lo equals hi it is OpenMP's zero-length section, which
-// maps nothing itself, but counts on a mapping that holds s[lo].
+// Section maps s[lo:hi] as a part of s: a kernel that takes s as a [View] keeps the indices of s.
+// If lo equals hi it is OpenMP's zero-length section, which maps nothing itself, but raises the
+// reference count of a mapping that holds s[lo].
 func Section[T any](t MapType, s []T, lo, hi int) Clause {
 	if lo < 0 || hi < lo || hi > cap(s) {
 		return bad("the section [%d:%d] is out of range for a slice of capacity %d", lo, hi, cap(s))
@@ -141,7 +152,8 @@ func Section[T any](t MapType, s []T, lo, hi int) Clause {
 	if cl.head.kind != mapClause {
 		return cl
 	}
-	cl.n, cl.head.lo = hi-lo, uint32(lo)
+	cl.n = hi - lo
+	cl.head.lo = uint32(lo)
 	if lo < cap(s) && uint64(lo) <= math.MaxUint32 {
 		return cl
 	}
@@ -171,17 +183,19 @@ func Member[S any](s *S, cl Clause) Clause {
 	return cl.with(memberClause, &whole)
 }
 
+// encloses reports whether the size bytes at begin lie within the range of cl.
 func encloses(cl *maptable.Clause, begin, size uintptr) bool {
 	return uintptr(cl.Begin) <= begin && begin+size <= uintptr(cl.Begin)+cl.Size
 }
 
-// Attach maps the section [lo:hi] of the slice *field. If the field itself is
-// mapped too, and either is new or t has [Always], the device's field is made to
-// refer to the device's elements. There it has hi elements, or if lo is not 0 it
-// is nil and the section is reached through a [View].
+// Attach maps the section [lo:hi] of the slice *field. If the field itself is mapped too, the
+// device's copy of the field is made to refer to the device's copy of the elements. That happens
+// when the field or the section is newly mapped, or t has [Always]. On the device the slice then
+// has hi elements. If lo is not 0, it is nil instead, and a kernel reaches the section through a
+// [View].
 //
-// Mapping a struct attaches all its slices without being asked. Attach is for a
-// slice that was assigned later, and for a [Mapper].
+// Mapping a struct attaches all its slices without being asked. Attach is for a slice that was
+// assigned later, and for a [Mapper].
 func Attach[T any](t MapType, field *[]T, lo, hi int) Clause {
 	if field == nil {
 		return bad("Attach of a nil field")
@@ -197,7 +211,7 @@ func AttachVar[T any](t MapType, field **T) Clause {
 	return Var(t, *field).with(attachPointer, unsafe.Pointer(field))
 }
 
-// with makes a map clause into one of another kind.
+// with converts a map clause to another kind. It returns any other clause unchanged.
 func (cl Clause) with(kind clauseKind, extra any) Clause {
 	w := cl.open()
 	if w.kind != mapClause {
@@ -225,9 +239,9 @@ func UseDeviceVar[T any](p **T) Clause {
 	return Var(Alloc, *p).with(usePointer, unsafe.Pointer(p))
 }
 
-// UseDeviceSection is [UseDevice] for the section [lo:hi] of a slice that may be
-// mapped only in part. If a mapping holds element lo, *v is left with the device's
-// copies of all the elements in that mapping, at the same indices.
+// UseDeviceSection is [UseDevice] for the section [lo:hi] of a slice that may be mapped only in
+// part. If a mapping holds element lo, *v is changed to refer to the device's copies of all the
+// elements in that mapping, at the same indices.
 func UseDeviceSection[T any](v *View[T], lo, hi int) Clause {
 	if v == nil {
 		return bad("UseDeviceSection of a nil pointer")
@@ -268,8 +282,8 @@ func If(offload bool) Clause {
 	return option(hostClause, 0, nil)
 }
 
-// At says where the construct stands, in place of the line of the call. It is for
-// front ends, which must not change *source afterwards.
+// At gives the construct's source position, for messages to use instead of the line of the call. It
+// is for front ends, which must not change *source afterwards.
 func At(source *Source) Clause {
 	if source == nil {
 		return Clause{}

@@ -28,16 +28,16 @@ func Copy[T any](to *Device, dst []T, from *Device, src []T, clauses ...Clause) 
 	})
 }
 
-// An Array is a row-major array on a device, and a place in it.
+// An Array is a row-major array on a device, and a position in that array.
 type Array[T any] struct {
 	Device *Device
 	Data   []T
 	Shape  []int // the length of each dimension, outermost first
-	Offset []int // of the place in each dimension; nil is the origin
+	Offset []int // the position's index in each dimension; nil is the origin
 }
 
-// CopyRect copies a block with the given length in each dimension from one place to
-// another: omp_target_memcpy_rect. It takes the same clauses as [Copy].
+// CopyRect copies a block from the position src to the position dst: omp_target_memcpy_rect. volume
+// is the block's length in each dimension. It takes the same clauses as [Copy].
 //
 //go:noinline
 func CopyRect[T any](dst, src Array[T], volume []int, clauses ...Clause) error {
@@ -69,8 +69,9 @@ func CopyRect[T any](dst, src Array[T], volume []int, clauses ...Clause) error {
 	return x.start(at, clauses, func(s copier) error { return block(s, 0, dstFirst, srcFirst) })
 }
 
-// locate returns the byte offset of the place, and the bytes from one index to the
-// next in each dimension, after the size of the whole.
+// locate checks that a block of the given volume fits into a, and returns the byte offset of a's
+// position. pitches[0] is the size of the whole array in bytes, and pitches[i+1] is the number of
+// bytes from one index to the next in dimension i.
 func (a Array[T]) locate(volume []int) (first uintptr, pitches []uintptr, err error) {
 	n := len(volume)
 	if n == 0 || len(a.Shape) != n || a.Offset != nil && len(a.Offset) != n {
@@ -113,13 +114,14 @@ func Memset[T any](d *Device, s []T, value byte, clauses ...Clause) error {
 	})
 }
 
-// An exchange is the two sides of a copy.
+// A copyEnds is the destination and the source of a copy.
 type exchange struct {
 	to, from *Device
 	dst, src *maptable.Clause
 }
 
-// start checks both sides, and enqueues the copy on the stream of a device among them.
+// start carries out a copy, now or as a task. It checks both ends, calls enqueue, and waits. The
+// stream is that of the destination's device, or of the source's if the destination is the host.
 func (x *exchange) start(at site.Site, clauses []Clause, enqueue func(copier) error) error {
 	check := func(at site.Site) error {
 		if err := join(checkPlain(x.dst.Layout), x.to.checkMemory(x.dst)); err != nil {
@@ -154,6 +156,8 @@ func (x *exchange) start(at site.Site, clauses []Clause, enqueue func(copier) er
 	})
 }
 
+// rows describes a rectangle: count rows of size bytes each. A pitch is the number of bytes from
+// the start of one row to the start of the next.
 type rows struct{ count, size, dstPitch, srcPitch uintptr }
 
 // rect copies rows that start at the given byte offsets.
@@ -166,7 +170,9 @@ func (x *exchange) rect(s copier, dstOffset, srcOffset uintptr, r rows) error {
 	}
 	dst, src := unsafe.Add(x.dst.Begin, dstOffset), unsafe.Add(x.src.Begin, srcOffset)
 	dstSize, srcSize := (r.count-1)*r.dstPitch+r.size, (r.count-1)*r.srcPitch+r.size
-	switch up, down := x.from.IsHost() && !x.to.IsHost(), x.to.IsHost() && !x.from.IsHost(); {
+	up := x.from.IsHost() && !x.to.IsHost()
+	down := x.to.IsHost() && !x.from.IsHost()
+	switch {
 	case up && r.count == 1:
 		return s.Upload(rtl.Ptr(dst), raw.View(src, r.size), 0)
 	case up:

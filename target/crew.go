@@ -7,19 +7,20 @@ import (
 	"github.com/omptarget-go/omptarget/internal/base/workers"
 )
 
-// A crew is the threads of one parallel region.
+// A parallelRegion is the threads of one OpenMP parallel region in a kernel that runs on the CPU,
+// and their barrier. Each thread is a goroutine.
 type crew struct {
 	members []Thread
 	body    func(*Thread)
 
 	round   atomic.Uint32 // how many barriers have been passed
 	mu      sync.Mutex    // guards the rest, and writes to round
-	running int
-	waiting int
-	passed  sync.Cond
+	running int           // threads that have not ended
+	waiting int           // threads at the barrier
+	passed  sync.Cond     // signalled when round changes
 }
 
-// fork runs body in n threads of t's team.
+// fork runs body in n threads of t's team, and returns when all have ended.
 func (t *Thread) fork(n int, body func(*Thread)) *crew {
 	if t.forked == nil {
 		t.forked = new(crew)
@@ -29,10 +30,17 @@ func (t *Thread) fork(n int, body func(*Thread)) *crew {
 	if n > cap(c.members) {
 		c.members = make([]Thread, n)
 	}
-	c.members, c.body, c.running = c.members[:n], body, n
+	c.members = c.members[:n]
+	c.body = body
+	c.running = n
 	for i := range c.members {
 		m := &c.members[i]
-		m.run, m.team, m.num, m.number, m.crew, m.nested = t.run, t.team, i, n, c, t.nested || n > 1
+		m.run = t.run
+		m.team = t.team
+		m.num = i
+		m.number = n
+		m.crew = c
+		m.nested = t.nested || n > 1
 	}
 	if n > smallTeam && t.run.native != nil {
 		takeSystemThreads(n)
@@ -47,13 +55,13 @@ func (t *Thread) fork(n int, body func(*Thread)) *crew {
 	return c
 }
 
-// Do runs one thread.
+// Do runs thread number num. Package workers calls it.
 func (c *crew) Do(num int) {
 	defer c.leave()
 	c.members[num].protect(c.body)
 }
 
-// leave keeps a thread that has ended from stranding the others at a barrier.
+// leave takes a thread that has ended out of the barrier, so that the others do not wait for it.
 func (c *crew) leave() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -61,6 +69,7 @@ func (c *crew) leave() {
 	c.openIfAllWait()
 }
 
+// openIfAllWait opens the barrier if every running thread has arrived. c.mu is held.
 func (c *crew) openIfAllWait() {
 	if c.waiting > 0 && c.waiting == c.running {
 		c.waiting = 0
@@ -69,6 +78,7 @@ func (c *crew) openIfAllWait() {
 	}
 }
 
+// awaitBarrier returns when every running thread of the region has called it.
 func (c *crew) meet() {
 	c.mu.Lock()
 	round := c.round.Load()

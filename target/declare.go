@@ -10,6 +10,7 @@ import (
 // Requirements are the clauses of a `requires` directive. The values are LLVM's.
 type Requirements uint32
 
+// The requirements.
 const (
 	// UnifiedAddress holds on every device.
 	UnifiedAddress Requirements = 0x4
@@ -20,8 +21,8 @@ const (
 	DynamicAllocators Requirements = 0x10
 )
 
-// Require states what the program needs of every device. Call it before any
-// construct. A second call must ask for the same.
+// Require states what the program needs of every device. Call it before any construct. A second
+// call must give the same requirements as the first.
 //
 //go:noinline
 func (r *Runtime) Require(needs Requirements) error {
@@ -45,10 +46,10 @@ func (r *Runtime) Require(needs Requirements) error {
 	return nil
 }
 
-// Declare is `declare target`. The data of the clause, from [Var] or [Slice] with
-// [To], gets a copy on every device that is never unmapped. Whenever a device opens,
-// its copy starts from the value that the data has now; after that only [Always]
-// and [Device.Update] move it. A kernel reaches it through a parameter.
+// Declare is `declare target`. The data of the clause, from [Var] or [Slice] with [To], gets a copy
+// on every device that is never unmapped. Whenever a device opens, its copy starts from the value
+// that the data has at this call. After that, only [Always] and [Device.Update] copy it. A kernel
+// reaches it through a parameter.
 //
 //go:noinline
 func (r *Runtime) Declare(variable Clause) error {

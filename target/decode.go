@@ -10,13 +10,15 @@ import (
 	"github.com/omptarget-go/omptarget/mapping"
 )
 
-// decode takes in the clauses of a construct. It needs no device yet.
+// decode validates the clauses of a construct and stores them in o. It does not use the device,
+// which may not be open yet.
 func (o *op) decode(clauses []Clause) error {
 	for i := range clauses {
 		cl := &clauses[i]
 		if t := MapType(cl.head.typ); cl.head.kind == mapClause && t&DeviceAddr == 0 && o.verb.allows(t) {
 			o.construct.AddRange(cl.ptr, cl.size(), cl.base(), cl.label.Layout, cl.label.Name, maptable.Type(t))
 		} else if err := o.decodeOption(cl); err != nil {
+			// The error must name the construct's position even if the At clause comes later.
 			for _, later := range clauses[i:] {
 				if e, ok := errors.AsType[*Error](err); ok && later.head.kind == atClause {
 					e.Source = *(*Source)(later.ptr)
@@ -37,10 +39,12 @@ func (o *op) decode(clauses []Clause) error {
 	return nil
 }
 
+// misplaced returns the error for a clause that this kind of construct does not accept.
 func (o *op) misplaced(kind clauseKind) error {
 	return o.fail(nil, invalid("%v cannot stand in %v", kind, o.verb))
 }
 
+// decodeOption decodes any clause other than a simple, valid map clause.
 func (o *op) decodeOption(cl *Clause) error {
 	switch kind := cl.head.kind; kind {
 	case emptyClause:
@@ -60,9 +64,11 @@ func (o *op) decodeOption(cl *Clause) error {
 		if o.verb == beginRegion || o.group != nil {
 			return o.misplaced(kind)
 		}
-		o.usedRest, o.group = true, (*Group)(cl.ptr)
+		o.usedRest = true
+		o.group = (*Group)(cl.ptr)
 	case dependClause:
-		o.usedRest, o.depends = true, append(o.depends, dependenceOf(cl))
+		o.usedRest = true
+		o.depends = append(o.depends, dependenceOf(cl))
 	case rawClause:
 		if o.verb == routine {
 			return o.misplaced(kind)
@@ -74,6 +80,7 @@ func (o *op) decodeOption(cl *Clause) error {
 	return nil
 }
 
+// decodeWide decodes a clause that has data or an error.
 func (o *op) decodeWide(cl wideClause) error {
 	uses := cl.kind == useSlice || cl.kind == usePointer || cl.kind == useView
 	switch {
@@ -81,34 +88,45 @@ func (o *op) decodeWide(cl wideClause) error {
 		return o.fail(&cl.data, cl.extra.(error))
 	case cl.kind == badClause:
 		return o.fail(nil, cl.extra.(error))
-	case o.verb == routine, cl.kind == narrowClause && o.verb != launch, cl.kind == stridedClause && o.verb != update, uses && o.verb != beginRegion && o.verb != endRegion:
+	case o.verb == routine,
+		cl.kind == narrowClause && o.verb != launch,
+		cl.kind == stridedClause && o.verb != update,
+		uses && o.verb != beginRegion && o.verb != endRegion:
 		return o.misplaced(cl.kind)
 	case uses:
+		// A zero-length clause finds the mapping without making one.
 		lookup := cl.data
 		lookup.Size = 0
 		if n := o.construct.Add(&lookup); o.verb == beginRegion {
-			o.usedRest, o.results = true, append(o.results, result{clause: n, use: new(cl)})
+			o.usedRest = true
+			o.results = append(o.results, result{clause: n, use: new(cl)})
 		}
 		return nil
 	}
 	return o.decodeData(&cl)
 }
 
-// decodeData deals with the map clauses that are more than a range.
+// decodeData decodes a map clause that is more than a plain range: a string, a member of a struct,
+// an attachment, strided data, or data that is on the device already.
 func (o *op) decodeData(cl *wideClause) error {
 	data := cl.data
 	t := MapType(data.Type)
-	if cl.kind == stringClause { // It goes in with every mapping, and in no other way.
+	// A string is copied in whenever it is newly mapped, whatever its map type, and at no other
+	// time.
+	if cl.kind == stringClause {
 		switch o.verb {
 		case update:
 			t |= To
-		case launch: // Only a kernel can find a copy outside the table again.
-			data.Type, t = data.Type|maptable.To|maptable.Text, t|To
+		// Text lets the copy lie outside the table, where only a kernel can find it again.
+		case launch:
+			data.Type |= maptable.To | maptable.Text
+			t |= To
 		case enterData, beginRegion:
 			data.Type |= maptable.To
 		}
 	}
-	if !o.verb.allows(t) || cl.kind != mapClause && cl.kind != stringClause && cl.kind != narrowClause && t&(Private|DeviceAddr) != 0 {
+	isRange := cl.kind == mapClause || cl.kind == stringClause || cl.kind == narrowClause
+	if !o.verb.allows(t) || !isRange && t&(Private|DeviceAddr) != 0 {
 		return o.fail(&data, invalid("the map type %q cannot stand in %v", t, o.verb))
 	}
 	switch {
@@ -116,7 +134,8 @@ func (o *op) decodeData(cl *wideClause) error {
 		o.kernel.onDevice = append(o.kernel.onDevice, data)
 		return nil
 	case cl.kind == stridedClause:
-		o.usedRest, o.strided = true, append(o.strided, stridedData{data, cl.extra.([]mapping.Dimension)})
+		o.usedRest = true
+		o.strided = append(o.strided, stridedData{data, cl.extra.([]mapping.Dimension)})
 		return nil
 	case cl.kind == memberClause && o.verb != update:
 		o.span(cl.extra.(*maptable.Clause), &data)
@@ -128,7 +147,8 @@ func (o *op) decodeData(cl *wideClause) error {
 	return nil
 }
 
-// span widens the range that the members of a struct share.
+// span records a member of the struct whole. All members of one struct share one entry, whose range
+// in o.members is widened to include this member.
 func (o *op) span(whole, member *maptable.Clause) {
 	for i := range o.members {
 		if s := &o.members[i]; s.Base == whole.Base && s.Layout == whole.Layout {
@@ -136,10 +156,12 @@ func (o *op) span(whole, member *maptable.Clause) {
 			if uintptr(member.Begin) < uintptr(s.Begin) {
 				s.Begin = member.Begin
 			}
-			s.Size, s.Type = end-uintptr(s.Begin), s.Type|member.Type&maptable.Close
+			s.Size = end - uintptr(s.Begin)
+			s.Type |= member.Type & maptable.Close
 			return
 		}
 	}
-	o.usedRest, o.members = true, append(o.members, maptable.Clause{Begin: member.Begin, Size: member.Size, Base: whole.Base,
+	o.usedRest = true
+	o.members = append(o.members, maptable.Clause{Begin: member.Begin, Size: member.Size, Base: whole.Base,
 		Layout: whole.Layout, Name: member.Name, Type: maptable.Members | member.Type&(maptable.Hold|maptable.Close)})
 }

@@ -8,7 +8,8 @@ import (
 	"github.com/omptarget-go/omptarget/envcfg"
 )
 
-// namesDefaultDevice reports whether the environment does. Its Config says 0 either way.
+// namesDefaultDevice reports whether OMP_DEFAULT_DEVICE is set. A Config cannot tell, because it
+// holds 0 both for device 0 and for an unset variable.
 func namesDefaultDevice() bool {
 	_, settings := envcfg.Parse(os.LookupEnv)
 	return slices.ContainsFunc(settings, func(s envcfg.Setting) bool {
@@ -16,16 +17,17 @@ func namesDefaultDevice() bool {
 	})
 }
 
-// chooseDefault finds the default device of a program that has named none. The MPI ranks
-// of a machine are dealt out to the devices of the first plugin that has any for the
-// program: more ranks than GPUs share those, rather than go on to the CPU's devices.
+// chooseDefault picks the default device of a program that has named none. The candidates are the
+// devices of the first plugin that has any which can run the program's kernels. The MPI ranks of a
+// machine are assigned to the candidates round-robin, so surplus ranks share the GPUs and do not
+// spill over to the CPU devices.
 func (r *Runtime) chooseDefault() {
 	r.discover()
 	if r.settings.DefaultDevice != 0 {
 		return
 	}
 	devices, passedOver := r.firstDevices(r.kernels != nil)
-	if devices == nil { // Each launch will say what is wrong.
+	if devices == nil { // No device can run the kernels. Each launch will report why.
 		devices, passedOver = r.firstDevices(false)
 	}
 	if devices != nil {
@@ -36,13 +38,14 @@ func (r *Runtime) chooseDefault() {
 	}
 }
 
-// firstDevices returns those of the first plugin that has any, and if they must be able to
-// run the program's kernels, why others up to there are not.
-func (r *Runtime) firstDevices(able bool) (devices []*Device, passedOver []string) {
+// firstDevices returns the devices of the first plugin that has any. If mustRunKernels is set, only
+// devices that can run all of the program's kernels count, and passedOver has warnings about the
+// devices that were skipped.
+func (r *Runtime) firstDevices(mustRunKernels bool) (devices []*Device, passedOver []string) {
 	for _, p := range r.plugins {
 		for _, d := range p.Devices {
 			var err error
-			if able && !d.info.RunsGo {
+			if mustRunKernels && !d.info.RunsGo {
 				err = r.kernels.CheckGPU(d.info.Arch)
 			}
 			if err == nil {

@@ -7,7 +7,7 @@ import (
 	"github.com/omptarget-go/omptarget/internal/base/interval"
 )
 
-// A Dependence says how a task uses some storage.
+// The kinds of dependence.
 type Dependence uint8
 
 const (
@@ -19,7 +19,8 @@ const (
 	InOut
 )
 
-// Depend is `depend` on the elements of s. Storage that overlaps in part counts.
+// Depend is `depend` on the elements of s. Two dependences conflict even if their storage overlaps
+// only in part.
 func Depend[T any](d Dependence, s []T) Clause {
 	return dependOn(d, unsafe.Pointer(unsafe.SliceData(s)), uintptr(len(s))*unsafe.Sizeof(s[0]))
 }
@@ -39,6 +40,7 @@ func dependOn(d Dependence, p unsafe.Pointer, size uintptr) Clause {
 	return Clause{ptr: p, n: int(size), head: clauseHead{kind: dependClause, typ: uint16(d)}}
 }
 
+// A dependence is a decoded depend clause.
 type dependence struct {
 	storage unsafe.Pointer // a pointer, so that a variable cannot move under its tasks
 	size    uintptr
@@ -49,14 +51,15 @@ func dependenceOf(cl *Clause) dependence {
 	return dependence{cl.ptr, uintptr(cl.n), Dependence(cl.head.typ) != In}
 }
 
-// A storageMap knows the last tasks to use each range.
+// A storageMap records, for each address range, the latest tasks that have a dependence on it.
 type storageMap struct {
 	interval.Map[users]
 }
 
+// rangeUsers are the latest task that writes a range, and the tasks that read it afterwards.
 type users struct {
 	writer  *task
-	readers []*task // since the writer
+	readers []*task
 }
 
 // record orders t after the tasks that its dependence conflicts with.
@@ -74,7 +77,7 @@ func (m *storageMap) record(t *task, d dependence) {
 		} else {
 			if len(u.readers) == cap(u.readers) {
 				u.readers = slices.DeleteFunc(u.readers, func(r *task) bool { return r.state == ended && r.err == nil })
-				u.readers = slices.Grow(u.readers, len(u.readers)) // so that this stays rare
+				u.readers = slices.Grow(u.readers, len(u.readers)) // so that the pruning above stays rare
 			}
 			u.readers = append(u.readers, t)
 		}
@@ -82,8 +85,8 @@ func (m *storageMap) record(t *task, d dependence) {
 	}
 }
 
-// carve returns a range that starts at begin and ends no later than end, splitting
-// or adding one if need be.
+// rangeAt returns a range of the map that starts at begin and ends no later than end. It adds a
+// range or splits one if need be.
 func (m *storageMap) carve(begin, end uintptr) *interval.Item[users] {
 	switch it := m.First(begin, end); {
 	case it == nil:

@@ -15,31 +15,33 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// A Device is a place where kernels run: a GPU, the host's cores with memory of
-// their own, or the host itself.
+// A Device is a place where kernels run: a GPU, a CPU device (the host's cores with separate
+// memory), or the host itself.
 type Device struct {
 	// Immutable.
 	runtime *Runtime
 	num     int
 	info    rtl.Info
 	source  rtl.Plugin // nil for the host
-	index   int        // in source
+	index   int        // the device's number within its plugin
 
-	epoch  atomic.Uint64 // of the runtime, when the device last caught up with it
-	opened atomic.Bool   // the next two can be used
+	// epoch is the value of Runtime.epoch when the device was last refreshed.
+	epoch  atomic.Uint64
+	opened atomic.Bool // plugin and table can be used
 	plugin *pluginlayer.Device
 	table  *maptable.Table
 	code   loaded
 
-	watched *observe.Device // nil unless there are tools
+	watched *observe.Device // nil unless a tool (trace, profile or checker) watches the device
 
 	workspaces workspaces
-	// critical is held while a GPU form with critical sections runs. Each launch can then have
-	// lock words of its own, and one that panics inside a section strands no other.
+	// critical is held while a GPU form with critical sections runs. Because such kernels run one
+	// at a time, each launch can have its own lock words, and a kernel that panics inside a
+	// critical section cannot block another.
 	critical sync.Mutex
 
-	mu       sync.Mutex // held while the device opens, catches up or closes
-	declared int        // how many of the runtime's globals it has dealt with
+	mu       sync.Mutex // held while the device opens, is refreshed or closes
+	declared int        // how many of Runtime.globals have been mapped or rejected
 }
 
 // Num returns the device's number. The host's is the number of devices, and that of a nil
@@ -73,6 +75,8 @@ func (d *Device) ready() error {
 	return d.catchUp()
 }
 
+// refresh is the slow path of ready. It opens the device, and applies the requirements and `declare
+// target` variables that the runtime has gained since the last refresh.
 func (d *Device) catchUp() error {
 	if d == nil || d.runtime == nil {
 		return fmt.Errorf("%w: the device is nil, or did not come from a runtime", ErrNoDevice)
@@ -93,7 +97,9 @@ func (d *Device) catchUp() error {
 		for d.declared < len(globals) {
 			err := d.apply(site.Site{}, func(c *maptable.Construct) error { return c.Declare(globals[d.declared]) })
 			if err == nil || errors.Is(err, ErrInUse) || errors.Is(err, ErrOverlap) {
-				d.declared++ // A conflict is reported once; a lack of memory may pass.
+				// A conflict is reported once. After any other failure, such as a lack of memory,
+				// the variable is tried again.
+				d.declared++
 			}
 			if err != nil {
 				return err
@@ -104,6 +110,8 @@ func (d *Device) catchUp() error {
 	return nil
 }
 
+// open opens the plugin's device and makes its table, unless that is done, and applies the
+// program's requirements. d.mu is held.
 func (d *Device) open() (err error) {
 	r := d.runtime
 	if r.unified.Load() && !d.info.UnifiedMemory {
@@ -125,7 +133,7 @@ func (d *Device) open() (err error) {
 	return nil
 }
 
-// A lender has streams for the constructs that need no op.
+// A lender lends streams to the table's fast paths, which have no op to take a stream from.
 type lender struct {
 	device  *pluginlayer.Device
 	streams sync.Pool
@@ -142,7 +150,8 @@ func (l *lender) Get() maptable.Device {
 
 func (l *lender) Put(d maptable.Device) { l.streams.Put(d.(*pluginlayer.Stream)) }
 
-// apply runs a table operation that has no clauses.
+// apply calls f with an empty construct that has been started on d's table. It serves the table
+// operations that are not directives, such as Associate.
 func (d *Device) apply(at site.Site, f func(*maptable.Construct) error) error {
 	o := ops.Get().(*op)
 	defer o.recycle()
@@ -157,6 +166,7 @@ func (d *Device) apply(at site.Site, f func(*maptable.Construct) error) error {
 	return f(&o.construct)
 }
 
+// close removes every mapping and closes the plugin's device, if d is open.
 func (d *Device) close() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -172,7 +182,8 @@ func (d *Device) close() error {
 	return errors.Join(err, d.plugin.Close())
 }
 
-// isOpen reports whether d has a table and pools, opening it only if globals need it.
+// isOpen reports whether d has a table and pools. It opens d only if the program has `declare
+// target` variables, which queries must find on every device.
 func (d *Device) isOpen() bool {
 	if d == nil || d.source == nil {
 		return false
@@ -191,7 +202,7 @@ func (d *Device) isOpen() bool {
 // A Mapping is one entry of a device's table.
 type Mapping = mapping.Entry
 
-// Mappings returns the device's table, by host address.
+// Mappings returns the entries of the device's table, sorted by host address.
 func (d *Device) Mappings() []Mapping {
 	if !d.isOpen() {
 		return nil
@@ -246,6 +257,7 @@ func (r *Runtime) DumpTables(w io.Writer) error {
 	return err
 }
 
+// formatTables formats the table of every device. The headings name the site after.
 func (r *Runtime) formatTables(after site.Site) (text string) {
 	r.discover()
 	for _, d := range r.devices {

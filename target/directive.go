@@ -13,20 +13,21 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// setDirective says which directive's kernel k is, before its first launch.
+// setDirective makes k the kernel of a directive. It is called before k's first launch.
 func (k *Kernel[P]) setDirective(d *compiled.Directive) { k.directive = d }
 
-// A form is how one device runs a directive. With neither of the first two, that is as Go code.
+// A form is the version of a directive's kernel that one device runs. If native and gpu are both
+// nil, it is the Go form.
 type form struct {
 	native   *compiled.Native
 	gpu      *compiled.GPU
-	function rtl.Function // of gpu
+	function rtl.Function // the GPU form's entry point, once loaded
 
 	device    *Device
-	variables []compiled.Variable
+	variables []compiled.Variable // the package variables that a compiled form uses
 }
 
-// chooseForm is chooseCode for a directive.
+// chooseForm finds the form of a directive's kernel that the launch's device runs.
 func (k *kernelRun) chooseForm() (err error) {
 	d := k.device
 	if k.lastForm == nil || k.lastForm.device != d {
@@ -43,6 +44,7 @@ func (k *kernelRun) chooseForm() (err error) {
 	return nil
 }
 
+// form returns d's form of a directive's kernel, loading it on first use.
 func (d *Device) form(directive *compiled.Directive) (f *form, err error) {
 	if f, ok := d.code.forms.Load(directive); ok {
 		return f.(*form), nil
@@ -59,6 +61,8 @@ func (d *Device) form(directive *compiled.Directive) (f *form, err error) {
 	return f, nil
 }
 
+// cpuForm returns the native form if there is one that this machine can run, or else the Go form.
+// It warns once if native code exists but cannot be used.
 func (d *Device) cpuForm(directive *compiled.Directive) *form {
 	if d.info.Arch != d.runtime.host.info.Arch {
 		return &form{device: d}
@@ -75,6 +79,7 @@ func (d *Device) cpuForm(directive *compiled.Directive) *form {
 	return &form{device: d}
 }
 
+// gpuForm loads the GPU form that suits d's architecture.
 func (d *Device) gpuForm(directive *compiled.Directive) (*form, error) {
 	gpu, err := directive.GPU(d.info.Arch)
 	if err != nil {
@@ -95,7 +100,8 @@ func (d *Device) gpuForm(directive *compiled.Directive) (*form, error) {
 	return &form{device: d, gpu: gpu, function: function, variables: gpu.Variables}, nil
 }
 
-// hostMemory returns what the device needs a copy of, and for a linked slice its length.
+// hostMemory returns the host memory of a package variable that a kernel uses. For a slice with a
+// link clause that memory is the elements, and n is their number.
 func hostMemory(v *compiled.Variable) (data unsafe.Pointer, size uintptr, n int) {
 	data, t := v.Pointer.UnsafePointer(), v.Pointer.Type().Elem()
 	if v.Kind != abi.LinkedSlice {
@@ -105,7 +111,8 @@ func hostMemory(v *compiled.Variable) (data unsafe.Pointer, size uintptr, n int)
 	return s.Data, uintptr(s.Len) * t.Elem().Size(), s.Len
 }
 
-// bindConstants maps the constants of a GPU form. Native code reads the host's, as Go code does.
+// bindConstants adds a clause for each package variable that a GPU form treats as a constant.
+// Native code needs none: like Go code, it reads the host's variables.
 func (k *kernelRun) bindConstants() {
 	for i := range k.gpu.Variables {
 		v := &k.gpu.Variables[i]
@@ -120,7 +127,8 @@ func (k *kernelRun) bindConstants() {
 	}
 }
 
-// startArguments returns the part of the arguments that both compiled forms have.
+// startArguments returns the first part of a compiled kernel's arguments, which is the same for the
+// native and GPU forms: l, and then an address and a length for each package variable.
 func (k *kernelRun) startArguments(l *abi.Launch) ([]byte, error) {
 	l.Device, l.ThreadLimit = int32(k.device.num), int32(k.threadLimit)
 	args := append(k.packed[:0], raw.View(unsafe.Pointer(l), unsafe.Sizeof(*l))...)
@@ -142,9 +150,11 @@ func (k *kernelRun) startArguments(l *abi.Launch) ([]byte, error) {
 	return args, nil
 }
 
-// locate returns where the kernel finds host memory, or 0.
+// locate returns the address at which the kernel finds the given host memory, or 0 if the memory is
+// not mapped.
 func (k *kernelRun) locate(data unsafe.Pointer, size uintptr) uintptr {
-	// The table does not show what a kernel keeps to itself.
+	// Look at the launch's own clauses first: a copy made for this launch alone is not in the
+	// table.
 	for n, c := 0, &k.construct; n < c.Len(); n++ {
 		if p, ok := c.Place(n); ok && c.Clause(n).Type&maptable.Private == 0 && p.Holds(uintptr(data), size) {
 			return uintptr(p.Translate(uintptr(data)))

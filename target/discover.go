@@ -12,7 +12,7 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// choose takes the providers that the settings name.
+// chooseProviders sets r.providers to the plugins that the settings name, or else to all of from.
 func (r *Runtime) choose(from []rtl.Provider) error {
 	var names []string
 	for _, p := range from {
@@ -34,8 +34,8 @@ func (r *Runtime) choose(from []rtl.Provider) error {
 	return nil
 }
 
-// chooseRegistered is choose for the default runtime, where like any bad value an unknown
-// name gives a warning and the default.
+// chooseRegistered is chooseProviders for the default runtime. An unknown name is treated like any
+// bad value in the environment: it gives a warning, and the default applies.
 func (r *Runtime) chooseRegistered() {
 	all := rtl.Registered()
 	if err := r.choose(all); err != nil {
@@ -51,6 +51,7 @@ type PluginStatus struct {
 	Reason  error // why there are none
 }
 
+// discover asks each plugin for its devices, on the first call only.
 func (r *Runtime) discover() {
 	r.discovery.Do(func() {
 		if r.choosesLate {
@@ -62,6 +63,7 @@ func (r *Runtime) discover() {
 	})
 }
 
+// probe makes one plugin, and appends its devices to r.devices.
 func (r *Runtime) probe(provider rtl.Provider) PluginStatus {
 	status := PluginStatus{Name: provider.Name}
 	if r.settings.Offload == envcfg.OffloadDisabled {
@@ -76,7 +78,8 @@ func (r *Runtime) probe(provider rtl.Provider) PluginStatus {
 	found, err := plugin.Devices()
 	for i, about := range found {
 		d := &Device{runtime: r, num: len(r.devices), info: about, source: plugin, index: i}
-		r.devices, status.Devices = append(r.devices, d), append(status.Devices, d)
+		r.devices = append(r.devices, d)
+		status.Devices = append(status.Devices, d)
 	}
 	if len(found) == 0 {
 		status.Reason = err

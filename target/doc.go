@@ -20,6 +20,19 @@
 //	err := saxpy.Launch(dev, params{a, x, y}, target.Loop(len(y)),
 //		target.Slice(target.To, x), target.Slice(target.ToFrom, y))
 //
-// The failure of a construct or device routine is an [*Error]; [errors.Is] tells its cause. Everything here is
-// safe for concurrent use unless it says otherwise.
+// The failure of a construct or device routine is an [*Error]; [errors.Is] tells its cause.
+// Everything here is safe for concurrent use unless it says otherwise.
+//
+// # Terms
+//
+// A construct is one execution of a directive, such as a call of Enter or Launch. Each device has a
+// table of its mappings, and data that is in the table is present. A device routine is one of
+// OpenMP's omp_target functions, such as [Allocate] or [Copy]. A form is the Go, native or GPU
+// version of a directive's kernel.
+//
+// # Reading the source
+//
+// Start with op.go, which takes a construct from its call to its end. clause.go and decode.go make
+// and decode clauses, and kernel.go launches. data.go and resident.go have the fast paths, which
+// skip decoding. The table itself is in internal/runtime/maptable.
 package target

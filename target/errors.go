@@ -26,7 +26,7 @@ type Source = mapping.Source
 
 // The causes that callers can tell apart with [errors.Is].
 var (
-	// ErrInvalid is an argument or clause that makes no sense where it stands.
+	// ErrInvalid is an argument or clause that is malformed, or not allowed in that call.
 	ErrInvalid = errors.New("invalid use")
 	// ErrNoDevice is a device that does not exist, or cannot be used.
 	ErrNoDevice = errors.New("no such device")
@@ -61,17 +61,18 @@ var (
 	ErrNotLocked = rtl.ErrNotLocked
 )
 
+// invalid returns an error that wraps ErrInvalid.
 func invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))
 }
 
-// fail returns the Error for a failure at a site, about cl if that is not nil.
-// d may be nil.
+// fail wraps err in an Error that names the device, the site and, if cl is not nil, the data. An
+// err that is an Error already is returned unchanged. d may be nil.
 func (d *Device) fail(at site.Site, cl *maptable.Clause, err error) error {
 	return d.failIn(observe.Other, at, cl, err)
 }
 
-// failIn is fail for a routine that tools tell from others.
+// failIn is like fail, but also tells the tools which kind of routine has failed.
 func (d *Device) failIn(v observe.Verb, at site.Site, cl *maptable.Clause, err error) error {
 	if e, ok := err.(*Error); ok {
 		return e
@@ -88,12 +89,12 @@ func (d *Device) failIn(v observe.Verb, at site.Site, cl *maptable.Clause, err e
 type OutOfMemoryError struct {
 	Kind      Kind
 	Requested envcfg.Bytes
-	Live      envcfg.Bytes // of that kind on the device, once the construct was undone
+	Live      envcfg.Bytes // in use on the device, of that kind, after the construct was undone
 	Owners    []Owner      // the largest few, largest first
-	Err       error        // the plugin's own words
+	Err       error        // the plugin's error
 }
 
-// An Owner is all the live memory that one variable has from one line.
+// An Owner is the total of the live memory that one source line has allocated for one variable.
 type Owner struct {
 	Name   string
 	Source Source
@@ -113,7 +114,8 @@ func (e *OutOfMemoryError) Error() string {
 	return b.String()
 }
 
-// explain adds to an Error about memory who has that memory.
+// explain adds detail to an Error about memory. For ErrNotHostMemory it names the device that owns
+// the memory, and for ErrOutOfMemory it lists the largest owners of that kind of memory.
 func (d *Device) explain(err error, kind Kind) error {
 	e, ok := errors.AsType[*Error](err)
 	if ok && e.Err == ErrNotHostMemory {
@@ -149,9 +151,9 @@ func (d *Device) explain(err error, kind Kind) error {
 
 // A PanicError is the cause of an [Error] when a kernel or a mapper has panicked.
 type PanicError struct {
-	Value  any    // given to panic
-	Source Source // of the panic
-	Stack  []byte // of the goroutine that panicked; nil for compiled code
+	Value  any    // the argument of panic
+	Source Source // where the panic happened
+	Stack  []byte // the stack of the goroutine that panicked; nil for compiled code
 }
 
 func (e *PanicError) Error() string { return fmt.Sprintf("panic at %v: %v", e.Source, e.Value) }

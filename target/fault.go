@@ -17,6 +17,8 @@ func panicOf(form *abi.Form, fault *abi.FaultRecord) *PanicError {
 	return &PanicError{Value: panicValue(at, fault), Source: Source{File: at.File, Line: at.Line}}
 }
 
+// panicValue builds the value that Go code would have panicked with. at is the compiler's
+// description of the panic, and fault holds the operands that the kernel recorded.
 func panicValue(at *abi.Fault, fault *abi.FaultRecord) any {
 	args, words := faultArgs(at.Args, fault), &fault.Args
 	format := at.Format
@@ -38,6 +40,8 @@ func panicValue(at *abi.Fault, fault *abi.FaultRecord) any {
 	return fmt.Sprintf(format, args...)
 }
 
+// faultArgs decodes the operands of a recorded panic. The word of a string operand is its length,
+// and the bytes of all strings follow one another in fault.Text, as far as they fit.
 func faultArgs(kinds []reflect.Kind, fault *abi.FaultRecord) (args []any) {
 	text := fault.Text[:]
 	for i, kind := range kinds[:min(len(kinds), len(fault.Args))] {
@@ -57,6 +61,7 @@ func faultArgs(kinds []reflect.Kind, fault *abi.FaultRecord) (args []any) {
 	return args
 }
 
+// fromBits converts a recorded word to a value of the given kind.
 func fromBits(kind reflect.Kind, bits uint64) any {
 	switch kind {
 	case reflect.Bool:

@@ -12,24 +12,28 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// A gpuRun is what the launch of a directive's GPU form has besides its clauses.
+// A gpuRun is the state that a launch needs only when it runs a directive's GPU form. Each GPU
+// thread has an arena: a piece of device memory for its private slices.
 type gpuRun struct {
 	starters  int     // the threads of a team that start the body
-	arenaSize uintptr // of each thread
+	arenaSize uintptr // the bytes of each thread's arena
 
-	block             pluginlayer.Block // the arenas, and then the parameters if they are in memory
-	workspace, leader *workspace
-	inCritical        bool // it holds Device.critical
+	// block holds the arenas, and then the parameters if the form takes them in memory.
+	block             pluginlayer.Block
+	workspace, leader *workspace // the launch's own, and that of the leader that the kernel checks
+	inCritical        bool       // the launch holds Device.critical
 }
 
 const (
-	// maxArenas is what a launch may take for arenas before it gets fewer teams or threads.
+	// maxArenas is the budget in bytes for all arenas of a launch. A launch that would exceed it
+	// gets fewer teams or threads.
 	maxArenas      = 256 << 20
 	arenaAlignment = 16
-	// tooMuch stands for any size that no device has.
+	// hugeSize is larger than any device's memory. Size computations saturate at it.
 	tooMuch = math.MaxInt / 4
 )
 
+// saturatingProduct returns a*b, or hugeSize if that is less.
 func product(a, b uintptr) uintptr {
 	if hi, lo := bits.Mul(uint(a), uint(b)); hi == 0 && lo < tooMuch {
 		return uintptr(lo)
@@ -54,9 +58,11 @@ func (k *kernelRun) measureArena() {
 	}
 }
 
-// rounds returns how many times over a loop may fill the GPU. A kernel with many registers has
-// fewer teams running at once than fill it, and with few teams the last of them would run alone.
-// One with an arena pays for each team, in memory and in results to combine.
+// oversubscription returns how many times more teams a loop may have than fill the GPU.
+//
+// A kernel with many registers runs fewer teams at once than nominally fill the GPU. With only that
+// many teams in all, the last few would run alone while the rest of the GPU idles. A kernel with
+// arenas is not oversubscribed, because each team costs memory and adds results to combine.
 func (k *kernelRun) rounds() int {
 	if k.arenaSize != 0 {
 		return 1
@@ -64,8 +70,9 @@ func (k *kernelRun) rounds() int {
 	return 16
 }
 
-// arrangeGPU adds the threads that wait for parallel regions, and drops the teams that
-// there is no room for.
+// adjustGPULaunch adapts the launch size to the GPU form. If a team runs serial code around
+// parallel regions, it adds whole waves of worker threads, which wait for those regions. It also
+// lowers the number of teams until their arenas fit into maxArenas.
 func (k *kernelRun) arrangeGPU() {
 	l, form := &k.launch, k.gpu
 	k.starters = l.Threads
@@ -89,7 +96,8 @@ func (k *kernelRun) arrangeGPU() {
 	}
 }
 
-// packGPU gives a GPU form its memory, and lays out its arguments. endGPU must follow.
+// prepareGPU allocates the memory that a GPU form needs, and lays out its arguments. The caller
+// must call endGPU afterwards, even after an error.
 func (k *kernelRun) packGPU() (err error) {
 	form, d := k.gpu, k.device
 	k.workspace, err = d.workspaces.take(d.plugin, &k.stream)
@@ -102,7 +110,8 @@ func (k *kernelRun) packGPU() (err error) {
 		l.Leader = (*abi.State)(raw.Pointer(k.leader.state))
 	}
 	params := raw.View(k.params, k.paramsType.Size())
-	arenas, inMemory := product(product(k.arenaSize, uintptr(k.launch.Threads)), uintptr(k.launch.Teams)), []byte(nil)
+	arenas := product(product(k.arenaSize, uintptr(k.launch.Threads)), uintptr(k.launch.Teams))
+	var inMemory []byte
 	if form.ParamsInMemory {
 		params, inMemory = nil, params
 	}
@@ -127,7 +136,8 @@ func (k *kernelRun) packGPU() (err error) {
 	for i := range form.Locks {
 		args = raw.AppendWord(args, uintptr(k.workspace.lockWord(i)))
 	}
-	for args = append(args, params...); uintptr(len(args))%raw.Word != 0; {
+	args = append(args, params...)
+	for uintptr(len(args))%raw.Word != 0 {
 		args = append(args, 0)
 	}
 	k.packed, k.launch.Args = args, args
@@ -141,14 +151,15 @@ func (k *kernelRun) packGPU() (err error) {
 	return nil
 }
 
-// collectFault makes the panic of a GPU form that has ended the kernel's failure.
+// collectFault checks whether a GPU form that has ended recorded a panic, and if so stores the
+// panic as the launch's failure.
 func (k *kernelRun) collectFault() {
 	if fault := k.workspace.fault; fault.Site != 0 {
 		k.failure.Store(panicOf(k.gpu.Form, fault))
 	}
 }
 
-// endGPU gives back what a launch has taken, once nothing of it is pending.
+// endGPU releases what prepareGPU has taken. The launch's stream must have finished its work.
 func (k *kernelRun) endGPU(succeeded bool) (err error) {
 	d := k.device
 	if k.inCritical {

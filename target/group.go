@@ -9,21 +9,21 @@ import (
 	"github.com/omptarget-go/omptarget/internal/runtime/site"
 )
 
-// A Group is a set of tasks: constructs with [NoWait], and host functions. Its tasks
-// run at the same time, except where their dependences order them as they were
-// added. When one fails, those that depend on it are skipped. The zero Group is
-// empty and ready for use. It must not be copied.
+// A Group is a set of tasks: constructs with [NoWait], and host functions. Its tasks run
+// concurrently, except that tasks with conflicting dependences run in the order in which they were
+// added. When a task fails, the tasks that depend on it are skipped. The zero Group is empty and
+// ready for use. It must not be copied.
 type Group struct {
 	mu      sync.Mutex // guards the rest, and the scheduling fields of its tasks
 	storage storageMap
-	pending int
+	pending int           // tasks that have not ended
 	idle    chan struct{} // closed when pending falls to 0; nil if nobody waits
-	err     error
+	err     error         // the first failure that Wait has not yet returned
 }
 
-// NoWait makes the construct a task of g, and returns at once. Clauses and parameters
-// are captured now; the data that they map is read when the task runs. Only a
-// mistake in the clauses is returned by the construct, and other failures by Wait.
+// NoWait makes the construct a task of g, so that the construct's call returns at once. Clauses and
+// parameters are captured at that call; the data that they map is read when the task runs. The
+// construct returns only mistakes in its clauses. [Group.Wait] returns any other failure.
 func NoWait(g *Group) Clause {
 	if g == nil {
 		return bad("NoWait needs a group")
@@ -45,13 +45,14 @@ func (g *Group) Go(f func() error, depends ...Clause) error {
 // doRoutine calls work, now or as a task, as the clauses say.
 func doRoutine(d *Device, at site.Site, clauses []Clause, work func(*op) error) error {
 	o := ops.Get().(*op)
-	o.usedRest, o.work = true, work
+	o.usedRest = true
+	o.work = work
 	return o.do(d, routine, at, clauses)
 }
 
-// Wait is `taskwait`. It returns when the group has no task left, with the first
-// failure since the last such return. Given dependences, it waits only for the tasks
-// that a task with them would wait for, and reports a failure among those.
+// Wait is `taskwait`. It returns when the group has no task left, and reports the first failure
+// since the last Wait that found the group empty. Given dependences, it waits only for the tasks
+// that a new task with those dependences would wait for, and reports a failure among them.
 //
 // If ctx ends first, Wait returns its error and the tasks go on.
 //
@@ -87,6 +88,7 @@ func (g *Group) Wait(ctx context.Context, depends ...Clause) error {
 	}
 }
 
+// waitFor is Wait with dependences. It adds an empty task that has them, and waits for that task.
 func (g *Group) waitFor(ctx context.Context, at site.Site, clauses []Clause) error {
 	var depends []dependence
 	for i := range clauses {

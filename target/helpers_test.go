@@ -19,8 +19,8 @@ import (
 	"github.com/omptarget-go/omptarget/target"
 )
 
-// A rig is one test's runtime. When the test ends nothing may be left mapped,
-// allocated or pinned, but for declared variables.
+// A rig is one test's runtime and devices. When the test ends nothing may be left mapped, allocated
+// or pinned, except for declared variables.
 type rig struct {
 	*testing.T
 	rt               *target.Runtime
@@ -64,7 +64,7 @@ func (r *rig) checkEmpty(d *target.Device) {
 	}
 	for _, m := range mappings {
 		if m.Infinite {
-			return // It and what it reaches last until Close.
+			return // A declared variable, and all that it reaches, stays until Close.
 		}
 	}
 	for _, kind := range kinds {
@@ -161,7 +161,7 @@ func (r *rig) update(clauses ...target.Clause) {
 	r.ok(r.dev.Update(clauses...))
 }
 
-// patience only turns a hang into a failure. No result depends on it.
+// patience is a timeout that turns a hang into a failure. No result depends on it.
 const patience = time.Minute
 
 func (r *rig) wait(g *target.Group, depends ...target.Clause) error {
@@ -195,8 +195,8 @@ func run[P any](r *rig, params P, body func(P), clauses ...target.Clause) {
 	r.ok(launch(r.dev, params, body, clauses...))
 }
 
-// look returns what a kernel makes of its parameter. The result must not refer to
-// device memory.
+// look runs f in a kernel, on the kernel's copy of params, and returns the result. The result must
+// not refer to device memory.
 func look[P, R any](r *rig, params P, f func(P) R, clauses ...target.Clause) (result R) {
 	r.Helper()
 	run(r, params, func(p P) { result = f(p) }, clauses...)
@@ -235,7 +235,7 @@ func lineOf[F any](f F) target.Source {
 	return target.Source{File: file, Line: line}
 }
 
-// errorOf drops a result.
+// errorOf returns the error of a call that has two results.
 func errorOf[T any](_ T, err error) error { return err }
 
 func allocate[T any](r *rig, d *target.Device, kind target.Kind, n int) []T {

@@ -14,13 +14,13 @@ import (
 
 // An Image is compiled kernels and their global variables, for one or more kinds of device.
 type Image struct {
-	forms [][]byte
+	forms [][]byte // alternatives, each for some kind of device
 }
 
-// NewImage returns the image with the given forms, such as PTX, a cubin or an AMD code
-// object. A device loads the first that is meant for it, when it first needs it.
+// NewImage returns an image that consists of alternative binaries, such as PTX, a cubin or an AMD
+// code object. When a device first needs the image, it loads the first binary that is meant for it.
 // The bytes must never change afterwards.
-func NewImage(forms ...[]byte) *Image { return &Image{forms: forms} }
+func NewImage(binaries ...[]byte) *Image { return &Image{forms: binaries} }
 
 // ImageKernel returns the kernel with that name in an image. It is launched like any other,
 // and P holds its parameters in their order. Each is laid out as in Go, so a slice is a
@@ -53,6 +53,8 @@ func ImageVariable[T any](d *Device, image *Image, name string) ([]T, error) {
 	return sliceAt[T](p, int(size/about.Layout.Size)), nil
 }
 
+// variable returns the address and size of d's copy of an image's variable, and from then on
+// accepts that range as device memory.
 func (d *Device) variable(image *Image, name string) (rtl.Ptr, uintptr, error) {
 	if err := d.ready(); err != nil {
 		return 0, 0, err
@@ -70,17 +72,17 @@ func (d *Device) variable(image *Image, name string) (rtl.Ptr, uintptr, error) {
 	return p, size, err
 }
 
-// loaded is the code that a device has loaded.
+// loadedCode caches the code that a device has loaded.
 type loaded struct {
 	functions sync.Map // *rtl.Kernel to rtl.Function
 	forms     sync.Map // *compiled.Directive to *form
-	images    sync.Map // *code.Image to *Image
+	images    sync.Map // *abi.Image to *Image
 
 	mu      sync.Mutex // guards modules; held while the driver loads one
 	modules map[*Image]rtl.Module
 
-	variableMu sync.RWMutex // guards variables; taken last
-	variables  interval.Map[struct{}]
+	variableMu sync.RWMutex           // guards variables; no lock is taken while it is held
+	variables  interval.Map[struct{}] // the ranges that ImageVariable has returned
 }
 
 func (c *loaded) addVariable(begin, size uintptr) {
@@ -91,7 +93,7 @@ func (c *loaded) addVariable(begin, size uintptr) {
 	}
 }
 
-// holds reports whether the range lies in a variable that the program has asked for.
+// holds reports whether the range lies in a variable that ImageVariable has returned.
 func (c *loaded) holds(p rtl.Ptr, size uintptr) bool {
 	c.variableMu.RLock()
 	defer c.variableMu.RUnlock()
@@ -99,7 +101,7 @@ func (c *loaded) holds(p rtl.Ptr, size uintptr) bool {
 	return v != nil && size <= v.End-uintptr(p)
 }
 
-// function returns d's form of a compiled kernel.
+// function returns the entry point on d of a kernel from ImageKernel.
 func (d *Device) function(kernel *rtl.Kernel, image *Image) (rtl.Function, error) {
 	if f, ok := d.code.functions.Load(kernel); ok {
 		return f.(rtl.Function), nil
@@ -117,7 +119,7 @@ func (d *Device) function(kernel *rtl.Kernel, image *Image) (rtl.Function, error
 	return f, err
 }
 
-// load returns d's module of an image. code.mu is held.
+// load returns d's module of an image, loading it on first use. d.code.mu is held.
 func (d *Device) load(image *Image) (rtl.Module, error) {
 	if module, ok := d.code.modules[image]; ok {
 		return module, nil
@@ -129,8 +131,8 @@ func (d *Device) load(image *Image) (rtl.Module, error) {
 		return nil, errNoCodeForHost
 	}
 	var refusals error
-	for _, form := range image.forms {
-		module, err := d.plugin.Load(form)
+	for _, binary := range image.forms {
+		module, err := d.plugin.Load(binary)
 		if errors.Is(err, ErrWrongImage) {
 			refusals = errors.Join(refusals, err)
 			continue
@@ -148,7 +150,7 @@ func (d *Device) load(image *Image) (rtl.Module, error) {
 
 var errNoCodeForHost = fmt.Errorf("%w: the host runs only Go kernels", ErrWrongImage)
 
-// chooseCode finds the form of the kernel that its device runs.
+// chooseCode finds the code that the launch runs on its device, and loads it if need be.
 func (k *kernelRun) chooseCode() (err error) {
 	switch d := k.device; {
 	case k.image != nil:
@@ -161,7 +163,8 @@ func (k *kernelRun) chooseCode() (err error) {
 	return err
 }
 
-// packArguments lays out the parameters of a compiled kernel, once they refer to device memory.
+// prepareImageArguments lays out the arguments of a kernel from ImageKernel. Its parameters must
+// have been translated to device addresses.
 func (k *kernelRun) packArguments() {
 	args := raw.View(k.params, k.paramsType.Size())
 	if len(k.raw) != 0 {

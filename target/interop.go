@@ -12,14 +12,14 @@ import (
 // Native is a device and one of its queues, as the vendor's own libraries know them.
 type Native = rtl.Native
 
-// Interop lets a vendor's library, such as cuBLAS, work on d: OpenMP's `interop`. It calls
-// use on a locked thread where the device's context is current, and returns when all that
-// use has enqueued on [Native.Queue] has ended. use must not keep the handles. The addresses
-// of mapped data come from [MappedSlice] or [UseDevice].
+// Interop lets a vendor's library, such as cuBLAS, work on d: OpenMP's `interop`. It calls the
+// function use on a locked OS thread where the device's context is current. It returns when all the
+// work that use has enqueued on [Native.Queue] has ended. use must not keep the handles. The
+// addresses of mapped data come from [MappedSlice] or [UseDevice].
 //
-// It takes the same clauses as [Copy], so with [NoWait] it is a task, and its dependences
-// cover the library's work. A panic in use becomes a [PanicError]. On a device without
-// such a library the error wraps [errors.ErrUnsupported].
+// It takes the same clauses as [Copy], so with [NoWait] it is a task, and its dependences cover the
+// library's work. A panic in use becomes a [PanicError]. On a device without such a library the
+// error wraps [errors.ErrUnsupported].
 //
 //go:noinline
 func Interop(d *Device, use func(Native) error, clauses ...Clause) error {

@@ -17,33 +17,34 @@ import (
 
 // A Kernel is the body of a `target` construct, with parameters of type P.
 //
-// P is usually a struct. The kernel gets a copy of it, which all its threads share,
-// so its numbers and arrays are firstprivate. Its slices, pointers, strings and
-// [View] values are made to refer to device memory. One that no clause of the launch
-// covers is mapped implicitly, [ToFrom].
+// P is usually a struct. The kernel gets a copy of it, which all its threads share, so its numbers
+// and arrays are firstprivate. Its slices, pointers, strings and [View] values are made to refer to
+// device memory. If no clause of the launch covers the data that one of them refers to, that data
+// is mapped implicitly, [ToFrom].
 //
-// The body must reach data only through its parameters. Variables that it captures
-// are the host's, and a GPU will not see them.
+// The body must reach data only through its parameters. Variables that it captures are the host's,
+// and a GPU will not see them.
 type Kernel[P any] struct {
 	kernel rtl.Kernel
-	body   func(*Thread, *P) // or else
-	image  *Image
-	frames sync.Pool // of *frame[P]
+	body   func(*Thread, *P) // nil for a kernel from ImageKernel
+	image  *Image            // nil for a kernel from NewKernel
+	frames sync.Pool         // of *frame[P]
 
-	directive *compiled.Directive // if body is one's, and so may have compiled forms
+	// directive is set if body was generated from a directive. The kernel may then have compiled
+	// forms.
+	directive *compiled.Directive
 }
 
-// NewKernel returns a kernel. Make it once and launch it many times: it learns
-// whether it is worth waking other cores for.
+// NewKernel returns a kernel. Make it once and launch it many times: from earlier launches, a CPU
+// device learns whether the kernel runs long enough to be worth waking other cores.
 func NewKernel[P any](name string, body func(t *Thread, params *P)) *Kernel[P] {
 	return &Kernel[P]{kernel: rtl.Kernel{Name: name}, body: body}
 }
 
-// Launch is `target`: it maps the clauses and parameters, runs the body once in each
-// thread of each team, and unmaps them. Without [Loop], [Teams] or [Threads] that
-// is one thread. If the body panics nothing is copied back, and the cause of the
-// error is a [*PanicError]. The body may run on the calling goroutine, so runtime.Goexit
-// in it may end that.
+// Launch is `target`: it maps the clauses and parameters, runs the body once in each thread of each
+// team, and unmaps them. Without [Loop], [Teams] or [Threads] there is one thread. If the body
+// panics nothing is copied back, and the cause of the error is a [*PanicError]. The body may run on
+// the calling goroutine, so calling runtime.Goexit in the body may end the caller.
 //
 //go:noinline
 func (k *Kernel[P]) Launch(d *Device, params P, clauses ...Clause) error {
@@ -73,13 +74,15 @@ type frame[P any] struct {
 func (k *Kernel[P]) newFrame() *frame[P] {
 	f := new(frame[P])
 	f.kernel = &f.kernelRun
-	f.launch.Kernel, f.image = &k.kernel, k.image
+	f.launch.Kernel = &k.kernel
+	f.image = k.image
 	if k.image == nil {
 		f.launch.Body = &f.kernelRun
 	}
 	f.params, f.paramsType = unsafe.Pointer(&f.value), reflect.TypeFor[P]()
 	f.goBody = func(t *Thread) { k.body(t, &f.value) }
-	f.body, f.directive = f.goBody, k.directive
+	f.body = f.goBody
+	f.directive = k.directive
 	if k.directive != nil {
 		f.body = f.runBody
 	}
@@ -90,20 +93,21 @@ func (k *Kernel[P]) newFrame() *frame[P] {
 	return f
 }
 
-// A kernelRun is one launch. It is recycled with its kernel.
+// A kernelRun is the state of one launch. Afterwards it returns to its Kernel's pool of frames.
 type kernelRun struct {
 	op
 
-	// Set once.
-	params     unsafe.Pointer
+	// These fields are set once, by newFrame.
+	params     unsafe.Pointer // the frame's copy of the parameters
 	paramsType reflect.Type
-	body       func(*Thread)
-	goBody     func(*Thread)
+	body       func(*Thread) // what each thread on the CPU runs: goBody or runBody
+	goBody     func(*Thread) // the Go form
 	image      *Image
 	directive  *compiled.Directive
-	release    func()
+	release    func() // returns the frame to its pool
 
-	// A directive's form on the device of its last launch, and which kind this launch runs.
+	// lastForm caches the directive's form on the device of the latest launch. native or gpu is set
+	// if this launch runs that form.
 	lastForm *form
 	native   *compiled.Native
 	gpu      *compiled.GPU
@@ -112,20 +116,21 @@ type kernelRun struct {
 	lease     maptable.ResidentLaunch
 	signature *signature
 	bindings  []binding
-	onDevice  []maptable.Clause // with DeviceAddr
-	inPlace   bool              // a parameter is memory that the host reaches too
+	onDevice  []maptable.Clause // the clauses with DeviceAddr
+	inPlace   bool              // the host may reach a parameter's device memory directly
 
 	size        launchSize
 	launch      rtl.Launch
-	packed      []byte  // for launch.Args
-	task        *task   // that it runs as, or nil
-	where       *Device // the op's device, or the host
+	packed      []byte  // the buffer for a compiled kernel's arguments
+	task        *task   // the task that the launch runs as, or nil
+	where       *Device // the device that runs the kernel: op.device, or the host
 	threadLimit int
-	teams       []Thread
-	reduces     atomic.Bool // some thread has a partial result
-	failure     atomic.Pointer[PanicError]
+	teams       []Thread                   // on the CPU, the initial thread of each team
+	reduces     atomic.Bool                // some thread has a partial result
+	failure     atomic.Pointer[PanicError] // the first panic of any thread
 }
 
+// recycle resets the launch's own fields, and returns its frame to the pool.
 func (k *kernelRun) recycle() {
 	if len(k.onDevice) != 0 {
 		clear(k.onDevice)
@@ -141,13 +146,19 @@ func (k *kernelRun) recycle() {
 		k.launch = rtl.Launch{Kernel: k.launch.Kernel, Body: k}
 	}
 	k.native, k.gpu = nil, nil
-	k.bindings, k.inPlace, k.size, k.where, k.task = k.bindings[:0], false, launchSize{}, nil, nil
+	k.bindings = k.bindings[:0]
+	k.inPlace = false
+	k.size = launchSize{}
+	k.where = nil
+	k.task = nil
 	k.release()
 }
 
+// maxKeptTeams is the largest number of teams whose Threads a recycled launch keeps.
 const maxKeptTeams = 4096
 
-// prepare finds the references among the parameters.
+// checkSignature brings k.signature up to date, and returns an error if the parameters cannot go to
+// a device.
 func (k *kernelRun) prepare() error {
 	if err := k.currentSignature().err; err != nil {
 		return k.fail(nil, err)
@@ -155,6 +166,8 @@ func (k *kernelRun) prepare() error {
 	return nil
 }
 
+// currentSignature returns the signature of the parameters. It is computed again after a default
+// mapper has been declared, since that changes layouts.
 func (k *kernelRun) currentSignature() *signature {
 	if k.signature == nil || k.signature.generation != layout.Generation() {
 		k.signature = signatureOf(k.paramsType)
@@ -162,7 +175,8 @@ func (k *kernelRun) currentSignature() *signature {
 	return k.signature
 }
 
-// run launches the kernel on its device, as task t if that is not nil.
+// run maps the launch's data, runs the kernel on its device, and unmaps the data. t is the task
+// that the launch runs as, or nil.
 func (k *kernelRun) run(t *task) (err error) {
 	c, log := &k.construct, k.device.runtime.log
 	if err := k.chooseCode(); err != nil {
@@ -180,6 +194,8 @@ func (k *kernelRun) run(t *task) (err error) {
 	if err := t.follow(&k.stream); err != nil {
 		return k.fail(nil, join(err, k.stream.Wait(context.Background())))
 	}
+	// On a GPU, a launch that shares its new entries with nobody can enqueue its copies in, the
+	// kernel and its copies back together, and wait only once.
 	alone := false
 	if t == nil && k.launch.Function != nil && k.device.plugin.IsAsynchronous() && (k.watched == nil || !k.watched.IsSerial()) {
 		alone, err = c.BeginExclusive()
@@ -190,7 +206,8 @@ func (k *kernelRun) run(t *task) (err error) {
 		return join(err, k.stream.Wait(context.Background()))
 	}
 	succeeded := false
-	defer func() { // Deferred for runtime.Goexit in the body.
+	// The construct ends in a deferred call, because the body may call runtime.Goexit.
+	defer func() {
 		if k.gpu != nil {
 			err = join(err, k.endGPU(succeeded))
 		}
@@ -231,7 +248,8 @@ func (k *kernelRun) run(t *task) (err error) {
 	return err
 }
 
-// complete makes the launch ready, once its clauses are mapped.
+// prepareLaunch does what must wait until the clauses are mapped: it translates the parameters,
+// chooses the launch size, and lays out a compiled kernel's arguments.
 func (k *kernelRun) complete() (err error) {
 	if err := k.translate(); err != nil {
 		return err
@@ -272,7 +290,8 @@ func (k *kernelRun) runOnHost(host *Device) error {
 	return k.conclude(nil)
 }
 
-// Done finishes the reductions, before any kernel that follows this one starts.
+// Done is called by the device when all teams have ended, and before any later kernel on the queue
+// starts. It finishes the reductions, and makes a panic known to the tasks that follow.
 func (k *kernelRun) Done() {
 	if k.reduces.Load() {
 		k.reduces.Store(false)
@@ -285,18 +304,20 @@ func (k *kernelRun) Done() {
 	}
 }
 
-// conclude returns the error of a kernel that has ended with err.
+// finalError returns the error of a launch that has ended with err, which may be nil. A panic in
+// the kernel takes precedence over err.
 func (k *kernelRun) conclude(err error) error {
 	if p := k.failure.Load(); p != nil {
 		err = p
 	}
 	if err != nil {
-		k.teams = nil // Results that were never combined go with them.
+		k.teams = nil // This drops the partial results that were never combined.
 		return k.fail(nil, &kernelError{k.launch.Kernel.Name, err})
 	}
 	return nil
 }
 
+// A kernelError adds the kernel's name to an error.
 type kernelError struct {
 	name string
 	err  error

@@ -25,13 +25,16 @@ type Mapper[T any] struct {
 
 const noMapper = "the mapper for %v is nil, or has no function"
 
+// A mapperLayout is the layout of a T under a mapper, and the layout.Generation that it is valid
+// for.
 type mapperLayout struct {
 	*layout.Layout
 	generation uint32
 }
 
-// NewMapper returns the mapper whose clauses list gives. list is called for each
-// element whenever it is mapped or copied, and must not run constructs.
+// NewMapper returns a mapper. The function list gives the mapper's clauses for one element, by
+// calling [Parts.Map]. It is called for each element whenever that is mapped or copied, and must
+// not run constructs.
 func NewMapper[T any](list func(v *T, parts *Parts)) *Mapper[T] { return &Mapper[T]{list: list} }
 
 // Declare makes m the default mapper of T in the whole process, wherever a T is
@@ -83,8 +86,8 @@ type Parts struct {
 
 var partsPool = sync.Pool{New: func() any { return new(Parts) }}
 
-// parts is m as a layout.Mapper. It is called while entries are half made, so a
-// panic must come back as an error.
+// parts implements layout.Mapper: it appends the parts of the element at elem to list. The table
+// calls it while entries are still being built, so it must turn a panic into an error.
 func (m *Mapper[T]) parts(elem unsafe.Pointer, list []layout.Part) (parts []layout.Part, err error) {
 	v := (*T)(elem)
 	p := partsPool.Get().(*Parts)
@@ -104,11 +107,11 @@ func (m *Mapper[T]) parts(elem unsafe.Pointer, list []layout.Part) (parts []layo
 	return
 }
 
-// Map adds clauses: [Var], [Slice] or [Section] for the element or memory inside it,
-// and [Attach] or [AttachVar] for what its fields refer to. Their types are [To],
-// [From], [ToFrom] or [Alloc], and limit the type of the construct's clause.
-// Naming a value follows all the references in it, but for those that are attached.
-// A field is attached to one section, which several clauses may name.
+// Map adds clauses: [Var], [Slice] or [Section] for the element or memory inside it, and [Attach]
+// or [AttachVar] for what its fields refer to. Their types are [To], [From], [ToFrom] or [Alloc],
+// and limit the type of the construct's clause. Naming a value follows all the references in it,
+// except for those that another clause attaches. A field can be attached to only one section,
+// though several clauses may name that section.
 func (p *Parts) Map(clauses ...Clause) {
 	if p == nil || p.element.Begin == nil {
 		panic(invalid("Parts.Map is called outside a mapper's function"))
@@ -118,6 +121,7 @@ func (p *Parts) Map(clauses ...Clause) {
 	}
 }
 
+// add converts one clause of a mapper to a layout.Part.
 func (p *Parts) add(cl wideClause) error {
 	t := MapType(cl.data.Type)
 	part := layout.Part{Data: cl.data.Begin, Size: cl.data.Size, Layout: cl.data.Layout, Len: cl.n, Kind: layout.Pointer}
@@ -159,7 +163,8 @@ func (p *Parts) add(cl wideClause) error {
 	return nil
 }
 
-// merge makes one part of two for the same field, which can be attached only once.
+// merge combines two parts that attach the same field, because a field can be attached only once.
+// One of the two must cover the other.
 func merge(into *layout.Part, part layout.Part) error {
 	covers := func(a, b *layout.Part) bool {
 		return b.Size == 0 || a.Layout == b.Layout && a.Moves&b.Moves == b.Moves &&

@@ -18,12 +18,12 @@ const (
 	// From copies the data back when its last mapping ends.
 	From   = MapType(maptable.From)
 	ToFrom = To | From
-	// Alloc maps the data without copying it. Slices and pointers in it are attached
-	// all the same; its other bytes are undefined.
+	// Alloc maps the data without copying it. Slices and pointers in it are still attached; its
+	// other bytes are undefined.
 	Alloc MapType = 0
 	// Release ends one mapping without copying back.
 	Release MapType = 0
-	// Delete ends all mappings but those with Hold. With From it copies back.
+	// Delete ends all mappings of the data except those with Hold. With From it copies back.
 	Delete = MapType(maptable.Delete)
 
 	// Private gives a kernel zeroed storage of its own, which all its threads share.
@@ -49,8 +49,9 @@ const (
 	// Implicit marks a clause that the programmer did not write. If only a part of its
 	// data is mapped already, it uses that part instead of failing.
 	Implicit = MapType(maptable.Implicit)
-	// ReadOnly, with To, is a kernel's ToFrom for data that it does not write. If it ends
-	// last, it copies back only what kernels that ran beside it have written.
+	// ReadOnly, together with To, replaces ToFrom for data that a kernel does not write. If the
+	// kernel is the last user of the mapping, it copies back only what concurrent kernels have
+	// written.
 	ReadOnly = MapType(maptable.ReadOnly)
 
 	modifiers = Always | Present | Close | Hold | Implicit
@@ -71,7 +72,8 @@ func (t MapType) String() string {
 			words = append(words, "alloc")
 		}
 		if t&w.bits == w.bits {
-			words, t = append(words, w.word), t&^w.bits
+			words = append(words, w.word)
+			t &^= w.bits
 		}
 	}
 	if t != 0 {
@@ -80,7 +82,7 @@ func (t MapType) String() string {
 	return strings.Join(words, ", ")
 }
 
-// A verb is a kind of construct.
+// A constructKind says which directive or routine a construct carries out.
 type verb uint8
 
 const (
@@ -97,7 +99,7 @@ func (v verb) String() string {
 	return [...]string{"Enter", "Exit", "Update", "Data", "Data", "Launch", "this call"}[v]
 }
 
-// allows reports whether a clause of type t may stand in the construct.
+// allows reports whether this kind of construct accepts a clause of type t.
 func (v verb) allows(t MapType) bool {
 	kind := t &^ modifiers
 	switch v {

@@ -15,9 +15,10 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// A Kind says who can reach a piece of memory.
+// A Kind is a kind of memory. It says whether the host, the device or both can reach the memory.
 type Kind = rtl.Kind
 
+// The kinds of memory.
 const (
 	// DeviceMemory is for kernels and copies. The host must not touch its elements.
 	DeviceMemory = rtl.DeviceMemory
@@ -36,7 +37,8 @@ func memoryOf[T any](s []T) *maptable.Clause {
 // sliceAt makes a slice of memory outside the Go heap.
 func sliceAt[T any](p rtl.Ptr, n int) []T { return unsafe.Slice((*T)(raw.Pointer(p)), n) }
 
-// checkPlain refuses types that the collector would have to see.
+// checkPlain returns an error for a type with pointers. Memory that the collector does not scan
+// must not hold such a type.
 func checkPlain(l *layout.Layout) error {
 	if !l.PointerFree() {
 		return invalid("%v holds pointers or state of the host, so it can only be mapped", l.Type)
@@ -57,7 +59,7 @@ func (r *Runtime) ownerOf(p rtl.Ptr) (*Device, Kind) {
 	return nil, 0
 }
 
-// nameOwner says who has p, which lies in some device's pools.
+// nameOwner names the owner of p for a message. p lies in the pools of some device.
 func (r *Runtime) nameOwner(p rtl.Ptr) string {
 	if owner, _ := r.ownerOf(p); owner != nil {
 		return fmt.Sprint("device ", owner.num)
@@ -70,8 +72,8 @@ func (r *Runtime) notOwn(p rtl.Ptr) error {
 	return fmt.Errorf("is memory of %s, and %w", r.nameOwner(p), ErrNotAllocated)
 }
 
-// checkMemory returns an error unless m is live memory of d, or for the host, memory
-// that it may touch.
+// checkMemory returns an error unless m is live memory of d. If d is the host, m must be memory
+// that the host may touch.
 func (d *Device) checkMemory(m *maptable.Clause) error {
 	if err := d.ready(); err != nil || m.Size == 0 {
 		return err
@@ -87,14 +89,14 @@ func (d *Device) checkMemory(m *maptable.Clause) error {
 	case d.IsHost():
 		return pluginlayer.CheckHost(uintptr(p), m.Size)
 	case !d.code.holds(p, m.Size):
-		return d.plugin.CheckRange(p, m.Size) // It fails, and knows of recent frees.
+		return d.plugin.CheckRange(p, m.Size) // This fails, with a message that mentions a recent free.
 	}
 	return nil
 }
 
-// Allocate returns n elements of uninitialised memory outside the Go heap, until
-// [Free]: omp_target_alloc, and LLVM's host and shared forms of it. T must hold no
-// pointers. On the host it is make.
+// Allocate returns n elements of uninitialised memory outside the Go heap, which stay valid until
+// [Free]: omp_target_alloc, and LLVM's variants of it for host and shared memory. T must hold no
+// pointers. On the host it calls make.
 //
 //go:noinline
 func Allocate[T any](d *Device, kind Kind, n int) ([]T, error) {
@@ -118,8 +120,8 @@ func Allocate[T any](d *Device, kind Kind, n int) ([]T, error) {
 	return sliceAt[T](p, n), nil
 }
 
-// Free frees a result of [Allocate], of any kind: omp_target_free. It must not be
-// associated any more, nor mapped or locked.
+// Free frees a result of [Allocate], of any kind: omp_target_free. The memory must no longer be
+// associated, mapped or locked.
 //
 //go:noinline
 func Free[T any](d *Device, s []T) error {
@@ -143,9 +145,9 @@ func Free[T any](d *Device, s []T) error {
 	return nil
 }
 
-// Lock pins host until [Unlock], and returns it as the device addresses it:
-// llvm_omp_target_lock_mem. Locks nest, and one may lie inside another. If host partly
-// overlaps another device's lock it may have no single address, and locked is nil.
+// Lock pins the memory of the slice host until [Unlock], and returns it as the device addresses it:
+// llvm_omp_target_lock_mem. Locks nest, and one may lie inside another. If the memory partly
+// overlaps another device's lock it may have no single address, and then locked is nil.
 //
 //go:noinline
 func Lock[T any](d *Device, host []T) (locked []T, err error) {

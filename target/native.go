@@ -8,21 +8,25 @@ import (
 	"github.com/omptarget-go/omptarget/internal/runtime/compiled"
 )
 
-// A nativeThread is the part of a Thread that calls native code, and answers it.
+// A nativeThread is the part of a Thread that calls a kernel's native form, and serves the requests
+// that the native code makes of the host.
 type nativeThread struct {
-	host   abi.Host // first, so that ask gets from one to the other
+	// host must be the first field, because serveRequest converts its address to a *nativeThread.
+	host   abi.Host
 	thread *Thread
 
 	log     resultLog
 	private privateMemory
-	held    []*sync.Mutex
+	held    []*sync.Mutex // the locks of the critical sections that the thread is in
 
-	region   unsafe.Pointer // that it has forked
-	inRegion func(*Thread)  // runs a thread of that; bound once
-	combiner *nativeThread  // for log, as this one may be in the middle of a call
+	region   unsafe.Pointer // native code's description of the parallel region being forked
+	inRegion func(*Thread)  // runs one thread of that region; made once, to save allocations
+	// combiner runs the code that combines log, because this thread may be in the middle of a call.
+	combiner *nativeThread
 }
 
-// askFunction is ask for C. A process gets only so many callbacks.
+// requestCallback is serveRequest as a C function. It is made only once, because a process can have
+// only a limited number of callbacks.
 var askFunction struct {
 	once    sync.Once
 	address uintptr
@@ -36,13 +40,13 @@ func newNativeThread(t *Thread) *nativeThread {
 	return n
 }
 
-// packNative lays out the arguments of a native form.
+// prepareNative lays out the arguments of a native form.
 func (k *kernelRun) packNative() (err error) {
 	k.packed, err = k.startArguments(&abi.Launch{Params: k.params})
 	return err
 }
 
-// runBody is what each thread of a launch does.
+// runBody runs one thread of a directive's kernel on the CPU, in the native form or the Go form.
 func (k *kernelRun) runBody(t *Thread) {
 	if k.native != nil {
 		t.callNative(k.native.Main, nil)
@@ -51,6 +55,8 @@ func (k *kernelRun) runBody(t *Thread) {
 	}
 }
 
+// callNative runs f on thread t. region is the parallel region to run, or nil for the kernel's
+// body.
 func (t *Thread) callNative(f compiled.Func, region unsafe.Pointer) {
 	if t.native == nil {
 		t.native = newNativeThread(t)
@@ -65,8 +71,10 @@ func (t *Thread) callNative(f compiled.Func, region unsafe.Pointer) {
 func (n *nativeThread) call(f compiled.Func) {
 	t, h := n.thread, &n.host
 	k := t.run
-	h.Launch, h.Team, h.EndTeam = unsafe.Pointer(&k.packed[0]), t.team, t.team+1+t.further
-	h.Teams, h.Thread, h.Threads = k.launch.Teams, t.num, t.number
+	h.Launch = unsafe.Pointer(&k.packed[0])
+	h.Team, h.EndTeam = t.team, t.team+1+t.further
+	h.Teams = k.launch.Teams
+	h.Thread, h.Threads = t.num, t.number
 	if k.native.Jobs != 0 {
 		n.log.offer(h, 0)
 	}
@@ -82,12 +90,15 @@ func (n *nativeThread) call(f compiled.Func) {
 	n.private.reset()
 }
 
+// takeResults adds to the log the reduction results that native code has written since the last
+// call.
 func (n *nativeThread) takeResults() {
 	if k := n.thread.run; n.log.take(&n.host) && !k.reduces.Load() {
 		k.reduces.Store(true)
 	}
 }
 
+// unlock leaves a critical section, if the thread is in it.
 func (n *nativeThread) unlock(mu *sync.Mutex) {
 	for i, held := range n.held {
 		if held == mu {
@@ -98,7 +109,9 @@ func (n *nativeThread) unlock(mu *sync.Mutex) {
 	}
 }
 
-// ask is [abi.Host.Ask]. No panic may leave it, as C's frames lie below.
+// serveRequest carries out one request from native code: it implements [abi.Host.Ask]. It returns 1
+// if the kernel has failed and the thread must stop; for Allocate it returns the address. It must
+// not panic, because there are C frames on the stack.
 func ask(h *abi.Host, r abi.Request, a, b uintptr) uintptr {
 	n := (*nativeThread)(unsafe.Pointer(h))
 	t, room := n.thread, uintptr(0)
@@ -109,7 +122,7 @@ func ask(h *abi.Host, r abi.Request, a, b uintptr) uintptr {
 	case abi.Combine:
 		t.protect((*Thread).Combine)
 	case abi.Parallel:
-		n.region = *(*unsafe.Pointer)(unsafe.Pointer(&b)) // It lies on C's stack, or in private memory.
+		n.region = *(*unsafe.Pointer)(unsafe.Pointer(&b)) // The region lies on the C stack, or in private memory.
 		t.protect(func(t *Thread) { t.Parallel(int(a), n.inRegion) })
 		n.region = nil
 	case abi.Lock:
@@ -126,13 +139,13 @@ func ask(h *abi.Host, r abi.Request, a, b uintptr) uintptr {
 		room = a
 	}
 	if t.run.failure.Load() != nil {
-		return 1 // Another thread may be combining the log.
+		return 1 // Do not offer the log: another thread may be combining it.
 	}
 	n.log.offer(h, room)
 	return 0
 }
 
-// combine finishes the results that the thread has handed in. n may be nil.
+// combine applies the reduction results in the thread's log to their variables. n may be nil.
 func (n *nativeThread) combine() {
 	if n == nil || len(n.log) == 0 {
 		return
@@ -143,14 +156,16 @@ func (n *nativeThread) combine() {
 	c, k := n.combiner, n.thread.run
 	c.host.Results, c.host.ResultsSize = unsafe.Pointer(&n.log[0]), n.log.size()
 	c.call(k.native.Jobs)
-	c.host.Results, n.log = nil, n.log.emptied()
+	c.host.Results = nil
+	n.log = n.log.emptied()
 	if k.failure.Load() != nil {
 		panic(errAbandoned)
 	}
 }
 
-// gather adds the results of a later thread, which may be nil, to n's, so that one call
-// combines many. It returns the thread that those after it are for.
+// gather appends the log of a later thread to n's, so that one native call can combine the results
+// of many threads in order. If the later log is too long to be worth copying, gather combines n's
+// log instead. It returns the thread that now collects the results. Either thread may be nil.
 func (n *nativeThread) gather(later *nativeThread) *nativeThread {
 	const worthCopying = 512 // bytes
 	switch {
@@ -160,11 +175,13 @@ func (n *nativeThread) gather(later *nativeThread) *nativeThread {
 		n.combine()
 		return later
 	}
-	n.log, later.log = append(n.log, later.log...), later.log[:0]
+	n.log = append(n.log, later.log...)
+	later.log = later.log[:0]
 	return n
 }
 
-// A resultLog is the records that a thread has handed in, with room for more behind them.
+// A resultLog holds the records of a native thread's partial reduction results. Native code writes
+// new records into the spare capacity.
 type resultLog []uint64
 
 const (
@@ -174,7 +191,8 @@ const (
 
 func (l resultLog) size() uintptr { return uintptr(len(l)) * logWord }
 
-// offer gives the thread the rest of the log, which is to have at least room bytes.
+// offer lets native code write to the log's spare capacity, after growing that to at least room
+// bytes.
 func (l *resultLog) offer(h *abi.Host, room uintptr) {
 	if words := int((max(room, 1) + logWord - 1) / logWord); words > cap(*l)-len(*l) {
 		*l = append(make(resultLog, 0, max(2*len(*l)+words, firstLog/logWord)), *l...)
@@ -183,7 +201,8 @@ func (l *resultLog) offer(h *abi.Host, room uintptr) {
 	h.Log, h.LogCap = unsafe.Pointer(&rest[0]), rest.size()
 }
 
-// take adds what the thread has written, and reports whether that was anything.
+// take extends the log over the records that native code has written, and reports whether there
+// were any.
 func (l *resultLog) take(h *abi.Host) bool {
 	if h.LogSize == 0 {
 		return false
@@ -193,6 +212,7 @@ func (l *resultLog) take(h *abi.Host) bool {
 	return true
 }
 
+// emptied returns an empty log, which reuses the memory of l unless that is large.
 func (l resultLog) emptied() resultLog {
 	if l.size() > maxKeptPrivate {
 		return nil
@@ -200,8 +220,9 @@ func (l resultLog) emptied() resultLog {
 	return l[:0]
 }
 
-// A goroutine that native code has called back from keeps its system thread while it waits,
-// and Go ends a process that has 10,000. So large teams take turns.
+// A goroutine in a callback from native code keeps its system thread while it waits, as at a
+// barrier, and Go ends a process that has 10,000 threads. So teams of more than smallTeam threads
+// share a budget of maxSystemThreads, and wait for their turn when it is spent.
 const (
 	maxSystemThreads = 4096
 	smallTeam        = 8

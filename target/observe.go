@@ -12,8 +12,10 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// These are the ways that a device takes if tools watch it.
+// This file reports a device's work to the tools of package observe: the trace, the profile and
+// the checker. A device that no tool watches skips all of it after one nil check.
 
+// startWatching sets d.watched if any tool is on.
 func (d *Device) startWatching() {
 	var tools []observe.Tool
 	if file := d.runtime.settings.TraceFile; file != "" {
@@ -24,7 +26,7 @@ func (d *Device) startWatching() {
 	d.watched = observe.Open(d.num, d.info, d.plugin, tools...)
 }
 
-// watcher returns what watches d, which may be nil, the host or not yet open.
+// watcher returns d.watched, or nil if d is nil, the host or not yet open.
 func (d *Device) watcher() *observe.Device {
 	if d == nil || !d.opened.Load() {
 		return nil
@@ -35,7 +37,7 @@ func (d *Device) watcher() *observe.Device {
 var observedVerbs = [...]observe.Verb{enterData: observe.EnterData, exitData: observe.ExitData, beginRegion: observe.Data,
 	endRegion: observe.EndData, update: observe.Update, launch: observe.Target}
 
-// runWatched is the heart of run.
+// runWatched is the part of op.run that carries out the construct, for a device that tools watch.
 func (o *op) runWatched(t *task) error {
 	d := o.device
 	if o.watched == nil {
@@ -51,7 +53,7 @@ func (o *op) runWatched(t *task) error {
 	return o.runData()
 }
 
-// watchQueued tells of a kernel that has become a task.
+// watchQueued tells the tools that a kernel has been queued as a task, and which data it will map.
 func (o *op) watchQueued(d *observe.Device) {
 	o.watched = d.Watch(observe.Target, o.site, true)
 	for n := range o.construct.Len() {
@@ -60,16 +62,19 @@ func (o *op) watchQueued(d *observe.Device) {
 	}
 }
 
-// watchLaunch tells of a kernel whose parameters refer to the device's memory by now.
+// watchLaunch tells the tools that a kernel is about to run. Its parameters have been translated to
+// device addresses.
 func (k *kernelRun) watchLaunch() {
 	e := observe.Event{Name: k.launch.Kernel.Name, Teams: k.launch.Teams, Threads: k.launch.Threads,
 		Compiled: k.launch.Body == nil || k.native != nil, Roams: len(k.raw) != 0}
-	if k.watched.IsSerial() { // The trace has no use for them.
+	if k.watched.IsSerial() { // Only the checker and the profile need the pointers.
 		for i := range k.signature.references {
 			r := &k.signature.references[i]
-			e.Pointers, e.Roams = append(e.Pointers, *(*rtl.Ptr)(unsafe.Add(k.params, r.offset))), e.Roams || r.elem.HasRefs()
+			e.Pointers = append(e.Pointers, *(*rtl.Ptr)(unsafe.Add(k.params, r.offset)))
+			e.Roams = e.Roams || r.elem.HasRefs()
 		}
-		for n := range k.construct.Len() { // What is implied is used, if not through a parameter.
+		// The kernel uses all data with an implicit clause, even data that no parameter refers to.
+		for n := range k.construct.Len() {
 			if p, ok := k.construct.Place(n); ok && k.construct.Clause(n).Type&maptable.Implicit != 0 {
 				e.Pointers = append(e.Pointers, p.Device)
 			}
@@ -78,7 +83,8 @@ func (k *kernelRun) watchLaunch() {
 	k.watched.BeginKernel(e)
 }
 
-// watch calls f for a device routine, which works through s if that is not nil.
+// watch calls f inside a construct that the tools see, on behalf of a device routine. s is the
+// routine's stream, or nil if it needs none.
 func (d *Device) watch(v observe.Verb, at site.Site, s *pluginlayer.Stream, f func(*observe.Construct) error) error {
 	w := d.watched.Watch(v, at, false)
 	w.Begin(s)
@@ -86,7 +92,7 @@ func (d *Device) watch(v observe.Verb, at site.Site, s *pluginlayer.Stream, f fu
 	return f(w)
 }
 
-// alloc allocates the memory that m describes, but for its address.
+// alloc allocates m.Size bytes. The layout of m is for the tools.
 func (d *Device) alloc(kind Kind, m maptable.Clause, at site.Site) (p rtl.Ptr, err error) {
 	if d.watched == nil {
 		return d.plugin.Alloc(kind, m.Size, at)
@@ -114,7 +120,7 @@ func (d *Device) free(p rtl.Ptr, at site.Site) error {
 		return d.plugin.Free(p, at)
 	}
 	return d.watch(observe.Free, at, nil, func(w *observe.Construct) error {
-		// Tools must hear of it before another goroutine can be given the address.
+		// Tools must learn of the free before another goroutine can be given the same address.
 		e := d.watched.Find(p)
 		w.Unmap(nil, p)
 		err := w.Do(observe.Event{Kind: observe.Release}, func() error { return d.plugin.Free(p, at) })
@@ -125,7 +131,8 @@ func (d *Device) free(p rtl.Ptr, at site.Site) error {
 	})
 }
 
-// expose tells that the program may use the device memory at p in ways that go unseen.
+// expose tells the tools that the program has obtained the device address p, and so may use that
+// memory in ways that they cannot see.
 func (d *Device) expose(p rtl.Ptr) {
 	if w := d.watcher(); w != nil {
 		if e := w.Find(p); e != nil {
@@ -134,14 +141,14 @@ func (d *Device) expose(p rtl.Ptr) {
 	}
 }
 
-// watchFailure tells of an error about memory that may have been freed.
+// watchFailure tells the tools about an ErrNotAllocated, which may be a use after free.
 func (d *Device) watchFailure(v observe.Verb, at site.Site, cl *maptable.Clause, err error) {
 	if w := d.watcher(); w != nil && cl != nil && errors.Is(err, ErrNotAllocated) {
 		w.Watch(v, at, false).Tell(observe.Event{Kind: observe.Refused, Device: rtl.Ptr(cl.Begin), Size: cl.Size})
 	}
 }
 
-// A copier is a stream, or what watches one.
+// A copier enqueues copies. It is a stream, or the tools' wrapper around a stream.
 type copier interface {
 	maptable.Device
 	Copy(dst rtl.Ptr, from *pluginlayer.Device, src rtl.Ptr, size uintptr) error

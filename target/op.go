@@ -20,41 +20,44 @@ type op struct {
 	device *Device
 	verb   verb
 	site   site.Site
-	onHost bool
+	onHost bool // there is an If(false) clause
 
 	construct maptable.Construct
 	stream    pluginlayer.Stream
-	region    *region    // that it begins
-	kernel    *kernelRun // of a launch; the op is then a part of it
+	region    *region    // the data region that the construct begins, or nil
+	kernel    *kernelRun // for a launch, the kernelRun that embeds this op
 
-	// Most constructs have nothing but map clauses, and need not clear the rest.
+	// Most constructs have only map clauses. usedExtras is set when any field below it is used, so
+	// that recycle can usually skip them.
 	usedRest bool
-	group    *Group
+	group    *Group // from NoWait
 	depends  []dependence
 	strided  []stridedData
 	results  []result
 	raw      []rawList
-	members  []maptable.Clause // one span for each struct
-	work     func(*op) error   // of a routine
+	members  []maptable.Clause // for each struct with Member clauses, the range that they span
+	work     func(*op) error   // the body of a routine
 	watched  *observe.Construct
 }
 
 var ops = sync.Pool{New: func() any { return new(op) }}
 
-// Strided clauses look at the table, so they wait until the construct runs.
+// A stridedData is a decoded strided clause. Adding it to the construct needs a lookup in the
+// table, so that is put off until the construct runs.
 type stridedData struct {
 	clause maptable.Clause
 	dims   []mapping.Dimension
 }
 
-// A result is a device address that the caller has asked for.
+// A result is a device address that the caller has asked for. Exactly one of arg and use is set.
 type result struct {
-	clause int
-	arg    *Arg        // of a raw argument, or else
-	use    *wideClause // of UseDevice
+	clause int         // the index in op.construct of the clause that finds the address
+	arg    *Arg        // the raw argument that receives the address
+	use    *wideClause // the UseDevice clause whose variable receives it
 }
 
-// do carries out a construct or hands it to its group, and recycles o afterwards.
+// do decodes a construct, and then carries it out or submits it to its group as a task. Either way
+// o is recycled when the construct ends, so the caller must not use it again.
 func (o *op) do(d *Device, v verb, at site.Site, clauses []Clause) error {
 	o.device, o.verb, o.site = d, v, at
 	err := o.decode(clauses)
@@ -69,17 +72,27 @@ func (o *op) do(d *Device, v verb, at site.Site, clauses []Clause) error {
 	return err
 }
 
+// recycle resets o and returns it to its pool.
 func (o *op) recycle() {
 	o.construct.Clear()
-	o.device, o.region, o.onHost = nil, nil, false
+	o.device = nil
+	o.region = nil
+	o.onHost = false
 	if o.usedRest {
 		clear(o.depends)
 		clear(o.strided)
 		clear(o.results)
 		clear(o.members)
 		clear(o.raw)
-		o.depends, o.strided, o.results, o.members = o.depends[:0], o.strided[:0], o.results[:0], o.members[:0]
-		o.usedRest, o.raw, o.group, o.work, o.watched = false, o.raw[:0], nil, nil, nil
+		o.depends = o.depends[:0]
+		o.strided = o.strided[:0]
+		o.results = o.results[:0]
+		o.members = o.members[:0]
+		o.raw = o.raw[:0]
+		o.group = nil
+		o.work = nil
+		o.watched = nil
+		o.usedRest = false
 	}
 	if o.kernel != nil {
 		o.kernel.recycle()
@@ -124,6 +137,7 @@ func (o *op) run(t *task) (err error) {
 	return err
 }
 
+// runOnHost carries out a construct on the initial device, where there is nothing to map.
 func (o *op) runOnHost(host *Device) error {
 	if !o.onHost {
 		if err := host.runtime.checkOffload(); err != nil {
@@ -136,6 +150,7 @@ func (o *op) runOnHost(host *Device) error {
 	return nil
 }
 
+// runData carries out a construct that only maps, unmaps or copies data.
 func (o *op) runData() error {
 	c := &o.construct
 	for _, s := range o.strided {
@@ -158,6 +173,8 @@ func (o *op) runData() error {
 	return c.Enter()
 }
 
+// enterWithResults maps data for a caller that has asked for device addresses. It fails if the
+// variable of a UseDevice clause is mapped only in part.
 func (o *op) enterWithResults() error {
 	c := &o.construct
 	if err := c.Begin(); err != nil {
@@ -172,6 +189,8 @@ func (o *op) enterWithResults() error {
 	return c.KeepMapped()
 }
 
+// deliverResults stores the device addresses that the caller has asked for. The construct must have
+// begun.
 func (o *op) deliverResults() {
 	for _, r := range o.results {
 		p, ok := o.construct.Place(r.clause)

@@ -14,12 +14,13 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// A signature lists what in a kernel's parameters cannot go to a device as it is.
+// A signature lists the fields of a kernel's parameters that cannot be copied to a device
+// unchanged.
 type signature struct {
 	references []reference
 	hostOnly   []hostField
-	err        error
-	generation uint32
+	err        error  // set if the parameters cannot go to a device at all
+	generation uint32 // the layout.Generation that the signature is valid for
 }
 
 // A reference is a pointer, string, slice or View among the parameters.
@@ -31,6 +32,7 @@ type reference struct {
 	name   string
 }
 
+// A hostField is a field of the parameters that stays on the host, and is zero on the device.
 type hostField struct {
 	offset uintptr
 	typ    reflect.Type
@@ -38,6 +40,7 @@ type hostField struct {
 
 var signatures sync.Map // reflect.Type to *signature
 
+// signatureOf returns the signature of parameters of type t.
 func signatureOf(t reflect.Type) *signature {
 	generation := layout.Generation()
 	if s, ok := signatures.Load(t); ok && s.(*signature).generation == generation {
@@ -49,12 +52,14 @@ func signatureOf(t reflect.Type) *signature {
 	return s
 }
 
+// add records the references and host-only fields of a value of type t, which lies at offset in the
+// parameters. depth is 0 for the parameters as a whole, and 1 for their direct fields.
 func (s *signature) add(t reflect.Type, kind layout.Kind, offset uintptr, name string, depth int) {
 	switch {
 	case t.Size() == 0 || kind == layout.Plain:
 	case kind == layout.HostOnly && depth <= 1:
-		// A struct that a kernel is given may well hold a logger. A parameter that is
-		// one can only be meant for use.
+		// A host-only field deep in a struct, such as a logger, is harmless and is zeroed. But a
+		// direct parameter of such a type can only be meant for the kernel to use.
 		s.err = invalid("the parameter %s is a %v, which stays on the host", name, t)
 	case kind == layout.HostOnly:
 		s.hostOnly = append(s.hostOnly, hostField{offset, t})
@@ -83,8 +88,8 @@ func (s *signature) add(t reflect.Type, kind layout.Kind, offset uintptr, name s
 	}
 }
 
-// extent returns the memory that r refers to in the parameters. For a string or
-// pointer, only the words of the header that they have may be touched.
+// extent returns the address of r within the parameters (slot), and the memory that r refers to. A
+// pointer has one word and a string two, so the slot must not be read as a whole slice header.
 func (r *reference) extent(params unsafe.Pointer) (slot, data unsafe.Pointer, size uintptr) {
 	slot = unsafe.Add(params, r.offset)
 	data, size = *(*unsafe.Pointer)(slot), r.elem.Size
@@ -96,13 +101,15 @@ func (r *reference) extent(params unsafe.Pointer) (slot, data unsafe.Pointer, si
 	return slot, data, size
 }
 
-// A binding says which clause places a reference.
+// A binding pairs a reference with the index of the clause that maps its data.
 type binding struct {
 	reference *reference
 	clause    int
 }
 
-// bind gives each reference a clause, adding an implicit one if need be.
+// bind finds the clause that covers each reference among the parameters, adding an implicit clause
+// if there is none. It also zeroes the host-only fields, and lowers each slice's capacity to its
+// length.
 func (k *kernelRun) bind() error {
 	if err := k.prepare(); err != nil {
 		return err
@@ -148,8 +155,8 @@ func (k *kernelRun) bind() error {
 	return nil
 }
 
-// dropImplied empties a clause that a front end has implied for what turns out to be
-// the device's own memory, and reports whether it has.
+// dropImplied handles an implicit clause from a front end whose data turns out to be the device's
+// own memory, which needs no mapping. It empties such a clause, and reports whether it did.
 func (k *kernelRun) dropImplied(cl *maptable.Clause) bool {
 	if cl.Type&maptable.Implicit == 0 {
 		return false
@@ -162,9 +169,10 @@ func (k *kernelRun) dropImplied(cl *maptable.Clause) bool {
 	return true
 }
 
-// isOnDevice reports whether a parameter needs no mapping, being device memory.
+// isOnDevice reports whether a parameter is device memory already, and so needs no mapping.
 func (k *kernelRun) isOnDevice(data unsafe.Pointer, size uintptr) (bool, error) {
-	d, p, stated := k.device, rtl.Ptr(data), false
+	d, p := k.device, rtl.Ptr(data)
+	stated := false // whether a DeviceAddr clause covers the parameter
 	for i := range k.onDevice {
 		stated = stated || encloses(&k.onDevice[i], uintptr(data), size)
 	}
@@ -183,7 +191,8 @@ func (k *kernelRun) isOnDevice(data unsafe.Pointer, size uintptr) (bool, error) 
 	return stated, nil
 }
 
-// checkOnHost refuses what a kernel on the host would fault on.
+// checkOnHost returns an error if a kernel on the host would touch device memory, which would
+// fault.
 func (k *kernelRun) checkOnHost() error {
 	for i := range k.signature.references {
 		r := &k.signature.references[i]
@@ -202,7 +211,7 @@ func (k *kernelRun) checkOnHost() error {
 	return nil
 }
 
-// translate makes the references refer to the device's storage.
+// translate replaces the host addresses in the parameters by device addresses.
 func (k *kernelRun) translate() error {
 	c := &k.construct
 	for _, b := range k.bindings {
@@ -234,7 +243,8 @@ func (k *kernelRun) privatise() {
 	}
 }
 
-// capture takes headers and the values of firstprivate clauses now, for a kernel that runs later.
+// capture copies the slice headers and the values of firstprivate clauses at the time of the call,
+// for a kernel that runs later as a task.
 func (k *kernelRun) capture() {
 	if k.prepare() != nil {
 		return // The task will report it.
@@ -244,12 +254,14 @@ func (k *kernelRun) capture() {
 		if cl := k.construct.Clause(n); MapType(cl.Type)&FirstPrivate == FirstPrivate && pluginlayer.CheckHost(uintptr(cl.Begin), cl.Size) == nil {
 			copied := duplicate(cl)
 			k.redirect(cl, copied)
-			cl.Begin, cl.Base = copied, uintptr(copied)-(uintptr(cl.Begin)-cl.Base)
+			cl.Base = uintptr(copied) - (uintptr(cl.Begin) - cl.Base)
+			cl.Begin = copied
 		}
 	}
 }
 
-// duplicate allocates host memory like that of a private clause.
+// duplicate allocates host memory of the type and size of a private clause. For a firstprivate
+// clause it also copies the data.
 func duplicate(cl *maptable.Clause) unsafe.Pointer {
 	elem := reflect.TypeFor[byte]()
 	if cl.Layout != nil {
@@ -263,7 +275,8 @@ func duplicate(cl *maptable.Clause) unsafe.Pointer {
 	return s.UnsafePointer()
 }
 
-// redirect makes the references to the memory of cl refer to a host copy of it.
+// redirect changes the parameters that refer to the memory of cl, so that they refer to the host
+// copy at to.
 func (k *kernelRun) redirect(cl *maptable.Clause, to unsafe.Pointer) {
 	for i := range k.signature.references {
 		r := &k.signature.references[i]

@@ -54,8 +54,8 @@ func MappedSlice[T any](d *Device, s []T) []T {
 }
 
 // IsAccessible reports whether d's kernels can reach the host's s in place:
-// omp_target_is_accessible. They can reach host and shared memory of d, and under
-// [UnifiedSharedMemory] all.
+// omp_target_is_accessible. They can reach the host and shared memory that d has allocated, and
+// under [UnifiedSharedMemory] all host memory.
 func IsAccessible[T any](d *Device, s []T) bool {
 	if s == nil || d.ready() != nil {
 		return false
@@ -65,7 +65,8 @@ func IsAccessible[T any](d *Device, s []T) bool {
 	return pluginlayer.CheckHost(uintptr(m.Begin), max(m.Size, 1)) == nil && (d.IsHost() || d.runtime.unified.Load() || owner == d)
 }
 
-// onTable carries out a routine that is about host memory m and a real device.
+// onTable calls f like apply, after checking that d is not the host and that m is host memory which
+// is not empty.
 func (d *Device) onTable(at site.Site, m *maptable.Clause, f func(*maptable.Construct) error) error {
 	err := d.ready()
 	if err == nil && (d.IsHost() || m.Size == 0) {
@@ -80,8 +81,8 @@ func (d *Device) onTable(at site.Site, m *maptable.Clause, f func(*maptable.Cons
 	return d.apply(at, f)
 }
 
-// Associate maps host onto device memory of the program's own, until [Disassociate]:
-// omp_target_associate_ptr. Constructs find it present, so only [Always] and
+// Associate maps the slice host onto device memory that the program has allocated, until
+// [Disassociate]: omp_target_associate_ptr. Constructs find the data present, so only [Always] and
 // [Device.Update] copy. No part of host may be mapped yet.
 //
 //go:noinline

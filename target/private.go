@@ -5,22 +5,23 @@ import (
 	"github.com/omptarget-go/omptarget/internal/base/raw"
 )
 
-// privateMemory is the stack of a native thread's private slices. A place in it keeps its
-// memory, as a loop asks for the same again and again.
+// privateMemory is a stack allocator for the private slices of a native thread. A released buffer
+// stays on the stack for reuse, because a loop asks for the same sizes again and again.
 type privateMemory struct {
 	places [][]byte
-	live   int
+	live   int // how many buffers are in use
 }
 
 const (
 	privateAlignment = 16
-	// maxKeptPrivate is the most that a place keeps from one launch to the next.
+	// maxKeptPrivate is the size of the largest buffer that is kept from one launch to the next.
 	maxKeptPrivate = 64 << 10
-	// More than maxOnHeap comes from the system, which can refuse without ending the process.
+	// A buffer larger than maxOnHeap comes from the operating system, where a failed allocation is
+	// an error. In the Go heap it would end the process.
 	maxOnHeap = 16 << 20
 )
 
-// allocate returns the address of size zero bytes, or 0.
+// allocate returns the address of size zeroed bytes, or 0 if there is no memory.
 func (m *privateMemory) allocate(size uintptr) uintptr {
 	if m.live == len(m.places) {
 		m.places = append(m.places, nil)
@@ -28,7 +29,7 @@ func (m *privateMemory) allocate(size uintptr) uintptr {
 	place := &m.places[m.live]
 	switch padded := size + privateAlignment; {
 	case size > maxOnHeap-privateAlignment:
-		size = max(size, maxOnHeap+1) // which tells release where it came from
+		size = max(size, maxOnHeap+1) // By this size, release knows to unmap the buffer.
 		p, err := osmem.Map(size)
 		if err != nil {
 			return 0
@@ -43,16 +44,18 @@ func (m *privateMemory) allocate(size uintptr) uintptr {
 	return (raw.Address(*place) + privateAlignment - 1) &^ (privateAlignment - 1)
 }
 
-// release gives up all but the first n allocations.
+// release frees all allocations except the first n.
 func (m *privateMemory) release(n int) {
 	for ; m.live > n; m.live-- {
 		if place := m.places[m.live-1]; len(place) > maxOnHeap {
 			m.places[m.live-1] = nil
-			_ = osmem.Unmap(raw.Pointer(raw.Address(place)), uintptr(len(place))) // That fails only for a range that Map did not give.
+			// Unmap fails only for a range that did not come from Map.
+			_ = osmem.Unmap(raw.Pointer(raw.Address(place)), uintptr(len(place)))
 		}
 	}
 }
 
+// reset frees all allocations, and drops the buffers that are too large to keep.
 func (m *privateMemory) reset() {
 	m.release(0)
 	for i, place := range m.places {

@@ -1,8 +1,8 @@
 package target
 
-// Inside a directive's region, and in the functions that it calls, ompgo turns these
-// into questions to the running [Thread]. Anywhere else, and under the plain go
-// command, they give the answers of a serial program.
+// Inside a directive's region, and in the functions that the region calls, ompgo rewrites calls of
+// these functions to ask the running [Thread]. Anywhere else, and under the plain go command, they
+// give the answers of a serial program.
 
 // TeamNum is omp_get_team_num, for code with directives.
 func TeamNum() int { return 0 }

@@ -10,11 +10,11 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// An Arg is one map argument in LLVM's untyped form, for the C ABI and other front
-// ends. Its bytes are copied as they are, so they must not hold Go pointers other
-// than attached ones.
+// An Arg is one map argument as LLVM passes it, without a Go type. It serves the C ABI and other
+// front ends. Its bytes are copied as they are, so they must not hold Go pointers other than
+// attached ones.
 type Arg struct {
-	Base  unsafe.Pointer // of the variable; with PTR_AND_OBJ or ATTACH, of the pointer
+	Base  unsafe.Pointer // the start of the variable; with PTR_AND_OBJ or ATTACH, the pointer's address
 	Begin unsafe.Pointer
 	Size  uintptr
 	// Type has LLVM's bits: those that MapType names, PTR_AND_OBJ (0x10),
@@ -23,25 +23,27 @@ type Arg struct {
 	Type MapType
 	Name string
 
-	// Components, if not nil, are what a user's mapper has made of the argument. They
-	// are mapped in its place, under its modifiers and no more than its directions.
+	// Components, if not nil, are the arguments that a user's mapper has expanded this one into.
+	// They are mapped in its place. They inherit its modifiers, and are copied only in the
+	// directions that its type allows.
 	Components []Arg
-	// Dims, in an update, make Begin and Size the first of many pieces. It is the
-	// decoded form of NON_CONTIG.
+	// Dims, in an update, make Begin and Size describe the first of many equal pieces. They are the
+	// decoded descriptors of a NON_CONTIG argument.
 	Dims []Dimension
 
-	// Device is set when the argument is mapped: the device's address for Base, or
-	// with PTR_AND_OBJ for what Base points to. Where nothing is mapped it is the
-	// host's address, or with FB_NULLIFY 0. It is not set in Components.
+	// Device is set when the argument is mapped: the device's address for Base, or with PTR_AND_OBJ
+	// for what Base points to. Where nothing is mapped it is the host's address, or with FB_NULLIFY
+	// 0. It is not set in Components.
 	//
-	// A LITERAL passes Base on. If that is nil Device stays as it is, which is the way
-	// for a number that the collector must not take for a pointer.
+	// For a LITERAL, Device is set to Base. If Base is nil, Device is left unchanged. So put a
+	// number into Device directly, where the collector cannot mistake it for a pointer.
 	Device rtl.Ptr
 }
 
 // A Dimension is one axis of a strided [Arg], outermost first.
 type Dimension = mapping.Dimension
 
+// These are the bits of LLVM's map types that MapType has no exported name for.
 const (
 	rawPtrAndObj   MapType = 0x10
 	rawTargetParam MapType = 0x20
@@ -62,11 +64,13 @@ func Raw(args []Arg) Clause {
 // args returns the list of a Raw clause.
 func (cl *Clause) args() []Arg { return unsafe.Slice((*Arg)(cl.ptr), cl.n) }
 
-// loneRaw returns the only argument of a construct if that may take the table's short
-// way, and the attachment that clang puts after a section of a pointer, if it is there.
+// singleRaw returns the only raw argument of a construct, if it qualifies for the table's fast path
+// for one clause, and otherwise nil. For a section of a pointer, such as p[0:n], clang adds a
+// second argument with ATTACH, which is returned as attachment. An At clause is stored in *at.
 func (d *Device) loneRaw(clauses []Clause, allowed MapType, at *site.Site) (data, attachment *Arg) {
 	if len(clauses) == 2 && clauses[1].head.kind == atClause {
-		*at, clauses = site.At((*Source)(clauses[1].ptr)), clauses[:1]
+		*at = site.At((*Source)(clauses[1].ptr))
+		clauses = clauses[:1]
 	}
 	if len(clauses) != 1 || clauses[0].head.kind != rawClause || !d.hasTable() {
 		return nil, nil
@@ -84,6 +88,8 @@ func (d *Device) loneRaw(clauses []Clause, allowed MapType, at *site.Site) (data
 	return nil, nil
 }
 
+// enterSingleRaw tries the fast path for an Enter with one raw argument. If done is false, the
+// caller must take the general path.
 func (d *Device) enterLoneRaw(clauses []Clause, at site.Site) (done bool, err error) {
 	a, attachment := d.loneRaw(clauses, ToFrom|Present, &at)
 	if a == nil {
@@ -91,7 +97,8 @@ func (d *Device) enterLoneRaw(clauses []Clause, at site.Site) (done bool, err er
 	}
 	var pointer uintptr
 	if attachment != nil {
-		pointer, attachment.Device = uintptr(attachment.Base), rtl.Ptr(attachment.Base)
+		pointer = uintptr(attachment.Base)
+		attachment.Device = rtl.Ptr(attachment.Base)
 	}
 	p, done, err := d.table.EnterOne(a.Begin, a.Size, uintptr(a.Base), pointer, &layout.Label{Name: a.Name}, maptable.Type(a.Type&^From), at)
 	if err != nil {
@@ -101,6 +108,7 @@ func (d *Device) enterLoneRaw(clauses []Clause, at site.Site) (done bool, err er
 	return done, nil
 }
 
+// exitSingleRaw is like enterSingleRaw, for an Exit.
 func (d *Device) exitLoneRaw(clauses []Clause, at site.Site) (done bool, err error) {
 	a, _ := d.loneRaw(clauses, ToFrom|Delete|Present, &at)
 	if a == nil {
@@ -109,6 +117,7 @@ func (d *Device) exitLoneRaw(clauses []Clause, at site.Site) (done bool, err err
 	return d.table.ExitOne(a.Begin, a.Size, &layout.Label{Name: a.Name}, maptable.Type(a.Type&^To), at)
 }
 
+// inRange reports whether the argument's size fits an int and its end does not overflow.
 func (a *Arg) inRange() bool { return int(a.Size) >= 0 && uintptr(a.Begin)+a.Size >= uintptr(a.Begin) }
 
 // holds reports whether size bytes at p lie in the argument's range.

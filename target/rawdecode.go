@@ -7,12 +7,14 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// A rawList is the arguments that the clauses [first, last) were decoded from.
+// A rawList is the arguments of one Raw clause. They were decoded into the clauses [first, last) of
+// op.construct.
 type rawList struct {
 	args        []Arg
 	first, last int
 }
 
+// decodeRaw adds the arguments of one Raw clause to the construct.
 func (o *op) decodeRaw(args []Arg) error {
 	o.usedRest = true
 	first := o.construct.Len()
@@ -26,8 +28,8 @@ func (o *op) decodeRaw(args []Arg) error {
 	return err
 }
 
-// areUsual reports whether a kernel has only what most have: sections, their attachments
-// and literals, all of them valid.
+// areSimple reports whether all arguments of a kernel are valid and of the common kinds: sections,
+// their attachments, and literals.
 func areUsual(args []Arg) bool {
 	for i := range args {
 		switch a := &args[i]; {
@@ -42,7 +44,7 @@ func areUsual(args []Arg) bool {
 	return true
 }
 
-// addUsual is addRaw for those, in a third of the time.
+// addSimple does the work of addRaw for arguments that areSimple accepts, in a third of the time.
 func (o *op) addUsual(args []Arg) {
 	for i := range args {
 		a := &args[i]
@@ -59,17 +61,19 @@ func (o *op) addUsual(args []Arg) {
 	}
 }
 
-// A parent is the latest argument of a list that has members, and its clause.
+// A parent is the latest argument in a list that has MEMBER_OF members, with its clause's index and
+// type.
 type parent struct {
 	arg    *Arg
 	clause int
 	typ    maptable.Type
 }
 
-// pointerBits are those of a PTR_AND_OBJ argument that hold for its pointer too.
+// pointerBits are the modifiers of a PTR_AND_OBJ argument that also apply to the pointer itself.
 const pointerBits = maptable.Hold | maptable.Close | maptable.Present
 
-// holder returns the clause that maps the pointer of a just as a itself would, or -1.
+// holder returns the parent's clause if that already maps the pointer of a, with the modifiers that
+// a needs. Otherwise it returns -1.
 func (p parent) holder(a *Arg, typ maptable.Type) int {
 	if p.arg != nil && (p.typ^typ)&pointerBits == 0 && p.arg.holds(a.Base, raw.Word) {
 		return p.clause
@@ -79,10 +83,10 @@ func (p parent) holder(a *Arg, typ maptable.Type) int {
 
 // hasMembers reports whether the argument after args[i] is a member of it.
 //
-// MEMBER_OF is the parent's index plus 1, in 16 bits. A mapper adds the number of
-// components so far to it, in all that it pushes. So for a long array the field wraps
-// around, and an element's first component seems to be a member of the one before it.
-// Neither matters to the index modulo 2^16 together with where the member lies.
+// MEMBER_OF is the parent's index plus 1, in 16 bits. A mapper adds the number of components so far
+// to that field, in every component that it pushes. This has two effects. For a long array the
+// field wraps around, so indices are compared modulo 2^16. And an element's first component seems
+// to be a member of the component before it, so the member must also lie within its parent.
 func hasMembers(args []Arg, i int) bool {
 	if i+1 == len(args) || uint16(args[i+1].Type>>memberShift) != uint16(i+1) {
 		return false
@@ -94,12 +98,14 @@ func hasMembers(args []Arg, i int) bool {
 // maxNesting bounds components of components. LLVM's mappers make one level.
 const maxNesting = 100
 
-// addRaw decodes LLVM's arguments. outer is the argument that they are the components of.
+// addRaw decodes LLVM's arguments. If they are the components from a mapper, outer is the argument
+// that the mapper has expanded, and otherwise it is nil.
 func (o *op) addRaw(args []Arg, outer *Arg, depth int) error {
 	if depth > maxNesting {
 		return o.fail(nil, invalid("the components are nested more than %d deep", maxNesting))
 	}
-	c, begins := &o.construct, o.verb == enterData || o.verb == beginRegion || o.verb == launch
+	c := &o.construct
+	begins := o.verb == enterData || o.verb == beginRegion || o.verb == launch
 	var within parent
 	for i := range args {
 		a := &args[i]
@@ -110,7 +116,8 @@ func (o *op) addRaw(args []Arg, outer *Arg, depth int) error {
 				name = outer.Name
 			}
 		}
-		base, size, typ := uintptr(a.Base), a.Size, maptable.Type(t&(ToFrom|Delete|Private|modifiers))
+		base, size := uintptr(a.Base), a.Size
+		typ := maptable.Type(t & (ToFrom | Delete | Private | modifiers))
 		if err := o.checkRaw(a, t); err != nil {
 			return o.fail(&maptable.Clause{Begin: a.Begin, Size: size, Name: name}, err)
 		}
@@ -119,7 +126,8 @@ func (o *op) addRaw(args []Arg, outer *Arg, depth int) error {
 		}
 		pointer := -1
 		switch {
-		case t&(rawLiteral|rawPtrAndObj) == rawLiteral|rawPtrAndObj && o.verb == launch: // what a lambda has captured
+		// A pointer that a C++ lambda has captured.
+		case t&(rawLiteral|rawPtrAndObj) == rawLiteral|rawPtrAndObj && o.verb == launch:
 			c.AttachClauses(&maptable.Attachment{Pointer: a.Base, Size: raw.Word, Pointee: a.Begin, Always: true}, o.closureOf(args, a), -1)
 			continue
 		case t&rawLiteral != 0 || t&Private != 0 && o.verb != launch:
@@ -138,7 +146,7 @@ func (o *op) addRaw(args []Arg, outer *Arg, depth int) error {
 			o.strided = append(o.strided, stridedData{maptable.Clause{Begin: a.Begin, Size: size, Base: base, Name: name, Type: typ}, a.Dims})
 			continue
 		case t&rawPtrAndObj != 0:
-			if outer != nil { // That saves a clause for each element.
+			if outer != nil { // Reusing the parent's clause saves one clause for each element.
 				pointer = within.holder(a, typ)
 			}
 			if pointer < 0 && o.verb != update && !o.losesBase(t) {
@@ -156,9 +164,11 @@ func (o *op) addRaw(args []Arg, outer *Arg, depth int) error {
 			if err := o.addRaw(a.Components, &Arg{Type: t, Name: name}, depth+1); err != nil {
 				return err
 			}
-			size, typ = 0, typ&maptable.Hold // It only finds its components' entry.
+			// The argument maps nothing itself. It only looks up the entry of its components.
+			size, typ = 0, typ&maptable.Hold
 		} else if hasMembers(args, i) {
-			typ, within = typ|maptable.Members, parent{a, c.Len(), typ}
+			within = parent{a, c.Len(), typ}
+			typ |= maptable.Members
 		}
 		n := c.AddRange(a.Begin, size, base, nil, name, typ)
 		if begins && t&rawPtrAndObj != 0 {
@@ -171,8 +181,8 @@ func (o *op) addRaw(args []Arg, outer *Arg, depth int) error {
 	return nil
 }
 
-// losesBase reports whether an argument may have another Base when it ends. Between Enter
-// and Exit, the C ABI puts the result of RETURN_PARAM there.
+// losesBase reports whether an argument's Base may differ between Enter and Exit. The C ABI
+// overwrites it with the result of RETURN_PARAM.
 func (o *op) losesBase(t MapType) bool {
 	return t&rawReturnParam != 0 && (o.verb == enterData || o.verb == exitData)
 }
@@ -189,6 +199,7 @@ func (o *op) closureOf(args []Arg, capture *Arg) int {
 	return -1
 }
 
+// checkRaw validates an argument. t is its type, including what it inherits from an outer argument.
 func (o *op) checkRaw(a *Arg, t MapType) error {
 	switch {
 	case t&rawLiteral != 0 && t&rawPtrAndObj == 0:
@@ -217,7 +228,8 @@ func (a *Arg) piecesInRange() bool {
 		if d.Count == 0 {
 			return true
 		}
-		bytes, span = product(bytes, d.Count), min(span+product(d.Count-1, d.Stride), tooMuch)
+		bytes = product(bytes, d.Count)
+		span = min(span+product(d.Count-1, d.Stride), tooMuch)
 	}
 	return bytes < tooMuch && span < tooMuch
 }

@@ -6,12 +6,13 @@ import (
 	"golang.org/x/exp/constraints"
 )
 
-// Reduce is `reduction`: it hands in one thread's result v, to be combined into
-// *dst as *dst = op(*dst, v). That happens at the next [Thread.Combine], or when the
-// enclosing [Thread.Parallel] or else the kernel ends, in the order of teams and threads. So the same launch size
-// gives the same bits on every run.
+// Reduce is `reduction`: it records one thread's partial result v, to be combined into *dst as *dst
+// = op(*dst, v). The results are combined at the next [Thread.Combine], or else at the end of the
+// enclosing [Thread.Parallel], or else at the end of the kernel. They are combined in the order of
+// teams and threads, so the same launch size gives the same bits on every run.
 //
-// Other teams may be running in the first two cases, so dst must then be the team's own.
+// At a Combine or the end of a Parallel, other teams may still be running, so dst must then belong
+// to this team alone.
 func Reduce[T any](t *Thread, dst *T, v T, op func(a, b T) T) {
 	if dst == nil || op == nil {
 		panic(invalid("Reduce needs a variable and an operator"))
@@ -49,7 +50,8 @@ func Min[T cmp.Ordered](a, b T) T { return min(a, b) }
 // Max is the operator max for [Reduce].
 func Max[T cmp.Ordered](a, b T) T { return max(a, b) }
 
-// A partial is one thread's result. finish combines it, and forgets it.
+// A partial is one thread's result for a reduction. finish combines the result into its variable,
+// and then clears it.
 type partial interface{ finish() }
 
 type scalarPartial[T any] struct {
@@ -75,7 +77,8 @@ func (p *slicePartial[T]) finish() {
 	*p = slicePartial[T]{}
 }
 
-// nextPartial returns the storage that the same call used in the last launch.
+// nextPartial returns storage for the thread's next partial result. It reuses the storage of the
+// previous launch if the type is the same, so that a repeated launch allocates nothing.
 func nextPartial[P any, PP interface {
 	*P
 	partial
@@ -95,7 +98,7 @@ func nextPartial[P any, PP interface {
 	return p
 }
 
-// combine finishes the results that t has handed in.
+// combine applies the partial results that t has recorded to their variables.
 func (t *Thread) combine() {
 	for _, p := range t.partials[:t.reduced] {
 		p.finish()
@@ -104,9 +107,9 @@ func (t *Thread) combine() {
 	t.native.combine()
 }
 
-// combineTeams finishes the results of all threads of a kernel that has ended.
+// combineTeams applies the partial results of all threads of a kernel that has ended, in order.
 func (k *kernelRun) combineTeams() {
-	k.teams[0].protect(func(*Thread) { // An operator is the user's code.
+	k.teams[0].protect(func(*Thread) { // An operator is the user's code, and may panic.
 		var gathered *nativeThread
 		finish := func(t *Thread) {
 			if k.native != nil {

@@ -24,13 +24,13 @@ import (
 // there are: omp_initial_device.
 const InitialDevice = -1
 
-// A Config describes a runtime of its own, for a test or a library.
+// A Config describes an independent runtime, for a test or a library.
 type Config struct {
 	// Start from [envcfg.Default] or [envcfg.Load]: the zero value has no devices.
 	envcfg.Config
 	// Providers are the plugins to choose from. Nil means all registered ones.
 	Providers []rtl.Provider
-	// Log receives what Info asks for. Nil means standard error.
+	// Log receives the messages that the setting Info asks for. Nil means standard error.
 	Log io.Writer
 }
 
@@ -42,27 +42,29 @@ type Runtime struct {
 	host      *Device
 	trusting  bool // see bridge.Hooks.Trust
 
-	// choosesLate leaves providers to the discovery. A `declare target` makes the default
-	// runtime while packages are initialised, when a plugin may have yet to register.
+	// deferProviders puts off the choice of providers until discover runs. A `declare target`
+	// directive creates the default runtime during package initialisation, when some plugins may
+	// not have registered yet.
 	choosesLate bool
 
-	discovery sync.Once // sets the next two
+	discovery sync.Once // sets devices and plugins
 	devices   []*Device
 	plugins   []PluginStatus
 
-	kernels       *compiled.Registry     // that its default device must run, or nil
-	choice        sync.Once              // of the default device, unless it is set first
-	defaultDevice atomic.Int64           // what the settings or chooseDefault say
-	usual         atomic.Pointer[Device] // that device once it is known, or SetDefaultDevice's
-	warnings      sync.Map               // those that have been given
-	unified       atomic.Bool
+	kernels       *compiled.Registry     // the kernels that the default device must be able to run, or nil
+	choice        sync.Once              // runs chooseDefault, unless SetDefaultDevice comes first
+	defaultDevice atomic.Int64           // the number from the settings or from chooseDefault
+	usual         atomic.Pointer[Device] // the default device, once it is known or set
+	warnings      sync.Map               // the texts that warnOnce has printed
+	unified       atomic.Bool            // the program requires UnifiedSharedMemory
 
-	// epoch changes with everything that a device must catch up with before its next use.
+	// epoch rises with each Require, Declare and Close. A device whose own epoch differs must be
+	// refreshed before its next use.
 	epoch    atomic.Uint64
 	mu       sync.Mutex // guards the rest; taken after a device's lock, or alone
 	closed   bool
 	required *Requirements
-	globals  []*maptable.Global
+	globals  []*maptable.Global // the `declare target` variables
 }
 
 // Default returns the runtime that the environment describes.
@@ -71,7 +73,8 @@ func Default() *Runtime {
 	return process.runtime
 }
 
-// Every directive asks for the default runtime, and sync.OnceValue is not inlined.
+// process holds the default runtime. It does not use sync.OnceValue, which is not inlined, because
+// every directive asks for the default runtime.
 var process struct {
 	once    sync.Once
 	runtime *Runtime
@@ -120,6 +123,7 @@ func newRuntime(cfg Config) *Runtime {
 // exists reports whether r is a result of New or Default.
 func (r *Runtime) exists() bool { return r != nil && r.host != nil }
 
+// noRuntime returns the error for a method call on a nil or zero Runtime.
 func noRuntime(at site.Site) error {
 	return (*Device)(nil).fail(at, nil, invalid("the runtime is nil, or did not come from New or Default"))
 }
@@ -183,9 +187,10 @@ func (r *Runtime) checkOffload() error {
 	return fmt.Errorf("%w: OMP_TARGET_OFFLOAD is mandatory, and there are no devices%s", ErrNoDevice, &reasons)
 }
 
-// DefaultDevice returns the device of a construct that names none: that of
-// the last SetDefaultDevice or of OMP_DEFAULT_DEVICE. Without either it is the first that
-// can run the kernels of all directives, or the one of those for the process's local MPI rank.
+// DefaultDevice returns the device for a construct that names none. That is the device of the
+// latest SetDefaultDevice, or else of OMP_DEFAULT_DEVICE. Without either, it is the first device
+// that can run the kernels of all directives. Under MPI, the process's local rank chooses among
+// such devices.
 //
 //go:noinline
 func (r *Runtime) DefaultDevice() (*Device, error) {
@@ -201,7 +206,7 @@ func (r *Runtime) DefaultDevice() (*Device, error) {
 	if err != nil {
 		return nil, maptable.NewError(num, site.Caller(), nil, fmt.Errorf("the default device (OMP_DEFAULT_DEVICE): %w", err))
 	}
-	r.usual.CompareAndSwap(nil, d) // unless SetDefaultDevice has overtaken us
+	r.usual.CompareAndSwap(nil, d) // A concurrent SetDefaultDevice wins.
 	return d, nil
 }
 
@@ -242,16 +247,16 @@ func (r *Runtime) warnOnce(text string) {
 	}
 }
 
-// SetInfo changes what LIBOMPTARGET_INFO has asked for.
+// SetInfo replaces the flags that came from LIBOMPTARGET_INFO.
 func (r *Runtime) SetInfo(flags envcfg.InfoFlags) {
 	if r.exists() {
 		r.log.SetFlags(flags)
 	}
 }
 
-// Close unmaps everything without copying back, frees all memory and closes the
-// devices. No construct or task may be running. Later ones fail with [ErrClosed].
-// The default runtime need not be closed.
+// Close unmaps everything without copying back, frees all memory and closes the devices. No
+// construct or task may be running. Later constructs fail with [ErrClosed]. The default runtime
+// need not be closed.
 //
 //go:noinline
 func (r *Runtime) Close() (err error) {

@@ -3,9 +3,9 @@ package target
 // Auto leaves a number of teams or threads to the device.
 const Auto = 0
 
-// Loop says that the kernel is a loop of n iterations, which it divides with
-// [Thread.Share]: `teams distribute parallel for`. The device chooses a launch size
-// to suit, where Teams and Threads do not.
+// Loop says that the kernel is a loop of n iterations, which it divides with [Thread.Share]: `teams
+// distribute parallel for`. The device chooses suitable numbers of teams and threads, unless
+// [Teams] or [Threads] gives them.
 func Loop(n int) Clause { return option(loopClause, max(n, 0), nil) }
 
 // Teams is num_teams: the kernel runs in n teams, or in as many as the device allows.
@@ -19,6 +19,7 @@ func Threads(n int) Clause { return count(threadsClause, n) }
 // ThreadLimit is thread_limit: no team has more than n threads.
 func ThreadLimit(n int) Clause { return count(limitClause, n) }
 
+// count returns a clause with a number, which must not be negative.
 func count(kind clauseKind, n int) Clause {
 	if n < 0 {
 		return bad("%v(%d) is negative", kind, n)
@@ -45,11 +46,13 @@ func (s *launchSize) set(kind clauseKind, n int) {
 	}
 }
 
-// arrange chooses the launch size on device d. It depends on nothing but the clauses,
-// the settings and the device, which is what makes reductions repeatable.
+// chooseLaunchSize sets the numbers of teams and threads for device d. They depend only on the
+// clauses, the settings and the device, which makes reductions repeatable.
 func (k *kernelRun) arrange(d *Device) {
-	s, l, about, settings := &k.size, &k.launch, &d.info, &d.runtime.settings
-	k.where, k.threadLimit = d, max(about.MaxThreads, 1)
+	s, l := &k.size, &k.launch
+	about, settings := &d.info, &d.runtime.settings
+	k.where = d
+	k.threadLimit = max(about.MaxThreads, 1)
 	if l.Function != nil {
 		k.threadLimit = min(k.threadLimit, l.Function.MaxThreads())
 	}
@@ -61,14 +64,16 @@ func (k *kernelRun) arrange(d *Device) {
 	if k.gpu != nil {
 		k.measureArena()
 	}
-	l.Teams, l.Threads, l.Iterations = 1, 1, s.iterations
+	l.Teams, l.Threads = 1, 1
+	l.Iterations = s.iterations
 	if s.hasLoop || s.hasTeams {
 		switch {
 		case s.teams != Auto:
 			l.Teams = s.teams
 		case settings.NumTeams > 0:
 			l.Teams = settings.NumTeams
-		case s.hasLoop && k.gpu != nil: // Each thread gets an iteration, however few a team has.
+		// Aim for one iteration in each thread, even if the teams are small.
+		case s.hasLoop && k.gpu != nil:
 			l.Teams = min(about.Teams*k.rounds(), (s.iterations-1)/k.threads(s.threads)+1)
 		case s.hasLoop:
 			l.Teams = min(about.Teams, (s.iterations-1)/max(s.threads, about.Threads, 1)+1)

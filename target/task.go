@@ -9,9 +9,11 @@ import (
 	"github.com/omptarget-go/omptarget/internal/runtime/pluginlayer"
 )
 
-// A task goes through these states. A kernel that moves no data is in flight from
-// when it is enqueued. Kernels that depend on it need not wait for the host to see
-// it end: they are enqueued behind its event at once, and it is their leader.
+// A taskState is the progress of a task: waiting, perhaps inFlight, and then ended.
+//
+// A kernel that moves no data is in flight once it is enqueued on its device. Kernels on the same
+// device that depend on it need not wait for the host to see it end: they are enqueued at once,
+// behind its event. The kernel in flight is then called their leader.
 type taskState uint8
 
 const (
@@ -20,28 +22,34 @@ const (
 	ended
 )
 
+// A task is a construct or host function in a Group. A Wait with dependences is a task too.
 type task struct {
 	// Immutable.
 	group    *Group
-	kernelOn *Device // if it is a kernel for a device
+	kernelOn *Device // the device, if the task launches a kernel there; otherwise nil
 
-	panicked atomic.Bool // its kernel has, or was skipped because a leader's had
+	// panicked is set if the task's kernel has panicked, or was skipped because a leader's did.
+	panicked atomic.Bool
 
-	workspace *workspace // of its GPU form, until that has ended; guarded by the device's workspaces
+	// workspace belongs to the task's GPU form while that runs. The device's workspaces.mu guards
+	// it.
+	workspace *workspace
 
-	op *op // nil for a wait, and once it has ended
+	op *op // nil for a Wait, and once the task has ended
 
-	// Guarded by the group's lock until the task starts, or for others to read.
+	// The group's lock guards the rest. Once the task has started, its own goroutine may read them
+	// without the lock.
 	state      taskState
-	blockers   int     // tasks that it still waits for
-	dependents []*task // that wait for it
-	first      [1]*task
-	leaders    []*task
-	event      *pluginlayer.Event
-	ended      chan struct{} // made for whoever must wait for this task alone
-	err        error         // its own failure, or that of a task it depends on
+	blockers   int                // how many tasks this task still waits for
+	dependents []*task            // the tasks that wait for this task
+	first      [1]*task           // initial storage for dependents, which saves an allocation
+	leaders    []*task            // the kernels in flight that this task is enqueued behind
+	event      *pluginlayer.Event // marks the end of the kernel, once it is in flight
+	ended      chan struct{}      // closed at the end; nil unless something waits for this very task
+	err        error              // its own failure, or that of a task it depends on
 }
 
+// submit adds a decoded construct to the group as a task, and starts it if nothing blocks it.
 func (g *Group) submit(o *op) {
 	t := &task{group: g, op: o}
 	if o.verb == launch {
@@ -70,7 +78,7 @@ func (g *Group) add(t *task, depends []dependence) bool {
 	return t.blockers == 0
 }
 
-// after makes t depend on p, which may be nil. The group is locked.
+// dependOn makes t wait for p, which may be nil. The group is locked.
 func (t *task) after(p *task) {
 	switch {
 	case p == nil || p == t:
@@ -84,6 +92,7 @@ func (t *task) after(p *task) {
 	}
 }
 
+// inheritError makes t fail with the error of p, unless t has an error already.
 func (t *task) inherit(p *task) {
 	if t.err == nil {
 		t.err = p.err
@@ -92,8 +101,9 @@ func (t *task) inherit(p *task) {
 
 var errGoexit = errors.New("runtime.Goexit was called")
 
-// work runs t, and goes on with a task that was waiting for it, if there is one.
+// work runs t. If the end of t unblocks other tasks, work goes on with one of them.
 func (g *Group) work(t *task) {
+	// t is not nil here only if the task has called runtime.Goexit or panicked.
 	defer func() {
 		if t != nil {
 			_ = t.awaitLeaders()
@@ -111,12 +121,14 @@ func (g *Group) work(t *task) {
 			t.op = nil
 			o.recycle()
 		}
-		_ = t.awaitLeaders() // If it did not get that far, its dependents must still come after them.
+		// Even if t failed early, its dependents must come after its leaders.
+		_ = t.awaitLeaders()
 		t = g.finish(t, err)
 	}
 }
 
-// finish ends t. It starts the tasks that can run now, but for one that it returns.
+// finish ends t. Of the tasks that this unblocks, it returns one for the caller to run, and starts
+// the others on new goroutines.
 func (g *Group) finish(t *task, err error) (next *task) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -150,7 +162,7 @@ func (g *Group) finish(t *task, err error) (next *task) {
 	return next
 }
 
-// follow orders a stream after t's leaders. t may be nil, as in the next method.
+// enqueueAfterLeaders makes later work on s wait for the kernels of t's leaders. t may be nil.
 func (t *task) follow(s *pluginlayer.Stream) error {
 	if t != nil {
 		for _, l := range t.leaders {
@@ -162,8 +174,8 @@ func (t *task) follow(s *pluginlayer.Stream) error {
 	return nil
 }
 
-// followsPanic tells a kernel that is about to start whether to skip its work. A panic
-// does not stop a queue.
+// followsPanic reports whether a leader of t has panicked, in which case t's kernel must skip its
+// work. The check is needed because a panic does not stop a queue.
 func (t *task) followsPanic() bool {
 	for _, l := range t.leaders {
 		if l.panicked.Load() {
@@ -173,8 +185,9 @@ func (t *task) followsPanic() bool {
 	return false
 }
 
-// awaitLeaders returns when t's leaders have ended, with the failure of one. Their
-// counts must be down before t's, and before those of anything that follows t.
+// awaitLeaders waits until t's leaders have ended, and returns the first of their failures. The
+// leaders must lower their reference counts before t does, and before any task that follows t. t
+// may be nil.
 func (t *task) awaitLeaders() (err error) {
 	if t == nil {
 		return nil
@@ -189,8 +202,9 @@ func (t *task) awaitLeaders() (err error) {
 	return err
 }
 
-// leaveInFlight starts the kernels that only wait for t's, which is on the stream,
-// and then waits for it. Only the oldest of a chain waits in the driver.
+// leaveInFlight marks t's kernel, which has been enqueued on s, as in flight. It starts the kernels
+// on the same device that were waiting only for t, and then waits for t's kernel. It waits for the
+// leaders first, so that only the oldest kernel of a chain waits in the driver.
 func (t *task) leaveInFlight(s *pluginlayer.Stream) error {
 	event, err := s.Record()
 	if event == nil {
@@ -198,7 +212,9 @@ func (t *task) leaveInFlight(s *pluginlayer.Stream) error {
 	}
 	g := t.group
 	g.mu.Lock()
-	t.state, t.event, t.ended = inFlight, event, make(chan struct{})
+	t.state = inFlight
+	t.event = event
+	t.ended = make(chan struct{})
 	t.dependents = slices.DeleteFunc(t.dependents, func(d *task) bool {
 		if d.kernelOn != t.kernelOn {
 			return false

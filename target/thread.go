@@ -7,21 +7,21 @@ import "errors"
 type Thread struct {
 	run         *kernelRun
 	team        int
-	further     int   // teams after that, which native code runs in the same call
-	num, number int   // of this thread, and of threads in its team
-	crew        *crew // that it is a member of, or nil
+	further     int   // how many teams after this one native code runs in the same call
+	num, number int   // this thread's number, and the number of threads in its team
+	crew        *crew // the parallel region that the thread belongs to, or nil
 	nested      bool  // inside a parallel region of several threads
 
-	forked   *crew // reused for its parallel regions
-	partials []partial
-	reduced  int // how many of partials are in use
+	forked   *crew     // reused for each parallel region that the thread forks
+	partials []partial // the thread's results for reductions
+	reduced  int       // how many of partials are in use
 	native   *nativeThread
-	_        [24]byte
+	_        [24]byte // pads a Thread to two cache lines
 }
 
 var errNoThread = errors.New("omptarget: the Thread is nil or zero, and not a thread of a running kernel")
 
-// checked returns t, unless that is nil or zero.
+// checked returns t. It panics if t is nil or zero.
 func (t *Thread) checked() *Thread {
 	if t == nil || t.run == nil {
 		panic(errNoThread)
@@ -64,7 +64,7 @@ func (t *Thread) For(begin, end int) (lo, hi int) {
 	return block(begin, end, t.num, t.number)
 }
 
-// block returns part i of parts nearly equal ones.
+// block divides [begin, end) into the given number of nearly equal parts, and returns part i.
 func block(begin, end, i, parts int) (lo, hi int) {
 	if parts == 1 || end <= begin {
 		return begin, max(begin, end)
@@ -78,8 +78,8 @@ func block(begin, end, i, parts int) (lo, hi int) {
 	return lo, hi
 }
 
-// Parallel is `parallel`: it runs body in n threads of this team, or in [Auto] many,
-// and returns when all have ended. Inside another parallel region there is one.
+// Parallel is `parallel`: it runs body in n threads of this team, and returns when all have ended.
+// With [Auto] the device chooses n. A region nested in another parallel region has one thread.
 func (t *Thread) Parallel(n int, body func(t *Thread)) {
 	if n < 0 {
 		panic(invalid("Parallel(%d) is negative", n))
@@ -103,8 +103,8 @@ func (t *Thread) Parallel(n int, body func(t *Thread)) {
 // Barrier waits until every thread of the team that is still running has called it.
 func (t *Thread) Barrier() { t.checked().barrier(false) }
 
-// Combine is a Barrier at which the results that the team's threads have handed to
-// [Reduce] are combined: the end of a `for` with a reduction.
+// Combine is a Barrier that also combines the results which the team's threads have given to
+// [Reduce]: the end of a `for` with a reduction.
 func (t *Thread) Combine() { t.checked().barrier(true) }
 
 func (t *Thread) barrier(combine bool) {
@@ -126,14 +126,16 @@ func (t *Thread) barrier(combine bool) {
 	}
 }
 
-// errAbandoned ends a thread because another has panicked.
+// errAbandoned is the panic value that unwinds a thread after another thread has panicked.
 var errAbandoned = errors.New("abandoned")
 
-// Do runs one team.
+// Do runs one team. The CPU device calls it.
 func (k *kernelRun) Do(team int) {
 	t := &k.teams[team]
 	if t.run == nil {
-		t.run, t.team, t.number = k, team, 1
+		t.run = k
+		t.team = team
+		t.number = 1
 	}
 	switch {
 	case k.failure.Load() != nil || k.task != nil && k.task.followsPanic():
@@ -144,9 +146,10 @@ func (k *kernelRun) Do(team int) {
 	}
 }
 
-// DoRange runs the teams from first to before end, one after the other.
+// DoRange runs the teams [first, end), one after the other.
 func (k *kernelRun) DoRange(first, end int) {
-	// Reductions and parallel regions need each team's own Thread.
+	// One native call can run all the teams, unless the kernel has reductions or parallel regions.
+	// Those need each team's own Thread.
 	if k.native == nil || k.native.Jobs != 0 || k.launch.Threads != 1 {
 		for team := first; team < end; team++ {
 			k.Do(team)

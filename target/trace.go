@@ -7,7 +7,8 @@ import (
 	"github.com/omptarget-go/omptarget/internal/runtime/info"
 )
 
-// traceArguments lists a construct's clauses in LLVM's format, typing slip included.
+// traceArguments logs a construct's clauses in LLVM's format. "being_mapper" is LLVM's own
+// misspelling.
 func (o *op) traceArguments() {
 	heading := "Entering OpenMP data region with being_mapper"
 	switch o.verb {
@@ -50,6 +51,7 @@ func (o *op) traceArguments() {
 		heading, info.Position(o.site.Source()), len(lines)) + strings.Join(lines, ""))
 }
 
+// traceLaunch logs the launch size in LLVM's format, and the architecture of a compiled form.
 func (k *kernelRun) traceLaunch() {
 	mode := "Generic"
 	if k.size.hasLoop || k.launch.Threads > 1 {

@@ -11,12 +11,12 @@ import (
 // Uses lists the parts of a value that one kernel reads and writes.
 type Uses struct {
 	usage   layout.Usage
-	layouts sync.Map // *layout.Layout to its narrow form
+	layouts sync.Map // *layout.Layout to the layout of only the used parts
 }
 
-// NewUses takes two lists of paths, separated by blanks. A path is field names joined
-// by dots, looking through pointers, slices and arrays, and stands for everything
-// from there down. "." is the whole value, and "f._" is f without any of its fields.
+// NewUses takes two lists of paths, separated by blanks. A path is field names joined by dots, and
+// passes through pointers, slices and arrays. It stands for the field and everything that the field
+// reaches. "." is the whole value, and "f._" is f without any of its fields.
 func NewUses(reads, writes string) *Uses {
 	u := new(Uses)
 	for path := range strings.FieldsSeq(reads) {
@@ -28,9 +28,9 @@ func NewUses(reads, writes string) *Uses {
 	return u
 }
 
-// Only narrows a kernel's [Var] or [Slice] clause. If the data is not mapped already,
-// the kernel gets a copy of just the parts that it uses, which no other construct
-// can find, and just those that it writes are copied back.
+// Only narrows a kernel's [Var] or [Slice] clause. If the data is not mapped already, the kernel
+// gets a copy of only the parts that it uses, and only the parts that it writes are copied back. No
+// other construct can find that copy.
 func (cl Clause) Only(u *Uses) Clause {
 	switch {
 	case cl.head.kind == emptyClause || cl.open().kind == badClause:
@@ -50,12 +50,14 @@ func (cl Clause) Only(u *Uses) Clause {
 	if !u.usage.Writes() {
 		cl.head.typ &^= uint16(From)
 	}
-	cl.head.kind, cl.label = narrowClause, narrow.(*layout.Layout).Named(cl.label.Name)
+	cl.head.kind = narrowClause
+	cl.label = narrow.(*layout.Layout).Named(cl.label.Name)
 	return cl
 }
 
-// Attached returns the host's slice that *field stands for on d. That is *field,
-// unless the field itself is mapped: then it is the slice that was attached to it.
+// Attached returns the host slice that corresponds to the device's copy of *field. If the field is
+// mapped on d, that is the slice that was attached to it, whatever the host has assigned since.
+// Otherwise it is *field.
 func Attached[T any](d *Device, field *[]T) []T {
 	if field == nil {
 		return nil

@@ -13,6 +13,7 @@ import (
 // A View is a kernel's parameter for a slice of which only a part may be mapped. It
 // keeps the slice's indices and length, and an index outside that part panics.
 type View[T any] struct {
+	// Stored images depend on this layout, so it must not change.
 	part    []T
 	lo, len int
 }
@@ -38,13 +39,13 @@ func isView(t reflect.Type) bool {
 	return t.PkgPath() == reflect.TypeFor[viewHeader]().PkgPath() && strings.HasPrefix(t.Name(), "View[")
 }
 
-// A viewHeader is the layout of every View.
+// A viewHeader has the memory layout of a View of any element type.
 type viewHeader struct {
 	part    raw.Header
 	lo, len int
 }
 
-// clip leaves the whole elements that lie in the host range [begin, end).
+// clip restricts the view to the elements that lie wholly in the host range [begin, end).
 func (v *viewHeader) clip(begin, end, elemSize uintptr) {
 	start := uintptr(v.part.Data)
 	lo := int((max(begin, start) - start + elemSize - 1) / elemSize)
@@ -57,7 +58,7 @@ func (v *viewHeader) clip(begin, end, elemSize uintptr) {
 	v.lo += lo
 }
 
-// narrow leaves what is placed on the device, and refers to it there.
+// narrow restricts the view to the elements that p covers, and points it at their device copies.
 func (v *viewHeader) narrow(p maptable.Placement, elemSize uintptr) {
 	v.clip(p.Begin, p.End, elemSize)
 	if v.part.Data != nil {

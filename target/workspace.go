@@ -11,16 +11,16 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// A workspace is the memory that one launch of a GPU form has to itself. It is kept as the
-// kernel leaves it, so the next launch need not clear it.
+// A workspace is the memory that one launch of a GPU form has to itself. A kernel that succeeds
+// leaves its workspace ready for the next, so a launch need not clear it.
 type workspace struct {
-	state rtl.Ptr          // a abi.State, and then the lock words
+	state rtl.Ptr          // device memory: an abi.State, and then the lock words
 	fault *abi.FaultRecord // in host memory
 
-	// Guarded by the lock of its workspaces.
-	users  int    // its launch, and those that have it as their Leader
-	serial uint64 // of its launch
-	dirty  bool
+	// workspaces.mu guards the rest.
+	users  int    // how many launches use it: its own, and those that follow that as their leader
+	serial uint64 // its launch's number; later launches have higher numbers
+	dirty  bool   // it is new or its kernel has failed, so it must be cleared
 }
 
 const (
@@ -28,22 +28,23 @@ const (
 	maxLocks  = 64
 	stateSize = (unsafe.Sizeof(abi.State{}) + maxLocks*lockSize + 255) &^ 255
 	faultSize = unsafe.Sizeof(abi.FaultRecord{})
-	batch     = 64 // workspaces in one allocation of the driver
+	batch     = 64
 )
 
+// lockWord returns the address of the lock for the kernel's i'th named critical section.
 func (w *workspace) lockWord(i int) rtl.Ptr {
 	return w.state + rtl.Ptr(unsafe.Sizeof(abi.State{})) + rtl.Ptr(i*lockSize)
 }
 
-// workspaces are those of one device.
+// workspaces is the pool of one device's workspaces.
 type workspaces struct {
-	mu       sync.Mutex // guards the rest; taken last
+	mu       sync.Mutex // guards the rest; no lock is taken while it is held
 	idle     []*workspace
 	launches uint64
 }
 
-// take returns a workspace that is fit for the stream's next kernel. It must be released even
-// if there is an error too.
+// take returns a workspace for the next kernel on s, and enqueues its clearing if it is dirty. The
+// caller must release the workspace even if there is an error too.
 func (ws *workspaces) take(d *pluginlayer.Device, s *pluginlayer.Stream) (*workspace, error) {
 	w, dirty := ws.pop()
 	for ; w == nil; w, dirty = ws.pop() {
@@ -58,6 +59,7 @@ func (ws *workspaces) take(d *pluginlayer.Device, s *pluginlayer.Stream) (*works
 	return w, s.Fill(w.state, 0, stateSize)
 }
 
+// pop takes an idle workspace, or returns nil if there is none.
 func (ws *workspaces) pop() (w *workspace, dirty bool) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
@@ -68,10 +70,13 @@ func (ws *workspaces) pop() (w *workspace, dirty bool) {
 	w, ws.idle = ws.idle[last], ws.idle[:last]
 	ws.launches++
 	dirty = w.dirty
-	w.users, w.serial, w.dirty = 1, ws.launches, false
+	w.users = 1
+	w.serial = ws.launches
+	w.dirty = false
 	return w, dirty
 }
 
+// grow allocates more idle workspaces.
 func (ws *workspaces) grow(d *pluginlayer.Device) error {
 	faults, err := d.Reserve(rtl.HostMemory, batch*faultSize)
 	if err != nil {
@@ -104,7 +109,8 @@ func (ws *workspaces) release(w *workspace, failed bool) {
 	}
 }
 
-// publish lets the kernels that follow t's on the device see there whether it has failed.
+// publish makes w known as the workspace of t's kernel. Kernels enqueued behind it can then read w
+// on the device to learn whether it has failed.
 func (t *task) publish(w *workspace) {
 	ws := &t.kernelOn.workspaces
 	ws.mu.Lock()
@@ -112,23 +118,26 @@ func (t *task) publish(w *workspace) {
 	t.workspace = w
 }
 
-// withdraw undoes publish, once the host knows.
+// withdraw undoes publish once the host knows whether t's kernel has succeeded.
 func (t *task) withdraw(succeeded bool) {
 	t.panicked.Store(!succeeded)
 	t.publish(nil)
 }
 
-// chooseLeader makes sure that t's compiled kernel does nothing after a leader's panic, which
-// does not stop a queue. A kernel that can look is left to look at the latest leader, whose
-// workspace the caller must release. The host waits for all others that may yet panic.
-func (t *task) chooseLeader(canLook bool) (latest *workspace, err error) {
+// chooseLeader makes sure that t's compiled kernel does nothing after a leader has panicked, since
+// a panic does not stop a queue.
+//
+// A GPU form can check one leader's workspace on the device; the caller says so with canCheck.
+// chooseLeader then returns the workspace of the latest leader, which the caller must release. For
+// every other leader that may still panic, it waits on the host.
+func (t *task) chooseLeader(canCheck bool) (latest *workspace, err error) {
 	if len(t.leaders) == 0 {
 		return nil, nil
 	}
 	ws := &t.kernelOn.workspaces
 	ws.mu.Lock()
 	for _, l := range t.leaders {
-		if w := l.workspace; canLook && w != nil && (latest == nil || w.serial > latest.serial) {
+		if w := l.workspace; canCheck && w != nil && (latest == nil || w.serial > latest.serial) {
 			latest = w
 		}
 	}

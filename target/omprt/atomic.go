@@ -13,8 +13,9 @@ type Scalar interface {
 	constraints.Integer | constraints.Float | constraints.Complex | ~bool
 }
 
-// A value of 4 or 8 bytes is viewed as an integer, which is why this file is unsafe.
-// For other sizes and alignments there is no instruction, and a lock stands in.
+// An aligned value of 4 or 8 bytes is reinterpreted as an integer for package sync/atomic. Other
+// sizes and alignments have no atomic instruction, so they use one of these locks, chosen by
+// address. Each lock has its own cache line.
 
 var stripes [64]struct {
 	sync.Mutex
@@ -29,7 +30,8 @@ func as[U, T any](p *T) *U { return (*U)(unsafe.Pointer(p)) }
 
 func isWord[T Scalar](p *T) bool { return unsafe.Sizeof(*p) == 8 && uintptr(unsafe.Pointer(p))%8 == 0 }
 
-// sameBits differs from == for NaN and for the two zeros.
+// sameBits compares bit patterns. Unlike ==, it finds a NaN equal to itself, and +0 different from
+// -0.
 func sameBits[T Scalar](a, b *T) bool {
 	return unsafe.String(as[byte](a), unsafe.Sizeof(*a)) == unsafe.String(as[byte](b), unsafe.Sizeof(*b))
 }
@@ -48,8 +50,9 @@ func Load[T Scalar](p *T) T {
 	return *p
 }
 
-// Swap stores next in *p if that still has the bits of old, and reports whether it did.
-// If next is old, the Load that gave old was the whole operation.
+// Swap is a compare-and-swap: it stores next in *p if *p still has the bits of old, and reports
+// whether it did. If next equals old it succeeds without looking at *p, because the Load that
+// returned old has then done the whole atomic operation.
 func Swap[T Scalar](p *T, old, next T) bool {
 	switch {
 	case sameBits(&old, &next):

@@ -2,7 +2,8 @@ package omprt
 
 import "github.com/omptarget-go/omptarget/internal/runtime/compiled"
 
-// Pack names the type of embedded kernels, even in a package that has its own meaning for string.
+// Pack is the type of the variable that embeds a package's compiled kernels. Generated code uses
+// this alias because the user's package may have redeclared string.
 type Pack = string
 
 // Register adds the compiled kernels of a package to the program.
@@ -11,8 +12,8 @@ func Register(pack Pack) bool {
 	return true
 }
 
-// Provide tells compiled kernels where a package variable is. Its name starts with the
-// path of its package and a dot.
+// Provide tells compiled kernels the address of a package variable. name is the path of the
+// variable's package, a dot, and the variable's name.
 func Provide[T any](name string, v *T) bool {
 	compiled.Provide(&compiled.Program, name, v)
 	return true

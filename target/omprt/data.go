@@ -37,8 +37,8 @@ func Threads(parallel bool, n int) int {
 	return 1
 }
 
-// plain lets a named slice type be used where a pointer to []E is wanted. The two
-// have one underlying type.
+// plainSlice converts a pointer to a named slice type into a pointer to []E. That is safe because
+// both have the same underlying type.
 func plain[S ~[]E, E any](s *S) *[]E { return (*[]E)(unsafe.Pointer(s)) }
 
 // Attach is [target.Attach] for any slice type.
@@ -109,32 +109,33 @@ func Initialise[E any](dst, original []E, initializer func(E) E) {
 	}
 }
 
-// Flatten returns the innermost elements of a slice of arrays, which lie one after the
-// other. Generics cannot say that A is an array of E; the generated code knows.
+// Flatten returns the innermost elements of a slice of arrays as one slice. A must be an array of
+// E, at any depth. Generics cannot express that, so the generated code is trusted.
 func Flatten[E any, S ~[]A, A any](s S) []E {
 	var e E
 	return unsafe.Slice((*E)(unsafe.Pointer(unsafe.SliceData(s))), uintptr(len(s))*unsafe.Sizeof(s[0])/max(unsafe.Sizeof(e), 1))
 }
 
-// The identities of reductions, as initializers.
+// The functions from Highest to True are initializers of reductions. Each takes the variable's
+// original value, and returns the value that a thread's private copy starts from.
 
 type ordered interface {
 	constraints.Integer | constraints.Float
 }
 
-// Highest is that of min.
+// Highest returns the identity of min: the greatest value of T.
 func Highest[T ordered](T) T {
 	one := T(1)
-	if one/2 != 0 {
+	if one/2 != 0 { // T is a floating-point type.
 		return T(math.Inf(1))
 	}
-	if -one > 0 {
+	if -one > 0 { // T is unsigned.
 		return -one
 	}
 	return T(uint64(1)<<(8*unsafe.Sizeof(one)-1) - 1)
 }
 
-// Lowest is that of max.
+// Lowest returns the identity of max: the least value of T.
 func Lowest[T ordered](v T) T {
 	if one := T(1); one/2 != 0 {
 		return T(math.Inf(-1))
@@ -142,13 +143,13 @@ func Lowest[T ordered](v T) T {
 	return Highest(v) + 1
 }
 
-// Same serves min and max where there is no identity.
+// Same returns the original value. It initialises min and max for types that have no identity.
 func Same[T any](original T) T { return original }
 
-// AllBits is that of &.
+// AllBits returns the identity of &.
 func AllBits[T constraints.Integer](T) T { return ^T(0) }
 
-// True is that of &&.
+// True returns the identity of &&.
 func True[T ~bool](T) T { return true }
 
 // The reduction operators that package target lacks.
@@ -168,17 +169,20 @@ func Both[T ~bool](a, b T) T { return a && b }
 // Either is ||.
 func Either[T ~bool](a, b T) T { return a || b }
 
-// Last is lastprivate, as an operator that only one thread hands a result to.
+// Last is the reduction operator that implements lastprivate. Only the thread that ran the last
+// iteration gives it a result.
 func Last[T any](_, b T) T { return b }
 
-// CheckReadable panics if a generic kernel is to use values that stay on the host.
+// CheckReadable panics if T stays on the host and d is another device. A kernel in generic code
+// calls for this check, because its types are not known when it is translated.
 func CheckReadable[T any](s *Site, d *target.Device, name string) {
 	if l := layout.For[T](); !l.PointerFree() && layout.KindOf(l.Type) == layout.HostOnly && !d.IsHost() {
 		s.refuse(d, "%s is of type %v, which stays on the host, so a kernel cannot use it", name, l.Type)
 	}
 }
 
-// CheckStorable panics if a generic kernel is to store what would not be copied back.
+// CheckStorable panics if a store of a T on d would not be copied back. Like CheckReadable, it
+// serves kernels in generic code.
 func CheckStorable[T any](s *Site, d *target.Device, name string) {
 	if l := layout.For[T](); !l.PointerFree() && !d.IsHost() {
 		s.refuse(d, "a kernel cannot store a value of type %v into %s: the store would not be copied back", l.Type, name)

@@ -20,9 +20,12 @@ const (
 
 // Count returns the trip count of `for i := first; i test bound; i += step`.
 func Count[T constraints.Integer](first T, test Test, bound T, step int) int {
-	stride, towards := uint64(step), step > 0
-	if test >= Greater {
-		first, bound, stride, towards = bound, first, -stride, step < 0
+	stride := uint64(step)
+	towards := step > 0
+	if test >= Greater { // Count the same range upwards.
+		first, bound = bound, first
+		stride = -stride
+		towards = step < 0
 	}
 	inclusive := test == LessEqual || test == GreaterEqual
 	if first > bound || first == bound && !inclusive {
@@ -74,21 +77,24 @@ func Product(counts ...int) int {
 	return total
 }
 
-// Row returns the iterations of the innermost of collapsed loops, which has n, that
-// run from iteration k of them all up to at most end.
+// Row returns the next run of the innermost of some collapsed loops, as indices [lo, hi) of that
+// loop, which has n iterations. k and end count iterations of the whole nest: the run starts at k,
+// and stops at end or at the end of the innermost loop.
 func Row(k, end, n int) (lo, hi int) {
 	lo = k % n
 	return lo, lo + min(n-lo, end-k)
 }
 
-// Chunks deals the iterations of a loop out in turn. The deal is fixed even for a
-// dynamic schedule, because a reduction must give the same bits on every run.
+// Chunks iterates over one thread's or team's chunks of a loop, which are assigned round-robin. The
+// assignment is fixed even for a dynamic schedule, because a reduction must give the same bits on
+// every run.
 type Chunks struct {
 	Lo, Hi            int
 	end, size, stride int
 }
 
-// Deal returns the chunks of [begin, end) that fall to member i of n.
+// Deal returns the chunks of [begin, end) that belong to thread or team i of n. A chunk has size
+// iterations.
 func Deal(begin, end, size, i, n int) Chunks {
 	if size < 1 {
 		panic(fmt.Sprintf("the chunk size %d is not positive", size))

@@ -1,8 +1,11 @@
-// Package omprt is what the code that ompgo generates calls. Do not call it yourself.
+// Package omprt is the runtime support for the code that ompgo generates. Do not call it yourself.
 //
-// Generated code is kept in users' repositories, so nothing here may ever change its
-// meaning or go away. A new format adds to it. Generated code also spells no
-// predeclared name, which a user may have redeclared; hence functions such as [Len].
+// Generated code is kept in users' repositories, so nothing here may ever change its meaning or go
+// away. A new format only adds to the package. Generated code never uses a predeclared name,
+// because the user may have redeclared it; that is the reason for functions such as [Len].
+// Functions that return a constant true do so in order to run in a package variable's initializer.
+//
+// Read omprt.go first: a [Site] stands for one directive, and finds its device and kernel.
 package omprt
 
 import (
@@ -39,7 +42,7 @@ func Check(err error) bool {
 	return true
 }
 
-// A Site is one directive.
+// A Site is one directive in the user's source.
 type Site struct {
 	Source target.Source
 
@@ -51,7 +54,8 @@ type Site struct {
 // At returns the clause that names the directive's position.
 func (s *Site) At() target.Clause { return target.At(&s.Source) }
 
-// Check is the function Check for a call that took no At clause.
+// Check is like the function [Check], but first sets the error's position to the directive's. It is
+// for calls that take no At clause.
 func (s *Site) Check(err error) bool {
 	if e, ok := err.(*target.Error); ok {
 		e.Source = s.Source
@@ -76,7 +80,8 @@ func (s *Site) Device(num int) *target.Device {
 // Host returns the device of a directive whose if clause is false.
 func Host() *target.Device { return target.Default().Host() }
 
-// Kernel returns the directive's kernel. P differs wherever body does.
+// Kernel returns the directive's kernel, making it on the first call. Kernels are cached by the
+// type P, so each instantiation of a generic body must have a different P.
 func Kernel[P any](s *Site, name string, body func(*target.Thread, *P)) *target.Kernel[P] {
 	if k := findKernel[P](s); k != nil {
 		return k
@@ -108,7 +113,8 @@ func findKernel[P any](s *Site) *target.Kernel[P] {
 	return nil
 }
 
-// A hostRegion nests its function, as a kernel's own parameters cannot be functions.
+// A hostRegion is the parameters of a region on the host. The body lies in a nested struct, because
+// a function is refused as a direct parameter of a kernel.
 type hostRegion struct {
 	closure struct{ body func(*target.Thread) }
 }
@@ -121,13 +127,14 @@ func OnHost(s *Site, name string, body func(*target.Thread), clauses ...target.C
 	return k.Launch(Host(), p, append(clauses, s.At(), target.If(false))...)
 }
 
-// Begin returns the data region that has begun, or panics.
+// Begin takes the results of [target.Device.Data]. It returns the region, or panics with the error.
 func Begin(r target.Region, err error) target.Region {
 	Check(err)
 	return r
 }
 
-// End ends those of a function's nested data regions that are open, innermost first.
+// End ends a function's nested data regions, innermost first, and panics with the first failure.
+// Regions that are not open are skipped.
 func End(regions []target.Region) {
 	var first error
 	for i := len(regions) - 1; i >= 0; i-- {
@@ -154,7 +161,7 @@ func Declare[T any](s *Site, name string, v *T) bool {
 // Require is the requires directive. Packages add to what others have required.
 func Require(s *Site, needs target.Requirements) bool {
 	if needs&target.UnifiedSharedMemory == 0 {
-		return true // The others hold anyway.
+		return true // Every device meets the other requirements.
 	}
 	return s.Check(target.Default().Require(target.UnifiedSharedMemory))
 }
@@ -176,8 +183,11 @@ func GlobalSlice[S ~[]E, E any](t *target.Thread, s *S) *S {
 	return inPlace(t, s, len(*s) == 0)
 }
 
+// hostMemory is a sample of ordinary host memory, for asking whether a device can reach such
+// memory.
 var hostMemory [1]byte
 
+// inPlace returns the host's own variable v if it is empty or the device can reach it, or else nil.
 func inPlace[T any](t *target.Thread, v *T, empty bool) *T {
 	if empty || target.IsAccessible(t.Device(), hostMemory[:]) {
 		return v
@@ -185,7 +195,8 @@ func inPlace[T any](t *target.Thread, v *T, empty bool) *T {
 	return nil
 }
 
-// Linked returns what Global has found for a link variable, or panics.
+// Linked returns there, the result of [Global] for a variable with a link clause. It panics if
+// there is nil.
 func Linked[T any](there *T, name string) *T {
 	if there == nil {
 		panic("the declare target variable " + name + " is not on the device; name it in a map clause")

@@ -1,5 +1,6 @@
-// Package bridge gives the C library and package omprt what they need of package target
-// besides that package's API, so that no name is exported for them alone.
+// Package bridge gives the C library and package omprt access to some unexported functions of
+// package target, so that target's public API need not grow for their sake. Package target calls
+// Provide from its init function, and the others call Get.
 package bridge
 
 import (
@@ -9,18 +10,18 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// Hooks are functions of package target. R, D and I are its *Runtime, *Device and *Image,
-// which cannot be named here.
+// Hooks are functions of package target. R, D and I are its *Runtime, *Device and *Image. They are
+// type parameters because this package cannot import target, which imports it.
 type Hooks[R, D, I any] struct {
-	// Trust makes the device routines of a new runtime take a program's word for what is
-	// whose memory, as LLVM's do. They still refuse memory that a pool has got back.
+	// Trust makes the device routines of a new runtime believe the program about which device a
+	// pointer belongs to, as LLVM's do. They still refuse memory that has been freed to a pool.
 	Trust func(R)
 	// Owner returns the device whose pools hold p, or nil.
 	Owner func(r R, p rtl.Ptr) (D, rtl.Kind)
 
 	// Load returns a device's module of an image, loading it if need be.
 	Load func(D, I) (rtl.Module, error)
-	// Unload undoes that. None of the image's kernels may be running.
+	// Unload undoes Load. None of the image's kernels may be running.
 	Unload func(D, I) error
 
 	// SetDirective lets a new *target.Kernel, of any parameters, run a directive's compiled forms.

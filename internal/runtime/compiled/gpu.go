@@ -18,7 +18,8 @@ type GPU struct {
 	Variables []Variable
 }
 
-// GPU returns the form that a GPU of that architecture runs, or why there is none.
+// GPU returns the form for a GPU of the given architecture, or an error that says why there is
+// none.
 func (d *Directive) GPU(arch string) (*GPU, error) {
 	kernels, err := d.kernels()
 	if err != nil {
@@ -35,7 +36,8 @@ func (d *Directive) GPU(arch string) (*GPU, error) {
 	return &GPU{&k.GPU, image, variables}, nil
 }
 
-// CheckGPU returns why a GPU of that architecture cannot run all kernels, or nil if it can.
+// CheckGPU returns nil if a GPU of the given architecture can run every kernel of the program.
+// Otherwise its error says why not.
 func (r *Registry) CheckGPU(arch string) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -54,6 +56,8 @@ func (r *Registry) CheckGPU(arch string) error {
 	return nil
 }
 
+// chooseGPU returns the first of a directive's compiled kernels that has an image for arch, with
+// that image.
 func chooseGPU(kernels []Kernel, arch string) (Kernel, *abi.Image, error) {
 	var archs []string
 	var refusal string
@@ -79,7 +83,8 @@ func chooseGPU(kernels []Kernel, arch string) (Kernel, *abi.Image, error) {
 	return Kernel{}, nil, fmt.Errorf("%s, and the device is %s; build with -offload-arch=%[2]s", has, processor(arch))
 }
 
-// imageFor returns the image for that very processor, or else the newest PTX that it can run.
+// imageFor returns the image for exactly that processor, or else the newest PTX that the processor
+// can run, or else nil.
 func (p *Pack) imageFor(arch string) (best *abi.Image) {
 	for i := range p.Images {
 		image := &p.Images[i]
@@ -99,7 +104,8 @@ func processor(arch string) string {
 	return name
 }
 
-// capability returns 90 for sm_90, and 0 for what is not NVIDIA's.
+// capability returns the compute capability of an NVIDIA architecture, such as 90 for sm_90. For
+// any other architecture it returns 0.
 func capability(arch string) int {
 	digits, ok := strings.CutPrefix(arch, "sm_")
 	if n, err := strconv.Atoi(digits); ok && err == nil {

@@ -10,16 +10,17 @@ import (
 	"github.com/omptarget-go/omptarget/internal/abi"
 )
 
-// A Func is a C function of a [abi.Launch] and a [abi.Host].
+// A Func is the address of a native C function, which gets its arguments from an [abi.Host].
 type Func uintptr
 
 // A Machine runs native code.
 type Machine interface {
-	// Archs lists what this CPU and system can run, best first.
+	// Archs lists the architectures that this CPU and system can run, best first.
 	Archs() []string
-	// Load loads a shared library for good. Its result gives 0 for a name that is missing.
+	// Load loads a shared library, which is never unloaded. The function symbol returns 0 for a
+	// name that the library lacks.
 	Load(image []byte) (symbol func(name string) Func, err error)
-	// Call calls f. The Host, and what it refers to, lie on the heap.
+	// Call calls f. The Host, and all that it refers to, must lie on the heap.
 	Call(f Func, host *abi.Host)
 	// Callback returns a C function that calls ask, which must not panic.
 	Callback(ask func(h *abi.Host, r abi.Request, a, b uintptr) uintptr) uintptr
@@ -32,13 +33,13 @@ var ThisMachine Machine
 type Native struct {
 	*abi.Form
 	Arch       string
-	Main, Jobs Func
+	Main, Jobs Func // the kernel's body, and its parallel regions and reductions (0 if it has none)
 	Variables  []Variable
-	Mutexes    []*sync.Mutex // of its Locks
+	Mutexes    []*sync.Mutex // one for each name in Form.Locks
 }
 
-// Native returns the form that this machine's CPU runs. It is nil without an error if no
-// native code was made, which the build has said or was asked for.
+// Native loads the form that this machine's CPU runs. If no native code was built, it returns nil
+// and no error: either the user asked for none, or the build has already said why.
 func (d *Directive) Native() (*Native, error) {
 	kernels, err := d.kernels()
 	for _, k := range kernels {
@@ -54,6 +55,7 @@ func (d *Directive) Native() (*Native, error) {
 	return nil, err
 }
 
+// load loads the native image of k's pack on first use, and finds k's functions and variables.
 func (r *Registry) load(k Kernel) (n *Native, err error) {
 	lib, form := &k.Pack.library, &k.Native
 	lib.once.Do(func() { lib.err = lib.load(k.Pack) })
@@ -77,10 +79,10 @@ func (r *Registry) load(k Kernel) (n *Native, err error) {
 	return n, nil
 }
 
-// A MachineError is why none of a pack's native code runs here.
+// A MachineError says why none of a pack's native code can run on this machine.
 type MachineError struct{ error }
 
-// A library is a pack's native image.
+// A library is a pack's native image, once loaded.
 type library struct {
 	once   sync.Once // sets the rest
 	arch   string

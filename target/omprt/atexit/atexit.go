@@ -1,5 +1,6 @@
-// Package atexit is what ompgo puts at the ends of a program that it builds with -check or
-// -profile. Do not call it yourself.
+// Package atexit prints the reports of -check and -profile when a program ends. In such a build,
+// ompgo defers Return in main, and replaces os.Exit and log.Fatal by the functions here. Do not
+// call it yourself.
 //
 // This package is outside the module's promise of compatibility, and may change with every
 // version: the code that uses it is never stored. It can be imported only because that code
@@ -15,7 +16,8 @@ import (
 	"github.com/omptarget-go/omptarget/internal/runtime/observe/report"
 )
 
-// wrongData is the exit status after an error of the checker's. It is the race detector's too.
+// wrongData is the exit status when the checker has found an error. The race detector uses the
+// same.
 const wrongData = 66
 
 // Return is deferred by main and TestMain.
@@ -24,7 +26,7 @@ func Return() {
 	runtime.Callers(2, pc)
 	switch caller, _ := runtime.CallersFrames(pc).Next(); caller.Function {
 	case "runtime.Goexit": // The other goroutines go on.
-	case "runtime.gopanic": // The panic has its message and its status to come.
+	case "runtime.gopanic": // The runtime will print the panic and set the exit status.
 		report.Finish()
 	default:
 		if report.Finish() {
@@ -33,7 +35,7 @@ func Return() {
 	}
 }
 
-// Exit stands for os.Exit.
+// Exit replaces os.Exit.
 func Exit(status int) {
 	if report.Finish() && status == 0 {
 		status = wrongData
@@ -41,7 +43,7 @@ func Exit(status int) {
 	os.Exit(status)
 }
 
-// Fatal stands for log.Fatal, and the next two for their namesakes.
+// Fatal replaces log.Fatal. Fatalf and Fatalln likewise replace log.Fatalf and log.Fatalln.
 func Fatal(v ...any)                 { fatal(fmt.Sprint(v...)) }
 func Fatalf(format string, v ...any) { fatal(fmt.Sprintf(format, v...)) }
 func Fatalln(v ...any)               { fatal(fmt.Sprintln(v...)) }

@@ -12,6 +12,7 @@ import (
 
 func init() { compiled.ThisMachine = machine{} }
 
+// machine implements compiled.Machine with package dynlib.
 type machine struct{}
 
 func (machine) Archs() []string {

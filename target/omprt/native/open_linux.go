@@ -18,11 +18,13 @@ func open(image []byte) (*dynlib.Library, error) {
 	}
 	name := fmt.Sprintf("/proc/self/fd/%d", fd)
 	lib, err := dynlib.Open(name)
-	// An image is linked against nothing, so that any machine can make it.
+	// An image names no libraries, so that it can be built on any machine. If it needs symbols of
+	// libm, load that globally and try again.
 	if err != nil && dynlib.Share("libm.so.6") == nil {
 		lib, err = dynlib.Open(name)
 	}
-	// Otherwise it stays open: the loader would take the next file of that name for this one.
+	// After a success the descriptor stays open. If its number were reused, the dynamic loader
+	// would mistake the next image for this one, which had the same file name.
 	if err != nil {
 		return nil, errors.Join(err, unix.Close(fd))
 	}

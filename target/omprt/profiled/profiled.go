@@ -1,5 +1,5 @@
-// Package profiled turns the profile on in a program that imports it, as those do that ompgo
-// builds with -profile. Do not import it yourself.
+// Package profiled turns on the profile in a program that imports it. ompgo adds the import under
+// -profile. Do not import it yourself.
 //
 // This package is outside the module's promise of compatibility, and may change with every
 // version: the code that uses it is never stored. It can be imported only because that code
