@@ -11,7 +11,7 @@ import (
 // init gives the C library and package omprt the unexported functions that they need.
 func init() {
 	bridge.Provide(&bridge.Hooks[*Runtime, *Device, *Image]{
-		Trust:  func(r *Runtime) { r.trusting = true },
+		Trust:  func(r *Runtime) { r.trustPointers = true },
 		Owner:  (*Runtime).ownerOf,
 		Load:   (*Device).module,
 		Unload: (*Device).unload,

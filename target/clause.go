@@ -43,7 +43,7 @@ type wideClause struct {
 }
 
 // wide converts cl to a wideClause. If cl has neither data nor an error, only the kind is set.
-func (cl *Clause) open() wideClause {
+func (cl *Clause) wide() wideClause {
 	switch cl.head.kind {
 	case boxedClause:
 		return *(*wideClause)(cl.ptr)
@@ -157,7 +157,7 @@ func Section[T any](t MapType, s []T, lo, hi int) Clause {
 	if lo < cap(s) && uint64(lo) <= math.MaxUint32 {
 		return cl
 	}
-	w := cl.open()
+	w := cl.wide()
 	w.data.Base = uintptr(unsafe.Pointer(unsafe.SliceData(s)))
 	if lo == cap(s) {
 		w.data.Begin = nil // There is no s[lo].
@@ -169,11 +169,11 @@ func Section[T any](t MapType, s []T, lo, hi int) Clause {
 // *s. The members of one struct in one construct share a mapping that reaches from
 // the first to the last, and a kernel may take a pointer to the struct.
 func Member[S any](s *S, cl Clause) Clause {
-	member := cl.open()
+	member := cl.wide()
 	if member.kind == emptyClause || member.kind == badClause {
 		return cl
 	}
-	whole := new(Var(Alloc, s)).open().data
+	whole := new(Var(Alloc, s)).wide().data
 	if member.kind != mapClause || member.data.Size != 0 && !encloses(&whole, uintptr(member.data.Begin), member.data.Size) {
 		return bad("Member needs a clause for memory inside the %v", reflect.TypeFor[S]())
 	}
@@ -213,7 +213,7 @@ func AttachVar[T any](t MapType, field **T) Clause {
 
 // with converts a map clause to another kind. It returns any other clause unchanged.
 func (cl Clause) with(kind clauseKind, extra any) Clause {
-	w := cl.open()
+	w := cl.wide()
 	if w.kind != mapClause {
 		return cl
 	}
@@ -252,7 +252,7 @@ func UseDeviceSection[T any](v *View[T], lo, hi int) Clause {
 // OrNil is fb_nullify, for [UseDevice] and [UseDeviceVar]: data that is not mapped is
 // replaced by nil. On the host and under [UnifiedSharedMemory] it is left as it is.
 func (cl Clause) OrNil() Clause {
-	switch w := cl.open(); w.kind {
+	switch w := cl.wide(); w.kind {
 	case emptyClause, badClause:
 		return cl
 	case useSlice, usePointer:

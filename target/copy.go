@@ -22,7 +22,7 @@ func Copy[T any](to *Device, dst []T, from *Device, src []T, clauses ...Clause) 
 	if len(dst) < len(src) {
 		return to.fail(at, memoryOf(dst), invalid("%d elements do not fit into %d", len(src), len(dst)))
 	}
-	x := exchange{to: to, from: from, dst: memoryOf(dst[:len(src)]), src: memoryOf(src)}
+	x := copyEnds{to: to, from: from, dst: memoryOf(dst[:len(src)]), src: memoryOf(src)}
 	return x.start(at, clauses, func(s copier) error {
 		return x.rect(s, 0, 0, rows{count: 1, size: x.src.Size})
 	})
@@ -52,7 +52,7 @@ func CopyRect[T any](dst, src Array[T], volume []int, clauses ...Clause) error {
 	}
 	// A dimension of 1 in front makes every block at least a rectangle.
 	counts := append([]int{1}, volume...)
-	x := exchange{to: dst.Device, from: src.Device, dst: memoryOf(dst.Data), src: memoryOf(src.Data)}
+	x := copyEnds{to: dst.Device, from: src.Device, dst: memoryOf(dst.Data), src: memoryOf(src.Data)}
 	var block func(s copier, dim int, dst, src uintptr) error
 	block = func(s copier, dim int, dst, src uintptr) (err error) {
 		if dim == len(counts)-2 {
@@ -104,7 +104,7 @@ func (a Array[T]) locate(volume []int) (first uintptr, pitches []uintptr, err er
 //go:noinline
 func Memset[T any](d *Device, s []T, value byte, clauses ...Clause) error {
 	m := memoryOf(s)
-	x := exchange{to: d, from: d, dst: m, src: m}
+	x := copyEnds{to: d, from: d, dst: m, src: m}
 	return x.start(site.Caller(), clauses, func(s copier) error {
 		if d.IsHost() {
 			raw.Fill(raw.View(m.Begin, m.Size), value)
@@ -115,14 +115,14 @@ func Memset[T any](d *Device, s []T, value byte, clauses ...Clause) error {
 }
 
 // A copyEnds is the destination and the source of a copy.
-type exchange struct {
+type copyEnds struct {
 	to, from *Device
 	dst, src *maptable.Clause
 }
 
 // start carries out a copy, now or as a task. It checks both ends, calls enqueue, and waits. The
 // stream is that of the destination's device, or of the source's if the destination is the host.
-func (x *exchange) start(at site.Site, clauses []Clause, enqueue func(copier) error) error {
+func (x *copyEnds) start(at site.Site, clauses []Clause, enqueue func(copier) error) error {
 	check := func(at site.Site) error {
 		if err := join(checkPlain(x.dst.Layout), x.to.checkMemory(x.dst)); err != nil {
 			return x.to.fail(at, x.dst, err)
@@ -161,7 +161,7 @@ func (x *exchange) start(at site.Site, clauses []Clause, enqueue func(copier) er
 type rows struct{ count, size, dstPitch, srcPitch uintptr }
 
 // rect copies rows that start at the given byte offsets.
-func (x *exchange) rect(s copier, dstOffset, srcOffset uintptr, r rows) error {
+func (x *copyEnds) rect(s copier, dstOffset, srcOffset uintptr, r rows) error {
 	if r.count == 0 || r.size == 0 {
 		return nil
 	}

@@ -13,13 +13,13 @@ import (
 //go:noinline
 func (d *Device) Enter(clauses ...Clause) error {
 	at := site.Caller()
-	if cl := d.lone(clauses, To|Present, &at); cl != nil {
+	if cl := d.singleClause(clauses, To|Present, &at); cl != nil {
 		if _, done, err := d.table.EnterOne(cl.ptr, cl.size(), cl.base(), 0, cl.label, maptable.Type(cl.head.typ), at); err != nil {
 			return d.explain(err, DeviceMemory)
 		} else if done {
 			return nil
 		}
-	} else if done, err := d.enterLoneRaw(clauses, at); done {
+	} else if done, err := d.enterSingleRaw(clauses, at); done {
 		return err
 	}
 	return ops.Get().(*op).do(d, enterData, at, clauses)
@@ -31,11 +31,11 @@ func (d *Device) Enter(clauses ...Clause) error {
 //go:noinline
 func (d *Device) Exit(clauses ...Clause) error {
 	at := site.Caller()
-	if cl := d.lone(clauses, From|Delete|Present, &at); cl != nil {
+	if cl := d.singleClause(clauses, From|Delete|Present, &at); cl != nil {
 		if done, err := d.table.ExitOne(cl.ptr, cl.size(), cl.label, maptable.Type(cl.head.typ), at); done {
 			return err
 		}
-	} else if done, err := d.exitLoneRaw(clauses, at); done {
+	} else if done, err := d.exitSingleRaw(clauses, at); done {
 		return err
 	}
 	return ops.Get().(*op).do(d, exitData, at, clauses)
@@ -46,9 +46,9 @@ func (d *Device) hasTable() bool {
 	return d != nil && d.source != nil && d.epoch.Load() == d.runtime.epoch.Load()
 }
 
-// lone returns the only map clause of a construct if that may take the table's short way.
+// singleClause returns the only map clause of a construct if that may take the table's short way.
 // A directive says before it where it stands.
-func (d *Device) lone(clauses []Clause, allowed MapType, at *site.Site) *Clause {
+func (d *Device) singleClause(clauses []Clause, allowed MapType, at *site.Site) *Clause {
 	if len(clauses) == 2 && clauses[0].head.kind == atClause {
 		*at, clauses = site.At((*Source)(clauses[0].ptr)), clauses[1:]
 	}
@@ -120,7 +120,7 @@ func (r Region) End() error {
 // forget drops a UseDevice clause that found nothing, and so has nothing to release.
 func (r *region) forget(use *wideClause) {
 	for i := range r.clauses {
-		if w := r.clauses[i].open(); w.kind == use.kind && w.extra == use.extra {
+		if w := r.clauses[i].wide(); w.kind == use.kind && w.extra == use.extra {
 			r.clauses[i] = Clause{}
 		}
 	}

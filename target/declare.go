@@ -53,7 +53,7 @@ func (r *Runtime) Require(needs Requirements) error {
 //
 //go:noinline
 func (r *Runtime) Declare(variable Clause) error {
-	at, cl := site.Caller(), variable.open()
+	at, cl := site.Caller(), variable.wide()
 	if !r.exists() {
 		return noRuntime(at)
 	}

@@ -15,7 +15,7 @@ import (
 func (o *op) decode(clauses []Clause) error {
 	for i := range clauses {
 		cl := &clauses[i]
-		if t := MapType(cl.head.typ); cl.head.kind == mapClause && t&DeviceAddr == 0 && o.verb.allows(t) {
+		if t := MapType(cl.head.typ); cl.head.kind == mapClause && t&DeviceAddr == 0 && o.kind.allows(t) {
 			o.construct.AddRange(cl.ptr, cl.size(), cl.base(), cl.label.Layout, cl.label.Name, maptable.Type(t))
 		} else if err := o.decodeOption(cl); err != nil {
 			// The error must name the construct's position even if the At clause comes later.
@@ -27,7 +27,7 @@ func (o *op) decode(clauses []Clause) error {
 			return err
 		}
 	}
-	if !o.usedRest {
+	if !o.usedExtras {
 		return nil
 	}
 	for i := range o.members {
@@ -41,7 +41,7 @@ func (o *op) decode(clauses []Clause) error {
 
 // misplaced returns the error for a clause that this kind of construct does not accept.
 func (o *op) misplaced(kind clauseKind) error {
-	return o.fail(nil, invalid("%v cannot stand in %v", kind, o.verb))
+	return o.fail(nil, invalid("%v cannot stand in %v", kind, o.kind))
 }
 
 // decodeOption decodes any clause other than a simple, valid map clause.
@@ -51,31 +51,31 @@ func (o *op) decodeOption(cl *Clause) error {
 	case atClause:
 		o.site = site.At((*Source)(cl.ptr))
 	case hostClause:
-		if o.verb == routine {
+		if o.kind == routine {
 			return o.misplaced(kind)
 		}
 		o.onHost = true
 	case loopClause, teamsClause, threadsClause, limitClause:
-		if o.verb != launch {
+		if o.kind != launch {
 			return o.misplaced(kind)
 		}
 		o.kernel.size.set(kind, cl.n)
 	case noWaitClause:
-		if o.verb == beginRegion || o.group != nil {
+		if o.kind == beginRegion || o.group != nil {
 			return o.misplaced(kind)
 		}
-		o.usedRest = true
+		o.usedExtras = true
 		o.group = (*Group)(cl.ptr)
 	case dependClause:
-		o.usedRest = true
+		o.usedExtras = true
 		o.depends = append(o.depends, dependenceOf(cl))
 	case rawClause:
-		if o.verb == routine {
+		if o.kind == routine {
 			return o.misplaced(kind)
 		}
 		return o.decodeRaw(cl.args())
 	default:
-		return o.decodeWide(cl.open())
+		return o.decodeWide(cl.wide())
 	}
 	return nil
 }
@@ -88,17 +88,17 @@ func (o *op) decodeWide(cl wideClause) error {
 		return o.fail(&cl.data, cl.extra.(error))
 	case cl.kind == badClause:
 		return o.fail(nil, cl.extra.(error))
-	case o.verb == routine,
-		cl.kind == narrowClause && o.verb != launch,
-		cl.kind == stridedClause && o.verb != update,
-		uses && o.verb != beginRegion && o.verb != endRegion:
+	case o.kind == routine,
+		cl.kind == narrowClause && o.kind != launch,
+		cl.kind == stridedClause && o.kind != update,
+		uses && o.kind != beginRegion && o.kind != endRegion:
 		return o.misplaced(cl.kind)
 	case uses:
 		// A zero-length clause finds the mapping without making one.
 		lookup := cl.data
 		lookup.Size = 0
-		if n := o.construct.Add(&lookup); o.verb == beginRegion {
-			o.usedRest = true
+		if n := o.construct.Add(&lookup); o.kind == beginRegion {
+			o.usedExtras = true
 			o.results = append(o.results, result{clause: n, use: new(cl)})
 		}
 		return nil
@@ -114,7 +114,7 @@ func (o *op) decodeData(cl *wideClause) error {
 	// A string is copied in whenever it is newly mapped, whatever its map type, and at no other
 	// time.
 	if cl.kind == stringClause {
-		switch o.verb {
+		switch o.kind {
 		case update:
 			t |= To
 		// Text lets the copy lie outside the table, where only a kernel can find it again.
@@ -126,20 +126,20 @@ func (o *op) decodeData(cl *wideClause) error {
 		}
 	}
 	isRange := cl.kind == mapClause || cl.kind == stringClause || cl.kind == narrowClause
-	if !o.verb.allows(t) || !isRange && t&(Private|DeviceAddr) != 0 {
-		return o.fail(&data, invalid("the map type %q cannot stand in %v", t, o.verb))
+	if !o.kind.allows(t) || !isRange && t&(Private|DeviceAddr) != 0 {
+		return o.fail(&data, invalid("the map type %q cannot stand in %v", t, o.kind))
 	}
 	switch {
 	case t == DeviceAddr:
 		o.kernel.onDevice = append(o.kernel.onDevice, data)
 		return nil
 	case cl.kind == stridedClause:
-		o.usedRest = true
+		o.usedExtras = true
 		o.strided = append(o.strided, stridedData{data, cl.extra.([]mapping.Dimension)})
 		return nil
-	case cl.kind == memberClause && o.verb != update:
+	case cl.kind == memberClause && o.kind != update:
 		o.span(cl.extra.(*maptable.Clause), &data)
-	case (cl.kind == attachSlice || cl.kind == attachPointer) && (o.verb == enterData || o.verb == beginRegion || o.verb == launch):
+	case (cl.kind == attachSlice || cl.kind == attachPointer) && (o.kind == enterData || o.kind == beginRegion || o.kind == launch):
 		o.construct.Attach(maptable.Attachment{Pointer: cl.extra.(unsafe.Pointer), Size: raw.Word, Pointee: data.Begin,
 			Slice: cl.kind == attachSlice, Len: cl.n, Always: t&Always != 0, NilIfAbsent: data.Begin == nil})
 	}
@@ -161,7 +161,7 @@ func (o *op) span(whole, member *maptable.Clause) {
 			return
 		}
 	}
-	o.usedRest = true
+	o.usedExtras = true
 	o.members = append(o.members, maptable.Clause{Begin: member.Begin, Size: member.Size, Base: whole.Base,
 		Layout: whole.Layout, Name: member.Name, Type: maptable.Members | member.Type&(maptable.Hold|maptable.Close)})
 }

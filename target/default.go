@@ -31,7 +31,7 @@ func (r *Runtime) chooseDefault() {
 		devices, passedOver = r.firstDevices(false)
 	}
 	if devices != nil {
-		r.defaultDevice.Store(int64(devices[max(r.settings.LocalRank, 0)%len(devices)].num))
+		r.defaultNum.Store(int64(devices[max(r.settings.LocalRank, 0)%len(devices)].num))
 	}
 	for _, warning := range passedOver {
 		r.warnOnce(warning)

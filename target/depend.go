@@ -53,11 +53,11 @@ func dependenceOf(cl *Clause) dependence {
 
 // A storageMap records, for each address range, the latest tasks that have a dependence on it.
 type storageMap struct {
-	interval.Map[users]
+	interval.Map[rangeUsers]
 }
 
 // rangeUsers are the latest task that writes a range, and the tasks that read it afterwards.
-type users struct {
+type rangeUsers struct {
 	writer  *task
 	readers []*task
 }
@@ -66,12 +66,12 @@ type users struct {
 func (m *storageMap) record(t *task, d dependence) {
 	begin := uintptr(d.storage)
 	for end := begin + d.size; begin < end; {
-		it := m.carve(begin, end)
+		it := m.rangeAt(begin, end)
 		u := &it.Value
-		t.after(u.writer)
+		t.dependOn(u.writer)
 		if d.writes {
 			for _, r := range u.readers {
-				t.after(r)
+				t.dependOn(r)
 			}
 			u.writer, u.readers = t, nil
 		} else {
@@ -87,12 +87,12 @@ func (m *storageMap) record(t *task, d dependence) {
 
 // rangeAt returns a range of the map that starts at begin and ends no later than end. It adds a
 // range or splits one if need be.
-func (m *storageMap) carve(begin, end uintptr) *interval.Item[users] {
+func (m *storageMap) rangeAt(begin, end uintptr) *interval.Item[rangeUsers] {
 	switch it := m.First(begin, end); {
 	case it == nil:
-		m.Insert(begin, end, users{})
+		m.Insert(begin, end, rangeUsers{})
 	case it.Begin > begin:
-		m.Insert(begin, it.Begin, users{})
+		m.Insert(begin, it.Begin, rangeUsers{})
 	case it.Begin == begin && it.End <= end:
 		return it
 	default:
@@ -101,7 +101,7 @@ func (m *storageMap) carve(begin, end uintptr) *interval.Item[users] {
 		cuts := [...]uintptr{whole.Begin, begin, min(end, whole.End), whole.End}
 		for i := range 3 {
 			if cuts[i] < cuts[i+1] {
-				m.Insert(cuts[i], cuts[i+1], users{whole.Value.writer, slices.Clone(whole.Value.readers)})
+				m.Insert(cuts[i], cuts[i+1], rangeUsers{whole.Value.writer, slices.Clone(whole.Value.readers)})
 			}
 		}
 	}

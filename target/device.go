@@ -30,7 +30,7 @@ type Device struct {
 	opened atomic.Bool // plugin and table can be used
 	plugin *pluginlayer.Device
 	table  *maptable.Table
-	code   loaded
+	code   loadedCode
 
 	watched *observe.Device // nil unless a tool (trace, profile or checker) watches the device
 
@@ -72,12 +72,12 @@ func (d *Device) ready() error {
 	if d != nil && d.runtime != nil && d.epoch.Load() == d.runtime.epoch.Load() {
 		return nil
 	}
-	return d.catchUp()
+	return d.refresh()
 }
 
 // refresh is the slow path of ready. It opens the device, and applies the requirements and `declare
 // target` variables that the runtime has gained since the last refresh.
-func (d *Device) catchUp() error {
+func (d *Device) refresh() error {
 	if d == nil || d.runtime == nil {
 		return fmt.Errorf("%w: the device is nil, or did not come from a runtime", ErrNoDevice)
 	}

@@ -131,7 +131,7 @@ func (k *kernelRun) bindConstants() {
 // native and GPU forms: l, and then an address and a length for each package variable.
 func (k *kernelRun) startArguments(l *abi.Launch) ([]byte, error) {
 	l.Device, l.ThreadLimit = int32(k.device.num), int32(k.threadLimit)
-	args := append(k.packed[:0], raw.View(unsafe.Pointer(l), unsafe.Sizeof(*l))...)
+	args := append(k.argBytes[:0], raw.View(unsafe.Pointer(l), unsafe.Sizeof(*l))...)
 	for i := range k.lastForm.variables {
 		v := &k.lastForm.variables[i]
 		data, size, n := hostMemory(v)

@@ -13,7 +13,7 @@ import (
 )
 
 // chooseProviders sets r.providers to the plugins that the settings name, or else to all of from.
-func (r *Runtime) choose(from []rtl.Provider) error {
+func (r *Runtime) chooseProviders(from []rtl.Provider) error {
 	var names []string
 	for _, p := range from {
 		if p.New == nil {
@@ -38,7 +38,7 @@ func (r *Runtime) choose(from []rtl.Provider) error {
 // bad value in the environment: it gives a warning, and the default applies.
 func (r *Runtime) chooseRegistered() {
 	all := rtl.Registered()
-	if err := r.choose(all); err != nil {
+	if err := r.chooseProviders(all); err != nil {
 		fmt.Fprintf(os.Stderr, "omptarget warning: ignoring OMPGO_PLUGINS: %v; using all\n", strings.TrimPrefix(err.Error(), ErrInvalid.Error()+": "))
 		r.providers = all
 	}
@@ -54,7 +54,7 @@ type PluginStatus struct {
 // discover asks each plugin for its devices, on the first call only.
 func (r *Runtime) discover() {
 	r.discovery.Do(func() {
-		if r.choosesLate {
+		if r.deferProviders {
 			r.chooseRegistered()
 		}
 		for _, provider := range r.providers {
@@ -76,8 +76,8 @@ func (r *Runtime) probe(provider rtl.Provider) PluginStatus {
 		return status
 	}
 	found, err := plugin.Devices()
-	for i, about := range found {
-		d := &Device{runtime: r, num: len(r.devices), info: about, source: plugin, index: i}
+	for i, info := range found {
+		d := &Device{runtime: r, num: len(r.devices), info: info, source: plugin, index: i}
 		r.devices = append(r.devices, d)
 		status.Devices = append(status.Devices, d)
 	}

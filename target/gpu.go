@@ -15,8 +15,8 @@ import (
 // A gpuRun is the state that a launch needs only when it runs a directive's GPU form. Each GPU
 // thread has an arena: a piece of device memory for its private slices.
 type gpuRun struct {
-	starters  int     // the threads of a team that start the body
-	arenaSize uintptr // the bytes of each thread's arena
+	bodyThreads int     // the threads of a team that start the body
+	arenaSize   uintptr // the bytes of each thread's arena
 
 	// block holds the arenas, and then the parameters if the form takes them in memory.
 	block             pluginlayer.Block
@@ -30,15 +30,15 @@ const (
 	maxArenas      = 256 << 20
 	arenaAlignment = 16
 	// hugeSize is larger than any device's memory. Size computations saturate at it.
-	tooMuch = math.MaxInt / 4
+	hugeSize = math.MaxInt / 4
 )
 
 // saturatingProduct returns a*b, or hugeSize if that is less.
-func product(a, b uintptr) uintptr {
-	if hi, lo := bits.Mul(uint(a), uint(b)); hi == 0 && lo < tooMuch {
+func saturatingProduct(a, b uintptr) uintptr {
+	if hi, lo := bits.Mul(uint(a), uint(b)); hi == 0 && lo < hugeSize {
 		return uintptr(lo)
 	}
-	return tooMuch
+	return hugeSize
 }
 
 // measureArena finds how much private memory each thread needs, and lowers the thread
@@ -50,7 +50,7 @@ func (k *kernelRun) measureArena() {
 		if term.Offset >= 0 {
 			units = max(*(*int)(unsafe.Add(k.params, term.Offset)), 0)
 		}
-		size = min(size+product(uintptr(units), uintptr(term.Factor)), tooMuch)
+		size = min(size+saturatingProduct(uintptr(units), uintptr(term.Factor)), hugeSize)
 	}
 	k.arenaSize = (size + arenaAlignment - 1) &^ (arenaAlignment - 1)
 	if size != 0 && k.size.threads == Auto && k.gpu.Threads == 0 {
@@ -63,7 +63,7 @@ func (k *kernelRun) measureArena() {
 // A kernel with many registers runs fewer teams at once than nominally fill the GPU. With only that
 // many teams in all, the last few would run alone while the rest of the GPU idles. A kernel with
 // arenas is not oversubscribed, because each team costs memory and adds results to combine.
-func (k *kernelRun) rounds() int {
+func (k *kernelRun) oversubscription() int {
 	if k.arenaSize != 0 {
 		return 1
 	}
@@ -73,20 +73,20 @@ func (k *kernelRun) rounds() int {
 // adjustGPULaunch adapts the launch size to the GPU form. If a team runs serial code around
 // parallel regions, it adds whole waves of worker threads, which wait for those regions. It also
 // lowers the number of teams until their arenas fit into maxArenas.
-func (k *kernelRun) arrangeGPU() {
+func (k *kernelRun) adjustGPULaunch() {
 	l, form := &k.launch, k.gpu
-	k.starters = l.Threads
+	k.bodyThreads = l.Threads
 	if form.Forks && l.Threads == 1 {
-		servers := k.threadLimit
+		workers := k.threadLimit
 		if form.Threads >= 0 {
-			servers = min(max(k.threads(Auto), form.Threads), servers)
+			workers = min(max(k.threads(Auto), form.Threads), workers)
 		}
-		if room := (l.Function.MaxThreads() - 1) &^ (abi.Wave - 1); servers > 1 {
-			l.Threads = min((servers+abi.Wave-1)&^(abi.Wave-1), room) + 1
+		if room := (l.Function.MaxThreads() - 1) &^ (abi.Wave - 1); workers > 1 {
+			l.Threads = min((workers+abi.Wave-1)&^(abi.Wave-1), room) + 1
 		}
 	}
 	if k.arenaSize != 0 {
-		l.Teams = min(l.Teams, max(int(maxArenas/product(k.arenaSize, uintptr(l.Threads))), 1))
+		l.Teams = min(l.Teams, max(int(maxArenas/saturatingProduct(k.arenaSize, uintptr(l.Threads))), 1))
 	}
 	if form.TeamMemory {
 		l.TeamMemory = abi.TeamMemory(l.Threads)
@@ -98,19 +98,19 @@ func (k *kernelRun) arrangeGPU() {
 
 // prepareGPU allocates the memory that a GPU form needs, and lays out its arguments. The caller
 // must call endGPU afterwards, even after an error.
-func (k *kernelRun) packGPU() (err error) {
+func (k *kernelRun) prepareGPU() (err error) {
 	form, d := k.gpu, k.device
 	k.workspace, err = d.workspaces.take(d.plugin, &k.stream)
 	if err != nil {
-		return k.conclude(err)
+		return k.finalError(err)
 	}
-	l := abi.Launch{Threads: int32(k.starters), AutoThreads: int32(k.threads(Auto)), ArenaSize: k.arenaSize,
+	l := abi.Launch{Threads: int32(k.bodyThreads), AutoThreads: int32(k.threads(Auto)), ArenaSize: k.arenaSize,
 		State: (*abi.State)(raw.Pointer(k.workspace.state)), Fault: k.workspace.fault}
 	if k.leader != nil {
 		l.Leader = (*abi.State)(raw.Pointer(k.leader.state))
 	}
 	params := raw.View(k.params, k.paramsType.Size())
-	arenas := product(product(k.arenaSize, uintptr(k.launch.Threads)), uintptr(k.launch.Teams))
+	arenas := saturatingProduct(saturatingProduct(k.arenaSize, uintptr(k.launch.Threads)), uintptr(k.launch.Teams))
 	var inMemory []byte
 	if form.ParamsInMemory {
 		params, inMemory = nil, params
@@ -125,7 +125,7 @@ func (k *kernelRun) packGPU() (err error) {
 	if len(inMemory) != 0 {
 		there := k.block.Ptr() + rtl.Ptr(arenas)
 		if err := k.stream.Upload(there, inMemory, 0); err != nil {
-			return k.conclude(err)
+			return k.finalError(err)
 		}
 		l.Params = raw.Pointer(there)
 	}
@@ -140,7 +140,7 @@ func (k *kernelRun) packGPU() (err error) {
 	for uintptr(len(args))%raw.Word != 0 {
 		args = append(args, 0)
 	}
-	k.packed, k.launch.Args = args, args
+	k.argBytes, k.launch.Args = args, args
 	k.inCritical = len(form.Locks) != 0
 	if k.inCritical {
 		d.critical.Lock()

@@ -45,7 +45,7 @@ func (g *Group) Go(f func() error, depends ...Clause) error {
 // doRoutine calls work, now or as a task, as the clauses say.
 func doRoutine(d *Device, at site.Site, clauses []Clause, work func(*op) error) error {
 	o := ops.Get().(*op)
-	o.usedRest = true
+	o.usedExtras = true
 	o.work = work
 	return o.do(d, routine, at, clauses)
 }
@@ -92,7 +92,7 @@ func (g *Group) Wait(ctx context.Context, depends ...Clause) error {
 func (g *Group) waitFor(ctx context.Context, at site.Site, clauses []Clause) error {
 	var depends []dependence
 	for i := range clauses {
-		switch cl := clauses[i].open(); cl.kind {
+		switch cl := clauses[i].wide(); cl.kind {
 		case emptyClause:
 		case dependClause:
 			depends = append(depends, dependenceOf(&clauses[i]))

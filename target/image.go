@@ -14,13 +14,13 @@ import (
 
 // An Image is compiled kernels and their global variables, for one or more kinds of device.
 type Image struct {
-	forms [][]byte // alternatives, each for some kind of device
+	binaries [][]byte // alternatives, each for some kind of device
 }
 
 // NewImage returns an image that consists of alternative binaries, such as PTX, a cubin or an AMD
 // code object. When a device first needs the image, it loads the first binary that is meant for it.
 // The bytes must never change afterwards.
-func NewImage(binaries ...[]byte) *Image { return &Image{forms: binaries} }
+func NewImage(binaries ...[]byte) *Image { return &Image{binaries: binaries} }
 
 // ImageKernel returns the kernel with that name in an image. It is launched like any other,
 // and P holds its parameters in their order. Each is laid out as in Go, so a slice is a
@@ -38,19 +38,19 @@ func ImageKernel[P any](image *Image, name string) *Kernel[P] {
 //
 //go:noinline
 func ImageVariable[T any](d *Device, image *Image, name string) ([]T, error) {
-	about := memoryOf[T](nil)
-	about.Name = name
+	memory := memoryOf[T](nil)
+	memory.Name = name
 	p, size, err := d.variable(image, name)
 	if err == nil {
-		err = checkPlain(about.Layout)
+		err = checkPlain(memory.Layout)
 	}
-	if err == nil && (about.Layout.Size == 0 || size%about.Layout.Size != 0) {
+	if err == nil && (memory.Layout.Size == 0 || size%memory.Layout.Size != 0) {
 		err = invalid("its %d bytes are no whole number of %v", size, reflect.TypeFor[T]())
 	}
 	if err != nil {
-		return nil, d.fail(site.Caller(), about, err)
+		return nil, d.fail(site.Caller(), memory, err)
 	}
-	return sliceAt[T](p, int(size/about.Layout.Size)), nil
+	return sliceAt[T](p, int(size/memory.Layout.Size)), nil
 }
 
 // variable returns the address and size of d's copy of an image's variable, and from then on
@@ -73,7 +73,7 @@ func (d *Device) variable(image *Image, name string) (rtl.Ptr, uintptr, error) {
 }
 
 // loadedCode caches the code that a device has loaded.
-type loaded struct {
+type loadedCode struct {
 	functions sync.Map // *rtl.Kernel to rtl.Function
 	forms     sync.Map // *compiled.Directive to *form
 	images    sync.Map // *abi.Image to *Image
@@ -85,7 +85,7 @@ type loaded struct {
 	variables  interval.Map[struct{}] // the ranges that ImageVariable has returned
 }
 
-func (c *loaded) addVariable(begin, size uintptr) {
+func (c *loadedCode) addVariable(begin, size uintptr) {
 	c.variableMu.Lock()
 	defer c.variableMu.Unlock()
 	if c.variables.First(begin, begin+size) == nil {
@@ -94,7 +94,7 @@ func (c *loaded) addVariable(begin, size uintptr) {
 }
 
 // holds reports whether the range lies in a variable that ImageVariable has returned.
-func (c *loaded) holds(p rtl.Ptr, size uintptr) bool {
+func (c *loadedCode) holds(p rtl.Ptr, size uintptr) bool {
 	c.variableMu.RLock()
 	defer c.variableMu.RUnlock()
 	v := c.variables.At(uintptr(p))
@@ -125,13 +125,13 @@ func (d *Device) load(image *Image) (rtl.Module, error) {
 		return module, nil
 	}
 	switch {
-	case image == nil || len(image.forms) == 0:
+	case image == nil || len(image.binaries) == 0:
 		return nil, invalid("the image is empty")
 	case d.IsHost():
 		return nil, errNoCodeForHost
 	}
 	var refusals error
-	for _, binary := range image.forms {
+	for _, binary := range image.binaries {
 		module, err := d.plugin.Load(binary)
 		if errors.Is(err, ErrWrongImage) {
 			refusals = errors.Join(refusals, err)
@@ -165,10 +165,10 @@ func (k *kernelRun) chooseCode() (err error) {
 
 // prepareImageArguments lays out the arguments of a kernel from ImageKernel. Its parameters must
 // have been translated to device addresses.
-func (k *kernelRun) packArguments() {
+func (k *kernelRun) prepareImageArguments() {
 	args := raw.View(k.params, k.paramsType.Size())
 	if len(k.raw) != 0 {
-		args = append(k.packed[:0], args...)
+		args = append(k.argBytes[:0], args...)
 		for _, list := range k.raw {
 			for i := range list.args {
 				if a := &list.args[i]; a.Type&rawTargetParam != 0 {
@@ -176,7 +176,7 @@ func (k *kernelRun) packArguments() {
 				}
 			}
 		}
-		k.packed = args
+		k.argBytes = args
 	}
 	k.launch.Args = args
 }

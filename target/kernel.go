@@ -121,9 +121,9 @@ type kernelRun struct {
 
 	size        launchSize
 	launch      rtl.Launch
-	packed      []byte  // the buffer for a compiled kernel's arguments
+	argBytes    []byte  // the buffer for a compiled kernel's arguments
 	task        *task   // the task that the launch runs as, or nil
-	where       *Device // the device that runs the kernel: op.device, or the host
+	runsOn      *Device // the device that runs the kernel: op.device, or the host
 	threadLimit int
 	teams       []Thread                   // on the CPU, the initial thread of each team
 	reduces     atomic.Bool                // some thread has a partial result
@@ -149,7 +149,7 @@ func (k *kernelRun) recycle() {
 	k.bindings = k.bindings[:0]
 	k.inPlace = false
 	k.size = launchSize{}
-	k.where = nil
+	k.runsOn = nil
 	k.task = nil
 	k.release()
 }
@@ -159,7 +159,7 @@ const maxKeptTeams = 4096
 
 // checkSignature brings k.signature up to date, and returns an error if the parameters cannot go to
 // a device.
-func (k *kernelRun) prepare() error {
+func (k *kernelRun) checkSignature() error {
 	if err := k.currentSignature().err; err != nil {
 		return k.fail(nil, err)
 	}
@@ -180,7 +180,7 @@ func (k *kernelRun) currentSignature() *signature {
 func (k *kernelRun) run(t *task) (err error) {
 	c, log := &k.construct, k.device.runtime.log
 	if err := k.chooseCode(); err != nil {
-		return k.conclude(err)
+		return k.finalError(err)
 	}
 	if err := k.bind(); err != nil {
 		return err
@@ -191,7 +191,7 @@ func (k *kernelRun) run(t *task) (err error) {
 	if log.On(envcfg.InfoArguments) {
 		k.traceArguments()
 	}
-	if err := t.follow(&k.stream); err != nil {
+	if err := t.enqueueAfterLeaders(&k.stream); err != nil {
 		return k.fail(nil, join(err, k.stream.Wait(context.Background())))
 	}
 	// On a GPU, a launch that shares its new entries with nobody can enqueue its copies in, the
@@ -215,7 +215,7 @@ func (k *kernelRun) run(t *task) (err error) {
 		err = join(err, c.End(succeeded))
 	}()
 	k.task = t
-	if err := k.complete(); err != nil {
+	if err := k.prepareLaunch(); err != nil {
 		return join(err, k.stream.Wait(context.Background()))
 	}
 	if log.On(envcfg.InfoKernel) {
@@ -240,7 +240,7 @@ func (k *kernelRun) run(t *task) (err error) {
 	if k.watched != nil {
 		k.watched.EndKernel(err)
 	}
-	err = k.conclude(err)
+	err = k.finalError(err)
 	if err == nil {
 		err = t.awaitLeaders()
 	}
@@ -250,12 +250,12 @@ func (k *kernelRun) run(t *task) (err error) {
 
 // prepareLaunch does what must wait until the clauses are mapped: it translates the parameters,
 // chooses the launch size, and lays out a compiled kernel's arguments.
-func (k *kernelRun) complete() (err error) {
+func (k *kernelRun) prepareLaunch() (err error) {
 	if err := k.translate(); err != nil {
 		return err
 	}
 	k.deliverResults()
-	k.arrange(k.device)
+	k.chooseLaunchSize(k.device)
 	if k.task != nil && k.launch.Function != nil {
 		k.leader, err = k.task.chooseLeader(k.gpu != nil)
 		if err != nil {
@@ -264,30 +264,30 @@ func (k *kernelRun) complete() (err error) {
 	}
 	switch {
 	case k.native != nil:
-		return k.packNative()
+		return k.prepareNative()
 	case k.gpu != nil:
-		return k.packGPU()
+		return k.prepareGPU()
 	case k.image != nil:
-		k.packArguments()
+		k.prepareImageArguments()
 	}
 	return nil
 }
 
 // runOnHost runs the kernel on the host's own data.
 func (k *kernelRun) runOnHost(host *Device) error {
-	if err := k.prepare(); err != nil {
+	if err := k.checkSignature(); err != nil {
 		return err
 	}
 	if k.image != nil {
-		return k.conclude(errNoCodeForHost)
+		return k.finalError(errNoCodeForHost)
 	}
 	if err := k.checkOnHost(); err != nil {
 		return host.explain(err, DeviceMemory)
 	}
 	k.privatise()
-	k.arrange(host)
+	k.chooseLaunchSize(host)
 	k.launch.RunOnHost()
-	return k.conclude(nil)
+	return k.finalError(nil)
 }
 
 // Done is called by the device when all teams have ended, and before any later kernel on the queue
@@ -306,7 +306,7 @@ func (k *kernelRun) Done() {
 
 // finalError returns the error of a launch that has ended with err, which may be nil. A panic in
 // the kernel takes precedence over err.
-func (k *kernelRun) conclude(err error) error {
+func (k *kernelRun) finalError(err error) error {
 	if p := k.failure.Load(); p != nil {
 		err = p
 	}

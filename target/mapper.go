@@ -56,7 +56,7 @@ func (m *Mapper[T]) Apply(cl Clause) Clause {
 	if m == nil || m.list == nil {
 		return bad(noMapper, reflect.TypeFor[T]())
 	}
-	w := cl.open()
+	w := cl.wide()
 	if w.kind == emptyClause || w.kind == badClause {
 		return cl
 	}
@@ -117,7 +117,7 @@ func (p *Parts) Map(clauses ...Clause) {
 		panic(invalid("Parts.Map is called outside a mapper's function"))
 	}
 	for i := range clauses {
-		p.err = cmp.Or(p.err, p.add(clauses[i].open()))
+		p.err = cmp.Or(p.err, p.add(clauses[i].wide()))
 	}
 }
 

@@ -83,10 +83,10 @@ func (t MapType) String() string {
 }
 
 // A constructKind says which directive or routine a construct carries out.
-type verb uint8
+type constructKind uint8
 
 const (
-	enterData verb = iota
+	enterData constructKind = iota
 	exitData
 	update
 	beginRegion
@@ -95,12 +95,12 @@ const (
 	routine // a device routine or host function that can be a task
 )
 
-func (v verb) String() string {
+func (v constructKind) String() string {
 	return [...]string{"Enter", "Exit", "Update", "Data", "Data", "Launch", "this call"}[v]
 }
 
 // allows reports whether this kind of construct accepts a clause of type t.
-func (v verb) allows(t MapType) bool {
+func (v constructKind) allows(t MapType) bool {
 	kind := t &^ modifiers
 	switch v {
 	case enterData:

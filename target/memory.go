@@ -81,8 +81,8 @@ func (d *Device) checkMemory(m *maptable.Clause) error {
 	r, p := d.runtime, rtl.Ptr(m.Begin)
 	owner, _ := r.ownerOf(p)
 	switch kind, pooled := pluginlayer.KindOf(p); {
-	case r.trusting && owner == nil:
-	case r.trusting || owner == d:
+	case r.trustPointers && owner == nil:
+	case r.trustPointers || owner == d:
 		return owner.plugin.CheckRange(p, m.Size)
 	case pooled && (kind == DeviceMemory || !d.IsHost()):
 		return r.notOwn(p)
@@ -129,7 +129,7 @@ func Free[T any](d *Device, s []T) error {
 	err := d.checkMemory(m)
 	if err == nil && m.Size != 0 {
 		if !d.IsHost() {
-			if !d.runtime.trusting {
+			if !d.runtime.trustPointers {
 				err = d.table.CheckUnassociated(rtl.Ptr(m.Begin), m.Size)
 			}
 			if err == nil {

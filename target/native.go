@@ -27,22 +27,22 @@ type nativeThread struct {
 
 // requestCallback is serveRequest as a C function. It is made only once, because a process can have
 // only a limited number of callbacks.
-var askFunction struct {
+var requestCallback struct {
 	once    sync.Once
 	address uintptr
 }
 
 func newNativeThread(t *Thread) *nativeThread {
 	n := &nativeThread{thread: t}
-	askFunction.once.Do(func() { askFunction.address = compiled.ThisMachine.Callback(ask) })
-	n.host.Ask = askFunction.address
+	requestCallback.once.Do(func() { requestCallback.address = compiled.ThisMachine.Callback(serveRequest) })
+	n.host.Ask = requestCallback.address
 	n.inRegion = func(member *Thread) { member.callNative(t.run.native.Jobs, n.region) }
 	return n
 }
 
 // prepareNative lays out the arguments of a native form.
-func (k *kernelRun) packNative() (err error) {
-	k.packed, err = k.startArguments(&abi.Launch{Params: k.params})
+func (k *kernelRun) prepareNative() (err error) {
+	k.argBytes, err = k.startArguments(&abi.Launch{Params: k.params})
 	return err
 }
 
@@ -71,10 +71,10 @@ func (t *Thread) callNative(f compiled.Func, region unsafe.Pointer) {
 func (n *nativeThread) call(f compiled.Func) {
 	t, h := n.thread, &n.host
 	k := t.run
-	h.Launch = unsafe.Pointer(&k.packed[0])
-	h.Team, h.EndTeam = t.team, t.team+1+t.further
+	h.Launch = unsafe.Pointer(&k.argBytes[0])
+	h.Team, h.EndTeam = t.team, t.team+1+t.extraTeams
 	h.Teams = k.launch.Teams
-	h.Thread, h.Threads = t.num, t.number
+	h.Thread, h.Threads = t.num, t.numThreads
 	if k.native.Jobs != 0 {
 		n.log.offer(h, 0)
 	}
@@ -112,7 +112,7 @@ func (n *nativeThread) unlock(mu *sync.Mutex) {
 // serveRequest carries out one request from native code: it implements [abi.Host.Ask]. It returns 1
 // if the kernel has failed and the thread must stop; for Allocate it returns the address. It must
 // not panic, because there are C frames on the stack.
-func ask(h *abi.Host, r abi.Request, a, b uintptr) uintptr {
+func serveRequest(h *abi.Host, r abi.Request, a, b uintptr) uintptr {
 	n := (*nativeThread)(unsafe.Pointer(h))
 	t, room := n.thread, uintptr(0)
 	n.takeResults()

@@ -34,20 +34,20 @@ func (d *Device) watcher() *observe.Device {
 	return d.watched
 }
 
-var observedVerbs = [...]observe.Verb{enterData: observe.EnterData, exitData: observe.ExitData, beginRegion: observe.Data,
+var observedKinds = [...]observe.Verb{enterData: observe.EnterData, exitData: observe.ExitData, beginRegion: observe.Data,
 	endRegion: observe.EndData, update: observe.Update, launch: observe.Target}
 
 // runWatched is the part of op.run that carries out the construct, for a device that tools watch.
 func (o *op) runWatched(t *task) error {
 	d := o.device
 	if o.watched == nil {
-		o.watched = d.watched.Watch(observedVerbs[o.verb], o.site, t != nil)
+		o.watched = d.watched.Watch(observedKinds[o.kind], o.site, t != nil)
 	}
-	o.usedRest = true
+	o.usedExtras = true
 	o.watched.Begin(&o.stream)
 	defer o.watched.End()
 	o.construct.Start(d.table, o.watched, o.site)
-	if o.verb == launch {
+	if o.kind == launch {
 		return o.kernel.run(t)
 	}
 	return o.runData()

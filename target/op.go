@@ -18,7 +18,7 @@ import (
 // allocates nothing.
 type op struct {
 	device *Device
-	verb   verb
+	kind   constructKind
 	site   site.Site
 	onHost bool // there is an If(false) clause
 
@@ -29,15 +29,15 @@ type op struct {
 
 	// Most constructs have only map clauses. usedExtras is set when any field below it is used, so
 	// that recycle can usually skip them.
-	usedRest bool
-	group    *Group // from NoWait
-	depends  []dependence
-	strided  []stridedData
-	results  []result
-	raw      []rawList
-	members  []maptable.Clause // for each struct with Member clauses, the range that they span
-	work     func(*op) error   // the body of a routine
-	watched  *observe.Construct
+	usedExtras bool
+	group      *Group // from NoWait
+	depends    []dependence
+	strided    []stridedData
+	results    []result
+	raw        []rawList
+	members    []maptable.Clause // for each struct with Member clauses, the range that they span
+	work       func(*op) error   // the body of a routine
+	watched    *observe.Construct
 }
 
 var ops = sync.Pool{New: func() any { return new(op) }}
@@ -58,8 +58,8 @@ type result struct {
 
 // do decodes a construct, and then carries it out or submits it to its group as a task. Either way
 // o is recycled when the construct ends, so the caller must not use it again.
-func (o *op) do(d *Device, v verb, at site.Site, clauses []Clause) error {
-	o.device, o.verb, o.site = d, v, at
+func (o *op) do(d *Device, v constructKind, at site.Site, clauses []Clause) error {
+	o.device, o.kind, o.site = d, v, at
 	err := o.decode(clauses)
 	if err == nil && o.group != nil {
 		o.group.submit(o)
@@ -78,7 +78,7 @@ func (o *op) recycle() {
 	o.device = nil
 	o.region = nil
 	o.onHost = false
-	if o.usedRest {
+	if o.usedExtras {
 		clear(o.depends)
 		clear(o.strided)
 		clear(o.results)
@@ -92,7 +92,7 @@ func (o *op) recycle() {
 		o.group = nil
 		o.work = nil
 		o.watched = nil
-		o.usedRest = false
+		o.usedExtras = false
 	}
 	if o.kernel != nil {
 		o.kernel.recycle()
@@ -106,7 +106,7 @@ func (o *op) fail(cl *maptable.Clause, err error) error { return o.device.fail(o
 // run carries out a decoded construct, as task t if that is not nil.
 func (o *op) run(t *task) (err error) {
 	d := o.device
-	if o.verb == routine {
+	if o.kind == routine {
 		return o.work(o)
 	}
 	if o.onHost && d != nil && d.runtime != nil {
@@ -123,7 +123,7 @@ func (o *op) run(t *task) (err error) {
 	c.Start(d.table, &o.stream, o.site)
 	if d.watched != nil {
 		err = o.runWatched(t)
-	} else if o.verb == launch {
+	} else if o.kind == launch {
 		err = o.kernel.run(t)
 	} else {
 		err = o.runData()
@@ -144,7 +144,7 @@ func (o *op) runOnHost(host *Device) error {
 			return o.fail(nil, err)
 		}
 	}
-	if o.verb == launch {
+	if o.kind == launch {
 		return o.kernel.runOnHost(host)
 	}
 	return nil
@@ -159,7 +159,7 @@ func (o *op) runData() error {
 	if o.device.runtime.log.On(envcfg.InfoArguments) {
 		o.traceArguments()
 	}
-	switch o.verb {
+	switch o.kind {
 	case exitData:
 		return c.Exit()
 	case endRegion:

@@ -111,7 +111,7 @@ type binding struct {
 // if there is none. It also zeroes the host-only fields, and lowers each slice's capacity to its
 // length.
 func (k *kernelRun) bind() error {
-	if err := k.prepare(); err != nil {
+	if err := k.checkSignature(); err != nil {
 		return err
 	}
 	for _, f := range k.signature.hostOnly {
@@ -246,7 +246,7 @@ func (k *kernelRun) privatise() {
 // capture copies the slice headers and the values of firstprivate clauses at the time of the call,
 // for a kernel that runs later as a task.
 func (k *kernelRun) capture() {
-	if k.prepare() != nil {
+	if k.checkSignature() != nil {
 		return // The task will report it.
 	}
 	k.construct.CaptureHeaders()

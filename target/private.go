@@ -8,8 +8,8 @@ import (
 // privateMemory is a stack allocator for the private slices of a native thread. A released buffer
 // stays on the stack for reuse, because a loop asks for the same sizes again and again.
 type privateMemory struct {
-	places [][]byte
-	live   int // how many buffers are in use
+	buffers [][]byte
+	live    int // how many buffers are in use
 }
 
 const (
@@ -23,10 +23,10 @@ const (
 
 // allocate returns the address of size zeroed bytes, or 0 if there is no memory.
 func (m *privateMemory) allocate(size uintptr) uintptr {
-	if m.live == len(m.places) {
-		m.places = append(m.places, nil)
+	if m.live == len(m.buffers) {
+		m.buffers = append(m.buffers, nil)
 	}
-	place := &m.places[m.live]
+	buffer := &m.buffers[m.live]
 	switch padded := size + privateAlignment; {
 	case size > maxOnHeap-privateAlignment:
 		size = max(size, maxOnHeap+1) // By this size, release knows to unmap the buffer.
@@ -34,23 +34,23 @@ func (m *privateMemory) allocate(size uintptr) uintptr {
 		if err != nil {
 			return 0
 		}
-		*place = raw.View(p, size)
-	case padded > uintptr(len(*place)):
-		*place = make([]byte, padded)
+		*buffer = raw.View(p, size)
+	case padded > uintptr(len(*buffer)):
+		*buffer = make([]byte, padded)
 	default:
-		clear((*place)[:padded])
+		clear((*buffer)[:padded])
 	}
 	m.live++
-	return (raw.Address(*place) + privateAlignment - 1) &^ (privateAlignment - 1)
+	return (raw.Address(*buffer) + privateAlignment - 1) &^ (privateAlignment - 1)
 }
 
 // release frees all allocations except the first n.
 func (m *privateMemory) release(n int) {
 	for ; m.live > n; m.live-- {
-		if place := m.places[m.live-1]; len(place) > maxOnHeap {
-			m.places[m.live-1] = nil
+		if buffer := m.buffers[m.live-1]; len(buffer) > maxOnHeap {
+			m.buffers[m.live-1] = nil
 			// Unmap fails only for a range that did not come from Map.
-			_ = osmem.Unmap(raw.Pointer(raw.Address(place)), uintptr(len(place)))
+			_ = osmem.Unmap(raw.Pointer(raw.Address(buffer)), uintptr(len(buffer)))
 		}
 	}
 }
@@ -58,9 +58,9 @@ func (m *privateMemory) release(n int) {
 // reset frees all allocations, and drops the buffers that are too large to keep.
 func (m *privateMemory) reset() {
 	m.release(0)
-	for i, place := range m.places {
-		if len(place) > maxKeptPrivate {
-			m.places[i] = nil
+	for i, buffer := range m.buffers {
+		if len(buffer) > maxKeptPrivate {
+			m.buffers[i] = nil
 		}
 	}
 }

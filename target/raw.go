@@ -67,7 +67,7 @@ func (cl *Clause) args() []Arg { return unsafe.Slice((*Arg)(cl.ptr), cl.n) }
 // singleRaw returns the only raw argument of a construct, if it qualifies for the table's fast path
 // for one clause, and otherwise nil. For a section of a pointer, such as p[0:n], clang adds a
 // second argument with ATTACH, which is returned as attachment. An At clause is stored in *at.
-func (d *Device) loneRaw(clauses []Clause, allowed MapType, at *site.Site) (data, attachment *Arg) {
+func (d *Device) singleRaw(clauses []Clause, allowed MapType, at *site.Site) (data, attachment *Arg) {
 	if len(clauses) == 2 && clauses[1].head.kind == atClause {
 		*at = site.At((*Source)(clauses[1].ptr))
 		clauses = clauses[:1]
@@ -90,8 +90,8 @@ func (d *Device) loneRaw(clauses []Clause, allowed MapType, at *site.Site) (data
 
 // enterSingleRaw tries the fast path for an Enter with one raw argument. If done is false, the
 // caller must take the general path.
-func (d *Device) enterLoneRaw(clauses []Clause, at site.Site) (done bool, err error) {
-	a, attachment := d.loneRaw(clauses, ToFrom|Present, &at)
+func (d *Device) enterSingleRaw(clauses []Clause, at site.Site) (done bool, err error) {
+	a, attachment := d.singleRaw(clauses, ToFrom|Present, &at)
 	if a == nil {
 		return false, nil
 	}
@@ -109,8 +109,8 @@ func (d *Device) enterLoneRaw(clauses []Clause, at site.Site) (done bool, err er
 }
 
 // exitSingleRaw is like enterSingleRaw, for an Exit.
-func (d *Device) exitLoneRaw(clauses []Clause, at site.Site) (done bool, err error) {
-	a, _ := d.loneRaw(clauses, ToFrom|Delete|Present, &at)
+func (d *Device) exitSingleRaw(clauses []Clause, at site.Site) (done bool, err error) {
+	a, _ := d.singleRaw(clauses, ToFrom|Delete|Present, &at)
 	if a == nil {
 		return false, nil
 	}

@@ -16,11 +16,11 @@ type rawList struct {
 
 // decodeRaw adds the arguments of one Raw clause to the construct.
 func (o *op) decodeRaw(args []Arg) error {
-	o.usedRest = true
+	o.usedExtras = true
 	first := o.construct.Len()
 	var err error
-	if o.verb == launch && areUsual(args) {
-		o.addUsual(args)
+	if o.kind == launch && areSimple(args) {
+		o.addSimple(args)
 	} else {
 		err = o.addRaw(args, nil, 0)
 	}
@@ -30,7 +30,7 @@ func (o *op) decodeRaw(args []Arg) error {
 
 // areSimple reports whether all arguments of a kernel are valid and of the common kinds: sections,
 // their attachments, and literals.
-func areUsual(args []Arg) bool {
+func areSimple(args []Arg) bool {
 	for i := range args {
 		switch a := &args[i]; {
 		case a.Components != nil || a.Dims != nil || !a.inRange():
@@ -45,7 +45,7 @@ func areUsual(args []Arg) bool {
 }
 
 // addSimple does the work of addRaw for arguments that areSimple accepts, in a third of the time.
-func (o *op) addUsual(args []Arg) {
+func (o *op) addSimple(args []Arg) {
 	for i := range args {
 		a := &args[i]
 		if a.Type&rawLiteral != 0 {
@@ -105,7 +105,7 @@ func (o *op) addRaw(args []Arg, outer *Arg, depth int) error {
 		return o.fail(nil, invalid("the components are nested more than %d deep", maxNesting))
 	}
 	c := &o.construct
-	begins := o.verb == enterData || o.verb == beginRegion || o.verb == launch
+	begins := o.kind == enterData || o.kind == beginRegion || o.kind == launch
 	var within parent
 	for i := range args {
 		a := &args[i]
@@ -127,10 +127,10 @@ func (o *op) addRaw(args []Arg, outer *Arg, depth int) error {
 		pointer := -1
 		switch {
 		// A pointer that a C++ lambda has captured.
-		case t&(rawLiteral|rawPtrAndObj) == rawLiteral|rawPtrAndObj && o.verb == launch:
+		case t&(rawLiteral|rawPtrAndObj) == rawLiteral|rawPtrAndObj && o.kind == launch:
 			c.AttachClauses(&maptable.Attachment{Pointer: a.Base, Size: raw.Word, Pointee: a.Begin, Always: true}, o.closureOf(args, a), -1)
 			continue
-		case t&rawLiteral != 0 || t&Private != 0 && o.verb != launch:
+		case t&rawLiteral != 0 || t&Private != 0 && o.kind != launch:
 			continue
 		case t&(rawAttach|Private) == rawAttach|Private:
 			n := c.AddRange(a.Base, max(size, raw.Word), base, nil, name, maptable.Private|maptable.To)
@@ -149,7 +149,7 @@ func (o *op) addRaw(args []Arg, outer *Arg, depth int) error {
 			if outer != nil { // Reusing the parent's clause saves one clause for each element.
 				pointer = within.holder(a, typ)
 			}
-			if pointer < 0 && o.verb != update && !o.losesBase(t) {
+			if pointer < 0 && o.kind != update && !o.losesBase(t) {
 				pointer = c.AddRange(a.Base, raw.Word, base, nil, name, typ&pointerBits)
 			}
 			if begins {
@@ -184,7 +184,7 @@ func (o *op) addRaw(args []Arg, outer *Arg, depth int) error {
 // losesBase reports whether an argument's Base may differ between Enter and Exit. The C ABI
 // overwrites it with the result of RETURN_PARAM.
 func (o *op) losesBase(t MapType) bool {
-	return t&rawReturnParam != 0 && (o.verb == enterData || o.verb == exitData)
+	return t&rawReturnParam != 0 && (o.kind == enterData || o.kind == exitData)
 }
 
 // closureOf returns the clause of the lambda that a capture is a member of, or -1.
@@ -205,9 +205,9 @@ func (o *op) checkRaw(a *Arg, t MapType) error {
 	case t&rawLiteral != 0 && t&rawPtrAndObj == 0:
 	case t&rawNonContig != 0 && a.Dims == nil:
 		return invalid("a NON_CONTIG argument must be decoded into Dims")
-	case a.Dims != nil && o.verb != update:
+	case a.Dims != nil && o.kind != update:
 		return invalid("only an update can be strided")
-	case t&(rawPtrAndObj|rawAttach) != 0 && a.Base == nil && !(o.verb == exitData && o.losesBase(t)):
+	case t&(rawPtrAndObj|rawAttach) != 0 && a.Base == nil && !(o.kind == exitData && o.losesBase(t)):
 		return invalid("the pointer to attach has a nil address")
 	case t&(rawAttach|rawLiteral) == 0 && a.Size != 0 && a.Begin == nil:
 		return invalid("the address is nil")
@@ -228,8 +228,8 @@ func (a *Arg) piecesInRange() bool {
 		if d.Count == 0 {
 			return true
 		}
-		bytes = product(bytes, d.Count)
-		span = min(span+product(d.Count-1, d.Stride), tooMuch)
+		bytes = saturatingProduct(bytes, d.Count)
+		span = min(span+saturatingProduct(d.Count-1, d.Stride), hugeSize)
 	}
-	return bytes < tooMuch && span < tooMuch
+	return bytes < hugeSize && span < hugeSize
 }

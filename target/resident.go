@@ -61,7 +61,7 @@ func (k *kernelRun) beginResident(d *Device, at site.Site, clauses []Clause) (do
 			*data = raw.Pointer(raw.Nowhere())
 		}
 	}
-	k.device, k.verb, k.site, k.size = d, launch, at, size
+	k.device, k.kind, k.site, k.size = d, launch, at, size
 	return true
 }
 
@@ -74,16 +74,16 @@ func (k *kernelRun) runResident(clauses []Clause) (err error) {
 		}
 	}()
 	if err := k.chooseCode(); err != nil {
-		return k.conclude(err)
+		return k.finalError(err)
 	}
-	k.arrange(k.device)
+	k.chooseLaunchSize(k.device)
 	if k.native != nil {
-		if err := k.packNative(); err != nil {
+		if err := k.prepareNative(); err != nil {
 			return err
 		}
 	}
 	k.stream.Bind(k.device.plugin)
-	err = k.conclude(join(k.stream.Launch(&k.launch), k.stream.Wait(context.Background())))
+	err = k.finalError(join(k.stream.Launch(&k.launch), k.stream.Wait(context.Background())))
 	succeeded = err == nil
 	return err
 }

@@ -36,25 +36,25 @@ type Config struct {
 
 // A Runtime is a set of devices, each with its own table and memory.
 type Runtime struct {
-	settings  envcfg.Config
-	providers []rtl.Provider
-	log       *info.Log
-	host      *Device
-	trusting  bool // see bridge.Hooks.Trust
+	settings      envcfg.Config
+	providers     []rtl.Provider
+	log           *info.Log
+	host          *Device
+	trustPointers bool // see bridge.Hooks.Trust
 
 	// deferProviders puts off the choice of providers until discover runs. A `declare target`
 	// directive creates the default runtime during package initialisation, when some plugins may
 	// not have registered yet.
-	choosesLate bool
+	deferProviders bool
 
 	discovery sync.Once // sets devices and plugins
 	devices   []*Device
 	plugins   []PluginStatus
 
 	kernels       *compiled.Registry     // the kernels that the default device must be able to run, or nil
-	choice        sync.Once              // runs chooseDefault, unless SetDefaultDevice comes first
-	defaultDevice atomic.Int64           // the number from the settings or from chooseDefault
-	usual         atomic.Pointer[Device] // the default device, once it is known or set
+	defaultChoice sync.Once              // runs chooseDefault, unless SetDefaultDevice comes first
+	defaultNum    atomic.Int64           // the number from the settings or from chooseDefault
+	defaultDevice atomic.Pointer[Device] // the default device, once it is known or set
 	warnings      sync.Map               // the texts that warnOnce has printed
 	unified       atomic.Bool            // the program requires UnifiedSharedMemory
 
@@ -86,7 +86,7 @@ func startDefault() {
 		cfg.Plugins = []string{"generic"}
 	}
 	r := newRuntime(cfg)
-	r.choosesLate = true
+	r.deferProviders = true
 	if !namesDefaultDevice() {
 		r.kernels = &compiled.Program // Directives use no other runtime.
 	}
@@ -103,7 +103,7 @@ func New(cfg Config) (*Runtime, error) {
 		cfg.Providers = rtl.Registered()
 	}
 	r := newRuntime(cfg)
-	if err := r.choose(cfg.Providers); err != nil {
+	if err := r.chooseProviders(cfg.Providers); err != nil {
 		return nil, err
 	}
 	return r, nil
@@ -115,7 +115,7 @@ func newRuntime(cfg Config) *Runtime {
 	}
 	r := &Runtime{settings: cfg.Config, log: info.New(cfg.Log, cfg.Info)}
 	r.host = &Device{runtime: r, num: InitialDevice, info: rtl.HostInfo()}
-	r.defaultDevice.Store(int64(cfg.DefaultDevice))
+	r.defaultNum.Store(int64(cfg.DefaultDevice))
 	r.epoch.Store(1)
 	return r
 }
@@ -197,16 +197,16 @@ func (r *Runtime) DefaultDevice() (*Device, error) {
 	if !r.exists() {
 		return nil, noRuntime(site.Caller())
 	}
-	if d := r.usual.Load(); d != nil {
+	if d := r.defaultDevice.Load(); d != nil {
 		return d, nil
 	}
-	r.choice.Do(r.chooseDefault)
-	num := int(r.defaultDevice.Load())
+	r.defaultChoice.Do(r.chooseDefault)
+	num := int(r.defaultNum.Load())
 	d, err := r.device(num)
 	if err != nil {
 		return nil, maptable.NewError(num, site.Caller(), nil, fmt.Errorf("the default device (OMP_DEFAULT_DEVICE): %w", err))
 	}
-	r.usual.CompareAndSwap(nil, d) // A concurrent SetDefaultDevice wins.
+	r.defaultDevice.CompareAndSwap(nil, d) // A concurrent SetDefaultDevice wins.
 	return d, nil
 }
 
@@ -221,8 +221,8 @@ func (r *Runtime) SetDefaultDevice(num int) error {
 	if err != nil {
 		return maptable.NewError(num, site.Caller(), nil, err)
 	}
-	r.choice.Do(func() {})
-	r.usual.Store(d)
+	r.defaultChoice.Do(func() {})
+	r.defaultDevice.Store(d)
 	return nil
 }
 

@@ -48,11 +48,11 @@ func (s *launchSize) set(kind clauseKind, n int) {
 
 // chooseLaunchSize sets the numbers of teams and threads for device d. They depend only on the
 // clauses, the settings and the device, which makes reductions repeatable.
-func (k *kernelRun) arrange(d *Device) {
+func (k *kernelRun) chooseLaunchSize(d *Device) {
 	s, l := &k.size, &k.launch
-	about, settings := &d.info, &d.runtime.settings
-	k.where = d
-	k.threadLimit = max(about.MaxThreads, 1)
+	info, settings := &d.info, &d.runtime.settings
+	k.runsOn = d
+	k.threadLimit = max(info.MaxThreads, 1)
 	if l.Function != nil {
 		k.threadLimit = min(k.threadLimit, l.Function.MaxThreads())
 	}
@@ -74,21 +74,21 @@ func (k *kernelRun) arrange(d *Device) {
 			l.Teams = settings.NumTeams
 		// Aim for one iteration in each thread, even if the teams are small.
 		case s.hasLoop && k.gpu != nil:
-			l.Teams = min(about.Teams*k.rounds(), (s.iterations-1)/k.threads(s.threads)+1)
+			l.Teams = min(info.Teams*k.oversubscription(), (s.iterations-1)/k.threads(s.threads)+1)
 		case s.hasLoop:
-			l.Teams = min(about.Teams, (s.iterations-1)/max(s.threads, about.Threads, 1)+1)
+			l.Teams = min(info.Teams, (s.iterations-1)/max(s.threads, info.Threads, 1)+1)
 		default:
-			l.Teams = about.Teams
+			l.Teams = info.Teams
 		}
-		l.Teams = max(min(l.Teams, about.MaxTeams), 1)
+		l.Teams = max(min(l.Teams, info.MaxTeams), 1)
 	}
 	if s.hasThreads {
 		l.Threads = k.threads(s.threads)
 	} else if s.hasLoop {
-		l.Threads = max(min(about.Threads, k.threadLimit), 1)
+		l.Threads = max(min(info.Threads, k.threadLimit), 1)
 	}
 	if k.gpu != nil {
-		k.arrangeGPU()
+		k.adjustGPULaunch()
 	}
 	if l.Function != nil {
 		return
@@ -101,10 +101,10 @@ func (k *kernelRun) arrange(d *Device) {
 
 // threads returns how many threads a team gets if it asks for n.
 func (k *kernelRun) threads(n int) int {
-	if about := &k.where.info; n == Auto && k.launch.Function != nil {
-		n = max(about.Threads, 1)
+	if info := &k.runsOn.info; n == Auto && k.launch.Function != nil {
+		n = max(info.Threads, 1)
 	} else if n == Auto {
-		n = max(about.Threads, about.Cores/k.launch.Teams, 1)
+		n = max(info.Threads, info.Cores/k.launch.Teams, 1)
 	}
 	return min(n, k.threadLimit)
 }

@@ -52,7 +52,7 @@ type task struct {
 // submit adds a decoded construct to the group as a task, and starts it if nothing blocks it.
 func (g *Group) submit(o *op) {
 	t := &task{group: g, op: o}
-	if o.verb == launch {
+	if o.kind == launch {
 		o.kernel.capture()
 		if !o.onHost {
 			t.kernelOn = o.device
@@ -79,11 +79,11 @@ func (g *Group) add(t *task, depends []dependence) bool {
 }
 
 // dependOn makes t wait for p, which may be nil. The group is locked.
-func (t *task) after(p *task) {
+func (t *task) dependOn(p *task) {
 	switch {
 	case p == nil || p == t:
 	case p.state == ended:
-		t.inherit(p)
+		t.inheritError(p)
 	case p.state == inFlight && t.kernelOn == p.kernelOn:
 		t.leaders = append(t.leaders, p)
 	case len(p.dependents) == 0 || p.dependents[len(p.dependents)-1] != t:
@@ -93,7 +93,7 @@ func (t *task) after(p *task) {
 }
 
 // inheritError makes t fail with the error of p, unless t has an error already.
-func (t *task) inherit(p *task) {
+func (t *task) inheritError(p *task) {
 	if t.err == nil {
 		t.err = p.err
 	}
@@ -137,7 +137,7 @@ func (g *Group) finish(t *task, err error) (next *task) {
 		g.err = err
 	}
 	for _, d := range t.dependents {
-		d.inherit(t)
+		d.inheritError(t)
 		d.blockers--
 		if d.blockers == 0 && next == nil {
 			next = d
@@ -163,7 +163,7 @@ func (g *Group) finish(t *task, err error) (next *task) {
 }
 
 // enqueueAfterLeaders makes later work on s wait for the kernels of t's leaders. t may be nil.
-func (t *task) follow(s *pluginlayer.Stream) error {
+func (t *task) enqueueAfterLeaders(s *pluginlayer.Stream) error {
 	if t != nil {
 		for _, l := range t.leaders {
 			if err := s.After(l.event); err != nil {

@@ -5,16 +5,16 @@ import "errors"
 // A Thread is one thread of a running kernel. It is valid only in the call that it
 // is given to.
 type Thread struct {
-	run         *kernelRun
-	team        int
-	further     int   // how many teams after this one native code runs in the same call
-	num, number int   // this thread's number, and the number of threads in its team
-	crew        *crew // the parallel region that the thread belongs to, or nil
-	nested      bool  // inside a parallel region of several threads
+	run             *kernelRun
+	team            int
+	extraTeams      int             // how many teams after this one native code runs in the same call
+	num, numThreads int             // this thread's number, and the number of threads in its team
+	parallel        *parallelRegion // the parallel region that the thread belongs to, or nil
+	nested          bool            // inside a parallel region of several threads
 
-	forked   *crew     // reused for each parallel region that the thread forks
-	partials []partial // the thread's results for reductions
-	reduced  int       // how many of partials are in use
+	forked   *parallelRegion // reused for each parallel region that the thread forks
+	partials []partial       // the thread's results for reductions
+	reduced  int             // how many of partials are in use
 	native   *nativeThread
 	_        [24]byte // pads a Thread to two cache lines
 }
@@ -30,7 +30,7 @@ func (t *Thread) checked() *Thread {
 }
 
 // Device returns the device that the kernel runs on, which may be the host.
-func (t *Thread) Device() *Device { return t.checked().run.where }
+func (t *Thread) Device() *Device { return t.checked().run.runsOn }
 
 // TeamNum is omp_get_team_num.
 func (t *Thread) TeamNum() int { return t.checked().team }
@@ -42,7 +42,7 @@ func (t *Thread) NumTeams() int { return t.checked().run.launch.Teams }
 func (t *Thread) ThreadNum() int { return t.checked().num }
 
 // NumThreads is omp_get_num_threads.
-func (t *Thread) NumThreads() int { return t.checked().number }
+func (t *Thread) NumThreads() int { return t.checked().numThreads }
 
 // ThreadLimit is omp_get_thread_limit.
 func (t *Thread) ThreadLimit() int { return t.checked().run.threadLimit }
@@ -61,7 +61,7 @@ func (t *Thread) Distribute(n int) (lo, hi int) {
 // among the threads of its team: `for nowait`.
 func (t *Thread) For(begin, end int) (lo, hi int) {
 	t.checked()
-	return block(begin, end, t.num, t.number)
+	return block(begin, end, t.num, t.numThreads)
 }
 
 // block divides [begin, end) into the given number of nearly equal parts, and returns part i.
@@ -108,18 +108,18 @@ func (t *Thread) Barrier() { t.checked().barrier(false) }
 func (t *Thread) Combine() { t.checked().barrier(true) }
 
 func (t *Thread) barrier(combine bool) {
-	if t.number > 1 {
-		t.crew.meet()
+	if t.numThreads > 1 {
+		t.parallel.awaitBarrier()
 	}
 	if combine && t.run.failure.Load() == nil {
-		if t.number == 1 {
+		if t.numThreads == 1 {
 			t.combine()
 			return
 		}
-		for i := 0; t.num == 0 && i < t.number; i++ {
-			t.crew.members[i].combine()
+		for i := 0; t.num == 0 && i < t.numThreads; i++ {
+			t.parallel.members[i].combine()
 		}
-		t.crew.meet()
+		t.parallel.awaitBarrier()
 	}
 	if t.run.failure.Load() != nil {
 		panic(errAbandoned)
@@ -135,7 +135,7 @@ func (k *kernelRun) Do(team int) {
 	if t.run == nil {
 		t.run = k
 		t.team = team
-		t.number = 1
+		t.numThreads = 1
 	}
 	switch {
 	case k.failure.Load() != nil || k.task != nil && k.task.followsPanic():
@@ -156,9 +156,9 @@ func (k *kernelRun) DoRange(first, end int) {
 		}
 		return
 	}
-	k.teams[first].further = end - first - 1
+	k.teams[first].extraTeams = end - first - 1
 	k.Do(first)
-	k.teams[first].further = 0
+	k.teams[first].extraTeams = 0
 }
 
 // protect calls body, and records a panic as the kernel's failure.

@@ -11,7 +11,7 @@ import (
 // misspelling.
 func (o *op) traceArguments() {
 	heading := "Entering OpenMP data region with being_mapper"
-	switch o.verb {
+	switch o.kind {
 	case exitData, endRegion:
 		heading = "Exiting OpenMP data region with end_mapper"
 	case update:

@@ -33,7 +33,7 @@ func NewUses(reads, writes string) *Uses {
 // other construct can find that copy.
 func (cl Clause) Only(u *Uses) Clause {
 	switch {
-	case cl.head.kind == emptyClause || cl.open().kind == badClause:
+	case cl.head.kind == emptyClause || cl.wide().kind == badClause:
 		return cl
 	case cl.head.kind != mapClause || u == nil:
 		return bad("Only needs a Var or Slice clause, and its uses")

@@ -24,11 +24,11 @@ type workspace struct {
 }
 
 const (
-	lockSize  = 4
-	maxLocks  = 64
-	stateSize = (unsafe.Sizeof(abi.State{}) + maxLocks*lockSize + 255) &^ 255
-	faultSize = unsafe.Sizeof(abi.FaultRecord{})
-	batch     = 64
+	lockSize                = 4
+	maxLocks                = 64
+	stateSize               = (unsafe.Sizeof(abi.State{}) + maxLocks*lockSize + 255) &^ 255
+	faultSize               = unsafe.Sizeof(abi.FaultRecord{})
+	workspacesPerAllocation = 64
 )
 
 // lockWord returns the address of the lock for the kernel's i'th named critical section.
@@ -78,17 +78,17 @@ func (ws *workspaces) pop() (w *workspace, dirty bool) {
 
 // grow allocates more idle workspaces.
 func (ws *workspaces) grow(d *pluginlayer.Device) error {
-	faults, err := d.Reserve(rtl.HostMemory, batch*faultSize)
+	faults, err := d.Reserve(rtl.HostMemory, workspacesPerAllocation*faultSize)
 	if err != nil {
 		return err
 	}
-	states, err := d.Reserve(rtl.DeviceMemory, batch*stateSize)
+	states, err := d.Reserve(rtl.DeviceMemory, workspacesPerAllocation*stateSize)
 	if err != nil {
 		return err
 	}
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
-	for i := range uintptr(batch) {
+	for i := range uintptr(workspacesPerAllocation) {
 		ws.idle = append(ws.idle, &workspace{state: states + rtl.Ptr(i*stateSize),
 			fault: (*abi.FaultRecord)(raw.Pointer(faults + rtl.Ptr(i*faultSize))), dirty: true})
 	}

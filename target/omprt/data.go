@@ -39,11 +39,11 @@ func Threads(parallel bool, n int) int {
 
 // plainSlice converts a pointer to a named slice type into a pointer to []E. That is safe because
 // both have the same underlying type.
-func plain[S ~[]E, E any](s *S) *[]E { return (*[]E)(unsafe.Pointer(s)) }
+func plainSlice[S ~[]E, E any](s *S) *[]E { return (*[]E)(unsafe.Pointer(s)) }
 
 // Attach is [target.Attach] for any slice type.
 func Attach[S ~[]E, E any](t target.MapType, field *S, lo, hi int) target.Clause {
-	return target.Attach(t, plain(field), lo, hi)
+	return target.Attach(t, plainSlice(field), lo, hi)
 }
 
 // AttachAll is Attach for the whole slice, which needs no mapping if it is empty.
@@ -55,10 +55,12 @@ func AttachAll[S ~[]E, E any](t target.MapType, field *S) target.Clause {
 }
 
 // Attached is [target.Attached] for any slice type.
-func Attached[S ~[]E, E any](d *target.Device, field *S) S { return target.Attached(d, plain(field)) }
+func Attached[S ~[]E, E any](d *target.Device, field *S) S {
+	return target.Attached(d, plainSlice(field))
+}
 
 // UseDevice is [target.UseDevice] for any slice type.
-func UseDevice[S ~[]E, E any](s *S) target.Clause { return target.UseDevice(plain(s)) }
+func UseDevice[S ~[]E, E any](s *S) target.Clause { return target.UseDevice(plainSlice(s)) }
 
 // IsWhole reports whether all of a view is mapped.
 func IsWhole[E any](v *target.View[E]) bool {

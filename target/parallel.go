@@ -9,7 +9,7 @@ import (
 
 // A parallelRegion is the threads of one OpenMP parallel region in a kernel that runs on the CPU,
 // and their barrier. Each thread is a goroutine.
-type crew struct {
+type parallelRegion struct {
 	members []Thread
 	body    func(*Thread)
 
@@ -21,9 +21,9 @@ type crew struct {
 }
 
 // fork runs body in n threads of t's team, and returns when all have ended.
-func (t *Thread) fork(n int, body func(*Thread)) *crew {
+func (t *Thread) fork(n int, body func(*Thread)) *parallelRegion {
 	if t.forked == nil {
-		t.forked = new(crew)
+		t.forked = new(parallelRegion)
 		t.forked.passed.L = &t.forked.mu
 	}
 	c := t.forked
@@ -38,8 +38,8 @@ func (t *Thread) fork(n int, body func(*Thread)) *crew {
 		m.run = t.run
 		m.team = t.team
 		m.num = i
-		m.number = n
-		m.crew = c
+		m.numThreads = n
+		m.parallel = c
 		m.nested = t.nested || n > 1
 	}
 	if n > smallTeam && t.run.native != nil {
@@ -56,13 +56,13 @@ func (t *Thread) fork(n int, body func(*Thread)) *crew {
 }
 
 // Do runs thread number num. Package workers calls it.
-func (c *crew) Do(num int) {
+func (c *parallelRegion) Do(num int) {
 	defer c.leave()
 	c.members[num].protect(c.body)
 }
 
 // leave takes a thread that has ended out of the barrier, so that the others do not wait for it.
-func (c *crew) leave() {
+func (c *parallelRegion) leave() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.running--
@@ -70,7 +70,7 @@ func (c *crew) leave() {
 }
 
 // openIfAllWait opens the barrier if every running thread has arrived. c.mu is held.
-func (c *crew) openIfAllWait() {
+func (c *parallelRegion) openIfAllWait() {
 	if c.waiting > 0 && c.waiting == c.running {
 		c.waiting = 0
 		c.round.Add(1)
@@ -79,7 +79,7 @@ func (c *crew) openIfAllWait() {
 }
 
 // awaitBarrier returns when every running thread of the region has called it.
-func (c *crew) meet() {
+func (c *parallelRegion) awaitBarrier() {
 	c.mu.Lock()
 	round := c.round.Load()
 	c.waiting++
@@ -87,7 +87,7 @@ func (c *crew) meet() {
 	c.mu.Unlock()
 	passed := func() bool { return c.round.Load() != round }
 	// Polling only pays while every thread has a core of its own.
-	if run := c.members[0].run; len(c.members)*run.launch.Teams <= run.where.info.Cores && workers.Poll(passed) {
+	if run := c.members[0].run; len(c.members)*run.launch.Teams <= run.runsOn.info.Cores && workers.Poll(passed) {
 		return
 	}
 	c.mu.Lock()
