@@ -17,8 +17,9 @@ import (
 
 var (
 	// Every plugin gets these calls. Those that have queues, markers or images fail in making them too.
-	neededCalls = []fakegpu.Call{fakegpu.Alloc, fakegpu.Lock, fakegpu.Upload, fakegpu.Download, fakegpu.Copy, fakegpu.Fill, fakegpu.Launch}
-	queueCalls  = []fakegpu.Call{fakegpu.Upload, fakegpu.Download, fakegpu.Launch, fakegpu.Copy, fakegpu.Fill, fakegpu.After}
+	neededCalls = []fakegpu.Call{fakegpu.Alloc, fakegpu.Lock, fakegpu.Upload, fakegpu.Download, fakegpu.Copy, fakegpu.Fill, fakegpu.Launch,
+		dataMapped, dataUnmapped}
+	queueCalls = []fakegpu.Call{fakegpu.Upload, fakegpu.Download, fakegpu.Launch, fakegpu.Copy, fakegpu.Fill, fakegpu.After}
 )
 
 func TestEachCallFailsInTurn(t *testing.T) {
@@ -94,6 +95,9 @@ func survive(f *injector, m machine, k *kernels, part func(*workload) []step) er
 			before = observe()
 		}
 		err := s.do()
+		if told, entries := f.holdings()[mappings], len(m.dev.Mappings())+len(m.peer.Mappings()); told != entries {
+			return fmt.Errorf("after %s the plugin has been told of %d entries, and there are %d", s.name, told, entries)
+		}
 		if struck, optional := f.struck(); err == nil && struck && !optional && !reported {
 			return fmt.Errorf("%s: the fault was not reported", s.name)
 		} else if err == nil {
@@ -101,6 +105,9 @@ func survive(f *injector, m machine, k *kernels, part func(*workload) []step) er
 		}
 		if _, ok := errors.AsType[*target.Error](err); !ok || !errors.Is(err, errInjected) || reported {
 			return fmt.Errorf("%s: %w", s.name, err)
+		}
+		if f.call == dataUnmapped { // A removal is not undone, so the step cannot be tried again.
+			return closeAndCount(f, m)
 		}
 		reported = true
 		if diff := cmp.Diff(before, observe()); diff != "" {
@@ -110,7 +117,12 @@ func survive(f *injector, m machine, k *kernels, part func(*workload) []step) er
 			return fmt.Errorf("%s, at the next try: %w", s.name, err)
 		}
 	}
-	err := errors.Join(m.leftovers(), m.Close())
+	return errors.Join(m.leftovers(), closeAndCount(f, m))
+}
+
+// closeAndCount closes the machine, and returns an error if the plugin is left holding anything.
+func closeAndCount(f *injector, m machine) error {
+	err := m.Close()
 	if held := f.holdings(); len(held) != 0 {
 		err = errors.Join(err, fmt.Errorf("the plugin is left with %v", held))
 	}

@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -39,6 +40,13 @@ const (
 	locks       resource = "locks"
 	queues      resource = "queues"
 	markers     resource = "markers"
+	mappings    resource = "mappings" // that have had DataMapped, and not yet DataUnmapped
+)
+
+// The calls of [rtl.MapListener], which the injector adds to every plugin.
+const (
+	dataMapped   fakegpu.Call = "data mapped"
+	dataUnmapped fakegpu.Call = "data unmapped"
 )
 
 // ask returns the fault if this call is the one to fail.
@@ -115,7 +123,7 @@ func (p plugin) Open(index int) (rtl.Driver, error) {
 		return nil, err
 	}
 	d := &driver{inner, p.injector}
-	var wrapper rtl.Driver = struct{ rtl.Driver }{d}
+	var wrapper rtl.Driver = bareDriver{d, d}
 	if is[rtl.Synchronous](inner) {
 		wrapper = synchronousDriver{d}
 	} else if finder, ok := inner.(rtl.PinFinder); ok {
@@ -173,6 +181,13 @@ func (d *driver) Unlock(host []byte) error {
 	return d.count(locks, -1, d.Driver.(rtl.Locker).Unlock(host))
 }
 
+func (d *driver) DataMapped([]byte) error { return d.count(mappings, 1, d.ask(dataMapped, false)) }
+
+// DataUnmapped ends the mapping even when it fails, as the runtime does not call it again.
+func (d *driver) DataUnmapped([]byte) error {
+	return cmp.Or(d.ask(dataUnmapped, false), d.count(mappings, -1, nil))
+}
+
 func (d *driver) NewQueue() (rtl.Queue, error) {
 	if err := d.ask(fakegpu.NewQueue, false); err != nil {
 		return nil, err
@@ -182,6 +197,11 @@ func (d *driver) NewQueue() (rtl.Queue, error) {
 		return nil, err
 	}
 	return d.wrapQueue(q), nil
+}
+
+type bareDriver struct {
+	rtl.Driver
+	rtl.MapListener
 }
 
 type synchronousDriver struct{ *driver }

@@ -14,8 +14,9 @@ const kinds = rtl.SharedMemory + 1
 // A Device is an open [rtl.Driver] with its pools, its pinned allocation map and its
 // queues. It is safe for concurrent use.
 type Device struct {
-	driver rtl.Driver
-	shared rtl.Queue // of a Synchronous driver, else nil
+	driver   rtl.Driver
+	shared   rtl.Queue       // the one queue of a Synchronous driver, or nil
+	listener rtl.MapListener // the driver, or nil if it is not one
 
 	pools  [kinds]pool
 	allocs allocations
@@ -37,6 +38,7 @@ func Open(plugin rtl.Plugin, index int, cfg envcfg.Config) (*Device, error) {
 	if s, ok := driver.(rtl.Synchronous); ok {
 		d.shared = s.SharedQueue()
 	}
+	d.listener, _ = driver.(rtl.MapListener)
 	for kind := range kinds {
 		d.pools[kind].init(d, kind, cfg)
 	}

@@ -137,14 +137,14 @@ func (m *pinMap) recognise(host []byte) (*pin, error) {
 	return m.insert(p), nil
 }
 
-// DataMapped tells the device that host has a new table entry, and locks it as
-// LIBOMPTARGET_LOCK_MAPPED_HOST_BUFFERS says. It reports whether the entry now
-// uses a pinned range; DataUnmapped needs to be told.
-func (d *Device) DataMapped(host []byte) (pinned bool, err error) {
-	m := &d.pins
-	if m.mode == envcfg.LockOff && m.finder == nil && m.count.Load() == 0 {
-		return false, nil
-	}
+// mayPin reports whether a new table entry could lie in pinned memory. It takes no lock.
+func (m *pinMap) mayPin() bool {
+	return m.mode != envcfg.LockOff || m.finder != nil || m.count.Load() != 0
+}
+
+// addMapping counts a new table entry in the pinned range that holds host, after locking
+// host if the lock mode says so. It reports whether there is such a range.
+func (m *pinMap) addMapping(host []byte) (pinned bool, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	p, err := m.acquire(host, m.mode != envcfg.LockOff)
@@ -158,12 +158,9 @@ func (d *Device) DataMapped(host []byte) (pinned bool, err error) {
 	return false, err
 }
 
-// DataUnmapped tells the device that the table entry of host is gone.
-func (d *Device) DataUnmapped(host []byte, pinned bool) error {
-	if !pinned {
-		return nil
-	}
-	return d.pins.release(raw.Address(host), func(p *pin) *int { return &p.mappings })
+// removeMapping undoes an addMapping that has reported true.
+func (m *pinMap) removeMapping(host []byte) error {
+	return m.release(raw.Address(host), func(p *pin) *int { return &p.mappings })
 }
 
 // Lock pins host until Unlock, and returns the device's address for it, as
