@@ -54,10 +54,13 @@ func CheckPlugin(provider rtl.Provider, settings envcfg.Config, probes ...[]byte
 	return errors.Join(faults...)
 }
 
-var checks = []struct {
+// A check tests one part of the contract. Its name starts the message of each fault that it finds.
+type check struct {
 	name string
 	run  func(*checker)
-}{
+}
+
+var checks = []check{
 	{"devices", checkDevices},
 	{"allocation", checkAllocation},
 	{"copies", checkCopies},
@@ -69,6 +72,7 @@ var checks = []struct {
 	{"markers", checkMarkers},
 	{"locks", checkLocks},
 	{"overlapping locks", checkOverlappingLocks},
+	{"map notifications", checkListener},
 	{"Go kernels", checkGoKernels},
 	{"images", checkImages},
 	{"concurrency", checkConcurrency},
@@ -88,6 +92,7 @@ type checker struct {
 	faults   []error
 	queues   []rtl.Queue
 	cleanups []func()
+	lent     [][]byte // host memory that queues were given; it stays reachable until the check has ended
 }
 
 var patience = 2 * time.Minute
@@ -193,17 +198,34 @@ func (c *checker) wait(q rtl.Queue) {
 	}
 }
 
-func pageable(b []byte) rtl.HostBuffer { return rtl.HostBuffer{Bytes: b} }
+// pageable describes b for a copy. A queue may keep only the address, so every buffer that the
+// checker gives to a queue comes from here or from [checker.buffer], which keeps it reachable.
+func (c *checker) pageable(b []byte) rtl.HostBuffer { return c.buffer(b, 0) }
+
+// buffer is like pageable for memory that is pinned at a device address, as the runtime would describe it.
+func (c *checker) buffer(host []byte, pinned rtl.Ptr) rtl.HostBuffer {
+	if _, ok := c.driver.(rtl.Synchronous); ok {
+		pinned = 0
+	}
+	c.lent = append(c.lent, host)
+	return rtl.HostBuffer{Bytes: host, Pinned: pinned}
+}
+
+// launch enqueues a kernel, and keeps its arguments reachable.
+func (c *checker) launch(q rtl.Queue, l *rtl.Launch) {
+	c.lent = append(c.lent, l.Args)
+	c.must("Launch", q.Launch(l))
+}
 
 // put and get are copies that have ended.
 func (c *checker) put(q rtl.Queue, dst rtl.Ptr, src []byte) {
-	c.must("Upload", q.Upload(dst, pageable(src)))
+	c.must("Upload", q.Upload(dst, c.pageable(src)))
 	c.wait(q)
 }
 
 func (c *checker) get(q rtl.Queue, src rtl.Ptr, size int) []byte {
 	dst := make([]byte, size)
-	c.must("Download", q.Download(pageable(dst), src))
+	c.must("Download", q.Download(c.pageable(dst), src))
 	c.wait(q)
 	return dst
 }

@@ -112,8 +112,8 @@ func (c *checker) shapes(q rtl.Queue, f rtl.Function, bias uint32) {
 			want = append(want, teams, threads, i/threads*threads+threads-1-i%threads+bias)
 		}
 		out := c.alloc(c.driver, rtl.DeviceMemory, 4*len(want))
-		c.must("Launch", q.Launch(&rtl.Launch{Kernel: &rtl.Kernel{Name: "probe_shape"}, Teams: int(teams), Threads: int(threads),
-			Function: f, Args: encode(uint64(out)), TeamMemory: 4 * uintptr(threads)}))
+		c.launch(q, &rtl.Launch{Kernel: &rtl.Kernel{Name: "probe_shape"}, Teams: int(teams), Threads: int(threads),
+			Function: f, Args: encode(uint64(out)), TeamMemory: 4 * uintptr(threads)})
 		c.same(fmt.Sprintf("what %d teams of %d threads report", teams, threads), c.get(q, out, 4*len(want)), encode(want))
 	}
 }
@@ -128,19 +128,19 @@ func (c *checker) steps(q rtl.Queue, f rtl.Function) {
 	x, y := c.alloc(c.driver, rtl.SharedMemory, 4*n), c.alloc(c.driver, rtl.DeviceMemory, 4*n)
 	kernel, want, addend := &rtl.Kernel{Name: "probe_step"}, make([]uint32, n), make([]uint32, n)
 	c.put(q, y, encode(want))
-	var lent [][]byte
+	uploads := 0
 	for i := range uint32(launches) {
 		if i%7 == 0 {
 			for j := range addend {
 				addend[j] = i + uint32(j)
 			}
-			lent = append(lent, encode(addend))
-			c.must("Upload", q.Upload(x, pageable(lent[len(lent)-1])))
+			c.must("Upload", q.Upload(x, c.pageable(encode(addend))))
+			uploads++
 		}
 		for j := range want {
 			want[j] = want[j]*(2*i+3) + addend[j]
 		}
-		c.must("Launch", q.Launch(&rtl.Launch{Kernel: kernel, Teams: 2, Threads: 1, Function: f, Args: encode(arguments{uint64(y), uint64(x), n, 2*i + 3})}))
+		c.launch(q, &rtl.Launch{Kernel: kernel, Teams: 2, Threads: 1, Function: f, Args: encode(arguments{uint64(y), uint64(x), n, 2*i + 3})})
 	}
-	c.same(fmt.Sprintf("the result of %d launches after %d uploads", launches, len(lent)), c.get(q, y, 4*n), encode(want))
+	c.same(fmt.Sprintf("the result of %d launches after %d uploads", launches, uploads), c.get(q, y, 4*n), encode(want))
 }

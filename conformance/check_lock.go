@@ -27,19 +27,21 @@ func (c *checker) roundTrip(what string, d rtl.Driver, host rtl.HostBuffer, seed
 	c.same("a download to "+what, host.Bytes, noise(seed+1, size))
 }
 
+// notPinned checks that a [rtl.PinFinder] does not take host for memory that the application has pinned.
+func (c *checker) notPinned(what string, host []byte) {
+	finder, ok := c.driver.(rtl.PinFinder)
+	if !ok {
+		return
+	}
+	if r, found, err := finder.FindPinned(host); found || err != nil {
+		c.faultf("FindPinned of %s gives %+v and %v, want nothing", what, r, err)
+	}
+}
+
 // checkLocks locks neighbours that share pages, and unlocks them one by one.
 func checkLocks(c *checker) {
 	memory := make([]byte, 40_000)
-	finder, finds := c.driver.(rtl.PinFinder)
-	notFound := func(what string, host []byte) {
-		if !finds {
-			return
-		}
-		if r, found, err := finder.FindPinned(host); found || err != nil {
-			c.faultf("FindPinned of %s gives %+v and %v, want nothing", what, r, err)
-		}
-	}
-	notFound("pageable memory", memory)
+	c.notPinned("pageable memory", memory)
 	locker, ok := c.driver.(rtl.Locker)
 	if !ok {
 		return
@@ -48,17 +50,17 @@ func checkLocks(c *checker) {
 	if _, synchronous := c.driver.(rtl.Synchronous); kept.Pinned == 0 && !synchronous {
 		c.faultf("Lock gives no address for memory that nothing else has locked")
 	}
-	notFound("the plugin's own lock", kept.Bytes[5:])
+	c.notPinned("the plugin's own lock", kept.Bytes[5:])
 	for i, neighbour := range [][]byte{memory[:101], memory[9000:9001], memory[9000:], memory[9000:20_000]} {
 		pinned, err := locker.Lock(neighbour)
 		c.must("Lock of a neighbour", err)
 		c.roundTrip("a locked neighbour", c.driver, c.buffer(neighbour, pinned), i)
 		c.must("Unlock of a neighbour", locker.Unlock(neighbour))
 		c.roundTrip("a buffer whose neighbour was unlocked", c.driver, kept, 10+i)
-		c.roundTrip("memory that was unlocked", c.driver, pageable(neighbour), 20+i)
+		c.roundTrip("memory that was unlocked", c.driver, c.pageable(neighbour), 20+i)
 	}
-	c.roundTrip("partly locked memory", c.driver, pageable(memory[:5000]), 30)
-	c.roundTrip("memory that a lock starts", c.driver, pageable(memory[101:]), 31)
+	c.roundTrip("partly locked memory", c.driver, c.pageable(memory[:5000]), 30)
+	c.roundTrip("memory that a lock starts", c.driver, c.pageable(memory[101:]), 31)
 }
 
 // checkOverlappingLocks has two devices lock ranges of one buffer, as a halo exchange does.

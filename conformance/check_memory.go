@@ -75,7 +75,7 @@ func checkCopies(c *checker) {
 	q := c.queue(c.driver)
 	first, second := c.alloc(c.driver, rtl.DeviceMemory, most), c.alloc(c.driver, rtl.DeviceMemory, most)
 	pool := c.alloc(c.driver, rtl.HostMemory, most)
-	hosts := map[string]rtl.HostBuffer{"pageable": pageable(make([]byte, most)), "host": c.buffer(raw.Bytes(pool, uintptr(most)), pool)}
+	hosts := map[string]rtl.HostBuffer{"pageable": c.pageable(make([]byte, most)), "host": c.buffer(raw.Bytes(pool, uintptr(most)), pool)}
 	if locker, ok := c.driver.(rtl.Locker); ok {
 		hosts["locked"] = c.lock(locker, make([]byte, most))
 	}
@@ -99,14 +99,7 @@ func checkCopies(c *checker) {
 	}
 }
 
-// buffer describes pinned memory as the runtime would.
-func (c *checker) buffer(host []byte, pinned rtl.Ptr) rtl.HostBuffer {
-	if _, ok := c.driver.(rtl.Synchronous); ok {
-		pinned = 0
-	}
-	return rtl.HostBuffer{Bytes: host, Pinned: pinned}
-}
-
+// part returns size bytes of b, from an offset.
 func part(b rtl.HostBuffer, offset, size int) rtl.HostBuffer {
 	b.Bytes = b.Bytes[offset:][:size]
 	if b.Pinned != 0 {
@@ -135,8 +128,8 @@ func checkRectangles(c *checker) {
 			copy(there[row*r.DevicePitch:][:r.RowBytes], host[row*r.HostPitch:])
 			copy(wantBack[row*r.HostPitch:][:r.RowBytes], host[row*r.HostPitch:])
 		}
-		c.must("UploadRect", copier.UploadRect(p, pageable(host), r))
-		c.must("DownloadRect", copier.DownloadRect(pageable(back), p, r))
+		c.must("UploadRect", copier.UploadRect(p, c.pageable(host), r))
+		c.must("DownloadRect", copier.DownloadRect(c.pageable(back), p, r))
 		c.wait(q)
 		c.same(fmt.Sprintf("UploadRect of %+v", r), c.get(q, p, len(there)), there)
 		c.same(fmt.Sprintf("DownloadRect of %+v", r), back, wantBack)
@@ -151,7 +144,7 @@ func checkFills(c *checker) {
 	}
 	want := noise(1, 1<<20)
 	p := c.alloc(c.driver, rtl.DeviceMemory, len(want))
-	c.must("Upload", q.Upload(p, pageable(slices.Clone(want))))
+	c.must("Upload", q.Upload(p, c.pageable(slices.Clone(want))))
 	for i, r := range [][2]int{{4096, 900_000}, {1, 1}, {3, 6}, {4095, 4}, {8193, 70_001}} {
 		c.must("Fill", filler.Fill(p+rtl.Ptr(r[0]), byte(0x80+i), uintptr(r[1])))
 		raw.Fill(want[r[0]:][:r[1]], byte(0x80+i))

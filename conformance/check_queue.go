@@ -17,8 +17,8 @@ import (
 func (c *checker) scramble(q rtl.Queue, p rtl.Ptr, size, seed, operations int) {
 	random, half := rand.New(rand.NewPCG(uint64(seed), 0)), size/2
 	model := noise(seed, size)
-	c.must("Upload", q.Upload(p, pageable(slices.Clone(model))))
-	var lent, got, want [][]byte
+	c.must("Upload", q.Upload(p, c.pageable(slices.Clone(model))))
+	var got, want [][]byte
 	for i := range operations {
 		n := 1 + random.IntN(half>>random.IntN(8))
 		at, from := random.IntN(half-n+1), half+random.IntN(half-n+1)
@@ -27,20 +27,20 @@ func (c *checker) scramble(q rtl.Queue, p rtl.Ptr, size, seed, operations int) {
 		}
 		switch random.IntN(3) {
 		case 0:
-			lent = append(lent, noise(seed+i, n))
-			copy(model[at:], lent[len(lent)-1])
-			c.must("Upload", q.Upload(p+rtl.Ptr(at), pageable(lent[len(lent)-1])))
+			data := noise(seed+i, n)
+			copy(model[at:], data)
+			c.must("Upload", q.Upload(p+rtl.Ptr(at), c.pageable(data)))
 		case 1:
 			copy(model[at:][:n], model[from:])
 			c.must("Copy", q.Copy(p+rtl.Ptr(at), p+rtl.Ptr(from), uintptr(n)))
 		default:
-			got, want = append(got, make([]byte, n)), append(want, slices.Clone(model[at:][:n]))
-			c.must("Download", q.Download(pageable(got[len(got)-1]), p+rtl.Ptr(at)))
+			got = append(got, make([]byte, n))
+			want = append(want, slices.Clone(model[at:][:n]))
+			c.must("Download", q.Download(c.pageable(got[len(got)-1]), p+rtl.Ptr(at)))
 		}
 	}
 	c.same("the device's memory after operations that overlap", c.get(q, p, size), model)
 	c.same("the downloads among them", slices.Concat(got...), slices.Concat(want...))
-	runtime.KeepAlive(lent)
 }
 
 // checkOrder has more operations pending than a hardware queue holds.
@@ -56,8 +56,8 @@ func checkCancellation(c *checker) {
 	q, want := c.queue(c.driver), noise(1, 300<<10)
 	c.wait(q) // An idle queue can be waited for.
 	p, got := c.alloc(c.driver, rtl.DeviceMemory, len(want)), make([]byte, len(want))
-	c.must("Upload", q.Upload(p, pageable(want)))
-	c.must("Download", q.Download(pageable(got), p))
+	c.must("Upload", q.Upload(p, c.pageable(want)))
+	c.must("Download", q.Download(c.pageable(got), p))
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
 	if err := q.Wait(ctx); err == nil {
@@ -92,12 +92,12 @@ func checkMarkers(c *checker) {
 	a, b := c.alloc(c.driver, rtl.DeviceMemory, size), c.alloc(c.driver, rtl.DeviceMemory, size)
 	for round := range 8 {
 		want, got := noise(round, size), make([]byte, size)
-		c.must("Upload", queues[0].Upload(a, pageable(want)))
+		c.must("Upload", queues[0].Upload(a, c.pageable(want)))
 		follow(queues[0], queues[0])
 		follow(queues[1], queues[0])
 		c.must("Copy", queues[1].Copy(b, a, size))
 		follow(queues[2], queues[1])
-		c.must("Download", queues[2].Download(pageable(got), b))
+		c.must("Download", queues[2].Download(c.pageable(got), b))
 		m := record(queues[2])
 		c.must("Marker.Wait", m.Wait(context.Background()))
 		c.same("a download before a marker, after two others", got, want)
@@ -136,7 +136,9 @@ func (c *checker) together(n int, f func(c *checker, i int)) {
 		for _, fault := range member.faults {
 			c.faults = append(c.faults, fmt.Errorf("goroutine %d: %w", i, fault))
 		}
-		c.queues, c.cleanups = append(c.queues, member.queues...), append(c.cleanups, member.cleanups...)
+		c.queues = append(c.queues, member.queues...)
+		c.cleanups = append(c.cleanups, member.cleanups...)
+		c.lent = append(c.lent, member.lent...)
 	}
 }
 

@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"strings"
@@ -72,7 +73,7 @@ func (q dropsLargeTails) Upload(dst rtl.Ptr, src rtl.HostBuffer) error {
 }
 
 func (q fillsTooMuch) Fill(dst rtl.Ptr, value byte, size uintptr) error {
-	return q.Upload(dst, pageable([]byte(strings.Repeat(string([]byte{value}), int(size+3)&^3))))
+	return q.Upload(dst, rtl.HostBuffer{Bytes: bytes.Repeat([]byte{value}, int(size+3)&^3)})
 }
 
 func (q hidesCancellation) Wait(ctx context.Context) error {

@@ -63,8 +63,8 @@ type Info struct {
 }
 
 // A Driver is an open device. Its methods are called from many goroutines at
-// once, on any thread. It may also implement [Locker], [PinFinder], [Loader]
-// and [Synchronous].
+// once, on any thread. It may also implement [Locker], [PinFinder], [MapListener],
+// [Loader] and [Synchronous].
 type Driver interface {
 	// Alloc returns size bytes outside the Go heap, aligned to at least 256, at an
 	// address that nothing else in the process has.
@@ -78,7 +78,7 @@ type Driver interface {
 	Close() error
 }
 
-// A HostBuffer is the host's side of a copy. It is never empty.
+// A HostBuffer is the host's side of a copy. It is never empty, and never lies on a goroutine's stack.
 type HostBuffer struct {
 	Bytes []byte
 	// Pinned is the device's address for Bytes[0] if all of Bytes is pinned, or 0.
@@ -86,9 +86,20 @@ type HostBuffer struct {
 }
 
 // A Queue carries out operations in order. They may run at any time up to the
-// end of the next Wait, and the caller keeps their memory valid until then. One
-// goroutine uses a Queue at a time. It may also implement [RectCopier],
-// [PeerCopier], [Filler], [Recorder] and [Interoper].
+// end of the next Wait. One goroutine uses a Queue at a time. It may also implement
+// [RectCopier], [PeerCopier], [Filler], [Recorder] and [Interoper].
+//
+// The caller lends a queue the memory of each operation: a [HostBuffer], a [Launch] with its
+// Args, and any host memory whose address is among those. The queue may keep only the address,
+// which the garbage collector does not see. So the caller keeps that memory reachable, and makes
+// no conflicting access to it, until a Wait of the queue or of a later [Marker] has returned
+// something other than its context's error. That holds even if the operation's own call has
+// failed, as a part of it may have been enqueued. A direct caller writes:
+//
+//	err := cmp.Or(q.Upload(dst, rtl.HostBuffer{Bytes: src}), q.Wait(context.Background()))
+//	runtime.KeepAlive(src) // Without this, src may be freed during the wait.
+//
+// A queue whose failed Wait leaves an operation able to run must keep that memory reachable itself.
 type Queue interface {
 	Upload(dst Ptr, src HostBuffer) error
 	Download(dst HostBuffer, src Ptr) error

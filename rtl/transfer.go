@@ -43,10 +43,11 @@ type TransferPolicy struct {
 }
 
 // Transfers copies between any host memory and a device, for one queue. That queue
-// forwards the methods of the same names to it.
+// forwards the methods of the same names to it. As for any [Queue], the caller keeps the
+// host memory of a copy reachable until the copy has been waited for.
 //
-// A copy is cut where locks begin and end, and each part goes its own way. A lock that
-// a copy uses stays in place until the copy has been waited for, whoever took it.
+// A copy is split where locks begin and end, and each part is copied directly or staged.
+// A lock that a copy uses stays in place until the copy has been waited for, whoever took it.
 type Transfers struct {
 	policy *TransferPolicy
 	engine Engine
