@@ -32,6 +32,9 @@ func TestContract(t *testing.T) {
 			})
 		}
 	}
+	t.Run("collecting", func(t *testing.T) {
+		checkContract(t, standin.ROCr{GPUs: 2, Collect: true}, func(*envcfg.Config) {})
+	})
 	t.Run("old release", func(t *testing.T) {
 		checkContract(t, standin.ROCr{GPUs: 2, Old: true, NoPeers: true, Omit: []string{"hsa_amd_svm_attributes_set"}}, func(*envcfg.Config) {})
 	})

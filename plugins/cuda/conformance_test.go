@@ -31,10 +31,11 @@ func TestContract(t *testing.T) {
 		machine standin.CUDA
 		mode    envcfg.LockMode
 	}{
-		"off":       {standin.CUDA{GPUs: 2}, envcfg.LockOff},
-		"on":        {standin.CUDA{GPUs: 2, RoundRanges: true}, envcfg.LockOn},
-		"mandatory": {standin.CUDA{GPUs: 2}, envcfg.LockMandatory},
-		"awkward":   {awkward, envcfg.LockMandatory},
+		"off":        {standin.CUDA{GPUs: 2}, envcfg.LockOff},
+		"on":         {standin.CUDA{GPUs: 2, RoundRanges: true}, envcfg.LockOn},
+		"mandatory":  {standin.CUDA{GPUs: 2}, envcfg.LockMandatory},
+		"collecting": {standin.CUDA{GPUs: 2, Collect: true}, envcfg.LockOff},
+		"awkward":    {awkward, envcfg.LockMandatory},
 	} {
 		t.Run(name, func(t *testing.T) {
 			machine, ptx := withProbes(t, c.machine)

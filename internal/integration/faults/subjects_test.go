@@ -20,13 +20,22 @@ var kernelSource []byte
 
 // onStandIns calls test in a subtest for each GPU plugin, in a process that has its stand-in driver.
 func onStandIns(t *testing.T, test func(*testing.T, rtl.Provider, *kernels)) {
+	runOnStandIns(t, false, test)
+}
+
+// onCollectingStandIns is onStandIns with forced garbage collections: see [standin.ROCr.Collect].
+func onCollectingStandIns(t *testing.T, test func(*testing.T, rtl.Provider, *kernels)) {
+	runOnStandIns(t, true, test)
+}
+
+func runOnStandIns(t *testing.T, collect bool, test func(*testing.T, rtl.Provider, *kernels)) {
 	t.Run("amdgpu", func(t *testing.T) {
 		image := abi.Image{Arch: "gfx942", Bytes: standin.AMDGCN(t, kernelSource, "gfx942")}
-		standin.ROCr{GPUs: 2, Kernels: standin.HostKernels(t, kernelSource)}.Run(t, func(*standin.HSA) { test(t, amdgpu.Provider(), newKernels(image)) })
+		standin.ROCr{GPUs: 2, Collect: collect, Kernels: standin.HostKernels(t, kernelSource)}.Run(t, func(*standin.HSA) { test(t, amdgpu.Provider(), newKernels(image)) })
 	})
 	t.Run("cuda", func(t *testing.T) {
 		image := abi.Image{Arch: "sm_70", Bytes: standin.PTX(t, kernelSource, "sm_70")}
-		standin.CUDA{GPUs: 2, Kernels: standin.HostKernels(t, kernelSource)}.Run(t, func(*standin.CU) { test(t, cuda.Provider(), newKernels(image)) })
+		standin.CUDA{GPUs: 2, Collect: collect, Kernels: standin.HostKernels(t, kernelSource)}.Run(t, func(*standin.CU) { test(t, cuda.Provider(), newKernels(image)) })
 	})
 }
 

@@ -18,6 +18,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -68,6 +69,12 @@ type ROCr struct {
 	Kernels string   // a result of [HostKernels] or [KeptKernels]
 	Omit    []string // symbols that the library lacks
 	Fail    Failure  // counted from the start of the process
+
+	// Collect finds Go memory that a device was given and that nobody keeps alive. Work starts only
+	// when it is waited for, or much later, and a garbage collection that overwrites what it frees
+	// comes first. A copy from or to such memory is a violation, and a kernel reads garbage from it.
+	// The stand-in calls back into the test for this, so it works with Run and not with [Env].
+	Collect bool
 }
 
 // A PageableMode says how an asynchronous copy treats memory that is not pinned.
@@ -101,13 +108,18 @@ type CUDA struct {
 	Kernels string
 	Omit    []string
 	Fail    Failure
+	Collect bool
 }
 
 // A Config is a [ROCr] or a [CUDA].
 type Config interface {
 	library() library
 	settings() settings
+	collects() bool
 }
+
+func (c ROCr) collects() bool { return c.Collect }
+func (c CUDA) collects() bool { return c.Collect }
 
 // settings become the environment variables STANDIN_<library>_<key>.
 type settings map[string]string
@@ -177,6 +189,14 @@ func ForArch(arch, kernels string, seed uint64) Config {
 // Env builds stand-ins, and returns the environment variables under which a process
 // loads them in place of the vendors' libraries.
 func Env(t testing.TB, configs ...Config) []string {
+	t.Helper()
+	if slices.ContainsFunc(configs, Config.collects) {
+		t.Fatal("a stand-in with Collect must be started by Run")
+	}
+	return environment(t, configs...)
+}
+
+func environment(t testing.TB, configs ...Config) []string {
 	t.Helper()
 	var env, path []string
 	for _, c := range configs {

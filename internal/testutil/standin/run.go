@@ -38,11 +38,18 @@ func enter(t testing.TB, c Config) *Driver {
 	t.Helper()
 	switch os.Getenv(childVariable) {
 	case "":
-		rerun(t, Env(t, c))
+		env := environment(t, c)
+		if c.collects() {
+			env = append(env, clobberEnv())
+		}
+		rerun(t, env)
 		return nil
 	case t.Name():
 		d := load(t, c.library().soname)
 		t.Cleanup(d.checkLeaks)
+		if c.collects() {
+			d.forceCollections()
+		}
 		fmt.Println(entered)
 		return d
 	}

@@ -162,6 +162,15 @@ bool idle_until(bool (*ready)(void *), void *arg, uint64_t deadline);
 void add_use(struct use *u, uintptr_t address, size_t size, const char *by);
 bool check_unused(uintptr_t address, size_t size);
 
+// collect.c
+
+bool forces_collections(void);
+void want_collection(void); // notes that work was submitted since the last collection began
+bool collection_runs(void);
+bool collect_if_wanted(void); // releases the mutex while it collects
+// Reports a violation, and returns false, if a side of a copy lies in memory that the collector has freed.
+bool check_not_collected(const char *bytes, size_t size);
+
 // memory.c
 
 enum region_kind {

@@ -5,9 +5,14 @@
 #include "core.h"
 
 enum {
-	DELAY = 300 * 1000, // of work that nobody waits for
-	POLL = 2000 * 1000, // for blocked work, which a plain store to memory can free
-	WORKERS = 2,        // so that copies go on while a kernel runs
+	// Work that nobody waits for starts after this many nanoseconds.
+	DELAY = 300 * 1000,
+	// With forced collections it is later, so that the submitter has dropped whatever it does not keep.
+	COLLECT_DELAY = 200 * 1000 * 1000,
+	// Blocked work is looked at this often, because a plain store to memory can unblock it.
+	POLL = 2000 * 1000,
+	// There are two threads so that copies go on while a kernel runs.
+	WORKERS = 2,
 };
 
 struct waiter {
@@ -38,7 +43,7 @@ static void sleep_on(pthread_cond_t *c, uint64_t deadline) {
 	else pthread_cond_clockwait(c, &mutex, CLOCK_MONOTONIC, &t);
 }
 
-static void postpone(void) { due = eager ? 0 : now() + DELAY; }
+static void postpone(void) { due = eager ? 0 : now() + (forces_collections() ? COLLECT_DELAY : DELAY); }
 
 // Once the last waiter has what it wants, other work goes back to being late.
 static void wake_waiters(void) {
@@ -67,8 +72,9 @@ static bool step_any_lane(void) {
 
 static void work_forever(void) {
 	for (;;) {
-		if (held || !pending) sleep_on(&work, FOREVER);
+		if (held || !pending || collection_runs()) sleep_on(&work, FOREVER);
 		else if (due && now() < due) sleep_on(&work, due);
+		else if (collect_if_wanted()) continue;
 		else if (step_any_lane()) wake_waiters();
 		else sleep_on(&work, now() + POLL);
 	}
@@ -100,6 +106,7 @@ void start_engine(void) {
 
 void submitted(struct lane *l) {
 	if (!l->link.next) list_add(&lanes, l);
+	want_collection();
 	if (pending++ == 0) postpone();
 	if (pending == 1 || due <= now()) pthread_cond_signal(&work);
 }

@@ -34,7 +34,8 @@ static struct fault run_copy(struct operation *op) {
 	struct copy *c = (struct copy *)op;
 	char *dst = bytes_of(c->dst, c->shape), *src = c->staged ? c->staged : bytes_of(c->src, c->shape);
 	struct fault fault = {dst && src ? NO_FAULT : BAD_ADDRESS, dst ? c->src.address : c->dst.address};
-	for (size_t row = 0; row < c->shape.rows && !fault.kind; row++)
+	bool freed = !fault.kind && !(check_not_collected(dst, c->shape.width) && check_not_collected(src, c->shape.width));
+	for (size_t row = 0; row < c->shape.rows && !fault.kind && !freed; row++)
 		fault = guarded_copy(dst + row * c->dst.pitch, src + row * c->src.pitch, c->shape.width);
 	if (fault.kind) violation("a copy cannot touch %#" PRIxPTR, fault.address);
 	return fault;

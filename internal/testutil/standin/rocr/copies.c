@@ -68,7 +68,8 @@ static void run_copy(int agent, struct copy *c) {
 		return free_copy(c);
 	} else if (dst && src) {
 		fault = (struct fault){0};
-		for (size_t i = 0; i < c->shape.rows && !fault.kind; i++)
+		bool freed = !check_not_collected(dst, c->shape.width) || !check_not_collected(src, c->shape.width);
+		for (size_t i = 0; i < c->shape.rows && !fault.kind && !freed; i++)
 			fault = guarded_copy(dst + i * c->shape.dst_pitch, src + i * c->shape.src_pitch, c->shape.width);
 		if (fault.kind) violation("a copy touches %#" PRIxPTR ", which is unmapped or read-only", fault.address);
 	}
