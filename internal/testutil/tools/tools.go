@@ -13,12 +13,18 @@ import (
 	"testing"
 )
 
-// Missing ends a test that lacks the tool which the message describes.
+// The environment variables that this package reads.
+const (
+	RequireVariable = "OMPGO_REQUIRE_TOOLS"
+	DirVariable     = "OMPGO_TOOLS"
+)
+
+// Missing skips or fails a test that lacks the tool which the message describes.
 func Missing(t testing.TB, format string, args ...any) {
 	t.Helper()
 	what := fmt.Sprintf(format, args...)
-	if os.Getenv("OMPGO_REQUIRE_TOOLS") == "1" {
-		t.Fatalf("OMPGO_REQUIRE_TOOLS is set, and this is missing: %s", what)
+	if os.Getenv(RequireVariable) == "1" {
+		t.Fatalf("%s is set, and this is missing: %s", RequireVariable, what)
 	}
 	t.Skipf("missing: %s (.ci/install installs it)", what)
 }
@@ -35,7 +41,7 @@ func Program(t testing.TB, names ...string) string {
 	return ""
 }
 
-// File returns the first of the paths that exists. A relative one lies in the
+// File returns the first of the paths that exists. A relative path starts at the
 // directory that .ci/install fills: OMPGO_TOOLS, or ompgo-tools in the user's cache.
 func File(t testing.TB, paths ...string) string {
 	t.Helper()
@@ -51,10 +57,11 @@ func File(t testing.TB, paths ...string) string {
 	return ""
 }
 
+// installed is the directory that .ci/install fills.
 var installed = func() string {
-	if dir := os.Getenv("OMPGO_TOOLS"); dir != "" {
+	if dir := os.Getenv(DirVariable); dir != "" {
 		return dir
 	}
-	cache, _ := os.UserCacheDir() // Without one, nothing is found.
+	cache, _ := os.UserCacheDir() // Without a cache directory, no file is found.
 	return filepath.Join(cache, "ompgo-tools")
 }()

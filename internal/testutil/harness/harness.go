@@ -1,0 +1,90 @@
+// Package harness has what the end-to-end tests share. They build programs with ompgo or the go
+// command, run them as child processes, and check what they print.
+//
+// Read build.go first: it builds ompgo once for all test packages. command.go runs programs in a
+// clean environment, depend.go tells "go test" which files those programs read, and trace.go
+// reads the runtime's trace of kernel launches.
+package harness
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// Module is the path of this module.
+const Module = "github.com/omptarget-go/omptarget"
+
+// Race reports whether the running test was built with the race detector.
+var Race = func() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}()
+
+// RaceFlag returns the build flag that gives a program the race detector if the test has it.
+func RaceFlag() string { return fmt.Sprint("-race=", Race) }
+
+// SkipIfRace skips a test whose work is done by programs that are built without the race detector,
+// so that "go test -race" would only repeat what "go test" does.
+func SkipIfRace(t testing.TB) {
+	t.Helper()
+	if Race {
+		t.Skip("its programs have no race detector, so it runs only without -race")
+	}
+}
+
+// SkipIfShort skips a slow test under "go test -short".
+func SkipIfShort(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it is too slow for -short")
+	}
+}
+
+// Must ends the test if err is not nil.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// ReadFile returns the contents of a file that must exist.
+func ReadFile(t testing.TB, path string) string {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	Must(t, err)
+	return string(content)
+}
+
+// WriteFile writes a file in a directory that exists.
+func WriteFile(t testing.TB, path, content string) {
+	t.Helper()
+	Must(t, os.WriteFile(path, []byte(content), 0o666))
+}
+
+var findRoot = sync.OnceValues(func() (string, error) { return goOutput("list", "-m", "-f={{.Dir}}", Module) })
+
+// Root returns the absolute path of the module's root directory, also in a nested module.
+func Root(t testing.TB) string {
+	t.Helper()
+	root, err := findRoot()
+	Must(t, err)
+	return root
+}
+
+// WriteModule makes dir a module with the given path. The module requires this checkout and all
+// that the checkout requires, so it builds without a download.
+func WriteModule(t testing.TB, dir, path string) {
+	t.Helper()
+	root := Root(t)
+	goMod := strings.Replace(ReadFile(t, filepath.Join(root, "go.mod")), Module, path, 1)
+	goMod += fmt.Sprintf("require %s v0.0.0\nreplace %[1]s => %q\n", Module, root)
+	WriteFile(t, filepath.Join(dir, "go.mod"), goMod)
+	WriteFile(t, filepath.Join(dir, "go.sum"), ReadFile(t, filepath.Join(root, "go.sum")))
+}
