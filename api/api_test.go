@@ -1,36 +1,36 @@
-// Package api has only tests. They hold what a release promises, and the shape of the code:
+// Package api has only tests. They check what a release promises, and the shape of the code:
 //
-//   - record/ lists every exported name. A change that breaks it fails, and so does one that
-//     adds to it until "go test ./api -update" has brought it up to date.
+//   - record/ lists every exported name. An incompatible change fails. So does an addition,
+//     until "go test ./api -update" has recorded it.
 //   - testdata/format1 is code that "ompgo gen" once wrote, which every later version must run.
 //   - Each package imports only from the layers below its own.
 package api
 
 import (
-	"bytes"
 	"go/parser"
 	"go/token"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 )
 
-const module = "github.com/omptarget-go/omptarget"
+const module = harness.Module
 
-// A source is a package as its files have it, whatever their build constraints, less its tests.
+// A source describes a package from all its Go files but the tests, whatever their build constraints.
 type source struct {
 	name       string
-	imports    map[string]string // to a file that has the import
+	imports    map[string]string // from each import path to one file that imports it
 	documented bool
 }
 
-// readSources returns the module's packages by their directories. Reading them also tells
-// "go test" not to reuse a result after they have changed: it cannot see what a child reads.
+// readSources returns the module's packages by their directories. It walks the whole module, since
+// the rules of this package hold for every package, new ones included.
 var readSources = sync.OnceValues(func() (map[string]*source, error) {
 	sources := map[string]*source{}
 	root := os.DirFS("..")
@@ -68,7 +68,7 @@ var readSources = sync.OnceValues(func() (map[string]*source, error) {
 func sources(t *testing.T) map[string]*source {
 	t.Helper()
 	all, err := readSources()
-	must(t, err)
+	harness.Must(t, err)
 	if all["target"] == nil {
 		t.Fatal("the module's packages were not found")
 	}
@@ -81,19 +81,5 @@ func under(path, dir string) bool { return path == dir || strings.HasPrefix(path
 // goCommand runs the go command in the module's root, and returns its output.
 func goCommand(t *testing.T, args ...string) string {
 	t.Helper()
-	var stderr bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), "go", args...)
-	cmd.Dir, cmd.Stderr = "..", &stderr
-	out, err := cmd.Output()
-	if err != nil {
-		t.Fatalf("%v: %v\n%s", cmd, err, &stderr)
-	}
-	return string(out)
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	return harness.MustRun(t, "..", nil, "go", args...).Stdout
 }

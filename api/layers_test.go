@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 )
 
 // layers is the table of docs/architecture.md, from the top. Each name stands for a tree of
@@ -94,7 +96,7 @@ func TestEachPackageHasADocComment(t *testing.T) {
 }
 
 func TestRuntimeLinksNoCompiler(t *testing.T) {
-	sources(t)
+	harness.SkipIfRace(t)
 	core := []string{"golang.org/x/exp/constraints", "golang.org/x/sys"}
 	loading := append(slices.Clip(core), "github.com/ebitengine/purego")
 	for dir, allowed := range map[string][]string{
@@ -104,6 +106,7 @@ func TestRuntimeLinksNoCompiler(t *testing.T) {
 		"plugins/cuda":        loading,
 		"plugins/amdgpu":      append(slices.Clip(loading), "github.com/tinylib/msgp", "github.com/philhofer/fwd"),
 	} {
+		harness.DependOnPackages(t, module+"/"+dir)
 		linked := strings.Fields(goCommand(t, "list", "-deps", "./"+dir))
 		if !slices.Contains(linked, module+"/"+dir) {
 			t.Fatalf("go list has left out %s itself: %v", dir, linked)

@@ -19,11 +19,13 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/exp/apidiff"
+
+	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 )
 
 var update = flag.Bool("update", false, "add what is new to the record of the API")
 
-// outside are the trees that can be imported, and are no part of the promise.
+// outside lists the trees of packages that users can import, but that a release promises nothing about.
 var outside = []string{"bench", "conformance/oracle", "target/omprt/atexit", "target/omprt/checked", "target/omprt/profiled"}
 
 // A record has the declarations of each package, by its directory.
@@ -36,7 +38,7 @@ func recordFile(dir string) string {
 
 func readRecord(t *testing.T) record {
 	entries, err := os.ReadDir("record")
-	must(t, err)
+	harness.Must(t, err)
 	r := record{}
 	for _, e := range entries {
 		dir := strings.ReplaceAll(strings.TrimSuffix(e.Name(), ".txt"), "-", "/")
@@ -68,7 +70,7 @@ func current(t *testing.T) (record, types.Importer) {
 		}
 		for _, name := range fields[1:] {
 			text, err := os.ReadFile(filepath.Join("..", dir, name))
-			must(t, err)
+			harness.Must(t, err)
 			files[dir] = append(files[dir], text)
 		}
 	}
@@ -77,7 +79,7 @@ func current(t *testing.T) (record, types.Importer) {
 	for _, dir := range dirs {
 		var err error
 		r[dir], err = declarations(packages[dir])
-		must(t, err)
+		harness.Must(t, err)
 	}
 	return r, others
 }
@@ -131,7 +133,7 @@ func load(t *testing.T, files map[string][][]byte, others types.Importer) map[st
 	l := &loader{files, others, map[string]*types.Package{}}
 	for dir := range files {
 		_, err := l.Import(module + "/" + dir)
-		must(t, err)
+		harness.Must(t, err)
 	}
 	return l.loaded
 }
@@ -167,7 +169,7 @@ func TestRecord(t *testing.T) {
 	}
 	for dir, want := range now {
 		if *update {
-			must(t, os.WriteFile(recordFile(dir), want, 0o666))
+			harness.Must(t, os.WriteFile(recordFile(dir), want, 0o666))
 			continue
 		}
 		// Both sides are spelled anew, since another version of Go may spell a type differently.
@@ -182,7 +184,7 @@ func respell(t *testing.T, pkg *types.Package) []string {
 		return nil
 	}
 	text, err := declarations(pkg)
-	must(t, err)
+	harness.Must(t, err)
 	return strings.Split(string(text), "\n")
 }
 

@@ -6,6 +6,8 @@ import (
 	"go/token"
 	"path/filepath"
 	"testing"
+
+	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 )
 
 // A reader who skims a condition does not expect it to change anything. The header of an if or
@@ -16,11 +18,11 @@ func TestHeadersOnlyDeclare(t *testing.T) {
 			continue
 		}
 		files, err := filepath.Glob(filepath.Join("..", dir, "*.go"))
-		must(t, err)
+		harness.Must(t, err)
 		for _, file := range files {
 			fset := token.NewFileSet()
 			syntax, err := parser.ParseFile(fset, file, nil, parser.SkipObjectResolution)
-			must(t, err)
+			harness.Must(t, err)
 			for node := range ast.Preorder(syntax) {
 				var init ast.Stmt
 				switch s := node.(type) {

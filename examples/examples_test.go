@@ -2,24 +2,17 @@ package examples
 
 import (
 	"image/png"
-	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
-	"runtime/debug"
-	"slices"
 	"strings"
 	"testing"
 
-	"github.com/omptarget-go/omptarget/envcfg"
+	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 )
 
-const (
-	root   = ".."
-	timing = ` in [\d.]+s \(serial Go [\d.]+s\)\n`
-)
+const timing = ` in [\d.]+s \(serial Go [\d.]+s\)\n`
 
 // The sizes are odd, so that no loop divides evenly among teams.
 var examples = []struct {
@@ -38,16 +31,12 @@ var examples = []struct {
 }
 
 func TestWithOmpgo(t *testing.T) {
-	dependOnSources(t)
+	const all = harness.Module + "/examples/..."
+	harness.DependOnPackages(t, all)
 	bin := t.TempDir() + string(filepath.Separator)
-	run(t, root, nil, "go", "build", "-o", bin, "./cmd/ompgo")
-	ompgo := program(bin, "ompgo")
-
-	build := []string{"build", "-offload-arch=none", "-o", bin} // internal/integration/kernels runs their compiled kernels.
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		build = append(build, "-race")
-	}
-	if _, stderr := run(t, root, nil, ompgo, append(build, "./examples/...")...); strings.Contains(stderr, ": warning: ") {
+	// The kernels stay Go code here. internal/integration/kernels runs their compiled forms.
+	build := []string{"build", "-offload-arch=none", "-ldflags=-w", harness.RaceFlag(), "-o", bin, all}
+	if _, stderr := run(t, "", nil, harness.Ompgo(t), build...); strings.Contains(stderr, ": warning: ") {
 		t.Errorf("the build warns:\n%s", stderr)
 	}
 
@@ -71,14 +60,17 @@ func TestWithOmpgo(t *testing.T) {
 			}
 		})
 	}
+}
 
-	t.Run("allocations", func(t *testing.T) {
-		const name = "TestLaunchOnResidentDataAllocatesNothing"
-		stdout, _ := run(t, root, nil, ompgo, "test", "-race=false", "-count=1", "-v", "-run", name, "./bench/loop")
-		if !strings.Contains(stdout, "--- PASS: "+name) {
-			t.Errorf("%s did not run:\n%s", name, stdout)
-		}
-	})
+// The test in bench/loop has directives, so it needs ompgo to run it.
+func TestLaunchOfADirectiveAllocatesNothing(t *testing.T) {
+	harness.SkipIfRace(t)
+	harness.DependOnFiles(t, "../bench/loop")
+	const name = "TestLaunchOnResidentDataAllocatesNothing"
+	stdout, _ := run(t, "", nil, harness.Ompgo(t), "test", "-count=1", "-ldflags=-w", "-v", "-run", name, "../bench/loop")
+	if !strings.Contains(stdout, "--- PASS: "+name) {
+		t.Errorf("%s did not run:\n%s", name, stdout)
+	}
 }
 
 func checkPicture(t *testing.T, path string) {
@@ -101,22 +93,8 @@ func checkPicture(t *testing.T, path string) {
 // run runs a program that must succeed, on the generic device with default settings.
 func run(t *testing.T, dir string, env []string, name string, args ...string) (stdout, stderr string) {
 	t.Helper()
-	cmd := exec.Command(name, args...)
-	cmd.Dir = dir
-	cmd.Env = cmd.Environ()
-	_, settings := envcfg.Parse(os.LookupEnv)
-	for _, s := range settings { // The last value counts, and an empty one is the default.
-		cmd.Env = append(cmd.Env, s.Name+"=")
-	}
-	// By default the race detector sleeps for a second at exit.
-	cmd.Env = slices.Concat(cmd.Env, []string{"OMPGO_PLUGINS=generic", "GORACE=atexit_sleep_ms=0"}, env)
-	var out, errOut strings.Builder
-	cmd.Stdout, cmd.Stderr = &out, &errOut
-	if err := cmd.Run(); err != nil {
-		trace := regexp.MustCompile(`.* device \d+ info: .*\n`)
-		t.Fatalf("%s: %v\n%s%s", cmd, err, &out, trace.ReplaceAllString(errOut.String(), ""))
-	}
-	return out.String(), errOut.String()
+	r := harness.MustRun(t, dir, append([]string{"OMPGO_PLUGINS=generic"}, env...), name, args...)
+	return r.Stdout, r.Stderr
 }
 
 func program(dir, name string) string {
@@ -124,18 +102,4 @@ func program(dir, name string) string {
 		name += ".exe"
 	}
 	return filepath.Join(dir, name)
-}
-
-// dependOnSources lists the module's directories. The go command sees that, and so
-// drops a cached result when a file changes that only a child process reads.
-func dependOnSources(t *testing.T) {
-	err := filepath.WalkDir(root, func(path string, d fs.DirEntry, err error) error {
-		if err == nil && path != root && d.IsDir() && strings.HasPrefix(d.Name(), ".") {
-			return fs.SkipDir
-		}
-		return err
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 	"github.com/omptarget-go/omptarget/internal/testutil/standin"
 	"github.com/omptarget-go/omptarget/internal/testutil/tools"
 )
@@ -48,12 +49,15 @@ func wantMatches(t *testing.T, report string, counts map[string]int) {
 }
 
 func TestBundle(t *testing.T) {
-	standin.Env(t, standin.CUDA{}, standin.ROCr{}) // It skips where there are none.
+	harness.SkipIfRace(t)
+	standin.Env(t, standin.CUDA{}, standin.ROCr{}) // This skips the test where the stand-ins cannot be built.
 	for _, program := range []string{"go", "clang-22", "ld.lld-22"} {
 		tools.Program(t, program)
 	}
+	harness.DependOnPackages(t, harness.Module+"/cmd/ompbundle/ompcheck", harness.Module+"/cmd/ompconform")
 	folder, kept := t.TempDir(), t.TempDir()
-	r := recipe{folder: folder, arch: "amd64", amd: []string{"gfx90a", "gfx942"}, suite: *suite, flags: []string{"-offload-keep=" + kept}}
+	r := recipe{folder: folder, arch: "amd64", amd: []string{"gfx90a", "gfx942"}, suite: *suite,
+		ompgo: harness.Ompgo(t), flags: []string{"-offload-keep=" + kept}}
 	if _, err := r.build(); err != nil {
 		t.Fatal(err)
 	}

@@ -49,6 +49,7 @@ type recipe struct {
 	folder, arch string
 	amd          []string
 	suite        string   // the -offload-arch of the conformance suite
+	ompgo        string   // the path of ompgo, or "" to build it from the module
 	flags        []string // for ompgo
 }
 
@@ -101,20 +102,23 @@ func (r recipe) build() (int64, error) {
 }
 
 func (r recipe) buildPrograms() error {
-	scratch, err := os.MkdirTemp("", "ompbundle")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(scratch)
-	if err := run(exec.Command("go", "build", "-o", scratch+string(filepath.Separator), module+"/cmd/ompgo")); err != nil {
-		return err
+	if r.ompgo == "" {
+		scratch, err := os.MkdirTemp("", "ompbundle")
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(scratch)
+		if err := run(exec.Command("go", "build", "-o", scratch+string(filepath.Separator), module+"/cmd/ompgo")); err != nil {
+			return err
+		}
+		r.ompgo = filepath.Join(scratch, "ompgo")
 	}
 	for program, targets := range map[string]string{
 		"cmd/ompbundle/ompcheck": strings.Join(append([]string{directiveTarget}, r.amd...), ","),
 		"cmd/ompconform":         r.suite,
 	} {
 		args := append([]string{"build", "-offload-arch=" + targets, "-ldflags=-s -w", "-o", filepath.Join(r.folder, path.Base(program))}, r.flags...)
-		cmd := exec.Command(filepath.Join(scratch, "ompgo"), append(args, module+"/"+program)...)
+		cmd := exec.Command(r.ompgo, append(args, module+"/"+program)...)
 		cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+r.arch)
 		if err := run(cmd); err != nil {
 			return err

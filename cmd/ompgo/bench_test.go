@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 )
 
 const benchProgram = `package main
@@ -34,9 +36,7 @@ type cost struct{ wall, cpu time.Duration }
 // BenchmarkUnchangedBuild runs "go build" and "ompgo build" in turn with nothing to do.
 func BenchmarkUnchangedBuild(b *testing.B) {
 	host, dir := findHost(b), b.TempDir()
-	if err := host.writeModule(dir, "example.com/bench", false); err != nil {
-		b.Fatal(err)
-	}
+	harness.WriteModule(b, dir, "example.com/bench")
 	// The go command does not index a directory that has just changed.
 	source, past := filepath.Join(dir, "main.go"), time.Now().Add(-time.Minute)
 	if err := errors.Join(os.WriteFile(source, []byte(benchProgram), 0o666), os.Chtimes(source, past, past)); err != nil {

@@ -15,19 +15,21 @@ import (
 	"testing"
 	"time"
 
+	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 	"github.com/omptarget-go/omptarget/internal/testutil/tools"
 )
 
-// A heldModule is a module with a compiled kernel, and a cache. Its builds can be held as they call
-// go, clang or lld.
+// A heldModule is a module with a compiled kernel, and an ompgo cache of its own. A build of it can
+// be held: paused at the moment when ompgo calls go, clang or lld.
 type heldModule struct {
 	*testing.T
 	dir string
 	env []string
 }
 
-// wrapper holds a call that matches HOLD and has not been held before. It reports that on file 3,
-// leaves half an output as a compiler would, and waits for file 4 to end.
+// wrapper is the script that takes the place of go, clang and lld. It holds a call that matches the
+// pattern $HOLD and has not been held before: it leaves a partial output file as a compiler would,
+// reports the call on file descriptor 3, and waits until descriptor 4 is closed.
 const wrapper = `#!/bin/sh
 call="${0##*/} $*"
 case $call in $HOLD)
@@ -54,15 +56,16 @@ func newHeldModule(t *testing.T) *heldModule {
 	if !runsImages {
 		t.Skip("no compiled kernels on this system")
 	}
+	harness.SkipIfShort(t)
 	t.Parallel()
 	h, m := findHost(t), &heldModule{T: t, dir: t.TempDir()}
 	for _, name := range []string{"bin", "held", "tmp"} {
-		m.check(os.Mkdir(m.path(name), 0o777))
+		harness.Must(m, os.Mkdir(m.path(name), 0o777))
 	}
 	for name, program := range map[string]string{"go": "go", "clang": "clang-22", "ld.lld": "ld.lld-22"} {
 		m.write("bin/"+name, fmt.Sprintf(wrapper, tools.Program(t, program)))
 	}
-	m.check(h.writeModule(m.dir, "example.com/m", false))
+	harness.WriteModule(t, m.dir, "example.com/m")
 	m.write("main.go", heldMain)
 	m.setAnswer(1)
 	m.env = append(h.environment(m.dir), "PATH="+m.path("bin")+":"+os.Getenv("PATH"), "OMPGO_CLANG="+m.path("bin/clang"),
@@ -72,18 +75,11 @@ func newHeldModule(t *testing.T) *heldModule {
 
 func (m *heldModule) path(name string) string { return filepath.Join(m.dir, name) }
 
-func (m *heldModule) check(err error) {
-	m.Helper()
-	if err != nil {
-		m.Fatal(err)
-	}
-}
-
 func (m *heldModule) write(name, text string) {
 	// A child that another test forks meanwhile would hold a script open, which then cannot run.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	m.check(os.WriteFile(m.path(name), []byte(text), 0o777))
+	harness.Must(m, os.WriteFile(m.path(name), []byte(text), 0o777))
 }
 
 // setAnswer changes what the kernel calls, in a file that has no directive.
@@ -98,24 +94,25 @@ type build struct {
 	program string
 	output  bytes.Buffer
 	held    string   // the call at which it waits, or "" if it has ended
-	alive   *os.File // ends once all its processes have
-	gate    *os.File
+	alive   *os.File // reaches EOF once all the build's processes have ended
+	gate    *os.File // Closing it releases the held call.
 }
 
-// start builds a program, as far as the first new call that matches a pattern of the shell.
+// start starts to build a program. It returns when the build is held at a call that matches the shell
+// pattern hold, or has ended.
 func (m *heldModule) start(program, hold string) *build {
 	alive, report, err := os.Pipe()
-	m.check(err)
+	harness.Must(m, err)
 	wait, gate, err := os.Pipe()
-	m.check(err)
+	harness.Must(m, err)
 	m.Cleanup(func() { alive.Close(); gate.Close() })
 	r := &build{heldModule: m, cmd: exec.Command("ompgo", "build", "-o", program), program: program, alive: alive, gate: gate}
 	r.cmd.Dir, r.cmd.Env, r.cmd.ExtraFiles = m.dir, append([]string{"HOLD=" + hold}, m.env...), []*os.File{report, wait}
 	r.cmd.Stdout, r.cmd.Stderr, r.cmd.SysProcAttr = &r.output, &r.output, &syscall.SysProcAttr{Setpgid: true}
-	m.check(errors.Join(r.cmd.Start(), report.Close(), wait.Close()))
+	harness.Must(m, errors.Join(r.cmd.Start(), report.Close(), wait.Close()))
 	r.held, err = bufio.NewReader(alive).ReadString('\n')
 	if err != io.EOF {
-		m.check(err)
+		harness.Must(m, err)
 	}
 	return r
 }
@@ -149,15 +146,16 @@ func (r *build) answers(want int) {
 	}
 }
 
-// kill sends a signal to ompgo alone, or as a terminal does to its group, and waits for all to end.
+// kill sends a signal to ompgo alone, or to its process group as a terminal does, and waits for all
+// the build's processes to end.
 func (r *build) kill(s syscall.Signal, group bool) {
 	r.Helper()
 	pid := r.cmd.Process.Pid
 	if group {
 		pid = -pid
 	}
-	r.check(syscall.Kill(pid, s))
-	r.check(r.alive.SetReadDeadline(time.Now().Add(time.Minute)))
+	harness.Must(r, syscall.Kill(pid, s))
+	harness.Must(r, r.alive.SetReadDeadline(time.Now().Add(time.Minute)))
 	if _, err := io.ReadAll(r.alive); err != nil {
 		r.Fatalf("after the signal %q, this is still running: %s", s, r.held)
 	}
@@ -166,7 +164,7 @@ func (r *build) kill(s syscall.Signal, group bool) {
 	}
 }
 
-// Each build gets one call further than the last, with the cache that all those have left.
+// Each build is killed one call later than the build before, and starts with the cache that the killed builds have left.
 func TestKilledBuildsLeaveNothingBroken(t *testing.T) {
 	if signal.Ignored(os.Interrupt) { // In the background of a script. Children would inherit that.
 		signal.Notify(make(chan os.Signal, 1), os.Interrupt)
@@ -196,7 +194,7 @@ func TestBuildsShareTheCache(t *testing.T) {
 	m := newHeldModule(t)
 	linking := m.start("linking", "ld.lld *").mustBeHeld()
 	compiling := m.start("compiling", "clang *kernels.c*").mustBeHeld()
-	m.check(os.Remove(m.path(".home/ompgo/pruned"))) // so that the next looks for what it can remove
+	harness.Must(m, os.Remove(m.path(".home/ompgo/pruned"))) // This makes the next build prune the cache.
 	translated := m.start("translated", "go build *").mustBeHeld()
 	m.start("killed", "go env *").mustBeHeld().kill(syscall.SIGKILL, true)
 	for _, r := range []*build{compiling, linking, translated} {

@@ -1,9 +1,6 @@
 package main
 
 import (
-	"bytes"
-	"encoding/binary"
-	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,14 +8,13 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/omptarget-go/omptarget/internal/abi"
 	"github.com/omptarget-go/omptarget/internal/build/gocmd"
 	"github.com/omptarget-go/omptarget/internal/build/offload"
 	"github.com/omptarget-go/omptarget/internal/compiler/clang"
+	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 	"github.com/omptarget-go/omptarget/internal/testutil/tools"
 )
 
@@ -27,7 +23,7 @@ var runsImages = offload.Supports(gocmd.Env{GOOS: runtime.GOOS, GOARCH: runtime.
 // needClang is the command "needclang". It sets CLANG to the compiler and NATIVE to the CPU's
 // arch, and keeps the machine's GPUs out of the script.
 func needClang(ts *testscript.TestScript, _ bool, _ []string) {
-	t := ts.Value(testKey{}).(testing.TB)
+	t := scriptTest(ts)
 	if !runsImages {
 		t.Skip("no compiled kernels on this system")
 	}
@@ -37,9 +33,6 @@ func needClang(ts *testscript.TestScript, _ bool, _ []string) {
 	ts.Setenv("NATIVE", string(native))
 	ts.Setenv("OMPGO_PLUGINS", "generic")
 }
-
-// testKey is that of a script's own test.
-type testKey struct{}
 
 // hideTools is the command "hidetools". It leaves on the path only the test's programs, and the
 // directory $WORK/path with go in it.
@@ -53,17 +46,11 @@ func hideTools(ts *testscript.TestScript, _ bool, _ []string) {
 	ts.Setenv("CGO_ENABLED", "0")
 }
 
-// packs is the command "packs program". For each pack in it, it prints the shortest import
-// path among its kernels, and the archs.
+// packs is the command "packs program". For each pack in the program, it prints the shortest import
+// path among the pack's kernels, and the archs.
 func packs(ts *testscript.TestScript, _ bool, args []string) {
 	var lines []string
-	for _, stored := range bytes.Split([]byte(ts.ReadFile(args[0])), []byte("OMPGOKRN"))[1:] {
-		const lengthAt = 16 // of the description, after the magic
-		if len(stored) < lengthAt+8 || binary.LittleEndian.Uint32(stored) != abi.Format {
-			continue // The runtime has the magic too.
-		}
-		var pack abi.Pack
-		ts.Check(json.NewDecoder(bytes.NewReader(stored[lengthAt+8:])).Decode(&pack))
+	for _, pack := range harness.Packs(scriptTest(ts), ts.MkAbs(args[0])) {
 		var line string
 		for _, k := range pack.Kernels {
 			if k.Package != "main" && (line == "" || len(k.Package) < len(line)) {

@@ -60,7 +60,7 @@ func TestScripts(t *testing.T) {
 		Dir:                 "testdata",
 		RequireExplicitExec: true,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"misuse": misuse, "isjson": isJSON, "gomod": host.goMod, "publish": host.publish, "tree": tree,
+			"misuse": misuse, "isjson": isJSON, "gomod": goMod, "publish": host.publish, "tree": tree,
 			"needclang": needClang, "needgit": needGit, "hidetools": hideTools, "packs": packs, "holds": holds,
 		},
 		Condition: host.condition,
@@ -73,6 +73,11 @@ func TestScripts(t *testing.T) {
 		},
 	})
 }
+
+// testKey is the key under which a script's environment holds the subtest that runs the script.
+type testKey struct{}
+
+func scriptTest(ts *testscript.TestScript) testing.TB { return ts.Value(testKey{}).(testing.TB) }
 
 // misuse runs a program, which must exit with status 2 and print only to standard error.
 func misuse(ts *testscript.TestScript, _ bool, args []string) {

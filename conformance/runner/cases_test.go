@@ -2,18 +2,15 @@ package runner
 
 import (
 	"io"
-	"io/fs"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/omptarget-go/omptarget/conformance/internal/suite"
+	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 )
 
-func isBrief() bool { return raceEnabled || testing.Short() }
+func isBrief() bool { return harness.Race || testing.Short() }
 
 func testedModes() []string {
 	if isBrief() {
@@ -77,23 +74,10 @@ func TestKernelsAreDeclaredExactly(t *testing.T) {
 }
 
 func TestGeneratedCodeIsCurrent(t *testing.T) {
-	if isBrief() {
-		t.Skip("it builds ompgo")
-	}
-	// The go command must know that a cached result depends on these, which the test does not link.
-	for _, dir := range []string{"../internal/cases", "../../internal/front", "../../internal/build", "../../cmd/ompgo"} {
-		err := filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
-			if err == nil {
-				_, err = os.Stat(path)
-			}
-			return err
-		})
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-	cmd := exec.Command("go", "run", "../../cmd/ompgo", "gen", "-check", "../internal/cases/...")
-	if output, err := cmd.CombinedOutput(); err != nil {
-		t.Errorf("%v\n%s\nrun: go generate ./conformance/internal/cases", err, output)
+	harness.SkipIfRace(t)
+	harness.SkipIfShort(t)
+	harness.DependOnFiles(t, "../internal/cases")
+	if r := harness.Run(t, "", nil, harness.Ompgo(t), "gen", "-check", "../internal/cases/..."); r.Status != 0 {
+		t.Errorf("%v\nrun: go generate ./conformance/internal/cases", r)
 	}
 }

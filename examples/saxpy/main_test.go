@@ -1,28 +1,16 @@
 package main
 
 import (
-	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/omptarget-go/omptarget/envcfg"
+	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 	"github.com/omptarget-go/omptarget/internal/testutil/locktest"
 )
 
 const lockMode = "LIBOMPTARGET_LOCK_MAPPED_HOST_BUFFERS="
-
-func build(t *testing.T) (program string) {
-	t.Helper()
-	program = filepath.Join(t.TempDir(), "saxpy.exe") // Windows needs the suffix.
-	if out, err := exec.Command("go", "build", "-o", program, ".").CombinedOutput(); err != nil {
-		t.Fatalf("go build: %v\n%s", err, out)
-	}
-	return program
-}
 
 // An invocation is one run of the program. The outputs are patterns for the whole text.
 type invocation struct {
@@ -37,22 +25,13 @@ func correct(elements, device string) string {
 
 func (v invocation) check(t *testing.T, program string) (stderr string) {
 	t.Helper()
-	cmd := exec.Command(program, strings.Fields("-steps 3 "+v.args)...)
-	cmd.Env = os.Environ()
-	_, settings := envcfg.Parse(os.LookupEnv)
-	for _, s := range settings { // The last value counts, and an empty one is the default.
-		cmd.Env = append(cmd.Env, s.Name+"=")
-	}
-	cmd.Env = append(cmd.Env, strings.Fields("OMPGO_PLUGINS=generic "+v.env)...)
-	var out, errOut strings.Builder
-	cmd.Stdout, cmd.Stderr = &out, &errOut
-	err := cmd.Run()
+	r := harness.Run(t, "", strings.Fields("OMPGO_PLUGINS=generic "+v.env), program, strings.Fields("-steps 3 "+v.args)...)
 	matches := func(pattern, text string) bool { return regexp.MustCompile(`\A` + pattern + `\z`).MatchString(text) }
-	if cmd.ProcessState.ExitCode() != v.status || !matches(v.stdout, out.String()) || !matches(v.stderr, errOut.String()) {
-		t.Errorf("%s saxpy %s: %v\n%s%swant status %d, output %#q and errors %#q",
-			v.env, v.args, err, &out, &errOut, v.status, v.stdout, v.stderr)
+	if r.Status != v.status || !matches(v.stdout, r.Stdout) || !matches(v.stderr, r.Stderr) {
+		t.Errorf("%s saxpy %s: status %d\n%s%swant status %d, output %#q and errors %#q",
+			v.env, v.args, r.Status, r.Stdout, r.Stderr, v.status, v.stdout, v.stderr)
 	}
-	return errOut.String()
+	return r.Stderr
 }
 
 func checkLockModes(t *testing.T, program string) {
@@ -62,7 +41,8 @@ func checkLockModes(t *testing.T, program string) {
 }
 
 func TestProgram(t *testing.T) {
-	program := build(t)
+	harness.SkipIfRace(t)
+	program := harness.Build(t, "examples/saxpy")
 	t.Run("lock modes", func(t *testing.T) { checkLockModes(t, program) })
 
 	t.Run("devices and arguments", func(t *testing.T) {
@@ -101,10 +81,11 @@ func TestProgram(t *testing.T) {
 }
 
 func TestUnderAnOrdinaryUsersLockLimit(t *testing.T) {
+	harness.SkipIfRace(t)
 	if !locktest.Limited(t, 8<<20) {
 		return
 	}
-	program := build(t)
+	program := harness.Build(t, "examples/saxpy")
 	checkLockModes(t, program)
 	const tooLarge = "1100000" // 4.2 MiB a slice
 	for _, v := range []invocation{

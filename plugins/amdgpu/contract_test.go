@@ -4,14 +4,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime/debug"
-	"slices"
 	"testing"
 
 	"github.com/omptarget-go/omptarget/conformance"
 	"github.com/omptarget-go/omptarget/envcfg"
+	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 	"github.com/omptarget-go/omptarget/internal/testutil/standin"
 	"github.com/omptarget-go/omptarget/plugins/amdgpu"
 )
@@ -46,27 +44,17 @@ func TestContract(t *testing.T) {
 	})
 }
 
-func racing() bool {
-	info, _ := debug.ReadBuildInfo()
-	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-}
-
 func TestConformanceCases(t *testing.T) {
 	standin.Env(t, standin.ROCr{}) // It skips before the build, where there is no stand-in.
-	program := filepath.Join(t.TempDir(), "ompconform")
-	build := exec.Command("go", "build", fmt.Sprint("-race=", racing()), "-o", program, "../../cmd/ompconform")
-	if out, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
+	program := harness.Build(t, "cmd/ompconform", harness.RaceFlag())
+	implementations, lock := standin.LockModes, "all"
+	if testing.Short() {
+		implementations, lock = implementations[:1], "on"
 	}
-	for _, implementation := range standin.LockModes {
+	for _, implementation := range implementations {
 		t.Run(fmt.Sprint(implementation), func(t *testing.T) {
-			file := filepath.Join(t.TempDir(), "report.json")
-			run := exec.Command(program, "-plugin", "amdgpu", "-lock", "all", "-json", file)
-			run.Env = append(os.Environ(), standin.Env(t, standin.ROCr{GPUs: 2, Lock: implementation})...)
-			out, err := run.CombinedOutput()
-			if err != nil {
-				t.Fatalf("%v\n%s", err, out)
-			}
+			file, env := filepath.Join(t.TempDir(), "report.json"), standin.Env(t, standin.ROCr{GPUs: 2, Lock: implementation})
+			out := harness.MustRun(t, "", env, program, "-plugin", "amdgpu", "-lock", lock, "-json", file).Stdout
 			var report struct {
 				Device struct{ Plugin string }
 				Passed int

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"testing"
 
+	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 	"github.com/omptarget-go/omptarget/internal/testutil/standin"
 	"github.com/omptarget-go/omptarget/plugins/amdgpu"
 	"github.com/omptarget-go/omptarget/rtl"
@@ -104,7 +105,7 @@ func TestSteadyStateCosts(t *testing.T) {
 				want := maps.Clone(w.calls)
 				want[waitCall] = 1
 				same(r, "calls", fewest, want)
-				if !racing() { // There a sync.Pool drops items.
+				if !harness.Race { // There a sync.Pool drops items.
 					same(r, "Go allocations", testing.AllocsPerRun(100, run), 0)
 				}
 			})

@@ -3,16 +3,13 @@ package cuda_test
 import (
 	"encoding/json"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime/debug"
-	"slices"
 	"testing"
 
 	"github.com/omptarget-go/omptarget/conformance"
 	"github.com/omptarget-go/omptarget/envcfg"
+	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 	"github.com/omptarget-go/omptarget/internal/testutil/standin"
-	"github.com/omptarget-go/omptarget/internal/testutil/tools"
 	"github.com/omptarget-go/omptarget/plugins/cuda"
 )
 
@@ -47,26 +44,13 @@ func TestContract(t *testing.T) {
 	}
 }
 
-func raceDetector() bool {
-	info, ok := debug.ReadBuildInfo()
-	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-}
-
 func TestConformanceSuite(t *testing.T) {
-	env, dir := standin.Env(t, standin.CUDA{GPUs: 2}), t.TempDir()
-	program, results := filepath.Join(dir, "ompconform"), filepath.Join(dir, "results.json")
-	build := []string{"build", "-o", program}
-	if raceDetector() {
-		build = append(build, "-race")
+	env, results := standin.Env(t, standin.CUDA{GPUs: 2}), filepath.Join(t.TempDir(), "results.json")
+	lock := "all"
+	if testing.Short() {
+		lock = "on"
 	}
-	if out, err := exec.Command(tools.Program(t, "go"), append(build, "../../cmd/ompconform")...).CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
-	cmd := exec.Command(program, "-plugin", "cuda", "-lock", "all", "-json", results)
-	cmd.Env = append(os.Environ(), env...)
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
+	harness.MustRun(t, "", env, harness.Build(t, "cmd/ompconform", harness.RaceFlag()), "-plugin", "cuda", "-lock", lock, "-json", results)
 	text, err := os.ReadFile(results)
 	var report struct {
 		Device          struct{ Arch string }
@@ -75,5 +59,5 @@ func TestConformanceSuite(t *testing.T) {
 	if err != nil || json.Unmarshal(text, &report) != nil || report.Device.Arch != "sm_80" {
 		t.Fatalf("the suite has not run on the stand-in: %v\n%.500s", err, text)
 	}
-	t.Logf("%d cases have passed and %d were skipped, in three lock modes together", report.Passed, report.Skipped)
+	t.Logf("%d cases have passed and %d were skipped, with -lock %s", report.Passed, report.Skipped, lock)
 }

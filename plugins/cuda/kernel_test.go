@@ -11,6 +11,7 @@ import (
 
 	"github.com/omptarget-go/omptarget/conformance"
 	"github.com/omptarget-go/omptarget/envcfg"
+	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 	"github.com/omptarget-go/omptarget/internal/testutil/standin"
 	"github.com/omptarget-go/omptarget/rtl"
 	"github.com/omptarget-go/omptarget/target"
@@ -204,7 +205,7 @@ func TestLaunchAndWaitAreLean(t *testing.T) {
 		if want := map[string]int{"cuCtxGetCurrent": 2, "cuLaunchKernel": 1, "cuStreamSynchronize": 1}; !maps.Equal(calls, want) {
 			r.Errorf("the calls were %v, want %v", calls, want)
 		}
-		if n := testing.AllocsPerRun(100, launch); n != 0 && !raceDetector() {
+		if n := testing.AllocsPerRun(100, launch); n != 0 && !harness.Race {
 			r.Errorf("a launch allocates %v times", n)
 		}
 	})

@@ -20,6 +20,7 @@ import (
 
 	"github.com/omptarget-go/omptarget/envcfg"
 	"github.com/omptarget-go/omptarget/internal/testutil/fakegpu"
+	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 	"github.com/omptarget-go/omptarget/plugins/generic"
 	"github.com/omptarget-go/omptarget/rtl"
 	"github.com/omptarget-go/omptarget/target"
@@ -75,10 +76,10 @@ func TestEveryExportedFunctionHasARow(t *testing.T) {
 // functionsWithArguments lists those that a package exports. A receiver is an argument.
 func functionsWithArguments(t *testing.T, pkg string) (names []string) {
 	files, err := filepath.Glob(filepath.Join("..", "..", pkg, "*.go"))
-	must(t, err)
+	harness.Must(t, err)
 	for _, file := range slices.DeleteFunc(files, func(name string) bool { return strings.HasSuffix(name, "_test.go") }) {
 		syntax, err := parser.ParseFile(token.NewFileSet(), file, nil, parser.SkipObjectResolution)
-		must(t, err)
+		harness.Must(t, err)
 		for _, d := range syntax.Decls {
 			f, ok := d.(*ast.FuncDecl)
 			switch {
@@ -132,20 +133,20 @@ func newProbe(t *testing.T, row string, provider rtl.Provider, k *kernels, poole
 		elsewhere: newMachine(t, provider, cfg), closed: newMachine(t, provider, cfg)}
 	allocate := func(d *target.Device, kind target.Kind) []int64 {
 		s, err := target.Allocate[int64](d, kind, length)
-		must(t, err)
+		harness.Must(t, err)
 		return s
 	}
 	p.own, p.pinned = allocate(p.dev, target.DeviceMemory), allocate(p.dev, target.HostMemory)
 	p.peers, p.foreign = allocate(p.peer, target.DeviceMemory), allocate(p.elsewhere.dev, target.DeviceMemory)
-	must(t, p.dev.Enter(target.Slice(target.To, p.mapped)))
-	must(t, p.works())
+	harness.Must(t, p.dev.Enter(target.Slice(target.To, p.mapped)))
+	harness.Must(t, p.works())
 	p.freed, p.freedPinned = allocate(p.dev, target.DeviceMemory), allocate(p.dev, target.HostMemory)
 	p.closedOver = allocate(p.closed.dev, target.HostMemory)
 	// Freed memory faults, as it does until the system gives its address to someone else.
 	f.postpone = func(memory []byte, release func() error) {
 		protect := func(prot int) {
 			if memory != nil {
-				must(t, unix.Mprotect(memory, prot))
+				harness.Must(t, unix.Mprotect(memory, prot))
 			}
 		}
 		protect(unix.PROT_NONE)
@@ -154,7 +155,7 @@ func newProbe(t *testing.T, row string, provider rtl.Provider, k *kernels, poole
 			return release()
 		})
 	}
-	must(t, errors.Join(target.Free(p.dev, p.freed), target.Free(p.dev, p.freedPinned), p.closed.Close()))
+	harness.Must(t, errors.Join(target.Free(p.dev, p.freed), target.Free(p.dev, p.freedPinned), p.closed.Close()))
 	f.postpone = nil
 	return p
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/omptarget-go/omptarget/conformance"
 	"github.com/omptarget-go/omptarget/envcfg"
 	"github.com/omptarget-go/omptarget/internal/testutil/fakegpu"
+	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 	"github.com/omptarget-go/omptarget/mapping"
 	"github.com/omptarget-go/omptarget/plugins/generic"
 	"github.com/omptarget-go/omptarget/rtl"
@@ -18,9 +19,9 @@ import (
 // onFakeGPU calls f with the parts of a plugin that the helpers of package rtl are given.
 func (p *probe) onFakeGPU(f func(rtl.Driver, rtl.HostLocker, rtl.Engine)) {
 	driver, err := fakegpu.New(p).Open(0)
-	must(p, err)
+	harness.Must(p, err)
 	queue, err := driver.NewQueue()
-	must(p, err)
+	harness.Must(p, err)
 	f(driver, driver.(rtl.HostLocker), queue.(rtl.Engine))
 	p.ok(errors.Join(queue.Close(), driver.Close()))
 }

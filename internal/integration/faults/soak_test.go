@@ -9,7 +9,6 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -19,6 +18,7 @@ import (
 
 	"github.com/omptarget-go/omptarget/envcfg"
 	"github.com/omptarget-go/omptarget/internal/testutil/fakegpu"
+	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 	"github.com/omptarget-go/omptarget/plugins/generic"
 	"github.com/omptarget-go/omptarget/rtl"
 	"github.com/omptarget-go/omptarget/target"
@@ -76,12 +76,12 @@ func soak(t *testing.T, k *kernels, machines ...machine) {
 	}
 	var first footprint
 	for phase := range phases {
-		must(t, s.run(*soakFor/phases))
+		harness.Must(t, s.run(*soakFor/phases))
 		for _, c := range s.commons {
 			if got, want := c.counter.Row[0], c.counted.Load(); got != want {
 				t.Fatalf("the shared counter on %s is %d, want %d", c.dev.Info().Name, got, want)
 			}
-			must(t, errors.Join(c.leftovers(), c.dev.Trim(), c.peer.Trim()))
+			harness.Must(t, errors.Join(c.leftovers(), c.dev.Trim(), c.peer.Trim()))
 		}
 		now := measure()
 		t.Logf("after %d steps, %d cancelled waits and %d collections: %.2f MiB of heap, %.1f MiB resident, %d goroutines",
@@ -93,7 +93,7 @@ func soak(t *testing.T, k *kernels, machines ...machine) {
 		}
 	}
 	for _, m := range machines {
-		must(t, m.Close())
+		harness.Must(t, m.Close())
 	}
 }
 
@@ -220,8 +220,7 @@ func measure() footprint {
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
 	f := footprint{heap: stats.HeapAlloc, goroutines: runtime.NumGoroutine(), collections: stats.NumGC}
-	build, _ := debug.ReadBuildInfo() // A test has it.
-	if text, err := os.ReadFile("/proc/self/statm"); err == nil && !slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if text, err := os.ReadFile("/proc/self/statm"); err == nil && !harness.Race {
 		var size, pages uint64
 		if _, err := fmt.Sscan(string(text), &size, &pages); err == nil {
 			f.resident = pages * uint64(os.Getpagesize())

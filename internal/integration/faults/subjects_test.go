@@ -8,6 +8,7 @@ import (
 
 	"github.com/omptarget-go/omptarget/envcfg"
 	"github.com/omptarget-go/omptarget/internal/abi"
+	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 	"github.com/omptarget-go/omptarget/internal/testutil/standin"
 	"github.com/omptarget-go/omptarget/plugins/amdgpu"
 	"github.com/omptarget-go/omptarget/plugins/cuda"
@@ -49,7 +50,7 @@ func newMachine(t *testing.T, p rtl.Provider, cfg envcfg.Config) machine {
 	t.Helper()
 	cfg.GenericDevices = 2
 	r, err := target.New(target.Config{Config: cfg, Providers: []rtl.Provider{p}})
-	must(t, err)
+	harness.Must(t, err)
 	if r.NumDevices() != 2 {
 		t.Fatalf("the plugins have found %+v, want two devices", r.Plugins())
 	}
@@ -79,11 +80,4 @@ func (m machine) leftovers() (err error) {
 		}
 	}
 	return err
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -10,28 +10,29 @@ import (
 	"strings"
 )
 
-// A generator writes one kernel, and the functions that only it calls.
+// A generator writes one random kernel, and the helper functions that only this kernel calls. It expands
+// the rules of testdata/random/grammar.txt, which explains their holes.
 type generator struct {
 	*rand.Rand
 	seed uint64
 
-	// Each kernel has only some of the types and rules, and so uses those in many ways.
-	palette []string
-	without map[*rule]bool
+	// Each kernel favours a few of the types and rules, and so combines them in many ways.
+	palette []string       // the favoured types
+	without map[*rule]bool // the rules to avoid
 
-	statements int // that it may still write
-	names      int
-	copies     map[string]string // the local for each field of the data; nil if it uses the fields
-	reductions []string          // rules
+	statements int               // how many more statements the kernel may have
+	names      int               // how many names have been made
+	copies     map[string]string // the local variable that copies each field of the data; nil if the kernel uses the fields directly
+	reductions []string          // the text of a rule that updates each reduction variable
 	helpers    strings.Builder
 }
 
 // A scope is what a place in the kernel may use.
 type scope struct {
 	variables []variable
-	jumps     []string // rules
-	depth     int      // that a value may still have
-	nesting   int
+	jumps     []string // the text of a rule for each jump that is allowed here
+	depth     int      // how much deeper an expression may nest
+	nesting   int      // how many blocks enclose the place
 	inHelper  bool
 	uniform   bool // Values must be the same in all iterations.
 }
@@ -62,7 +63,7 @@ func (g *generator) typeOf(class []string) string {
 	return oneOf(g, class...)
 }
 
-// pick returns a rule for a type, or with "" for any.
+// pick returns a rule of a kind for a type. The type "" stands for any type.
 func (g *generator) pick(kind, typ string) *rule {
 	var all, preferred []*rule
 	for _, r := range grammar[kind] {
@@ -81,7 +82,7 @@ func (g *generator) pick(kind, typ string) *rule {
 
 var hole = regexp.MustCompile(`[$#]\w+(:\w+)*`)
 
-// expand fills the holes of a rule. bound has what its letters stand for, as far as that is settled.
+// expand fills the holes of a rule. bound maps the rule's letters to the types and names chosen for them so far.
 func (g *generator) expand(s scope, text string, bound map[string]string) string {
 	resolve := func(word string) string {
 		if len(word) == 1 && bound[word] == "" && classes[word] != nil {
@@ -93,7 +94,7 @@ func (g *generator) expand(s scope, text string, bound map[string]string) string
 	}
 	outer := s
 	return hole.ReplaceAllStringFunc(text, func(h string) string {
-		if h == "$end" { // of the scope of the rule's variables
+		if h == "$end" { // The scope of the rule's variables ends here.
 			s = outer
 			return ""
 		}
@@ -128,9 +129,9 @@ func (g *generator) hole(s *scope, name string, args []string) string {
 		return g.constant(args[0])
 	case "divisor":
 		return strings.TrimPrefix(oneOf(g, "1", "2", "3", "7", "16", "100", "-1", "-8"), map[bool]string{true: "-"}[slices.Contains(unsigned, args[0])])
-	case "count": // of a shift
+	case "count": // A shift count.
 		return oneOf(g, "0", "1", "3", "7", "8", "15", "16", "31", "32", "63", "64", "200")
-	case "trips": // of a loop; at most 9
+	case "trips": // A loop's trip count, which is at most 9.
 		if s.inHelper {
 			return g.expand(*s, oneOf(g, "3", "int($I&3)"), map[string]string{})
 		}
@@ -140,23 +141,23 @@ func (g *generator) hole(s *scope, name string, args []string) string {
 		return g.value(inner, args[0])
 	case "output":
 		return g.apply(*s, "output", args[0])
-	case "place": // that can be assigned
+	case "place": // An operand that can be assigned to.
 		return g.place(*s, args[0])
 	case "fold":
 		return g.fold(args[0], args[1])
 	case "block":
 		return g.block(inner)
-	case "loop": // The body of one.
+	case "loop": // The body of a loop.
 		inner.jumps = append(slices.Clip(s.jumps), "break", "continue")
 		return g.block(inner)
-	case "func": // The body of one with a result of that type, up to its last return.
+	case "func": // The body of a function with the given result type, without its last return.
 		inner.jumps = []string{"return $" + args[0]}
 		return g.block(inner)
 	case "jump":
 		return g.expand(*s, oneOf(g, s.jumps...), map[string]string{})
 	case "reduce":
 		return g.expand(*s, oneOf(g, append(g.reductions, "h++")...), map[string]string{})
-	case "helper": // A new function of h and two values, which returns one of the first type and a new h.
+	case "helper": // A new function of h and two values, which returns a value of the first type and a new h.
 		return g.helper(args[0], args[1])
 	}
 	if slices.Contains(allTypes, name) {
@@ -272,7 +273,7 @@ func (g *generator) helper(result, other string) string {
 	return name
 }
 
-// A header is a loop's, with the statement that gives i its value.
+// A header opens a loop nest. Its start is the statement that computes the index i, if the header does not declare i.
 type header struct {
 	collapse    int
 	text, start string
@@ -346,7 +347,8 @@ func generate(seed uint64) (kernel, helpers string) {
 	return text.String(), g.helpers.String()
 }
 
-// clauses are those of a directive, with the statements that go before the loop, first in it, and after it.
+// clauses holds the text of a directive's clauses, and the statements that they need before the loop,
+// at the start of its body, and after it.
 type clauses struct{ text, before, first, after string }
 
 func (g *generator) clauses(s *scope) (c clauses) {

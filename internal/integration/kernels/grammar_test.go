@@ -28,7 +28,7 @@ var (
 	stored    = slices.Concat(reals, complexes, records, []string{"bool"})
 	allTypes  = slices.Concat(stored, []string{"string"})
 
-	// classes has those of the grammar's headings, and those of its letters.
+	// classes has the types that each heading and each letter of the grammar stands for.
 	classes = map[string][]string{
 		"integer": integers, "float": floats, "real": reals, "complex": complexes, "number": slices.Concat(reals, complexes),
 		"other": slices.Concat(records, []string{"string"}), "stored": stored, "any": allTypes,

@@ -1,58 +1,151 @@
 package kernels
 
 import (
+	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/omptarget-go/omptarget/internal/abi"
+	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 	"github.com/omptarget-go/omptarget/internal/testutil/standin"
 )
 
-// In these a thread spins until another has done something, and a stand-in runs one at a time.
-var spinning = []string{"TestAtomicReadAndWrite", "TestReaderThatEndsLastCopiesBackForAWriter", "TestReadersOfOverlappingParts"}
+// A refusedKernel is a kernel of the language tests that lacks a compiled form.
+type refusedKernel struct {
+	Test        string // the function that contains its directive
+	Native, GPU string // why it lacks each form, without source positions, or "" if it has the form
+}
 
-// Some kernels of the language tests are meant not to compile. So ompgo finds the targets by itself here,
-// and leaves those as Go code, which a GPU refuses.
+func refusedEverywhere(test, reason string) refusedKernel { return refusedKernel{test, reason, reason} }
+
+// languageSuites lists the packages in ../language/testdata that have tests, each with all its
+// kernels that the compiler must refuse. Every other kernel must compile, as native code and for the GPU.
+var languageSuites = map[string][]refusedKernel{
+	"names":   nil,
+	"unified": nil,
+	"lang": {
+		refusedEverywhere("TestCalleesSeeTheDevicesCopy", "it calls lang.repeated, which allocates a slice whose length is no constant"),
+		refusedEverywhere("TestCalleesUseConstantsAndTheStandardLibrary", "it calls strconv.Itoa, which calls strconv.Itoa, which calls strconv.FormatInt, which allocates, to convert []byte to string"),
+		refusedEverywhere("TestStrings", "it allocates a string"),
+		refusedEverywhere("TestKernelBuildsDataOfItsOwn", "it may allocate, in append"),
+		refusedEverywhere("TestKernelRecoversItsOwnPanic", "it calls recover"),
+		refusedEverywhere("TestPrivateSliceIsResliced", "it may allocate, in append"),
+		refusedEverywhere("TestIndirectWritesAreCopiedBack", "it may allocate, in append"),
+		refusedEverywhere("TestIndirectWritesAreCopiedBack", "it uses a map"),
+		refusedEverywhere("TestIndirectWritesAreCopiedBack", "it uses a channel"),
+	},
+}
+
+// spinningTests have a thread that spins until another thread has done something. They would
+// hang on a stand-in, which runs one thread at a time.
+var spinningTests = []string{"TestAtomicReadAndWrite", "TestReaderThatEndsLastCopiesBackForAWriter", "TestReadersOfOverlappingParts"}
+
 func TestLanguage(t *testing.T) {
 	prepare(t)
-	for _, suite := range []string{"lang", "names", "unified"} {
+	for suite, want := range languageSuites {
 		t.Run(suite, func(t *testing.T) {
-			t.Parallel()
-			dir, kept := filepath.Join("../language/testdata", suite), t.TempDir()
-			program, machine := filepath.Join(kept, "tests"), standin.CUDA{GPUs: 4, Arch: 90, PageableAccess: suite == "unified"}
-			env := append(standin.Env(t, machine), "OMPGO_CLANG=clang-22")
-			if _, stderr, err := run(dir, env, filepath.Join(scratch, usual), "test", "-c", "-o", program, "-offload-keep="+kept); err != nil {
-				t.Fatalf("ompgo test: %v\n%s", err, stderr)
+			if suite != "unified" {
+				harness.SkipIfShort(t)
 			}
-			list, _, err := run(dir, nil, program, "-test.list=.")
-			must(t, err)
-			machine.Kernels = standin.KeptKernels(t, kept)
-			t.Run("native", func(t *testing.T) {
-				runEach(t, dir, program, strings.Fields(list), []string{"OMPGO_PLUGINS=generic"})
-			})
-			t.Run("sm_90", func(t *testing.T) {
-				tests := slices.DeleteFunc(strings.Fields(list), func(name string) bool { return slices.Contains(spinning, name) })
-				runEach(t, dir, program, tests, append(standin.Env(t, machine), "OMPGO_PLUGINS=cuda", "OMP_DEFAULT_DEVICE=0"))
-			})
+			t.Parallel()
+			testLanguageSuite(t, suite, want)
 		})
 	}
 }
 
-// runEach gives each test a process, as one whose launch is refused ends that.
-func runEach(t *testing.T, dir, program string, tests []string, env []string) {
-	compiled := 0
-	for _, name := range tests {
-		stdout, stderr, err := run(dir, append(env, traceLaunches), program, "-test.timeout=2m", "-compiled", "-test.run=^"+name+"$")
-		if err != nil && !strings.Contains(stdout+stderr, "a GPU cannot run it: ") {
-			t.Errorf("%s: %v\n%s%s", name, err, stdout, withoutTrace(stderr))
+func testLanguageSuite(t *testing.T, suite string, want []refusedKernel) {
+	dir, kept := filepath.Join("../language/testdata", suite), t.TempDir()
+	program := filepath.Join(kept, "tests")
+	machine := standin.CUDA{GPUs: 4, Arch: 90, PageableAccess: suite == "unified"}
+	// With -offload-arch a refusal would fail the build. So ompgo finds the CPU and the stand-in's
+	// GPU by itself, and then leaves a refused kernel as Go code.
+	harness.MustRun(t, dir, append(standin.Env(t, machine), compilerEnv...),
+		harness.Ompgo(t), "test", "-c", "-o", program, "-offload-keep="+kept, "-ldflags=-w")
+
+	got, goLaunches := readRefusals(t, program)
+	inOrder := cmpopts.SortSlices(func(a, b refusedKernel) bool { return fmt.Sprint(a) < fmt.Sprint(b) })
+	if diff := cmp.Diff(want, got, inOrder); diff != "" {
+		t.Fatalf("the refusals differ from languageSuites (-want +got):\n%s", diff)
+	}
+
+	t.Run("native", func(t *testing.T) {
+		withAndWithoutTrace(t, "native", runningOn(t, "native", kept), func(t *testing.T, env []string) string {
+			trace := mustPass(t, dir, env, program, "-compiled").Stderr
+			for _, launch := range goLaunches {
+				trace = launch.ReplaceAllString(trace, "")
+			}
+			return trace
+		})
+	})
+
+	t.Run("sm_90", func(t *testing.T) {
+		machine.Kernels = standin.KeptKernels(t, kept)
+		env := append(standin.Env(t, machine), "OMPGO_PLUGINS=cuda", "OMP_DEFAULT_DEVICE=0")
+		reasons := map[string][]string{} // by test
+		for _, k := range want {
+			if k.GPU != "" {
+				reasons[k.Test] = append(reasons[k.Test], k.GPU)
+			}
 		}
-		if n := strings.Count(stderr, " runs its code for "); err == nil && n > 0 && n == strings.Count(stderr, "Launching kernel ") {
-			compiled++
+		skipped := slices.AppendSeq(slices.Clone(spinningTests), maps.Keys(reasons))
+		withAndWithoutTrace(t, "sm_90", env, func(t *testing.T, env []string) string {
+			return mustPass(t, dir, env, program, "-compiled", "-test.skip=^("+strings.Join(skipped, "|")+")$").Stderr
+		})
+		// A GPU cannot fall back on Go code. The failed launch ends the process, so each test gets its own.
+		for test, reasons := range reasons {
+			r := harness.Run(t, dir, env, program, "-compiled", harness.TimeoutFlag(t), "-test.run=^"+test+"$")
+			output := withoutPositions(r.Stdout + r.Stderr)
+			isGiven := func(reason string) bool { return strings.Contains(output, "a GPU cannot run it: "+reason) }
+			if r.Status == 0 || !slices.ContainsFunc(reasons, isGiven) {
+				t.Errorf("%s does not fail for one of the reasons %q: %v", test, reasons, r)
+			}
+		}
+	})
+}
+
+// readRefusals returns the refused kernels among those that a program embeds. For each that has no
+// native form, it also returns the pattern of its launches in the trace.
+func readRefusals(t *testing.T, program string) (refused []refusedKernel, goLaunches []*regexp.Regexp) {
+	for _, pack := range harness.Packs(t, program) {
+		for _, k := range pack.Kernels {
+			if k.Native.Symbol != "" && k.GPU.Symbol != "" {
+				continue
+			}
+			function := enclosingFunction(t, k)
+			refused = append(refused, refusedKernel{function, withoutPositions(k.Native.Refusal), withoutPositions(k.GPU.Refusal)})
+			if k.Native.Symbol == "" {
+				goLaunches = append(goLaunches, regexp.MustCompile(fmt.Sprintf(`Launching kernel \S+\.%s_l%d `, function, k.Line)))
+			}
 		}
 	}
-	t.Logf("%d of %d tests pass with nothing but compiled kernels", compiled, len(tests))
-	if compiled < (len(tests)+1)/2 {
-		t.Error("that is too few")
+	return refused, goLaunches
+}
+
+// reasonPosition matches the positions in a reason such as "a.go:3:9: it calls f (a.go:3), which uses a map".
+var reasonPosition = regexp.MustCompile(`\S+\.go:[\d:]+ | \(\S+\.go:\d+\)`)
+
+func withoutPositions(text string) string { return reasonPosition.ReplaceAllString(text, "") }
+
+// enclosingFunction returns the name of the function that contains a kernel's directive, or else the directive's position.
+func enclosingFunction(t *testing.T, k abi.Kernel) string {
+	dir := strings.TrimSuffix(strings.TrimPrefix(k.Package, harness.Module), "_test")
+	fset := token.NewFileSet()
+	file, err := parser.ParseFile(fset, filepath.Join(harness.Root(t), dir, k.File), nil, parser.SkipObjectResolution)
+	harness.Must(t, err)
+	for _, decl := range file.Decls {
+		if f, ok := decl.(*ast.FuncDecl); ok && fset.Position(f.Pos()).Line <= k.Line && k.Line <= fset.Position(f.End()).Line {
+			return f.Name.Name
+		}
 	}
+	return fmt.Sprintf("%s:%d", k.File, k.Line)
 }

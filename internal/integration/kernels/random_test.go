@@ -12,16 +12,19 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 )
 
 var (
-	firstSeed = flag.Uint64("seed", 1, "that of the first random kernel, and of the stand-ins")
+	firstSeed = flag.Uint64("seed", 1, "the seed of the first random kernel, and of the stand-ins")
 	kernels   = flag.Uint64("kernels", 20, "how many random kernels to try")
-	archs     = flag.String("archs", "", "run random kernels only on these, in the form of -offload-arch")
+	archs     = flag.String("archs", "", "run random kernels only on these archs, listed as for -offload-arch")
 	keep      = flag.String("keep", "", "leave the programs of random kernels in this directory")
 )
 
 func TestRandomKernelsAgreeWithGo(t *testing.T) {
+	harness.SkipIfShort(t)
 	prepare(t)
 	const batch = 40
 	for done := uint64(0); done < *kernels; done += batch {
@@ -37,16 +40,16 @@ func tryKernels(t *testing.T, first, n uint64) {
 	dir := t.TempDir()
 	if *keep != "" {
 		dir = filepath.Join(*keep, fmt.Sprint(first))
-		must(t, os.RemoveAll(dir))
+		harness.Must(t, os.RemoveAll(dir))
 	}
 	p := writeProgram(t, dir, first, n)
-	all := append(slices.Sorted(maps.Keys(levels())), "sm_80")
+	all := append(slices.Sorted(maps.Keys(cpuLevels())), "sm_80")
 	if *archs != "" {
 		all = strings.Split(*archs, ",")
 	}
 	kept := filepath.Join(dir, "kept")
-	if stderr, err := build(t, eager, dir, kept, all, "build", "-o", "random"); err != nil {
-		t.Fatalf("ompgo build: %v\n%s\n%s", err, stderr, p.cited(stderr))
+	if r := build(t, harness.OmpgoAlwaysVectorizing(t), dir, kept, all, "build", "-o", "random"); r.Status != 0 {
+		t.Fatalf("%v\n%s", r, p.cited(r.Stderr))
 	}
 	if native, err := os.ReadFile(filepath.Join(kept, "random.native.c")); err == nil {
 		lanes := uint64(strings.Count(string(native), "  LANES("))
@@ -56,27 +59,38 @@ func tryKernels(t *testing.T, first, n uint64) {
 		}
 	}
 	for _, arch := range all {
-		stdout, stderr, err := run(dir, append(runningOn(t, arch, kept), traceLaunches), "./random")
-		checkLaunches(t, stderr, arch)
-		var seed uint64
-		for line := range strings.Lines(stdout) {
-			if _, err := fmt.Sscanf(line, "running %d", &seed); err == nil {
-			} else if strings.HasPrefix(line, "agreed") {
-				t.Logf("%s %s", arch, line)
-			} else {
-				t.Errorf("%s: %s%s", arch, line, p.show(seed))
-			}
-		}
-		if err != nil {
-			t.Errorf("%s: %v\n%s%s", arch, err, withoutTrace(stderr), p.show(seed))
-		}
+		t.Run(arch, func(t *testing.T) {
+			withAndWithoutTrace(t, arch, runningOn(t, arch, kept), func(t *testing.T, env []string) string {
+				r := harness.Run(t, dir, env, "./random")
+				p.checkOutput(t, r)
+				return r.Stderr
+			})
+		})
 	}
 }
 
-// A program has the text of each of its kernels, and the seed for each line of its files.
+// checkOutput reports each difference that the program has printed, and its crash, with the kernel at fault.
+func (p *program) checkOutput(t *testing.T, r harness.Result) {
+	var seed uint64 // of the kernel that was started last
+	for line := range strings.Lines(r.Stdout) {
+		if _, err := fmt.Sscanf(line, "running %d", &seed); err == nil {
+			continue
+		}
+		if strings.HasPrefix(line, "agreed") {
+			t.Log(line)
+		} else {
+			t.Errorf("%s%s", line, p.show(seed))
+		}
+	}
+	if r.Status != 0 {
+		t.Errorf("exit status %d\n%s%s", r.Status, harness.WithoutTrace(r.Stderr), p.show(seed))
+	}
+}
+
+// A program is the generated source of a batch of random kernels.
 type program struct {
-	texts map[uint64]string
-	seeds map[string][]uint64
+	texts map[uint64]string   // by seed: the kernel and its helpers, with line numbers
+	seeds map[string][]uint64 // by file: the seed that each line comes from, or 0
 }
 
 const preamble = `package main
@@ -91,7 +105,8 @@ import (
 var _, _, _, _ = cmp.Compare[int], fmt.Sprint, math.Abs, bits.Len
 `
 
-// A plain loop has the same lines as its kernel, and lets each iteration panic by itself.
+// toPlain turns kernels into the plain Go loops that they are compared with. A plain loop keeps its
+// kernel's line numbers, and recovers from the panic of each iteration separately.
 var toPlain = strings.NewReplacer("func kernel", "func plain", "//omp:", "//", beginMark, "try(func() { for range 1 {", endMark, "}})")
 
 func writeProgram(t *testing.T, dir string, first, n uint64) *program {
@@ -124,15 +139,15 @@ func writeProgram(t *testing.T, dir string, first, n uint64) *program {
 	files["helpers.go"] += list + "}\n"
 	files["plain.go"] = toPlain.Replace(files["kernels.go"])
 
-	must(t, os.CopyFS(dir, os.DirFS("testdata/random")))
-	writeModule(t, dir)
+	harness.Must(t, os.CopyFS(dir, os.DirFS("testdata/random")))
+	harness.WriteModule(t, dir, "random")
 	for name, text := range files {
-		writeFile(t, dir, name, text)
+		harness.WriteFile(t, filepath.Join(dir, name), text)
 	}
 	return p
 }
 
-// show returns the kernel with a seed, unless it has done so before.
+// show describes the kernel with a seed. Only the first call for a seed includes its source.
 func (p *program) show(seed uint64) string {
 	defer delete(p.texts, seed)
 	return fmt.Sprintf("The kernel is that of -seed %d -kernels 1.\n%s", seed, p.texts[seed])
@@ -140,7 +155,7 @@ func (p *program) show(seed uint64) string {
 
 var position = regexp.MustCompile(`(kernels\.go|helpers\.go):(\d+)`)
 
-// cited returns the first kernel that a message has a position in.
+// cited describes the kernel that contains the first source position in a message.
 func (p *program) cited(message string) string {
 	match := position.FindStringSubmatch(message)
 	if match == nil {

@@ -3,12 +3,13 @@ package kernels
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 )
 
 var (
@@ -18,18 +19,17 @@ var (
 
 func TestRefusalsHaveTheirPositionAndChain(t *testing.T) {
 	prepare(t)
-	source, err := os.ReadFile("testdata/refused/refused.go")
-	must(t, err)
+	source := harness.ReadFile(t, "testdata/refused/refused.go")
 	for _, arch := range []string{"x86-64", "gfx942"} {
-		stderr, err := build(t, usual, ".", t.TempDir(), []string{arch}, "build", "./testdata/refused")
-		if err == nil {
+		r := build(t, harness.Ompgo(t), "", t.TempDir(), []string{arch}, "build", "./testdata/refused")
+		if r.Status == 0 {
 			t.Errorf("%s: the build succeeds", arch)
 		}
 		var got []string
-		for _, match := range refusal.FindAllStringSubmatch(stderr, -1) {
+		for _, match := range refusal.FindAllStringSubmatch(r.Stderr, -1) {
 			got = append(got, filepath.Base(match[1])+": "+match[2])
 		}
-		for i, line := range strings.Split(string(source), "\n") {
+		for i, line := range strings.Split(source, "\n") {
 			match := expectation.FindStringSubmatch(line)
 			if match == nil {
 				continue
@@ -42,7 +42,7 @@ func TestRefusalsHaveTheirPositionAndChain(t *testing.T) {
 			}
 		}
 		if t.Failed() || len(got) > 0 {
-			t.Fatalf("%s: unexpected are %q, in:\n%s", arch, got, stderr)
+			t.Fatalf("%s: unexpected are %q, in:\n%s", arch, got, r.Stderr)
 		}
 	}
 }

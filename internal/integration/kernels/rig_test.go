@@ -1,32 +1,26 @@
 package kernels
 
 import (
-	"fmt"
-	"io/fs"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"golang.org/x/sys/cpu"
 
+	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 	"github.com/omptarget-go/omptarget/internal/testutil/standin"
 	"github.com/omptarget-go/omptarget/internal/testutil/tools"
 )
 
-const module = "github.com/omptarget-go/omptarget"
+// runnableArchs has an arch for each plugin: the best that this CPU has, and a GPU of each stand-in.
+var runnableArchs = []string{"native", "sm_90", "gfx942"}
 
-var (
-	root, _ = filepath.Abs("../../..")
-	scratch string // a directory for what the tests share
-)
+// scratch is a directory for the programs that several tests share.
+var scratch string
 
 func TestMain(m *testing.M) {
 	var err error
@@ -38,85 +32,92 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// command has none of the settings of the runtime or of ompgo but those in env.
-func command(dir string, env []string, args ...string) *exec.Cmd {
-	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Dir = dir
-	cmd.Env = append(slices.DeleteFunc(cmd.Environ(), func(v string) bool {
-		return strings.HasPrefix(v, "OMP") || strings.HasPrefix(v, "LIBOMPTARGET_")
-	}), env...)
-	return cmd
-}
-
-func run(dir string, env []string, args ...string) (stdout, stderr string, err error) {
-	var out, errOut strings.Builder
-	cmd := command(dir, env, args...)
-	cmd.Stdout, cmd.Stderr = &out, &errOut
-	err = cmd.Run()
-	return out.String(), errOut.String(), err
-}
-
-// The two builds of ompgo.
-const (
-	usual = "ompgo"
-	eager = "ompgo-lanes" // puts kernels in lanes wherever it may, whether that pays or not
-)
-
-var buildOmpgo = sync.OnceValue(func() error {
-	for name, flags := range map[string]string{usual: "", eager: "-X " + module + "/internal/compiler/lanes.always=1"} {
-		if _, stderr, err := run(root, nil, "go", "build", "-o", filepath.Join(scratch, name), "-ldflags=-w "+flags, "./cmd/ompgo"); err != nil {
-			return fmt.Errorf("go build: %v\n%s", err, stderr)
-		}
-	}
-	// The go command sees this, and drops a cached result when a file changes that only children read.
-	return filepath.WalkDir(root, func(path string, d fs.DirEntry, err error) error {
-		if err == nil && path != root && d.IsDir() && strings.HasPrefix(d.Name(), ".") {
-			return fs.SkipDir
-		}
-		return err
-	})
-})
-
-// prepare skips a test that has no use here, and otherwise lets it run beside the others.
+// prepare begins every test. It skips the test where compiled kernels cannot be tested, and
+// otherwise makes it parallel.
 func prepare(t *testing.T) {
 	t.Helper()
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		t.Skip("the race detector does not see into compiled kernels")
-	}
+	harness.SkipIfRace(t) // The race detector does not see into compiled kernels.
 	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" {
-		t.Skip("the stand-ins, and the bits that gc's floats are compared for, need linux/amd64")
+		t.Skip("the stand-ins, and the comparison of floats with gc's bit for bit, need linux/amd64")
 	}
 	tools.Program(t, "clang-22")
 	tools.Program(t, "ld.lld-22")
-	must(t, buildOmpgo())
+	harness.DependOnFiles(t, "testdata", "../language/testdata")
 	t.Parallel()
 }
 
-// build runs a command of ompgo that leaves the kernels' C and images in out.
-func build(t *testing.T, ompgo, dir, out string, archs []string, verb string, args ...string) (stderr string, err error) {
+// compilerEnv is ompgo's environment. With a higher GOAMD64, gc would fuse multiplications and
+// additions, and so round differently from the kernels.
+var compilerEnv = []string{"OMPGO_CLANG=clang-22", "GOAMD64=v1"}
+
+// build runs "ompgo verb args" in dir. Ompgo compiles the kernels for archs, and leaves their C and
+// their images in the directory kept.
+func build(t *testing.T, ompgo, dir, kept string, archs []string, verb string, args ...string) harness.Result {
 	t.Helper()
-	_, stderr, err = run(dir, []string{"OMPGO_CLANG=clang-22", "GOAMD64=v1"},
-		append([]string{filepath.Join(scratch, ompgo), verb, "-offload-arch=" + strings.Join(archs, ","), "-offload-keep=" + out}, args...)...)
-	return stderr, err
+	flags := []string{verb, "-offload-arch=" + strings.Join(archs, ","), "-offload-keep=" + kept, "-ldflags=-w"}
+	return harness.Run(t, dir, compilerEnv, ompgo, append(flags, args...)...)
 }
 
-// levels has the native architectures that this CPU can run, each with the GODEBUG that makes it the best.
-func levels() map[string]string {
-	all := map[string]string{"x86-64-v2": "cpu.avx2=off,cpu.avx512f=off"}
+// buildTests returns the test binary of the package in dir. The C and the images of its kernels lie beside it.
+func buildTests(t *testing.T, ompgo, dir string, archs []string, flags ...string) string {
+	t.Helper()
+	kept := t.TempDir()
+	program := filepath.Join(kept, "tests")
+	if r := build(t, ompgo, dir, kept, archs, "test", append([]string{"-c", "-o", program}, flags...)...); r.Status != 0 {
+		t.Fatal(r)
+	}
+	return program
+}
+
+// runTests runs a binary from buildTests, with and without the trace. Its tests must pass, and
+// all their launches must run the image for arch.
+func runTests(t *testing.T, program, arch string, args ...string) {
+	t.Helper()
+	withAndWithoutTrace(t, arch, runningOn(t, arch, filepath.Dir(program)), func(t *testing.T, env []string) string {
+		return mustPass(t, "", env, program, args...).Stderr
+	})
+}
+
+// mustPass runs a test binary once. At least one test must run, and none may fail.
+func mustPass(t *testing.T, dir string, env []string, program string, args ...string) harness.Result {
+	t.Helper()
+	r := harness.Run(t, dir, env, program, append([]string{"-test.v", harness.TimeoutFlag(t)}, args...)...)
+	if r.Status != 0 || !strings.Contains(r.Stdout, "--- PASS") {
+		t.Fatal(r)
+	}
+	return r
+}
+
+// withAndWithoutTrace calls run in two subtests. The first adds the trace of launches to env, and
+// checks in the text which run returns that every launch has run the image for arch. The second
+// passes env as it is, which leaves the runtime's fast paths on.
+func withAndWithoutTrace(t *testing.T, arch string, env []string, run func(t *testing.T, env []string) (trace string)) {
+	t.Helper()
+	t.Run("traced", func(t *testing.T) {
+		harness.CheckLaunches(t, run(t, append(slices.Clip(env), harness.TraceLaunches)), resolveNative(arch))
+	})
+	t.Run("untraced", func(t *testing.T) { run(t, slices.Clip(env)) })
+}
+
+// cpuLevels returns the x86-64 levels that this CPU can run, each with the GODEBUG that hides the
+// higher levels from the runtime.
+func cpuLevels() map[string]string {
+	levels := map[string]string{"x86-64-v2": "cpu.avx2=off,cpu.avx512f=off"}
 	if cpu.X86.HasAVX2 {
-		all["x86-64-v3"] = "cpu.avx512f=off"
+		levels["x86-64-v3"] = "cpu.avx512f=off"
 	}
 	if cpu.X86.HasAVX512VL {
-		all["x86-64-v4"] = ""
+		levels["x86-64-v4"] = ""
 	}
-	return all
+	return levels
+}
+
+// resolveNative returns the name that the trace has for an arch.
+func resolveNative(arch string) string {
+	if arch == "native" {
+		return slices.Max(slices.Collect(maps.Keys(cpuLevels())))
+	}
+	return arch
 }
 
 func pluginFor(arch string) string {
@@ -129,46 +130,13 @@ func pluginFor(arch string) string {
 	return "generic"
 }
 
-// runningOn returns the environment in which a program runs its image for an architecture.
+// runningOn returns the environment in which a program runs its image for arch. For a GPU, the
+// stand-in runs the C that ompgo has left in the directory kept.
 func runningOn(t *testing.T, arch, kept string) []string {
 	t.Helper()
 	env := []string{"OMPGO_PLUGINS=" + pluginFor(arch)}
 	if pluginFor(arch) == "generic" {
-		return append(env, "GODEBUG="+levels()[arch])
+		return append(env, "GODEBUG="+cpuLevels()[arch])
 	}
 	return append(env, standin.Env(t, standin.ForArch(arch, standin.KeptKernels(t, kept), *firstSeed))...)
-}
-
-// writeModule makes dir a module that requires this one.
-func writeModule(t *testing.T, dir string) {
-	t.Helper()
-	mod, err := os.ReadFile(filepath.Join(root, "go.mod"))
-	must(t, err)
-	sums, err := os.ReadFile(filepath.Join(root, "go.sum"))
-	must(t, err)
-	writeFile(t, dir, "go.mod", strings.Replace(string(mod), module, "random", 1)+fmt.Sprintf("require %s v0.0.0\nreplace %[1]s => %q\n", module, root))
-	writeFile(t, dir, "go.sum", string(sums))
-}
-
-func writeFile(t *testing.T, dir, name, text string) {
-	t.Helper()
-	must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o666))
-}
-
-const traceLaunches = "LIBOMPTARGET_INFO=16"
-
-var traceLine = regexp.MustCompile(`.* device \d+ info: .*\n`)
-
-func withoutTrace(stderr string) string { return traceLine.ReplaceAllString(stderr, "") }
-
-// checkLaunches checks that a trace has launches, and that each has run the image for an architecture.
-func checkLaunches(t *testing.T, trace, arch string) {
-	t.Helper()
-	if arch == "native" {
-		arch = slices.Max(slices.Collect(maps.Keys(levels())))
-	}
-	all, compiled := strings.Count(trace, " info: Launching kernel "), strings.Count(trace, " runs its code for "+arch+"\n")
-	if all == 0 || compiled != all {
-		t.Errorf("%d of %d launches have run the code for %s", compiled, all, arch)
-	}
 }

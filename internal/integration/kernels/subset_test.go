@@ -1,45 +1,23 @@
 package kernels
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/omptarget-go/omptarget/internal/testutil/tools"
+	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 )
 
-const linker = "-ldflags=-w -X " + module + "/internal/integration/kernels/testdata/subset/table.version=linked"
-
-// buildTests returns the program of the tests in a directory, which lies beside its kernels.
-func buildTests(t *testing.T, dir string, archs ...string) string {
-	t.Helper()
-	program := filepath.Join(t.TempDir(), "tests")
-	if stderr, err := build(t, usual, dir, filepath.Dir(program), archs, "test", "-c", "-tags=salted", "-o", program, linker); err != nil {
-		t.Fatalf("ompgo test: %v\n%s", err, stderr)
-	}
-	return program
-}
-
-// pass runs tests that must pass, with all their launches in one form.
-func pass(t *testing.T, program, form string, args ...string) {
-	t.Helper()
-	env := append(runningOn(t, form, filepath.Dir(program)), traceLaunches)
-	stdout, stderr, err := run(".", env, append([]string{program, "-test.v", "-test.timeout=5m"}, args...)...)
-	if err != nil || !strings.Contains(stdout, "--- PASS") {
-		t.Fatalf("%s: %v\n%s%s", form, err, stdout, withoutTrace(stderr))
-	}
-	checkLaunches(t, stderr, form)
-}
-
 func TestSubset(t *testing.T) {
+	harness.SkipIfShort(t)
 	prepare(t)
-	program := buildTests(t, "testdata/subset", forms...)
-	for _, form := range forms {
-		t.Run(form, func(t *testing.T) {
-			pass(t, program, form)
-			if form != "native" {
-				pass(t, program, form, "-test.run=StandInFaults", "-stray")
+	const setVersion = "-ldflags=-w -X " + harness.Module + "/internal/integration/kernels/testdata/subset/table.version=linked"
+	program := buildTests(t, harness.Ompgo(t), "testdata/subset", runnableArchs, "-tags=salted", setVersion)
+	for _, arch := range runnableArchs {
+		t.Run(arch, func(t *testing.T) {
+			runTests(t, program, arch)
+			if arch != "native" {
+				t.Run("stray", func(t *testing.T) { runTests(t, program, arch, "-test.run=StandInFaults", "-stray") })
 			}
 		})
 	}
@@ -47,35 +25,40 @@ func TestSubset(t *testing.T) {
 
 func TestControlFlowInLanes(t *testing.T) {
 	prepare(t)
-	out := t.TempDir()
-	program := filepath.Join(out, "tests")
-	if stderr, err := build(t, eager, "testdata/flow", out, []string{"native"}, "test", "-c", "-o", program, "-ldflags=-w"); err != nil {
-		t.Fatalf("ompgo test: %v\n%s", err, stderr)
-	}
-	sources, _ := filepath.Glob(filepath.Join(out, "*.native.c"))
+	program := buildTests(t, harness.OmpgoAlwaysVectorizing(t), "testdata/flow", []string{"native"})
+	sources, _ := filepath.Glob(filepath.Join(filepath.Dir(program), "*.native.c"))
 	if len(sources) != 1 {
 		t.Fatalf("the C is in %q, want one file", sources)
 	}
-	native, err := os.ReadFile(sources[0])
-	must(t, err)
-	if !strings.Contains(string(native), "  LANES(") {
+	if !strings.Contains(harness.ReadFile(t, sources[0]), "  LANES(") {
 		t.Error("the kernel does not run in lanes")
 	}
-	pass(t, program, "native")
+	runTests(t, program, "native")
+}
+
+// The tests in testdata/resident check for themselves which path each native launch takes.
+func TestLaunchesOnResidentData(t *testing.T) {
+	prepare(t)
+	program := buildTests(t, harness.Ompgo(t), "testdata/resident", runnableArchs)
+	for _, arch := range runnableArchs {
+		t.Run(arch, func(t *testing.T) { runTests(t, program, arch) })
+	}
 }
 
 func TestGonum(t *testing.T) {
+	harness.SkipIfShort(t)
 	prepare(t)
-	program := buildTests(t, "gonum", forms[:2]...)
-	for _, form := range forms[:2] {
-		pass(t, program, form)
+	harness.DependOnFiles(t, "gonum")
+	archs := []string{"native", "sm_90"}
+	program := buildTests(t, harness.Ompgo(t), "gonum", archs)
+	for _, arch := range archs {
+		t.Run(arch, func(t *testing.T) { runTests(t, program, arch) })
 	}
 }
 
 func TestPackageWithCgo(t *testing.T) {
+	harness.SkipIfShort(t)
 	prepare(t)
-	if enabled, _, _ := run(".", nil, "go", "env", "CGO_ENABLED"); enabled != "1\n" {
-		tools.Missing(t, "a C compiler for cgo")
-	}
-	pass(t, buildTests(t, "testdata/withc", "native"), "native")
+	harness.RequireCgo(t)
+	runTests(t, buildTests(t, harness.Ompgo(t), "testdata/withc", []string{"native"}), "native")
 }

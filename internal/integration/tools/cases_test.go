@@ -3,7 +3,6 @@ package tools
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -11,14 +10,15 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/omptarget-go/omptarget/internal/testutil/tools"
+
+	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 )
 
 // A testCase is a function in testdata/cases, with what its comments say.
 type testCase struct {
 	name            string
-	wants           []string // each after its line's number
-	mapping, access int
+	wants           []string // the text of each "want" comment, after the number of its line
+	mapping, access int      // the lines with a "mapping" and an "access" comment, or 0
 }
 
 var (
@@ -27,11 +27,7 @@ var (
 )
 
 func readCases(t *testing.T, file string) (cases []*testCase) {
-	text, err := os.ReadFile(filepath.Join("testdata", "cases", file))
-	if err != nil {
-		t.Fatal(err)
-	}
-	for i, text := range strings.Split(string(text), "\n") {
+	for i, text := range strings.Split(harness.ReadFile(t, filepath.Join("testdata", "cases", file)), "\n") {
 		if m := caseStart.FindStringSubmatch(text); m != nil && m[1] != "init" {
 			cases = append(cases, &testCase{name: m[1]})
 		}
@@ -54,7 +50,7 @@ func readCases(t *testing.T, file string) (cases []*testCase) {
 }
 
 func buildCases(t *testing.T) string {
-	return build(t, "./testdata/cases", "-check", "-profile", fmt.Sprint("-race=", hasRaceDetector()))
+	return build(t, "./testdata/cases", "-check", "-profile", harness.RaceFlag())
 }
 
 func TestFindings(t *testing.T) {
@@ -63,7 +59,7 @@ func TestFindings(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			r, got := runReporting(t, nil, program, c.name)
 			if len(got.Check.Findings) != len(c.wants) {
-				t.Fatalf("want %q, got\n%s", c.wants, r.stderr)
+				t.Fatalf("want %q, got\n%s", c.wants, r.Stderr)
 			}
 			status := 0
 			for i, f := range got.Check.Findings {
@@ -76,15 +72,15 @@ func TestFindings(t *testing.T) {
 				if c.mapping != 0 && f.Mapping.Line != c.mapping || c.access != 0 && f.Access.Line != c.access {
 					t.Errorf("want it mapped at line %d and used at %d, got %v and %v", c.mapping, c.access, f.Mapping, f.Access)
 				}
-				if !strings.Contains(r.stderr, fmt.Sprintf("check.go:%d: %s: ", f.Construct.Line, f.Severity)) || strings.Count(r.stderr, f.Mend) != 1 {
-					t.Errorf("the text does not have it once:\n%s", r.stderr)
+				if !strings.Contains(r.Stderr, fmt.Sprintf("check.go:%d: %s: ", f.Construct.Line, f.Severity)) || strings.Count(r.Stderr, f.Mend) != 1 {
+					t.Errorf("the text does not have it once:\n%s", r.Stderr)
 				}
 				if f.Severity == "error" {
 					status = 66
 				}
 			}
-			if r.status != status {
-				t.Errorf("the status is %d, want %d\n%s", r.status, status, r.stderr)
+			if r.Status != status {
+				t.Errorf("the status is %d, want %d\n%s", r.Status, status, r.Stderr)
 			}
 		})
 	}
@@ -100,11 +96,11 @@ func TestWaste(t *testing.T) {
 			for i, w := range got.Profile.Waste {
 				kinds[w.Kind] = true
 				rows = append(rows, fmt.Sprint(w.Construct.Line, " ", w.Kind, " ", w.Variable, " ", w.Count))
-				if w.Bytes != 8000*w.Count || w.Mend == "" || !strings.Contains(r.stderr, w.Mend) {
-					t.Errorf("%+v lacks its bytes or its mend\n%s", w, r.stderr)
+				if w.Bytes != 8000*w.Count || w.Mend == "" || !strings.Contains(r.Stderr, w.Mend) {
+					t.Errorf("%+v lacks its bytes or its mend\n%s", w, r.Stderr)
 				}
 				if i > 0 && w.Nanoseconds > got.Profile.Waste[i-1].Nanoseconds {
-					t.Errorf("the rows are not ranked by time:\n%s", r.stderr)
+					t.Errorf("the rows are not ranked by time:\n%s", r.Stderr)
 				}
 			}
 			slices.Sort(rows)
@@ -116,7 +112,7 @@ func TestWaste(t *testing.T) {
 	checkDocumented(t, kinds, 5)
 }
 
-// checkDocumented checks that the cases have shown every kind, and that the manual lists those.
+// checkDocumented checks that the cases have shown every kind, and that the manual lists each kind.
 func checkDocumented(t *testing.T, kinds map[string]bool, want int) {
 	if len(kinds) != want {
 		t.Errorf("the cases show %d kinds, want %d: %v", len(kinds), want, kinds)
@@ -148,42 +144,43 @@ func TestEveryEndReports(t *testing.T) {
 		text   string
 	}{"exit": {66, ""}, "exit3": {3, ""}, "fatal": {1, "the fatal end\n"}, "panic": {2, "panic: the end\n"}} {
 		r, got := runReporting(t, []string{"END=" + end}, buildCases(t), "secondMap")
-		if r.status != want.status || got.Check.Errors != 1 || !strings.Contains(r.stderr, want.text) {
-			t.Errorf("%s: status %d and %d errors, want %d and 1\n%s", end, r.status, got.Check.Errors, want.status, r.stderr)
+		if r.Status != want.status || got.Check.Errors != 1 || !strings.Contains(r.Stderr, want.text) {
+			t.Errorf("%s: status %d and %d errors, want %d and 1\n%s", end, r.Status, got.Check.Errors, want.status, r.Stderr)
 		}
 	}
 }
 
 func TestTestsAreChecked(t *testing.T) {
-	skipWithRaceDetector(t)
+	harness.SkipIfRace(t)
+	harness.SkipIfShort(t)
 	r := runOmpgo(t, nil, "test", "-check", "-cover", "./testdata/tested", "./testdata/ownmain")
 	for _, want := range []string{"PASS\ncoverage: 83.3%", "tested_test.go:10: error: the kernel reads x[0]",
 		"torn down\nownmain.go:9: error: the kernel reads x[0]"} {
-		if r.status != 1 || !strings.Contains(r.stdout, want) || strings.Count(r.stdout, "\nFAIL\t") != 2 {
-			t.Errorf("status %d, want two packages that fail, and %q in\n%s%s", r.status, want, r.stdout, r.stderr)
+		if r.Status != 1 || !strings.Contains(r.Stdout, want) || strings.Count(r.Stdout, "\nFAIL\t") != 2 {
+			t.Errorf("status %d, want two packages that fail, and %q in\n%s%s", r.Status, want, r.Stdout, r.Stderr)
 		}
 	}
 }
 
 func TestMainInACgoFileReports(t *testing.T) {
-	skipWithRaceDetector(t)
-	if out, _ := exec.Command("go", "env", "CGO_ENABLED").Output(); string(out) != "1\n" {
-		tools.Missing(t, "a C compiler for cgo")
-	}
+	harness.SkipIfRace(t)
+	harness.SkipIfShort(t)
+	harness.RequireCgo(t)
 	program := build(t, "./testdata/cgo", "-check")
 	for _, args := range [][]string{nil, {"exit"}} {
-		if r, got := runReporting(t, nil, program, args...); r.status != 66 || got.Check.Errors != 1 {
-			t.Errorf("%v: status %d\n%s", args, r.status, r.stderr)
+		if r, got := runReporting(t, nil, program, args...); r.Status != 66 || got.Check.Errors != 1 {
+			t.Errorf("%v: status %d\n%s", args, r.Status, r.Stderr)
 		}
 	}
 }
 
 func TestMemoryStaysBounded(t *testing.T) {
-	skipWithRaceDetector(t)
+	harness.SkipIfRace(t)
+	harness.SkipIfShort(t)
 	r, got := runReporting(t, []string{"LIBOMPTARGET_PROFILE=" + os.DevNull}, buildCases(t), "longRun")
 	var early, late int
-	if _, err := fmt.Sscan(r.stdout, &early, &late); err != nil || len(got.Check.Findings) != 1 {
-		t.Fatalf("%v\n%s%s", err, r.stdout, r.stderr)
+	if _, err := fmt.Sscan(r.Stdout, &early, &late); err != nil || len(got.Check.Findings) != 1 {
+		t.Fatalf("%v\n%s%s", err, r.Stdout, r.Stderr)
 	}
 	if late > early+256<<10 {
 		t.Errorf("the heap has grown from %d to %d bytes in 65,536 mappings", early, late)
@@ -192,15 +189,9 @@ func TestMemoryStaysBounded(t *testing.T) {
 
 func TestCheckNeedsGoKernels(t *testing.T) {
 	r := runOmpgo(t, nil, "build", "-check", "-offload-arch=sm_90", "./testdata/cases")
-	if r.status != 2 || !strings.Contains(r.stderr, "-check needs kernels that are Go code") {
-		t.Errorf("status %d\n%s", r.status, r.stderr)
+	if r.Status != 2 || !strings.Contains(r.Stderr, "-check needs kernels that are Go code") {
+		t.Errorf("status %d\n%s", r.Status, r.Stderr)
 	}
 }
 
-func manual(t *testing.T) string {
-	text, err := os.ReadFile(root + "/docs/check.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
-}
+func manual(t *testing.T) string { return harness.ReadFile(t, "../../../docs/check.md") }

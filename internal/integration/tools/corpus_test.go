@@ -12,57 +12,67 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 )
 
 // A false error is worse than a missed one, so the checker is run over all the programs that
 // the project has.
 
 func TestExamplesHaveNoErrors(t *testing.T) {
-	skipWithRaceDetector(t)
+	harness.SkipIfRace(t)
+	harness.SkipIfShort(t)
+	const examples = harness.Module + "/examples/..."
+	harness.DependOnPackages(t, examples)
 	dir := t.TempDir()
-	if r := runOmpgo(t, nil, "build", "-check", "-o", dir+string(filepath.Separator), root+"/examples/..."); r.status != 0 {
-		t.Fatal(r.stderr)
+	if r := runOmpgo(t, nil, "build", "-check", "-ldflags=-w", "-o", dir+string(filepath.Separator), examples); r.Status != 0 {
+		t.Fatal(r.Stderr)
 	}
 	sizes := map[string]string{
 		"blur": "-n 75", "cg": "-n 30", "heat": "-n 65 -steps 7 -o " + filepath.Join(dir, "heat.png"), "kmeans": "-n 5001 -k 5 -rounds 4",
 		"montecarlo": "-paths 2001", "nbody": "-n 101 -steps 3", "saxpy": "-n 5001", "server": "-n 33 -clients 8 -requests 99",
 	}
 	for name, args := range sizes {
-		if r, got := runReporting(t, nil, filepath.Join(dir, name), strings.Fields(args)...); r.status != 0 || got.Check.Errors != 0 {
-			t.Errorf("%s: status %d\n%s", name, r.status, r.stderr)
+		if r, got := runReporting(t, nil, filepath.Join(dir, name), strings.Fields(args)...); r.Status != 0 || got.Check.Errors != 0 {
+			t.Errorf("%s: status %d\n%s", name, r.Status, r.Stderr)
 		}
 	}
 }
 
 func TestConformanceErrorsAreDeliberate(t *testing.T) {
-	skipWithRaceDetector(t)
+	harness.SkipIfRace(t)
+	harness.SkipIfShort(t)
+	const ompconform = harness.Module + "/cmd/ompconform"
+	harness.DependOnPackages(t, ompconform)
 	reports := t.TempDir()
-	r := run(t, []string{"OMPGO_REPORT_JSON=" + filepath.Join(reports, "%p.json")}, build(t, root+"/cmd/ompconform", "-check"))
+	r := run(t, []string{"OMPGO_REPORT_JSON=" + filepath.Join(reports, "%p.json")}, build(t, ompconform, "-check"))
 	// A process that has run a wrong case ends with the checker's status, and nothing else may fail.
-	for _, m := range regexp.MustCompile(`(?m)^FAIL .*\n(.*)`).FindAllStringSubmatch(r.stdout+r.stderr, -1) {
+	for _, m := range regexp.MustCompile(`(?m)^FAIL .*\n(.*)`).FindAllStringSubmatch(r.Stdout+r.Stderr, -1) {
 		if strings.TrimSpace(m[1]) != "(exit status 66)" {
 			t.Error(m[0])
 		}
 	}
-	checkDeliberate(t, reports, root+"/conformance/internal/cases", "conformance.txt")
+	checkDeliberate(t, reports, "../../../conformance/internal/cases", "conformance.txt")
 }
 
 func TestLanguageErrorsAreDeliberate(t *testing.T) {
-	skipWithRaceDetector(t)
+	harness.SkipIfRace(t)
+	harness.SkipIfShort(t)
+	harness.DependOnFiles(t, "../language/testdata")
 	reports := t.TempDir()
 	r := runOmpgo(t, []string{"OMPGO_REPORT_JSON=" + filepath.Join(reports, "%p.json")},
-		"test", "-check", "-count=1", "-vet=off", "../language/testdata/lang", "../language/testdata/names", "../language/testdata/unified")
-	if strings.Contains(r.stdout, "--- FAIL") || strings.Contains(r.stdout, "build failed") {
-		t.Error(r.stdout, r.stderr)
+		"test", "-check", "-count=1", "-vet=off", "-ldflags=-w", "../language/testdata/lang", "../language/testdata/names", "../language/testdata/unified")
+	if strings.Contains(r.Stdout, "--- FAIL") || strings.Contains(r.Stdout, "build failed") {
+		t.Error(r.Stdout, r.Stderr)
 	}
 	checkDeliberate(t, reports, "../language/testdata", "language.txt")
 }
 
-// checkDeliberate compares the errors in some reports with a list of the functions that are
-// wrong on purpose, to show that nothing is copied.
+// checkDeliberate compares the errors in a directory of reports with a list in testdata. The list names
+// the functions below sources that are wrong on purpose, because they test that data is not copied.
 func checkDeliberate(t *testing.T, reports, sources, list string) {
 	text, err := os.ReadFile(filepath.Join("testdata", list))
-	must(t, err)
+	harness.Must(t, err)
 	isFound := map[string]bool{} // by "file function kind"
 	for line := range strings.Lines(string(text)) {
 		if fields := strings.Fields(line); len(fields) == 3 && fields[0] != "#" {
@@ -71,7 +81,7 @@ func checkDeliberate(t *testing.T, reports, sources, list string) {
 	}
 	functions := functionsIn(t, sources)
 	names, err := filepath.Glob(filepath.Join(reports, "*.json"))
-	must(t, err)
+	harness.Must(t, err)
 	for _, name := range names {
 		for _, f := range readJSON[report](t, name).Check.Findings {
 			at := f.Access
@@ -100,14 +110,14 @@ func checkDeliberate(t *testing.T, reports, sources, list string) {
 }
 
 type function struct {
-	name        string // after its file's
+	name        string // as "directory/file.go function"
 	first, last int
 }
 
 // functionsIn returns the functions below a directory, by the base name of their files.
 func functionsIn(t *testing.T, dir string) map[string][]function {
 	functions, fset := map[string][]function{}, token.NewFileSet()
-	must(t, filepath.WalkDir(dir, func(name string, d fs.DirEntry, err error) error {
+	harness.Must(t, filepath.WalkDir(dir, func(name string, d fs.DirEntry, err error) error {
 		if err != nil || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_omp.go") {
 			return err
 		}

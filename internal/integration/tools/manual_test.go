@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 )
 
 var (
@@ -21,7 +23,7 @@ func timeless(text string) []string {
 }
 
 func TestManualShowsRealOutput(t *testing.T) {
-	skipWithRaceDetector(t)
+	harness.SkipIfRace(t)
 	steps := regexp.MustCompile("(?s)```\n\\$ ompgo run ([^\n]*) \\.\n(.*?)```").FindAllStringSubmatch(manual(t), -1)
 	versions := []string{"wrong", "slow", "fast"}
 	if len(steps) != len(versions) {
@@ -30,11 +32,11 @@ func TestManualShowsRealOutput(t *testing.T) {
 	for i, version := range versions {
 		dir := "./testdata/tour/" + version
 		r := runOmpgo(t, nil, slices.Concat([]string{"run"}, strings.Fields(steps[i][1]), []string{dir})...)
-		if !slices.Equal(timeless(r.stdout+r.stderr), timeless(steps[i][2])) {
-			t.Errorf("the manual's output of the %s program should be\n%s%s", version, r.stdout, r.stderr)
+		if !slices.Equal(timeless(r.Stdout+r.Stderr), timeless(steps[i][2])) {
+			t.Errorf("the manual's output of the %s program should be\n%s%s", version, r.Stdout, r.Stderr)
 		}
 		source, err := os.ReadFile(dir + "/main.go")
-		must(t, err)
+		harness.Must(t, err)
 		if i == 0 && !strings.Contains(manual(t), string(source)) {
 			t.Errorf("the manual does not show %s", dir)
 		}

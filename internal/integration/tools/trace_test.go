@@ -12,7 +12,9 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
 	"github.com/omptarget-go/omptarget/envcfg"
+	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 	"github.com/omptarget-go/omptarget/target"
 )
 
@@ -29,7 +31,7 @@ type traceEvent struct {
 // newTraced returns a runtime with two devices, and the name of its trace.
 func newTraced(t *testing.T) (*target.Runtime, string) {
 	cfg := target.Config{Config: envcfg.Default()}
-	dir, err := os.MkdirTemp(work, "trace") // The file stays open.
+	dir, err := os.MkdirTemp(scratch, "trace") // Not t.TempDir, as the trace file stays open.
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -38,15 +40,8 @@ func newTraced(t *testing.T) (*target.Runtime, string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { must(t, r.Close()) })
+	t.Cleanup(func() { harness.Must(t, r.Close()) })
 	return r, filepath.Join(dir, fmt.Sprintf("trace-%d.json", os.Getpid()))
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func TestTraceNestsEachStep(t *testing.T) {
@@ -54,7 +49,7 @@ func TestTraceNestsEachStep(t *testing.T) {
 	d, _ := r.Device(1)
 	x := make([]int32, 100)
 	kernel := target.NewKernel("say \"hi\"\n", func(*target.Thread, *[]int32) {})
-	must(t, kernel.Launch(d, x, target.Slice(target.ToFrom, x).Named("x"), target.At(&target.Source{File: `a\b.go`, Line: 7, Column: 2})))
+	harness.Must(t, kernel.Launch(d, x, target.Slice(target.ToFrom, x).Named("x"), target.At(&target.Source{File: `a\b.go`, Line: 7, Column: 2})))
 
 	events := readJSON[[]traceEvent](t, name)
 	var got []string
@@ -79,9 +74,9 @@ func TestTraceHasATrackForEachDeviceAndStream(t *testing.T) {
 	var tasks target.Group
 	for i := range 4 {
 		d, _ := r.Device(i % 2)
-		must(t, kernel.Launch(d, 0, target.NoWait(&tasks)))
+		harness.Must(t, kernel.Launch(d, 0, target.NoWait(&tasks)))
 	}
-	must(t, tasks.Wait(context.Background()))
+	harness.Must(t, tasks.Wait(context.Background()))
 	devices, streams := map[int]bool{}, map[int]bool{}
 	for _, e := range readJSON[[]traceEvent](t, name) {
 		if e.Cat == "kernel" {
@@ -97,11 +92,11 @@ func TestTraceIsWholeAsItGrows(t *testing.T) {
 	r, name := newTraced(t)
 	d, _ := r.Device(0)
 	x := make([]byte, 8)
-	must(t, d.Enter(target.Slice(target.To, x)))
+	harness.Must(t, d.Enter(target.Slice(target.To, x)))
 	for _, total := range []int{300, 900, 2700} { // The first outgrows the file's first size.
 		before := len(readJSON[[]traceEvent](t, name))
 		for range total {
-			must(t, d.Update(target.Slice(target.To, x)))
+			harness.Must(t, d.Update(target.Slice(target.To, x)))
 		}
 		if added := len(readJSON[[]traceEvent](t, name)) - before; added != 2*total {
 			t.Fatalf("%d updates have added %d events", total, added)
@@ -109,7 +104,7 @@ func TestTraceIsWholeAsItGrows(t *testing.T) {
 	}
 	// A kill may end a write at any page.
 	text, err := os.ReadFile(name)
-	must(t, err)
+	harness.Must(t, err)
 	for end := 4096; end < len(text); end += 4096 {
 		if last := bytes.TrimRight(text[:end], " "); !bytes.HasSuffix(last, []byte("}}")) {
 			t.Fatalf("the page that ends at %d ends in %q", end, last[len(last)-50:])
@@ -119,7 +114,7 @@ func TestTraceIsWholeAsItGrows(t *testing.T) {
 
 func TestTraceSurvivesAKill(t *testing.T) {
 	name := filepath.Join(t.TempDir(), "trace.json")
-	if r := run(t, []string{"LIBOMPTARGET_PROFILE=" + name, "END=kill"}, buildCases(t), "mappedInLoop"); r.status == 0 {
+	if r := run(t, []string{"LIBOMPTARGET_PROFILE=" + name, "END=kill"}, buildCases(t), "mappedInLoop"); r.Status == 0 {
 		t.Fatal("the program was not killed")
 	}
 	kernels := slices.DeleteFunc(readJSON[[]traceEvent](t, name), func(e traceEvent) bool { return e.Cat != "kernel" })
@@ -131,7 +126,7 @@ func TestTraceSurvivesAKill(t *testing.T) {
 func TestTraceThatCannotBeWrittenIsAWarning(t *testing.T) {
 	name := filepath.Join(t.TempDir(), "missing", "trace.json")
 	r := run(t, []string{"LIBOMPTARGET_PROFILE=" + name}, buildCases(t), "mappedInLoop")
-	if r.status != 0 || strings.Count(r.stderr, "warning") != 1 || !strings.Contains(r.stderr, "LIBOMPTARGET_PROFILE: open "+name) {
-		t.Errorf("status %d\n%s", r.status, r.stderr)
+	if r.Status != 0 || strings.Count(r.Stderr, "warning") != 1 || !strings.Contains(r.Stderr, "LIBOMPTARGET_PROFILE: open "+name) {
+		t.Errorf("status %d\n%s", r.Status, r.Stderr)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/omptarget-go/omptarget/envcfg"
 	"github.com/omptarget-go/omptarget/internal/testutil/tools"
@@ -93,4 +94,15 @@ func RequireCgo(t testing.TB) {
 	if enabled != "1" {
 		tools.Missing(t, "a C compiler for cgo")
 	}
+}
+
+// TimeoutFlag returns the flag that gives a child test binary most of the time that t has left.
+// A child that hangs then prints its stacks before t's process gives up, and a slow machine needs
+// only a larger -timeout.
+func TimeoutFlag(t *testing.T) string {
+	deadline, ok := t.Deadline()
+	if !ok {
+		return "-test.timeout=0"
+	}
+	return "-test.timeout=" + max(time.Until(deadline)*9/10, time.Millisecond).String()
 }

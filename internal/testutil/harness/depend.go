@@ -43,11 +43,11 @@ func DependOnPackages(t testing.TB, patterns ...string) {
 	}
 }
 
-// sourceFiles returns the files and directories of this module that building a pattern reads, under
-// any build tags. The pattern is an import path.
+// sourceFiles returns the files and directories of this module that building a pattern reads,
+// with the files that build tags leave out. The pattern is an import path.
 func sourceFiles(root, pattern string) ([]string, error) {
 	const fields = "Dir,Module,GoFiles,CgoFiles,CFiles,HFiles,SFiles,EmbedFiles,IgnoredGoFiles,IgnoredOtherFiles"
-	out, err := goOutput("-C", root, "list", "-deps", "-tags=ompgo", "-json="+fields, pattern)
+	out, err := goOutput("-C", root, "list", "-deps", "-json="+fields, pattern)
 	if err != nil {
 		return nil, err
 	}

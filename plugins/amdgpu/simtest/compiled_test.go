@@ -2,13 +2,13 @@ package simtest
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 	"github.com/omptarget-go/omptarget/internal/testutil/standin"
 	"github.com/omptarget-go/omptarget/internal/testutil/tools"
 )
@@ -27,11 +27,9 @@ func TestDirectives(t *testing.T) {
 		standin.Env(t, standin.ROCr{}) // It skips where there is no stand-in.
 		tools.Program(t, "clang-22")
 		tools.Program(t, "ld.lld-22")
-		ompgo := filepath.Join(t.TempDir(), "ompgo")
-		run(t, "go", "-C", "../../..", "build", "-o", ompgo, "./cmd/ompgo")
 		kept = t.TempDir()
-		t.Setenv(keptVariable, kept)
-		out := run(t, ompgo, "test", "-offload-arch=gfx942", "-offload-keep="+kept, "-count=1", "-v", "-run", "^TestDirectives$", ".")
+		out := harness.MustRun(t, "", []string{keptVariable + "=" + kept}, harness.Ompgo(t),
+			"test", "-offload-arch=gfx942", "-offload-keep="+kept, "-count=1", "-v", "-run", "^TestDirectives$", ".").Stdout
 		if passed := strings.Count(out, "\n    --- PASS: TestDirectives/"); passed != len(loops) {
 			t.Fatalf("%d of %d kernels were tried:\n%s", passed, len(loops), out)
 		}
@@ -47,7 +45,7 @@ func TestDirectives(t *testing.T) {
 			t.Setenv("OMPGO_PLUGINS", "amdgpu")
 			standin.ROCr{}.Run(t, func(hsa *standin.HSA) {
 				hsa.IgnoreLeaks() // The default runtime is never closed.
-				compare(t, &gpu{memory: hsa, listing: parseListing(run(t, objdump, "-d", images[0]))}, kernel, beyond[name])
+				compare(t, &gpu{memory: hsa, listing: parseListing(harness.MustRun(t, "", nil, objdump, "-d", images[0]).Stdout)}, kernel, beyond[name])
 			})
 		})
 	}
@@ -76,13 +74,4 @@ func compare(t *testing.T, g *gpu, kernel loop, lacking string) {
 			t.Errorf("(-Go +gfx942):\n%s", diff)
 		}
 	}
-}
-
-func run(t *testing.T, command ...string) string {
-	t.Helper()
-	out, err := exec.Command(command[0], command[1:]...).CombinedOutput()
-	if err != nil {
-		t.Fatalf("%q: %v\n%s", command, err, out)
-	}
-	return string(out)
 }

@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,11 +18,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 	"github.com/omptarget-go/omptarget/internal/testutil/tools"
 	"github.com/omptarget-go/omptarget/target"
 )
 
-// built holds the library and the programs.
+// built is the directory for the library and the programs.
 var built string
 
 func TestMain(m *testing.M) {
@@ -38,19 +38,16 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	defer os.RemoveAll(built)
-	_ = syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{}) // Many cases abort, and that is only quicker.
+	_ = syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{}) // Many cases abort, which is quicker without a core file.
 	m.Run()
 }
 
 var makeLibrary = sync.OnceValues(func() ([]byte, error) {
-	// The go command repeats a test when a file that it has looked at changes.
-	for _, input := range []string{"../../Makefile", "exports.map", "testdata"} {
-		_ = filepath.WalkDir(input, func(path string, _ fs.DirEntry, _ error) error { _, err := os.Stat(path); return err })
-	}
 	return exec.Command("make", "-C", "../..", "libomptarget", "BUILD="+built).CombinedOutput()
 })
 
-// A compiler is clang, which links programs with LLVM's own library, as users do.
+// A compiler builds a test's programs with clang. It links them with LLVM's own libomptarget, as users do,
+// and [run] then puts this project's library in its place.
 type compiler struct {
 	*testing.T
 	path  string
@@ -67,6 +64,8 @@ func newCompiler(t *testing.T) compiler {
 		t.Fatal(err)
 	}
 	lib := filepath.Dir(tools.File(t, filepath.Join(filepath.Dir(clang), "../lib/libomptarget.so")))
+	harness.DependOnFiles(t, "../../Makefile", "exports.map", "testdata")
+	harness.DependOnPackages(t, harness.Module+"/cmd/libomptarget")
 	if out, err := makeLibrary(); err != nil {
 		t.Fatalf("make libomptarget: %v\n%s", err, out)
 	}
