@@ -70,9 +70,9 @@ func TestDataThatIsMappedAnew(t *testing.T) {
 	x, y := ones(n), make([]int, n)
 	for first := range 4 {
 		//omp:target data map(to: x) map(tofrom: y[first:])
-		addScaled(y[4:], 1, x)
+		addScaled(y[first:], 1, x)
 	}
-	check.All(t, "the start of y", y[:4], 0)
+	check.List(t, "the start of y", y[:4], 1, 2, 3, 4)
 	check.All(t, "the rest of y", y[4:], 4)
 }
 
