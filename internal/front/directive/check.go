@@ -2,14 +2,15 @@ package directive
 
 import "slices"
 
-// admit reports whether the directive may have a clause of this kind, and notes that it has.
-func (p *parser) admit(kind ClauseKind, name term) bool {
+// admit reports whether the directive may have a clause of this kind. If so it
+// records the clause in p.seen, and otherwise it reports an error.
+func (p *parser) admit(kind ClauseKind, name tokenTree) bool {
 	spec, constructs := clauseSpecs[kind], p.d.Constructs
 	_, repeated := p.seen[kind]
 	switch {
 	case kind == NoWait && constructs == Taskwait:
 		p.errorf(name.start, `clause %s is not supported on "taskwait"`, quote(name.text))
-	// The barrier that ends a parallel region is not the loop's to remove.
+	// nowait cannot remove the barrier that ends a parallel region.
 	case !p.takes(spec.on), kind == NoWait && constructs.Has(Parallel) && !constructs.Has(Target):
 		p.errorf(name.start, "clause %s is not allowed on %s", quote(name.text), quote(constructs.String()))
 	case repeated && !spec.repeats:
@@ -24,11 +25,11 @@ func (p *parser) admit(kind ClauseKind, name term) bool {
 }
 
 // checkOverlap reports an if or defaultmap clause that covers what an earlier one does.
-func (p *parser) checkOverlap(c *Clause, name term) {
+func (p *parser) checkOverlap(c *Clause, name tokenTree) {
 	if c.Kind != If && c.Kind != DefaultMap || p.d.Constructs == 0 {
 		return
 	}
-	scope := func(c *Clause) string { return c.Applies.String() + c.Category } // "" is everything
+	scope := func(c *Clause) string { return c.Applies.String() + c.Category } // "" means that the clause covers everything
 	for _, earlier := range p.d.Clauses {
 		if earlier.Kind != c.Kind {
 			continue
@@ -44,8 +45,8 @@ func (p *parser) checkOverlap(c *Clause, name term) {
 	}
 }
 
-// atomicConflicts has, for each clause of atomic, those that cannot go with it.
-// Each pair is listed once.
+// atomicConflicts lists the clauses of atomic that exclude each other. Each
+// pair is listed once.
 var atomicConflicts = []struct {
 	kind   ClauseKind
 	others []ClauseKind
@@ -58,6 +59,7 @@ var atomicConflicts = []struct {
 	{"release", []ClauseKind{"relaxed"}},
 }
 
+// checkAtomic reports the pairs of clauses that atomicConflicts forbids.
 func (p *parser) checkAtomic() {
 	for _, conflict := range atomicConflicts {
 		for _, other := range conflict.others {
@@ -74,7 +76,8 @@ func (p *parser) checkAtomic() {
 	}
 }
 
-// checkSharing reports a variable that is given two attributes which exclude each other.
+// checkSharing reports a variable that two clauses give conflicting
+// data-sharing attributes, such as private and shared.
 func (p *parser) checkSharing() {
 	exclusive := []ClauseKind{Private, FirstPrivate, LastPrivate, Shared, Reduction, IsDevicePtr, HasDeviceAddr, UseDevicePtr, UseDeviceAddr, Enter, Link}
 	listed := map[string][]ClauseKind{}
@@ -97,7 +100,8 @@ func (p *parser) checkSharing() {
 func (p *parser) compatible(a, b ClauseKind) bool {
 	either := func(kind ClauseKind) bool { return a == kind || b == kind }
 	if either(Map) {
-		// On a combined construct, the private copies belong to an inner one.
+		// In a combined construct, map applies to target and the private copies
+		// belong to an inner construct, so the two do not conflict.
 		return p.d.Constructs != Target || !either(Private) && !either(FirstPrivate)
 	}
 	if either(HasDeviceAddr) || either(IsDevicePtr) {
@@ -106,7 +110,8 @@ func (p *parser) compatible(a, b ClauseKind) bool {
 	return either(FirstPrivate) && either(LastPrivate)
 }
 
-// requiredClauses has the constructs that do nothing without one of certain clauses.
+// requiredClauses lists, for each construct that does nothing by itself, the
+// clauses of which it needs at least one.
 var requiredClauses = map[Set][]string{
 	TargetData:    {"map", "use_device_ptr", "use_device_addr"},
 	EnterData:     {"map"},

@@ -11,17 +11,18 @@ import (
 
 // A clauseSpec is the grammar of one kind of clause.
 type clauseSpec struct {
-	on        Set                          // the constructs that take it
-	arguments func(*parser, *Clause, span) // reads its parentheses; nil if it has none
-	repeats   bool                         // it may be given more than once
-	dropped   bool                         // it asks for what always holds, so it is only checked
+	on        Set                          // the constructs that accept the clause
+	arguments func(*parser, *Clause, span) // parses the text in the parentheses; nil if the clause has none
+	repeats   bool                         // the clause may be given more than once
+	dropped   bool                         // the clause is checked and then left out, as it asks for what always holds
 }
 
+// These sets of constructs shorten the table of clauses.
 const (
-	moving      = EnterData | ExitData | Update
-	onDevice    = Target | TargetData | moving
-	sharing     = Teams | Parallel
-	conditional = onDevice | Teams | Parallel | Simd
+	standAloneData = EnterData | ExitData | Update
+	onDevice       = Target | TargetData | standAloneData
+	threadStarting = Teams | Parallel
+	conditional    = onDevice | Teams | Parallel | Simd
 )
 
 var memoryOrders = []string{"seq_cst", "acq_rel", "acquire", "release", "relaxed"}
@@ -33,13 +34,13 @@ var clauseSpecs = map[ClauseKind]*clauseSpec{
 	DefaultMap:    {on: Target, arguments: (*parser).defaultMap, repeats: true},
 	Device:        {on: onDevice, arguments: (*parser).device},
 	If:            {on: conditional, arguments: (*parser).condition, repeats: true},
-	NoWait:        {on: Target | moving | For | Single},
-	Depend:        {on: Target | moving | Taskwait, arguments: (*parser).depend, repeats: true},
-	Private:       {on: Target | sharing | Loops | Single, arguments: (*parser).variables, repeats: true},
-	FirstPrivate:  {on: Target | sharing | Distribute | For | Single, arguments: (*parser).variables, repeats: true},
+	NoWait:        {on: Target | standAloneData | For | Single},
+	Depend:        {on: Target | standAloneData | Taskwait, arguments: (*parser).depend, repeats: true},
+	Private:       {on: Target | threadStarting | Loops | Single, arguments: (*parser).variables, repeats: true},
+	FirstPrivate:  {on: Target | threadStarting | Distribute | For | Single, arguments: (*parser).variables, repeats: true},
 	LastPrivate:   {on: Loops, arguments: (*parser).lastPrivate, repeats: true},
-	Shared:        {on: sharing, arguments: (*parser).variables, repeats: true},
-	Reduction:     {on: sharing | For | Loop | Simd, arguments: (*parser).reduction, repeats: true},
+	Shared:        {on: threadStarting, arguments: (*parser).variables, repeats: true},
+	Reduction:     {on: threadStarting | For | Loop | Simd, arguments: (*parser).reduction, repeats: true},
 	Collapse:      {on: Loops, arguments: (*parser).count},
 	Schedule:      {on: For, arguments: (*parser).schedule},
 	DistSchedule:  {on: Distribute, arguments: (*parser).distSchedule},
@@ -71,10 +72,10 @@ var clauseSpecs = map[ClauseKind]*clauseSpec{
 	"acquire":                  {on: Atomic, dropped: true},
 	"release":                  {on: Atomic, dropped: true},
 	"relaxed":                  {on: Atomic, dropped: true},
-	"atomic_default_mem_order": {on: Requires, arguments: only("memory order", memoryOrders), dropped: true},
+	"atomic_default_mem_order": {on: Requires, arguments: oneKeyword("memory order", memoryOrders), dropped: true},
 	"order":                    {on: Loops, arguments: (*parser).order, dropped: true},
-	"default":                  {on: sharing, arguments: only("default", []string{"shared"}, "none", "private", "firstprivate"), dropped: true},
-	"device_type":              {on: DeclareTarget, arguments: only("device type", []string{"any"}, "host", "nohost"), dropped: true},
+	"default":                  {on: threadStarting, arguments: oneKeyword("default", []string{"shared"}, "none", "private", "firstprivate"), dropped: true},
+	"device_type":              {on: DeclareTarget, arguments: oneKeyword("device type", []string{"any"}, "host", "nohost"), dropped: true},
 }
 
 // clauseNames are the keys of clauseSpecs, sorted.
@@ -85,7 +86,8 @@ var clauseNames = func() (names []string) {
 	return names
 }()
 
-// unsupportedClauses are the other clauses that OpenMP has for our constructs or their kin.
+// unsupportedClauses are the OpenMP clauses that are recognised only to be
+// reported as unsupported.
 var unsupportedClauses = []string{
 	"affinity", "aligned", "allocate", "bind", "copyin", "copyprivate", "detach", "device_safesync",
 	"doacross", "fail", "filter", "final", "grainsize", "hint", "in_reduction", "indirect", "linear",
@@ -94,13 +96,14 @@ var unsupportedClauses = []string{
 	"task_reduction", "untied", "uses_allocators", "weak",
 }
 
-// only returns the reader of a clause whose argument is one keyword.
-func only(what string, choices []string, unsupported ...string) func(*parser, *Clause, span) {
+// oneKeyword returns the argument parser for a clause whose argument is a
+// single keyword.
+func oneKeyword(what string, choices []string, unsupported ...string) func(*parser, *Clause, span) {
 	return func(p *parser, _ *Clause, s span) { p.keyword(s, what, choices, unsupported...) }
 }
 
 func (p *parser) order(_ *Clause, s span) {
-	head, s, ok := s.head()
+	head, s, ok := s.cutModifier()
 	if ok {
 		p.keyword(head, "order modifier", []string{"reproducible", "unconstrained"})
 	}
@@ -119,7 +122,7 @@ func (p *parser) defaultMap(c *Clause, s span) {
 }
 
 func (p *parser) useDevicePtr(c *Clause, s span) {
-	head, s, ok := s.head()
+	head, s, ok := s.cutModifier()
 	if ok {
 		c.Type = p.keyword(head, "fallback", []string{"fb_nullify", "fb_preserve"})
 	}
@@ -127,7 +130,7 @@ func (p *parser) useDevicePtr(c *Clause, s span) {
 }
 
 func (p *parser) device(c *Clause, s span) {
-	head, s, ok := s.head()
+	head, s, ok := s.cutModifier()
 	if ok {
 		p.keyword(head, "device modifier", []string{"device_num"}, "ancestor")
 	}
@@ -136,7 +139,7 @@ func (p *parser) device(c *Clause, s span) {
 
 // condition reads "[construct:] expression".
 func (p *parser) condition(c *Clause, s span) {
-	head, s, ok := s.head()
+	head, s, ok := s.cutModifier()
 	c.Value = p.expr(s)
 	if !ok || p.d.Constructs == 0 {
 		return
@@ -146,7 +149,7 @@ func (p *parser) condition(c *Clause, s span) {
 		return
 	}
 	var words, choices []string
-	for _, t := range head.terms {
+	for _, t := range head.trees {
 		words = append(words, phrase(t.word()))
 	}
 	for i, name := range constructNames {
@@ -158,11 +161,11 @@ func (p *parser) condition(c *Clause, s span) {
 	if !slices.Contains(choices, name) {
 		p.errorf(head.start(), "an if clause of %s cannot apply to %s%s", quote(p.d.Constructs.String()), quote(p.source(head)), advice(name, choices))
 	}
-	c.Applies = forms[name]
+	c.Applies = constructsByName[name]
 }
 
 func (p *parser) depend(c *Clause, s span) {
-	head, s, ok := s.head()
+	head, s, ok := s.cutModifier()
 	if !ok {
 		p.expected(s.peek(), `"in:", "out:" or "inout:"`)
 		return
@@ -172,7 +175,7 @@ func (p *parser) depend(c *Clause, s span) {
 }
 
 func (p *parser) lastPrivate(c *Clause, s span) {
-	if head, rest, _ := s.head(); head.peek().word() == "conditional" {
+	if head, rest, _ := s.cutModifier(); head.peek().word() == "conditional" {
 		p.errorf(head.start(), "lastprivate modifier %s is not supported", quote(head.peek().text))
 		s = rest
 	}
@@ -181,7 +184,7 @@ func (p *parser) lastPrivate(c *Clause, s span) {
 
 // reduction reads "[default,] operator: list".
 func (p *parser) reduction(c *Clause, s span) {
-	head, s, ok := s.head()
+	head, s, ok := s.cutModifier()
 	if !ok {
 		p.expected(s.peek(), `an operator and a colon, such as "+:"`)
 		return
@@ -213,7 +216,7 @@ func (p *parser) operator(s span) Word {
 
 // schedule reads "[modifiers:] kind[, chunk]".
 func (p *parser) schedule(c *Clause, s span) {
-	head, s, ok := s.head()
+	head, s, ok := s.cutModifier()
 	if ok {
 		for _, modifier := range head.split(token.COMMA) {
 			p.keyword(modifier, "schedule modifier", []string{"monotonic", "nonmonotonic", "simd"})
@@ -224,6 +227,7 @@ func (p *parser) schedule(c *Clause, s span) {
 
 func (p *parser) distSchedule(c *Clause, s span) { p.chunked(c, s, "static") }
 
+// chunked reads "kind[, chunk]", where kind is one of kinds.
 func (p *parser) chunked(c *Clause, s span, kinds ...string) {
 	kind, chunk, ok := s.cut(token.COMMA)
 	c.Type = p.keyword(kind, string(c.Kind)+" kind", kinds)
@@ -236,14 +240,15 @@ func (p *parser) chunked(c *Clause, s span, kinds ...string) {
 }
 
 func (p *parser) numTeams(c *Clause, s span) {
-	lower, s, ok := s.head()
+	lower, s, ok := s.cutModifier()
 	if ok {
 		p.errorf(lower.start(), "lower bound %s of num_teams is not supported", quote(p.source(lower)))
 	}
 	p.count(c, s)
 }
 
-// count reads an expression that must be positive, and checks that if it is a literal.
+// count reads an expression that must be positive. It can check the value only
+// if the expression is a literal.
 func (p *parser) count(c *Clause, s span) {
 	c.Value = p.expr(s)
 	if c.Value == nil {

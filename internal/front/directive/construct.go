@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// constructNames has the name of each bit of a Set, from the lowest. That is also
-// their order in a combined construct.
+// constructNames has the name of each bit of a Set, from the lowest bit. The
+// words of a combined construct come in the same order.
 var constructNames = [...]string{
 	"target", "teams", "distribute", "parallel", "for", "loop", "simd",
 	"target data", "target enter data", "target exit data", "target update",
@@ -25,11 +25,13 @@ func (s Set) String() string {
 	return strings.Join(names, " ")
 }
 
-// The grammar of a construct's name. forms has every legal name, followers the words
-// that may come after each beginning of one, and constructWords all those words.
-var forms, followers, constructWords = grammar()
+// These tables are the grammar of construct names. constructsByName has every
+// legal name, such as "target teams". followers maps each prefix of a name to
+// the words that may come next. constructWords has every word that occurs in a
+// name.
+var constructsByName, followers, constructWords = grammar()
 
-func grammar() (forms map[string]Set, followers map[string][]string, words []string) {
+func grammar() (constructsByName map[string]Set, followers map[string][]string, words []string) {
 	sets := []Set{Teams, Parallel, Parallel | For, Parallel | For | Simd, Parallel | Loop, Teams | Loop, Loop, Simd}
 	distributed := []Set{Distribute, Distribute | Simd, Distribute | Parallel | For, Distribute | Parallel | For | Simd}
 	for _, s := range distributed {
@@ -43,9 +45,9 @@ func grammar() (forms map[string]Set, followers map[string][]string, words []str
 		sets = append(sets, 1<<i)
 	}
 
-	forms, followers = map[string]Set{}, map[string][]string{}
+	constructsByName, followers = map[string]Set{}, map[string][]string{}
 	for _, s := range sets {
-		forms[s.String()] = s
+		constructsByName[s.String()] = s
 		name := ""
 		for word := range strings.FieldsSeq(s.String()) {
 			if !slices.Contains(followers[name], word) {
@@ -57,7 +59,7 @@ func grammar() (forms map[string]Set, followers map[string][]string, words []str
 			name = extend(name, word)
 		}
 	}
-	return forms, followers, words
+	return constructsByName, followers, words
 }
 
 // unsupportedConstructs are OpenMP's other constructs, or the words that they begin with.
@@ -78,6 +80,7 @@ func phrase(word string) string {
 	return strings.ReplaceAll(word, "_", " ")
 }
 
+// extend appends words to a name, which may be empty.
 func extend(name, words string) string {
 	if name == "" {
 		return words
@@ -85,7 +88,9 @@ func extend(name, words string) string {
 	return name + " " + words
 }
 
-func startsConstruct(name string) bool { return forms[name] != 0 || followers[name] != nil }
+// startsConstruct reports whether name is a construct's name, or the first
+// words of one.
+func startsConstruct(name string) bool { return constructsByName[name] != 0 || followers[name] != nil }
 
 func isConstructWord(word string) bool { return slices.Contains(constructWords, word) }
 
@@ -98,13 +103,14 @@ func isClause(word string) bool {
 	return clauseSpecs[ClauseKind(word)] != nil || slices.Contains(unsupportedClauses, word)
 }
 
-// construct reads the directive's name. After a mistake it leaves the constructs that
-// were meant, or none if that is unclear, and reports whether the clauses are worth reading.
+// construct reads the directive's name into p.d.Constructs, and reports whether
+// the clauses are worth reading. After a mistake it sets the constructs that
+// were probably meant, or none if that is unclear.
 func (p *parser) construct(s *span) bool {
 	name := ""
 	for s.peek().word() != "" {
 		t := s.peek()
-		word, complete := t.word(), forms[name] != 0
+		word, complete := t.word(), constructsByName[name] != 0
 		if longer := extend(name, phrase(word)); startsConstruct(longer) {
 			name = longer
 			s.next()
@@ -128,7 +134,7 @@ func (p *parser) construct(s *span) bool {
 		case name != "" && isConstructWord(word):
 			p.errorf(t.start, "%s cannot follow %s%s", quote(t.text), quote(name), wantAfter(name))
 		case complete:
-			p.d.Constructs = forms[name]
+			p.d.Constructs = constructsByName[name]
 			return true
 		case name != "":
 			p.errorf(t.start, "%s is incomplete before %s%s", quote(name), quote(t.text), wantAfter(name))
@@ -144,7 +150,7 @@ func (p *parser) construct(s *span) bool {
 		return true
 	}
 
-	p.d.Constructs = forms[name]
+	p.d.Constructs = constructsByName[name]
 	if name == "" {
 		p.expected(s.peek(), "a construct")
 	} else if p.d.Constructs == 0 {
@@ -153,9 +159,10 @@ func (p *parser) construct(s *span) bool {
 	return p.d.Constructs != 0
 }
 
-// nearConstruct returns the words after name that word may be a slip for.
+// nearConstruct returns the words that can follow name and that word may be a
+// misspelling of.
 func nearConstruct(name, word string) (string, bool) {
-	if word == "do" { // Fortran's
+	if word == "do" { // Fortran's name for "for"
 		return "for", slices.Contains(followers[name], "for")
 	}
 	if isConstructWord(word) {
@@ -170,9 +177,10 @@ func nearConstruct(name, word string) (string, bool) {
 	return Suggest(word, candidates)
 }
 
+// wantAfter returns the end of a message, which lists what may follow name.
 func wantAfter(name string) string {
 	want := slices.Clone(followers[name])
-	if forms[name] != 0 {
+	if constructsByName[name] != 0 {
 		want = append(want, "a clause")
 	}
 	return "; want " + oneOf(want)

@@ -1,6 +1,21 @@
 // Package directive finds and parses the //omp: comments of a Go file. It knows
 // their grammar and which clause belongs to which construct, but nothing of the
 // program's types or statements.
+//
+// This file has the syntax tree, and [Parse] is the entry point. A directive
+// passes through these steps:
+//
+//   - recognize.go decides whether a comment is a directive or prose.
+//   - text.go joins its continuation lines.
+//   - lex.go turns the text into token trees, in which a pair of brackets is
+//     one node.
+//   - parser.go reads the construct's name (construct.go) and the clauses
+//     (clause.go).
+//   - check.go checks the clauses against each other.
+//
+// As in OpenMP's grammar, a construct here is a kind of directive, such as
+// teams or parallel, and one directive may combine several. An item is one
+// operand in a clause's list.
 package directive
 
 import (
@@ -34,11 +49,11 @@ const (
 	DeclareReduction
 	Requires
 
-	// Loops govern a for statement.
+	// Loops are the constructs that govern a for statement.
 	Loops = Distribute | For | Loop | Simd
-	// StandAlone govern nothing, and go wherever a statement may.
+	// StandAlone constructs govern no statement, and go wherever a statement may.
 	StandAlone = EnterData | ExitData | Update | Barrier | Taskwait
-	// Declarative stand among the declarations of a file.
+	// Declarative constructs go among the declarations of a file.
 	Declarative = DeclareTarget | DeclareMapper | DeclareReduction | Requires
 )
 
@@ -51,16 +66,18 @@ type Directive struct {
 	Pos, End   token.Pos // from the first comment's slashes to the end of the last comment
 	Clauses    []*Clause
 
-	// Name is that of a critical section, a mapper or a declared reduction, or "".
+	// Name is the name of a critical section, a mapper or a declared reduction,
+	// or "".
 	Name Word
 	// Variable is the v of `declare mapper(name: v T)`.
 	Variable Word
 	// Types holds the T of a mapper, or the types of `declare reduction(name: T, U: combiner)`.
 	Types []*Expr
-	// Combiner is that of a declared reduction.
+	// Combiner is the statement that combines two values in a declared reduction.
 	Combiner *Expr
-	// Orders says that an atomic names a memory order other than relaxed.
-	Orders bool
+	// Ordered reports whether an atomic directive names a memory order other than
+	// relaxed.
+	Ordered bool
 }
 
 // Find returns the first clause of a kind, or nil.
@@ -133,7 +150,7 @@ type Clause struct {
 	Items     []*Item
 }
 
-// Modifiers are those of a map or motion clause.
+// Modifiers is the set of modifiers of a map, to or from clause.
 type Modifiers uint8
 
 // The modifiers.
@@ -168,14 +185,16 @@ type Section struct {
 	Pos          token.Pos
 }
 
-// An Expr is Go code in a directive. It has a file of its own in the file set, whose
-// positions print as the places in the user's file where the code was written.
+// An Expr is Go code in a directive. It is parsed as a small file of its own in
+// the file set. Positions in that file print as the places in the user's file
+// where the code was written.
 //
-// A combiner and an initializer are statements, such as omp_out += omp_in. Their
-// Node is a function literal without parameters that has them as its body.
+// A combiner and an initializer are statements, such as omp_out += omp_in.
+// Their Node is a function literal without parameters that has the statements
+// as its body.
 type Expr struct {
 	Node ast.Expr
-	// Source is the text of that file, on one line: Node's offsets index it.
+	// Source is the text of the small file, on one line. Node's offsets index it.
 	Source string
 }
 

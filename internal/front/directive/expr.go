@@ -14,10 +14,11 @@ func (p *parser) source(s span) string {
 	if s.empty() {
 		return ""
 	}
-	return string(p.text.code[s.start():s.terms[len(s.terms)-1].end])
+	return string(p.text.code[s.start():s.trees[len(s.trees)-1].end])
 }
 
-// expr parses a Go expression. Like its kin below, it returns nil after a mistake.
+// expr parses a Go expression. Like statements and typ, it returns nil after a
+// mistake.
 func (p *parser) expr(s span) *Expr { return p.goCode(s, "an expression", "", "") }
 
 func (p *parser) statements(s span) *Expr { return p.goCode(s, "a statement", "func(){", "}") }
@@ -36,7 +37,9 @@ func (p *parser) typ(s span) *Expr {
 	return nil
 }
 
-// goCode parses s, between opening and closing, as an expression in a file of its own.
+// goCode wraps s in the texts opening and closing, and parses the result as an
+// expression in a file of its own. The argument what says what was expected,
+// for messages.
 func (p *parser) goCode(s span, what, opening, closing string) *Expr {
 	if s.empty() {
 		p.expected(s.peek(), what)
@@ -67,5 +70,6 @@ func (p *parser) goCode(s span, what, opening, closing string) *Expr {
 	return &Expr{Node: node, Source: source}
 }
 
-// endOfCode rewords what go/parser says of the end of a file that the user never saw.
+// endOfCode rewords go/parser's messages about the end of the file, since the
+// user wrote no such file.
 var endOfCode = strings.NewReplacer("expected 'EOF', found", "unexpected", "found 'EOF'", "found nothing", "found newline", "found nothing")

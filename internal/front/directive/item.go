@@ -24,7 +24,7 @@ func (p *parser) list(c *Clause, s span) {
 	}
 }
 
-// variables reads a list whose items cannot be taken in part.
+// variables reads a list of whole variables, and reports any section in it.
 func (p *parser) variables(c *Clause, s span) {
 	p.list(c, s)
 	for _, item := range c.Items {
@@ -34,7 +34,9 @@ func (p *parser) variables(c *Clause, s span) {
 	}
 }
 
-func isSection(t term) bool {
+// isSection reports whether t is a pair of square brackets with a colon between
+// them.
+func isSection(t tokenTree) bool {
 	_, _, colon := t.inside().cut(token.COLON)
 	return t.kind == token.LBRACK && colon
 }
@@ -49,13 +51,13 @@ func (p *parser) item(s span) *Item {
 		p.errorf(s.start(), "%s is %d bytes long; the limit for one item is %d", quote(text), len(text), maxItem)
 		return nil
 	}
-	if len(s.terms) > 1 && s.terms[0].word() != "" && s.terms[1].word() != "" {
-		p.errorf(s.terms[1].start, `expected "," or ":" before %s`, quote(s.terms[1].text))
+	if len(s.trees) > 1 && s.trees[0].word() != "" && s.trees[1].word() != "" {
+		p.errorf(s.trees[1].start, `expected "," or ":" before %s`, quote(s.trees[1].text))
 		return nil
 	}
-	base, brackets := s, []term(nil)
-	if i := slices.IndexFunc(s.terms, isSection); i >= 0 {
-		base, brackets = span{s.terms[:i], s.terms[i].start}, s.terms[i:]
+	base, brackets := s, []tokenTree(nil)
+	if i := slices.IndexFunc(s.trees, isSection); i >= 0 {
+		base, brackets = span{s.trees[:i], s.trees[i].start}, s.trees[i:]
 	}
 	before := len(p.finder.errors)
 	item := &Item{Expr: p.expr(base), Pos: p.text.at(s.start())}
@@ -68,11 +70,11 @@ func (p *parser) item(s span) *Item {
 	}
 	for i, t := range brackets {
 		if t.kind != token.LBRACK {
-			p.errorf(t.start, "%s cannot follow a section", quote(p.source(span{terms: brackets[i:]})))
+			p.errorf(t.start, "%s cannot follow a section", quote(p.source(span{trees: brackets[i:]})))
 			break
 		}
 		if i == 1 && !p.takes(Update) {
-			p.errorf(t.start, `%s follows another section, which only "target update" allows`, quote(p.source(span{terms: brackets[i : i+1]})))
+			p.errorf(t.start, `%s follows another section, which only "target update" allows`, quote(p.source(span{trees: brackets[i : i+1]})))
 		}
 		item.Sections = append(item.Sections, p.section(t))
 	}
@@ -108,14 +110,15 @@ func isOperand(x ast.Expr) bool {
 	}
 }
 
-func (p *parser) section(t term) Section {
+// section reads one pair of square brackets of an item.
+func (p *parser) section(t tokenTree) Section {
 	section := Section{Pos: p.text.at(t.start)}
 	parts := t.inside().split(token.COLON)
 	if len(parts) == 1 {
 		section.Index, section.Lo = true, p.expr(parts[0])
 		return section
 	}
-	written := p.source(span{terms: []term{t}})
+	written := p.source(span{trees: []tokenTree{t}})
 	switch {
 	case len(parts) > 3:
 		p.errorf(parts[2].end, "section %s has too many colons", quote(written))

@@ -6,81 +6,86 @@ import (
 	"strings"
 )
 
-// A term is a Go token, or a pair of brackets with the terms between them.
-type term struct {
-	kind       token.Token // for brackets, the opening one
-	text       string      // likewise
+// A tokenTree is a Go token, or a pair of brackets with the token trees between
+// them.
+type tokenTree struct {
+	kind       token.Token // for brackets, the kind of the opening bracket
+	text       string      // for brackets, the opening bracket
 	start, end int         // offsets in the directive's text
-	inner      []term
-	broken     bool // a mistake in it has been reported
+	inner      []tokenTree // what the brackets hold
+	broken     bool        // a mistake in this tree has been reported
 }
 
-// word returns a name or keyword in lower case, and "" for any other term.
-func (t term) word() string {
+// word returns an identifier or keyword in lower case, and "" for any other
+// token.
+func (t tokenTree) word() string {
 	if t.kind == token.IDENT || t.kind.IsKeyword() {
 		return strings.ToLower(t.text)
 	}
 	return ""
 }
 
-// A span is a run of terms. One that is empty still has a place, for messages.
+// A span is a sequence of token trees. Even an empty span has a position, for
+// messages.
 type span struct {
-	terms []term
-	end   int // the offset of whatever follows the terms
+	trees []tokenTree
+	end   int // the offset of whatever follows the span
 }
 
 // inside returns what a pair of brackets holds.
-func (t term) inside() span { return span{t.inner, t.end - 1} }
+func (t tokenTree) inside() span { return span{t.inner, t.end - 1} }
 
-func (s span) empty() bool { return len(s.terms) == 0 }
+func (s span) empty() bool { return len(s.trees) == 0 }
 
 func (s span) start() int {
 	if s.empty() {
 		return s.end
 	}
-	return s.terms[0].start
+	return s.trees[0].start
 }
 
-// peek returns the first term, or one of no kind at the end of the span.
-func (s span) peek() term {
+// peek returns the first tree. At the end of the span it returns a tree of kind
+// token.ILLEGAL.
+func (s span) peek() tokenTree {
 	if s.empty() {
-		return term{start: s.end, end: s.end}
+		return tokenTree{start: s.end, end: s.end}
 	}
-	return s.terms[0]
+	return s.trees[0]
 }
 
-// hasArguments reports whether parentheses follow the first term.
-func (s span) hasArguments() bool { return len(s.terms) > 1 && s.terms[1].kind == token.LPAREN }
+// hasArguments reports whether parentheses follow the first tree.
+func (s span) hasArguments() bool { return len(s.trees) > 1 && s.trees[1].kind == token.LPAREN }
 
-// next removes and returns what peek would.
-func (s *span) next() term {
+// next is like peek, but also removes the tree from the span.
+func (s *span) next() tokenTree {
 	t := s.peek()
 	if !s.empty() {
-		s.terms = s.terms[1:]
+		s.trees = s.trees[1:]
 	}
 	return t
 }
 
-// accept removes the first term if it is of a kind.
-func (s *span) accept(kind token.Token) (term, bool) {
+// accept removes and returns the first tree if it is of the given kind.
+func (s *span) accept(kind token.Token) (tokenTree, bool) {
 	if s.peek().kind != kind {
-		return term{}, false
+		return tokenTree{}, false
 	}
 	return s.next(), true
 }
 
-// cut divides s at the first separator outside brackets. Without one, all is before.
+// cut divides s at the first separator outside brackets, as strings.Cut does.
 func (s span) cut(separator token.Token) (before, after span, found bool) {
-	for i, t := range s.terms {
+	for i, t := range s.trees {
 		if t.kind == separator {
-			return span{s.terms[:i], t.start}, span{s.terms[i+1:], s.end}, true
+			return span{s.trees[:i], t.start}, span{s.trees[i+1:], s.end}, true
 		}
 	}
 	return s, span{end: s.end}, false
 }
 
-// head divides "head: rest". Without a colon, all is rest.
-func (s span) head() (head, rest span, found bool) {
+// cutModifier divides a span of the shape "head: rest". If there is no colon,
+// head is empty and rest is all of s.
+func (s span) cutModifier() (head, rest span, found bool) {
 	head, rest, found = s.cut(token.COLON)
 	if found {
 		return head, rest, true
@@ -100,10 +105,11 @@ func (s span) split(separator token.Token) (parts []span) {
 
 var openers = map[token.Token]token.Token{token.RPAREN: token.LPAREN, token.RBRACK: token.LBRACK, token.RBRACE: token.LBRACE}
 
-// lex turns the directive's text into terms. It fails only on nesting that is too deep.
+// lex turns the directive's text into token trees. It fails only if brackets
+// are nested too deeply.
 func (p *parser) lex() (span, bool) {
-	stack := make([]term, 1) // the open brackets, above a term that holds the directive
-	add := func(t term) {
+	stack := make([]tokenTree, 1) // the open brackets, above a root that collects the whole directive
+	add := func(t tokenTree) {
 		top := &stack[len(stack)-1]
 		top.inner = append(top.inner, t)
 		top.broken = top.broken || t.broken
@@ -114,7 +120,8 @@ func (p *parser) lex() (span, bool) {
 		if !closed && !t.broken {
 			p.errorf(t.start, "%s is never closed", quote(t.text))
 		}
-		t.end, t.broken = end, t.broken || !closed
+		t.end = end
+		t.broken = t.broken || !closed
 		add(t)
 	}
 
@@ -136,7 +143,7 @@ func (p *parser) lex() (span, bool) {
 		if literal == "" {
 			literal = kind.String()
 		}
-		t := term{kind: kind, text: literal, start: file.Offset(pos), broken: bad}
+		t := tokenTree{kind: kind, text: literal, start: file.Offset(pos), broken: bad}
 		t.end = min(t.start+len(literal), len(p.text.code))
 		switch kind {
 		case token.LPAREN, token.LBRACK, token.LBRACE:

@@ -8,8 +8,8 @@ import (
 // A mapWord is a word that may come before the colon of a map clause.
 type mapWord struct {
 	text     string
-	on       Set       // the constructs that allow it
-	isType   bool      // otherwise it is a modifier
+	on       Set       // the constructs that allow the word
+	isType   bool      // the word is a map type rather than a modifier
 	modifier Modifiers // 0 for a type, and for mapper
 }
 
@@ -32,6 +32,8 @@ var mapWords = []mapWord{
 	{text: "mapper", on: mapping | Update | DeclareMapper},
 }
 
+// mapClause reads the arguments of a map clause, and fills in the construct's
+// default map type.
 func (p *parser) mapClause(c *Clause, s span) {
 	p.motion(c, s)
 	if c.Type != "" && c.Type != "tofrom" {
@@ -47,10 +49,11 @@ func (p *parser) mapClause(c *Clause, s span) {
 	}
 }
 
-// motion reads "[words:] list". Only a colon makes keywords of the words, so a
-// variable may have the name of one.
+// motion reads "[words:] list", the arguments of a map, to or from clause. The
+// words are keywords only if a colon follows, so a variable may be named "to"
+// or "always".
 func (p *parser) motion(c *Clause, s span) {
-	head, s, ok := s.head()
+	head, s, ok := s.cutModifier()
 	if ok && head.empty() {
 		p.expected(head.peek(), "a map type or modifier")
 	}
@@ -85,7 +88,7 @@ func (p *parser) motion(c *Clause, s span) {
 }
 
 // mapWord looks up a type or modifier, and reports one that the construct does not allow.
-func (p *parser) mapWord(t term) (mapWord, bool) {
+func (p *parser) mapWord(t tokenTree) (mapWord, bool) {
 	word := t.word()
 	var allowed, types []string
 	for _, w := range mapWords {

@@ -42,7 +42,8 @@ func (f *finder) errorf(pos token.Pos, format string, args ...any) {
 	f.errors = append(f.errors, Error{pos, fmt.Sprintf(format, args...)})
 }
 
-// cgoPreambles returns the comments that are C code, whose pragmas are the C compiler's.
+// cgoPreambles returns the comments that cgo compiles as C. A "#pragma omp" in
+// them is meant for the C compiler.
 func cgoPreambles(file *ast.File) (groups []*ast.CommentGroup) {
 	for _, decl := range file.Decls {
 		decl, ok := decl.(*ast.GenDecl)
@@ -58,8 +59,9 @@ func cgoPreambles(file *ast.File) (groups []*ast.CommentGroup) {
 	return groups
 }
 
-// A comment is a comment as it stands in the source. An [ast.Comment] will not do,
-// because its text has lost its carriage returns.
+// A comment is a comment as it stands in the source. An [ast.Comment] cannot be
+// used for positions, because go/scanner removes the carriage returns from its
+// text.
 type comment struct {
 	pos   token.Pos // of the first slash
 	text  []byte    // without the markers and any trailing blanks
@@ -85,6 +87,7 @@ func (f *finder) comment(c *ast.Comment) comment {
 	return comment{c.Slash, bytes.TrimRight(text, " \t\r\n"), block}
 }
 
+// group parses the directives in one group of comments.
 func (f *finder) group(group *ast.CommentGroup) {
 	prose := false // whether an unindented line of ordinary text has been seen
 	for list := group.List; len(list) > 0; {
@@ -117,10 +120,14 @@ func (f *finder) group(group *ast.CommentGroup) {
 	}
 }
 
-// mayBeReindented reports whether a line in a doc comment's code block is a directive
-// all the same. gofmt makes such a block of one that is loosely spaced, or whose
-// continuation is indented. Only a declarative directive can be meant there, and a
-// quotation of one has its own slashes unless it is C or Fortran.
+// mayBeReindented reports whether a line in a doc comment's code block is a
+// real directive rather than an example. gofmt turns a directive into such a
+// block if it is loosely spaced or its continuation is indented.
+//
+// Only a declarative directive makes sense in a doc comment. An example in Go
+// would have its own // inside the block, and so is not recognised at all. An
+// example in C or Fortran has none, so those spellings count only with a
+// continuation line.
 func mayBeReindented(rest []byte, s spelling) bool {
 	code, more, _ := cutLine(rest)
 	_, declare := cutFold(trimBlanks(code), "declare")
@@ -128,7 +135,8 @@ func mayBeReindented(rest []byte, s spelling) bool {
 	return (declare || requires) && (s != foreign || more >= 0)
 }
 
-// block reports a /* */ comment that is a directive.
+// block reports an error if a /* */ comment holds a directive. A C or Fortran
+// directive with more lines after it is taken for a quoted listing.
 func (f *finder) block(c comment) {
 	line, others, _ := bytes.Cut(bytes.TrimLeft(c.text, blockPadding), []byte("\n"))
 	rest, s := recognize(line)

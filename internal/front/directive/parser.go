@@ -11,14 +11,15 @@ type parser struct {
 	finder *finder
 	text   *text
 	d      *Directive
-	start  int                 // the offset of the construct's name
-	seen   map[ClauseKind]term // the name of the first clause of each kind
-	items  int                 // how many its lists have had
+	start  int                      // the offset of the construct's name
+	seen   map[ClauseKind]tokenTree // the name of the first clause of each kind
+	items  int                      // the number of items read so far, in all lists
 }
 
-// parse reads a directive. The result is of no use if it has reported a mistake.
+// parse reads a directive. If it reports a mistake, the caller must discard the
+// result.
 func (f *finder) parse(t *text) *Directive {
-	p := &parser{finder: f, text: t, d: &Directive{Pos: t.pos, End: t.end}, seen: map[ClauseKind]term{}}
+	p := &parser{finder: f, text: t, d: &Directive{Pos: t.pos, End: t.end}, seen: map[ClauseKind]tokenTree{}}
 	before := len(f.errors)
 	s, ok := p.lex()
 	p.start = s.start()
@@ -35,7 +36,7 @@ func (f *finder) parse(t *text) *Directive {
 	}
 	p.checkAtomic()
 	p.checkSharing()
-	if len(f.errors) == before { // otherwise what is missing may just be misspelled
+	if len(f.errors) == before { // otherwise the missing clause may just be misspelled
 		p.checkRequired()
 	}
 	return p.d
@@ -46,7 +47,7 @@ func (p *parser) errorf(offset int, format string, args ...any) {
 }
 
 // expected reports that t stands where something else should.
-func (p *parser) expected(t term, what string) {
+func (p *parser) expected(t tokenTree, what string) {
 	switch {
 	case t.broken && t.inner == nil:
 	case t.text != "":
@@ -58,14 +59,16 @@ func (p *parser) expected(t term, what string) {
 	}
 }
 
-// finish reports anything that is left of s.
+// finish reports an error if anything is left of s.
 func (p *parser) finish(s span) {
 	if !s.empty() {
 		p.expected(s.peek(), quote(string(p.text.code[s.end])))
 	}
 }
 
-// takes reports whether the directive has one of the constructs, or might have.
+// takes reports whether the directive has one of the constructs. It is true if
+// the directive's name was unreadable, so that one mistake does not cause more
+// errors.
 func (p *parser) takes(constructs Set) bool {
 	return p.d.Constructs == 0 || p.d.Constructs.Has(constructs)
 }
@@ -81,9 +84,10 @@ func (p *parser) name(s span, what string) Word {
 	return Word{t.text, p.text.at(t.start)}
 }
 
-// choose returns which of the choices t is. It reports any other term, and returns "".
-// The unsupported words are those that OpenMP also allows there.
-func (p *parser) choose(t term, what string, choices []string, unsupported ...string) string {
+// choose returns the word t if it is one of the choices. Otherwise it reports
+// an error and returns "". The unsupported words are those that OpenMP allows
+// there and this package does not.
+func (p *parser) choose(t tokenTree, what string, choices []string, unsupported ...string) string {
 	switch word := t.word(); {
 	case word == "":
 		p.expected(t, oneOf(choices))
@@ -97,7 +101,7 @@ func (p *parser) choose(t term, what string, choices []string, unsupported ...st
 	return ""
 }
 
-// keyword is choose for the word that is all of s.
+// keyword is like choose, for a span that must be a single word.
 func (p *parser) keyword(s span, what string, choices []string, unsupported ...string) string {
 	word := p.choose(s.next(), what, choices, unsupported...)
 	if word != "" {
@@ -134,7 +138,7 @@ func (p *parser) header(s *span) {
 
 // declareMapper reads "[name:] v T".
 func (p *parser) declareMapper(s span) {
-	name, s, named := s.head()
+	name, s, named := s.cutModifier()
 	if named {
 		p.d.Name = p.mapperName(name)
 	}
@@ -147,6 +151,8 @@ func (p *parser) declareMapper(s span) {
 	p.d.Types = []*Expr{p.typ(s)}
 }
 
+// mapperName reads the name of a mapper. The name "default" gives the empty
+// Word.
 func (p *parser) mapperName(s span) Word {
 	if s.peek().word() == "default" {
 		s.next()
@@ -171,7 +177,8 @@ func (p *parser) declareReduction(s span) {
 	p.d.Combiner = p.statements(combiner)
 }
 
-// clause reads one clause, or skips at least one term.
+// clause reads one clause. It always consumes at least one tree, so that the
+// caller's loop ends.
 func (p *parser) clause(s *span) {
 	name := s.next()
 	if name.word() == "" {
@@ -210,7 +217,7 @@ func (p *parser) clause(s *span) {
 			p.checkOverlap(c, name)
 		}
 	}
-	p.d.Orders = p.d.Orders || c.Kind != "relaxed" && slices.Contains(memoryOrders, string(c.Kind))
+	p.d.Ordered = p.d.Ordered || c.Kind != "relaxed" && slices.Contains(memoryOrders, string(c.Kind))
 	if !spec.dropped {
 		p.d.Clauses = append(p.d.Clauses, c)
 	}
@@ -226,8 +233,9 @@ func (s *span) skipToClause() {
 	}
 }
 
-// unknownClause reports a word that is no clause of ours, and whether clauses may follow it.
-func (p *parser) unknownClause(name term, hasArguments bool) bool {
+// unknownClause reports an error for a word that is not a supported clause. It
+// returns whether it is worth reading further clauses.
+func (p *parser) unknownClause(name tokenTree, hasArguments bool) bool {
 	word := name.word()
 	if slices.Contains(unsupportedClauses, word) {
 		p.errorf(name.start, "clause %s is not supported", quote(name.text))
@@ -238,17 +246,18 @@ func (p *parser) unknownClause(name term, hasArguments bool) bool {
 	})
 	candidates := append(fitting, clauseNames...)
 	meant, near := Suggest(word, candidates)
-	slip := near && hasArguments == (clauseSpecs[ClauseKind(meant)].arguments != nil)
+	misspelled := near && hasArguments == (clauseSpecs[ClauseKind(meant)].arguments != nil)
 	first, _, _ := strings.Cut(word, "_")
 	construct := startsConstruct(word) || first == "declare"
 	switch {
-	case p.text.continuesAt(name.start) && (construct || !slip):
-		// The line is another directive or prose, and not the one that was meant.
+	case p.text.continuesAt(name.start) && (construct || !misspelled):
+		// The backslash has joined another directive or prose, instead of the
+		// intended line.
 		if !p.d.Constructs.Has(Declarative) {
 			p.errorf(name.start, `unknown clause %s, on a line that "\" joins to the directive above`, quote(name.text))
 			return hasArguments
 		}
-		p.errorf(name.start, `expected a clause after "\", found %s; %s`, quote(name.text), tornHint)
+		p.errorf(name.start, `expected a clause after "\", found %s; %s`, quote(name.text), gofmtHint)
 		return false
 	case construct:
 		p.errorf(name.start, "construct %s cannot come after a clause", quote(name.text))

@@ -33,13 +33,13 @@ func MayContain(src []byte) bool {
 // blockPadding is what may come before the first word of a /* */ comment.
 const blockPadding = " \t\r\n*"
 
-// A spelling is a way to introduce a directive.
+// A spelling is the style of the prefix that introduces a directive.
 type spelling uint8
 
 const (
 	noPrefix spelling = iota
 	joined            // as in "omp:target"
-	spaced            // as in "omp target" or "omp: target"; prose starts like that too
+	spaced            // as in "omp target" or "omp: target"; prose can start like that too
 	foreign           // as in "#pragma omp target", "$omp target" or "!$omp target"
 )
 
@@ -90,7 +90,8 @@ func cutPrefix(text []byte) ([]byte, spelling) {
 	return text, noPrefix
 }
 
-// cutColon also takes the wide colon that a keyboard for Chinese or Japanese gives.
+// cutColon removes a leading colon. It accepts the full-width colon of Chinese
+// and Japanese keyboards too.
 func cutColon(text []byte) ([]byte, bool) {
 	if rest, ok := cutFold(text, ":"); ok {
 		return rest, true
@@ -137,7 +138,8 @@ func isProse(text []byte) bool {
 	return votes <= 0
 }
 
-// vote weighs one word, which call says is followed by a parenthesis.
+// vote returns the weight of one word in isProse: positive for a directive,
+// negative for prose. call says that a parenthesis follows the word.
 func vote(word string, first, call bool) int {
 	spec := clauseSpecs[ClauseKind(word)]
 	known := spec != nil || slices.Contains(unsupportedClauses, word)
@@ -184,8 +186,9 @@ func trimBlanks(text []byte) []byte {
 	return text
 }
 
-// blankSize returns the length of the blank that text starts with, or 0. What is pasted from a
-// web page or a paper has no-break and zero-width spaces, which look like any other or like nothing.
+// blankSize returns the length in bytes of the white space character that text
+// starts with, or 0. No-break and zero-width spaces count, because text that is
+// pasted from a web page or a paper has them, and the user cannot see them.
 func blankSize(text []byte) int {
 	if r, size := utf8.DecodeRune(text); unicode.IsSpace(r) && r != '\n' || r == '\u200B' {
 		return size

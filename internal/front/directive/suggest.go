@@ -6,8 +6,9 @@ import (
 )
 
 // Suggest returns the candidate that word is most likely a misspelling of, and
-// whether there is one. It ignores case, allows one slip for every three letters
-// up to three slips, and prefers the earlier of two equally near candidates.
+// whether there is one. It ignores case and allows one edit for every three
+// letters, up to three edits. Of two equally near candidates it prefers the
+// earlier.
 func Suggest(word string, candidates []string) (string, bool) {
 	w := []rune(strings.ToLower(word))
 	limit := min(max(len(w)/3, 1), 3)
@@ -17,9 +18,11 @@ func Suggest(word string, candidates []string) (string, bool) {
 		if len(c) > len(w)+limit || len(w) > len(c)+limit {
 			continue
 		}
-		// A word that has to be replaced whole resembles nothing.
+		// If every letter must change, the words are not alike, however short they
+		// are.
 		if d := distance(w, c); d <= limit && d < max(len(w), len(c)) {
-			best, found, limit = candidate, true, d-1
+			best, found = candidate, true
+			limit = d - 1
 		}
 	}
 	return best, found
@@ -49,7 +52,8 @@ func distance(a, b []rune) int {
 	return row[len(b)]
 }
 
-// didYouMean ends a message about word with its near miss, if it has one.
+// didYouMean returns the end of a message, which suggests the candidate nearest
+// to word. It returns "" if none is near.
 func didYouMean(word string, candidates []string) string {
 	if s, ok := Suggest(word, candidates); ok {
 		return "; did you mean " + quote(s) + "?"
@@ -57,7 +61,7 @@ func didYouMean(word string, candidates []string) string {
 	return ""
 }
 
-// advice ends a message about word with its near miss, or else with the choices.
+// advice is like didYouMean, but lists all the choices if none is near.
 func advice(word string, choices []string) string {
 	if s := didYouMean(word, choices); s != "" {
 		return s

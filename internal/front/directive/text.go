@@ -12,22 +12,24 @@ const (
 	maxSize    = 64 << 10
 	maxNesting = 100
 	maxItem    = 4 << 10 // go/printer takes quadratic time on a chain of operators
-	maxItems   = 1024    // in all its lists
-	maxErrors  = 10      // after which its other clauses are not read
+	maxItems   = 1024    // in all the directive's lists together
+	maxErrors  = 10      // after this many errors, the remaining clauses are not read
 )
 
-// tornHint explains the usual reason why a continuation has lost its next line.
-const tornHint = "above a declaration, start every line of a directive with //omp: and no blank after it, or gofmt moves the lines apart"
+// gofmtHint explains the usual reason why a continuation has lost its next
+// line.
+const gofmtHint = "above a declaration, start every line of a directive with //omp: and no blank after it, or gofmt moves the lines apart"
 
-// A text is the lines of one directive joined by blanks, without prefixes, backslashes
-// or comments. As it has no comment, no part of it can be a line directive.
+// A text is the lines of one directive joined by blanks, without prefixes,
+// backslashes or comments. Because it has no comments, go/parser cannot find a
+// //line directive in it.
 type text struct {
 	code     []byte
 	lines    []line
 	pos, end token.Pos
 }
 
-// A line says where the code from offset on was written.
+// A line records that the code from offset onwards was written at pos.
 type line struct {
 	offset int
 	pos    token.Pos
@@ -50,8 +52,9 @@ func (t *text) continuesAt(offset int) bool {
 	return i > 0 && len(trimBlanks(t.code[t.lines[i].offset:offset])) == 0
 }
 
-// join gathers the directive that starts with rest, in c, and may continue in the
-// comments of next. It returns those that are left, and a nil text after a mistake.
+// join returns the text of a directive and the comments that follow it. The
+// directive starts with rest, which is a suffix of the comment c, and may
+// continue in the comments of next. The text is nil after a mistake.
 func (f *finder) join(c comment, rest []byte, next []*ast.Comment) (*text, []*ast.Comment) {
 	t, before := &text{pos: c.pos}, len(f.errors)
 	for {
@@ -68,7 +71,7 @@ func (f *finder) join(c comment, rest []byte, next []*ast.Comment) (*text, []*as
 		}
 		n := f.continuation(next)
 		if n < 0 {
-			f.errorf(pos+token.Pos(more), `no comment line continues the directive after "\"; %s`, tornHint)
+			f.errorf(pos+token.Pos(more), `no comment line continues the directive after "\"; %s`, gofmtHint)
 			break
 		}
 		c, next = f.comment(next[n]), next[n+1:]
@@ -101,9 +104,11 @@ func (f *finder) continuation(next []*ast.Comment) int {
 	return -1
 }
 
-// cutLine returns a copy of one line's code, with spaces for /* */ comments and all blanks,
-// and without a trailing comment or backslash. It also returns the offsets of that
-// backslash and of a literal or comment that is left open, each -1 if there is none.
+// cutLine returns a copy of one line's code, without a trailing comment or
+// backslash. Spaces replace /* */ comments and all other white space, so
+// offsets do not change. more is the offset of the trailing backslash, and open
+// is the offset of an unterminated literal or comment; each is -1 if there is
+// none.
 func cutLine(line []byte) (code []byte, more, open int) {
 	code, open = bytes.Clone(line), -1
 	for i := 0; i < len(code) && open < 0; i++ {

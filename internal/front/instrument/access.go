@@ -7,21 +7,24 @@ import (
 	"go/types"
 )
 
-// small is the size up to which a value has a check that is inlined. It is check.Small.
+// small is the largest size in bytes of a value whose check is inlined. It must
+// equal check.Small.
 const small = 64
 
-// A use is what is done with an expression that names memory.
+// A use is the kind of access to an expression that names memory.
 type use uint8
 
 const (
-	located use = iota // only its address is needed
+	addressOnly use = iota // only its address is needed
 	read
 	written
-	updated
+	updated // read and then written, as by +=
 )
 
+// wrapAccesses adds the checks to the file. It first finds the variables that
+// are assigned to or have their address taken.
 func (f *file) wrapAccesses() {
-	f.shared, f.assigned, f.hoisted = map[*types.Var]bool{}, map[*types.Var]bool{}, map[ast.Expr]bool{}
+	f.addressTaken, f.assigned, f.hoisted = map[*types.Var]bool{}, map[*types.Var]bool{}, map[ast.Expr]bool{}
 	ast.Inspect(f.syntax, func(n ast.Node) bool {
 		switch n := n.(type) {
 		case *ast.AssignStmt:
@@ -29,18 +32,19 @@ func (f *file) wrapAccesses() {
 				f.assigned[f.variableOf(e)] = true
 			}
 		case *ast.RangeStmt:
-			f.assigned[f.variableOf(n.Key)], f.assigned[f.variableOf(n.Value)] = true, true
+			f.assigned[f.variableOf(n.Key)] = true
+			f.assigned[f.variableOf(n.Value)] = true
 		case *ast.UnaryExpr:
 			if n.Op == token.AND {
-				f.share(n.X)
+				f.markAddressTaken(n.X)
 			}
 		case *ast.SliceExpr:
 			if is[*types.Array](f.typeOf(n.X)) {
-				f.share(n.X)
+				f.markAddressTaken(n.X)
 			}
 		case *ast.SelectorExpr:
 			if f.takesAddress(n) {
-				f.share(n.X)
+				f.markAddressTaken(n.X)
 			}
 		}
 		return true
@@ -54,7 +58,8 @@ func (f *file) wrapAccesses() {
 	}
 }
 
-// hasPragma reports whether a function has told the compiler that it is special.
+// hasPragma reports whether a function is marked //go:nosplit or //go:norace,
+// and so must get no checks.
 func hasPragma(fn *ast.FuncDecl) bool {
 	for i := 0; fn.Doc != nil && i < len(fn.Doc.List); i++ {
 		if text := fn.Doc.List[i].Text; text == "//go:nosplit" || text == "//go:norace" {
@@ -103,22 +108,26 @@ func (f *file) variableOf(e ast.Expr) *types.Var {
 	return nil
 }
 
-func (f *file) share(e ast.Expr) {
+// markAddressTaken records that the address of e, and so of its variable, is
+// taken.
+func (f *file) markAddressTaken(e ast.Expr) {
 	if v := f.variableOf(e); v != nil {
-		f.shared[v] = true
+		f.addressTaken[v] = true
 	}
 }
 
-// mayBeMapped reports whether e names memory that a clause could.
+// mayBeMapped reports whether e names memory that a map clause could put on a
+// device. A local variable whose address is never taken cannot be mapped.
 func (f *file) mayBeMapped(e ast.Expr) bool {
 	if !f.Info.Types[e].Addressable() || !isData(f.typeOf(e)) {
 		return false
 	}
 	v := f.variableOf(e)
-	return v == nil || f.shared[v] || v.Kind() == types.PackageVar
+	return v == nil || f.addressTaken[v] || v.Kind() == types.PackageVar
 }
 
-// isData leaves out the types that stay on the host.
+// isData reports whether values of type t can be mapped. Maps, channels, funcs
+// and interfaces stay on the host.
 func isData(t types.Type) bool {
 	if _, ok := types.Unalias(t).(*types.TypeParam); ok {
 		return true
@@ -150,13 +159,15 @@ func isSized(t types.Type) bool {
 	return true
 }
 
-// hasLength reports whether t is a slice or string, of which the first two words matter.
+// hasLength reports whether t is a slice or string. Only the first two words of
+// such a value, the pointer and the length, are checked.
 func hasLength(t types.Type) bool {
 	basic, _ := t.Underlying().(*types.Basic)
 	return is[*types.Slice](t) || basic != nil && basic.Info()&types.IsString != 0
 }
 
-// wrapper returns the text around an address that checks a use of the value of type t there.
+// wrapper returns the text to put before and after an address, to check a use
+// of the value of type t at that address.
 func (f *file) wrapper(t types.Type, how use) (before, after string) {
 	name := [...]string{read: "Read", written: "Write", updated: "Update"}[how]
 	switch {
@@ -179,7 +190,7 @@ func (f *file) expression(e ast.Expr, how use) {
 		f.expression(paren.X, how)
 		return
 	}
-	if how == located || !f.mayBeMapped(e) || f.hoisted[e] {
+	if how == addressOnly || !f.mayBeMapped(e) || f.hoisted[e] {
 		f.operands(e)
 		return
 	}
@@ -187,22 +198,24 @@ func (f *file) expression(e ast.Expr, how use) {
 	f.wrap(e, before, after)
 }
 
-// wrap passes the address of e through a call.
+// wrap rewrites e as (*before&e after), so that its address passes through a
+// check.
 func (f *file) wrap(e ast.Expr, before, after string) {
 	f.insert(e.Pos(), "(*"+before+"&")
 	f.operands(e)
 	f.insert(e.End(), after+")")
 }
 
-// operands wraps the accesses that it takes to evaluate e, short of reading what it names.
+// operands wraps the accesses that are needed to find the address of e, but not
+// the access to e itself.
 func (f *file) operands(e ast.Expr) {
 	switch e := e.(type) {
 	case *ast.Ident:
 	case *ast.IndexExpr:
-		f.base(e.X)
+		f.indexedOperand(e.X)
 		f.expression(e.Index, read)
 	case *ast.SliceExpr:
-		f.base(e.X)
+		f.indexedOperand(e.X)
 		for _, bound := range []ast.Expr{e.Low, e.High, e.Max} {
 			f.expression(bound, read)
 		}
@@ -212,11 +225,11 @@ func (f *file) operands(e ast.Expr) {
 		case is[*types.Pointer](f.typeOf(e.X)), sel.Kind() == types.MethodVal && len(sel.Index()) == 1 && !f.takesAddress(e):
 			f.expression(e.X, read)
 		default:
-			f.expression(e.X, located)
+			f.expression(e.X, addressOnly)
 		}
 	case *ast.UnaryExpr:
 		if e.Op == token.AND {
-			f.expression(e.X, located)
+			f.expression(e.X, addressOnly)
 		} else {
 			f.expression(e.X, read)
 		}
@@ -229,16 +242,17 @@ func (f *file) operands(e ast.Expr) {
 	}
 }
 
-// base is for what is indexed or sliced.
-func (f *file) base(e ast.Expr) {
+// indexedOperand wraps the accesses in e, which is indexed or sliced. That
+// reads a slice's header, but only locates an array.
+func (f *file) indexedOperand(e ast.Expr) {
 	if t := f.typeOf(e); is[*types.Array](t) || !isSized(t) {
-		f.expression(e, located)
+		f.expression(e, addressOnly)
 	} else {
 		f.expression(e, read)
 	}
 }
 
-// children deals with all that lies directly in n.
+// children wraps the accesses in each direct child of n.
 func (f *file) children(n ast.Node) {
 	ast.Inspect(n, func(child ast.Node) bool {
 		if child != n && child != nil {
@@ -248,8 +262,9 @@ func (f *file) children(n ast.Node) {
 	})
 }
 
-// fieldsRead returns the wrapper for a struct that is copied into the variable v, if the code in
-// scope uses only fields of that. It checks just those.
+// fieldsRead returns a wrapper for a struct that is copied into the variable v,
+// which checks only the fields of v that the code in scope reads. It returns
+// false if that code uses v as a whole or assigns to it.
 func (f *file) fieldsRead(v types.Object, scope ast.Node) (before, after string, ok bool) {
 	if v == nil || !isSized(v.Type()) || !is[*types.Struct](v.Type()) {
 		return "", "", false
@@ -275,18 +290,20 @@ func (f *file) fieldsRead(v types.Object, scope ast.Node) (before, after string,
 		assignment, _ := stack[max(depth-1, 0)].(*ast.AssignStmt)
 		switch size := f.Sizes.Sizeof(t); {
 		case assignment != nil && isDiscard(assignment):
-		case depth == len(stack) || assignment != nil && n.End() <= assignment.TokPos: // It is used whole, or changed.
+		case depth == len(stack) || assignment != nil && n.End() <= assignment.TokPos: // v is used as a whole, or assigned to.
 			ok = false
 		case !seen[offset] && size <= small && isData(t) && !hasLength(t):
 			seen[offset] = true
-			before, after = before+checked+".ReadPart(", after+fmt.Sprintf(", %d, %d)", offset, size<<8|f.Sizes.Alignof(t))
+			before += checked + ".ReadPart("
+			after += fmt.Sprintf(", %d, %d)", offset, size<<8|f.Sizes.Alignof(t))
 		}
 		return ok
 	})
 	return before, after, ok
 }
 
-// elementsRead returns the wrapper for an array of numbers, if t is one, of which each is read.
+// elementsRead returns a wrapper that checks a read of every element of an
+// array of type t. It returns false unless t is an array of numbers or bools.
 func (f *file) elementsRead(t types.Type) (before, after string, ok bool) {
 	array, ok := t.Underlying().(*types.Array)
 	if !ok || !is[*types.Basic](array.Elem()) || hasLength(array.Elem()) {
@@ -295,7 +312,8 @@ func (f *file) elementsRead(t types.Type) (before, after string, ok bool) {
 	return checked + ".ReadEach(", fmt.Sprintf(", %d)", f.Sizes.Sizeof(array.Elem())), true
 }
 
-// fieldOf returns the type and offset of a field of the struct at an offset.
+// fieldOf returns the type and offset of field i of a struct of type t that
+// lies at the given offset.
 func (f *file) fieldOf(t types.Type, i int, offset int64) (types.Type, int64) {
 	var fields []*types.Var
 	for field := range t.Underlying().(*types.Struct).Fields() {

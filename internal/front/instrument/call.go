@@ -11,11 +11,12 @@ import (
 	"golang.org/x/tools/go/types/typeutil"
 )
 
-// call wraps the accesses of a call, and those that a callee without checks makes for it.
+// call wraps the accesses in a call. If the callee has no checks of its own, it
+// also checks the accesses that the callee makes through the arguments.
 func (f *file) call(call *ast.CallExpr) {
 	callee := typeutil.Callee(f.Info, call)
 	fn, _ := callee.(*types.Func)
-	around := make([]string, len(call.Args)) // the function of package checked for each argument
+	around := make([]string, len(call.Args)) // the function of package checked that wraps each argument, or ""
 	lendsReceiver := false
 	_, isLiteral := ast.Unparen(call.Fun).(*ast.FuncLit)
 	switch {
@@ -24,12 +25,12 @@ func (f *file) call(call *ast.CallExpr) {
 		if f.builtin(callee.Name(), call, around) {
 			return
 		}
-	case fn != nil && f.bodies[fn.Origin().Pos()] != nil:
-		f.ownCall(f.bodies[fn.Origin().Pos()], call)
+	case fn != nil && f.summaries[fn.Origin().Pos()] != nil:
+		f.checkedCall(f.summaries[fn.Origin().Pos()], call)
 		return
 	case isLiteral:
 	case fn != nil && fn.Pkg() != nil && (fn.Pkg().Path() == targetPath || fn.Pkg().Path() == runtimePath):
-		if fn.Name() == "Loop" { // The host's count only sizes the launch.
+		if fn.Name() == "Loop" { // The host's trip count only sizes the launch, so a stale read is harmless.
 			return
 		}
 		f.runtimeCall(fn, call, around)
@@ -52,20 +53,23 @@ func (f *file) call(call *ast.CallExpr) {
 	}
 }
 
-// A body is what the callers of a function with checks know of it.
-type body struct {
-	// These have the checks for a struct of which it is sure to read some fields, and no more.
+// A funcSummary is what callers know about a function that has checks of its
+// own.
+type funcSummary struct {
+	// For a struct that is passed by value, and of which the function always
+	// reads the same fields, these are the checks of those fields. Otherwise they
+	// are nil.
 	receiver *wrapping
 	params   []*wrapping
 }
 
-// A wrapping is the text around an address.
+// A wrapping is the text that goes before and after an address to check it.
 type wrapping struct{ before, after string }
 
-func (f *file) describe(fn *ast.FuncDecl) *body {
-	b := new(body)
+func (f *file) summarise(fn *ast.FuncDecl) *funcSummary {
+	b := new(funcSummary)
 	declared, ok := f.Info.Defs[fn.Name].(*types.Func)
-	if !ok || declared.Signature().Variadic() || !isStraight(fn.Body) {
+	if !ok || declared.Signature().Variadic() || !isStraightLine(fn.Body) {
 		return b
 	}
 	fields := func(v *types.Var) *wrapping {
@@ -83,8 +87,9 @@ func (f *file) describe(fn *ast.FuncDecl) *body {
 	return b
 }
 
-// isStraight reports whether all of a block is evaluated whenever it runs.
-func isStraight(block *ast.BlockStmt) bool {
+// isStraightLine reports whether a block has no branches, so that all of it is
+// evaluated whenever it runs.
+func isStraightLine(block *ast.BlockStmt) bool {
 	for n := range ast.Preorder(block) {
 		switch n := n.(type) {
 		case *ast.IfStmt, *ast.SwitchStmt, *ast.TypeSwitchStmt, *ast.SelectStmt, *ast.ForStmt, *ast.RangeStmt, *ast.BranchStmt, *ast.FuncLit:
@@ -98,8 +103,10 @@ func isStraight(block *ast.BlockStmt) bool {
 	return true
 }
 
-// ownCall is for a callee with checks. It has none for the structs that are copied into its parameters.
-func (f *file) ownCall(callee *body, call *ast.CallExpr) {
+// checkedCall wraps a call of a function that has checks of its own. The callee
+// cannot check the structs that are copied into its parameters, so the caller
+// does.
+func (f *file) checkedCall(callee *funcSummary, call *ast.CallExpr) {
 	copied := func(e ast.Expr, fields *wrapping) {
 		if fields != nil && f.mayBeMapped(e) && is[*types.Struct](f.typeOf(e)) {
 			f.wrap(ast.Unparen(e), fields.before, fields.after)
@@ -122,7 +129,9 @@ func (f *file) ownCall(callee *body, call *ast.CallExpr) {
 	}
 }
 
-// through passes the value of e through a function of package checked, unless that is "".
+// through wraps the accesses in e, and passes its value through a function of
+// package checked, with the further arguments more. If function is "", it only
+// wraps the accesses.
 func (f *file) through(function string, e ast.Expr, more string) {
 	if function != "" {
 		f.insert(e.Pos(), checked+"."+function+"(")
@@ -131,7 +140,8 @@ func (f *file) through(function string, e ast.Expr, more string) {
 	f.expression(e, read)
 }
 
-// onSlice returns function if e is a slice, and otherwise "".
+// onSlice returns function if e is a slice of data that can be mapped, and
+// otherwise "".
 func (f *file) onSlice(function string, e ast.Expr) string {
 	if s, ok := coreOf(f.typeOf(e)).(*types.Slice); ok && isData(s.Elem()) {
 		return function
@@ -139,7 +149,8 @@ func (f *file) onSlice(function string, e ast.Expr) string {
 	return ""
 }
 
-// builtin chooses the wrappers of the arguments, or deals with the call and reports true.
+// builtin fills in around for a call of a built-in function. It returns true if
+// it has instead wrapped the whole call itself.
 func (f *file) builtin(name string, call *ast.CallExpr, around []string) (done bool) {
 	if len(call.Args) == 0 {
 		return false
@@ -151,11 +162,11 @@ func (f *file) builtin(name string, call *ast.CallExpr, around []string) (done b
 		if len(call.Args) == 2 && f.onSlice("Copy", first) != "" && f.onSlice("Copy", last) != "" {
 			f.replace(call.Fun.Pos(), call.Fun.End(), checked+".Copy")
 		} else {
-			around[0] = f.lender(first)
+			around[0] = f.lendFunc(first)
 		}
 	case "append":
 		if call.Ellipsis.IsValid() {
-			around[0], around[1] = f.lender(first), f.onSlice("ReadAll", last)
+			around[0], around[1] = f.lendFunc(first), f.onSlice("ReadAll", last)
 			return false
 		}
 		f.through(f.onSlice("Append", first), first, ", "+strconv.Itoa(len(call.Args)-1))
@@ -164,7 +175,7 @@ func (f *file) builtin(name string, call *ast.CallExpr, around []string) (done b
 		}
 		return true
 	case "len", "cap":
-		f.base(first)
+		f.indexedOperand(first)
 		return true
 	case "Sizeof", "Alignof", "Offsetof":
 		return true
@@ -172,7 +183,8 @@ func (f *file) builtin(name string, call *ast.CallExpr, around []string) (done b
 	return false
 }
 
-// runtimeCall is for the runtime, which tells the checker of its copies, but not of these.
+// runtimeCall fills in around for a call of the runtime. The runtime reports
+// its copies to the checker, but not its atomic operations and reductions.
 func (f *file) runtimeCall(fn *types.Func, call *ast.CallExpr, around []string) {
 	if fn.Signature().Recv() != nil || len(call.Args) != fn.Signature().Params().Len() {
 		return
@@ -180,7 +192,7 @@ func (f *file) runtimeCall(fn *types.Func, call *ast.CallExpr, around []string) 
 	switch name := fn.Name(); name {
 	case "Add":
 		around[0] = "UpdateAny"
-	case "Swap": // Load is left alone: an atomic write loads too, and drops what it gets.
+	case "Swap": // Load is not checked: an atomic write loads the old value too, but discards it.
 		around[0] = "WriteAny"
 	case "Reduce", "ReduceSlice":
 		how, what := "Update", "Any"
@@ -196,16 +208,19 @@ func (f *file) runtimeCall(fn *types.Func, call *ast.CallExpr, around []string) 
 	}
 }
 
-// readers are the library's functions that read all of each slice that they are given, and
-// write none. Those of package fmt and the like are told by their prefixes.
+// readers are the library functions that read all of each slice that they are
+// given, and write none.
 var readers = []string{"bytes.Clone", "bytes.Equal", "os.WriteFile", "reflect.DeepEqual", "slices.Clone", "slices.Concat",
 	"slices.Equal", "slices.Max", "slices.Min", "encoding/json.Marshal", "(*os.File).Write", "(*bufio.Writer).Write"}
 
+// printers are the prefixes of the names of further readers, which format their
+// arguments.
 var printers = []string{"fmt.Print", "fmt.Sprint", "fmt.Errorf", "log.Print", "log.Fatal", "log.Panic", "(*log.Logger).Print",
 	"(*testing.common).Log", "(*testing.common).Error", "(*testing.common).Fatal"}
 
-// libraryCall is for a callee without checks, which is nil if it is a func value. It reports
-// whether that may write through its receiver.
+// libraryCall fills in around for a call of a function without checks; fn is
+// nil for a func value. It reports whether the callee may write through its
+// receiver.
 func (f *file) libraryCall(fn *types.Func, call *ast.CallExpr, around []string) (lendsReceiver bool) {
 	name := ""
 	if fn != nil {
@@ -216,24 +231,28 @@ func (f *file) libraryCall(fn *types.Func, call *ast.CallExpr, around []string) 
 		if isReader || i > 0 && strings.HasPrefix(name, "fmt.Fprint") {
 			around[i] = "ReadAll"
 		} else {
-			around[i] = f.lender(arg)
+			around[i] = f.lendFunc(arg)
 		}
 	}
 	return fn != nil && !isReader && fn.Signature().Recv() != nil
 }
 
-// lender returns the function for a value through which a callee may write, or "".
-func (f *file) lender(e ast.Expr) string {
+// lendFunc returns the function of package checked that marks the data behind e
+// as lent, or "" if e refers to no such data. Lent data is data that a callee
+// without checks may write.
+func (f *file) lendFunc(e ast.Expr) string {
 	switch t := coreOf(f.typeOf(e)).(type) {
 	case *types.Pointer:
-		return lenderOf("Lend", t.Elem())
+		return lendFuncFor("Lend", t.Elem())
 	case *types.Slice:
-		return lenderOf("LendAll", t.Elem())
+		return lendFuncFor("LendAll", t.Elem())
 	}
 	return ""
 }
 
-func lenderOf(function string, elem types.Type) string {
+// lendFuncFor returns the variant of function, Lend or LendAll, for data of
+// type elem.
+func lendFuncFor(function string, elem types.Type) string {
 	switch {
 	case !isData(elem):
 		return ""
@@ -274,13 +293,14 @@ func holdsReferences(t types.Type) bool {
 	return true
 }
 
+// lendReceiver marks the receiver of a method as lent. See lendFunc.
 func (f *file) lendReceiver(method *ast.SelectorExpr) {
 	switch sel := f.Info.Selections[method]; {
 	case sel == nil || sel.Kind() != types.MethodVal:
 	case f.takesAddress(method) && f.mayBeMapped(method.X):
-		f.wrap(ast.Unparen(method.X), checked+"."+lenderOf("Lend", f.typeOf(method.X))+"(", ")")
-	case f.lender(method.X) != "":
-		f.through(f.lender(method.X), method.X, "")
+		f.wrap(ast.Unparen(method.X), checked+"."+lendFuncFor("Lend", f.typeOf(method.X))+"(", ")")
+	case f.lendFunc(method.X) != "":
+		f.through(f.lendFunc(method.X), method.X, "")
 	default:
 		f.operands(method)
 	}

@@ -12,7 +12,8 @@ func isTest(fset *token.FileSet, n ast.Node) bool {
 	return strings.HasSuffix(fset.File(n.Pos()).Name(), "_test.go")
 }
 
-// isTestMain tells it from a test of that name, as the go command does.
+// isTestMain reports whether fn is a TestMain function. Like the go command, it
+// does not count an ordinary test of that name.
 func isTestMain(fset *token.FileSet, fn *ast.FuncDecl, info *types.Info) bool {
 	params := fn.Type.Params.List
 	return fn.Name.Name == "TestMain" && fn.Recv == nil && isTest(fset, fn) && len(params) == 1 &&
@@ -27,7 +28,8 @@ func (f *file) addTestMain() {
 	f.trailer += fmt.Sprintf("\nfunc TestMain(m *%s.M) { %s.Exit(m.Run()) }\n", testing, atExit)
 }
 
-// wrapExits lets the tools report, in whichever way the program ends itself.
+// wrapExits makes the tools report when the program ends: by returning from
+// main or TestMain, or by calling os.Exit or log.Fatal.
 func (f *file) wrapExits() {
 	for _, decl := range f.syntax.Decls {
 		fn, ok := decl.(*ast.FuncDecl)
@@ -41,6 +43,7 @@ func (f *file) wrapExits() {
 	f.replaceExits(f.syntax)
 }
 
+// replaceExits redirects os.Exit and log.Fatal to package atexit.
 func (f *file) replaceExits(root ast.Node) {
 	ast.Inspect(root, func(n ast.Node) bool {
 		e, _ := n.(ast.Expr)

@@ -1,5 +1,15 @@
-// Package instrument rewrites a translated program for -check and -profile: it links the
-// tools, lets them report when the program ends, and for -check wraps its reads and writes.
+// Package instrument rewrites a translated program for ompgo's -check and
+// -profile flags. It links the checker and the profiler, and lets them report
+// when the program ends (exit.go). Start at [Rewrite].
+//
+// For -check it also wraps each access to memory that could be mapped in a
+// check, which is a call of package omprt/checked that takes the address and
+// returns it:
+//
+//	y = x[i]   becomes   y = (*checked.Read(&x[i]))
+//
+// access.go does that for expressions, statement.go for statements and call.go
+// for calls. loop.go hoists checks out of loops.
 //
 // Text is only added and moved within lines, so every line keeps its number.
 package instrument
@@ -15,7 +25,7 @@ import (
 	"strings"
 )
 
-// Tools are what a program is built with.
+// Tools says which tools a program is built with.
 type Tools struct{ Check, Profile bool }
 
 const (
@@ -26,7 +36,8 @@ const (
 // Imports are the packages that rewritten files import.
 var Imports = []string{runtimePath + "/atexit", runtimePath + "/checked", runtimePath + "/profiled"}
 
-// No program has these names by chance.
+// These are the import names and the prefix of variables in generated code.
+// They are unlikely to collide with a program's own names.
 const (
 	checked = "_ompgo_checked"
 	atExit  = "_ompgo_atexit"
@@ -34,19 +45,22 @@ const (
 	prefix  = "_ompgo_"
 )
 
-// A Package is one to rewrite, or its files that import "C".
+// A Package is a package to rewrite. The files that import "C" form a separate
+// Package.
 type Package struct {
 	Types *types.Package
 	Info  *types.Info
 	Files []*ast.File
-	// Cgo says that Info has gaps, so that the files can have no checks.
+	// Cgo says that the files import "C". Info then lacks some types, so the
+	// files get no checks.
 	Cgo bool
 	// Dir is the same for a package and its tests.
 	Dir string
 }
 
-// takesChecks reports whether a file has all its types, and a version of Go that can call generic functions.
-func (p *Package) takesChecks(syntax *ast.File) bool {
+// canCheck reports whether checks can be added to a file. It needs complete
+// type information, and a Go version that can call generic functions.
+func (p *Package) canCheck(syntax *ast.File) bool {
 	v := p.Info.FileVersions[syntax]
 	return !p.Cgo && (v == "" || version.Compare(v, "go1.18") >= 0)
 }
@@ -64,13 +78,13 @@ type Program struct {
 
 // Rewrite returns the new text of each file, by its name in the file set.
 func Rewrite(p Program, tools Tools) (map[string][]byte, error) {
-	bodies, hasMain := map[token.Pos]*body{}, map[string]bool{}
+	summaries, hasMain := map[token.Pos]*funcSummary{}, map[string]bool{}
 	for _, pkg := range p.Packages {
 		for _, syntax := range pkg.Files {
 			for _, decl := range syntax.Decls {
 				if fn, ok := decl.(*ast.FuncDecl); ok && fn.Body != nil {
-					if pkg.takesChecks(syntax) && !hasPragma(fn) {
-						bodies[fn.Name.Pos()] = (&file{Program: &p, Package: pkg}).describe(fn)
+					if pkg.canCheck(syntax) && !hasPragma(fn) {
+						summaries[fn.Name.Pos()] = (&file{Program: &p, Package: pkg}).summarise(fn)
 					}
 					hasMain[pkg.Dir] = hasMain[pkg.Dir] || isTestMain(p.Fset, fn, pkg.Info)
 				}
@@ -88,14 +102,14 @@ func Rewrite(p Program, tools Tools) (map[string][]byte, error) {
 			if err != nil {
 				return nil, err
 			}
-			f := &file{Program: &p, Package: pkg, syntax: syntax, source: string(source), bodies: bodies}
+			f := &file{Program: &p, Package: pkg, syntax: syntax, source: string(source), summaries: summaries}
 			f.link(tools)
 			if p.Tests && isTest(p.Fset, syntax) && !hasMain[pkg.Dir] {
 				hasMain[pkg.Dir] = true
 				f.addTestMain()
 			}
 			f.wrapExits()
-			if tools.Check && pkg.takesChecks(syntax) {
+			if tools.Check && pkg.canCheck(syntax) {
 				f.wrapAccesses()
 			}
 			texts[name] = []byte(f.apply(syntax.FileStart, syntax.FileEnd) + f.trailer)
@@ -104,24 +118,25 @@ func Rewrite(p Program, tools Tools) (map[string][]byte, error) {
 	return texts, nil
 }
 
-// A file is one that is being rewritten.
+// A file is a source file that is being rewritten.
 type file struct {
 	*Program
 	*Package
-	syntax *ast.File
-	source string
-	bodies map[token.Pos]*body // the functions that are rewritten too, by their names' places
+	syntax    *ast.File
+	source    string
+	summaries map[token.Pos]*funcSummary // the functions that get checks too, by the position of their names
 
 	edits   []edit
-	trailer string
+	trailer string // the text to add at the end of the file
 
-	shared   map[*types.Var]bool // local variables whose address is taken
-	assigned map[*types.Var]bool // those that change after their declaration
-	hoisted  map[ast.Expr]bool   // what has been checked ahead of its loop
+	addressTaken map[*types.Var]bool // local variables whose address is taken
+	assigned     map[*types.Var]bool // variables that are assigned after their declaration
+	hoisted      map[ast.Expr]bool   // expressions whose check has been hoisted out of their loop
 }
 
-// An edit replaces the text from one position to another. Those at one position apply in order, and
-// those inside another do not.
+// An edit replaces the text from one position to another. Edits at the same
+// position apply in the order in which they were made. An edit inside the range
+// of another is dropped.
 type edit struct {
 	from, to token.Pos
 	text     string
@@ -139,11 +154,12 @@ func (f *file) between(from, to token.Pos) string {
 
 func (f *file) text(n ast.Node) string { return f.between(n.Pos(), n.End()) }
 
+// apply returns the source between two positions, with the edits applied.
 func (f *file) apply(from, to token.Pos) string {
 	slices.SortStableFunc(f.edits, func(a, b edit) int { return cmp.Or(cmp.Compare(a.from, b.from), cmp.Compare(a.to, b.to)) })
 	var b strings.Builder
 	for _, e := range f.edits {
-		if e.from >= from { // Otherwise its text has been moved.
+		if e.from >= from { // Otherwise the edit lies in text that another edit has replaced.
 			b.WriteString(f.between(from, e.from) + e.text)
 			from = e.to
 		}
@@ -162,7 +178,8 @@ func (f *file) link(tools Tools) {
 	}
 }
 
-// addImport imports a package, and uses one of its names.
+// addImport imports a package under a name. Unless use is "", it also refers to
+// that member of the package, so that the import is never unused.
 func (f *file) addImport(name, path, use string) {
 	f.insert(f.syntax.Name.End(), fmt.Sprintf("; import %s %q", name, path))
 	if use != "" {
@@ -170,5 +187,5 @@ func (f *file) addImport(name, path, use string) {
 	}
 }
 
-// keep uses a name, whose import may have no other use.
+// keep adds a use of a qualified name, so that its import is not unused.
 func (f *file) keep(name string) { f.trailer += "\nvar _ = " + name + "\n" }

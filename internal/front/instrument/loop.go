@@ -10,10 +10,13 @@ import (
 	"strings"
 )
 
-// Most checks are made in inner loops, and some of those can be made once, ahead of the loop.
+// Most checks run in inner loops. This file hoists those that can be made once,
+// before the loop.
 
-// hoistHeaders checks ahead of a loop the slices p.f that each of its iterations reads, if p stays
-// the same. No kernel can change them. The checks go into a block, which this opens at start.
+// hoistHeaders hoists the checks of the slice headers p.f that every iteration
+// of a loop reads, if p does not change. A kernel cannot change a header, so
+// one check is enough. The checks go into a new block that opens at start; if
+// it returns true, the caller must close the block.
 func (f *file) hoistHeaders(loop ast.Stmt, body *ast.BlockStmt, start token.Pos) (opened bool) {
 	checks := map[string]string{} // by the text of the selector
 	roots := []ast.Node{body}
@@ -21,10 +24,11 @@ func (f *file) hoistHeaders(loop ast.Stmt, body *ast.BlockStmt, start token.Pos)
 		roots = append(roots, s.Cond)
 	}
 	for _, root := range roots {
-		sureIndexes(root, func(index *ast.IndexExpr) {
+		unconditionalIndexes(root, func(index *ast.IndexExpr) {
 			if e, ok := index.X.(*ast.SelectorExpr); ok {
 				if check := f.headerCheck(e, loop); check != "" {
-					checks[f.text(e)], f.hoisted[e] = f.lineOf(e.Pos())+check, true
+					checks[f.text(e)] = f.lineOf(e.Pos()) + check
+					f.hoisted[e] = true
 				}
 			}
 		})
@@ -40,14 +44,17 @@ func (f *file) hoistHeaders(loop ast.Stmt, body *ast.BlockStmt, start token.Pos)
 	return true
 }
 
-// lineOf returns the comment after which text counts as standing at a position.
+// lineOf returns a /*line*/ comment that gives the text after it the position
+// at.
 func (f *file) lineOf(at token.Pos) string {
 	p := f.Fset.Position(at)
 	return fmt.Sprintf("/*line :%d:%d*/", p.Line, max(p.Column, 1))
 }
 
-// hoistElements checks ahead of a loop for k := lo; k < hi; k++ that only computes, its bounds and
-// the elements x[k] that each iteration reads. It opens a block at start unless that has been done.
+// hoistElements hoists checks out of a loop "for k := lo; k < hi; k++" whose
+// body satisfies onlyComputes. It checks the bounds, and the whole range of
+// each x[k] that every iteration reads. If it returns true, it has opened a
+// block at start, unless isOpen says that there is one already.
 func (f *file) hoistElements(loop *ast.ForStmt, start token.Pos, isOpen bool) (opened bool) {
 	init, _ := loop.Init.(*ast.AssignStmt)
 	cond, _ := loop.Cond.(*ast.BinaryExpr)
@@ -57,8 +64,9 @@ func (f *file) hoistElements(loop *ast.ForStmt, start token.Pos, isOpen bool) (o
 	}
 	k := f.Info.Defs[init.Lhs[0].(*ast.Ident)]
 	isIndex := func(e ast.Expr) bool { id, _ := e.(*ast.Ident); return id != nil && f.Info.Uses[id] == k }
-	// isFixed reports whether e can be evaluated once more, and the loop does not change it.
-	isFixed := func(e ast.Expr) bool {
+	// isInvariant reports whether e has no side effects and the loop does not
+	// change its value.
+	isInvariant := func(e ast.Expr) bool {
 		for n := range ast.Preorder(e) {
 			id, _ := n.(*ast.Ident)
 			used := f.Info.Uses[id]
@@ -66,16 +74,16 @@ func (f *file) hoistElements(loop *ast.ForStmt, start token.Pos, isOpen bool) (o
 				return false
 			}
 		}
-		return !f.calls(e) && !strings.Contains(f.text(e), "\n")
+		return !f.hasEffects(e) && !strings.Contains(f.text(e), "\n")
 	}
 	lo, hi := init.Rhs[0], cond.Y
 	if k == nil || k.Type() != types.Typ[types.Int] || !isIndex(cond.X) || !isIndex(post.X) || f.changes(loop.Body, k.(*types.Var)) ||
-		!f.onlyComputes(loop.Body) || !isFixed(lo) || !isFixed(hi) {
+		!f.onlyComputes(loop.Body) || !isInvariant(lo) || !isInvariant(hi) {
 		return false
 	}
 	var checks string
-	sureIndexes(loop.Body, func(e *ast.IndexExpr) {
-		if s, ok := coreOf(f.typeOf(e.X)).(*types.Slice); ok && is[*types.Basic](s.Elem()) && isIndex(e.Index) && isFixed(e.X) {
+	unconditionalIndexes(loop.Body, func(e *ast.IndexExpr) {
+		if s, ok := coreOf(f.typeOf(e.X)).(*types.Slice); ok && is[*types.Basic](s.Elem()) && isIndex(e.Index) && isInvariant(e.X) {
 			checks += f.lineOf(e.Pos()) + fmt.Sprintf("%s.ReadRange(%s, %[3]slo, %[3]shi); ", checked, f.rewritten(e.X, read), prefix)
 			f.hoisted[e] = true
 		}
@@ -98,7 +106,8 @@ func (f *file) hoistElements(loop *ast.ForStmt, start token.Pos, isOpen bool) (o
 	return true
 }
 
-// changes reports whether the statements of a body that only computes assign to v, or to a part of it.
+// changes reports whether body assigns to v, or to a part of v. The body must
+// satisfy onlyComputes, since calls are not followed.
 func (f *file) changes(body *ast.BlockStmt, v *types.Var) bool {
 	isV := func(e ast.Expr) bool { return f.variableOf(e) == v }
 	for n := range ast.Preorder(body) {
@@ -111,13 +120,14 @@ func (f *file) changes(body *ast.BlockStmt, v *types.Var) bool {
 	return false
 }
 
-// sureIndexes calls yield for the index expressions that are evaluated whenever root is.
-func sureIndexes(root ast.Node, yield func(*ast.IndexExpr)) {
-	isSure := true
+// unconditionalIndexes calls yield for the index expressions that are evaluated
+// whenever root is.
+func unconditionalIndexes(root ast.Node, yield func(*ast.IndexExpr)) {
+	unconditional := true
 	ast.Inspect(root, func(n ast.Node) bool {
 		switch n := n.(type) {
 		case *ast.IfStmt, *ast.SwitchStmt, *ast.TypeSwitchStmt, *ast.SelectStmt, *ast.BranchStmt, *ast.ReturnStmt:
-			isSure = false // and so is all that follows
+			unconditional = false // Everything after a branch is conditional too.
 		case *ast.FuncLit, *ast.ForStmt, *ast.RangeStmt:
 			return false
 		case *ast.BinaryExpr:
@@ -127,21 +137,23 @@ func sureIndexes(root ast.Node, yield func(*ast.IndexExpr)) {
 		case *ast.AssignStmt:
 			return !isDiscard(n)
 		case *ast.IndexExpr:
-			if isSure {
+			if unconditional {
 				yield(n)
 			}
 		}
-		return isSure
+		return unconditional
 	})
 }
 
-// headerCheck returns the statement that checks e ahead of a loop, or "". It does not mind a nil p.
+// headerCheck returns the statement that checks the slice header e, of the
+// shape p.f, before a loop. It returns "" if the check cannot be hoisted. The
+// check does not panic if p is nil.
 func (f *file) headerCheck(e *ast.SelectorExpr, loop ast.Stmt) string {
 	id, _ := e.X.(*ast.Ident)
 	v, _ := f.Info.Uses[id].(*types.Var)
 	sel := f.Info.Selections[e]
 	if v == nil || sel == nil || sel.Kind() != types.FieldVal || len(sel.Index()) != 1 || !is[*types.Slice](sel.Type()) ||
-		v.Kind() == types.PackageVar || f.shared[v] || v.Pos() >= loop.Pos() || f.assigned[v] {
+		v.Kind() == types.PackageVar || f.addressTaken[v] || v.Pos() >= loop.Pos() || f.assigned[v] {
 		return ""
 	}
 	p, ok := types.Unalias(v.Type()).(*types.Pointer)
@@ -152,11 +164,13 @@ func (f *file) headerCheck(e *ast.SelectorExpr, loop ast.Stmt) string {
 	return fmt.Sprintf("%s.ReadPart(%s, %d, %d); ", checked, id.Name, offset, f.headerShape())
 }
 
-// headerShape is that of the first two words of a slice or string, either of which counts.
+// headerShape returns the shape argument of checked.ReadPart, size<<8 |
+// alignment, for the pointer and length of a slice or string.
 func (f *file) headerShape() int64 { return 2 * f.Sizes.Sizeof(types.Typ[types.Uintptr]) << 8 }
 
-// onlyComputes reports whether a loop's body always runs to its end, and writes nothing but
-// variables of its function's own. The loop then reads all of its slice as it was at the start.
+// onlyComputes reports whether a loop's body always runs to its end, makes no
+// calls, and writes only local variables that cannot be mapped. Such a loop
+// reads all its elements as they were when it began.
 func (f *file) onlyComputes(body *ast.BlockStmt) bool {
 	for n := range ast.Preorder(body) {
 		switch n := n.(type) {

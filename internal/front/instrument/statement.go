@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// node wraps the accesses in n. An expression is read.
+// node wraps the accesses in n. If n is an expression, it counts as read.
 func (f *file) node(n ast.Node) {
 	switch n := n.(type) {
 	case ast.Expr:
@@ -46,14 +46,16 @@ func (f *file) node(n ast.Node) {
 	}
 }
 
-// list is for the statements of a block, beside which more can stand.
+// list wraps the accesses in the statements of a block. Only there can
+// statements be added next to them.
 func (f *file) list(block ast.Node, statements []ast.Stmt) {
 	for _, s := range statements {
 		start, isJumpedTo := s.Pos(), false
 		for labeled, ok := s.(*ast.LabeledStmt); ok; labeled, ok = s.(*ast.LabeledStmt) {
-			s, isJumpedTo = labeled.Stmt, isJumpedTo || f.hasGoto(labeled.Label)
+			s = labeled.Stmt
+			isJumpedTo = isJumpedTo || f.hasGoto(labeled.Label)
 		}
-		if isJumpedTo { // No block may open ahead of it.
+		if isJumpedTo { // A goto cannot jump into a block, so none may open before the label.
 			start = token.NoPos
 		}
 		opened := false
@@ -92,13 +94,15 @@ func isBlank(e ast.Expr) bool {
 	return ok && id.Name == "_"
 }
 
-// isDiscard reports whether s is _ = x, which is only there for its panic or for the compiler.
+// isDiscard reports whether s is _ = x. Such a statement exists only for its
+// bounds check or to satisfy the compiler, and does not count as a read.
 func isDiscard(s *ast.AssignStmt) bool { return len(s.Lhs) == 1 && isBlank(s.Lhs[0]) }
 
-// assignment is for a statement of the block, or with nil one in a header.
+// assignment wraps the accesses in s, which is a statement of block. The block
+// is nil if s is in the header of an if, for or switch.
 func (f *file) assignment(s *ast.AssignStmt, block ast.Node) {
 	if isDiscard(s) {
-		f.expression(s.Rhs[0], located)
+		f.expression(s.Rhs[0], addressOnly)
 		return
 	}
 	if id, ok := s.Lhs[0].(*ast.Ident); ok && block != nil && s.Tok == token.DEFINE && len(s.Lhs) == 1 && f.mayBeMapped(s.Rhs[0]) {
@@ -107,28 +111,32 @@ func (f *file) assignment(s *ast.AssignStmt, block ast.Node) {
 			return
 		}
 	}
-	if e := s.Lhs[0]; s.Tok != token.ASSIGN && s.Tok != token.DEFINE && block != nil && f.calls(s.Rhs[0]) && !shifts(s.Rhs[0]) &&
-		f.mayBeMapped(e) && !f.calls(e) && !strings.Contains(f.between(s.Pos(), s.TokPos), "\n") {
-		// The compiler makes the calls before it finds the left side, which they may move.
+	if e := s.Lhs[0]; s.Tok != token.ASSIGN && s.Tok != token.DEFINE && block != nil && f.hasEffects(s.Rhs[0]) && !hasShift(s.Rhs[0]) &&
+		f.mayBeMapped(e) && !f.hasEffects(e) && !strings.Contains(f.between(s.Pos(), s.TokPos), "\n") {
+		// In x[i] += g(), the compiler calls g before it evaluates x[i], and g may
+		// change x or i. A check would be called before g, so evaluate the right
+		// side into a variable first.
 		update := fmt.Sprintf("; %s %s %soperand }", f.rewritten(e, updated), s.Tok, prefix)
 		f.replace(s.Pos(), s.TokPos+token.Pos(len(s.Tok.String())), "{ "+prefix+"operand :=")
 		f.expression(s.Rhs[0], read)
 		f.insert(s.End(), update)
 		return
 	}
-	// A check is a call, and so comes before the calls and checks to its right. Those may read the
-	// old value, or change what the left side means. Then it goes after the statement, if it can.
+	// A check is a call, so a check on the left side runs before the calls on the
+	// right side. Those calls may read the old value, or change which memory the
+	// left side names. In that case the check goes after the statement, if the
+	// left side can be evaluated again.
 	var later string
-	calls := slices.ContainsFunc(s.Rhs, f.calls)
+	calls := slices.ContainsFunc(s.Rhs, f.hasEffects)
 	for _, e := range s.Lhs {
 		switch {
 		case isBlank(e) || s.Tok == token.DEFINE:
-		case s.Tok != token.ASSIGN || slices.ContainsFunc(s.Rhs, func(rhs ast.Expr) bool { return f.reads(rhs, e) }):
+		case s.Tok != token.ASSIGN || slices.ContainsFunc(s.Rhs, func(rhs ast.Expr) bool { return f.alwaysReads(rhs, e) }):
 			f.expression(e, updated)
-		case isReference(f.typeOf(e)) && calls: // Its change shows by its value.
+		case isReference(f.typeOf(e)) && calls: // The checker detects a changed reference by its value.
 		case isReference(f.typeOf(e)):
-			f.expression(e, located)
-		case calls && block != nil && f.mayBeMapped(e) && f.staysPut(e, s):
+			f.expression(e, addressOnly)
+		case calls && block != nil && f.mayBeMapped(e) && f.canReevaluate(e, s):
 			later += "; _ = &" + f.rewritten(e, written)
 		default:
 			f.expression(e, written)
@@ -140,8 +148,9 @@ func (f *file) assignment(s *ast.AssignStmt, block ast.Node) {
 	f.insert(s.End(), later)
 }
 
-// shifts reports whether e has a shift, whose type may depend on where e stands.
-func shifts(e ast.Expr) bool {
+// hasShift reports whether e contains a shift. The type of a shift can depend
+// on its context, so such an expression cannot be moved into a variable.
+func hasShift(e ast.Expr) bool {
 	for n := range ast.Preorder(e) {
 		if operation, ok := n.(*ast.BinaryExpr); ok && (operation.Op == token.SHL || operation.Op == token.SHR) {
 			return true
@@ -152,7 +161,8 @@ func shifts(e ast.Expr) bool {
 
 func isReference(t types.Type) bool { return is[*types.Pointer](t) || hasLength(t) }
 
-// rewritten returns the text of e with its checks, and leaves e as it is.
+// rewritten returns the text of e with its checks, without adding edits to the
+// file.
 func (f *file) rewritten(e ast.Expr, how use) string {
 	apart := *f
 	apart.edits = nil
@@ -161,8 +171,9 @@ func (f *file) rewritten(e ast.Expr, how use) string {
 	return apart.apply(e.Pos(), e.End())
 }
 
-// calls reports whether evaluating e runs other code, or has another effect.
-func (f *file) calls(e ast.Expr) (found bool) {
+// hasEffects reports whether evaluating e may run other code, or have another
+// side effect.
+func (f *file) hasEffects(e ast.Expr) (found bool) {
 	ast.Inspect(e, func(n ast.Node) bool {
 		switch n := n.(type) {
 		case *ast.CallExpr:
@@ -179,9 +190,10 @@ func (f *file) calls(e ast.Expr) (found bool) {
 	return found
 }
 
-// reads reports whether evaluating e is sure to read x, as far as their text shows.
-func (f *file) reads(e, x ast.Expr) (found bool) {
-	if f.calls(x) && !strings.Contains(f.text(x), ".At(") { // An element of a View is the same each time.
+// alwaysReads reports whether evaluating e is certain to read x, judging by
+// their text.
+func (f *file) alwaysReads(e, x ast.Expr) (found bool) {
+	if f.hasEffects(x) && !strings.Contains(f.text(x), ".At(") { // View.At is a call, but names the same element each time.
 		return false
 	}
 	ast.Inspect(e, func(n ast.Node) bool {
@@ -205,9 +217,10 @@ func (f *file) reads(e, x ast.Expr) (found bool) {
 	return found
 }
 
-// staysPut reports whether e, which s assigns to, can be evaluated again afterwards.
-func (f *file) staysPut(e ast.Expr, s *ast.AssignStmt) bool {
-	if f.calls(e) || strings.Contains(f.text(e), "\n") {
+// canReevaluate reports whether e, which s assigns to, names the same memory
+// when it is evaluated again after s.
+func (f *file) canReevaluate(e ast.Expr, s *ast.AssignStmt) bool {
+	if f.hasEffects(e) || strings.Contains(f.text(e), "\n") {
 		return false
 	}
 	for n := range ast.Preorder(e) {
@@ -219,13 +232,16 @@ func (f *file) staysPut(e ast.Expr, s *ast.AssignStmt) bool {
 	return true
 }
 
+// mayBeSame reports whether two expressions have the same text, or are elements
+// of the same slice or array.
 func (f *file) mayBeSame(a, b ast.Expr) bool {
 	x, aIsElement := a.(*ast.IndexExpr)
 	y, bIsElement := b.(*ast.IndexExpr)
 	return f.text(a) == f.text(b) || aIsElement && bIsElement && f.text(x.X) == f.text(y.X)
 }
 
-// rangeLoop checks each element as the loop gets to it, if a block may open at start:
+// rangeLoop wraps the accesses of a range loop. If start is valid, a block may
+// open there, and each element of a slice is checked as the loop reaches it:
 //
 //	{ over := x; for i, v := range over { check(&over[i]); ... } }
 func (f *file) rangeLoop(s *ast.RangeStmt, start token.Pos) {
@@ -252,9 +268,9 @@ func (f *file) rangeLoop(s *ast.RangeStmt, start token.Pos) {
 			f.wrap(s.X, before, after)
 		case hasValue:
 			f.expression(s.X, read)
-		case (is[*types.Array](t) || pointer != nil) && !f.calls(s.X): // It is not evaluated, unless it has a call.
+		case (is[*types.Array](t) || pointer != nil) && !f.hasEffects(s.X): // Go does not evaluate such an operand unless it has a call.
 		default:
-			f.base(s.X)
+			f.indexedOperand(s.X)
 		}
 		f.node(s.Body)
 		return
