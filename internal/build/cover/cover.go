@@ -1,9 +1,11 @@
-// Package cover puts the coverage counters of a source into its translation.
+// Package cover copies the coverage counters of a source file into its
+// translation. Start at [Transplant].
 //
-// Instrumenting the translation itself would count generated statements, and each copy
-// of a loop, at lines that are not theirs. So the cover tool works on the source, which
-// gives the profile the blocks that it has without ompgo, and its counters are then
-// moved over. The translation's //line comments say where each statement came from.
+// Instrumenting the translation itself would count generated statements, and
+// each copy of a loop, at the wrong lines. So the cover tool runs on the
+// source, which gives the profile the same blocks as without ompgo, and its
+// counters are then copied into the translation. The translation's //line
+// comments say where each statement came from.
 package cover
 
 import (
@@ -45,8 +47,9 @@ type insertion struct {
 	text string
 }
 
-// Transplant returns the translation of a source, with what the cover tool added to that
-// source. The names of the tool's variables start with prefix.
+// Transplant returns the translation of a source, with the counters added.
+// instrumented is the cover tool's output for that source, and the names of the
+// tool's variables start with prefix.
 func Transplant(source, instrumented, translation []byte, prefix string) ([]byte, error) {
 	from, sourceErr := parse(source)
 	counted, instrumentedErr := parse(instrumented)
@@ -84,7 +87,8 @@ func (f *file) apply(insertions []insertion) []byte {
 	done := 0
 	for _, in := range insertions {
 		at := f.lines.Offset(in.pos)
-		text, done = append(append(text, f.text[done:at]...), in.text...), at
+		text = append(append(text, f.text[done:at]...), in.text...)
+		done = at
 	}
 	return append(text, f.text[done:]...)
 }
@@ -107,29 +111,35 @@ func isElse(s ast.Stmt, parent ast.Node) bool {
 
 // A counter is the code that the cover tool adds for one statement of the source.
 type counter struct {
-	before string
-	inside string // of a block or a case that is empty
+	before string // goes before the statement
+	inside string // goes inside the statement, if that is an empty block or case
 }
 
-// counters returns one counter, mostly empty, for each statement that the source has.
+// counters reads the cover tool's output f, and returns one counter for each
+// statement of the original source. Most are empty.
 func (f *file) counters(prefix string) []counter {
 	var list []counter
-	var pending string  // code that waits for the next statement
-	var holder ast.Node // the block or case that it is in
+	var pending string  // counting code that belongs to the next statement
+	var holder ast.Node // the block or case that holds the pending code
 	index := map[ast.Node]int{}
+	// If the holder ends before the next statement, it is empty, and the pending
+	// code goes inside it.
 	settle := func(next token.Pos) {
 		if _, isLabel := holder.(*ast.LabeledStmt); pending != "" && !isLabel && next >= holder.End() {
-			list[index[holder]].inside, pending = pending, ""
+			list[index[holder]].inside = pending
+			pending = ""
 		}
 	}
 	f.eachStatement(func(s ast.Stmt, parent ast.Node) {
 		settle(s.Pos())
 		switch text := f.textOf(s); {
 		case strings.HasPrefix(text, prefix) || strings.HasPrefix(text, atomicImport+"."):
-			pending, holder = pending+text+"; ", parent
+			pending += text + "; "
+			holder = parent
 		case !isElse(s, parent): // The tool puts a block of its own around each else.
 			index[s] = len(list)
-			list, pending = append(list, counter{before: pending}), ""
+			list = append(list, counter{before: pending})
+			pending = ""
 		}
 	})
 	settle(f.FileEnd)

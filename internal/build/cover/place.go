@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// A place is a statement, and the line and column of the source that it claims.
-// Generated statements start their lines, so they claim the first column.
+// A place is a statement, with the line and column that the //line comments
+// give it. A generated statement starts its line, so its column is 1.
 type place struct {
 	statement    ast.Stmt
 	parent       ast.Node
@@ -24,7 +24,7 @@ func (f *file) statements() (list []place) {
 	return list
 }
 
-// places are those of a translation, by line of the source.
+// places indexes the statements of a translation by their line in the source.
 type places map[int][]place
 
 func byLine(list []place) places {
@@ -35,8 +35,10 @@ func byLine(list []place) places {
 	return all
 }
 
-// origin returns where a statement stands in for the source's. That is its start, unless
-// the source's indentation is followed by //line comments and only then by the statement.
+// origin returns the position in f that corresponds to the statement's position
+// in the source. That is normally the statement's start. But if //line comments
+// were inserted between the source's indentation and the statement, it is the
+// end of that indentation.
 func (f *file) origin(s ast.Stmt) token.Pos {
 	before := f.text[:f.lines.Offset(s.Pos())]
 	for strings.HasSuffix(before, "\n") {
@@ -54,8 +56,9 @@ func (f *file) origin(s ast.Stmt) token.Pos {
 	return s.Pos()
 }
 
-// of returns the copies of a statement of the source. An edit earlier in its line may have
-// moved it, and then it is the first statement there of its kind.
+// of returns the copies in the translation of a statement of the source. If an
+// edit earlier in the line has moved the statement, it takes the first
+// statement of the same kind on that line.
 func (all places) of(source place) []place {
 	line, column := all[source.line], source.column
 	if isEmptyBlock(source) { // The body of a loop may have moved to the first column.

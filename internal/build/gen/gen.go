@@ -1,4 +1,14 @@
-// Package gen writes translated files beside their sources, for builds without ompgo.
+// Package gen implements "ompgo gen", which writes translated files beside
+// their sources, for builds without ompgo.
+//
+// [Run] first makes a plan of all the changes, and applies it only if there is
+// no error. plan.go plans the output of each source: x.go has the build tag
+// ompgo, and its output x_omp.go has the opposite constraint. kernels.go plans
+// each package's pack of compiled kernels and its registration, the Go file
+// that embeds the pack.
+//
+// gen writes only in the directories of the packages that the command line
+// names.
 package gen
 
 import (
@@ -51,8 +61,8 @@ func Run(graph *load.Graph, request offload.Request, check bool, stderr io.Write
 	return nil
 }
 
-// translateAll returns the translation of a graph, all of which must compile. It prints
-// the diagnostics if there is a mistake among them, or with warn.
+// translateAll returns the translation of a graph, all of which must compile.
+// It prints the diagnostics if there is an error among them, or if warn is set.
 func translateAll(graph *load.Graph, stderr io.Writer, warn bool) (*load.Program, map[string][]byte, error) {
 	if err := graph.Err(); err != nil {
 		return nil, nil, err
@@ -80,7 +90,7 @@ func translateAll(graph *load.Graph, stderr io.Writer, warn bool) (*load.Program
 type change struct {
 	name   string
 	text   []byte
-	reason string
+	reason string // why the file must change, for gen -check
 }
 
 func (c change) apply() error {

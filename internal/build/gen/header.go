@@ -12,7 +12,8 @@ import (
 
 // header returns the lines of the comments above a file's package clause.
 func header(text []byte) []string {
-	// What comes before a syntax error is enough.
+	// A syntax error does not matter: the parser still returns the comments
+	// before it.
 	f, _ := parser.ParseFile(token.NewFileSet(), "", string(text), parser.PackageClauseOnly|parser.ParseComments)
 	var lines []string
 	for _, group := range f.Comments {
@@ -43,13 +44,15 @@ func buildConstraint(text []byte) constraint.Expr {
 	return nil
 }
 
-// needsTag reports whether a constraint keeps its file out of every build without ompgo's tag.
-func needsTag(x constraint.Expr) bool { return decided(x, false) }
+// needsTag reports whether a constraint excludes its file from every build that
+// lacks ompgo's tag.
+func needsTag(x constraint.Expr) bool { return alwaysIs(x, false) }
 
-// decided reports whether x is sure to have the given value when ompgo's tag is not set.
-func decided(x constraint.Expr, value bool) bool {
-	both := func(a, b constraint.Expr) bool { return decided(a, value) && decided(b, value) }
-	either := func(a, b constraint.Expr) bool { return decided(a, value) || decided(b, value) }
+// alwaysIs reports whether x has the given value whenever ompgo's tag is not
+// set, whatever the other tags are.
+func alwaysIs(x constraint.Expr, value bool) bool {
+	both := func(a, b constraint.Expr) bool { return alwaysIs(a, value) && alwaysIs(b, value) }
+	either := func(a, b constraint.Expr) bool { return alwaysIs(a, value) || alwaysIs(b, value) }
 	and, or := either, both
 	if value {
 		and, or = both, either
@@ -58,7 +61,7 @@ func decided(x constraint.Expr, value bool) bool {
 	case *constraint.TagExpr:
 		return x.Tag == gocmd.Tag && !value
 	case *constraint.NotExpr:
-		return decided(x.X, !value)
+		return alwaysIs(x.X, !value)
 	case *constraint.AndExpr:
 		return and(x.X, x.Y)
 	case *constraint.OrExpr:

@@ -16,12 +16,13 @@ import (
 	"github.com/omptarget-go/omptarget/internal/front/directive"
 )
 
-// A plan is what gen would do and say.
+// A plan is the changes that gen would make, and the messages that it would
+// print.
 type plan struct {
-	dirs      []string // those that were asked for
+	dirs      []string // the directories that were asked for
 	changes   []change
-	mistakes  []string // stop all changes
-	elsewhere []string // name the other packages that need gen
+	mistakes  []string // errors, any of which prevents all changes
+	elsewhere []string // messages about other packages that need gen too
 	notes     []string
 }
 
@@ -58,8 +59,9 @@ func makePlan(graph *load.Graph, program *load.Program, files map[string][]byte)
 	return p, nil
 }
 
-// askedDirs returns the directories of the packages that were asked for. With ompgo's
-// tag, a wildcard does not match one where nothing but generated files is left.
+// askedDirs returns the directories of the packages that were asked for. It
+// also lists them without ompgo's tag, because with the tag a wildcard skips a
+// directory that has only generated files left.
 func askedDirs(graph *load.Graph) ([]string, error) {
 	listed, err := graph.Go.Untagged().List(0, graph.Go.Line.Patterns...)
 	if err != nil {
@@ -99,13 +101,15 @@ func (p *plan) write(source string, text, translated []byte) error {
 	return nil
 }
 
-// sameText compares a file with its due text. A checkout may have changed its line ends.
-func sameText(old, due []byte) bool {
-	return bytes.Equal(bytes.ReplaceAll(old, []byte("\r\n"), []byte("\n")), due)
+// sameText reports whether a file has the wanted text. It ignores carriage
+// returns, which a checkout may have added.
+func sameText(old, want []byte) bool {
+	return bytes.Equal(bytes.ReplaceAll(old, []byte("\r\n"), []byte("\n")), want)
 }
 
-// checkOther looks for the output of a source that gen may not write beside. That of a
-// published module may come from another version of ompgo, and need only exist.
+// checkOther checks the output of a source in a directory that gen may not
+// write in. In a published module the output need only exist, since it may come
+// from another version of ompgo.
 func (p *plan) checkOther(owner *load.Package, source string, translated []byte) {
 	old, err := os.ReadFile(outputOf(source))
 	if err == nil && (owner.Immutable || sameText(old, translated)) {
@@ -120,8 +124,9 @@ func (p *plan) checkOther(owner *load.Package, source string, translated []byte)
 	}
 }
 
-// sweep plans to remove the outputs in a directory whose source is gone or needs none.
-// Of a source that is not in this build nothing is known, so its output stays.
+// sweep plans to remove the outputs in a directory whose source is gone or no
+// longer needs one. If a source is excluded from this build, gen knows nothing
+// about it, and its output stays.
 func (p *plan) sweep(dir string, owners map[string]*load.Package, files map[string][]byte) error {
 	texts, err := readGoFiles(dir)
 	if err != nil {

@@ -18,13 +18,15 @@ import (
 	"github.com/omptarget-go/omptarget/internal/compiler/clang"
 )
 
-// A registration is a file that gen has written to register kernels or provide their variables.
+// A registration is a Go file that gen has written. It registers a package's
+// compiled kernels, or provides the package's variables to the kernels of other
+// packages.
 type registration struct {
 	name     string // absolute
 	text     []byte
-	pkg      string
-	archs    []clang.Arch // none if it only provides variables
-	provides []string
+	pkg      string       // the name in the package clause
+	archs    []clang.Arch // none if the file only provides variables
+	provides []string     // the names of the variables
 }
 
 const (
@@ -36,10 +38,10 @@ const (
 // packOf returns the name of the file that a registration embeds.
 func packOf(name string) string { return strings.TrimSuffix(name, ".go") + ".kernels" }
 
-// A folder is what a directory holds.
+// A folder is the files of one directory.
 type folder struct {
 	registrations []*registration
-	others        []string // the names of the rest, without the directory
+	others        []string // the base names of the files that are neither registrations nor their packs
 }
 
 func readFolder(dir string) (*folder, error) {
@@ -67,7 +69,7 @@ func readFolder(dir string) (*folder, error) {
 	return f, nil
 }
 
-// readRegistration returns nil if the file is something else.
+// readRegistration reads a registration. It returns nil if the file is not one.
 func readRegistration(name string) (*registration, error) {
 	text, err := os.ReadFile(name)
 	if err != nil {
@@ -89,7 +91,7 @@ func parseRegistration(name string, text []byte) (r *registration, err error) {
 			}
 		}
 	}
-	f, _ := parser.ParseFile(token.NewFileSet(), "", text, 0) // One that is damaged is out of date.
+	f, _ := parser.ParseFile(token.NewFileSet(), "", text, 0) // A damaged file will be found out of date.
 	r.pkg = f.Name.Name
 	for n := range ast.Preorder(f) {
 		if address, ok := n.(*ast.UnaryExpr); ok {
@@ -101,7 +103,7 @@ func parseRegistration(name string, text []byte) (r *registration, err error) {
 	return r, nil
 }
 
-// archs returns those that the directory's kernels were last compiled for.
+// archs returns the archs that the directory's kernels were last compiled for.
 func (f *folder) archs() (archs []clang.Arch) {
 	for _, r := range f.registrations {
 		archs = append(archs, r.archs...)
@@ -112,10 +114,10 @@ func (f *folder) archs() (archs []clang.Arch) {
 
 func (r *registration) isTest() bool { return strings.HasSuffix(r.name, "_test.go") }
 
-// of returns the registration of a unit, which is empty if there is none.
-func (f *folder) of(u *offload.Unit) *registration {
+// of returns the existing registration of a set, or an empty one.
+func (f *folder) of(set *offload.KernelSet) *registration {
 	for _, r := range f.registrations {
-		if r.pkg == u.Name && r.isTest() == u.Test {
+		if r.pkg == set.Name && r.isTest() == set.Test {
 			return r
 		}
 	}
@@ -126,7 +128,7 @@ func (f *folder) of(u *offload.Unit) *registration {
 func (p *plan) sweepKernels(folders map[string]*folder, kept map[string]bool) {
 	for _, dir := range slices.Sorted(maps.Keys(folders)) {
 		for _, r := range folders[dir].registrations {
-			for _, name := range []string{packOf(r.name), r.name} { // The pack is never left on its own.
+			for _, name := range []string{packOf(r.name), r.name} { // Remove the pack first, so that it is never left on its own.
 				if _, err := os.Lstat(name); !kept[name] && !errors.Is(err, fs.ErrNotExist) {
 					p.changes = append(p.changes, change{name, nil, "is left over"})
 				}

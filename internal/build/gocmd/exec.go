@@ -16,9 +16,10 @@ func (g *Go) Exec(overlay string) error {
 			settings = append(settings, setting{"toolexec", wrapper})
 		}
 	}
-	return become(g.path, append([]string{string(g.Line.Verb)}, g.Line.with(settings)...))
+	return execProgram(g.path, append([]string{string(g.Line.Verb)}, g.Line.withSettings(settings)...))
 }
 
+// covers reports whether the build measures coverage.
 func (g *Go) covers() bool {
 	return g.IsSet("cover") || slices.ContainsFunc([]string{"covermode", "coverpkg", "coverprofile", "test.coverprofile"},
 		func(name string) bool { return g.Flag(name) != "" })

@@ -28,16 +28,16 @@ type Env struct {
 type Go struct {
 	Line    Line
 	Env     Env
-	Overlay Overlay // the user's own
+	Overlay Overlay // the user's own -overlay
 
 	path     string
-	defaults Line // GOFLAGS
-	tags     string
+	defaults Line   // the flags in GOFLAGS
+	tags     string // the value of -tags, with Tag added
 	progress io.Writer
 }
 
-// Open finds the go command and reads its settings, unless they are known. News of
-// downloads goes to progress.
+// Open finds the go command and runs "go env", unless known has the answer. The
+// go command's messages about downloads go to progress.
 func Open(line Line, known *Env, progress io.Writer) (*Go, error) {
 	path, err := exec.LookPath("go")
 	if err != nil {
@@ -94,13 +94,14 @@ func (g *Go) Flag(name string) string {
 	return value
 }
 
-// IsSet reports whether a flag has a value, and one that does not mean false.
+// IsSet reports whether a flag has a value that does not mean false.
 func (g *Go) IsSet(name string) bool {
 	on, err := strconv.ParseBool(g.Flag(name))
 	return on || err != nil && g.Flag(name) != ""
 }
 
-// Instruments reports whether the build watches its Go code, for coverage or for bugs.
+// Instruments reports whether the build instruments its Go code, for coverage
+// or with a sanitizer or the race detector.
 func (g *Go) Instruments() bool {
 	return g.covers() || slices.ContainsFunc([]string{"asan", "msan", "race"}, g.IsSet)
 }
@@ -133,7 +134,8 @@ func (g *Go) ModuleFile() (name string, workspace bool) {
 	return g.Env.GOMOD, false
 }
 
-// A Failure is a complaint that is ready to be printed as it is, and an exit status.
+// A Failure is an error whose text is ready to be printed as it is, with the
+// exit status to end with.
 type Failure struct {
 	Output string
 	Status int
@@ -141,12 +143,14 @@ type Failure struct {
 
 func (f *Failure) Error() string { return f.Output }
 
-// output runs the go command and returns its standard output. If the command fails,
-// the error is a [Failure]. Otherwise its warnings are dropped, for the build repeats them.
+// output runs the go command and returns its standard output. If the command
+// fails, the error is a [Failure]. Otherwise its warnings are dropped, because
+// the build will repeat them.
 func (g *Go) output(args ...string) ([]byte, error) {
 	var stdout, complaint bytes.Buffer
 	cmd := exec.Command(g.path, args...)
-	cmd.Stdout, cmd.Env = &stdout, append(cmd.Environ(), g.Line.Environ...)
+	cmd.Stdout = &stdout
+	cmd.Env = append(cmd.Environ(), g.Line.Environ...)
 	defer child.Tie(cmd)()
 	stderr, err := cmd.StderrPipe()
 	if err == nil {

@@ -1,5 +1,6 @@
-// Package gocmd drives the go command: it reads its command lines, asks it about
-// packages, and hands the process over to it.
+// Package gocmd drives the go command. It parses command lines as the go
+// command does (line.go), asks it about settings and packages (go.go, list.go),
+// and finally replaces the ompgo process with it (exec.go).
 package gocmd
 
 import (
@@ -13,7 +14,9 @@ import (
 // A Verb is a subcommand of ompgo that works on packages.
 type Verb string
 
-// Gen and Vet are ompgo's own, and take only the flags that choose packages and files.
+// The first four verbs wrap the go command's. Gen and Vet are ompgo's own, and
+// of the go command's flags they take only those that choose packages and
+// files.
 const (
 	Build   Verb = "build"
 	Install Verb = "install"
@@ -23,12 +26,13 @@ const (
 	Vet     Verb = "vet"
 )
 
-// A Line is the arguments of a verb, understood as the go command would.
+// A Line is the command line of a verb, parsed as the go command would parse
+// it.
 type Line struct {
 	Verb     Verb
-	Dir      string   // the value of -C, to which the caller must change
+	Dir      string   // the value of -C; the caller must change to that directory
 	Patterns []string // packages or Go files
-	Environ  []string // is added to the environment when the go command is asked something
+	Environ  []string // extra environment variables for "go env" and "go list"
 
 	args  []string // without -C
 	flags []flagUse
@@ -40,8 +44,8 @@ type flagUse struct {
 	start, end  int
 }
 
-// Parse splits the arguments of a verb. It returns [flag.ErrHelp] for -h. The values
-// of flags are for the go command to judge.
+// Parse splits the arguments of a verb. It returns [flag.ErrHelp] for -h. It
+// does not check the values of flags, which the go command will do.
 func Parse(verb Verb, args []string) (Line, error) {
 	l := Line{Verb: verb, args: args}
 	if len(args) > 0 {
@@ -63,7 +67,7 @@ func Parse(verb Verb, args []string) (Line, error) {
 	return l, nil
 }
 
-// parseBuild reads flags up to the first argument that is none.
+// parseBuild reads flags up to the first argument that is not a flag.
 func (l *Line) parseBuild() error {
 	i := 0
 	for i < len(l.args) {
@@ -77,7 +81,7 @@ func (l *Line) parseBuild() error {
 		}
 		kind := l.Verb.flagKind(name)
 		if kind == unknown && hasValue && l.Verb != Gen && l.Verb != Vet {
-			kind = valued // A newer go command may know it, and it cannot swallow a pattern.
+			kind = valued // A newer go command may know the flag. With its "=", it cannot take a pattern as its value.
 		}
 		var err error
 		i, err = l.takeFlag(i, kind)
@@ -92,7 +96,8 @@ func (l *Line) parseBuild() error {
 	return nil
 }
 
-// programOf leaves out the arguments that go run gives to the program.
+// programOf returns the package or files that go run builds, without the
+// arguments for the program.
 func programOf(args []string) []string {
 	files := 0
 	for files < len(args) && strings.HasSuffix(args[files], ".go") {
@@ -165,7 +170,8 @@ func (l *Line) readFlag(i int, kind flagKind) (flagUse, error) {
 	return use, nil
 }
 
-// cutFlag splits -name=value or --name=value. The name is empty if arg is no flag.
+// cutFlag splits -name=value or --name=value. The name is empty if arg is not a
+// flag.
 func cutFlag(arg string) (name, value string, hasValue bool) {
 	rest, dashed := strings.CutPrefix(arg, "-")
 	rest = strings.TrimPrefix(rest, "-")
@@ -208,15 +214,18 @@ func (l *Line) Bool(name string) (bool, error) {
 	return on, nil
 }
 
-// A setting is a flag of the go command that ompgo decides.
+// A setting is a flag of the go command whose value ompgo decides.
 type setting struct{ name, value string }
 
 func (s setting) String() string { return "-" + s.name + "=" + s.value }
 
-// with returns the arguments with the settings in force. The user's own uses of these
-// flags are overwritten, not dropped: for go test a flag also ends the list of packages.
-// For the same reason the first setting takes the place of each of ompgo's own flags.
-func (l *Line) with(settings []setting) []string {
+// withSettings returns the arguments for the go command: the settings, then the
+// user's arguments.
+//
+// Where the user gave one of the same flags, it is overwritten rather than
+// dropped, because for go test a flag also ends the list of packages. For the
+// same reason, each of ompgo's own flags is overwritten with the first setting.
+func (l *Line) withSettings(settings []setting) []string {
 	var args []string
 	for _, s := range settings {
 		args = append(args, s.String())

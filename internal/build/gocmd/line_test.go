@@ -43,7 +43,7 @@ func TestParse(t *testing.T) {
 		if got := strings.Join(line.Patterns, " "); got != c.patterns {
 			t.Errorf("%s: patterns are %q, want %q", c.line, got, c.patterns)
 		}
-		got, want := line.with([]setting{{"tags", "T"}}), strings.Fields("-tags=T "+c.rewritten)
+		got, want := line.withSettings([]setting{{"tags", "T"}}), strings.Fields("-tags=T "+c.rewritten)
 		if !slices.Equal(got, want) {
 			t.Errorf("%s: becomes %q, want %q", c.line, got, want)
 		}
@@ -78,7 +78,7 @@ func FuzzParse(f *testing.F) {
 			if err != nil {
 				continue
 			}
-			args := line.with([]setting{{"tags", "T"}})
+			args := line.withSettings([]setting{{"tags", "T"}})
 			again, err := Parse(verb, args)
 			if tags, _ := again.Lookup("tags"); err != nil || tags != "T" || !slices.Equal(again.Patterns, line.Patterns) {
 				t.Errorf("%s %q has the patterns %q, and %q has %q and the tags %q: %v", verb, words, line.Patterns, args, again.Patterns, tags, err)

@@ -8,13 +8,14 @@ import (
 	"strings"
 )
 
-// A Package is what "go list" says of one.
+// A Package is a package as "go list" describes it.
 type Package struct {
-	// ImportPath is unique. That of a variant made for tests is "path [tested.test]".
+	// ImportPath is unique. For a variant that is compiled for a test, it is
+	// "path [tested.test]".
 	ImportPath string
 	Name, Dir  string
 	Standard   bool
-	DepOnly    bool // no pattern matches it
+	DepOnly    bool // the package is only a dependency: no pattern matches it
 	Module     *Module
 
 	GoFiles, CgoFiles, HFiles, IgnoredGoFiles []string
@@ -22,7 +23,7 @@ type Package struct {
 	Export                                    string   // with [Export], if it compiles
 
 	Imports   []string          // by ImportPath
-	ImportMap map[string]string // from the path in the source, where the two differ
+	ImportMap map[string]string // maps a path in the source to its ImportPath, where the two differ
 	Error     *PackageError
 }
 
@@ -66,7 +67,8 @@ const (
 func (g *Go) List(mode ListMode, patterns ...string) ([]*Package, error) {
 	// The go command saves much work when it is told which fields are wanted.
 	fields := "ImportPath,Name,Dir,Standard,DepOnly,Module,GoFiles,CgoFiles,HFiles,IgnoredGoFiles,Imports,ImportMap,Error"
-	// These undo what GOFLAGS may say. A profile would make more variants of the packages.
+	// These flags override GOFLAGS. A PGO profile would make more variants of the
+	// packages.
 	args := []string{"list", "-e", "-a=false", "-n=false", "-x=false", "-pgo=off", "-buildvcs=false"}
 	if mode&Deps != 0 {
 		args = append(args, "-deps")
@@ -75,10 +77,12 @@ func (g *Go) List(mode ListMode, patterns ...string) ([]*Package, error) {
 		args = append(args, "-test")
 	}
 	if mode&Export != 0 {
-		args, fields = append(args, "-export"), fields+",Export"
+		args = append(args, "-export")
+		fields += ",Export"
 	}
 	if mode&Compiled != 0 {
-		args, fields = append(args, "-compiled"), fields+",CompiledGoFiles"
+		args = append(args, "-compiled")
+		fields += ",CompiledGoFiles"
 	}
 	out, err := g.output(slices.Concat(args, g.LoadFlags(), []string{"-json=" + fields, "--"}, patterns)...)
 	if err != nil {

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 )
 
-// An Overlay maps the absolute name of a file to that of the file to read in its
-// place, or to "" if it is to count as deleted.
+// An Overlay maps the absolute name of a file to the name of the file to read
+// in its place, or to "" if the file counts as deleted.
 type Overlay map[string]string
 
 type overlayFile struct{ Replace map[string]string }

@@ -5,8 +5,9 @@ import (
 	"path/filepath"
 )
 
-// ShortPath spells the absolute name of a file as the go command does in a compiler's
-// message: from the working directory if that is shorter, as in ./x.go and ../y/y.go.
+// ShortPath formats the absolute name of a file as the go command does in a
+// compiler's message: relative to the working directory if that is shorter, as
+// in ./x.go and ../y/y.go.
 func ShortPath(name string) string {
 	wd, err := os.Getwd()
 	if err != nil {
@@ -20,7 +21,8 @@ func ShortPath(name string) string {
 	return rel + string(filepath.Separator) + filepath.Base(name)
 }
 
-// Within reports whether the absolute name lies below the directory, and returns the way there.
+// Within reports whether the absolute name lies below the directory, and
+// returns it relative to the directory.
 func Within(dir, name string) (rel string, ok bool) {
 	rel, err := filepath.Rel(dir, name)
 	return rel, err == nil && filepath.IsLocal(rel)

@@ -17,8 +17,10 @@ import (
 
 // ToolCommand is the subcommand of ompgo that must call [ExecTool].
 //
-// The go command gives the cover tool the files on disk whatever the overlay says, and
-// then compiles the tool's output. So under -cover ompgo is the build's -toolexec.
+// The go command runs the cover tool on the files on disk, ignoring the
+// overlay, and then compiles the tool's output. That would drop the
+// translation. So under -cover, ompgo makes itself the build's -toolexec, and
+// corrects the tool's output.
 const ToolCommand = "toolexec"
 
 // toolWrapper returns the value of -toolexec. The user's own wrapper runs inside ours.
@@ -51,7 +53,7 @@ func ExecTool(args []string) error {
 		return err
 	}
 	if strings.TrimSuffix(filepath.Base(command[tool]), ".exe") != "cover" || !slices.Contains(command[tool:], "-outfilelist") {
-		return become(path, command[1:])
+		return execProgram(path, command[1:])
 	}
 	overlay, err := ReadOverlay(args[0])
 	if err != nil {
@@ -71,17 +73,19 @@ func ExecTool(args []string) error {
 	} else if err != nil {
 		return err
 	}
-	return mendCoverOutput(overlay, command[tool+1:])
+	return fixCoverOutput(overlay, command[tool+1:])
 }
 
-// mendCoverOutput makes each output of a run of the cover tool from the overlay's file.
-func mendCoverOutput(overlay Overlay, args []string) error {
+// fixCoverOutput replaces each output of a run of the cover tool with the
+// overlay's translation of the same source, with the counters copied in.
+func fixCoverOutput(overlay Overlay, args []string) error {
 	value := func(flag string) string { return args[min(slices.Index(args, flag)+1, len(args)-1)] }
 	list, err := os.ReadFile(value("-outfilelist"))
 	if err != nil {
 		return err
 	}
-	// The first output holds the variables. The others answer to the last arguments.
+	// The first output declares the counters. The others correspond to the source
+	// files, which are the last arguments.
 	outputs := strings.Split(strings.TrimSpace(string(list)), "\n")[1:]
 	for i, name := range args[max(len(args)-len(outputs), 0):] {
 		if overlay[name] == "" {

@@ -24,23 +24,23 @@ import (
 type Program struct {
 	Fset  *token.FileSet
 	Sizes types.Sizes
-	// Units are the packages that compile, each after its imports.
-	Units []*Unit
-	// Broken is what the go command says of the others, or nil if there are none.
-	// It is certain to fail when it builds them.
+	// Packages are the packages that compile, each after its imports.
+	Packages []*CheckedPackage
+	// Broken is the go command's report on the packages that do not compile, or
+	// nil if there are none. If it is set, the build is certain to fail.
 	Broken error
 
 	files map[string]*file
 }
 
-// A Unit is a package with its types.
-type Unit struct {
+// A CheckedPackage is a package with its syntax and types.
+type CheckedPackage struct {
 	*Package
 	Checked *translate.Package
-	Deps    []*Unit // the units that it imports
+	Deps    []*CheckedPackage // its imports among the program's packages
 
 	done chan struct{} // closed when Checked and err are final
-	err  error         // its own; it has neither if an import is broken
+	err  error         // its own error; both err and Checked are nil if an import is broken
 }
 
 // ReadFile returns the text that a file of the program was parsed from.
@@ -65,23 +65,23 @@ func (g *Graph) check(packages []*Package) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	units := map[*Package]*Unit{}
+	checked := map[*Package]*CheckedPackage{}
 	var checks sync.WaitGroup
 	for _, p := range packages {
-		u := &Unit{Package: p, done: make(chan struct{})}
+		cp := &CheckedPackage{Package: p, done: make(chan struct{})}
 		for _, dep := range p.imports {
-			u.Deps = append(u.Deps, units[dep])
+			cp.Deps = append(cp.Deps, checked[dep])
 		}
-		units[p] = u
-		checks.Go(func() { u.check(program, files[p], opaque) })
+		checked[p] = cp
+		checks.Go(func() { cp.check(program, files[p], opaque) })
 	}
 	checks.Wait()
-	var failed []*Unit
+	var failed []*CheckedPackage
 	for _, p := range packages {
-		if u := units[p]; u.Checked != nil {
-			program.Units = append(program.Units, u)
-		} else if u.err != nil {
-			failed = append(failed, u)
+		if cp := checked[p]; cp.Checked != nil {
+			program.Packages = append(program.Packages, cp)
+		} else if cp.err != nil {
+			failed = append(failed, cp)
 		}
 	}
 	if failed != nil {
@@ -95,14 +95,15 @@ type importerFunc func(path string) (*types.Package, error)
 
 func (f importerFunc) Import(path string) (*types.Package, error) { return f(path) }
 
-// importOpaque loads the export data of all that the files import from outside the
-// program. Its result is safe for concurrent use.
+// importOpaque loads the export data of every package that the files import
+// from outside the program. The importer that it returns is safe for concurrent
+// use.
 func (g *Graph) importOpaque(program *Program, packages []*Package) (importerFunc, error) {
 	wanted := map[string]bool{}
 	for _, f := range program.files {
 		if f.err == nil {
 			for _, spec := range f.syntax.Imports {
-				path, _ := strconv.Unquote(spec.Path.Value) // It has parsed.
+				path, _ := strconv.Unquote(spec.Path.Value) // The parser has checked the literal.
 				wanted[path] = true
 			}
 		}
@@ -138,44 +139,45 @@ func (g *Graph) importOpaque(program *Program, packages []*Package) (importerFun
 	}, nil
 }
 
-// check type-checks a unit once its imports are done.
-func (u *Unit) check(program *Program, files []*file, opaque importerFunc) {
-	defer close(u.done)
-	for _, dep := range u.Deps {
+// check waits for the package's imports to be checked, and then type-checks the
+// package.
+func (cp *CheckedPackage) check(program *Program, files []*file, opaque importerFunc) {
+	defer close(cp.done)
+	for _, dep := range cp.Deps {
 		<-dep.done
 		if dep.Checked == nil {
 			return
 		}
 	}
-	if u.Error != nil {
-		u.err = u.Error
+	if cp.Error != nil {
+		cp.err = cp.Error
 		return
 	}
 	checked := &translate.Package{Info: newInfo()}
 	for _, f := range files {
-		u.err = f.err
-		if u.err != nil {
+		cp.err = f.err
+		if cp.err != nil {
 			return
 		}
 		checked.Files = append(checked.Files, f.syntax)
 	}
-	if len(u.CgoFiles) > 0 && len(files) == len(u.GoFiles) {
-		u.err = errors.New("cgo failed")
+	if len(cp.CgoFiles) > 0 && len(files) == len(cp.GoFiles) {
+		cp.err = errors.New("cgo failed")
 		return
 	}
 	config := types.Config{Sizes: program.Sizes, Importer: importerFunc(func(path string) (*types.Package, error) {
-		id := cmp.Or(u.ImportMap[path], path)
-		if i := slices.IndexFunc(u.Deps, func(dep *Unit) bool { return dep.ImportPath == id }); i >= 0 {
-			return u.Deps[i].Checked.Types, nil
+		id := cmp.Or(cp.ImportMap[path], path)
+		if i := slices.IndexFunc(cp.Deps, func(dep *CheckedPackage) bool { return dep.ImportPath == id }); i >= 0 {
+			return cp.Deps[i].Checked.Types, nil
 		}
 		return opaque(path)
 	})}
-	if u.Module != nil {
-		config.GoVersion = "go" + cmp.Or(u.Module.GoVersion, "1.16") // as the go command assumes
+	if cp.Module != nil {
+		config.GoVersion = "go" + cmp.Or(cp.Module.GoVersion, "1.16") // as the go command assumes
 	}
-	checked.Types, u.err = config.Check(u.Path(), program.Fset, checked.Files, checked.Info)
-	if u.err == nil {
-		u.Checked = checked
+	checked.Types, cp.err = config.Check(cp.Path(), program.Fset, checked.Files, checked.Info)
+	if cp.err == nil {
+		cp.Checked = checked
 	}
 }
 
@@ -192,21 +194,23 @@ func newInfo() *types.Info {
 	}
 }
 
-// confirm makes sure that the go command rejects the packages that failed here, and keeps
-// its words. If it accepted one, a build would succeed with directives ignored.
-func (g *Graph) confirm(program *Program, failed []*Unit) error {
+// confirm makes sure that the go command also rejects the packages that failed
+// to type-check here, and stores its report in program.Broken. If the go
+// command accepted such a package, the build would succeed with the directives
+// ignored.
+func (g *Graph) confirm(program *Program, failed []*CheckedPackage) error {
 	listed, err := g.Go.List(g.mode|gocmd.Export, g.Go.Line.Patterns...)
 	if err != nil {
 		return err
 	}
-	program.Broken = complaints(listed)
-	for _, u := range failed {
+	program.Broken = packageErrors(listed)
+	for _, cp := range failed {
 		compiles := slices.ContainsFunc(listed, func(p *gocmd.Package) bool {
-			return p.ImportPath == u.ImportPath && p.Export != "" && p.Error == nil
+			return p.ImportPath == cp.ImportPath && p.Export != "" && p.Error == nil
 		})
 		if compiles || program.Broken == nil {
 			return fmt.Errorf("cannot type-check %s, though the go command can; if %s is newer than this ompgo's %s, build ompgo again:\n%w",
-				u.Path(), g.Go.Env.GOVERSION, runtime.Version(), u.err)
+				cp.Path(), g.Go.Env.GOVERSION, runtime.Version(), cp.err)
 		}
 	}
 	return nil

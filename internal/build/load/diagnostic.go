@@ -10,7 +10,8 @@ import (
 	"github.com/omptarget-go/omptarget/internal/build/gocmd"
 )
 
-// A Diagnostic is a mistake or a warning, at a position that outlasts its file set.
+// A Diagnostic is an error or a warning. It has a token.Position, so it can be
+// cached without its file set.
 type Diagnostic struct {
 	Position token.Position
 	Message  string
@@ -29,15 +30,15 @@ func (d Diagnostic) String() string {
 	return fmt.Sprintf("%s: %s", d.Position, text)
 }
 
-// Diagnostics are those of a program, in any order.
+// Diagnostics is a list of diagnostics, in any order.
 type Diagnostics []Diagnostic
 
-// Failed reports whether any is more than a warning.
+// Failed reports whether any diagnostic is an error.
 func (ds Diagnostics) Failed() bool {
 	return slices.ContainsFunc(ds, func(d Diagnostic) bool { return !d.Warning })
 }
 
-// Print writes each once, in order of file and position.
+// Print writes each distinct diagnostic, in order of file and position.
 func (ds Diagnostics) Print(w io.Writer) {
 	sorted := slices.SortedStableFunc(slices.Values(ds), func(a, b Diagnostic) int {
 		p, q := a.Position, b.Position
@@ -52,5 +53,5 @@ func (ds Diagnostics) Print(w io.Writer) {
 	}
 }
 
-// ErrReported ends a command whose reasons have been printed.
+// ErrReported makes a command fail after its errors have been printed.
 var ErrReported error = &gocmd.Failure{Status: 1}

@@ -1,5 +1,19 @@
 // Package load finds the packages of a command line that need translation, and
-// type-checks them. Finding is cheap, and is done for every build; checking is not.
+// type-checks them.
+//
+// Start at [Find], which lists the packages and scans them for directives. It
+// is cheap and runs for every build, and its result is a [Graph]. [Graph.Check]
+// type-checks a graph into a [Program]. That is expensive, so callers cache
+// what they make of it under [Graph.Key].
+//
+// The package uses these terms:
+//
+//   - The runtime is the packages of this module that generated code links.
+//     They are never translated.
+//   - A package is relevant if it may hold a directive or imports the runtime.
+//   - A variant is a package as the go command compiles it for a test, with its
+//     _test.go files.
+//   - The store is ompgo's cache on disk.
 package load
 
 import (
@@ -22,33 +36,37 @@ import (
 type Graph struct {
 	Go    *gocmd.Go
 	Store *store.Store
-	// Packages are those outside the standard library and the runtime, each after its imports.
+	// Packages are the packages outside the standard library and the runtime,
+	// each after its imports.
 	Packages []*Package
 
-	self   []byte           // tells this ompgo from any other
-	listed []*gocmd.Package // perhaps without the standard library
+	self   []byte           // identifies this ompgo executable, for cache keys
+	listed []*gocmd.Package // the output of go list; the cached output lacks the standard library
 	mode   gocmd.ListMode
 }
 
-// A Package is one that may hold directives.
+// A Package is a package that is scanned for directives.
 type Package struct {
 	*gocmd.Package
-	// Immutable says that it lies in the module cache.
+	// Immutable says that the package lies in the module cache, so its files
+	// never change.
 	Immutable bool
 
-	imports    []*Package // among the graph's Packages
-	directives bool       // the scan could not rule them out
-	text       map[string][]byte
+	imports    []*Package        // its imports among the graph's Packages
+	directives bool              // the scan found text that may be a directive
+	text       map[string][]byte // the contents of its files, once read has run
 }
 
 // Sources returns the absolute names of the package's Go files.
 func (p *Package) Sources() []string { return p.paths(p.GoFiles, p.CgoFiles) }
 
-// FromFiles reports whether the command line has named the package's files.
+// FromFiles reports whether the command line names the package by its files, as
+// in "ompgo run main.go".
 func (p *Package) FromFiles() bool {
 	return strings.TrimSuffix(p.Path(), "_test") == "command-line-arguments"
 }
 
+// paths returns the absolute names of the files in the lists.
 func (p *Package) paths(lists ...[]string) []string {
 	names := slices.Concat(lists...)
 	for i, name := range names {
@@ -59,8 +77,9 @@ func (p *Package) paths(lists ...[]string) []string {
 	return names
 }
 
-// Find lists the packages of the command line, with their tests unless it builds a
-// program, and scans them for directives. News of downloads goes to progress.
+// Find lists the packages of the command line and scans them for directives.
+// For test, gen and vet it includes their tests. The go command's messages
+// about downloads go to progress.
 func Find(line gocmd.Line, progress io.Writer) (*Graph, error) {
 	if err := refuseVersions(line); err != nil {
 		return nil, err
@@ -70,12 +89,12 @@ func Find(line gocmd.Line, progress io.Writer) (*Graph, error) {
 		graph.mode |= gocmd.Tests
 	}
 	var err error
-	graph.self, err = identify()
+	graph.self, err = executableID()
 	if err != nil {
 		return nil, err
 	}
-	memory := openMemory(line, graph.mode, graph.self)
-	env, listed := memory.recall()
+	cache := openListCache(line, graph.mode, graph.self)
+	env, listed := cache.get()
 	graph.Go, err = gocmd.Open(line, env, progress)
 	if err != nil {
 		return nil, err
@@ -89,15 +108,15 @@ func Find(line gocmd.Line, progress io.Writer) (*Graph, error) {
 		if err != nil {
 			return nil, err
 		}
-		memory.keep(graph.Go, listed)
+		cache.put(graph.Go, listed)
 	}
 	graph.listed = listed
 	graph.link()
 	return graph, forEach(graph.Packages, graph.scan)
 }
 
-// refuseVersions stops path@version, which "go list" cannot describe: the go command
-// would build it with its directives ignored.
+// refuseVersions rejects a pattern such as path@version. "go list" cannot
+// describe it, so the go command would build it with its directives ignored.
 func refuseVersions(line gocmd.Line) error {
 	for _, pattern := range line.Patterns {
 		local := strings.HasPrefix(pattern, ".") || filepath.IsAbs(pattern) || strings.HasSuffix(pattern, ".go")
@@ -109,7 +128,8 @@ func refuseVersions(line gocmd.Line) error {
 	return nil
 }
 
-// link fills Packages. What only the runtime imports is left out with it.
+// link fills in g.Packages from g.listed. It leaves out the runtime, and the
+// packages that only the runtime imports.
 func (g *Graph) link() {
 	listed := make(map[string]*gocmd.Package, len(g.listed))
 	for _, p := range g.listed {
@@ -143,12 +163,14 @@ func (g *Graph) link() {
 	}
 }
 
-// isTestMain reports whether the go command wrote the package, in its cache, to run tests.
+// isTestMain reports whether p is the main package that the go command
+// generates to run tests.
 func isTestMain(p *gocmd.Package) bool {
 	return strings.HasSuffix(p.ImportPath, ".test") && slices.ContainsFunc(p.GoFiles, filepath.IsAbs)
 }
 
-// scan looks for directives in a package. It remembers the answer for one that cannot change.
+// scan looks for directives in a package. It caches the answer for a package in
+// the module cache.
 func (g *Graph) scan(p *Package) error {
 	var memo store.Name
 	if p.Immutable {
@@ -181,7 +203,7 @@ func (g *Graph) read(p *Package) error {
 	for _, name := range p.paths(p.GoFiles, p.CgoFiles, p.HFiles) {
 		text, err := g.Go.Overlay.ReadFile(name)
 		if _, unreadable := errors.AsType[*fs.PathError](err); unreadable && p.Error != nil {
-			continue // The go command has its own words for this.
+			continue // The go command will report the error.
 		}
 		if err != nil {
 			return err
@@ -191,7 +213,8 @@ func (g *Graph) read(p *Package) error {
 	return nil
 }
 
-// ReadFile returns a file as the cache's keys have seen it, even if it has been edited since.
+// ReadFile returns a file's contents as they were when the cache's keys were
+// computed, even if the file has been edited since.
 func (g *Graph) ReadFile(name string) ([]byte, error) {
 	for _, p := range g.Packages {
 		if text, ok := p.text[name]; ok {
@@ -212,7 +235,8 @@ func (p *Package) Relevant() bool { return p.directives || slices.ContainsFunc(p
 // program returns the relevant packages and all that they import, each after its imports.
 func (g *Graph) program() []*Package { return g.closure((*Package).Relevant) }
 
-// closure is the same for other packages than the relevant ones.
+// closure returns the chosen packages and all that they import, each after its
+// imports.
 func (g *Graph) closure(chosen func(*Package) bool) []*Package {
 	needed := map[*Package]bool{}
 	for _, p := range slices.Backward(g.Packages) {
@@ -226,25 +250,29 @@ func (g *Graph) closure(chosen func(*Package) bool) []*Package {
 	return slices.DeleteFunc(slices.Clone(g.Packages), func(p *Package) bool { return !needed[p] })
 }
 
-// Err returns what the go command said of the packages that it could not load, or nil.
-// A package whose files are all for other builds is no mistake.
+// Err returns the go command's errors for the packages that it could not load,
+// or nil. It ignores a package whose files are all excluded by build
+// constraints.
 func (g *Graph) Err() error {
-	return complaints(slices.DeleteFunc(slices.Clone(g.listed), func(p *gocmd.Package) bool {
+	return packageErrors(slices.DeleteFunc(slices.Clone(g.listed), func(p *gocmd.Package) bool {
 		return !p.DepOnly && len(p.GoFiles)+len(p.CgoFiles) == 0 && len(p.IgnoredGoFiles) > 0
 	}))
 }
 
-// complaints gathers the errors of packages, each once.
-func complaints(packages []*gocmd.Package) error {
+// packageErrors joins the distinct errors of the packages into one, or returns
+// nil.
+func packageErrors(packages []*gocmd.Package) error {
 	var lines []string
 	seen := map[string]bool{}
 	for _, p := range packages {
 		if p.Error == nil {
 			continue
 		}
-		// A variant for tests repeats the compiler's words under a heading of its own.
+		// A variant for tests repeats the compiler's errors under a different
+		// heading.
 		if text := strings.TrimPrefix(p.Error.Error(), "# "+p.ImportPath+"\n"); !seen[text] {
-			seen[text], lines = true, append(lines, p.Error.Error())
+			seen[text] = true
+			lines = append(lines, p.Error.Error())
 		}
 	}
 	if lines == nil {

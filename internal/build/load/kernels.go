@@ -28,13 +28,17 @@ const outlinePath = lower.RuntimePath + "/outline"
 var alwaysNeeded = []string{outlinePath, lower.RuntimePath, runtimeModule + "/target", runtimeModule + "/target/omprt",
 	"math", "math/bits", "sync/atomic", "unicode/utf8"}
 
-// hostOnly are the packages, with those below them, whose source would not help a kernel.
+// hostOnly lists the packages, each with its subdirectories, that are never
+// loaded from source, because a kernel could not run their code anyway.
 var hostOnly = []string{"context", "fmt", "internal/abi", "io", "log", "net", "os", "reflect", "runtime", "sync", "syscall", "testing", runtimeModule}
 
-// Kernels compiles the kernels of a program that has been translated without a mistake.
+// Kernels compiles the kernels of a program that has been translated without
+// errors.
 //
-// Type-checking all that a program imports would take seconds. So it starts with the
-// functions of the main modules and a few packages more, and starts again if kernels call others.
+// Type-checking the function bodies of everything that a program imports would
+// take seconds. So the first attempt loads bodies only for the user's own
+// packages and alwaysNeeded. If a kernel calls into another package, the
+// compiler names it, and the attempt is repeated with that package too.
 func (g *Graph) Kernels(p *Program, o kernel.Options) ([]*kernel.Package, error) {
 	files, diagnostics := p.Translate(translate.Device)
 	if diagnostics.Failed() {
@@ -44,7 +48,7 @@ func (g *Graph) Kernels(p *Program, o kernel.Options) ([]*kernel.Package, error)
 		wanted: slices.Clone(alwaysNeeded)}
 	paths := slices.Clone(alwaysNeeded)
 	for _, pkg := range g.Packages {
-		paths = append(paths, slices.DeleteFunc(slices.Clone(pkg.Imports), func(path string) bool { return l.own(path) != nil })...)
+		paths = append(paths, slices.DeleteFunc(slices.Clone(pkg.Imports), func(path string) bool { return l.graphPackage(path) != nil })...)
 	}
 	if err := l.list(paths); err != nil {
 		return nil, err
@@ -59,43 +63,47 @@ func (g *Graph) Kernels(p *Program, o kernel.Options) ([]*kernel.Package, error)
 		if err != nil {
 			return nil, err
 		}
-		homes, err := kernel.Compile(program, o, func(path string) bool {
+		compiled, err := kernel.Compile(program, o, func(path string) bool {
 			return !slices.Contains(l.wanted, path) &&
-				(l.own(path) != nil || !slices.ContainsFunc(hostOnly, func(top string) bool { return strings.HasPrefix(path+"/", top+"/") }))
+				(l.graphPackage(path) != nil || !slices.ContainsFunc(hostOnly, func(top string) bool { return strings.HasPrefix(path+"/", top+"/") }))
 		})
 		missing, ok := errors.AsType[*kernel.MissingError](err)
 		if !ok {
-			return homes, err
+			return compiled, err
 		}
 		l.wanted = append(l.wanted, missing.Paths...)
 	}
 }
 
-// A deviceLoader type-checks a program in the Device style.
+// A deviceLoader type-checks a program that was translated in the Device style,
+// and builds its go/ssa form for the kernel compiler.
 type deviceLoader struct {
 	*Graph
 	translated map[string][]byte
-	cgoOutput  map[string][]string // by import path; go/ssa cannot do without the types of C's names
+	cgoOutput  map[string][]string // the files that cgo generates, by import path; go/ssa needs the types of C's names
 	wanted     []string            // the paths of packages whose functions kernels need
 
 	fset      *token.FileSet
 	syntax    map[string]*ast.File
 	libraries map[string]*gocmd.Package // the standard library and the runtime, with export data
-	order     []string                  // of those, each after its imports
+	order     []string                  // the keys of libraries, each after its imports
 
-	// Of one attempt.
+	// Each call of load resets these fields.
 	program  kernel.Program
 	checked  map[string]*types.Package // by ImportPath
 	syntaxOf map[*types.Package][]*ast.File
 }
 
-func (l *deviceLoader) own(importPath string) *Package {
+// graphPackage returns the graph's package with the import path, or nil for a
+// library.
+func (l *deviceLoader) graphPackage(importPath string) *Package {
 	if i := slices.IndexFunc(l.Packages, func(p *Package) bool { return p.ImportPath == importPath }); i >= 0 {
 		return l.Packages[i]
 	}
 	return nil
 }
 
+// list adds packages and their dependencies to l.libraries.
 func (l *deviceLoader) list(paths []string) error {
 	slices.Sort(paths)
 	paths = slices.DeleteFunc(slices.Compact(paths), func(path string) bool { return l.libraries[path] != nil || path == "C" || strings.Contains(path, " ") })
@@ -105,18 +113,22 @@ func (l *deviceLoader) list(paths []string) error {
 	listed, err := l.Go.List(gocmd.Deps|gocmd.Export, paths...)
 	for _, p := range listed {
 		if l.libraries[p.ImportPath] == nil {
-			l.libraries[p.ImportPath], l.order = p, append(l.order, p.ImportPath)
+			l.libraries[p.ImportPath] = p
+			l.order = append(l.order, p.ImportPath)
 		}
 	}
 	return err
 }
 
+// load makes one attempt: it type-checks the program, with the function bodies
+// of the wanted packages.
 func (l *deviceLoader) load() (kernel.Program, error) {
 	l.program = kernel.Program{SSA: ssa.NewProgram(l.fset, ssa.InstantiateGenerics), Sources: map[*types.Package]lower.Source{}, Own: map[*ssa.Package]string{}}
 	l.checked, l.syntaxOf = map[string]*types.Package{"unsafe": types.Unsafe}, map[*types.Package][]*ast.File{}
-	// Export data must find the types of these in place.
+	// Check the wanted libraries first, so that export data which mentions their
+	// types uses the same objects.
 	for i := 0; i < len(l.order); i++ {
-		if p := l.libraries[l.order[i]]; slices.Contains(l.wanted, p.ImportPath) && l.own(p.ImportPath) == nil {
+		if p := l.libraries[l.order[i]]; slices.Contains(l.wanted, p.ImportPath) && l.graphPackage(p.ImportPath) == nil {
 			if err := l.check(p, true, true); err != nil {
 				return l.program, err
 			}
@@ -124,7 +136,7 @@ func (l *deviceLoader) load() (kernel.Program, error) {
 	}
 	for _, p := range l.Packages {
 		hasKernels := slices.ContainsFunc(p.Sources(), func(name string) bool { return l.translated[name] != nil })
-		// One that does not compile is the go command's to report.
+		// If a package does not compile, the go command will report it.
 		if err := l.check(p.Package, hasKernels || !p.Immutable || slices.Contains(l.wanted, p.Path()), false); err != nil && hasKernels {
 			return l.program, fmt.Errorf("internal error: the translation for the kernel compiler: %w", err)
 		}
@@ -132,6 +144,8 @@ func (l *deviceLoader) load() (kernel.Program, error) {
 	for _, pkg := range l.checked {
 		l.create(pkg)
 	}
+	// Of a package's variants, the one with the most files stands for the
+	// package.
 	largest := map[string]*Package{}
 	for _, p := range l.Packages {
 		if other := largest[p.Path()]; l.checked[p.ImportPath] != nil && (other == nil || len(p.GoFiles) > len(other.GoFiles)) {
@@ -144,6 +158,7 @@ func (l *deviceLoader) load() (kernel.Program, error) {
 	return l.program, nil
 }
 
+// create adds a package and its imports to the go/ssa program.
 func (l *deviceLoader) create(pkg *types.Package) {
 	if l.program.SSA.Package(pkg) == nil {
 		l.program.SSA.CreatePackage(pkg, l.syntaxOf[pkg], l.program.Sources[pkg].Info, true)
@@ -153,7 +168,8 @@ func (l *deviceLoader) create(pkg *types.Package) {
 	}
 }
 
-// check type-checks a package from its source, or without bodies only its declarations.
+// check type-checks a package from source. Unless bodies is set, it checks only
+// the declarations.
 func (l *deviceLoader) check(p *gocmd.Package, bodies, library bool) error {
 	usual := slices.Concat(p.GoFiles, p.CgoFiles)
 	names := usual
@@ -162,7 +178,7 @@ func (l *deviceLoader) check(p *gocmd.Package, bodies, library bool) error {
 	} else if bodies && slices.Contains(l.wanted, p.Path()) {
 		names = portableFiles(p, slices.Clone(usual), l.Go.Tags())
 		if !library && !slices.Equal(names, usual) && !l.declareAlike(p, names, usual) {
-			names = usual // Its data would not be the host's. A kernel that reaches its assembly is refused.
+			names = usual // The portable files would lay out data unlike the host. A kernel that reaches the assembly is refused.
 		}
 	}
 	pkg, info, files, err := l.checkFiles(p, names, bodies, library)
@@ -176,8 +192,9 @@ func (l *deviceLoader) check(p *gocmd.Package, bodies, library bool) error {
 	return nil
 }
 
-// declareAlike reports whether two choices of a package's files agree in what may decide the
-// layout of data: the types, variables and exported constants that both have.
+// declareAlike reports whether two sets of a package's files agree on
+// everything that may decide the layout of data: the types, variables and
+// exported constants that both declare.
 func (l *deviceLoader) declareAlike(p *gocmd.Package, some, others []string) bool {
 	a, _, _, errA := l.checkFiles(p, some, false, false)
 	b, _, _, errB := l.checkFiles(p, others, false, false)
@@ -206,7 +223,8 @@ func (l *deviceLoader) checkFiles(p *gocmd.Package, names []string, bodies, libr
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	// In the standard library cgo's names have no types, and no kernel can use them.
+	// FakeImportC leaves the standard library's C names without types, but no
+	// kernel can use them.
 	var first error
 	config := types.Config{Sizes: types.SizesFor("gc", "amd64"), IgnoreFuncBodies: !bodies, FakeImportC: true,
 		Error:    func(err error) { first = cmp.Or(first, err) },
@@ -267,9 +285,9 @@ func (l *deviceLoader) parse(p *gocmd.Package, names []string) (files []*ast.Fil
 	return files, nil
 }
 
-// portableFiles returns the files of a package that has assembly as a machine without any
-// would see them: a 64-bit one that few have written for, with the build's tags and those
-// that ask for pure Go.
+// portableFiles returns the pure Go files of a package that has assembly. It
+// selects files for mips64le, a 64-bit architecture for which few packages have
+// assembly, with the build's tags and the usual tags that ask for pure Go.
 func portableFiles(p *gocmd.Package, usual, tags []string) []string {
 	if assembly, _ := filepath.Glob(filepath.Join(p.Dir, "*.s")); assembly == nil || len(p.CgoFiles) > 0 {
 		return usual
@@ -277,7 +295,7 @@ func portableFiles(p *gocmd.Package, usual, tags []string) []string {
 	context := build.Default
 	context.GOOS, context.GOARCH, context.CgoEnabled = "linux", "mips64le", false
 	context.BuildTags = append(tags, "purego", "noasm", "math_big_pure_go")
-	context.ToolTags = nil // Those of this machine choose its calling convention.
+	context.ToolTags = nil // This machine's tool tags would select files for its own calling convention.
 	portable, err := context.ImportDir(p.Dir, 0)
 	if err != nil {
 		return usual

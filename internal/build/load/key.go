@@ -10,19 +10,21 @@ import (
 	"github.com/omptarget-go/omptarget/internal/build/gocmd"
 )
 
-// Key names the cache entry for the translation of the graph. It covers ompgo itself,
-// the build's configuration, and the text of every package that would be type-checked.
+// Key names the cache entry for the translation of the graph. It covers ompgo
+// itself, the build's configuration, and the text of every package that would
+// be type-checked.
 //
-// If kernels are compiled, it must be told all about that. Any package may then count,
-// for any may instantiate a generic kernel.
+// If kernels are compiled, compilation must describe the compiler and the
+// targets; otherwise it is "". With compilation the key covers every package,
+// because any of them may instantiate a generic kernel.
 func (g *Graph) Key(ext, compilation string) store.Name {
 	env := g.Go.Env
-	env.GOFLAGS = "" // What matters of it shows in the tags and the packages.
+	env.GOFLAGS = "" // The flags that matter show in the tags and the packages.
 	parts := [][]byte{g.self, fmt.Appendf(nil, "%q %q %q", env, g.Go.LoadFlags(), compilation)}
-	// These say whether there is a runtime, and which.
+	// These files decide whether the runtime is available, and which version.
 	moduleFile, _ := g.Go.ModuleFile()
 	for _, name := range []string{moduleFile, g.Go.Env.GOMOD, vendorList(g.Go)} {
-		text, _ := g.Go.Overlay.ReadFile(name) // One that is missing counts as empty.
+		text, _ := g.Go.Overlay.ReadFile(name) // A missing file counts as empty.
 		parts = append(parts, text)
 	}
 	packages := g.Packages
@@ -40,7 +42,7 @@ func (g *Graph) Key(ext, compilation string) store.Name {
 	return store.NameOf(ext, parts...)
 }
 
-// vendorList returns the name that the vendor directory's index has if there is one.
+// vendorList returns the path of vendor/modules.txt, which need not exist.
 func vendorList(g *gocmd.Go) string {
 	root, workspace := g.ModuleFile()
 	if !workspace {
@@ -49,7 +51,8 @@ func vendorList(g *gocmd.Go) string {
 	return filepath.Join(filepath.Dir(root), "vendor", "modules.txt")
 }
 
-// identity is all there is to know of a package but the text of its files.
+// identity returns everything about a package that a cache key needs, except
+// the text of its files.
 func (p *Package) identity() []byte {
 	id := fmt.Appendf(nil, "%q %q %q %q %q %q", p.ImportPath, p.Dir, p.GoFiles, p.CgoFiles, p.HFiles, p.Imports)
 	if p.Module != nil {
@@ -58,10 +61,11 @@ func (p *Package) identity() []byte {
 	return id
 }
 
-// identify returns what tells this executable from any other, without reading all of
-// it. The linker puts its build ID, a digest of the whole, in the first 32 KiB; the
-// size and time stand in where the ID was left out.
-func identify() ([]byte, error) {
+// executableID returns bytes that distinguish this executable from any other,
+// without reading all of it. The linker puts its build ID, a digest of the
+// whole, in the first 32 KiB. The size and modification time cover an
+// executable that was linked without an ID.
+func executableID() ([]byte, error) {
 	name, err := os.Executable()
 	if err != nil {
 		return nil, err

@@ -10,7 +10,8 @@ import (
 	"github.com/omptarget-go/omptarget/internal/build/gocmd"
 )
 
-// A file is one that the compiler is given. The variants of a package share it.
+// A file is a Go file that the compiler is given. The variants of a package
+// share it.
 type file struct {
 	name   string
 	text   []byte
@@ -18,7 +19,8 @@ type file struct {
 	err    error
 }
 
-// parse parses the files of the packages into the program, and returns those of each.
+// parse parses the packages' files into the program, and returns the files of
+// each package.
 func (g *Graph) parse(program *Program, packages []*Package) (map[*Package][]*file, error) {
 	if err := forEach(packages, g.read); err != nil {
 		return nil, err
@@ -36,13 +38,14 @@ func (g *Graph) parse(program *Program, packages []*Package) (map[*Package][]*fi
 				if f.text == nil {
 					f.text, f.err = os.ReadFile(name)
 				}
-				program.files[name], all = f, append(all, f)
+				program.files[name] = f
+				all = append(all, f)
 			}
 			files[p] = append(files[p], program.files[name])
 		}
 	}
-	// One after the other, so that positions, and any order that rests on them, are the
-	// same in every run.
+	// Parse sequentially, so that positions, and any order that depends on them,
+	// are the same in every run.
 	for _, f := range all {
 		if f.err == nil {
 			f.syntax, f.err = parseFile(program.Fset, f.name, f.text)
@@ -67,7 +70,7 @@ func (g *Graph) runCgo(packages []*Package) (map[string][]string, error) {
 		return nil, nil
 	}
 	mode := gocmd.Compiled
-	if slices.Contains(paths, "command-line-arguments") { // Files have no import path to ask for.
+	if slices.Contains(paths, "command-line-arguments") { // A package that was named by its files has no import path to list.
 		mode, paths = mode|gocmd.Deps, g.Go.Line.Patterns
 	}
 	listed, err := g.Go.List(mode, paths...)

@@ -17,8 +17,9 @@ const RuntimeModule = runtimeModule
 
 const runtimeModule = "github.com/omptarget-go/omptarget"
 
-// inRuntime reports whether an import path is that of one of the runtime's packages or
-// their tests. The rest of its module, such as the examples, is code like any other.
+// inRuntime reports whether an import path names one of the runtime's packages
+// or their tests. The rest of the module, such as the examples, is treated like
+// user code.
 func inRuntime(path string) bool {
 	rest, ok := strings.CutPrefix(path, runtimeModule+"/")
 	if !ok {
@@ -35,16 +36,18 @@ func inRuntime(path string) bool {
 	return false
 }
 
-// RequireRuntime checks that the packages which generated code imports can be built, with
-// any more that are named, and otherwise says how to get them.
+// RequireRuntime checks that the go command can build the packages that
+// generated code imports, and the packages in more. If not, its error says how
+// to add them to the module.
 func (g *Graph) RequireRuntime(more ...string) error {
 	_, err := g.listRuntime(more)
 	return err
 }
 
-// RequireForOverlay is RequireRuntime for code that only an overlay has. The go command builds
-// that only if go.mod names each module that it needs, and otherwise advises 'go mod tidy', which
-// does not see the code.
+// RequireForOverlay is RequireRuntime for generated code that exists only in an
+// overlay. It also checks that go.mod requires every module that the code
+// needs. Otherwise the go command would fail and advise 'go mod tidy', which
+// cannot help because it does not see the overlay.
 func (g *Graph) RequireForOverlay(more ...string) error {
 	listed, err := g.listRuntime(more)
 	name, workspace := g.Go.ModuleFile()
@@ -88,9 +91,11 @@ func (g *Graph) lacksRuntime(cause string) error {
 		"That puts a tool line in go.mod, which keeps 'go mod tidy' from dropping the runtime", cause, g.remedy(cause))
 }
 
+// remedy returns the commands that add the runtime to the user's module.
 func (g *Graph) remedy(cause string) string {
 	steps := "\tgo get -tool " + runtimeModule + "/cmd/ompgo\n"
-	// Where go.mod names the runtime already, go get would change its version, or for a clone ask a proxy in vain.
+	// If go.mod names the runtime already, go get would change its version, or
+	// look for a local clone on a module proxy.
 	if strings.HasPrefix(cause, unlisted) || strings.Contains(cause, "replaced but not required") || strings.Contains(cause, "missing go.sum entry") {
 		steps = "\tgo mod edit -tool " + runtimeModule + "/cmd/ompgo\n\tgo mod tidy\n"
 	}

@@ -8,13 +8,13 @@ import (
 	"github.com/omptarget-go/omptarget/internal/front/translate"
 )
 
-// Translate translates the program's units. It returns the new text of each source
-// that changes, or none if there is a mistake.
+// Translate translates the program's packages. It returns the new text of each
+// source that changes, or nil if there is an error.
 func (p *Program) Translate(style translate.Style) (map[string][]byte, Diagnostics) {
 	diagnostics := p.CgoDirectives()
 	input := translate.Program{Fset: p.Fset, ReadFile: p.ReadFile}
-	for _, u := range p.Units {
-		input.Packages = append(input.Packages, u.Checked)
+	for _, cp := range p.Packages {
+		input.Packages = append(input.Packages, cp.Checked)
 	}
 	result := translate.Translate(input, style)
 	for _, d := range result.Diagnostics {
@@ -23,8 +23,8 @@ func (p *Program) Translate(style translate.Style) (map[string][]byte, Diagnosti
 	if diagnostics.Failed() {
 		return nil, diagnostics
 	}
-	for _, u := range p.Units {
-		for _, f := range u.cgoOutput() {
+	for _, cp := range p.Packages {
+		for _, f := range cp.cgoOutput() {
 			if result.Files[p.Fset.File(f.Package).Name()] != nil {
 				diagnostics = append(diagnostics, Diagnostic{Position: p.Fset.Position(f.Package),
 					Message: `ompgo must rewrite this file for its kernels' sake, but cannot, because it imports "C"; ` +
@@ -38,14 +38,16 @@ func (p *Program) Translate(style translate.Style) (map[string][]byte, Diagnosti
 	return result.Files, diagnostics
 }
 
-// cgoOutput returns the files that cgo made of the unit's sources. They keep the comments.
-func (u *Unit) cgoOutput() []*ast.File { return u.Checked.Files[len(u.GoFiles):] }
+// cgoOutput returns the files that cgo generated from the package's sources.
+// They still have the comments, and so the directives.
+func (cp *CheckedPackage) cgoOutput() []*ast.File { return cp.Checked.Files[len(cp.GoFiles):] }
 
-// CgoDirectives reports the first directive of each file that imports "C".
+// CgoDirectives returns an error for the first directive of each file that
+// imports "C".
 func (p *Program) CgoDirectives() Diagnostics {
 	var diagnostics Diagnostics
-	for _, u := range p.Units {
-		for _, f := range u.cgoOutput() {
+	for _, cp := range p.Packages {
+		for _, f := range cp.cgoOutput() {
 			if pos := p.firstDirective(f); pos.IsValid() {
 				diagnostics = append(diagnostics, Diagnostic{Position: p.Fset.Position(pos),
 					Message: `a file that imports "C" cannot have directives; move this code to a file that does not`})

@@ -55,10 +55,10 @@ func FuzzParseArchs(f *testing.F) {
 func TestFilesSortFirstAndDiffer(t *testing.T) {
 	others := []string{"0.go", "00.go", "0-omp.go", "0--a_test.go", "0_a.go", "A.go"}
 	seen := map[string]bool{}
-	for _, home := range []kernel.Package{{Name: "p"}, {Name: "p", Test: true}, {Name: "p_test", Test: true}} {
-		source, pack := (&Unit{Package: &home}).FileNames(others)
+	for _, pkg := range []kernel.Package{{Name: "p"}, {Name: "p", Test: true}, {Name: "p_test", Test: true}} {
+		source, pack := (&KernelSet{Package: &pkg}).FileNames(others)
 		if source >= slices.Min(others) || seen[source] || seen[pack] {
-			t.Errorf("package %s gets %s and %s, after %v", home.Name, source, pack, seen)
+			t.Errorf("package %s gets %s and %s, after %v", pkg.Name, source, pack, seen)
 		}
 		seen[source], seen[pack] = true, true
 	}

@@ -14,27 +14,29 @@ import (
 	"github.com/omptarget-go/omptarget/internal/compiler/kernel"
 )
 
-// Refusals tells of the kernels that a target cannot run: as mistakes where the user has asked
-// for that target, and otherwise in one note for each directive.
-func Refusals(units []*Unit) (mistakes load.Diagnostics, notes []string) {
+// Refusals describes the kernels that cannot be compiled for a target. If the
+// user asked for that target, each is an error. Otherwise there is one note for
+// each directive.
+func Refusals(sets []*KernelSet) (mistakes load.Diagnostics, notes []string) {
 	noted := map[token.Position]bool{}
-	for _, u := range units {
-		for _, r := range u.Refusals {
-			// One line serves both forms if they fail alike.
+	for _, set := range sets {
+		for _, r := range set.Refusals {
+			// One message covers the native and GPU forms if they fail for the same
+			// reason.
 			var archs []clang.Arch
-			for _, a := range u.Archs {
-				if slices.Contains(u.Refusals, kernel.Refused{Directive: r.Directive, GPU: a.IsGPU(), Position: r.Position, Reason: r.Reason}) {
+			for _, a := range set.Archs {
+				if slices.Contains(set.Refusals, kernel.Refused{Directive: r.Directive, GPU: a.IsGPU(), Position: r.Position, Reason: r.Reason}) {
 					archs = append(archs, a)
 				}
 			}
 			switch {
 			case archs == nil:
-			case u.Asked:
+			case set.Asked:
 				mistakes = append(mistakes, load.Diagnostic{Position: r.Position, Message: fmt.Sprintf(
 					"the kernel at %s cannot be compiled for %s: %s", brief(r.Directive), clang.Join(archs, " or "), r.Reason)})
 			case !noted[r.Directive]:
 				noted[r.Directive] = true
-				note := "note: " + u.outcome(r.Directive) + ": " + r.Reason
+				note := "note: " + set.outcome(r.Directive) + ": " + r.Reason
 				if place := brief(r.Position); !strings.Contains(note, place) {
 					note += " (" + place + ")"
 				}
@@ -45,12 +47,13 @@ func Refusals(units []*Unit) (mistakes load.Diagnostics, notes []string) {
 	return mistakes, notes
 }
 
-// outcome says what becomes of a kernel that lacks a form.
-func (u *Unit) outcome(directive token.Position) string {
-	lacking := slices.DeleteFunc(slices.Clone(u.Archs), func(a clang.Arch) bool {
-		return !slices.ContainsFunc(u.Refusals, func(r kernel.Refused) bool { return r.Directive == directive && r.GPU == a.IsGPU() })
+// outcome returns the words that tell the user which targets a refused kernel
+// is not compiled for.
+func (set *KernelSet) outcome(directive token.Position) string {
+	lacking := slices.DeleteFunc(slices.Clone(set.Archs), func(a clang.Arch) bool {
+		return !slices.ContainsFunc(set.Refusals, func(r kernel.Refused) bool { return r.Directive == directive && r.GPU == a.IsGPU() })
 	})
-	if len(lacking) == len(u.Archs) {
+	if len(lacking) == len(set.Archs) {
 		return "this kernel stays Go code"
 	}
 	return "this kernel is not compiled for " + clang.Join(lacking, " or ")
@@ -58,14 +61,17 @@ func (u *Unit) outcome(directive token.Position) string {
 
 func brief(p token.Position) string { return fmt.Sprintf("%s:%d", filepath.Base(p.Filename), p.Line) }
 
-// FileNames returns the function that names files as the panics of the build's Go code do.
+// FileNames returns the function that gives the name of a source file in a
+// kernel's panic message. It matches the name in a panic of the build's Go
+// code, also under -trimpath.
 func FileNames(graph *load.Graph) func(string) string {
 	if !graph.Go.IsSet("trimpath") {
 		return filepath.ToSlash
 	}
 	paths := map[string]string{} // by directory
 	for _, p := range slices.Backward(graph.Packages) {
-		// External tests share the directory of their package, which comes before them.
+		// External tests share their package's directory. The package comes
+		// earlier, so its path wins.
 		paths[p.Dir] = p.Path()
 		if m := p.Module; m != nil && m.Version != "" && len(p.Path()) >= len(m.Path) {
 			paths[p.Dir] = m.Path + "@" + m.Version + p.Path()[len(m.Path):]

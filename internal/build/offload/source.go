@@ -18,19 +18,20 @@ import (
 
 const runtimePackage = load.RuntimeModule + "/target/omprt"
 
-// Loaders returns the packages that must be linked for the unit's images to run, or for the
-// runtime to name a GPU that it passes over.
-func (u *Unit) Loaders() (paths []string) {
-	if len(u.Pack.Kernels) == 0 {
+// Loaders returns the packages that the program must link to run the set's
+// images. It includes the plugin of a GPU that has no image, so that the
+// runtime can name the GPU that it skips.
+func (set *KernelSet) Loaders() (paths []string) {
+	if len(set.Pack.Kernels) == 0 {
 		return nil
 	}
-	for _, a := range slices.Concat(u.Archs, u.Unserved) {
+	for _, a := range slices.Concat(set.Archs, set.Unsupported) {
 		switch {
 		case a.Family() == clang.AMD:
 			paths = append(paths, load.RuntimeModule+"/plugins/amdgpu")
 		case a.Family() == clang.NVIDIA:
 			paths = append(paths, load.RuntimeModule+"/plugins/cuda")
-		case u.Native != "":
+		case set.Native != "":
 			paths = append(paths, runtimePackage+"/native")
 		}
 	}
@@ -38,28 +39,31 @@ func (u *Unit) Loaders() (paths []string) {
 	return slices.Compact(paths)
 }
 
-// Packages returns the variants of the unit's package.
-func (u *Unit) Packages(graph *load.Graph) []*load.Package {
-	return slices.DeleteFunc(slices.Clone(graph.Packages), func(p *load.Package) bool { return p.Path() != u.Path })
+// Packages returns the variants of the set's Go package.
+func (set *KernelSet) Packages(graph *load.Graph) []*load.Package {
+	return slices.DeleteFunc(slices.Clone(graph.Packages), func(p *load.Package) bool { return p.Path() != set.Path })
 }
 
-// CanEmbed reports whether the unit's module may use go:embed.
-func (u *Unit) CanEmbed(graph *load.Graph) bool {
-	m := u.Packages(graph)[0].Module
+// CanEmbed reports whether the package's module may use go:embed.
+func (set *KernelSet) CanEmbed(graph *load.Graph) bool {
+	m := set.Packages(graph)[0].Module
 	return m == nil || version.Compare("go"+cmp.Or(m.GoVersion, "1.16"), "go1.16") >= 0
 }
 
-// FileNames returns the names for the unit's Go file and its pack, given those of the other files
-// in its directory. The Go file sorts first, so that the kernels are registered before any
-// initializer of the package launches one.
-func (u *Unit) FileNames(others []string) (source, pack string) {
+// FileNames returns the names for the generated Go file and for the pack, given
+// the names of the other files in the directory. The Go file sorts first, so
+// that the kernels are registered before any initializer of the package
+// launches one.
+func (set *KernelSet) FileNames(others []string) (source, pack string) {
 	kind := ""
-	if strings.HasSuffix(u.Name, "_test") && u.Test {
+	if strings.HasSuffix(set.Name, "_test") && set.Test {
 		kind = "-x_test"
-	} else if u.Test {
+	} else if set.Test {
 		kind = "_test"
 	}
-	// The go command takes no name that starts below 0, and each dash sorts before any letter or digit.
+	// The go command accepts no file name that sorts before "0". A dash sorts
+	// before any letter or digit, so adding dashes moves the name ahead of the
+	// others.
 	prefix := "0-"
 	for slices.ContainsFunc(others, func(name string) bool { return strings.HasPrefix(name, prefix) }) {
 		prefix += "-"
@@ -67,10 +71,11 @@ func (u *Unit) FileNames(others []string) (source, pack string) {
 	return prefix + "omp" + kind + ".go", prefix + "omp" + kind + ".kernels"
 }
 
-// prefix returns a start for identifiers that the package's files have nowhere.
-func (u *Unit) prefix(graph *load.Graph) (string, error) {
+// prefix returns a prefix for generated identifiers that occurs nowhere in the
+// package's files.
+func (set *KernelSet) prefix(graph *load.Graph) (string, error) {
 	var texts [][]byte
-	for _, p := range u.Packages(graph) {
+	for _, p := range set.Packages(graph) {
 		for _, name := range p.Sources() {
 			text, err := graph.ReadFile(name)
 			if err != nil {
@@ -83,59 +88,62 @@ func (u *Unit) prefix(graph *load.Graph) (string, error) {
 	for slices.ContainsFunc(texts, func(text []byte) bool { return bytes.Contains(text, []byte(prefix)) }) {
 		prefix += "X"
 	}
-	if u.Test {
+	if set.Test {
 		prefix += "Test"
 	}
 	return prefix, nil
 }
 
-// lines returns the import specs and the declarations that register the unit. They embed the
-// file of the given name, or without one hold the pack themselves and take one line each.
-func (u *Unit) lines(graph *load.Graph, packFile string) (imports, decls []string, _ error) {
-	prefix, err := u.prefix(graph)
+// lines returns the import specs and the declarations that register the set's
+// kernels. The declarations embed packFile. If that is "", they hold the pack
+// as a string literal, and each takes a single line.
+func (set *KernelSet) lines(graph *load.Graph, packFile string) (imports, decls []string, _ error) {
+	prefix, err := set.prefix(graph)
 	if err != nil {
 		return nil, nil, err
 	}
 	omprt, pack := prefix+"Runtime", prefix+"Pack"
 	switch {
-	case len(u.Pack.Kernels) == 0:
+	case len(set.Pack.Kernels) == 0:
 	case packFile == "":
-		decls = append(decls, fmt.Sprintf("var _ = %s.Register(%+q)", omprt, u.Pack.Encode()))
+		decls = append(decls, fmt.Sprintf("var _ = %s.Register(%+q)", omprt, set.Pack.Encode()))
 	default:
 		imports = append(imports, `_ "embed"`)
 		decls = append(decls, fmt.Sprintf("//go:embed %s\nvar %s %s.Pack", packFile, pack, omprt),
 			fmt.Sprintf("var _ = %s.Register(%s)", omprt, pack))
 	}
-	for _, path := range slices.Sorted(slices.Values(append(u.Loaders(), runtimePackage))) {
+	for _, path := range slices.Sorted(slices.Values(append(set.Loaders(), runtimePackage))) {
 		if path == runtimePackage {
 			imports = append(imports, omprt+" "+strconv.Quote(path))
 		} else {
 			imports = append(imports, "_ "+strconv.Quote(path))
 		}
 	}
-	for _, name := range slices.Sorted(slices.Values(u.Provides)) {
-		decls = append(decls, fmt.Sprintf("var _ = %s.Provide(%q, &%s)", omprt, u.Path+"."+name, name))
+	for _, name := range slices.Sorted(slices.Values(set.Provides)) {
+		decls = append(decls, fmt.Sprintf("var _ = %s.Provide(%q, &%s)", omprt, set.Path+"."+name, name))
 	}
 	return imports, decls, nil
 }
 
-// File returns the text of the unit's Go file. It embeds packFile, or holds the pack itself if
-// that is "". It is built under the given constraints, if any.
-func (u *Unit) File(graph *load.Graph, packFile string, constraints ...string) ([]byte, error) {
-	imports, decls, err := u.lines(graph, packFile)
+// File returns the text of the Go file that registers the set's kernels. It
+// embeds packFile, or holds the pack itself if that is "". It is built under
+// the given constraints, if any.
+func (set *KernelSet) File(graph *load.Graph, packFile string, constraints ...string) ([]byte, error) {
+	imports, decls, err := set.lines(graph, packFile)
 	if err != nil {
 		return nil, err
 	}
-	// The release brings generics to a module that is older.
+	// The constraint go1.21 enables generics even in a module that declares an
+	// older version.
 	header := "//go:build " + strings.Join(append(constraints, "go1.21"), " && ")
 	return fmt.Appendf(nil, "%s\n\npackage %s\n\nimport (\n\t%s\n)\n\n%s\n",
-		header, u.Name, strings.Join(imports, "\n\t"), strings.Join(decls, "\n\n")), nil
+		header, set.Name, strings.Join(imports, "\n\t"), strings.Join(decls, "\n\n")), nil
 }
 
-// Inject returns a file of the unit's package with the registration before its first
-// declaration. Every line keeps its number.
-func (u *Unit) Inject(graph *load.Graph, text []byte) ([]byte, error) {
-	imports, decls, err := u.lines(graph, "")
+// Inject returns text, a source file of the package, with the registration
+// inserted after its imports. Every line keeps its number.
+func (set *KernelSet) Inject(graph *load.Graph, text []byte) ([]byte, error) {
+	imports, decls, err := set.lines(graph, "")
 	if err != nil {
 		return nil, err
 	}

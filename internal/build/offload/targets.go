@@ -1,5 +1,11 @@
-// Package offload puts compiled kernels into a build. It chooses the targets, has the images
-// made, and writes the Go that embeds them in each package.
+// Package offload puts compiled kernels into a build. It chooses the targets
+// (targets.go), has clang make the images (kernelset.go), and writes the Go
+// code that embeds and registers them in each package (source.go). Packages
+// overlay and gen both use it.
+//
+// An arch is a processor that clang compiles for, such as x86-64-v3, sm_80 or
+// gfx942. The targets of a build are its archs. A refusal is the kernel
+// compiler's reason why a kernel cannot have a native or a GPU form.
 package offload
 
 import (
@@ -16,7 +22,8 @@ import (
 	"github.com/omptarget-go/omptarget/internal/compiler/clang"
 )
 
-// Variable is the environment variable that stands in for the flag -offload-arch in builds.
+// Variable is the environment variable that builds use if there is no
+// -offload-arch flag.
 const Variable = "OMPGO_OFFLOAD_ARCH"
 
 // A Request is what the user has asked for.
@@ -50,7 +57,8 @@ func ReadRequest(line gocmd.Line) (Request, error) {
 	return r, nil
 }
 
-// ParseArchs reads a list with commas, or the word none. The result is sorted.
+// ParseArchs parses a comma-separated list of archs, or the word none. The
+// result is sorted.
 func ParseArchs(list string) (archs []clang.Arch, _ error) {
 	if list == "none" {
 		return nil, nil
@@ -81,14 +89,17 @@ func ParseArchs(list string) (archs []clang.Arch, _ error) {
 // Targets are what a package's kernels are compiled for.
 type Targets struct {
 	Archs []clang.Arch
-	// Asked says that the user has named them, so a kernel that one cannot run is an error.
+	// Asked says that the user named the archs, so a kernel that cannot be
+	// compiled for one is an error.
 	Asked bool
-	// Unserved are this machine's GPUs for which there can be no image.
-	Unserved []clang.Arch
+	// Unsupported are the archs of this machine's GPUs that the installed clang
+	// cannot compile for.
+	Unsupported []clang.Arch
 }
 
-// Choose returns the targets of a build, and the compiler if there are any. It calls gpus for
-// the archs of this machine's GPUs if it needs them. What it must leave out, it tells note.
+// Choose returns the targets of a build, and the compiler if there are any. If
+// the user has named no archs, it calls gpus for the archs of this machine's
+// GPUs. It calls note with a message for each arch that it has to leave out.
 func Choose(graph *load.Graph, r Request, gpus func() []clang.Arch, note func(string)) (Targets, *clang.Compiler, error) {
 	env := graph.Go.Env
 	if r.Given {
@@ -120,11 +131,11 @@ func Choose(graph *load.Graph, r Request, gpus func() []clang.Arch, note func(st
 		} else {
 			note(fmt.Sprintf("kernels are not compiled for %s: %v", a, err))
 			if a.IsGPU() {
-				t.Unserved = append(t.Unserved, a)
+				t.Unsupported = append(t.Unsupported, a)
 			}
 		}
 	}
-	if t.Archs == nil && t.Unserved == nil {
+	if t.Archs == nil && t.Unsupported == nil {
 		return t, nil, nil
 	}
 	slices.Sort(t.Archs)

@@ -12,35 +12,36 @@ import (
 	"github.com/omptarget-go/omptarget/internal/build/offload"
 )
 
-// compileKernels compiles the kernels of a translated program, and adds to its files what
-// embeds them.
+// compileKernels compiles the kernels of a translated program, and adds the
+// files that embed them to files.
 func (b *build) compileKernels(program *load.Program, files map[string][]byte, t *translation) error {
-	homes, err := b.Kernels(program, offload.Options(b.targets.Archs, offload.FileNames(b.Graph)))
+	packages, err := b.Kernels(program, offload.Options(b.targets.Archs, offload.FileNames(b.Graph)))
 	if err != nil {
 		return err
 	}
-	var units []*offload.Unit
-	for _, home := range homes {
-		units = append(units, offload.NewUnit(home, b.targets))
+	var sets []*offload.KernelSet
+	for _, pkg := range packages {
+		sets = append(sets, offload.NewKernelSet(pkg, b.targets))
 	}
-	mistakes, notes := offload.Refusals(units)
-	t.Diagnostics, t.notes = append(t.Diagnostics, mistakes...), notes
+	mistakes, notes := offload.Refusals(sets)
+	t.Diagnostics = append(t.Diagnostics, mistakes...)
+	t.notes = notes
 	if mistakes != nil {
 		return nil
 	}
-	if err := offload.Compile(b.compiler, units, b.keep); err != nil {
+	if err := offload.Compile(b.compiler, sets, b.keep); err != nil {
 		return err
 	}
 	var loaders []string
-	for _, u := range units {
+	for _, set := range sets {
 		add := b.addFiles
-		if u.Packages(b.Graph)[0].FromFiles() {
+		if set.Packages(b.Graph)[0].FromFiles() {
 			add = b.inject
 		}
-		if err := add(u, files); err != nil {
+		if err := add(set, files); err != nil {
 			return err
 		}
-		loaders = append(loaders, u.Loaders()...)
+		loaders = append(loaders, set.Loaders()...)
 	}
 	if loaders == nil {
 		return nil
@@ -48,10 +49,11 @@ func (b *build) compileKernels(program *load.Program, files map[string][]byte, t
 	return b.RequireForOverlay(loaders...)
 }
 
-// addFiles gives a unit's package two more files.
-func (b *build) addFiles(u *offload.Unit, files map[string][]byte) error {
-	entries, err := os.ReadDir(u.Dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) { // The user's overlay may be all there is.
+// addFiles adds the pack of a set, and the Go file that embeds it, to the set's
+// package.
+func (b *build) addFiles(set *offload.KernelSet, files map[string][]byte) error {
+	entries, err := os.ReadDir(set.Dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) { // The directory may exist only in the user's overlay.
 		return err
 	}
 	var others []string
@@ -59,28 +61,29 @@ func (b *build) addFiles(u *offload.Unit, files map[string][]byte) error {
 		others = append(others, entry.Name())
 	}
 	for name := range b.Go.Overlay {
-		if filepath.Dir(name) == u.Dir {
+		if filepath.Dir(name) == set.Dir {
 			others = append(others, filepath.Base(name))
 		}
 	}
-	source, pack := u.FileNames(others)
-	if len(u.Pack.Kernels) > 0 && u.CanEmbed(b.Graph) {
-		files[filepath.Join(u.Dir, pack)] = u.Pack.Encode()
+	source, pack := set.FileNames(others)
+	if len(set.Pack.Kernels) > 0 && set.CanEmbed(b.Graph) {
+		files[filepath.Join(set.Dir, pack)] = set.Pack.Encode()
 	} else {
 		pack = ""
 	}
-	files[filepath.Join(u.Dir, source)], err = u.File(b.Graph, pack)
+	files[filepath.Join(set.Dir, source)], err = set.File(b.Graph, pack)
 	return err
 }
 
-// inject puts a unit in the first of the files that a command line has named. A further
-// file would have to be named before them, and would give the executable its name.
-func (b *build) inject(u *offload.Unit, files map[string][]byte) (err error) {
+// inject registers a set's kernels in the first source file, for a package that
+// the command line names by its files. A separate file would have to be named
+// first, and the go command would then name the executable after it.
+func (b *build) inject(set *offload.KernelSet, files map[string][]byte) (err error) {
 	var sources []string
-	for _, p := range u.Packages(b.Graph) {
+	for _, p := range set.Packages(b.Graph) {
 		sources = append(sources, p.Sources()...)
 	}
-	first := sources[slices.IndexFunc(sources, func(name string) bool { return strings.HasSuffix(name, "_test.go") == u.Test })]
+	first := sources[slices.IndexFunc(sources, func(name string) bool { return strings.HasSuffix(name, "_test.go") == set.Test })]
 	text := files[first]
 	if text == nil {
 		text, err = b.ReadFile(first)
@@ -88,6 +91,6 @@ func (b *build) inject(u *offload.Unit, files map[string][]byte) (err error) {
 			return err
 		}
 	}
-	files[first], err = u.Inject(b.Graph, text)
+	files[first], err = set.Inject(b.Graph, text)
 	return err
 }

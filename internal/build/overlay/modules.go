@@ -12,14 +12,15 @@ import (
 	"github.com/omptarget-go/omptarget/internal/build/load"
 )
 
-// A move puts a copy in the place of a module.
-type move struct{ path, version, dir string }
+// A moduleCopy is a writable copy, in dir, of one version of a module.
+type moduleCopy struct{ path, version, dir string }
 
-// leaveModuleCache mends an overlay that replaces or adds files in the module cache, which the
-// go command refuses. Each such module is replaced by a plain copy, through an overlay
-// of go.mod or go.work, and the files are replaced in the copy.
+// leaveModuleCache changes an overlay so that it touches no file in the module
+// cache, which the go command would refuse. It copies each affected module,
+// adds a replace directive for the copy to an overlay of go.mod or go.work, and
+// overlays the files of the copy instead.
 func leaveModuleCache(graph *load.Graph, s *store.Store, overlay gocmd.Overlay) error {
-	var moves []move
+	var moves []moduleCopy
 	copies := map[string]string{} // by module path
 	byDir := map[string][]string{}
 	for name := range overlay {
@@ -39,7 +40,8 @@ func leaveModuleCache(graph *load.Graph, s *store.Store, overlay gocmd.Overlay) 
 				if err != nil {
 					return err
 				}
-				copies[m.Path], moves = dir, append(moves, move{m.Path, m.Version, dir})
+				copies[m.Path] = dir
+				moves = append(moves, moduleCopy{m.Path, m.Version, dir})
 			}
 			rel, _ := gocmd.Within(m.Dir, source)
 			delete(overlay, source)
@@ -70,7 +72,8 @@ func copyModule(dir string, m *gocmd.Module) error {
 	if err := os.CopyFS(dir, os.DirFS(m.Dir)); err != nil {
 		return err
 	}
-	// A module from before go.mod has none, but a replacement must. The go command made one up.
+	// A replacement must have a go.mod. For an old module without one, m.GoMod is
+	// the file that the go command synthesised.
 	text, err := os.ReadFile(m.GoMod)
 	if err != nil {
 		return err
@@ -78,9 +81,10 @@ func copyModule(dir string, m *gocmd.Module) error {
 	return os.WriteFile(filepath.Join(dir, "go.mod"), text, 0o666)
 }
 
-// addReplaces adds the moves to the text of go.work or go.mod. They name a version, so
-// they win over the user's replacement of every version.
-func addReplaces(name string, text []byte, workspace bool, moves []move) ([]byte, error) {
+// addReplaces adds a replace directive for each copy to the text of go.work or
+// go.mod. The directives name a version, so they override a user's directive
+// that replaces all versions.
+func addReplaces(name string, text []byte, workspace bool, moves []moduleCopy) ([]byte, error) {
 	var syntax *modfile.FileSyntax
 	var replace func(oldPath, oldVersion, newPath, newVersion string) error
 	if workspace {

@@ -1,5 +1,7 @@
 // Package overlay makes the -overlay file that gives the go command a build's
-// translated files in place of their sources.
+// translated files in place of their sources. Start at [Make]. The files and
+// the results of each step are kept in ompgo's cache, so an unchanged build
+// repeats none of the work.
 package overlay
 
 import (
@@ -18,17 +20,19 @@ import (
 	"github.com/omptarget-go/omptarget/internal/front/translate"
 )
 
-// A build is a graph with what its kernels are compiled for.
+// A build is a graph of packages, with the targets and the compiler for its
+// kernels.
 type build struct {
 	*load.Graph
 	targets  offload.Targets
 	compiler *clang.Compiler // nil if kernels stay Go code
-	keep     string
+	keep     string          // the directory of -offload-keep, or ""
 }
 
-// Make translates the graph and compiles its kernels, or recalls all that, and prints the
-// diagnostics. It may call gpus for the archs of this machine's GPUs. It returns the name of
-// the overlay file, which includes the user's own overlay, or "" if no file changes.
+// Make translates the graph and compiles its kernels, or takes the result from
+// the cache, and prints the diagnostics. It may call gpus for the archs of this
+// machine's GPUs. It returns the name of the overlay file, which includes the
+// user's own overlay, or "" if no file changes.
 func Make(graph *load.Graph, request offload.Request, tools instrument.Tools, gpus func() []clang.Arch, stderr io.Writer) (string, error) {
 	files, err := translateFiles(graph, request, gpus, stderr)
 	hasTools := tools != instrument.Tools{}
@@ -63,11 +67,12 @@ func translateFiles(graph *load.Graph, request offload.Request, gpus func() []cl
 	s, b := graph.Store, &build{Graph: graph, keep: request.Keep}
 	var err error
 	b.targets, b.compiler, err = offload.Choose(graph, request, gpus, func(note string) {
-		// This is about the machine, and would be as true after every edit.
+		// A note about the machine would repeat in every build, so print it only
+		// once.
 		memo := store.NameOf(".note", []byte(note))
 		if _, told := s.Get(memo); !told {
 			fmt.Fprintln(stderr, "ompgo: note:", note)
-			_ = s.Set(memo, nil) // At worst it is said again.
+			_ = s.Set(memo, nil) // At worst the note is printed again.
 		}
 	})
 	if err != nil {
@@ -78,7 +83,7 @@ func translateFiles(graph *load.Graph, request offload.Request, gpus func() []cl
 		compilation = fmt.Sprint(b.targets, b.compiler.ID, graph.Go.IsSet("trimpath"))
 	}
 	key := graph.Key(".json", compilation)
-	t, ok := recall(s, key)
+	t, ok := cachedTranslation(s, key)
 	if !ok || b.keep != "" {
 		t, err = b.translateAfresh(key)
 		if err != nil {
@@ -98,14 +103,15 @@ func translateFiles(graph *load.Graph, request offload.Request, gpus func() []cl
 
 // A translation is what the cache keeps of a build.
 type translation struct {
-	Files       map[string]store.Name // by source
+	Files       map[string]store.Name // the cached file that replaces each source
 	Diagnostics load.Diagnostics
 
-	notes []string // are not kept, and so are said once
+	notes []string // not cached, so they are printed only when the kernels are compiled
 }
 
-// recall returns a cached translation, if all its files are still there and whole.
-func recall(s *store.Store, key store.Name) (translation, bool) {
+// cachedTranslation returns the translation under key, if all its files are
+// still in the cache and undamaged.
+func cachedTranslation(s *store.Store, key store.Name) (translation, bool) {
 	var t translation
 	if record, ok := s.Get(key); !ok || json.Unmarshal(record, &t) != nil {
 		return translation{}, false
@@ -145,9 +151,9 @@ func (b *build) translateAfresh(key store.Name) (translation, error) {
 	}
 	if program.Broken != nil {
 		if t.Diagnostics.Failed() {
-			return t, program.Broken // The go command will not be run to say it.
+			return t, program.Broken // The go command will not run, so report its errors here.
 		}
-		return t, nil // The cause may lie outside what the key covers, so nothing is kept.
+		return t, nil // The cause may lie outside what the key covers, so nothing is cached.
 	}
 	record, err := json.Marshal(t)
 	if err != nil {

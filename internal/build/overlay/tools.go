@@ -9,14 +9,15 @@ import (
 	"github.com/omptarget-go/omptarget/internal/front/instrument"
 )
 
-// addTools rewrites the files of a translated build once more, or recalls that.
+// addTools updates the overlay with the files of a translated build as
+// instrumented for -check or -profile. It uses the cache if it can.
 func addTools(graph *load.Graph, overlay gocmd.Overlay, tools instrument.Tools) error {
 	s, translated := graph.Store, graph.Translated(overlay)
 	key, err := translated.InstrumentKey(tools)
 	if err != nil {
 		return err
 	}
-	t, ok := recall(s, key)
+	t, ok := cachedTranslation(s, key)
 	if !ok {
 		t, err = instrumentAfresh(translated, key, tools)
 		if err != nil {
@@ -29,9 +30,11 @@ func addTools(graph *load.Graph, overlay gocmd.Overlay, tools instrument.Tools) 
 	return nil
 }
 
+// instrumentAfresh instruments the graph, and caches the result under key
+// unless a package does not compile.
 func instrumentAfresh(graph *load.Graph, key store.Name, tools instrument.Tools) (translation, error) {
 	t := translation{Files: map[string]store.Name{}}
-	files, isWhole, err := graph.Instrument(tools)
+	files, complete, err := graph.Instrument(tools)
 	if err != nil {
 		return t, err
 	}
@@ -42,7 +45,7 @@ func instrumentAfresh(graph *load.Graph, key store.Name, tools instrument.Tools)
 		}
 	}
 	record, err := json.Marshal(t)
-	if err != nil || !isWhole {
+	if err != nil || !complete {
 		return t, err
 	}
 	return t, graph.Store.Set(key, record)

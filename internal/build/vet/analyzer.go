@@ -1,4 +1,5 @@
-// Package vet checks directives without building anything.
+// Package vet implements "ompgo vet", which checks directives without building
+// anything. Start at [Run].
 package vet
 
 import (
@@ -15,17 +16,19 @@ import (
 // warning is the category of a diagnostic that does not stop a build.
 const warning = "warning"
 
-// source is the fact that carries a package's syntax to those that import it, whose
-// kernels may call into it. It cannot be serialized, so the analyzer needs a driver that
-// works in one process.
+// source is an analysis fact that carries a package's syntax to its importers,
+// whose kernels may call into it. It cannot be serialized, so the analyzer
+// needs a driver that works in one process.
 type source struct{ pkg *translate.Package }
 
 func (*source) AFact() {}
 
-// newAnalyzer returns the analyzer. It checks the packages that are relevant, and reads
-// files through readFile, because a pass may read only those of its own package.
+// newAnalyzer returns the analyzer. It checks the packages for which relevant
+// is true. It reads files through readFile, because Pass.ReadFile allows only
+// the files of the pass's own package.
 //
-// A diagnostic may lie in an imported package, and then comes once for each importer.
+// A diagnostic may lie in an imported package, and is then reported once for
+// each importer.
 func newAnalyzer(relevant func(*types.Package) bool, readFile func(string) ([]byte, error)) *analysis.Analyzer {
 	var translating sync.Mutex // Translate changes the scopes of packages, which passes share.
 	return &analysis.Analyzer{

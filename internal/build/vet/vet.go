@@ -12,8 +12,8 @@ import (
 	"github.com/omptarget-go/omptarget/internal/build/load"
 )
 
-// Run prints the mistakes that would stop a build of the graph, and the warnings about
-// the packages that were asked for. It fails if there is any.
+// Run prints the errors that would stop a build of the graph, and the warnings
+// about the packages that were asked for. It fails if it prints anything.
 func Run(graph *load.Graph, stderr io.Writer) error {
 	if err := graph.Err(); err != nil || !graph.HasDirectives() {
 		return err
@@ -52,20 +52,21 @@ func Run(graph *load.Graph, stderr io.Writer) error {
 	return program.Broken
 }
 
-// convert puts the program in the checker's terms.
+// convert returns the program as the go/packages values that the analysis
+// driver takes, and the set of relevant packages.
 func convert(program *load.Program) (all []*packages.Package, relevant map[*types.Package]bool) {
 	relevant = map[*types.Package]bool{}
-	converted := map[*load.Unit]*packages.Package{}
-	for _, u := range program.Units {
+	converted := map[*load.CheckedPackage]*packages.Package{}
+	for _, cp := range program.Packages {
 		p := &packages.Package{
-			ID: u.ImportPath, Name: u.Name, PkgPath: u.Path(), Imports: map[string]*packages.Package{},
-			Fset: program.Fset, Syntax: u.Checked.Files,
-			Types: u.Checked.Types, TypesInfo: u.Checked.Info, TypesSizes: program.Sizes,
+			ID: cp.ImportPath, Name: cp.Name, PkgPath: cp.Path(), Imports: map[string]*packages.Package{},
+			Fset: program.Fset, Syntax: cp.Checked.Files,
+			Types: cp.Checked.Types, TypesInfo: cp.Checked.Info, TypesSizes: program.Sizes,
 		}
-		for _, dep := range u.Deps {
+		for _, dep := range cp.Deps {
 			p.Imports[dep.Path()] = converted[dep]
 		}
-		converted[u], relevant[p.Types] = p, u.Relevant()
+		converted[cp], relevant[p.Types] = p, cp.Relevant()
 		all = append(all, p)
 	}
 	return all, relevant

@@ -18,16 +18,18 @@ import (
 	"github.com/omptarget-go/omptarget/internal/build/gocmd"
 )
 
-// A memory spares an unchanged build its calls of "go env" and "go list". A stale answer
-// would have directives ignored, so whatever is hard to watch is not remembered.
+// A listCache saves an unchanged build from running "go env" and "go list". A
+// stale answer would make the build ignore directives, so nothing is cached if
+// its inputs are hard to track.
 //
-// It trusts contents, never times. An answer is kept only if its inputs were the same
-// before and after the go command gave it, so the first build learns what the inputs
-// are, and the second keeps the answer.
-type memory struct {
+// The cache compares the contents of files, never their times. An answer is
+// cached only if its inputs were the same before and after the go command ran.
+// So the first build learns what the inputs are, and the second caches the
+// answer.
+type listCache struct {
 	store  *store.Store
 	key    store.Name
-	goRoot string // that of the go command on the path, which may hand over to another
+	goRoot string // the root of the go command on the path, which may switch to another toolchain
 	record record
 	before store.Name // the digest of record.Inputs before the go command was asked
 }
@@ -40,16 +42,18 @@ type record struct {
 	Packages []*gocmd.Package
 }
 
-// inputs are what an answer depends on, beyond its key.
+// inputs lists what a cached answer depends on, besides the cache key.
 type inputs struct {
-	Files    []string // their contents, or that they are absent or directories
-	Dirs     []string // their sources, and the names of the directories in them
-	Programs []string // where the path has them
+	Files    []string // the digest covers their contents, or that they are absent or directories
+	Dirs     []string // the digest covers their source files, and the names of their subdirectories
+	Programs []string // the digest covers where they are found on the path
 }
 
-// openMemory returns nil if the answers for the command line are not to be remembered.
-func openMemory(line gocmd.Line, mode gocmd.ListMode, self []byte) *memory {
-	// Gen and vet have no build after them to report an error that lies outside the inputs.
+// openListCache returns the cache for a command line, or nil if its answers
+// must not be cached.
+func openListCache(line gocmd.Line, mode gocmd.ListMode, self []byte) *listCache {
+	// An error may have a cause outside the inputs. A build would still report
+	// it, but gen and vet run no build.
 	if line.Verb == gocmd.Gen || line.Verb == gocmd.Vet || slices.ContainsFunc(line.Patterns, unbounded) {
 		return nil
 	}
@@ -66,7 +70,7 @@ func openMemory(line gocmd.Line, mode gocmd.ListMode, self []byte) *memory {
 		return nil
 	}
 	question := fmt.Appendf(nil, "%q %q %q %q %q %d", wd, goRoot, goEnvironment(), line.LoadFlags(), line.Patterns, mode)
-	m := &memory{store: s, key: store.NameOf(".list", self, question), goRoot: goRoot}
+	m := &listCache{store: s, key: store.NameOf(".list", self, question), goRoot: goRoot}
 	if text, ok := s.Get(m.key); !ok || json.Unmarshal(text, &m.record) != nil {
 		m.record = record{}
 	}
@@ -80,8 +84,9 @@ func unbounded(pattern string) bool {
 		strings.Contains(pattern, "...") && !build.IsLocalImport(pattern) && !filepath.IsAbs(pattern)
 }
 
-// releaseOnPath returns the root of the go command on the path, if that is a release's own.
-// A wrapper could choose its toolchain or its settings by anything.
+// releaseOnPath returns the root of the go command on the path. It returns
+// false unless the command is part of a Go release, since a wrapper script
+// could choose its toolchain or settings in any way.
 func releaseOnPath() (root string, ok bool) {
 	path, err := exec.LookPath("go")
 	if err == nil {
@@ -107,20 +112,22 @@ func goEnvironment() []string {
 	return variables
 }
 
-// recall returns the answers, if nothing that they depend on has changed.
-func (m *memory) recall() (*gocmd.Env, []*gocmd.Package) {
+// get returns the cached outputs of "go env" and "go list", or nils if their
+// inputs have changed.
+func (m *listCache) get() (*gocmd.Env, []*gocmd.Package) {
 	if m == nil || m.record.Digest != m.before {
 		return nil, nil
 	}
 	return &m.record.Env, m.record.Packages
 }
 
-// keep remembers what the go command has just answered, if that is safe.
-func (m *memory) keep(g *gocmd.Go, listed []*gocmd.Package) {
+// put records the inputs of the go command's answer, and caches the answer
+// itself if that is safe.
+func (m *listCache) put(g *gocmd.Go, listed []*gocmd.Package) {
 	if m == nil || g.Flag("overlay") != "" || slices.ContainsFunc(listed, func(p *gocmd.Package) bool { return p.Error != nil }) {
 		return
 	}
-	r := record{Inputs: inputs{Programs: []string{g.Env.CC, g.Env.GOVERSION}}} // for cgo's default, and GOTOOLCHAIN
+	r := record{Inputs: inputs{Programs: []string{g.Env.CC, g.Env.GOVERSION}}} // The C compiler decides whether cgo is on; GOTOOLCHAIN may look for the version.
 	in := &r.Inputs
 	in.Files = []string{g.Env.GOENV}
 	for _, root := range []string{m.goRoot, g.Env.GOROOT} {
@@ -142,8 +149,9 @@ func (m *memory) keep(g *gocmd.Go, listed []*gocmd.Package) {
 	}
 }
 
-// addModules adds the files that choose the modules and their versions. A local module
-// has a say in those even if the build takes no package from it.
+// addModules adds the files that choose the modules and their versions. A local
+// module's go.mod affects the versions even if the build uses none of its
+// packages.
 func (in *inputs) addModules(g *gocmd.Go) error {
 	wd, err := os.Getwd()
 	if err != nil {
@@ -207,14 +215,15 @@ func resolve(dir, path string) string {
 	return filepath.Join(dir, path)
 }
 
-// addAbove adds the files of a name in dir and each of its parents.
+// addAbove adds the file of the given name in dir and in each of its parents.
 func (in *inputs) addAbove(dir, name string) {
 	for last := ""; dir != last; last, dir = dir, filepath.Dir(dir) {
 		in.Files = append(in.Files, filepath.Join(dir, name))
 	}
 }
 
-// addPackages adds the directories of the packages, and those where a pattern would match a new one.
+// addPackages adds the directories of the packages, and the directories in
+// which a pattern would match a new package.
 func (in *inputs) addPackages(g *gocmd.Go, listed []*gocmd.Package) error {
 	for _, p := range listed {
 		switch _, immutable := gocmd.Within(g.Env.GOMODCACHE, p.Dir); {
@@ -243,7 +252,8 @@ func (in *inputs) addPackages(g *gocmd.Go, listed []*gocmd.Package) error {
 				return fs.SkipDir
 			}
 			dir := filepath.Join(root, name)
-			in.Dirs, in.Files = append(in.Dirs, dir), append(in.Files, filepath.Join(dir, "go.mod"))
+			in.Dirs = append(in.Dirs, dir)
+			in.Files = append(in.Files, filepath.Join(dir, "go.mod"))
 			return nil
 		})
 		if err != nil {
@@ -253,10 +263,11 @@ func (in *inputs) addPackages(g *gocmd.Go, listed []*gocmd.Package) error {
 	return nil
 }
 
-// unmatched reports whether "..." passes over the directories of this name.
+// unmatched reports whether the pattern "..." skips directories of this name.
 func unmatched(name string) bool { return name[0] == '.' || name[0] == '_' || name == "testdata" }
 
-// digest sums up the present state of the inputs, of which an error is a part.
+// digest returns a hash of the present state of the inputs. An error in reading
+// an input is part of that state.
 func (in *inputs) digest() store.Name {
 	h := sha256.New()
 	file := func(name string) {

@@ -9,8 +9,9 @@ import (
 	"os/signal"
 )
 
-// become runs a program with the standard files of this process, and exits with its status.
-func become(path string, args []string) error {
+// execProgram imitates exec on systems that lack it. It runs a program with the
+// standard files of this process, and exits with its status.
+func execProgram(path string, args []string) error {
 	// The console interrupts the program too, and this process must outlive it.
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
 	cmd := exec.Command(path, args...)

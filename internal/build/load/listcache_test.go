@@ -106,9 +106,9 @@ func remembered(t *testing.T, command string) bool {
 	if line.Verb != gocmd.Build {
 		mode |= gocmd.Tests
 	}
-	self, err := identify()
+	self, err := executableID()
 	must(t, err)
-	env, _ := openMemory(line, mode, self).recall()
+	env, _ := openListCache(line, mode, self).get()
 	return env != nil
 }
 
@@ -207,15 +207,15 @@ func TestChangeDuringListingIsNotKept(t *testing.T) {
 	root := enterProject(t, "")
 	found(t, "build")
 	line := lineOf(t, "build")
-	self, err := identify()
+	self, err := executableID()
 	must(t, err)
-	m := openMemory(line, gocmd.Deps, self)
+	m := openListCache(line, gocmd.Deps, self)
 	g, err := gocmd.Open(line, nil, io.Discard)
 	must(t, err)
 	listed, err := g.List(gocmd.Deps)
 	must(t, err)
 	write(t, root, "-- app/late.go --\npackage app")
-	m.keep(g, listed)
+	m.put(g, listed)
 	if after := found(t, "build"); !strings.Contains(after, "late.go") {
 		t.Errorf("late.go is missing from\n%s", after)
 	}
