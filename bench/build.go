@@ -22,13 +22,15 @@ func inModule(command ...string) error {
 	return nil
 }
 
-// buildGo builds the Go program with directives, and its kernels for an -offload-arch.
+// buildGo builds bench/overheads, with its kernels compiled for the given
+// -offload-arch.
 func buildGo(dir, arch string) (program, error) {
 	path := filepath.Join(dir, "overheads-"+arch)
 	return program{command: []string{path}}, inModule("go", "run", "./cmd/ompgo", "build", "-offload-arch="+arch, "-o", path, "./bench/overheads")
 }
 
-// buildC returns one binary of the C program, on LLVM's library and on this runtime's.
+// buildC builds bench/llvm/overheads.c, and returns the same binary set up in
+// two ways: to run on LLVM's libomptarget, and on this runtime's C library.
 func buildC(dir string) (theirs, ours program, err error) {
 	compiler, err := exec.LookPath(*clang)
 	if err == nil {
@@ -44,7 +46,7 @@ func buildC(dir string) (theirs, ours program, err error) {
 	path, libraries := filepath.Join(dir, "overheads-c"), filepath.Join(dir, "lib")
 	err = inModule(compiler, "-O2", "-fopenmp", "-fopenmp-version=52", "-fopenmp-extensions",
 		"-fopenmp-targets="+string(bytes.TrimSpace(triple)), "bench/llvm/overheads.c", "-o", path,
-		"-Wl,--enable-new-dtags", // LD_LIBRARY_PATH comes first.
+		"-Wl,--enable-new-dtags", // Let LD_LIBRARY_PATH override the rpath.
 		"-Wl,-rpath,"+filepath.Join(filepath.Dir(compiler), "..", "lib"))
 	if err == nil {
 		err = inModule("make", "libomptarget", "BUILD="+libraries)

@@ -1,6 +1,8 @@
-// Bench measures the runtime's overheads beside those of LLVM 22's libomptarget on its host
-// plugin, and prints the ratios: for a Go program with directives, with native kernels and with
-// Go kernels, and for LLVM's own C program on this runtime's C library.
+// Bench compares the runtime's overheads with those of LLVM 22's libomptarget
+// on its host plugin, and prints the ratios. LLVM runs a C program,
+// bench/llvm/overheads.c. This runtime runs the same workloads in three ways:
+// as a Go program with native kernels, as a Go program with Go kernels, and as
+// the same C program on this runtime's C library.
 //
 //	go run ./bench [-runs n] [-scale n] [workload...]
 //
@@ -25,7 +27,7 @@ var (
 
 type workload struct {
 	name, unit string
-	goal       float64 // how many times better than LLVM it is meant to be
+	goal       float64 // how many times better than LLVM the Go program is meant to be
 	goalInC    float64 // the same for the C program on this runtime's library
 }
 
@@ -113,13 +115,14 @@ func compareWithLLVM(dir string, chosen []workload) error {
 		}
 		peer := m[0].value
 		fmt.Printf("%-18s %-11s %10.1f%s%s %4.0f×%s %4.0f×\n", w.name, w.unit, peer,
-			beside(peer, m[1].value, w.goal), beside(peer, m[2].value, w.goal), w.goal, beside(peer, m[3].value, w.goalInC), w.goalInC)
+			withRatio(peer, m[1].value, w.goal), withRatio(peer, m[2].value, w.goal), w.goal, withRatio(peer, m[3].value, w.goalInC), w.goalInC)
 	}
 	return nil
 }
 
-// beside formats a figure of ours with its ratio to LLVM's.
-func beside(llvm, ours, goal float64) string {
+// withRatio formats one of our figures with its ratio to LLVM's, and marks a
+// missed goal.
+func withRatio(llvm, ours, goal float64) string {
 	verdict := ""
 	if llvm/ours < goal {
 		verdict = "missed"
@@ -137,7 +140,7 @@ func compareSizes(dir string, chosen []workload) error {
 	times := fmt.Sprint("×", *scale)
 	fmt.Printf("%-18s %-11s %10s %10s %7s %9s %9s %7s\n", "workload", "unit", "×1", times, "ratio", "MiB ×1", "MiB "+times, "ratio")
 	for _, w := range chosen {
-		if w == startup { // It has no size.
+		if w == startup { // Startup has no size to scale.
 			continue
 		}
 		m, err := measureInTurn(w, usual, scaled)

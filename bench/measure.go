@@ -12,17 +12,19 @@ import (
 	"time"
 )
 
+// A program is a command that runs the workload named by its last argument.
 type program struct {
 	command   []string
-	libraries string // a directory that it looks in first
+	libraries string // its LD_LIBRARY_PATH
 }
 
 type measurement struct {
 	value float64 // in the workload's unit
-	peak  float64 // MiB of resident memory, where the program says
+	peak  float64 // MiB of resident memory, or NaN if the program does not report it
 }
 
-// measureInTurn returns the median measurement of each program.
+// measureInTurn runs the programs in turn several times, and returns the median
+// measurement of each.
 func measureInTurn(w workload, programs ...program) ([]measurement, error) {
 	n := *runs
 	if w == startup {
@@ -49,7 +51,8 @@ func measureInTurn(w workload, programs ...program) ([]measurement, error) {
 // measure runs one workload in a new process.
 func (p program) measure(w workload) (measurement, error) {
 	cmd := exec.Command(p.command[0], append(slices.Clone(p.command[1:]), w.name)...)
-	cmd.Stderr, cmd.Env = os.Stderr, append(os.Environ(), "LD_LIBRARY_PATH="+p.libraries)
+	cmd.Stderr = os.Stderr
+	cmd.Env = append(os.Environ(), "LD_LIBRARY_PATH="+p.libraries)
 	start := time.Now()
 	out, err := cmd.Output()
 	if err != nil || w == startup {

@@ -1,11 +1,13 @@
-// Kernels times compiled kernels beside the same loops in C with OpenMP, and split over
-// goroutines by hand, and prints the ratios.
+// Kernels times each of several loops in three versions, or sides: as a
+// compiled kernel, in C with OpenMP, and split over goroutines by hand. It
+// prints the ratios.
 //
 //	go run ./cmd/ompgo run -offload-arch=native ./bench/kernels [-runs n] [workload...]
 //
-// The three take turns, each in a new process, as where its memory happens to lie changes a
-// time by much. A process reports its best pass, and the median of those counts. The results
-// must agree.
+// The sides take turns, each time in a new process, because the addresses at
+// which a process's memory happens to lie can change its time a lot. Each
+// process reports its fastest pass over the data, and the median of those times
+// counts. The sides' checksums must agree.
 package main
 
 import (
@@ -105,7 +107,8 @@ func buildPeer(dir string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("the C side needs %s and its libomp: %w", *clang, err)
 	}
-	// Go has no errno to set, and on amd64 fuses no multiplication with an addition.
+	// These flags match Go, which sets no errno, and on amd64 does not fuse a
+	// multiplication with an addition.
 	out, err := exec.Command(*clang, "-O3", "-march=native", "-fopenmp", "-ffp-contract=off", "-fno-math-errno", source, "-o", program, "-lm",
 		"-Wl,-rpath,"+filepath.Join(strings.TrimSpace(string(libraries)), "..", "..")).CombinedOutput()
 	if err != nil {
@@ -114,11 +117,12 @@ func buildPeer(dir string) (string, error) {
 	return program, nil
 }
 
-// measureHere prints the best seconds and the checksum, as the C side does.
+// measureHere runs one side in this process. It prints the seconds of the
+// fastest pass and the checksum, as the C side does.
 func (w workload) measureHere(offload bool) {
 	best := math.Inf(1)
 	sum := w.run(func(pass func()) {
-		runtime.GC() // It would otherwise run beside the first passes.
+		runtime.GC() // Otherwise a collection would run during the first passes.
 		for end := time.Now().Add(*turn); math.IsInf(best, 1) || time.Now().Before(end); {
 			start := time.Now()
 			pass()

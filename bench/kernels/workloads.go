@@ -6,8 +6,10 @@ import (
 	"sync"
 )
 
-// A workload makes its data, gives repeat one pass over it, with the directive or with
-// goroutines, and returns a checksum. c/kernels.c has the same loops, sizes and data.
+// A workload is one benchmark. Its run function makes the data, calls repeat
+// with a function that makes one pass over the data, and returns a checksum.
+// The pass uses the directive if offload is set, and otherwise goroutines.
+// c/kernels.c has the same loops, sizes and data.
 type workload struct {
 	name string
 	run  func(repeat func(func()), offload bool) float64
@@ -95,7 +97,7 @@ func dot(repeat func(func()), offload bool) (result float64) {
 	return result
 }
 
-// The sizes of the rest are variables, as they would be in a program.
+// The remaining workloads have variable sizes, as they would in a real program.
 var gridSide, matrixSide, stars, sparseRows = 500, 500, 2000, 200_000
 
 func jacobi(repeat func(func()), offload bool) float64 {
@@ -123,7 +125,8 @@ func jacobi(repeat func(func()), offload bool) float64 {
 	return checksum(next)
 }
 
-// multiplyRow has the order of loops that suits a CPU.
+// multiplyRow computes row i of a matrix product, with the loop order that
+// suits a CPU.
 func multiplyRow(c, a, b []float64, n, i int) {
 	for j := range n {
 		c[i*n+j] = 0
@@ -157,7 +160,8 @@ func matmul(repeat func(func()), offload bool) float64 {
 	return checksum(c)
 }
 
-// rowTimesColumn is the textbook's order, which suits a GPU.
+// rowTimesColumn computes one element of a matrix product. This textbook order
+// suits a GPU.
 func rowTimesColumn(a, b []float64, n, i, j int) (sum float64) {
 	for k := range n {
 		sum += a[i*n+k] * b[k*n+j]
@@ -242,7 +246,7 @@ func (m *sparse) rowTimes(x []float64, row int) (sum float64) {
 func spmv(repeat func(func()), offload bool) float64 {
 	n := sparseRows
 	m := &sparse{starts: make([]int, n+1)}
-	for row := range n { // Each has 5 to 27 elements, in a band.
+	for row := range n { // Each row has 5 to 27 elements, in a band.
 		for k := range 5 + row*7%23 {
 			m.columns = append(m.columns, int32((row+k*k*3)%n))
 		}

@@ -1,4 +1,4 @@
-// Package loop measures a loop with a directive beside the same loop split over
+// Package loop compares a loop with a directive to the same loop split over
 // goroutines by hand. It has only benchmarks and tests, and they need ompgo:
 //
 //	go run ./cmd/ompgo test -bench . ./bench/loop

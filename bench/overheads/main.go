@@ -76,7 +76,8 @@ func require(ok bool, what string) {
 	}
 }
 
-// best returns the fastest of seven calls of body, in nanoseconds for each of its operations.
+// best calls body seven times, and returns the fastest call's nanoseconds per
+// operation.
 func best(ops int, body func(ops int)) float64 {
 	least := math.Inf(1)
 	for range 7 {
@@ -87,11 +88,11 @@ func best(ops int, body func(ops int)) float64 {
 	return least
 }
 
-// memory returns the bytes in a line of the process's status.
+// memory returns a field of /proc/self/status, such as VmRSS, in bytes.
 func memory(line string) float64 {
 	status, err := os.ReadFile("/proc/self/status")
 	if err != nil {
-		return math.NaN() // Only Linux says.
+		return math.NaN() // Only Linux has the file.
 	}
 	_, rest, _ := strings.Cut(string(status), line+":")
 	var kibibytes float64

@@ -67,7 +67,9 @@ func mapPresent(n int) float64 {
 	})
 }
 
-// entryBytes includes the 64 device bytes of each entry; the host blocks are never written.
+// entryBytes returns the resident memory per entry of the table. That includes
+// the entry's 64 bytes on the device. The host blocks are never written, so
+// they take no memory.
 func entryBytes(scale int) float64 {
 	exitLive(enterLive(1))
 	before := memory("VmRSS")

@@ -8,14 +8,16 @@ import (
 	"regexp"
 )
 
-// hooks has, by package, the test by which a construct finds that no tool watches it.
+// hooks has, for each package, a pattern for the condition that tests whether a
+// tool is observing the device.
 var hooks = map[string]*regexp.Regexp{
 	"target":                    regexp.MustCompile(`\b\w+\.watched != nil`),
 	"internal/runtime/maptable": regexp.MustCompile(`\b(\w+\.)+observed\b`),
 }
 
-// withoutHooks writes an overlay for the go command in which those tests are constants, so that
-// the compiler drops them. It returns the overlay's name.
+// withoutHooks writes an overlay for the go command in which the conditions
+// that hooks matches are false, so that the compiler drops the tools' code. It
+// returns the overlay's name.
 func withoutHooks(dir string) (string, error) {
 	replace := map[string]string{}
 	for pkg, hook := range hooks {

@@ -21,16 +21,17 @@ var examples = []string{"blur", "cg", "heat", "kmeans", "montecarlo", "nbody", "
 
 const constructs = "./bench/tools/testdata/constructs"
 
-// A way is one column.
-type way struct {
+// A config is one way of building and running a program, and one column of a
+// table.
+type config struct {
 	bin    string // the directory of its programs
-	traces bool
-	isSlow bool // and so runs half as often
+	traces bool   // run with LIBOMPTARGET_PROFILE set
+	isSlow bool   // run only half as many times
 }
 
 var (
-	bare, off = way{bin: "bare"}, way{bin: "off"}
-	tools     = []way{{bin: "check", isSlow: true}, {bin: "off", traces: true}, {bin: "profile", isSlow: true}}
+	bare, off = config{bin: "bare"}, config{bin: "off"}
+	tools     = []config{{bin: "check", isSlow: true}, {bin: "off", traces: true}, {bin: "profile", isSlow: true}}
 )
 
 var (
@@ -64,7 +65,7 @@ func measure(names []string, runs int) error {
 	}
 	fmt.Println("| Example | Go kernels, ms | `-check` | Trace | `-profile` |\n|---|--:|--:|--:|--:|")
 	for _, name := range names {
-		times, err := quickest(dir, name, exampleTime, append([]way{off}, tools...), runs)
+		times, err := fastest(dir, name, exampleTime, append([]config{off}, tools...), runs)
 		if err != nil {
 			return err
 		}
@@ -74,12 +75,12 @@ func measure(names []string, runs int) error {
 		}
 		fmt.Println()
 	}
-	times, err := quickest(dir, filepath.Base(constructs), constructTime, append([]way{bare, off}, tools...), runs)
+	times, err := fastest(dir, filepath.Base(constructs), constructTime, append([]config{bare, off}, tools...), runs)
 	if err != nil {
 		return err
 	}
 	fmt.Println("\n| One kernel, ns | Hooks compiled out | Tools off | `-check` | Trace | `-profile` |\n|---|--:|--:|--:|--:|--:|")
-	for i, row := range []string{"On resident data", "With 4 KiB to map, both ways"} {
+	for i, row := range []string{"On resident data", "With 4 KiB to map, both configs"} {
 		fmt.Printf("| %s |", row)
 		for _, t := range times {
 			fmt.Printf(" %.0f |", 1e9*t[i])
@@ -116,11 +117,13 @@ func build(dir string, names []string) error {
 	return nil
 }
 
-// quickest returns, for each way, the least of each of the seconds that a program prints.
-func quickest(dir, name string, seconds *regexp.Regexp, ways []way, runs int) ([][]float64, error) {
-	best := make([][]float64, len(ways))
-	for run := range runs { // The ways take turns, as a machine's speed drifts.
-		for i, w := range ways {
+// fastest runs a program under each config. The pattern seconds matches the
+// times that the program prints, and fastest returns the least value of each
+// time for each config.
+func fastest(dir, name string, seconds *regexp.Regexp, configs []config, runs int) ([][]float64, error) {
+	best := make([][]float64, len(configs))
+	for run := range runs { // The configs take turns, because a machine's speed drifts.
+		for i, w := range configs {
 			if w.isSlow && run%2 != 0 {
 				continue
 			}
@@ -137,7 +140,7 @@ func quickest(dir, name string, seconds *regexp.Regexp, ways []way, runs int) ([
 	return best, nil
 }
 
-func (w way) time(dir, name string, seconds *regexp.Regexp) ([]float64, error) {
+func (w config) time(dir, name string, seconds *regexp.Regexp) ([]float64, error) {
 	cmd := exec.Command(filepath.Join(dir, w.bin, name))
 	cmd.Env = append(os.Environ(), "OMPGO_PLUGINS=generic", "TMPDIR="+dir, "LIBOMPTARGET_PROFILE=")
 	if w.traces {

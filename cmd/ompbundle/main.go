@@ -27,13 +27,16 @@ const (
 	module  = "github.com/omptarget-go/omptarget"
 	maxSize = 64 << 20
 
-	// A code object runs on one processor only. PTX runs on its target and all later ones.
+	// An AMD code object runs on one processor only, so each processor needs an
+	// image. PTX runs on its target and all later ones.
 	amdTargets = "gfx900,gfx906,gfx908,gfx90a,gfx90c,gfx942,gfx950,gfx1010,gfx1011,gfx1012," +
 		"gfx1030,gfx1031,gfx1032,gfx1033,gfx1034,gfx1035,gfx1036," +
 		"gfx1100,gfx1101,gfx1102,gfx1103,gfx1150,gfx1151,gfx1152,gfx1153,gfx1200,gfx1201"
 	ptxTarget = "sm_52"
 
-	// ompgo compiles for nothing older. The suite's kernels are many, and each AMD processor needs its own.
+	// directiveTarget is the oldest NVIDIA target that ompgo compiles for. The
+	// conformance suite has many kernels, so by default it is compiled for only
+	// one AMD processor.
 	directiveTarget = "sm_70"
 	suiteTargets    = directiveTarget + ",gfx942"
 )
@@ -101,6 +104,7 @@ func (r recipe) build() (int64, error) {
 	return size, err
 }
 
+// buildPrograms builds ompgo, and with it ompcheck and ompconform.
 func (r recipe) buildPrograms() error {
 	if r.ompgo == "" {
 		scratch, err := os.MkdirTemp("", "ompbundle")
@@ -127,7 +131,8 @@ func (r recipe) buildPrograms() error {
 	return nil
 }
 
-// compileImages writes an image for each target, named after it.
+// compileImages compiles imageSource, and writes an image for each target,
+// named after the target.
 func compileImages(folder string, amd []string) error {
 	clang, noClang := lookPath("clang-22", "clang")
 	lld, noLinker := lookPath("ld.lld-22", "ld.lld")
@@ -146,7 +151,8 @@ func compileImages(folder string, amd []string) error {
 	object := filepath.Join(folder, "probe.o")
 	defer os.Remove(object)
 	for _, target := range amd {
-		// Version 5 loads on more releases of ROCm than clang's default.
+		// Code object version 5 loads on more releases of ROCm than clang's
+		// default.
 		if err := compile("--target=amdgcn-amd-amdhsa", "-mcpu="+target, "-mcode-object-version=5", "-fPIC", "-c", "-o", object); err != nil {
 			return err
 		}

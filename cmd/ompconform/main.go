@@ -1,5 +1,6 @@
-// Ompconform runs the conformance suite on one device: LLVM's offloading tests, written
-// as Go cases. It is one file, and needs no Go where it runs.
+// Ompconform runs the conformance suite on one device. The suite is LLVM's
+// offloading tests, written as Go cases. The command is a single executable,
+// and needs no Go installation where it runs.
 //
 // Usage:
 //

@@ -13,8 +13,9 @@ import (
 	"github.com/omptarget-go/omptarget/internal/build/overlay"
 	"github.com/omptarget-go/omptarget/internal/compiler/clang"
 
-	// With these imports and the plugins, a module's tool line for ompgo also keeps and
-	// vendors all that translated code and the kernel compiler need.
+	// Users add ompgo to go.mod with a tool line. With these imports and the
+	// plugins, that line also makes "go mod tidy" keep, and "go mod vendor" copy,
+	// everything that translated code and the kernel compiler need.
 	_ "github.com/omptarget-go/omptarget/internal/compiler/kernelrt/outline"
 	_ "github.com/omptarget-go/omptarget/target/omprt"
 	_ "github.com/omptarget-go/omptarget/target/omprt/native"
@@ -29,7 +30,8 @@ const offloadFlagsDoc = `Compiling kernels takes clang 22 or newer, which OMPGO_
 	-offload-keep dir
 		Leave the kernels' C, its headers and the images in the directory.`
 
-// goCommand returns a command that translates and then becomes the go command of the same name.
+// goCommand returns a command that translates the packages, and then replaces
+// this process with the go command of the same name.
 func goCommand(verb gocmd.Verb, arguments, summary string) command {
 	name := string(verb)
 	return command{
@@ -74,7 +76,8 @@ is for another system or has -race, -msan, -asan or coverage.
 	}
 }
 
-// toolCommand is left out of the list of commands.
+// toolCommand returns the hidden command that a build with -cover runs as its
+// -toolexec.
 func toolCommand() command {
 	return command{
 		name:      gocmd.ToolCommand,

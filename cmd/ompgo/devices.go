@@ -45,10 +45,11 @@ type deviceReport struct {
 type pluginReport struct {
 	Name    string `json:"name"`
 	Devices []int  `json:"devices"`
-	Reason  string `json:"reason,omitempty"` // why there are none
+	Reason  string `json:"reason,omitempty"` // why the plugin has no devices
 }
 
-// A defaultReport has either a number or an error.
+// A defaultReport describes the default device. It has either a number or an
+// error.
 type defaultReport struct {
 	Number *int   `json:"number,omitempty"`
 	Host   bool   `json:"host"`
@@ -71,7 +72,7 @@ func surveyDevices(runtime *target.Runtime) devicesReport {
 	r := devicesReport{Devices: []deviceReport{}, Plugins: []pluginReport{}}
 	chosen, err := runtime.DefaultDevice()
 	if located, ok := errors.AsType[*target.Error](err); ok {
-		err = located.Err // The source line would be this one.
+		err = located.Err // Drop the source position, which would only name this function.
 	}
 	if err != nil {
 		r.Default.Error = err.Error()

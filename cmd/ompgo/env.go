@@ -44,8 +44,9 @@ func runEnv(stdout io.Writer, args []string) error {
 	return writeReport(stdout, envReport{settings}, *asJSON)
 }
 
-// readSettings returns the settings that [target.Default] works with. That also
-// rejects the name of a plugin that does not exist, which envcfg cannot know.
+// readSettings returns the settings that [target.Default] would use. Like
+// target.Default, it rejects the name of a plugin that does not exist, which
+// package envcfg cannot check.
 func readSettings() []envcfg.Setting {
 	cfg, settings := envcfg.Parse(os.LookupEnv)
 	if _, err := target.New(target.Config{Config: cfg}); err != nil {

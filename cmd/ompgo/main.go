@@ -32,7 +32,8 @@ type command struct {
 	run func(stdout io.Writer, args []string) error
 }
 
-// commands returns the subcommands, by name. It is no variable because help refers to it.
+// commands returns the subcommands, sorted by name. It is a function because a
+// variable would make an initialisation cycle with the help command.
 func commands() []command {
 	return []command{
 		goCommand(gocmd.Build, "[go build's flags] [packages]", "compile packages with their directives"),

@@ -18,7 +18,8 @@ it as JSON to the file that OMPGO_REPORT_JSON names.
 		List the time and bytes of each directive, and the copies and
 		allocations that were waste.`
 
-// readTools returns the tools that a command line asks for, and suits the request to them.
+// readTools returns the tools that a command line asks for. For -check it
+// changes the request so that kernels are not compiled.
 func readTools(line gocmd.Line, request *offload.Request) (tools instrument.Tools, err error) {
 	tools.Check, err = line.Bool(gocmd.CheckFlag)
 	if err != nil {

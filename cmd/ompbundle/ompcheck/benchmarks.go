@@ -13,31 +13,33 @@ import (
 	"github.com/omptarget-go/omptarget/target"
 )
 
-// The runtime is measured through package target, as a program uses it.
+// benchmarks lists the benchmarks, each of which runs as one step. They use the
+// runtime through package target, as a program would.
 var benchmarks = []struct {
 	name string
-	run  func(*rig)
+	run  func(*harness)
 }{
-	{"pinned", func(r *rig) { r.transfers(true) }},
-	{"pageable", func(r *rig) { r.transfers(false) }},
-	{"kernels", func(r *rig) { r.launches(); r.regions() }},
-	{"staging", (*rig).staging},
-	{"directives", (*rig).directives},
+	{"pinned", func(r *harness) { r.transfers(true) }},
+	{"pageable", func(r *harness) { r.transfers(false) }},
+	{"kernels", func(r *harness) { r.launches(); r.regions() }},
+	{"staging", (*harness).staging},
+	{"directives", (*harness).directives},
 }
 
-// The names of work that the report draws conclusions from.
+// The report finds the measurements that it checks against goals by these
+// names.
 const (
 	pinnedWork  = "pinned"
 	launchWork  = "launch and wait"
 	stagingWork = "staged"
 )
 
-// sizes leaves out the large ones in a short run.
-func (r *rig) sizes(all ...int) []int {
+// sizes returns the sizes to measure. A short run leaves out those above 1 MiB.
+func (r *harness) sizes(all ...int) []int {
 	return slices.DeleteFunc(all, func(size int) bool { return r.short && size > 1<<20 })
 }
 
-func allocate[T any](r *rig, d *target.Device, kind target.Kind, n int) []T {
+func allocate[T any](r *harness, d *target.Device, kind target.Kind, n int) []T {
 	if r.err != nil {
 		return nil
 	}
@@ -46,14 +48,15 @@ func allocate[T any](r *rig, d *target.Device, kind target.Kind, n int) []T {
 	return s
 }
 
-// copies returns both directions of a copy through the runtime.
-func (r *rig) copies(host *target.Device, here []byte, device *target.Device, there []byte) (up, down way) {
+// copies returns the timers for an upload and a download through the runtime.
+func (r *harness) copies(host *target.Device, here []byte, device *target.Device, there []byte) (up, down timer) {
 	return r.repeat(func() error { return target.Copy(device, there, host, here) }),
 		r.repeat(func() error { return target.Copy(host, here, device, there) })
 }
 
-// roundTrip makes sure that what is timed does move the bytes.
-func (r *rig) roundTrip(host []byte, up, down way) {
+// roundTrip checks that the upload and download being timed really move the
+// bytes.
+func (r *harness) roundTrip(host []byte, up, down timer) {
 	_, _ = rand.NewChaCha8([32]byte{byte(rand.N(256))}).Read(host) // It never fails.
 	want := bytes.Clone(host)
 	up(1)
@@ -64,7 +67,9 @@ func (r *rig) roundTrip(host []byte, up, down way) {
 	}
 }
 
-func (r *rig) transfers(pinned bool) {
+// transfers compares copies through the runtime with bare copies, from pinned
+// or pageable host memory.
+func (r *harness) transfers(pinned bool) {
 	sizes := r.sizes(4<<10, 64<<10, 1<<20, 16<<20, 128<<20)
 	largest, work := slices.Max(sizes), "pageable"
 	there := allocate[byte](r, r.device, target.DeviceMemory, largest)
@@ -92,8 +97,9 @@ func (r *rig) transfers(pinned bool) {
 	}
 }
 
-// staging compares two runtimes, of which one stages all pageable memory and the other none.
-func (r *rig) staging() {
+// staging compares two runtimes. One copies all pageable memory through staging
+// buffers, and the other copies it all directly.
+func (r *harness) staging() {
 	always, never := r.settings, r.settings
 	always.CUDAStageFrom, always.AMDGPULockFrom = 1, envcfg.Unlimited
 	never.CUDAStageFrom, never.AMDGPULockFrom = envcfg.Unlimited, 1
@@ -117,16 +123,17 @@ func (r *rig) staging() {
 	}
 }
 
-func (r *rig) launches() {
+// launches compares the time to launch an empty kernel and wait for it.
+func (r *harness) launches() {
 	kernel := target.ImageKernel[bare.Step](r.image, bare.Kernel)
 	r.compare(launchWork, 0,
 		r.repeat(func() error { return kernel.Launch(r.device, bare.Step{}) }),
 		r.repeatBare(func() { r.gpu.Launch(1, 1, bare.Step{}) }))
 }
 
-// regions maps two arrays, runs a kernel and copies one back. The baseline has its
-// device memory already.
-func (r *rig) regions() {
+// regions times a whole target region, which maps two arrays, runs a kernel and
+// copies one array back. The baseline allocates its device memory beforehand.
+func (r *harness) regions() {
 	type parameters struct {
 		Y, X      *uint32
 		N, Factor uint32

@@ -54,7 +54,7 @@ func TestEveryStepGetsTimeThoughAllUseTheirs(t *testing.T) {
 		pending = append(pending, v.steps...)
 	}
 	for left := 7 * time.Minute; len(pending) > 0; pending = pending[1:] {
-		budget := share(pending, left)
+		budget := timeBudget(pending, left)
 		left -= budget
 		if budget < 5*time.Second || left < 0 {
 			t.Fatalf("%s gets %v, and leaves %v", pending[0].title, budget, left)

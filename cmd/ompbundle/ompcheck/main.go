@@ -5,9 +5,11 @@
 //
 //	ompcheck [-o report.md] [-limit duration] [-short] [-run regexp]
 //
-// For each vendor with a GPU it runs the plugin contract checker and the conformance suite in
-// every lock mode, and benchmarks. Each step is a process with a share of the time, so one that
-// crashes or hangs costs only itself. The exit status is 1 if a step fails or there is no GPU.
+// For each vendor with a GPU it runs the plugin contract checker and the
+// conformance suite in every lock mode, and then benchmarks. Each of these
+// steps is a separate process with its own share of the time limit, so a step
+// that crashes or hangs does not stop the others. The exit status is 1 if a
+// step fails or there is no GPU.
 package main
 
 import (
@@ -28,13 +30,14 @@ import (
 var plugins = []string{"cuda", "amdgpu"}
 
 type options struct {
-	self   string // this program, beside the rest of the bundle
+	self   string // the path of this program, which lies in the bundle's folder
 	report string
 	limit  time.Duration
 	short  bool
 	cases  string
 }
 
+// file returns the path of a file in the bundle.
 func (o options) file(elem ...string) string {
 	return filepath.Join(filepath.Dir(o.self), filepath.Join(elem...))
 }

@@ -13,16 +13,17 @@ import (
 	"github.com/omptarget-go/omptarget/target"
 )
 
-// A measurement is the time of one piece of work, done in two ways.
+// A measurement is the time of one piece of work, done our way and by a
+// baseline.
 type measurement struct {
 	Work       string
-	Bytes      envcfg.Bytes // that it moves, or 0
+	Bytes      envcfg.Bytes // the bytes that the work moves, or 0
 	Ours, Base time.Duration
 }
 
-// A rig is the first device, through the runtime and through bare calls. Its methods
-// do nothing after the first failure.
-type rig struct {
+// A harness has the first device open twice: through the runtime, and through
+// bare calls of the driver. Its methods do nothing after the first failure.
+type harness struct {
 	subject
 	runtimes     []*target.Runtime
 	host, device *target.Device
@@ -31,8 +32,10 @@ type rig struct {
 	err          error
 }
 
-func (s subject) measure(benchmark func(*rig)) error {
-	r := &rig{subject: s}
+// measure opens a harness on the plugin, runs the benchmark, and closes the
+// harness.
+func (s subject) measure(benchmark func(*harness)) error {
+	r := &harness{subject: s}
 	r.host, r.device = r.open(s.settings)
 	if r.err != nil {
 		return r.err
@@ -61,14 +64,15 @@ func (s subject) measure(benchmark func(*rig)) error {
 	return r.err
 }
 
-func (r *rig) check(err error) {
+// check records err, unless there has been a failure already.
+func (r *harness) check(err error) {
 	if r.err == nil {
 		r.err = err
 	}
 }
 
 // open makes a runtime, and returns its host and its first device.
-func (r *rig) open(settings envcfg.Config) (host, device *target.Device) {
+func (r *harness) open(settings envcfg.Config) (host, device *target.Device) {
 	rt, err := target.New(target.Config{Config: settings, Providers: []rtl.Provider{r.provider}})
 	r.check(err)
 	if err != nil {
@@ -84,18 +88,20 @@ func (r *rig) open(settings envcfg.Config) (host, device *target.Device) {
 	return rt.Host(), device
 }
 
-// bare runs f as a C program would: on one thread, which has been prepared once.
-func (r *rig) bare(f func()) {
+// bare runs f as a C program would: locked to one OS thread, which is prepared
+// once beforehand.
+func (r *harness) bare(f func()) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	r.gpu.Enter()
 	f()
 }
 
-// A way does the work n times, and returns how long that took.
-type way func(n int) time.Duration
+// A timer does some work n times, and returns how long that took.
+type timer func(n int) time.Duration
 
-func (r *rig) repeat(work func() error) way {
+// repeat returns the timer for work that uses the runtime.
+func (r *harness) repeat(work func() error) timer {
 	return func(n int) time.Duration {
 		began := time.Now()
 		for i := 0; i < n && r.err == nil; i++ {
@@ -105,8 +111,9 @@ func (r *rig) repeat(work func() error) way {
 	}
 }
 
-// repeatBare adds the wait.
-func (r *rig) repeatBare(work func()) way {
+// repeatBare returns the timer for work that uses the bare driver. It waits for
+// the GPU after each repetition.
+func (r *harness) repeatBare(work func()) timer {
 	repeat := r.repeat(func() error {
 		work()
 		return r.gpu.Wait()
@@ -117,9 +124,10 @@ func (r *rig) repeatBare(work func()) way {
 	}
 }
 
-// compare reports the medians of rounds in which the two ways take turns, so that a
-// change in the machine's clocks or load falls on both.
-func (r *rig) compare(work string, bytes int, ours, base way) {
+// compare sends the parent the median times of ours and base. The two take
+// turns over several rounds, so that a change in the machine's clock speed or
+// load affects both.
+func (r *harness) compare(work string, bytes int, ours, base timer) {
 	rounds, round := 9, 15*time.Millisecond
 	if r.short {
 		rounds, round = 1, 0
@@ -127,17 +135,17 @@ func (r *rig) compare(work string, bytes int, ours, base way) {
 	var medians [2]time.Duration
 	var times [2][]time.Duration
 	var counts [2]int
-	ways := [2]way{ours, base}
-	for i, do := range ways {
-		do(1) // The first time allocates, loads and faults pages in.
+	timers := [2]timer{ours, base}
+	for i, do := range timers {
+		do(1) // Warm up: the first run allocates, loads code and faults pages in.
 		counts[i] = int(max(1, round/max(do(2)/2, time.Microsecond)))
 	}
 	for range rounds {
-		for i, do := range ways {
+		for i, do := range timers {
 			times[i] = append(times[i], do(counts[i])/time.Duration(counts[i]))
 		}
 	}
-	for i := range ways {
+	for i := range timers {
 		medians[i] = slices.Sorted(slices.Values(times[i]))[rounds/2]
 	}
 	if r.err == nil {

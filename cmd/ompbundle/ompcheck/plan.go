@@ -17,14 +17,14 @@ import (
 type vendor struct {
 	plugin  string
 	devices []rtl.Info
-	reason  string // why there are none
+	reason  string // why there are no devices
 	steps   []*step
 }
 
-// A step is one process.
+// A step is one check or benchmark, which runs as a process of its own.
 type step struct {
 	title   string
-	weight  int // of its share of the time
+	weight  int // the relative size of its share of the time
 	command []string
 	env     []string
 	summary string // the file in which ompconform counts its cases
@@ -45,8 +45,8 @@ func (v *vendor) newStep(title string, weight int, lock string, command ...strin
 	return s
 }
 
-// plan adds the steps for a vendor with devices. The longest come last, where they
-// inherit the time that the others have not used.
+// plan adds the steps for a vendor with devices. The longest steps come last,
+// so that they get the time that the others have not used.
 func (v *vendor) plan(o options, scratch string) {
 	for _, lock := range lockModes {
 		v.newStep("contract checker, lock "+lock, 2, lock, o.self, "-step", "contract")
@@ -62,7 +62,8 @@ func (v *vendor) plan(o options, scratch string) {
 	}
 }
 
-// checkAll writes the report anew after each step, so that there is one however the run ends.
+// checkAll runs all the steps. It rewrites the report after each, so that there
+// is a report however the run ends.
 func checkAll(ctx context.Context, o options) error {
 	r := &report{started: time.Now()}
 	deadline := r.started.Add(o.limit)
@@ -90,7 +91,7 @@ func checkAll(ctx context.Context, o options) error {
 			if ctx.Err() != nil {
 				break
 			}
-			s.run(ctx, share(pending, time.Until(deadline)))
+			s.run(ctx, timeBudget(pending, time.Until(deadline)))
 			pending = pending[1:]
 			fmt.Printf("%s: %s: %s\n", v.plugin, s.title, s.result())
 			if err := r.write(o.report); err != nil {
@@ -110,10 +111,11 @@ func checkAll(ctx context.Context, o options) error {
 	return nil
 }
 
-// share returns the time for the first of the pending steps. Most steps use little of theirs,
-// so each may take twice its fair part, if that leaves the others half of theirs, and
-// enough to start a driver.
-func share(pending []*step, left time.Duration) time.Duration {
+// timeBudget returns the time limit for the first of the pending steps. Most
+// steps use little of their time, so a step may take up to twice its fair
+// share. It must still leave the other steps half of their fair shares, and
+// each of them enough time to start a driver.
+func timeBudget(pending []*step, left time.Duration) time.Duration {
 	total := 0
 	for _, s := range pending {
 		total += s.weight
@@ -124,6 +126,7 @@ func share(pending []*step, left time.Duration) time.Duration {
 	return min(2*fair, (left+fair)/2, left-(steps-1)*least)
 }
 
+// findDevices runs the first step, which lists the vendor's devices.
 func (v *vendor) findDevices(ctx context.Context, o options) {
 	s := v.newStep("find the devices", 0, "off", o.self, "-step", "devices")
 	s.run(ctx, o.limit/10)

@@ -13,7 +13,8 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// A message is what a step tells its parent, on a line of its output.
+// A message is a result that a step sends to its parent process, as one line of
+// its output.
 type message struct {
 	Devices     []rtl.Info   `json:",omitempty"`
 	Reason      string       `json:",omitempty"`
@@ -30,16 +31,17 @@ func (m message) send() error {
 	return err
 }
 
-// An outcome is how a process has ended.
+// An outcome is the result of a step's process.
 type outcome struct {
 	err      error
 	took     time.Duration
 	messages []message
-	output   []string // its other lines
+	output   []string // the lines of output that are not messages
 }
 
-// execute returns on time even if the process is stuck in the driver and cannot die. That is
-// also why its output goes to a file and not a pipe.
+// execute runs a command for at most the budget. It returns on time even if the
+// process is stuck in the driver and cannot be killed. For that reason the
+// output goes to a file, since reading a pipe would wait for the process.
 func execute(ctx context.Context, budget time.Duration, env, command []string) *outcome {
 	if budget <= 0 {
 		return &outcome{err: errors.New("no time was left")}

@@ -12,19 +12,21 @@ import (
 	"github.com/omptarget-go/omptarget/envcfg"
 )
 
-// A report is a whole run.
+// A report holds the results of a whole run.
 type report struct {
 	started time.Time
 	vendors []*vendor
 }
 
-// What a GPU's plugin aims for, against the bare driver.
+// These are the goals for a GPU's plugin, against the bare driver: the least
+// fraction of its rate for pinned copies, and the most extra time for a launch.
 const (
 	pinnedRateGoal = 0.98
 	launchCostGoal = 2 * time.Microsecond
 )
 
-// directiveGoal is what a loop with a directive aims for, against a kernel that was written by hand.
+// directiveGoal is the goal for a loop with a directive, as a fraction of the
+// speed of a kernel that was written by hand.
 const directiveGoal = 0.95
 
 var met = map[bool]string{true: "met", false: "MISSED"}
@@ -59,7 +61,7 @@ func (r *report) verdict() (text string, passed bool) {
 	return text, passed
 }
 
-// A page is Markdown.
+// A page is a Markdown document that is being written.
 type page struct{ strings.Builder }
 
 func (p *page) paragraph(format string, args ...any) { fmt.Fprintf(p, "\n"+format+"\n", args...) }
@@ -158,8 +160,8 @@ func (v *vendor) write(p *page) {
 	}
 }
 
-// abridge keeps the first lines of the output and of each case that has failed, where a crash
-// gives its cause, and the last lines.
+// abridge shortens a step's output. It keeps the first lines of the output and
+// of each failed case, where a crash gives its cause, and the last lines.
 func abridge(lines []string) (kept []string) {
 	const head, tail = 40, 10
 	start := 0
@@ -176,7 +178,8 @@ func abridge(lines []string) (kept []string) {
 	return kept
 }
 
-// speed is 1 if both ways are as fast, and more if ours is faster.
+// speed returns our speed relative to the baseline. It is above 1 if ours is
+// faster.
 func (m measurement) speed() float64 { return float64(m.Base) / float64(max(m.Ours, 1)) }
 
 func (p *page) measurements(ours, base string, list []measurement) {
@@ -193,7 +196,8 @@ func (p *page) measurements(ours, base string, list []measurement) {
 	}
 }
 
-// goals judges pinned copies by the largest, where the cost of a call no longer counts.
+// goals writes the table of goals. It judges pinned copies by the largest size,
+// where the fixed cost of a call no longer matters.
 func (p *page) goals(list []measurement) {
 	var largest envcfg.Bytes
 	for _, m := range list {
@@ -211,8 +215,10 @@ func (p *page) goals(list []measurement) {
 	}
 }
 
-// bestThreshold returns the setting under which all sizes together lose the least, each
-// against the faster way for it. From its threshold up CUDA stages, and AMDGPU does not.
+// bestThreshold returns the staging setting that is best over all the measured
+// sizes. A size's loss is its time under the setting divided by the faster of
+// its two times, and the best setting has the least total loss. At and above
+// the threshold, CUDA stages and AMDGPU copies directly.
 func bestThreshold(plugin string, list []measurement) string {
 	variable, stagesLarge := "OMPGO_CUDA_STAGING_THRESHOLD", true
 	if plugin == "amdgpu" {

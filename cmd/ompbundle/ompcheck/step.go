@@ -12,14 +12,14 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// A subject is the plugin that a step works on.
+// A subject is the plugin that a step tests, with its settings.
 type subject struct {
 	options
 	provider rtl.Provider
 	settings envcfg.Config
 }
 
-// doStep is the process of one step.
+// doStep runs one step in this process. It is what "ompcheck -step" does.
 func doStep(o options, name string) error {
 	s := subject{options: o}
 	s.settings = envcfg.Load()
@@ -56,7 +56,8 @@ func doStep(o options, name string) error {
 	return fmt.Errorf("there is no step %q, only %s", name, strings.Join(names, ", "))
 }
 
-// images returns the bundle's images that match a pattern. There is at least one.
+// images returns the bundle's images that match a pattern. It fails if there
+// are none.
 func (o options) images(pattern string) (images [][]byte, err error) {
 	folder := o.file("images")
 	entries, err := os.ReadDir(folder)

@@ -29,7 +29,8 @@ func dot(x, y []float64) (sum float64) {
 	return sum
 }
 
-// failureOf returns the error with which a directive panics.
+// failureOf calls a function with a directive, and returns the error that the
+// directive panics with, or nil.
 func failureOf(directive func()) (err error) {
 	defer func() {
 		if value := recover(); value != nil {
@@ -50,9 +51,10 @@ type streams struct {
 	pairs     int
 }
 
-// directives compares loops that ompgo has compiled with kernels that were written by hand. Both are
-// launched by the default runtime, as directives are, on the same data, which is present.
-func (r *rig) directives() {
+// directives compares loops that ompgo has compiled with kernels that were
+// written by hand in C. Both are launched by the default runtime, as directives
+// are, and work on the same data, which is already present on the device.
+func (r *harness) directives() {
 	const threads, scalar = 256, 3
 	r.runtimes = append(r.runtimes, target.Default())
 	d, err := target.Default().Device(0)
@@ -60,13 +62,13 @@ func (r *rig) directives() {
 	if err != nil {
 		return
 	}
-	n := int(min(1<<25, d.Info().Memory/64)) &^ 1 // far beyond any cache
+	n := int(min(1<<25, d.Info().Memory/64)) &^ 1 // far larger than any cache
 	if r.short {
 		n = 3000
 	}
 	out, x, y, wantDot := make([]float64, n), make([]float64, n), make([]float64, n), 0.0
 	for i := range x {
-		x[i], y[i] = float64(i%7), float64(i%5+1) // Their sums are exact in any order.
+		x[i], y[i] = float64(i%7), float64(i%5+1) // Sums of small integers are exact in any order.
 		wantDot += x[i] * y[i]
 	}
 	teams := (n/2 + threads - 1) / threads
@@ -86,7 +88,7 @@ func (r *rig) directives() {
 		return func() error { return kernel.Launch(d, p, target.Teams(teams), target.Threads(threads)) }
 	}
 
-	triads := [...]way{
+	triads := [...]timer{
 		r.repeat(func() error { return failureOf(func() { triad(out, x, y, scalar) }) }),
 		r.repeat(byHand("hand_triad", there(out), teams)),
 	}

@@ -1,5 +1,7 @@
-// Package bare does work on the first GPU with as few calls of its driver as possible. It is
-// what the plugins are measured against, so it shares no code with them but the way to call C.
+// Package bare drives the first GPU with as few calls of the vendor's driver as
+// possible. It is the baseline that ompcheck measures the plugins against, so
+// the only code that it shares with them is the code for calling C. Start at
+// [GPU].
 package bare
 
 import (
@@ -8,14 +10,18 @@ import (
 	"github.com/omptarget-go/omptarget/internal/base/dynlib"
 )
 
-// A GPU is used by one goroutine. After the first failure its methods do nothing, and
-// Wait reports that. Host memory must stay alive and off the stack until Wait.
+// A GPU is the first device of one vendor, for use by one goroutine. After the
+// first failure its methods do nothing, and Wait returns that failure. Host
+// memory that is passed to a method must be off the stack, and stay alive until
+// Wait returns.
 type GPU interface {
-	// Enter prepares the caller's thread, to which it is locked, for the other methods.
+	// Enter prepares the calling OS thread for the other methods. The goroutine
+	// must be locked to that thread.
 	Enter()
 	Alloc(size int) uintptr
 	AllocPinned(size int) []byte
-	// Upload and Download are told whether the host's memory came from AllocPinned.
+	// For Upload and Download, pinned says that the host memory came from
+	// AllocPinned.
 	Upload(dst uintptr, src []byte, pinned bool)
 	Download(dst []byte, src uintptr, pinned bool)
 	// Launch runs the kernel probe_step.
@@ -33,7 +39,8 @@ type Step struct {
 // Kernel is the name of the kernel.
 const Kernel = "probe_step"
 
-// Open opens the first GPU of a plugin's vendor, on a locked thread, and loads image.
+// Open opens the first GPU of a plugin's vendor, and loads image. The goroutine
+// must be locked to its OS thread.
 func Open(plugin string, image []byte) (GPU, error) {
 	switch plugin {
 	case "cuda":
@@ -48,7 +55,7 @@ func Open(plugin string, image []byte) (GPU, error) {
 type driver struct {
 	lib  *dynlib.Library
 	err  error    // the first failure
-	undo []func() // what Close does, last first
+	undo []func() // the calls that Close makes, in reverse order
 }
 
 type function struct {
@@ -64,7 +71,8 @@ func (d *driver) find(name string) function {
 	return f
 }
 
-// call takes only addresses that cannot move.
+// call calls f, unless an earlier call has failed. Any address among args must
+// be of memory that cannot move, so not of a goroutine's stack.
 func (d *driver) call(f function, args ...uintptr) {
 	if d.err != nil {
 		return
@@ -74,17 +82,19 @@ func (d *driver) call(f function, args ...uintptr) {
 	}
 }
 
-// setUp is for calls that are not measured.
+// setUp looks a function up and calls it. It is for calls that are not timed,
+// and its arguments may point to local variables.
 //
 //go:uintptrescapes
 func (d *driver) setUp(name string, args ...uintptr) { d.call(d.find(name), args...) }
 
-// later has Close call a function with one argument.
-func (d *driver) later(name string, arg uintptr) {
+// onClose makes Close call a function with one argument.
+func (d *driver) onClose(name string, arg uintptr) {
 	d.undo = append(d.undo, func() { d.setUp(name, arg) })
 }
 
-// Close releases nothing after a failure, as work may be pending.
+// Close releases the GPU's resources. After a failure it releases nothing,
+// because work may still be pending.
 func (d *driver) Close() error {
 	for i := len(d.undo) - 1; i >= 0; i-- {
 		d.undo[i]()

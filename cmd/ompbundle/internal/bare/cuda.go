@@ -8,7 +8,8 @@ import (
 	"github.com/omptarget-go/omptarget/internal/base/raw"
 )
 
-// cuda is one stream in the primary context. Pageable memory is left to the driver.
+// cuda implements GPU with one stream in the primary context. The driver itself
+// handles copies of pageable memory.
 type cuda struct {
 	driver
 	upload, download, launch, synchronize function
@@ -35,12 +36,12 @@ func openCUDA(image []byte) (GPU, error) {
 	g.setUp("cuInit", 0)
 	g.setUp("cuDeviceGet", uintptr(unsafe.Pointer(&device)), 0)
 	g.setUp("cuDevicePrimaryCtxRetain", uintptr(unsafe.Pointer(&g.context)), uintptr(device))
-	g.later("cuDevicePrimaryCtxRelease_v2", uintptr(device))
+	g.onClose("cuDevicePrimaryCtxRelease_v2", uintptr(device))
 	g.Enter()
 	g.setUp("cuStreamCreate", uintptr(unsafe.Pointer(&g.stream)), nonBlocking)
-	g.later("cuStreamDestroy_v2", g.stream)
+	g.onClose("cuStreamDestroy_v2", g.stream)
 	g.setUp("cuModuleLoadDataEx", uintptr(unsafe.Pointer(&module)), uintptr(unsafe.Pointer(&g.image[0])), 0, 0, 0)
-	g.later("cuModuleUnload", module)
+	g.onClose("cuModuleUnload", module)
 	g.setUp("cuModuleGetFunction", uintptr(unsafe.Pointer(&g.kernel)), module, uintptr(unsafe.Pointer(cString(Kernel))))
 	return g, g.err
 }
@@ -49,7 +50,7 @@ func (g *cuda) Enter() { g.setUp("cuCtxSetCurrent", g.context) }
 
 func (g *cuda) Alloc(size int) (p uintptr) {
 	g.setUp("cuMemAlloc_v2", uintptr(unsafe.Pointer(&p)), uintptr(size))
-	g.later("cuMemFree_v2", p)
+	g.onClose("cuMemFree_v2", p)
 	return p
 }
 
@@ -59,7 +60,7 @@ func (g *cuda) AllocPinned(size int) []byte {
 	if g.err != nil {
 		return make([]byte, size)
 	}
-	g.later("cuMemFreeHost", p)
+	g.onClose("cuMemFreeHost", p)
 	return raw.Bytes(p, uintptr(size))
 }
 

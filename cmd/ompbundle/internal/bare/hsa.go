@@ -13,8 +13,9 @@ import (
 	"github.com/omptarget-go/omptarget/internal/base/raw"
 )
 
-// hsa is one queue and one signal. HSA has no streams and cannot copy pageable memory, so
-// each operation spins until it has ended, and such memory is locked around its copy.
+// hsa implements GPU with one queue and one signal. HSA has no streams, so each
+// operation spins until it has ended. HSA cannot copy pageable memory either,
+// so such memory is locked around its copy.
 type hsa struct {
 	driver
 	copy, lock, unlock, store, wait, addWriteIndex function
@@ -23,13 +24,14 @@ type hsa struct {
 	hostPool, devicePool uintptr
 	signal               uintptr
 	queue                *queue
-	kernel               packet // what all dispatches have in common
+	kernel               packet // the fields that are the same in every dispatch packet
 	kernarg              *kernarg
 	image                []byte
-	locked               uintptr // the result of lock
+	locked               uintptr // the GPU's address for locked memory, as hsa_amd_memory_lock returns it
 }
 
-// The layouts of hsa.h, and of probe_step's arguments in a code object of version 5.
+// These types have the layouts of hsa_queue_t and hsa_kernel_dispatch_packet_t
+// in hsa.h, and of probe_step's arguments in a code object of version 5.
 type (
 	queue struct {
 		_                 structs.HostLayout
@@ -55,7 +57,8 @@ type (
 	}
 )
 
-// Attributes and their values.
+// These are the attributes and enumerated values of hsa.h and hsa_ext_amd.h
+// that this file uses, and the constants of its dispatch packet.
 const (
 	agentDevice, cpuDevice, gpuDevice          = 17, 0, 1
 	poolSegment, poolFlags, globalSegment      = 0, 1, 0
@@ -66,6 +69,8 @@ const (
 	dispatchHeader, oneDimension, kernargBytes = 0x1402, 1 << 16, 4096
 )
 
+// collect returns a C callback for HSA's iteration functions, which appends
+// each handle to a list.
 var collect = sync.OnceValue(func() uintptr {
 	return dynlib.Callback(func(handle uintptr, list *[]uintptr) uint32 {
 		*list = append(*list, handle)
@@ -88,16 +93,16 @@ func openHSA(image []byte) (GPU, error) {
 	g.addWriteIndex = g.find("hsa_queue_add_write_index_relaxed")
 
 	g.setUp("hsa_init")
-	g.later("hsa_shut_down", 0)
+	g.onClose("hsa_shut_down", 0)
 	g.cpu, g.gpu = g.agent(cpuDevice), g.agent(gpuDevice)
 	g.hostPool, g.devicePool = g.pool(g.cpu, finePool), g.pool(g.gpu, coarsePool)
 	g.setUp("hsa_signal_create", 0, 0, 0, uintptr(unsafe.Pointer(&g.signal)))
-	g.later("hsa_signal_destroy", g.signal)
+	g.onClose("hsa_signal_destroy", g.signal)
 	g.load()
 	g.kernel.kernarg = g.allocate(g.pool(g.cpu, kernargPool|finePool), kernargBytes)
 	var q uintptr
 	g.setUp("hsa_queue_create", g.gpu, 64, 0, 0, 0, math.MaxUint32, math.MaxUint32, uintptr(unsafe.Pointer(&q)))
-	g.later("hsa_queue_destroy", q)
+	g.onClose("hsa_queue_destroy", q)
 	if g.err != nil {
 		return nil, g.err
 	}
@@ -106,12 +111,15 @@ func openHSA(image []byte) (GPU, error) {
 	return g, nil
 }
 
-// info returns an attribute of up to eight bytes.
+// info calls one of HSA's get_info functions, for an attribute of up to eight
+// bytes.
 func (g *hsa) info(function string, handle, attribute uintptr) (value uintptr) {
 	g.setUp(function, handle, attribute, uintptr(unsafe.Pointer(&value)))
 	return value
 }
 
+// first returns the first wanted handle in list, and records a failure if there
+// is none.
 func (g *hsa) first(list []uintptr, wanted func(uintptr) bool) uintptr {
 	i := slices.IndexFunc(list, wanted)
 	if i < 0 {
@@ -136,12 +144,13 @@ func (g *hsa) pool(agent, flags uintptr) uintptr {
 	})
 }
 
+// load loads the image, and fills in g.kernel.
 func (g *hsa) load() {
 	var reader, executable, symbol uintptr
 	g.setUp("hsa_code_object_reader_create_from_memory", raw.Address(g.image), uintptr(len(g.image)), uintptr(unsafe.Pointer(&reader)))
-	g.later("hsa_code_object_reader_destroy", reader)
+	g.onClose("hsa_code_object_reader_destroy", reader)
 	g.setUp("hsa_executable_create_alt", fullProfile, roundToZero, 0, uintptr(unsafe.Pointer(&executable)))
-	g.later("hsa_executable_destroy", executable)
+	g.onClose("hsa_executable_destroy", executable)
 	g.setUp("hsa_executable_load_agent_code_object", executable, g.gpu, reader, 0, 0)
 	g.setUp("hsa_executable_freeze", executable, 0)
 	g.setUp("hsa_executable_get_symbol_by_name", executable, uintptr(unsafe.Pointer(cString(Kernel+".kd"))),
@@ -153,7 +162,7 @@ func (g *hsa) load() {
 
 func (g *hsa) allocate(pool uintptr, size int) (p uintptr) {
 	g.setUp("hsa_amd_memory_pool_allocate", pool, uintptr(size), 0, uintptr(unsafe.Pointer(&p)))
-	g.later("hsa_amd_memory_pool_free", p)
+	g.onClose("hsa_amd_memory_pool_free", p)
 	g.setUp("hsa_amd_agents_allow_access", 1, uintptr(unsafe.Pointer(&g.gpu)), 0, p)
 	return p
 }
@@ -192,6 +201,8 @@ func (g *hsa) transfer(host []byte, device uintptr, pinned, up bool) {
 	g.spin()
 }
 
+// spin busy-waits until the signal falls to 0. A negative value reports a
+// failed copy.
 func (g *hsa) spin() {
 	for value := 1; g.err == nil && value != 0; {
 		value = int(g.wait.CallRaw(g.signal, lessThan, 1, ^uintptr(0), activeWait))
@@ -201,7 +212,8 @@ func (g *hsa) spin() {
 	}
 }
 
-// Launch needs no look at the read index, because the queue is empty.
+// Launch dispatches the kernel and waits for it. It need not check for room in
+// the queue, because every earlier packet has completed.
 func (g *hsa) Launch(teams, threads int, args Step) {
 	if g.err != nil {
 		return
@@ -213,7 +225,7 @@ func (g *hsa) Launch(teams, threads int, args Step) {
 	next := g.kernel
 	next.workgroup, next.grid = [4]uint16{uint16(threads), 1, 1}, [3]uint32{uint32(teams * threads), 1, 1}
 	copy((*[16]uint32)(unsafe.Pointer(p))[1:], (*[16]uint32)(unsafe.Pointer(&next))[1:])
-	atomic.StoreUint32(&p.header, dispatchHeader|oneDimension) // It hands the packet to the GPU.
+	atomic.StoreUint32(&p.header, dispatchHeader|oneDimension) // Writing the header hands the packet to the GPU.
 	g.store.CallRaw(g.queue.doorbell, id)
 	g.spin()
 }
