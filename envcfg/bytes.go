@@ -113,6 +113,7 @@ func parseFraction(digits string, unit Bytes) (Bytes, bool) {
 	return part, part > 0 || strings.Trim(digits, "0") == ""
 }
 
+// parseLimit reads a size, or a word for Unlimited.
 func parseLimit(s string) (Bytes, bool) {
 	if s == "-1" || s == unlimited {
 		return Unlimited, true
@@ -127,6 +128,7 @@ func formatLimit(b Bytes) string {
 	return formatSize(b)
 }
 
+// parseCapacity reads a size, or "auto" for 0.
 func parseCapacity(s string) (Bytes, bool) {
 	if s == auto {
 		return 0, true

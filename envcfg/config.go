@@ -1,8 +1,8 @@
 // Package envcfg reads the runtime's environment variables.
 //
-// Each variable is one row of one table, which also supplies the text of
-// "ompgo env" and of docs/settings.md. The rest of the runtime receives a
-// [Config] and never reads these variables itself.
+// Each variable is one row of the table in table.go, which also supplies the text of "ompgo env"
+// and of docs/settings.md. The rest of the runtime receives a [Config] and never reads these
+// variables itself.
 //
 // A bad value is never fatal: it yields one warning, and the default applies.
 package envcfg
@@ -21,10 +21,9 @@ type Config struct {
 	// construct without a device clause uses, or -1 for the host.
 	DefaultDevice int
 
-	// LocalRank (OMPGO_LOCAL_RANK, or an MPI launcher's own variable) numbers the
-	// process among those of its job on this machine. While DefaultDevice is 0, the
-	// ranks are dealt out to the devices of the first plugin that has any. It is 0
-	// if OMP_DEFAULT_DEVICE is set.
+	// LocalRank (OMPGO_LOCAL_RANK, or an MPI launcher's own variable) numbers the process among
+	// those of its job on this machine. While DefaultDevice is 0, ranks are assigned round-robin to
+	// the devices of the first plugin that has any. LocalRank is 0 if OMP_DEFAULT_DEVICE is set.
 	LocalRank int
 
 	// NumTeams (OMP_NUM_TEAMS) is the number of teams of a construct without
@@ -42,8 +41,8 @@ type Config struct {
 	// constructs, or is empty. A "%p" in it stands for the process's ID.
 	TraceFile string
 
-	// ReportFile (OMPGO_REPORT_JSON) does the same for the report of a program
-	// that was built with -check or -profile.
+	// ReportFile (OMPGO_REPORT_JSON) names the file for the JSON report of a program that was built
+	// with -check or -profile, or is empty. It may hold "%p" too.
 	ReportFile string
 
 	// LockMapped (LIBOMPTARGET_LOCK_MAPPED_HOST_BUFFERS) says whether host
@@ -85,12 +84,12 @@ type Config struct {
 	// queues on each AMD GPU.
 	AMDGPUQueues int
 
-	// AMDGPUQueueSize (LIBOMPTARGET_AMDGPU_HSA_QUEUE_SIZE) is the number of
-	// packets in each.
+	// AMDGPUQueueSize (LIBOMPTARGET_AMDGPU_HSA_QUEUE_SIZE) is the number of packets in each
+	// hardware queue.
 	AMDGPUQueueSize int
 
-	// AMDGPUBusyTracking (LIBOMPTARGET_AMDGPU_HSA_QUEUE_BUSY_TRACKING) gives a
-	// stream the least busy of them, rather than the next.
+	// AMDGPUBusyTracking (LIBOMPTARGET_AMDGPU_HSA_QUEUE_BUSY_TRACKING) gives a stream the least
+	// busy hardware queue, rather than the next in turn.
 	AMDGPUBusyTracking bool
 
 	// AMDGPUTeamsPerCU (LIBOMPTARGET_AMDGPU_TEAMS_PER_CU) is the default number
@@ -128,8 +127,8 @@ func Default() Config {
 	return c
 }
 
-// Validate returns an error if a field has a value that its variable could not give it.
-// A zero always passes, and so do the names of files and plugins.
+// Validate returns an error if a field has a value that its variable could not give it. A zero
+// value is always valid, and the names of files and plugins are not checked.
 func (c Config) Validate() error {
 	var zero, scratch Config
 	c.Plugins = nil

@@ -13,8 +13,8 @@ type binding interface {
 
 // field is the binding for a field of type T.
 type field[T any] struct {
-	in      func(*Config) *T
-	initial T // every Config gets a shallow copy, so a slice must be nil
+	in      func(*Config) *T // returns the field's address in a Config
+	initial T                // every Config gets a shallow copy, so a slice must be nil
 	parse   func(string) (T, bool)
 	format  func(T) string
 }

@@ -66,11 +66,11 @@ func (v variable) read(lookup func(name string) (string, bool)) (name, raw strin
 	return v.name, ""
 }
 
-// maxValue is the most bytes in a value, as in the name of a file on Linux.
+// maxValue is the most bytes in a value. It is Linux's limit for a path.
 const maxValue = 4096
 
-// apply stores raw, which was read under name, in v's field of c. That must still
-// hold its default.
+// apply parses raw, which was read under name, into v's field of c. The field must still hold its
+// default.
 func (v variable) apply(c *Config, name, raw string) Setting {
 	initial := v.field.get(c)
 	s := Setting{

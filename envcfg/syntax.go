@@ -59,6 +59,7 @@ func parseBool(s string) (value, ok bool) {
 // maxCInt bounds the numbers that OpenMP's routines return as a C int.
 const maxCInt = math.MaxInt32
 
+// parseCount reads a positive number, or "auto" for 0.
 func parseCount(s string) (int, bool) {
 	if s == auto {
 		return 0, true
@@ -118,6 +119,7 @@ func formatPlugins(names []string) string {
 
 const noFile = "none"
 
+// parseFile reads a file's name, or "none" for the empty name.
 func parseFile(s string) (string, bool) {
 	if normalize(s) == noFile {
 		return "", true

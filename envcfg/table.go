@@ -11,7 +11,7 @@ type variable struct {
 	summary string // a sentence without its full stop
 	allowed string // completes "want ..." in a warning
 	field   binding
-	// others are the names that are read, in order, while the variable is unset.
+	// others are alternative names, which are tried in order if the variable is unset.
 	others []string
 	// verbatim says that the text keeps its case.
 	verbatim bool

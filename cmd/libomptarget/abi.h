@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-// Where a construct stands.
+// The source position of a construct: LLVM's ident_t.
 typedef struct {
 	int32_t reserved[4];
 	const char *position; // ";file;function;line;column;;"
@@ -28,22 +28,23 @@ typedef struct {
 	offload_entry *entries, *entries_end;
 } device_image;
 
-// All that one executable or shared library offloads.
+// Everything that one executable or shared library offloads.
 typedef struct {
 	int32_t image_count;
 	device_image *images;
 	offload_entry *entries, *entries_end;
 } descriptor;
 
-// The map arguments of a construct, as arrays side by side. An address is an integer
-// here because a literal stands in its place. names and mappers may be null.
+// The map arguments of a construct, as parallel arrays. Addresses are integers here, because a
+// literal value may stand in the place of one. names and mappers may be null.
 typedef struct {
 	uintptr_t *bases, *begins;
 	int64_t *sizes, *types;
 	uintptr_t *names, *mappers;
 } map_arrays;
 
-// The launch sizes follow. A kernel for the host has them compiled in.
+// The start of LLVM's KernelArgsTy. The launch sizes that follow are left out, because a kernel for
+// the host has them compiled in.
 typedef struct {
 	uint32_t version, count;
 	map_arrays arrays;
@@ -54,7 +55,7 @@ typedef struct {
 	uint64_t offset, count, stride;
 } dimension;
 
-// What a mapper has pushed.
+// One map argument that a user's mapper has pushed.
 typedef struct {
 	uintptr_t base, begin;
 	int64_t size, type;
@@ -84,7 +85,8 @@ void admit_thread(const char *routine);
 _Noreturn void fatal(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void print(const char *text);
 
-// admit comes before every call into Go.
+// admit must be called before every call into Go. On a thread's first call it prepares the thread,
+// and in a child of fork it aborts.
 static inline void admit(const char *routine) {
 	if (!admitted)
 		admit_thread(routine);
@@ -106,8 +108,8 @@ void call_kernel(uintptr_t kernel, const uintptr_t *words, size_t count);
 void call_mapper(uintptr_t mapper, component_list *list, component argument);
 uint16_t host_machine(void);
 typedef struct {
-	void *handle; // or null, and then
-	const char *failure;
+	void *handle; // null if the image could not be opened
+	const char *failure; // why handle is null
 	uintptr_t base;
 } opened_image;
 opened_image open_image(const char *path);

@@ -16,14 +16,16 @@ import (
 	"github.com/omptarget-go/omptarget/target"
 )
 
-// A loadedLibrary is a library on one device, with the variables that it has in the table.
+// A loadedLibrary is a library that one device has loaded, with the variables that it has added to
+// the device's table.
 type loadedLibrary struct {
 	*library
 	mapped []bridge.Variable
 }
 
-// catchUp unloads the libraries that have gone, and loads the new ones. So a device
-// that the program never uses is never opened, and runs no constructors.
+// refresh makes the device match the snapshot r: it unloads the libraries that have gone, and loads
+// the new ones. Because this happens on use, a device that the program never uses is never opened,
+// and runs no constructors.
 func (d *device) catchUp(r *roster) error {
 	if d.seen.Load() == r || d == host {
 		return nil
@@ -33,12 +35,14 @@ func (d *device) catchUp(r *roster) error {
 
 var errInConstructor = errors.New("a constructor of a device's variable cannot offload to that device, which is still loading")
 
+// reload is the slow path of refresh.
 func (d *device) reload() error {
 	if d.loader.Load() == int64(unix.Gettid()) { // A call from C stays on its thread.
 		return errInConstructor
 	}
 	gone, err := d.follow()
-	// An image may be the last to need a shared library, whose destructors may offload.
+	// Unload with no lock held. An image may be the last user of a shared library, whose
+	// destructors may offload.
 	for _, l := range slices.Backward(gone) {
 		err = errors.Join(err, hooks.Unload(d.Device, l.image))
 	}
@@ -48,7 +52,8 @@ func (d *device) reload() error {
 	return nil
 }
 
-// follow brings the device's table up to date, and returns the libraries that have left it.
+// updateLoaded loads the new libraries, and removes from the table the variables of those that have
+// gone. It returns the latter for the caller to unload.
 func (d *device) follow() (gone []*library, err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -76,6 +81,7 @@ func (d *device) follow() (gone []*library, err error) {
 	return gone, err
 }
 
+// load loads a library's image, and maps its `declare target` variables onto the image's copies.
 func (d *device) load(l *library) error {
 	module, err := hooks.Load(d.Device, l.image)
 	if err != nil {
@@ -101,7 +107,8 @@ func (d *device) load(l *library) error {
 	return nil
 }
 
-// locate finds the device's side of a variable.
+// locate finds the device's address for a variable. Under unified shared memory it also points a
+// link variable's reference at the host's variable.
 func (d *device) locate(module rtl.Module, v variable) (bridge.Variable, error) {
 	p, size, err := module.Variable(v.Name)
 	if err != nil {

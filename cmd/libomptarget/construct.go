@@ -17,6 +17,8 @@ import (
 	"github.com/omptarget-go/omptarget/target"
 )
 
+// goData carries out a construct that maps, unmaps or updates data.
+//
 //export goData
 func goData(verb C.data_verb, at *C.location, num C.int64_t, count C.int32_t, arrays *C.map_arrays) {
 	r := currentRoster()
@@ -46,10 +48,11 @@ func goData(verb C.data_verb, at *C.location, num C.int64_t, count C.int32_t, ar
 	c.recycle()
 }
 
-// argumentsVersion is that of the kernel_arguments of clang 19 to 22.
+// argumentsVersion is the version of kernel_arguments that clang 19 to 22 write.
 const argumentsVersion = 3
 
-// goLaunch reports whether it has run the region.
+// goLaunch launches the kernel of a target region. It returns false if the caller must run the
+// region on the host instead.
 //
 //export goLaunch
 func goLaunch(at *C.location, num C.int64_t, region C.uintptr_t, arguments *C.kernel_arguments) C.bool {
@@ -84,7 +87,7 @@ func goLaunch(at *C.location, num C.int64_t, region C.uintptr_t, arguments *C.ke
 
 var errNoDevices = errors.New("OMP_TARGET_OFFLOAD is mandatory, and no device can run the program's images")
 
-// offloadTo returns the device of a construct, ready for it.
+// offloadTo returns the device of a construct, with all libraries loaded. It aborts if that fails.
 func (r *roster) offloadTo(num int, source *target.Source) *device {
 	if len(r.devices) == 0 {
 		if settings.Offload == envcfg.OffloadMandatory {
@@ -101,6 +104,7 @@ func (r *roster) offloadTo(num int, source *target.Source) *device {
 
 var unknownSource target.Source
 
+// source returns the parsed source position of a construct.
 func (r *roster) source(at *C.location) *target.Source {
 	if at == nil || at.position == nil {
 		return &unknownSource
@@ -108,8 +112,9 @@ func (r *roster) source(at *C.location) *target.Source {
 	return r.sources.get(uintptr(unsafe.Pointer(at.position)), parseSource)
 }
 
-// clang writes ";file;function;line;column;;" for a construct, ";item;file;line;column;;" for an item,
-// and this for both without -g. The name of a file may hold semicolons too.
+// clang writes ";file;function;line;column;;" for a construct, and ";item;file;line;column;;" for
+// an item of a map clause. Without -g it writes unknownPlace for both. The name of a file may
+// itself hold semicolons.
 const unknownPlace = ";unknown;unknown;0;0;;"
 
 func stringAt(address uintptr) string { return C.GoString((*C.char)(raw.Pointer(address))) }

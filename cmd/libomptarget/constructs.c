@@ -30,14 +30,14 @@ void __tgt_register_requires(int64_t flags) {
 	goRequire(flags);
 }
 
-// chosen takes -1 for a construct without a device clause.
+// chosen resolves -1, which clang passes for a construct without a device clause.
 static inline int64_t chosen(int64_t device) { return device == -1 ? default_device() : device; }
 
 #define ARRAYS int32_t count, uintptr_t *bases, uintptr_t *begins, int64_t *sizes, int64_t *types
 #define DEPENDENCES int32_t dependence_count, void *dependences, int32_t unaliased_count, void *unaliased
 
-// clang makes a task of a nowait construct, and libomp runs that once its dependences
-// are met. So there is nothing left to wait for, and nothing to gain by returning early.
+// clang wraps a nowait construct in a task, which libomp runs once its dependences are met. So the
+// nowait entry points have nothing left to wait for, and nothing to gain by returning early.
 #define DATA_CONSTRUCT(name, verb)                                                                        \
 	void name##_mapper(location *at, int64_t device, ARRAYS, uintptr_t *names, uintptr_t *mappers) {      \
 		admit(__func__);                                                                                  \
@@ -68,7 +68,7 @@ int __tgt_target_kernel_nowait(location *at, int64_t device, int32_t teams, int3
 	return __tgt_target_kernel(at, device, teams, threads, region, arguments);
 }
 
-// libomp asks whether a task's construct has ended, and takes a null handle for yes.
+// libomp calls this to ask whether a task's construct has ended. A null handle means yes.
 void __tgt_target_nowait_query(void **handle) { *handle = NULL; }
 
 int64_t __tgt_mapper_num_components(component_list *list) { return list->end - list->begin; }

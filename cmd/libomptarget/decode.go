@@ -17,7 +17,7 @@ import (
 	"github.com/omptarget-go/omptarget/target"
 )
 
-// The map-type bits that say what an argument's slots hold.
+// These are the map-type bits that change the meaning of an argument's base, begin and size.
 const (
 	ptrAndObj   target.MapType = 0x10
 	returnParam target.MapType = 0x40
@@ -27,10 +27,11 @@ const (
 	memberShift                = 48
 )
 
-// A call is the arguments of one construct. Calls are recycled, so a construct allocates nothing.
+// A call holds the decoded arguments of one construct. Calls are recycled, so a construct allocates
+// nothing.
 type call struct {
 	roster     *roster
-	types      target.MapType // of all arguments together
+	types      target.MapType // the OR of the types of all arguments
 	args       []target.Arg
 	components []target.Arg
 	dims       []target.Dimension
@@ -44,8 +45,8 @@ func newCall(r *roster) *call {
 	return c
 }
 
-// maxKeptComponents bounds what a call keeps: a program that makes no garbage never
-// empties the pool.
+// maxKeptComponents bounds the size of a recycled call. Only the collector empties a sync.Pool, and
+// it never runs in a program that makes no garbage.
 const maxKeptComponents = 1 << 16
 
 func (c *call) recycle() {
@@ -55,6 +56,7 @@ func (c *call) recycle() {
 	}
 }
 
+// decode converts the n arguments in clang's arrays to c.args, and runs their mappers.
 func (c *call) decode(arrays *C.map_arrays, n int) error {
 	c.args = slices.Grow(c.args[:0], n)[:n]
 	args, in, types := c.args, *arrays, C.int64_t(0)
@@ -90,13 +92,18 @@ func at[T any](array *T, i int) *T {
 	return (*T)(unsafe.Add(unsafe.Pointer(array), uintptr(i)*unsafe.Sizeof(*array)))
 }
 
-// set fills in all of a, field by field: a copy of the whole would stall on its stores.
+// set fills in every field of a. It assigns them one by one, because building an Arg and copying it
+// would stall the CPU on its stores.
 func set(a *target.Arg, base, begin C.uintptr_t, size, t C.int64_t) {
-	a.Size, a.Type, a.Device = uintptr(size), target.MapType(t), rtl.Ptr(base)
+	a.Size = uintptr(size)
+	a.Type = target.MapType(t)
+	a.Device = rtl.Ptr(base)
 	if a.Type&(literal|ptrAndObj) == literal {
 		base, begin = 0, 0
 	}
-	a.Base, a.Begin, a.Name, a.Components, a.Dims = raw.Pointer(uintptr(base)), raw.Pointer(uintptr(begin)), "", nil, nil
+	a.Base = raw.Pointer(uintptr(base))
+	a.Begin = raw.Pointer(uintptr(begin))
+	a.Name, a.Components, a.Dims = "", nil, nil
 }
 
 func (c *call) name(a *target.Arg, name C.uintptr_t) {
@@ -105,7 +112,8 @@ func (c *call) name(a *target.Arg, name C.uintptr_t) {
 	}
 }
 
-// expand gives a the components that its mapper makes of it, or of each of its pieces.
+// expand calls a user's mapper for a, or for each piece of a strided a, and stores the results in
+// a.Components.
 func (c *call) expand(a *target.Arg, mapper, name C.uintptr_t) {
 	var list C.component_list
 	piece := C.component{base: C.uintptr_t(uintptr(a.Base)), size: C.int64_t(a.Size), _type: C.int64_t(a.Type &^ nonContig), name: name}
@@ -117,7 +125,9 @@ func (c *call) expand(a *target.Arg, mapper, name C.uintptr_t) {
 
 	pushed, used := between(list.begin, list.end), len(c.components)
 	c.components = slices.Grow(c.components, len(pushed)+1)[:used+len(pushed)] // Not nil, even if empty.
-	a.Components, a.Dims, a.Type = c.components[used:], nil, a.Type&^nonContig
+	a.Components = c.components[used:]
+	a.Dims = nil
+	a.Type &^= nonContig
 	for i := range pushed {
 		from, to := &pushed[i], &a.Components[i]
 		set(to, from.base, from.begin, from.size, from._type)
@@ -125,6 +135,7 @@ func (c *call) expand(a *target.Arg, mapper, name C.uintptr_t) {
 	}
 }
 
+// eachPiece calls f with the address of each piece of a strided argument.
 func eachPiece(begin uintptr, dims []target.Dimension, f func(begin uintptr)) {
 	if len(dims) == 0 {
 		f(begin)
@@ -135,7 +146,8 @@ func eachPiece(begin uintptr, dims []target.Dimension, f func(begin uintptr)) {
 	}
 }
 
-// returnAddresses answers use_device_ptr and use_device_addr.
+// returnAddresses stores the device addresses that use_device_ptr and use_device_addr ask for in
+// arrays.bases, where clang's code reads them.
 func (c *call) returnAddresses(arrays *C.map_arrays) {
 	for i := 0; c.types&returnParam != 0 && i < len(c.args); i++ {
 		if a := &c.args[i]; a.Type&returnParam != 0 {

@@ -18,7 +18,7 @@ import (
 	"github.com/omptarget-go/omptarget/target"
 )
 
-// These are set before any thread's first call returns.
+// start sets these variables, before any thread's first call returns.
 var (
 	hooks    *bridge.Hooks[*target.Runtime, *target.Device, *target.Image]
 	settings envcfg.Config
@@ -27,17 +27,18 @@ var (
 	host     *device
 )
 
-// A device is one of the runtime's, with the libraries that it has loaded.
+// A device is a device of the runtime, with the libraries that it has loaded.
 type device struct {
 	*target.Device
 	uid *C.char
 
-	seen   atomic.Pointer[roster] // that it has caught up with
+	seen   atomic.Pointer[roster] // the snapshot that loaded matches
 	mu     sync.Mutex             // guards loaded; held while an image's constructors run
 	loaded []loadedLibrary
 	loader atomic.Int64 // the thread that holds mu, or 0
 }
 
+// start makes the runtime and its devices. It runs once, on the first call into Go.
 func start() {
 	var all []envcfg.Setting
 	settings, all = envcfg.Parse(getenv)
@@ -47,7 +48,7 @@ func start() {
 		}
 	}
 	cfg := target.Config{Config: settings, Providers: []rtl.Provider{hostImageProvider()}}
-	cfg.Plugins = nil // There is only the one.
+	cfg.Plugins = nil // Ignore OMPGO_PLUGINS: there is only one provider.
 	var err error
 	rt, err = target.New(cfg)
 	if err != nil {
@@ -78,14 +79,15 @@ func (r *roster) device(num int) *device {
 	return host
 }
 
-// deviceOf returns a device for a routine that does not look at its table.
+// deviceOf returns a device without loading any library. It is for routines that do not use the
+// table.
 func deviceOf(num C.int) *device { return current.Load().device(int(num)) }
 
-// loadedDevice returns a device that has the variables of all libraries.
+// loadedDevice returns a device whose table has the variables of all libraries.
 func loadedDevice(num C.int) *device {
 	r := currentRoster()
 	d := r.device(int(num))
-	// A constructor gets the table as it is, without the variables of its own image.
+	// A call from an image's constructor sees the table without that image's variables.
 	if err := d.catchUp(r); err != nil && !errors.Is(err, errInConstructor) {
 		abort(int(num), "%v", err)
 	}
@@ -134,6 +136,6 @@ func goDumpTables() {
 		loadedDevice(C.int(num))
 	}
 	var text strings.Builder
-	_ = rt.DumpTables(&text) // A Builder takes everything.
+	_ = rt.DumpTables(&text) // Writing to a Builder cannot fail.
 	printText(text.String())
 }

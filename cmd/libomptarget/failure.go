@@ -36,8 +36,8 @@ func reportError(where string, err error) {
 	report("error", "%s: %s", where, text)
 }
 
-// withoutGoLines drops each " at x.go:1". To the runtime this package is what calls the
-// routines, and its lines would tell a C programmer nothing.
+// withoutGoLines drops each " at x.go:1" from a message. The runtime sees this package as the
+// caller of the routines, and its lines would tell a C programmer nothing.
 func withoutGoLines(text string) string {
 	for {
 		before, after, found := strings.Cut(text, ".go:")
@@ -49,7 +49,8 @@ func withoutGoLines(text string) string {
 	}
 }
 
-// failConstruct ends the process with LLVM's lines, and the runtime's own account among them.
+// failConstruct prints the lines that LLVM prints for a failed construct, adds the runtime's own
+// error among them, and aborts.
 func failConstruct(source *target.Source, isUpdate bool, err error) {
 	if e, ok := errors.AsType[*target.Error](err); ok {
 		if c := e.Conflict; c != nil && errors.Is(err, target.ErrOverlap) {
@@ -74,9 +75,8 @@ func failConstruct(source *target.Source, isUpdate bool, err error) {
 	abort(1, "failure of target construct while offloading is mandatory")
 }
 
-// explainFault is deferred by the calls that touch the program's memory. A bad address is
-// then reported as the program's fault, rather than with a dump of Go's goroutines.
-// source is nil in a routine.
+// explainFault is deferred by the calls that touch the program's memory. It reports a bad address
+// as the program's mistake, instead of a dump of Go's goroutines. source is nil in a routine.
 func explainFault(source *target.Source) {
 	value := recover()
 	if value == nil {

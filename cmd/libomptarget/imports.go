@@ -12,24 +12,27 @@ import (
 	"github.com/omptarget-go/omptarget/internal/base/elfimage"
 )
 
-// bindImports makes an image use its device's copies of what other libraries declare
-// for the target, given the modules that the device has loaded.
+// bindImports makes an image use its own device's copies of the functions and variables that other
+// libraries declare for the target. loaded is the modules that the device has loaded so far.
 //
-// clang links an image with the host's shared libraries. Left to the dynamic linker, a
-// kernel would call their host functions, and change their host variables. So a copy of
-// the image is made in which those symbols are hidden, and absolute.
+// clang links an image against the host's shared libraries. If the dynamic linker resolved those
+// imports, a kernel would call the host's functions and change the host's variables. So bindImports
+// returns a copy of the image in which those symbols are hidden, and have the absolute addresses of
+// the device's copies.
 func bindImports(code []byte, loaded []*module) []byte {
 	if len(loaded) == 0 {
 		return code
 	}
-	// Whatever is wrong with the file, dlopen will say.
+	// If the file is malformed, leave it to dlopen to report.
 	f, err := elf.NewFile(bytes.NewReader(code))
 	if err != nil || f.Class != elf.ELFCLASS64 {
 		return code
 	}
 	needed, _ := f.ImportedLibraries()
 	provided := map[string]uint64{}
-	for _, name := range slices.Backward(needed) { // The first library counts, and its latest module.
+	// Later definitions overwrite earlier ones, so the first needed library wins, and of its
+	// modules the latest.
+	for _, name := range slices.Backward(needed) {
 		for _, m := range loaded {
 			if m.origin == filepath.Base(name) {
 				m.addDefinitions(provided)
@@ -49,10 +52,11 @@ func bindImports(code []byte, loaded []*module) []byte {
 	return bound
 }
 
-// addDefinitions adds the addresses of all in m that is not static.
+// addDefinitions adds to the map the address of each function and variable of m that is not static.
 //
-// clang hides an image's functions, so the linker has made them local. lld leaves them
-// marked as hidden, and GNU ld lists them under a file without a name.
+// clang gives an image's functions hidden visibility, so the linker has made them local, like
+// static ones. They can still be told apart: lld leaves them marked as hidden, and GNU ld lists
+// them under a file symbol without a name.
 func (m *module) addDefinitions(to map[string]uint64) {
 	f, err := elf.NewFile(bytes.NewReader(m.code))
 	if err != nil {

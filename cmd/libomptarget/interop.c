@@ -1,7 +1,7 @@
 //go:build linux
 
-// The interop construct. The CPU devices have no foreign runtime, so as the specification
-// says of that case every object is omp_interop_none. Its dependences still order tasks.
+// The interop construct. The CPU devices have no foreign runtime, and for that case the
+// specification makes every object omp_interop_none. The construct's dependences still order tasks.
 #include "libomp.h"
 
 static void await(location *at, int32_t thread, int32_t count, dependence *list) {

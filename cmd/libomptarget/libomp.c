@@ -10,8 +10,9 @@ static int preset;
 
 int default_device(void) { return omp_get_default_device ? omp_get_default_device() : preset; }
 
-// libomp reads OMP_DEFAULT_DEVICE when it starts, for every thread to come. If it has
-// started already, only this thread and its teams can be told.
+// preset_default_device changes the default device for an MPI rank. libomp reads OMP_DEFAULT_DEVICE
+// when it starts, and applies it to all threads, so the variable is set during the call that may
+// start libomp. If libomp has started already, only this thread and its teams get the new default.
 void preset_default_device(int device) {
 	static const char variable[] = "OMP_DEFAULT_DEVICE";
 	preset = device;

@@ -1,5 +1,6 @@
-// What the library uses of libomp, which has the program's tasks and control variables.
-// The references are weak, so that it builds without LLVM and loads without libomp.
+// The parts of libomp that this library uses. libomp is LLVM's host runtime, and owns the program's
+// tasks and control variables. The references are weak, so that the library builds without LLVM and
+// loads without libomp.
 #pragma once
 
 #include "abi.h"

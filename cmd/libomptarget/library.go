@@ -22,25 +22,27 @@ import (
 	"github.com/omptarget-go/omptarget/target"
 )
 
-// A library is what one executable or shared library offloads. It holds copies of all
-// that a device needs, as another thread may close the original while a device loads it.
+// A library is the offloaded code and variables of one executable or shared library. It holds
+// copies of all that a device needs, because another thread may close the original while a device
+// loads it.
 type library struct {
 	descriptor uintptr
 	object     object
-	image      *target.Image // or nil, and then
-	declined   error
+	image      *target.Image      // nil if no image is for this machine
+	declined   error              // why image is nil
 	kernels    map[uintptr]kernel // by the host's address for the region
 	variables  []variable
 
 	unregistered bool // guarded by registering
 }
 
-// An object is one loading of a file by the dynamic linker.
+// An object identifies one loading of a file by the dynamic linker.
 type object struct {
 	name string
 	base uintptr
 }
 
+// objectAt returns the loaded object that holds an address.
 func objectAt(address uintptr) (o object, found bool) {
 	var base C.uintptr_t
 	name := C.object_at(C.uintptr_t(address), &base)
@@ -48,7 +50,8 @@ func objectAt(address uintptr) (o object, found bool) {
 	return object{C.GoString(name), uintptr(base)}, name != nil
 }
 
-// A kernel's first parameter is its launch environment, which only a GPU has.
+// kernelParams holds a kernel's first parameter, its launch environment, which is null except on a
+// GPU.
 type kernelParams struct{ environment uintptr }
 
 type kernel struct {
@@ -58,18 +61,23 @@ type kernel struct {
 
 type variable struct {
 	bridge.Variable
-	indirect bool    // it is a function or a vtable, and the image has a pointer to it under that name
-	refersTo rtl.Ptr // of the pointer that stands for a link variable: its value on the host
+	// indirect says that this is a function or a vtable. The image's symbol of that name is then a
+	// pointer to the device's version.
+	indirect bool
+	// For a link variable, clang registers a pointer to the variable. refersTo is that pointer's
+	// value on the host.
+	refersTo rtl.Ptr
 }
 
-// A roster is the libraries at one time. It is immutable but for its memos.
+// A snapshot is the set of registered libraries at one time. It is immutable except for its caches.
 type roster struct {
 	libraries []*library
 	devices   []*device
 	kernels   map[uintptr]kernel
-	leaving   bool // some library is unregistered
+	leaving   bool // some library has unregistered
 
-	// The addresses of a library's strings may come to mean others once it has gone.
+	// These caches are keyed by the addresses of strings. They belong to the snapshot, because such
+	// an address may be reused after its library is unloaded.
 	sources memo[target.Source]
 	names   memo[string]
 }
@@ -79,16 +87,19 @@ var (
 	current     atomic.Pointer[roster]
 )
 
+// publish makes a snapshot of libraries the current one.
 func publish(libraries []*library) {
 	r := &roster{libraries: libraries, devices: devices, kernels: map[uintptr]kernel{}}
-	for _, l := range slices.Backward(libraries) { // The first of several definitions counts.
+	for _, l := range slices.Backward(libraries) { // The first of several definitions wins.
 		for region, k := range l.kernels {
 			r.kernels[region] = k
 		}
 		r.leaving = r.leaving || l.unregistered
 	}
 	if len(libraries) != 0 && !slices.ContainsFunc(libraries, func(l *library) bool { return l.declined == nil }) {
-		r.devices = nil // As with LLVM on a machine without the program's GPU.
+		// No image is usable, so report no devices, as LLVM does on a machine without the program's
+		// GPU.
+		r.devices = nil
 	}
 	current.Store(r)
 	if len(libraries) != 0 {
@@ -96,10 +107,10 @@ func publish(libraries []*library) {
 	}
 }
 
-// currentRoster returns the libraries whose memory is there.
+// currentSnapshot returns the libraries that are still mapped into the process.
 //
-// A library unregisters both in dlclose and in exit, and either may run destructors
-// afterwards that still offload. So it stays until it is seen to be unmapped.
+// A library unregisters in both dlclose and exit, and either may afterwards run destructors that
+// still offload. So a library stays in the snapshot until its memory is seen to be unmapped.
 func currentRoster() *roster {
 	if r := current.Load(); !r.leaving {
 		return r
@@ -112,7 +123,8 @@ func currentRoster() *roster {
 	return current.Load()
 }
 
-// remaining returns the libraries that have not gone, nor given their place to arriving.
+// remaining returns the current libraries, without those that have unregistered and then been
+// unmapped or replaced by arriving. arriving may be nil.
 func remaining(arriving *library) []*library {
 	return slices.DeleteFunc(slices.Clone(current.Load().libraries), func(l *library) bool {
 		if !l.unregistered {
@@ -123,6 +135,8 @@ func remaining(arriving *library) []*library {
 	})
 }
 
+// goRegister adds an executable or shared library. Devices load it when they are next used.
+//
 //export goRegister
 func goRegister(d *C.descriptor) {
 	l := &library{descriptor: uintptr(unsafe.Pointer(d)), kernels: map[uintptr]kernel{}}
@@ -136,6 +150,8 @@ func goRegister(d *C.descriptor) {
 	publish(append(remaining(l), l))
 }
 
+// goUnregister marks a library as unregistered. See currentSnapshot.
+//
 //export goUnregister
 func goUnregister(d *C.descriptor) {
 	registering.Lock()
@@ -152,6 +168,8 @@ func between[T any](begin, end *T) []T {
 	return unsafe.Slice(begin, (uintptr(unsafe.Pointer(end))-uintptr(unsafe.Pointer(begin)))/unsafe.Sizeof(*begin))
 }
 
+// chooseImage takes the first image that is for this machine's CPU, and warns about those that are
+// not.
 func (l *library) chooseImage(images []C.device_image) {
 	var refusals error
 	for _, image := range images {
@@ -169,7 +187,7 @@ func (l *library) chooseImage(images []C.device_image) {
 	}
 }
 
-// The language and the flags of an entry.
+// These are the values of the fields language and flags of an offload_entry.
 const (
 	openMP        = 1
 	indirectEntry = 0x8
@@ -177,6 +195,7 @@ const (
 	vtableEntry   = 0x20
 )
 
+// add records one kernel, variable or requires directive of the library.
 func (l *library) add(e *C.offload_entry) {
 	switch name := C.GoString(e.name); {
 	case e.language != openMP:
@@ -189,7 +208,7 @@ func (l *library) add(e *C.offload_entry) {
 		v := variable{Variable: bridge.Variable{Name: name, Host: e.address, Size: uintptr(e.size)}}
 		v.indirect = e.flags&(indirectEntry|vtableEntry) != 0
 		if e.flags&indirectEntry != 0 {
-			v.Size = 1 // The entry says a word, but the next function may start within that.
+			v.Size = 1 // clang gives the size of a pointer, but the next function may start within that.
 		}
 		if v.Size == raw.Word && strings.HasSuffix(name, "_decl_tgt_ref_ptr") {
 			v.refersTo = *(*rtl.Ptr)(e.address)
@@ -203,6 +222,9 @@ var required atomic.Uint32
 
 func unified() bool { return target.Requirements(required.Load())&target.UnifiedSharedMemory != 0 }
 
+// goRequire applies the clauses of a requires directive, and aborts if they differ from an earlier
+// one's.
+//
 //export goRequire
 func goRequire(flags C.int64_t) {
 	const none = 0x1

@@ -21,7 +21,8 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// checkImage says what an image is for, unless that is this machine's CPU.
+// checkImage returns nil if an image is for this machine's CPU, and otherwise an error that says
+// what it is for.
 func checkImage(code []byte) error {
 	const machineOffset, cuda, amdgpu = 18, 190, 224
 	what := "of an unknown kind"
@@ -43,8 +44,8 @@ func checkImage(code []byte) error {
 		rtl.ErrWrongImage, what, rtl.HostInfo().Arch)
 }
 
-// hostImage returns what a driver loads: the name of the file that an image came from,
-// a zero, and a copy of the image.
+// hostImage encodes an image for driver.Load: the name of the file that it came from, a zero byte,
+// and a copy of the code.
 func hostImage(origin string, code []byte) []byte {
 	return slices.Concat([]byte(filepath.Base(origin)), []byte{0}, code)
 }
@@ -54,11 +55,12 @@ type module struct {
 	driver *driver
 	origin string
 	code   []byte
-	base   C.uintptr_t // what the addresses in code count from
+	base   C.uintptr_t // the load address, to which the addresses in code are relative
 	file   *os.File
 	handle unsafe.Pointer
 }
 
+// Load writes an image from hostImage to a file in memory, and opens that with dlopen.
 func (d *driver) Load(image []byte) (rtl.Module, error) {
 	origin, code, _ := bytes.Cut(image, []byte{0})
 	if err := checkImage(code); err != nil {
@@ -90,11 +92,12 @@ func (d *driver) Load(image []byte) (rtl.Module, error) {
 }
 
 func (m *module) open(fd int) error {
-	self, err := os.Readlink("/proc/self") // To a debugger, self is the debugger.
+	self, err := os.Readlink("/proc/self") // In a debugger, /proc/self would be the debugger.
 	if err != nil {
 		return err
 	}
-	// The dynamic linker knows objects by name, and an earlier one may outlive its descriptor.
+	// The dynamic linker identifies objects by name, and an earlier object may have outlived a
+	// descriptor with this number. So lengthen the path until it is unused.
 	directory := "/proc/" + self + "/fd/"
 	for withString(fmt.Sprint(directory, fd), func(path *C.char) C.bool { return C.is_open(path) }) {
 		directory += "./"

@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 )
 
-// A memo keeps what has been made of the program's constant strings, by their addresses.
-// Every construct looks some up, so the recent ones cost a load and a comparison.
+// A memo caches the results of parsing the program's constant strings, keyed by their addresses.
+// Every construct looks some up, so a recent one costs only a load and a comparison.
 type memo[T any] struct {
 	recent [256]atomic.Pointer[memoEntry[T]]
 	all    sync.Map // uintptr to *memoEntry[T]

@@ -9,8 +9,8 @@
 
 #include "abi.h"
 
-// Every parameter of a kernel is one word, and a function ignores arguments beyond its
-// own. So a few calls of fixed length serve all kernels.
+// Every parameter of a kernel is one word, and a function ignores surplus arguments. So three calls
+// with fixed numbers of arguments serve all kernels.
 #define WORDS4(i) w[i], w[i + 1], w[i + 2], w[i + 3]
 #define WORDS16(i) WORDS4(i), WORDS4(i + 4), WORDS4(i + 8), WORDS4(i + 12)
 #define WORDS64(i) WORDS16(i), WORDS16(i + 16), WORDS16(i + 32), WORDS16(i + 48)
@@ -42,7 +42,7 @@ uint16_t host_machine(void) {
 	return __ehdr_start.e_machine;
 }
 
-// Each device has its own copy of an image, so their symbols must stay apart.
+// Each device has its own copy of an image, so RTLD_LOCAL keeps their symbols apart.
 opened_image open_image(const char *path) {
 	void *image = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
 	struct link_map *map;
@@ -58,7 +58,8 @@ bool is_open(const char *path) {
 	return image;
 }
 
-// find_symbol looks in the image alone, where dlsym goes on to the libraries that it needs.
+// find_symbol looks only in the image itself. dlsym alone would also search the libraries that the
+// image needs.
 void *find_symbol(void *image, const char *name, size_t *size) {
 	void *address = dlsym(image, name), *own, *holder;
 	ElfW(Sym) *symbol;

@@ -36,7 +36,8 @@ func (p plugin) Open(index int) (rtl.Driver, error) {
 	return &driver{genericDriver: d.(genericDriver)}, nil
 }
 
-// These are all that the generic plugin's driver and queue can do.
+// These interfaces list everything that the generic plugin's driver and queue implement, so that
+// embedding them forwards it all.
 type (
 	genericDriver interface {
 		rtl.Driver
@@ -51,6 +52,7 @@ type (
 	}
 )
 
+// A driver is the generic plugin's driver, extended to load images.
 type driver struct {
 	genericDriver
 
@@ -69,7 +71,7 @@ func (q *queue) CopyFromPeer(dst rtl.Ptr, peer rtl.Driver, src rtl.Ptr, size uin
 	return q.genericQueue.CopyFromPeer(dst, peer.(*driver).genericDriver, src, size)
 }
 
-// Launch calls the kernel on the program's own thread and stack. It makes its teams
+// Launch calls the kernel on the program's own thread and stack. The kernel starts its teams
 // through libomp.
 func (q *queue) Launch(l *rtl.Launch) error {
 	count := uintptr(len(l.Args)) / raw.Word

@@ -1,6 +1,7 @@
 //go:build linux
 
-// What Go's runtime needs to be a guest in a C program. See also process.go.
+// Signals, threads and fork: what Go's runtime needs in order to live in a C program. See also
+// process.go.
 #include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -13,7 +14,7 @@
 _Thread_local bool admitted;
 bool forked;
 
-static atomic_int threads; // that are admitted and alive
+static atomic_int threads; // how many admitted threads are alive
 static pthread_key_t departure;
 static sigset_t program_mask;
 
@@ -27,8 +28,9 @@ static void note_fork(void) {
 	admitted = false;
 }
 
-// crash does what a signal does by default. Go passes a fault in C code on to the handler
-// that it found, and without one takes the fault of a kernel for its own, or ignores its SIGPIPE.
+// crash performs a signal's default action. Go forwards a signal in C code to the handler that was
+// installed before Go started. If there were none, Go would treat a kernel's fault as its own, and
+// ignore a kernel's SIGPIPE.
 static void crash(int number) {
 	signal(number, SIG_DFL);
 	raise(number);
@@ -43,9 +45,9 @@ static void catch_faults(void) {
 	}
 }
 
-// Go's threads keep the signal mask that its runtime is started with, between these two
-// constructors. So a signal to the process goes to one of the program's own threads,
-// or waits for its sigwait.
+// Go's runtime starts between these two constructors, and its threads keep the signal mask of that
+// moment, which blocks everything. So a signal sent to the process goes to one of the program's own
+// threads, or waits for the program's sigwait.
 __attribute__((constructor(101))) static void before_go(void) {
 	catch_faults();
 	sigset_t all;
@@ -81,5 +83,5 @@ void fatal(const char *format, ...) {
 	abort();
 }
 
-// print keeps its place among the program's own buffered output.
+// print writes through stdio, so that its text stays in order with the program's buffered output.
 void print(const char *text) { fputs(text, stdout); }

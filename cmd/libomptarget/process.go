@@ -24,7 +24,8 @@ var (
 	growing sync.Mutex // held while GOMAXPROCS changes
 )
 
-// goArrive is each thread's first call. The thread keeps its goroutine from then on.
+// goArrive is each thread's first call into Go. The thread keeps the same goroutine from then on.
+// threads is the number of such threads that are alive.
 //
 //export goArrive
 func goArrive(threads C.int) {
@@ -38,9 +39,9 @@ func goArrive(threads C.int) {
 	makeRoom(int(threads))
 }
 
-// growStack leaves room for a signal handler. One that a C program has installed without
-// SA_ONSTACK runs on whatever stack its thread is on, and a goroutine's starts tiny.
-// Its callers pass -1, so that the room is never touched.
+// growStack grows the goroutine's stack to leave room for a signal handler. A handler that a C
+// program has installed without SA_ONSTACK runs on whatever stack its thread is using, and a
+// goroutine's stack starts tiny. Callers pass -1, so the large frame is reserved but never touched.
 //
 //go:noinline
 func growStack(i int) byte {
@@ -52,8 +53,9 @@ func growStack(i int) byte {
 	return one[i/2] + two[i/2]
 }
 
-// makeRoom keeps a scheduler's slot for every thread. One that has returned to C holds
-// on to its slot, and a thread that finds none waits up to 10 ms for it to be taken away.
+// raiseMaxProcs keeps GOMAXPROCS high enough for every C thread to have a P of Go's scheduler. A
+// thread that has returned to C keeps its P, and a thread that finds no idle P waits up to 10 ms
+// for the scheduler to take one back.
 func makeRoom(threads int) {
 	growing.Lock()
 	defer growing.Unlock()

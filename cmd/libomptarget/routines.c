@@ -9,7 +9,8 @@
 #include "_cgo_export.h"
 #include "libomp.h"
 
-// Kernels ask for this from all their threads, which should not each have to enter Go.
+// Kernels ask for the number of devices from all their threads. Caching it here saves each from
+// entering Go.
 static atomic_int device_count = -1;
 
 void set_device_count(int count) { device_count = count; }
@@ -26,7 +27,7 @@ int __tgt_get_num_devices(void) { return omp_get_num_devices(); } // libomp look
 int omp_get_initial_device(void) { return omp_get_num_devices(); }
 int omp_get_device_num(void) { return omp_get_num_devices(); }
 
-// ROUTINE defines a routine that is all Go's.
+// ROUTINE defines a routine that only calls a Go function.
 #define ROUTINE(type, name, parameters, call) \
 	type name parameters {                    \
 		admit(__func__);                      \
@@ -76,8 +77,9 @@ int omp_target_memcpy_rect(void *dst, void *src, size_t element, int rank, size_
 	                  &(array_place){src, src_offsets, src_shape, from}, element, rank, volume);
 }
 
-// The asynchronous routines are libomp's tasks, as taskwait and depend must see them.
-// A transfer is the arguments of one. A rectangle's five arrays follow it.
+// The asynchronous routines run as tasks of libomp, because taskwait and depend must see them.
+// A transfer holds the arguments of one such routine. For a rectangle, its five arrays follow in
+// memory.
 typedef struct {
 	enum { COPY, RECTANGLE, FILL } what;
 	void *dst, *src;
@@ -107,6 +109,7 @@ static int32_t run_transfer(int32_t thread, task *self) {
 // clang puts the number of a depobj's dependences in the slot before them.
 static size_t length_of(const dependence *object) { return object[-1].address; }
 
+// submit makes a task of libomp that runs t after the dependences of the depobj objects.
 static int submit(const char *routine, transfer t, const size_t *const *arrays, int count, dependence **objects) {
 	admit(routine);
 	if (!__kmpc_omp_target_task_alloc)

@@ -19,7 +19,8 @@ import (
 
 var errArguments = errors.New("a pointer is null, or a size is out of range")
 
-// bytesAt views the program's memory, or returns nil if there can be none like that.
+// bytesAt views size bytes of the program's memory at p+offset. It returns nil if p is null or the
+// range overflows.
 func bytesAt(p unsafe.Pointer, offset, size C.size_t) []byte {
 	first := uintptr(p) + uintptr(offset)
 	if p == nil || size > math.MaxInt || first+uintptr(size) < first {
@@ -28,7 +29,7 @@ func bytesAt(p unsafe.Pointer, offset, size C.size_t) []byte {
 	return unsafe.Slice((*byte)(unsafe.Add(p, offset)), size)
 }
 
-// status reports the failure of a routine, if any, and returns its result.
+// status prints err, if it is not nil, and returns the routine's result: 0 or -1.
 func status(routine string, err error) C.int {
 	if err == nil {
 		return 0
@@ -39,7 +40,8 @@ func status(routine string, err error) C.int {
 
 var kinds = [...]target.Kind{C.DEVICE_MEMORY: target.DeviceMemory, C.HOST_MEMORY: target.HostMemory, C.SHARED_MEMORY: target.SharedMemory}
 
-// goAllocate returns null without a word if there is no room: programs probe for it.
+// goAllocate returns null without a message if memory runs out, because programs probe for the
+// largest size.
 //
 //export goAllocate
 func goAllocate(kind C.memory_kind, size C.size_t, num C.int) unsafe.Pointer {
@@ -59,8 +61,8 @@ func goAllocate(kind C.memory_kind, size C.size_t, num C.int) unsafe.Pointer {
 
 var kindNames = [...]string{target.DeviceMemory: "device memory", target.HostMemory: "pinned host memory", target.SharedMemory: "managed memory"}
 
-// goFree gives memory back to the device that it came from. libomp's allocators name the
-// default device, which may have changed since.
+// goFree returns memory to the device that it came from, whatever num says. libomp's allocators
+// pass the default device, which may have changed since the allocation.
 //
 //export goFree
 func goFree(kind C.memory_kind, p unsafe.Pointer, num C.int) {
@@ -160,7 +162,7 @@ func goCopyRect(dst, src *C.array_place, element C.size_t, rank C.int, volume *C
 	if element == 0 || rank < 1 || volume == nil {
 		return status(routine, errArguments)
 	}
-	// inBytes makes the innermost dimension count bytes.
+	// inBytes converts a C array of lengths, and scales the innermost from elements to bytes.
 	inBytes := func(lengths *C.size_t) (list []int) {
 		for _, n := range unsafe.Slice(lengths, rank) {
 			list = append(list, int(n))
@@ -175,7 +177,9 @@ func goCopyRect(dst, src *C.array_place, element C.size_t, rank C.int, volume *C
 			return status(routine, errArguments)
 		}
 		a, size := target.Array[byte]{Shape: inBytes(place.shape), Offset: inBytes(place.offsets)}, 1
-		a.Shape[0] = a.Offset[0] + block[0] // No address depends on it, so programs are careless of it.
+		// No address depends on the outermost length, so programs often pass a wrong one. Ignore
+		// it.
+		a.Shape[0] = a.Offset[0] + block[0]
 		for _, n := range a.Shape {
 			size *= n
 		}

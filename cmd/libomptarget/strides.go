@@ -14,11 +14,12 @@ import (
 
 var errStrides = errors.New("clang has not described a strided section in full; give it a 'target update' of its own")
 
-// decodeStrides turns the descriptor at a.Begin into the first piece and the dimensions.
+// decodeStrides turns clang's descriptor at a.Begin into the first piece and the dimensions.
 //
-// Its offsets count elements, and its strides are bytes with the step multiplied in. The
-// last dimension is the element itself, so the offset before that can be put right. The
-// others are right only for a step of 1, and nothing tells whether that is so.
+// The descriptor's offsets count elements, and its strides are bytes with the step multiplied in.
+// So offset*stride is the true offset only for a step of 1. The innermost axis can be corrected,
+// because the descriptor ends with the size of an element. For the outer axes nothing tells what
+// the step was.
 func (c *call) decodeStrides(a *target.Arg) error {
 	axes, element, ok := readDescriptor(a)
 	if !ok {
@@ -36,7 +37,8 @@ func (c *call) decodeStrides(a *target.Arg) error {
 		first = unsafe.Add(first, axis.offset*unit)
 		c.dims = append(c.dims, target.Dimension{Count: uintptr(axis.count), Stride: uintptr(axis.stride)})
 	}
-	// The base of a member is its struct, and only the range of all members tells where it is.
+	// For a member of a struct, Base is the struct. Only the parent argument, which spans all
+	// mapped members, tells where this member is.
 	if parent := int(a.Type>>memberShift) - 1; 0 <= parent && parent < len(c.args) && a.Type&ptrAndObj == 0 {
 		span := &c.args[parent]
 		if span.Size == uintptr(element.stride) {
@@ -45,14 +47,17 @@ func (c *call) decodeStrides(a *target.Arg) error {
 			return errStrides
 		}
 	}
-	a.Begin, a.Size, a.Dims = first, uintptr(element.stride), c.dims[used:]
+	a.Begin = first
+	a.Size = uintptr(element.stride)
+	a.Dims = c.dims[used:]
 	return nil
 }
 
-// readDescriptor splits the descriptor of a, whose last dimension is {0, 1, element size}.
+// readDescriptor splits the descriptor of a into its axes and its last dimension, which is {0, 1,
+// element size}.
 //
-// The size should be the number of dimensions. But where the innermost length is not a
-// constant, clang leaves the bytes of that length there.
+// a.Size should be the number of dimensions. But if the innermost length is not a constant, clang
+// puts that length in bytes there instead. So the end of the descriptor has to be searched for.
 func readDescriptor(a *target.Arg) (axes []C.dimension, element C.dimension, ok bool) {
 	const maxAxes = 16
 	first := (*C.dimension)(a.Begin)

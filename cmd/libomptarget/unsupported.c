@@ -1,6 +1,7 @@
 //go:build linux
 
-// The rest of what LLVM's library exports. A program that refers to these still starts.
+// The remaining symbols that LLVM's library exports. They exist so that a program which refers to
+// them still starts, and they abort if called.
 #include "abi.h"
 
 #define UNSUPPORTED(name, why) \

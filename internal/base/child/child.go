@@ -6,12 +6,13 @@ import (
 	"runtime"
 )
 
-// Tie has the system kill a command, which has not started yet, if this process dies in whatever
-// way. The same goroutine must start the command, wait for it, and then call release.
+// Tie makes the system kill cmd if this process dies, for whatever reason. cmd must not have
+// started yet. The same goroutine must start it, wait for it, and then call release.
 //
-// Only Linux can do that. Elsewhere a command ends early if the terminal interrupts it too.
+// Only Linux supports this. Elsewhere the command ends early only if the terminal interrupts it
+// too.
 func Tie(cmd *exec.Cmd) (release func()) {
-	// The signal comes when the thread ends that has started the command.
+	// Linux sends the signal when the thread that started the command ends, so keep that thread.
 	runtime.LockOSThread()
 	cmd.SysProcAttr = diesWithParent()
 	return runtime.UnlockOSThread

@@ -1,7 +1,7 @@
 // Package dynlib opens shared libraries and calls their functions without cgo.
 //
-// It builds everywhere; where it cannot work, [Open] says so. On Linux a program
-// that imports it is dynamically linked, so package target must not.
+// It builds on every platform; where it cannot work, [Open] returns an error. On Linux a program
+// that imports it is dynamically linked, so package target must not import it.
 package dynlib
 
 import (
@@ -31,7 +31,8 @@ func Open(name string) (*Library, error) {
 	return &Library{name, handle}, nil
 }
 
-// Share loads a library whose functions later ones can use without naming it.
+// Share loads a library with global scope, so that libraries loaded later can use its functions
+// without naming it.
 func Share(name string) error {
 	_, err := open(name, true)
 	return err
@@ -57,8 +58,8 @@ func (l *Library) Bind(funcs map[string]*Func) error {
 	return fmt.Errorf("%s lacks %s", l.name, strings.Join(missing, ", "))
 }
 
-// A Func is a C function whose parameters and result are integers or pointers.
-// Of a result that is narrower than a word, the upper bits are garbage.
+// A Func is a C function whose parameters and result are integers or pointers. If the result is
+// narrower than a word, its upper bits are garbage.
 type Func uintptr
 
 // Call calls f. A Go pointer that is converted to uintptr in the argument list
@@ -67,11 +68,10 @@ type Func uintptr
 //go:uintptrescapes
 func (f Func) Call(args ...uintptr) uintptr { return call(f, args) }
 
-// CallRaw is Call without an allocation, and without care for Go pointers. An
-// address among args lies outside Go's memory, or in a heap object that the caller
-// keeps alive.
+// CallRaw is like Call, but allocates nothing and does not keep Go pointers valid. Any address
+// among args must lie outside Go's memory, or in a heap object that the caller keeps alive.
 func (f Func) CallRaw(args ...uintptr) uintptr {
-	// purego makes its argument list escape, so it is lent one that has already.
+	// purego makes its argument list escape, so pass it a pooled list that is on the heap already.
 	list := argumentLists.Get().(*[]uintptr)
 	*list = append((*list)[:0], args...)
 	result := call(f, *list)

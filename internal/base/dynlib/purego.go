@@ -20,7 +20,7 @@ func open(name string, shared bool) (uintptr, error) {
 }
 
 func lookup(handle uintptr, name string) uintptr {
-	address, _ := purego.Dlsym(handle, name) // 0 says all that the error does.
+	address, _ := purego.Dlsym(handle, name) // An address of 0 says as much as the error.
 	return address
 }
 
@@ -29,10 +29,11 @@ func call(f Func, args []uintptr) uintptr {
 	return result
 }
 
-// CallWith calls f, a C function of one pointer that returns nothing. *p lies on the heap.
+// CallWith calls f, a C function that takes one pointer and returns nothing. *p must lie on the
+// heap.
 //
-// It is for kernels, whose launch would take longer through purego: that
-// passes every register that any function might take.
+// It is for launching kernels, which would take longer through purego, because purego passes every
+// register that any function might take.
 func CallWith[T any](f Func, p *T) { cgocall(uintptr(f), unsafe.Pointer(p)) }
 
 // cgocall is the runtime's way into C, which purego uses too. The runtime promises to keep it.
@@ -40,7 +41,7 @@ func CallWith[T any](f Func, p *T) { cgocall(uintptr(f), unsafe.Pointer(p)) }
 //go:linkname cgocall runtime.cgocall
 func cgocall(f uintptr, arg unsafe.Pointer) int32
 
-// Callback returns a C function that calls fn, a Go function of integers and pointers,
-// from any thread. A process gets 2,000 and never frees one, so make each once.
-// fn must not panic.
+// Callback returns a C function that calls fn, a Go function of integers and pointers, from any
+// thread. A process can make only 2,000 callbacks and never frees them, so make each one once. fn
+// must not panic.
 func Callback[F any](fn F) uintptr { return purego.NewCallback(fn) }

@@ -1,8 +1,8 @@
-// Package elfimage checks the headers of an ELF image before a driver or the dynamic linker
-// gets it. Those trust the headers, and would read past the end of an image that is cut short.
+// Package elfimage checks the headers of an ELF image before a driver or the dynamic linker gets
+// it. Both trust the headers, and would read past the end of a truncated image.
 //
-// Package debug/elf does not do: it checks no bounds, refuses the version field of a cubin,
-// and can be made to allocate far more than the size of its input.
+// Package debug/elf cannot serve: it checks no bounds, refuses the version field of a cubin, and
+// can be made to allocate far more than the size of its input.
 package elfimage
 
 import (
@@ -12,7 +12,7 @@ import (
 	"fmt"
 )
 
-// Limits far above what linkers write.
+// These limits are far above what linkers write.
 const (
 	maxSegments = 256
 	maxSections = 1 << 20
@@ -21,8 +21,8 @@ const (
 // ErrCutShort is wrapped by the error for headers that point outside their image.
 var ErrCutShort = errors.New("the image is cut short or damaged")
 
-// Header returns the header of an image that starts as ELF files do. Only Ident, Type and Machine
-// mean anything unless the image is 64-bit and little-endian.
+// Header returns the header of an image that starts with the ELF magic number. Unless the image is
+// 64-bit and little-endian, only Ident, Type and Machine are meaningful.
 func Header(image []byte) (h elf.Header64, _ error) {
 	if _, err := binary.Decode(image, binary.LittleEndian, &h); err != nil {
 		return h, fmt.Errorf("%w: its %d bytes do not hold an ELF header", ErrCutShort, len(image))
@@ -30,7 +30,8 @@ func Header(image []byte) (h elf.Header64, _ error) {
 	return h, nil
 }
 
-// Segments returns those of an image, if they and all its sections lie inside it.
+// Segments returns the program headers of an image, after checking that all its segments and
+// sections lie inside it.
 func Segments(image []byte) ([]elf.Prog64, error) {
 	h, err := Header(image)
 	if err != nil {
@@ -59,7 +60,8 @@ func Segments(image []byte) ([]elf.Prog64, error) {
 
 func checkSections(image []byte, h elf.Header64) error {
 	count := uint64(h.Shnum)
-	if count == 0 && h.Shoff != 0 { // A count that is too large for the header is the size of section 0.
+	// If the count is too large for the header, ELF stores it as the size of section 0.
+	if count == 0 && h.Shoff != 0 {
 		first, err := table[elf.Section64](image, "sections", h.Shoff, 1, h.Shentsize, maxSections)
 		if err != nil {
 			return err
@@ -68,16 +70,17 @@ func checkSections(image []byte, h elf.Header64) error {
 	}
 	sections, err := table[elf.Section64](image, "sections", h.Shoff, count, h.Shentsize, maxSections)
 	for i, s := range sections {
-		// Some of NVIDIA's own types of section take no room in the file either.
+		// Like SHT_NOBITS, some of NVIDIA's own section types take no space in the file.
 		kind := elf.SectionType(s.Type)
-		roomless := kind == elf.SHT_NULL || kind == elf.SHT_NOBITS || kind >= elf.SHT_LOOS && elf.Machine(h.Machine) == elf.EM_CUDA
-		if !roomless && !Holds(image, s.Off, s.Size) {
+		takesNoSpace := kind == elf.SHT_NULL || kind == elf.SHT_NOBITS || kind >= elf.SHT_LOOS && elf.Machine(h.Machine) == elf.EM_CUDA
+		if !takesNoSpace && !Holds(image, s.Off, s.Size) {
 			return outside(image, fmt.Sprint("section ", i))
 		}
 	}
 	return err
 }
 
+// table decodes count program or section headers at an offset. what names them in errors.
 func table[T elf.Prog64 | elf.Section64](image []byte, what string, offset, count uint64, entrySize uint16, limit uint64) ([]T, error) {
 	switch size := binary.Size(new(T)); {
 	case count == 0:

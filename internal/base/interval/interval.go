@@ -21,18 +21,18 @@ type Item[V any] struct {
 	Value      V
 }
 
-// A Map is an ordered set of disjoint, non-empty ranges. Ranges that touch stay
-// apart. The zero Map is empty. It is not safe for concurrent use, and Insert
-// and Delete invalidate every *Item handed out before.
+// A Map is an ordered set of disjoint, non-empty ranges. Adjacent ranges are not merged. The zero
+// Map is empty. It is not safe for concurrent use, and Insert and Delete invalidate every *Item
+// handed out before.
 type Map[V any] struct {
-	// Leaves, if not nil, is where the map gets and leaves storage.
+	// Leaves, if not nil, is the pool that the map takes its leaf nodes from and returns them to.
 	Leaves *Leaves[V]
 
 	root node[V]
 }
 
-// Leaves is storage that maps share, so that one which is filled and emptied again
-// and again makes little garbage. The zero value is ready for use.
+// Leaves is a pool of leaf nodes that several maps can share, so that a map which is filled and
+// emptied repeatedly makes little garbage. The zero value is ready for use.
 type Leaves[V any] struct {
 	pool sync.Pool
 }
@@ -53,18 +53,20 @@ func (l *Leaves[V]) put(items []Item[V]) {
 	}
 }
 
-// A node is a leaf with items, or an inner node with children. A child's End is
-// the highest End below it, and a leaf's Begin is a hint of where it starts.
-// Only the root can be empty.
-// Thin nodes are not merged: the height never exceeds that of the fullest tree.
+// A node is a leaf with items, or an inner node with children. A child's End is the highest End
+// below it. If the child is a leaf, its Begin is a hint of where the leaf starts. Only the root can
+// be empty.
+//
+// Underfull nodes are not merged, so the tree is never taller than when it was fullest.
 type node[V any] struct {
 	items    []Item[V]
 	children []Item[node[V]]
 }
 
-// search returns the index of the first item that ends above addr. Lookups arrive in
-// no order and often miss the cache, so it counts instead of branching, in two
-// rounds whose loads do not wait for each other: every eighth item, then the rest.
+// search returns the index of the first item that ends above addr. Lookups arrive in no order and
+// often miss the CPU's cache, so it counts items instead of branching. It does so in two rounds,
+// within which the loads are independent: first every eighth item, and then the seven items that
+// remain in question.
 func search[V any](items []Item[V], addr uintptr) int {
 	const stride = 8
 	first := 0
@@ -101,8 +103,8 @@ func (m *Map[V]) Next(addr uintptr) *Item[V] {
 		child := &n.children[search(n.children, addr)]
 		n = &child.Value
 		if addr-child.Begin < child.End-child.Begin && len(n.items) > 0 {
-			// Allocators space objects evenly, so the address often tells the item, for
-			// one cache miss in place of the two rounds of a search.
+			// Allocators space objects evenly, so interpolating the address often finds the item.
+			// That costs one cache miss instead of the two rounds of search.
 			guess := min((addr-child.Begin)/((child.End-child.Begin)/uintptr(len(n.items))+1), uintptr(len(n.items)-1))
 			for _, i := range [2]uintptr{guess, min(guess+1, uintptr(len(n.items)-1))} {
 				if it := &n.items[i]; addr-it.Begin < it.End-it.Begin {
@@ -153,7 +155,8 @@ func (n *node[V]) visit(begin, end uintptr, yield func(*Item[V]) bool) bool {
 // Insert adds [begin, end). The caller has checked that it overlaps nothing.
 func (m *Map[V]) Insert(begin, end uintptr, value V) { *m.Add(begin, end) = value }
 
-// Add is Insert of the zero value, for the caller to fill in where it lies.
+// Add is like Insert with the zero value, and returns the value's address for the caller to fill
+// in.
 func (m *Map[V]) Add(begin, end uintptr) *V {
 	leaf := &m.root
 	for len(leaf.children) > 0 {
@@ -166,10 +169,11 @@ func (m *Map[V]) Add(begin, end uintptr) *V {
 		}
 		return &m.Next(begin).Value
 	}
-	// It goes after all others, and there is room. Spare items are always zero.
+	// The range goes after all others, and the last leaf has room. Spare capacity is always zeroed.
 	for above := &m.root; above != leaf; {
 		last := &above.children[len(above.children)-1]
-		last.End, above = end, &last.Value
+		last.End = end
+		above = &last.Value
 	}
 	leaf.items = leaf.items[:n+1]
 	it := &leaf.items[n]
@@ -177,6 +181,7 @@ func (m *Map[V]) Add(begin, end uintptr) *V {
 	return &it.Value
 }
 
+// asChild returns the item that stands for n in its parent.
 func (n *node[V]) asChild() Item[node[V]] {
 	child := Item[node[V]]{End: n.end(), Value: *n}
 	if len(n.items) > 0 {
@@ -192,7 +197,7 @@ func (n *node[V]) end() uintptr {
 	return n.items[len(n.items)-1].End
 }
 
-// insert returns the new right sibling if n had to split.
+// insert adds it below n, and returns n's new right sibling if n had to split.
 func (n *node[V]) insert(it *Item[V], leaves *Leaves[V]) *node[V] {
 	if len(n.children) == 0 {
 		if spill := place(&n.items, position(n.items, it.Begin), it, leaves); spill != nil {
@@ -213,8 +218,8 @@ func (n *node[V]) insert(it *Item[V], leaves *Leaves[V]) *node[V] {
 	return nil
 }
 
-// position is search with a short cut for ascending insertion and descending
-// deletion, which is how large constructs work.
+// position is search with a fast path for ascending insertion and descending deletion, which are
+// the orders that large constructs use.
 func position[V any](items []Item[V], addr uintptr) int {
 	n := len(items)
 	switch {
@@ -226,7 +231,8 @@ func position[V any](items []Item[V], addr uintptr) int {
 	return search(items, addr)
 }
 
-// place inserts it at index i, and returns the items that no longer fit.
+// place inserts the item it into *list at index i. If the list was full, it returns the items that
+// move to a new node.
 func place[V any](list *[]Item[V], i int, it *Item[V], storage *Leaves[V]) (spill []Item[V]) {
 	items := *list
 	if len(items) == cap(items) && len(items) == fanout/8 && storage != nil {
@@ -295,6 +301,7 @@ func (m *Map[V]) Clear() {
 	m.root = node[V]{items: m.root.items[:0]}
 }
 
+// releaseLeaves returns all leaves below n to the pool.
 func (n *node[V]) giveUp(leaves *Leaves[V]) {
 	leaves.put(n.items)
 	for i := range n.children {

@@ -34,7 +34,7 @@ func (l *ledger) add(b []byte) {
 	l.blocks[id] = slices.Insert(list, after(list, r), r)
 }
 
-// remove strikes out one Lock of exactly b, and reports whether there was one.
+// remove deletes one Lock of exactly b, and reports whether there was one.
 func (l *ledger) remove(b []byte) bool {
 	id, r := locate(b)
 	list := l.blocks[id]

@@ -21,9 +21,9 @@ func Lock(b []byte) error { return process.lock(system{}, b) }
 // Unlock undoes one [Lock] of exactly the same bytes. If there is none, it
 // returns an error and changes nothing. An empty b is a no-op.
 //
-// If the system fails to unlock a page, Unlock reports that, but the Lock is
-// spent all the same: the caller is about to let go of the buffer, and a count
-// left behind would pass off the next buffer at that address as locked.
+// If the system fails to unlock a page, Unlock reports that, but still counts the Lock as undone.
+// The caller is about to let go of the buffer, and a leftover count would make the next buffer at
+// that address seem locked.
 func Unlock(b []byte) error { return process.unlock(system{}, b) }
 
 // Locked returns how many bytes lie in the pages that Lock has locked.
@@ -36,8 +36,9 @@ func Locked() uintptr {
 // process is the only locker outside tests, as page locks are process-wide.
 var process locker
 
-// A kernel locks whole pages. Its lock and unlock take bytes of the caller's
-// buffer and round outwards themselves, so no pointer ever leaves the object.
+// A kernel is the operating system's interface for locking whole pages, which tests replace. Its
+// lock and unlock take bytes of the caller's buffer and round outwards themselves, so no pointer
+// ever leaves the object.
 type kernel interface {
 	// alreadyLocked returns, in order, the pages of r that are locked now and
 	// whose lock an unlock of ours would destroy.

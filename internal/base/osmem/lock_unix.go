@@ -12,6 +12,7 @@ import (
 
 func (system) unlock(b []byte) error { return os.NewSyscallError("munlock", unix.Munlock(b)) }
 
+// isRefusal reports whether err means that the limit on locked memory was reached.
 func isRefusal(err error) bool {
 	return errors.Is(err, unix.ENOMEM) || errors.Is(err, unix.EPERM) || errors.Is(err, unix.EAGAIN)
 }

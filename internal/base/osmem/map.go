@@ -1,5 +1,5 @@
-// Package osmem makes the operating system's memory calls for the generic
-// device: it maps memory outside the Go heap and locks host buffers into RAM.
+// Package osmem makes the operating system's memory calls for the generic device: it maps memory
+// outside the Go heap (map.go) and locks host buffers into RAM (lock.go).
 //
 // It supports Linux, macOS and Windows, and is safe for concurrent use.
 package osmem

@@ -43,7 +43,7 @@ type Header struct {
 
 var nothing [2]uint64
 
-// Nowhere is the address that an empty, non-nil slice has on a device. It is
+// Nowhere returns the address that an empty, non-nil slice has on a device. The memory there is
 // never read.
 func Nowhere() uintptr { return uintptr(unsafe.Pointer(&nothing)) }
 
@@ -62,8 +62,8 @@ func Fill(b []byte, value byte) {
 // TextBytes views the bytes of s, which must not be written.
 func TextBytes(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
 
-// CopyUnseen is copy, hidden from the race detector. It is for a tool that looks at bytes which
-// the program may be writing, and can do with any value of them.
+// CopyUnseen is like copy, but hidden from the race detector. It is for a tool that looks at bytes
+// which the program may be writing, and that tolerates any value of them.
 //
 //go:norace
 func CopyUnseen(dst, src []byte) {
@@ -77,8 +77,8 @@ func CopyUnseen(dst, src []byte) {
 	}
 }
 
-// EqualUnseen is bytes.Equal, hidden likewise. The runtime reports a conversion to a string
-// to the race detector, from whatever function.
+// EqualUnseen is like bytes.Equal, but hidden from the race detector. It uses unsafe.String,
+// because the runtime reports an ordinary conversion to a string even in a go:norace function.
 //
 //go:norace
 func EqualUnseen(a, b []byte) bool {

@@ -1,7 +1,7 @@
 // Package store is ompgo's cache directory.
 //
-// Every entry is named by a digest and appears by a rename, so processes share the
-// directory without locks, and one that is killed leaves only a temporary file to prune.
+// Every item is named by a digest and is put in place by a rename. So processes share the directory
+// without locks, and a killed process leaves only a temporary file, which is pruned later.
 package store
 
 import (
@@ -15,15 +15,15 @@ import (
 )
 
 const (
-	touchAfter = time.Hour          // how far an entry's time may lag behind its last use
-	pruneEvery = 24 * time.Hour     // how often the directory is searched for old entries
+	touchAfter = time.Hour          // how far an item's time may lag behind its last use
+	pruneEvery = 24 * time.Hour     // how often the directory is searched for old items
 	keepFor    = 5 * 24 * time.Hour // since the last use, as in the go command's cache
 )
 
-// A Name is that of an entry: a digest and an extension.
+// A Name names an item: it is a digest and an extension.
 type Name string
 
-// NameOf returns the name of the entry that the parts stand for.
+// NameOf returns the name made of the digest of parts and the extension ext.
 func NameOf(ext string, parts ...[]byte) Name {
 	h := sha256.New()
 	for _, part := range parts {
@@ -36,8 +36,8 @@ func NameOf(ext string, parts ...[]byte) Name {
 // A Store is a cache directory.
 type Store struct{ dir string }
 
-// Open opens the directory ompgo in the user's cache directory. Where there is none
-// to write in, as in many containers, it uses the go command's.
+// Open opens the directory ompgo in the user's cache directory. If there is no writable cache
+// directory, as in many containers, it uses goCache, the go command's cache.
 func Open(goCache string) (*Store, error) {
 	var s *Store
 	parent, err := os.UserCacheDir()
@@ -59,19 +59,19 @@ func openIn(parent string) (*Store, error) {
 	return &Store{dir}, os.MkdirAll(dir, 0o777)
 }
 
-// Path returns the absolute path of an entry.
+// Path returns the absolute path of an item.
 func (s *Store) Path(name Name) string { return filepath.Join(s.dir, string(name)) }
 
-// use reports whether an entry exists, and keeps it from being pruned.
+// use reports whether an item exists, and updates its time to keep it from being pruned.
 func (s *Store) use(name Name) bool {
 	info, err := os.Stat(s.Path(name))
 	if now := time.Now(); err == nil && now.Sub(info.ModTime()) > touchAfter {
-		_ = os.Chtimes(s.Path(name), now, now) // At worst it is made again.
+		_ = os.Chtimes(s.Path(name), now, now) // If this fails, the item is pruned and made again.
 	}
 	return err == nil
 }
 
-// Get returns the contents of an entry, if there is one.
+// Get returns the contents of an item, if it exists.
 func (s *Store) Get(name Name) ([]byte, bool) {
 	if !s.use(name) {
 		return nil, false
@@ -80,12 +80,13 @@ func (s *Store) Get(name Name) ([]byte, bool) {
 	return data, err == nil
 }
 
-// Set gives an entry its contents.
+// Set stores the contents of an item.
 func (s *Store) Set(name Name, data []byte) error {
 	if s.holds(name, data) {
 		return nil
 	}
-	// On Windows the rename fails while another build reads the entry that it just made.
+	// On Windows the rename fails while another build is reading the same item, which it has just
+	// made.
 	if err := WriteFile(s.Path(name), data); err != nil && !s.holds(name, data) {
 		return fmt.Errorf("writing to the cache: %w", err)
 	}
@@ -103,8 +104,8 @@ func (s *Store) Put(ext string, data []byte) (string, error) {
 	return s.Path(name), s.Set(name, data)
 }
 
-// Dir returns the path of an entry that is a directory. If it does not exist yet, fill
-// is called to make its contents in an empty one.
+// Dir returns the path of an item that is a directory. If the item does not exist yet, Dir calls
+// fill to write its contents into an empty directory.
 func (s *Store) Dir(name Name, fill func(dir string) error) (string, error) {
 	if s.use(name) {
 		return s.Path(name), nil
@@ -124,7 +125,8 @@ func (s *Store) Dir(name Name, fill func(dir string) error) (string, error) {
 	return s.Path(name), nil
 }
 
-// Scratch makes an empty directory for the caller to remove. If that is killed first, it is pruned.
+// Scratch makes an empty directory for the caller to remove. If the caller is killed first, the
+// directory is pruned later.
 func (s *Store) Scratch() (string, error) {
 	dir, err := os.MkdirTemp(s.dir, "draft")
 	if err != nil {
@@ -133,7 +135,7 @@ func (s *Store) Scratch() (string, error) {
 	return dir, nil
 }
 
-// prune removes the entries that have long been unused. What it cannot remove does no harm.
+// prune removes the items that have long been unused. It ignores failures, which do no harm.
 func (s *Store) prune() {
 	const stamp = "pruned"
 	if info, err := os.Stat(s.Path(stamp)); err == nil && time.Since(info.ModTime()) < pruneEvery {
@@ -145,7 +147,7 @@ func (s *Store) prune() {
 		if info, err := entry.Info(); err != nil || time.Since(info.ModTime()) < keepFor {
 			continue
 		}
-		// A directory loses its name first, so that half of one is never taken for an entry.
+		// Rename a directory first, so that a half-removed one is never taken for an item.
 		path := s.Path(Name(entry.Name()))
 		if os.Rename(path, path+"~") == nil {
 			path += "~"

@@ -12,7 +12,7 @@ type Task interface {
 	Do(part int)
 }
 
-// doRange does the parts from first to before end, in one call if the task has a method for that.
+// doRange does the parts [first, end), in one call if the task has a DoRange method.
 func doRange(task Task, first, end int) {
 	if task, ok := task.(interface{ DoRange(first, end int) }); ok {
 		task.DoRange(first, end)
@@ -27,16 +27,17 @@ func doRange(task Task, first, end int) {
 type job struct {
 	task     Task
 	together bool
-	shares   []share      // Each: the parts, dealt out by seat
-	members  atomic.Int64 // Together: the last part handed out
+	shares   []share      // for Each: the parts, divided by worker index
+	members  atomic.Int64 // for Together: the last part handed out
 
-	helpers atomic.Int32   // for polling
+	helpers atomic.Int32   // how many goroutines are helping, for polling
 	helping sync.WaitGroup // the same count, for sleeping
-	guest   func()         // j.visit, bound once so that a go statement allocates nothing
+	guest   func()         // j.runExtra, bound once so that a go statement allocates nothing
 }
 
-// A share is the parts that one seat does first. The same core so gets the same
-// data from one kernel to the next, and still has it in its cache.
+// A share is the parts that one worker does before it steals from the others. That way a core gets
+// the same data from one kernel to the next, and still has it in its cache. The padding gives each
+// share its own cache line.
 type share struct {
 	next atomic.Int64
 	end  int64
@@ -49,6 +50,7 @@ var jobs = sync.Pool{New: func() any {
 	return j
 }}
 
+// addHelper counts one more goroutine that finish must wait for, until it calls removeHelper.
 func (j *job) enlist() {
 	j.helping.Add(1)
 	j.helpers.Add(1)
@@ -59,14 +61,14 @@ func (j *job) leave() {
 	j.helping.Done()
 }
 
-// visit is the life of a goroutine that Together had to start.
+// runExtra is the body of a goroutine that Together has started for lack of idle workers.
 func (j *job) visit() {
 	defer j.leave()
 	j.work(0)
 }
 
-// work does the seat's own share and then what is left of the others, and
-// returns the number of parts that it did.
+// work does the share with the given index and then what is left of the other shares. It returns
+// the number of parts that it did. For Together it does exactly one part.
 func (j *job) work(seat int) (done int) {
 	if j.together {
 		j.task.Do(int(j.members.Add(1)))
@@ -84,7 +86,7 @@ func (j *job) work(seat int) (done int) {
 	return done
 }
 
-// finish waits for the helpers, and recycles j.
+// finish withdraws the offers that no worker has taken, waits for the helpers, and recycles j.
 func (j *job) finish(offered []*worker) {
 	for _, w := range offered {
 		w.withdraw(j)
@@ -118,7 +120,8 @@ func Together(n int, task Task) {
 // Each runs parts 0 to n-1 in any order, on as many cores as are free.
 func Each(n int, task Task) { spread(0, n, task) }
 
-// spread runs parts first to n-1, and returns how long one of the caller's took.
+// spread runs parts first to n-1 on all free cores. It returns the average time of the parts that
+// the caller ran.
 func spread(first, n int, task Task) time.Duration {
 	helpers := crew(max(n-first-1, 0))
 	j := jobs.Get().(*job)
@@ -141,7 +144,7 @@ func spread(first, n int, task Task) time.Duration {
 	return (now() - start) / time.Duration(max(done, 1))
 }
 
-// tiny is the most work that is cheaper to do than to share.
+// tiny is the duration below which work is cheaper to do on the caller than to share.
 const tiny = 4 * time.Microsecond
 
 // A Cost remembers how long a task took for each unit of its size. A trip count
@@ -151,7 +154,8 @@ type Cost struct {
 }
 
 func (c *Cost) record(took time.Duration, size int) {
-	// Many goroutines may run one kernel; leave their cache line alone if we can.
+	// Many goroutines may run one kernel, so store only a change of more than a quarter. That keeps
+	// the cache line shared.
 	ps := max(took.Nanoseconds()*1000/int64(size), 1)
 	if old := c.picoseconds.Load(); ps > old+old/4 || ps < old-old/4 {
 		c.picoseconds.Store(ps)
@@ -168,11 +172,12 @@ func (c *Cost) Each(n int, task Task, size int) {
 	size = max(size, 1)
 	done := 0
 	if ps := c.picoseconds.Load(); ps != 0 && float64(ps)*float64(size) < float64(tiny)*1000 {
-		// The past can mislead, so look at the clock at growing intervals.
+		// The estimate may be wrong, so look at the clock at growing intervals.
 		start, took := now(), time.Duration(0)
 		for stop := 1; done < n && took < tiny; stop *= 8 {
 			doRange(task, done, min(stop, n))
-			done, took = min(stop, n), now()-start
+			done = min(stop, n)
+			took = now() - start
 		}
 		if done == n {
 			c.record(took, size)

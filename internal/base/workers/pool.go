@@ -1,6 +1,8 @@
-// Package workers runs kernels and large copies on all cores, on goroutines that
-// last for the life of the process. The caller always takes a share of the work,
-// so a job finishes even when every worker is busy with another.
+// Package workers runs kernels and large copies on all cores, on goroutines that last for the life
+// of the process. The caller always takes a share of the work, so a job finishes even when every
+// worker is busy with another job.
+//
+// job.go has the two ways to run a task, [Each] and [Together]. pool.go has the workers.
 package workers
 
 import (
@@ -11,25 +13,25 @@ import (
 	"time"
 )
 
-// patience is how long a goroutine polls before it sleeps. Waking a sleeper
-// takes tens of microseconds, which is longer than many kernels run.
+// spinTime is how long a goroutine polls before it sleeps. Waking a sleeper takes tens of
+// microseconds, which is longer than many kernels run.
 const patience = 100 * time.Microsecond
 
-// A worker is one lasting goroutine.
+// A worker is one long-lived goroutine.
 type worker struct {
-	// offer is nil while the worker is idle, a job that it has not taken yet,
-	// or taken.
+	// offer is nil while the worker is idle. It is a job while that job is offered to the worker,
+	// and &taken once the worker has accepted it.
 	offer  atomic.Pointer[job]
 	asleep atomic.Bool
 	wake   chan struct{}
-	seat   int // immutable; the caller of a job has seat 0
+	seat   int // immutable; the caller of a job has index 0
 	_      [96]byte
 }
 
 var (
 	taken job // marks a busy worker
 
-	hiring sync.Mutex // serialises changes to staff
+	hiring sync.Mutex // serialises changes to pool
 	staff  atomic.Pointer[[]*worker]
 
 	cores atomic.Int64 // see Confine
@@ -42,7 +44,8 @@ func Confine(n int) { cores.Store(int64(n)) }
 
 func now() time.Duration { return time.Since(epoch) }
 
-// crew returns one worker for each core but the caller's, and at most limit.
+// workersFor returns one worker for each core except the caller's, but at most limit. It starts
+// workers as needed.
 func crew(limit int) []*worker {
 	n := min(limit, runtime.GOMAXPROCS(0)-1)
 	if most := cores.Load(); most > 0 {
@@ -92,6 +95,7 @@ func (w *worker) withdraw(j *job) {
 	}
 }
 
+// serve is the worker's main loop.
 func (w *worker) serve() {
 	defer func() { go w.serve() }() // Only runtime.Goexit in a task gets here.
 	for {
@@ -116,8 +120,8 @@ func (w *worker) help(j *job) {
 	j.work(w.seat)
 }
 
-// Poll waits a short while for done to hold, without sleeping, and reports
-// whether it does. Other goroutines get the core in between.
+// Poll spins for a short while until done returns true, and reports whether it did. It never
+// sleeps, but lets other goroutines run in between.
 func Poll(done func() bool) bool {
 	var deadline time.Duration
 	for {

@@ -1,5 +1,9 @@
-// Package compiled holds the program's compiled kernels, between package omprt, which is
-// told of them, and package target, which launches them.
+// Package compiled holds the program's compiled kernels. Package omprt registers them during
+// initialisation, and package target looks them up for a launch.
+//
+// A pack is the stored images and descriptions of one Go package's kernels. An image is a shared
+// library, PTX text or a code object. A form is the Go, native or GPU version of a kernel. Read
+// registry.go first; native.go and gpu.go find the form that suits a device.
 package compiled
 
 import (
@@ -17,11 +21,11 @@ import (
 type Registry struct {
 	mu            sync.Mutex // guards the rest
 	hasDirectives bool
-	undecoded     []string
-	damage        error // of the first pack that could not be decoded
-	order         []key // of kernels, as they came
+	undecoded     []string // registered packs that decode has not seen yet
+	damage        error    // why the first undecodable pack could not be decoded
+	order         []key    // the keys of kernels, in the order of registration
 	kernels       map[key][]Kernel
-	variables     map[string]reflect.Value
+	variables     map[string]reflect.Value // pointers to package variables, by qualified name
 }
 
 // Program is the registry that generated code fills.
@@ -33,19 +37,20 @@ type Pack struct {
 	library library
 }
 
-// A Kernel is one pack's description of a directive.
+// A Kernel is one pack's description of a directive's kernel.
 type Kernel struct {
 	*abi.Kernel
 	Pack *Pack
 }
 
+// A key identifies a directive, and in generic code its instantiation.
 type key struct {
 	pkg, file    string
 	line, column int
 	typeArgs     string
 }
 
-// NoteDirectives says that the program has directives, whether or not they are compiled.
+// NoteDirectives records that the program has directives, whether or not they are compiled.
 func (r *Registry) NoteDirectives() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -56,10 +61,11 @@ func (r *Registry) NoteDirectives() {
 func (r *Registry) Register(stored string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.hasDirectives, r.undecoded = true, append(r.undecoded, stored)
+	r.hasDirectives = true
+	r.undecoded = append(r.undecoded, stored)
 }
 
-// Provide gives the address of a package variable.
+// Provide records the address of a package variable that compiled kernels use.
 func Provide[T any](r *Registry, name string, v *T) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -69,7 +75,7 @@ func Provide[T any](r *Registry, name string, v *T) {
 	r.variables[name] = reflect.ValueOf(v)
 }
 
-// decode catches up with Register. mu is held.
+// decode decodes the packs that were registered since its last call. r.mu is held.
 func (r *Registry) decode() {
 	for _, stored := range r.undecoded {
 		decoded, err := abi.Decode(raw.TextBytes(stored))
@@ -95,15 +101,17 @@ func (r *Registry) decode() {
 	r.undecoded = nil
 }
 
-// A Directive is a target directive with one type of parameters.
+// A Directive identifies a target directive. In generic code, each instantiation has its own type
+// of parameters, and so its own Directive.
 type Directive struct {
 	Registry *Registry
 	Source   site.Source
 	Params   reflect.Type
 }
 
-// kernels returns its descriptions: generic code has one in each package that instantiates
-// it. If there are none the error says why, unless it was simply never compiled.
+// kernels returns the descriptions of d's compiled kernel. Generic code has one in each Go package
+// that instantiates it. A directive that was never compiled has none, which is an error only if
+// some pack could not be decoded.
 func (d *Directive) kernels() ([]Kernel, error) {
 	r := d.Registry
 	r.mu.Lock()
@@ -121,12 +129,13 @@ func (d *Directive) kernels() ([]Kernel, error) {
 	return found, nil
 }
 
-// A Variable is a [abi.Variable] with its address.
+// A Variable is an [abi.Variable] with its address on the host.
 type Variable struct {
 	abi.Variable
 	Pointer reflect.Value
 }
 
+// resolve finds the addresses of the package variables that a form uses.
 func (r *Registry) resolve(form *abi.Form) ([]Variable, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

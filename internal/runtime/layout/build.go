@@ -7,9 +7,10 @@ import (
 	"unsafe"
 )
 
+// cache holds every layout that has been built.
 var known struct {
-	// recent answers nearly every question in two loads, where a map of any kind
-	// would take a tenth of a construct's time. The first type to want a slot keeps it.
+	// recent is a direct-mapped cache that answers nearly every lookup in two loads. Any kind of
+	// map would take a tenth of a construct's time. The first type to claim a slot keeps it.
 	recent [1024]atomic.Pointer[Layout]
 	all    sync.Map // reflect.Type to *Layout
 
@@ -36,6 +37,7 @@ func Of(t reflect.Type) *Layout {
 	return find(t, slot)
 }
 
+// find is the slow path of Of.
 func find(t reflect.Type, slot *atomic.Pointer[Layout]) *Layout {
 	if l, ok := known.all.Load(t); ok && slot.Load() != nil {
 		return l.(*Layout)
@@ -72,9 +74,10 @@ func Generation() uint32 { return known.generation.Load() }
 // A builder makes the layouts of a type and of all that it refers to.
 type builder struct {
 	made    map[reflect.Type]*Layout
-	pending []func() // references, resolved last because types may be recursive
+	pending []func() // sets the element layouts of references; run last because types may be recursive
 }
 
+// build makes and caches the layout of t. cache.mu is held.
 func build(t reflect.Type) *Layout {
 	b := builder{made: map[reflect.Type]*Layout{}}
 	l := b.layout(t)
@@ -116,7 +119,7 @@ func (b *builder) layout(t reflect.Type) *Layout {
 	return l
 }
 
-// add appends a value that is no aggregate.
+// add appends to l a field that is not an array or struct.
 func (b *builder) add(l *Layout, kind Kind, offset uintptr, t reflect.Type) {
 	switch {
 	case t.Size() == 0:
@@ -133,7 +136,8 @@ func (b *builder) add(l *Layout, kind Kind, offset uintptr, t reflect.Type) {
 	}
 }
 
-// addPlain joins runs across padding.
+// addPlain appends plain bytes to l. If the previous field is plain too, it is extended over any
+// padding.
 func (l *Layout) addPlain(offset, size uintptr) {
 	l.hasPlain = true
 	if last := len(l.fields) - 1; last >= 0 && l.fields[last].kind == Plain {
@@ -143,7 +147,8 @@ func (l *Layout) addPlain(offset, size uintptr) {
 	l.fields = append(l.fields, field{kind: Plain, offset: offset, size: size})
 }
 
-// addRepeated appends size bytes of elements.
+// addRepeated appends to l a field of size bytes, which holds consecutive values of the layout
+// elem.
 func (l *Layout) addRepeated(offset, size uintptr, elem *Layout) {
 	switch {
 	case size == 0:

@@ -1,5 +1,11 @@
-// Package layout knows which bytes of a Go value may cross to a device, which are
-// references to follow, and which stay on the host.
+// Package layout knows which bytes of a Go value may be copied to a device, which are references to
+// follow, and which stay on the host.
+//
+// Bytes are plain if they can be copied unchanged. A reference is a pointer, string or slice. A
+// mapper is OpenMP's `declare mapper`: a function that chooses the parts of an element to map.
+//
+// Read layout.go first. build.go makes and caches layouts, walk.go visits the plain bytes and
+// references of a value, and narrow.go restricts a layout to the fields that one kernel uses.
 package layout
 
 import (
@@ -7,7 +13,8 @@ import (
 	"strings"
 )
 
-// A Kind is what the runtime does with a value of some type.
+// A Kind says what the runtime does with a value of some type. The values of Pointer, String and
+// Slice are their sizes in words.
 type Kind uint8
 
 const (
@@ -52,8 +59,9 @@ func boundToHost(t reflect.Type) bool {
 	return t.Kind() == reflect.Struct && BoundToHost(t.PkgPath(), t.Name())
 }
 
-// BoundToHost reports whether a struct type is a lock, a time's location, or other state of
-// the standard library that changes under the program or must not be written to.
+// BoundToHost reports whether the struct type with that package path and name must stay on the
+// host. Such types are locks, a time's location, and other state of the standard library that
+// changes behind the program's back or must not be written.
 func BoundToHost(path, name string) bool {
 	switch path {
 	case "sync", "os", "reflect", "runtime", "unique", "weak":
@@ -76,20 +84,21 @@ type Layout struct {
 
 	fields []field
 	mapper Mapper
-	bare   *Layout // the same type without mapper
+	bare   *Layout // the layout of the same type without the mapper
 
-	mixed     bool // not every byte is plain
-	bound     bool // the same, leaving mappers aside
-	hasPlain  bool // some byte may be
+	mixed     bool // not every byte is copied unchanged
+	bound     bool // the type has references or host-only fields, whatever mappers say
+	hasPlain  bool // some byte may be plain
 	hasRefs   bool // there may be a reference
-	transient bool
-	custom    bool // a mapper decides about some of it
+	transient bool // see IsTransient
+	custom    bool // a mapper, or Narrow, decides what is copied of some part
 }
 
-// A field is a run of plain bytes, a reference, or an Aggregate of size bytes of elem.
+// A field is a run of plain bytes, a reference, a host-only value, or an Aggregate: size bytes of
+// consecutive values of the layout elem.
 type field struct {
 	kind         Kind
-	skip         Moves // in which it is not copied
+	skip         Moves // the directions in which the field is not copied
 	offset, size uintptr
 	elem         *Layout
 }
@@ -97,7 +106,8 @@ type field struct {
 // IsPlain reports whether every byte is copied as it is.
 func (l *Layout) IsPlain() bool { return l == nil || !l.mixed }
 
-// PointerFree reports whether the type is plain by its nature, whatever its mappers say.
+// PointerFree reports whether the type itself has no references or host-only fields. Unlike
+// IsPlain, it ignores mappers.
 func (l *Layout) PointerFree() bool { return l == nil || !l.bound }
 
 // HasPlain reports whether any byte may be copied.
@@ -109,13 +119,16 @@ func (l *Layout) HasRefs() bool { return l != nil && l.hasRefs }
 // HasMapper reports whether a mapper decides about any part of an element.
 func (l *Layout) HasMapper() bool { return l != nil && l.custom }
 
-// With returns the layout of the same type under mapper m.
+// With returns the layout of the same type under mapper m, which replaces any mapper that l has.
 func (l *Layout) With(m Mapper) *Layout {
 	if l.bare != nil {
 		l = l.bare
 	}
 	with := newLayout(l.Type)
-	with.mapper, with.bare, with.bound = m, l, l.bound
+	with.mapper = m
+	with.bare = l
+	with.bound = l.bound
+	// A mapper may choose anything, so assume the most general case.
 	with.mixed, with.hasPlain, with.hasRefs, with.custom = true, true, true, true
 	return with
 }

@@ -6,12 +6,12 @@ import (
 	"strings"
 )
 
-// A Usage is the parts of a value that a kernel uses, as a tree of field names.
-// Pointers, slices and arrays are looked through.
+// A Usage is the parts of a value that a kernel uses, as a tree of field names. Pointers, slices
+// and arrays add no level to the tree.
 type Usage struct {
 	fields map[string]*Usage
-	moves  Moves // of everything from here down
-	below  Moves // of anything from here down
+	moves  Moves // the directions that everything from here down needs
+	below  Moves // the directions that anything from here down needs
 }
 
 // Add records a path of field names joined by dots. "." is the whole value, and a
@@ -37,8 +37,8 @@ func (u *Usage) Add(path string, moves Moves) {
 // Writes reports whether any part is written.
 func (u *Usage) Writes() bool { return u.below&Out != 0 }
 
-// IsTransient reports whether l leaves out what other users of the same memory may
-// need, so that they must not find it mapped.
+// IsTransient reports whether l came from Narrow. A copy with such a layout lacks parts that other
+// constructs may need, so they must not find it in the table.
 func (l *Layout) IsTransient() bool { return l != nil && l.transient }
 
 // Narrow returns the transient layout that copies and follows only what u says.
@@ -53,7 +53,8 @@ func (l *Layout) Narrow(u *Usage) (*Layout, error) {
 	return whole, nil
 }
 
-// narrow is given the moves that hold for everything here. Its caller applies u.below.
+// narrow restricts l to the parts that u uses. moves are the directions that an enclosing path has
+// asked for everything here. The caller limits the result to the directions u.below.
 func (u *Usage) narrow(l *Layout, moves Moves) (*Layout, error) {
 	t := l.Type
 	moves |= u.moves
@@ -61,11 +62,13 @@ func (u *Usage) narrow(l *Layout, moves Moves) (*Layout, error) {
 		return l, nil
 	}
 	narrow := newLayout(t)
-	narrow.mixed, narrow.bound, narrow.transient = true, l.bound, true
+	narrow.mixed = true
+	narrow.bound = l.bound
+	narrow.transient = true
 	switch kind := KindOf(t); {
 	case kind == Pointer || kind == Slice || kind == Aggregate && t.Kind() == reflect.Array:
 		elem := Of(t.Elem())
-		if kind != Pointer && elem.IsPlain() { // One transfer is faster than its pieces.
+		if kind != Pointer && elem.IsPlain() { // One whole transfer is faster than many pieces.
 			return l, nil
 		}
 		elem, err := u.narrow(elem, moves)
@@ -99,6 +102,7 @@ func (u *Usage) narrow(l *Layout, moves Moves) (*Layout, error) {
 	return narrow, nil
 }
 
+// addPart appends a field to a layout that is being narrowed.
 func (l *Layout) addPart(f field) {
 	l.fields = append(l.fields, f)
 	l.hasRefs = l.hasRefs || f.kind != Aggregate || f.elem.HasRefs()

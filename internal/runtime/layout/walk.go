@@ -21,22 +21,22 @@ type Part struct {
 	Layout *Layout
 	Moves  Moves // the directions that mappers allow
 
-	// For memory that is referred to:
+	// The rest is set only for memory that the element refers to.
 	Kind Kind           // of the reference
 	Slot unsafe.Pointer // where the reference lies; nil for contained memory
-	Cut  bool           // it is a section that does not start where the reference points
+	Cut  bool           // the part is a section that does not start where the reference points
 	Len  int            // of the slice or string
 }
 
 // A Mapper appends the parts of the element at elem that are to be mapped.
 type Mapper func(elem unsafe.Pointer, parts []Part) ([]Part, error)
 
-// A Walker goes through values by their layouts. The zero Walker is ready for
-// use; reusing one saves allocations. Pointers given to it are to whole elements
-// of the given layout, which is what makes its pointer arithmetic safe.
+// A Walker visits the plain bytes and the references of values, guided by their layouts. The zero
+// Walker is ready for use, and reusing one saves allocations. The pointers given to it must be to
+// whole elements of the given layout, which makes its pointer arithmetic safe.
 type Walker struct {
 	parts []Part // a stack of the lists of the mappers being applied
-	found Part   // what is being yielded
+	found Part   // the part that is being yielded
 }
 
 // Runs calls yield for each run of plain bytes that is copied in direction dir.
@@ -74,8 +74,9 @@ func (w *Walker) Runs(l *Layout, p unsafe.Pointer, size uintptr, dir Moves, yiel
 	return nil
 }
 
-// CopyRuns copies the runs that Runs would yield, of a layout without a mapper, from size bytes at
-// src to the same places at dst. It goes field by field, so that small ones cost no call each.
+// CopyRuns copies the runs that Runs would yield from the size bytes at src to the same offsets at
+// dst. l must have no mapper. It copies one field of many elements at a time, so that a small field
+// costs no function call.
 func (l *Layout) CopyRuns(dst, src unsafe.Pointer, size uintptr, dir Moves) {
 	if l.IsPlain() {
 		copy(raw.View(dst, size), raw.View(src, size))
@@ -108,11 +109,12 @@ func (l *Layout) CopyRuns(dst, src unsafe.Pointer, size uintptr, dir Moves) {
 // Refs calls yield for each reference that is not nil. The part is valid only in that call.
 func (w *Walker) Refs(l *Layout, p unsafe.Pointer, size uintptr, yield func(*Part)) error {
 	err := w.refs(l, p, size, In|Out, nil, yield)
-	w.found = Part{} // It must keep nothing alive.
+	w.found = Part{} // The Walker must not keep the program's memory alive.
 	return err
 }
 
-// refs leaves out the references that the enclosing mapper's list names itself.
+// refs implements Refs. It skips the references that the enclosing mapper attaches explicitly,
+// which are in named.
 func (w *Walker) refs(l *Layout, p unsafe.Pointer, size uintptr, moves Moves, named []Part, yield func(*Part)) error {
 	for offset := uintptr(0); offset < size && l.HasRefs(); offset += l.Size {
 		elem := unsafe.Add(p, offset)
@@ -151,6 +153,7 @@ func (w *Walker) refs(l *Layout, p unsafe.Pointer, size uintptr, moves Moves, na
 	return nil
 }
 
+// attaches reports whether some part in list is for the reference at slot.
 func names(list []Part, slot unsafe.Pointer) bool {
 	for i := range list {
 		if list[i].Slot == slot {
@@ -163,7 +166,12 @@ func names(list []Part, slot unsafe.Pointer) bool {
 // follow describes what the reference at slot refers to.
 func (w *Walker) follow(f *field, slot unsafe.Pointer, moves Moves) *Part {
 	p := &w.found
-	p.Data, p.Layout, p.Moves, p.Kind, p.Slot, p.Cut = *(*unsafe.Pointer)(slot), f.elem, moves, f.kind, slot, false
+	p.Data = *(*unsafe.Pointer)(slot)
+	p.Layout = f.elem
+	p.Moves = moves
+	p.Kind = f.kind
+	p.Slot = slot
+	p.Cut = false
 	switch f.kind {
 	case Pointer:
 		p.Len, p.Size = 0, f.elem.Size
@@ -177,7 +185,8 @@ func (w *Walker) follow(f *field, slot unsafe.Pointer, moves Moves) *Part {
 	return p
 }
 
-// eachPart asks l's mapper about one element.
+// eachPart calls l's mapper for one element, and then f for each resulting part. list is all those
+// parts.
 func (w *Walker) eachPart(l *Layout, elem unsafe.Pointer, f func(part Part, list []Part) error) error {
 	start := len(w.parts)
 	parts, err := l.mapper(elem, w.parts)
@@ -186,7 +195,7 @@ func (w *Walker) eachPart(l *Layout, elem unsafe.Pointer, f func(part Part, list
 	for i := 0; i < len(list) && err == nil; i++ {
 		part := list[i]
 		if part.Slot == nil && part.Layout != nil && part.Layout.Type == l.Type {
-			part.Layout = l.bare // The element itself: no mapper applies twice.
+			part.Layout = l.bare // The part is the element itself, and its mapper must not apply again.
 		}
 		err = f(part, list)
 	}

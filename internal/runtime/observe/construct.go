@@ -11,29 +11,30 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// A Construct is one construct or call on a watched device. From Begin to End it stands in
-// for the construct's stream.
+// A Construct is one construct or routine call on a watched device. Between Begin and End it wraps
+// the construct's stream, and reports each operation to the tools.
 type Construct struct {
 	Device *Device
 	Verb   Verb
 	Site   site.Site
-	// Deferred says that it is a task, which runs some time after its directive.
+	// Deferred says that the construct is a task, which runs some time after its directive.
 	Deferred bool
 
 	*pluginlayer.Stream
 	watchers      []Watcher
-	whole, kernel Event
-	step          Event
-	running       bool          // its kernel is
-	inTools       time.Duration // so far
-	room          [1]Watcher
+	whole, kernel Event         // the events in progress for the construct and its kernel
+	step          Event         // any other event in progress
+	running       bool          // the kernel has begun and not ended
+	inTools       time.Duration // the time spent in the tools so far
+	room          [1]Watcher    // initial storage for watchers
 }
 
 var processStart = time.Now()
 
 func now() time.Duration { return time.Since(processStart) }
 
-// Watch returns a construct that has yet to begin.
+// Watch returns a new construct, and asks each tool for its Watcher. Begin is called when it
+// starts.
 func (d *Device) Watch(v Verb, at site.Site, deferred bool) *Construct {
 	c := &Construct{Device: d, Verb: v, Site: at, Deferred: deferred}
 	c.watchers = c.room[:0]
@@ -45,20 +46,21 @@ func (d *Device) Watch(v Verb, at site.Site, deferred bool) *Construct {
 	return c
 }
 
-// Begin begins the construct, which works through s.
+// Begin starts the construct, whose operations go to the stream s.
 func (c *Construct) Begin(s *pluginlayer.Stream) {
 	c.Stream = s
 	c.start(&c.whole)
 	c.inTools = 0
 }
 
-// End ends it, however that came about.
+// End ends the construct, whether or not it has succeeded.
 func (c *Construct) End() {
 	c.EndKernel(nil)
 	c.whole.Start += c.inTools
 	c.finish(&c.whole, nil)
 }
 
+// start tells the watchers that e is about to happen, and sets its start time.
 func (c *Construct) start(e *Event) {
 	var began time.Duration
 	if c.Device.serial {
@@ -73,8 +75,10 @@ func (c *Construct) start(e *Event) {
 	}
 }
 
+// finish sets the duration and outcome of e, and reports it.
 func (c *Construct) finish(e *Event, err error) {
-	e.Took, e.Failed = now()-e.Start, err != nil
+	e.Took = now() - e.Start
+	e.Failed = err != nil
 	c.tell(e)
 }
 
@@ -97,21 +101,22 @@ func (c *Construct) Tell(e Event) {
 	c.tell(&c.step)
 }
 
-// Map reports a new entry. An association is none: its memory is the program's allocation.
+// Map reports a new entry. An association is not reported, because its device memory is known
+// already as the program's allocation.
 func (c *Construct) Map(e *Entry) {
 	if c.Device.add(e) {
 		c.Tell(Event{Kind: Mapped, Entry: e})
 	}
 }
 
-// Unmap reports the end of the entry that starts at these addresses.
+// Unmap reports the removal of the entry that starts at these host and device addresses.
 func (c *Construct) Unmap(host unsafe.Pointer, p rtl.Ptr) {
 	if e := c.Device.remove(host, p); e != nil {
 		c.Tell(Event{Kind: Unmapped, Entry: e})
 	}
 }
 
-// Do reports an event that takes time, which f brings about.
+// Do calls f, and reports the call as the event e.
 func (c *Construct) Do(e Event, f func() error) error {
 	c.step = e
 	if e.Device != 0 {
@@ -126,16 +131,19 @@ func (c *Construct) Do(e Event, f func() error) error {
 	return err
 }
 
-// IsSerial reports whether nothing else may be enqueued until the kernel has ended.
+// IsSerial reports whether each operation must end before the next is enqueued. The profile and the
+// checker need that.
 func (c *Construct) IsSerial() bool { return c.Device.serial }
 
-// BeginKernel comes before the launch.
+// BeginKernel is called before the kernel is launched.
 func (c *Construct) BeginKernel(e Event) {
-	c.kernel, c.kernel.Kind, c.running = e, Kernel, true
+	c.kernel = e
+	c.kernel.Kind = Kernel
+	c.running = true
 	c.start(&c.kernel)
 }
 
-// EndKernel comes after the wait for it.
+// EndKernel is called after the wait for the kernel. It does nothing if no kernel is running.
 func (c *Construct) EndKernel(err error) {
 	if c.running {
 		c.running = false
@@ -143,14 +151,14 @@ func (c *Construct) EndKernel(err error) {
 	}
 }
 
-// Peek reads device memory for an installed tool, unseen by all.
+// Peek reads device memory on behalf of an installed tool. It reports no event.
 func (c *Construct) Peek(dst []byte, src rtl.Ptr) error {
 	var s pluginlayer.Stream
 	s.Bind(c.Device.Plugin)
 	return cmp.Or(s.Download(dst, src, 0), s.Wait(context.Background()))
 }
 
-// Transfer returns the event for a copy of host bytes that have no gaps.
+// Transfer returns the event for a contiguous copy between host and the address device.
 func Transfer(k Kind, device rtl.Ptr, host []byte) Event {
 	return rectangle(k, device, host, rtl.Rect{Rows: 1, RowBytes: uintptr(len(host))})
 }
@@ -159,7 +167,7 @@ func rectangle(k Kind, device rtl.Ptr, host []byte, r rtl.Rect) Event {
 	return Event{Kind: k, Device: device, Size: r.Rows * r.RowBytes, Bytes: host, Rect: r}
 }
 
-// The rest are the stream's methods, with their events.
+// The remaining methods wrap those of the stream, and report an event for each call.
 
 func (c *Construct) Upload(dst rtl.Ptr, src []byte, slack uintptr) error {
 	return c.Do(Transfer(Upload, dst, src), func() error { return c.Stream.Upload(dst, src, slack) })

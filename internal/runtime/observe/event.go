@@ -7,10 +7,10 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// A Verb is the directive of a construct, or the name of a device routine.
+// An Operation is the directive of a construct, or the name of a device routine.
 type Verb string
 
-// The end of a data region is a construct of its own, with the same line.
+// The end of a data region is a separate construct, EndData, with the source line of its beginning.
 const (
 	Target    Verb = "target"
 	Data      Verb = "target data"
@@ -27,39 +27,42 @@ const (
 // A Kind is a kind of event.
 type Kind uint8
 
-// These take time, and are announced.
+// These events take time. Watchers get both Before and After for them.
 const (
-	// Whole is the construct itself. Its time leaves out that of the installed tools.
+	// Whole is the construct itself. Its time excludes the time spent in installed tools.
 	Whole Kind = iota
-	// Upload and Download copy Bytes to and from Device, which may lie in Entry.
+	// Upload and Download copy between Bytes and the address Device, which may lie in Entry.
 	Upload
 	Download
-	// Store changes Size bytes at Device, or some of them, from the device's side.
+	// Store is a fill, or a copy between devices, that changes up to Size bytes at Device.
 	Store
 	// Kernel runs the kernel with that Name.
 	Kernel
-	// Alloc and Release get and give back the memory of the entries that follow and precede.
+	// Alloc allocates the memory of the entries whose Mapped events follow. Release frees the
+	// memory of those whose Unmapped events came before.
 	Alloc
 	Release
-	// Wait waits for the operations that a GPU has only enqueued.
+	// Wait waits for the operations that have been enqueued on a GPU.
 	Wait
 )
 
-// These take none.
+// These events take no time. Watchers get only After for them.
 const (
-	// Mapped says that Entry has its memory, which holds nothing yet.
+	// Mapped says that Entry has been given its device memory, which is still uninitialised.
 	Mapped Kind = Wait + 1 + iota
-	// Unmapped says that it is about to lose it.
+	// Unmapped says that Entry is about to lose its device memory.
 	Unmapped
-	// Found is a Variable that was in Entry already. Idle says that it asked for a copy in vain.
+	// Found says that Variable was present in Entry already. Idle says that its clause asked for a
+	// copy, which was therefore skipped.
 	Found
-	// Absent is a Variable that an update has passed over. Idle says that part of it is mapped.
+	// Absent says that an update has skipped Variable, which is not mapped. Idle says that a part
+	// of it is mapped.
 	Absent
-	// Queued is a Variable of a kernel that will begin later.
+	// Queued says that a kernel which will run later, as a task, has a clause for Variable.
 	Queued
 	// Exposed says that the program has been given the address Device in Entry.
 	Exposed
-	// Refused says that a call has failed, as Device is no live allocation.
+	// Refused says that a call has failed because the address Device is not in a live allocation.
 	Refused
 )
 
@@ -68,42 +71,44 @@ type Event struct {
 	Kind     Kind
 	Entry    *Entry
 	Variable Variable
-	Idle     bool
+	Idle     bool // see Found and Absent
 
 	Device rtl.Ptr
 	Size   uintptr // how many bytes move
-	// Bytes is the host's side of a copy: the variable itself, or an image of it.
+	// Bytes is the host's side of a copy: the variable itself, or a staging buffer for it.
 	Bytes []byte
-	// Rect is the rows of a copy, of which there is mostly one.
+	// Rect describes the rows of a copy. Most copies have one row.
 	Rect rtl.Rect
 
-	// Name is the kernel's. It starts from the device addresses in Pointers, and may
-	// reach any other if Roams is set. Compiled says that it is no Go code.
+	// These fields describe a kernel. Pointers are the device addresses that it is given.
+	// ReachesAny says that it may also reach any other device memory, through references in its
+	// data. Compiled says that it is not Go code.
 	Name            string
 	Pointers        []rtl.Ptr
 	Roams, Compiled bool
 	Teams, Threads  int
 
-	// For After: when it began, counted from the start of the process, and how it ended.
+	// These fields are set for After. Start is counted from the start of the process.
 	Start, Took time.Duration
 	Failed      bool
 }
 
-// An Entry is a piece of device memory: a mapping, or an allocation. It is immutable from
-// its event Mapped on.
+// An Entry is a piece of device memory: a mapping, or an allocation. It is immutable once its
+// Mapped event has been reported.
 type Entry struct {
 	Host   unsafe.Pointer // nil for an allocation
 	Device rtl.Ptr
 	Size   uintptr
 	Kind   rtl.Kind
 
-	// Variables are the clauses that made it. There is at least one.
+	// Variables describe the clauses that made the entry. There is at least one.
 	Variables []Variable
-	// Parent holds the reference, at the host address Slot, by which a deep copy reached it.
+	// If a deep copy reached this entry through a reference, Parent is the entry that holds the
+	// reference, and Slot is the reference's host address.
 	Parent *Entry
 	Slot   uintptr
 
 	Hidden  bool // it is one kernel's own copy, which no other construct can find
-	Lasting bool // it is a declared variable
+	Lasting bool // it is a `declare target` variable
 	Scratch bool // no clause asked for a copy in either direction
 }

@@ -8,15 +8,17 @@ import (
 	"github.com/omptarget-go/omptarget/internal/runtime/layout"
 )
 
-// A Variable is the host's range that a clause names, or for an allocation the device's.
+// A Variable is the range of host memory that a clause names. For an allocation it is a range of
+// device memory.
 type Variable struct {
-	Name       string // as it was written, or ""
+	Name       string // as written in the clause, or ""
 	Layout     *layout.Layout
 	Base       uintptr // where index 0 lies
 	Begin, End uintptr
 }
 
-// Root returns the name without its section.
+// Root returns the variable's name without a section: "x" for "x[2:8]". For data without a name it
+// returns a description of the type.
 func (v *Variable) Root() string {
 	name := v.Name
 	if open := strings.LastIndexByte(name, '['); open > 0 && strings.HasSuffix(name, "]") && strings.Contains(name[open:], ":") {
@@ -31,11 +33,11 @@ func (v *Variable) Root() string {
 	return "(untyped data)"
 }
 
-// Path returns what to write after the root to select the bytes from begin up to end,
-// or as few more as can be: "[3:8]", "[2].Mass", or "" for all of a single value.
+// Path returns the smallest selector that, written after the root, covers the addresses [begin,
+// end): "[3:8]", "[2].Mass", or "" for the whole of a single value.
 func (v *Variable) Path(begin, end uintptr) string {
 	elem := reflect.TypeFor[byte]()
-	base := v.Begin // That of an untyped argument may be any address.
+	base := v.Begin // The Base of an untyped argument may be any address.
 	if v.Layout != nil && v.Layout.Size != 0 {
 		elem, base = v.Layout.Type, min(v.Base, v.Begin)
 	}
@@ -49,7 +51,7 @@ func (v *Variable) Path(begin, end uintptr) string {
 	return among(elem, begin-base, end-1-base)
 }
 
-// among is Path for the bytes from first to last of a row of elements.
+// pathInArray is Path for the bytes at the offsets first to last, inclusive, in an array of elem.
 func among(elem reflect.Type, first, last uintptr) string {
 	lo, hi := first/elem.Size(), last/elem.Size()
 	if lo != hi {
@@ -58,7 +60,7 @@ func among(elem reflect.Type, first, last uintptr) string {
 	return "[" + strconv.Itoa(int(lo)) + "]" + within(elem, first%elem.Size(), last%elem.Size())
 }
 
-// within is the same for one value.
+// pathInValue is like pathInArray, for a single value of type t.
 func within(t reflect.Type, first, last uintptr) string {
 	switch t.Kind() {
 	case reflect.Array:
@@ -76,13 +78,15 @@ func within(t reflect.Type, first, last uintptr) string {
 // IsPadding reports whether the byte at an address belongs to no field.
 func (v *Variable) IsPadding(address uintptr) bool { return v.kindAt(address) == reflect.Invalid }
 
-// IsReference reports whether it belongs to a pointer, or to the header of a slice or string.
+// IsReference reports whether the byte at an address belongs to a pointer, or to the header of a
+// slice or string.
 func (v *Variable) IsReference(address uintptr) bool {
 	k := v.kindAt(address)
 	return k == reflect.Pointer || k == reflect.Slice || k == reflect.String
 }
 
-// kindAt returns the kind of the innermost field or element at an address, if there is one.
+// kindAt returns the kind of the innermost field or element at an address, or reflect.Invalid for
+// padding and for an address outside v.
 func (v *Variable) kindAt(address uintptr) reflect.Kind {
 	switch {
 	case address < v.Begin || address >= v.End:
@@ -108,7 +112,8 @@ func kindAt(t reflect.Type, offset uintptr) reflect.Kind {
 	return t.Kind()
 }
 
-// Origin returns the address from which the entry's variables count.
+// Origin returns the address of the entry's first byte as its Variables see it: the host's address
+// for a mapping, and the device's for an allocation.
 func (e *Entry) Origin() uintptr {
 	if e.Host == nil {
 		return uintptr(e.Device)
@@ -116,7 +121,8 @@ func (e *Entry) Origin() uintptr {
 	return uintptr(e.Host)
 }
 
-// At returns the variable that holds the byte at an offset, or else the first.
+// At returns the variable that holds the byte at an offset in the entry, or else the first
+// variable.
 func (e *Entry) At(offset uintptr) *Variable {
 	for i := range e.Variables {
 		if v := &e.Variables[i]; e.Origin()+offset-v.Begin < v.End-v.Begin {
@@ -128,20 +134,22 @@ func (e *Entry) At(offset uintptr) *Variable {
 
 // Name returns an expression for the variable at an offset, such as "x" or "s.rows[3]".
 func (e *Entry) Name(offset uintptr) string {
-	const maxSteps = 4 // A list may be long.
+	const maxSteps = 4 // The path through a linked list could be very long.
 	path := ""
 	for steps := 0; e.Parent != nil; steps++ {
 		if steps == maxSteps {
 			return e.At(offset).Root() + "..." + strings.TrimPrefix(path, ".")
 		}
 		slot := e.Slot
-		e, offset = e.Parent, slot-e.Parent.Origin()
+		e = e.Parent
+		offset = slot - e.Origin()
 		path = e.At(offset).Path(slot, slot+1) + path
 	}
 	return e.At(offset).Root() + path
 }
 
-// Section returns what a clause says for all of that variable which is mapped, such as "x[lo:hi]".
+// Section returns an expression for the whole mapped part of the variable at an offset, as a clause
+// would write it, such as "x[lo:hi]".
 func (e *Entry) Section(offset uintptr) string {
 	if v := e.At(offset); e.Parent == nil && v.Name != "" {
 		return v.Name

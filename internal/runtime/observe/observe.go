@@ -1,9 +1,13 @@
-// Package observe is the one place where tools watch the runtime: the trace, the
-// profile and the checker, which are the packages below it.
+// Package observe is the runtime's one hook for tools. The tools are its subpackages trace, profile
+// and check.
 //
-// A device that opens while no tool is wanted has a nil [Device], and a construct then
-// pays for a few tests of that. Otherwise each construct does its work through a
-// [Construct], which tells the tools of every step as an [Event].
+// If no tool is on when a device opens, the device has a nil [Device], and a construct pays only
+// for a few nil checks. Otherwise the device is watched: each construct does its work through a
+// [Construct], which reports every step to the tools as an [Event].
+//
+// The profile and the checker are installed tools: they are linked into the program, and see every
+// operation end before the next begins. The trace is turned on by a setting, and leaves operations
+// asynchronous. Read event.go first, and then construct.go.
 package observe
 
 import (
@@ -22,10 +26,11 @@ type Tool interface {
 	Watch(*Construct) Watcher
 }
 
-// A Watcher is told of the events of one construct, in order. An event is valid only in the call.
+// A Watcher receives the events of one construct, in order. An event is valid only during the call.
 type Watcher interface {
-	// Before is called for the kinds of event that take time, ahead of them.
+	// Before is called ahead of each event that takes time.
 	Before(*Event)
+	// After is called when any event has happened.
 	After(*Event)
 }
 
@@ -38,7 +43,8 @@ var installed struct {
 // Such a tool sees each copy end before the next begins.
 func Install(t Tool) { installed.tools = append(installed.tools, t) }
 
-// KeepOnCPU is for the init function of a tool that reads device memory in place.
+// KeepOnCPU makes the default runtime use only the CPU devices. A tool that reads device memory
+// directly calls it from an init function.
 func KeepOnCPU() { installed.onCPU = true }
 
 // OnCPU reports whether the default runtime must leave the GPUs out.
@@ -79,7 +85,8 @@ func (d *Device) Find(p rtl.Ptr) *Entry {
 	return nil
 }
 
-// add lists e, unless it is an association, whose memory is listed already.
+// add records e, and reports whether it did. It skips an association, whose device memory is
+// recorded already.
 func (d *Device) add(e *Entry) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -91,7 +98,8 @@ func (d *Device) add(e *Entry) bool {
 	return true
 }
 
-// remove forgets the entry that add listed for the same two addresses, and returns it or nil.
+// remove deletes and returns the entry that starts at these host and device addresses, or returns
+// nil.
 func (d *Device) remove(host unsafe.Pointer, p rtl.Ptr) *Entry {
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -11,5 +11,6 @@ package site
 //go:noinline
 func Caller() Site { return ofCall(returnAddresses()) }
 
-// returnAddresses returns those of its caller's caller, and of the function above that.
+// returnAddresses returns the return address of its caller's caller, and that of the next frame
+// out.
 func returnAddresses() (pc, outer uintptr)

@@ -1,5 +1,6 @@
-// Package site records where in the user's program a construct stands, cheaply
-// enough to do it for every construct.
+// Package site records the place in the user's source that a construct comes from, cheaply enough
+// to do so for every construct. A [Site] holds return addresses, which are turned into a file and
+// line only when a message needs them.
 package site
 
 import (
@@ -14,13 +15,15 @@ type Source = mapping.Source
 
 // A Site is a position that has not been looked up yet. The zero Site is unknown.
 type Site struct {
-	// A return address, and the next one out, as a distance from the first or 0. The
-	// first may lie in a wrapper that the compiler made for a function value.
+	// pc is a return address. It may lie in a wrapper that the compiler made for a function value,
+	// so the next return address out is kept too: outer is its distance from pc, or 0.
 	pc     uintptr
 	outer  int32
 	source *Source
 }
 
+// ofCall returns the Site for two return addresses. It drops outer if the distance needs more than
+// 32 bits.
 func ofCall(pc, outer uintptr) Site {
 	if distance := int32(outer - pc); pc+uintptr(distance) == outer {
 		return Site{pc: pc, outer: distance}
@@ -28,13 +31,13 @@ func ofCall(pc, outer uintptr) Site {
 	return Site{pc: pc}
 }
 
-// At returns the Site of a position that a front end states.
+// At returns the Site of a position that a front end has supplied.
 func At(source *Source) Site { return Site{source: source} }
 
 // IsStated reports whether the site came from At, so that Source is quick.
 func (s Site) IsStated() bool { return s.source != nil }
 
-// Source looks the position up.
+// Source returns the site's file and line.
 func (s Site) Source() Source {
 	switch {
 	case s.source != nil:
@@ -47,8 +50,9 @@ func (s Site) Source() Source {
 	})
 }
 
-// OfPanic returns the line of the user's program that is panicking, or that called the
-// library function that is. A deferred function calls it.
+// OfPanic returns the innermost line of the user's program on a panicking stack. If a library
+// function is panicking, that is the line which called it. It must be called from a deferred
+// function.
 func OfPanic() Source {
 	var pcs [64]uintptr
 	n := runtime.Callers(0, pcs[:])
@@ -58,18 +62,21 @@ func OfPanic() Source {
 		if root != "" {
 			return inRuntime(f) || strings.HasPrefix(f.File, root)
 		}
-		// With -trimpath a file starts with its package's path, and the standard ones have no dot.
+		// With -trimpath a file name starts with its package's path, and only the standard
+		// library's paths have no dot in their first element.
 		first, _, nested := strings.Cut(f.File, "/")
 		return inRuntime(f) || nested && !strings.Contains(first, ".") && !strings.HasPrefix(f.Function, "main.")
 	})
 }
 
+// inRuntime reports whether a frame is in package target or a package below it.
 func inRuntime(f runtime.Frame) bool {
 	const target = "github.com/omptarget-go/omptarget/target"
 	return strings.HasPrefix(f.Function, target+".") || strings.HasPrefix(f.Function, target+"/")
 }
 
-// firstOutside returns the first frame that is not to be skipped, or else the last.
+// firstOutside returns the position of the first frame that skip rejects, or else of the last
+// frame.
 func firstOutside(pcs []uintptr, skip func(runtime.Frame) bool) Source {
 	for frames := runtime.CallersFrames(pcs); ; {
 		if f, more := frames.Next(); !more || !skip(f) {

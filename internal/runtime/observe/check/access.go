@@ -9,7 +9,7 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// A Use is what an access does.
+// A Use says whether an access reads, writes, or does both.
 type Use uint8
 
 const (
@@ -17,16 +17,17 @@ const (
 	Writing
 )
 
-// An access is to values of one type, which lie side by side.
+// An access is a read or write by the program, of consecutive values of one type.
 type access struct {
 	span
 	size, align uintptr // of the type; with an alignment of 0, each byte counts on its own
 	use         Use
 }
 
-// isWide reports whether it belongs in [Writable].
+// isWide reports whether a only writes, and does so in whole 4-byte words. See [Writable].
 func (a *access) isWide() bool { return a.use == Writing && a.align >= 4 }
 
+// cache returns the cache for this kind of access.
 func (a *access) cache() *Cache {
 	switch {
 	case a.use == Reading:
@@ -37,7 +38,8 @@ func (a *access) cache() *Cache {
 	return &Changeable
 }
 
-// Read, Write and Update are for a value that has missed a cache. Its shape is size<<8 | alignment.
+// Read, Write and Update check an access to one value whose line was not in the cache. shape is the
+// value's size<<8 | alignment.
 func Read(address, shape uintptr)   { miss(address, shape, Reading) }
 func Write(address, shape uintptr)  { miss(address, shape, Writing) }
 func Update(address, shape uintptr) { miss(address, shape, Reading|Writing) }
@@ -49,7 +51,7 @@ func miss(address, shape uintptr, use Use) {
 	}
 }
 
-// Span is for n values of any size.
+// Span checks an access to n consecutive values of any size.
 func Span(address, n, size, align uintptr, use Use) {
 	a := access{span{address, address + n*size}, size, align, use}
 	if a.isEmpty() || a.cache().holds(a.begin, a.end) {
@@ -60,14 +62,16 @@ func Span(address, n, size, align uintptr, use Use) {
 	}
 }
 
-// admit caches the lines of an access, and reports true, if nothing in them needs a closer look.
+// tryCache adds the lines of an access to its cache if no such access within them could matter, and
+// reports whether it did. Otherwise the access must be examined.
 func (c *checker) admit(a *access) bool {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	return c.cacheAround(a)
 }
 
-// cacheAround is admit, with the lock held.
+// cacheAround is tryCache with the lock held. After a success it also tries the whole surrounding
+// chunk.
 func (c *checker) cacheAround(a *access) bool {
 	lines := around(a.begin, lineSize).join(around(a.end-1, lineSize))
 	if !c.cache(a, lines) {
@@ -77,18 +81,24 @@ func (c *checker) cacheAround(a *access) bool {
 	return true
 }
 
+// cacheLines adds the given lines to a's cache if no access like a within them could matter, and
+// reports whether it did.
 func (c *checker) cache(a *access, lines span) bool {
-	reach, shadowed, troubled := span{lines.begin, lines.end + Small}, false, false
+	reach := span{lines.begin, lines.end + Small}
+	shadowed, matters := false, false
 	c.eachOnDevice(reach, func(s *shadow, r span) {
 		shadowed = true
-		troubled = troubled || c.troublesDevice(a, s, r)
-		if !troubled && a.use&Writing != 0 && s.deviceSpan().overlaps(a.span) {
+		matters = matters || c.troublesDevice(a, s, r)
+		if !matters && a.use&Writing != 0 && s.deviceSpan().overlaps(a.span) {
 			c.noteWriter(s)
 		}
 	})
 	onHost := false
-	c.eachOnHost(reach, func(s *shadow, r span) { onHost, troubled = true, troubled || s.troublesHost(r) })
-	if troubled {
+	c.eachOnHost(reach, func(s *shadow, r span) {
+		onHost = true
+		matters = matters || s.troublesHost(r)
+	})
+	if matters {
 		return false
 	}
 	if shadowed || onHost {
@@ -101,6 +111,7 @@ func (c *checker) cache(a *access, lines span) bool {
 	return true
 }
 
+// noteWriter records the running kernel as the latest writer of s.
 func (c *checker) noteWriter(s *shadow) {
 	if w := c.kernelOn(s); w != nil && s.writer.Load() != w {
 		s.writer.Store(w)
@@ -131,10 +142,14 @@ func (c *checker) examine(a *access) {
 	}
 }
 
-// hasten tries to spare the next access to the same line the slow way.
+// cacheAfterExamine tries to cache the line of an access that has been examined, so that later
+// accesses to the line take the fast path. If the line still holds bytes that matter, it charges
+// the access to a budget of slow checks (see mappingLine), and caches the line anyway once that is
+// spent.
 func (c *checker) hasten(a *access) {
 	line := around(a.begin, lineSize)
-	reach, patient, live := span{line.begin, line.end + Small}, false, false
+	reach := span{line.begin, line.end + Small}
+	withinBudget, live := false, false
 	spend := func(s *shadow, r span) {
 		spent := &s.mapping.spent[0]
 		switch {
@@ -144,9 +159,9 @@ func (c *checker) hasten(a *access) {
 			*spent += neighbourly - 1
 		}
 		*spent++
-		patient = patient || *spent < patience || s.copying != 0
+		withinBudget = withinBudget || *spent < patience || s.copying != 0
 	}
-	// Ghosts are left as they are: the memory beside an access may be theirs no more.
+	// Ghosts are not refreshed: the host memory beside the access may have been freed.
 	refresh := func(s *shadow, r span) {
 		if s.dev != nil && s.copying == 0 {
 			s.refresh(r)
@@ -173,10 +188,11 @@ func (c *checker) hasten(a *access) {
 			spend(s, r)
 		}
 	})
-	if patient {
+	if withinBudget {
 		return
 	}
-	if a.use&Writing != 0 { // From here on writes go unseen, so nothing can be said of what they may touch.
+	// From now on writes to the line go unseen, so the state of what they may touch is unknown.
+	if a.use&Writing != 0 {
 		c.eachOnDevice(reach, func(s *shadow, r span) {
 			if s.states != nil {
 				s.doubtDevice(r)
@@ -189,8 +205,8 @@ func (c *checker) hasten(a *access) {
 	a.cache().fill(line)
 }
 
-// onDeviceSide is examine for the offsets r of one shadow. It reports whether it has found
-// something for the first time.
+// examineDevice examines the part of an access that falls on the offsets r of a shadow's device
+// memory. It reports whether the access belongs to the first occurrence of a finding.
 //
 //go:norace
 func (c *checker) onDeviceSide(a *access, s *shadow, r span) (isNews bool) {
@@ -213,7 +229,8 @@ func (c *checker) onDeviceSide(a *access, s *shadow, r span) (isNews bool) {
 		}
 		if found&stale != 0 && w.minds(s) {
 			k, wrong := staleRead, a.wrong(r, origin, s.isStale)
-			if a.size <= 2*raw.Word && !wrong.isEmpty() && s.isReference(wrong.begin) { // A length has changed, or a nil.
+			// The host has changed a length, or changed a pointer to or from nil.
+			if a.size <= 2*raw.Word && !wrong.isEmpty() && s.isReference(wrong.begin) {
 				k = swappedReference
 			}
 			isNews = c.found(k, w, s, wrong) || isNews
@@ -229,14 +246,19 @@ func (c *checker) onDeviceSide(a *access, s *shadow, r span) (isNews bool) {
 	return isNews
 }
 
+// isStale reports whether the host has given byte i a value that the device lacks.
+//
 //go:norace
 func (s *shadow) isStale(i uintptr) bool { return s.states[i] == stale && s.seen[i] != s.dev[i] }
 
+// isNewer reports whether a kernel has given byte i a value that the host lacks.
+//
 //go:norace
 func (s *shadow) isNewer(i uintptr) bool {
 	return s.states[i] == lost || s.dev != nil && s.states[i] == current && s.seen[i] != s.dev[i]
 }
 
+// examineHost is like examineDevice, for a shadow's host memory.
 func (c *checker) onHostSide(a *access, s *shadow, r span) (isNews bool) {
 	if s.copying != 0 {
 		return false
@@ -252,9 +274,9 @@ func (c *checker) onHostSide(a *access, s *shadow, r span) (isNews bool) {
 	return isNews
 }
 
-// wrong returns the offsets from the first to the last value in r that is wrong. A struct is
-// often copied for the sake of one field, and has padding. So a value counts only if each of
-// its words has a bad byte.
+// wrong returns the offsets from the first to the last wrong value in r. A value is wrong only if
+// each of its words has a byte for which bad is true. The rule is that strict because a struct is
+// often copied whole for the sake of one field, and has padding.
 func (a *access) wrong(r span, origin uintptr, bad func(offset uintptr) bool) (all span) {
 	word := a.align
 	if word == 0 {
@@ -276,8 +298,9 @@ func (a *access) wrong(r span, origin uintptr, bad func(offset uintptr) bool) (a
 	return all
 }
 
-// wrongReferences returns the offsets of the references in r that lead elsewhere than the host's.
-// Of a struct, nobody can say whether the reference is what it is read for.
+// wrongReferences returns the offsets of the references in r that point to other data on the device
+// than on the host. It ignores reads of whole structs, where the reference may not be the field
+// that the program wants.
 func (c *checker) wrongReferences(s *shadow, r span, a *access) (all span) {
 	if a.size > 2*raw.Word || a.size == 2*raw.Word && a.align != 0 {
 		return span{}
@@ -290,8 +313,8 @@ func (c *checker) wrongReferences(s *shadow, r span, a *access) (all span) {
 	return all
 }
 
-// leadsElsewhere reports whether the word at an offset is a reference that the host has
-// changed, and that still leads to the device's copy of other memory.
+// leadsElsewhere reports whether the word at an offset is a reference that the host has reassigned,
+// while on the device it still points to the copy of the old data.
 func (c *checker) leadsElsewhere(s *shadow, offset uintptr) bool {
 	word := span{offset, offset + raw.Word}
 	if word.end > s.Size || s.union(word)&moved == 0 {
@@ -302,7 +325,8 @@ func (c *checker) leadsElsewhere(s *shadow, offset uintptr) bool {
 	return to != nil && to.host != nil && uintptr(to.Host)+there-uintptr(to.Device) != wordAt(s.seen, offset)
 }
 
-// isReassigned reports whether the host's slice at an offset is no longer the device's.
+// isReassigned reports whether the slice header at an offset means another slice on the host than
+// on the device.
 func (c *checker) isReassigned(s *shadow, offset uintptr) bool {
 	for i := offset; i < min(offset+2*raw.Word, s.Size); i++ {
 		if s.isStale(i) {
@@ -317,10 +341,11 @@ func wordAt(b []byte, offset uintptr) (word uintptr) {
 	return word
 }
 
-// lent remembers the calls of Lend in this era, by a hash.
+// lent holds hashes of the calls of Lend in this epoch, so that a repeated call is cheap.
 var lent [1 << 10]atomic.Uintptr
 
-// Lend is for memory that code without checks may write. deep says that it holds references.
+// Lend records that memory has been passed to code that is not instrumented, which may write it
+// unseen. deep says that the memory holds references, which that code may follow.
 func Lend(address, size uintptr, deep bool) {
 	const mix = 0x9e3779b1
 	key := (address+size*mix)*mix + era.Load()
@@ -350,7 +375,8 @@ func (c *checker) lend(addresses span, deep bool) {
 	})
 }
 
-// giveUp doubts all of an entry, so that it need be done only once for a kernel.
+// markUnknown stops trusting the states of all of an entry's device memory. It takes the whole
+// entry, so that it runs only once in each epoch.
 func (c *checker) giveUp(s *shadow) {
 	if now := era.Load() + 1; s.states != nil && s.lentIn != now {
 		s.lentIn = now
@@ -361,7 +387,7 @@ func (c *checker) giveUp(s *shadow) {
 	}
 }
 
-// giveUpAll is giveUp for every entry on the device of one.
+// markAllUnknown calls markUnknown for every entry on the same device as like.
 func (c *checker) giveUpAll(like *shadow) {
 	for it := range c.onDevice.All() {
 		if it.Value.on == like.on {
@@ -370,13 +396,15 @@ func (c *checker) giveUpAll(like *shadow) {
 	}
 }
 
-// A swap is a mapped field whose slice a kernel is about to get, and that the host has changed.
+// A reassignedField is a mapped slice field that the host has changed, and whose slice a kernel is
+// about to be given.
 type swap struct {
 	in     *shadow
 	offset uintptr
 }
 
-// Field is for the host's address of such a field, changed or not.
+// Field is called with the host address of a slice field whose attached slice a kernel is about to
+// be given. If the host has reassigned the field, the launch will report that.
 func Field(address uintptr) {
 	const maxSwaps = 64
 	c := &the

@@ -6,26 +6,28 @@ import (
 )
 
 const (
-	// LineBits is how many bits of an address its line leaves out.
+	// A line is an aligned block of 1<<LineBits bytes, the unit of the caches.
 	LineBits = 9
 	lineSize = 1 << LineBits
-	// Small is the most bytes of an access that is looked up by its first alone. A line is
-	// only cached if so many bytes after it could be too.
+	// Small is the size of the largest access that is looked up by its first byte alone. To make
+	// that safe, a line is cached only if the Small bytes after it could be cached too.
 	Small = 64
-	// chunkSize is how much is compared at a time.
+	// A chunk is the larger block that a miss tries to compare and cache at once.
 	chunkSize = 16 * lineSize
-	// cacheSize lines are 512 MiB. What a program never touches of a cache takes no memory.
+	// cacheSize lines cover 512 MiB. The pages of a cache that are never touched take no memory.
 	cacheSize = 1 << 20
 )
 
-// A Cache holds the numbers of lines, each in the place that its low bits say.
+// A Cache is a direct-mapped set of lines. A line's number is stored at the index of its low bits.
 type Cache [cacheSize]uintptr
 
 var (
-	// Readable are the lines in which no read matters, and Changeable those in which no access does.
+	// Readable holds the lines in which no read needs a check, and Changeable those in which no
+	// access of any kind does.
 	Readable, Changeable Cache
-	// Writable are those in which no write of whole words does. Such a write to memory that
-	// has never been written shows by its value.
+	// Writable holds the lines in which no write of whole 4-byte words needs a check. They may
+	// include memory that has never been written, because such a write is noticed later when it has
+	// replaced the poison.
 	Writable Cache
 )
 
@@ -46,13 +48,13 @@ func (c *Cache) fill(s span) {
 	}
 }
 
-// evict takes out every line in which an access could touch s.
+// evict removes from all caches every line from which an access could touch s.
 //
 //go:norace
 func evict(s span) {
 	first, last := (s.begin-min(s.begin, Small))>>LineBits, (s.end-1)>>LineBits
 	for line := first; line <= min(last, first+cacheSize); line++ {
-		// Reading first leaves the untouched parts of the caches without memory.
+		// Read before writing, so that the untouched pages of the caches stay unallocated.
 		if i := line % cacheSize; Readable[i]|Changeable[i]|Writable[i] != 0 {
 			Readable[i], Changeable[i], Writable[i] = 0, 0, 0
 		}
@@ -66,6 +68,7 @@ func (s span) isEmpty() bool        { return s.begin >= s.end }
 func (s span) clip(to span) span    { return span{max(s.begin, to.begin), min(s.end, to.end)} }
 func (s span) overlaps(o span) bool { return !s.clip(o).isEmpty() }
 
+// join returns the smallest span that covers both. s may be empty.
 func (s span) join(o span) span {
 	if s.isEmpty() {
 		return o
@@ -79,15 +82,17 @@ func around(address, size uintptr) span {
 	return span{begin, begin + size}
 }
 
-// vouched lists the cached lines that have a shadow. The others stay true until one is made.
+// shadowedLines lists the cached lines that overlap a shadow, which flush must evict. Other cached
+// lines stay valid until a shadow is made for their memory.
 var vouched struct {
 	sync.Mutex
 	spans []span
 }
 
-// era counts the times that the caches were emptied.
+// epoch counts the calls of flush.
 var era atomic.Uintptr
 
+// noteShadowed adds lines to shadowedLines.
 func vouch(s span) {
 	vouched.Lock()
 	defer vouched.Unlock()
@@ -97,7 +102,8 @@ func vouch(s span) {
 	vouched.spans = append(vouched.spans, s)
 }
 
-// flush needs the checker's lock, exclusively.
+// flush evicts all lines that overlap a shadow, because their states may have changed. The caller
+// holds the checker's lock for writing.
 func flush() {
 	vouched.Lock()
 	defer vouched.Unlock()

@@ -10,33 +10,35 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// A checker is all that is known of a process. There is one, as there is of each cache.
+// A checker is the state of the tool. A process has only one, because the caches are global.
 type checker struct {
 	lines report.Lines
 
 	mu sync.RWMutex // guards the rest, and every shadow
-	// onDevice has the entries and tombstones of all devices, whose addresses are distinct.
+	// onDevice holds the shadows of live entries and the tombstones, by device address. One map
+	// serves all devices, because their addresses are distinct.
 	onDevice interval.Map[*shadow]
-	// onHost has the entries and ghosts of each device.
+	// onHost holds the shadows of live entries and the ghosts, by host address, for each device.
 	onHost     []*hostSide
 	ghosts     []*shadow // oldest first
 	ghostBytes uintptr
 	tombstones []*shadow
 	mappings   map[report.Line]*mappingLine
 
-	kernels    uint64     // that have begun
+	kernels    uint64     // how many kernels have begun
 	isThorough bool       // see trusts
-	running    []*watcher // kernels
+	running    []*watcher // the kernels that are running
 	swapped    []swap
 	findings   findings
 }
 
+// A hostSide is one device's shadows, by host address.
 type hostSide struct {
 	device *observe.Device
 	interval.Map[*shadow]
 }
 
-// What has gone is remembered within these bounds.
+// These limits bound what is remembered of entries that have been removed.
 const (
 	maxGhosts     = 1 << 12
 	maxGhostBytes = 256 << 20
@@ -68,11 +70,13 @@ func (c *checker) at(p rtl.Ptr) *shadow {
 	return nil
 }
 
-// eachOnDevice calls f with the shadows at some addresses, and the offsets that those have there.
+// eachOnDevice calls f for each shadow whose device memory overlaps addresses, with the overlap as
+// offsets into the shadow.
 func (c *checker) eachOnDevice(addresses span, f func(*shadow, span)) {
 	each(&c.onDevice, addresses, f)
 }
 
+// eachOnHost is like eachOnDevice, for host memory.
 func (c *checker) eachOnHost(addresses span, f func(*shadow, span)) {
 	for _, side := range c.onHost {
 		each(&side.Map, addresses, f)
@@ -91,7 +95,7 @@ func each(m *interval.Map[*shadow], addresses span, f func(*shadow, span)) {
 	}
 }
 
-// clearOut deletes what overlaps some addresses, and returns it.
+// deleteOverlapping deletes the shadows that overlap addresses, and returns them.
 func clearOut(m *interval.Map[*shadow], addresses span) (gone []*shadow) {
 	for it := m.First(addresses.begin, addresses.end); it != nil; it = m.First(addresses.begin, addresses.end) {
 		gone = append(gone, it.Value)
@@ -100,14 +104,14 @@ func clearOut(m *interval.Map[*shadow], addresses span) (gone []*shadow) {
 	return gone
 }
 
-// drop deletes s from a map in which it starts at begin, unless another has taken its place.
+// drop deletes s, which starts at begin, from m, unless another shadow has replaced it there.
 func drop(m *interval.Map[*shadow], begin uintptr, s *shadow) {
 	if it := m.At(begin); it != nil && it.Value == s {
 		m.Delete(begin)
 	}
 }
 
-// add lists a new entry. Its shadow has been started if it is to be followed.
+// add records the shadow of a new entry. If its bytes are tracked, startTracking has been called.
 func (c *checker) add(s *shadow) {
 	s.mapping = c.mappings[s.made.line]
 	if s.mapping == nil {
@@ -131,7 +135,8 @@ func (c *checker) add(s *shadow) {
 	}
 }
 
-// remove leaves a tombstone in the place of an entry, and a ghost if the host lacks some of its data.
+// remove replaces the shadow of an entry by a tombstone. If the host lacks some of the entry's
+// data, the shadow also stays as a ghost.
 func (c *checker) remove(s *shadow) {
 	there := s.deviceSpan()
 	c.onDevice.Delete(there.begin)
@@ -142,7 +147,8 @@ func (c *checker) remove(s *shadow) {
 		c.tombstones = append(c.tombstones, stone)
 		if len(c.tombstones) > maxTombstones {
 			drop(&c.onDevice, uintptr(c.tombstones[0].Device), c.tombstones[0])
-			c.tombstones[0], c.tombstones = nil, c.tombstones[1:]
+			c.tombstones[0] = nil
+			c.tombstones = c.tombstones[1:]
 		}
 	}
 	s.dev = nil
@@ -153,26 +159,31 @@ func (c *checker) remove(s *shadow) {
 		drop(&c.hostSideOf(s.on).Map, uintptr(s.Host), s)
 		return
 	}
-	c.ghosts, c.ghostBytes = append(c.ghosts, s), c.ghostBytes+s.Size
+	c.ghosts = append(c.ghosts, s)
+	c.ghostBytes += s.Size
 	for len(c.ghosts) > maxGhosts || c.ghostBytes > maxGhostBytes && len(c.ghosts) > 1 {
 		oldest := c.ghosts[0]
-		c.ghosts[0], c.ghosts = nil, c.ghosts[1:]
+		c.ghosts[0] = nil
+		c.ghosts = c.ghosts[1:]
 		drop(&c.hostSideOf(oldest.on).Map, uintptr(oldest.Host), oldest)
 		c.layToRest(oldest)
 	}
 }
 
-// layToRest lets go of the memory of a ghost that is listed no more.
+// releaseGhost drops the memory of a ghost that has been removed from onHost.
 func (c *checker) layToRest(ghost *shadow) {
 	if ghost.dev == nil && ghost.states != nil {
 		c.ghostBytes -= ghost.Size
-		ghost.Entry, ghost.host, ghost.seen, ghost.states = forgetHost(ghost.Entry), nil, nil, nil
+		ghost.Entry = forgetHost(ghost.Entry)
+		ghost.host, ghost.seen, ghost.states = nil, nil, nil
 	}
 }
 
-// forgetHost returns an entry with the same name and elements, which keeps no memory alive.
+// forgetHost returns an entry with the same name and elements as e, which does not keep the host's
+// memory alive.
 func forgetHost(e *observe.Entry) *observe.Entry {
 	v, shift := *e.At(0), uintptr(e.Device)-e.Origin()
-	v.Name, v.Base, v.Begin, v.End = e.Section(0), v.Base+shift, v.Begin+shift, v.End+shift
+	v.Name = e.Section(0)
+	v.Base, v.Begin, v.End = v.Base+shift, v.Begin+shift, v.End+shift
 	return &observe.Entry{Device: e.Device, Size: e.Size, Kind: e.Kind, Variables: []observe.Variable{v}}
 }

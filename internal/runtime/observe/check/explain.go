@@ -29,7 +29,7 @@ const (
 	stillMapped   kind = "still-mapped"
 )
 
-// harms has the error that a note becomes if the host reads the data.
+// escalations gives the error that replaces a note if the host goes on to read the data.
 var harms = map[kind]kind{lostWrite: staleHostRead, unwrittenCopy: garbageRead}
 
 const isError, isNote = "error", "note"
@@ -42,7 +42,7 @@ func (k kind) severity() string {
 	return isError
 }
 
-// explain sets the message and the mend.
+// explain sets the finding's message, and its mend: the change to the source that it suggests.
 func (f *finding) explain() {
 	data, name := f.Variable+f.Elements, f.section
 	say := func(format string, args ...any) { f.Message = fmt.Sprintf(format, args...) }
@@ -51,7 +51,8 @@ func (f *finding) explain() {
 	case staleRead:
 		say("the kernel reads %s, which the host has changed since it was copied to the device", data)
 		switch {
-		case strings.HasPrefix(f.Elements, "."): // The other fields may lead to what kernels have written.
+		// Update only this field: the others may refer to data that kernels have written.
+		case strings.HasPrefix(f.Elements, "."):
 			mend("put //omp:target update to(%s) before the kernel", data)
 		case f.isAhead && f.Elements != "":
 			mend("put //omp:target update to(%s) before the kernel, with the elements that the host changes: "+
@@ -124,7 +125,7 @@ func (f *finding) explain() {
 	}
 }
 
-// copyBack returns the mend for writes that the host lacks.
+// copyBack returns the mend for a kernel's writes that have not reached the host.
 func (f *finding) copyBack() string {
 	switch f.ended {
 	case "":
@@ -135,6 +136,7 @@ func (f *finding) copyBack() string {
 	return fmt.Sprintf("write map(tofrom: %s) at %v", f.section, f.Unmapping)
 }
 
+// text formats the finding for standard error.
 func (f *finding) text() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%v: %s: %s", cmp.Or(f.Construct, f.Access, f.Mapping), f.Severity, f.Message)

@@ -22,7 +22,7 @@ type finding struct {
 	Kind     kind   `json:"kind"`
 	Severity string `json:"severity"`
 	Variable string `json:"variable"`
-	Elements string `json:"elements"` // of the first time, as a suffix of Variable
+	Elements string `json:"elements"` // those of the first occurrence, as a suffix of Variable
 	Device   int    `json:"device"`
 
 	Construct report.Line `json:"construct,omitzero"`
@@ -30,25 +30,26 @@ type finding struct {
 	Unmapping report.Line `json:"unmapping,omitzero"`
 	Access    report.Line `json:"access,omitzero"`
 
-	Count   int    `json:"count"` // of the runs of its construct
+	Count   int    `json:"count"` // how many runs of the construct had it
 	Message string `json:"message"`
 	Mend    string `json:"mend"`
 
-	// The first time. The elements grow for as long as that lasts.
+	// These fields describe the first occurrence. offsets grows for as long as the construct first
+	// runs.
 	first   *watcher
 	offsets span
-	entry   *observe.Entry // without its host's memory
+	entry   *observe.Entry // a copy that does not keep the host's memory alive
 	device  uintptr
 	made    observe.Verb
 	ended   observe.Verb
-	idle    report.Line
-	partly  bool
-	mapped  bool // it is about a mapping, and no allocation
-	printed int  // how much of Count
+	idle    report.Line // a clause whose copy was skipped, and would have prevented the finding
+	partly  bool        // for absentUpdate: a part of the data is mapped
+	mapped  bool        // the finding is about a mapping, not an allocation
+	printed int         // the Count when the finding was last printed
 
-	section   string // what is mapped of Variable, as a clause says it
-	isScratch bool   // no clause has asked for a copy of it
-	isAhead   bool   // kernels write it too
+	section   string // the mapped part of Variable, as a clause would write it
+	isScratch bool   // no clause has asked for a copy of the data
+	isAhead   bool   // kernels write the data too
 }
 
 type findingKey struct {
@@ -60,15 +61,16 @@ type findingKey struct {
 type findings struct {
 	byKey map[findingKey]*finding
 	list  []*finding
-	early *time.Timer
-	ended bool
+	early *time.Timer // calls printEarly
+	ended bool        // the final report has been printed
 }
 
-// patienceToPrint is how long an error waits for the end of the program, and so for its count.
-// A server may never end, or end by a signal.
+// earlyPrintDelay is how long an error waits for the final report, which has its full count, before
+// it is printed on its own. A server may never end, or may end by a signal.
 const patienceToPrint = 10 * time.Second
 
-// count returns the finding with a key, having counted w, which may be nil.
+// count returns the finding for a key, making it if need be, and counts one occurrence for the
+// construct w. w may be nil, and no construct is counted twice.
 func (c *checker) count(key findingKey, w *watcher) (f *finding, isNew bool) {
 	all := &c.findings
 	f = all.byKey[key]
@@ -78,7 +80,8 @@ func (c *checker) count(key findingKey, w *watcher) (f *finding, isNew bool) {
 		if all.byKey == nil {
 			all.byKey = map[findingKey]*finding{}
 		}
-		all.byKey[key], all.list = f, append(all.list, f)
+		all.byKey[key] = f
+		all.list = append(all.list, f)
 		if f.Severity == isError && all.early == nil {
 			all.early = time.AfterFunc(patienceToPrint, c.printEarly)
 		}
@@ -86,7 +89,8 @@ func (c *checker) count(key findingKey, w *watcher) (f *finding, isNew bool) {
 	if w == nil {
 		f.Count = max(f.Count, 1)
 	} else if !slices.Contains(w.counted, f) {
-		f.Count, w.counted = f.Count+1, append(w.counted, f)
+		f.Count++
+		w.counted = append(w.counted, f)
 	}
 	return f, isNew
 }
@@ -103,9 +107,15 @@ func (c *checker) record(k kind, w *watcher, s *shadow, offsets span) *finding {
 	}
 	f, isNew := c.count(key, w)
 	if isNew {
-		f.Variable, f.Device, f.device, f.mapped = s.Name(offsets.begin), s.on.Num, uintptr(s.Device), s.made.verb != observe.Allocate
-		f.made, f.ended, f.Unmapping, f.idle = s.made.verb, s.ended.verb, s.ended.line, s.idle
-		f.section, f.isScratch = s.Section(offsets.begin), s.Scratch
+		f.Variable = s.Name(offsets.begin)
+		f.Device = s.on.Num
+		f.device = uintptr(s.Device)
+		f.mapped = s.made.verb != observe.Allocate
+		f.made, f.ended = s.made.verb, s.ended.verb
+		f.Unmapping = s.ended.line
+		f.idle = s.idle
+		f.section = s.Section(offsets.begin)
+		f.isScratch = s.Scratch
 		if w != nil && slices.Contains(w.idle, s) {
 			f.idle = w.line
 		}
@@ -120,8 +130,8 @@ func (c *checker) record(k kind, w *watcher, s *shadow, offsets span) *finding {
 	return f
 }
 
-// found is record for the access that is being made. It reports whether that is part of the
-// finding's first time.
+// recordAccess is like record, for the access that the calling goroutine is making, whose source
+// line it adds. It reports whether the access belongs to the finding's first occurrence.
 func (c *checker) found(k kind, w *watcher, s *shadow, offsets span) bool {
 	f := c.record(k, w, s, offsets)
 	if f != nil && f.Access == nowhere {
@@ -130,7 +140,7 @@ func (c *checker) found(k kind, w *watcher, s *shadow, offsets span) bool {
 	return f != nil && f.first == w
 }
 
-// accessLine returns the innermost line of the program's own.
+// accessLine returns the source line of the innermost caller outside the checker.
 func accessLine() report.Line {
 	const module = "github.com/omptarget-go/omptarget/"
 	pcs := make([]uintptr, 24)
@@ -142,7 +152,8 @@ func accessLine() report.Line {
 	}
 }
 
-// foundFreed is for an access to the memory of a tombstone.
+// foundFreed reports an access to the memory of a tombstone. If the access is about to crash the
+// program, it prints the errors first.
 func (c *checker) foundFreed(s *shadow, r span) bool {
 	_, isPooled := s.on.Plugin.Owns(s.Device)
 	willCrash := !isPooled && faults(uintptr(s.Device)+r.begin)
@@ -157,7 +168,7 @@ func (c *checker) foundFreed(s *shadow, r span) bool {
 	return isNews
 }
 
-// faults reports whether reading an address outside the Go heap does.
+// faults reports whether reading an address outside the Go heap causes a fault.
 //
 //go:norace
 func faults(address uintptr) (faulted bool) {
@@ -167,7 +178,8 @@ func faults(address uintptr) (faulted bool) {
 	return false
 }
 
-// foundRefused is for a call that the runtime has refused, whose error a program may drop.
+// foundRefused records a use after free or a double free by a call that the runtime
+// has refused, since the program may ignore the error.
 func (c *checker) foundRefused(w *watcher, e *observe.Event) {
 	if s := c.at(e.Device); s != nil && s.isTombstone() {
 		k := useAfterFree
@@ -178,6 +190,7 @@ func (c *checker) foundRefused(w *watcher, e *observe.Event) {
 	}
 }
 
+// foundAbsent records an update of data that is not mapped.
 func (c *checker) foundAbsent(w *watcher, e *observe.Event) {
 	v := &e.Variable
 	var mapping report.Line
@@ -188,10 +201,14 @@ func (c *checker) foundAbsent(w *watcher, e *observe.Event) {
 	})
 	if f, isNew := c.count(findingKey{absentUpdate, w.line, mapping, v.Root()}, w); isNew {
 		f.section = cmp.Or(v.Name, v.Root())
-		f.Variable, f.Elements, f.Device, f.partly = v.Root(), v.Path(v.Begin, v.End), w.Device.Num, e.Idle
+		f.Variable = v.Root()
+		f.Elements = v.Path(v.Begin, v.End)
+		f.Device = w.Device.Num
+		f.partly = e.Idle
 	}
 }
 
+// printEarly prints the errors that have waited for earlyPrintDelay.
 func (c *checker) printEarly() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -222,6 +239,7 @@ type summary struct {
 	Findings []finding `json:"findings"`
 }
 
+// Conclude implements report.Section.
 func (c *checker) Conclude(text io.Writer) (any, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -10,68 +10,73 @@ import (
 	"github.com/omptarget-go/omptarget/internal/runtime/observe/report"
 )
 
-// A state says how a byte's two copies stand to each other. States are bits, so that those
-// of many bytes can be joined, and bytes, so that package bytes can search them.
+// A state says how the host's and the device's copies of one byte relate. States are bit flags, so
+// that those of many bytes can be ORed together. The type is byte, so that package bytes can search
+// them.
 type state = byte
 
 const (
-	// current is the device's value, which the host has unless a kernel has changed it.
+	// current means that the device has the latest value. The host has it too, unless a kernel has
+	// changed it.
 	current state = 0
-	// stale has been written by the host since.
+	// stale means that the host has written the byte since it was copied to the device.
 	stale state = 1 << (iota - 1)
-	// unset has never been written on the device, and garbage has been copied back like that.
+	// unset means that nothing has written the byte on the device. garbage means that it has been
+	// copied back in that state.
 	unset
 	garbage
-	// unknown may have been written by code that has no checks.
+	// unknown means that code which is not instrumented may have written the byte.
 	unknown
-	// foreign was never the same on both sides, being a reference or staying on the host.
-	// moved has been changed by the host since.
+	// foreign means that the two copies were never equal, because the byte is part of a reference
+	// or of a field that stays on the host. moved means that the host has changed such a byte
+	// since.
 	foreign
 	moved
-	// lost was written by a kernel, and unmapped without a copy back.
+	// lost means that a kernel wrote the byte, which was then unmapped without a copy back.
 	lost
 )
 
-// poison is what device memory starts as. It is a NaN as a float32 and as a float64.
+// poison is the pattern that fills new device memory. It is a NaN as a float32 and as a float64.
 var poison = [4]byte{0xc3, 0xa5, 0xf7, 0x7f}
 
-// A shadow is what is known of one entry. It may outlive that as a ghost, which has only the
-// host's side, and as a tombstone, which has only the device's.
+// A shadow is the checker's record of one entry. It may outlive the entry as a ghost, which has
+// only the host's side, and as a tombstone, which has only the device's.
 type shadow struct {
 	*observe.Entry
 	on        *observe.Device
-	host, dev []byte  // host is nil for an allocation, and dev once the entry has gone
+	host, dev []byte  // host is nil for an allocation; dev is nil once the entry is removed
 	seen      []byte  // the host's bytes when they were last looked at
-	states    []state // nil for a tombstone, and for an entry that is not followed
-	kinds     state   // every state that a byte may have
+	states    []state // nil for a tombstone, and for an entry that is not tracked
+	kinds     state   // a superset of the states that occur in states
 
 	made, ended place
-	born        uint64 // after so many kernels
+	born        uint64 // checker.kernels when the entry was made
 	mapping     *mappingLine
 	writer      atomic.Pointer[watcher] // the last kernel known to have written it
 	fetcher     *watcher                // the last construct that copied garbage back
-	idle        report.Line             // of a clause that copied nothing, though the host had changed it
+	idle        report.Line             // a clause that skipped its copy though the host had changed the data
 	copying     int                     // transfers under way
-	lentIn      uintptr                 // the era in which it was last given up on
+	lentIn      uintptr                 // one more than the epoch of the last markUnknown
 }
 
-// A place is a construct that has made or ended an entry.
+// A place is the kind and the source line of a construct that has made or removed an entry.
 type place struct {
 	verb observe.Verb
 	line report.Line
 }
 
-// A mappingLine is what the entries from one line share.
+// A mappingLine is shared by all entries that one source line has made.
 type mappingLine struct {
-	// Accesses that are harmless, in lines where others would not be, are looked at one by one
-	// until there have been this many. Then only the first in each line and kernel is. Stale
-	// data has its own count, which a program's scratch cannot use up.
+	// slowChecks counts harmless accesses to lines in which other accesses would matter. Up to
+	// maxSlowChecks of them are examined one by one. After that, only the first access to each line
+	// in each kernel is. Index 1 is a separate count for stale data, so that a program's scratch
+	// data cannot use up its budget.
 	spent [2]int
 }
 
 const (
 	patience = 1 << 18
-	// neighbourly is what an access counts for that is not even to the entry.
+	// neighbourCost is how much an access counts if it is not to the entry, but only near it.
 	neighbourly = 64
 )
 
@@ -92,11 +97,13 @@ func part(b []byte, s span) []byte { return b[s.begin:s.end] }
 
 func same(a, b []byte, s span) bool { return raw.EqualUnseen(part(a, s), part(b, s)) }
 
-// follow starts the shadow of an entry whose memory holds nothing yet.
+// startTracking initialises the shadow of a new entry, and fills its device memory with poison.
 //
 //go:norace
 func (s *shadow) follow() {
-	s.dev, s.states, s.kinds = raw.Bytes(s.Device, s.Size), make([]state, s.Size), unset
+	s.dev = raw.Bytes(s.Device, s.Size)
+	s.states = make([]state, s.Size)
+	s.kinds = unset
 	raw.Fill(s.states, unset)
 	done := min(len(s.dev), len(poison))
 	for i := range done {
@@ -114,7 +121,7 @@ func (s *shadow) follow() {
 
 func (s *shadow) poisonAt(i uintptr) byte { return poison[(uintptr(s.Device)+i)%4] }
 
-// union returns the states of some bytes, joined.
+// union returns the OR of the states of the bytes r.
 func (s *shadow) union(r span) state {
 	states := part(s.states, r)
 	if s.kinds == current || len(states) == 0 {
@@ -135,7 +142,7 @@ func (s *shadow) union(r span) state {
 	return state(all | all>>8)
 }
 
-// allAre reports whether some bytes have the one state.
+// allAre reports whether all the bytes r have the state st.
 func (s *shadow) allAre(r span, st state) bool {
 	return bytes.Count(part(s.states, r), []byte{st}) == int(r.end-r.begin)
 }
@@ -148,10 +155,13 @@ func (s *shadow) set(r span, st state) {
 	}
 }
 
-func (s *shadow) setByte(i uintptr, st state) { s.states[i], s.kinds = st, s.kinds|st }
+func (s *shadow) setByte(i uintptr, st state) {
+	s.states[i] = st
+	s.kinds |= st
+}
 
-// blocks yields r in pieces, most of which can be dealt with as a whole. They end where the
-// device's lines do.
+// blocks splits r at the line boundaries of the device's memory. Most blocks can be handled as a
+// whole.
 func (s *shadow) blocks(r span) func(yield func(span) bool) {
 	return func(yield func(span) bool) {
 		for r.begin < r.end {
@@ -164,8 +174,9 @@ func (s *shadow) blocks(r span) func(yield func(span) bool) {
 	}
 }
 
-// refresh takes note of the writes that have gone unseen. The device's come first: a kernel
-// refreshes what it is about to write, so a change of the host's that is still unnoticed is later.
+// refresh updates the states of the bytes r for writes that have gone unseen. It takes the device's
+// writes first. A kernel refreshes what it is about to write, so a host write that is still
+// unnoticed must be the later one.
 func (s *shadow) refresh(r span) {
 	if s.dev != nil && s.kinds&(unset|garbage) != 0 {
 		for b := range s.blocks(r) {
@@ -181,8 +192,8 @@ func (s *shadow) refresh(r span) {
 	}
 }
 
-// noticeDevice finds the poison that has been overwritten. A single byte may be written with
-// the value that it had, so it goes by words.
+// noticeDevice finds the poison that kernels have overwritten. It compares whole 4-byte words,
+// because a single byte may well be written with the value of its poison.
 //
 //go:norace
 func (s *shadow) noticeDevice(r span) {
@@ -219,6 +230,8 @@ func (s *shadow) noticeDevice(r span) {
 	}
 }
 
+// noticeHost finds the bytes that the host has changed since they were last seen.
+//
 //go:norace
 func (s *shadow) noticeHost(r span) {
 	for i := r.begin; i < r.end; i++ {
@@ -239,6 +252,7 @@ func afterHostWrite(st state) state {
 	return stale
 }
 
+// hostWrites records a write by the host to the bytes r.
 func (s *shadow) hostWrites(r span) {
 	if s.union(r)&(unset|garbage|foreign|moved) == 0 {
 		s.set(r, stale)
@@ -249,9 +263,10 @@ func (s *shadow) hostWrites(r span) {
 	}
 }
 
+// deviceWrites records a write on the device to the bytes r.
 func (s *shadow) deviceWrites(r span) { s.replace(r, stale|unset|garbage|unknown, current) }
 
-// replace gives the bytes that have one of some states another.
+// replace sets the state of the bytes in r that have one of states to by.
 func (s *shadow) replace(r span, states, by state) {
 	if s.kinds&states == 0 {
 		return
@@ -271,9 +286,10 @@ func (s *shadow) replace(r span, states, by state) {
 	}
 }
 
-// doubtDevice gives up on what a kernel may write unseen, and doubtHost on what the host may.
+// doubtDevice marks as unknown the bytes whose state an unseen write by a kernel would change.
 func (s *shadow) doubtDevice(r span) { s.replace(r, stale|unset|garbage, unknown) }
 
+// doubtHost is like doubtDevice, for an unseen write by the host.
 func (s *shadow) doubtHost(r span) {
 	s.replace(r, lost, unknown)
 	s.replace(r, garbage, unset)
@@ -299,7 +315,7 @@ func (s *shadow) eachNewer(r span, f func(i uintptr)) {
 	}
 }
 
-// troublesDevice reports whether a kernel's access to r could matter.
+// mattersOnDevice reports whether a kernel's access to r could be a mistake, or change a state.
 func (c *checker) troublesDevice(a *access, s *shadow, r span) bool {
 	if s.states == nil {
 		return s.isTombstone()
@@ -308,10 +324,13 @@ func (c *checker) troublesDevice(a *access, s *shadow, r span) bool {
 	if a.isWide() {
 		matters = stale | garbage
 	}
-	return s.copying != 0 || s.union(r)&matters != 0 || s.host != nil && !(a.use == Reading && c.trusts(s)) && !same(s.host, s.seen, r)
+	if s.copying != 0 || s.union(r)&matters != 0 {
+		return true
+	}
+	return s.host != nil && !(a.use == Reading && c.trusts(s)) && !same(s.host, s.seen, r)
 }
 
-// troublesHost is the same for the host's accesses.
+// mattersOnHost is like mattersOnDevice, for an access by the host.
 //
 //go:norace
 func (s *shadow) troublesHost(r span) bool {

@@ -16,8 +16,8 @@ func eachRow(e *observe.Event, f func(addresses span, host []byte)) {
 	}
 }
 
-// upload comes before the copy. That may reach beyond the entry, or be an image of the host's
-// bytes in which the references are the device's.
+// upload is called before a copy to the device. The copy may cover several entries, and its source
+// may be a staging buffer in which the references have been replaced by device addresses.
 func (w *watcher) upload(e *observe.Event) {
 	eachRow(e, func(addresses span, src []byte) {
 		the.eachOnDevice(addresses, func(s *shadow, r span) {
@@ -34,7 +34,8 @@ func (w *watcher) upload(e *observe.Event) {
 				s.receive(r, src)
 			}
 			if !slices.Contains(w.filling, s) {
-				s.copying, w.filling = s.copying+1, append(w.filling, s)
+				s.copying++
+				w.filling = append(w.filling, s)
 			}
 		})
 	})
@@ -60,7 +61,8 @@ func (w *watcher) noteUndone(s *shadow, r span) {
 // receive records that src is about to replace the device's bytes at r.
 func (s *shadow) receive(r span, src []byte) {
 	s.idle = nowhere
-	if bytes.Equal(src, part(s.host, r)) { // Mostly they are the same memory, and then this is quick.
+	// Usually these are the same memory, and then the comparison is quick.
+	if bytes.Equal(src, part(s.host, r)) {
 		raw.CopyUnseen(part(s.seen, r), src)
 		s.set(r, current)
 		return
@@ -72,9 +74,11 @@ func (s *shadow) receive(r span, src []byte) {
 		switch {
 		case bytes.Equal(sent, part(s.seen, word)):
 			s.set(word, current)
-		case s.Lasting && s.At(i).Layout.IsPlain(): // It starts from its declared value.
+		// A `declare target` variable starts from its declared value, not the host's current one.
+		case s.Lasting && s.At(i).Layout.IsPlain():
 			s.set(word, stale)
-		case s.union(word)&(moved|stale) != 0 && bytes.Equal(sent, part(s.dev, word)) && s.isReference(i): // An update keeps the old one.
+		// An update leaves the device's old reference in place.
+		case s.union(word)&(moved|stale) != 0 && bytes.Equal(sent, part(s.dev, word)) && s.isReference(i):
 		default:
 			s.set(word, foreign)
 		}
@@ -82,19 +86,20 @@ func (s *shadow) receive(r span, src []byte) {
 	}
 }
 
-// A fetch is a copy back that may not have reached the host yet. If it goes through an image,
-// only some of its bytes ever will.
+// A pendingDownload is a copy back that may not have reached the host yet. A direct copy goes
+// straight to the variable. Any other goes through a staging buffer, from which only some bytes are
+// copied on.
 type fetch struct {
 	from *shadow
 	span
 	isDirect bool
 }
 
-// download comes before the copy. s is the shadow of its source, or nil.
+// download is called before a copy to the host. s is the shadow of its source, or nil.
 func (w *watcher) download(e *observe.Event, s *shadow) {
 	c := &the
 	eachRow(e, func(addresses span, dst []byte) {
-		// To all but the entry that it comes from, this is a write of the host's.
+		// For every entry except the source, the copy is a write by the host.
 		written := span{raw.Address(dst), raw.Address(dst) + uintptr(len(dst))}
 		isDirect := s != nil && written.begin-uintptr(s.Host) == addresses.begin-uintptr(s.Device)
 		isOwn := s != nil && s.host != nil && (w.verb != observe.Copy || isDirect)
@@ -120,8 +125,8 @@ func (w *watcher) download(e *observe.Event, s *shadow) {
 	})
 }
 
-// settle finds out what the copies back have done to the host: all of them, or those that have
-// gone straight there. The sooner the better, as another kernel may be waiting for the entry.
+// finishDownloads updates the shadows for pending copies back: all of them, or only the direct
+// ones. It is called as early as possible, because another kernel may be waiting for the entry.
 func (w *watcher) settle(all bool) {
 	first := len(w.fetches)
 	for first > 0 && (all || w.fetches[first-1].isDirect) {
@@ -155,8 +160,8 @@ func (w *watcher) settle(all bool) {
 	}
 }
 
-// arrive is settle for one block. It returns where the host's own changes have been undone,
-// and where it has been given what nobody wrote.
+// finishBlock does the work of finishDownloads for one block. It returns where the copy has
+// overwritten the host's own changes, and where it has brought back bytes that nothing had written.
 //
 //go:norace
 func (s *shadow) arrive(r span) (overwritten, unwritten span) {
@@ -180,7 +185,8 @@ func (s *shadow) arrive(r span) (overwritten, unwritten span) {
 		if st == stale && s.seen[i] != s.dev[i] && !s.isPadding(i) {
 			overwritten = overwritten.join(span{i, i + 1})
 		}
-		s.seen[i], s.states[i] = s.dev[i], current
+		s.seen[i] = s.dev[i]
+		s.states[i] = current
 		if st&(unset|garbage) != 0 && !s.isPadding(i) {
 			s.setByte(i, garbage)
 			unwritten = unwritten.join(span{i, i + 1})
@@ -192,7 +198,7 @@ func (s *shadow) arrive(r span) (overwritten, unwritten span) {
 func (s *shadow) isPadding(i uintptr) bool   { return s.At(i).IsPadding(s.Origin() + i) }
 func (s *shadow) isReference(i uintptr) bool { return s.At(i).IsReference(s.Origin() + i) }
 
-// fields returns the offsets from the first to the last byte in r that is chosen, and no padding.
+// fields trims r to the first and last bytes for which chosen is true and which are not padding.
 func (s *shadow) fields(r span, chosen func(i uintptr) bool) span {
 	for r.begin < r.end && (!chosen(r.begin) || s.isPadding(r.begin)) {
 		r.begin++

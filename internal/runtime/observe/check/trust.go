@@ -2,11 +2,14 @@ package check
 
 import "sync"
 
-// Comparing all that each kernel reads would triple the traffic of one that is bound by memory.
-// The host's checked writes are known by their lines, and are looked at before the next kernel.
-// That leaves those of code without checks, through references that it has kept. For them, a large
-// entry that has been there for a while is compared in one kernel of eight. A kernel's writes
-// always compare, so a late look can only miss a mistake.
+// A kernel's read should compare the host's bytes with the shadow, to notice unseen writes. Doing
+// so for every read would triple the memory traffic of a memory-bound kernel.
+//
+// The host's instrumented writes mark their lines as dirty, and those lines are compared before the
+// next kernel. That leaves the writes of code that is not instrumented, through references that it
+// has kept. To catch them, a large entry that has been mapped for a while is compared in one kernel
+// out of eight, and trusted in the others. A kernel's writes always compare, so a late comparison
+// can miss a mistake but never invent one.
 
 const (
 	minTrustedSize = 64 << 10
@@ -14,13 +17,14 @@ const (
 	maxStirred     = 1 << 16
 )
 
-// stirred lists the host's addresses that may have been written since the last kernel began.
+// dirty lists the host addresses that may have been written since the last kernel began.
 var stirred struct {
 	sync.Mutex
 	spans      []span
 	overflowed bool
 }
 
+// markDirty adds addresses to dirty.
 func stir(addresses span) {
 	stirred.Lock()
 	defer stirred.Unlock()
@@ -34,7 +38,8 @@ func stir(addresses span) {
 	}
 }
 
-// beginKernel takes note of those writes.
+// beginKernel refreshes the shadows of all dirty memory, and decides whether this kernel compares
+// everything.
 func (c *checker) beginKernel() {
 	stirred.Lock()
 	defer stirred.Unlock()
@@ -46,9 +51,10 @@ func (c *checker) beginKernel() {
 		})
 	}
 	c.kernels++
-	// The golden ratio keeps the choice out of step with a program's loop.
+	// Hashing with the golden ratio keeps the choice from falling into step with a program's loop.
 	c.isThorough = stirred.overflowed || c.kernels*0x9e3779b97f4a7c15>>61 == 0
-	stirred.spans, stirred.overflowed = stirred.spans[:0], false
+	stirred.spans = stirred.spans[:0]
+	stirred.overflowed = false
 }
 
 // trusts reports whether a read of s need not compare the host's bytes.

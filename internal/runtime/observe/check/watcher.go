@@ -9,19 +9,20 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// A watcher is one construct. Shadows keep it after its end, to say who did what.
+// A watcher follows one construct. Shadows keep it after the construct has ended, so that a finding
+// can name the construct.
 type watcher struct {
 	Device *observe.Device
 	place
 	deferred bool
 
 	changed []*shadow // for a task: the entries that the host had changed when it was queued
-	given   []*shadow // to its kernel
-	roams   bool
-	idle    []*shadow // that its clauses did not copy
-	filling []*shadow // by the upload that is under way
+	given   []*shadow // the entries that its kernel was given
+	roams   bool      // its kernel may reach any entry
+	idle    []*shadow // the entries for which its clauses skipped a copy
+	filling []*shadow // the entries that the upload in progress writes
 	fetches []fetch
-	counted []*finding // that it has added to
+	counted []*finding // the findings that have counted this construct
 }
 
 func (c *checker) Watch(construct *observe.Construct) observe.Watcher {
@@ -31,8 +32,9 @@ func (c *checker) Watch(construct *observe.Construct) observe.Watcher {
 	return &watcher{Device: construct.Device, place: place{construct.Verb, c.lines.Of(construct.Site)}, deferred: construct.Deferred}
 }
 
-// minds reports whether the host's changes to s come before the kernel, which may be nil. The
-// host is free to prepare the next data while a task waits or runs.
+// seesHostChanges reports whether the host's changes to s should have reached w's kernel. w may be
+// nil. For a task, only changes from before its directive count: the host may prepare the next data
+// while the task waits or runs.
 func (w *watcher) minds(s *shadow) bool {
 	return w == nil || !w.deferred || slices.Contains(w.changed, s)
 }
@@ -70,8 +72,9 @@ func (w *watcher) After(e *observe.Event) {
 	case observe.Alloc, observe.Release, observe.Store, observe.Exposed:
 		return
 	case observe.Mapped:
-		// A kernel's own copy has just what it uses, and the host reaches other kinds in place.
-		fresh = (&shadow{Entry: e.Entry, on: w.Device, made: w.place})
+		// Two kinds of entry are not tracked: a kernel's own copy, which holds only what the kernel
+		// uses, and host or shared memory, which the host reaches directly.
+		fresh = &shadow{Entry: e.Entry, on: w.Device, made: w.place}
 		if !fresh.Hidden && fresh.Kind == rtl.DeviceMemory {
 			fresh.follow()
 		}
@@ -116,6 +119,8 @@ func (w *watcher) After(e *observe.Event) {
 	}
 }
 
+// launch is called before a kernel runs. It reports the reassigned fields whose old slices the
+// kernel has been given.
 func (w *watcher) launch(e *observe.Event) {
 	c := &the
 	c.beginKernel()
@@ -124,7 +129,8 @@ func (w *watcher) launch(e *observe.Event) {
 			w.given = append(w.given, s)
 		}
 	}
-	c.running, w.roams = append(c.running, w), e.Roams
+	c.running = append(c.running, w)
+	w.roams = e.Roams
 	if e.Compiled {
 		flush()
 		c.giveUpAll(&shadow{on: w.Device})
@@ -142,12 +148,13 @@ func (w *watcher) launch(e *observe.Event) {
 	})
 }
 
-// land ends a kernel.
+// endKernel is called after a kernel has run.
 func (w *watcher) land() {
 	c := &the
 	c.running = slices.DeleteFunc(c.running, func(other *watcher) bool { return other == w })
 	for _, s := range w.given {
-		// Its writes may all have been to lines that were cached for a neighbour.
+		// The kernel's writes may all have hit lines that were cached for a neighbouring entry, and
+		// so not have set the writer.
 		if s.host != nil && s.dev != nil && s.Size <= 2*chunkSize && s.writer.Load() == nil && s.copying == 0 && s.troublesHost(s.whole()) {
 			s.writer.Store(w)
 		}
@@ -155,7 +162,8 @@ func (w *watcher) land() {
 	flush()
 }
 
-// noteIdle remembers a clause that would have mended stale data, had it copied.
+// noteSkippedCopy remembers a clause that copied nothing because its data was present. If the data
+// is stale, the mend can suggest adding "always" to that clause.
 func (w *watcher) noteIdle(e *observe.Event) {
 	s := the.at(e.Entry.Device)
 	switch {
@@ -171,8 +179,8 @@ func (w *watcher) noteIdle(e *observe.Event) {
 	}
 }
 
-// unmap finds the writes that go with an entry. It does not touch the host's memory, which a
-// program may free before it deletes the mapping.
+// unmap finds the kernels' writes that are lost with an entry. It does not touch the host's memory,
+// which a program may free before it deletes the mapping.
 func (w *watcher) unmap(s *shadow) {
 	c := &the
 	s.ended = w.place
@@ -184,9 +192,11 @@ func (w *watcher) unmap(s *shadow) {
 			}
 		}
 		s.eachNewer(s.whole(), func(i uintptr) {
-			s.states[i], all.end = lost, i+1
+			s.states[i] = lost
+			all.end = i + 1
 			if s.kinds&lost == 0 {
-				s.kinds, all.begin = s.kinds|lost, i
+				s.kinds |= lost
+				all.begin = i
 			}
 		})
 		if !s.Scratch && !s.Lasting && !all.isEmpty() {
@@ -197,4 +207,5 @@ func (w *watcher) unmap(s *shadow) {
 	flush()
 }
 
+// nowhere is the zero Line, which stands for no position.
 var nowhere report.Line

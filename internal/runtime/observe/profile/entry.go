@@ -8,22 +8,22 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// minSize is the least data that counts as waste. A reduction's variable is mapped for each
-// kernel, and there is no better way.
+// minSize is the size of the smallest data that can count as waste. Smaller data is typically a
+// reduction's variable, which has to be mapped for each kernel.
 const minSize = 128
 
-// A device is what is known of one.
+// A device is the profile's state for one device.
 type device struct {
 	num     int
 	entries map[*observe.Entry]*entry
-	// roams counts the kernels that may have used any entry, and kernels all.
+	// kernels counts all kernels, and reachingAny those that may have used any entry.
 	roams, kernels int
 
 	allocated recent[allocation, struct{}]
 	copied    recent[region, *content]
 }
 
-// A recent is a map that forgets what has not been put for long.
+// A recent is a map that forgets old keys. It keeps at least the last maxRecent keys that were put.
 type recent[K comparable, V any] struct{ young, old map[K]V }
 
 const maxRecent = 1 << 15
@@ -43,34 +43,34 @@ func (r *recent[K, V]) put(key K, v V) {
 	r.young[key] = v
 }
 
-// An allocation is known again by its host's memory, or if it has none by its line. Go reuses
-// addresses, so the name must agree too.
+// An allocation is the key by which a repeated allocation is recognised: the host memory of a
+// mapping, or else the source line. Go reuses addresses, so the name must agree too.
 type allocation struct {
 	host, size uintptr
 	name       string
 	line       report.Line
 }
 
-// An entry is a live one.
+// An entry is the profile's state for a live mapping or allocation.
 type entry struct {
 	*observe.Entry
 	on     *device
 	line   report.Line
-	cost   time.Duration // of making it
-	wasted *waste        // that its release belongs to, or nil
+	cost   time.Duration // the time taken to allocate it
+	wasted *waste        // the row that the time to free it is added to, or nil
 
-	own, before int  // how many times it has been used by name, and the device's count when it was made
+	own, before int  // uses of this very entry, and anyKernels when it was made
 	exposed     bool // the program has its address
-	edits       int  // copies into it
+	edits       int  // how many copies into it there have been
 
-	unread   []upload   // since the last use
-	contents []*content // that it holds
+	unread   []upload   // the uploads since its last use
+	contents []*content // the results of the copies to and from it
 }
 
-// An upload is a copy that has yet to be used.
+// An upload is a copy to the device that no kernel has used yet.
 type upload struct {
 	begin, end uintptr // offsets
-	uses       int     // of the entry until then
+	uses       int     // entry.uses at the time of the copy
 	line       report.Line
 	took       time.Duration
 }
@@ -81,6 +81,7 @@ const maxKept = 64
 // uses returns a number that starts at 0, and rises whenever a kernel may have used e.
 func (e *entry) uses() int { return e.own + e.anyKernels() - e.before }
 
+// anyKernels counts the kernels that may have used e without being given it.
 func (e *entry) anyKernels() int {
 	if e.Lasting {
 		return e.on.kernels
@@ -110,7 +111,8 @@ func (w *watcher) mapped(seen *observe.Entry) {
 	}
 	d := w.device()
 	e := &entry{Entry: seen, on: d, line: w.line, cost: cost}
-	e.before, d.entries[seen] = e.anyKernels(), e
+	e.before = e.anyKernels()
+	d.entries[seen] = e
 	key := allocation{host: uintptr(seen.Host), size: seen.Size, name: seen.At(0).Root()}
 	if seen.Host == nil {
 		key.line = w.line
@@ -136,6 +138,8 @@ func (w *watcher) launched(e *observe.Event) {
 	}
 }
 
+// expose counts a use of an entry by a device routine, or by the program through its device
+// address.
 func (w *watcher) expose(e *observe.Event) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -160,7 +164,8 @@ func (w *watcher) unmapped(seen *observe.Entry) {
 	}
 }
 
-// retire counts what was done for an entry in vain, as it goes or the program ends.
+// retire counts the unused uploads and the unused allocation of an entry. It is called when the
+// entry is removed or the program ends.
 func (p *profile) retire(e *entry) {
 	if e.exposed || e.Kind != rtl.DeviceMemory { // The host may use memory of the other kinds itself.
 		return
@@ -172,7 +177,8 @@ func (p *profile) retire(e *entry) {
 	}
 	e.unread = nil
 	if e.uses() == 0 && !e.Lasting {
-		if e.wasted != nil { // It is the graver of the two.
+		// Count the allocation as unused, which is worse than repeated, and not as both.
+		if e.wasted != nil {
 			e.wasted.add(-1, e.Size, e.cost)
 		}
 		e.wasted = p.add(wasteKey{kind: unusedAllocation, line: e.line}, e, e.Size, e.cost)

@@ -1,8 +1,12 @@
-// Package profile adds up the time and bytes of each directive, and finds the copies and
-// allocations that a program could do without. It works on every kind of device.
+// Package profile adds up the time and bytes of each directive, and finds waste: the copies and
+// allocations that a program could do without. It is the tool behind ompgo's -profile, and works on
+// every kind of device.
 //
-// It tells equal data by a hash. Its own work, and what it reads back from a device for that,
-// is left out of the times.
+// It recognises equal data by a hash. Its own work is left out of the times, and that includes
+// reading device memory back to hash it.
+//
+// Read profile.go first. entry.go finds wasted allocations, transfer.go finds wasted copies, and
+// waste.go prints the report.
 package profile
 
 import (
@@ -14,7 +18,7 @@ import (
 	"github.com/omptarget-go/omptarget/internal/runtime/observe/report"
 )
 
-// A profile is all that is known of a process.
+// A profile is the state of the tool. A process has one.
 type profile struct {
 	lines report.Lines
 	seed  maphash.Seed
@@ -39,7 +43,7 @@ type directiveKey struct {
 	device int
 }
 
-// A directive is a row of the first table. Its fields are its JSON.
+// A directive is a row of the report's table of times. Its fields are its JSON.
 type directive struct {
 	Construct  report.Line   `json:"construct"`
 	Directive  observe.Verb  `json:"directive"`
@@ -52,15 +56,15 @@ type directive struct {
 	From       uint64        `json:"bytesFromDevice"`
 }
 
-// A watcher is one construct.
+// A watcher follows one construct.
 type watcher struct {
 	*profile
 	construct *observe.Construct
 	line      report.Line
 	total     directive
 
-	allocating time.Duration // since the last entry was made
-	freed      *entry        // the last to go, whose release is to come
+	allocating time.Duration // the time spent allocating since the last entry was made
+	freed      *entry        // the entry that was unmapped last, whose Release event follows
 	copying    piece
 }
 
@@ -77,10 +81,12 @@ func (w *watcher) Before(e *observe.Event) {
 func (w *watcher) After(e *observe.Event) {
 	switch e.Kind {
 	case observe.Upload:
-		w.total.To, w.total.CopyTime = w.total.To+uint64(e.Size), w.total.CopyTime+e.Took
+		w.total.To += uint64(e.Size)
+		w.total.CopyTime += e.Took
 		w.afterCopy(e)
 	case observe.Download:
-		w.total.From, w.total.CopyTime = w.total.From+uint64(e.Size), w.total.CopyTime+e.Took
+		w.total.From += uint64(e.Size)
+		w.total.CopyTime += e.Took
 		w.afterCopy(e)
 	case observe.Store, observe.Exposed:
 		w.total.CopyTime += e.Took
@@ -101,7 +107,8 @@ func (w *watcher) After(e *observe.Event) {
 	}
 }
 
-// end adds the construct to its directive. A data region is one, at both its ends.
+// end adds the construct's totals to its directive's row. The two ends of a data region share a
+// row, and count as one run.
 func (w *watcher) end(took time.Duration) {
 	key, count := directiveKey{w.line, w.construct.Verb, w.construct.Device.Num}, 1
 	if key.verb == observe.EndData {
@@ -117,7 +124,10 @@ func (w *watcher) end(took time.Duration) {
 		d = &directive{Construct: key.line, Directive: key.verb, Device: key.device}
 		w.directives[key] = d
 	}
-	d.Count, d.Time = d.Count+count, d.Time+took
-	d.KernelTime, d.CopyTime = d.KernelTime+w.total.KernelTime, d.CopyTime+w.total.CopyTime
-	d.To, d.From = d.To+w.total.To, d.From+w.total.From
+	d.Count += count
+	d.Time += took
+	d.KernelTime += w.total.KernelTime
+	d.CopyTime += w.total.CopyTime
+	d.To += w.total.To
+	d.From += w.total.From
 }

@@ -10,34 +10,36 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// A region is the bytes of a copy, by the address that they have in their variable.
+// An extent identifies the bytes of a copy by their address in the variable, not in a staging
+// buffer.
 type region struct {
 	address uintptr
 	rect    rtl.Rect
 }
 
-// A content is what the last copy of a region carried. A region outlives its entries.
+// A content records the latest copy of an extent. It outlives the entry, so that a copy into a
+// later entry for the same data can be compared with it.
 type content struct {
 	region
 	hash      uint64
 	direction observe.Kind
 	line      report.Line
 
-	// in is the entry that holds it, which had that version then. It is nil once that has gone,
-	// and then changed says whether a kernel had changed the content.
+	// in is the entry that holds the bytes, and version is its version after the copy. Once the
+	// entry is removed, in is nil, and changed says whether a kernel had changed the bytes.
 	in      *entry
 	version int
 	changed bool
 }
 
-// A piece is a copy that is under way.
+// A pendingCopy is a copy that is in progress.
 type piece struct {
 	entry *entry
 	region
-	last content // a copy, with no direction if there is none
-	hash uint64  // of the host's side beforehand
-	// isNeedless says that the destination had the bytes of the last copy, or would have had
-	// they stayed on the device.
+	last content // the previous copy of the extent; its direction is 0 if there is none
+	hash uint64  // of the host's bytes before the copy
+	// isNeedless says that the destination still has the bytes of the previous copy, or would have
+	// them if they had stayed on the device.
 	isNeedless bool
 }
 
@@ -53,7 +55,7 @@ func (p *profile) hash(b []byte, r rtl.Rect) uint64 {
 	return h.Sum64()
 }
 
-// holds reports whether the device still has a content, which lies in e.
+// holds reports whether the device's bytes in e still match the content c.
 func (w *watcher) holds(e *entry, c *content) bool {
 	r, at := c.rect, e.Device+rtl.Ptr(c.address-e.Origin())
 	r.HostPitch = r.DevicePitch
@@ -65,6 +67,8 @@ func (w *watcher) holds(e *entry, c *content) bool {
 	return w.construct.Peek(copied, at) == nil && w.hash(copied, r) == c.hash
 }
 
+// beforeCopy sets w.copying, and finds out whether the copy's destination has changed since the
+// previous copy.
 func (w *watcher) beforeCopy(e *observe.Event) {
 	w.copying = piece{}
 	w.mu.Lock()
@@ -86,7 +90,8 @@ func (w *watcher) beforeCopy(e *observe.Event) {
 	}
 	switch last := &p.last; {
 	case last.direction == 0:
-	case e.Kind == observe.Download: // An image is scratch memory, and says nothing of the host.
+	// The old contents of a staging buffer say nothing about the host's variable.
+	case e.Kind == observe.Download:
 		p.isNeedless = p.hash == last.hash || raw.Address(e.Bytes) != p.address && p.entry.Host != nil && w.construct.Verb != observe.Copy
 	case p.hash != last.hash:
 	case last.in == nil:
@@ -97,6 +102,8 @@ func (w *watcher) beforeCopy(e *observe.Event) {
 	w.copying = p
 }
 
+// afterCopy counts the copy as waste if it has changed nothing, and records it for the next
+// comparison.
 func (w *watcher) afterCopy(e *observe.Event) {
 	if w.copying.entry == nil || e.Failed {
 		return
@@ -115,7 +122,8 @@ func (w *watcher) afterCopy(e *observe.Event) {
 			k = roundTrip
 		}
 		row := w.add(wasteKey{kind: k, line: w.line, direction: e.Kind}, in, e.Size, e.Took)
-		row.Earlier, row.isUpdate = p.last.line, w.construct.Verb == observe.Update || w.construct.Verb == observe.Copy
+		row.Earlier = p.last.line
+		row.isUpdate = w.construct.Verb == observe.Update || w.construct.Verb == observe.Copy
 	}
 	if e.Kind == observe.Upload {
 		in.edits++
@@ -139,7 +147,8 @@ func (w *watcher) afterCopy(e *observe.Event) {
 	in.on.copied.put(p.region, c)
 }
 
-// noteUpload counts the earlier uploads that a new one overwrites unused, and lists it.
+// noteUpload records an upload as unused so far. Earlier unused uploads that it overwrites are
+// counted as waste. isCounted says that the new upload has been counted as waste already.
 func (w *watcher) noteUpload(in *entry, offset uintptr, e *observe.Event, isCounted bool) {
 	next := upload{offset, offset + e.Size, in.uses(), w.line, e.Took}
 	in.unread = slices.DeleteFunc(in.unread, func(u upload) bool {
@@ -154,7 +163,8 @@ func (w *watcher) noteUpload(in *entry, offset uintptr, e *observe.Event, isCoun
 	}
 }
 
-// leaveContents finds out which contents an entry still has as it goes. No construct uses it any more.
+// leaveContents detaches the contents of an entry that is being removed, and records whether
+// kernels have changed them. No construct uses the entry any more.
 func (w *watcher) leaveContents(e *entry) {
 	w.mu.Lock()
 	contents, version := e.contents, e.version()

@@ -34,7 +34,7 @@ type wasteKey struct {
 	direction observe.Kind
 }
 
-// A waste is a row of the second table. Its exported fields are its JSON.
+// A waste is a row of the report's table of waste. Its exported fields are its JSON.
 type waste struct {
 	Kind      kind          `json:"kind"`
 	Construct report.Line   `json:"construct"`
@@ -47,12 +47,14 @@ type waste struct {
 	Mend      string        `json:"mend"`
 
 	direction    observe.Kind
-	isUpdate     bool // or a routine's copy
-	isAllocation bool // the program's own
+	isUpdate     bool // the copy came from an update or a device routine
+	isAllocation bool // the memory is the program's own allocation, not a mapping
 }
 
 func (w *waste) add(times int, size uintptr, took time.Duration) {
-	w.Count, w.Bytes, w.Time = w.Count+times, w.Bytes+int64(times)*int64(size), w.Time+time.Duration(times)*took
+	w.Count += times
+	w.Bytes += int64(times) * int64(size)
+	w.Time += time.Duration(times) * took
 }
 
 // add counts an entry's waste, at the line that causes it.
@@ -67,6 +69,7 @@ func (p *profile) add(key wasteKey, e *entry, size uintptr, took time.Duration) 
 	return w
 }
 
+// mend returns the change to the source that the report suggests.
 func (w *waste) mend() string {
 	name, isUpload := w.Variable, w.direction == observe.Upload
 	switch {
@@ -98,6 +101,7 @@ type summary struct {
 	Waste      []waste     `json:"waste"`
 }
 
+// Conclude implements report.Section.
 func (p *profile) Conclude(text io.Writer) (any, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -126,7 +130,7 @@ func (p *profile) Conclude(text io.Writer) (any, bool) {
 	return s, false
 }
 
-// maxRows is the most waste that is printed. The JSON has all.
+// maxRows is the most rows of waste that are printed. The JSON has them all.
 const maxRows = 20
 
 func (s *summary) print(text io.Writer) {
@@ -148,7 +152,7 @@ func (s *summary) print(text io.Writer) {
 				short(w.Time), envcfg.Bytes(w.Bytes), w.Mend)
 		}
 	}
-	_ = table.Flush() // It is in memory.
+	_ = table.Flush() // It writes to memory, so it cannot fail.
 	if more := len(s.Waste) - maxRows; more > 0 {
 		fmt.Fprintf(text, "and %d more, which OMPGO_REPORT_JSON lists\n", more)
 	}

@@ -1,4 +1,5 @@
-// Package report prints what the tools have to say when a program ends.
+// Package report prints the results of the profile and the checker when a program ends, and writes
+// them as JSON if OMPGO_REPORT_JSON asks for that.
 package report
 
 import (
@@ -17,7 +18,8 @@ import (
 
 // A Section is one tool's part of the report.
 type Section interface {
-	// Conclude writes its text, and returns its JSON value and whether the program is wrong.
+	// Conclude writes the section's text. It returns the section's JSON value, and whether the tool
+	// has found an error in the program.
 	Conclude(text io.Writer) (value any, wrong bool)
 }
 
@@ -26,14 +28,16 @@ var sections = map[string]Section{}
 // Add lists a section under its name in the JSON. It is for init functions.
 func Add(name string, s Section) { sections[name] = s }
 
-// Finish prints the report once, and says whether the program is wrong.
+// Finish prints the report, on its first call only. It reports whether a tool has found an error in
+// the program.
 var Finish = sync.OnceValue(func() (wrong bool) {
 	var text bytes.Buffer
 	values := map[string]any{}
 	for _, name := range [...]string{"profile", "check"} { // Errors come last, where they are seen.
 		if s := sections[name]; s != nil {
 			value, bad := s.Conclude(&text)
-			values[name], wrong = value, wrong || bad
+			values[name] = value
+			wrong = wrong || bad
 		}
 	}
 	_, _ = os.Stderr.Write(text.Bytes()) // There is nowhere to complain.
@@ -53,13 +57,13 @@ func writeJSON(name string, value any) error {
 	return os.WriteFile(name, append(text, '\n'), 0o666)
 }
 
-// A Line is a place in the program. The zero Line is unknown.
+// A Line is a source line of the program. The zero Line is unknown.
 type Line struct {
 	File string `json:"file"`
 	Line int    `json:"line"`
 }
 
-// LineOf looks a site up.
+// LineOf returns the source line of a site.
 func LineOf(s site.Site) Line {
 	source := s.Source()
 	return Line{source.File, source.Line}
@@ -72,12 +76,13 @@ func (l Line) Compare(other Line) int {
 	return cmp.Or(cmp.Compare(l.File, other.File), cmp.Compare(l.Line, other.Line))
 }
 
-// Lines remembers the lines of sites, as a call's is slow to look up. The zero Lines is empty.
+// Lines caches the lines of sites, because looking up a return address is slow. The zero Lines is
+// empty.
 type Lines struct{ known sync.Map }
 
-// Of is LineOf.
+// Of is like LineOf, but uses the cache.
 func (ls *Lines) Of(s site.Site) Line {
-	if s.IsStated() { // There may be no end of these.
+	if s.IsStated() { // These are quick to look up, and their number is unbounded.
 		return LineOf(s)
 	}
 	l, ok := ls.known.Load(s)

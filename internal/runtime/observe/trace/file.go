@@ -5,18 +5,19 @@ import (
 	"os"
 )
 
-// A file is whole JSON however the program ends, as a Go program does without notice, and
-// Perfetto rejects any other. It is an array that ends in blanks and its bracket, and events
-// take the place of the blanks. A kill cuts a write short only between two pages, so no event
-// lies across them.
+// A file is a trace file that is valid JSON at every moment. That is needed because a Go program
+// can end without notice, and Perfetto rejects incomplete JSON.
+//
+// The file is an array that ends in blanks and a closing bracket, and new events overwrite the
+// blanks. A kill can cut a write short only at a page boundary, so no event crosses one.
 //
 // A pipe or terminal gets the events as they come, and no closing bracket.
 type file struct {
 	*os.File
 	regular bool
-	started bool  // it has an event, so the next needs its comma
+	started bool  // the file has an event, so the next event needs a comma
 	used    int64 // where the blanks start
-	size    int64 // of the whole
+	size    int64 // the size of the whole file
 }
 
 const (
@@ -30,9 +31,9 @@ const (
 )
 
 func create(name string) (*file, error) {
-	// Another process may be writing to the file, and keeps that one to itself.
+	// Another process may still be writing to the old file, so unlink that and make a new one.
 	if info, err := os.Lstat(name); err == nil && info.Mode().IsRegular() {
-		_ = os.Remove(name) // If it stays, it is emptied.
+		_ = os.Remove(name) // If this fails, Create truncates the file.
 	}
 	out, err := os.Create(name)
 	if err != nil {
@@ -52,10 +53,11 @@ func create(name string) (*file, error) {
 	return f, nil
 }
 
-// write adds events.
+// write appends events, each of which starts with separator.
 func (f *file) write(events []byte) error {
 	if !f.started {
-		f.started, events = true, events[1:]
+		f.started = true
+		events = events[1:] // The first event has no comma.
 	}
 	if !f.regular {
 		_, err := f.Write(events)
@@ -79,6 +81,7 @@ func (f *file) write(events []byte) error {
 	return nil
 }
 
+// put writes text over the next blanks.
 func (f *file) put(text []byte) error {
 	for f.used+int64(len(text)+len(closing)) > f.size {
 		if err := f.grow(); err != nil {
@@ -90,9 +93,11 @@ func (f *file) put(text []byte) error {
 	return err
 }
 
-// grow adds blanks, and only then moves the bracket behind them, as the first takes long.
+// grow appends blanks, and only then moves the closing bracket behind them. Writing the blanks
+// takes long, and the file must stay valid meanwhile.
 func (f *file) grow() error {
-	// Perfetto reads whole MiBs, and rejects one that starts after the bracket. So no size is round.
+	// Perfetto reads a MiB at a time, and rejects a read that starts after the bracket. So the size
+	// is never a round number.
 	old, size := f.size, max(f.size, page)+min(max(f.size, minGrowth), maxGrowth)
 	blanks := bytes.Repeat([]byte{' '}, int(size-old))
 	if _, err := f.WriteAt(blanks, old); err != nil {

@@ -1,5 +1,8 @@
-// Package trace writes what LIBOMPTARGET_PROFILE asks for: a file in Chrome's trace event
-// format, which Perfetto opens. Each device is a process there, and each stream a thread.
+// Package trace writes what LIBOMPTARGET_PROFILE asks for: a file in Chrome's trace event format,
+// which Perfetto opens. In the trace each device appears as a process, and each stream as a thread.
+// A stream here is a row for constructs: those that run at the same time get different rows.
+//
+// trace.go formats the events, and file.go keeps the file valid.
 package trace
 
 import (
@@ -15,7 +18,7 @@ import (
 	"github.com/omptarget-go/omptarget/internal/runtime/site"
 )
 
-// A tool is one file, which all runtimes that name it share.
+// A tool writes one trace file. All runtimes that name the file share the tool.
 type tool struct {
 	mu      sync.Mutex // guards the rest
 	out     *file      // nil after a failure
@@ -24,7 +27,7 @@ type tool struct {
 	spare   []*watcher
 }
 
-// A track is a device. A stream is busy for as long as one construct runs.
+// A track is one device in the trace. busy says which of its streams have a running construct.
 type track struct {
 	device *observe.Device
 	busy   []bool
@@ -35,7 +38,7 @@ var open struct {
 	tools map[string]observe.Tool
 }
 
-// To returns the tool that writes to the named file. If that cannot be made, it warns and
+// To returns the tool that writes to the named file. If the file cannot be created, it warns and
 // returns nil: a trace is no reason to fail a program.
 func To(name string) observe.Tool {
 	open.Lock()
@@ -64,7 +67,7 @@ type watcher struct {
 	*tool
 	construct *observe.Construct
 	pid, tid  int
-	line      string // quoted
+	line      string // the construct's source line, as a JSON string
 	text      []byte
 }
 
@@ -106,7 +109,7 @@ func (w *watcher) Before(e *observe.Event) {
 
 const (
 	maxLines = 1 << 14
-	// maxText is how much of a construct with many copies is held back.
+	// maxText is the most text that a construct buffers before it writes.
 	maxText = 32 << 10
 )
 
@@ -124,15 +127,18 @@ func (w *watcher) takeStream() {
 	stream := slices.Index(t.busy, false)
 	isNew := stream < 0
 	if isNew {
-		stream, t.busy = len(t.busy), append(t.busy, false)
+		stream = len(t.busy)
+		t.busy = append(t.busy, false)
 	}
 	// A viewer takes a thread's number to be unique among all processes.
-	t.busy[stream], w.tid = true, w.pid*streamsApart+stream
+	t.busy[stream] = true
+	w.tid = w.pid*streamsApart + stream
 	if isNew {
 		w.name("thread_name", "stream "+strconv.Itoa(stream))
 	}
 }
 
+// streamsApart is the distance between the thread numbers of consecutive devices.
 const streamsApart = 1_000_000
 
 // name writes the name of the watcher's device or stream.
@@ -142,6 +148,8 @@ func (w *watcher) name(what, name string) {
 	w.flush()
 }
 
+// begin starts an event's JSON object. phase is "M" for metadata, or "X" for an event with a
+// duration.
 func (w *watcher) begin(phase, name string) {
 	b := append(append(w.text, separator+`{"ph":"`...), phase...)
 	b = strconv.AppendInt(append(b, `","pid":`...), int64(w.pid), 10)
@@ -173,10 +181,12 @@ func (w *watcher) After(e *observe.Event) {
 	w.flush()
 	if e.Kind == observe.Whole {
 		w.devices[w.pid-1].busy[w.tid%streamsApart] = false
-		w.construct, w.spare = nil, append(w.spare, w)
+		w.construct = nil
+		w.spare = append(w.spare, w)
 	}
 }
 
+// span appends an event with a duration.
 func (w *watcher) span(e *observe.Event, category, name string) {
 	w.begin("X", name)
 	b := append(append(w.text, `,"cat":"`...), category...)
@@ -196,7 +206,7 @@ func (w *watcher) span(e *observe.Event, category, name string) {
 	w.text = append(b, "}}"...)
 }
 
-// flush needs the tool locked.
+// flush writes the buffered text. The tool's lock is held.
 func (w *watcher) flush() {
 	if w.out != nil {
 		if err := w.out.write(w.text); err != nil {
@@ -213,7 +223,8 @@ func appendMicroseconds(b []byte, d time.Duration) []byte {
 	return append(b, '.', byte('0'+rest/100), byte('0'+rest/10%10), byte('0'+rest%10))
 }
 
-// appendQuoted appends a JSON string. Package encoding/json would be in every program.
+// appendQuoted appends s as a JSON string. Using encoding/json would link that package into every
+// program.
 func appendQuoted(b []byte, s string) []byte {
 	const digits = "0123456789abcdef"
 	b = append(b, '"')
