@@ -73,7 +73,7 @@ func (d *Device) fail(at site.Site, cl *maptable.Clause, err error) error {
 }
 
 // failIn is like fail, but also tells the tools which kind of routine has failed.
-func (d *Device) failIn(v observe.Verb, at site.Site, cl *maptable.Clause, err error) error {
+func (d *Device) failIn(v observe.Operation, at site.Site, cl *maptable.Clause, err error) error {
 	if e, ok := err.(*Error); ok {
 		return e
 	}

@@ -34,14 +34,14 @@ func (d *Device) watcher() *observe.Device {
 	return d.watched
 }
 
-var observedKinds = [...]observe.Verb{enterData: observe.EnterData, exitData: observe.ExitData, beginRegion: observe.Data,
+var observedOperations = [...]observe.Operation{enterData: observe.EnterData, exitData: observe.ExitData, beginRegion: observe.Data,
 	endRegion: observe.EndData, update: observe.Update, launch: observe.Target}
 
 // runWatched is the part of op.run that carries out the construct, for a device that tools watch.
 func (o *op) runWatched(t *task) error {
 	d := o.device
 	if o.watched == nil {
-		o.watched = d.watched.Watch(observedKinds[o.kind], o.site, t != nil)
+		o.watched = d.watched.Watch(observedOperations[o.kind], o.site, t != nil)
 	}
 	o.usedExtras = true
 	o.watched.Begin(&o.stream)
@@ -66,12 +66,12 @@ func (o *op) watchQueued(d *observe.Device) {
 // device addresses.
 func (k *kernelRun) watchLaunch() {
 	e := observe.Event{Name: k.launch.Kernel.Name, Teams: k.launch.Teams, Threads: k.launch.Threads,
-		Compiled: k.launch.Body == nil || k.native != nil, Roams: len(k.raw) != 0}
+		Compiled: k.launch.Body == nil || k.native != nil, ReachesAny: len(k.raw) != 0}
 	if k.watched.IsSerial() { // Only the checker and the profile need the pointers.
 		for i := range k.signature.references {
 			r := &k.signature.references[i]
 			e.Pointers = append(e.Pointers, *(*rtl.Ptr)(unsafe.Add(k.params, r.offset)))
-			e.Roams = e.Roams || r.elem.HasRefs()
+			e.ReachesAny = e.ReachesAny || r.elem.HasRefs()
 		}
 		// The kernel uses all data with an implicit clause, even data that no parameter refers to.
 		for n := range k.construct.Len() {
@@ -85,7 +85,7 @@ func (k *kernelRun) watchLaunch() {
 
 // watch calls f inside a construct that the tools see, on behalf of a device routine. s is the
 // routine's stream, or nil if it needs none.
-func (d *Device) watch(v observe.Verb, at site.Site, s *pluginlayer.Stream, f func(*observe.Construct) error) error {
+func (d *Device) watch(v observe.Operation, at site.Site, s *pluginlayer.Stream, f func(*observe.Construct) error) error {
 	w := d.watched.Watch(v, at, false)
 	w.Begin(s)
 	defer w.End()
@@ -142,7 +142,7 @@ func (d *Device) expose(p rtl.Ptr) {
 }
 
 // watchFailure tells the tools about an ErrNotAllocated, which may be a use after free.
-func (d *Device) watchFailure(v observe.Verb, at site.Site, cl *maptable.Clause, err error) {
+func (d *Device) watchFailure(v observe.Operation, at site.Site, cl *maptable.Clause, err error) {
 	if w := d.watcher(); w != nil && cl != nil && errors.Is(err, ErrNotAllocated) {
 		w.Watch(v, at, false).Tell(observe.Event{Kind: observe.Refused, Device: rtl.Ptr(cl.Begin), Size: cl.Size})
 	}

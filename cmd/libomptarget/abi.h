@@ -74,7 +74,7 @@ typedef struct {
 	int device;
 } array_place;
 
-typedef enum { DATA_BEGIN, DATA_END, DATA_UPDATE } data_verb;
+typedef enum { DATA_BEGIN, DATA_END, DATA_UPDATE } data_operation;
 typedef enum { DEVICE_MEMORY, HOST_MEMORY, SHARED_MEMORY } memory_kind;
 
 // process.c

@@ -20,8 +20,8 @@ import (
 // goData carries out a construct that maps, unmaps or updates data.
 //
 //export goData
-func goData(verb C.data_verb, at *C.location, num C.int64_t, count C.int32_t, arrays *C.map_arrays) {
-	r := currentRoster()
+func goData(operation C.data_operation, at *C.location, num C.int64_t, count C.int32_t, arrays *C.map_arrays) {
+	r := currentSnapshot()
 	source := r.source(at)
 	defer explainFault(source)
 	d := r.offloadTo(int(num), source)
@@ -32,18 +32,18 @@ func goData(verb C.data_verb, at *C.location, num C.int64_t, count C.int32_t, ar
 	err := c.decode(arrays, int(count))
 	switch {
 	case err != nil:
-	case verb == C.DATA_BEGIN:
+	case operation == C.DATA_BEGIN:
 		err = d.Enter(target.Raw(c.args), target.At(source))
 		if err == nil {
 			c.returnAddresses(arrays)
 		}
-	case verb == C.DATA_END:
+	case operation == C.DATA_END:
 		err = d.Exit(target.Raw(c.args), target.At(source))
 	default:
 		err = d.Update(target.Raw(c.args), target.At(source))
 	}
 	if err != nil {
-		failConstruct(source, verb == C.DATA_UPDATE, err)
+		failConstruct(source, operation == C.DATA_UPDATE, err)
 	}
 	c.recycle()
 }
@@ -56,7 +56,7 @@ const argumentsVersion = 3
 //
 //export goLaunch
 func goLaunch(at *C.location, num C.int64_t, region C.uintptr_t, arguments *C.kernel_arguments) C.bool {
-	r := currentRoster()
+	r := currentSnapshot()
 	source := r.source(at)
 	defer explainFault(source)
 	d := r.offloadTo(int(num), source)
@@ -88,7 +88,7 @@ func goLaunch(at *C.location, num C.int64_t, region C.uintptr_t, arguments *C.ke
 var errNoDevices = errors.New("OMP_TARGET_OFFLOAD is mandatory, and no device can run the program's images")
 
 // offloadTo returns the device of a construct, with all libraries loaded. It aborts if that fails.
-func (r *roster) offloadTo(num int, source *target.Source) *device {
+func (r *snapshot) offloadTo(num int, source *target.Source) *device {
 	if len(r.devices) == 0 {
 		if settings.Offload == envcfg.OffloadMandatory {
 			failConstruct(source, false, errNoDevices)
@@ -96,7 +96,7 @@ func (r *roster) offloadTo(num int, source *target.Source) *device {
 		return host
 	}
 	d := r.device(num)
-	if err := d.catchUp(r); err != nil {
+	if err := d.refresh(r); err != nil {
 		failConstruct(source, false, err)
 	}
 	return d
@@ -105,7 +105,7 @@ func (r *roster) offloadTo(num int, source *target.Source) *device {
 var unknownSource target.Source
 
 // source returns the parsed source position of a construct.
-func (r *roster) source(at *C.location) *target.Source {
+func (r *snapshot) source(at *C.location) *target.Source {
 	if at == nil || at.position == nil {
 		return &unknownSource
 	}

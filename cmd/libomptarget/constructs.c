@@ -38,10 +38,10 @@ static inline int64_t chosen(int64_t device) { return device == -1 ? default_dev
 
 // clang wraps a nowait construct in a task, which libomp runs once its dependences are met. So the
 // nowait entry points have nothing left to wait for, and nothing to gain by returning early.
-#define DATA_CONSTRUCT(name, verb)                                                                        \
+#define DATA_CONSTRUCT(name, operation)                                                                   \
 	void name##_mapper(location *at, int64_t device, ARRAYS, uintptr_t *names, uintptr_t *mappers) {      \
 		admit(__func__);                                                                                  \
-		goData(verb, at, chosen(device), count, &(map_arrays){bases, begins, sizes, types, names, mappers}); \
+		goData(operation, at, chosen(device), count, &(map_arrays){bases, begins, sizes, types, names, mappers}); \
 	}                                                                                                     \
 	void name##_nowait_mapper(location *at, int64_t device, ARRAYS, uintptr_t *names, uintptr_t *mappers, \
 	                          DEPENDENCES) {                                                              \

@@ -30,7 +30,7 @@ const (
 // A call holds the decoded arguments of one construct. Calls are recycled, so a construct allocates
 // nothing.
 type call struct {
-	roster     *roster
+	snapshot   *snapshot
 	types      target.MapType // the OR of the types of all arguments
 	args       []target.Arg
 	components []target.Arg
@@ -39,9 +39,9 @@ type call struct {
 
 var calls = sync.Pool{New: func() any { return new(call) }}
 
-func newCall(r *roster) *call {
+func newCall(r *snapshot) *call {
 	c := calls.Get().(*call)
-	c.roster, c.types = r, 0
+	c.snapshot, c.types = r, 0
 	return c
 }
 
@@ -108,7 +108,7 @@ func set(a *target.Arg, base, begin C.uintptr_t, size, t C.int64_t) {
 
 func (c *call) name(a *target.Arg, name C.uintptr_t) {
 	if name != 0 {
-		a.Name = *c.roster.names.get(uintptr(name), parseName)
+		a.Name = *c.snapshot.names.get(uintptr(name), parseName)
 	}
 }
 

@@ -70,11 +70,11 @@ type variable struct {
 }
 
 // A snapshot is the set of registered libraries at one time. It is immutable except for its caches.
-type roster struct {
-	libraries []*library
-	devices   []*device
-	kernels   map[uintptr]kernel
-	leaving   bool // some library has unregistered
+type snapshot struct {
+	libraries       []*library
+	devices         []*device
+	kernels         map[uintptr]kernel
+	hasUnregistered bool // some library has unregistered
 
 	// These caches are keyed by the addresses of strings. They belong to the snapshot, because such
 	// an address may be reused after its library is unloaded.
@@ -84,17 +84,17 @@ type roster struct {
 
 var (
 	registering sync.Mutex // held while current is replaced; never while an image loads
-	current     atomic.Pointer[roster]
+	current     atomic.Pointer[snapshot]
 )
 
 // publish makes a snapshot of libraries the current one.
 func publish(libraries []*library) {
-	r := &roster{libraries: libraries, devices: devices, kernels: map[uintptr]kernel{}}
+	r := &snapshot{libraries: libraries, devices: devices, kernels: map[uintptr]kernel{}}
 	for _, l := range slices.Backward(libraries) { // The first of several definitions wins.
 		for region, k := range l.kernels {
 			r.kernels[region] = k
 		}
-		r.leaving = r.leaving || l.unregistered
+		r.hasUnregistered = r.hasUnregistered || l.unregistered
 	}
 	if len(libraries) != 0 && !slices.ContainsFunc(libraries, func(l *library) bool { return l.declined == nil }) {
 		// No image is usable, so report no devices, as LLVM does on a machine without the program's
@@ -111,8 +111,8 @@ func publish(libraries []*library) {
 //
 // A library unregisters in both dlclose and exit, and either may afterwards run destructors that
 // still offload. So a library stays in the snapshot until its memory is seen to be unmapped.
-func currentRoster() *roster {
-	if r := current.Load(); !r.leaving {
+func currentSnapshot() *snapshot {
+	if r := current.Load(); !r.hasUnregistered {
 		return r
 	}
 	registering.Lock()

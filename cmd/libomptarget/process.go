@@ -36,7 +36,7 @@ func goArrive(threads C.int) {
 	})
 	debug.SetPanicOnFault(true) // See explainFault.
 	growStack(-1)
-	makeRoom(int(threads))
+	raiseMaxProcs(int(threads))
 }
 
 // growStack grows the goroutine's stack to leave room for a signal handler. A handler that a C
@@ -56,7 +56,7 @@ func growStack(i int) byte {
 // raiseMaxProcs keeps GOMAXPROCS high enough for every C thread to have a P of Go's scheduler. A
 // thread that has returned to C keeps its P, and a thread that finds no idle P waits up to 10 ms
 // for the scheduler to take one back.
-func makeRoom(threads int) {
+func raiseMaxProcs(threads int) {
 	growing.Lock()
 	defer growing.Unlock()
 	if runtime.GOMAXPROCS(0) < cores+threads-1 {

@@ -293,7 +293,7 @@ func remove[V any](list *[]Item[V], i int) (empty bool) {
 // Clear removes every range. A small map without Leaves keeps its storage.
 func (m *Map[V]) Clear() {
 	if m.Leaves != nil {
-		m.root.giveUp(m.Leaves)
+		m.root.releaseLeaves(m.Leaves)
 		m.root = node[V]{}
 		return
 	}
@@ -302,9 +302,9 @@ func (m *Map[V]) Clear() {
 }
 
 // releaseLeaves returns all leaves below n to the pool.
-func (n *node[V]) giveUp(leaves *Leaves[V]) {
+func (n *node[V]) releaseLeaves(leaves *Leaves[V]) {
 	leaves.put(n.items)
 	for i := range n.children {
-		n.children[i].Value.giveUp(leaves)
+		n.children[i].Value.releaseLeaves(leaves)
 	}
 }

@@ -32,7 +32,7 @@ type job struct {
 
 	helpers atomic.Int32   // how many goroutines are helping, for polling
 	helping sync.WaitGroup // the same count, for sleeping
-	guest   func()         // j.runExtra, bound once so that a go statement allocates nothing
+	extra   func()         // j.runExtra, bound once so that a go statement allocates nothing
 }
 
 // A share is the parts that one worker does before it steals from the others. That way a core gets
@@ -46,36 +46,36 @@ type share struct {
 
 var jobs = sync.Pool{New: func() any {
 	j := new(job)
-	j.guest = j.visit
+	j.extra = j.runExtra
 	return j
 }}
 
 // addHelper counts one more goroutine that finish must wait for, until it calls removeHelper.
-func (j *job) enlist() {
+func (j *job) addHelper() {
 	j.helping.Add(1)
 	j.helpers.Add(1)
 }
 
-func (j *job) leave() {
+func (j *job) removeHelper() {
 	j.helpers.Add(-1)
 	j.helping.Done()
 }
 
 // runExtra is the body of a goroutine that Together has started for lack of idle workers.
-func (j *job) visit() {
-	defer j.leave()
+func (j *job) runExtra() {
+	defer j.removeHelper()
 	j.work(0)
 }
 
 // work does the share with the given index and then what is left of the other shares. It returns
 // the number of parts that it did. For Together it does exactly one part.
-func (j *job) work(seat int) (done int) {
+func (j *job) work(index int) (done int) {
 	if j.together {
 		j.task.Do(int(j.members.Add(1)))
 		return 1
 	}
 	for i := range j.shares {
-		s := &j.shares[(seat+i)%len(j.shares)]
+		s := &j.shares[(index+i)%len(j.shares)]
 		for s.next.Load() < s.end {
 			if part := s.next.Add(1) - 1; part < s.end {
 				j.task.Do(int(part))
@@ -105,14 +105,14 @@ func Together(n int, task Task) {
 	j.members.Store(0)
 	defer j.finish(nil)
 	missing := n - 1
-	for _, w := range crew(math.MaxInt) {
+	for _, w := range workersFor(math.MaxInt) {
 		if missing > 0 && w.propose(j) {
 			missing--
 		}
 	}
 	for range missing {
-		j.enlist()
-		go j.guest()
+		j.addHelper()
+		go j.extra()
 	}
 	task.Do(0)
 }
@@ -123,17 +123,17 @@ func Each(n int, task Task) { spread(0, n, task) }
 // spread runs parts first to n-1 on all free cores. It returns the average time of the parts that
 // the caller ran.
 func spread(first, n int, task Task) time.Duration {
-	helpers := crew(max(n-first-1, 0))
+	helpers := workersFor(max(n-first-1, 0))
 	j := jobs.Get().(*job)
 	j.task, j.together = task, false
-	seats := len(helpers) + 1
-	if cap(j.shares) < seats {
-		j.shares = make([]share, seats)
+	shares := len(helpers) + 1
+	if cap(j.shares) < shares {
+		j.shares = make([]share, shares)
 	}
-	j.shares = j.shares[:seats]
+	j.shares = j.shares[:shares]
 	for i := range j.shares {
-		j.shares[i].next.Store(int64(first + (n-first)*i/seats))
-		j.shares[i].end = int64(first + (n-first)*(i+1)/seats)
+		j.shares[i].next.Store(int64(first + (n-first)*i/shares))
+		j.shares[i].end = int64(first + (n-first)*(i+1)/shares)
 	}
 	defer j.finish(helpers)
 	for _, w := range helpers {

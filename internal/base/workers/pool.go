@@ -15,7 +15,7 @@ import (
 
 // spinTime is how long a goroutine polls before it sleeps. Waking a sleeper takes tens of
 // microseconds, which is longer than many kernels run.
-const patience = 100 * time.Microsecond
+const spinTime = 100 * time.Microsecond
 
 // A worker is one long-lived goroutine.
 type worker struct {
@@ -24,15 +24,15 @@ type worker struct {
 	offer  atomic.Pointer[job]
 	asleep atomic.Bool
 	wake   chan struct{}
-	seat   int // immutable; the caller of a job has index 0
+	index  int // immutable; the caller of a job has index 0
 	_      [96]byte
 }
 
 var (
 	taken job // marks a busy worker
 
-	hiring sync.Mutex // serialises changes to pool
-	staff  atomic.Pointer[[]*worker]
+	poolMu sync.Mutex // serialises changes to pool
+	pool   atomic.Pointer[[]*worker]
 
 	cores atomic.Int64 // see Confine
 
@@ -46,26 +46,26 @@ func now() time.Duration { return time.Since(epoch) }
 
 // workersFor returns one worker for each core except the caller's, but at most limit. It starts
 // workers as needed.
-func crew(limit int) []*worker {
+func workersFor(limit int) []*worker {
 	n := min(limit, runtime.GOMAXPROCS(0)-1)
 	if most := cores.Load(); most > 0 {
 		n = min(n, int(most)-1)
 	}
-	if all := staff.Load(); all != nil && len(*all) >= n {
+	if all := pool.Load(); all != nil && len(*all) >= n {
 		return (*all)[:n]
 	}
-	hiring.Lock()
-	defer hiring.Unlock()
+	poolMu.Lock()
+	defer poolMu.Unlock()
 	var all []*worker
-	if old := staff.Load(); old != nil {
+	if old := pool.Load(); old != nil {
 		all = slices.Clone(*old)
 	}
 	for len(all) < n {
-		w := &worker{wake: make(chan struct{}, 1), seat: len(all) + 1}
+		w := &worker{wake: make(chan struct{}, 1), index: len(all) + 1}
 		all = append(all, w)
 		go w.serve()
 	}
-	staff.Store(&all)
+	pool.Store(&all)
 	return all[:n]
 }
 
@@ -74,9 +74,9 @@ func (w *worker) propose(j *job) bool {
 	if w.offer.Load() != nil {
 		return false
 	}
-	j.enlist()
+	j.addHelper()
 	if !w.offer.CompareAndSwap(nil, j) {
-		j.leave()
+		j.removeHelper()
 		return false
 	}
 	if w.asleep.Load() {
@@ -91,7 +91,7 @@ func (w *worker) propose(j *job) bool {
 // withdraw takes back an offer of j that w has not taken.
 func (w *worker) withdraw(j *job) {
 	if w.offer.Load() == j && w.offer.CompareAndSwap(j, nil) {
-		j.leave()
+		j.removeHelper()
 	}
 }
 
@@ -115,9 +115,9 @@ func (w *worker) serve() {
 func (w *worker) help(j *job) {
 	defer func() {
 		w.offer.Store(nil)
-		j.leave()
+		j.removeHelper()
 	}()
-	j.work(w.seat)
+	j.work(w.index)
 }
 
 // Poll spins for a short while until done returns true, and reports whether it did. It never
@@ -131,7 +131,7 @@ func Poll(done func() bool) bool {
 			}
 		}
 		if t := now(); deadline == 0 {
-			deadline = t + patience
+			deadline = t + spinTime
 		} else if t > deadline {
 			return false
 		}

@@ -43,8 +43,8 @@ func (r *Registry) CheckGPU(arch string) error {
 	defer r.mu.Unlock()
 	r.decode()
 	switch {
-	case r.damage != nil:
-		return r.damage
+	case r.decodeErr != nil:
+		return r.decodeErr
 	case r.hasDirectives && r.kernels == nil:
 		return fmt.Errorf("the program's kernels are only Go code; build it with -offload-arch=%s", processor(arch))
 	}

@@ -22,7 +22,7 @@ type Registry struct {
 	mu            sync.Mutex // guards the rest
 	hasDirectives bool
 	undecoded     []string // registered packs that decode has not seen yet
-	damage        error    // why the first undecodable pack could not be decoded
+	decodeErr     error    // why the first undecodable pack could not be decoded
 	order         []key    // the keys of kernels, in the order of registration
 	kernels       map[key][]Kernel
 	variables     map[string]reflect.Value // pointers to package variables, by qualified name
@@ -80,8 +80,8 @@ func (r *Registry) decode() {
 	for _, stored := range r.undecoded {
 		decoded, err := abi.Decode(raw.TextBytes(stored))
 		if err != nil {
-			if r.damage == nil {
-				r.damage = err
+			if r.decodeErr == nil {
+				r.decodeErr = err
 			}
 			continue
 		}
@@ -119,7 +119,7 @@ func (d *Directive) kernels() ([]Kernel, error) {
 	r.decode()
 	found := r.kernels[key{d.Params.PkgPath(), path.Base(d.Source.File), d.Source.Line, d.Source.Column, abi.TypeArgs(d.Params.Name())}]
 	if found == nil {
-		return nil, r.damage
+		return nil, r.decodeErr
 	}
 	for _, k := range found {
 		if k.ParamsSize != d.Params.Size() {

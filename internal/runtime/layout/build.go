@@ -8,7 +8,7 @@ import (
 )
 
 // cache holds every layout that has been built.
-var known struct {
+var cache struct {
 	// recent is a direct-mapped cache that answers nearly every lookup in two loads. Any kind of
 	// map would take a tenth of a construct's time. The first type to claim a slot keeps it.
 	recent [1024]atomic.Pointer[Layout]
@@ -30,7 +30,7 @@ func For[T any]() *Layout { return Of(reflect.TypeFor[T]()) }
 // Of returns the layout of t.
 func Of(t reflect.Type) *Layout {
 	key := keyOf(t)
-	slot := &known.recent[key/32%uintptr(len(known.recent))]
+	slot := &cache.recent[key/32%uintptr(len(cache.recent))]
 	if l := slot.Load(); l != nil && l.key == key {
 		return l
 	}
@@ -39,11 +39,11 @@ func Of(t reflect.Type) *Layout {
 
 // find is the slow path of Of.
 func find(t reflect.Type, slot *atomic.Pointer[Layout]) *Layout {
-	if l, ok := known.all.Load(t); ok && slot.Load() != nil {
+	if l, ok := cache.all.Load(t); ok && slot.Load() != nil {
 		return l.(*Layout)
 	}
-	known.mu.Lock()
-	defer known.mu.Unlock()
+	cache.mu.Lock()
+	defer cache.mu.Unlock()
 	l := build(t)
 	slot.CompareAndSwap(nil, l)
 	return l
@@ -51,25 +51,25 @@ func find(t reflect.Type, slot *atomic.Pointer[Layout]) *Layout {
 
 // Declare makes m the default mapper of t, and reports whether t had none.
 func Declare(t reflect.Type, m Mapper) bool {
-	known.mu.Lock()
-	defer known.mu.Unlock()
-	if known.mappers[t] != nil {
+	cache.mu.Lock()
+	defer cache.mu.Unlock()
+	if cache.mappers[t] != nil {
 		return false
 	}
-	if known.mappers == nil {
-		known.mappers = map[reflect.Type]Mapper{}
+	if cache.mappers == nil {
+		cache.mappers = map[reflect.Type]Mapper{}
 	}
-	known.mappers[t] = m
-	known.all.Clear()
-	for i := range known.recent {
-		known.recent[i].Store(nil)
+	cache.mappers[t] = m
+	cache.all.Clear()
+	for i := range cache.recent {
+		cache.recent[i].Store(nil)
 	}
-	known.generation.Add(1)
+	cache.generation.Add(1)
 	return true
 }
 
 // Generation changes whenever Declare has made earlier layouts out of date.
-func Generation() uint32 { return known.generation.Load() }
+func Generation() uint32 { return cache.generation.Load() }
 
 // A builder makes the layouts of a type and of all that it refers to.
 type builder struct {
@@ -85,13 +85,13 @@ func build(t reflect.Type) *Layout {
 		b.pending[i]()
 	}
 	for t, l := range b.made {
-		known.all.Store(t, l)
+		cache.all.Store(t, l)
 	}
 	return l
 }
 
 func (b *builder) layout(t reflect.Type) *Layout {
-	if l, ok := known.all.Load(t); ok {
+	if l, ok := cache.all.Load(t); ok {
 		return l.(*Layout)
 	}
 	if l := b.made[t]; l != nil {
@@ -112,7 +112,7 @@ func (b *builder) layout(t reflect.Type) *Layout {
 			}
 		}
 	}
-	if m := known.mappers[t]; m != nil {
+	if m := cache.mappers[t]; m != nil {
 		l = l.With(m)
 	}
 	b.made[t] = l
@@ -126,7 +126,7 @@ func (b *builder) add(l *Layout, kind Kind, offset uintptr, t reflect.Type) {
 	case kind == Plain:
 		l.addPlain(offset, t.Size())
 	default:
-		l.mixed, l.bound = true, true
+		l.notPlain, l.hasPointers = true, true
 		l.fields = append(l.fields, field{kind: kind, offset: offset, size: t.Size()})
 		l.hasRefs = l.hasRefs || kind != HostOnly
 		if kind == Pointer || kind == Slice {
@@ -156,10 +156,10 @@ func (l *Layout) addRepeated(offset, size uintptr, elem *Layout) {
 		l.addPlain(offset, size)
 	default:
 		l.fields = append(l.fields, field{kind: Aggregate, offset: offset, size: size, elem: elem})
-		l.mixed = true
-		l.bound = l.bound || elem.bound
+		l.notPlain = true
+		l.hasPointers = l.hasPointers || elem.hasPointers
 		l.hasPlain = l.hasPlain || elem.hasPlain
 		l.hasRefs = l.hasRefs || elem.hasRefs
-		l.custom = l.custom || elem.custom
+		l.customised = l.customised || elem.customised
 	}
 }

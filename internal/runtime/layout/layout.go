@@ -82,16 +82,16 @@ type Layout struct {
 	unnamed Label
 	key     uintptr // keyOf(Type)
 
-	fields []field
-	mapper Mapper
-	bare   *Layout // the layout of the same type without the mapper
+	fields        []field
+	mapper        Mapper
+	withoutMapper *Layout // the layout of the same type without the mapper
 
-	mixed     bool // not every byte is copied unchanged
-	bound     bool // the type has references or host-only fields, whatever mappers say
-	hasPlain  bool // some byte may be plain
-	hasRefs   bool // there may be a reference
-	transient bool // see IsTransient
-	custom    bool // a mapper, or Narrow, decides what is copied of some part
+	notPlain    bool // not every byte is copied unchanged
+	hasPointers bool // the type has references or host-only fields, whatever mappers say
+	hasPlain    bool // some byte may be plain
+	hasRefs     bool // there may be a reference
+	transient   bool // see IsTransient
+	customised  bool // a mapper, or Narrow, decides what is copied of some part
 }
 
 // A field is a run of plain bytes, a reference, a host-only value, or an Aggregate: size bytes of
@@ -104,11 +104,11 @@ type field struct {
 }
 
 // IsPlain reports whether every byte is copied as it is.
-func (l *Layout) IsPlain() bool { return l == nil || !l.mixed }
+func (l *Layout) IsPlain() bool { return l == nil || !l.notPlain }
 
 // PointerFree reports whether the type itself has no references or host-only fields. Unlike
 // IsPlain, it ignores mappers.
-func (l *Layout) PointerFree() bool { return l == nil || !l.bound }
+func (l *Layout) PointerFree() bool { return l == nil || !l.hasPointers }
 
 // HasPlain reports whether any byte may be copied.
 func (l *Layout) HasPlain() bool { return l == nil || l.hasPlain }
@@ -117,19 +117,19 @@ func (l *Layout) HasPlain() bool { return l == nil || l.hasPlain }
 func (l *Layout) HasRefs() bool { return l != nil && l.hasRefs }
 
 // HasMapper reports whether a mapper decides about any part of an element.
-func (l *Layout) HasMapper() bool { return l != nil && l.custom }
+func (l *Layout) HasMapper() bool { return l != nil && l.customised }
 
 // With returns the layout of the same type under mapper m, which replaces any mapper that l has.
 func (l *Layout) With(m Mapper) *Layout {
-	if l.bare != nil {
-		l = l.bare
+	if l.withoutMapper != nil {
+		l = l.withoutMapper
 	}
 	with := newLayout(l.Type)
 	with.mapper = m
-	with.bare = l
-	with.bound = l.bound
+	with.withoutMapper = l
+	with.hasPointers = l.hasPointers
 	// A mapper may choose anything, so assume the most general case.
-	with.mixed, with.hasPlain, with.hasRefs, with.custom = true, true, true, true
+	with.notPlain, with.hasPlain, with.hasRefs, with.customised = true, true, true, true
 	return with
 }
 

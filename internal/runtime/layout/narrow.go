@@ -62,8 +62,8 @@ func (u *Usage) narrow(l *Layout, moves Moves) (*Layout, error) {
 		return l, nil
 	}
 	narrow := newLayout(t)
-	narrow.mixed = true
-	narrow.bound = l.bound
+	narrow.notPlain = true
+	narrow.hasPointers = l.hasPointers
 	narrow.transient = true
 	switch kind := KindOf(t); {
 	case kind == Pointer || kind == Slice || kind == Aggregate && t.Kind() == reflect.Array:
@@ -107,5 +107,5 @@ func (l *Layout) addPart(f field) {
 	l.fields = append(l.fields, f)
 	l.hasRefs = l.hasRefs || f.kind != Aggregate || f.elem.HasRefs()
 	l.hasPlain = l.hasPlain || f.kind == Aggregate && f.elem.HasPlain()
-	l.custom = true
+	l.customised = true
 }

@@ -127,7 +127,7 @@ func (w *Walker) refs(l *Layout, p unsafe.Pointer, size uintptr, moves Moves, na
 				if err := w.refs(f.elem, at, f.size, moves&^f.skip, named, yield); err != nil {
 					return err
 				}
-			case *(*unsafe.Pointer)(at) != nil && !names(named, at):
+			case *(*unsafe.Pointer)(at) != nil && !attaches(named, at):
 				yield(w.follow(f, at, moves))
 			}
 		}
@@ -154,7 +154,7 @@ func (w *Walker) refs(l *Layout, p unsafe.Pointer, size uintptr, moves Moves, na
 }
 
 // attaches reports whether some part in list is for the reference at slot.
-func names(list []Part, slot unsafe.Pointer) bool {
+func attaches(list []Part, slot unsafe.Pointer) bool {
 	for i := range list {
 		if list[i].Slot == slot {
 			return true
@@ -195,7 +195,7 @@ func (w *Walker) eachPart(l *Layout, elem unsafe.Pointer, f func(part Part, list
 	for i := 0; i < len(list) && err == nil; i++ {
 		part := list[i]
 		if part.Slot == nil && part.Layout != nil && part.Layout.Type == l.Type {
-			part.Layout = l.bare // The part is the element itself, and its mapper must not apply again.
+			part.Layout = l.withoutMapper // The part is the element itself, and its mapper must not apply again.
 		}
 		err = f(part, list)
 	}

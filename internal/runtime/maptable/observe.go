@@ -24,7 +24,7 @@ func (c *Construct) observeFresh() {
 		}
 		e := cl.entry
 		seen := &observe.Entry{Host: e.host, Device: e.device, Size: e.size, Hidden: e.hidden,
-			Lasting: c.initial != nil, Scratch: cl.storage&(To|From) == 0}
+			Declared: c.initial != nil, Scratch: cl.storage&(To|From) == 0}
 		for id := cl.head; id != noItem && len(seen.Variables) < maxVariables; id = c.items[id].next {
 			if it := &c.items[id]; it.Type&Members == 0 {
 				seen.Variables = append(seen.Variables, it.variable())
@@ -57,7 +57,7 @@ func (c *Construct) observeFound() {
 	for i := range c.items[:c.clauses] {
 		if it := &c.items[i]; it.claim != noClaim && it.Size != 0 && c.claims[it.claim].did&claimFresh == 0 {
 			if e := w.Device.Find(c.claims[it.claim].device); e != nil {
-				w.Tell(observe.Event{Kind: observe.Found, Entry: e, Variable: it.variable(), Idle: it.Type&(To|Always|Implicit) == To})
+				w.Tell(observe.Event{Kind: observe.Found, Entry: e, Variable: it.variable(), CopySkipped: it.Type&(To|Always|Implicit) == To})
 			}
 		}
 	}
@@ -70,7 +70,7 @@ func (c *Construct) observeAbsent() {
 			g := guard{table: c.table}
 			partly := g.findReady(&it.Clause, c) != nil
 			g.release()
-			c.watcher().Tell(observe.Event{Kind: observe.Absent, Variable: it.variable(), Idle: partly})
+			c.watcher().Tell(observe.Event{Kind: observe.Absent, Variable: it.variable(), PartlyMapped: partly})
 		}
 	}
 }

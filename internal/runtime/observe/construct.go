@@ -14,9 +14,9 @@ import (
 // A Construct is one construct or routine call on a watched device. Between Begin and End it wraps
 // the construct's stream, and reports each operation to the tools.
 type Construct struct {
-	Device *Device
-	Verb   Verb
-	Site   site.Site
+	Device    *Device
+	Operation Operation
+	Site      site.Site
 	// Deferred says that the construct is a task, which runs some time after its directive.
 	Deferred bool
 
@@ -35,8 +35,8 @@ func now() time.Duration { return time.Since(processStart) }
 
 // Watch returns a new construct, and asks each tool for its Watcher. Begin is called when it
 // starts.
-func (d *Device) Watch(v Verb, at site.Site, deferred bool) *Construct {
-	c := &Construct{Device: d, Verb: v, Site: at, Deferred: deferred}
+func (d *Device) Watch(v Operation, at site.Site, deferred bool) *Construct {
+	c := &Construct{Device: d, Operation: v, Site: at, Deferred: deferred}
 	c.watchers = c.room[:0]
 	for _, t := range d.tools {
 		if w := t.Watch(c); w != nil {

@@ -8,20 +8,20 @@ import (
 )
 
 // An Operation is the directive of a construct, or the name of a device routine.
-type Verb string
+type Operation string
 
 // The end of a data region is a separate construct, EndData, with the source line of its beginning.
 const (
-	Target    Verb = "target"
-	Data      Verb = "target data"
-	EndData   Verb = "end target data"
-	EnterData Verb = "target enter data"
-	ExitData  Verb = "target exit data"
-	Update    Verb = "target update"
-	Allocate  Verb = "allocate"
-	Free      Verb = "free"
-	Copy      Verb = "copy"
-	Other     Verb = "device routine"
+	Target    Operation = "target"
+	Data      Operation = "target data"
+	EndData   Operation = "end target data"
+	EnterData Operation = "target enter data"
+	ExitData  Operation = "target exit data"
+	Update    Operation = "target update"
+	Allocate  Operation = "allocate"
+	Free      Operation = "free"
+	Copy      Operation = "copy"
+	Other     Operation = "device routine"
 )
 
 // A Kind is a kind of event.
@@ -52,10 +52,10 @@ const (
 	Mapped Kind = Wait + 1 + iota
 	// Unmapped says that Entry is about to lose its device memory.
 	Unmapped
-	// Found says that Variable was present in Entry already. Idle says that its clause asked for a
+	// Found says that Variable was present in Entry already. CopySkipped says that its clause asked for a
 	// copy, which was therefore skipped.
 	Found
-	// Absent says that an update has skipped Variable, which is not mapped. Idle says that a part
+	// Absent says that an update has skipped Variable, which is not mapped. PartlyMapped says that a part
 	// of it is mapped.
 	Absent
 	// Queued says that a kernel which will run later, as a task, has a clause for Variable.
@@ -71,7 +71,9 @@ type Event struct {
 	Kind     Kind
 	Entry    *Entry
 	Variable Variable
-	Idle     bool // see Found and Absent
+
+	CopySkipped  bool // see Found
+	PartlyMapped bool // see Absent
 
 	Device rtl.Ptr
 	Size   uintptr // how many bytes move
@@ -83,10 +85,10 @@ type Event struct {
 	// These fields describe a kernel. Pointers are the device addresses that it is given.
 	// ReachesAny says that it may also reach any other device memory, through references in its
 	// data. Compiled says that it is not Go code.
-	Name            string
-	Pointers        []rtl.Ptr
-	Roams, Compiled bool
-	Teams, Threads  int
+	Name                 string
+	Pointers             []rtl.Ptr
+	ReachesAny, Compiled bool
+	Teams, Threads       int
 
 	// These fields are set for After. Start is counted from the start of the process.
 	Start, Took time.Duration
@@ -108,7 +110,7 @@ type Entry struct {
 	Parent *Entry
 	Slot   uintptr
 
-	Hidden  bool // it is one kernel's own copy, which no other construct can find
-	Lasting bool // it is a `declare target` variable
-	Scratch bool // no clause asked for a copy in either direction
+	Hidden   bool // it is one kernel's own copy, which no other construct can find
+	Declared bool // it is a `declare target` variable
+	Scratch  bool // no clause asked for a copy in either direction
 }

@@ -46,29 +46,29 @@ func (v *Variable) Path(begin, end uintptr) string {
 	case begin >= end:
 		return ""
 	case v.End-base == elem.Size():
-		return within(elem, begin-base, end-1-base)
+		return pathInValue(elem, begin-base, end-1-base)
 	}
-	return among(elem, begin-base, end-1-base)
+	return pathInArray(elem, begin-base, end-1-base)
 }
 
 // pathInArray is Path for the bytes at the offsets first to last, inclusive, in an array of elem.
-func among(elem reflect.Type, first, last uintptr) string {
+func pathInArray(elem reflect.Type, first, last uintptr) string {
 	lo, hi := first/elem.Size(), last/elem.Size()
 	if lo != hi {
 		return "[" + strconv.Itoa(int(lo)) + ":" + strconv.Itoa(int(hi)+1) + "]"
 	}
-	return "[" + strconv.Itoa(int(lo)) + "]" + within(elem, first%elem.Size(), last%elem.Size())
+	return "[" + strconv.Itoa(int(lo)) + "]" + pathInValue(elem, first%elem.Size(), last%elem.Size())
 }
 
 // pathInValue is like pathInArray, for a single value of type t.
-func within(t reflect.Type, first, last uintptr) string {
+func pathInValue(t reflect.Type, first, last uintptr) string {
 	switch t.Kind() {
 	case reflect.Array:
-		return among(t.Elem(), first, last)
+		return pathInArray(t.Elem(), first, last)
 	case reflect.Struct:
 		for f := range t.Fields() {
 			if f.Offset <= first && last < f.Offset+f.Type.Size() {
-				return "." + f.Name + within(f.Type, first-f.Offset, last-f.Offset)
+				return "." + f.Name + pathInValue(f.Type, first-f.Offset, last-f.Offset)
 			}
 		}
 	}

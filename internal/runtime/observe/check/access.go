@@ -46,8 +46,8 @@ func Update(address, shape uintptr) { miss(address, shape, Reading|Writing) }
 
 func miss(address, shape uintptr, use Use) {
 	a := access{span{address, address + shape>>8}, shape >> 8, shape & 0xff, use}
-	if !a.isEmpty() && !the.admit(&a) {
-		the.examine(&a)
+	if !a.isEmpty() && !global.tryCache(&a) {
+		global.examine(&a)
 	}
 }
 
@@ -57,14 +57,14 @@ func Span(address, n, size, align uintptr, use Use) {
 	if a.isEmpty() || a.cache().holds(a.begin, a.end) {
 		return
 	}
-	if !the.admit(&a) {
-		the.examine(&a)
+	if !global.tryCache(&a) {
+		global.examine(&a)
 	}
 }
 
 // tryCache adds the lines of an access to its cache if no such access within them could matter, and
 // reports whether it did. Otherwise the access must be examined.
-func (c *checker) admit(a *access) bool {
+func (c *checker) tryCache(a *access) bool {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	return c.cacheAround(a)
@@ -74,21 +74,21 @@ func (c *checker) admit(a *access) bool {
 // chunk.
 func (c *checker) cacheAround(a *access) bool {
 	lines := around(a.begin, lineSize).join(around(a.end-1, lineSize))
-	if !c.cache(a, lines) {
+	if !c.cacheLines(a, lines) {
 		return false
 	}
-	c.cache(a, lines.join(around(a.begin, chunkSize)))
+	c.cacheLines(a, lines.join(around(a.begin, chunkSize)))
 	return true
 }
 
 // cacheLines adds the given lines to a's cache if no access like a within them could matter, and
 // reports whether it did.
-func (c *checker) cache(a *access, lines span) bool {
+func (c *checker) cacheLines(a *access, lines span) bool {
 	reach := span{lines.begin, lines.end + Small}
 	shadowed, matters := false, false
 	c.eachOnDevice(reach, func(s *shadow, r span) {
 		shadowed = true
-		matters = matters || c.troublesDevice(a, s, r)
+		matters = matters || c.mattersOnDevice(a, s, r)
 		if !matters && a.use&Writing != 0 && s.deviceSpan().overlaps(a.span) {
 			c.noteWriter(s)
 		}
@@ -96,16 +96,16 @@ func (c *checker) cache(a *access, lines span) bool {
 	onHost := false
 	c.eachOnHost(reach, func(s *shadow, r span) {
 		onHost = true
-		matters = matters || s.troublesHost(r)
+		matters = matters || s.mattersOnHost(r)
 	})
 	if matters {
 		return false
 	}
 	if shadowed || onHost {
-		vouch(lines)
+		noteShadowed(lines)
 	}
 	if onHost && a.use&Writing != 0 {
-		stir(reach)
+		markDirty(reach)
 	}
 	a.cache().fill(lines)
 	return true
@@ -123,7 +123,7 @@ func (c *checker) kernelOn(s *shadow) (found *watcher) {
 	for _, w := range slices.Backward(c.running) {
 		if w.Device == s.on && slices.Contains(w.given, s) {
 			return w
-		} else if w.Device == s.on && (found == nil || w.roams && !found.roams) {
+		} else if w.Device == s.on && (found == nil || w.reachesAny && !found.reachesAny) {
 			found = w
 		}
 	}
@@ -134,11 +134,11 @@ func (c *checker) kernelOn(s *shadow) (found *watcher) {
 func (c *checker) examine(a *access) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	isNews := false
-	c.eachOnDevice(a.span, func(s *shadow, r span) { isNews = c.onDeviceSide(a, s, r) || isNews })
-	c.eachOnHost(a.span, func(s *shadow, r span) { isNews = c.onHostSide(a, s, r) || isNews })
-	if !isNews && a.end-a.begin <= Small {
-		c.hasten(a)
+	isFirst := false
+	c.eachOnDevice(a.span, func(s *shadow, r span) { isFirst = c.examineDevice(a, s, r) || isFirst })
+	c.eachOnHost(a.span, func(s *shadow, r span) { isFirst = c.examineHost(a, s, r) || isFirst })
+	if !isFirst && a.end-a.begin <= Small {
+		c.cacheAfterExamine(a)
 	}
 }
 
@@ -146,20 +146,20 @@ func (c *checker) examine(a *access) {
 // accesses to the line take the fast path. If the line still holds bytes that matter, it charges
 // the access to a budget of slow checks (see mappingLine), and caches the line anyway once that is
 // spent.
-func (c *checker) hasten(a *access) {
+func (c *checker) cacheAfterExamine(a *access) {
 	line := around(a.begin, lineSize)
 	reach := span{line.begin, line.end + Small}
 	withinBudget, live := false, false
 	spend := func(s *shadow, r span) {
-		spent := &s.mapping.spent[0]
+		spent := &s.mapping.slowChecks[0]
 		switch {
 		case s.states != nil && s.kinds&stale != 0 && s.union(r)&stale != 0:
-			spent = &s.mapping.spent[1]
+			spent = &s.mapping.slowChecks[1]
 		case !s.deviceSpan().overlaps(a.span) && !s.hostSpan().overlaps(a.span):
-			*spent += neighbourly - 1
+			*spent += neighbourCost - 1
 		}
 		*spent++
-		withinBudget = withinBudget || *spent < patience || s.copying != 0
+		withinBudget = withinBudget || *spent < maxSlowChecks || s.copying != 0
 	}
 	// Ghosts are not refreshed: the host memory beside the access may have been freed.
 	refresh := func(s *shadow, r span) {
@@ -170,7 +170,7 @@ func (c *checker) hasten(a *access) {
 	}
 	c.eachOnDevice(reach, refresh)
 	c.eachOnHost(reach, refresh)
-	if live && c.cache(a, line) {
+	if live && c.cacheLines(a, line) {
 		chunk := around(a.begin, chunkSize)
 		chunk.end += Small
 		c.eachOnDevice(chunk, refresh)
@@ -179,12 +179,12 @@ func (c *checker) hasten(a *access) {
 		return
 	}
 	c.eachOnDevice(reach, func(s *shadow, r span) {
-		if c.troublesDevice(a, s, r) {
+		if c.mattersOnDevice(a, s, r) {
 			spend(s, r)
 		}
 	})
 	c.eachOnHost(reach, func(s *shadow, r span) {
-		if s.troublesHost(r) {
+		if s.mattersOnHost(r) {
 			spend(s, r)
 		}
 	})
@@ -199,9 +199,9 @@ func (c *checker) hasten(a *access) {
 			}
 		})
 		c.eachOnHost(reach, (*shadow).doubtHost)
-		stir(reach)
+		markDirty(reach)
 	}
-	vouch(line)
+	noteShadowed(line)
 	a.cache().fill(line)
 }
 
@@ -209,7 +209,7 @@ func (c *checker) hasten(a *access) {
 // memory. It reports whether the access belongs to the first occurrence of a finding.
 //
 //go:norace
-func (c *checker) onDeviceSide(a *access, s *shadow, r span) (isNews bool) {
+func (c *checker) examineDevice(a *access, s *shadow, r span) (isFirst bool) {
 	switch {
 	case s.isTombstone():
 		return c.foundFreed(s, r)
@@ -224,26 +224,26 @@ func (c *checker) onDeviceSide(a *access, s *shadow, r span) (isNews bool) {
 	s.refresh(r)
 	if found := s.union(r); a.use&Reading != 0 && found&(stale|unset|garbage|moved) != 0 {
 		origin, w := uintptr(s.Device), c.kernelOn(s)
-		if found&moved != 0 && w.minds(s) {
-			isNews = c.found(swappedReference, w, s, c.wrongReferences(s, r, a))
+		if found&moved != 0 && w.seesHostChanges(s) {
+			isFirst = c.recordAccess(swappedReference, w, s, c.wrongReferences(s, r, a))
 		}
-		if found&stale != 0 && w.minds(s) {
+		if found&stale != 0 && w.seesHostChanges(s) {
 			k, wrong := staleRead, a.wrong(r, origin, s.isStale)
 			// The host has changed a length, or changed a pointer to or from nil.
 			if a.size <= 2*raw.Word && !wrong.isEmpty() && s.isReference(wrong.begin) {
 				k = swappedReference
 			}
-			isNews = c.found(k, w, s, wrong) || isNews
+			isFirst = c.recordAccess(k, w, s, wrong) || isFirst
 		}
 		if found&(unset|garbage) != 0 {
-			isNews = c.found(unwrittenRead, w, s, a.wrong(r, origin, func(i uintptr) bool { return s.states[i]&(unset|garbage) != 0 })) || isNews
+			isFirst = c.recordAccess(unwrittenRead, w, s, a.wrong(r, origin, func(i uintptr) bool { return s.states[i]&(unset|garbage) != 0 })) || isFirst
 		}
 	}
 	if a.use&Writing != 0 {
 		s.deviceWrites(r)
 		c.noteWriter(s)
 	}
-	return isNews
+	return isFirst
 }
 
 // isStale reports whether the host has given byte i a value that the device lacks.
@@ -259,19 +259,19 @@ func (s *shadow) isNewer(i uintptr) bool {
 }
 
 // examineHost is like examineDevice, for a shadow's host memory.
-func (c *checker) onHostSide(a *access, s *shadow, r span) (isNews bool) {
+func (c *checker) examineHost(a *access, s *shadow, r span) (isFirst bool) {
 	if s.copying != 0 {
 		return false
 	}
 	s.refresh(r)
-	if origin := uintptr(s.Host); a.use&Reading != 0 && s.troublesHost(r) {
-		isNews = c.found(staleHostRead, s.writer.Load(), s, a.wrong(r, origin, s.isNewer))
-		isNews = c.found(garbageRead, s.fetcher, s, a.wrong(r, origin, func(i uintptr) bool { return s.states[i] == garbage })) || isNews
+	if origin := uintptr(s.Host); a.use&Reading != 0 && s.mattersOnHost(r) {
+		isFirst = c.recordAccess(staleHostRead, s.writer.Load(), s, a.wrong(r, origin, s.isNewer))
+		isFirst = c.recordAccess(garbageRead, s.fetcher, s, a.wrong(r, origin, func(i uintptr) bool { return s.states[i] == garbage })) || isFirst
 	}
 	if a.use&Writing != 0 {
 		s.hostWrites(r)
 	}
-	return isNews
+	return isFirst
 }
 
 // wrong returns the offsets from the first to the last wrong value in r. A value is wrong only if
@@ -348,9 +348,9 @@ var lent [1 << 10]atomic.Uintptr
 // unseen. deep says that the memory holds references, which that code may follow.
 func Lend(address, size uintptr, deep bool) {
 	const mix = 0x9e3779b1
-	key := (address+size*mix)*mix + era.Load()
+	key := (address+size*mix)*mix + epoch.Load()
 	if known := &lent[key>>12%uintptr(len(lent))]; known.Load() != key && size != 0 {
-		the.lend(span{address, address + size}, deep)
+		global.lend(span{address, address + size}, deep)
 		known.Store(key)
 	}
 }
@@ -360,26 +360,26 @@ func (c *checker) lend(addresses span, deep bool) {
 	defer c.mu.Unlock()
 	var reached *shadow
 	c.eachOnDevice(addresses, func(s *shadow, _ span) {
-		c.giveUp(s)
+		c.markUnknown(s)
 		reached = s
 	})
 	if reached != nil && deep {
-		c.giveUpAll(reached)
+		c.markAllUnknown(reached)
 	}
 	c.eachOnHost(addresses, func(s *shadow, r span) {
 		if s.copying == 0 {
 			s.refresh(r)
 			s.doubtHost(r)
 		}
-		stir(addresses)
+		markDirty(addresses)
 	})
 }
 
 // markUnknown stops trusting the states of all of an entry's device memory. It takes the whole
 // entry, so that it runs only once in each epoch.
-func (c *checker) giveUp(s *shadow) {
-	if now := era.Load() + 1; s.states != nil && s.lentIn != now {
-		s.lentIn = now
+func (c *checker) markUnknown(s *shadow) {
+	if now := epoch.Load() + 1; s.states != nil && s.unknownSince != now {
+		s.unknownSince = now
 		if s.copying == 0 {
 			s.refresh(s.whole())
 		}
@@ -388,17 +388,17 @@ func (c *checker) giveUp(s *shadow) {
 }
 
 // markAllUnknown calls markUnknown for every entry on the same device as like.
-func (c *checker) giveUpAll(like *shadow) {
+func (c *checker) markAllUnknown(like *shadow) {
 	for it := range c.onDevice.All() {
 		if it.Value.on == like.on {
-			c.giveUp(it.Value)
+			c.markUnknown(it.Value)
 		}
 	}
 }
 
 // A reassignedField is a mapped slice field that the host has changed, and whose slice a kernel is
 // about to be given.
-type swap struct {
+type reassignedField struct {
 	in     *shadow
 	offset uintptr
 }
@@ -407,7 +407,7 @@ type swap struct {
 // be given. If the host has reassigned the field, the launch will report that.
 func Field(address uintptr) {
 	const maxSwaps = 64
-	c := &the
+	c := &global
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.eachOnHost(span{address, address + 2*raw.Word}, func(s *shadow, r span) {
@@ -415,8 +415,8 @@ func Field(address uintptr) {
 			return
 		}
 		s.refresh(r)
-		if c.isReassigned(s, r.begin) && len(c.swapped) < maxSwaps && !slices.Contains(c.swapped, swap{s, r.begin}) {
-			c.swapped = append(c.swapped, swap{s, r.begin})
+		if c.isReassigned(s, r.begin) && len(c.reassigned) < maxSwaps && !slices.Contains(c.reassigned, reassignedField{s, r.begin}) {
+			c.reassigned = append(c.reassigned, reassignedField{s, r.begin})
 		}
 	})
 }

@@ -84,36 +84,36 @@ func around(address, size uintptr) span {
 
 // shadowedLines lists the cached lines that overlap a shadow, which flush must evict. Other cached
 // lines stay valid until a shadow is made for their memory.
-var vouched struct {
+var shadowedLines struct {
 	sync.Mutex
 	spans []span
 }
 
 // epoch counts the calls of flush.
-var era atomic.Uintptr
+var epoch atomic.Uintptr
 
 // noteShadowed adds lines to shadowedLines.
-func vouch(s span) {
-	vouched.Lock()
-	defer vouched.Unlock()
-	if len(vouched.spans) == cacheSize/4 {
-		evictVouched()
+func noteShadowed(s span) {
+	shadowedLines.Lock()
+	defer shadowedLines.Unlock()
+	if len(shadowedLines.spans) == cacheSize/4 {
+		evictShadowed()
 	}
-	vouched.spans = append(vouched.spans, s)
+	shadowedLines.spans = append(shadowedLines.spans, s)
 }
 
 // flush evicts all lines that overlap a shadow, because their states may have changed. The caller
 // holds the checker's lock for writing.
 func flush() {
-	vouched.Lock()
-	defer vouched.Unlock()
-	evictVouched()
-	era.Add(1)
+	shadowedLines.Lock()
+	defer shadowedLines.Unlock()
+	evictShadowed()
+	epoch.Add(1)
 }
 
-func evictVouched() {
-	for _, s := range vouched.spans {
+func evictShadowed() {
+	for _, s := range shadowedLines.spans {
 		evict(s)
 	}
-	vouched.spans = vouched.spans[:0]
+	shadowedLines.spans = shadowedLines.spans[:0]
 }

@@ -28,7 +28,7 @@ type checker struct {
 	kernels    uint64     // how many kernels have begun
 	isThorough bool       // see trusts
 	running    []*watcher // the kernels that are running
-	swapped    []swap
+	reassigned []reassignedField
 	findings   findings
 }
 
@@ -45,13 +45,13 @@ const (
 	maxTombstones = 1 << 12
 )
 
-var the = checker{mappings: map[report.Line]*mappingLine{}}
+var global = checker{mappings: map[report.Line]*mappingLine{}}
 
 // Install turns the checker on. It is for an init function.
 func Install() {
-	observe.Install(&the)
+	observe.Install(&global)
 	observe.KeepOnCPU()
-	report.Add("check", &the)
+	report.Add("check", &global)
 }
 
 func (c *checker) hostSideOf(d *observe.Device) *hostSide {
@@ -96,7 +96,7 @@ func each(m *interval.Map[*shadow], addresses span, f func(*shadow, span)) {
 }
 
 // deleteOverlapping deletes the shadows that overlap addresses, and returns them.
-func clearOut(m *interval.Map[*shadow], addresses span) (gone []*shadow) {
+func deleteOverlapping(m *interval.Map[*shadow], addresses span) (gone []*shadow) {
 	for it := m.First(addresses.begin, addresses.end); it != nil; it = m.First(addresses.begin, addresses.end) {
 		gone = append(gone, it.Value)
 		m.Delete(it.Begin)
@@ -119,16 +119,16 @@ func (c *checker) add(s *shadow) {
 		c.mappings[s.made.line] = s.mapping
 	}
 	there := s.deviceSpan()
-	s.born = c.kernels
-	clearOut(&c.onDevice, there)
+	s.createdAt = c.kernels
+	deleteOverlapping(&c.onDevice, there)
 	c.onDevice.Insert(there.begin, there.end, s)
 	if s.states != nil {
 		evict(there)
 	}
 	if s.host != nil {
 		here, side := s.hostSpan(), c.hostSideOf(s.on)
-		for _, ghost := range clearOut(&side.Map, here) {
-			c.layToRest(ghost)
+		for _, ghost := range deleteOverlapping(&side.Map, here) {
+			c.releaseGhost(ghost)
 		}
 		side.Insert(here.begin, here.end, s)
 		evict(here)
@@ -166,12 +166,12 @@ func (c *checker) remove(s *shadow) {
 		c.ghosts[0] = nil
 		c.ghosts = c.ghosts[1:]
 		drop(&c.hostSideOf(oldest.on).Map, uintptr(oldest.Host), oldest)
-		c.layToRest(oldest)
+		c.releaseGhost(oldest)
 	}
 }
 
 // releaseGhost drops the memory of a ghost that has been removed from onHost.
-func (c *checker) layToRest(ghost *shadow) {
+func (c *checker) releaseGhost(ghost *shadow) {
 	if ghost.dev == nil && ghost.states != nil {
 		c.ghostBytes -= ghost.Size
 		ghost.Entry = forgetHost(ghost.Entry)

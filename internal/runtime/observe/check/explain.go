@@ -30,7 +30,7 @@ const (
 )
 
 // escalations gives the error that replaces a note if the host goes on to read the data.
-var harms = map[kind]kind{lostWrite: staleHostRead, unwrittenCopy: garbageRead}
+var escalations = map[kind]kind{lostWrite: staleHostRead, unwrittenCopy: garbageRead}
 
 const isError, isNote = "error", "note"
 
@@ -54,11 +54,11 @@ func (f *finding) explain() {
 		// Update only this field: the others may refer to data that kernels have written.
 		case strings.HasPrefix(f.Elements, "."):
 			mend("put //omp:target update to(%s) before the kernel", data)
-		case f.isAhead && f.Elements != "":
+		case f.kernelsWrite && f.Elements != "":
 			mend("put //omp:target update to(%s) before the kernel, with the elements that the host changes: "+
 				"a copy of all %s would undo the writes of kernels", data, name)
-		case f.idle != nowhere:
-			mend("write map(always, to: %s) at %v, where map(to: %[1]s) copies nothing because %[1]s is mapped already", name, f.idle)
+		case f.skippedCopy != nowhere:
+			mend("write map(always, to: %s) at %v, where map(to: %[1]s) copies nothing because %[1]s is mapped already", name, f.skippedCopy)
 		default:
 			mend("put //omp:target update to(%s) before the kernel", name)
 		}

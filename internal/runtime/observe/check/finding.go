@@ -36,20 +36,20 @@ type finding struct {
 
 	// These fields describe the first occurrence. offsets grows for as long as the construct first
 	// runs.
-	first   *watcher
-	offsets span
-	entry   *observe.Entry // a copy that does not keep the host's memory alive
-	device  uintptr
-	made    observe.Verb
-	ended   observe.Verb
-	idle    report.Line // a clause whose copy was skipped, and would have prevented the finding
-	partly  bool        // for absentUpdate: a part of the data is mapped
-	mapped  bool        // the finding is about a mapping, not an allocation
-	printed int         // the Count when the finding was last printed
+	first       *watcher
+	offsets     span
+	entry       *observe.Entry // a copy that does not keep the host's memory alive
+	device      uintptr
+	made        observe.Operation
+	ended       observe.Operation
+	skippedCopy report.Line // a clause whose copy was skipped, and would have prevented the finding
+	partly      bool        // for absentUpdate: a part of the data is mapped
+	mapped      bool        // the finding is about a mapping, not an allocation
+	printed     int         // the Count when the finding was last printed
 
-	section   string // the mapped part of Variable, as a clause would write it
-	isScratch bool   // no clause has asked for a copy of the data
-	isAhead   bool   // kernels write the data too
+	section      string // the mapped part of Variable, as a clause would write it
+	isScratch    bool   // no clause has asked for a copy of the data
+	kernelsWrite bool   // kernels write the data too
 }
 
 type findingKey struct {
@@ -67,7 +67,7 @@ type findings struct {
 
 // earlyPrintDelay is how long an error waits for the final report, which has its full count, before
 // it is printed on its own. A server may never end, or may end by a signal.
-const patienceToPrint = 10 * time.Second
+const earlyPrintDelay = 10 * time.Second
 
 // count returns the finding for a key, making it if need be, and counts one occurrence for the
 // construct w. w may be nil, and no construct is counted twice.
@@ -83,7 +83,7 @@ func (c *checker) count(key findingKey, w *watcher) (f *finding, isNew bool) {
 		all.byKey[key] = f
 		all.list = append(all.list, f)
 		if f.Severity == isError && all.early == nil {
-			all.early = time.AfterFunc(patienceToPrint, c.printEarly)
+			all.early = time.AfterFunc(earlyPrintDelay, c.printEarly)
 		}
 	}
 	if w == nil {
@@ -110,20 +110,20 @@ func (c *checker) record(k kind, w *watcher, s *shadow, offsets span) *finding {
 		f.Variable = s.Name(offsets.begin)
 		f.Device = s.on.Num
 		f.device = uintptr(s.Device)
-		f.mapped = s.made.verb != observe.Allocate
-		f.made, f.ended = s.made.verb, s.ended.verb
+		f.mapped = s.made.operation != observe.Allocate
+		f.made, f.ended = s.made.operation, s.ended.operation
 		f.Unmapping = s.ended.line
-		f.idle = s.idle
+		f.skippedCopy = s.skippedCopy
 		f.section = s.Section(offsets.begin)
 		f.isScratch = s.Scratch
-		if w != nil && slices.Contains(w.idle, s) {
-			f.idle = w.line
+		if w != nil && slices.Contains(w.skippedCopies, s) {
+			f.skippedCopy = w.line
 		}
 		v, shift := *s.At(offsets.begin), uintptr(s.Device)-s.Origin()
 		v.Base, v.Begin, v.End = v.Base+shift, v.Begin+shift, v.End+shift
 		f.entry = &observe.Entry{Device: s.Device, Variables: []observe.Variable{v}}
 	}
-	f.isAhead = f.isAhead || s.writer.Load() != nil
+	f.kernelsWrite = f.kernelsWrite || s.writer.Load() != nil
 	if f.first == w && f.device == uintptr(s.Device) {
 		f.offsets = f.offsets.join(offsets)
 	}
@@ -132,7 +132,7 @@ func (c *checker) record(k kind, w *watcher, s *shadow, offsets span) *finding {
 
 // recordAccess is like record, for the access that the calling goroutine is making, whose source
 // line it adds. It reports whether the access belongs to the finding's first occurrence.
-func (c *checker) found(k kind, w *watcher, s *shadow, offsets span) bool {
+func (c *checker) recordAccess(k kind, w *watcher, s *shadow, offsets span) bool {
 	f := c.record(k, w, s, offsets)
 	if f != nil && f.Access == nowhere {
 		f.Access = accessLine()
@@ -161,11 +161,11 @@ func (c *checker) foundFreed(s *shadow, r span) bool {
 		drop(&c.onDevice, uintptr(s.Device), s)
 		return false
 	}
-	isNews := c.found(useAfterFree, c.kernelOn(s), s, r)
+	isFirst := c.recordAccess(useAfterFree, c.kernelOn(s), s, r)
 	if willCrash {
 		c.findings.print(os.Stderr, true)
 	}
-	return isNews
+	return isFirst
 }
 
 // faults reports whether reading an address outside the Go heap causes a fault.
@@ -183,7 +183,7 @@ func faults(address uintptr) (faulted bool) {
 func (c *checker) foundRefused(w *watcher, e *observe.Event) {
 	if s := c.at(e.Device); s != nil && s.isTombstone() {
 		k := useAfterFree
-		if w.verb == observe.Free {
+		if w.operation == observe.Free {
 			k = doubleFree
 		}
 		c.record(k, w, s, s.offsets(span{uintptr(e.Device), uintptr(e.Device) + e.Size}, uintptr(s.Device)))
@@ -204,7 +204,7 @@ func (c *checker) foundAbsent(w *watcher, e *observe.Event) {
 		f.Variable = v.Root()
 		f.Elements = v.Path(v.Begin, v.End)
 		f.Device = w.Device.Num
-		f.partly = e.Idle
+		f.partly = e.PartlyMapped
 	}
 }
 
@@ -244,7 +244,7 @@ func (c *checker) Conclude(text io.Writer) (any, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for it := range c.onDevice.All() {
-		if s := it.Value; !s.isTombstone() && !s.Lasting && !s.Hidden && s.Parent == nil {
+		if s := it.Value; !s.isTombstone() && !s.Declared && !s.Hidden && s.Parent == nil {
 			c.record(stillMapped, &watcher{place: s.made}, s, s.whole())
 		}
 	}
@@ -252,7 +252,7 @@ func (c *checker) Conclude(text io.Writer) (any, bool) {
 	errors := slices.DeleteFunc(slices.Clone(all.list), func(f *finding) bool { return f.Severity != isError })
 	all.list = slices.DeleteFunc(all.list, func(note *finding) bool {
 		return slices.ContainsFunc(errors, func(e *finding) bool {
-			return harms[note.Kind] == e.Kind && note.Mapping == e.Mapping && note.Variable == e.Variable
+			return escalations[note.Kind] == e.Kind && note.Mapping == e.Mapping && note.Variable == e.Variable
 		})
 	})
 	// Errors stay in the order of their discovery, as the first may cause the rest.

@@ -49,20 +49,20 @@ type shadow struct {
 	states    []state // nil for a tombstone, and for an entry that is not tracked
 	kinds     state   // a superset of the states that occur in states
 
-	made, ended place
-	born        uint64 // checker.kernels when the entry was made
-	mapping     *mappingLine
-	writer      atomic.Pointer[watcher] // the last kernel known to have written it
-	fetcher     *watcher                // the last construct that copied garbage back
-	idle        report.Line             // a clause that skipped its copy though the host had changed the data
-	copying     int                     // transfers under way
-	lentIn      uintptr                 // one more than the epoch of the last markUnknown
+	made, ended  place
+	createdAt    uint64 // checker.kernels when the entry was made
+	mapping      *mappingLine
+	writer       atomic.Pointer[watcher] // the last kernel known to have written it
+	fetcher      *watcher                // the last construct that copied garbage back
+	skippedCopy  report.Line             // a clause that skipped its copy though the host had changed the data
+	copying      int                     // transfers under way
+	unknownSince uintptr                 // one more than the epoch of the last markUnknown
 }
 
 // A place is the kind and the source line of a construct that has made or removed an entry.
 type place struct {
-	verb observe.Verb
-	line report.Line
+	operation observe.Operation
+	line      report.Line
 }
 
 // A mappingLine is shared by all entries that one source line has made.
@@ -71,13 +71,13 @@ type mappingLine struct {
 	// maxSlowChecks of them are examined one by one. After that, only the first access to each line
 	// in each kernel is. Index 1 is a separate count for stale data, so that a program's scratch
 	// data cannot use up its budget.
-	spent [2]int
+	slowChecks [2]int
 }
 
 const (
-	patience = 1 << 18
+	maxSlowChecks = 1 << 18
 	// neighbourCost is how much an access counts if it is not to the entry, but only near it.
-	neighbourly = 64
+	neighbourCost = 64
 )
 
 func (s *shadow) hostSpan() span   { return span{uintptr(s.Host), uintptr(s.Host) + s.Size} }
@@ -100,7 +100,7 @@ func same(a, b []byte, s span) bool { return raw.EqualUnseen(part(a, s), part(b,
 // startTracking initialises the shadow of a new entry, and fills its device memory with poison.
 //
 //go:norace
-func (s *shadow) follow() {
+func (s *shadow) startTracking() {
 	s.dev = raw.Bytes(s.Device, s.Size)
 	s.states = make([]state, s.Size)
 	s.kinds = unset
@@ -316,7 +316,7 @@ func (s *shadow) eachNewer(r span, f func(i uintptr)) {
 }
 
 // mattersOnDevice reports whether a kernel's access to r could be a mistake, or change a state.
-func (c *checker) troublesDevice(a *access, s *shadow, r span) bool {
+func (c *checker) mattersOnDevice(a *access, s *shadow, r span) bool {
 	if s.states == nil {
 		return s.isTombstone()
 	}
@@ -333,7 +333,7 @@ func (c *checker) troublesDevice(a *access, s *shadow, r span) bool {
 // mattersOnHost is like mattersOnDevice, for an access by the host.
 //
 //go:norace
-func (s *shadow) troublesHost(r span) bool {
+func (s *shadow) mattersOnHost(r span) bool {
 	found := s.union(r)
 	if s.copying != 0 || found&(garbage|lost) != 0 {
 		return true
@@ -349,4 +349,4 @@ func (s *shadow) troublesHost(r span) bool {
 	return false
 }
 
-func (s *shadow) isTombstone() bool { return s.states == nil && s.ended.verb != "" }
+func (s *shadow) isTombstone() bool { return s.states == nil && s.ended.operation != "" }

@@ -20,12 +20,12 @@ func eachRow(e *observe.Event, f func(addresses span, host []byte)) {
 // may be a staging buffer in which the references have been replaced by device addresses.
 func (w *watcher) upload(e *observe.Event) {
 	eachRow(e, func(addresses span, src []byte) {
-		the.eachOnDevice(addresses, func(s *shadow, r span) {
+		global.eachOnDevice(addresses, func(s *shadow, r span) {
 			if s.states == nil {
 				return
 			}
 			src := src[uintptr(s.Device)+r.begin-addresses.begin:][:r.end-r.begin]
-			if s.host == nil || w.verb == observe.Copy {
+			if s.host == nil || w.operation == observe.Copy {
 				s.refresh(r)
 				s.deviceWrites(r)
 				s.writer.Store(w)
@@ -55,12 +55,12 @@ func (w *watcher) noteUndone(s *shadow, r span) {
 			undone = undone.join(span{i, i + 1})
 		}
 	})
-	the.record(undoneWrite, w, s, undone)
+	global.record(undoneWrite, w, s, undone)
 }
 
 // receive records that src is about to replace the device's bytes at r.
 func (s *shadow) receive(r span, src []byte) {
-	s.idle = nowhere
+	s.skippedCopy = nowhere
 	// Usually these are the same memory, and then the comparison is quick.
 	if bytes.Equal(src, part(s.host, r)) {
 		raw.CopyUnseen(part(s.seen, r), src)
@@ -75,7 +75,7 @@ func (s *shadow) receive(r span, src []byte) {
 		case bytes.Equal(sent, part(s.seen, word)):
 			s.set(word, current)
 		// A `declare target` variable starts from its declared value, not the host's current one.
-		case s.Lasting && s.At(i).Layout.IsPlain():
+		case s.Declared && s.At(i).Layout.IsPlain():
 			s.set(word, stale)
 		// An update leaves the device's old reference in place.
 		case s.union(word)&(moved|stale) != 0 && bytes.Equal(sent, part(s.dev, word)) && s.isReference(i):
@@ -89,7 +89,7 @@ func (s *shadow) receive(r span, src []byte) {
 // A pendingDownload is a copy back that may not have reached the host yet. A direct copy goes
 // straight to the variable. Any other goes through a staging buffer, from which only some bytes are
 // copied on.
-type fetch struct {
+type pendingDownload struct {
 	from *shadow
 	span
 	isDirect bool
@@ -97,12 +97,12 @@ type fetch struct {
 
 // download is called before a copy to the host. s is the shadow of its source, or nil.
 func (w *watcher) download(e *observe.Event, s *shadow) {
-	c := &the
+	c := &global
 	eachRow(e, func(addresses span, dst []byte) {
 		// For every entry except the source, the copy is a write by the host.
 		written := span{raw.Address(dst), raw.Address(dst) + uintptr(len(dst))}
 		isDirect := s != nil && written.begin-uintptr(s.Host) == addresses.begin-uintptr(s.Device)
-		isOwn := s != nil && s.host != nil && (w.verb != observe.Copy || isDirect)
+		isOwn := s != nil && s.host != nil && (w.operation != observe.Copy || isDirect)
 		c.eachOnHost(written, func(other *shadow, r span) {
 			if (other != s || !isOwn) && other.copying == 0 {
 				other.refresh(r)
@@ -113,12 +113,12 @@ func (w *watcher) download(e *observe.Event, s *shadow) {
 			return
 		}
 		r := s.offsets(addresses, uintptr(s.Device))
-		if s.copying == 0 || len(w.fetches) != 0 {
+		if s.copying == 0 || len(w.downloads) != 0 {
 			s.refresh(r)
 		}
 		if isOwn {
 			s.copying++
-			w.fetches = append(w.fetches, fetch{s, r, isDirect})
+			w.downloads = append(w.downloads, pendingDownload{s, r, isDirect})
 		} else if s.union(r)&unset != 0 {
 			c.record(unwrittenCopy, w, s, s.fields(r, func(i uintptr) bool { return s.states[i] == unset }))
 		}
@@ -127,16 +127,16 @@ func (w *watcher) download(e *observe.Event, s *shadow) {
 
 // finishDownloads updates the shadows for pending copies back: all of them, or only the direct
 // ones. It is called as early as possible, because another kernel may be waiting for the entry.
-func (w *watcher) settle(all bool) {
-	first := len(w.fetches)
-	for first > 0 && (all || w.fetches[first-1].isDirect) {
+func (w *watcher) finishDownloads(all bool) {
+	first := len(w.downloads)
+	for first > 0 && (all || w.downloads[first-1].isDirect) {
 		first--
 	}
-	for _, f := range w.fetches[first:] {
+	for _, f := range w.downloads[first:] {
 		s := f.from
 		var overwritten, unwritten span
 		for b := range s.blocks(f.span) {
-			o, u := s.arrive(b)
+			o, u := s.finishBlock(b)
 			if !o.isEmpty() {
 				overwritten = overwritten.join(o)
 			}
@@ -148,14 +148,14 @@ func (w *watcher) settle(all bool) {
 		if f.span == s.whole() {
 			s.kinds = s.union(f.span)
 		}
-		the.record(overwrittenWrite, w, s, overwritten)
+		global.record(overwrittenWrite, w, s, overwritten)
 		if !unwritten.isEmpty() {
 			s.fetcher = w
-			the.record(unwrittenCopy, w, s, unwritten)
+			global.record(unwrittenCopy, w, s, unwritten)
 		}
 	}
-	if first < len(w.fetches) {
-		w.fetches = slices.Delete(w.fetches, first, len(w.fetches))
+	if first < len(w.downloads) {
+		w.downloads = slices.Delete(w.downloads, first, len(w.downloads))
 		flush()
 	}
 }
@@ -164,7 +164,7 @@ func (w *watcher) settle(all bool) {
 // overwritten the host's own changes, and where it has brought back bytes that nothing had written.
 //
 //go:norace
-func (s *shadow) arrive(r span) (overwritten, unwritten span) {
+func (s *shadow) finishBlock(r span) (overwritten, unwritten span) {
 	if s.union(r)&^unknown == current && same(s.host, s.dev, r) {
 		raw.CopyUnseen(part(s.seen, r), part(s.dev, r))
 		s.set(r, current)

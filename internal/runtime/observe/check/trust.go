@@ -14,36 +14,36 @@ import "sync"
 const (
 	minTrustedSize = 64 << 10
 	minTrustedAge  = 8 // kernels
-	maxStirred     = 1 << 16
+	maxDirty       = 1 << 16
 )
 
 // dirty lists the host addresses that may have been written since the last kernel began.
-var stirred struct {
+var dirty struct {
 	sync.Mutex
 	spans      []span
 	overflowed bool
 }
 
 // markDirty adds addresses to dirty.
-func stir(addresses span) {
-	stirred.Lock()
-	defer stirred.Unlock()
-	switch last := len(stirred.spans) - 1; {
-	case last >= 0 && stirred.spans[last].overlaps(span{addresses.begin - 1, addresses.end + 1}):
-		stirred.spans[last] = stirred.spans[last].join(addresses)
-	case last < maxStirred:
-		stirred.spans = append(stirred.spans, addresses)
+func markDirty(addresses span) {
+	dirty.Lock()
+	defer dirty.Unlock()
+	switch last := len(dirty.spans) - 1; {
+	case last >= 0 && dirty.spans[last].overlaps(span{addresses.begin - 1, addresses.end + 1}):
+		dirty.spans[last] = dirty.spans[last].join(addresses)
+	case last < maxDirty:
+		dirty.spans = append(dirty.spans, addresses)
 	default:
-		stirred.overflowed = true
+		dirty.overflowed = true
 	}
 }
 
 // beginKernel refreshes the shadows of all dirty memory, and decides whether this kernel compares
 // everything.
 func (c *checker) beginKernel() {
-	stirred.Lock()
-	defer stirred.Unlock()
-	for _, addresses := range stirred.spans {
+	dirty.Lock()
+	defer dirty.Unlock()
+	for _, addresses := range dirty.spans {
 		c.eachOnHost(addresses, func(s *shadow, r span) {
 			if s.dev != nil && s.copying == 0 {
 				s.refresh(r)
@@ -52,12 +52,12 @@ func (c *checker) beginKernel() {
 	}
 	c.kernels++
 	// Hashing with the golden ratio keeps the choice from falling into step with a program's loop.
-	c.isThorough = stirred.overflowed || c.kernels*0x9e3779b97f4a7c15>>61 == 0
-	stirred.spans = stirred.spans[:0]
-	stirred.overflowed = false
+	c.isThorough = dirty.overflowed || c.kernels*0x9e3779b97f4a7c15>>61 == 0
+	dirty.spans = dirty.spans[:0]
+	dirty.overflowed = false
 }
 
 // trusts reports whether a read of s need not compare the host's bytes.
 func (c *checker) trusts(s *shadow) bool {
-	return !c.isThorough && s.Size >= minTrustedSize && c.kernels-s.born > minTrustedAge
+	return !c.isThorough && s.Size >= minTrustedSize && c.kernels-s.createdAt > minTrustedAge
 }

@@ -16,26 +16,26 @@ type watcher struct {
 	place
 	deferred bool
 
-	changed []*shadow // for a task: the entries that the host had changed when it was queued
-	given   []*shadow // the entries that its kernel was given
-	roams   bool      // its kernel may reach any entry
-	idle    []*shadow // the entries for which its clauses skipped a copy
-	filling []*shadow // the entries that the upload in progress writes
-	fetches []fetch
-	counted []*finding // the findings that have counted this construct
+	changed       []*shadow // for a task: the entries that the host had changed when it was queued
+	given         []*shadow // the entries that its kernel was given
+	reachesAny    bool      // its kernel may reach any entry
+	skippedCopies []*shadow // the entries for which its clauses skipped a copy
+	filling       []*shadow // the entries that the upload in progress writes
+	downloads     []pendingDownload
+	counted       []*finding // the findings that have counted this construct
 }
 
 func (c *checker) Watch(construct *observe.Construct) observe.Watcher {
 	if !construct.Device.IsInProcess() {
 		return nil
 	}
-	return &watcher{Device: construct.Device, place: place{construct.Verb, c.lines.Of(construct.Site)}, deferred: construct.Deferred}
+	return &watcher{Device: construct.Device, place: place{construct.Operation, c.lines.Of(construct.Site)}, deferred: construct.Deferred}
 }
 
 // seesHostChanges reports whether the host's changes to s should have reached w's kernel. w may be
 // nil. For a task, only changes from before its directive count: the host may prepare the next data
 // while the task waits or runs.
-func (w *watcher) minds(s *shadow) bool {
+func (w *watcher) seesHostChanges(s *shadow) bool {
 	return w == nil || !w.deferred || slices.Contains(w.changed, s)
 }
 
@@ -43,7 +43,7 @@ func (w *watcher) Before(e *observe.Event) {
 	if e.Kind != observe.Upload && e.Kind != observe.Download && e.Kind != observe.Store && e.Kind != observe.Kernel {
 		return
 	}
-	c := &the
+	c := &global
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	defer flush()
@@ -76,10 +76,10 @@ func (w *watcher) After(e *observe.Event) {
 		// uses, and host or shared memory, which the host reaches directly.
 		fresh = &shadow{Entry: e.Entry, on: w.Device, made: w.place}
 		if !fresh.Hidden && fresh.Kind == rtl.DeviceMemory {
-			fresh.follow()
+			fresh.startTracking()
 		}
 	}
-	c := &the
+	c := &global
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch e.Kind {
@@ -92,17 +92,17 @@ func (w *watcher) After(e *observe.Event) {
 		}
 		w.filling = nil
 	case observe.Download:
-		w.settle(false)
+		w.finishDownloads(false)
 	case observe.Kernel:
-		w.land()
+		w.endKernel()
 	case observe.Unmapped:
-		w.settle(true)
+		w.finishDownloads(true)
 		w.unmap(c.at(e.Entry.Device))
 	case observe.Whole:
-		w.settle(true)
-		w.changed, w.given, w.idle = nil, nil, nil
+		w.finishDownloads(true)
+		w.changed, w.given, w.skippedCopies = nil, nil, nil
 	case observe.Found:
-		w.noteIdle(e)
+		w.noteSkippedCopy(e)
 	case observe.Queued:
 		c.eachOnHost(span{e.Variable.Begin, e.Variable.End}, func(s *shadow, r span) {
 			if s.dev != nil && s.copying == 0 {
@@ -122,7 +122,7 @@ func (w *watcher) After(e *observe.Event) {
 // launch is called before a kernel runs. It reports the reassigned fields whose old slices the
 // kernel has been given.
 func (w *watcher) launch(e *observe.Event) {
-	c := &the
+	c := &global
 	c.beginKernel()
 	for _, p := range e.Pointers {
 		if s := c.at(p); s != nil {
@@ -130,12 +130,12 @@ func (w *watcher) launch(e *observe.Event) {
 		}
 	}
 	c.running = append(c.running, w)
-	w.roams = e.Roams
+	w.reachesAny = e.ReachesAny
 	if e.Compiled {
 		flush()
-		c.giveUpAll(&shadow{on: w.Device})
+		c.markAllUnknown(&shadow{on: w.Device})
 	}
-	c.swapped = slices.DeleteFunc(c.swapped, func(field swap) bool {
+	c.reassigned = slices.DeleteFunc(c.reassigned, func(field reassignedField) bool {
 		s := field.in
 		if s.dev == nil || !c.isReassigned(s, field.offset) {
 			return true
@@ -149,13 +149,13 @@ func (w *watcher) launch(e *observe.Event) {
 }
 
 // endKernel is called after a kernel has run.
-func (w *watcher) land() {
-	c := &the
+func (w *watcher) endKernel() {
+	c := &global
 	c.running = slices.DeleteFunc(c.running, func(other *watcher) bool { return other == w })
 	for _, s := range w.given {
 		// The kernel's writes may all have hit lines that were cached for a neighbouring entry, and
 		// so not have set the writer.
-		if s.host != nil && s.dev != nil && s.Size <= 2*chunkSize && s.writer.Load() == nil && s.copying == 0 && s.troublesHost(s.whole()) {
+		if s.host != nil && s.dev != nil && s.Size <= 2*chunkSize && s.writer.Load() == nil && s.copying == 0 && s.mattersOnHost(s.whole()) {
 			s.writer.Store(w)
 		}
 	}
@@ -164,17 +164,17 @@ func (w *watcher) land() {
 
 // noteSkippedCopy remembers a clause that copied nothing because its data was present. If the data
 // is stale, the mend can suggest adding "always" to that clause.
-func (w *watcher) noteIdle(e *observe.Event) {
-	s := the.at(e.Entry.Device)
+func (w *watcher) noteSkippedCopy(e *observe.Event) {
+	s := global.at(e.Entry.Device)
 	switch {
-	case !e.Idle || s == nil || s.host == nil || s.copying != 0:
-	case w.verb == observe.Target:
-		w.idle = append(w.idle, s)
+	case !e.CopySkipped || s == nil || s.host == nil || s.copying != 0:
+	case w.operation == observe.Target:
+		w.skippedCopies = append(w.skippedCopies, s)
 	default:
 		r := s.offsets(span{e.Variable.Begin, e.Variable.End}, uintptr(s.Host))
 		s.refresh(r)
 		if s.union(r)&stale != 0 {
-			s.idle = w.line
+			s.skippedCopy = w.line
 		}
 	}
 }
@@ -182,7 +182,7 @@ func (w *watcher) noteIdle(e *observe.Event) {
 // unmap finds the kernels' writes that are lost with an entry. It does not touch the host's memory,
 // which a program may free before it deletes the mapping.
 func (w *watcher) unmap(s *shadow) {
-	c := &the
+	c := &global
 	s.ended = w.place
 	if s.host != nil {
 		var all span
@@ -199,7 +199,7 @@ func (w *watcher) unmap(s *shadow) {
 				all.begin = i
 			}
 		})
-		if !s.Scratch && !s.Lasting && !all.isEmpty() {
+		if !s.Scratch && !s.Declared && !all.isEmpty() {
 			c.record(lostWrite, s.writer.Load(), s, all)
 		}
 	}

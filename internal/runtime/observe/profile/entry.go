@@ -17,10 +17,10 @@ type device struct {
 	num     int
 	entries map[*observe.Entry]*entry
 	// kernels counts all kernels, and reachingAny those that may have used any entry.
-	roams, kernels int
+	reachingAny, kernels int
 
 	allocated recent[allocation, struct{}]
-	copied    recent[region, *content]
+	copied    recent[extent, *content]
 }
 
 // A recent is a map that forgets old keys. It keeps at least the last maxRecent keys that were put.
@@ -83,10 +83,10 @@ func (e *entry) uses() int { return e.own + e.anyKernels() - e.before }
 
 // anyKernels counts the kernels that may have used e without being given it.
 func (e *entry) anyKernels() int {
-	if e.Lasting {
+	if e.Declared {
 		return e.on.kernels
 	}
-	return e.on.roams
+	return e.on.reachingAny
 }
 
 // version rises whenever the device's copy may have changed.
@@ -128,8 +128,8 @@ func (w *watcher) launched(e *observe.Event) {
 	defer w.mu.Unlock()
 	d := w.device()
 	d.kernels++
-	if e.Roams {
-		d.roams++
+	if e.ReachesAny {
+		d.reachingAny++
 	}
 	for _, p := range e.Pointers {
 		if used := d.entries[w.construct.Device.Find(p)]; used != nil {
@@ -176,7 +176,7 @@ func (p *profile) retire(e *entry) {
 		}
 	}
 	e.unread = nil
-	if e.uses() == 0 && !e.Lasting {
+	if e.uses() == 0 && !e.Declared {
 		// Count the allocation as unused, which is worse than repeated, and not as both.
 		if e.wasted != nil {
 			e.wasted.add(-1, e.Size, e.cost)

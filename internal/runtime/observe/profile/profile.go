@@ -38,22 +38,22 @@ func Install() {
 }
 
 type directiveKey struct {
-	line   report.Line
-	verb   observe.Verb
-	device int
+	line      report.Line
+	operation observe.Operation
+	device    int
 }
 
 // A directive is a row of the report's table of times. Its fields are its JSON.
 type directive struct {
-	Construct  report.Line   `json:"construct"`
-	Directive  observe.Verb  `json:"directive"`
-	Device     int           `json:"device"`
-	Count      int           `json:"count"`
-	Time       time.Duration `json:"nanoseconds"`
-	KernelTime time.Duration `json:"kernelNanoseconds"`
-	CopyTime   time.Duration `json:"copyNanoseconds"`
-	To         uint64        `json:"bytesToDevice"`
-	From       uint64        `json:"bytesFromDevice"`
+	Construct  report.Line       `json:"construct"`
+	Directive  observe.Operation `json:"directive"`
+	Device     int               `json:"device"`
+	Count      int               `json:"count"`
+	Time       time.Duration     `json:"nanoseconds"`
+	KernelTime time.Duration     `json:"kernelNanoseconds"`
+	CopyTime   time.Duration     `json:"copyNanoseconds"`
+	To         uint64            `json:"bytesToDevice"`
+	From       uint64            `json:"bytesFromDevice"`
 }
 
 // A watcher follows one construct.
@@ -65,7 +65,7 @@ type watcher struct {
 
 	allocating time.Duration // the time spent allocating since the last entry was made
 	freed      *entry        // the entry that was unmapped last, whose Release event follows
-	copying    piece
+	copying    pendingCopy
 }
 
 func (p *profile) Watch(c *observe.Construct) observe.Watcher {
@@ -110,9 +110,9 @@ func (w *watcher) After(e *observe.Event) {
 // end adds the construct's totals to its directive's row. The two ends of a data region share a
 // row, and count as one run.
 func (w *watcher) end(took time.Duration) {
-	key, count := directiveKey{w.line, w.construct.Verb, w.construct.Device.Num}, 1
-	if key.verb == observe.EndData {
-		key.verb, count = observe.Data, 0
+	key, count := directiveKey{w.line, w.construct.Operation, w.construct.Device.Num}, 1
+	if key.operation == observe.EndData {
+		key.operation, count = observe.Data, 0
 	}
 	if key.line == (report.Line{}) {
 		return
@@ -121,7 +121,7 @@ func (w *watcher) end(took time.Duration) {
 	defer w.mu.Unlock()
 	d := w.directives[key]
 	if d == nil {
-		d = &directive{Construct: key.line, Directive: key.verb, Device: key.device}
+		d = &directive{Construct: key.line, Directive: key.operation, Device: key.device}
 		w.directives[key] = d
 	}
 	d.Count += count

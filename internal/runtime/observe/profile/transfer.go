@@ -12,7 +12,7 @@ import (
 
 // An extent identifies the bytes of a copy by their address in the variable, not in a staging
 // buffer.
-type region struct {
+type extent struct {
 	address uintptr
 	rect    rtl.Rect
 }
@@ -20,7 +20,7 @@ type region struct {
 // A content records the latest copy of an extent. It outlives the entry, so that a copy into a
 // later entry for the same data can be compared with it.
 type content struct {
-	region
+	extent
 	hash      uint64
 	direction observe.Kind
 	line      report.Line
@@ -33,9 +33,9 @@ type content struct {
 }
 
 // A pendingCopy is a copy that is in progress.
-type piece struct {
+type pendingCopy struct {
 	entry *entry
-	region
+	extent
 	last content // the previous copy of the extent; its direction is 0 if there is none
 	hash uint64  // of the host's bytes before the copy
 	// isNeedless says that the destination still has the bytes of the previous copy, or would have
@@ -70,16 +70,16 @@ func (w *watcher) holds(e *entry, c *content) bool {
 // beforeCopy sets w.copying, and finds out whether the copy's destination has changed since the
 // previous copy.
 func (w *watcher) beforeCopy(e *observe.Event) {
-	w.copying = piece{}
+	w.copying = pendingCopy{}
 	w.mu.Lock()
 	d := w.device()
-	p := piece{entry: d.entries[e.Entry]}
+	p := pendingCopy{entry: d.entries[e.Entry]}
 	if p.entry == nil {
 		w.mu.Unlock()
 		return
 	}
-	p.region = region{p.entry.Origin() + uintptr(e.Device-p.entry.Device), e.Rect}
-	if last, ok := d.copied.get(p.region); ok && e.Size >= minSize {
+	p.extent = extent{p.entry.Origin() + uintptr(e.Device-p.entry.Device), e.Rect}
+	if last, ok := d.copied.get(p.extent); ok && e.Size >= minSize {
 		p.last = *last
 	}
 	version := p.entry.version()
@@ -92,7 +92,7 @@ func (w *watcher) beforeCopy(e *observe.Event) {
 	case last.direction == 0:
 	// The old contents of a staging buffer say nothing about the host's variable.
 	case e.Kind == observe.Download:
-		p.isNeedless = p.hash == last.hash || raw.Address(e.Bytes) != p.address && p.entry.Host != nil && w.construct.Verb != observe.Copy
+		p.isNeedless = p.hash == last.hash || raw.Address(e.Bytes) != p.address && p.entry.Host != nil && w.construct.Operation != observe.Copy
 	case p.hash != last.hash:
 	case last.in == nil:
 		p.isNeedless = !last.changed
@@ -123,18 +123,18 @@ func (w *watcher) afterCopy(e *observe.Event) {
 		}
 		row := w.add(wasteKey{kind: k, line: w.line, direction: e.Kind}, in, e.Size, e.Took)
 		row.Earlier = p.last.line
-		row.isUpdate = w.construct.Verb == observe.Update || w.construct.Verb == observe.Copy
+		row.isUpdate = w.construct.Operation == observe.Update || w.construct.Operation == observe.Copy
 	}
 	if e.Kind == observe.Upload {
 		in.edits++
 		w.noteUpload(in, p.address-in.Origin(), e, isWaste)
-	} else if w.construct.Verb == observe.Copy {
+	} else if w.construct.Operation == observe.Copy {
 		in.own++
 	}
 	if e.Size < minSize {
 		return
 	}
-	c, ok := in.on.copied.get(p.region)
+	c, ok := in.on.copied.get(p.extent)
 	if !ok || c.in != in {
 		if len(in.contents) == maxKept {
 			in.contents[0].in, in.contents[0].changed = nil, true
@@ -143,8 +143,8 @@ func (w *watcher) afterCopy(e *observe.Event) {
 		c = new(content)
 		in.contents = append(in.contents, c)
 	}
-	*c = content{region: p.region, hash: p.hash, direction: e.Kind, line: w.line, in: in, version: in.version()}
-	in.on.copied.put(p.region, c)
+	*c = content{extent: p.extent, hash: p.hash, direction: e.Kind, line: w.line, in: in, version: in.version()}
+	in.on.copied.put(p.extent, c)
 }
 
 // noteUpload records an upload as unused so far. Earlier unused uploads that it overwrites are
@@ -158,7 +158,7 @@ func (w *watcher) noteUpload(in *entry, offset uintptr, e *observe.Event, isCoun
 		}
 		return isCovered || u.uses != next.uses
 	})
-	if !isCounted && e.Size >= minSize && e.Rect.Rows == 1 && len(in.unread) < maxKept && !(in.Lasting && w.construct.Verb == observe.Other) {
+	if !isCounted && e.Size >= minSize && e.Rect.Rows == 1 && len(in.unread) < maxKept && !(in.Declared && w.construct.Operation == observe.Other) {
 		in.unread = append(in.unread, next)
 	}
 }

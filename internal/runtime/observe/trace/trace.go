@@ -72,7 +72,7 @@ type watcher struct {
 }
 
 func (t *tool) Watch(c *observe.Construct) observe.Watcher {
-	if c.Verb == observe.Other && c.Site == (site.Site{}) {
+	if c.Operation == observe.Other && c.Site == (site.Site{}) {
 		return nil
 	}
 	t.mu.Lock()
@@ -163,7 +163,7 @@ var names = [...]string{observe.Upload: "to device", observe.Download: "from dev
 func (w *watcher) After(e *observe.Event) {
 	switch e.Kind {
 	case observe.Whole:
-		w.span(e, "construct", string(w.construct.Verb))
+		w.span(e, "construct", string(w.construct.Operation))
 	case observe.Kernel:
 		w.span(e, "kernel", e.Name)
 	case observe.Upload, observe.Download, observe.Store:

@@ -26,8 +26,8 @@ type loadedLibrary struct {
 // refresh makes the device match the snapshot r: it unloads the libraries that have gone, and loads
 // the new ones. Because this happens on use, a device that the program never uses is never opened,
 // and runs no constructors.
-func (d *device) catchUp(r *roster) error {
-	if d.seen.Load() == r || d == host {
+func (d *device) refresh(r *snapshot) error {
+	if d.matched.Load() == r || d == host {
 		return nil
 	}
 	return d.reload()
@@ -40,7 +40,7 @@ func (d *device) reload() error {
 	if d.loader.Load() == int64(unix.Gettid()) { // A call from C stays on its thread.
 		return errInConstructor
 	}
-	gone, err := d.follow()
+	gone, err := d.updateLoaded()
 	// Unload with no lock held. An image may be the last user of a shared library, whose
 	// destructors may offload.
 	for _, l := range slices.Backward(gone) {
@@ -54,7 +54,7 @@ func (d *device) reload() error {
 
 // updateLoaded loads the new libraries, and removes from the table the variables of those that have
 // gone. It returns the latter for the caller to unload.
-func (d *device) follow() (gone []*library, err error) {
+func (d *device) updateLoaded() (gone []*library, err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.loader.Store(int64(unix.Gettid()))
@@ -76,7 +76,7 @@ func (d *device) follow() (gone []*library, err error) {
 		}
 	}
 	if err == nil {
-		d.seen.Store(r)
+		d.matched.Store(r)
 	}
 	return gone, err
 }
