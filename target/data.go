@@ -26,7 +26,7 @@ func (d *Device) Enter(clauses ...Clause) error {
 }
 
 // Exit is `target exit data`: it ends one mapping of the data of the clauses. Data
-// that is not mapped is passed over. If a copy back fails, the data stays mapped.
+// that is not mapped is skipped. If a copy back fails, the data stays mapped.
 //
 //go:noinline
 func (d *Device) Exit(clauses ...Clause) error {
@@ -46,11 +46,13 @@ func (d *Device) hasTable() bool {
 	return d != nil && d.source != nil && d.epoch.Load() == d.runtime.epoch.Load()
 }
 
-// singleClause returns the only map clause of a construct if that may take the table's short way.
-// A directive says before it where it stands.
+// singleClause returns the only map clause of a construct if it qualifies for the table's fast
+// path for one clause, and otherwise nil. Generated code puts an At clause before the map clause;
+// its position is stored in *at.
 func (d *Device) singleClause(clauses []Clause, allowed MapType, at *site.Site) *Clause {
 	if len(clauses) == 2 && clauses[0].head.kind == atClause {
-		*at, clauses = site.At((*Source)(clauses[0].ptr)), clauses[1:]
+		*at = site.At((*Source)(clauses[0].ptr))
+		clauses = clauses[1:]
 	}
 	if len(clauses) != 1 || !d.hasTable() {
 		return nil
@@ -61,8 +63,8 @@ func (d *Device) singleClause(clauses []Clause, allowed MapType, at *site.Site) 
 	return nil
 }
 
-// Update is `target update`: it copies mapped data, and what that had reached when it
-// was mapped, [To] or [From] the device. Data that is not mapped is passed over.
+// Update is `target update`: it copies mapped data, [To] or [From] the device, together with
+// all that the data referred to when it was mapped. Data that is not mapped is skipped.
 //
 //go:noinline
 func (d *Device) Update(clauses ...Clause) error {
@@ -75,7 +77,8 @@ type Region struct {
 	ticket uint64
 }
 
-// A region is recycled, and then its ticket changes.
+// A region is the state behind a Region. It is recycled after End, which raises its ticket, so a
+// Region with an older ticket is known to have ended.
 type region struct {
 	ticket  atomic.Uint64
 	device  *Device
@@ -87,7 +90,8 @@ var regions = sync.Pool{New: func() any { return new(region) }}
 
 func (r *region) recycle() {
 	clear(r.clauses)
-	r.device, r.clauses = nil, r.clauses[:0]
+	r.device = nil
+	r.clauses = r.clauses[:0]
 	regions.Put(r)
 }
 
@@ -96,7 +100,9 @@ func (r *region) recycle() {
 //go:noinline
 func (d *Device) Data(clauses ...Clause) (Region, error) {
 	r := regions.Get().(*region)
-	r.device, r.site, r.clauses = d, site.Caller(), append(r.clauses, clauses...)
+	r.device = d
+	r.site = site.Caller()
+	r.clauses = append(r.clauses, clauses...)
 	o := ops.Get().(*op)
 	o.region = r
 	if err := o.do(d, beginRegion, r.site, clauses); err != nil {

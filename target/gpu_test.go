@@ -77,7 +77,7 @@ func gpuForm(r *rig, form abi.Form, body func(*gpuCall)) *target.Kernel[formPara
 		}
 		return nil
 	}
-	// The first pack is of no use, and the second has PTX that is too old and too new.
+	// The first pack has no usable image. The second also has PTX for older and for newer GPUs.
 	k := describe(abi.Form{}, form)
 	return directive(packOf(k, abi.Image{Arch: "gfx942"}), packOf(k, abi.Image{Arch: "sm_70"}, ptx, abi.Image{Arch: "sm_100"}))
 }

@@ -21,7 +21,7 @@ func (r *rig) gate(g *target.Group, depends ...target.Clause) (open func(error))
 	return func(err error) { result <- err }
 }
 
-// A task that depends on a failed one is skipped, which shows an order without a clock.
+// A task that depends on a failed task is skipped, which reveals the dependence without any timing.
 func TestDependences(t *testing.T) {
 	s := count(0, 8)
 	in := func(lo, hi int) target.Clause { return target.Depend(target.In, s[lo:hi]) }

@@ -12,7 +12,7 @@ import (
 	"github.com/omptarget-go/omptarget/target"
 )
 
-// A vendorPlugin is the fake GPU with a library, which works on the queue that it was last lent.
+// A vendorPlugin is the fake GPU plus a mock vendor's library, which uses the queue of the latest Interop.
 type vendorPlugin struct {
 	rtl.Plugin
 	lent rtl.Queue

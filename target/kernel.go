@@ -194,11 +194,11 @@ func (k *kernelRun) run(t *task) (err error) {
 	if err := t.enqueueAfterLeaders(&k.stream); err != nil {
 		return k.fail(nil, join(err, k.stream.Wait(context.Background())))
 	}
-	// On a GPU, a launch that shares its new entries with nobody can enqueue its copies in, the
-	// kernel and its copies back together, and wait only once.
-	alone := false
+	// On a GPU, a launch that keeps its new entries to itself can enqueue its uploads, its kernel
+	// and its downloads together, and wait only once.
+	exclusive := false
 	if t == nil && k.launch.Function != nil && k.device.plugin.IsAsynchronous() && (k.watched == nil || !k.watched.IsSerial()) {
-		alone, err = c.BeginExclusive()
+		exclusive, err = c.BeginExclusive()
 	} else {
 		err = c.Begin()
 	}
@@ -227,7 +227,7 @@ func (k *kernelRun) run(t *task) (err error) {
 	err = k.stream.Launch(&k.launch)
 	if err == nil && t != nil && c.Resident() && !k.inPlace {
 		err = t.leaveInFlight(&k.stream)
-	} else if err == nil && alone {
+	} else if err == nil && exclusive {
 		if k.gpu != nil {
 			k.stream.Guard(&k.workspace.fault.Site)
 		}

@@ -27,7 +27,7 @@ func TestMappingKeepsObjectsAlive(t *testing.T) {
 	})
 }
 
-// One collection must do: a second would also empty the runtime's pools, and hide
+// One collection must suffice: a second would also empty the runtime's pools, and hide
 // what their recycled objects still point to.
 func TestUnmappedObjectsAreCollected(t *testing.T) {
 	sum := target.NewKernel("sum", func(t *target.Thread, v **record) { target.Reduce(t, &(*v).id, 1, target.Sum) })

@@ -82,7 +82,7 @@ func TestFreeOfMemoryInUse(t *testing.T) {
 	})
 }
 
-// Otherwise constructs would go on writing to memory that the pool hands out again.
+// If the memory could be freed, constructs would go on writing to it after the pool had handed it out again.
 func TestFreeOfAssociatedMemory(t *testing.T) {
 	onBoth(t, func(r *rig) {
 		host := count(0, 4)

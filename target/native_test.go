@@ -24,7 +24,7 @@ type formParams struct {
 	n   int
 }
 
-// The package variables of the forms.
+// These are the package variables that the native forms use.
 var (
 	declaredVariable, absentVariable = 10, 20
 	linkedSlice                      = []int{30, 0}
@@ -52,7 +52,7 @@ func registryOf(packs ...abi.Pack) *compiled.Registry {
 	return r
 }
 
-// directive returns the kernel that describe is about. Its Go form sets *sum to -1.
+// directive returns the kernel of the directive that the tests' packs describe. Its Go form sets *sum to -1.
 func directive(packs ...abi.Pack) *target.Kernel[formParams] {
 	k := target.NewKernel("test", func(_ *target.Thread, p *formParams) { *p.sum = -1 })
 	bridge.Get[*target.Runtime, *target.Device, *target.Image]().SetDirective(k, &compiled.Directive{

@@ -27,7 +27,7 @@ func rawVar[T any](t target.MapType, p *T) target.Arg {
 	return target.Arg{Base: unsafe.Pointer(p), Begin: unsafe.Pointer(p), Size: unsafe.Sizeof(*p), Type: t}
 }
 
-// rawPointee is an argument about the pointer *p and what it points at.
+// rawPointee returns an argument for the pointer *p and the data that it points to.
 func rawPointee[T any](t target.MapType, p **T, size uintptr) target.Arg {
 	return target.Arg{Base: unsafe.Pointer(p), Begin: unsafe.Pointer(*p), Size: size, Type: t}
 }

@@ -10,9 +10,11 @@ import (
 	"github.com/omptarget-go/omptarget/internal/runtime/site"
 )
 
-// beginResident begins a launch on the CPU whose parameters all lie in clauses that are
-// present. That is most launches, and needs no Construct. If it meets anything else, it
-// reports that it has done nothing.
+// beginResident tries the fast path for a launch on the CPU whose data is all resident: every
+// parameter lies in a clause, and every clause is present. Most launches are like that, and need
+// no maptable.Construct. k.lease only raises the entries' counts while the kernel runs.
+//
+// For any other launch it changes nothing, and returns false.
 func (k *kernelRun) beginResident(d *Device, at site.Site, clauses []Clause) (done bool) {
 	s, lease := k.currentSignature(), &k.lease
 	if s.err != nil || len(s.hostOnly) != 0 || len(s.references) > maptable.MaxResidentClauses ||
@@ -61,14 +63,18 @@ func (k *kernelRun) beginResident(d *Device, at site.Site, clauses []Clause) (do
 			*data = raw.Pointer(raw.Nowhere())
 		}
 	}
-	k.device, k.kind, k.site, k.size = d, launch, at, size
+	k.device = d
+	k.kind = launch
+	k.site = at
+	k.size = size
 	return true
 }
 
 // runResident runs and ends the launch that beginResident has begun.
 func (k *kernelRun) runResident(clauses []Clause) (err error) {
 	succeeded := false
-	defer func() { // Deferred for runtime.Goexit in the body.
+	// The lease ends in a deferred call, because the body may call runtime.Goexit.
+	defer func() {
 		if !k.lease.End() {
 			err = join(err, k.endLease(clauses, succeeded))
 		}
@@ -88,14 +94,15 @@ func (k *kernelRun) runResident(clauses []Clause) (err error) {
 	return err
 }
 
-// endLease ends a launch whose data others have unmapped meanwhile, which leaves the copies
-// back to it.
+// endLease ends a launch whose data was unmapped by other constructs while the kernel ran. The
+// launch is now the data's last user, and so must do the copies back. It builds a full construct
+// for that.
 func (k *kernelRun) endLease(clauses []Clause, copyBack bool) error {
 	c := &k.construct
 	_ = k.decode(clauses) // beginResident has checked them.
 	k.stream.Bind(k.device.plugin)
 	c.Start(k.device.table, &k.stream, k.site)
-	_ = c.Begin() // The lease keeps them present, so there is nothing to fail.
+	_ = c.Begin() // The lease keeps the data present, so this cannot fail.
 	k.lease.Release()
 	return c.End(copyBack)
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/omptarget-go/omptarget/target"
 )
 
-// The kernel itself stands for another goroutine that unmaps its data.
+// The kernel unmaps its own data, as another goroutine might while it runs.
 func TestLaunchOnDataThatIsUnmappedMeanwhile(t *testing.T) {
 	for name, c := range map[string]struct {
 		exit target.MapType
@@ -56,7 +56,7 @@ func TestLaunchCountsOnceOnAnEntry(t *testing.T) {
 	r.exit(target.Slice(target.Release, s))
 }
 
-// A kernel remembers the entries of its last launch, which may since serve other data.
+// A kernel caches the entries of its last launch, which may have been reused for other data since.
 func TestLaunchAfterItsDataWasMappedAnew(t *testing.T) {
 	rigs := []*rig{onGeneric(t), onGeneric(t)}
 	kernel := target.NewKernel("increment", func(_ *target.Thread, s *[]int) { increment(*s) })

@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-// says checks that standard error matches the patterns, in their order, and has no dump of Go's.
+// says checks that standard error matches the patterns in order, and has no dump of goroutines.
 func (o outcome) says(t *testing.T, patterns ...string) {
 	t.Helper()
 	inOrder(t, o.stderr, patterns)

@@ -57,7 +57,7 @@ func FuzzBindImports(f *testing.F) {
 	})
 }
 
-// The dynamic linker would map the missing part, and the first use of that would be a SIGBUS.
+// The dynamic linker would map the missing part of a truncated image, and its first use would raise SIGBUS.
 func TestImageThatIsCutShortIsNotLoaded(t *testing.T) {
 	image := tinyLibrary()
 	for _, machine := range []elf.Machine{elf.EM_X86_64, elf.EM_AARCH64} {

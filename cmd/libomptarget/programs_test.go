@@ -39,7 +39,7 @@ func TestExportsAllOfLLVM(t *testing.T) {
 	}
 }
 
-// Each of these programs is a fault that users of offloading have met.
+// Each of these programs reproduces a bug that users of offloading have met.
 func TestPrograms(t *testing.T) {
 	sources, _ := filepath.Glob("testdata/programs/*.c")
 	if len(sources) == 0 {
@@ -70,7 +70,7 @@ func TestUnified(t *testing.T) { runCases(t, newCompiler(t).build("unified", "un
 func TestObjects(t *testing.T) {
 	program := newCompiler(t).build("objects", "objects.cpp", "--driver-mode=g++", "-Wno-openmp-mapping", "-rdynamic")
 	runCases(t, program)
-	// One device is used, so one runs the constructors, and only once it is needed.
+	// Only the one device that is used runs the constructors, and not before it is needed.
 	run(t, []string{"ANNOUNCE=1"}, program, "constructors_by_routine").expect(t, exited, "counted\nconstructed\nok\ndestroyed\n")
 	run(t, []string{"ANNOUNCE=1"}, program, "constructors").expect(t, exited, "constructed\nok\ndestroyed\n")
 	run(t, []string{"ANNOUNCE=1"}, program, "constructors_unused").expect(t, exited, "ok\n")
@@ -97,7 +97,7 @@ func TestLinking(t *testing.T) {
 	c.tool(tools.Program(t, "ar"), "rcs", filepath.Join(built, "libarchived.a"), c.build("archived.o", "linking/archived.c", "-c"))
 	program := c.build("linked", "linking/main.c", "-fno-builtin", "-lshared", "-larchived")
 	runCases(t, program)
-	// LLVM also logs how it reads the function's address, which is no mapping's copy.
+	// LLVM also logs its read of the function's address, which is not a copy for any mapping.
 	run(t, []string{"LIBOMPTARGET_INFO=32"}, program, "shared_library").says(t, `Copying data from device to host, .*Size=4,`)
 
 	c.flags = nil

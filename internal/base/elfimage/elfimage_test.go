@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// A file has one segment and two sections, the second of which is all of it.
+// A file is an ELF image with one segment and two sections. The second section covers the whole image.
 type file struct {
 	Header   elf.Header64
 	Segment  elf.Prog64
