@@ -261,30 +261,6 @@ func (f *frame) callMethod(sel *types.Selection, args []value, at ast.Node) []va
 	return f.callFunc(sel.Obj().(*types.Func), slices.Concat([]value{receiver}, args[1:]), at)
 }
 
-// dispatch analyses a call through an interface. It calls the named method of
-// each dynamic type that args[0] is known to have.
-func (f *frame) dispatch(pkg *types.Package, name string, args []value, at ast.Node) (results []value) {
-	var candidates value
-	for _, t := range f.expand(args[0]) {
-		tags := value{t}
-		if t.isCopy() && t.at.isHost() {
-			tags = f.typeTerm(t.at.typ)
-		} else if t.address && t.at.isHost() {
-			tags = f.typeTerm(types.NewPointer(t.at.typ))
-		}
-		if len(tags) > 0 && tags[0].dynamicType != nil && !slices.Contains(candidates, tags[0]) {
-			candidates = append(candidates, tags[0])
-		}
-	}
-	for _, t := range candidates {
-		if sel, ok := types.LookupSelection(t.dynamicType, false, pkg, name); ok && sel.Kind() == types.MethodVal &&
-			sel.Obj().(*types.Func).Signature().Params().Len() == len(args)-1 {
-			results = merge(results, f.callMethod(&sel, slices.Concat([]value{f.narrow(args[0], t.dynamicType)}, args[1:]), at))
-		}
-	}
-	return results
-}
-
 // passArguments stores args in the parameters, and returns the values of the
 // results.
 func (f *frame) passArguments(params [][]*location, results []*location, args []value, at ast.Node) (values []value) {
@@ -341,17 +317,18 @@ func (f *frame) frameFor(source *Func, at ast.Node) *frame {
 	return callee
 }
 
-// convert evaluates a conversion. Data that is converted to unsafe.Pointer
-// escapes.
+// convert evaluates a conversion.
 func (f *frame) convert(e *ast.CallExpr) value {
+	if p := f.reinterpreted(e); p != nil {
+		return f.viewAs(p, sizeOf(pointeeType(f.info.TypeOf(e))))
+	} else if isUnsafePointer(f.info.TypeOf(e)) {
+		return f.viewAs(e.Args[0], unknownExtent)
+	}
 	v := f.value(e.Args[0])
 	_, fromSlice := Core(f.info.TypeOf(e.Args[0])).(*types.Slice)
-	switch to := Core(f.info.TypeOf(e)).(type) {
+	switch Core(f.info.TypeOf(e)).(type) {
 	case *types.Basic:
-		f.escape(v, to.Kind() == types.UnsafePointer)
-		if to.Kind() == types.UnsafePointer {
-			return f.unknown
-		}
+		f.escape(v, false)
 	case *types.Array:
 		if fromSlice {
 			return f.load(f.deref(v), e.Pos())
@@ -362,6 +339,9 @@ func (f *frame) convert(e *ast.CallExpr) value {
 
 // builtin evaluates a call of a built-in function.
 func (f *frame) builtin(name string, e *ast.CallExpr) value {
+	if (name == "Slice" || name == "String") && len(e.Args) == 2 {
+		return f.viewAsSlice(e)
+	}
 	args := f.values(e.Args)
 	fresh := f.site(e, 1)
 	switch name {
@@ -402,6 +382,7 @@ func (f *frame) builtin(name string, e *ast.CallExpr) value {
 		return append(value{{at: &f.thrown}}, f.unknown...)
 	default: // package unsafe
 		f.escape(slices.Concat(args...), true)
+		f.add(&f.punned, slices.Concat(args...))
 		return f.unknown
 	}
 	return nil

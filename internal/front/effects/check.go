@@ -115,7 +115,7 @@ func (a *analysis) checkReceiver(t types.Type, v value, pos token.Pos) {
 		places = a.deref(v)
 	}
 	for _, l := range places {
-		if what := hostOnlyBelow(l.typ, map[types.Type]bool{}); what != "" {
+		if what := hostOnlyBelow(l.typ); what != "" {
 			a.problem(pos, "%s holds %s, which stays on the host, so a kernel cannot call its methods", l.name, what)
 		}
 	}

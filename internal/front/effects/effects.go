@@ -18,6 +18,8 @@
 //     of.
 //   - A frame is a function in one calling context (frame.go, call.go).
 //   - A value escapes when it is passed to code that the analysis cannot see.
+//     That code may call the program's methods (callback.go), and may reach the
+//     whole object that a pointer points into (unsafe.go).
 //   - Host-only data, such as a map or a lock, is never copied to a device
 //     (types.go). check.go reports a kernel's uses of it.
 package effects
@@ -45,6 +47,8 @@ type Func struct {
 type Program interface {
 	// Func returns the source of f, or nil.
 	Func(f *types.Func) *Func
+	// IsStandard reports whether a package belongs to the standard library.
+	IsStandard(p *types.Package) bool
 	// OnDevice reports whether a package variable has a copy on the device.
 	OnDevice(v *types.Var) bool
 }
@@ -160,6 +164,7 @@ type analysis struct {
 	unknown        value           // any value that comes from code without source
 	thrown         location        // the arguments of panic, which recover returns
 	kept           value           // the values put in the library's containers, which a type assertion may get back
+	punned         value           // the pointers that have lost their type in package unsafe, and come back as unknown values
 	members        map[member]bool // the terms of every value that add has extended, for fast look-up
 	canonicalTypes typeutil.Map    // maps each type to one representative of the types identical to it
 }

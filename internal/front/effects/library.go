@@ -8,20 +8,25 @@ import (
 )
 
 // An opaque is a function without source: a function of the standard library,
-// or a method of an interface. Its methods summarise the function's effects
-// from its package and name.
+// one written in assembly, or a method of an interface. Its methods summarise
+// the function's effects from its package and name. A name proves something
+// only about the standard library's own code, never about a method that the
+// program may have written.
 type opaque struct {
 	path, name string
 	params     []*types.Var // the receiver first
 	isMethod   bool
+	// isForeign says that the code that runs need not be the standard library's.
+	isForeign bool
 }
 
-func opaqueOf(fn *types.Func) opaque {
+func opaqueOf(p Program, fn *types.Func) opaque {
 	sig := fn.Origin().Signature()
 	o := opaque{name: fn.Name(), params: slices.Collect(sig.Params().Variables()), isMethod: sig.Recv() != nil}
 	if fn.Pkg() != nil {
 		o.path = fn.Pkg().Path()
 	}
+	o.isForeign = fn.Pkg() != nil && !p.IsStandard(fn.Pkg())
 	if o.isMethod {
 		o.params = slices.Insert(o.params, 0, sig.Recv())
 	}
@@ -30,15 +35,17 @@ func opaqueOf(fn *types.Func) opaque {
 
 // callOpaque analyses a call of a function without source.
 func (f *frame) callOpaque(fn *types.Func, args []value, at ast.Node) (results []value) {
-	o, pos := opaqueOf(fn), at.Pos()
+	o, pos := opaqueOf(f.program, fn), at.Pos()
 	if len(args) != len(o.params) {
 		return nil // The call cannot happen: this function only shares a location with the real callee.
 	}
 	abstract := o.isMethod && types.IsInterface(o.params[0].Type())
 	if abstract {
-		// Analysing the known implementations finds their problems. There may be
-		// others, so the arguments escape as well.
+		// Analysing the known implementations finds their effects and problems.
+		// Any other implementation may write all that it is given.
 		results = f.dispatch(fn.Pkg(), o.name, args, at)
+		_, complete := f.dynamicTypes(args[0])
+		o.isForeign = o.isForeign || !complete
 		for _, t := range f.expand(args[0]) {
 			if t.isCopy() && t.at.unknown && o.path != "" {
 				f.checkUnknownCall(t.at, args[1:], pos)
@@ -101,19 +108,11 @@ func (f *frame) argumentEffects(o opaque, i int, arg, given value, at ast.Node) 
 	if is[*types.Signature](t) {
 		f.callBackAll(arg, given)
 	}
-	call := func(pkg *types.Package, name string, arity int) {
-		results := f.dispatch(pkg, name, append([]value{arg}, slices.Repeat([]value{f.unknown}, arity)...), at)
-		f.escape(slices.Concat(results...), o.writes(i))
+	if o.isForeign || o.path == "reflect" && o.name == "ValueOf" {
+		f.widen(arg)
 	}
-	if face, ok := Core(t).(*types.Interface); ok && o.writes(i) {
-		for m := range face.Methods() {
-			call(m.Pkg(), m.Name(), m.Signature().Params().Len())
-		}
-	} else if o.prints() && i == len(o.params)-1 {
-		call(nil, "String", 0)
-		call(nil, "Error", 0)
-		call(nil, "GoString", 0)
-		call(nil, "Format", 2)
+	if !o.movesElements() && reaches(t, types.IsInterface, map[types.Type]bool{}) {
+		f.callBackMethods(o, i, arg, at)
 	}
 }
 
@@ -182,6 +181,26 @@ func (o opaque) prints() bool {
 	return o.path == "fmt" && o.nameStarts("Print", "Sprint", "Fprint", "Append", "Errorf") || o.path == "log" && o.nameStarts("Print", "Fatal", "Panic")
 }
 
+// callsMethods reports whether o may call any method of a value that it is given
+// as an interface.
+func (o opaque) callsMethods() bool {
+	return o.path != "reflect" || !o.nameStarts("DeepEqual", "TypeOf")
+}
+
+// mayCall reports whether o may call the method m of a value that it is given as
+// an interface, or of one that such a value refers to.
+func (o opaque) mayCall(m *types.Func) bool {
+	switch name := m.Name(); {
+	case o.prints():
+		return name == "String" || name == "Error" || name == "GoString" || name == "Format"
+	case o.path == "encoding/json" && o.nameStarts("Marshal"):
+		return strings.HasPrefix(name, "Marshal") || name == "AppendText" || name == "IsZero"
+	case o.path == "sort":
+		return name == "Len" || name == "Less" || name == "Swap"
+	}
+	return m.Exported() && o.callsMethods()
+}
+
 // decodes reports whether o stores arbitrary values through an argument, as
 // json.Unmarshal does.
 func (o opaque) decodes() bool {
@@ -192,7 +211,9 @@ func (o opaque) decodes() bool {
 // returned.
 func (o opaque) writes(i int) bool {
 	isReceiver := o.isMethod && i == 0
-	if o.movesElements() || o.prints() && (i > 0 || !o.isMethod && !o.nameStarts("Fprint", "Append")) {
+	if o.isForeign {
+		return true
+	} else if o.movesElements() || o.prints() && (i > 0 || !o.isMethod && !o.nameStarts("Fprint", "Append")) {
 		return false
 	}
 	switch o.path {
@@ -206,12 +227,14 @@ func (o opaque) writes(i int) bool {
 			return i < 3
 		case "Append", "AppendText", "FillBytes", "MantExp":
 			return i == 1
+		case "Format", "Scan":
+			return i == 1 || name == "z"
 		case "Bits", "SetBits", "Rand":
 			return true
 		default:
 			return name == "z" // Package big names every other destination z.
 		}
-	case "strings", "strconv", "log":
+	case "strings", "strconv":
 		return o.nameStarts("Append") || o.isMethod && !o.nameStarts("String", "Len", "Cap", "Size")
 	case "fmt":
 		return !o.isMethod || !o.nameStarts("String", "GoString")
@@ -228,7 +251,7 @@ func (o opaque) writes(i int) bool {
 	case "reflect":
 		return !o.nameStarts("DeepEqual", "TypeOf")
 	case "encoding/json":
-		return !o.nameStarts("Marshal", "Valid")
+		return o.isMethod || !o.nameStarts("Marshal", "Valid")
 	case "sync/atomic":
 		return !o.nameStarts("Load")
 	case "bytes":
@@ -243,7 +266,7 @@ func (o opaque) writes(i int) bool {
 func (o opaque) replaces(i int) bool {
 	t := o.params[i].Type()
 	switch {
-	case !o.writes(i), o.path == "image", o.path == "index/suffixarray" && o.name != "Read", o.nameStarts("Bits", "Bytes"):
+	case !o.writes(i), o.path == "image", o.path == "index/suffixarray" && o.name != "Read", !o.isForeign && o.nameStarts("Bits", "Bytes"):
 		return false
 	case o.isMethod && i == 0, o.path == "math/big":
 		return is[*types.Pointer](t)

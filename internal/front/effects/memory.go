@@ -25,6 +25,8 @@ type location struct {
 	read, written bool       // the access covers all the locations below this one too
 	recursive     bool       // a location below this one points back to it
 
+	widened bool // the location is a whole object, and a pointer into it is widened
+
 	// Unknown memory has no known shape. It is its own fields and pointee, and
 	// may hold any function. A value that is stored in it escapes.
 	unknown bool
@@ -80,8 +82,8 @@ func (a *analysis) add(to *value, v value) {
 // typeTerm returns the value that records only that an expression has type t.
 func (a *analysis) typeTerm(t types.Type) value {
 	switch types.Unalias(t).(type) {
-	case *types.Named, *types.Pointer, *types.Struct:
-		if types.IsInterface(t) {
+	case *types.Named, *types.Pointer, *types.Struct, *types.TypeParam:
+		if isInterface(t) {
 			return nil
 		} else if a.canonicalTypes.At(t) == nil {
 			a.canonicalTypes.Set(t, t)

@@ -21,7 +21,7 @@ import (
 // exportData has the export file of each package that the test data may import.
 var exportData = sync.OnceValues(func() (map[string]string, error) {
 	args := strings.Fields(`list -export -deps -f={{.ImportPath}}={{.Export}} bytes cmp container/heap container/list
-		encoding/binary fmt image maps math/big math/rand/v2 reflect slices sort strconv sync sync/atomic time`)
+		encoding/binary encoding/json errors fmt image image/draw log maps math/big math/rand/v2 reflect slices sort strconv sync sync/atomic time`)
 	command := exec.Command("go", args...)
 	command.Stderr = os.Stderr
 	out, err := command.Output()
@@ -80,6 +80,8 @@ func (s *source) Func(f *types.Func) *effects.Func {
 	s.calls++
 	return s.functions[f.Origin()]
 }
+
+func (s *source) IsStandard(p *types.Package) bool { return p.Path() != "p" }
 
 func (s *source) OnDevice(v *types.Var) bool { return strings.HasPrefix(v.Name(), "device") }
 

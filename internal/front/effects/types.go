@@ -107,6 +107,36 @@ func is[T types.Type](t types.Type) bool {
 	return ok
 }
 
+func isTypeParam(t types.Type) bool {
+	_, ok := types.Unalias(t).(*types.TypeParam)
+	return ok
+}
+
+// isInterface is like types.IsInterface, but false for a type parameter.
+func isInterface(t types.Type) bool { return types.IsInterface(t) && !isTypeParam(t) }
+
+// reaches reports whether t, or a type that can be reached through its fields
+// and elements, passes a test. It adds the types that it visits to seen.
+func reaches(t types.Type, test func(types.Type) bool, seen map[types.Type]bool) bool {
+	if seen[t] {
+		return false
+	} else if test(t) {
+		return true
+	}
+	seen[t] = true
+	switch t := Core(t).(type) {
+	case interface{ Elem() types.Type }:
+		return reaches(t.Elem(), test, seen)
+	case *types.Struct:
+		for field := range t.Fields() {
+			if reaches(field.Type(), test, seen) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // Excluded reports whether field i has the tag omp:"-".
 func Excluded(s *types.Struct, i int) bool {
 	return strings.TrimSpace(reflect.StructTag(s.Tag(i)).Get("omp")) == "-"
@@ -142,22 +172,12 @@ func mayRefer(t types.Type) bool {
 
 // hostOnlyBelow is like HostOnly, for t and every type that is reachable from
 // it.
-func hostOnlyBelow(t types.Type, seen map[types.Type]bool) string {
-	if what := HostOnly(t); what != "" || seen[t] {
-		return what
-	}
-	seen[t] = true
-	switch t := Core(t).(type) {
-	case interface{ Elem() types.Type }:
-		return hostOnlyBelow(t.Elem(), seen)
-	case *types.Struct:
-		for field := range t.Fields() {
-			if what := hostOnlyBelow(field.Type(), seen); what != "" {
-				return what
-			}
-		}
-	}
-	return ""
+func hostOnlyBelow(t types.Type) (what string) {
+	reaches(t, func(t types.Type) bool {
+		what = HostOnly(t)
+		return what != ""
+	}, map[types.Type]bool{})
+	return what
 }
 
 // mayBeSame reports whether a value of one type may have become a value of the

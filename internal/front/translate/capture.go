@@ -66,6 +66,7 @@ type captureFinder struct {
 	kernel, launchRegion *region
 	named                map[key]bool      // the variables that the target directive's clauses name
 	headers              map[ast.Expr]bool // the expressions in loop headers that have been visited already
+	whole                map[key]bool      // the structs that must not be split into fields
 	found                []*capture
 	analysis             effects.Kernel
 }
@@ -86,7 +87,29 @@ func (f *file) findCaptures(r *region) {
 	if r.captures != nil {
 		return
 	}
-	sc := &captureFinder{file: f, kernel: r, launchRegion: f.launchRegion(r), named: map[key]bool{}, headers: map[ast.Expr]bool{}, found: []*capture{},
+	whole := map[key]bool{}
+	sc, problems := f.analyseKernel(r, whole)
+	// A pointer to a field that is widened reaches the other fields too, so the
+	// kernel needs the whole struct.
+	for sc.keepWidenedWhole() {
+		sc, problems = f.analyseKernel(r, whole)
+	}
+	for _, p := range problems {
+		if r.contains(p.Pos) || f.Fset.Position(p.Pos).Line == f.Fset.Position(r.Pos).Line {
+			f.errorf(p.Pos, "%s", p.Message)
+		} else {
+			f.errorf(p.Pos, "%s (in the kernel at %s)", p.Message, f.shortPosition(r.Pos))
+		}
+	}
+	r.generic = sc.analysis.Generic
+	f.checkSharedGlobals(r, sc.analysis.WrittenGlobals)
+	f.warnOfLostWrites(r)
+}
+
+// analyseKernel finds the captures of r and analyses their use. It does not
+// split the captures in whole into fields.
+func (f *file) analyseKernel(r *region, whole map[key]bool) (*captureFinder, []effects.Problem) {
+	sc := &captureFinder{file: f, kernel: r, launchRegion: f.launchRegion(r), named: map[key]bool{}, headers: map[ast.Expr]bool{}, whole: whole,
 		analysis: effects.Kernel{Info: f.Info, Body: r.stmt, Roots: map[ast.Expr]*effects.Root{}}}
 	for _, c := range r.Clauses {
 		for _, item := range c.Items {
@@ -95,13 +118,11 @@ func (f *file) findCaptures(r *region) {
 			}
 		}
 	}
+	r.captures, r.privateOnly = []*capture{}, nil
 	sc.visitRegion(r, nil)
 	for _, c := range sc.found {
 		sc.findClause(c)
 		r.captures = append(r.captures, sc.splitIntoFields(c)...)
-	}
-	if r.captures == nil {
-		r.captures = []*capture{}
 	}
 	for _, c := range r.captures {
 		sc.chooseMode(c)
@@ -112,16 +133,20 @@ func (f *file) findCaptures(r *region) {
 			}
 		}
 	}
-	for _, p := range effects.Analyze(f.translator, &sc.analysis) {
-		if r.contains(p.Pos) || f.Fset.Position(p.Pos).Line == f.Fset.Position(r.Pos).Line {
-			f.errorf(p.Pos, "%s", p.Message)
-		} else {
-			f.errorf(p.Pos, "%s (in the kernel at %s)", p.Message, f.shortPosition(r.Pos))
+	return sc, effects.Analyze(f.translator, &sc.analysis)
+}
+
+// keepWidenedWhole adds to sc.whole the struct of each field whose address the
+// kernel widens, and reports whether it added any.
+func (sc *captureFinder) keepWidenedWhole() (added bool) {
+	for _, c := range sc.kernel.captures {
+		if c.container != nil && c.root.Widened() {
+			k, _ := sc.keyOf(c.container)
+			added = added || !sc.whole[k]
+			sc.whole[k] = true
 		}
 	}
-	r.generic = sc.analysis.Generic
-	f.checkSharedGlobals(r, sc.analysis.WrittenGlobals)
-	f.warnOfLostWrites(r)
+	return added
 }
 
 // clauseKey returns the key of the variable that an item names.
@@ -297,7 +322,7 @@ func (sc *captureFinder) findClause(c *capture) {
 // only ever selects fields of it, and otherwise c alone. Each field can then be
 // present on the device, or mapped in part, independently of the others.
 func (sc *captureFinder) splitIntoFields(c *capture) (parts []*capture) {
-	if g := sc.globalOf(c.variable); c.clause != nil || c.implicit != "" && c.implicit != "none" || g != nil && g.onDevice || effects.HostOnly(c.typ) != "" {
+	if g := sc.globalOf(c.variable); sc.whole[c.key] || c.clause != nil || c.implicit != "" && c.implicit != "none" || g != nil && g.onDevice || effects.HostOnly(c.typ) != "" {
 		return []*capture{c}
 	}
 	var fields []*capture

@@ -43,6 +43,13 @@ func (t *translator) Func(obj *types.Func) *effects.Func {
 	return nil
 }
 
+// IsStandard implements [effects.Program]. A package outside the standard
+// library is among the program's, or has a dot in the first element of its path.
+func (t *translator) IsStandard(p *types.Package) bool {
+	first, _, _ := strings.Cut(p.Path(), "/")
+	return !strings.Contains(first, ".") && !slices.ContainsFunc(t.Packages, func(own *Package) bool { return own.Types.Path() == p.Path() })
+}
+
 func (f *file) callee(call *ast.CallExpr) types.Object { return typeutil.Callee(f.Info, call) }
 
 // queryOf returns the target.Thread method call that replaces a call of obj, if

@@ -1,0 +1,98 @@
+package effects
+
+import (
+	"go/ast"
+	"go/constant"
+	"go/types"
+	"slices"
+)
+
+// A pointer is widened when code may use it to reach memory beside what it
+// points to, as (*[3]float64)(unsafe.Pointer(&v.X)) reaches v.Y and v.Z. Go
+// allows that within one allocated object, so the whole object escapes.
+
+// unknownExtent is the extent of a widened pointer if that is not a constant.
+const unknownExtent = -1
+
+// sizeOf returns the size of t on the machines that run kernels, or
+// unknownExtent if it depends on a type argument.
+func sizeOf(t types.Type) int64 {
+	if t == nil || hasOpenSize(t) {
+		return unknownExtent
+	}
+	return types.SizesFor("gc", "amd64").Sizeof(t)
+}
+
+func hasOpenSize(t types.Type) bool {
+	if _, ok := types.Unalias(t).(*types.TypeParam); ok {
+		return true
+	}
+	switch t := t.Underlying().(type) {
+	case *types.Array:
+		return hasOpenSize(t.Elem())
+	case *types.Struct:
+		return slices.ContainsFunc(slices.Collect(t.Fields()), func(f *types.Var) bool { return hasOpenSize(f.Type()) })
+	}
+	return false
+}
+
+// pointeeType returns the type that t points to, or nil if t is no pointer.
+func pointeeType(t types.Type) types.Type {
+	if p, ok := Core(t).(*types.Pointer); ok {
+		return p.Elem()
+	}
+	return nil
+}
+
+func isUnsafePointer(t types.Type) bool { return Core(t) == types.Typ[types.UnsafePointer] }
+
+// reinterpreted returns p if e has the form (*T)(unsafe.Pointer(p)), or nil.
+func (f *frame) reinterpreted(e *ast.CallExpr) ast.Expr {
+	inner, ok := ast.Unparen(e.Args[0]).(*ast.CallExpr)
+	if ok && pointeeType(f.info.TypeOf(e)) != nil && f.info.Types[inner.Fun].IsType() && isUnsafePointer(f.info.TypeOf(inner)) {
+		return inner.Args[0]
+	}
+	return nil
+}
+
+// viewAs models the use of extent bytes at the pointer p, and returns the value
+// of the resulting reference.
+func (f *frame) viewAs(p ast.Expr, extent int64) value {
+	v := f.value(p)
+	if extent == unknownExtent || extent > sizeOf(pointeeType(f.info.TypeOf(p))) {
+		f.widen(v)
+	}
+	f.escape(v, true)
+	f.add(&f.punned, v)
+	return f.unknown
+}
+
+// viewAsSlice models a call of unsafe.Slice or unsafe.String.
+func (f *frame) viewAsSlice(e *ast.CallExpr) value {
+	f.value(e.Args[1])
+	extent, size := int64(unknownExtent), sizeOf(pointeeType(f.info.TypeOf(e.Args[0])))
+	if n := f.info.Types[e.Args[1]].Value; n != nil && size != unknownExtent {
+		length, _ := constant.Int64Val(constant.ToInt(n))
+		extent = length * size
+	}
+	return f.viewAs(e.Args[0], extent)
+}
+
+// widen lets the whole of each object that v points into escape.
+func (a *analysis) widen(v value) {
+	places := a.deref(v)
+	if slices.ContainsFunc(places, func(l *location) bool { return l.unknown }) {
+		places = append(places, a.deref(slices.Concat(a.punned, a.kept))...)
+	}
+	for _, l := range places {
+		for l.field != "" {
+			l = l.parent
+		}
+		l.widened = true
+		a.escape(addresses([]*location{l}), true)
+	}
+}
+
+// Widened reports whether the kernel may widen a pointer into the root's own
+// memory. If the root is a field, the kernel then needs the whole struct.
+func (r *Root) Widened() bool { return r.host != nil && r.host.widened }

@@ -1,0 +1,56 @@
+package lang
+
+import (
+	"sort"
+	"testing"
+	"unsafe"
+
+	"github.com/omptarget-go/omptarget/internal/integration/language/testdata/check"
+)
+
+type countedOrder struct {
+	x     []int
+	calls int
+}
+
+func (c *countedOrder) Len() int           { return len(c.x) }
+func (c *countedOrder) Less(i, j int) bool { c.calls++; return c.x[i] < c.x[j] }
+func (c *countedOrder) Swap(i, j int)      { c.x[i], c.x[j] = c.x[j], c.x[i] }
+
+func inversions[T sort.Interface](v T) (n int) {
+	//omp:target map(tofrom: n)
+	for i := 1; i < v.Len(); i++ {
+		if v.Less(i, i-1) {
+			n++
+		}
+	}
+	return n
+}
+
+func TestMethodWithALibrarysNameWrites(t *testing.T) {
+	check.Clean(t)
+	c := &countedOrder{x: []int{3, 1, 2, 0}}
+	check.Same(t, "inversions", inversions(c), 2)
+	check.Same(t, "calls", c.calls, 3)
+}
+
+type axes struct{ x, y, z float64 }
+
+func (v *axes) array() *[3]float64 { return (*[3]float64)(unsafe.Pointer(&v.x)) }
+
+func TestPointerToAFieldIsWidened(t *testing.T) {
+	check.Clean(t)
+	method, field := &axes{1, 2, 3}, &axes{4, 5, 6}
+	nested := struct {
+		first [1]float64
+		rest  axes
+	}{rest: axes{7, 8, 9}}
+	//omp:target
+	{
+		method.array()[1] = method.array()[2]
+		unsafe.Slice(&field.x, 3)[1] = *(*float64)(unsafe.Add(unsafe.Pointer(&field.x), 16))
+		all := (*[4]float64)(unsafe.Pointer(&nested.first[0]))
+		all[2] = all[3]
+	}
+	check.List(t, "results", []axes{*method, *field, nested.rest}, axes{1, 3, 3}, axes{4, 6, 6}, axes{7, 9, 9})
+}
