@@ -166,12 +166,8 @@ func attaches(list []Part, slot unsafe.Pointer) bool {
 // follow describes what the reference at slot refers to.
 func (w *Walker) follow(f *field, slot unsafe.Pointer, moves Moves) *Part {
 	p := &w.found
-	p.Data = *(*unsafe.Pointer)(slot)
-	p.Layout = f.elem
-	p.Moves = moves
-	p.Kind = f.kind
-	p.Slot = slot
-	p.Cut = false
+	// As separate statements, these would exceed the inliner's budget.
+	p.Data, p.Layout, p.Moves, p.Kind, p.Slot, p.Cut = *(*unsafe.Pointer)(slot), f.elem, moves, f.kind, slot, false
 	switch f.kind {
 	case Pointer:
 		p.Len, p.Size = 0, f.elem.Size
