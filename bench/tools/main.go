@@ -80,7 +80,7 @@ func measure(names []string, runs int) error {
 		return err
 	}
 	fmt.Println("\n| One kernel, ns | Hooks compiled out | Tools off | `-check` | Trace | `-profile` |\n|---|--:|--:|--:|--:|--:|")
-	for i, row := range []string{"On resident data", "With 4 KiB to map, both configs"} {
+	for i, row := range []string{"On resident data", "With 4 KiB to map, both ways"} {
 		fmt.Printf("| %s |", row)
 		for _, t := range times {
 			fmt.Printf(" %.0f |", 1e9*t[i])
