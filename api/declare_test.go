@@ -11,16 +11,16 @@ import (
 	"strings"
 )
 
-// A declarer writes the API of a package as Go source without bodies. That, unlike the
-// compiler's export data, can be read in a review and by every later version of Go.
+// A declarer writes the API of a package as Go source without bodies. Unlike the
+// compiler's export data, source can be read in a review and by every later version of Go.
 type declarer struct {
 	pkg     *types.Package
 	body    bytes.Buffer
 	imports map[string]bool
 }
 
-// declarations returns the record of a package. It is an error if that must name a type
-// that users cannot.
+// declarations returns the record of a package. It fails if the record would have to name
+// a type that users cannot name.
 func declarations(pkg *types.Package) ([]byte, error) {
 	d := &declarer{pkg: pkg, imports: map[string]bool{}}
 	for _, name := range pkg.Scope().Names() {

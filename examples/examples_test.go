@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -35,7 +36,7 @@ func TestWithOmpgo(t *testing.T) {
 	harness.DependOnPackages(t, all)
 	bin := t.TempDir() + string(filepath.Separator)
 	// The kernels stay Go code here. internal/integration/kernels runs their compiled forms.
-	build := []string{"build", "-offload-arch=none", "-ldflags=-w", harness.RaceFlag(), "-o", bin, all}
+	build := slices.Concat([]string{"build", "-offload-arch=none", "-ldflags=-w", "-o", bin}, harness.OwnBuildFlags(), []string{all})
 	if _, stderr := run(t, "", nil, harness.Ompgo(t), build...); strings.Contains(stderr, ": warning: ") {
 		t.Errorf("the build warns:\n%s", stderr)
 	}

@@ -81,7 +81,7 @@ func median(v []float64) float64 {
 	return (v[(len(v)-1)/2] + v[len(v)/2]) / 2
 }
 
-// allocations is [testing.AllocsPerRun] on all cores, where that uses only one.
+// allocations is [testing.AllocsPerRun] on all cores. AllocsPerRun itself sets GOMAXPROCS to 1.
 func allocations(calls int, f func()) uint64 {
 	f()
 	var before, after runtime.MemStats

@@ -54,8 +54,14 @@ type compiler struct {
 	flags []string
 }
 
+// shortTests are the tests with a compiler that run under -short. Clang takes seconds for each program.
+var shortTests = []string{"TestExportsAllOfLLVM", "TestData"}
+
 func newCompiler(t *testing.T) compiler {
 	t.Helper()
+	if !slices.Contains(shortTests, t.Name()) {
+		harness.SkipIfShort(t)
+	}
 	t.Parallel()
 	tools.Program(t, "make")
 	tools.Program(t, "gcc")

@@ -56,7 +56,9 @@ func newHeldModule(t *testing.T) *heldModule {
 	if !runsImages {
 		t.Skip("no compiled kernels on this system")
 	}
-	harness.SkipIfShort(t)
+	if harness.Race {
+		t.Skip("the race detector sees nothing between processes, and TestScripts runs the same builds under it")
+	}
 	t.Parallel()
 	h, m := findHost(t), &heldModule{T: t, dir: t.TempDir()}
 	for _, name := range []string{"bin", "held", "tmp"} {
@@ -166,6 +168,7 @@ func (r *build) kill(s syscall.Signal, group bool) {
 
 // Each build is killed one call later than the build before, and starts with the cache that the killed builds have left.
 func TestKilledBuildsLeaveNothingBroken(t *testing.T) {
+	harness.SkipIfShort(t)
 	if signal.Ignored(os.Interrupt) { // In the background of a script. Children would inherit that.
 		signal.Notify(make(chan os.Signal, 1), os.Interrupt)
 	}
@@ -191,6 +194,7 @@ func TestKilledBuildsLeaveNothingBroken(t *testing.T) {
 }
 
 func TestBuildsShareTheCache(t *testing.T) {
+	harness.SkipIfShort(t)
 	m := newHeldModule(t)
 	linking := m.start("linking", "ld.lld *").mustBeHeld()
 	compiling := m.start("compiling", "clang *kernels.c*").mustBeHeld()

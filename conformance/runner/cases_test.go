@@ -75,7 +75,6 @@ func TestKernelsAreDeclaredExactly(t *testing.T) {
 
 func TestGeneratedCodeIsCurrent(t *testing.T) {
 	harness.SkipIfRace(t)
-	harness.SkipIfShort(t)
 	harness.DependOnFiles(t, "../internal/cases")
 	if r := harness.Run(t, "", nil, harness.Ompgo(t), "gen", "-check", "../internal/cases/..."); r.Status != 0 {
 		t.Errorf("%v\nrun: go generate ./conformance/internal/cases", r)

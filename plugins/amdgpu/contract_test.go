@@ -46,7 +46,7 @@ func TestContract(t *testing.T) {
 
 func TestConformanceCases(t *testing.T) {
 	standin.Env(t, standin.ROCr{}) // It skips before the build, where there is no stand-in.
-	program := harness.Build(t, "cmd/ompconform", harness.RaceFlag())
+	program := harness.Build(t, "cmd/ompconform", harness.OwnBuildFlags()...)
 	implementations, lock := standin.LockModes, "all"
 	if testing.Short() {
 		implementations, lock = implementations[:1], "on"

@@ -50,7 +50,7 @@ func TestConformanceSuite(t *testing.T) {
 	if testing.Short() {
 		lock = "on"
 	}
-	harness.MustRun(t, "", env, harness.Build(t, "cmd/ompconform", harness.RaceFlag()), "-plugin", "cuda", "-lock", lock, "-json", results)
+	harness.MustRun(t, "", env, harness.Build(t, "cmd/ompconform", harness.OwnBuildFlags()...), "-plugin", "cuda", "-lock", lock, "-json", results)
 	text, err := os.ReadFile(results)
 	var report struct {
 		Device          struct{ Arch string }

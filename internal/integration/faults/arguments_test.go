@@ -26,7 +26,8 @@ import (
 	"github.com/omptarget-go/omptarget/target"
 )
 
-// rows give bad arguments to exported functions. A key is a package, and the names that its row is about.
+// rows give bad arguments to exported functions. A key names a package, and then the functions
+// that the row tests.
 type rows map[string]func(*probe)
 
 func allRows() rows {
@@ -46,7 +47,7 @@ func TestBadArguments(t *testing.T) {
 		}
 	}
 	t.Run("generic", func(t *testing.T) { run(t, generic.Provider(), newKernels(), allRows()) })
-	onStandIns(t, func(t *testing.T, p rtl.Provider, k *kernels) { // There the host faults on device memory.
+	onStandIns(t, func(t *testing.T, p rtl.Provider, k *kernels) { // On a stand-in, the host faults if it touches device memory.
 		run(t, p, k, constructRows)
 		run(t, p, k, routineRows)
 	})
@@ -73,7 +74,7 @@ func TestEveryExportedFunctionHasARow(t *testing.T) {
 	}
 }
 
-// functionsWithArguments lists those that a package exports. A receiver is an argument.
+// functionsWithArguments lists a package's exported functions and methods that take arguments. A receiver counts as one.
 func functionsWithArguments(t *testing.T, pkg string) (names []string) {
 	files, err := filepath.Glob(filepath.Join("..", "..", pkg, "*.go"))
 	harness.Must(t, err)
@@ -101,7 +102,7 @@ func functionsWithArguments(t *testing.T, pkg string) (names []string) {
 	return names
 }
 
-// A probe is what one row works with.
+// A probe holds the devices and the memory that one row works with, and has the row's assertions.
 type probe struct {
 	*testing.T
 	machine
@@ -113,14 +114,14 @@ type probe struct {
 	own          []int64 // device memory of dev
 	pinned       []int64 // host memory of dev
 
-	// Memory that is not what a function needs.
-	peers, foreign, freed, freedPinned, closedOver []int64
+	// Memory that dev must refuse.
+	ofPeer, ofOtherRuntime, freed, freedPinned, ofClosedRuntime []int64
 
 	elsewhere, closed machine
 	postponed         []func() error
 }
 
-const length = 4 // of each of those slices
+const length = 4 // of each slice in a probe
 
 func newProbe(t *testing.T, row string, provider rtl.Provider, k *kernels, pooled bool) *probe {
 	cfg := envcfg.Default()
@@ -137,11 +138,11 @@ func newProbe(t *testing.T, row string, provider rtl.Provider, k *kernels, poole
 		return s
 	}
 	p.own, p.pinned = allocate(p.dev, target.DeviceMemory), allocate(p.dev, target.HostMemory)
-	p.peers, p.foreign = allocate(p.peer, target.DeviceMemory), allocate(p.elsewhere.dev, target.DeviceMemory)
+	p.ofPeer, p.ofOtherRuntime = allocate(p.peer, target.DeviceMemory), allocate(p.elsewhere.dev, target.DeviceMemory)
 	harness.Must(t, p.dev.Enter(target.Slice(target.To, p.mapped)))
 	harness.Must(t, p.works())
 	p.freed, p.freedPinned = allocate(p.dev, target.DeviceMemory), allocate(p.dev, target.HostMemory)
-	p.closedOver = allocate(p.closed.dev, target.HostMemory)
+	p.ofClosedRuntime = allocate(p.closed.dev, target.HostMemory)
 	// Freed memory faults, as it does until the system gives its address to someone else.
 	f.postpone = func(memory []byte, release func() error) {
 		protect := func(prot int) {
@@ -202,7 +203,7 @@ func (p *probe) ok(err error) {
 	}
 }
 
-// fails checks an error's cause, unless that is nil, and that it has some words.
+// fails checks that err contains the words, and that it wraps cause unless cause is nil.
 func (p *probe) fails(err, cause error, words string) {
 	p.Helper()
 	if err == nil || cause != nil && !errors.Is(err, cause) || !strings.Contains(err.Error(), words) {
@@ -215,7 +216,7 @@ func (p *probe) invalid(err error, words string) {
 	p.fails(err, target.ErrInvalid, words)
 }
 
-// panics is fails for a function that has no error to return.
+// panics is like fails, for a function that has no error to return.
 func (p *probe) panics(f func(), words string) {
 	p.Helper()
 	if value := panicOf(f); value == nil || !strings.Contains(fmt.Sprint(value), words) {
@@ -223,7 +224,7 @@ func (p *probe) panics(f func(), words string) {
 	}
 }
 
-// answers is for a function that has an answer to every question. It compares what they print as.
+// answers checks the result of a function that cannot fail, by comparing its printed form with want.
 func answers[T any](p *probe, got T, want string) {
 	p.Helper()
 	if fmt.Sprint(got) != want {
@@ -253,8 +254,8 @@ func (p *probe) badRuntimes(f func(*target.Runtime) error) {
 func (p *probe) badDeviceMemory(f func([]int64) error) {
 	p.Helper()
 	p.fails(f(p.host), target.ErrNotAllocated, "")
-	p.fails(f(p.peers), target.ErrNotAllocated, "memory of device 1")
-	p.fails(f(p.foreign), target.ErrNotAllocated, "another runtime")
+	p.fails(f(p.ofPeer), target.ErrNotAllocated, "memory of device 1")
+	p.fails(f(p.ofOtherRuntime), target.ErrNotAllocated, "another runtime")
 	p.fails(f(p.freed), target.ErrNotAllocated, "freed")
 }
 
@@ -262,13 +263,13 @@ func (p *probe) badDeviceMemory(f func([]int64) error) {
 func (p *probe) badHostMemory(cause error, f func([]int64) error) {
 	p.Helper()
 	p.fails(f(p.own), cause, "device 0")
-	p.fails(f(p.peers), cause, "device 1")
-	p.fails(f(p.foreign), cause, "another runtime")
+	p.fails(f(p.ofPeer), cause, "device 1")
+	p.fails(f(p.ofOtherRuntime), cause, "another runtime")
 	p.freedHostMemory(f)
 }
 
 func (p *probe) freedHostMemory(f func([]int64) error) {
 	p.Helper()
 	p.fails(f(p.freedPinned), target.ErrNotAllocated, "freed")
-	p.fails(f(p.closedOver), target.ErrNotAllocated, "freed")
+	p.fails(f(p.ofClosedRuntime), target.ErrNotAllocated, "freed")
 }

@@ -16,7 +16,8 @@ import (
 )
 
 var (
-	// Every plugin gets these calls. Those that have queues, markers or images fail in making them too.
+	// The workload must make each of these calls fail on every plugin. A plugin that has queues, markers
+	// or images also gets failures in the calls that create them.
 	neededCalls = []fakegpu.Call{fakegpu.Alloc, fakegpu.Lock, fakegpu.Upload, fakegpu.Download, fakegpu.Copy, fakegpu.Fill, fakegpu.Launch,
 		dataMapped, dataUnmapped}
 	queueCalls = []fakegpu.Call{fakegpu.Upload, fakegpu.Download, fakegpu.Launch, fakegpu.Copy, fakegpu.Fill, fakegpu.After}
@@ -52,15 +53,15 @@ func failInTurn(t *testing.T, k *kernels, provider func(*injector) rtl.Provider)
 		for _, part := range parts {
 			run := func(call fakegpu.Call, nth int) *injector {
 				f := &injector{t: t, call: call, nth: nth, calls: map[fakegpu.Call]int{}}
-				if err := survive(f, newMachine(t, f.wrap(provider(f)), cfg), k, part); err != nil {
+				if err := runWithFault(f, newMachine(t, f.wrap(provider(f)), cfg), k, part); err != nil {
 					t.Fatalf("with the lock mode %v, and %s %d failing: %v", cfg.LockMapped, call, nth, err)
 				}
 				return f
 			}
-			// Tasks make the number of some calls vary a little, so a fault may come to nothing.
+			// Tasks make the number of some calls vary a little, so the nth call may never happen.
 			for call, n := range run("no call", 1).calls {
 				for nth := range n {
-					if struck, _ := run(call, nth+1).struck(); struck {
+					if injected, _ := run(call, nth+1).injected(); injected {
 						faults[call]++
 					}
 				}
@@ -81,8 +82,9 @@ type state struct {
 	Locks, Markers int // in the plugin
 }
 
-// survive runs a part of the workload with one fault, and closes the machine.
-func survive(f *injector, m machine, k *kernels, part func(*workload) []step) error {
+// runWithFault runs a part of the workload with one fault, and closes the machine. It checks that
+// the failed step reports the fault, leaves no trace, and succeeds when it is repeated.
+func runWithFault(f *injector, m machine, k *kernels, part func(*workload) []step) error {
 	observe := func() state {
 		held := f.holdings()
 		return state{usageOf(m.dev), usageOf(m.peer), held[locks], held[markers]}
@@ -98,7 +100,7 @@ func survive(f *injector, m machine, k *kernels, part func(*workload) []step) er
 		if told, entries := f.holdings()[mappings], len(m.dev.Mappings())+len(m.peer.Mappings()); told != entries {
 			return fmt.Errorf("after %s the plugin has been told of %d entries, and there are %d", s.name, told, entries)
 		}
-		if struck, optional := f.struck(); err == nil && struck && !optional && !reported {
+		if injected, optional := f.injected(); err == nil && injected && !optional && !reported {
 			return fmt.Errorf("%s: the fault was not reported", s.name)
 		} else if err == nil {
 			continue

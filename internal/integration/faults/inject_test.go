@@ -20,11 +20,12 @@ var errInjected = errors.New("injected fault")
 // An injector wraps a plugin. It fails one call, and counts what the runtime holds.
 type injector struct {
 	t    *testing.T
-	call fakegpu.Call
-	nth  int
-	late bool // The plugin itself asks, when it comes to run a queue's operation.
+	call fakegpu.Call // the kind of call to fail
+	nth  int          // which call of that kind fails, counted from 1
+	late bool         // The plugin itself calls ask, at the time when it runs a queued operation.
 
-	// postpone, if set, is given each free and close to do later, with any pages that the host can touch.
+	// postpone, if set, receives each free and close instead of the plugin, and must call release later.
+	// memory is the pages being freed, if the host can touch them.
 	postpone func(memory []byte, release func() error)
 
 	mu       sync.Mutex // guards the rest
@@ -61,8 +62,8 @@ func (f *injector) ask(call fakegpu.Call, optional bool) error {
 	return errInjected
 }
 
-// struck reports whether the fault has happened, and whether it may go unreported.
-func (f *injector) struck() (struck, optional bool) {
+// injected reports whether the fault has happened, and whether it may go unreported.
+func (f *injector) injected() (injected, optional bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.calls[f.call] >= f.nth, f.optional
@@ -101,7 +102,7 @@ func is[I, V any](v V) bool {
 	return ok
 }
 
-// keepsInterfaces fails the test unless the runtime takes the same ways with both.
+// keepsInterfaces fails the test unless the runtime finds the same optional interfaces on both.
 func keepsInterfaces[V any](t *testing.T, wrapper, wrapped V) V {
 	for i, has := range []func(V) bool{is[rtl.Synchronous, V], is[rtl.Locker, V], is[rtl.PinFinder, V], is[rtl.Loader, V],
 		is[rtl.RectCopier, V], is[rtl.PeerCopier, V], is[rtl.Filler, V], is[rtl.Recorder, V], is[rtl.Interoper, V]} {
@@ -140,7 +141,7 @@ type driver struct {
 func (d *driver) unwrap() rtl.Driver { return d.Driver }
 
 func (d *driver) Alloc(kind rtl.Kind, size uintptr) (rtl.Ptr, error) {
-	if err := d.ask(fakegpu.Alloc, kind == rtl.HostMemory); err != nil { // Staging is a short cut.
+	if err := d.ask(fakegpu.Alloc, kind == rtl.HostMemory); err != nil { // The runtime can do without a staging buffer.
 		return 0, err
 	}
 	p, err := d.Driver.Alloc(kind, size)

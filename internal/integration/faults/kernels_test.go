@@ -75,12 +75,12 @@ func newKernels(images ...abi.Image) *kernels {
 // deepen calls f under about a kilobyte of stack for each level.
 //
 //go:noinline
-func deepen(levels int, f func()) byte {
+func deepen(maxDepth int, f func()) byte {
 	var frame [1 << 10]byte
-	frame[levels%len(frame)] = 1
-	if levels == 0 {
+	frame[maxDepth%len(frame)] = 1
+	if maxDepth == 0 {
 		f()
 		return 0
 	}
-	return deepen(levels-1, f) + frame[levels/2%len(frame)]
+	return deepen(maxDepth-1, f) + frame[maxDepth/2%len(frame)]
 }

@@ -128,7 +128,7 @@ var constructRows = rows{
 		p.badDevices(func(d *target.Device) error { return errorOf(d.Data(to)) })
 		p.badHostMemory(target.ErrNotHostMemory, func(s []int64) error { return p.dev.Enter(target.Slice(target.To, s)) })
 		p.badHostMemory(target.ErrNotHostMemory, func(s []int64) error { return errorOf(p.dev.Data(to, target.Slice(target.To, s))) })
-		for _, s := range [][]int64{p.own, p.foreign, p.freed, p.freedPinned} {
+		for _, s := range [][]int64{p.own, p.ofOtherRuntime, p.freed, p.freedPinned} {
 			p.fails(p.dev.Exit(target.Slice(target.Present|target.From, s)), target.ErrNotPresent, "")
 			p.fails(p.dev.Update(target.Slice(target.Present|target.To, s)), target.ErrNotPresent, "")
 		}
@@ -145,7 +145,7 @@ var constructRows = rows{
 		p.ok(p.dev.Enter(target.Slice[int](target.To, nil), target.Var[int](target.To, nil), target.Slice(target.To, make([]struct{}, huge))))
 		// What a value reaches is checked like a clause, and a device's copy of a value is not read.
 		p.freedHostMemory(func(s []int64) error { return p.dev.Enter(target.Var(target.To, &node{Row: s})) })
-		p.fails(p.dev.Enter(target.Var(target.To, &node{Row: p.peers})), target.ErrNotHostMemory, "device 1")
+		p.fails(p.dev.Enter(target.Var(target.To, &node{Row: p.ofPeer})), target.ErrNotHostMemory, "device 1")
 		value := &node{Row: p.host}
 		p.ok(p.dev.Enter(target.Var(target.To, value)))
 		p.fails(p.peer.Enter(target.Var(target.To, target.MappedPtr(p.dev, value))), target.ErrNotHostMemory, "device 0")
@@ -261,12 +261,12 @@ var constructRows = rows{
 			if p.pooled || t != target.DeviceAddr { // Outside the pools it may be another library's memory by now.
 				p.fails(reads(p.dev, p.freed, target.Slice(t, p.freed)), target.ErrNotAllocated, "freed")
 			}
-			p.fails(reads(p.dev, p.peers, target.Slice(t, p.peers)), nil, "device 1")
-			p.fails(reads(p.dev, p.foreign, target.Slice(t, p.foreign)), nil, "another runtime")
+			p.fails(reads(p.dev, p.ofPeer, target.Slice(t, p.ofPeer)), nil, "device 1")
+			p.fails(reads(p.dev, p.ofOtherRuntime, target.Slice(t, p.ofOtherRuntime)), nil, "another runtime")
 		}
 		p.fails(reads(p.dev, p.freed), target.ErrNotAllocated, "freed")
-		p.fails(reads(p.dev, p.peers), target.ErrNotAllocated, "device 1")
-		p.fails(reads(p.dev, p.foreign), nil, "another runtime")
+		p.fails(reads(p.dev, p.ofPeer), target.ErrNotAllocated, "device 1")
+		p.fails(reads(p.dev, p.ofOtherRuntime), nil, "another runtime")
 		p.freedHostMemory(func(s []int64) error { return reads(p.dev, s) })
 		p.badHostMemory(target.ErrNotHostMemory, func(s []int64) error { return reads(p.Host(), s) })
 		for _, d := range []*target.Device{p.dev, p.Host()} {
@@ -396,7 +396,7 @@ var routineRows = rows{
 		p.badDevices(func(d *target.Device) error { return target.Copy(p.Host(), p.host, d, p.own) })
 		p.badDevices(func(d *target.Device) error { return target.Memset(d, p.own, 0) })
 		p.badDeviceMemory(func(s []int64) error { return target.Copy(p.dev, s, p.Host(), p.host) })
-		p.badDeviceMemory(func(s []int64) error { return target.Copy(p.peer, p.peers, p.dev, s) })
+		p.badDeviceMemory(func(s []int64) error { return target.Copy(p.peer, p.ofPeer, p.dev, s) })
 		p.badDeviceMemory(func(s []int64) error { return target.Memset(p.dev, s, 0) })
 		p.badHostMemory(target.ErrNotAllocated, func(s []int64) error { return target.Copy(p.dev, p.own, p.Host(), s) })
 		p.badHostMemory(target.ErrNotAllocated, func(s []int64) error { return target.Copy(p.Host(), s, p.dev, p.own) })
@@ -455,10 +455,10 @@ var routineRows = rows{
 		for _, d := range []*target.Device{nil, {}, p.closed.dev, p.peer} {
 			answers(p, ask(d, p.mapped), no)
 		}
-		for _, s := range [][]int64{nil, p.own, p.foreign, p.freed, p.freedPinned} {
+		for _, s := range [][]int64{nil, p.own, p.ofOtherRuntime, p.freed, p.freedPinned} {
 			answers(p, ask(p.dev, s), no)
 		}
-		for _, s := range [][]int64{nil, p.own, p.foreign, p.freedPinned, p.closedOver} {
+		for _, s := range [][]int64{nil, p.own, p.ofOtherRuntime, p.freedPinned, p.ofClosedRuntime} {
 			answers(p, target.IsAccessible(p.Host(), s), "false")
 		}
 	},

@@ -27,9 +27,9 @@ import (
 var soakFor = flag.Duration("soak", time.Second, "how long each subtest of TestSoak runs")
 
 const (
-	soakers = 64
-	phases  = 5   // Memory is measured after each, and the first is the baseline.
-	levels  = 100 // the most that a stack is deepened by
+	soakGoroutines = 64
+	phases         = 5   // Memory is measured after each, and the first is the baseline.
+	maxDepth       = 100 // the most levels that a step's stack is deepened by
 
 	// What memory may grow by after the first phase, for free lists that are not yet full.
 	heapSlack     = 2 << 20
@@ -37,7 +37,7 @@ const (
 )
 
 func TestSoak(t *testing.T) {
-	// The heap profile keeps every stack that it has sampled, and the soak has ever new ones.
+	// The heap profile keeps every stack that it has sampled, and the soak keeps making new stacks.
 	defer func(rate int) { runtime.MemProfileRate = rate }(runtime.MemProfileRate)
 	runtime.MemProfileRate = 0
 	locking := envcfg.Default()
@@ -50,34 +50,35 @@ func TestSoak(t *testing.T) {
 	})
 }
 
-// A commons is a machine, with the data that all its goroutines map at once.
-type commons struct {
+// A sharedData is a machine, with the data that all its goroutines map at once.
+type sharedData struct {
 	machine
 	counter *node
-	numbers []int64 // Each is its own index.
+	numbers []int64 // Each element equals its index.
 	counted atomic.Int64
 }
 
-type soaking struct {
+// A soakRun is the state that all goroutines of one soak share.
+type soakRun struct {
 	*kernels
-	commons          []*commons
+	sharedData       []*sharedData
 	steps, cancelled atomic.Int64
 }
 
 func soak(t *testing.T, k *kernels, machines ...machine) {
-	s := &soaking{kernels: k}
+	s := &soakRun{kernels: k}
 	for _, m := range machines {
-		c := &commons{machine: m, counter: &node{Row: filled(medium, 0)}, numbers: make([]int64, levels)}
+		c := &sharedData{machine: m, counter: &node{Row: filled(medium, 0)}, numbers: make([]int64, maxDepth)}
 		c.counter.Next = &node{Row: c.counter.Row[1:], Next: c.counter}
 		for i := range c.numbers {
 			c.numbers[i] = int64(i)
 		}
-		s.commons = append(s.commons, c)
+		s.sharedData = append(s.sharedData, c)
 	}
 	var first footprint
 	for phase := range phases {
 		harness.Must(t, s.run(*soakFor/phases))
-		for _, c := range s.commons {
+		for _, c := range s.sharedData {
 			if got, want := c.counter.Row[0], c.counted.Load(); got != want {
 				t.Fatalf("the shared counter on %s is %d, want %d", c.dev.Info().Name, got, want)
 			}
@@ -88,7 +89,7 @@ func soak(t *testing.T, k *kernels, machines ...machine) {
 			s.steps.Load(), s.cancelled.Load(), now.collections, float64(now.heap)/(1<<20), float64(now.resident)/(1<<20), now.goroutines)
 		if phase == 0 {
 			first = now
-		} else if now.heap > first.heap+heapSlack || now.resident > first.resident+residentSlack || now.goroutines > first.goroutines+soakers {
+		} else if now.heap > first.heap+heapSlack || now.resident > first.resident+residentSlack || now.goroutines > first.goroutines+soakGoroutines {
 			t.Errorf("memory has grown from %+v to %+v", first, now)
 		}
 	}
@@ -98,7 +99,7 @@ func soak(t *testing.T, k *kernels, machines ...machine) {
 }
 
 // run keeps all goroutines and the collector busy for a while.
-func (s *soaking) run(d time.Duration) error {
+func (s *soakRun) run(d time.Duration) error {
 	ctx, cancel := context.WithTimeout(context.Background(), d)
 	defer cancel()
 	all, ctx := errgroup.WithContext(ctx)
@@ -108,11 +109,11 @@ func (s *soaking) run(d time.Duration) error {
 		}
 		return nil
 	})
-	for i := range soakers {
+	for i := range soakGoroutines {
 		all.Go(func() (err error) {
 			for again := true; again; again = err == nil && ctx.Err() == nil {
 				var fresh sync.WaitGroup // A new goroutine has a small stack.
-				fresh.Go(func() { err = s.round(s.commons[i%len(s.commons)]) })
+				fresh.Go(func() { err = s.round(s.sharedData[i%len(s.sharedData)]) })
 				fresh.Wait()
 			}
 			return err
@@ -122,11 +123,11 @@ func (s *soaking) run(d time.Duration) error {
 }
 
 // round runs one part of the workload, and uses the shared data between its steps.
-func (s *soaking) round(c *commons) (err error) {
+func (s *soakRun) round(c *sharedData) (err error) {
 	w := &workload{c.machine, s.kernels, rand.Int64N(1 << 40), s.waitImpatiently}
 	for _, own := range parts[rand.N(len(parts))](w) {
 		for _, step := range []step{own, s.share(c)} {
-			deepen(rand.N(levels), func() { err = step.do() })
+			deepen(rand.N(maxDepth), func() { err = step.do() })
 			if err != nil {
 				return fmt.Errorf("%s, on %s: %w", step.name, c.dev.Info().Name, err)
 			}
@@ -136,9 +137,9 @@ func (s *soaking) round(c *commons) (err error) {
 	return nil
 }
 
-// share returns one of the ways to add to the shared counter, or to meddle with its mapping.
-func (s *soaking) share(c *commons) step {
-	d, n := c.dev, rand.N(levels)
+// share returns one of the ways to add to the shared counter, or to disturb the counter's mapping.
+func (s *soakRun) share(c *sharedData) step {
+	d, n := c.dev, rand.N(maxDepth)
 	count := func(clauses ...target.Clause) error {
 		c.counted.Add(int64(n))
 		return s.count.Launch(d, params{Root: c.counter, A: c.numbers, N: n}, append(clauses, target.Slice(target.To, c.numbers))...)
@@ -184,7 +185,7 @@ func (s *soaking) share(c *commons) step {
 		{"map a variable while the stack grows", func() error {
 			var local [2]int64
 			err := d.Enter(target.Var(target.To, &local))
-			deepen(2*levels, func() {})
+			deepen(2*maxDepth, func() {})
 			err = errors.Join(err, s.add.Launch(d, params{Dst: local[:], A: c.numbers, B: c.numbers}, target.Slice(target.To, c.numbers)),
 				d.Exit(target.Var(target.From, &local)))
 			if local != [2]int64{0, 2} {
@@ -196,8 +197,8 @@ func (s *soaking) share(c *commons) step {
 	return ways[rand.N(len(ways))]
 }
 
-// waitImpatiently gives up at some time that the tasks may well end at, and then waits again.
-func (s *soaking) waitImpatiently(g *target.Group) error {
+// waitImpatiently gives up its wait at about the time when the tasks end, and then waits again.
+func (s *soakRun) waitImpatiently(g *target.Group) error {
 	ctx, cancel := context.WithTimeout(context.Background(), rand.N(time.Millisecond))
 	defer cancel()
 	if err := g.Wait(ctx); err != context.DeadlineExceeded {

@@ -23,7 +23,8 @@ type workload struct {
 	wait func(*target.Group) error
 }
 
-// Copies of so many numbers are packed, have a block to themselves, and go to the driver as they are.
+// These lengths of a []int64 take the three paths of a copy: a small one is batched with others, a medium
+// one has a staging block to itself, and a large one goes straight to the driver.
 const small, medium, large = 5, 600, 2500
 
 // parts make the steps of a workload. Each leaves nothing on the devices.
@@ -32,7 +33,7 @@ var parts = []func(*workload) []step{(*workload).flatData, (*workload).deepCopy,
 
 func filled(n int, value int64) []int64 { return slices.Repeat([]int64{value}, n) }
 
-// expect is a step that checks the results of those before it.
+// expect is a step that checks the results of the steps before it.
 func expect(name string, got func() []int64, want ...int64) step {
 	return step{"the results of " + name, func() error {
 		if got := got(); !slices.Equal(got, want) {
@@ -166,7 +167,7 @@ func (w *workload) chains() []step {
 		{"enter as a task", func() error { return errors.Join(d.Enter(all(target.To)...), w.wait(g)) }},
 		{"a chain that forks and joins", func() error {
 			a[0], a[medium-1] = s, 1
-			// The gate keeps the tasks back until all are there, so that each follows those in flight.
+			// The gate holds the tasks back until all are created, so that each must follow tasks that are still in flight.
 			gate := make(chan struct{})
 			err := errors.Join(g.Go(func() error { <-gate; return nil }, target.Depend(target.Out, a)),
 				d.Update(target.Slice(target.To, a), task, target.Depend(target.Out, a)),

@@ -77,7 +77,7 @@ func (p *program) checkOutput(t *testing.T, r harness.Result) {
 			continue
 		}
 		if strings.HasPrefix(line, "agreed") {
-			t.Log(line)
+			t.Log(strings.TrimSpace(line))
 		} else {
 			t.Errorf("%s%s", line, p.show(seed))
 		}

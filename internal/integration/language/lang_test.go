@@ -28,7 +28,8 @@ func TestSourcesArePlainGo(t *testing.T) {
 // TestDirectives runs the suites with Go kernels. Package kernels runs them with compiled kernels.
 func TestDirectives(t *testing.T) {
 	harness.DependOnFiles(t, "testdata")
-	args := []string{"test", "-offload-arch=none", "-json", "-count=1", "-ldflags=-w", harness.RaceFlag(), harness.TimeoutFlag(t)}
+	args := []string{"test", "-offload-arch=none", "-json", "-count=1", "-ldflags=-w", harness.TimeoutFlag(t)}
+	args = append(args, harness.OwnBuildFlags()...)
 	if harness.Race {
 		args = append(args, "-vet=off") // The run without the race detector vets the same translation.
 	}

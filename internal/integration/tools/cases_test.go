@@ -50,7 +50,7 @@ func readCases(t *testing.T, file string) (cases []*testCase) {
 }
 
 func buildCases(t *testing.T) string {
-	return build(t, "./testdata/cases", "-check", "-profile", harness.RaceFlag())
+	return build(t, "./testdata/cases", append(harness.OwnBuildFlags(), "-check", "-profile")...)
 }
 
 func TestFindings(t *testing.T) {

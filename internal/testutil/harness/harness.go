@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -20,14 +19,26 @@ import (
 // Module is the path of this module.
 const Module = "github.com/omptarget-go/omptarget"
 
-// Race reports whether the running test was built with the race detector.
-var Race = func() bool {
-	info, ok := debug.ReadBuildInfo()
-	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-}()
+// buildSetting returns the value of a flag that the running test was built with, or "".
+func buildSetting(flag string) string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, s := range info.Settings {
+			if s.Key == flag {
+				return s.Value
+			}
+		}
+	}
+	return ""
+}
 
-// RaceFlag returns the build flag that gives a program the race detector if the test has it.
-func RaceFlag() string { return fmt.Sprint("-race=", Race) }
+// Race reports whether the running test was built with the race detector.
+var Race = buildSetting("-race") == "true"
+
+// OwnBuildFlags returns the flags that build a program as the running test was built: with or
+// without the race detector, and with the same build tags, such as invariants.
+func OwnBuildFlags() []string {
+	return []string{fmt.Sprint("-race=", Race), "-tags=" + buildSetting("-tags")}
+}
 
 // SkipIfRace skips a test whose work is done by programs that are built without the race detector,
 // so that "go test -race" would only repeat what "go test" does.
