@@ -1,6 +1,7 @@
 // Package conformance checks a plugin against the contract of package rtl.
 //
-// [CheckPlugin] is for a plugin's own tests. The cases that were ported from LLVM run
+// [CheckPlugin], in check.go, is for a plugin's own tests. It calls the plugin as the runtime would, and
+// reports each breach of the contract that it sees, which it calls a fault. The cases that were ported from LLVM run
 // on a plugin through package [github.com/omptarget-go/omptarget/conformance/runner].
 package conformance
 
@@ -28,8 +29,8 @@ var ProbeSource string
 // finds as one error. It checks each optional interface that the plugin has, and then maps
 // data through a runtime with the given settings, whose lock mode it follows.
 //
-// A plugin that loads images needs the compiled [ProbeSource] among the probes. Those that
-// are for other devices are passed over.
+// A plugin that loads images needs the compiled [ProbeSource] among the probes. Probes that
+// were compiled for other devices are skipped.
 //
 // It locks at most 4 MiB at a time. A call that has not returned after two minutes is
 // a fault, and ends the checks.
@@ -79,7 +80,7 @@ var checks = []check{
 	{"mapping", checkMapping},
 }
 
-// A checker is one check, on a plugin of its own with its first device open.
+// A checker is the state of one check. Each check gets a new plugin, with its first device open.
 type checker struct {
 	provider rtl.Provider
 	settings envcfg.Config
@@ -95,8 +96,10 @@ type checker struct {
 	lent     [][]byte // host memory that queues were given; it stays reachable until the check has ended
 }
 
-var patience = 2 * time.Minute
+// checkTimeout is how long one check may take.
+var checkTimeout = 2 * time.Minute
 
+// run runs a check and its cleanups on a goroutine of their own. It reports whether they have ended in time.
 func (c *checker) run(check func(*checker)) (faults []error, ended bool) {
 	done := make(chan struct{})
 	go func() {
@@ -124,14 +127,15 @@ func (c *checker) run(check func(*checker)) (faults []error, ended bool) {
 	select {
 	case <-done:
 		return c.faults, true
-	case <-time.After(patience):
-		return []error{fmt.Errorf("it has not ended after %v", patience)}, false
+	case <-time.After(checkTimeout):
+		return []error{fmt.Errorf("it has not ended after %v", checkTimeout)}, false
 	}
 }
 
 // stopped is the panic that ends a check after a fault.
 type stopped struct{}
 
+// protect calls f, and records a panic or a bad memory access in it as a fault.
 func (c *checker) protect(f func()) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
@@ -146,6 +150,7 @@ func (c *checker) faultf(format string, args ...any) {
 	c.faults = append(c.faults, fmt.Errorf(format, args...))
 }
 
+// stop records a fault, and ends the check.
 func (c *checker) stop(format string, args ...any) {
 	c.faultf(format, args...)
 	panic(stopped{})
@@ -157,25 +162,25 @@ func (c *checker) must(what string, err error) {
 	}
 }
 
-// later undoes something when the check has ended.
-func (c *checker) later(what string, undo func() error) {
+// cleanup calls undo when the check has ended. Cleanups run in reverse order.
+func (c *checker) cleanup(what string, undo func() error) {
 	c.cleanups = append(c.cleanups, func() { c.must(what, undo()) })
 }
 
 func (c *checker) open(index int) rtl.Driver {
 	d, err := c.plugin.Open(index)
 	c.must("Open", err)
-	c.later("Driver.Close", d.Close)
+	c.cleanup("Driver.Close", d.Close)
 	return d
 }
 
-// second opens the second device, or the first once more if there is no other.
-func (c *checker) second() rtl.Driver { return c.open(min(1, len(c.devices)-1)) }
+// openSecond opens the second device, or the first once more if there is no other.
+func (c *checker) openSecond() rtl.Driver { return c.open(min(1, len(c.devices)-1)) }
 
 func (c *checker) alloc(d rtl.Driver, kind rtl.Kind, size int) rtl.Ptr {
 	p, err := d.Alloc(kind, uintptr(size))
 	c.must(fmt.Sprintf("Alloc of %d bytes of %v memory", size, kind), err)
-	c.later("Free", func() error { return d.Free(kind, p, uintptr(size)) })
+	c.cleanup("Free", func() error { return d.Free(kind, p, uintptr(size)) })
 	return p
 }
 
@@ -186,7 +191,7 @@ func (c *checker) queue(d rtl.Driver) rtl.Queue {
 	}
 	q, err := d.NewQueue()
 	c.must("NewQueue", err)
-	c.later("Queue.Close", q.Close)
+	c.cleanup("Queue.Close", q.Close)
 	c.queues = append(c.queues, q)
 	return q
 }
@@ -217,12 +222,13 @@ func (c *checker) launch(q rtl.Queue, l *rtl.Launch) {
 	c.must("Launch", q.Launch(l))
 }
 
-// put and get are copies that have ended.
+// put uploads src, and waits for it.
 func (c *checker) put(q rtl.Queue, dst rtl.Ptr, src []byte) {
 	c.must("Upload", q.Upload(dst, c.pageable(src)))
 	c.wait(q)
 }
 
+// get downloads size bytes, and waits for them and for all earlier operations.
 func (c *checker) get(q rtl.Queue, src rtl.Ptr, size int) []byte {
 	dst := make([]byte, size)
 	c.must("Download", q.Download(c.pageable(dst), src))
@@ -230,7 +236,7 @@ func (c *checker) get(q rtl.Queue, src rtl.Ptr, size int) []byte {
 	return dst
 }
 
-// same reports the first byte that differs.
+// same records a fault that names the first byte in which got and want differ, if there is one.
 func (c *checker) same(what string, got, want []byte) {
 	if !bytes.Equal(got, want) {
 		i := 0

@@ -10,15 +10,15 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// A tally is a kernel that counts how often each team has run.
-type tally struct {
+// A countingKernel is a kernel that counts how often each team has run.
+type countingKernel struct {
 	runs     [5]atomic.Int32
-	whenDone [][5]int32
+	whenDone [][5]int32 // the values of runs at each call of Done
 }
 
-func (t *tally) Do(team int) { t.runs[team].Add(1) }
+func (t *countingKernel) Do(team int) { t.runs[team].Add(1) }
 
-func (t *tally) Done() {
+func (t *countingKernel) Done() {
 	var runs [5]int32
 	for i := range runs {
 		runs[i] = t.runs[i].Load()
@@ -27,7 +27,7 @@ func (t *tally) Done() {
 }
 
 func checkGoKernels(c *checker) {
-	q, body := c.queue(c.driver), new(tally)
+	q, body := c.queue(c.driver), new(countingKernel)
 	err := q.Launch(&rtl.Launch{Kernel: &rtl.Kernel{Name: "tally"}, Teams: len(body.runs), Threads: 1, Body: body})
 	if !c.devices[0].RunsGo {
 		if !errors.Is(err, rtl.ErrWrongImage) {
@@ -42,14 +42,14 @@ func checkGoKernels(c *checker) {
 	}
 }
 
-// loadProbe returns a module of the probe that is meant for the device.
+// loadProbe loads the first probe that was compiled for the device.
 func (c *checker) loadProbe(loader rtl.Loader) rtl.Module {
 	var refusals error
 	for _, probe := range c.probes {
 		m, err := loader.Load(probe)
 		if !errors.Is(err, rtl.ErrWrongImage) {
 			c.must("Load", err)
-			c.later("Unload", m.Unload)
+			c.cleanup("Unload", m.Unload)
 			return m
 		}
 		refusals = errors.Join(refusals, err)
@@ -75,7 +75,7 @@ func checkImages(c *checker) {
 	for _, junk := range []string{"no image at all", "\x7fELF\x02\x01\x01"} {
 		if m, err := loader.Load([]byte(junk)); err == nil {
 			c.faultf("Load takes %q", junk)
-			c.later("Unload", m.Unload)
+			c.cleanup("Unload", m.Unload)
 		}
 	}
 	m, twin := c.loadProbe(loader), c.loadProbe(loader)
@@ -93,9 +93,9 @@ func checkImages(c *checker) {
 	}
 	c.same("probe_bias", c.get(q, bias, 8), encode([]uint32{7, 11}))
 	c.put(q, bias+4, encode(uint32(1000)))
-	c.shapes(q, c.function(m, "probe_shape"), 1000)
-	c.shapes(q, c.function(twin, "probe_shape"), 11)
-	c.steps(q, c.function(m, "probe_step"))
+	c.checkLaunchSizes(q, c.function(m, "probe_shape"), 1000)
+	c.checkLaunchSizes(q, c.function(twin, "probe_shape"), 11)
+	c.checkLaunchOrder(q, c.function(m, "probe_step"))
 }
 
 func encode[T any](v T) []byte {
@@ -103,8 +103,8 @@ func encode[T any](v T) []byte {
 	return b
 }
 
-// shapes checks launch sizes, team memory, barriers and a variable.
-func (c *checker) shapes(q rtl.Queue, f rtl.Function, bias uint32) {
+// checkLaunchSizes checks launch sizes, team memory, barriers and a variable.
+func (c *checker) checkLaunchSizes(q rtl.Queue, f rtl.Function, bias uint32) {
 	for _, size := range [][2]int{{1, 1}, {3, 33}, {2, 256}} {
 		teams, threads := uint32(size[0]), uint32(min(size[1], f.MaxThreads()))
 		var want []uint32
@@ -118,8 +118,8 @@ func (c *checker) shapes(q rtl.Queue, f rtl.Function, bias uint32) {
 	}
 }
 
-// steps checks that launches and copies keep their order, each with its own arguments.
-func (c *checker) steps(q rtl.Queue, f rtl.Function) {
+// checkLaunchOrder checks that launches and copies keep their order, each with its own arguments.
+func (c *checker) checkLaunchOrder(q rtl.Queue, f rtl.Function) {
 	const n, launches = 50, 600
 	type arguments struct {
 		Y, X      uint64

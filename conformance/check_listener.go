@@ -35,7 +35,7 @@ func checkListener(c *checker) {
 	c.listenerKeepsDevicesApart()
 	c.listenerLeavesLocksAlone()
 	c.listenerDropsMemory()
-	c.together(4, func(c *checker, i int) {
+	c.concurrently(4, func(c *checker, i int) {
 		host := noise(i, 5000)
 		for range 50 {
 			c.whileMapped(c.driver, "one of several ranges at once", host, runtime.Gosched)
@@ -82,7 +82,7 @@ func (c *checker) listenerKeepsNeighboursApart() {
 
 // listenerKeepsDevicesApart has two devices map equal, nested and partly overlapping ranges.
 func (c *checker) listenerKeepsDevicesApart() {
-	other, memory := c.second(), noise(1, 40_000)
+	other, memory := c.openSecond(), noise(1, 40_000)
 	mine := memory[10_000:30_000]
 	c.whileMapped(c.driver, "the first device's range", mine, func() {
 		for i, r := range [][2]int{{10_000, 30_000}, {10_000, 20_000}, {20_000, 40_000}, {0, 40_000}} {

@@ -10,7 +10,7 @@ import (
 func (c *checker) lock(locker rtl.Locker, host []byte) rtl.HostBuffer {
 	pinned, err := locker.Lock(host)
 	c.must(fmt.Sprintf("Lock of %d bytes", len(host)), err)
-	c.later("Unlock", func() error { return locker.Unlock(host) })
+	c.cleanup("Unlock", func() error { return locker.Unlock(host) })
 	return c.buffer(host, pinned)
 }
 
@@ -63,13 +63,13 @@ func checkLocks(c *checker) {
 	c.roundTrip("memory that a lock starts", c.driver, c.pageable(memory[101:]), 31)
 }
 
-// checkOverlappingLocks has two devices lock ranges of one buffer, as a halo exchange does.
+// checkOverlappingLocks has two devices lock ranges of one buffer, as a program does that splits a grid among devices, with shared borders.
 func checkOverlappingLocks(c *checker) {
 	first, ok := c.driver.(rtl.Locker)
 	if !ok {
 		return
 	}
-	other := c.second()
+	other := c.openSecond()
 	memory := make([]byte, 60_000)
 	for i, r := range [][2]int{{10_000, 30_000}, {10_000, 20_000}, {10_000, 50_000}, {20_000, 40_000}, {0, 20_000}, {0, 60_000}, {15_000, 15_008}} {
 		mine, theirs, what := memory[10_000:30_000], memory[r[0]:r[1]], fmt.Sprintf("[%d:%d] beside [10000:30000]", r[0], r[1])

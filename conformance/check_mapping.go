@@ -18,14 +18,14 @@ func checkMapping(c *checker) {
 	settings.Plugins, settings.Offload = nil, envcfg.OffloadDefault
 	r, err := target.New(target.Config{Config: settings, Providers: []rtl.Provider{c.provider}, Log: io.Discard})
 	c.must("a runtime", err)
-	c.later("closing the runtime", r.Close)
+	c.cleanup("closing the runtime", r.Close)
 	devices := r.Plugins()[0].Devices
 	devices = devices[:min(len(devices), 2)]
 	_, locks := c.driver.(rtl.Locker)
 	if !locks && settings.LockMapped == envcfg.LockMandatory {
 		c.stop("the plugin cannot lock, and the mode is mandatory")
 	}
-	c.together(3, func(c *checker, i int) {
+	c.concurrently(3, func(c *checker, i int) {
 		for round := range 24 {
 			size := []int{8, 5000, 20_000, 3, 70_000, 1<<20 + 1}[round%6]
 			c.mapOnce(r, devices[(i+round)%len(devices)], 100*i+round, size, locks && settings.LockMapped == envcfg.LockMandatory)

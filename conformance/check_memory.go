@@ -64,7 +64,7 @@ func checkAllocation(c *checker) {
 	c.alloc(c.driver, rtl.DeviceMemory, 64) // The device is as usable as before.
 }
 
-// copySizes lie on both sides of the thresholds at which plugins change their ways.
+// copySizes lie on both sides of the thresholds at which plugins change how they copy.
 var copySizes = []int{1, 7, 4096, 65<<10 + 1, 1<<20 - 1, 1 << 20, 3<<20 + 5}
 
 // checkCopies copies to, within and from the device at odd addresses, from each sort of
@@ -158,7 +158,7 @@ func checkPeerCopies(c *checker) {
 	if !ok || len(c.devices) < 2 {
 		return
 	}
-	peer := c.second()
+	peer := c.openSecond()
 	for i, size := range copySizes {
 		want := noise(i, size+1)
 		src, dst := c.alloc(peer, rtl.DeviceMemory, size+1), c.alloc(c.driver, rtl.DeviceMemory, size)

@@ -12,9 +12,9 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// scramble enqueues random uploads, copies and downloads that overlap on the device, without
+// randomOperations enqueues random uploads, copies and downloads that overlap on the device, without
 // a wait between them, and compares the outcome with that of doing them in order.
-func (c *checker) scramble(q rtl.Queue, p rtl.Ptr, size, seed, operations int) {
+func (c *checker) randomOperations(q rtl.Queue, p rtl.Ptr, size, seed, operations int) {
 	random, half := rand.New(rand.NewPCG(uint64(seed), 0)), size/2
 	model := noise(seed, size)
 	c.must("Upload", q.Upload(p, c.pageable(slices.Clone(model))))
@@ -43,10 +43,10 @@ func (c *checker) scramble(q rtl.Queue, p rtl.Ptr, size, seed, operations int) {
 	c.same("the downloads among them", slices.Concat(got...), slices.Concat(want...))
 }
 
-// checkOrder has more operations pending than a hardware queue holds.
+// checkOrder checks that operations keep their order, with more of them pending than a hardware queue holds.
 func checkOrder(c *checker) {
 	const size = 16 << 10
-	c.scramble(c.queue(c.driver), c.alloc(c.driver, rtl.DeviceMemory, size), size, 1, 2100)
+	c.randomOperations(c.queue(c.driver), c.alloc(c.driver, rtl.DeviceMemory, size), size, 1, 2100)
 }
 
 func checkCancellation(c *checker) {
@@ -109,12 +109,12 @@ func checkMarkers(c *checker) {
 	}
 }
 
-// together runs f in n goroutines, each with a checker of its own, beside a busy collector.
-func (c *checker) together(n int, f func(c *checker, i int)) {
-	crew := make([]checker, n)
+// concurrently runs f in n goroutines, each with a checker of its own, beside a busy collector.
+func (c *checker) concurrently(n int, f func(c *checker, i int)) {
+	members := make([]checker, n)
 	var working, collecting sync.WaitGroup
-	for i := range crew {
-		member := &crew[i]
+	for i := range members {
+		member := &members[i]
 		member.driver = c.driver
 		working.Go(func() { member.protect(func() { f(member, i) }) })
 	}
@@ -132,7 +132,7 @@ func (c *checker) together(n int, f func(c *checker, i int)) {
 	working.Wait()
 	close(done)
 	collecting.Wait()
-	for i, member := range crew {
+	for i, member := range members {
 		for _, fault := range member.faults {
 			c.faults = append(c.faults, fmt.Errorf("goroutine %d: %w", i, fault))
 		}
@@ -143,11 +143,11 @@ func (c *checker) together(n int, f func(c *checker, i int)) {
 }
 
 func checkConcurrency(c *checker) {
-	c.together(6, func(c *checker, i int) {
+	c.concurrently(6, func(c *checker, i int) {
 		const size = 8 << 10
 		q := c.queue(c.driver)
 		for round := range 5 {
-			c.scramble(q, c.alloc(c.driver, kinds[i%2], size), size, 1000*i+round, 80)
+			c.randomOperations(q, c.alloc(c.driver, kinds[i%2], size), size, 1000*i+round, 80)
 		}
 	})
 }

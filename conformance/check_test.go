@@ -24,7 +24,7 @@ func TestGenericPlugin(t *testing.T) {
 	}
 }
 
-// A flawed plugin is the barest asynchronous one, with a fault of its own.
+// A flawed plugin is the fake GPU without optional interfaces, wrapped so that it breaks one rule of the contract.
 type flawed struct {
 	rtl.Plugin
 	alloc func(rtl.Driver, rtl.Kind, uintptr) (rtl.Ptr, error)
@@ -156,8 +156,8 @@ func checkFlawed(t *testing.T, f flawed, want string) string {
 }
 
 func TestHangIsAFault(t *testing.T) {
-	defer func(d time.Duration) { patience = d }(patience)
-	patience = 50 * time.Millisecond
+	defer func(d time.Duration) { checkTimeout = d }(checkTimeout)
+	checkTimeout = 50 * time.Millisecond
 	const want = "Go kernels: it has not ended"
 	if got := checkFlawed(t, flawed{queue: func(q rtl.Queue) rtl.Queue { return hangs{q} }}, want); !strings.Contains(got, want) {
 		t.Errorf("got the faults\n%s\nwant one with %q", got, want)

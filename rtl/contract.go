@@ -34,9 +34,9 @@ func (k Kind) String() string {
 // A Plugin is one kind of device.
 type Plugin interface {
 	// Devices lists the devices without opening them. When there are none, the
-	// error says why; that is no failure of the runtime.
+	// error says why. The runtime then goes on without this plugin.
 	Devices() ([]Info, error)
-	// Open starts the device at that index of the list.
+	// Open starts the device that has this index in the result of Devices.
 	Open(index int) (Driver, error)
 }
 
@@ -66,8 +66,8 @@ type Info struct {
 // once, on any thread. It may also implement [Locker], [PinFinder], [MapListener],
 // [Loader] and [Synchronous].
 type Driver interface {
-	// Alloc returns size bytes outside the Go heap, aligned to at least 256, at an
-	// address that nothing else in the process has.
+	// Alloc returns size bytes outside the Go heap, aligned to at least 256. No other memory
+	// in the process, on the host or on any device, has the same address.
 	// size is not 0. Lack of memory is an error that wraps [ErrOutOfMemory].
 	Alloc(kind Kind, size uintptr) (Ptr, error)
 	// Free takes back one result of Alloc, given the same kind and size.
@@ -101,10 +101,13 @@ type HostBuffer struct {
 //
 // A queue whose failed Wait leaves an operation able to run must keep that memory reachable itself.
 type Queue interface {
+	// Upload copies from the host to the device.
 	Upload(dst Ptr, src HostBuffer) error
+	// Download copies from the device to the host.
 	Download(dst HostBuffer, src Ptr) error
 	// Copy copies within the device. The two ranges do not overlap.
 	Copy(dst, src Ptr, size uintptr) error
+	// Launch runs a kernel.
 	Launch(*Launch) error
 	// Wait returns when all operations have ended, with the first failure among
 	// them. If ctx ends first it may return ctx's error, and be called again.
@@ -113,29 +116,29 @@ type Queue interface {
 }
 
 // Synchronous is a [Driver] whose operations have ended when their call returns.
-// The runtime then neither makes queues, nor waits, nor stages or packs copies,
+// The runtime then makes no queues, never waits, neither stages nor batches copies,
 // and leaves [HostBuffer.Pinned] zero.
 type Synchronous interface {
 	// SharedQueue returns a queue that any number of goroutines may use at once.
 	SharedQueue() Queue
 }
 
-// Locker is a [Driver] that can pin host memory. Without it every lock fails.
+// Locker is a [Driver] that can pin host memory. On other drivers every lock fails.
 //
 // One device never locks overlapping bytes, but buffers may share a page, and
 // several devices may lock ranges that overlap in any way. A driver whose locks are
 // process-wide must count them, and must leave a lock of the application's own in
 // place. A [LockTable] does both.
 type Locker interface {
-	// Lock pins host, and returns the device's address for it. That may be 0 if host
-	// overlaps another lock, so that no one range of addresses stands for it. The
-	// caller keeps host alive until Unlock.
+	// Lock pins host, and returns the device's address for it. The address may be 0 if
+	// host overlaps another lock, so that the device sees it as several ranges that do not
+	// follow each other. The caller keeps host alive until Unlock.
 	Lock(host []byte) (Ptr, error)
 	// Unlock is given the same bytes as Lock.
 	Unlock(host []byte) error
 }
 
-// A PinnedRegion is host memory that the application pinned.
+// A PinnedRegion is a range of pinned host memory, with the device's address for its first byte.
 type PinnedRegion struct {
 	Host   uintptr
 	Size   uintptr
@@ -145,39 +148,40 @@ type PinnedRegion struct {
 // PinFinder is a [Driver] that can tell when the application has pinned memory
 // through the vendor's own library. The runtime never locks or unlocks such memory.
 type PinFinder interface {
-	// FindPinned returns the region that holds host[0]. It does not report
-	// device memory, or memory that a [Locker] of the same plugin has locked.
+	// FindPinned returns the range that the application has pinned around host[0]. It does
+	// not report device memory, or memory that the plugin has pinned itself.
 	FindPinned(host []byte) (region PinnedRegion, found bool, err error)
 }
 
-// A Rect is Rows pieces of RowBytes each, that start a pitch apart on each side. It is
-// never empty.
+// A Rect is the shape of a strided copy: Rows rows of RowBytes each. A pitch is the distance
+// in bytes from the start of one row to the start of the next. A Rect is never empty.
 type Rect struct {
 	Rows, RowBytes         uintptr
 	HostPitch, DevicePitch uintptr
 }
 
-// RectCopier is a [Queue] that copies a [Rect] in one operation. The host buffer
-// reaches from the first byte of the first row to the last of the last. Without
-// it each row is a copy.
+// RectCopier is a [Queue] that copies a [Rect] in one operation. The host buffer reaches from
+// the first byte of the first row to the last byte of the last row. On other queues the runtime
+// copies row by row.
 type RectCopier interface {
 	UploadRect(dst Ptr, src HostBuffer, r Rect) error
 	DownloadRect(dst HostBuffer, src Ptr, r Rect) error
 }
 
-// PeerCopier is a [Queue] that copies straight from another device. Without it,
-// or when it returns [errors.ErrUnsupported], the bytes go through the host.
+// PeerCopier is a [Queue] that copies straight from another device. On other queues, or when
+// CopyFromPeer returns [errors.ErrUnsupported], the runtime copies through the host.
 type PeerCopier interface {
 	CopyFromPeer(dst Ptr, peer Driver, src Ptr, size uintptr) error
 }
 
-// Filler is a [Queue] that sets device memory to one byte. Without it a pattern
-// is uploaded.
+// Filler is a [Queue] that sets every byte of a range of device memory to one value. On other
+// queues the runtime uploads a buffer full of that value.
 type Filler interface {
 	Fill(dst Ptr, value byte, size uintptr) error
 }
 
-// Recorder is a [Queue] with events. Without it the host waits in their place.
+// Recorder is a [Queue] that can wait for another queue on the device, as with CUDA's events.
+// With other queues the host waits for the first queue before it gives work to the second.
 type Recorder interface {
 	// Record returns a Marker for all operations enqueued so far.
 	Record() (Marker, error)

@@ -8,8 +8,8 @@ type Native struct {
 	Device uintptr
 	// Context is a CUcontext, or 0.
 	Context uintptr
-	// Queue is a CUstream or an hsa_queue_t*. If it is 0, all earlier operations have
-	// ended, and the user of the handles must finish its own work.
+	// Queue is a CUstream or an hsa_queue_t*. If it is 0, all earlier operations have ended,
+	// and the function that is given the handles must wait for its own work before it returns.
 	Queue uintptr
 }
 

@@ -6,7 +6,8 @@ import (
 	"github.com/omptarget-go/omptarget/internal/base/workers"
 )
 
-// A Kernel is what a device can run. It must not be copied after its first launch.
+// A Kernel identifies a kernel across its launches, and remembers how long they took on the host.
+// It must not be copied after its first launch.
 type Kernel struct {
 	Name string
 
@@ -21,13 +22,13 @@ type Body interface {
 	Done()
 }
 
-// A Launch is one run of a kernel. It stays valid until its queue has been waited for.
+// A Launch is one run of a kernel. The caller keeps it unchanged until its queue has been waited for.
 type Launch struct {
 	Kernel         *Kernel
 	Teams, Threads int // at least 1 each
 	Iterations     int // the trip count of the kernel's loop, or 0
 
-	// Body is set if Function is not, and only for a device with [Info.RunsGo].
+	// Body is the Go form. It is set if Function is not, and only for a device with [Info.RunsGo].
 	Body Body
 	// Function is the compiled kernel. Args are its parameters, laid out like the
 	// fields of a C struct. The wrong number of bytes is an error where the driver can tell.
@@ -39,9 +40,9 @@ type Launch struct {
 	Stack uintptr
 }
 
-// RunOnHost runs the Go form of the kernel on the host's cores, and returns when
-// it has ended. A kernel that has proved tiny stays on the calling goroutine.
-// It panics if l has no Go form.
+// RunOnHost runs the Go form of the kernel on the host's cores, and returns when it has ended.
+// A kernel whose earlier launches were very short runs on the calling goroutine alone.
+// RunOnHost panics if l has no Go form.
 func (l *Launch) RunOnHost() {
 	if l == nil || l.Kernel == nil || l.Body == nil || l.Teams < 1 {
 		panic("rtl: RunOnHost needs a Kernel, a Body and at least one team")
@@ -51,8 +52,8 @@ func (l *Launch) RunOnHost() {
 }
 
 // HostInfo describes the host's cores as RunOnHost uses them. A team is the unit
-// of scheduling, and there are a few for each core to even out the load. Threads
-// are only worth having where they must meet at a barrier.
+// of scheduling, and there are a few for each core to even out the load. A team has one thread
+// by default, because on the host more threads help only a kernel that needs a barrier.
 func HostInfo() Info {
 	cores := runtime.GOMAXPROCS(0)
 	arch := runtime.GOARCH

@@ -13,14 +13,17 @@ import (
 
 // A HostLocker is a vendor's bare calls for pinned memory, for a [LockTable].
 //
-// Lock pins for all of the vendor's devices. It is never given bytes that the table
+// Lock pins memory for all of the vendor's devices. It is never given bytes that the table
 // has locked already. If it refuses because someone else has pinned some of the bytes
-// or their pages, its error wraps [ErrLockOverlap]. If the vendor pins no memory of that
-// sort, such as a constant's, it wraps [errors.ErrUnsupported]: the table's lock then
-// succeeds without an address, and copies are staged. Unlock must work even after the
-// device that locked has closed. If it fails, the table keeps the bytes alive for good and
-// stages their copies, and reports the failure unless it wraps [errors.ErrUnsupported].
-// FindPinned reports host memory whoever pinned it.
+// or their pages, its error wraps [ErrLockOverlap]. If the vendor cannot pin that kind of
+// memory at all, such as read-only pages, the error wraps [errors.ErrUnsupported]. The table's
+// own Lock then succeeds without an address, and copies of the memory are staged.
+//
+// Unlock must work even after the device that took the lock has closed. If it fails, the table
+// keeps the bytes alive for the rest of the process, and stages their copies. The table reports
+// the failure unless it wraps [errors.ErrUnsupported].
+//
+// FindPinned reports pinned host memory whoever has pinned it, the table included.
 type HostLocker interface {
 	Locker
 	PinFinder
@@ -31,41 +34,46 @@ type HostLocker interface {
 // forwards the methods of [Locker] and [PinFinder] to it. The zero table is ready.
 //
 // Requests may be equal, nested or partly overlapping, which no vendor's library copes
-// with. So the table keeps disjoint pieces and locks only the gaps between them. After
-// x[0:100] and x[50:150] it has x[0:100], used twice, and x[100:150]. A piece is unlocked
-// when the last lock or copy that uses any of it has gone.
+// with. So the table keeps disjoint pieces and locks only the gaps between them. After locks of
+// x[0:100] and x[50:150] it has the pieces x[0:100], used twice, and x[100:150]. A piece is
+// unlocked when the last lock or copy that uses any part of it has ended.
 type LockTable struct {
-	count atomic.Int64 // of pieces, so that an empty table costs no lock
+	count atomic.Int64 // the number of pieces, so that a look at an empty table takes no mutex
 
-	mu      sync.Mutex // guards the rest, and the pieces; never held while the driver is called
-	changed sync.Cond  // a piece has settled or gone
+	mu      sync.Mutex // guards the fields below, and the pieces; never held while the driver is called
+	changed sync.Cond  // signalled when a piece leaves the state changing, or is removed
 	pieces  interval.Map[*piece]
-	spare   []*piece
+	spare   []*piece // removed pieces, for reuse
 }
 
-// A piece is a range of host memory in one state, which lasts as long as it has uses.
+// A piece is a range of host memory that is all in one state. It stays in the table as long as it has uses.
 type piece struct {
-	host   []byte // it keeps a Go object alive
+	host   []byte // a slice, so that it keeps Go memory alive
 	state  pieceState
-	uses   int
-	region PinnedRegion // what the driver has pinned, if locked or foreign
-	locker HostLocker   // that locked it
+	uses   int          // the locks and pending copies that need it
+	region PinnedRegion // the range that the driver has pinned, in the states locked and external
+	locker HostLocker   // the locker that must unlock it, in the state locked
 }
 
 type pieceState uint8
 
 const (
-	changing pieceState = iota // the driver is being called; everyone else waits
-	locked                     // by the table
-	foreign                    // pinned by the application, or allocated by the driver
-	refused                    // part of a page that is resident for someone else's sake, or a constant
-	pageable                   // must stay so until a call that was given it returns
-	stranded                   // by an unlock that failed; it keeps one use for ever
+	changing   pieceState = iota // The driver is being called about it, and other goroutines wait.
+	locked                       // The table has locked it.
+	external                     // The application has pinned it, or the driver has allocated it.
+	unlockable                   // The driver refuses it: it shares a page with someone else's lock, or is read-only.
+	pageable                     // It must not be locked until the driver call that was given it has returned.
+	leaked                       // Its unlock has failed. It keeps one use for ever.
 )
 
 var pageSize = uintptr(os.Getpagesize())
 
-func (p *piece) pinned() bool { return p.state == locked || p.state == foreign }
+// isUsedByLock reports whether a call of [LockTable.Lock] can be among the piece's uses.
+func (p *piece) isUsedByLock() bool {
+	return p.state != changing && p.state != pageable && (p.state != leaked || p.uses > 1)
+}
+
+func (p *piece) pinned() bool { return p.state == locked || p.state == external }
 
 // translate returns the device's address for a part of a pinned piece.
 func (p *piece) translate(host []byte) Ptr {
@@ -108,11 +116,12 @@ func (t *LockTable) Unlock(host []byte) (err error) {
 	t.mu.Lock()
 	for at := begin; at < begin+uintptr(len(host)); {
 		it := t.pieces.At(at)
-		if it == nil || it.Value.state == changing || it.Value.state == pageable || it.Value.state == stranded && it.Value.uses == 1 {
+		if it == nil || !it.Value.isUsedByLock() {
 			t.mu.Unlock()
 			return fmt.Errorf("%w at %#x", ErrNotLocked, at)
 		}
-		pieces, at = append(pieces, it.Value), it.End
+		pieces = append(pieces, it.Value)
+		at = it.End
 	}
 	t.mu.Unlock()
 	for _, p := range pieces {
@@ -133,7 +142,7 @@ func (t *LockTable) FindPinned(locker HostLocker, host []byte) (region PinnedReg
 	if err != nil {
 		return PinnedRegion{}, false, err
 	}
-	found = p.state == foreign
+	found = p.state == external
 	if found {
 		region = p.region
 	}
@@ -155,8 +164,8 @@ func (t *LockTable) check(locker HostLocker) error {
 	return nil
 }
 
-// touches reports whether any piece overlaps host.
-func (t *LockTable) touches(host []byte) bool {
+// overlaps reports whether any piece overlaps host.
+func (t *LockTable) overlaps(host []byte) bool {
 	if t.count.Load() == 0 {
 		return false
 	}
@@ -166,14 +175,15 @@ func (t *LockTable) touches(host []byte) bool {
 	return t.pieces.First(begin, begin+uintptr(len(host))) != nil
 }
 
-// take adds a use to the piece that holds host[0], and returns it with the part of host
-// that it covers. Where there is none it makes one, which is pageable unless lock is set.
+// take adds a use to the piece that holds host[0], and returns the piece with the part of host
+// that it covers. Where there is no piece, take makes one. It locks the new piece only if lock
+// is set, and otherwise the piece is external or pageable.
 func (t *LockTable) take(locker HostLocker, host []byte, lock bool) (*piece, []byte, error) {
 	p, part, fresh := t.reserve(host, lock)
 	if !fresh {
 		return p, part, nil
 	}
-	settled, err := t.examine(locker, part, lock)
+	settled, err := t.classifyOrLock(locker, part, lock)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if err != nil {
@@ -190,7 +200,8 @@ func (t *LockTable) take(locker HostLocker, host []byte, lock bool) (*piece, []b
 	return p, p.host, nil
 }
 
-// reserve is the first half of take. A fresh piece fills the gap at host[0], and is changing.
+// reserve is the part of take that needs no driver. If no piece holds host[0], reserve fills the gap
+// up to the next piece with a fresh one in the state changing, which the caller must settle.
 func (t *LockTable) reserve(host []byte, lock bool) (p *piece, part []byte, fresh bool) {
 	begin := raw.Address(host)
 	end := begin + uintptr(len(host))
@@ -223,37 +234,38 @@ func (t *LockTable) reserve(host []byte, lock bool) (p *piece, part []byte, fres
 	return p, p.host, true
 }
 
-// examine asks the driver what the start of a gap is, or locks as much of it as it can.
-func (t *LockTable) examine(locker HostLocker, gap []byte, lock bool) (piece, error) {
+// classifyOrLock returns the piece that starts a gap. It asks the driver whether that memory is
+// pinned already. If it is not and lock is set, it locks as much of the gap as it can.
+func (t *LockTable) classifyOrLock(locker HostLocker, gap []byte, lock bool) (piece, error) {
 	begin := raw.Address(gap)
 	r, found, err := locker.FindPinned(gap)
 	switch {
 	case err != nil:
 		return piece{}, err
-	case found && begin-r.Host < r.Size && !t.roundedFromOurs(r):
-		return piece{host: gap[:min(uintptr(len(gap)), r.Host+r.Size-begin)], state: foreign, region: r}, nil
+	case found && begin-r.Host < r.Size && !t.isOwnLockRounded(r):
+		return piece{host: gap[:min(uintptr(len(gap)), r.Host+r.Size-begin)], state: external, region: r}, nil
 	case !lock:
 		return piece{host: gap, state: pageable}, nil
 	}
-	// No driver can list the application's locks within a range, so halve it until none is in the way.
+	// No driver can list the application's locks within a range, so halve the range until no such lock is in the way.
 	for {
 		size := uintptr(len(gap))
 		device, err := locker.Lock(gap)
 		if errors.Is(err, errors.ErrUnsupported) {
-			return piece{host: gap, state: refused}, nil
+			return piece{host: gap, state: unlockable}, nil
 		} else if !errors.Is(err, ErrLockOverlap) {
 			return piece{host: gap, state: locked, region: PinnedRegion{begin, size, device}, locker: locker}, err
 		}
 		inFirstPage := pageSize - begin%pageSize
 		if size <= inFirstPage {
-			return piece{host: gap, state: refused}, nil
+			return piece{host: gap, state: unlockable}, nil
 		}
 		gap = gap[:inFirstPage+(size-inFirstPage)/2&^(pageSize-1)]
 	}
 }
 
-// roundedFromOurs reports whether r is a lock of the table's that the driver has widened to pages.
-func (t *LockTable) roundedFromOurs(r PinnedRegion) bool {
+// isOwnLockRounded reports whether r is one of the table's own locks, which the driver reports in whole pages.
+func (t *LockTable) isOwnLockRounded(r PinnedRegion) bool {
 	if (r.Host|r.Size)%pageSize != 0 {
 		return false
 	}
@@ -285,9 +297,9 @@ func (t *LockTable) release(p *piece) (err error) {
 		t.remove(p)
 		return nil
 	}
-	// The driver may hold on to the physical pages. If the addresses were given others, a copy
-	// that took them for pinned would miss its data.
-	p.state, p.uses = stranded, 1
+	// The driver may still hold the physical pages. If the collector freed the memory and the system gave
+	// its addresses new pages, a copy that took them for pinned would reach the old ones.
+	p.state, p.uses = leaked, 1
 	t.changed.Broadcast()
 	if errors.Is(err, errors.ErrUnsupported) {
 		return nil
@@ -299,7 +311,7 @@ func (t *LockTable) remove(p *piece) {
 	const maxSpare = 64
 	t.pieces.Delete(raw.Address(p.host))
 	t.count.Add(-1)
-	*p = (piece{})
+	*p = piece{}
 	if len(t.spare) < maxSpare {
 		t.spare = append(t.spare, p)
 	}

@@ -10,27 +10,31 @@ import (
 	"github.com/omptarget-go/omptarget/internal/base/workers"
 )
 
-// Pageable memory goes through a ring of pinned chunks: the host fills or empties one while
-// the device works on the others. All of the host's share is done by the queue's own
-// goroutine, so the device never waits for the host, and no callback is needed.
+// Pageable memory is staged through a ring of pinned chunks: the host fills or empties one chunk while
+// the device works on the others. The goroutine that uses the queue does all of the host's copying,
+// so the device never waits for the host, and no callback is needed.
+//
+// A staged download has two steps. The device writes it to a chunk, and later the host
+// delivers it, which means that it copies the bytes from the chunk to the caller's memory.
 const (
 	chunkSize = 2 << 20
 	ringSize  = 4
-	// One core copies more slowly than the bus, so a chunk is shared out in parts of this size.
+	// One core copies more slowly than the bus, so several cores fill or empty a chunk, in parts of this size.
 	movePart = 512 << 10
 )
 
 // A chunk is pinned memory that copies use from front to back.
 type chunk struct {
-	memory     []byte
-	used       int
-	marker     Marker // after its last copy; nil while more may follow
-	deliveries []rows // of its downloads
-	awaiting   hull   // of the host memory of those, which spares a run of rows the search
+	memory       []byte
+	used         int
+	marker       Marker       // follows the chunk's last copy; nil until the chunk is sealed
+	deliveries   []stagedRows // its downloads that have yet to be delivered
+	destinations extent       // covers the host memory of deliveries, so that most copies need not search them
 }
 
-// rows is a copy on the host, between the caller's memory and a chunk, where the rows touch.
-type rows struct {
+// stagedRows is a copy on the host, between the caller's memory and a chunk. In the caller's
+// memory the rows start pitch bytes apart, and in the chunk they follow each other without a gap.
+type stagedRows struct {
 	host, staged    []byte
 	rowBytes, pitch int // both 0 for contiguous bytes
 }
@@ -79,21 +83,22 @@ func (p *TransferPolicy) Close() (err error) {
 }
 
 // stage copies contiguous bytes through the ring.
-func (t *Transfers) stage(j job) error {
-	for rest := j.host.Bytes; len(rest) > 0; {
+func (t *Transfers) stage(req copyRequest) error {
+	for rest := req.host.Bytes; len(rest) > 0; {
 		n := min(len(rest), chunkSize)
-		if err := t.stageRows(j, rows{host: rest[:n]}, n); err != nil {
+		if err := t.stageRows(req, stagedRows{host: rest[:n]}, n); err != nil {
 			return err
 		}
-		rest, j.device = rest[n:], j.device+Ptr(n)
+		rest = rest[n:]
+		req.device += Ptr(n)
 	}
 	return nil
 }
 
-// stageRows copies r, which takes size bytes of one chunk, as j.
-func (t *Transfers) stageRows(j job, r rows, size int) error {
-	if j.direction == toDevice && t.written.overlaps(hullOf(r.host)) {
-		if err := t.catchUp(); err != nil {
+// stageRows enqueues req with size bytes of a chunk in place of the caller's memory, which r describes.
+func (t *Transfers) stageRows(req copyRequest, r stagedRows, size int) error {
+	if req.direction == toDevice && t.written.overlaps(extentOf(r.host)) {
+		if err := t.waitForEngine(); err != nil {
 			return err
 		}
 	}
@@ -101,24 +106,24 @@ func (t *Transfers) stageRows(j job, r rows, size int) error {
 	if err != nil {
 		return err
 	}
-	const cacheLine = 64 // The host and the device should not work on the same one.
+	const cacheLine = 64 // The host and the device should not work on the same cache line.
 	r.staged = c.memory[c.used:][:size]
 	c.used += (size + cacheLine - 1) &^ (cacheLine - 1)
-	if j.direction == toDevice {
+	if req.direction == toDevice {
 		t.mover.move(r, toDevice)
 	}
-	j.host = HostBuffer{Bytes: r.staged, Pinned: Ptr(raw.Address(r.staged))}
-	if err := t.enqueue(j); err != nil {
+	req.host = HostBuffer{Bytes: r.staged, Pinned: Ptr(raw.Address(r.staged))}
+	if err := t.enqueue(req); err != nil {
 		return err
 	}
-	if j.direction == toHost {
+	if req.direction == toHost {
 		c.deliveries = append(c.deliveries, r)
-		c.awaiting.add(hullOf(r.host))
+		c.destinations.add(extentOf(r.host))
 	}
 	return nil
 }
 
-// startRing makes sure that the ring has a chunk. With one, any copy can be staged.
+// startRing makes sure that the ring has a chunk. One chunk is enough to stage any copy.
 func (t *Transfers) startRing() error {
 	if len(t.ring) > 0 {
 		return nil
@@ -130,7 +135,8 @@ func (t *Transfers) startRing() error {
 	return err
 }
 
-// chunkWithRoom returns the newest chunk, after moving on to another if it must.
+// chunkWithRoom returns a chunk that has size bytes free. If the newest chunk is full or sealed, it
+// adds a chunk to the ring, or else waits for the oldest and reuses it.
 func (t *Transfers) chunkWithRoom(size int) (*chunk, error) {
 	if err := t.startRing(); err != nil {
 		return nil, err
@@ -157,6 +163,7 @@ func (t *Transfers) chunkWithRoom(size int) (*chunk, error) {
 	return c, nil
 }
 
+// seal closes a chunk to further copies, and records the marker that follows its last one.
 func (t *Transfers) seal(c *chunk) error {
 	if c.marker != nil {
 		return nil
@@ -176,7 +183,7 @@ func (t *Transfers) complete(ctx context.Context, c *chunk) error {
 	err := c.marker.Wait(ctx)
 	if err == nil {
 		t.deliver(c)
-	} else if !gaveUp(ctx, err) {
+	} else if !interrupted(ctx, err) {
 		t.failure = err
 	}
 	return err
@@ -189,6 +196,7 @@ func (t *Transfers) deliver(c *chunk) {
 	c.deliveries = slices.Delete(c.deliveries, 0, len(c.deliveries))
 }
 
+// deliverAll waits for all staged downloads, and delivers them.
 func (t *Transfers) deliverAll() error {
 	for _, c := range t.ring {
 		if len(c.deliveries) == 0 {
@@ -204,14 +212,15 @@ func (t *Transfers) deliverAll() error {
 	return nil
 }
 
-// deliverBefore keeps a copy of host in order with the staged downloads to it.
+// deliverBefore delivers the staged downloads if any of them writes a part of host. Otherwise
+// a new copy of host would overtake that download.
 func (t *Transfers) deliverBefore(host []byte) error {
 	for _, c := range t.ring {
-		if !c.awaiting.overlaps(hullOf(host)) {
+		if !c.destinations.overlaps(extentOf(host)) {
 			continue
 		}
 		for _, r := range c.deliveries {
-			if hullOf(r.host).overlaps(hullOf(host)) {
+			if extentOf(r.host).overlaps(extentOf(host)) {
 				return t.deliverAll()
 			}
 		}
@@ -219,8 +228,9 @@ func (t *Transfers) deliverBefore(host []byte) error {
 	return nil
 }
 
-// catchUp waits for all that the engine has been given, so that the host may read what it wrote.
-func (t *Transfers) catchUp() error {
+// waitForEngine waits for all operations that the engine has been given, so that the host may read
+// the memory that they wrote.
+func (t *Transfers) waitForEngine() error {
 	m, err := t.engine.Record()
 	if err != nil {
 		return err
@@ -229,17 +239,17 @@ func (t *Transfers) catchUp() error {
 	if err := m.Wait(context.Background()); err != nil {
 		return err
 	}
-	t.written = hull{}
+	t.written = extent{}
 	return nil
 }
 
-// A mover is the task of moving rows into or out of a chunk.
+// A mover copies rows into or out of a chunk, as a task for the worker pool.
 type mover struct {
-	rows
+	stagedRows
 	direction direction
 }
 
-func (m *mover) move(r rows, d direction) {
+func (m *mover) move(r stagedRows, d direction) {
 	*m = mover{r, d}
 	if parts := (len(r.staged) + movePart - 1) / movePart; parts > 1 {
 		workers.Each(parts, m)

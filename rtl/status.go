@@ -2,24 +2,25 @@ package rtl
 
 import "github.com/omptarget-go/omptarget/envcfg"
 
-// A Pinned is one range of a device's pinned allocation map: host memory that the device
-// can reach. The runtime keeps that map. It is told of each new entry of the device's table
-// (DataMapped) and of each that goes (DataUnmapped), and calls the [Locker] as
-// LIBOMPTARGET_LOCK_MAPPED_HOST_BUFFERS says.
+// A Pinned is one range of a device's pinned allocation map, which lists the host memory that
+// the device can reach. The runtime keeps that map. When the device's table gains or loses an
+// entry, the runtime updates the map, and calls the [Locker] as
+// LIBOMPTARGET_LOCK_MAPPED_HOST_BUFFERS says. A plugin learns of the same events as a [MapListener].
 type Pinned struct {
 	PinnedRegion
-	Mappings int  // table entries that lie in it
-	Locks    int  // calls of Lock that have not been undone
-	External bool // the application pinned it
+	Mappings int  // the number of table entries that lie in the range
+	Locks    int  // the program's calls of Lock that it has not undone
+	External bool // the application has pinned the range through the vendor's library
 }
 
-// PoolStats describes one of the memory pools that the runtime keeps for a device.
+// PoolStats describes one of the memory pools that the runtime keeps for a device. A pool rounds
+// each request up to a block, and cuts small blocks from a larger driver allocation, called a slab.
 // Sizes are those of whole blocks.
 type PoolStats struct {
-	Live     envcfg.Bytes // handed out
+	Live     envcfg.Bytes // in blocks that are in use
 	Idle     envcfg.Bytes // in driver allocations that nothing uses, which Trim returns
 	Reserved envcfg.Bytes // held from the driver: Live, Idle, and free slots of slabs in use
-	Blocks   int          // handed out
+	Blocks   int          // the number of blocks that are in use
 	Requests uint64       // blocks handed out so far
-	Misses   uint64       // those among them that took a call to the driver
+	Misses   uint64       // requests that needed a call to the driver
 }

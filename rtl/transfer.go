@@ -11,12 +11,12 @@ import (
 	"github.com/omptarget-go/omptarget/internal/base/raw"
 )
 
-// An Engine is the part of a GPU's queue that [Transfers] builds on. Its copies are
-// given pinned memory that lies in one lock, or what [TransferPolicy.DirectBelow] lets through.
+// An Engine is the part of a GPU's queue that [Transfers] builds on. Its copies are given
+// pinned memory that lies within one lock, or pageable memory as [TransferPolicy.DirectBelow] allows.
 // It may also be a [RectCopier].
 //
-// A copy that returns [errors.ErrUnsupported] has enqueued nothing, and is staged
-// instead. A wait that fails, unless by its context, has left no operation running.
+// A copy that returns [errors.ErrUnsupported] has enqueued nothing, and is staged instead.
+// When a wait fails with any error but its context's, no operation is running any more.
 type Engine interface {
 	Upload(dst Ptr, src HostBuffer) error
 	Download(dst HostBuffer, src Ptr) error
@@ -25,8 +25,8 @@ type Engine interface {
 }
 
 // A TransferPolicy says how one device copies host memory, and keeps the staging memory of
-// its queues. Pinned memory is copied as it is. Pageable memory is staged, but for
-// the sizes named here. Set the fields before the first use.
+// its queues. Pinned memory is copied directly. Pageable memory is staged, except at
+// the sizes that DirectBelow and LockFrom name. Set the fields before the first use.
 type TransferPolicy struct {
 	Locks  *LockTable
 	Locker HostLocker
@@ -51,33 +51,33 @@ type TransferPolicy struct {
 type Transfers struct {
 	policy *TransferPolicy
 	engine Engine
-	rects  RectCopier // or nil
+	rects  RectCopier // the engine, or nil if it is not one
 
 	ring    []*chunk // staging memory in use, oldest first
-	written hull     // of the host memory that the engine may still write
-	failure error    // that has cost a download its delivery
+	written extent   // covers the caller's memory that the engine may still write
+	failure error    // the first failure that has kept a download from being delivered
 	mover   mover
 
-	mu       sync.Mutex // guards the rest, as markers are waited for on other goroutines
-	held     []*piece
-	released int // how many pieces have left the front of held
+	mu       sync.Mutex // guards the fields below, because markers are waited for on other goroutines
+	held     []*piece   // the locks that pending copies use, oldest first
+	released int        // how many pieces have left the front of held
 }
 
-// A hull is the least range that holds some others. The zero hull is empty.
-type hull struct{ begin, end uintptr }
+// An extent is the smallest range of addresses that covers some others. The zero extent is empty.
+type extent struct{ begin, end uintptr }
 
-func hullOf(host []byte) hull {
+func extentOf(host []byte) extent {
 	begin := raw.Address(host)
-	return hull{begin, begin + uintptr(len(host))}
+	return extent{begin, begin + uintptr(len(host))}
 }
 
-func (h hull) overlaps(o hull) bool { return h.begin < o.end && o.begin < h.end }
+func (h extent) overlaps(o extent) bool { return h.begin < o.end && o.begin < h.end }
 
-func (h *hull) add(o hull) {
+func (h *extent) add(o extent) {
 	if h.end == 0 {
 		*h = o
 	} else if o.end != 0 {
-		*h = hull{min(h.begin, o.begin), max(h.end, o.end)}
+		*h = extent{min(h.begin, o.begin), max(h.end, o.end)}
 	}
 }
 
@@ -99,12 +99,12 @@ const (
 
 var errNoTransfers = errors.New("the Transfers are nil, or did not come from NewTransfers")
 
-func (t *Transfers) exists() bool { return t != nil && t.policy != nil }
+func (t *Transfers) initialized() bool { return t != nil && t.policy != nil }
 
-// check refuses a copy that no queue is given.
+// check refuses the arguments that the contract of [Queue] rules out.
 func (t *Transfers) check(device Ptr, host HostBuffer) error {
 	switch {
-	case !t.exists():
+	case !t.initialized():
 		return errNoTransfers
 	case device == 0:
 		return errors.New("the device's address is 0")
@@ -114,8 +114,8 @@ func (t *Transfers) check(device Ptr, host HostBuffer) error {
 	return nil
 }
 
-// A job is a copy in either direction. Its rect is zero if the bytes are contiguous.
-type job struct {
+// A copyRequest is a copy in either direction. Its rect is zero if the bytes are contiguous.
+type copyRequest struct {
 	direction direction
 	host      HostBuffer
 	device    Ptr
@@ -124,63 +124,72 @@ type job struct {
 
 // Upload implements [Queue].
 func (t *Transfers) Upload(dst Ptr, src HostBuffer) error {
-	return t.copy(job{direction: toDevice, host: src, device: dst})
+	return t.copy(copyRequest{direction: toDevice, host: src, device: dst})
 }
 
 // Download implements [Queue].
 func (t *Transfers) Download(dst HostBuffer, src Ptr) error {
-	return t.copy(job{direction: toHost, host: dst, device: src})
+	return t.copy(copyRequest{direction: toHost, host: dst, device: src})
 }
 
-func (t *Transfers) copy(j job) error {
-	if err := t.check(j.device, j.host); err != nil {
+func (t *Transfers) copy(req copyRequest) error {
+	if err := t.check(req.device, req.host); err != nil {
 		return err
 	}
-	if err := t.deliverBefore(j.host.Bytes); err != nil {
+	if err := t.deliverBefore(req.host.Bytes); err != nil {
 		return err
 	}
-	if j.host.Pinned != 0 && !t.policy.Locks.touches(j.host.Bytes) {
-		if err := t.direct(j); !errors.Is(err, errors.ErrUnsupported) {
+	if req.host.Pinned != 0 && !t.policy.Locks.overlaps(req.host.Bytes) {
+		if err := t.direct(req); !errors.Is(err, errors.ErrUnsupported) {
 			return err
 		}
 	}
-	for rest := j.host.Bytes; len(rest) > 0; {
-		j.host = HostBuffer{Bytes: rest}
-		n, err := t.copyFirstPart(j)
+	for rest := req.host.Bytes; len(rest) > 0; {
+		req.host = HostBuffer{Bytes: rest}
+		n, err := t.copyFirstPart(req)
 		if err != nil {
 			return err
 		}
-		rest, j.device = rest[n:], j.device+Ptr(n)
+		rest = rest[n:]
+		req.device += Ptr(n)
 	}
 	return nil
 }
 
-// copyFirstPart copies as much as lies in one piece, and returns how much that is.
-func (t *Transfers) copyFirstPart(j job) (int, error) {
-	p, part, err := t.take(j.host.Bytes)
+// copyFirstPart copies the bytes that lie in the same piece of the lock table as the first byte,
+// and returns their number.
+func (t *Transfers) copyFirstPart(req copyRequest) (int, error) {
+	p, part, err := t.take(req.host.Bytes)
 	if err != nil {
 		return 0, err
 	}
-	j.host.Bytes = part
+	req.host.Bytes = part
 	switch {
 	case p.pinned():
-		j.host.Pinned = p.translate(part)
-		err = t.direct(j)
+		req.host.Pinned = p.translate(part)
+		err = t.direct(req)
 		t.hold(p)
-	case p.state == pageable && (uintptr(len(part)) < t.policy.DirectBelow || t.policy.DirectBelow > 0 && t.startRing() != nil):
-		err = t.direct(j)
+	case p.state == pageable && t.goesDirect(len(part)):
+		err = t.direct(req)
 		_ = t.policy.Locks.release(p) // Only an unlock can fail.
 	default:
 		err = errors.ErrUnsupported
 		_ = t.policy.Locks.release(p)
 	}
 	if errors.Is(err, errors.ErrUnsupported) {
-		err = t.stage(j)
+		err = t.stage(req)
 	}
 	return len(part), err
 }
 
-// take takes the piece at host[0], which is locked first if the policy says so.
+// goesDirect reports whether the engine is given size bytes of pageable memory itself. An engine
+// that takes pageable memory at all also gets a larger copy, if no staging memory can be allocated.
+func (t *Transfers) goesDirect(size int) bool {
+	below := t.policy.DirectBelow
+	return uintptr(size) < below || below > 0 && t.startRing() != nil
+}
+
+// take is [LockTable.take] for a copy of host. It locks the memory if the policy says so and the driver agrees.
 func (t *Transfers) take(host []byte) (*piece, []byte, error) {
 	policy := t.policy
 	if policy.LockFrom != 0 && uintptr(len(host)) >= policy.LockFrom {
@@ -192,42 +201,43 @@ func (t *Transfers) take(host []byte) (*piece, []byte, error) {
 }
 
 // direct gives the engine the caller's own memory.
-func (t *Transfers) direct(j job) error {
-	if j.direction == toHost {
-		t.written.add(hullOf(j.host.Bytes))
+func (t *Transfers) direct(req copyRequest) error {
+	if req.direction == toHost {
+		t.written.add(extentOf(req.host.Bytes))
 	}
-	return t.enqueue(j)
+	return t.enqueue(req)
 }
 
-func (t *Transfers) enqueue(j job) error {
+func (t *Transfers) enqueue(req copyRequest) error {
 	switch {
-	case j.rect.Rows == 0 && j.direction == toDevice:
-		return t.engine.Upload(j.device, j.host)
-	case j.rect.Rows == 0:
-		return t.engine.Download(j.host, j.device)
-	case j.direction == toDevice:
-		return t.rects.UploadRect(j.device, j.host, j.rect)
+	case req.rect.Rows == 0 && req.direction == toDevice:
+		return t.engine.Upload(req.device, req.host)
+	case req.rect.Rows == 0:
+		return t.engine.Download(req.host, req.device)
+	case req.direction == toDevice:
+		return t.rects.UploadRect(req.device, req.host, req.rect)
 	default:
-		return t.rects.DownloadRect(j.host, j.device, j.rect)
+		return t.rects.DownloadRect(req.host, req.device, req.rect)
 	}
 }
 
+// hold keeps a piece in use until the copy that was just enqueued has been waited for.
 func (t *Transfers) hold(p *piece) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.held = append(t.held, p)
 }
 
-// holds returns how many pieces have ever been held, and whether any still is.
-func (t *Transfers) holds() (total int, some bool) {
+// countHeld returns how many pieces have ever been held, and whether any is held now.
+func (t *Transfers) countHeld() (total int, some bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.released + len(t.held), len(t.held) > 0
 }
 
-// letGo releases what is left of the first n pieces that were ever held. It keeps the
-// mutex meanwhile, so that no wait returns while another is still unlocking its memory.
-func (t *Transfers) letGo(n int) (err error) {
+// releaseHeld releases those of the first n pieces ever held that are still held. It keeps the
+// mutex meanwhile, so that no wait returns while another wait is still unlocking the same memory.
+func (t *Transfers) releaseHeld(n int) (err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	n = min(n-t.released, len(t.held))
@@ -237,13 +247,14 @@ func (t *Transfers) letGo(n int) (err error) {
 	for _, p := range t.held[:n] {
 		err = errors.Join(err, t.policy.Locks.release(p))
 	}
-	t.held, t.released = slices.Delete(t.held, 0, n), t.released+n
+	t.held = slices.Delete(t.held, 0, n)
+	t.released += n
 	return err
 }
 
 // Wait implements [Queue].
 func (t *Transfers) Wait(ctx context.Context) error {
-	if !t.exists() {
+	if !t.initialized() {
 		return errNoTransfers
 	}
 	if ctx == nil {
@@ -252,19 +263,19 @@ func (t *Transfers) Wait(ctx context.Context) error {
 	// A full chunk is delivered while the later ones are still on their way.
 	for _, c := range t.ring {
 		if c.marker != nil && len(c.deliveries) > 0 {
-			if err := t.complete(ctx, c); gaveUp(ctx, err) {
+			if err := t.complete(ctx, c); interrupted(ctx, err) {
 				return err
 			}
 		}
 	}
 	err := t.engine.Wait(ctx)
-	if gaveUp(ctx, err) {
+	if interrupted(ctx, err) {
 		return err
 	}
 	return t.finish(cmp.Or(err, t.failure))
 }
 
-// finish ends all copies, once the engine has drained with err.
+// finish ends all copies, after the engine has ended all its operations with the result err.
 func (t *Transfers) finish(err error) error {
 	if len(t.ring) > 0 {
 		for _, c := range t.ring {
@@ -276,13 +287,15 @@ func (t *Transfers) finish(err error) error {
 		t.policy.putChunks(t.ring)
 		t.ring = slices.Delete(t.ring, 0, len(t.ring))
 	}
-	t.written, t.failure = hull{}, nil
-	return cmp.Or(err, t.letGo(math.MaxInt))
+	t.written = extent{}
+	t.failure = nil
+	return cmp.Or(err, t.releaseHeld(math.MaxInt))
 }
 
-// Close releases what a queue holds that was not waited for. The engine has drained.
+// Close releases the locks and staging memory of copies that were not waited for, without
+// delivering any download. The engine must have ended all its operations.
 func (t *Transfers) Close() error {
-	if !t.exists() {
+	if !t.initialized() {
 		return errNoTransfers
 	}
 	t.failure = nil
@@ -293,16 +306,16 @@ func (t *Transfers) Close() error {
 }
 
 // Record implements [Recorder]. Only the host can finish a staged download, so
-// Record waits for those.
+// Record first waits for the staged downloads.
 func (t *Transfers) Record() (Marker, error) {
-	if !t.exists() {
+	if !t.initialized() {
 		return nil, errNoTransfers
 	}
 	if err := t.deliverAll(); err != nil {
 		return nil, err
 	}
 	m, err := t.engine.Record()
-	if total, some := t.holds(); err == nil && (some || t.written.end != 0) {
+	if total, some := t.countHeld(); err == nil && (some || t.written.end != 0) {
 		m = &transferMarker{m, t, total, t.written}
 	}
 	return m, err
@@ -310,7 +323,7 @@ func (t *Transfers) Record() (Marker, error) {
 
 // After implements [Recorder].
 func (t *Transfers) After(m Marker) error {
-	if !t.exists() {
+	if !t.initialized() {
 		return errNoTransfers
 	}
 	if m == nil {
@@ -323,24 +336,25 @@ func (t *Transfers) After(m Marker) error {
 	return t.engine.After(m)
 }
 
-// A transferMarker follows copies of the caller's own memory. The caller may free that once
-// the marker is reached, so the locks must go then, though the queue is still busy.
+// A transferMarker is a marker that follows direct copies of the caller's memory. The caller may free
+// that memory once the marker is reached. So a wait for the marker releases the locks of those
+// copies, even though the queue may still be busy.
 type transferMarker struct {
 	Marker
 	transfers *Transfers
-	holds     int
-	written   hull
+	held      int // how many pieces had ever been held when it was recorded
+	written   extent
 }
 
 func (m *transferMarker) Wait(ctx context.Context) error {
 	err := m.Marker.Wait(ctx)
-	if gaveUp(ctx, err) {
+	if interrupted(ctx, err) {
 		return err
 	}
-	return cmp.Or(err, m.transfers.letGo(m.holds))
+	return cmp.Or(err, m.transfers.releaseHeld(m.held))
 }
 
-// gaveUp reports whether a wait returned err because ctx ended.
-func gaveUp(ctx context.Context, err error) bool {
+// interrupted reports whether a wait returned err because ctx ended.
+func interrupted(ctx context.Context, err error) bool {
 	return err != nil && ctx.Err() != nil && errors.Is(err, ctx.Err())
 }

@@ -7,13 +7,14 @@
 //	go test ./conformance/oracle -run TestProgram -program "$PWD/shrunken.txt"
 //
 // Both runtimes live in a worker process, which the test watches, because LLVM aborts
-// on a failed construct. Where ours fails one it must have changed nothing, and a worker
-// is spent to see LLVM abort too: for a sample, and always if the table shows no reason.
+// on a failed construct. A construct that fails in this runtime must have changed nothing. To check that
+// LLVM fails it too, the test lets a worker abort. It does so for a sample of such constructs,
+// and always if the table shows no reason for the failure.
 //
 // What is known of LLVM's state comes from its own dumps and traces. Where a row of
-// docs/departures.md applies, LLVM is given other arguments that mean to it what the
-// row says the operation means here, and the use is counted. TestDepartures
-// shows for each such row that the runtimes differ without that.
+// docs/departures.md applies, the operation is restated: LLVM gets other arguments, which have
+// the effect that the row describes for this runtime. Each restatement is counted. TestDepartures
+// shows for each such row that the runtimes differ without the restatement.
 //
 // The programs have no kernels, mappers, globals or descriptors, and use one thread.
 package oracle

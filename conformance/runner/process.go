@@ -95,8 +95,8 @@ func (p *process) stop() error {
 	return p.reap("")
 }
 
-// reap waits for the process to end. If that or the given problem is a failure, the
-// error has what it printed.
+// reap waits for the process to end. It returns an error if the process has failed or problem is not
+// empty. The error includes what the process has printed.
 func (p *process) reap(problem string) error {
 	defer p.closeLog()
 	const grace = 20 * time.Second
@@ -109,7 +109,7 @@ func (p *process) reap(problem string) error {
 	if problem == "" {
 		return nil
 	}
-	text, _ := io.ReadAll(io.NewSectionReader(p.stderr, p.printed, math.MaxInt64)) // The problem stands without it.
+	text, _ := io.ReadAll(io.NewSectionReader(p.stderr, p.printed, math.MaxInt64)) // The problem is reported even without this text.
 	return errors.New(strings.TrimSpace(problem + "\n" + shorten(string(text))))
 }
 
@@ -123,7 +123,7 @@ func shorten(text string) string {
 }
 
 func (p *process) closeLog() {
-	_, _ = io.Copy(p.log, io.NewSectionReader(p.stderr, 0, 1<<62)) // The results stand without it.
+	_, _ = io.Copy(p.log, io.NewSectionReader(p.stderr, 0, 1<<62)) // The results are valid even without the log.
 	p.stderr.Close()
 	os.Remove(p.stderr.Name())
 }

@@ -3,6 +3,9 @@
 // To run the suite on a plugin of your own, write a command that imports the plugin
 // and calls [Main]. Linking this package declares the cases' variables on every device,
 // so it belongs in no other program.
+//
+// runner.go has the command line. The cases run in workers, which are further processes of the
+// same program: worker.go has their side, and workers.go and process.go the parent's.
 package runner
 
 import (
@@ -49,8 +52,8 @@ type options struct {
 
 var lockModes = []string{"off", "on", "mandatory"}
 
-// set passes a setting on to the workers, which would only warn of a bad one and run on
-// another device.
+// set checks a setting, and passes it on to the workers. A worker would only warn of a bad value,
+// and then run on another device.
 func (o *options) set(name, value string) error {
 	if strings.TrimSpace(value) == "" {
 		return errors.New("it is empty")
@@ -90,7 +93,7 @@ func parseOptions(args []string, stderr io.Writer) (options, error) {
 		if n, err := strconv.Atoi(s); err != nil || n < 0 {
 			return errors.New("want a number from 0")
 		}
-		// A rank would take the place of device 0.
+		// Otherwise an MPI rank in the environment would choose the device in place of device 0.
 		return errors.Join(o.set("OMP_DEFAULT_DEVICE", s), o.set("OMPGO_LOCAL_RANK", "0"))
 	})
 	flags.Func("lock", "the `mode` of "+lockVariable+": off, on, mandatory, or all in turn", func(s string) error {

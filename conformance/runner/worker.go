@@ -14,16 +14,16 @@ import (
 	"github.com/omptarget-go/omptarget/target"
 )
 
-// Cases run in workers, which are this same program, so that one that crashes or hangs
-// fails alone. A worker reads a request from each line of its input, and answers on its
-// output in a line with a prefix, as drivers may print there too.
+// Cases run in workers, which are processes of this same program, so that a case that crashes or
+// hangs fails alone. A worker reads a request from each line of its input, and answers with one line on
+// its output. That line has a prefix, because drivers may print to the same output.
 const (
 	workerVariable = "OMPCONFORM_WORKER" // the file that its standard error goes to
 	answerPrefix   = "ompconform answer: "
 	deviceRequest  = "?" // Any other request is the name of a case.
 )
 
-// A device is the one that the cases run on.
+// A device describes the device that the cases run on.
 type device struct {
 	Number int    `json:"number"`
 	Plugin string `json:"plugin"`

@@ -29,7 +29,7 @@ func describeDevice(env []string, timeout time.Duration) (device, error) {
 }
 
 // workers run the cases of one lock mode. Opening a GPU takes long, so cases share a
-// process until one fails, unless they need settings of their own.
+// process until one of them fails, unless they need settings of their own.
 type workers struct {
 	env     []string
 	lock    string

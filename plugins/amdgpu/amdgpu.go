@@ -5,6 +5,14 @@
 // It loads ROCr (libhsa-runtime64.so.1) when the runtime first looks for devices, and
 // needs neither cgo nor ROCm to build. Where the library, the kernel driver or a GPU is
 // missing it has no devices, and says why. Its devices run code objects, not Go.
+//
+// To read the code, start with op.go and engine.go. ROCr has no streams, so the plugin builds them:
+//
+//   - An op is one copy, kernel or barrier, with a signal that tells when it has ended.
+//   - An engine is a chain of ops that run in order. Its copies take only pinned memory.
+//     A queue is an engine whose copies go through [rtl.Transfers], and take any memory.
+//   - A ring is a hardware queue for kernels and barriers, which several engines may share.
+//   - A GPU is lost after a failure that blocks its queues for good: see loss.go.
 package amdgpu
 
 import (
@@ -25,14 +33,14 @@ func Provider() rtl.Provider {
 	return rtl.Provider{Name: "amdgpu", New: func(cfg envcfg.Config) rtl.Plugin { return &plugin{cfg: cfg} }}
 }
 
-// A plugin holds one use of the library, from when it is first asked for devices until
-// the last open one closes. Starting ROCr is slow, so listing and opening share a start.
+// A plugin holds one reference to the started library, from when it is first asked for devices until
+// its last open device closes. Starting ROCr is slow, so listing and opening devices share one start.
 type plugin struct {
 	cfg envcfg.Config
 
-	mu     sync.Mutex // guards the rest
+	mu     sync.Mutex // guards the fields below
 	system *system    // nil while the plugin does not use the library
-	open   int
+	open   int        // the number of open devices
 }
 
 func (p *plugin) Devices() ([]rtl.Info, error) {
@@ -78,7 +86,7 @@ func (p *plugin) start() error {
 	if err := hsa.Init(); err != nil {
 		return explainInit(err)
 	}
-	s, err := survey(p.cfg)
+	s, err := discover(p.cfg)
 	if err == nil {
 		err = hsa.HandleEvents(handleEvent)
 	}
@@ -103,7 +111,7 @@ func (p *plugin) closed() error {
 
 func shutDown() error {
 	if anyLost() {
-		return nil // It would destroy the queues: see hsa.Queue.Destroy.
+		return nil // Shutting down would destroy the hardware queues, which may never return: see hsa.Queue.Destroy.
 	}
 	return hsa.ShutDown()
 }

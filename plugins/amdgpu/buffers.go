@@ -14,8 +14,8 @@ const (
 	bufferSlab = 64 << 10
 )
 
-// buffers is a device's supply of kernarg memory, for arguments and the patterns of fills.
-// A buffer's size is a power of two, to which it is aligned, up to a page.
+// buffers is a device's supply of kernarg memory, which holds kernel arguments and the patterns of fills.
+// A buffer's size is a power of two. It is aligned to its size, or to a page if it is larger.
 type buffers struct {
 	pool  *pool
 	slabs []uintptr

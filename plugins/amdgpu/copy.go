@@ -11,23 +11,24 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// ROCr picks a copy engine by the two agents. Naming the CPU for the host's side gets one DMA
-// engine for each direction, and leaves the compute units to the kernels.
-func (d *device) here(p rtl.Ptr) hsa.Place { return hsa.Place{Address: uintptr(p), Agent: d.agent} }
+// onDevice and onHost describe the two sides of a copy. ROCr picks a DMA engine by the agents of the two
+// sides. Naming the CPU for the host's side gets one DMA engine for each direction, and leaves the
+// compute units to the kernels.
+func (d *device) onDevice(p rtl.Ptr) hsa.Place { return hsa.Place{Address: uintptr(p), Agent: d.agent} }
 func (d *device) onHost(p rtl.Ptr) hsa.Place {
 	return hsa.Place{Address: uintptr(p), Agent: d.host.owner}
 }
 
 func (e *engine) Upload(dst rtl.Ptr, src rtl.HostBuffer) error {
-	return e.copyHost(e.device.here(dst), e.device.onHost(src.Pinned), src.Bytes)
+	return e.copyHost(e.device.onDevice(dst), e.device.onHost(src.Pinned), src.Bytes)
 }
 
 func (e *engine) Download(dst rtl.HostBuffer, src rtl.Ptr) error {
-	return e.copyHost(e.device.onHost(dst.Pinned), e.device.here(src), dst.Bytes)
+	return e.copyHost(e.device.onHost(dst.Pinned), e.device.onDevice(src), dst.Bytes)
 }
 
-// maxBlits is how many copies within a device may be pending. ROCr runs them as kernels, in a
-// queue with room for 32, and waits for room in a loop that not even a lost GPU ends.
+// maxBlits is how many copies within a device may be pending. ROCr runs such copies as kernels, called
+// blits, in a queue with room for 32. It waits for room in a loop that never ends if the GPU is lost.
 const maxBlits = 24
 
 func (e *engine) Copy(dst, src rtl.Ptr, size uintptr) error {
@@ -46,7 +47,7 @@ func (e *engine) Copy(dst, src rtl.Ptr, size uintptr) error {
 	}
 	o, err := e.newCopy(0)
 	if err == nil {
-		err = e.submitCopy(o, d.here(dst), d.here(src), size)
+		err = e.submitCopy(o, d.onDevice(dst), d.onDevice(src), size)
 	}
 	if err == nil {
 		d.blits = append(d.blits, o)
@@ -60,7 +61,7 @@ func (e *engine) CopyFromPeer(dst rtl.Ptr, peer rtl.Driver, src rtl.Ptr, size ui
 	switch {
 	case ok && from.agent == d.agent:
 		return e.Copy(dst, src, size)
-	case !ok || !d.openTo(from.agent, dst) || !from.openTo(d.agent, src):
+	case !ok || !d.allowPeer(from.agent, dst) || !from.allowPeer(d.agent, src):
 		return errors.ErrUnsupported
 	}
 	if size == 0 {
@@ -72,13 +73,13 @@ func (e *engine) CopyFromPeer(dst rtl.Ptr, peer rtl.Driver, src rtl.Ptr, size ui
 	if err != nil {
 		return err
 	}
-	o.crosses = true
+	o.betweenGPUs = true
 	losses.crossing.Add(1)
 	if err := cmp.Or(d.lost(), from.lost()); err != nil {
 		d.drop(o)
 		return err
 	}
-	return e.submitCopy(o, d.here(dst), from.here(src), size)
+	return e.submitCopy(o, d.onDevice(dst), from.onDevice(src), size)
 }
 
 // Fill uploads a short run of the value, and doubles it on the device. ROCr's own fill blocks
@@ -92,6 +93,7 @@ func (e *engine) Fill(dst rtl.Ptr, value byte, size uintptr) error {
 	return err
 }
 
+// uploadRun uploads size bytes that all have one value, from a kernarg buffer.
 func (e *engine) uploadRun(dst rtl.Ptr, value byte, size uintptr) error {
 	if size == 0 {
 		return nil
@@ -104,7 +106,7 @@ func (e *engine) uploadRun(dst rtl.Ptr, value byte, size uintptr) error {
 		return err
 	}
 	raw.Fill(o.buffer, value)
-	return e.submitCopy(o, d.here(dst), hsa.Place{Address: raw.Address(o.buffer), Agent: d.kernarg.owner}, size)
+	return e.submitCopy(o, d.onDevice(dst), hsa.Place{Address: raw.Address(o.buffer), Agent: d.kernarg.owner}, size)
 }
 
 func (e *engine) copyHost(dst, src hsa.Place, host []byte) error {
@@ -121,8 +123,9 @@ func (e *engine) copyHost(dst, src hsa.Place, host []byte) error {
 	return e.submitCopy(o, dst, src, uintptr(len(host)))
 }
 
+// newCopy returns an op that depends on the engine's last op. The caller holds the device's mutex.
 func (e *engine) newCopy(bufferSize uintptr) (*op, error) {
-	if err := e.admit(); err != nil {
+	if err := e.waitForRoom(); err != nil {
 		return nil, err
 	}
 	return e.device.newOp([2]*op{e.last}, bufferSize)
@@ -136,9 +139,9 @@ func (e *engine) submitCopy(o *op, dst, src hsa.Place, size uintptr) error {
 	return nil
 }
 
-// submit unlocks the mutex for the driver's call, which blocks if its engine is full.
-// An op depends only on those whose submission has returned, so no engine waits in line
-// for work that is behind it.
+// submit gives a copy to the driver through call. It unlocks the device's mutex meanwhile, because the
+// call blocks while the DMA engine is full. An op depends only on ops whose submission has returned. So a
+// DMA engine, which works in order, never waits for a copy that is behind the waiting one.
 func (e *engine) submit(o *op, call func(after hsa.Signal) error) error {
 	d := e.device
 	after := signalOf(o.deps[0])

@@ -12,7 +12,7 @@ import (
 
 // A device is an open GPU.
 //
-// Its locks are taken in the order blitMu, mu. No other is held together with one of them.
+// Its locks are taken in the order blitMu, mu. No other lock is held together with either.
 type device struct {
 	*gpu
 	plugin    *plugin
@@ -21,21 +21,21 @@ type device struct {
 	memoryMu sync.Mutex // guards memory
 	memory   interval.Map[allocation]
 
-	blitMu sync.Mutex // see engine.Copy
+	blitMu sync.Mutex // held by engine.Copy, so that no more than maxBlits copies become pending
 
-	// mu guards the rest, and all of the device's engines, operations, markers and rings.
+	// mu guards the fields below, and all of the device's engines, operations, markers and rings.
 	// Nothing waits for the GPU while holding it.
 	mu       sync.Mutex
-	ops      []*op // all of them
-	idle     []*op
+	ops      []*op // all that the device has made
+	idle     []*op // those without a reference, for reuse
 	blits    []*op // the pending copies within the device, oldest first
 	buffers  buffers
 	rings    []*ring
 	nextRing int
-	halted   bool
+	halted   bool // The GPU is lost, and its rings have been stopped.
 }
 
-// The optional interfaces, which the runtime would otherwise miss in silence.
+// The runtime would silently do without an optional interface that a type failed to implement.
 var (
 	_ interface {
 		rtl.HostLocker
@@ -63,7 +63,7 @@ func openDevice(p *plugin, g *gpu) (*device, error) {
 			return nil, errors.Join(fmt.Errorf("cannot open %s: %w", g.info.UID, err), d.release())
 		}
 	}
-	watch(d)
+	addOpenDevice(d)
 	return d, nil
 }
 
@@ -73,17 +73,17 @@ func (d *device) Close() error {
 	return errors.Join(d.transfers.Close(), d.release(), d.plugin.closed())
 }
 
-// release gives back what the device's queues have shared.
+// release destroys the rings, signals and kernarg buffers that the device's queues have shared.
 func (d *device) release() error {
 	if d.lost() != nil {
-		// Work that will never end still refers to all of it. The device stays among the
-		// watched ones, which keeps the host memory of that work alive.
+		// Work that will never end still refers to the rings, signals and buffers. The device
+		// stays in openDevices, which keeps the host memory of that work alive.
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		d.halt()
 		return nil
 	}
-	unwatch(d)
+	removeOpenDevice(d)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	var errs []error

@@ -9,8 +9,9 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// Once a device has maxPending ops, an engine with more than a few waits for half of its own.
-// That bounds the signals, of which only 4096 in a process can wake a sleeping thread.
+// Once maxPending ops of a device are in use, an engine with more than fewPending pending ops waits for
+// the older half of them before it takes another. That bounds the number of signals, because only
+// 4096 signals in a process can wake a sleeping thread.
 const (
 	maxPending = 2048
 	fewPending = 8
@@ -20,15 +21,15 @@ const (
 // The device's mutex guards it.
 type engine struct {
 	device             *device
-	first, last        *op // pending
-	submitted, retired uint64
-	sound              uint64 // how many were retired before the GPU was lost
-	ring               *ring  // that its packets go to, until the next wait
-	stuck              error  // see abandon
+	first, last        *op    // the ends of the list of pending ops
+	submitted, retired uint64 // the numbers of ops so far
+	retiredBeforeLoss  uint64 // how many were retired before the GPU was lost
+	ring               *ring  // the ring that its packets go to until the next wait, or nil
+	stuck              error  // set by abandon once the first pending op is known never to end
 }
 
-// admit returns when the engine may take another op. It may unlock the mutex meanwhile.
-func (e *engine) admit() error {
+// waitForRoom returns when the engine may take another op. It may unlock the mutex meanwhile.
+func (e *engine) waitForRoom() error {
 	d, pending := e.device, e.submitted-e.retired
 	if len(d.ops)-len(d.idle) < maxPending || pending <= fewPending {
 		return d.lost()
@@ -40,7 +41,7 @@ func (e *engine) admit() error {
 	return d.await(context.Background(), middle)
 }
 
-// push makes an op pending that has been submitted.
+// push appends an op that has been submitted to the pending list.
 func (e *engine) push(o *op) {
 	o.engine = e
 	if e.last == nil {
@@ -63,22 +64,22 @@ func (e *engine) Wait(ctx context.Context) error {
 	return err
 }
 
-// waitUpTo waits for the engine's first n ops, of which o was the last when it was pending.
+// waitUpTo waits for the engine's first n ops. o is the nth, and is used only if it is still pending.
 func (e *engine) waitUpTo(ctx context.Context, o *op, n uint64) error {
 	switch {
 	case n > e.retired:
 		return e.device.await(ctx, o)
-	case n > e.sound:
+	case n > e.retiredBeforeLoss:
 		return e.abandon()
 	}
 	return nil
 }
 
-// A marker is a place in an engine. It costs the GPU nothing, and holds no signal.
+// A marker is a position in an engine's chain. It costs the GPU nothing, and has no signal of its own.
 type marker struct {
 	engine *engine
-	count  uint64 // of the ops before it
-	last   *op    // of those; it means nothing once they are retired
+	count  uint64 // the number of ops before it
+	last   *op    // the last of those ops; once that is retired it may be reused, so see pending first
 }
 
 var markers = sync.Pool{New: func() any { return new(marker) }}
@@ -116,11 +117,11 @@ func (e *engine) After(after rtl.Marker) error {
 	if m.engine == e || !m.pending() {
 		return d.lost()
 	}
-	if err := e.admit(); err != nil {
+	if err := e.waitForRoom(); err != nil {
 		return err
 	}
 	r, err := e.ringWithRoom()
-	if err != nil || !m.pending() { // Both may have waited.
+	if err != nil || !m.pending() { // The two calls above may have waited, and the marker may be reached by now.
 		return err
 	}
 	o, err := d.newOp([2]*op{e.last, m.last}, 0)

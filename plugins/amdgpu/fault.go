@@ -11,68 +11,70 @@ import (
 	"github.com/omptarget-go/omptarget/plugins/amdgpu/internal/hsa"
 )
 
-// watched has the open devices of all runtimes.
-var watched struct {
+// openDevices lists the open devices of all runtimes, for the code that looks for failures.
+var openDevices struct {
 	sync.Mutex
-	devices []*device // replaced, never changed
-	checked time.Time
+	devices []*device // The slice is replaced and never changed, so it can be read after unlocking.
+	checked time.Time // when findFailedCopies last searched
 }
 
-func watch(d *device) {
-	watched.Lock()
-	defer watched.Unlock()
-	watched.devices = append(slices.Clip(watched.devices), d)
+func addOpenDevice(d *device) {
+	openDevices.Lock()
+	defer openDevices.Unlock()
+	openDevices.devices = append(slices.Clip(openDevices.devices), d)
 }
 
-func unwatch(d *device) {
-	watched.Lock()
-	defer watched.Unlock()
-	watched.devices = slices.DeleteFunc(slices.Clone(watched.devices), func(other *device) bool { return other == d })
+func removeOpenDevice(d *device) {
+	openDevices.Lock()
+	defer openDevices.Unlock()
+	openDevices.devices = slices.DeleteFunc(slices.Clone(openDevices.devices), func(other *device) bool { return other == d })
 }
 
-// handleEvent reports whether waiters will hear of the event. If no device is open it
-// is the concern of another library, and ROCr should abort as it does without the plugin.
+// handleEvent handles one of ROCr's system events, and reports whether the plugin's waiters will get it as
+// an error. If no device is open, the event concerns another library, and ROCr should abort the process
+// as it does without the plugin.
 func handleEvent(e hsa.Event) bool {
-	watched.Lock()
-	defer watched.Unlock()
+	openDevices.Lock()
+	defer openDevices.Unlock()
 	name := "a GPU"
-	for _, d := range watched.devices {
+	for _, d := range openDevices.devices {
 		if d.agent == e.Agent {
 			name = d.info.UID
 		}
 	}
 	switch e.Type {
 	case hsa.MemoryFault:
-		lose(everyGPU, fmt.Errorf("memory fault on %s at %#x (%s)", name, e.Address, e.Reasons()))
+		markLost(everyGPU, fmt.Errorf("memory fault on %s at %#x (%s)", name, e.Address, e.Reasons()))
 	case hsa.HardwareException:
-		lose(everyGPU, fmt.Errorf("hardware exception on %s", name))
+		markLost(everyGPU, fmt.Errorf("hardware exception on %s", name))
 	default:
 		return false
 	}
-	return len(watched.devices) > 0
+	return len(openDevices.devices) > 0
 }
 
-// ringFailed is told of a trap or a bad packet.
+// ringFailed is ROCr's callback for a trap or a bad packet in one of the GPU's rings.
 func (g *gpu) ringFailed(s hsa.Status) {
-	lose(g.agent, fmt.Errorf("a hardware queue of %s has failed: %w", g.info.UID, s))
+	markLost(g.agent, fmt.Errorf("a hardware queue of %s has failed: %w", g.info.UID, s))
 }
 
-// checkSignal is given a value that the signal of an op has had.
+// checkSignal marks the GPU as lost if value, which was read from an op's signal, says that a copy has failed.
 func (g *gpu) checkSignal(value int64) {
 	if value < 0 {
-		lose(g.agent, fmt.Errorf("a copy has failed on %s (signal %d)", g.info.UID, value))
+		markLost(g.agent, fmt.Errorf("a copy has failed on %s (signal %d)", g.info.UID, value))
 	}
 }
 
-// findFailedCopies is called by whoever has been waiting for long, with no lock held. It may
-// be waiting behind a copy that has failed, in its own queue or in one that nobody waits for.
+// findFailedCopies checks the signals of all pending copies. A goroutine that has waited for long calls
+// it, with no lock held. ROCr has no callback for a failed copy, and the goroutine may be waiting behind
+// one, in its own queue or in a queue that nobody waits for.
 func findFailedCopies() {
-	watched.Lock()
-	devices, due := watched.devices, time.Since(watched.checked) >= waitSlice
+	openDevices.Lock()
+	devices, due := openDevices.devices, time.Since(openDevices.checked) >= waitSlice
 	if due {
-		watched.checked = time.Now()
+		openDevices.checked = time.Now()
 	}
-	watched.Unlock()
+	openDevices.Unlock()
 	if !due {
 		return
 	}
@@ -101,21 +103,21 @@ func (d *device) halt() {
 // abandon returns the error for an engine of a lost device, once none of its ops can touch
 // memory any more. It may unlock the mutex meanwhile.
 //
-// Kernels can be stopped, but copies cannot. So it follows the chain for as long as that
-// moves, and leaves the rest pending for ever.
+// Kernels can be stopped, but copies cannot. So abandon waits for the pending ops in order, for as
+// long as they end. The first op that does not end, and all that follow it, stay pending for ever.
 func (e *engine) abandon() error {
 	d := e.device
 	d.halt()
-	patience := 500 * time.Millisecond
-	for _, o := range d.ops { // A copy may be behind all others. They get a nanosecond for each byte.
-		patience += time.Duration(o.size)
+	timeout := 500 * time.Millisecond
+	for _, o := range d.ops { // A copy may be queued behind all others, so allow a nanosecond for each pending byte.
+		timeout += time.Duration(o.size)
 	}
 	for e.first != nil && e.stuck == nil {
 		o := e.first
 		o.refs++
 		kernel, isCopy := o.kernel, o.ring == nil
 		d.mu.Unlock()
-		ended := o.signal.Load() == 0 || isCopy && d.outwait(o.signal, patience)
+		ended := o.signal.Load() == 0 || isCopy && d.waitForCopy(o.signal, timeout)
 		d.mu.Lock()
 		switch {
 		case ended:
@@ -130,15 +132,15 @@ func (e *engine) abandon() error {
 	return cmp.Or(e.stuck, d.lost())
 }
 
-// stuckOn reports whether a copy that will never run names a part of the range, which then
-// stays allocated or locked. The rest of a lost device's memory can be given back.
-func stuckOn(begin, size uintptr) bool {
+// usedByStuckCopy reports whether a copy that will never run refers to a part of the range. Such a range
+// must stay allocated or locked. The rest of a lost device's memory can be released.
+func usedByStuckCopy(begin, size uintptr) bool {
 	if !anyLost() {
 		return false
 	}
-	watched.Lock()
-	devices := watched.devices
-	watched.Unlock()
+	openDevices.Lock()
+	devices := openDevices.devices
+	openDevices.Unlock()
 	return slices.ContainsFunc(devices, func(d *device) bool {
 		d.mu.Lock()
 		defer d.mu.Unlock()
@@ -149,9 +151,9 @@ func stuckOn(begin, size uintptr) bool {
 	})
 }
 
-// outwait reports whether a copy ends in time.
-func (d *device) outwait(s hsa.Signal, patience time.Duration) bool {
-	deadline := time.Now().Add(patience)
+// waitForCopy waits for a copy's signal, and reports whether the copy has succeeded within the timeout.
+func (d *device) waitForCopy(s hsa.Signal, timeout time.Duration) bool {
+	deadline := time.Now().Add(timeout)
 	for {
 		if value := s.Wait(d.ticks(waitSlice), hsa.Blocked); value < 1 || time.Now().After(deadline) {
 			return value == 0

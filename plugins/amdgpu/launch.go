@@ -21,7 +21,7 @@ func (e *engine) Launch(l *rtl.Launch) error {
 	}
 	err := f.check(l)
 	if err == nil {
-		err = e.dispatch(f, l.Args, f.privateSize+uint32(f.moreStack(l)), codeobject.Shape{Teams: uint32(l.Teams), Threads: uint32(l.Threads), TeamMemory: uint32(l.TeamMemory)})
+		err = e.dispatch(f, l.Args, f.privateSize+uint32(f.extraStack(l)), codeobject.Shape{Teams: uint32(l.Teams), Threads: uint32(l.Threads), TeamMemory: uint32(l.TeamMemory)})
 	}
 	if err != nil {
 		return fmt.Errorf("cannot launch %s: %w", f.Name, err)
@@ -29,7 +29,7 @@ func (e *engine) Launch(l *rtl.Launch) error {
 	return nil
 }
 
-// check refuses what the GPU would answer by failing a hardware queue, or not notice at all.
+// check refuses a bad launch. The GPU would either fail a hardware queue over it, or not notice the mistake.
 func (f *function) check(l *rtl.Launch) error {
 	d := f.device
 	switch static := uintptr(f.groupSize); {
@@ -41,13 +41,14 @@ func (f *function) check(l *rtl.Launch) error {
 		return fmt.Errorf("a team can have 1 to %d threads, not %d", f.MaxThreads(), l.Threads)
 	case static > d.maxTeamMemory || l.TeamMemory > d.maxTeamMemory-static:
 		return fmt.Errorf("a team can have %d bytes of LDS, not %d static and %d dynamic ones", d.maxTeamMemory, static, l.TeamMemory)
-	case f.dynamicStack && f.moreStack(l) > maxStack-min(uintptr(f.privateSize), maxStack):
-		return fmt.Errorf("a thread can have %d bytes of stack, not %d static and %d dynamic ones", maxStack, f.privateSize, f.moreStack(l))
+	case f.dynamicStack && f.extraStack(l) > maxStack-min(uintptr(f.privateSize), maxStack):
+		return fmt.Errorf("a thread can have %d bytes of stack, not %d static and %d dynamic ones", maxStack, f.privateSize, f.extraStack(l))
 	}
 	return f.Check(uint32(l.Threads), len(l.Args))
 }
 
-func (f *function) moreStack(l *rtl.Launch) uintptr {
+// extraStack returns the bytes of stack that each thread gets beyond what the compiler has counted.
+func (f *function) extraStack(l *rtl.Launch) uintptr {
 	if !f.dynamicStack {
 		return 0
 	}
@@ -58,7 +59,7 @@ func (e *engine) dispatch(f *function, args []byte, stack uint32, shape codeobje
 	d := e.device
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if err := e.admit(); err != nil {
+	if err := e.waitForRoom(); err != nil {
 		return err
 	}
 	r, err := e.ringWithRoom()
@@ -72,7 +73,8 @@ func (e *engine) dispatch(f *function, args []byte, stack uint32, shape codeobje
 	}
 	o.ring, o.kernel = r, f.Name
 	f.Fill(o.buffer, args, shape)
-	// Within a ring one bit of the header keeps the order. Anything else takes a barrier packet.
+	// The kernel must follow the engine's last op. If that op is in the same ring, the barrier bit of
+	// the packet's header is enough. Otherwise a barrier packet waits for its signal.
 	var barrier *hsa.Barrier
 	if before != nil && before.ring != r {
 		barrier = &hsa.Barrier{Dependencies: [5]hsa.Signal{before.signal}}

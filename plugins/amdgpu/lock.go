@@ -10,8 +10,8 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// locks owns every lock that the plugin takes. ROCr's are process-wide, and two that
-// start at one address can never be undone.
+// locks owns every lock that the plugin takes. ROCr's locks are process-wide, and two locks that
+// start at the same address can never be undone.
 var locks rtl.LockTable
 
 func (d *device) Lock(host []byte) (rtl.Ptr, error) {
@@ -27,15 +27,15 @@ func (d *device) FindPinned(host []byte) (rtl.PinnedRegion, bool, error) {
 	return locks.FindPinned(pinner{d.system}, host)
 }
 
-// A pinner makes the driver's calls for the table. A lock may outlast its device, but only
-// while another device uses it, whose plugin keeps the library running.
+// A pinner is the [rtl.HostLocker] for the lock table. A lock may outlast the device that took it, but only
+// while another device uses the lock, and that device's plugin keeps the library running.
 type pinner struct{ *system }
 
 func (pinner) Lock(host []byte) (rtl.Ptr, error) {
 	if err := lossOf(everyGPU); err != nil {
 		return 0, err
 	}
-	// Unlocking memory from a pool would take it away from the GPUs that have it.
+	// Memory from a pool is refused, because its later unlock would take it away from the GPUs that can reach it.
 	switch info, err := hsa.Pointer(raw.Address(host)); {
 	case err != nil:
 		return 0, err
@@ -43,7 +43,7 @@ func (pinner) Lock(host []byte) (rtl.Ptr, error) {
 		return 0, errPoolMemory
 	}
 	p, err := hsa.Lock(host)
-	if err != nil && isReadOnly(raw.Address(host)) { // A program cannot help its strings being constants.
+	if err != nil && isReadOnly(raw.Address(host)) { // A string constant must be mappable even in the mode mandatory.
 		return 0, errors.ErrUnsupported
 	} else if err != nil {
 		return 0, fmt.Errorf("%d bytes at %#x: %w", len(host), raw.Address(host), err)
@@ -54,7 +54,7 @@ func (pinner) Lock(host []byte) (rtl.Ptr, error) {
 var errPoolMemory = errors.New("it comes from an HSA memory pool, and is not host memory that all GPUs may use")
 
 func (pinner) Unlock(host []byte) error {
-	if stuckOn(raw.Address(host), uintptr(len(host))) {
+	if usedByStuckCopy(raw.Address(host), uintptr(len(host))) {
 		return errors.ErrUnsupported // The lock must stay.
 	}
 	return hsa.Unlock(host)
@@ -68,12 +68,12 @@ func (s pinner) FindPinned(host []byte) (rtl.PinnedRegion, bool, error) {
 		return r, true, nil
 	}
 	info, err := hsa.Pointer(address)
-	// The GPUs' address for a lock leads to that lock too, and is not host memory.
+	// ROCr also finds a lock by the GPUs' address for it. Such an address is not host memory, so check the range.
 	if err != nil || info.HostBase == 0 || address-info.HostBase >= info.Size {
 		return rtl.PinnedRegion{}, false, err
 	}
 	found := info.Type == hsa.LockedPointer
-	// Device memory has a host base as well, so only the owner tells.
+	// Device memory has a host base as well, so only its owner tells it from host memory.
 	if info.Type == hsa.PoolPointer && slices.Contains(s.cpuAgents, info.Owner) {
 		allowed, err := hsa.Allowed(address)
 		if err != nil {

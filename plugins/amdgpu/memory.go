@@ -12,8 +12,8 @@ import (
 
 // An allocation is a result of Alloc that comes from a pool.
 type allocation struct {
-	pool *pool
-	open bool // to all GPUs that the pool allows
+	pool         *pool
+	peersAllowed bool // All GPUs that the pool allows have been given access.
 }
 
 func (d *device) Alloc(kind rtl.Kind, size uintptr) (rtl.Ptr, error) {
@@ -35,9 +35,9 @@ func (d *device) alloc(kind rtl.Kind, size uintptr) (uintptr, error) {
 	if kind == rtl.DeviceMemory {
 		from = &d.device
 	}
-	// Mapping the GPU's own memory into its peers is slow, so it waits for a copy that needs it.
-	a := allocation{pool: from, open: from.owner != d.agent}
-	p, err := from.allocate(size, a.open)
+	// Giving other GPUs access to this GPU's own memory is slow, so that is left to the first copy that needs it.
+	a := allocation{pool: from, peersAllowed: from.owner != d.agent}
+	p, err := from.allocate(size, a.peersAllowed)
 	if err != nil {
 		return 0, err
 	}
@@ -48,7 +48,7 @@ func (d *device) alloc(kind rtl.Kind, size uintptr) (uintptr, error) {
 }
 
 func (d *device) Free(kind rtl.Kind, p rtl.Ptr, size uintptr) error {
-	if stuckOn(uintptr(p), size) {
+	if usedByStuckCopy(uintptr(p), size) {
 		return nil
 	}
 	if kind == rtl.SharedMemory && d.system.svm {
@@ -67,7 +67,7 @@ func (d *device) Free(kind rtl.Kind, p rtl.Ptr, size uintptr) error {
 	return hsa.Free(uintptr(p))
 }
 
-// allocate returns memory for the pool's owner, and if open is set for all GPUs that may have it.
+// allocate returns memory that the pool's owner can reach. If open is set, so can all GPUs in p.allowed.
 func (p *pool) allocate(size uintptr, open bool) (uintptr, error) {
 	address, err := p.handle.Allocate(size)
 	if err == nil && open {
@@ -82,8 +82,8 @@ func (p *pool) allocate(size uintptr, open bool) (uintptr, error) {
 	return address, err
 }
 
-// openTo lets another GPU reach the allocation that holds p, and reports whether it can.
-func (d *device) openTo(peer hsa.Agent, p rtl.Ptr) bool {
+// allowPeer lets another GPU reach the allocation that holds p, and reports whether it can.
+func (d *device) allowPeer(peer hsa.Agent, p rtl.Ptr) bool {
 	if _, ok := findSVM(uintptr(p)); ok || peer == d.agent {
 		return true
 	}
@@ -93,8 +93,8 @@ func (d *device) openTo(peer hsa.Agent, p rtl.Ptr) bool {
 	if it == nil || !slices.Contains(it.Value.pool.allowed, peer) {
 		return false
 	}
-	if !it.Value.open {
-		it.Value.open = hsa.AllowAccess(it.Value.pool.allowed, it.Begin) == nil
+	if !it.Value.peersAllowed {
+		it.Value.peersAllowed = hsa.AllowAccess(it.Value.pool.allowed, it.Begin) == nil
 	}
-	return it.Value.open
+	return it.Value.peersAllowed
 }

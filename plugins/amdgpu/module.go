@@ -34,7 +34,7 @@ const (
 type module struct {
 	device     *device
 	kernels    map[string]*codeobject.Kernel
-	image      []byte // a copy outside the Go heap, aligned, as ROCr goes on reading it
+	image      []byte // an aligned copy outside the Go heap, because ROCr reads it until the unload
 	reader     hsa.Reader
 	executable hsa.Executable
 	unloaded   atomic.Bool
@@ -47,7 +47,7 @@ type function struct {
 	module                 *module
 	object                 uint64
 	kernargSize            uintptr // never 0
-	groupSize, privateSize uint32  // static
+	groupSize, privateSize uint32  // the static bytes of LDS for a team, and of stack for a thread
 	dynamicStack           bool
 }
 
@@ -59,11 +59,9 @@ func (d *device) Load(image []byte) (rtl.Module, error) {
 	object, err := codeobject.Parse(image)
 	if foreign, ok := errors.AsType[*codeobject.ForeignError](err); ok {
 		return nil, d.wrongImage(foreign.Kind)
-	} else {
-		err = cmp.Or(err, d.lost())
-		if err != nil {
-			return nil, err
-		}
+	}
+	if err := cmp.Or(err, d.lost()); err != nil {
+		return nil, err
 	}
 	if target, mismatch := object.Mismatch(d.targets); mismatch {
 		return nil, d.wrongImage("for " + target.String())
@@ -112,7 +110,7 @@ func (m *module) load(image []byte) error {
 	return m.executable.Load(m.device.agent, m.reader)
 }
 
-// runIfPresent runs a kernel on one thread.
+// runIfPresent runs the named kernel on one thread and waits for it, if the module has such a kernel.
 func (m *module) runIfPresent(name string) error {
 	if m.kernels[name] == nil {
 		return nil
@@ -162,7 +160,7 @@ func (m *module) symbol(name string, kind hsa.SymbolKind) (hsa.Symbol, error) {
 	if errors.Is(err, hsa.InvalidSymbolName) {
 		return 0, nil
 	}
-	if q := (&inquiry{err}); ask(q, hsa.SymbolType.Of, s) != kind || q.err != nil {
+	if q := (&queries{err}); ask(q, hsa.SymbolType.Of, s) != kind || q.err != nil {
 		return 0, q.err
 	}
 	return s, nil
@@ -177,12 +175,12 @@ func (m *module) Function(name string) (rtl.Function, error) {
 	if s == 0 && err == nil {
 		return nil, fmt.Errorf("%w: %q, the descriptor of kernel %q", rtl.ErrNoSymbol, k.Symbol, name)
 	}
-	q := &inquiry{err}
+	q := &queries{err}
 	f := &function{Kernel: k, device: m.device, module: m, object: ask(q, hsa.KernelObject.Of, s),
 		groupSize: ask(q, hsa.GroupSize.Of, s), privateSize: ask(q, hsa.PrivateSize.Of, s)}
-	// ROCr 5.2 denies that any kernel has a dynamic stack.
+	// ROCr 5.2 reports that no kernel has a dynamic stack, so the metadata counts too.
 	f.dynamicStack = k.DynamicStack || ask(q, hsa.DynamicStack.Of, s)
-	// The GPU goes by the descriptor, and the arguments are placed by the metadata.
+	// The GPU reads as many bytes as the descriptor says, and Fill writes as many as the metadata says.
 	f.kernargSize = uintptr(max(ask(q, hsa.KernargSize.Of, s), k.SegmentSize, k.SegmentAlign))
 	if q.err == nil && f.kernargSize > codeobject.MaxSegmentSize {
 		q.err = fmt.Errorf("its descriptor asks for %d bytes of arguments", f.kernargSize)
@@ -198,7 +196,7 @@ func (m *module) Variable(name string) (rtl.Ptr, uintptr, error) {
 	if s == 0 && err == nil {
 		return 0, 0, fmt.Errorf("%w: variable %q", rtl.ErrNoSymbol, name)
 	}
-	q := &inquiry{err}
+	q := &queries{err}
 	address, size := ask(q, hsa.VariableAddress.Of, s), ask(q, hsa.VariableSize.Of, s)
 	if q.err != nil {
 		return 0, 0, fmt.Errorf("cannot look up variable %q: %w", name, q.err)

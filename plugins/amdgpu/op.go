@@ -17,22 +17,22 @@ import (
 // goes back to the device's idle list with its last reference, and not before: if its signal
 // were set to 1 again too soon, whatever depends on it would miss the 0.
 //
-// The functions in this file are called with the device's mutex held, but for waitFor.
+// The functions in this file are called with the device's mutex held, except waitFor.
 type op struct {
 	signal hsa.Signal // never changes
 	refs   int        // one of its own, one for each op that depends on it, one for each waiter
 
 	engine *engine // nil unless pending
-	next   *op     // in the engine
-	deps   [2]*op  // the op before it, and one of another engine; either may be nil
+	next   *op     // the next pending op of the engine
+	deps   [2]*op  // the engine's previous op, and an op of another engine; either may be nil
 	buffer []byte  // from the device's buffers, or nil
 
 	ring   *ring  // nil for a copy
-	kernel string // its name, for errors
+	kernel string // the kernel's name, for errors
 
-	dst, src, size uintptr // of a copy; for rows, size covers the wider side
-	host           []byte  // what it reads or writes, to keep that alive
-	crosses        bool    // It is counted in losses.crossing.
+	dst, src, size uintptr // of a copy; for a rectangle, size covers the side with the larger pitch
+	host           []byte  // the host memory of a copy, which this reference keeps alive
+	betweenGPUs    bool    // It is counted in losses.crossing.
 }
 
 func (d *device) addOp() error {
@@ -71,7 +71,7 @@ func (d *device) newOp(deps [2]*op, bufferSize uintptr) (*op, error) {
 	return o, nil
 }
 
-// signalOf returns the signal of o, or the one that stands for none.
+// signalOf returns the signal of o. If o is nil it returns 0, which ROCr takes as no signal.
 func signalOf(o *op) hsa.Signal {
 	if o == nil {
 		return 0
@@ -79,7 +79,7 @@ func signalOf(o *op) hsa.Signal {
 	return o.signal
 }
 
-// drop lets go of an op that has ended, or was never submitted.
+// drop releases the dependencies, the buffer and the own reference of an op that has ended, or was never submitted.
 func (d *device) drop(o *op) {
 	for _, dep := range o.deps {
 		if dep != nil {
@@ -89,8 +89,8 @@ func (d *device) drop(o *op) {
 	if o.buffer != nil {
 		d.buffers.put(o.buffer)
 	}
-	if o.crosses {
-		o.crosses = false
+	if o.betweenGPUs {
+		o.betweenGPUs = false
 		losses.crossing.Add(-1)
 	}
 	o.engine, o.next, o.deps, o.buffer = nil, nil, [2]*op{}, nil
@@ -105,7 +105,8 @@ func (d *device) unref(o *op) {
 	}
 }
 
-// retire retires last, which has ended, and all that it has waited for. The signal of seen is 0.
+// retire retires last, which has ended, and all ops that it has waited for, directly or not.
+// seen is an op whose signal the caller has read as 0, so that it need not be read again.
 func (d *device) retire(last, seen *op) {
 	for last.engine != nil {
 		e := last.engine
@@ -113,7 +114,7 @@ func (d *device) retire(last, seen *op) {
 		if other := o.deps[1]; other != nil {
 			d.retire(other, seen)
 		}
-		// AMD's GPUs never get past a failed copy, but the standard lets a barrier do so.
+		// AMD's GPUs never get past a failed copy, but the HSA standard lets a barrier do so. So check each copy.
 		if o.ring == nil && o != seen {
 			d.checkSignal(o.signal.Load())
 		}
@@ -126,13 +127,13 @@ func (d *device) retire(last, seen *op) {
 		}
 		e.retired++
 		if d.lost() == nil {
-			e.sound = e.retired
+			e.retiredBeforeLoss = e.retired
 		}
 		d.drop(o)
 	}
 }
 
-// await retires a pending op. It unlocks the mutex while it waits.
+// await waits for a pending op, and retires it. It unlocks the mutex while it waits.
 func (d *device) await(ctx context.Context, o *op) error {
 	e := o.engine
 	o.refs++
@@ -143,15 +144,15 @@ func (d *device) await(ctx context.Context, o *op) error {
 	if err == nil {
 		d.retire(o, o)
 	}
-	if d.lost() != nil { // even if o has ended, as a copy that faults may
+	if d.lost() != nil { // This holds even if o has ended, because a copy that faults may still complete.
 		return e.abandon()
 	}
 	return err
 }
 
-// A wait in the driver cannot be interrupted, so a long one is made of slices, between which
-// the waiter looks at its context and for trouble. ROCr spins for the first 200 µs of a slice, then
-// sleeps whole milliseconds, and spins for the rest.
+// A wait in the driver cannot be interrupted, so a long wait is made of slices. Between them the waiter
+// checks its context, and looks for failures. ROCr spins for the first 200 µs of a slice, then
+// sleeps whole milliseconds, and spins for the rest. This length leaves little to spin for.
 const waitSlice = 10*time.Millisecond + 250*time.Microsecond
 
 // waitFor returns nil when the signal is 0.

@@ -37,12 +37,12 @@ func (q *queue) After(m rtl.Marker) error       { return q.transfers.After(m) }
 func (q *queue) Close() error {
 	err := q.engine.Wait(context.Background())
 	if q.device.lost() != nil {
-		err = nil // Every wait has reported it, and what is pending stays so.
+		err = nil // Every wait has reported the loss already, and the pending ops will never end.
 	}
 	return errors.Join(err, q.transfers.Close())
 }
 
-// Interop lends the agent, but no hardware queue: those are shared, and have one writer.
+// Interop gives use the agent, but no hardware queue: engines share those, and only the plugin may write to them.
 func (q *queue) Interop(use func(rtl.Native) error) error {
 	m, err := q.Record()
 	if err != nil {

@@ -9,7 +9,8 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// maxPitch is the most that the DMA engines of all GPUs take. Rows that lie further apart are few.
+// maxPitch is the largest pitch that the DMA engines of all GPUs take. Rows that lie further apart
+// are necessarily few, so copying them one by one costs little.
 const maxPitch = 1 << 28
 
 func (e *engine) UploadRect(dst rtl.Ptr, src rtl.HostBuffer, r rtl.Rect) error {
@@ -25,7 +26,8 @@ func (e *engine) copyRect(direction hsa.Direction, device rtl.Ptr, host rtl.Host
 	if direction == hsa.DeviceToHost {
 		dst, src = src, dst
 	}
-	// Where the pitches will not do, those of every fourth row always will.
+	// A DMA engine takes only pitches that are multiples of four bytes. For any other pitch make four
+	// copies, each of every fourth row, whose pitch is then four times as large.
 	step := uintptr(1)
 	if !dst.Fit(r.RowBytes) || !src.Fit(r.RowBytes) {
 		step = hsa.RectUnit
@@ -48,7 +50,9 @@ func (e *engine) copyRect(direction hsa.Direction, device rtl.Ptr, host rtl.Host
 		o.size = (r.Rows-1)*max(dst.Pitch, src.Pitch) + r.RowBytes
 		err = e.submit(o, func(after hsa.Signal) error { return e.device.agent.CopyRect(part, after, o.signal) })
 		if err != nil && first == 0 {
-			return errors.ErrUnsupported // ROCr has no query for it. Whatever else is wrong, the rows will meet it.
+			// ROCr cannot be asked whether it copies rectangles. If the cause is
+			// something else, the row-by-row copies will report it.
+			return errors.ErrUnsupported
 		} else if err != nil {
 			return fmt.Errorf("cannot copy %d rows: %w", r.Rows, err)
 		}

@@ -41,8 +41,8 @@ func (d *device) chooseRing() (*ring, error) {
 	return nil, fmt.Errorf("cannot make a hardware queue: %w", err)
 }
 
-// ringWithRoom returns the engine's ring, once it has room for a barrier and a dispatch. A
-// slot is reserved only when it can be filled at once, as an empty one stalls the ring.
+// ringWithRoom returns the engine's ring, once it has room for a barrier and a dispatch. It may unlock the
+// mutex meanwhile. It reserves no slot, because a slot that is reserved and still empty stalls the ring.
 func (e *engine) ringWithRoom() (*ring, error) {
 	d := e.device
 	for pause := 10 * time.Microsecond; ; pause = min(2*pause, time.Millisecond) {

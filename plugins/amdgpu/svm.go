@@ -12,8 +12,8 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// svm lists the shared virtual memory of all devices, of which ROCr keeps no record.
-// Without it a large copy would lock such memory, and make it coarse-grained for good.
+// svm lists the shared virtual memory (SVM) of all devices, because ROCr keeps no record of it.
+// Without this list a large copy would lock such memory, which makes it coarse-grained for good.
 var svm struct {
 	sync.RWMutex
 	ranges interval.Map[struct{}]
@@ -28,7 +28,7 @@ func allocSVM(gpus []hsa.Agent, size uintptr) (uintptr, error) {
 	if size > math.MaxInt/2 {
 		return 0, rtl.ErrOutOfMemory
 	}
-	const granule = 2 << 20 // of migration, which should not drag a neighbour along
+	const granule = 2 << 20 // Pages migrate in units of this size, which should not include another allocation.
 	page := uintptr(os.Getpagesize())
 	size = (size + page - 1) &^ (page - 1)
 	align := size & -size

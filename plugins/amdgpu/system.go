@@ -23,15 +23,15 @@ type system struct {
 	gpuAgents []hsa.Agent
 	cpuAgents []hsa.Agent
 	svm       bool   // shared memory comes from SVM
-	frequency uint64 // of the ticks that time waits
+	frequency uint64 // ticks per second, in the timeouts of waits
 }
 
-// A gpu is one of a system's.
+// A gpu holds the properties of one of the system's GPUs.
 type gpu struct {
 	system  *system
 	agent   hsa.Agent
 	info    rtl.Info
-	targets []codeobject.Target // its own first
+	targets []codeobject.Target // the targets whose code it runs, its own first
 
 	maxTeamMemory uintptr
 	maxRings      int
@@ -66,25 +66,27 @@ func explainInit(err error) error {
 	return fmt.Errorf("ROCr does not start: %w", err)
 }
 
-// An inquiry is a series of queries, which keeps the first error among them.
-type inquiry struct{ err error }
+// queries keeps the first error of a series of calls of [ask].
+type queries struct{ err error }
 
-func ask[H, T any](q *inquiry, query func(H) (T, error), subject H) (answer T) {
+// ask returns the answer to a query, or the zero value if an earlier query of q has failed.
+func ask[H, T any](q *queries, query func(H) (T, error), subject H) (answer T) {
 	if q.err == nil {
 		answer, q.err = query(subject)
 	}
 	return answer
 }
 
-// survey finds the GPUs. It is an error if there is none.
-func survey(cfg envcfg.Config) (*system, error) {
+// discover finds the GPUs. It is an error if there is none.
+func discover(cfg envcfg.Config) (*system, error) {
 	agents, err := hsa.Agents()
-	q, s := &inquiry{err}, new(system)
+	q, s := &queries{err}, new(system)
 	var hostPools []pool
 	for _, a := range agents {
 		switch ask(q, hsa.AgentDevice.Of, a) {
 		case hsa.CPU:
-			s.cpuAgents, hostPools = append(s.cpuAgents, a), append(hostPools, poolsOf(q, a)...)
+			s.cpuAgents = append(s.cpuAgents, a)
+			hostPools = append(hostPools, poolsOf(q, a)...)
 		case hsa.GPU:
 			if ask(q, hsa.AgentFeatures.Of, a)&hsa.KernelDispatch != 0 {
 				s.gpuAgents = append(s.gpuAgents, a)
@@ -94,7 +96,7 @@ func survey(cfg envcfg.Config) (*system, error) {
 	s.frequency = ask(q, hsa.SystemAttribute[uint64].Get, hsa.TimestampFrequency)
 	s.findAllowed(q, hostPools)
 	for _, a := range s.gpuAgents {
-		s.gpus = append(s.gpus, s.surveyGPU(q, a, hostPools, cfg))
+		s.gpus = append(s.gpus, s.describeGPU(q, a, hostPools, cfg))
 	}
 	switch {
 	case q.err != nil:
@@ -102,7 +104,7 @@ func survey(cfg envcfg.Config) (*system, error) {
 	case len(s.gpus) == 0:
 		return nil, errors.New("ROCr finds no GPU; ROCR_VISIBLE_DEVICES may hide them")
 	}
-	// A release that does not know these questions lacks the features.
+	// A release of ROCr that does not know these attributes lacks the features.
 	svm, _ := hsa.SVMSupported.Get()
 	xnack, _ := hsa.SVMAccessibleByDefault.Get()
 	s.svm = svm && hsa.HasSVM() && cfg.AMDGPUUseSVM
@@ -120,7 +122,7 @@ func driverVersion() string {
 	return "ROCr"
 }
 
-func poolsOf(q *inquiry, a hsa.Agent) (list []pool) {
+func poolsOf(q *queries, a hsa.Agent) (list []pool) {
 	for _, handle := range ask(q, hsa.Agent.Pools, a) {
 		p := pool{handle: handle, owner: a, segment: ask(q, hsa.PoolSegment.Of, handle), size: ask(q, hsa.PoolSize.Of, handle)}
 		if p.segment == hsa.GlobalSegment && p.size > 0 && ask(q, hsa.PoolAllocAllowed.Of, handle) {
@@ -131,7 +133,8 @@ func poolsOf(q *inquiry, a hsa.Agent) (list []pool) {
 	return list
 }
 
-func (s *system) findAllowed(q *inquiry, pools []pool) {
+// findAllowed sets the field allowed of each pool.
+func (s *system) findAllowed(q *queries, pools []pool) {
 	for i := range pools {
 		for _, a := range s.gpuAgents {
 			if p := &pools[i]; p.flags != 0 && ask(q, a.Access, p.handle) != hsa.NeverAllowed {
@@ -141,7 +144,7 @@ func (s *system) findAllowed(q *inquiry, pools []pool) {
 	}
 }
 
-func (s *system) surveyGPU(q *inquiry, a hsa.Agent, hostPools []pool, cfg envcfg.Config) *gpu {
+func (s *system) describeGPU(q *queries, a hsa.Agent, hostPools []pool, cfg envcfg.Config) *gpu {
 	const defaultThreads = 256 // a wave of 64 for each of a compute unit's four SIMDs
 	g := &gpu{system: s, agent: a}
 	for _, isa := range ask(q, hsa.Agent.ISAs, a) {
@@ -173,8 +176,8 @@ func (s *system) surveyGPU(q *inquiry, a hsa.Agent, hostPools []pool, cfg envcfg
 	return g
 }
 
-// uidOf returns a GPU's UUID. Many have none, and the partitions of one may share theirs.
-func (s *system) uidOf(q *inquiry, a hsa.Agent) string {
+// uidOf returns a GPU's UUID. Many GPUs have none, and the partitions of one GPU may share one, so the node's number tells those apart.
+func (s *system) uidOf(q *queries, a hsa.Agent) string {
 	uuid := ask(q, hsa.AgentUUID.Of, a)
 	uid := hsa.Text(uuid[:])
 	if uid == "GPU-XX" || slices.ContainsFunc(s.gpus, func(g *gpu) bool { return g != nil && g.info.UID == uid }) {
@@ -183,7 +186,8 @@ func (s *system) uidOf(q *inquiry, a hsa.Agent) string {
 	return uid
 }
 
-// choosePools goes by flags alone, as the order of pools differs between releases. Host
+// choosePools picks the GPU's three pools, and reports whether it has found them all.
+// It goes by flags alone, as the order of pools differs between releases. Host
 // memory comes from the NUMA node next to the GPU, if the release can name it.
 func (g *gpu) choosePools(own, host []pool) bool {
 	if nearest, err := hsa.NearestCPU.Of(g.agent); err == nil {

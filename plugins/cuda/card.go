@@ -8,22 +8,23 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// A card is what the driver says of a GPU.
+// A card holds the properties of a GPU, as the driver reports them.
 type card struct {
 	rtl.Info
 	id            cu.Device
 	capability    int // 80 for sm_80
 	maxPitch      uintptr
 	maxTeamMemory uintptr
-	// managed is set if the host may use managed memory while a kernel runs. Where it may
-	// not, touching any of it would crash the process.
+	// managed is set if the host may use managed memory while a kernel runs. On other GPUs,
+	// touching any managed memory at such a time would crash the process.
 	managed bool
 }
 
-// defaultThreads keeps every multiprocessor full since sm_50, and leaves a kernel all its registers.
+// defaultThreads is the default size of a team. Since sm_50, teams of this size can fill every
+// multiprocessor, and are small enough for a kernel that uses the most registers.
 const defaultThreads = 256
 
-// describe needs no context, so listing the devices takes none of their memory.
+// describe queries the properties of a GPU. It needs no context, so listing the devices takes none of their memory.
 func describe(api *cu.API, ordinal int) (c card, err error) {
 	check := func(call string, r cu.Result) {
 		if err == nil && r != cu.Success {

@@ -5,6 +5,10 @@
 // It needs the driver's libcuda.so.1 when it runs, and neither cgo nor the CUDA toolkit.
 // Where there is no driver it has no devices, and says why. It works in each GPU's primary
 // context, which it shares with the CUDA runtime and the libraries built on that.
+//
+// To read the code, start with device.go and queue.go. Every call to the driver goes through
+// primary.go, which makes the context current. A context is lost after a sticky error, which is
+// CUDA's term for a failure, such as an illegal address, that makes all later calls fail too.
 package cuda
 
 import (
@@ -49,14 +53,14 @@ func start() (*cu.API, int, error) {
 	case count > 0:
 		return api, int(count), nil
 	}
-	// The driver reads the variable. It is only named here, as the likely cause.
+	// The driver reads this variable itself. The error only names it, as the likely cause.
 	if visible, set := os.LookupEnv("CUDA_VISIBLE_DEVICES"); set {
 		return nil, 0, fmt.Errorf("the CUDA driver finds no GPU, with CUDA_VISIBLE_DEVICES=%q", visible)
 	}
 	return nil, 0, errors.New("the CUDA driver finds no GPU")
 }
 
-// failure returns the error of a call that gave r.
+// failure returns the error for a driver call that has returned r.
 func failure(api *cu.API, call string, r cu.Result) error {
 	return fmt.Errorf("%s: %s", call, api.Describe(r))
 }

@@ -19,14 +19,14 @@ type device struct {
 	card   card
 	policy rtl.TransferPolicy
 
-	spinners atomic.Int32 // how many more goroutines may wait inside the driver
+	spinners atomic.Int32 // how many more goroutines may wait inside the driver, where they spin
 
-	stackMu sync.Mutex     // held while stack grows
-	stack   atomic.Uintptr // that each thread is known to have
+	stackMu sync.Mutex     // held while the context's stack limit is raised
+	stack   atomic.Uintptr // the bytes of stack that each GPU thread is known to have
 
-	mu      sync.Mutex // guards the rest
-	markers []*marker  // that are not in use
-	peers   map[cu.Device]*primary
+	mu      sync.Mutex             // guards the fields below
+	markers []*marker              // released markers, for reuse
+	peers   map[cu.Device]*primary // the contexts that enablePeerAccess has been given
 }
 
 var _ interface {
@@ -36,7 +36,7 @@ var _ interface {
 	rtl.Loader
 } = (*device)(nil)
 
-// open leaves the context's flags alone, since other libraries share it.
+// open retains the GPU's primary context. It leaves the context's flags alone, since other libraries share it.
 func open(api *cu.API, c card, stageFrom envcfg.Bytes) (rtl.Driver, error) {
 	handle, r := api.RetainPrimary(c.id)
 	if r != cu.Success {
@@ -58,8 +58,8 @@ func (d *device) Close() error {
 	return errors.Join(err, d.release())
 }
 
-// onHost reports whether memory of that kind is pinned host memory. That serves as shared
-// memory too where managed memory cannot.
+// onHost reports whether memory of that kind is pinned host memory. Pinned host memory also serves
+// as shared memory on a GPU whose managed memory the host cannot use at all times.
 func (d *device) onHost(kind rtl.Kind) bool {
 	return kind == rtl.HostMemory || kind == rtl.SharedMemory && !d.card.managed
 }
@@ -93,10 +93,10 @@ func (d *device) Free(kind rtl.Kind, p rtl.Ptr, _ uintptr) error {
 	return d.cleanUp("cuMemFree", func() cu.Result { return d.api.Free(cu.DevicePtr(p)) })
 }
 
-// befriend lets copies from peer go straight across the bus, if the hardware allows. Without
-// that the driver takes them through the host, so no failure matters, least of all that
-// another library has done the same already.
-func (d *device) befriend(peer *primary) {
+// enablePeerAccess lets copies from peer go straight across the bus, if the hardware allows. Otherwise
+// the driver copies through the host, so failures are ignored. The call also fails if another
+// library has enabled the access already.
+func (d *device) enablePeerAccess(peer *primary) {
 	d.mu.Lock()
 	known := d.peers[peer.id] == peer
 	d.peers[peer.id] = peer

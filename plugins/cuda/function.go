@@ -10,27 +10,29 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
+// A function is a kernel of a loaded module.
 type function struct {
 	device        *device
 	handle        cu.Function
 	name          string
 	maxThreads    int
-	maxTeamMemory uintptr // dynamic
+	maxTeamMemory uintptr // the most dynamic shared memory that the card can give this kernel
 
-	// size is where the last parameter ends. A struct may have padding after that, which the
-	// driver takes for an argument too many. Before CUDA 12.4 the driver does not tell the
-	// size, which is 0 until a launch has had to find it.
-	size atomic.Int64
+	// argsSize is the offset at which the last parameter ends. A Go struct may have padding after
+	// that, and the driver refuses a launch that includes the padding. Before CUDA 12.4 the driver
+	// cannot report the size, so it is 0 until a launch has had to find it by trying.
+	argsSize atomic.Int64
 
-	mu      sync.Mutex     // held while allowed grows
-	allowed atomic.Uintptr // the dynamic shared memory that the driver lets it have
+	mu          sync.Mutex     // held while sharedLimit is raised
+	sharedLimit atomic.Uintptr // the dynamic shared memory that the driver allows the kernel now
 }
 
-// padded returns the most that a struct of size bytes can grow by its alignment.
+// padded returns the largest size that alignment can give a struct whose fields end at size.
 func padded(size int) int { return (size + 7) &^ 7 }
 
 func (f *function) MaxThreads() int { return f.maxThreads }
 
+// describe asks the driver for the kernel's limits, and for the size of its parameters.
 func (f *function) describe() (err error) {
 	d := f.device
 	attribute := func(a cu.FunctionAttribute) uintptr {
@@ -45,7 +47,7 @@ func (f *function) describe() (err error) {
 	}
 	f.maxThreads = int(attribute(cu.FunctionMaxThreads))
 	allowed, static := attribute(cu.FunctionMaxDynamicShared), attribute(cu.FunctionStaticShared)
-	f.allowed.Store(allowed)
+	f.sharedLimit.Store(allowed)
 	f.maxTeamMemory = max(allowed+static, d.card.maxTeamMemory) - static
 	if err != nil || !d.api.HasParameterInfo() {
 		return err
@@ -53,12 +55,13 @@ func (f *function) describe() (err error) {
 	return d.run("cuFuncGetParamInfo", f.measureParameters)
 }
 
+// measureParameters sets argsSize. The driver marks the end of the parameters by refusing the next index.
 func (f *function) measureParameters() cu.Result {
 	var end uintptr
 	for i := 0; ; i++ {
 		offset, size, r := f.device.api.Parameter(f.handle, i)
 		if r == cu.ErrInvalidValue {
-			f.size.Store(int64(end))
+			f.argsSize.Store(int64(end))
 			return cu.Success
 		} else if r != cu.Success {
 			return r
@@ -67,14 +70,14 @@ func (f *function) measureParameters() cu.Result {
 	}
 }
 
-// allow lets the kernel have more dynamic shared memory than the default of 48 KiB.
-func (f *function) allow(teamMemory uintptr) error {
+// raiseSharedLimit lets the kernel have more dynamic shared memory than the default of 48 KiB.
+func (f *function) raiseSharedLimit(teamMemory uintptr) error {
 	if teamMemory > f.maxTeamMemory {
 		return fmt.Errorf("%d bytes of team memory are more than the %d that it can have", teamMemory, f.maxTeamMemory)
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if teamMemory <= f.allowed.Load() {
+	if teamMemory <= f.sharedLimit.Load() {
 		return nil
 	}
 	d := f.device
@@ -82,13 +85,13 @@ func (f *function) allow(teamMemory uintptr) error {
 		return d.api.SetFunctionAttribute(f.handle, cu.FunctionMaxDynamicShared, int32(teamMemory))
 	})
 	if err == nil {
-		f.allowed.Store(teamMemory)
+		f.sharedLimit.Store(teamMemory)
 	}
 	return err
 }
 
-// growStack raises the context's limit, which is all that a kernel that recurses gets. It never
-// lowers it, since other libraries share the context.
+// growStack raises the context's stack limit to size. A kernel that recurses gets no more stack than
+// that limit. growStack never lowers the limit, since other libraries share the context.
 func (d *device) growStack(size uintptr) error {
 	d.stackMu.Lock()
 	defer d.stackMu.Unlock()
@@ -121,7 +124,7 @@ func (s *stream) launch(l *rtl.Launch) error {
 }
 
 func (f *function) launch(s *stream, l *rtl.Launch) error {
-	args, size := l.Args, int(f.size.Load())
+	args, size := l.Args, int(f.argsSize.Load())
 	measured := size > 0 || s.api.HasParameterInfo()
 	switch {
 	case l.Teams < 1 || l.Teams > s.card.MaxTeams:
@@ -133,8 +136,8 @@ func (f *function) launch(s *stream, l *rtl.Launch) error {
 	case measured:
 		args = args[:size]
 	}
-	if l.TeamMemory > f.allowed.Load() {
-		if err := f.allow(l.TeamMemory); err != nil {
+	if l.TeamMemory > f.sharedLimit.Load() {
+		if err := f.raiseSharedLimit(l.TeamMemory); err != nil {
 			return err
 		}
 	}
@@ -153,7 +156,7 @@ func (f *function) launch(s *stream, l *rtl.Launch) error {
 			for size := len(args) - 1; size > 0 && padded(size) >= len(args) && r == cu.ErrLaunchOutOfResources; size-- {
 				r = launch(size)
 				if r == cu.Success {
-					f.size.Store(int64(size))
+					f.argsSize.Store(int64(size))
 				}
 			}
 		}

@@ -13,8 +13,9 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// inspect says what an image is, in words, and refuses it if the card cannot run it.
-// The driver is never told an image's length, so it must not get one that points past its end.
+// inspect returns a description of an image for error messages, and refuses the image if the card cannot
+// run it. The driver is never told an image's length, so inspect also refuses an image whose headers
+// point past its end.
 func (c *card) inspect(image []byte) (what string, err error) {
 	fits := true
 	switch {
@@ -35,7 +36,7 @@ func (c *card) wrongImage(what string) error {
 	return fmt.Errorf("%w: the image is %s, and the device is %s", rtl.ErrWrongImage, what, c.Arch)
 }
 
-// inspectELF leaves it to the driver to say which cards can run a cubin.
+// inspectELF is inspect for an ELF file. It accepts any cubin, and leaves it to the driver to say which cards can run it.
 func inspectELF(image []byte) (what string, fits bool, err error) {
 	h, err := elfimage.Header(image)
 	if err != nil {
@@ -86,7 +87,8 @@ var ptxTarget = sync.OnceValue(func() *regexp.Regexp {
 // maxPTXHeader is how far into PTX its target is looked for. Only comments and a version come before it.
 const maxPTXHeader = 1 << 20
 
-// inspectPTX checks the target itself, since the driver takes too new a one for a syntax error.
+// inspectPTX is inspect for PTX. It compares the target with the card here, because the driver reports
+// a target that is too new as a syntax error.
 func (c *card) inspectPTX(image []byte) (what string, fits bool) {
 	m := ptxTarget().FindSubmatch(image[:min(len(image), maxPTXHeader)])
 	if m == nil && len(image) > maxPTXHeader {

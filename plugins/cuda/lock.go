@@ -9,11 +9,11 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// locks has the registrations of all devices, since each is made for all contexts.
+// locks holds the registrations of all devices, because each registration is valid in all contexts.
 var locks rtl.LockTable
 
 func (d *device) Lock(host []byte) (rtl.Ptr, error) {
-	if err := d.loss(); err != nil {
+	if err := d.lostError(); err != nil {
 		return 0, err
 	}
 	return locks.Lock(d.policy.Locker, host)
@@ -25,7 +25,7 @@ func (d *device) FindPinned(host []byte) (rtl.PinnedRegion, bool, error) {
 	return locks.FindPinned(d.policy.Locker, host)
 }
 
-// A registrar is the driver's own calls for pinned memory.
+// A registrar is the [rtl.HostLocker] for the lock table. It makes the driver's calls for pinned memory.
 type registrar struct{ *primary }
 
 // Lock retains the context, because a registration ends with the context that made it
@@ -60,7 +60,8 @@ func (g registrar) Lock(host []byte) (rtl.Ptr, error) {
 	return rtl.Ptr(device), nil
 }
 
-// Unlock tells the table when a lost context has kept the registration, which other GPUs still see.
+// Unlock returns [errors.ErrUnsupported] if the context is lost and has kept the registration. Other GPUs
+// still see that registration, so the lock table must keep the memory alive.
 func (g registrar) Unlock(host []byte) error {
 	undone := false
 	err := g.cleanUp("cuMemHostUnregister", func() cu.Result {
@@ -90,7 +91,7 @@ func (g registrar) FindPinned(host []byte) (rtl.PinnedRegion, bool, error) {
 	if device == 0 { // Kernels cannot reach it, but copies go by the host's address.
 		device = at
 	}
-	// Where the two addresses differ, the manual does not say in which of them the range starts.
+	// If the host's and the device's addresses differ, the manual does not say which kind info.Start is. Try both.
 	offset := at - info.Start
 	if offset >= info.Size {
 		offset = device - info.Start

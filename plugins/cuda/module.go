@@ -9,10 +9,11 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
+// A module is a loaded image.
 type module struct {
 	device *device
 	handle cu.Module
-	image  []byte // what the driver was given; it loads each kernel only when that is first used
+	image  []byte // kept alive for the driver, which loads each kernel at its first use
 
 	mu        sync.Mutex // guards functions
 	functions map[string]*function
@@ -23,7 +24,7 @@ func (d *device) Load(image []byte) (rtl.Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The copy is aligned, which an embedded file need not be, and ends PTX.
+	// The image is copied because an embedded file need not be aligned, and because PTX must end in NUL.
 	m := &module{device: d, image: slices.Concat(image, []byte{0}), functions: map[string]*function{}}
 	var log string
 	r, err := d.do("cuModuleLoadDataEx", func() (r cu.Result) {
@@ -66,7 +67,7 @@ func (m *module) Variable(name string) (rtl.Ptr, uintptr, error) {
 	return rtl.Ptr(p), size, nil
 }
 
-// Function returns one value for each name, which then knows all that was set in the driver.
+// Function returns the same value each time for one name, so that the value's cached limits match the driver's.
 func (m *module) Function(name string) (rtl.Function, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -8,26 +8,27 @@ import (
 	"github.com/omptarget-go/omptarget/plugins/cuda/internal/cu"
 )
 
-// A primary is a GPU's primary context, for as long as someone has retained it.
+// A primary is a GPU's primary context. It is valid as long as someone has retained it.
 type primary struct {
 	api     *cu.API
 	id      cu.Device
 	context cu.Context
-	lost    atomic.Pointer[error] // the first failure that ruined it
+	lost    atomic.Pointer[error] // the first sticky error, or nil
 }
 
-// A visit is the time for which a goroutine has the context current on its thread.
-type visit struct {
+// A binding lasts as long as a goroutine is locked to its thread and has the context current there.
+type binding struct {
 	api    *cu.API
-	pushed bool
+	pushed bool // Another context was current, and must be restored.
 }
 
-// visit locks the goroutine to its thread and makes the context current there. It has
-// to ask each time, because goroutines change threads and other code shares them. Someone
-// else's context comes back at the end, and a thread that had none keeps this one.
-func (p *primary) visit() (v visit, call string, r cu.Result) {
+// bind locks the goroutine to its thread and makes the context current there. It has to ask the driver
+// for the current context each time, because goroutines change threads and other code shares them.
+// If another context was current, the binding's end restores it. A thread that had none keeps this one.
+// If r is not Success, call names the driver call that has failed, and there is no binding.
+func (p *primary) bind() (b binding, call string, r cu.Result) {
 	runtime.LockOSThread()
-	v.api = p.api
+	b.api = p.api
 	current, r := p.api.CurrentContext()
 	switch {
 	case r != cu.Success:
@@ -35,35 +36,37 @@ func (p *primary) visit() (v visit, call string, r cu.Result) {
 	case current == 0:
 		call, r = "cuCtxSetCurrent", p.api.SetContext(p.context)
 	case current != p.context:
-		call, r, v.pushed = "cuCtxPushCurrent", p.api.PushContext(p.context), true
+		call, r = "cuCtxPushCurrent", p.api.PushContext(p.context)
+		b.pushed = true
 	}
 	if r != cu.Success {
 		runtime.UnlockOSThread()
 	}
-	return v, call, r
+	return b, call, r
 }
 
-func (v visit) end() {
-	if v.pushed && v.api.PopContext() != cu.Success {
-		v.api.PopContext() // If that fails too, the next visit copes with whatever is current.
+func (b binding) end() {
+	if b.pushed && b.api.PopContext() != cu.Success {
+		b.api.PopContext() // If that fails too, the next bind copes with whatever is current.
 	}
 	runtime.UnlockOSThread()
 }
 
-// try makes a call in the context, even if that is lost. It returns the name of the call that
-// gave the result.
+// try calls f with the context current, even if the context is lost. It returns the result with the name
+// of the driver call that gave it. That name is not call if making the context current has failed.
 func (p *primary) try(call string, f func() cu.Result) (string, cu.Result) {
-	v, failed, r := p.visit()
+	b, failed, r := p.bind()
 	if r != cu.Success {
 		return failed, r
 	}
-	defer v.end()
+	defer b.end()
 	return call, f()
 }
 
-// do makes a call in the context. The result is that call's own, or Success if it was not made.
+// do calls f with the context current, unless the context is lost. The result is f's own, or Success
+// if f was not called. The error covers both cases.
 func (p *primary) do(call string, f func() cu.Result) (cu.Result, error) {
-	if err := p.loss(); err != nil {
+	if err := p.lostError(); err != nil {
 		return cu.Success, err
 	}
 	made, r := p.try(call, f)
@@ -73,47 +76,49 @@ func (p *primary) do(call string, f func() cu.Result) (cu.Result, error) {
 	return r, p.check(call, r)
 }
 
-// run is do for callers to whom all failures are alike.
+// run is do for callers that need only the error.
 func (p *primary) run(call string, f func() cu.Result) error {
 	_, err := p.do(call, f)
 	return err
 }
 
-// cleanUp is run for a call that releases something. A lost context refuses those
-// too, which is no news, and takes everything with it when it goes.
+// cleanUp is run for a call that releases a resource. It reports no error if the context is lost: the
+// loss has been reported already, and the driver frees all of a context's resources when it destroys it.
 func (p *primary) cleanUp(call string, f func() cu.Result) error {
 	made, r := p.try(call, f)
 	if made != call {
-		made, r = p.try(call, f) // Giving up would leak.
+		made, r = p.try(call, f) // The context could not be made current. Try once more, or the resource leaks.
 	}
-	if err := p.check(made, r); p.loss() == nil {
+	if err := p.check(made, r); p.lostError() == nil {
 		return err
 	}
 	return nil
 }
 
-// check returns the error for a result, which is the first cause if the context is lost.
+// check returns the error for a result. If the context is lost, that is the error that lost it.
 func (p *primary) check(call string, r cu.Result) error {
 	switch {
 	case r == cu.Success:
 		return nil
 	case r.Sticky():
-		return p.lose(r)
+		return p.markLost(r)
 	}
-	if err := p.loss(); err != nil {
+	if err := p.lostError(); err != nil {
 		return err
 	}
 	return failure(p.api, call, r)
 }
 
-// lose does not name the call that gave r, as the cause is earlier work on the device.
-func (p *primary) lose(r cu.Result) error {
+// markLost records that r has ruined the context. The error does not name the call that returned r,
+// because the cause is earlier work on the device.
+func (p *primary) markLost(r cu.Result) error {
 	err := fmt.Errorf("the GPU has failed and cannot be used any more: %s", p.api.Describe(r))
 	p.lost.CompareAndSwap(nil, &err)
-	return p.loss()
+	return p.lostError()
 }
 
-func (p *primary) loss() error {
+// lostError returns the error that has ruined the context, or nil.
+func (p *primary) lostError() error {
 	if err := p.lost.Load(); err != nil {
 		return *err
 	}
@@ -126,7 +131,7 @@ func (p *primary) retain() error {
 	return p.check("cuDevicePrimaryCtxRetain", r)
 }
 
-// release drops a reference. With the last one in the process the driver frees all that the context has.
+// release drops a reference. With the last reference in the process, the driver frees all of the context's resources.
 func (p *primary) release() error {
 	if r := p.api.ReleasePrimary(p.id); r != cu.Success && !r.Sticky() {
 		return failure(p.api, "cuDevicePrimaryCtxRelease", r)

@@ -8,7 +8,7 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// A queue is a stream that copies any host memory.
+// A queue is a CUDA stream whose copies go through [rtl.Transfers], so that they can take any host memory.
 type queue struct {
 	*rtl.Transfers
 	stream *stream
@@ -56,13 +56,13 @@ func (q queue) CopyFromPeer(dst rtl.Ptr, peer rtl.Driver, src rtl.Ptr, size uint
 	if !ok {
 		return errors.ErrUnsupported
 	}
-	if err := from.loss(); err != nil {
+	if err := from.lostError(); err != nil {
 		return err
 	}
 	if from.id == s.id { // The same GPU in another runtime.
 		return q.Copy(dst, src, size)
 	}
-	s.befriend(from.primary)
+	s.enablePeerAccess(from.primary)
 	_, err := s.enqueue("cuMemcpyPeerAsync", func() cu.Result {
 		return s.api.CopyPeer(cu.DevicePtr(dst), s.context, cu.DevicePtr(src), from.context, size, s.handle)
 	})

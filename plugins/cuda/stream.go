@@ -9,8 +9,9 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// A stream is the driver's, as an [rtl.Engine]. Its copies go by the host's address even
-// if the memory is pinned, since the driver looks that up itself.
+// A stream is a CUDA stream, as an [rtl.Engine]. Its copies give the driver the host's address even
+// if the memory is pinned, since the driver looks up the registration itself. The stream keeps no
+// reference to that memory: its caller does, as [rtl.Queue] says.
 type stream struct {
 	*device
 	handle cu.Stream
@@ -22,16 +23,16 @@ func (s *stream) enqueue(call string, f func() cu.Result) (cu.Result, error) {
 	return s.do(call, f)
 }
 
-// A refusal is the failure of a copy that may work if it is staged. The driver calls it
-// invalid if someone has registered only a part of the host's memory.
-type refusal struct{ error }
+// An unsupportedCopy is the failure of a copy that may work if it is staged. The driver calls a copy
+// invalid if someone has registered only a part of its host memory.
+type unsupportedCopy struct{ error }
 
-func (refusal) Is(target error) bool { return target == errors.ErrUnsupported }
+func (unsupportedCopy) Is(target error) bool { return target == errors.ErrUnsupported }
 
 func (s *stream) copy(call string, f func() cu.Result) error {
 	r, err := s.enqueue(call, f)
 	if r == cu.ErrInvalidValue {
-		return refusal{err}
+		return unsupportedCopy{err}
 	}
 	return err
 }
@@ -72,7 +73,7 @@ func (s *stream) copyRect(c cu.Copy2D) error {
 
 func (s *stream) Wait(ctx context.Context) error {
 	if !s.busy {
-		return s.loss()
+		return s.lostError()
 	}
 	ended, err := s.await(ctx,
 		func() cu.Result { return s.api.SynchronizeStream(s.handle) },
@@ -81,8 +82,8 @@ func (s *stream) Wait(ctx context.Context) error {
 	return err
 }
 
-// A marker is an event. Markers are recycled with their events, which the driver lets
-// be recorded anew while a stream still waits for the last time.
+// A marker is a CUDA event. A released marker is reused with its event. That is safe because the driver
+// lets an event be recorded again while a stream still waits for its earlier recording.
 type marker struct {
 	device *device
 	event  cu.Event

@@ -9,18 +9,18 @@ import (
 	"github.com/omptarget-go/omptarget/plugins/cuda/internal/cu"
 )
 
-// A poll yields between its first queries, because a short sleep can last a millisecond.
-// Later it sleeps for a small part of the time that it has waited.
+// A goroutine that polls the GPU only yields between its first queries, because even a short sleep can
+// last a millisecond. After yieldFor it sleeps for 1/sleepPart of the time that it has waited, up to maxSleep.
 const (
 	yieldFor  = 500 * time.Microsecond
 	sleepPart = 16
 	maxSleep  = 5 * time.Millisecond
 )
 
-// await waits for a stream or an event, by its two calls. Unless ctx ends first, the
-// work has ended when it returns, whatever the error.
+// await waits for a stream or an event, given the driver's blocking call and its query for it. Unless ctx
+// ends first, the work has ended when await returns, whatever the error.
 //
-// The driver's own wait notices the end soonest. But it cannot be cancelled, and it
+// The blocking call notices the end soonest. But it cannot be cancelled, and it
 // spins on a core, so only a few goroutines at a time use it and the others poll.
 func (d *device) await(ctx context.Context, synchronize, query func() cu.Result) (ended bool, err error) {
 	r := cu.ErrNotReady
@@ -30,22 +30,24 @@ func (d *device) await(ctx context.Context, synchronize, query func() cu.Result)
 		}
 		d.spinners.Add(1)
 	}
-	// A wait that fails does not say whether the work has ended, so it is followed by others. If
-	// they fail too, there is no telling what the device does, and it is given up.
-	const patience = 3
+	// A wait that fails does not say whether the work has ended, so queries follow it. If they
+	// fail too, the state of the device is unknown, and the context is marked as lost.
+	const maxFailures = 3
 	var pause backOff
-	for failures := 0; r != cu.Success; _, r = d.try("", query) {
+	failures := 0
+	for r != cu.Success {
 		if r != cu.ErrNotReady {
 			failures++
-			if r.Sticky() || failures == patience {
-				return true, d.lose(r)
+			if r.Sticky() || failures == maxFailures {
+				return true, d.markLost(r)
 			}
 			err = cmp.Or(err, d.check("waiting for the GPU", r))
 		} else if pause.wait(ctx) && err == nil {
 			return false, ctx.Err()
 		}
+		_, r = d.try("", query)
 	}
-	return true, cmp.Or(d.loss(), err)
+	return true, cmp.Or(d.lostError(), err)
 }
 
 // A backOff spaces the queries of one wait.

@@ -2,7 +2,8 @@
 //
 // Its devices have memory of their own, outside the Go heap, so a program that
 // forgets a map clause goes wrong here as it would on a GPU. Package target
-// imports it, so every program has it.
+// imports it, so every program has it. generic.go has the devices and their memory, and
+// queue.go the copies and launches, which have ended when their call returns.
 package generic
 
 import (

@@ -11,7 +11,7 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// A queue does each operation at once, on its caller and the worker pool.
+// A queue does each operation at once, on the calling goroutine and the worker pool.
 type queue struct{}
 
 func (*queue) Upload(dst rtl.Ptr, src rtl.HostBuffer) error {
@@ -71,6 +71,7 @@ func move(dst, src []byte) {
 	inPieces(uintptr(len(src)), func(begin, end uintptr) { copy(dst[begin:end], src[begin:end]) })
 }
 
+// pieces is the worker pool's task for an operation on size bytes. It calls do for each piece.
 type pieces struct {
 	size uintptr
 	do   func(begin, end uintptr)
@@ -90,7 +91,8 @@ func (p *pieces) Do(i int) {
 	p.do(uintptr(i)*piece, min(uintptr(i+1)*piece, p.size))
 }
 
-// inPieces treats a bad address as if the caller had done all the pieces itself.
+// inPieces calls do for each piece of size bytes, on several cores. A fault on a worker has the same
+// effect as on the caller: under [debug.SetPanicOnFault] it becomes a panic of the calling goroutine.
 func inPieces(size uintptr, do func(begin, end uintptr)) {
 	p := &pieces{size: size, do: do, panicOnFault: debug.SetPanicOnFault(false)}
 	debug.SetPanicOnFault(p.panicOnFault)
@@ -104,8 +106,8 @@ func deviceRows(p rtl.Ptr, r rtl.Rect) []byte {
 	return raw.Bytes(p, (r.Rows-1)*r.DevicePitch+r.RowBytes)
 }
 
-// moveRows has loops of its own for single numbers, where a call would cost more
-// than the copy.
+// moveRows copies the rows of r. Rows of 4 and 8 bytes, as in a column of numbers, have loops of their
+// own, because a call of copy would cost more than the copying.
 func moveRows(dst []byte, dstPitch uintptr, src []byte, srcPitch uintptr, r rtl.Rect) {
 	switch r.RowBytes {
 	case 4:

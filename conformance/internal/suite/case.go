@@ -1,4 +1,5 @@
-// Package suite is what conformance cases are written with, and the list of them.
+// Package suite has the checks that conformance cases are written with, and the list of all cases.
+// Read case.go first, and then t.go. "Upstream" is LLVM's repository, llvm-project.
 package suite
 
 import (
@@ -8,7 +9,7 @@ import (
 	"strings"
 )
 
-// Needs are what a case asks of the device. It is skipped where one is lacking.
+// Needs are what a case asks of the device. The case is skipped on a device that lacks one of them.
 type Needs uint8
 
 const (
@@ -24,7 +25,7 @@ const (
 
 // A Case is one conformance test.
 type Case struct {
-	// Upstream is the path of the test in llvm-project that it stands for, at Commit.
+	// Upstream is the path of the test in llvm-project that the case is ported from, at Commit.
 	Upstream, Commit string
 	// Variant tells the cases of one upstream test apart. It is the whole name of a
 	// case that has no upstream test.
@@ -33,7 +34,7 @@ type Case struct {
 	About string
 	// Differs says where it asserts something else than upstream does, and why.
 	Differs string
-	// NotInGo is why the upstream test has no meaning in Go. Such a row has no Run.
+	// NotInGo is why the upstream test has no meaning in Go. Such a case has no Run.
 	NotInGo string
 
 	Needs Needs
@@ -81,7 +82,7 @@ func (c *Case) check() (problem string) {
 	return ""
 }
 
-// All returns every row, by name.
+// All returns every case, sorted by name.
 func All() []*Case {
 	return slices.SortedFunc(slices.Values(cases), func(a, b *Case) int { return cmp.Compare(a.Name(), b.Name()) })
 }

@@ -33,20 +33,20 @@ func Run(c *Case, stderr string) Outcome {
 		if c.Needs&UnifiedMemory != 0 {
 			t.Must(t.Runtime.Require(target.UnifiedSharedMemory))
 		}
-		before := takeStock(t.Runtime)
+		before := resourcesOf(t.Runtime)
 		t.protect(func() { c.Run(t) })
 		for _, f := range slices.Backward(t.cleanups) {
 			t.protect(f)
 		}
 		t.check(t.checks > 0, "the case has checked nothing")
 		if !t.failed() {
-			Equal(t, "what the runtime holds after the case", takeStock(t.Runtime), before)
+			Equal(t, "what the runtime holds after the case", resourcesOf(t.Runtime), before)
 		}
 	})
 	return Outcome{Failures: t.failures}
 }
 
-// provide sets Other, and says which need the device does not meet.
+// provide sets t.Other if the case needs it. It returns the reason to skip the case, or "".
 func (t *T) provide(needs Needs) (lacks string) {
 	for _, p := range t.Runtime.Plugins() {
 		if i := slices.Index(p.Devices, t.Dev); i >= 0 && len(p.Devices) > 1 && needs&TwoDevices != 0 {
@@ -66,7 +66,7 @@ func (t *T) provide(needs Needs) (lacks string) {
 	return ""
 }
 
-// hasLocks reports whether d's plugin tries to lock. A lock that fails is for the case to report.
+// hasLocks reports whether d's plugin can lock memory at all. Any other failure is left for the case to report.
 func hasLocks(d *target.Device) bool {
 	sample := make([]byte, 64)
 	_, err := target.Lock(d, sample)
@@ -76,7 +76,7 @@ func hasLocks(d *target.Device) bool {
 	return !errors.Is(err, errors.ErrUnsupported)
 }
 
-// protect calls f on a goroutine that it may end. Unless f returns, the case has failed.
+// protect calls f on a new goroutine, which [T.Must] may end. Unless f returns, the case has failed.
 func (t *T) protect(f func()) {
 	done := make(chan struct{})
 	go func() {
@@ -101,16 +101,16 @@ func (t *T) failed() bool {
 	return len(t.failures) > 0
 }
 
-// A stock is all that a runtime holds. Declared variables are in it from the start.
-type stock struct {
-	Default int // device
+// resources lists all that a runtime holds, to find leaks. Declared variables are in it from the start.
+type resources struct {
+	Default int // the number of the default device
 	Entries []string
 	Pinned  []string
 	Blocks  []string
 	Locked  uintptr // bytes that the CPU devices have locked
 }
 
-func takeStock(r *target.Runtime) (s stock) {
+func resourcesOf(r *target.Runtime) (s resources) {
 	if d, err := r.DefaultDevice(); err == nil {
 		s.Default = d.Num()
 	}

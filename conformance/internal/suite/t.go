@@ -24,7 +24,7 @@ type T struct {
 
 	stderr string // the file that the process's standard error goes to
 
-	mu       sync.Mutex // guards the rest
+	mu       sync.Mutex // guards the fields below
 	checks   int
 	failures []string
 	cleanups []func()
@@ -55,7 +55,7 @@ func caller() (prefix string) {
 	return prefix
 }
 
-// True checks a condition that what states.
+// True checks that ok is true. what states the condition, for the message.
 func (t *T) True(what string, ok bool) bool { return t.check(ok, "not so: %s", what) }
 
 // Equal checks that got is want, and otherwise shows their difference.
@@ -72,7 +72,7 @@ func (t *T) Must(err error) {
 	}
 }
 
-// Is checks that err has the cause, and returns its details, which are zero if it has not.
+// Is checks that err has the cause, and returns the details of err, which are zero unless it is a [target.Error].
 func (t *T) Is(what string, err, cause error) target.Error {
 	t.check(errors.Is(err, cause), "%s: got the error %v, want the cause %v", what, err, cause)
 	if e, ok := errors.AsType[*target.Error](err); ok {
@@ -81,7 +81,7 @@ func (t *T) Is(what string, err, cause error) target.Error {
 	return target.Error{}
 }
 
-// Fails is Is for the error that a directive in f panics with.
+// Fails is like [T.Is] for the error that a directive in f panics with.
 func (t *T) Fails(what string, cause error, f func()) target.Error {
 	return t.Is(what, Catch(f), cause)
 }

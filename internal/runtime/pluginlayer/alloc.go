@@ -24,19 +24,19 @@ type allocation struct {
 }
 
 type allocations struct {
-	mu    sync.Mutex // guards the rest
+	mu    sync.Mutex // guards the fields below
 	live  interval.Map[allocation]
-	freed [64]freeing // a ring of the latest, for errors
-	next  int         // its oldest
+	freed [64]freedAllocation // a ring of the latest allocations to be freed, for error messages
+	next  int                 // the index of the oldest in freed
 }
 
-// A freeing is an allocation that has ended, and where.
-type freeing struct {
+// A freedAllocation is an allocation that the program has freed, with the site of that call.
+type freedAllocation struct {
 	Allocation
 	at site.Site
 }
 
-// Alloc allocates memory for the program, from the place at. Host and shared
+// Alloc allocates memory for the program's call at a site. Host and shared
 // memory is entered in the pinned allocation map.
 func (d *Device) Alloc(kind rtl.Kind, size uintptr, at site.Site) (rtl.Ptr, error) {
 	if kind >= kinds || size == 0 {
@@ -48,7 +48,7 @@ func (d *Device) Alloc(kind rtl.Kind, size uintptr, at site.Site) (rtl.Ptr, erro
 	}
 	p := block.Ptr()
 	if kind != rtl.DeviceMemory {
-		if err := d.pins.adopt(raw.Bytes(p, size), p); err != nil {
+		if err := d.pins.addAllocation(raw.Bytes(p, size), p); err != nil {
 			_ = block.release(1) // The first failure is the one to report.
 			return 0, err
 		}
@@ -57,7 +57,7 @@ func (d *Device) Alloc(kind rtl.Kind, size uintptr, at site.Site) (rtl.Ptr, erro
 	return p, nil
 }
 
-// Free frees a result of Alloc, from the place at. Host and shared memory must be
+// Free frees a result of Alloc, for the program's call at a site. Host and shared memory must be
 // neither mapped nor locked any more.
 func (d *Device) Free(p rtl.Ptr, at site.Site) error {
 	a, err := d.allocs.take(p, at)
@@ -65,7 +65,7 @@ func (d *Device) Free(p rtl.Ptr, at site.Site) error {
 		return err
 	}
 	if a.Kind != rtl.DeviceMemory {
-		if err := d.pins.disown(uintptr(p)); err != nil {
+		if err := d.pins.removeAllocation(uintptr(p)); err != nil {
 			d.allocs.restore(a)
 			return err
 		}
@@ -94,17 +94,18 @@ func (as *allocations) restore(a allocation) {
 	as.mu.Lock()
 	defer as.mu.Unlock()
 	as.live.Insert(uintptr(a.Ptr), uintptr(a.Ptr)+a.Size, a)
-	if f := as.lastFreeing(a.Ptr); f != nil {
-		*f = freeing{}
+	if f := as.lastFreed(a.Ptr); f != nil {
+		*f = freedAllocation{}
 	}
 }
 
+// take removes the allocation that starts at p, and remembers it as freed at a site.
 func (as *allocations) take(p rtl.Ptr, at site.Site) (allocation, error) {
 	as.mu.Lock()
 	defer as.mu.Unlock()
 	it := as.live.At(uintptr(p))
 	if it == nil {
-		if f := as.lastFreeing(p); f != nil {
+		if f := as.lastFreed(p); f != nil {
 			return allocation{}, f.explain(p)
 		}
 		return allocation{}, fmt.Errorf("%#x is %w: it was freed already, or came from elsewhere", p, rtl.ErrNotAllocated)
@@ -115,12 +116,13 @@ func (as *allocations) take(p rtl.Ptr, at site.Site) (allocation, error) {
 			p, rtl.ErrNotAllocated, p-a.Ptr, a.Site.Source())
 	}
 	as.live.Delete(uintptr(p))
-	as.freed[as.next], as.next = freeing{a.Allocation, at}, (as.next+1)%len(as.freed)
+	as.freed[as.next] = freedAllocation{a.Allocation, at}
+	as.next = (as.next + 1) % len(as.freed)
 	return a, nil
 }
 
-// lastFreeing returns the latest that held p, or nil if none is remembered. mu is held.
-func (as *allocations) lastFreeing(p rtl.Ptr) *freeing {
+// lastFreed returns the latest freed allocation that held p, or nil if none is remembered. The caller holds mu.
+func (as *allocations) lastFreed(p rtl.Ptr) *freedAllocation {
 	for age := range len(as.freed) {
 		if f := &as.freed[(as.next+len(as.freed)-1-age)%len(as.freed)]; uintptr(p-f.Ptr) < f.Size {
 			return f
@@ -129,17 +131,18 @@ func (as *allocations) lastFreeing(p rtl.Ptr) *freeing {
 	return nil
 }
 
-func (f *freeing) explain(p rtl.Ptr) error {
+func (f *freedAllocation) explain(p rtl.Ptr) error {
 	return fmt.Errorf("%#x is %w: the %d bytes that were allocated there at %v were freed at %v",
 		p, rtl.ErrNotAllocated, f.Size, f.Site.Source(), f.at.Source())
 }
 
-// missing returns the error for memory that is not in use. If the program has not freed
-// it lately, state is what the error says of it.
-func (as *allocations) missing(p rtl.Ptr, state string) error {
+// notAllocatedError returns the error for an address that is in no block in use. If the program has
+// freed it lately, the error names the sites of the allocation and of the free. Otherwise
+// state is the words between the address and "not allocated memory".
+func (as *allocations) notAllocatedError(p rtl.Ptr, state string) error {
 	as.mu.Lock()
 	defer as.mu.Unlock()
-	if f := as.lastFreeing(p); f != nil {
+	if f := as.lastFreed(p); f != nil {
 		return f.explain(p)
 	}
 	return fmt.Errorf("%#x %s %w", p, state, rtl.ErrNotAllocated)

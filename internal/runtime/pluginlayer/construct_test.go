@@ -27,7 +27,7 @@ func deviceOf(t *testing.T, plugin rtl.Plugin) *target.Device {
 	return d
 }
 
-func TestConstructPacksItsSmallClauses(t *testing.T) {
+func TestConstructBatchesItsSmallClauses(t *testing.T) {
 	const clauses, pitch = 40, 128
 	for name, place := range map[string]func(int) int{
 		"ascending":  func(i int) int { return i },

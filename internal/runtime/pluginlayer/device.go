@@ -22,10 +22,10 @@ type Device struct {
 	allocs allocations
 	pins   pinMap
 
-	mu      sync.Mutex // guards the rest
-	idle    []rtl.Queue
-	modules modules
-	lasting []Allocation // see Reserve
+	mu       sync.Mutex  // guards the fields below
+	idle     []rtl.Queue // queues that no stream or event holds
+	modules  modules
+	reserved []Allocation // the results of Reserve
 }
 
 // Open opens one of a plugin's devices.
@@ -60,7 +60,7 @@ func (d *Device) Reserve(kind rtl.Kind, size uintptr) (rtl.Ptr, error) {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.lasting = append(d.lasting, Allocation{Kind: kind, Ptr: p, Size: size})
+	d.reserved = append(d.reserved, Allocation{Kind: kind, Ptr: p, Size: size})
 	return p, nil
 }
 
@@ -72,10 +72,10 @@ func (d *Device) Close() error {
 		errs = append(errs, q.Close())
 	}
 	errs = append(errs, d.modules.unload(), d.pins.close())
-	for _, a := range d.lasting {
+	for _, a := range d.reserved {
 		errs = append(errs, d.driver.Free(a.Kind, a.Ptr, a.Size))
 	}
-	d.idle, d.modules, d.lasting = nil, nil, nil
+	d.idle, d.modules, d.reserved = nil, nil, nil
 	for _, s := range spans.all() {
 		if s.pool.device == d {
 			errs = append(errs, s.pool.destroy(s))

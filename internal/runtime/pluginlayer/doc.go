@@ -1,8 +1,20 @@
-// Package pluginlayer is the runtime's side of the plugin contract in package rtl.
+// Package pluginlayer is the runtime's side of the plugin contract in package rtl. It does
+// once, for all plugins, what LLVM's plugins share in their common code. Read device.go first,
+// and then stream.go.
 //
-// A [Device] is an open driver, to which it adds memory pools and the pinned allocation
-// map. Work on it goes through a [Stream], which packs small copies and stands in for
-// the optional interfaces that the driver lacks.
+// A [Device] is an open driver, to which it adds memory pools (pool.go), the pinned allocation
+// map (pinned.go) and the notifications of new and removed entries (notify.go). Work on a device
+// goes through a [Stream], which batches small copies (batch.go) and has a fallback for each
+// optional interface that the driver lacks.
 //
-// No lock in this package is taken while another is held.
+// The pools have these terms:
+//
+//   - A span is one allocation from the driver. It is cut into slots of equal size, and
+//     a span with several slots is a slab.
+//   - A [Block] is a slot that is in use. Several table entries may lie in one block. Each of
+//     them owns a share of it, and the block is free again when all shares have been released.
+//   - A stripe is a part of a pool that has its own mutex, so that goroutines seldom contend.
+//
+// The only lock in this package that is taken while another is held is the mutex of the
+// program's allocations, which [Device.CheckRange] takes inside a stripe's.
 package pluginlayer

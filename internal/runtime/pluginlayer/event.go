@@ -7,16 +7,16 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// An Event stands for operations that a stream has enqueued and left behind.
+// An Event stands for operations that a stream has enqueued and handed over by [Stream.Record].
 // Other streams of the device can be ordered after it without the host waiting.
 // It is safe for concurrent use. A nil Event has happened already.
 type Event struct {
 	device *Device
-	lent   [][]byte // see packer
+	lent   [][]byte // host memory that the operations use, which must stay reachable until they have ended
 
-	mu     sync.Mutex // guards the fields below; held while a queue is told of marker
+	mu     sync.Mutex // guards the fields below; held while a queue's After is given marker
 	marker rtl.Marker // nil once the event has been waited for
-	queue  rtl.Queue  // the queue of the operations, until a follower takes it over
+	queue  rtl.Queue  // the queue of the operations, until a stream takes it over in After
 }
 
 // Record hands the stream's pending operations over to an event, which the caller
@@ -24,10 +24,10 @@ type Event struct {
 // copies are pending, Record waits for the stream and returns a nil Event.
 func (s *Stream) Record() (*Event, error) {
 	recorder, ok := s.queue.(rtl.Recorder)
-	if ok && len(s.pack.blocks) == 0 {
+	if ok && len(s.batch.blocks) == 0 {
 		if marker, err := recorder.Record(); err == nil {
-			e := &Event{device: s.device, lent: s.pack.lent, marker: marker, queue: s.queue}
-			s.queue, s.pack.lent = nil, nil
+			e := &Event{device: s.device, lent: s.batch.lent, marker: marker, queue: s.queue}
+			s.queue, s.batch.lent = nil, nil
 			return e, nil
 		}
 	}
@@ -35,8 +35,8 @@ func (s *Stream) Record() (*Event, error) {
 }
 
 // After holds the stream's later operations back until e, an event of the same
-// device, has happened. The first idle stream to follow an event goes on in its
-// queue, so a chain of kernels needs no synchronisation at all.
+// device, has happened. The first idle stream to follow an event takes over the event's
+// queue, so a chain of kernels stays in one queue and needs no synchronisation at all.
 func (s *Stream) After(e *Event) error {
 	if e == nil {
 		return nil
@@ -49,7 +49,7 @@ func (s *Stream) After(e *Event) error {
 			return nil
 		}
 	}
-	q, err := s.ready()
+	q, err := s.flushedQueue()
 	if err != nil {
 		return err
 	}
@@ -69,7 +69,7 @@ func (e *Event) Wait(ctx context.Context) error {
 		return nil
 	}
 	err := e.marker.Wait(ctx)
-	if gaveUp(ctx, err) {
+	if interrupted(ctx, err) {
 		return err
 	}
 	e.mu.Lock()

@@ -18,7 +18,7 @@ const (
 	kib = 1 << 10
 	mib = 1 << 20
 
-	unpacked = 64 * kib // a copy that is too large to be staged
+	unbatched = 64 * kib // a copy that is too large to be staged
 )
 
 var (

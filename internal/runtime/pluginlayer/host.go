@@ -17,7 +17,7 @@ func KindOf(p rtl.Ptr) (rtl.Kind, bool) {
 }
 
 // CheckHost returns an error if size bytes at p, which the host is about to touch, are some
-// device's memory or have been freed. It is quick to pass a Go pointer.
+// device's memory or have been freed. It takes no lock for an address in the Go heap.
 func CheckHost(p, size uintptr) error {
 	if !spans.mayHold(p) {
 		return nil
@@ -32,12 +32,13 @@ func checkHost(p rtl.Ptr, size uintptr) error {
 		return rtl.ErrNotHostMemory
 	case s != nil:
 		return s.pool.device.CheckRange(p, size)
-	case gone && !isReadable(p): // If it is, the system has given the address to someone else.
+	case gone && !isReadable(p): // A freed address that is readable again has been reused by the system.
 		return fmt.Errorf("%#x has been freed, and is %w", p, rtl.ErrNotAllocated)
 	}
 	return nil
 }
 
+// isReadable reports whether the host can read the byte at p without a fault.
 func isReadable(p rtl.Ptr) (readable bool) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() { readable = recover() == nil }()

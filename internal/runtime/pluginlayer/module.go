@@ -13,7 +13,7 @@ var errNoLoader = fmt.Errorf("%w: its plugin loads no images", rtl.ErrWrongImage
 // modules are the images that a device has loaded, oldest first.
 type modules []*module
 
-// A module leaves its device's list when it is unloaded.
+// A module is a driver's module that removes itself from its device's list when it is unloaded.
 type module struct {
 	rtl.Module
 	device *Device

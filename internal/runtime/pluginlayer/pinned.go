@@ -14,24 +14,24 @@ import (
 
 // A pinMap is the pinned allocation map: the host ranges that the device can reach.
 type pinMap struct {
-	// Immutable.
+	// These three never change after init.
 	mode   envcfg.LockMode
 	locker rtl.Locker    // or nil
 	finder rtl.PinFinder // or nil
 
-	count atomic.Int64 // of ranges, so that an empty map costs no lock
+	count atomic.Int64 // the number of ranges, so that a look at an empty map takes no mutex
 
 	mu     sync.RWMutex // guards ranges and their pins; held while the driver locks
 	ranges interval.Map[*pin]
 }
 
-// A pin is one range. Mappings and the program's locks are counted apart, so
-// that neither can use up the other.
+// A pin is one range of the map. It counts table entries and the program's locks separately, so
+// that an Unlock too many cannot unlock memory that is still mapped, or the reverse.
 type pin struct {
 	begin, end uintptr
 	device     rtl.Ptr
 	origin     pinOrigin
-	host       []byte // what the driver was given; it keeps a Go object alive
+	host       []byte // the slice that the driver has locked, which keeps Go memory alive
 	mappings   int
 	locks      int
 }
@@ -85,8 +85,9 @@ func overlapError(host []byte, begin, end uintptr) error {
 		rtl.ErrLockOverlap, len(host), raw.Address(host), end-begin, begin)
 }
 
-// acquire returns the pin that holds host. If there is none, it records the
-// application's lock, or takes one if lock is set, or returns nil.
+// acquire returns the pin that holds host. If there is none, it makes one for a range that the
+// application has pinned. Failing that, it locks host if lock is set, and otherwise returns nil.
+// The caller holds mu.
 func (m *pinMap) acquire(host []byte, lock bool) (*pin, error) {
 	begin := raw.Address(host)
 	end := begin + uintptr(len(host))
@@ -100,7 +101,7 @@ func (m *pinMap) acquire(host []byte, lock bool) (*pin, error) {
 	default:
 		return nil, nil
 	}
-	if p, err := m.recognise(host); p != nil || err != nil || !lock {
+	if p, err := m.addExternal(host); p != nil || err != nil || !lock {
 		return p, err
 	}
 	if m.locker == nil {
@@ -113,8 +114,8 @@ func (m *pinMap) acquire(host []byte, lock bool) (*pin, error) {
 	return m.insert(&pin{begin: begin, end: end, device: device, host: host}), nil
 }
 
-// recognise records the region around host if the application has pinned it.
-func (m *pinMap) recognise(host []byte) (*pin, error) {
+// addExternal makes a pin for the range around host, if the application has pinned that range.
+func (m *pinMap) addExternal(host []byte) (*pin, error) {
 	if m.finder == nil {
 		return nil, nil
 	}
@@ -131,7 +132,7 @@ func (m *pinMap) recognise(host []byte) (*pin, error) {
 	if end > p.end {
 		return nil, overlapError(host, p.begin, p.end)
 	}
-	if m.ranges.First(p.begin, p.end) != nil { // Another part of the region is known already.
+	if m.ranges.First(p.begin, p.end) != nil { // Another part of the range has a pin already, so this one covers only host.
 		p.begin, p.end, p.device = begin, end, p.translate(begin)
 	}
 	return m.insert(p), nil
@@ -185,6 +186,7 @@ func (d *Device) Unlock(host uintptr) error {
 	return d.pins.release(host, func(p *pin) *int { return &p.locks })
 }
 
+// release lowers the counter that uses selects, in the pin that holds an address.
 func (m *pinMap) release(host uintptr, uses func(*pin) *int) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -210,7 +212,7 @@ func (d *Device) Pinned() (list []rtl.Pinned) {
 	return list
 }
 
-// buffer describes host for a copy. It is pinned only if its last byte is too.
+// buffer describes host for a copy. The buffer counts as pinned only if all of it lies in one pin.
 func (m *pinMap) buffer(host []byte) rtl.HostBuffer {
 	b := rtl.HostBuffer{Bytes: host}
 	if m.count.Load() == 0 {
@@ -225,8 +227,8 @@ func (m *pinMap) buffer(host []byte) rtl.HostBuffer {
 	return b
 }
 
-// adopt enters memory that the driver allocated pinned.
-func (m *pinMap) adopt(host []byte, device rtl.Ptr) error {
+// addAllocation makes a pin for host or shared memory, which the driver allocates pinned.
+func (m *pinMap) addAllocation(host []byte, device rtl.Ptr) error {
 	begin := raw.Address(host)
 	end := begin + uintptr(len(host))
 	m.mu.Lock()
@@ -238,8 +240,8 @@ func (m *pinMap) adopt(host []byte, device rtl.Ptr) error {
 	return nil
 }
 
-// disown undoes adopt.
-func (m *pinMap) disown(host uintptr) error {
+// removeAllocation undoes addAllocation, unless the memory is still mapped or locked.
+func (m *pinMap) removeAllocation(host uintptr) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	p := m.ranges.At(host).Value

@@ -268,7 +268,7 @@ func (q pinSpy) DownloadRect(b rtl.HostBuffer, src rtl.Ptr, r rtl.Rect) error {
 func TestCopyIsPinnedOnlyFromEndToEnd(t *testing.T) {
 	var seen []rtl.Ptr
 	r := newTappedRig(t, func(q rtl.Queue) rtl.Queue { return pinSpy{q, q.(rtl.RectCopier), &seen} })
-	const n = unpacked
+	const n = unbatched
 	host, allocated := noise(0, 6*n), r.alloc(rtl.SharedMemory, 2*n)
 	r.lock(host[n : 3*n])
 	r.lock(host[3*n : 4*n])

@@ -9,19 +9,19 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// A span is one allocation of the driver, cut into equal slots. Its bookkeeping
-// lies on the host, which may not be able to touch the memory itself.
+// A span is one allocation of the driver, cut into equal slots. Its free list lies in Go memory
+// and not in the slots, because the host may not be able to touch them.
 type span struct {
 	// Immutable.
 	pool     *pool
-	lane     *lane
+	stripe   *stripe
 	base     rtl.Ptr
 	slotSize uintptr
 	class    sizeClass
 
-	// Guarded by lane.mu.
-	shares []uint16 // for each slot, how many owners have yet to free it
-	free   []uint16 // the slots without owners; the last is used next
+	// Guarded by stripe.mu.
+	shares []uint16 // for each slot, how many shares have yet to be released
+	free   []uint16 // the indices of the free slots; the last is used next
 	links  [2]struct{ prev, next *span }
 }
 
@@ -42,7 +42,7 @@ type listID uint8
 
 const (
 	vacantList listID = iota // spans of one class that have a free slot
-	unusedList               // spans of any class that have nothing else
+	unusedList               // spans of any class whose slots are all free
 )
 
 // A spanList is doubly linked through its spans, newest first.
@@ -86,7 +86,7 @@ func classify(size uintptr) (sizeClass, uintptr) {
 	return sizeClass((shift-4)*8 + int(steps)), (steps + 1) << shift
 }
 
-// spans has those of all devices, which share the process's address space.
+// spans indexes the spans of all devices, which share the process's address space.
 var spans spanIndex
 
 // A spanIndex finds the span of an address.
@@ -95,12 +95,13 @@ type spanIndex struct {
 	// so asking about a Go pointer takes no lock.
 	lowest, highest atomic.Uintptr
 
-	mu    sync.RWMutex // guards the rest, and writes to the bounds
+	mu    sync.RWMutex // guards the fields below, and writes to the bounds
 	spans interval.Map[*span]
 
-	gone     interval.Map[int] // the latest to be removed, and their places in goneAt
-	goneAt   [256]uintptr      // a ring of where they began
-	nextGone int               // its oldest
+	// The latest spans to be removed are remembered, so that a use of freed memory gets a clear error.
+	removed     interval.Map[int] // their ranges, each with its index in removedAt
+	removedAt   [256]uintptr      // a ring of their first addresses
+	nextRemoved int               // the index of the oldest in removedAt
 }
 
 func (x *spanIndex) add(s *span) {
@@ -119,15 +120,16 @@ func (x *spanIndex) remove(s *span) {
 	defer x.mu.Unlock()
 	begin, end := uintptr(s.base), uintptr(s.base)+s.size()
 	x.spans.Delete(begin)
-	for it := x.gone.First(begin, end); it != nil; it = x.gone.First(begin, end) {
-		x.gone.Delete(it.Begin)
+	for it := x.removed.First(begin, end); it != nil; it = x.removed.First(begin, end) {
+		x.removed.Delete(it.Begin)
 	}
-	slot := x.nextGone
-	if oldest := x.gone.At(x.goneAt[slot]); oldest != nil && oldest.Value == slot {
-		x.gone.Delete(oldest.Begin)
+	slot := x.nextRemoved
+	if oldest := x.removed.At(x.removedAt[slot]); oldest != nil && oldest.Value == slot {
+		x.removed.Delete(oldest.Begin)
 	}
-	x.gone.Insert(begin, end, slot)
-	x.goneAt[slot], x.nextGone = begin, (slot+1)%len(x.goneAt)
+	x.removed.Insert(begin, end, slot)
+	x.removedAt[slot] = begin
+	x.nextRemoved = (slot + 1) % len(x.removedAt)
 }
 
 func (x *spanIndex) mayHold(p uintptr) bool { return p >= x.lowest.Load() && p < x.highest.Load() }
@@ -140,14 +142,14 @@ func (x *spanIndex) find(p rtl.Ptr) *span {
 	return s
 }
 
-// search returns the span of p, or else whether it lay in one of the latest to be removed.
+// search returns the span that holds p. If there is none, it reports whether p lay in a span that was removed lately.
 func (x *spanIndex) search(p rtl.Ptr) (s *span, gone bool) {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	if it := x.spans.At(uintptr(p)); it != nil {
 		return it.Value, false
 	}
-	return nil, x.gone.At(uintptr(p)) != nil
+	return nil, x.removed.At(uintptr(p)) != nil
 }
 
 func (x *spanIndex) all() (list []*span) {

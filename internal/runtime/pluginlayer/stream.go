@@ -12,26 +12,28 @@ import (
 )
 
 // A Stream is one goroutine's ordered work on a device. Operations may run at any
-// time up to the end of the next Wait, and none may touch host memory that an
-// earlier one since the last Wait writes.
+// time up to the end of the next Wait. No operation may touch host memory that an
+// earlier operation since the last Wait writes. The stream keeps the host memory of its
+// copies reachable until that Wait. The caller does the same for a launch and its arguments.
 //
 // The zero Stream is ready for Bind. It holds a queue only from its first
 // operation until Wait, so it can be dropped at any other time.
 type Stream struct {
 	device *Device
-	lane   uint32    // which lane of the pools it prefers; 0 before the first Bind
-	queue  rtl.Queue // of an asynchronous driver, while operations are pending
-	pack   packer
-	guard  *uint64 // see Guard; nil once it has been found zero
+	stripe uint32    // which stripe of the pools it prefers; 0 before the first Bind
+	queue  rtl.Queue // set while operations are pending on an asynchronous driver
+	batch  batcher
+	guard  *uint64 // the word that Guard was given; nil once a wait has found it zero
 }
 
-var lanesDealt atomic.Uint32
+// lastStripe deals the stripes out to streams in turn.
+var lastStripe atomic.Uint32
 
 // Bind directs the stream, which has no pending operations, to a device.
 func (s *Stream) Bind(d *Device) {
 	s.device = d
-	if s.lane == 0 {
-		s.lane = lanesDealt.Add(1)
+	if s.stripe == 0 {
+		s.stripe = lastStripe.Add(1)
 	}
 }
 
@@ -46,16 +48,16 @@ func (s *Stream) DataUnmapped(host []byte, pinned bool) error {
 	return s.device.DataUnmapped(host, pinned)
 }
 
-// AllocBlock allocates device memory that has shares owners. Neither number is 0.
+// AllocBlock allocates a block of device memory that has the given number of shares. Neither number is 0.
 func (s *Stream) AllocBlock(size uintptr, shares uint16) (Block, error) {
-	return s.device.pools[rtl.DeviceMemory].alloc(size, shares, s.lane)
+	return s.device.pools[rtl.DeviceMemory].alloc(size, shares, s.stripe)
 }
 
-// FreeBlock gives up the shares of some of a block's owners.
+// FreeBlock gives up that many of the block's shares, and frees the block with the last one.
 func (s *Stream) FreeBlock(b Block, shares uint16) error { return b.release(shares) }
 
-// ready returns the queue, with every earlier operation on it.
-func (s *Stream) ready() (rtl.Queue, error) {
+// flushedQueue returns the stream's queue, after enqueuing the open run of batched copies on it.
+func (s *Stream) flushedQueue() (rtl.Queue, error) {
 	if s.device.shared != nil {
 		return s.device.shared, nil
 	}
@@ -66,11 +68,11 @@ func (s *Stream) ready() (rtl.Queue, error) {
 		}
 		s.queue = q
 	}
-	return s.queue, s.pack.flush(s.queue)
+	return s.queue, s.batch.flush(s.queue)
 }
 
 // Upload copies src, which is not empty, to the device. The slack bytes before dst belong to the same
-// block and hold nothing yet, so a packed transfer may overwrite them.
+// block and hold nothing yet, so a batched transfer may overwrite them.
 func (s *Stream) Upload(dst rtl.Ptr, src []byte, slack uintptr) error {
 	if s.device.shared != nil {
 		return s.device.shared.Upload(dst, rtl.HostBuffer{Bytes: src})
@@ -80,11 +82,11 @@ func (s *Stream) Upload(dst rtl.Ptr, src []byte, slack uintptr) error {
 		copy(staged, src)
 		return err
 	}
-	return s.queue.Upload(dst, s.buffer(src))
+	return s.queue.Upload(dst, s.lend(src))
 }
 
 // Download copies from the device to dst, which is not empty. The slack bytes before src belong to
-// the same block, so a packed transfer may read them.
+// the same block, so a batched transfer may read them.
 func (s *Stream) Download(dst []byte, src rtl.Ptr, slack uintptr) error {
 	if s.device.shared != nil {
 		return s.device.shared.Download(rtl.HostBuffer{Bytes: dst}, src)
@@ -102,39 +104,40 @@ func (s *Stream) Download(dst []byte, src rtl.Ptr, slack uintptr) error {
 		return err
 	}
 	if staged != nil {
-		s.pack.deliveries = append(s.pack.deliveries, delivery{dst, staged})
+		s.batch.deliveries = append(s.batch.deliveries, delivery{dst, staged})
 		return nil
 	}
-	return s.queue.Download(s.buffer(dst), src)
+	return s.queue.Download(s.lend(dst), src)
 }
 
 // UploadRect copies the rows of r to the device.
 func (s *Stream) UploadRect(dst rtl.Ptr, src []byte, r rtl.Rect) error {
 	return s.copyRect(r,
-		func(q rtl.RectCopier) error { return q.UploadRect(dst, s.buffer(src), r) },
+		func(q rtl.RectCopier) error { return q.UploadRect(dst, s.lend(src), r) },
 		func(host, device uintptr) error { return s.Upload(dst+rtl.Ptr(device), src[host:][:r.RowBytes], 0) })
 }
 
 // DownloadRect copies the rows of r from the device. They lie in one block.
 func (s *Stream) DownloadRect(dst []byte, src rtl.Ptr, r rtl.Rect) error {
 	return s.copyRect(r,
-		func(q rtl.RectCopier) error { return q.DownloadRect(s.buffer(dst), src, r) },
+		func(q rtl.RectCopier) error { return q.DownloadRect(s.lend(dst), src, r) },
 		func(host, device uintptr) error {
 			return s.Download(dst[host:][:r.RowBytes], src+rtl.Ptr(device), device)
 		})
 }
 
-// buffer describes host for the driver, and keeps it alive until the driver is done.
-func (s *Stream) buffer(host []byte) rtl.HostBuffer {
+// lend describes host for the driver, and keeps it reachable until the stream has been waited for.
+func (s *Stream) lend(host []byte) rtl.HostBuffer {
 	if s.device.shared != nil {
 		return rtl.HostBuffer{Bytes: host}
 	}
-	s.pack.lent = append(s.pack.lent, host)
+	s.batch.lent = append(s.batch.lent, host)
 	return s.device.pins.buffer(host)
 }
 
+// copyRect calls whole if the queue can copy rectangles, and otherwise row with the offsets of each row.
 func (s *Stream) copyRect(r rtl.Rect, whole func(rtl.RectCopier) error, row func(host, device uintptr) error) error {
-	q, err := s.ready()
+	q, err := s.flushedQueue()
 	if err != nil {
 		return err
 	}
@@ -149,12 +152,12 @@ func (s *Stream) copyRect(r rtl.Rect, whole func(rtl.RectCopier) error, row func
 	return nil
 }
 
-// relayChunk is how much host memory a copy or fill without the driver's help uses.
+// relayChunk is the size of the host buffer for a copy between devices or a fill that the driver cannot do itself.
 const relayChunk = 4 << 20
 
 // Copy copies to this device from itself or from another. The ranges do not overlap.
 func (s *Stream) Copy(dst rtl.Ptr, from *Device, src rtl.Ptr, size uintptr) error {
-	q, err := s.ready()
+	q, err := s.flushedQueue()
 	if err != nil {
 		return err
 	}
@@ -183,7 +186,7 @@ func (s *Stream) Copy(dst rtl.Ptr, from *Device, src rtl.Ptr, size uintptr) erro
 
 // Fill sets size bytes of device memory to value.
 func (s *Stream) Fill(dst rtl.Ptr, value byte, size uintptr) error {
-	q, err := s.ready()
+	q, err := s.flushedQueue()
 	if err != nil {
 		return err
 	}
@@ -199,16 +202,16 @@ func (s *Stream) Fill(dst rtl.Ptr, value byte, size uintptr) error {
 
 // Launch enqueues a kernel.
 func (s *Stream) Launch(l *rtl.Launch) error {
-	q, err := s.ready()
+	q, err := s.flushedQueue()
 	if err != nil {
 		return err
 	}
 	return q.Launch(l)
 }
 
-// Interop is [rtl.Interoper.Interop]. Without that the error wraps [errors.ErrUnsupported].
+// Interop is [rtl.Interoper.Interop]. If the queue lacks that method, the error wraps [errors.ErrUnsupported].
 func (s *Stream) Interop(use func(rtl.Native) error) error {
-	q, err := s.ready()
+	q, err := s.flushedQueue()
 	if err != nil {
 		return err
 	}
@@ -218,9 +221,10 @@ func (s *Stream) Interop(use func(rtl.Native) error) error {
 	return fmt.Errorf("%w: the device has no vendor's library", errors.ErrUnsupported)
 }
 
-// Guard makes each Download from now to the next Wait leave the host's memory alone if
-// *failed is not zero after the operations so far, which may write it. The device is
-// asynchronous, and the stream has no download pending.
+// Guard keeps the results of a kernel that has panicked from reaching the host. A GPU's queue does
+// not notice a panic: the kernel only sets *failed. From now until the next Wait, each Download
+// leaves the host's memory alone if *failed is not zero after the operations enqueued so far.
+// The device must be asynchronous, and the stream must have no download pending.
 func (s *Stream) Guard(failed *uint64) { s.guard = failed }
 
 // Wait returns when all operations have ended, with the first failure among them.
@@ -243,10 +247,11 @@ func (s *Stream) wait(ctx context.Context) (err error) {
 	return err
 }
 
+// drain waits for the stream's queue, returns the queue to the device, and finishes the staged copies.
 func (s *Stream) drain(ctx context.Context) error {
-	_ = s.pack.flush(s.queue) // finish reports its failure.
+	_ = s.batch.flush(s.queue) // finish reports its failure.
 	err := s.queue.Wait(ctx)
-	if gaveUp(ctx, err) {
+	if interrupted(ctx, err) {
 		return err
 	}
 	s.device.returnQueue(s.queue)
@@ -254,10 +259,10 @@ func (s *Stream) drain(ctx context.Context) error {
 	if s.guard != nil && *s.guard == 0 {
 		s.guard = nil
 	}
-	return s.pack.finish(err, s.guard == nil)
+	return s.batch.finish(err, s.guard == nil)
 }
 
-// gaveUp reports whether a wait returned err because ctx ended.
-func gaveUp(ctx context.Context, err error) bool {
+// interrupted reports whether a wait returned err because ctx ended.
+func interrupted(ctx context.Context, err error) bool {
 	return err != nil && ctx.Err() != nil && errors.Is(err, ctx.Err())
 }

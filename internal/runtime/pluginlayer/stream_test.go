@@ -41,14 +41,14 @@ func newGenericRig(t *testing.T) *rig {
 // A model carries each operation out at once, on plain slices.
 func TestRandomOperationsKeepTheirOrder(t *testing.T) {
 	run := func(t *testing.T, r *rig) {
-		const half = 2 * unpacked
+		const half = 2 * unbatched
 		random := rand.New(rand.NewPCG(1, 2))
 		p, device := r.memory(2 * half)
 		model, source := slices.Clone(device), noise(1, 2*half)
 		var got, want [][]byte
 		var at, op int
 		for range 3000 {
-			size := 1 + random.IntN([]int{8, 8, 200, unpacked / 2}[random.IntN(4)])
+			size := 1 + random.IntN([]int{8, 8, 200, unbatched / 2}[random.IntN(4)])
 			if at+size > half || random.IntN(4) == 0 { // Mostly go on where the last one ended.
 				at = random.IntN(64)
 			}
@@ -96,7 +96,7 @@ func TestRect(t *testing.T) {
 		{Rows: 1, RowBytes: 5, HostPitch: 5, DevicePitch: 5},
 		{Rows: 7, RowBytes: 3, HostPitch: 11, DevicePitch: 5},
 		{Rows: 7, RowBytes: 3, HostPitch: 4, DevicePitch: 3},
-		{Rows: 3, RowBytes: unpacked, HostPitch: unpacked + 1, DevicePitch: unpacked + 9},
+		{Rows: 3, RowBytes: unbatched, HostPitch: unbatched + 1, DevicePitch: unbatched + 9},
 	} {
 		t.Run(fmt.Sprint(rect), func(t *testing.T) {
 			fullAndBare(t, func(t *testing.T, r *rig) {
@@ -167,7 +167,7 @@ func TestRelayedCopyReportsEitherSide(t *testing.T) {
 
 func TestFill(t *testing.T) {
 	fullAndBare(t, func(t *testing.T, r *rig) {
-		for _, size := range []uintptr{1, unpacked + 1, relayed} {
+		for _, size := range []uintptr{1, unbatched + 1, relayed} {
 			p, device := r.memory(size + 2)
 			clear(device)
 			check(t, r.s.Fill(p+1, 7, size))
@@ -222,8 +222,8 @@ func weakly(t *testing.T) func(rtl.Queue) rtl.Queue {
 
 func TestFillPatternLivesUntilWait(t *testing.T) {
 	r := newTappedRig(t, weakly(t))
-	p, _ := r.memory(unpacked)
-	check(t, r.s.Fill(p, 7, unpacked))
+	p, _ := r.memory(unbatched)
+	check(t, r.s.Fill(p, 7, unbatched))
 	r.wait(nil)
 }
 

@@ -2,6 +2,9 @@
 // GPU behave: operations run as late as they may, new memory is full of
 // garbage, and any call can be made to fail. It fails the test when the runtime
 // breaks its own side of the contract, or leaves anything behind.
+//
+// Unlike the stand-ins in package standin, which imitate a vendor's driver below a real plugin,
+// it is written in Go and takes the place of the whole plugin.
 package fakegpu
 
 import (
@@ -20,7 +23,7 @@ import (
 // A Call is a kind of call to the plugin.
 type Call string
 
-// The calls. Those on a queue fail late: at the next wait.
+// The kinds of call. A queue's operation that is made to fail reports that at the next wait.
 const (
 	Open     Call = "open"
 	Alloc    Call = "alloc"
@@ -51,20 +54,20 @@ type Plugin struct {
 	Bare bool
 	// Memory is what each device has, or 0 for plenty.
 	Memory uintptr
-	// NoUnifiedMemory makes the devices say that they have none.
+	// NoUnifiedMemory makes the devices report that they have no unified memory.
 	NoUnifiedMemory bool
 	// MaxThreads is what a team may have, or 0 for 8.
 	MaxThreads int
-	// NoGo makes them say that they cannot run Go kernels.
+	// NoGo makes the devices report that they cannot run Go kernels.
 	NoGo bool
-	// Arch is their architecture, if that is not to be "fake".
+	// Arch is the devices' architecture. The default is "fake".
 	Arch string
 	// Kernels are the functions of [Image].
 	Kernels map[string]func(*rtl.Launch) error
 
 	t testing.TB
 
-	mu       sync.Mutex // guards the rest, and the devices
+	mu       sync.Mutex // guards the fields below, and the devices
 	hook     func(Call) error
 	calls    map[Call]int
 	external []rtl.PinnedRegion
@@ -93,7 +96,7 @@ func (p *Plugin) Calls(c Call) int {
 	return p.calls[c]
 }
 
-// PinExternally does what an application does through the vendor's own library.
+// PinExternally pins host as an application does, through the vendor's own library.
 func (p *Plugin) PinExternally(host []byte) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -16,18 +16,19 @@ import (
 type queue struct {
 	device *device
 
-	mu       sync.Mutex // guards the rest
+	mu       sync.Mutex // guards the fields below
 	pending  []func() error
 	enqueued int  // operations so far
 	done     int  // operations that have run or been skipped
-	running  bool // one is running now
+	running  bool // An operation is running now.
 	advanced sync.Cond
 	failure  error
 	failedAt int
 	past     []pastFailure
 }
 
-// A pastFailure has been collected, and still concerns the markers in (from, to].
+// A pastFailure is a failure that the queue's Wait has returned already. A marker whose position
+// is in (from, to] must still report it.
 type pastFailure struct {
 	from, to int
 	err      error

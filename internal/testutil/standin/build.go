@@ -21,7 +21,7 @@ var sources embed.FS
 
 // A library says how to build one stand-in.
 type library struct {
-	name            string // of its folder of sources
+	name            string // the folder of its sources
 	soname, exports string
 	include, header string // where .ci/install puts the vendor's headers, and the main one
 	omit            []string
@@ -39,7 +39,7 @@ func (l library) build(t testing.TB) string {
 		names, _ := fs.Glob(sources, pattern) // The patterns are valid.
 		compile = append(compile, names...)
 	}
-	files["header"] = read(t, header) // Another release is another build.
+	files["header"] = read(t, header) // It is part of the cache key, so that new headers cause a new build.
 	object := cached(t, "standin.o", files, compile)
 
 	script := fmt.Sprintf("{ global: %s; standin_*; local: %s; };", l.exports, strings.Join(append(l.omit, "*"), "; "))

@@ -10,8 +10,9 @@
 // Images and launches are checked, but no GPU code runs. A kernel is a host function
 // of the same name, as core/standin_kernel.h describes, or a callback of the test's.
 //
-// The C sources are in core, which both libraries share, and in rocr and cuda. Those
-// in gpu make such host functions of what ompgo compiles for GPUs.
+// Read config.go for the settings, and run.go for how a test gets a stand-in. The C sources
+// are in core, which both libraries share, and in rocr and cuda; start with core/core.h. The folder
+// gpu has what is needed to build ompgo's C for GPUs as such host functions.
 package standin
 
 import (
@@ -61,10 +62,10 @@ type ROCr struct {
 	NoPeers        bool
 	NoSDMA         bool // as under HSA_ENABLE_SDMA=0, which refuses copies of rows
 	NoDriver       bool
-	TicksPerSecond uint64 // of a wait's timeout; 1e9 by default
+	TicksPerSecond uint64 // the unit of a wait's timeout; 1e9 by default
 
-	Memory  uint64   // of each GPU; 4 GiB by default
-	Seed    uint64   // of the orders in which things happen
+	Memory  uint64   // the bytes of each GPU; 4 GiB by default
+	Seed    uint64   // decides the order of work that may run in any order
 	Eager   bool     // Work starts at once.
 	Kernels string   // a result of [HostKernels] or [KeptKernels]
 	Omit    []string // symbols that the library lacks

@@ -19,7 +19,7 @@ type Driver struct {
 	ignoreLeaks bool
 
 	mu     sync.Mutex
-	locked [][]byte // What the application has locked stays alive.
+	locked [][]byte // keeps alive the memory that AppLock was given
 }
 
 // HSA controls the stand-in for ROCr.
@@ -41,6 +41,7 @@ func load(t testing.TB, soname string) *Driver {
 // Symbol returns the address of one of the library's functions, or 0.
 func (d *Driver) Symbol(name string) uintptr { return uintptr(d.lib.Func(name)) }
 
+// control returns one of the functions that the stand-in exports for tests.
 func (d *Driver) control(name string) dynlib.Func { return d.lib.Func("standin_" + name) }
 
 // lines calls a control that returns text for its caller to free.
@@ -81,8 +82,8 @@ func (d *Driver) Calls(function string) (calls int) {
 	return calls
 }
 
-// Fail plans a [Failure], counted from now, in place of any earlier one. n = 0 plans
-// none. What the failure keeps from being freed is no leak.
+// Fail plans a [Failure], counted from now, in place of any earlier plan. n = 0 plans
+// no failure. A resource that the failure keeps from being freed does not count as a leak.
 func (d *Driver) Fail(function string, n int, s Status) {
 	d.t.Helper()
 	d.checkName(function)

@@ -57,7 +57,7 @@ func enter(t testing.TB, c Config) *Driver {
 	return nil
 }
 
-// entered is how the parent knows that the child did not pass by running nothing.
+// entered is printed by the child, so that the parent can tell a pass from a child that ran no test.
 const entered = "running on a stand-in driver"
 
 func rerun(t testing.TB, env []string) {

@@ -46,7 +46,7 @@ static inline uint32_t all_gpus(void) { return (1u << gpu_count) - 1; }
 // calls.c
 
 extern pthread_mutex_t mutex;
-// Set while a test acts as the application, whose calls are neither counted nor failed.
+// Set while a test acts as an application that calls the driver itself. Such calls are neither counted nor failed.
 extern PER_THREAD bool as_application;
 extern PER_THREAD const char *current_call;
 
@@ -66,18 +66,18 @@ static inline void stop_acting(const bool *) { as_application = false; }
 #define AS_APPLICATION() const bool acting_ __attribute__((cleanup(stop_acting))) = as_application = true
 // CONTROL starts a function for tests, and holds the mutex until it returns.
 #define CONTROL() const char *outer_ __attribute__((cleanup(leave))) = enter(NULL)
-// CALL starts a function of the vendor's.
+// CALL starts a function of the vendor's API: it takes the mutex, and counts the call.
 #define CALL()                                                                                                                   \
 	static struct function function_ = {.name = __func__};                                                                       \
 	const char *outer_ __attribute__((cleanup(leave))) = enter(&function_)
-// FALLIBLE starts one that returns a status. Its arguments run when a test makes it fail.
+// FALLIBLE is CALL for a function that returns a status. Its arguments run when a test makes it fail.
 #define FALLIBLE(...)                                                                                                            \
 	CALL();                                                                                                                      \
 	for (int injected_ = injected_failure(); injected_;) {                                                                       \
 		__VA_ARGS__;                                                                                                             \
 		return injected_;                                                                                                        \
 	}
-// UNLOCKED runs code that is not the stand-in's own.
+// UNLOCKED releases the mutex around code that is not the stand-in's own, such as a kernel or a callback.
 #define UNLOCKED(...)                                                                                                            \
 	do {                                                                                                                         \
 		pthread_mutex_unlock(&mutex);                                                                                            \
@@ -106,9 +106,9 @@ struct resource {
 	const char *kind;
 	uintptr_t handle;
 	size_t size;
-	int context; // whose end destroys it
+	int context; // the context whose end destroys it
 	bool of_application;
-	bool excused;                    // its creator was kept from giving it back
+	bool excused;                    // A failure kept its creator from giving it back, so it is no leak.
 	void (*drop)(struct resource *); // destroys it, if untracking is not enough
 };
 
@@ -126,12 +126,12 @@ void retire(void *object);     // frees late, so that a stale handle stays inval
 
 // engine.c
 
-// A lane is a line of device work. The engine steps the lanes in a random order,
-// on threads of its own, and not before someone waits or a delay has passed.
-struct lane {
+// A channel is a queue of device work: a stream, an AQL queue or a DMA engine. The channels advance in a random order,
+// on the stand-in's own threads, and not before someone waits or a delay has passed.
+struct channel {
 	struct link link;
 	// Does one piece of work, or returns false without having released the mutex.
-	bool (*step)(struct lane *);
+	bool (*step)(struct channel *);
 };
 
 // A use is memory that pending work will touch.
@@ -150,13 +150,13 @@ extern PER_THREAD bool on_own_thread;
 uint64_t now(void); // in nanoseconds
 void start_thread(void (*run)(void));
 void start_engine(void);
-void submitted(struct lane *l); // counts one operation, and puts its lane in the engine's sight
-void ended(void);               // counts one off
-void hurry(void);               // ends the delay
+void submitted(struct channel *l); // counts a new operation, and lists its channel among those with work
+void ended(void);               // counts an operation as ended
+void hurry(void);               // starts delayed work at once, because someone waits for it
 void changed(void);             // lets waiters and the engine look again
-void share_work(void);          // before a step that releases the mutex for long
+void share_work(void);          // wakes the other thread, before a step that releases the mutex for long
 void drain(void);               // waits for all work, unless it is held
-// Both release the mutex until ready is true or the deadline has passed. Only await hurries.
+// Both release the mutex until ready is true or the deadline has passed. Only await calls hurry.
 bool await(bool (*ready)(void *), void *arg, uint64_t deadline);
 bool idle_until(bool (*ready)(void *), void *arg, uint64_t deadline);
 void add_use(struct use *u, uintptr_t address, size_t size, const char *by);
@@ -173,34 +173,35 @@ bool check_not_collected(const char *bytes, size_t size);
 
 // memory.c
 
-enum region_kind {
-	DEVICE_REGION, // faults for the CPU
-	HOST_REGION,
-	WINDOW_REGION, // a GPU's own address for pinned host memory; faults for the CPU
+// An area is a range of addresses that the stand-in has handed out. All areas lie in one mapping, the arena.
+enum area_kind {
+	DEVICE_AREA, // faults for the CPU
+	HOST_AREA,
+	WINDOW_AREA, // a GPU's own address for pinned host memory; faults for the CPU
 };
 
-struct region {
+struct area {
 	struct resource resource; // tracked by the library, if at all
-	enum region_kind kind;
+	enum area_kind kind;
 	uintptr_t base;
 	size_t size;
 	char *bytes;    // where the stand-in finds them
-	uint32_t gpus;  // that reach it
-	int owner, tag; // the library's
-	char *snapshot; // of a window that a kernel has touched
-	bool open;      // to the running kernel
+	uint32_t gpus;  // a bit for each GPU that can reach it
+	int owner, tag; // free for each library's own use
+	char *snapshot; // a window's bytes at the running kernel's first touch
+	bool open;      // The running kernel has touched it, and it is accessible until the kernel ends.
 };
 
-struct region *new_region(enum region_kind kind, size_t size, size_t page_offset); // or null
-struct region *new_window(uintptr_t host, size_t size);
-void free_region(struct region *r);
-struct region *region_at(uintptr_t address); // whose pages hold it
-char *region_bytes(const struct region *r, int gpu, uintptr_t address, size_t size);
+struct area *new_area(enum area_kind kind, size_t size, size_t page_offset); // or null
+struct area *new_window(uintptr_t host, size_t size);
+void free_area(struct area *r);
+struct area *area_at(uintptr_t address); // the area whose pages hold the address, or null
+char *area_bytes(const struct area *r, int gpu, uintptr_t address, size_t size);
 bool in_arena(uintptr_t address);
 uintptr_t arena_base(void);
-bool check_idle(const struct region *r);
-bool open_region(int gpu, uintptr_t address);
-void close_regions(void);
+bool check_idle(const struct area *r);
+bool open_area(int gpu, uintptr_t address);
+void close_areas(void);
 void fill_garbage(void *bytes, size_t size);
 
 // pages.c
@@ -219,7 +220,7 @@ struct fault {
 };
 
 void catch_faults(void);
-// Runs f, with or without the mutex. Unless gpu is ANY_GPU, it runs without, and reaches what that GPU does.
+// Runs f, with or without the mutex. Unless gpu is ANY_GPU, f runs without it, and can reach what that GPU can.
 struct fault guarded(int gpu, void (*f)(void *), void *arg);
 _Noreturn void bad_address(uintptr_t address); // ends what guarded runs
 struct fault guarded_copy(void *dst, const void *src, size_t size);

@@ -26,7 +26,7 @@ struct waiter {
 struct link uses;
 PER_THREAD bool on_own_thread;
 
-static struct link lanes, waiters;
+static struct link channels, waiters;
 static pthread_cond_t work = PTHREAD_COND_INITIALIZER;
 static uint64_t pending, due;
 static bool held, eager;
@@ -57,14 +57,14 @@ static void wake_waiters(void) {
 	if (woken && !wanted) postpone();
 }
 
-static bool step_any_lane(void) {
+static bool step_any_channel(void) {
 	uint32_t n = 0;
-	EACH(struct lane, l, &lanes) n++;
-	// A lane leaves the list when it finds itself empty.
-	for (uint32_t turns = random_below(n) + n, i = 0; i < turns && !list_empty(&lanes); i++) {
-		struct lane *l = list_first(&lanes);
+	EACH(struct channel, l, &channels) n++;
+	// A channel leaves the list when it finds itself empty.
+	for (uint32_t turns = random_below(n) + n, i = 0; i < turns && !list_empty(&channels); i++) {
+		struct channel *l = list_first(&channels);
 		list_remove(l);
-		list_add(&lanes, l);
+		list_add(&channels, l);
 		if (turns - i <= n && l->step(l)) return true;
 	}
 	return false;
@@ -75,7 +75,7 @@ static void work_forever(void) {
 		if (held || !pending || collection_runs()) sleep_on(&work, FOREVER);
 		else if (due && now() < due) sleep_on(&work, due);
 		else if (collect_if_wanted()) continue;
-		else if (step_any_lane()) wake_waiters();
+		else if (step_any_channel()) wake_waiters();
 		else sleep_on(&work, now() + POLL);
 	}
 }
@@ -104,8 +104,8 @@ void start_engine(void) {
 	for (int i = 0; i < WORKERS; i++) start_thread(work_forever);
 }
 
-void submitted(struct lane *l) {
-	if (!l->link.next) list_add(&lanes, l);
+void submitted(struct channel *l) {
+	if (!l->link.next) list_add(&channels, l);
 	want_collection();
 	if (pending++ == 0) postpone();
 	if (pending == 1 || due <= now()) pthread_cond_signal(&work);

@@ -17,7 +17,7 @@ static struct sigaction previous[NSIG];
 
 static bool open_for_kernel(uintptr_t address) {
 	CONTROL();
-	return open_region(guard->gpu, address);
+	return open_area(guard->gpu, address);
 }
 
 static void on_signal(int number, siginfo_t *info, void *context) {

@@ -22,13 +22,13 @@ static host_kernel *find_kernel(const char *name) {
 	return f == dlsym(RTLD_DEFAULT, name) ? NULL : f; // not the C library's
 }
 
-// Any aligned word of the arguments that points into a region counts as a use of it.
+// Any aligned word of the arguments that points into an area counts as a use of it.
 void begin_launch(struct launch *l, const void *args) {
 	const uintptr_t *words = l->dispatch.args = duplicate(args, l->dispatch.args_size);
 	size_t n = l->dispatch.args_size / sizeof *words;
 	l->uses = zeroed(n * sizeof *l->uses);
 	for (size_t i = 0; i < n; i++)
-		if (region_at(words[i])) add_use(&l->uses[l->use_count++], words[i], 1, "a kernel");
+		if (area_at(words[i])) add_use(&l->uses[l->use_count++], words[i], 1, "a kernel");
 }
 
 void end_launch(struct launch *l) {
@@ -49,11 +49,11 @@ static void run(void *arg) {
 }
 
 struct fault run_launch(struct launch *l) {
-	// The CPU reaches host regions, so a kernel's touch of one cannot be caught.
+	// The CPU reaches host areas, so a kernel's touch of one cannot be caught.
 	for (size_t i = 0; i < l->use_count; i++) {
 		uintptr_t address = l->uses[i].address;
-		struct region *r = region_at(address);
-		if (r && r->kind == HOST_REGION && !among(r->gpus, l->gpu)) {
+		struct area *r = area_at(address);
+		if (r && r->kind == HOST_AREA && !among(r->gpus, l->gpu)) {
 			violation("%s is given %#" PRIxPTR ", which GPU %d cannot reach", l->dispatch.kernel, address, l->gpu);
 			return (struct fault){BAD_ADDRESS, address};
 		}
@@ -69,7 +69,7 @@ struct fault run_launch(struct launch *l) {
 	share_work();
 	if (instead) UNLOCKED(fault.kind = instead(&l->dispatch) ? NO_FAULT : TRAPPED);
 	else UNLOCKED(fault = guarded(l->gpu, run, &r));
-	close_regions();
+	close_areas();
 	kernel_running = false;
 	return fault;
 }

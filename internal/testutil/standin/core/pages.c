@@ -1,4 +1,4 @@
-// What the kernel can tell about the host's pages.
+// What Linux can tell about the host's pages.
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
@@ -11,7 +11,7 @@
 
 static size_t whole_pages(uintptr_t address, size_t size) { return round_up(address % PAGE + size, PAGE); }
 
-// Linux can since 5.14.
+// Linux can populate pages on request since 5.14.
 static bool can_populate(void) { return madvise(NULL, 0, MADV_POPULATE_WRITE) == 0; }
 
 bool pages_mapped(uintptr_t address, size_t size) {

@@ -6,15 +6,15 @@ enum { ALIGNMENT = 256 };
 void sweep(void) {}
 
 char *reach(int gpu, uintptr_t address, size_t size) {
-	if (in_arena(address)) return region_bytes(region_at(address), gpu, address, size);
+	if (in_arena(address)) return area_bytes(area_at(address), gpu, address, size);
 	const struct registration *r = registration_at(address);
 	bool registered = r && among(r->gpus, gpu) && contains(r->device, r->size, address, size);
 	return registered || config.pageable_access ? (char *)address : NULL;
 }
 
-struct region *new_device_memory(struct context *c, enum allocation_tag tag, size_t size) {
+struct area *new_device_memory(struct context *c, enum allocation_tag tag, size_t size) {
 	if (size > config.memory - c->allocated) return NULL;
-	struct region *r = new_region(DEVICE_REGION, size, random_below(4) * ALIGNMENT);
+	struct area *r = new_area(DEVICE_AREA, size, random_below(4) * ALIGNMENT);
 	if (!r) return NULL;
 	c->allocated += size;
 	r->owner = c->gpu;
@@ -24,24 +24,24 @@ struct region *new_device_memory(struct context *c, enum allocation_tag tag, siz
 	return r;
 }
 
-void free_device_memory(struct region *r) {
-	if (r->kind == DEVICE_REGION) contexts[r->owner].allocated -= r->size;
-	free_region(r);
+void free_device_memory(struct area *r) {
+	if (r->kind == DEVICE_AREA) contexts[r->owner].allocated -= r->size;
+	free_area(r);
 }
 
-static void drop_allocation(struct resource *r) { free_device_memory((struct region *)r); }
+static void drop_allocation(struct resource *r) { free_device_memory((struct area *)r); }
 
 void share_memory(const struct context *owner, int gpu, bool shared) {
-	EACH(struct region, r, &live_resources) {
-		if (strcmp(r->resource.kind, "memory") || r->kind != DEVICE_REGION || &contexts[r->owner] != owner) continue;
+	EACH(struct area, r, &live_resources) {
+		if (strcmp(r->resource.kind, "memory") || r->kind != DEVICE_AREA || &contexts[r->owner] != owner) continue;
 		r->gpus = (r->gpus & ~(1u << gpu)) | shared << gpu;
 	}
 }
 
 static CUresult allocate(struct context *c, enum allocation_tag tag, size_t size, void *out) {
 	if (!out || !size) return CUDA_ERROR_INVALID_VALUE;
-	struct region *r =
-		tag == DEVICE_MEMORY ? new_device_memory(c, tag, size) : new_region(HOST_REGION, size, random_below(4) * ALIGNMENT);
+	struct area *r =
+		tag == DEVICE_MEMORY ? new_device_memory(c, tag, size) : new_area(HOST_AREA, size, random_below(4) * ALIGNMENT);
 	if (!r) return CUDA_ERROR_OUT_OF_MEMORY;
 	r->owner = c->gpu;
 	r->tag = tag;
@@ -79,7 +79,7 @@ CUresult cuMemHostAlloc(void **out, size_t size, unsigned flags) {
 // A free may wait for pending work, but does not promise to.
 static CUresult release(const struct context *c, uintptr_t p, bool host) {
 	if (!p) return CUDA_SUCCESS;
-	struct region *r = lookup("memory", p);
+	struct area *r = lookup("memory", p);
 	if (!r || (r->tag == HOST_MEMORY) != host)
 		return REFUSE(CUDA_ERROR_INVALID_VALUE, "%#" PRIxPTR " is not the base of a live allocation of that kind", p);
 	if (r->resource.of_application && !as_application)
@@ -125,11 +125,11 @@ static struct pointer describe(uintptr_t p) {
 		return (struct pointer){
 			&contexts[g->resource.context], CU_MEMORYTYPE_HOST, 0, g->device + offset, g->host + offset, start, size};
 	}
-	const struct region *r = region_at(p);
+	const struct area *r = area_at(p);
 	if (!r || !contains(r->base, r->size, p, 1)) return (struct pointer){0};
 	uint32_t type = r->tag == HOST_MEMORY ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
 	return (struct pointer){
-		&contexts[r->owner], type, r->tag == MANAGED_MEMORY, p, r->kind == HOST_REGION ? p : 0, r->base, r->size};
+		&contexts[r->owner], type, r->tag == MANAGED_MEMORY, p, r->kind == HOST_AREA ? p : 0, r->base, r->size};
 }
 
 static CUresult answer(const struct pointer *p, CUpointer_attribute attribute, void *out) {

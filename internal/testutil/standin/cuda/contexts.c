@@ -91,7 +91,7 @@ CUresult cuDevicePrimaryCtxSetFlags(CUdevice d, unsigned flags) {
 	return CUDA_SUCCESS;
 }
 
-// Whoever cannot bind a context can neither wait nor free.
+// A caller that cannot make a context current can neither wait for work nor free anything.
 static void cannot_bind(void) {
 	drain();
 	excuse_all(ALL_CONTEXTS);

@@ -9,7 +9,7 @@
 #define API(...)                                                                                                                 \
 	FALLIBLE(__VA_ARGS__);                                                                                                       \
 	TRY(init_status())
-// IN_CONTEXT starts one that needs a healthy current context, and calls that c.
+// IN_CONTEXT starts a function that needs a current context without a sticky error, and names that context c.
 #define IN_CONTEXT(...)                                                                                                          \
 	API(__VA_ARGS__);                                                                                                            \
 	struct context *c;                                                                                                           \
@@ -55,8 +55,8 @@ CUresult find_own(const struct context *c, const char *kind, const void *handle,
 
 enum allocation_tag { DEVICE_MEMORY, HOST_MEMORY, MANAGED_MEMORY, MODULE_MEMORY };
 
-struct region *new_device_memory(struct context *c, enum allocation_tag tag, size_t size);
-void free_device_memory(struct region *r);
+struct area *new_device_memory(struct context *c, enum allocation_tag tag, size_t size);
+void free_device_memory(struct area *r);
 void share_memory(const struct context *owner, int gpu, bool shared);
 
 // registrations.c
@@ -68,7 +68,7 @@ struct registration {
 	size_t size;
 	uint32_t gpus;
 	bool read_only;
-	struct region *window;
+	struct area *window;
 };
 
 const struct registration *registration_at(uintptr_t address); // a host's or a device's

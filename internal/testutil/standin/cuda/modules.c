@@ -6,7 +6,7 @@
 static struct link modules;
 
 char *add_variable(struct module *m, const char *name, size_t length, size_t size) {
-	struct region *r = new_device_memory(m->context, MODULE_MEMORY, size ? size : 1);
+	struct area *r = new_device_memory(m->context, MODULE_MEMORY, size ? size : 1);
 	if (!r) return NULL;
 	*APPEND(m->variables, m->variable_count) = (struct variable){strndup(name, length), r->base, size, true};
 	return memset(r->bytes, 0, size);
@@ -34,7 +34,7 @@ static void drop_module(struct resource *r) {
 	}
 	for (size_t i = 0; i < m->variable_count; i++) {
 		free(m->variables[i].name);
-		free_device_memory(region_at(m->variables[i].address));
+		free_device_memory(area_at(m->variables[i].address));
 	}
 	free(m->variables);
 	retire(m->kernels);
@@ -90,7 +90,7 @@ CUresult cuModuleUnload(CUmodule handle) {
 	TRY(find_own(c, "module", handle, &m));
 	if (m->launches) return REFUSE(CUDA_ERROR_INVALID_VALUE, "%u launches of the module have not ended", m->launches);
 	for (size_t i = 0; i < m->variable_count; i++)
-		if (!check_idle(region_at(m->variables[i].address))) return CUDA_ERROR_INVALID_VALUE;
+		if (!check_idle(area_at(m->variables[i].address))) return CUDA_ERROR_INVALID_VALUE;
 	drop_module(&m->resource);
 	return CUDA_SUCCESS;
 }

@@ -14,8 +14,8 @@ static struct registration *overlapping(uintptr_t address, size_t size) {
 }
 
 const struct registration *registration_at(uintptr_t address) {
-	const struct region *window = region_at(address);
-	if (window && window->kind == WINDOW_REGION && contains(window->base, window->size, address, 1))
+	const struct area *window = area_at(address);
+	if (window && window->kind == WINDOW_AREA && contains(window->base, window->size, address, 1))
 		address = (uintptr_t)window->bytes + (address - window->base);
 	return overlapping(address, 1);
 }
@@ -23,14 +23,14 @@ const struct registration *registration_at(uintptr_t address) {
 CUresult classify_host(int gpu, uintptr_t address, size_t size, bool written, bool *pinned) {
 	*pinned = true;
 	if (in_arena(address)) {
-		const struct region *r = region_at(address);
-		if (!r || r->kind != HOST_REGION) return REFUSE(CUDA_ERROR_INVALID_VALUE, "%#" PRIxPTR " is not host memory", address);
+		const struct area *r = area_at(address);
+		if (!r || r->kind != HOST_AREA) return REFUSE(CUDA_ERROR_INVALID_VALUE, "%#" PRIxPTR " is not host memory", address);
 		return contains(r->base, r->size, address, size) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 	}
 	const struct registration *r = overlapping(address, size);
 	*pinned = r && among(r->gpus, gpu);
 	if (!*pinned) return CUDA_SUCCESS;
-	// One that could not be undone still has the pages that it pinned, whatever the host has there now.
+	// A registration that could not be undone still has the pages that it pinned, whatever the host has there now.
 	if (r->resource.excused && !r->read_only) check_still_pinned(r->host, r->size);
 	if (written && r->read_only) return CUDA_ERROR_INVALID_VALUE;
 	uintptr_t start = config.round_ranges ? page_of(r->host) : r->host,
@@ -42,7 +42,7 @@ static void drop_registration(struct resource *resource) {
 	struct registration *r = (struct registration *)resource;
 	untrack(resource);
 	list_remove(&r->link);
-	if (r->window) free_region(r->window);
+	if (r->window) free_area(r->window);
 	free(r);
 }
 
@@ -78,7 +78,7 @@ CUresult cuMemHostUnregister(void *p) {
 	IN_CONTEXT(excuse((uintptr_t)p));
 	struct registration *r = lookup("lock", (uintptr_t)p);
 	if (!r) {
-		bool known = region_at((uintptr_t)p) || overlapping((uintptr_t)p, 1);
+		bool known = area_at((uintptr_t)p) || overlapping((uintptr_t)p, 1);
 		return REFUSE(
 			known ? CUDA_ERROR_INVALID_VALUE : CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED, "%p is not the start of a registration", p);
 	}

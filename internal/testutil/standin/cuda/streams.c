@@ -4,7 +4,7 @@
 struct stream {
 	struct resource resource;
 	struct link of_process;
-	struct lane lane;
+	struct channel channel;
 	struct context *context;
 	bool blocking; // It takes turns with the null stream.
 	struct link operations;
@@ -68,10 +68,10 @@ static void poison(struct context *c, CUresult error) {
 	drop_work(c);
 }
 
-static bool step(struct lane *lane) {
-	struct stream *s = CONTAINER(lane, struct stream, lane);
+static bool step(struct channel *channel) {
+	struct stream *s = CONTAINER(channel, struct stream, channel);
 	struct operation *op = list_first(&s->operations);
-	if (!op) list_remove(lane);
+	if (!op) list_remove(channel);
 	if (!op || s->running || !reached(&op->after) || (op->is_kernel && kernel_running)) return false;
 	list_remove(s->running = op);
 	CUresult error = CUDA_SUCCESS;
@@ -91,7 +91,7 @@ static bool step(struct lane *lane) {
 
 static struct stream *new_stream(struct context *c, bool blocking) {
 	struct stream *s = NEW(struct stream);
-	*s = (struct stream){.lane.step = step, .context = c, .blocking = blocking};
+	*s = (struct stream){.channel.step = step, .context = c, .blocking = blocking};
 	list_add(&streams, &s->of_process);
 	return s;
 }
@@ -106,7 +106,7 @@ CUresult find_stream(struct context *c, CUstream handle, struct stream **out) {
 static void append(struct stream *s, struct operation *op) {
 	list_add(&s->operations, op);
 	s->submitted++;
-	submitted(&s->lane);
+	submitted(&s->channel);
 }
 
 static void hold_until(struct stream *s, struct point p) {

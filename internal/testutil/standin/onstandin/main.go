@@ -40,7 +40,8 @@ func main() {
 	}
 }
 
-// run has the go command start this program again, with the verb exec, once the C is there.
+// run calls ompgo with -exec set to this program. Once ompgo has written the kernels' C, the go command
+// starts this program again with the verb exec, and that builds the stand-in and runs the binary on it.
 func run(arch, verb string, args []string) error {
 	if verb == "exec" {
 		return start(args, standin.Env(console{}, standin.ForArch(arch, standin.KeptKernels(console{}, *keep), *seed)))
@@ -71,7 +72,7 @@ func start(args, env []string) error {
 	return cmd.Run()
 }
 
-// A console is as much of a test as it takes to build a stand-in.
+// A console has the few methods of [testing.TB] that building a stand-in needs.
 type console struct{ testing.TB }
 
 func (console) Helper()                           {}

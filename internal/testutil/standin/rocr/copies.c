@@ -1,4 +1,4 @@
-// Asynchronous copies. An engine waits for dependencies in line, so a blocked copy
+// Asynchronous copies. A DMA engine waits for dependencies in order, so a blocked copy
 // holds back all behind it. Those in front of it run in any order.
 #include "rocr.h"
 
@@ -14,13 +14,13 @@ struct copy {
 	struct use dst, src;
 	struct shape shape;
 	struct signal *completion;
-	bool reported; // as a violation
+	bool reported; // A violation has been reported for it.
 	uint32_t seen, dependency_count;
 	struct signal *dependencies[];
 };
 
 static struct engine {
-	struct lane lane;
+	struct channel channel;
 	int agent;
 	struct link copies;
 } engines[CPU0 + 1][ENGINES];
@@ -44,10 +44,10 @@ void abandon_copies(uint32_t agents) {
 }
 
 static char *agent_bytes(int agent, struct copy *c, const struct use *u) {
-	const struct region *r = region_at(u->address);
+	const struct area *r = area_at(u->address);
 	char *bytes = (char *)u->address;
 	if (is_gpu(agent)) bytes = reach(agent, u->address, u->size);
-	else if (in_arena(u->address) && !(r && r->kind == HOST_REGION && contains(r->base, r->size, u->address, u->size)))
+	else if (in_arena(u->address) && !(r && r->kind == HOST_AREA && contains(r->base, r->size, u->address, u->size)))
 		bytes = NULL;
 	if (!bytes && !c->reported) {
 		c->reported = true;
@@ -83,8 +83,8 @@ static bool is_ready(struct copy *c) {
 	return c->seen == c->dependency_count;
 }
 
-static bool step(struct lane *lane) {
-	struct engine *e = (struct engine *)lane;
+static bool step(struct channel *channel) {
+	struct engine *e = (struct engine *)channel;
 	struct copy *chosen = NULL;
 	uint32_t ready = 0;
 	EACH(struct copy, c, &e->copies) {
@@ -96,7 +96,7 @@ static bool step(struct lane *lane) {
 		}
 	}
 	if (chosen) run_copy(e->agent, chosen);
-	if (list_empty(&e->copies)) list_remove(lane);
+	if (list_empty(&e->copies)) list_remove(channel);
 	return chosen;
 }
 
@@ -104,7 +104,7 @@ static struct engine *choose_engine(int dst, int src, size_t size) {
 	int agent = is_gpu(src) ? src : is_gpu(dst) ? dst : CPU0;
 	struct engine *e = &engines[agent][!is_gpu(src) ? TO_GPU : src == dst && size >= SMALL_COPY ? WITHIN_GPU : FROM_GPU];
 	e->agent = agent;
-	e->lane.step = step;
+	e->channel.step = step;
 	return e;
 }
 
@@ -150,7 +150,7 @@ static hsa_status_t submit(uintptr_t dst, hsa_agent_t dst_handle, uintptr_t src,
 		agent_bytes(e->agent, c, &c->dst);
 		agent_bytes(e->agent, c, &c->src);
 	}
-	submitted(&e->lane);
+	submitted(&e->channel);
 	return HSA_STATUS_SUCCESS;
 }
 

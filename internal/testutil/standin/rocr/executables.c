@@ -88,7 +88,7 @@ hsa_status_t hsa_executable_load_agent_code_object(
 	struct reader *r = find_reader(reader);
 	if (!r) return HSA_STATUS_ERROR_INVALID_CODE_OBJECT_READER;
 	if (e->frozen) return HSA_STATUS_ERROR_FROZEN_EXECUTABLE;
-	if (e->code.region) die("a second code object in one executable");
+	if (e->code.area) die("a second code object in one executable");
 	int gpu = find_agent(agent);
 	if (!is_gpu(gpu)) return gpu == NO_AGENT ? HSA_STATUS_ERROR_INVALID_AGENT : HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS;
 	if (!check_image(&r->image)) return HSA_STATUS_ERROR_INVALID_CODE_OBJECT;
@@ -106,7 +106,7 @@ hsa_status_t hsa_executable_freeze(hsa_executable_t handle, const char *) {
 	struct executable *e = find_executable(handle);
 	if (!e) return HSA_STATUS_ERROR_INVALID_EXECUTABLE;
 	if (e->frozen) return HSA_STATUS_ERROR_FROZEN_EXECUTABLE;
-	if (e->code.region) check_image(&e->image);
+	if (e->code.area) check_image(&e->image);
 	e->frozen = true;
 	return HSA_STATUS_SUCCESS;
 }
@@ -122,9 +122,9 @@ hsa_status_t hsa_executable_destroy(hsa_executable_t handle) {
 	API(excuse(handle.handle));
 	struct executable *e = find_executable(handle);
 	if (!e) return HSA_STATUS_ERROR_INVALID_EXECUTABLE;
-	if (e->code.region) {
+	if (e->code.area) {
 		check_image(&e->image);
-		if (!check_idle(e->code.region)) return HSA_STATUS_ERROR;
+		if (!check_idle(e->code.area)) return HSA_STATUS_ERROR;
 	}
 	drop_executable(&e->resource);
 	return HSA_STATUS_SUCCESS;
@@ -191,7 +191,7 @@ hsa_status_t hsa_executable_symbol_get_info(hsa_executable_symbol_t symbol, hsa_
 
 const struct kernel *find_kernel_object(int gpu, uintptr_t object, const struct code **code) {
 	EACH(struct code, c, &all_code) {
-		if (c->gpu != gpu || !is_frozen(c) || !contains(c->region->base, c->region->size, object, 1)) continue;
+		if (c->gpu != gpu || !is_frozen(c) || !contains(c->area->base, c->area->size, object, 1)) continue;
 		*code = c;
 		for (size_t i = 0; i < c->kernel_count; i++)
 			if (c->kernels[i].object == object) return &c->kernels[i];

@@ -33,18 +33,18 @@ static hsa_status_t load_segments(struct code *c, const struct elf *e) {
 		if (p.p_vaddr + p.p_memsz > size) size = p.p_vaddr + p.p_memsz;
 	}
 	if (!size) return MALFORMED;
-	if (!(c->region = new_region(DEVICE_REGION, size, 0))) return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
-	c->region->owner = c->gpu;
-	c->region->gpus = 1u << c->gpu;
-	c->region->tag = HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED;
-	memset(c->region->bytes, 0, size);
+	if (!(c->area = new_area(DEVICE_AREA, size, 0))) return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
+	c->area->owner = c->gpu;
+	c->area->gpus = 1u << c->gpu;
+	c->area->tag = HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED;
+	memset(c->area->bytes, 0, size);
 	for (size_t i = 0; elf_segment(e, i, &p); i++)
-		if (p.p_type == PT_LOAD) memcpy(c->region->bytes + p.p_vaddr, e->bytes + p.p_offset, p.p_filesz);
+		if (p.p_type == PT_LOAD) memcpy(c->area->bytes + p.p_vaddr, e->bytes + p.p_offset, p.p_filesz);
 	return HSA_STATUS_SUCCESS;
 }
 
 static char *loaded(const struct code *c, uint64_t address, size_t size) {
-	return contains(0, c->region->size, address, size) ? c->region->bytes + address : NULL;
+	return contains(0, c->area->size, address, size) ? c->area->bytes + address : NULL;
 }
 
 static hsa_status_t relocate(const struct code *c, const struct elf *e) {
@@ -52,7 +52,7 @@ static hsa_status_t relocate(const struct code *c, const struct elf *e) {
 	Elf64_Rela r;
 	if (!elf_section_of_type(e, SHT_RELA, &table)) return HSA_STATUS_SUCCESS;
 	for (size_t i = 0; elf_entry(e, &table, i, &r, sizeof r); i++) {
-		uint64_t value = c->region->base + r.r_addend;
+		uint64_t value = c->area->base + r.r_addend;
 		if (ELF64_R_TYPE(r.r_info) == RELOCATION_ABS64) {
 			Elf64_Sym s;
 			if (!elf_section(e, table.sh_link, &symbols) || !elf_entry(e, &symbols, ELF64_R_SYM(r.r_info), &s, sizeof s))
@@ -89,7 +89,7 @@ static hsa_status_t add_kernel(struct code *c, const struct elf *e, const char *
 	*k = (struct kernel){
 		.name = strndup(symbol, strlen(symbol) - strlen(".kd")),
 		.symbol = strdup(symbol),
-		.object = c->region->base + address,
+		.object = c->area->base + address,
 		.group_size = d->group_size,
 		.private_size = d->private_size,
 		.kernarg_size = d->kernarg_size,
@@ -114,7 +114,7 @@ static hsa_status_t load_symbols(struct code *c, const struct elf *e) {
 		if (exported && suffix && !strcmp(suffix, ".kd")) TRY(add_kernel(c, e, name, s.st_value));
 		else
 			*APPEND(c->variables, c->variable_count) =
-				(struct variable){strdup(name), c->region->base + s.st_value, s.st_size, exported};
+				(struct variable){strdup(name), c->area->base + s.st_value, s.st_size, exported};
 	}
 	return HSA_STATUS_SUCCESS;
 }
@@ -139,6 +139,6 @@ void unload_code(struct code *c) {
 	for (size_t i = 0; i < c->variable_count; i++) free(c->variables[i].name);
 	free(c->kernels);
 	free(c->variables);
-	if (c->region) free_region(c->region);
+	if (c->area) free_area(c->area);
 	*c = (struct code){0};
 }

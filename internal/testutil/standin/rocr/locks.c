@@ -36,7 +36,7 @@ static void drop_lock(struct resource *r) {
 	struct lock *l = (struct lock *)r;
 	untrack(r);
 	list_remove(&l->link);
-	if (l->window) free_region(l->window);
+	if (l->window) free_area(l->window);
 	free(l);
 }
 
@@ -105,7 +105,7 @@ static void check_uses_covered(uintptr_t host, size_t size) {
 
 hsa_status_t hsa_amd_memory_unlock(void *p) {
 	API(excuse((uintptr_t)p));
-	struct region *pooled = lookup("memory", (uintptr_t)p);
+	struct area *pooled = lookup("memory", (uintptr_t)p);
 	if (pooled) {
 		pooled->gpus = 0;
 		return REFUSE(HSA_STATUS_SUCCESS, "%p is pool memory, which loses its GPU mapping", p);

@@ -62,7 +62,7 @@ static void check_arguments(struct packet *p, const struct kernel *k) {
 		memcpy(&got, (char *)p->kernargs + a->offset, a->size < sizeof got ? a->size : sizeof got);
 		if (hidden_value(a->kind, &p->launch, p->aql.dispatch.setup, &want)) {
 			if (got != want) violation("%s of %s is %" PRIu64 ", but the packet makes it %" PRIu64, a->kind, k->name, got, want);
-		} else if (got && a->size == sizeof got && strcmp(a->kind, "hidden_none") && !region_at(got) && !lookup("queue", got)) {
+		} else if (got && a->size == sizeof got && strcmp(a->kind, "hidden_none") && !area_at(got) && !lookup("queue", got)) {
 			violation("%s of %s is %#" PRIx64 ", which points to nothing", a->kind, k->name, got);
 		}
 	}
@@ -71,8 +71,8 @@ static void check_arguments(struct packet *p, const struct kernel *k) {
 static hsa_status_t read_kernargs(struct packet *p, const struct kernel *k) {
 	uintptr_t address = (uintptr_t)p->aql.dispatch.kernarg_address;
 	if (!k->kernarg_size) return HSA_STATUS_SUCCESS;
-	const struct region *r = region_at(address);
-	const char *bytes = region_bytes(r, p->launch.gpu, address, k->kernarg_size);
+	const struct area *r = area_at(address);
+	const char *bytes = area_bytes(r, p->launch.gpu, address, k->kernarg_size);
 	if (!bytes || !(r->tag & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT) || address % 16)
 		return REFUSE((hsa_status_t)HSA_STATUS_ERROR_MEMORY_APERTURE_VIOLATION,
 			"the %u bytes of kernargs at %#" PRIxPTR " are not aligned kernarg memory that the GPU reaches", k->kernarg_size,

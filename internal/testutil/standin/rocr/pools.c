@@ -1,4 +1,4 @@
-// Memory pools and their allocations. A region's tag is its pool's flags.
+// Memory pools and their allocations. An area's tag is its pool's flags.
 #include "rocr.h"
 
 enum {
@@ -96,9 +96,9 @@ hsa_status_t hsa_amd_agent_memory_pool_get_info(
 }
 
 static void drop_allocation(struct resource *resource) {
-	struct region *r = (struct region *)resource;
+	struct area *r = (struct area *)resource;
 	allocated[r->owner] -= round_up(r->size, PAGE);
-	free_region(r);
+	free_area(r);
 }
 
 hsa_status_t hsa_amd_memory_pool_allocate(hsa_amd_memory_pool_t handle, size_t size, uint32_t flags, void **out) {
@@ -109,7 +109,7 @@ hsa_status_t hsa_amd_memory_pool_allocate(hsa_amd_memory_pool_t handle, size_t s
 	if (flags) return REFUSE(HSA_STATUS_ERROR_INVALID_ARGUMENT, "the flags are %#x", flags);
 	if (p.flags == GROUP_POOL || size > capacity(p)) return HSA_STATUS_ERROR_INVALID_ALLOCATION;
 	if (round_up(size, PAGE) > capacity(p) - allocated[p.owner]) return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
-	struct region *r = new_region(is_gpu(p.owner) ? DEVICE_REGION : HOST_REGION, size, 0);
+	struct area *r = new_area(is_gpu(p.owner) ? DEVICE_AREA : HOST_AREA, size, 0);
 	if (!r) return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
 	allocated[p.owner] += round_up(size, PAGE);
 	r->owner = p.owner;
@@ -124,7 +124,7 @@ hsa_status_t hsa_amd_memory_pool_allocate(hsa_amd_memory_pool_t handle, size_t s
 hsa_status_t hsa_amd_memory_pool_free(void *p) {
 	API(excuse((uintptr_t)p));
 	if (!p) return HSA_STATUS_SUCCESS;
-	struct region *r = lookup("memory", (uintptr_t)p);
+	struct area *r = lookup("memory", (uintptr_t)p);
 	if (!r) return REFUSE(HSA_STATUS_ERROR_INVALID_ALLOCATION, "%p is not the base of a live allocation", p);
 	if (r->resource.of_application && !as_application) return REFUSE(HSA_STATUS_ERROR, "%p is the application's", p);
 	if (!check_idle(r)) return HSA_STATUS_ERROR;
@@ -135,7 +135,7 @@ hsa_status_t hsa_amd_memory_pool_free(void *p) {
 hsa_status_t hsa_amd_agents_allow_access(uint32_t n, const hsa_agent_t *agents, const uint32_t *flags, const void *p) {
 	API();
 	if (!n || !agents || flags || !p) return HSA_STATUS_ERROR_INVALID_ARGUMENT;
-	struct region *r = lookup("memory", (uintptr_t)p);
+	struct area *r = lookup("memory", (uintptr_t)p);
 	if (!r) return config.old ? HSA_STATUS_ERROR : HSA_STATUS_ERROR_INVALID_ALLOCATION;
 	uint32_t gpus;
 	TRY(gpus_of(agents, n, &gpus));
@@ -162,8 +162,8 @@ static hsa_amd_pointer_info_t describe(uintptr_t address, uint32_t *gpus) {
 			.global_flags = COARSE,
 		};
 	}
-	const struct region *r = region_at(address);
-	if (!r || r->kind == WINDOW_REGION) return (hsa_amd_pointer_info_t){0};
+	const struct area *r = area_at(address);
+	if (!r || r->kind == WINDOW_AREA) return (hsa_amd_pointer_info_t){0};
 	*gpus = r->gpus;
 	bool padding = !config.old && address - r->base >= r->size; // Its other fields are not cleared.
 	return (hsa_amd_pointer_info_t){

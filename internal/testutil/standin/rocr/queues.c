@@ -8,7 +8,7 @@ enum { OVERLAP = 8 }; // dispatches that have started and not ended
 struct queue {
 	struct resource resource;
 	hsa_queue_t public;
-	struct lane lane;
+	struct channel channel;
 	int gpu;
 	void (*on_error)(hsa_status_t, hsa_queue_t *, void *);
 	void *data;
@@ -48,11 +48,11 @@ static void look_at_ring(struct queue *q) {
 		union aql *aql = slot(q, q->accepted);
 		check_unchanged(q, q->accepted, &q->first_seen[aql - q->ring]);
 		list_add(&q->waiting, accept_packet(q->gpu, aql, &q->unreleased));
-		submitted(&q->lane);
+		submitted(&q->channel);
 	}
 	if (q->stalled == (q->accepted < q->rung)) return;
 	q->stalled = !q->stalled;
-	if (q->stalled) submitted(&q->lane);
+	if (q->stalled) submitted(&q->channel);
 	else ended();
 }
 
@@ -77,7 +77,7 @@ static void stop(struct queue *q) {
 	EACH(struct packet, p, &q->started) finish(p, false);
 	if (q->stalled) ended();
 	q->stalled = false;
-	list_remove(&q->lane);
+	list_remove(&q->channel);
 }
 
 void abandon_queues(int gpu) {
@@ -129,10 +129,10 @@ static bool execute_any(struct queue *q) {
 	return true;
 }
 
-static bool step(struct lane *lane) {
-	struct queue *q = CONTAINER(lane, struct queue, lane);
+static bool step(struct channel *channel) {
+	struct queue *q = CONTAINER(channel, struct queue, channel);
 	look_at_ring(q);
-	if (list_empty(&q->waiting) && !q->started_count && !q->stalled) list_remove(lane);
+	if (list_empty(&q->waiting) && !q->started_count && !q->stalled) list_remove(channel);
 	return start_packet(q) || execute_any(q);
 }
 
@@ -163,7 +163,7 @@ hsa_status_t hsa_queue_create(hsa_agent_t handle, uint32_t size, hsa_queue_type3
 		return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
 
 	struct queue *q = queues[gpu][id] = NEW(struct queue);
-	*q = (struct queue){.resource.drop = drop_queue, .lane.step = step, .gpu = gpu, .on_error = on_error, .data = data};
+	*q = (struct queue){.resource.drop = drop_queue, .channel.step = step, .gpu = gpu, .on_error = on_error, .data = data};
 	q->stopped = among(halted_gpus, gpu);
 	if (!(q->ring = aligned_alloc(PAGE, size * sizeof *q->ring))) die("aligned_alloc");
 	q->first_seen = zeroed(size * sizeof *q->ring);

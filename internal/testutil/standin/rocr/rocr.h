@@ -69,7 +69,7 @@ struct lock {
 	size_t size;
 	uint32_t gpus;
 	uint32_t by_plugin, by_application;
-	struct region *window; // in userptr mode
+	struct area *window; // in userptr mode
 };
 
 bool locks_cover(int gpu, uintptr_t address, size_t size);
@@ -141,7 +141,7 @@ struct kernel {
 struct code {
 	struct link link;
 	int gpu;
-	struct region *region;
+	struct area *area;
 	struct kernel *kernels;
 	size_t kernel_count;
 	struct variable *variables;

@@ -25,7 +25,7 @@ void configure(void) {
 bool reaches_all_host_memory(void) { return config.lock == IDENTITY || config.xnack; }
 
 char *reach(int gpu, uintptr_t address, size_t size) {
-	if (in_arena(address)) return region_bytes(region_at(address), gpu, address, size);
+	if (in_arena(address)) return area_bytes(area_at(address), gpu, address, size);
 	bool reached = reaches_all_host_memory() || locks_cover(gpu, address, size) || svm_covers(gpu, address, size);
 	return reached ? (char *)address : NULL;
 }

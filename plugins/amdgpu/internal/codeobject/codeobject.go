@@ -16,7 +16,7 @@ import (
 	"github.com/omptarget-go/omptarget/internal/base/elfimage"
 )
 
-// What the ELF header and the metadata's note say in a code object.
+// These values identify a code object's ELF header and its metadata note.
 const (
 	osABI        elf.OSABI = 64 // ELFOSABI_AMDGPU_HSA
 	versionBias            = 2  // the ABI version byte of code object v5 is 3
@@ -29,7 +29,7 @@ const (
 // An Object is a code object that has been read.
 type Object struct {
 	Version int
-	// Targets has one element, unless objects with different ones were linked together.
+	// Targets has one element, unless objects with different targets were linked together.
 	Targets []Target
 	Kernels map[string]*Kernel
 }

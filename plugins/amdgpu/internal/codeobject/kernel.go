@@ -15,10 +15,10 @@ const (
 	MaxSegmentAlign = 4096
 )
 
-// A Kernel is what the metadata says of one.
+// A Kernel is one kernel's description in the metadata.
 type Kernel struct {
 	Name   string
-	Symbol string // of its descriptor
+	Symbol string // the symbol of the kernel's descriptor
 
 	// The kernarg segment holds the explicit arguments and then the hidden ones.
 	SegmentSize, SegmentAlign uint32
@@ -56,7 +56,8 @@ type hiddenArgument struct {
 	offset, size uint32
 }
 
-// sourceOf knows the hidden arguments that are not zero. The others are remainders
+// sourceOf returns the source and the size of a hidden argument, which the compiler adds after the
+// explicit ones. Only the kinds listed here are not zero. The others are remainders
 // and offsets, which no launch here has, and services that the runtime does not offer.
 func sourceOf(kind string) (s source, size uint32) {
 	switch kind {
@@ -110,8 +111,8 @@ func (k *Kernel) layOut(args []argument) error {
 	return nil
 }
 
-// Check returns an error unless the kernel can run with so many threads in a team,
-// and so many bytes of arguments. Those may end in the padding of a struct.
+// Check returns an error unless the kernel can run with this number of threads in a team,
+// and this number of bytes of arguments. The bytes may end in the padding of a struct.
 func (k *Kernel) Check(threads uint32, argBytes int) error {
 	if k.required != nil && !slices.Equal(k.required, []uint32{threads, 1, 1}) {
 		return fmt.Errorf("it was compiled for teams of %v threads, not %d", k.required, threads)

@@ -50,7 +50,7 @@ func (r *reader) skipNested(levels int) {
 	}
 }
 
-// elements calls element for each of an array's, which it must read or skip.
+// elements calls element for each element of an array. The function must read or skip that element.
 func (r *reader) elements(element func()) {
 	n := read(r, msgp.ReadArrayHeaderBytes)
 	if n > maxElements && r.err == nil {

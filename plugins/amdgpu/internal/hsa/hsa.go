@@ -17,10 +17,10 @@ import (
 // Library is the name that ROCr is loaded by.
 const Library = "libhsa-runtime64.so.1"
 
-// fallback is where AMD's packages put it, not always on the loader's path.
+// fallback is where AMD's packages put the library, which is not always on the loader's path.
 const fallback = "/opt/rocm/lib/" + Library
 
-// A function is one of the library's.
+// A function is a function of the library, with its name for errors.
 type function struct {
 	dynlib.Func
 	name string
@@ -54,7 +54,7 @@ var load = sync.OnceValue(func() error {
 	return lib.Bind(required)
 })
 
-// check makes an error of what f has returned.
+// check returns the error for a status that f has returned, or nil.
 func (f *function) check(result uintptr) error {
 	if s := Status(result); s != success {
 		return fmt.Errorf("%s: %w", f.name, s)
@@ -75,7 +75,7 @@ func Init() error { return initialise.check(initialise.CallRaw()) }
 // ShutDown undoes one Init. The last one invalidates every handle.
 func ShutDown() error { return shutDown.check(shutDown.CallRaw()) }
 
-// Error returns the library's own words.
+// Error returns the library's own text for the status.
 func (s Status) Error() string {
 	var text uintptr
 	if Status(statusString.Call(uintptr(s), uintptr(unsafe.Pointer(&text)))) != success || text == 0 {

@@ -18,7 +18,7 @@ var (
 	asyncCopy    = declare("hsa_amd_memory_async_copy")
 	rectCopy     = declare("hsa_amd_memory_async_copy_rect")
 
-	// The C library's, found among ROCr's dependencies.
+	// These come from the C library, which is among ROCr's dependencies.
 	malloc = declare("malloc")
 	free   = declare("free")
 
@@ -55,8 +55,8 @@ func Unlock(host []byte) error {
 	return memoryUnlock.check(memoryUnlock.CallRaw(raw.Address(host)))
 }
 
-// Pointer says what the library knows of an address. Of the types not declared here,
-// the other fields may be stale.
+// Pointer says what the library knows of an address. If the result's Type is not one of the constants
+// that this package declares, its other fields may be stale.
 func Pointer(address uintptr) (PointerInfo, error) {
 	s := borrow()
 	defer s.giveBack()
@@ -101,8 +101,9 @@ type Place struct {
 	Agent   Agent
 }
 
-// Copy starts a copy that begins when after, if there is one, is 0, and ends by taking 1
-// from done. A failure makes done negative, and a size of 0 never touches it.
+// Copy enqueues a copy. The copy waits until the value of the signal after is 0, unless after is the zero
+// Signal. When it ends it subtracts 1 from done. A failure makes done negative, and a copy of 0 bytes
+// never changes done.
 func Copy(dst, src Place, size uintptr, after, done Signal) error {
 	s := borrow()
 	defer s.giveBack()
@@ -124,8 +125,8 @@ const RectUnit = 4
 // Rows are one side of a [Rect].
 type Rows struct{ Address, Pitch uintptr }
 
-// Fit reports whether the engines can describe rows of that width. A row must end within a pitch
-// of the last whole unit before its start.
+// Fit reports whether the DMA engines can describe rows of that width. The engines round the address
+// down to a multiple of RectUnit, and a row must end within one pitch of the rounded address.
 func (r Rows) Fit(width uintptr) bool {
 	return r.Pitch%RectUnit == 0 && r.Address%RectUnit+width <= r.Pitch
 }

@@ -11,7 +11,7 @@ import (
 	"unsafe"
 )
 
-// The handles. Only a Device is not opaque.
+// The driver's handles. All are opaque, except that a Device is a small number.
 type (
 	Device    int32
 	DevicePtr uintptr
@@ -128,7 +128,7 @@ const (
 	launchParamBufferSize = 2 // CU_LAUNCH_PARAM_BUFFER_SIZE
 )
 
-// A Side is the source or the destination of a [Copy2D].
+// A Side is the fields that describe the source or the destination of a [Copy2D].
 type Side struct {
 	_      structs.HostLayout
 	X, Y   uintptr

@@ -122,10 +122,10 @@ type scratch struct {
 
 var scratches = sync.Pool{New: func() any { return new(scratch) }}
 
-// address is for the fields of a scratch.
+// address returns the address of a field of a scratch, which is on the heap and so does not move.
 func address[T any](field *T) uintptr { return uintptr(unsafe.Pointer(field)) }
 
-// get calls a function whose first parameter points to its result, of up to a word.
+// get calls a function whose first parameter points to its result, which is at most one word long.
 func get[T ~uintptr | ~int32](f dynlib.Func, a, b, c uintptr) (T, Result) {
 	s := scratches.Get().(*scratch)
 	s.word = 0
@@ -141,7 +141,7 @@ func (a *API) Init() Result { return Result(a.init.CallRaw(0)) }
 // Version returns 1000 × major + 10 × minor. It needs no context.
 func (a *API) Version() (int32, Result) { return get[int32](a.driverGetVersion, 0, 0, 0) }
 
-// Describe puts r in the driver's words. It needs neither a context nor Init.
+// Describe returns the driver's own text and name for r. It needs neither a context nor Init.
 func (a *API) Describe(r Result) string {
 	words := func(f dynlib.Func) string {
 		var p uintptr

@@ -74,7 +74,7 @@ func (a *API) StackLimit() (uintptr, Result) {
 	return get[uintptr](a.ctxGetLimit, limitStackSize, 0, 0)
 }
 
-// SetStackLimit is cuCtxSetLimit for it.
+// SetStackLimit is cuCtxSetLimit for the stack of each thread.
 func (a *API) SetStackLimit(size uintptr) Result {
 	return Result(a.ctxSetLimit.CallRaw(limitStackSize, size))
 }

@@ -21,14 +21,14 @@ func TestSmallNeighboursAreOneTransfer(t *testing.T) {
 		"a gap within slack":   {[]piece{{8, 5, 8}, {16, 8, 3}, {124, 8, 100}}, 1},
 		"slack over a copy":    {[]piece{{8, 8, 8}, {16, 8, 16}}, 1},
 		"a gap beyond slack":   {[]piece{{8, 8, 0}, {20, 8, 3}}, 2},
-		"a long gap":           {[]piece{{8, 8, 0}, {unpacked, 8, unpacked - 16}}, 2},
+		"a long gap":           {[]piece{{8, 8, 0}, {unbatched, 8, unbatched - 16}}, 2},
 		"descending":           {[]piece{{16, 8, 0}, {8, 8, 0}}, 2},
 		"overlapping":          {[]piece{{8, 16, 0}, {23, 8, 0}}, 2},
-		"a large copy between": {[]piece{{8, 8, 0}, {16, unpacked, 0}, {16 + unpacked, 8, 0}}, 3},
+		"a large copy between": {[]piece{{8, 8, 0}, {16, unbatched, 0}, {16 + unbatched, 8, 0}}, 3},
 	} {
 		t.Run(name, func(t *testing.T) {
 			fullAndBare(t, func(t *testing.T, r *rig) {
-				p, device := r.memory(2 * unpacked)
+				p, device := r.memory(2 * unbatched)
 				copy(device, noise(99, len(device)))
 				want := slices.Clone(device)
 				var spare []uintptr // bytes that may hold anything afterwards
