@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/omptarget-go/omptarget/internal/base/raw"
+	"github.com/omptarget-go/omptarget/internal/testutil/expect"
 	"github.com/omptarget-go/omptarget/internal/testutil/fakegpu"
 	"github.com/omptarget-go/omptarget/rtl"
 )
@@ -17,7 +18,7 @@ var page = os.Getpagesize()
 
 // pages returns n whole pages of noise.
 func pages(n int) []byte {
-	b := noise(1, (n+1)*page)
+	b := expect.Noise(1, (n+1)*page)
 	return b[page-int(raw.Address(b))%page:][:n*page]
 }
 
@@ -136,7 +137,7 @@ func (v *vendor) wantLocks(host []byte, want ...[2]int) {
 func lockIn(t *testing.T, table *rtl.LockTable, v *vendor, host []byte) rtl.Ptr {
 	t.Helper()
 	p, err := table.Lock(v, host)
-	check(t, err)
+	expect.NoError(t, err)
 	return p
 }
 
@@ -151,11 +152,11 @@ func TestTableLocksOnlyTheGaps(t *testing.T) {
 	}
 	v.wantLocks(x, [2]int{0, 10}, [2]int{10, 100}, [2]int{100, 150}, [2]int{150, 200})
 	for _, i := range []int{4, 0, 3, 2} {
-		check(t, table.Unlock(requests[i]))
+		expect.NoError(t, table.Unlock(requests[i]))
 	}
 	v.wantLocks(x, [2]int{10, 100}, [2]int{100, 150})
-	wantErr(t, table.Unlock(x[50:151]), rtl.ErrNotLocked)
-	check(t, table.Unlock(x[50:150]))
+	expect.ErrorIs(t, table.Unlock(x[50:151]), rtl.ErrNotLocked)
+	expect.NoError(t, table.Unlock(x[50:150]))
 	v.wantLocks(x)
 }
 
@@ -176,7 +177,7 @@ func TestTableLocksAroundTheApplication(t *testing.T) {
 	v, x := &vendor{t: t}, pages(8)
 	for _, theirs := range [][]byte{x[:100], x[4*page+8 : 6*page+8]} {
 		_, err := v.lock(theirs, true)
-		check(t, err)
+		expect.NoError(t, err)
 	}
 	lockIn(t, &table, v, x)
 	// The page on which a lock of the application starts is resident, and stays as it is.
@@ -186,7 +187,7 @@ func TestTableLocksAroundTheApplication(t *testing.T) {
 			t.Errorf("FindPinned at %d: %v, %v", at, found, err)
 		}
 	}
-	check(t, table.Unlock(x))
+	expect.NoError(t, table.Unlock(x))
 	v.wantLocks(x)
 }
 
@@ -207,9 +208,9 @@ func TestTableCopesWithSharedPages(t *testing.T) {
 				t.Error("the table's own page passes for the application's")
 			}
 			lockIn(t, &table, c.v, x[100:])
-			check(t, table.Unlock(x[10:100]))
+			expect.NoError(t, table.Unlock(x[10:100]))
 			c.v.wantLocks(x, c.second)
-			check(t, table.Unlock(x[100:]))
+			expect.NoError(t, table.Unlock(x[100:]))
 			c.v.wantLocks(x)
 		})
 	}
@@ -224,9 +225,9 @@ func TestFailedTableLockChangesNothing(t *testing.T) {
 		return nil
 	}
 	_, err := table.Lock(v, x[:300])
-	wantErr(t, err, refusal)
+	expect.ErrorIs(t, err, refusal)
 	v.wantLocks(x, [2]int{100, 200})
-	check(t, table.Unlock(x[100:200]))
+	expect.NoError(t, table.Unlock(x[100:200]))
 	v.wantLocks(x)
 }
 

@@ -8,9 +8,12 @@ import (
 	"testing"
 
 	"github.com/omptarget-go/omptarget/internal/base/raw"
+	"github.com/omptarget-go/omptarget/internal/testutil/expect"
 	"github.com/omptarget-go/omptarget/internal/testutil/fakegpu"
 	"github.com/omptarget-go/omptarget/rtl"
 )
+
+const mib = 1 << 20
 
 // A bench is Transfers on a queue of the fake GPU, with the locks of a vendor.
 type bench struct {
@@ -91,18 +94,18 @@ func (e *spyEngine) Wait(ctx context.Context) error {
 func newBench(t *testing.T, size int, directBelow, lockFrom uintptr) *bench {
 	b := &bench{t: t, fake: fakegpu.New(t), vendor: &vendor{t: t, scatter: true}}
 	driver, err := b.fake.Open(0)
-	check(t, err)
+	expect.NoError(t, err)
 	q, err := driver.NewQueue()
-	check(t, err)
+	expect.NoError(t, err)
 	b.device, err = driver.Alloc(rtl.DeviceMemory, uintptr(size))
-	check(t, err)
+	expect.NoError(t, err)
 	b.memory = raw.Bytes(b.device, uintptr(size))
 	b.engine = &spyEngine{Queue: q, Recorder: q.(rtl.Recorder), b: b}
 	b.policy = &rtl.TransferPolicy{Locks: new(rtl.LockTable), Locker: b.vendor, Memory: driver, DirectBelow: directBelow, LockFrom: lockFrom}
 	b.Transfers = b.policy.NewTransfers(b.engine)
 	t.Cleanup(func() {
 		b.fake.Intercept(nil)
-		check(t, errors.Join(b.Close(), q.Close(), b.policy.Close(), driver.Free(rtl.DeviceMemory, b.device, uintptr(size)), driver.Close()))
+		expect.NoError(t, errors.Join(b.Close(), q.Close(), b.policy.Close(), driver.Free(rtl.DeviceMemory, b.device, uintptr(size)), driver.Close()))
 		b.vendor.wantLocks(nil)
 	})
 	return b
@@ -110,21 +113,21 @@ func newBench(t *testing.T, size int, directBelow, lockFrom uintptr) *bench {
 
 func plain(host []byte) rtl.HostBuffer { return rtl.HostBuffer{Bytes: host} }
 
-func (b *bench) wait() { b.t.Helper(); check(b.t, b.Wait(context.Background())) }
+func (b *bench) wait() { b.t.Helper(); expect.NoError(b.t, b.Wait(context.Background())) }
 
 // roundTrip checks both directions, and that each moves the bytes by the routes wanted.
 func (b *bench) roundTrip(host []byte, want routes) {
 	b.t.Helper()
 	original := bytes.Clone(host)
-	check(b.t, b.Upload(b.device, plain(host)))
+	expect.NoError(b.t, b.Upload(b.device, plain(host)))
 	b.wait()
-	wantBytes(b.t, b.memory[:len(host)], original)
+	expect.Bytes(b.t, b.memory[:len(host)], original)
 	up := b.engine.moved
 	b.engine.moved = routes{}
 	clear(host)
-	check(b.t, b.Download(plain(host), b.device))
+	expect.NoError(b.t, b.Download(plain(host), b.device))
 	b.wait()
-	wantBytes(b.t, host, original)
+	expect.Bytes(b.t, host, original)
 	if down := b.engine.moved; up != want || down != want {
 		b.t.Errorf("uploaded %+v and downloaded %+v, want %+v", up, down, want)
 	}
@@ -132,7 +135,7 @@ func (b *bench) roundTrip(host []byte, want routes) {
 }
 
 func TestPolicyPicksTheRoute(t *testing.T) {
-	b, x := newBench(t, 3000, 1000, 2000), noise(0, 3000)
+	b, x := newBench(t, 3000, 1000, 2000), expect.Noise(0, 3000)
 	b.roundTrip(x[:999], routes{pageable: 999})
 	b.roundTrip(x[:1000], routes{staged: 1000})
 	b.roundTrip(x[:1999], routes{staged: 1999})
@@ -146,18 +149,18 @@ func TestPolicyPicksTheRoute(t *testing.T) {
 }
 
 func TestCopyIsCutAtLocks(t *testing.T) {
-	b, x := newBench(t, 1000, 0, 0), noise(0, 1000)
+	b, x := newBench(t, 1000, 0, 0), expect.Noise(0, 1000)
 	_, err := b.vendor.lock(x[:50], true)
-	check(t, err)
+	expect.NoError(t, err)
 	lockIn(t, b.policy.Locks, b.vendor, x[100:200])
 	lockIn(t, b.policy.Locks, b.vendor, x[150:400])
 	b.roundTrip(x, routes{locked: 350, staged: 650})
-	check(t, errors.Join(b.policy.Locks.Unlock(x[100:200]), b.policy.Locks.Unlock(x[150:400])))
+	expect.NoError(t, errors.Join(b.policy.Locks.Unlock(x[100:200]), b.policy.Locks.Unlock(x[150:400])))
 }
 
 func TestLongCopyGoesRoundTheRing(t *testing.T) {
 	const size = 11*mib + 7
-	b, x := newBench(t, size, 0, 0), noise(0, size)
+	b, x := newBench(t, size, 0, 0), expect.Noise(0, size)
 	b.roundTrip(x, routes{staged: size})
 	if got := b.fake.Calls(fakegpu.Alloc); got != 1+4 {
 		t.Errorf("%d allocations, want the device's memory and four chunks", got)
@@ -166,7 +169,7 @@ func TestLongCopyGoesRoundTheRing(t *testing.T) {
 
 func TestStagingMakesDoWithWhatItGets(t *testing.T) {
 	const size = 5 * mib
-	b, x, spare := newBench(t, size, 1, 0), noise(0, size), 0
+	b, x, spare := newBench(t, size, 1, 0), expect.Noise(0, size), 0
 	b.fake.Intercept(func(c fakegpu.Call) error {
 		if c != fakegpu.Alloc {
 			return nil
@@ -179,31 +182,31 @@ func TestStagingMakesDoWithWhatItGets(t *testing.T) {
 	})
 	b.roundTrip(x, routes{pageable: size})
 	b.policy.DirectBelow = 0
-	wantErr(t, b.Upload(b.device, plain(x)), rtl.ErrOutOfMemory)
+	expect.ErrorIs(t, b.Upload(b.device, plain(x)), rtl.ErrOutOfMemory)
 	spare = 1
 	b.roundTrip(x, routes{staged: size})
 }
 
 func TestCopyKeepsAnotherDevicesLockUntilItsMarker(t *testing.T) {
-	b, x := newBench(t, 100, 0, 0), noise(0, 200)
+	b, x := newBench(t, 100, 0, 0), expect.Noise(0, 200)
 	for _, host := range [][]byte{x[:100], x[100:]} {
 		lockIn(t, b.policy.Locks, b.vendor, host)
 	}
-	check(t, b.Upload(b.device, plain(x[:100])))
+	expect.NoError(t, b.Upload(b.device, plain(x[:100])))
 	m, err := b.Record()
-	check(t, err)
+	expect.NoError(t, err)
 	defer m.Release()
 	b.engine.locked = nil // The marker stands for it.
-	check(t, b.Upload(b.device, plain(x[100:])))
-	check(t, errors.Join(b.policy.Locks.Unlock(x[:100]), b.policy.Locks.Unlock(x[100:])))
+	expect.NoError(t, b.Upload(b.device, plain(x[100:])))
+	expect.NoError(t, errors.Join(b.policy.Locks.Unlock(x[:100]), b.policy.Locks.Unlock(x[100:])))
 	b.vendor.wantLocks(x, [2]int{0, 100}, [2]int{100, 200})
 
 	ended, cancel := context.WithCancel(context.Background())
 	cancel()
-	wantErr(t, m.Wait(ended), context.Canceled)
-	wantErr(t, b.Wait(ended), context.Canceled)
+	expect.ErrorIs(t, m.Wait(ended), context.Canceled)
+	expect.ErrorIs(t, b.Wait(ended), context.Canceled)
 	b.vendor.wantLocks(x, [2]int{0, 100}, [2]int{100, 200})
-	check(t, m.Wait(context.Background()))
+	expect.NoError(t, m.Wait(context.Background()))
 	b.vendor.wantLocks(x, [2]int{100, 200})
 	b.wait()
 	b.vendor.wantLocks(x)
@@ -211,29 +214,29 @@ func TestCopyKeepsAnotherDevicesLockUntilItsMarker(t *testing.T) {
 
 func TestMarkerCoversStagedDownloads(t *testing.T) {
 	b, x := newBench(t, 100, 0, 0), make([]byte, 100)
-	check(t, b.Download(plain(x), b.device))
+	expect.NoError(t, b.Download(plain(x), b.device))
 	m, err := b.Record()
-	check(t, err)
-	check(t, m.Wait(context.Background()))
+	expect.NoError(t, err)
+	expect.NoError(t, m.Wait(context.Background()))
 	m.Release()
-	wantBytes(t, x, b.memory)
+	expect.Bytes(t, x, b.memory)
 	b.wait()
 }
 
 func TestUploadSeesAnEarlierDownload(t *testing.T) {
 	for _, directBelow := range []uintptr{0, 150} {
 		b, x := newBench(t, 400, directBelow, 0), make([]byte, 200)
-		copy(b.memory, noise(3, 100))
-		check(t, b.Download(plain(x[:100]), b.device))
-		check(t, b.Upload(b.device+200, plain(x)))
+		copy(b.memory, expect.Noise(3, 100))
+		expect.NoError(t, b.Download(plain(x[:100]), b.device))
+		expect.NoError(t, b.Upload(b.device+200, plain(x)))
 		b.wait()
-		wantBytes(t, b.memory[200:300], noise(3, 100))
+		expect.Bytes(t, b.memory[200:300], expect.Noise(3, 100))
 	}
 }
 
 func TestEachFailureIsReportedAndLeavesNothing(t *testing.T) {
 	const size = 9 * mib
-	b, x, injected := newBench(t, size, 0, 0), noise(0, size), errors.New("injected")
+	b, x, injected := newBench(t, size, 0, 0), expect.Noise(0, size), errors.New("injected")
 	for n, fired := 0, true; fired; n++ {
 		calls := 0
 		b.fake.Intercept(func(c fakegpu.Call) error {
@@ -252,7 +255,7 @@ func TestEachFailureIsReportedAndLeavesNothing(t *testing.T) {
 			t.Fatalf("failing call %d gives %v", n, err)
 		}
 	}
-	wantBytes(t, x, b.memory)
+	expect.Bytes(t, x, b.memory)
 }
 
 func TestRects(t *testing.T) {
@@ -263,7 +266,7 @@ func TestRects(t *testing.T) {
 	} {
 		for _, locked := range []uintptr{0, r.HostPitch, r.Rows * r.HostPitch} {
 			t.Run(fmt.Sprint(r, locked), func(t *testing.T) {
-				b, x := newBench(t, int(r.Rows*r.DevicePitch), 0, 0), noise(7, int(r.Rows*r.HostPitch))
+				b, x := newBench(t, int(r.Rows*r.DevicePitch), 0, 0), expect.Noise(7, int(r.Rows*r.HostPitch))
 				lockIn(t, b.policy.Locks, b.vendor, x[:locked])
 				wantThere, wantHere := bytes.Clone(b.memory), make([]byte, len(x))
 				for i := range r.Rows {
@@ -271,17 +274,17 @@ func TestRects(t *testing.T) {
 					copy(wantHere[i*r.HostPitch:], x[i*r.HostPitch:][:r.RowBytes])
 				}
 				host := plain(x[:(r.Rows-1)*r.HostPitch+r.RowBytes])
-				check(t, b.UploadRect(b.device, host, r))
+				expect.NoError(t, b.UploadRect(b.device, host, r))
 				b.wait()
-				wantBytes(t, b.memory, wantThere)
+				expect.Bytes(t, b.memory, wantThere)
 				clear(x)
-				check(t, b.DownloadRect(host, b.device, r))
+				expect.NoError(t, b.DownloadRect(host, b.device, r))
 				b.wait()
-				wantBytes(t, x, wantHere)
+				expect.Bytes(t, x, wantHere)
 				if all := int(locked) == len(x); all != (b.engine.moved.staged == 0) {
 					t.Errorf("the routes are %+v", b.engine.moved)
 				}
-				check(t, b.policy.Locks.Unlock(x[:locked]))
+				expect.NoError(t, b.policy.Locks.Unlock(x[:locked]))
 			})
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/omptarget-go/omptarget/internal/testutil/expect"
 	"github.com/omptarget-go/omptarget/internal/testutil/fakegpu"
 	"github.com/omptarget-go/omptarget/rtl"
 )
@@ -29,13 +30,13 @@ func TestSmallNeighboursAreOneTransfer(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			fullAndBare(t, func(t *testing.T, r *rig) {
 				p, device := r.memory(2 * unbatched)
-				copy(device, noise(99, len(device)))
+				copy(device, expect.Noise(99, len(device)))
 				want := slices.Clone(device)
 				var spare []uintptr // bytes that may hold anything afterwards
 				var written uintptr
 				for i, x := range c.pieces {
-					src := noise(byte(i), int(x.size))
-					check(t, r.s.Upload(p+rtl.Ptr(x.offset), src, x.slack))
+					src := expect.Noise(byte(i), int(x.size))
+					expect.NoError(t, r.s.Upload(p+rtl.Ptr(x.offset), src, x.slack))
 					copy(want[x.offset:], src)
 					for j := max(written, x.offset-x.slack); j < x.offset; j++ {
 						spare = append(spare, j)
@@ -46,16 +47,16 @@ func TestSmallNeighboursAreOneTransfer(t *testing.T) {
 				for _, j := range spare {
 					want[j] = device[j]
 				}
-				wantBytes(t, device, want)
+				expect.Bytes(t, device, want)
 				r.wantCalls(fakegpu.Upload, c.transfers)
 
 				host, want := make([]byte, len(device)), make([]byte, len(device))
 				for _, x := range c.pieces {
-					check(t, r.s.Download(host[x.offset:][:x.size], p+rtl.Ptr(x.offset), x.slack))
+					expect.NoError(t, r.s.Download(host[x.offset:][:x.size], p+rtl.Ptr(x.offset), x.slack))
 					copy(want[x.offset:], device[x.offset:][:x.size])
 				}
 				r.wait(nil)
-				wantBytes(t, host, want)
+				expect.Bytes(t, host, want)
 				r.wantCalls(fakegpu.Download, c.transfers)
 			})
 		})
@@ -74,28 +75,28 @@ func TestTransferStaysInOneDriverAllocation(t *testing.T) {
 	if i < 0 {
 		t.Skip("the system placed no two allocations side by side")
 	}
-	border, src, dst := blocks[i]+size, noise(1, 16), make([]byte, 16)
-	check(t, cmp.Or(r.s.Upload(border-8, src[:8], 0), r.s.Upload(border, src[8:], 0)))
+	border, src, dst := blocks[i]+size, expect.Noise(1, 16), make([]byte, 16)
+	expect.NoError(t, cmp.Or(r.s.Upload(border-8, src[:8], 0), r.s.Upload(border, src[8:], 0)))
 	r.wait(nil)
-	check(t, cmp.Or(r.s.Download(dst[:8], border-8, 0), r.s.Download(dst[8:], border, 0)))
+	expect.NoError(t, cmp.Or(r.s.Download(dst[:8], border-8, 0), r.s.Download(dst[8:], border, 0)))
 	r.wait(nil)
-	wantBytes(t, dst, src)
+	expect.Bytes(t, dst, src)
 }
 
 func TestStagingMemoryIsBounded(t *testing.T) {
 	const size, step = 24 * mib, 12 * kib
 	r := newRig(t)
 	p, device := r.memory(size)
-	src, dst := bytes.Repeat(noise(1, size/16+1), 16)[:size], make([]byte, size)
+	src, dst := bytes.Repeat(expect.Noise(1, size/16+1), 16)[:size], make([]byte, size)
 	for at := 0; at < size; at += step {
-		check(t, r.s.Upload(p+rtl.Ptr(at), src[at:][:step], 0))
+		expect.NoError(t, r.s.Upload(p+rtl.Ptr(at), src[at:][:step], 0))
 	}
 	for at := 0; at < size; at += step {
-		check(t, r.s.Download(dst[at:][:step], p+rtl.Ptr(at), 0))
+		expect.NoError(t, r.s.Download(dst[at:][:step], p+rtl.Ptr(at), 0))
 	}
 	r.wait(nil)
-	wantBytes(t, device, src)
-	wantBytes(t, dst, src)
+	expect.Bytes(t, device, src)
+	expect.Bytes(t, dst, src)
 	if held := r.PoolStats(rtl.HostMemory).Reserved; held == 0 || held > 16*mib {
 		t.Errorf("staging took %v, want some and at most 16 MiB", held)
 	}
@@ -106,18 +107,18 @@ func TestStagingMemoryIsBounded(t *testing.T) {
 	for at := 0; at < size && err == nil; at += step {
 		err = r.s.Upload(p+rtl.Ptr(at), src[at:][:step], 0)
 	}
-	wantErr(t, err, errInjected)
+	expect.ErrorIs(t, err, errInjected)
 	r.wait(nil)
 }
 
 func TestCopiesWorkWithoutStagingMemory(t *testing.T) {
 	fullAndBare(t, func(t *testing.T, r *rig) {
 		p, _ := r.memory(16)
-		src, dst := noise(1, 16), make([]byte, 16)
+		src, dst := expect.Noise(1, 16), make([]byte, 16)
 		r.fail(fakegpu.Alloc)
-		check(t, cmp.Or(r.s.Upload(p, src[:8], 0), r.s.Upload(p+8, src[8:], 0), r.s.Download(dst, p, 0)))
+		expect.NoError(t, cmp.Or(r.s.Upload(p, src[:8], 0), r.s.Upload(p+8, src[8:], 0), r.s.Download(dst, p, 0)))
 		r.wait(nil)
-		wantBytes(t, dst, src)
+		expect.Bytes(t, dst, src)
 	})
 }
 
@@ -125,16 +126,16 @@ func TestFailedTransferDeliversNothing(t *testing.T) {
 	for _, failing := range []fakegpu.Call{fakegpu.Upload, fakegpu.Download} {
 		r := newRig(t)
 		p, _ := r.memory(8)
-		src, lost, dst := noise(1, 8), make([]byte, 8), make([]byte, 8)
+		src, lost, dst := expect.Noise(1, 8), make([]byte, 8), make([]byte, 8)
 		r.fail(failing)
-		check(t, cmp.Or(r.s.Upload(p, src, 0), r.s.Download(lost, p, 0)))
+		expect.NoError(t, cmp.Or(r.s.Upload(p, src, 0), r.s.Download(lost, p, 0)))
 		r.wait(errInjected)
 
 		r.fake.Intercept(nil)
-		check(t, cmp.Or(r.s.Upload(p, src, 0), r.s.Download(dst, p, 0)))
+		expect.NoError(t, cmp.Or(r.s.Upload(p, src, 0), r.s.Download(dst, p, 0)))
 		r.wait(nil)
-		wantBytes(t, dst, src)
-		wantBytes(t, lost, make([]byte, 8))
+		expect.Bytes(t, dst, src)
+		expect.Bytes(t, lost, make([]byte, 8))
 	}
 }
 
@@ -148,12 +149,12 @@ func TestRefusedTransferIsReportedByWait(t *testing.T) {
 		r := newTappedRig(t, func(q rtl.Queue) rtl.Queue { return refusingQueue{q} })
 		p, _ := r.memory(16)
 		dst := make([]byte, 8)
-		check(t, r.s.Download(dst, p, 0))
+		expect.NoError(t, r.s.Download(dst, p, 0))
 		if flushEarly {
-			wantErr(t, r.s.Copy(p+8, r.Device, p, 8), errInjected)
+			expect.ErrorIs(t, r.s.Copy(p+8, r.Device, p, 8), errInjected)
 		}
 		r.wait(errInjected)
-		wantBytes(t, dst, make([]byte, 8))
+		expect.Bytes(t, dst, make([]byte, 8))
 		r.wait(nil)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/omptarget-go/omptarget/envcfg"
+	"github.com/omptarget-go/omptarget/internal/testutil/expect"
 	"github.com/omptarget-go/omptarget/internal/testutil/fakegpu"
 	"github.com/omptarget-go/omptarget/rtl"
 	"github.com/omptarget-go/omptarget/target"
@@ -14,15 +15,15 @@ import (
 func deviceOf(t *testing.T, plugin rtl.Plugin) *target.Device {
 	provider := rtl.Provider{Name: "fake", New: func(envcfg.Config) rtl.Plugin { return plugin }}
 	runtime, err := target.New(target.Config{Config: envcfg.Default(), Providers: []rtl.Provider{provider}})
-	check(t, err)
+	expect.NoError(t, err)
 	d, err := runtime.Device(0)
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() {
 		blocks := d.PoolStats(target.DeviceMemory).Blocks + d.PoolStats(target.HostMemory).Blocks
 		if blocks != 0 || len(d.Mappings()) != 0 || len(d.Pinned()) != 0 {
 			t.Errorf("left over: %d blocks, entries %v, pins %v", blocks, d.Mappings(), d.Pinned())
 		}
-		check(t, runtime.Close())
+		expect.NoError(t, runtime.Close())
 	})
 	return d
 }
@@ -39,22 +40,22 @@ func TestConstructBatchesItsSmallClauses(t *testing.T) {
 				fake := fakegpu.New(t)
 				fake.Bare = isBare
 				d := deviceOf(t, fake)
-				host, want := noise(1, clauses*pitch), noise(1, clauses*pitch)
+				host, want := expect.Noise(1, clauses*pitch), expect.Noise(1, clauses*pitch)
 				part := func(b []byte, i int) []byte { return b[place(i)*pitch+i%5:][:1+2*i] }
 				var list []target.Clause
 				for i := range clauses {
 					list = append(list, target.Slice(target.ToFrom, part(host, i)))
 				}
 				region, err := d.Data(list...)
-				check(t, err)
+				expect.NoError(t, err)
 				for i := range clauses {
 					there := target.MappedSlice(d, part(host, i))
-					wantBytes(t, there, part(host, i))
-					copy(there, noise(byte(i), len(there)))
+					expect.Bytes(t, there, part(host, i))
+					copy(there, expect.Noise(byte(i), len(there)))
 					copy(part(want, i), there)
 				}
-				check(t, region.End())
-				wantBytes(t, host, want)
+				expect.NoError(t, region.End())
+				expect.Bytes(t, host, want)
 				if up, down := fake.Calls(fakegpu.Upload), fake.Calls(fakegpu.Download); up != 1 || down != 1 {
 					t.Errorf("%d uploads and %d downloads, want one of each", up, down)
 				}
@@ -71,6 +72,6 @@ func TestConstructsImageLivesUntilWait(t *testing.T) {
 	}
 	d := deviceOf(t, tapped{fakegpu.New(t), weakly(t)})
 	region, err := d.Data(target.Slice(target.To, make([]node, 2*kib)), target.Slice(target.To, make([]node, 64*kib)))
-	check(t, err)
-	check(t, region.End())
+	expect.NoError(t, err)
+	expect.NoError(t, region.End())
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/omptarget-go/omptarget/internal/runtime/pluginlayer"
+	"github.com/omptarget-go/omptarget/internal/testutil/expect"
 	"github.com/omptarget-go/omptarget/internal/testutil/fakegpu"
 	"github.com/omptarget-go/omptarget/rtl"
 )
@@ -27,7 +28,7 @@ func (j *journal) stream(names ...string) *pluginlayer.Stream {
 
 func (j *journal) launch(s *pluginlayer.Stream, names ...string) {
 	for _, name := range names {
-		check(j.t, s.Launch(launchOf(func() { j.ran = append(j.ran, name) })))
+		expect.NoError(j.t, s.Launch(launchOf(func() { j.ran = append(j.ran, name) })))
 	}
 }
 
@@ -53,17 +54,17 @@ func TestChainStaysInOneQueue(t *testing.T) {
 	var last *pluginlayer.Event
 	for _, name := range []string{"a", "b", "c"} {
 		s := j.stream()
-		check(t, s.After(last))
+		expect.NoError(t, s.After(last))
 		j.launch(s, name)
 		last = j.record(s)
-		check(t, s.Wait(t.Context())) // The work is the event's now.
+		expect.NoError(t, s.Wait(t.Context())) // The work is the event's now.
 		events = append(events, last)
 	}
 	j.want()
-	check(t, events[1].Wait(t.Context()))
+	expect.NoError(t, events[1].Wait(t.Context()))
 	j.want("a", "b")
 	for _, e := range slices.Backward(events) {
-		check(t, e.Wait(t.Context()))
+		expect.NoError(t, e.Wait(t.Context()))
 	}
 	j.want("a", "b", "c")
 	j.launch(&j.s, "d")
@@ -76,19 +77,19 @@ func TestFollowersWithQueuesOfTheirOwn(t *testing.T) {
 	j := journal{rig: newRig(t)}
 	a, b := j.record(j.stream("a")), j.record(j.stream("b"))
 	busy, first, second := j.stream("earlier"), j.stream(), j.stream()
-	check(t, busy.After(a))
+	expect.NoError(t, busy.After(a))
 	j.launch(busy, "busy")
-	check(t, first.After(b))
+	expect.NoError(t, first.After(b))
 	j.launch(first, "first")
-	check(t, second.After(b))
+	expect.NoError(t, second.After(b))
 	j.launch(second, "second")
 	j.want()
 	for _, s := range []*pluginlayer.Stream{busy, second, first} {
-		check(t, s.Wait(t.Context()))
+		expect.NoError(t, s.Wait(t.Context()))
 	}
 	j.want("earlier", "a", "busy", "b", "second", "first")
-	check(t, a.Wait(t.Context()))
-	check(t, b.Wait(t.Context()))
+	expect.NoError(t, a.Wait(t.Context()))
+	expect.NoError(t, b.Wait(t.Context()))
 	j.wantCalls(fakegpu.After, 2)
 }
 
@@ -97,25 +98,25 @@ func TestAfterHoldsBackAStagedCopy(t *testing.T) {
 	p, device := j.memory(2)
 	clear(device)
 	producer := j.stream()
-	check(t, producer.Launch(launchOf(func() { device[0], device[1] = 1, 1 })))
+	expect.NoError(t, producer.Launch(launchOf(func() { device[0], device[1] = 1, 1 })))
 	e, got := j.record(producer), make([]byte, 2)
-	check(t, j.s.Download(got[:1], p, 0))
-	check(t, j.s.After(e))
-	check(t, j.s.Download(got[1:], p+1, 0))
+	expect.NoError(t, j.s.Download(got[:1], p, 0))
+	expect.NoError(t, j.s.After(e))
+	expect.NoError(t, j.s.Download(got[1:], p+1, 0))
 	j.wait(nil)
-	check(t, e.Wait(t.Context()))
-	wantBytes(t, got, []byte{0, 1})
+	expect.NoError(t, e.Wait(t.Context()))
+	expect.Bytes(t, got, []byte{0, 1})
 }
 
 func TestEventThatHasHappenedHoldsNothingBack(t *testing.T) {
 	j := journal{rig: newRig(t)}
 	e := j.record(j.stream("a"))
-	wantErr(t, e.Wait(cancelled()), context.Canceled)
+	expect.ErrorIs(t, e.Wait(cancelled()), context.Canceled)
 	j.want()
-	check(t, e.Wait(t.Context()))
+	expect.NoError(t, e.Wait(t.Context()))
 	for _, e := range []*pluginlayer.Event{e, nil} {
-		check(t, e.Wait(cancelled()))
-		check(t, j.s.After(e))
+		expect.NoError(t, e.Wait(cancelled()))
+		expect.NoError(t, j.s.After(e))
 		j.wait(nil)
 	}
 	j.want("a")
@@ -134,7 +135,7 @@ func TestRecordWaitsWhereItCannotMakeAnEvent(t *testing.T) {
 		},
 		"a staged copy": func(t *testing.T) *rig {
 			r := newRig(t)
-			check(t, r.s.Download(make([]byte, 8), r.alloc(rtl.DeviceMemory, 8), 0))
+			expect.NoError(t, r.s.Download(make([]byte, 8), r.alloc(rtl.DeviceMemory, 8), 0))
 			return r
 		},
 	} {
@@ -157,12 +158,12 @@ func TestFailureReachesTheEvent(t *testing.T) {
 			j.fail(fakegpu.Launch)
 			e := j.record(j.stream("fails"))
 			if follower != "none" {
-				check(t, j.s.After(e))
+				expect.NoError(t, j.s.After(e))
 			}
 			if follower == "waits first" {
 				j.wait(errInjected)
 			}
-			wantErr(t, e.Wait(t.Context()), errInjected)
+			expect.ErrorIs(t, e.Wait(t.Context()), errInjected)
 			if follower == "waits second" {
 				j.wait(errInjected)
 			}
@@ -179,22 +180,22 @@ func TestFollowersRaceWithTheWait(t *testing.T) {
 	j := journal{rig: newRig(t)}
 	for range 100 {
 		done := false
-		check(t, j.s.Launch(launchOf(func() { done = true })))
+		expect.NoError(t, j.s.Launch(launchOf(func() { done = true })))
 		e := j.record(&j.s)
 		var wg sync.WaitGroup
 		for range 3 {
 			wg.Go(func() {
 				s := j.stream()
-				wantErr(t, s.After(e), nil)
-				wantErr(t, s.Launch(launchOf(func() {
+				expect.ErrorIs(t, s.After(e), nil)
+				expect.ErrorIs(t, s.Launch(launchOf(func() {
 					if !done {
 						t.Error("a follower ran before the event")
 					}
 				})), nil)
-				wantErr(t, s.Wait(t.Context()), nil)
+				expect.ErrorIs(t, s.Wait(t.Context()), nil)
 			})
 		}
-		wg.Go(func() { wantErr(t, e.Wait(t.Context()), nil) })
+		wg.Go(func() { expect.ErrorIs(t, e.Wait(t.Context()), nil) })
 		wg.Wait()
 	}
 }

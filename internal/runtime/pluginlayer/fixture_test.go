@@ -1,15 +1,14 @@
 package pluginlayer_test
 
 import (
-	"bytes"
 	"errors"
-	"math/rand/v2"
 	"testing"
 
 	"github.com/omptarget-go/omptarget/envcfg"
 	"github.com/omptarget-go/omptarget/internal/base/raw"
 	"github.com/omptarget-go/omptarget/internal/runtime/pluginlayer"
 	"github.com/omptarget-go/omptarget/internal/runtime/site"
+	"github.com/omptarget-go/omptarget/internal/testutil/expect"
 	"github.com/omptarget-go/omptarget/internal/testutil/fakegpu"
 	"github.com/omptarget-go/omptarget/rtl"
 )
@@ -65,10 +64,10 @@ func newRig(t *testing.T, options ...option) *rig {
 func openRig(t *testing.T, plugin rtl.Plugin, fake *fakegpu.Plugin, cfg envcfg.Config) *rig {
 	t.Helper()
 	d, err := pluginlayer.Open(plugin, 0, cfg)
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() {
 		fake.Intercept(nil)
-		check(t, d.Close())
+		expect.NoError(t, d.Close())
 	})
 	r := &rig{Device: d, t: t, fake: fake}
 	r.s.Bind(d)
@@ -84,14 +83,14 @@ func fullAndBare(t *testing.T, f func(*testing.T, *rig)) {
 func (r *rig) alloc(kind rtl.Kind, size uintptr) rtl.Ptr {
 	r.t.Helper()
 	p, err := r.Alloc(kind, size, site.Site{})
-	check(r.t, err)
+	expect.NoError(r.t, err)
 	return p
 }
 
 func (r *rig) free(ps ...rtl.Ptr) {
 	r.t.Helper()
 	for _, p := range ps {
-		check(r.t, r.Free(p, site.Site{}))
+		expect.NoError(r.t, r.Free(p, site.Site{}))
 	}
 }
 
@@ -106,7 +105,7 @@ func (r *rig) memory(size uintptr) (rtl.Ptr, []byte) {
 // wait waits for the stream, which must end with want and give back its staging memory.
 func (r *rig) wait(want error) {
 	r.t.Helper()
-	wantErr(r.t, r.s.Wait(r.t.Context()), want)
+	expect.ErrorIs(r.t, r.s.Wait(r.t.Context()), want)
 	if stats := r.PoolStats(rtl.HostMemory); stats.Blocks != 0 {
 		r.t.Errorf("host memory is still held after Wait: %+v", stats)
 	}
@@ -127,39 +126,6 @@ func (r *rig) wantCalls(c fakegpu.Call, want int) {
 	if got := r.fake.Calls(c); got != want {
 		r.t.Errorf("the driver saw %d calls of %q, want %d", got, c, want)
 	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantErr(t *testing.T, got, want error) {
-	t.Helper()
-	if !errors.Is(got, want) {
-		t.Errorf("got error %v, want %v", got, want)
-	}
-}
-
-func wantBytes(t *testing.T, got, want []byte) {
-	t.Helper()
-	if bytes.Equal(got, want) {
-		return
-	}
-	i := 0
-	for i < min(len(got), len(want)) && got[i] == want[i] {
-		i++
-	}
-	t.Errorf("from byte %d: got %.8x, want %.8x", i, got[i:], want[i:])
-}
-
-// noise returns n bytes that differ for each seed.
-func noise(seed byte, n int) []byte {
-	b := make([]byte, n)
-	_, _ = rand.NewChaCha8([32]byte{seed}).Read(b) // It never fails.
-	return b
 }
 
 // A tapped plugin is the fake with a wrapper around each queue.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/omptarget-go/omptarget/envcfg"
 	"github.com/omptarget-go/omptarget/internal/base/raw"
+	"github.com/omptarget-go/omptarget/internal/testutil/expect"
 	"github.com/omptarget-go/omptarget/internal/testutil/fakegpu"
 	"github.com/omptarget-go/omptarget/rtl"
 )
@@ -58,21 +59,21 @@ func (r *rig) mapped(host []byte, wantPinned bool) {
 }
 
 func TestLocksNestAndUnlockTakesAnyInteriorAddress(t *testing.T) {
-	r, host := newRig(t), noise(0, 300)
+	r, host := newRig(t), expect.Noise(0, 300)
 	whole, base := host[100:200], raw.Address(host)
 	r.lock(whole)
 	r.lock(whole)
 	r.lock(whole[99:])
 	for _, outside := range []uintptr{0, base + 99, base + 200} {
-		wantErr(t, r.Unlock(outside), rtl.ErrNotLocked)
+		expect.ErrorIs(t, r.Unlock(outside), rtl.ErrNotLocked)
 	}
 	for i, offset := range []uintptr{199, 100, 150} {
 		r.wantPinned(pin(whole, uses{locks: 3 - i}))
 		r.wantCalls(fakegpu.Unlock, 0)
-		check(t, r.Unlock(base+offset))
+		expect.NoError(t, r.Unlock(base+offset))
 	}
 	r.wantPinned()
-	wantErr(t, r.Unlock(base+100), rtl.ErrNotLocked)
+	expect.ErrorIs(t, r.Unlock(base+100), rtl.ErrNotLocked)
 	r.wantCalls(fakegpu.Lock, 1)
 	r.wantCalls(fakegpu.Unlock, 1)
 }
@@ -90,25 +91,25 @@ func TestRangesBesideAndAcrossALock(t *testing.T) {
 	} {
 		t.Run(fmt.Sprintf("%d to %d", c.lo, c.hi), func(t *testing.T) {
 			inEachMode(t, func(t *testing.T, r *rig, mode envcfg.LockMode) {
-				host := noise(0, 300)
+				host := expect.Noise(0, 300)
 				locked, part := host[100:200], host[c.lo:c.hi]
 				r.lock(locked)
 
 				if c.is == own || c.is == shared {
 					r.lock(part)
-					check(t, r.Unlock(raw.Address(part)))
+					expect.NoError(t, r.Unlock(raw.Address(part)))
 				} else {
 					_, err := r.Lock(part)
-					wantErr(t, err, rtl.ErrLockOverlap)
+					expect.ErrorIs(t, err, rtl.ErrLockOverlap)
 				}
 				r.wantPinned(pin(locked, uses{locks: 1}))
 
 				if locking := mode != envcfg.LockOff; c.is == pastEnd || c.is == fromBelow && locking {
 					_, err := r.DataMapped(part)
-					wantErr(t, err, rtl.ErrLockOverlap)
+					expect.ErrorIs(t, err, rtl.ErrLockOverlap)
 				} else {
 					r.mapped(part, c.is == shared || locking)
-					check(t, r.DataUnmapped(part, c.is == shared || locking))
+					expect.NoError(t, r.DataUnmapped(part, c.is == shared || locking))
 				}
 				r.wantPinned(pin(locked, uses{locks: 1}))
 			})
@@ -118,28 +119,28 @@ func TestRangesBesideAndAcrossALock(t *testing.T) {
 
 func TestMappingLocksAsTheModeSays(t *testing.T) {
 	inEachMode(t, func(t *testing.T, r *rig, mode envcfg.LockMode) {
-		host, locking := noise(0, 100), mode != envcfg.LockOff
+		host, locking := expect.Noise(0, 100), mode != envcfg.LockOff
 		var want []rtl.Pinned
 		if locking {
 			want = append(want, pin(host, uses{mappings: 1}))
 		}
 		r.mapped(host, locking)
-		wantErr(t, r.Unlock(raw.Address(host)), rtl.ErrNotLocked) // A mapping is not the program's lock.
+		expect.ErrorIs(t, r.Unlock(raw.Address(host)), rtl.ErrNotLocked) // A mapping is not the program's lock.
 		r.wantPinned(want...)
-		check(t, r.DataUnmapped(host, locking))
+		expect.NoError(t, r.DataUnmapped(host, locking))
 		r.wantPinned()
 		r.wantCalls(fakegpu.Lock, len(want))
 		r.wantCalls(fakegpu.Unlock, len(want))
-		wantErr(t, r.DataUnmapped(host, true), rtl.ErrNotLocked)
+		expect.ErrorIs(t, r.DataUnmapped(host, true), rtl.ErrNotLocked)
 	})
 }
 
 func TestUnmappingLeavesTheProgramsLock(t *testing.T) {
 	inEachMode(t, func(t *testing.T, r *rig, mode envcfg.LockMode) {
-		host := noise(0, 100)
+		host := expect.Noise(0, 100)
 		r.mapped(host, mode != envcfg.LockOff)
 		r.lock(host)
-		check(t, r.DataUnmapped(host, mode != envcfg.LockOff))
+		expect.NoError(t, r.DataUnmapped(host, mode != envcfg.LockOff))
 		r.wantPinned(pin(host, uses{locks: 1}))
 		r.wantCalls(fakegpu.Unlock, 0)
 	})
@@ -147,14 +148,14 @@ func TestUnmappingLeavesTheProgramsLock(t *testing.T) {
 
 func TestMappingsOutliveTheLockAroundThem(t *testing.T) {
 	inEachMode(t, func(t *testing.T, r *rig, _ envcfg.LockMode) {
-		host := noise(0, 100)
+		host := expect.Noise(0, 100)
 		r.lock(host)
 		r.mapped(host[:50], true)
 		r.mapped(host[50:], true)
-		check(t, r.Unlock(raw.Address(host)))
-		check(t, r.DataUnmapped(host[:50], true))
+		expect.NoError(t, r.Unlock(raw.Address(host)))
+		expect.NoError(t, r.DataUnmapped(host[:50], true))
 		r.wantPinned(pin(host, uses{mappings: 1}))
-		check(t, r.DataUnmapped(host[50:], true))
+		expect.NoError(t, r.DataUnmapped(host[50:], true))
 		r.wantPinned()
 		r.wantCalls(fakegpu.Unlock, 1)
 	})
@@ -164,19 +165,19 @@ func TestOnlyMandatoryModeMindsAFailedLock(t *testing.T) {
 	for _, cause := range []error{errInjected, errors.ErrUnsupported} {
 		for _, mode := range lockModes {
 			t.Run(fmt.Sprint(mode, " ", cause), func(t *testing.T) {
-				r, host := newRig(t, lockMode(mode), bare(cause != errInjected)), noise(0, 100)
+				r, host := newRig(t, lockMode(mode), bare(cause != errInjected)), expect.Noise(0, 100)
 				r.fail(fakegpu.Lock)
 				if mode == envcfg.LockMandatory {
 					_, err := r.DataMapped(host)
-					wantErr(t, err, rtl.ErrLockFailed)
-					wantErr(t, err, cause)
+					expect.ErrorIs(t, err, rtl.ErrLockFailed)
+					expect.ErrorIs(t, err, cause)
 				} else {
 					r.mapped(host, false)
-					check(t, r.DataUnmapped(host, false))
+					expect.NoError(t, r.DataUnmapped(host, false))
 				}
 				_, err := r.Lock(host)
-				wantErr(t, err, rtl.ErrLockFailed)
-				wantErr(t, err, cause)
+				expect.ErrorIs(t, err, rtl.ErrLockFailed)
+				expect.ErrorIs(t, err, cause)
 				r.wantPinned()
 				r.wantCalls(fakegpu.Unlock, 0)
 			})
@@ -186,48 +187,48 @@ func TestOnlyMandatoryModeMindsAFailedLock(t *testing.T) {
 
 func TestEmptyLockFails(t *testing.T) {
 	r := newRig(t)
-	_, err := r.Lock(noise(0, 8)[:0])
-	wantErr(t, err, rtl.ErrLockFailed)
+	_, err := r.Lock(expect.Noise(0, 8)[:0])
+	expect.ErrorIs(t, err, rtl.ErrLockFailed)
 	r.wantCalls(fakegpu.Lock, 0)
 }
 
 func TestFailedUnlockIsReportedAndSpent(t *testing.T) {
-	r, host := newRig(t), noise(0, 100)
+	r, host := newRig(t), expect.Noise(0, 100)
 	r.lock(host)
 	r.fail(fakegpu.Unlock)
-	wantErr(t, r.Unlock(raw.Address(host)), errInjected)
+	expect.ErrorIs(t, r.Unlock(raw.Address(host)), errInjected)
 	r.wantPinned()
 }
 
 func TestEachDeviceHasItsOwnMap(t *testing.T) {
-	a, host := newRig(t), noise(0, 100)
+	a, host := newRig(t), expect.Noise(0, 100)
 	b := openRig(t, a.fake, a.fake, envcfg.Default())
 	a.lock(host[:60])
 	b.lock(host[40:])
-	check(t, a.Unlock(raw.Address(host[50:])))
+	expect.NoError(t, a.Unlock(raw.Address(host[50:])))
 	a.wantPinned()
 	b.wantPinned(pin(host[40:], uses{locks: 1}))
 }
 
 func TestApplicationsPinIsRecognisedAndLeftAlone(t *testing.T) {
 	inEachMode(t, func(t *testing.T, r *rig, _ envcfg.LockMode) {
-		host := noise(0, 300)
+		host := expect.Noise(0, 300)
 		theirs := host[100:200]
 		r.fake.PinExternally(theirs)
 
 		r.lock(theirs[70:80])
 		r.mapped(theirs[10:20], true)
 		r.wantPinned(pin(theirs, uses{mappings: 1, locks: 1, external: true}))
-		check(t, r.Unlock(raw.Address(theirs[70:])))
-		check(t, r.DataUnmapped(theirs[10:20], true))
+		expect.NoError(t, r.Unlock(raw.Address(theirs[70:])))
+		expect.NoError(t, r.DataUnmapped(theirs[10:20], true))
 		r.wantPinned()
 
 		r.mapped(theirs[10:20], true)
 		r.wantPinned(pin(theirs, uses{mappings: 1, external: true}))
-		check(t, r.DataUnmapped(theirs[10:20], true))
+		expect.NoError(t, r.DataUnmapped(theirs[10:20], true))
 
 		_, err := r.DataMapped(host[150:201])
-		wantErr(t, err, rtl.ErrLockOverlap)
+		expect.ErrorIs(t, err, rtl.ErrLockOverlap)
 		r.wantPinned()
 		r.wantCalls(fakegpu.Lock, 0)
 		r.wantCalls(fakegpu.Unlock, 0)
@@ -235,7 +236,7 @@ func TestApplicationsPinIsRecognisedAndLeftAlone(t *testing.T) {
 }
 
 func TestApplicationPinsAroundOurLock(t *testing.T) {
-	r, host := newRig(t), noise(0, 300)
+	r, host := newRig(t), expect.Noise(0, 300)
 	r.lock(host[:100])
 	r.fake.PinExternally(host)
 	r.lock(host[200:250])
@@ -269,7 +270,7 @@ func TestCopyIsPinnedOnlyFromEndToEnd(t *testing.T) {
 	var seen []rtl.Ptr
 	r := newTappedRig(t, func(q rtl.Queue) rtl.Queue { return pinSpy{q, q.(rtl.RectCopier), &seen} })
 	const n = unbatched
-	host, allocated := noise(0, 6*n), r.alloc(rtl.SharedMemory, 2*n)
+	host, allocated := expect.Noise(0, 6*n), r.alloc(rtl.SharedMemory, 2*n)
 	r.lock(host[n : 3*n])
 	r.lock(host[3*n : 4*n])
 	r.fake.PinExternally(host[4*n:])
@@ -288,9 +289,9 @@ func TestCopyIsPinnedOnlyFromEndToEnd(t *testing.T) {
 	} {
 		seen = nil
 		rect := rtl.Rect{Rows: 2, RowBytes: 1, HostPitch: uintptr(len(c.host) - 1), DevicePitch: 1}
-		check(t, cmp.Or(r.s.Upload(p, c.host, 0), r.s.UploadRect(p, c.host, rect), r.s.Wait(t.Context())))
-		check(t, cmp.Or(r.s.Download(c.host, p, 0), r.s.Wait(t.Context())))
-		check(t, cmp.Or(r.s.DownloadRect(c.host, p, rect), r.s.Wait(t.Context())))
+		expect.NoError(t, cmp.Or(r.s.Upload(p, c.host, 0), r.s.UploadRect(p, c.host, rect), r.s.Wait(t.Context())))
+		expect.NoError(t, cmp.Or(r.s.Download(c.host, p, 0), r.s.Wait(t.Context())))
+		expect.NoError(t, cmp.Or(r.s.DownloadRect(c.host, p, rect), r.s.Wait(t.Context())))
 		if !slices.Equal(seen, slices.Repeat([]rtl.Ptr{c.want}, 4)) {
 			t.Errorf("%s: the copies were pinned at %#x, want %#x", name, seen, c.want)
 		}
@@ -299,7 +300,7 @@ func TestCopyIsPinnedOnlyFromEndToEnd(t *testing.T) {
 
 // The fake fails the test if it is asked to lock what is locked, or the reverse.
 func TestConcurrentLocksAndMappings(t *testing.T) {
-	r, host := newRig(t, lockMode(envcfg.LockMandatory)), noise(0, 200)
+	r, host := newRig(t, lockMode(envcfg.LockMandatory)), expect.Noise(0, 200)
 	var wg sync.WaitGroup
 	for id := range 8 {
 		wg.Go(func() {

@@ -12,6 +12,7 @@ import (
 	"github.com/omptarget-go/omptarget/internal/base/raw"
 	"github.com/omptarget-go/omptarget/internal/runtime/pluginlayer"
 	"github.com/omptarget-go/omptarget/internal/runtime/site"
+	"github.com/omptarget-go/omptarget/internal/testutil/expect"
 	"github.com/omptarget-go/omptarget/internal/testutil/fakegpu"
 	"github.com/omptarget-go/omptarget/rtl"
 )
@@ -68,15 +69,15 @@ func TestSharedBlockStaysUntilItsLastOwner(t *testing.T) {
 	for _, size := range []uintptr{64, mib} {
 		r := newRig(t)
 		b, err := r.s.AllocBlock(size, 4)
-		check(t, err)
+		expect.NoError(t, err)
 		for _, shares := range []uint16{1, 2} {
-			check(t, r.s.FreeBlock(b, shares))
-			check(t, r.Trim())
-			check(t, r.CheckRange(b.Ptr(), size))
+			expect.NoError(t, r.s.FreeBlock(b, shares))
+			expect.NoError(t, r.Trim())
+			expect.NoError(t, r.CheckRange(b.Ptr(), size))
 		}
-		check(t, r.s.FreeBlock(b, 1))
-		wantErr(t, r.CheckRange(b.Ptr(), size), rtl.ErrNotAllocated)
-		check(t, r.Trim())
+		expect.NoError(t, r.s.FreeBlock(b, 1))
+		expect.ErrorIs(t, r.CheckRange(b.Ptr(), size), rtl.ErrNotAllocated)
+		expect.NoError(t, r.Trim())
 		r.wantStats(rtl.PoolStats{Requests: 1, Misses: 1})
 	}
 }
@@ -143,10 +144,10 @@ func TestStatisticsAndTrim(t *testing.T) {
 	r.wantStats(rtl.PoolStats{Live: 2 * mib, Idle: mib, Reserved: 3 * mib, Blocks: 1, Requests: 3, Misses: 2})
 
 	r.free(r.alloc(rtl.HostMemory, 8), r.alloc(rtl.SharedMemory, mib))
-	check(t, r.Trim())
+	expect.NoError(t, r.Trim())
 	r.wantStats(rtl.PoolStats{Live: 2 * mib, Reserved: 2 * mib, Blocks: 1, Requests: 3, Misses: 2})
 	r.wantCalls(fakegpu.Free, 3)
-	check(t, r.CheckRange(b, 2*mib-1))
+	expect.NoError(t, r.CheckRange(b, 2*mib-1))
 	for _, kind := range allKinds[1:] {
 		if got := r.PoolStats(kind); got != (rtl.PoolStats{Requests: 1, Misses: 1}) {
 			t.Errorf("%v memory after Trim: %+v", kind, got)
@@ -160,7 +161,7 @@ func TestTrimGoesOnAfterAFailure(t *testing.T) {
 		r.free(r.alloc(kind, 8), r.alloc(kind, mib))
 	}
 	r.fail(fakegpu.Free)
-	wantErr(t, r.Trim(), errInjected)
+	expect.ErrorIs(t, r.Trim(), errInjected)
 	r.wantCalls(fakegpu.Free, 6)
 }
 
@@ -179,11 +180,11 @@ func TestOutOfMemoryIsRetried(t *testing.T) {
 			r := newRig(t, capacity(c.capacity), threshold(c.threshold))
 			r.free(r.alloc(rtl.DeviceMemory, c.idle))
 			p := r.alloc(rtl.DeviceMemory, c.size)
-			check(t, r.CheckRange(p, c.size))
+			expect.NoError(t, r.CheckRange(p, c.size))
 
 			full := r.stats()
 			_, err := r.Alloc(rtl.DeviceMemory, 1, site.Site{})
-			wantErr(t, err, rtl.ErrOutOfMemory)
+			expect.ErrorIs(t, err, rtl.ErrOutOfMemory)
 			r.wantStats(full)
 			r.free(p)
 			r.alloc(rtl.DeviceMemory, c.size)
@@ -196,7 +197,7 @@ func TestOtherFailuresAreNotRetried(t *testing.T) {
 	r.free(r.alloc(rtl.DeviceMemory, mib))
 	r.fail(fakegpu.Alloc)
 	_, err := r.Alloc(rtl.DeviceMemory, 8, site.Site{})
-	wantErr(t, err, errInjected)
+	expect.ErrorIs(t, err, errInjected)
 	r.wantCalls(fakegpu.Alloc, 2)
 	r.wantCalls(fakegpu.Free, 0)
 }
@@ -205,7 +206,7 @@ func TestAbsurdSizesAreOutOfMemory(t *testing.T) {
 	r := newRig(t, capacity(mib), threshold(envcfg.Unlimited))
 	for _, size := range []uintptr{math.MaxInt / 2, math.MaxInt, math.MaxUint} {
 		_, err := r.Alloc(rtl.DeviceMemory, size, site.Site{})
-		wantErr(t, err, rtl.ErrOutOfMemory)
+		expect.ErrorIs(t, err, rtl.ErrOutOfMemory)
 	}
 	r.wantStats(rtl.PoolStats{})
 }
@@ -246,20 +247,20 @@ func TestRandomUseKeepsThePoolSound(t *testing.T) {
 				growing := step/250%2 == 0
 				switch dice := random.IntN(100); {
 				case dice == 0:
-					check(t, r.Trim())
+					expect.NoError(t, r.Trim())
 				case step < steps && (len(live) == 0 || growing == (dice > 10)):
 					b := liveBlock{size: 1 + uintptr(random.IntN(1<<random.IntN(19))), shares: 1 + uint16(random.IntN(2))}
 					var err error
 					b.Block, err = s.AllocBlock(b.size, b.shares)
-					check(t, err)
+					expect.NoError(t, err)
 					if slices.ContainsFunc(live, func(o liveBlock) bool { return o.Ptr() < b.end() && b.Ptr() < o.end() }) {
 						t.Fatalf("step %d: %d bytes at %#x overlap a live block", step, b.size, b.Ptr())
 					}
 					live, requests = append(live, b), requests+1
 				case len(live) > 0:
 					i := random.IntN(len(live))
-					check(t, r.CheckRange(live[i].Ptr(), live[i].size))
-					check(t, s.FreeBlock(live[i].Block, 1))
+					expect.NoError(t, r.CheckRange(live[i].Ptr(), live[i].size))
+					expect.NoError(t, s.FreeBlock(live[i].Block, 1))
 					live[i].shares--
 					if live[i].shares == 0 {
 						live = slices.Delete(live, i, i+1)
@@ -267,7 +268,7 @@ func TestRandomUseKeepsThePoolSound(t *testing.T) {
 				}
 				r.checkAccounts(live, requests, limit)
 			}
-			check(t, r.Trim())
+			expect.NoError(t, r.Trim())
 			r.wantStats(rtl.PoolStats{Requests: requests, Misses: uint64(r.fake.Calls(fakegpu.Free))})
 		})
 	}
@@ -302,7 +303,7 @@ func TestConcurrentUseOfThePools(t *testing.T) {
 					if (*b)[0] != id || (*b)[len(*b)-1] != id {
 						t.Errorf("worker %d shares a block with another", id)
 					}
-					wantErr(t, r.Free(rtl.Ptr(raw.Address(*b)), site.Site{}), nil)
+					expect.ErrorIs(t, r.Free(rtl.Ptr(raw.Address(*b)), site.Site{}), nil)
 				}
 				if round >= rounds {
 					continue
@@ -316,7 +317,7 @@ func TestConcurrentUseOfThePools(t *testing.T) {
 				*b = raw.Bytes(p, size)
 				(*b)[0], (*b)[size-1] = id, id
 				if round%64 == 0 {
-					wantErr(t, r.Trim(), nil)
+					expect.ErrorIs(t, r.Trim(), nil)
 				}
 			}
 		})

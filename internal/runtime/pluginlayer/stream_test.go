@@ -13,6 +13,7 @@ import (
 
 	"github.com/omptarget-go/omptarget/envcfg"
 	"github.com/omptarget-go/omptarget/internal/runtime/pluginlayer"
+	"github.com/omptarget-go/omptarget/internal/testutil/expect"
 	"github.com/omptarget-go/omptarget/internal/testutil/fakegpu"
 	"github.com/omptarget-go/omptarget/plugins/generic"
 	"github.com/omptarget-go/omptarget/rtl"
@@ -44,7 +45,7 @@ func TestRandomOperationsKeepTheirOrder(t *testing.T) {
 		const half = 2 * unbatched
 		random := rand.New(rand.NewPCG(1, 2))
 		p, device := r.memory(2 * half)
-		model, source := slices.Clone(device), noise(1, 2*half)
+		model, source := slices.Clone(device), expect.Noise(1, 2*half)
 		var got, want [][]byte
 		var at, op int
 		for range 3000 {
@@ -59,24 +60,24 @@ func TestRandomOperationsKeepTheirOrder(t *testing.T) {
 			switch op {
 			case 0, 1, 2:
 				src := source[random.IntN(half):][:size]
-				check(t, r.s.Upload(there, src, 0))
+				expect.NoError(t, r.s.Upload(there, src, 0))
 				copy(model[at:], src)
 			case 3, 4, 5:
 				got, want = append(got, make([]byte, size)), append(want, slices.Clone(model[at:][:size]))
-				check(t, r.s.Download(got[len(got)-1], there, uintptr(at)))
+				expect.NoError(t, r.s.Download(got[len(got)-1], there, uintptr(at)))
 			case 6:
-				check(t, r.s.Copy(there+half, r.Device, there, uintptr(size)))
+				expect.NoError(t, r.s.Copy(there+half, r.Device, there, uintptr(size)))
 				copy(model[at+half:], model[at:][:size])
 			case 7:
-				check(t, r.s.Fill(there, byte(size), uintptr(size)))
+				expect.NoError(t, r.s.Fill(there, byte(size), uintptr(size)))
 				copy(model[at:], bytes.Repeat([]byte{byte(size)}, size))
 			case 8:
 				i := random.IntN(64)
-				check(t, r.s.Launch(launchOf(func() { device[i]++ })))
+				expect.NoError(t, r.s.Launch(launchOf(func() { device[i]++ })))
 				model[i]++
 			case 9:
 				r.wait(nil)
-				wantBytes(t, device, model)
+				expect.Bytes(t, device, model)
 			}
 			at += size
 			if t.Failed() {
@@ -84,8 +85,8 @@ func TestRandomOperationsKeepTheirOrder(t *testing.T) {
 			}
 		}
 		r.wait(nil)
-		wantBytes(t, device, model)
-		wantBytes(t, slices.Concat(got...), slices.Concat(want...))
+		expect.Bytes(t, device, model)
+		expect.Bytes(t, slices.Concat(got...), slices.Concat(want...))
 	}
 	fullAndBare(t, run)
 	t.Run("synchronous", func(t *testing.T) { run(t, newGenericRig(t)) })
@@ -101,18 +102,18 @@ func TestRect(t *testing.T) {
 		t.Run(fmt.Sprint(rect), func(t *testing.T) {
 			fullAndBare(t, func(t *testing.T, r *rig) {
 				p, device := r.memory((rect.Rows-1)*rect.DevicePitch + rect.RowBytes + 2)
-				src := noise(1, int((rect.Rows-1)*rect.HostPitch+rect.RowBytes))
-				copy(device, noise(2, len(device)))
+				src := expect.Noise(1, int((rect.Rows-1)*rect.HostPitch+rect.RowBytes))
+				copy(device, expect.Noise(2, len(device)))
 				dst, wantHost, wantDevice := make([]byte, len(src)), make([]byte, len(src)), slices.Clone(device)
 				for i := range rect.Rows {
 					row := src[i*rect.HostPitch:][:rect.RowBytes]
 					copy(wantDevice[1+i*rect.DevicePitch:], row)
 					copy(wantHost[i*rect.HostPitch:], row)
 				}
-				check(t, cmp.Or(r.s.UploadRect(p+1, src, rect), r.s.DownloadRect(dst, p+1, rect)))
+				expect.NoError(t, cmp.Or(r.s.UploadRect(p+1, src, rect), r.s.DownloadRect(dst, p+1, rect)))
 				r.wait(nil)
-				wantBytes(t, device, wantDevice)
-				wantBytes(t, dst, wantHost)
+				expect.Bytes(t, device, wantDevice)
+				expect.Bytes(t, dst, wantHost)
 				if !r.fake.Bare {
 					r.wantCalls(fakegpu.Upload, 1)
 					r.wantCalls(fakegpu.Download, 1)
@@ -141,12 +142,12 @@ func TestCopyBetweenDevices(t *testing.T) {
 				to, from := c.rigs(t)
 				p, src := from.memory(size)
 				q, dst := to.memory(size + 2)
-				copy(src, noise(1, len(src)))
+				copy(src, expect.Noise(1, len(src)))
 				// The copy overwrites the middle of an upload that is still pending.
-				check(t, cmp.Or(to.s.Upload(q, make([]byte, size+2), 0), to.s.Copy(q+1, from.Device, p, size)))
+				expect.NoError(t, cmp.Or(to.s.Upload(q, make([]byte, size+2), 0), to.s.Copy(q+1, from.Device, p, size)))
 				to.wait(nil)
 				from.wait(nil)
-				wantBytes(t, dst, slices.Concat([]byte{0}, src, []byte{0}))
+				expect.Bytes(t, dst, slices.Concat([]byte{0}, src, []byte{0}))
 				to.wantCalls(fakegpu.Copy, c.direct)
 			})
 		}
@@ -160,7 +161,7 @@ func TestRelayedCopyReportsEitherSide(t *testing.T) {
 		p, _ := from.memory(8)
 		q, _ := to.memory(8)
 		to.fail(failing)
-		wantErr(t, cmp.Or(to.s.Copy(q, from.Device, p, 8), to.s.Wait(t.Context())), errInjected)
+		expect.ErrorIs(t, cmp.Or(to.s.Copy(q, from.Device, p, 8), to.s.Wait(t.Context())), errInjected)
 		from.wait(nil)
 	}
 }
@@ -170,9 +171,9 @@ func TestFill(t *testing.T) {
 		for _, size := range []uintptr{1, unbatched + 1, relayed} {
 			p, device := r.memory(size + 2)
 			clear(device)
-			check(t, r.s.Fill(p+1, 7, size))
+			expect.NoError(t, r.s.Fill(p+1, 7, size))
 			r.wait(nil)
-			wantBytes(t, device, slices.Concat([]byte{0}, bytes.Repeat([]byte{7}, int(size)), []byte{0}))
+			expect.Bytes(t, device, slices.Concat([]byte{0}, bytes.Repeat([]byte{7}, int(size)), []byte{0}))
 		}
 		if !r.fake.Bare {
 			r.wantCalls(fakegpu.Upload, 0)
@@ -223,22 +224,22 @@ func weakly(t *testing.T) func(rtl.Queue) rtl.Queue {
 func TestFillPatternLivesUntilWait(t *testing.T) {
 	r := newTappedRig(t, weakly(t))
 	p, _ := r.memory(unbatched)
-	check(t, r.s.Fill(p, 7, unbatched))
+	expect.NoError(t, r.s.Fill(p, 7, unbatched))
 	r.wait(nil)
 }
 
 func TestCancelledWaitLeavesTheWorkPending(t *testing.T) {
 	fullAndBare(t, func(t *testing.T, r *rig) {
 		p, _ := r.memory(16)
-		src, dst := noise(1, 16), make([]byte, 16)
-		check(t, r.s.Wait(cancelled())) // Nothing is pending yet.
-		check(t, cmp.Or(r.s.Upload(p, src, 0), r.s.Download(dst[:8], p, 0)))
-		wantErr(t, r.s.Wait(cancelled()), context.Canceled)
-		wantBytes(t, dst, make([]byte, 16))
-		check(t, r.Trim()) // The staging memory is not idle.
-		check(t, r.s.Download(dst[8:], p+8, 0))
+		src, dst := expect.Noise(1, 16), make([]byte, 16)
+		expect.NoError(t, r.s.Wait(cancelled())) // Nothing is pending yet.
+		expect.NoError(t, cmp.Or(r.s.Upload(p, src, 0), r.s.Download(dst[:8], p, 0)))
+		expect.ErrorIs(t, r.s.Wait(cancelled()), context.Canceled)
+		expect.Bytes(t, dst, make([]byte, 16))
+		expect.NoError(t, r.Trim()) // The staging memory is not idle.
+		expect.NoError(t, r.s.Download(dst[8:], p+8, 0))
 		r.wait(nil)
-		wantBytes(t, dst, src)
+		expect.Bytes(t, dst, src)
 		r.wantCalls(fakegpu.Upload, 1)
 	})
 }
@@ -249,8 +250,8 @@ func TestQueuesAreSharedOnlyInTurn(t *testing.T) {
 	other.Bind(r.Device)
 	for range 3 {
 		ran := 0
-		check(t, cmp.Or(r.s.Launch(launchOf(func() { ran++ })), other.Launch(launchOf(func() {}))))
-		check(t, other.Wait(t.Context()))
+		expect.NoError(t, cmp.Or(r.s.Launch(launchOf(func() { ran++ })), other.Launch(launchOf(func() {}))))
+		expect.NoError(t, other.Wait(t.Context()))
 		if ran != 0 {
 			t.Error("one stream waited for the work of another")
 		}
@@ -268,7 +269,7 @@ func TestEveryOperationReportsTheLackOfAQueue(t *testing.T) {
 		r.s.Upload(p, host, 0), r.s.Download(host, p, 0), r.s.UploadRect(p, host, rect), r.s.DownloadRect(host, p, rect),
 		r.s.Copy(p, r.Device, p+8, 8), r.s.Fill(p, 0, 8), r.s.Launch(launchOf(func() {})),
 	} {
-		wantErr(t, err, errInjected)
+		expect.ErrorIs(t, err, errInjected)
 	}
 	r.wait(nil)
 }
