@@ -1,7 +1,7 @@
 // Package conformance checks a plugin against the contract of package rtl.
 //
 // [CheckPlugin], in check.go, is for a plugin's own tests. It calls the plugin as the runtime would, and
-// reports each breach of the contract that it sees, which it calls a fault. The cases that were ported from LLVM run
+// reports each breach of the contract, called a fault. The cases that were ported from LLVM run
 // on a plugin through package [github.com/omptarget-go/omptarget/conformance/runner].
 package conformance
 

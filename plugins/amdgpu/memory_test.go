@@ -53,7 +53,7 @@ func TestSharedMemoryComesFromSVM(t *testing.T) {
 				r.Errorf("the %d bytes at %#x are not SVM for all GPUs, or not aligned to %#x", size, p, align)
 			}
 		}
-		// Another device has no word of it in its pinned map. A lock would change its attributes.
+		// Another device does not have this memory in its pinned map. A lock would change its attributes.
 		shared := raw.Bytes(r.allocOn(0, rtl.SharedMemory, 2*mib), 2*mib)[100:]
 		copy(shared, random(len(shared)))
 		there, q := r.allocOn(1, rtl.DeviceMemory, len(shared)), r.queueOn(1)

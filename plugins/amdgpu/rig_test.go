@@ -64,7 +64,7 @@ type rig struct {
 	drivers map[int]rtl.Driver
 }
 
-// Both of the embedded types have these.
+// Both embedded types have methods of these names, so the rig must choose.
 func (r *rig) Fail()        { r.TB.Fail() }
 func (r *rig) Failed() bool { return r.TB.Failed() }
 
@@ -195,7 +195,7 @@ func (r *rig) launchOf(m rtl.Module, name string, args []byte) *rtl.Launch {
 	return &rtl.Launch{Function: f, Teams: 1, Threads: 1, Args: args}
 }
 
-// bare returns the launch of a kernel that does nothing, and from then on no other does.
+// bare returns the launch of a kernel that does nothing. From then on the stand-in runs no kernel's code.
 func (r *rig) bare() *rtl.Launch {
 	r.OnDispatch(func(standin.Dispatch) error { return nil })
 	return r.launchOf(r.load(standin.AMDGCN(r, kernelSource, arch)), "bare", nil)
@@ -225,7 +225,7 @@ func (r *rig) wait(w interface{ Wait(context.Context) error }) {
 	r.ok(w.Wait(context.Background()))
 }
 
-// peek reads device memory behind the plugin's back.
+// peek reads device memory through the stand-in, without the plugin.
 func (r *rig) peek(p rtl.Ptr, size int) []byte {
 	r.Helper()
 	b := make([]byte, size)

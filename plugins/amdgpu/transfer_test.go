@@ -28,7 +28,7 @@ type path struct {
 	Staged         bool // the source was read before the GPU ran
 }
 
-// upload copies data to the device while that stands still, and tells how.
+// upload enqueues a copy of data while the device is held, and reports which path the copy has taken.
 func (r *rig) upload(q rtl.Queue, there rtl.Ptr, data []byte) (p path) {
 	r.Helper()
 	copy(data, random(len(data)))
@@ -214,7 +214,7 @@ func TestLocksHaveOneOwnerInTheProcess(t *testing.T) {
 	})
 }
 
-// copyRows sends rows to the device and back, at odd addresses if shift is, and returns the driver's calls.
+// copyRows sends rows to the device and back, at odd addresses if shift is odd, and returns the driver's calls.
 func (r *rig) copyRows(rect rtl.Rect, shift int, pinned bool) map[string]int {
 	r.Helper()
 	span := func(pitch uintptr) int { return int((rect.Rows-1)*pitch + rect.RowBytes) }

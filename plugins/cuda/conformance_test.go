@@ -13,7 +13,7 @@ import (
 	"github.com/omptarget-go/omptarget/plugins/cuda"
 )
 
-// withProbes gives a machine the probe kernels, and returns their PTX.
+// withProbes lets a stand-in run the probe kernels, and returns it with their PTX.
 func withProbes(t testing.TB, machine standin.CUDA) (standin.CUDA, []byte) {
 	source := []byte(conformance.ProbeSource)
 	machine.Kernels = standin.HostKernels(t, source)

@@ -157,7 +157,7 @@ func (w *workload) run(plugin rtl.Plugin, ptx, x []byte) error {
 var errWrongResult = errors.New("the result is wrong")
 
 func TestEveryCallFailsInTurn(t *testing.T) {
-	// The plugin does without these, or has another way.
+	// A failure of these calls need not be reported: the plugin can do without them, or has a fallback.
 	dispensable := []string{"cuCtxPopCurrent_v2", "cuDeviceCanAccessPeer", "cuCtxEnablePeerAccess", "cuMemHostAlloc",
 		"cuCtxGetCurrent", "cuCtxSetCurrent", "cuCtxPushCurrent_v2"}
 	for _, status := range []standin.Status{unknownError, illegalAddress} {

@@ -160,7 +160,7 @@ func (r *rig) live(kind string) (n int) {
 // application returns a function of the driver, for the program's own use.
 func (r *rig) application(name string) dynlib.Func { return dynlib.Func(r.cu.Symbol(name)) }
 
-// holds checks device memory behind the plugin's back.
+// holds checks device memory through the stand-in, without the plugin.
 func (r *rig) holds(p rtl.Ptr, want []byte) {
 	r.Helper()
 	got := make([]byte, len(want))

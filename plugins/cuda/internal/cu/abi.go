@@ -128,7 +128,7 @@ const (
 	launchParamBufferSize = 2 // CU_LAUNCH_PARAM_BUFFER_SIZE
 )
 
-// A Side is the fields that describe the source or the destination of a [Copy2D].
+// A Side describes the source or the destination of a [Copy2D].
 type Side struct {
 	_      structs.HostLayout
 	X, Y   uintptr
