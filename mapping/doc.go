@@ -17,7 +17,7 @@
 // deep-copied refers to it.
 //
 // The device is told exactly once when an entry is made (DataMapped) and once when it goes
-// (DataUnmapped), which is when it locks and unlocks host memory: see [rtl.Pinned].
+// (DataUnmapped), which is when it locks and unlocks host memory: see [rtl.MapListener].
 //
 // # Failures
 //
