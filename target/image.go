@@ -20,7 +20,7 @@ type Image struct {
 // NewImage returns an image that consists of alternative binaries, such as PTX, a cubin or an AMD
 // code object. When a device first needs the image, it loads the first binary that is meant for it.
 // The bytes must never change afterwards.
-func NewImage(binaries ...[]byte) *Image { return &Image{binaries: binaries} }
+func NewImage(forms ...[]byte) *Image { return &Image{binaries: forms} }
 
 // ImageKernel returns the kernel with that name in an image. It is launched like any other,
 // and P holds its parameters in their order. Each is laid out as in Go, so a slice is a
