@@ -2,6 +2,9 @@
 // change a table through the constructs of package target, and read it with
 // target.Device.Mappings.
 //
+// This package has only the types that programs see. The table's code and its tests are in
+// [github.com/omptarget-go/omptarget/internal/runtime/maptable].
+//
 // An [Entry] is a range of host memory that has a device copy. Entries never overlap: a
 // clause must fit into one or touch none, and otherwise fails with [ErrOverlap].
 //
@@ -10,14 +13,15 @@
 // A construct counts once on each entry, whatever the number and order of its clauses.
 // The dynamic count rises on entry to a construct and falls on exit, and `delete` clears
 // it. The hold count is that of ompx_hold, and only the end of the same region lowers it.
-// A `declare target` variable and an association are infinite, and never leave by a count.
+// A `declare target` variable and an association have an infinite count, which no construct
+// changes.
 //
-// Data is copied in when its entry is made and back when it goes, unless a clause says
-// `always`. An entry also stays while a kernel runs on it, or while another entry that was
-// deep-copied refers to it.
+// Data is copied in only when its entry is created, and back only when the entry is removed,
+// unless a clause says `always`. Whatever its counts, an entry stays while a kernel runs on it,
+// or while another entry that was deep-copied refers to it.
 //
-// The device is told exactly once when an entry is made (DataMapped) and once when it goes
-// (DataUnmapped), which is when it locks and unlocks host memory: see [rtl.MapListener].
+// The device is notified exactly once when an entry is created (DataMapped), and once when it is
+// removed (DataUnmapped). That is when it locks and unlocks host memory: see [rtl.MapListener].
 //
 // # Failures
 //

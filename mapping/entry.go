@@ -12,14 +12,14 @@ type Entry struct {
 	Size   uintptr
 	Device rtl.Ptr
 
-	Dynamic    uint64 // 0 if Infinite
-	Hold       uint64
-	Infinite   bool // a declared global, or an association
-	Associated bool // the latter: its storage is the program's own
-	Reached    int  // references to it in other entries, which a deep copy attached
+	Dynamic    uint64 // the dynamic reference count; 0 if Infinite
+	Hold       uint64 // the reference count of ompx_hold
+	Infinite   bool   // the entry is a `declare target` variable or an association
+	Associated bool   // the entry is an association, whose storage is the program's own
+	Reached    int    // how many references in other entries a deep copy has attached to this one
 
-	Name   string // its type, if the clause gave no name
-	Source Source // of the construct that made it
+	Name   string // the clause's name for the data, or else the name of its type
+	Source Source // the position of the construct that created the entry
 }
 
 // A Source is a position in a source file.

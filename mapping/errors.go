@@ -16,9 +16,9 @@ var (
 // An Error is the failure of a construct or of a device routine.
 type Error struct {
 	Device int    // -1 is the host
-	Source Source // of the construct or call
+	Source Source // the position of the construct or call
 
-	// The data concerned, if any. Name is its type if the clause gave no name.
+	// The data concerned, if any. Name is the name of its type if the clause gave none.
 	Name string
 	Host uintptr
 	Size uintptr

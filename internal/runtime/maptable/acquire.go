@@ -6,28 +6,32 @@ import (
 	"github.com/omptarget-go/omptarget/mapping"
 )
 
-// acquire finds or makes the entry of every item that has none yet, and counts on it.
+// acquire finds or creates the entry of every item, and counts on it.
 //
-// Nobody may see the counts of a construct that can still fail unless they are marked as
-// pending. So it starts with the homes of all clauses locked, until it knows which kind it is.
+// Nobody may see the counts of a construct that can still fail, unless they are marked as pending.
+// So acquire starts with the shards of all clauses locked, and keeps them locked until it knows
+// whether the construct can fail.
 func (c *Construct) acquire() (err error) {
-	var homes shardSet
-	for i := 0; i < len(c.items) && c.items[i].Size != 0 && homes != allShards; i++ {
-		homes |= 1 << shardOf(c.items[i].begin())
+	c.setState(constructAcquiring)
+	var shards shardSet
+	for i := 0; i < len(c.items) && c.items[i].Size != 0 && shards != allShards; i++ {
+		shards |= 1 << shardOf(c.items[i].begin())
 	}
 	g := guard{table: c.table}
-	g.relock(homes)
+	g.relock(shards)
 	present := c.acquirePresent(&g)
-	if present && c.types&Always == 0 && (len(c.attachments) == 0 || !c.insists && !c.table.attachAlways) {
-		g.release()
+	attaches := len(c.attachments) != 0 && (c.attachAlways || c.table.attachAlways)
+	if present && c.types&Always == 0 && !attaches {
+		g.unlock()
 		return nil
 	}
-	c.tentative, c.inherited = true, c.table.bequests.Load()
+	c.setState(constructTentative)
+	c.deferSerial = c.table.deferSerial.Load()
 	for i := range c.claims {
 		c.claims[i].markPending(0)
 	}
-	if c.deep && c.initial == nil {
-		g.release()
+	if c.needs(needsWalk) && c.initial == nil {
+		g.unlock()
 		err = c.walk()
 		if err != nil {
 			return err
@@ -37,12 +41,12 @@ func (c *Construct) acquire() (err error) {
 	if !present {
 		err = c.acquireInOrder(&g)
 	}
-	g.release()
+	g.unlock()
 	return err
 }
 
-// acquirePresent claims items for as long as they are simply present, which needs no
-// order, and reports whether all were.
+// acquirePresent claims items for as long as each lies wholly in a mapped entry, and reports
+// whether all did. It never waits for an entry, so it can take the items in any order.
 func (c *Construct) acquirePresent(g *guard) bool {
 	for i := range c.items {
 		it := &c.items[i]
@@ -52,49 +56,55 @@ func (c *Construct) acquirePresent(g *guard) bool {
 		if it.Size == 0 || it.Type&(Private|declared) != 0 {
 			return false
 		}
-		home := shardOf(it.begin())
-		g.hold(1 << home)
-		e := c.table.shards[home].at(it.begin())
-		if e == nil || e.home != home || e.owner != nil || it.end() > e.end() {
+		primary := shardOf(it.begin())
+		g.lock(1 << primary)
+		e := c.table.shards[primary].at(it.begin())
+		if e == nil || e.primary != primary || e.isOwned() || it.end() > e.end() {
 			return false
 		}
-		if !c.kernel || c.tentative || it.Type&^(To|From|Present|Implicit|Close|ReadOnly) != 0 || e.leaving || c.claimOf != nil || len(c.claims) > maxScanned || c.findClaim(e) != noClaim {
-			c.count(itemID(i), e)
+		isUsual := c.isKernel() && c.state == constructAcquiring && it.Type&^usualKernelTypes == 0 && e.state == entryMapped
+		if !isUsual || c.claimOf != nil || len(c.claims) > maxScanned || c.findClaim(e) != noClaim {
+			c.claimFitting(itemID(i), e)
 			continue
 		}
-		// This is count for a kernel's usual clause, which is most of what a launch costs.
+		// This is claimFitting for a kernel's first and usual clause in an entry, which is most
+		// of what a launch costs.
+		id := itemID(i)
 		it.claim = c.newClaim(e)
 		cl := &c.claims[it.claim]
-		cl.head, cl.tail, cl.rank, cl.storage, cl.did = itemID(i), itemID(i), itemID(i), it.Type, claimDynamic|claimKernel
-		e.kernels++
-		e.written = e.written || it.Type&From != 0
-		if e.lasting == counted {
-			e.dynamic++
+		cl.head, cl.tail, cl.firstItem = id, id, id
+		cl.types, cl.flags = it.Type, claimDynamic|claimKernel
+		e.retain(kernelRef, 1)
+		e.retain(dynamicRef, 1)
+		if it.Type&From != 0 {
+			e.dirty = true
 		}
 	}
 	return true
 }
 
+// acquireInOrder acquires the remaining items. It takes those that may create an entry in
+// address order, because they may have to wait for the owner of an entry.
 func (c *Construct) acquireInOrder(g *guard) error {
-	makes := func(it *item) bool {
+	mayCreate := func(it *item) bool {
 		return it.Size != 0 && it.Type&Private == 0 && (!c.unified || it.Type&Close != 0)
 	}
-	// An implicit clause makes do with the part of it that was there before, whatever
-	// else it overlaps.
+	// An implicit clause makes do with the part that was mapped before this construct,
+	// whichever other clauses it overlaps.
 	for i := 0; c.types&Implicit != 0 && i < c.clauses; i++ {
-		if it := &c.items[i]; it.Type&(Implicit|Text) == Implicit && it.claim == noClaim && makes(it) {
-			if e := g.findReady(&it.Clause, c); e != nil && !it.avoids(e) {
-				c.count(itemID(i), e)
+		if it := &c.items[i]; it.Type&(Implicit|Text) == Implicit && it.claim == noClaim && mayCreate(it) {
+			if e := g.findVisible(&it.Clause, c); e != nil && !it.prefersOwnCopy(e) {
+				c.claimFitting(itemID(i), e)
 			}
 		}
 	}
-	if len(c.items) > maxScanned {
-		g.release()
+	if len(c.items) > maxScanned { // Sorting many items takes too long to keep shards locked.
+		g.unlock()
 	}
 	others := false
 	c.order.reset()
 	for i := range c.items {
-		if it := &c.items[i]; it.claim == noClaim && makes(it) {
+		if it := &c.items[i]; it.claim == noClaim && mayCreate(it) {
 			c.order.add(it.begin(), it.end(), itemID(i))
 		} else if it.claim == noClaim {
 			others = true
@@ -108,15 +118,15 @@ func (c *Construct) acquireInOrder(g *guard) error {
 		order, err = c.acquireNext(g, order)
 	}
 	for i := 0; others && i < len(c.items) && err == nil; i++ {
-		if it := &c.items[i]; it.claim == noClaim && !makes(it) {
+		if it := &c.items[i]; it.claim == noClaim && !mayCreate(it) {
 			err = c.acquireOther(g, itemID(i))
 		}
 	}
 	return err
 }
 
-// acquireNext deals with the first of the items in order, and with those that
-// share a new entry with it. It returns the rest.
+// acquireNext acquires the first of the items in order, together with the items that overlap
+// it if they need a new entry. It returns the items that are left.
 func (c *Construct) acquireNext(g *guard, order []key) ([]key, error) {
 	first := order[0]
 	it := &c.items[first.item]
@@ -130,34 +140,39 @@ func (c *Construct) acquireNext(g *guard, order []key) ([]key, error) {
 			e = g.find(first.begin, end)
 		}
 		if e == nil {
+			// Other constructs must not find a copy that lacks fields which they may need.
 			transient := it.Layout.IsTransient() && !slices.ContainsFunc(order[1:n], func(k key) bool { return !c.items[k.item].Layout.IsTransient() })
 			return order[n:], c.create(g, order[:n], end, transient)
 		}
-		if e.owner == nil && e.begin() >= first.end && it.Type&Text == 0 {
+		if !e.isOwned() && e.begin() >= first.end && it.Type&Text == 0 {
 			culprit := slices.IndexFunc(order, func(k key) bool { return k.end > e.begin() })
 			return nil, c.conflict(&c.items[order[culprit].item].Clause, e, mapping.ErrOverlap)
 		}
 	}
 	switch {
-	case e.owner != nil:
-		g.await(e.handle(), func(e *entry) bool { return e.owner != nil })
+	case e.isOwned():
+		g.await(e.handle(), (*entry).isOwned)
 		return order, nil
-	case it.Type&Text != 0 && !e.contains(&it.Clause), it.avoids(e):
+	case it.Type&Text != 0 && !e.contains(&it.Clause), it.prefersOwnCopy(e):
 		return order[1:], c.create(g, order[:1], first.end, true)
 	}
-	return order[1:], c.join(first.item, e)
+	return order[1:], c.claimOverlapping(first.item, e)
 }
 
-// avoids reports whether an item had better have a copy outside the table than a part
-// of e. It is only read, and e is no section that the program has made resident, but
-// what other kernels happen to be running on.
-func (it *item) avoids(e *entry) bool {
-	return it.Type&(ReadOnly|From|Present) == ReadOnly && !e.contains(&it.Clause) &&
-		e.kernels != 0 && e.dynamic == uint64(e.kernels) && e.hold == 0 && e.lasting == counted
+// prefersOwnCopy reports whether an item should get an unlisted entry instead of a part of e.
+// That is so if the item is only read, and e is not a section that the program has made
+// resident, but only what other kernels happen to be running on.
+func (it *item) prefersOwnCopy(e *entry) bool {
+	if it.Type&(ReadOnly|From|Present) != ReadOnly || e.contains(&it.Clause) {
+		return false
+	}
+	kernels := e.count(kernelRef)
+	return kernels != 0 && e.count(dynamicRef) == kernels && e.count(holdRef) == 0 && e.lifetime == lifetimeCounted
 }
 
-// acquireOther deals with an item that makes no entry in the table. It comes after
-// those that do, so it may find theirs; and it must not wait, being out of order.
+// acquireOther acquires an item that lists no entry in the table: a private or zero-length one,
+// or host memory that is used in place. It comes after the other items, so it may find their new
+// entries. It must not wait for an entry, because it is out of address order.
 func (c *Construct) acquireOther(g *guard, id itemID) error {
 	it := &c.items[id]
 	if it.Type&Private != 0 {
@@ -169,91 +184,90 @@ func (c *Construct) acquireOther(g *guard, id itemID) error {
 	if it.Size == 0 && it.Type&reached != 0 {
 		return nil
 	}
-	e := g.findReady(&it.Clause, c)
+	e := g.findVisible(&it.Clause, c)
 	switch {
 	case it.Type&Present != 0 && !c.unified && (e == nil || e.owner == c):
 		return c.Fail(&it.Clause, mapping.ErrNotPresent)
-	case e == nil || it.Type&(glance|Text) != 0 && it.Size != 0 && !e.contains(&it.Clause):
+	case e == nil || it.Type&(lookupOnly|Text) != 0 && it.Size != 0 && !e.contains(&it.Clause):
 		return nil
 	}
-	return c.join(id, e)
+	return c.claimOverlapping(id, e)
 }
 
-// join counts an item on an entry that it overlaps, whose home is locked.
-func (c *Construct) join(id itemID, e *entry) error {
+// claimOverlapping adds an item to the claim on an entry that it overlaps, or fails if the item
+// cannot use that entry. The primary shard of e is locked.
+func (c *Construct) claimOverlapping(id itemID, e *entry) error {
 	it := &c.items[id]
-	if it.Size != 0 && !e.contains(&it.Clause) && it.Type&Implicit == 0 {
+	if !it.fits(e) {
 		return c.conflict(&it.Clause, e, overlapCause(it.Type))
 	}
-	if it.Type&declared != 0 && e.wanted() { // Another global may have reached it first.
+	// An edge is no obstacle: another global may have reached the variable first.
+	if it.Type&declared != 0 && e.keepers(0)&^keptByEdge != 0 {
 		return c.conflict(&it.Clause, e, errDeclaredLate)
 	}
-	c.count(id, e)
+	c.claimFitting(id, e)
 	return nil
 }
 
-// count is join for an item that is known to fit.
-func (c *Construct) count(id itemID, e *entry) {
-	to := c.claimOlder(e)
-	marked := c.claims[to].counts()
-	cl := c.enrol(id, to)
-	if c.tentative && cl.did&claimFresh == 0 {
+// claimFitting is claimOverlapping for an item that is known to fit.
+func (c *Construct) claimFitting(id itemID, e *entry) {
+	to := c.claimExisting(e)
+	marked := c.claims[to].raisedCounts()
+	cl := c.addToClaim(id, to)
+	if c.state == constructTentative && cl.flags&claimCreated == 0 {
 		cl.markPending(marked)
 	}
-	c.behind = c.behind || e.leaving
-	// A count can be deleted under us, so whoever has more to do to the entry
-	// keeps it present by other means.
-	if cl.did&(claimRunning|claimKernel|claimFresh) == 0 && c.items[id].Type&(Always|reached|attached) != 0 {
-		c.pin(cl)
+	if e.state == entryCopyingBack {
+		c.work |= needsAwaitCopiesBack
+	}
+	// Another goroutine can delete a count at any time. So a construct that has more to do to
+	// the entry needs a reference of another kind.
+	if cl.flags&(claimUse|claimKernel|claimCreated) == 0 && c.items[id].Type&(Always|reached|attached) != 0 {
+		c.use(cl)
 	}
 }
 
-func (c *Construct) pin(cl *claim) {
-	cl.did |= claimRunning
-	cl.entry.running++
-	c.pinning = true
-}
-
-// enrol adds an item to a claim, and raises the count that it selects unless the
+// addToClaim adds an item to a claim, and raises the count that it selects unless the
 // construct has done so already.
-func (c *Construct) enrol(id itemID, to claimID) *claim {
+func (c *Construct) addToClaim(id itemID, to claimID) *claim {
 	it, cl := &c.items[id], &c.claims[to]
 	it.claim = to
 	if cl.head == noItem {
-		cl.head, cl.rank = id, id
+		cl.head, cl.firstItem = id, id
 	} else {
-		c.items[cl.tail].next, cl.rank = id, min(cl.rank, id)
+		c.items[cl.tail].next = id
+		cl.firstItem = min(cl.firstItem, id)
 	}
 	cl.tail = id
-	cl.storage |= it.Type
-	if c.kernel && it.Type&From != 0 {
-		cl.entry.written = true
+	cl.types |= it.Type
+	if c.isKernel() && it.Type&From != 0 {
+		cl.entry.dirty = true
 	}
 	if !it.Layout.IsPlain() {
-		cl.did |= claimMixed
+		cl.flags |= claimMixed
 	}
-	count := countOf(it.Type)
-	if it.Type&(reached|glance) != 0 || cl.did&count != 0 {
+	count := countFlag(it.Type)
+	if it.Type&(reached|lookupOnly) != 0 || cl.flags&count != 0 {
 		return cl
 	}
-	cl.did |= count
-	if c.kernel && cl.did&claimKernel == 0 {
-		cl.did |= claimKernel
-		cl.entry.kernels++
+	cl.flags |= count
+	if c.isKernel() && cl.flags&claimKernel == 0 {
+		cl.flags |= claimKernel
+		cl.entry.retain(kernelRef, 1)
 	}
 	if e := cl.entry; count == claimHold {
-		e.hold++
+		e.retain(holdRef, 1)
 	} else if it.Type&declared != 0 {
-		e.lasting = global
-	} else if e.lasting == counted {
-		e.dynamic++
+		e.lifetime = lifetimeGlobal
+	} else {
+		e.retain(dynamicRef, 1)
 	}
 	return cl
 }
 
-// create makes one entry for a run of overlapping items. Unless it is to be hidden,
-// the shards of its range are locked.
-func (c *Construct) create(g *guard, run []key, end uintptr, hidden bool) error {
+// create makes one entry for a run of overlapping items, which ends at the address end. Unless
+// the entry is to be unlisted, the shards of its range are locked.
+func (c *Construct) create(g *guard, run []key, end uintptr, unlisted bool) error {
 	if c.types&Present != 0 && !c.unified {
 		for _, k := range run {
 			if it := &c.items[k.item]; it.Type&Present != 0 {
@@ -262,22 +276,23 @@ func (c *Construct) create(g *guard, run []key, end uintptr, hidden bool) error 
 		}
 	}
 	first := &c.items[run[0].item]
-	g.hold(1 << shardOf(first.begin()))
-	e := g.newEntry(first.begin())
-	e.host, e.size, e.base, e.hidden = first.Begin, end-first.begin(), first.Base, hidden
+	primary := shardOf(first.begin())
+	g.lock(1 << primary)
+	e := c.table.shards[primary].newEntry(primary)
+	e.host, e.size, e.base, e.unlisted = first.Begin, end-first.begin(), first.Base, unlisted
 	e.owner, e.layout, e.name, e.site = c, first.Layout, first.Name, c.site
 	e.claim = c.newClaim(e)
-	c.fresh++
+	c.created++
 	var cl *claim
 	for _, k := range run {
-		cl = c.enrol(k.item, e.claim)
+		cl = c.addToClaim(k.item, e.claim)
 	}
-	cl.did |= claimFresh
-	if len(run) > 1 || cl.storage&Members != 0 {
-		c.surround(e, run)
+	cl.flags |= claimCreated
+	if len(run) > 1 || cl.types&Members != 0 {
+		c.addPadding(e, run)
 	}
-	if !hidden {
-		g.list(e)
+	if !unlisted {
+		g.insert(e)
 	}
 	return nil
 }
@@ -285,16 +300,16 @@ func (c *Construct) create(g *guard, run []key, end uintptr, hidden bool) error 
 // maxAlignment is the strictest alignment that a device copy keeps.
 const maxAlignment = 16
 
-// surround gives e storage before and after its range. In
+// addPadding gives e storage before and after its range. In
 //
 //	struct { int a, b; double c; } s;
 //	map(s.b, s.c)
 //
 // the range starts 4 bytes into s. Copied to the start of an aligned block, c would
-// lie at offset 4. So the copy starts as far into the block as the range does into
-// its alignment. A Go struct gets room for all of itself, because a pointer to it
-// must lie inside its storage.
-func (c *Construct) surround(e *entry, run []key) {
+// lie at offset 4. So the copy starts 4 bytes into the block, which keeps each member's
+// alignment. A Go struct gets room for all of itself, because a Go pointer to the struct
+// must point into its storage.
+func (c *Construct) addPadding(e *entry, run []key) {
 	begin, end, alignment := e.begin(), e.end(), uintptr(1)
 	if run[len(run)-1].begin != begin {
 		alignment = maxAlignment
@@ -306,10 +321,11 @@ func (c *Construct) surround(e *entry, run []key) {
 			if base := it.Base | maxAlignment; it.Layout == nil {
 				alignment = max(alignment, base&-base)
 			} else {
-				begin, end, e.whole = min(begin, it.Base), max(end, it.Base+it.Layout.Size), true
+				begin, end = min(begin, it.Base), max(end, it.Base+it.Layout.Size)
+				e.wholeStruct = true
 				alignment = maxAlignment
 			}
 		}
 	}
-	e.lead, e.tail = e.begin()-begin+begin%alignment, end-e.end()
+	e.padBefore, e.padAfter = e.begin()-begin+begin%alignment, end-e.end()
 }

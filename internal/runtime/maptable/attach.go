@@ -6,7 +6,8 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// An attachment has the items whose entries hold its two sides, once they are known.
+// An attachment is an Attachment with the items of its two sides, the pointer and the pointee.
+// A side is noItem until it has been looked up.
 type attachment struct {
 	Attachment
 	pointer, pointee itemID
@@ -15,16 +16,19 @@ type attachment struct {
 // Attach adds an attachment, which Enter and Begin carry out after all clauses.
 func (c *Construct) Attach(a Attachment) { c.AttachClauses(&a, -1, -1) }
 
-// AttachClauses is Attach for a pointer that lies in one of the construct's clauses, and
-// a pointee that starts another. A number of -1 leaves that side to be looked up.
-// Only this way can a pointer in a private copy be attached.
+// AttachClauses is Attach for a pointer that lies in the clause with the number pointer, and a
+// pointee that starts the clause with the number pointee. A number of -1 leaves that side to be
+// looked up. This is the only way to attach a pointer that lies in a private copy.
 func (c *Construct) AttachClauses(a *Attachment, pointer, pointee int) {
-	c.usedExtra = true
-	c.attachments = roomy(c.attachments, 1)[:len(c.attachments)+1]
-	to := &c.attachments[len(c.attachments)-1] // Filled in place, as a copy would stall on its stores.
+	c.work |= needsClearExtra
+	c.attachments = withRoom(c.attachments, 1)[:len(c.attachments)+1]
+	// The fields are copied one by one. A copy of the whole struct would stall the CPU on the
+	// caller's recent stores to it.
+	to := &c.attachments[len(c.attachments)-1]
 	to.Pointer, to.Size, to.Pointee, to.Slice, to.Len = a.Pointer, a.Size, a.Pointee, a.Slice, a.Len
-	to.Always, to.NilIfAbsent, to.pointer, to.pointee = a.Always, a.NilIfAbsent, itemID(pointer), itemID(pointee)
-	c.insists = c.insists || a.Always
+	to.Always, to.NilIfAbsent = a.Always, a.NilIfAbsent
+	to.pointer, to.pointee = itemID(pointer), itemID(pointee)
+	c.attachAlways = c.attachAlways || a.Always
 	if pointer >= 0 {
 		c.items[pointer].Type |= attached
 	}
@@ -33,18 +37,19 @@ func (c *Construct) AttachClauses(a *Attachment, pointer, pointee int) {
 	}
 }
 
-// acquireSides looks up the sides of the attachments, once the clauses have their entries.
-// clang asks for an attachment with every section of a pointer, and nearly all come to nothing.
-func (c *Construct) acquireSides() {
-	if c.fresh == 0 && !c.table.attachAlways && !c.insists {
-		c.attachments = emptied(c.attachments)
+// acquireAttachmentSides looks up the sides of the attachments, once the clauses have their entries.
+// clang asks for an attachment with every section of a pointer, and nearly all of them come to
+// nothing because neither side is new.
+func (c *Construct) acquireAttachmentSides() {
+	if c.created == 0 && !c.table.attachAlways && !c.attachAlways {
+		c.attachments = cleared(c.attachments)
 		return
 	}
 	g := guard{table: c.table}
 	for i := range c.attachments {
 		a := &c.attachments[i]
 		if a.pointer == noItem {
-			a.pointer = c.glanceAt(&g, Clause{Begin: a.Pointer, Size: raw.Word})
+			a.pointer = c.addLookup(&g, Clause{Begin: a.Pointer, Size: raw.Word})
 		}
 		if c.items[a.pointer].claim == noClaim {
 			a.pointer = noItem
@@ -52,16 +57,17 @@ func (c *Construct) acquireSides() {
 		}
 		c.types |= attached
 		if a.pointee == noItem {
-			a.pointee = c.glanceAt(&g, Clause{Begin: a.Pointee})
+			a.pointee = c.addLookup(&g, Clause{Begin: a.Pointee})
 		}
 	}
-	g.release()
+	g.unlock()
 }
 
-// glanceAt adds an item that keeps the entry which holds cl, if any, and counts nothing.
-func (c *Construct) glanceAt(g *guard, cl Clause) itemID {
+// addLookup adds an item that keeps the entry which contains cl, if there is one. It raises
+// neither the dynamic count nor the hold count.
+func (c *Construct) addLookup(g *guard, cl Clause) itemID {
 	id := itemID(len(c.items))
-	cl.Type = glance | attached
+	cl.Type = lookupOnly | attached
 	c.grow().Clause = cl
 	_ = c.acquireOther(g, id) // Only a clause can fail.
 	return id
@@ -81,41 +87,46 @@ func (c *Construct) attach(g *guard, a *attachment) {
 		return
 	}
 	offset := uintptr(a.Pointee) - *(*uintptr)(a.Pointer)
-	did := holder.did
+	flags := holder.flags
 	var l link
 	var target *entry
 	switch {
 	case pointee != noClaim:
 		to := &c.claims[pointee]
-		did, target = did|to.did, to.entry
+		flags |= to.flags
+		target = to.entry
 		if a.Slice {
 			l.host = a.Pointee
 		}
-		if !a.Slice || offset == 0 { // For the others, see makeLink.
+		if !a.Slice || offset == 0 { // Any other slice stays nil, for the reason given in makeLink.
 			l.device, l.len = to.device+rtl.Ptr(uintptr(a.Pointee)-to.begin-offset), a.Len
 		}
 	case c.unified || !a.NilIfAbsent || offset != 0:
 		return
 	}
-	if did&claimFresh == 0 && !a.Always && !c.table.attachAlways {
+	if flags&claimCreated == 0 && !a.Always && !c.table.attachAlways {
 		return
 	}
 	e := holder.entry
-	g.holdHome(e)
-	if e.links != nil {
-		if old := e.links.At(begin); old != nil && a.Size <= end-begin && // A descriptor's bounds may have changed.
-			(old.Value.device == l.device && old.Value.len == l.len || target != nil && old.Value.target == target) {
-			return
+	g.lockPrimary(e)
+	isDescriptor := a.Size > end-begin // A descriptor is always uploaded, as its bounds may have changed.
+	if e.links != nil && !isDescriptor {
+		if old := e.links.At(begin); old != nil {
+			sameValue := old.Value.device == l.device && old.Value.len == l.len
+			if sameValue || target != nil && old.Value.target == target {
+				return
+			}
 		}
 	}
 	s := c.swapLink(e, begin, end, l)
-	if holder.did&claimFresh == 0 || a.Size > end-begin {
-		s.descriptor = c.borrow(max(a.Size, end-begin))
+	if holder.flags&claimCreated == 0 || isDescriptor {
+		s.descriptor = c.scratchBytes(max(a.Size, end-begin))
 		copy(s.descriptor, raw.View(a.Pointer, a.Size))
 		patchOf(e.links.First(begin, end)).apply(s.descriptor, begin)
 	}
 }
 
+// uploadAttached uploads the attachments that were not part of the filling of a new entry.
 func (c *Construct) uploadAttached() error {
 	for i := range c.swaps {
 		if s := &c.swaps[i]; s.descriptor != nil {

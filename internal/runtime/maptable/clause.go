@@ -19,28 +19,33 @@ const (
 	From     Type = 0x2
 	Always   Type = 0x4
 	Delete   Type = 0x8
-	Private  Type = 0x80 // a kernel's own copy, outside the table; with To, firstprivate
+	Private  Type = 0x80 // a kernel's own copy, in an unlisted entry; with To, firstprivate
 	Implicit Type = 0x200
 	Close    Type = 0x400
 	Present  Type = 0x1000
 	Hold     Type = 0x2000
 
 	// ReadOnly marks a kernel's clause that stands for tofrom, and lacks From because the
-	// kernel writes nothing. It still copies back for other kernels that have ended.
+	// kernel writes nothing. If that kernel is the last to release the entry, it still copies
+	// back what other kernels have written.
 	ReadOnly Type = 0x800
 	// Members marks a range that spans some members of the struct at Base. The
-	// device copy keeps the struct's alignment. With a Layout, which is that of
-	// the struct, it also has room for the rest of it.
+	// device copy keeps the struct's alignment. If the clause has a Layout, which is
+	// that of the struct, the copy also has room for the rest of the struct.
 	Members Type = 1 << 24
 	// Text marks the bytes of a string. They never change, so where they overlap
-	// an entry without fitting in, they get a copy outside the table.
+	// an entry without fitting in, they get an unlisted entry of their own.
 	Text Type = 1 << 25
 
-	reached  Type = 1 << 26 // found by a deep copy; an edge holds it, not a count
-	glance   Type = 1 << 27 // only looked up
-	declared Type = 1 << 28 // makes an infinite entry
-	pieces   Type = 1 << 29 // has a stridedItem
-	attached Type = 1 << 30 // is a side of an attachment
+	reached    Type = 1 << 26 // the item was found by a deep copy; an edge keeps it, not a count
+	lookupOnly Type = 1 << 27 // the item neither creates an entry nor counts on one
+	declared   Type = 1 << 28 // the item is a `declare target` variable, whose count is infinite
+	strided    Type = 1 << 29 // the item has a stridedItem
+	attached   Type = 1 << 30 // the item holds the pointer or the pointee of an attachment
+
+	// usualKernelTypes are the bits that ask nothing more of a kernel than a dynamic count on
+	// an entry which is present.
+	usualKernelTypes = To | From | Present | Implicit | Close | ReadOnly
 )
 
 func (t Type) has(bits Type) bool { return t&bits == bits }
@@ -49,8 +54,8 @@ func (t Type) has(bits Type) bool { return t&bits == bits }
 type Clause struct {
 	// Begin keeps the memory alive while it is mapped.
 	Begin unsafe.Pointer
-	// Size 0 is a zero-length section: it counts on an entry if it finds one, and
-	// neither makes one nor copies.
+	// Size 0 is a zero-length section. It counts on an entry if it finds one, but it
+	// never creates an entry or copies data.
 	Size uintptr
 	// Base is where the variable starts, which for a section lies below Begin.
 	Base uintptr
@@ -64,13 +69,13 @@ func (cl *Clause) begin() uintptr { return uintptr(cl.Begin) }
 func (cl *Clause) end() uintptr   { return uintptr(cl.Begin) + cl.Size }
 
 // An Attachment asks that a mapped pointer be made to point at the device copy of
-// its pointee, if both are present and the construct has made either.
+// its pointee, if both are present and the construct has created the entry of either.
 type Attachment struct {
 	// Pointer is where the host's pointer lies.
 	Pointer unsafe.Pointer
-	// Size is that of a pointer, or of a descriptor that starts with one.
+	// Size is the size of a pointer, or of a descriptor that starts with the pointer.
 	Size uintptr
-	// Pointee is the first mapped byte of what it points at.
+	// Pointee is the first mapped byte of the object that the pointer points at.
 	Pointee unsafe.Pointer
 	// Slice says that Pointer is a Go slice, of which Len elements are mapped.
 	Slice bool
@@ -81,8 +86,8 @@ type Attachment struct {
 	NilIfAbsent bool
 }
 
-// A Device is one construct's way to a device. [pluginlayer.Stream] is one, and documents
-// the methods.
+// A Device is what one construct uses to allocate, copy and notify on a device.
+// [pluginlayer.Stream] implements it, and documents the methods.
 type Device interface {
 	AllocBlock(size uintptr, shares uint16) (pluginlayer.Block, error)
 	FreeBlock(b pluginlayer.Block, shares uint16) error

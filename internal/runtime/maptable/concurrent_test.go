@@ -21,7 +21,7 @@ func concurrentRun(t *testing.T, test func(*testing.T, *target.Device)) {
 	for _, s := range modelSetups {
 		if s.pooled {
 			t.Run(s.name, func(t *testing.T) {
-				d := s.open(t)
+				d := s.open(t, fastPaths)
 				defer func() { modelMust(t, d.close()) }()
 				test(t, d.Device)
 			})
@@ -82,7 +82,7 @@ var (
 )
 
 // concurrentInside launches a kernel between an Enter and an Exit, within a region,
-// or alone, as way says.
+// or by itself, as way says.
 func concurrentInside[T any](d *target.Device, way int, k *target.Kernel[[]T], s []T) error {
 	switch way % 3 {
 	case 0:

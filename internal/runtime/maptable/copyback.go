@@ -6,130 +6,129 @@ import (
 	"github.com/omptarget-go/omptarget/internal/runtime/layout"
 )
 
-// planAlways plans the copies back that happen whatever the counts.
+// planAlways plans the copies back that happen whatever the counts are.
 func (c *Construct) planAlways() {
 	c.planClauses(ifPresent, func(it *item) bool { return it.Type.has(Always | From) })
 }
 
-// planClauses plans to copy back the clauses that are chosen, last first.
-func (c *Construct) planClauses(r reach, chosen func(*item) bool) {
-	from := len(c.moves)
+// planClauses plans to copy back the chosen clauses, the last one first.
+func (c *Construct) planClauses(condition copyCondition, chosen func(*item) bool) {
+	from := len(c.copies)
 	for i := c.clauses - 1; i >= 0; i-- {
 		if it := &c.items[i]; it.claim != noClaim && chosen(it) {
-			c.addMove(&c.claims[it.claim], it)
+			c.addCopy(&c.claims[it.claim], it)
 		}
 	}
-	c.plan(from, layout.Out, r)
+	c.plan(from, layout.Out, condition)
 }
 
-// planCopies finds out what dies with the construct, and plans the copies back. It
-// decides after all counts are down, so the order of the clauses cannot matter.
-func (c *Construct) planCopies(r reach) {
-	if len(c.dying) != 0 || len(c.suspects) != 0 {
+// planCopiesBack finds all the entries that go with the construct, and plans the copies back.
+// It runs after all counts have been lowered, so the order of the clauses cannot matter.
+func (c *Construct) planCopiesBack(condition copyCondition) {
+	if len(c.removals) != 0 || len(c.candidates) != 0 {
 		c.cascade()
 	}
-	if c.undoable && c.pinning {
-		c.holdPinned()
+	if c.mode == modeUndoable && c.needs(needsReleaseUses) {
+		c.keepUsedClaims()
 	}
-	c.deciding = false
+	c.setState(constructFinishing)
 	if c.tracing() {
 		c.traceEnd()
 	}
-	if c.types&From != 0 && (len(c.dying) != 0 || c.spared) {
-		c.planClauses(r, func(it *item) bool { return it.Type&(Always|From) == From })
+	if c.types&From != 0 && (len(c.removals) != 0 || c.needs(needsPlanSurvivors)) {
+		c.planClauses(condition, func(it *item) bool { return it.Type&(Always|From) == From })
 	}
-	if len(c.dying) != 0 && c.types&ReadOnly != 0 {
-		c.planForOthers()
+	if len(c.removals) != 0 && c.types&ReadOnly != 0 {
+		c.planDirtyReadOnly()
 	}
 }
 
-// planForOthers plans to copy back what other kernels have written. See ReadOnly.
-func (c *Construct) planForOthers() {
-	from := len(c.moves)
+// planDirtyReadOnly plans to copy back the data that this kernel has only read, but that other
+// kernels have written. See ReadOnly.
+func (c *Construct) planDirtyReadOnly() {
+	from := len(c.copies)
 	g := guard{table: c.table}
 	for i := range c.items {
 		if it := &c.items[i]; it.claim != noClaim && it.Type&(ReadOnly|Text) == ReadOnly {
-			if cl := &c.claims[it.claim]; cl.storage&From == 0 {
-				g.holdHome(cl.entry)
-				if cl.valid() && cl.entry.written {
-					c.addMove(cl, it)
+			if cl := &c.claims[it.claim]; cl.types&From == 0 {
+				g.lockPrimary(cl.entry)
+				if cl.valid() && cl.entry.dirty {
+					c.addCopy(cl, it)
 				}
 			}
 		}
 	}
-	g.release()
-	c.plan(from, layout.Out, ifLeaving)
+	g.unlock()
+	c.plan(from, layout.Out, ifUnreferenced)
 }
 
+// copyBack makes the planned copies to the host, and waits for them.
 func (c *Construct) copyBack() error {
-	if !c.shared {
+	if !c.needs(needsAwaitTransfers) {
 		return c.downloadAll()
 	}
-	// Others are copying entries that this construct removes, and its own copies must
-	// come after theirs. They may be waiting likewise, so it ends its other copies first.
-	own := slices.DeleteFunc(slices.Clone(c.moves), func(m move) bool { return !m.own })
-	words := slices.Clone(c.words)
-	c.moves = slices.DeleteFunc(c.moves, func(m move) bool { return m.own })
+	// Other constructs are copying entries that this one removes, and its own copies of those
+	// entries must come after theirs. The others may be waiting for this construct in the same
+	// way, so it first ends its copies of the entries that it does not remove.
+	last := slices.DeleteFunc(slices.Clone(c.copies), func(p plannedCopy) bool { return !p.removing })
+	patches := slices.Clone(c.patches)
+	c.copies = slices.DeleteFunc(c.copies, func(p plannedCopy) bool { return p.removing })
 	err := c.downloadAll()
 	c.awaitTransfers()
 	if err != nil {
 		return err
 	}
-	c.moves, c.words = own, words
+	c.copies, c.patches = last, patches
 	return c.wait(c.transfer(layout.Out))
 }
 
 func (c *Construct) downloadAll() error {
-	if c.leaves {
-		c.table.leaving.Lock()
-		defer c.table.leaving.Unlock()
+	if c.needs(needsCopyBackLock) {
+		c.table.copyBackMu.Lock()
+		defer c.table.copyBackMu.Unlock()
 	}
 	err := c.wait(c.transfer(layout.Out))
 	c.endTransfers()
 	return err
 }
 
-// holdSurvivors keeps what an Exit has let go of, but has not condemned, from being
-// removed by others while the Exit may still be undone.
-func (c *Construct) holdSurvivors() {
+// keepSurvivors keeps the entries that an Exit has released and does not remove itself. No other
+// construct may remove them while the Exit can still be undone.
+func (c *Construct) keepSurvivors() {
 	g := guard{table: c.table}
-	defer g.release()
-	hold := func(h handle) {
-		g.holdHome(h.entry)
-		if h.valid() && h.entry.owner == nil {
-			c.hold(h.entry)
+	defer g.unlock()
+	keep := func(h handle) {
+		g.lockPrimary(h.entry)
+		if h.valid() && !h.entry.isOwned() {
+			c.keep(h.entry)
 		}
 	}
 	for i := range c.claims {
-		hold(c.claims[i].handle)
+		keep(c.claims[i].handle)
 	}
-	c.eachDyingEdge(func(l *link) { hold(l.handle()) })
+	c.eachReleasedEdge(func(l *link) { keep(l.handle()) })
 }
 
-// holdPinned turns the pins of an Exit into holds, now that it knows what it removes itself.
-func (c *Construct) holdPinned() {
+// keepUsedClaims releases the use references of an Exit's claims, now that the Exit knows which
+// entries it removes itself. It keeps the other entries.
+func (c *Construct) keepUsedClaims() {
 	g := guard{table: c.table}
-	defer g.release()
+	defer g.unlock()
 	for i := range c.claims {
-		if cl := &c.claims[i]; cl.did&claimRunning != 0 {
-			g.holdHome(cl.entry)
-			cl.entry.running--
+		if cl := &c.claims[i]; cl.flags&claimUse != 0 {
+			g.lockPrimary(cl.entry)
+			cl.entry.release(useRef, 1)
 			if cl.entry.owner != c {
-				c.hold(cl.entry)
+				c.keep(cl.entry)
 			}
 		}
 	}
-	c.pinning = false
+	c.work &^= needsReleaseUses
 }
 
-// hold keeps e, whose home is locked, until releaseSurvivors.
-func (c *Construct) hold(e *entry) {
-	e.running++
-	c.held = append(c.held, e)
-}
-
-func (c *Construct) eachDyingEdge(f func(*link)) {
-	for _, e := range c.dying {
+// eachReleasedEdge calls f for each edge that leaves an entry which is marked for removal.
+func (c *Construct) eachReleasedEdge(f func(*link)) {
+	for _, e := range c.removals {
 		if e.links != nil {
 			for it := range e.links.All() {
 				if it.Value.edge != noEdge {
@@ -140,67 +139,27 @@ func (c *Construct) eachDyingEdge(f func(*link)) {
 	}
 }
 
-// releaseSurvivors removes the dying entries, and then lets go of those that are held.
-func (c *Construct) releaseSurvivors() error {
-	err := c.remove()
-	for len(c.held) != 0 {
-		g := guard{table: c.table}
-		if len(c.passed) != 0 || c.failed {
-			c.bequeath(&g)
-		}
-		for _, e := range c.held {
-			g.holdHome(e)
-			e.running--
-			c.reap(e)
-		}
-		g.release()
-		c.held = emptied(c.held)
-		err = firstOf(err, c.removeLate())
-	}
-	return err
-}
-
-// removeLate removes what dies after all, or with a construct that has failed. Its last user
-// has left the copy back to this construct.
-func (c *Construct) removeLate() (err error) {
-	c.deciding = len(c.passed) != 0 || c.failed
-	c.cascade()
-	c.deciding = false
-	if len(c.dying) == 0 {
-		return nil
-	}
-	g := guard{table: c.table}
-	c.inherit(&g)
-	g.release()
-	if len(c.passed) != 0 {
-		c.moves, c.undoable = append(c.moves, c.passed...), false
-		c.passed = emptied(c.passed)
-		c.plan(0, layout.Out, ifLeaving)
-		err = c.copyBack()
-	}
-	return firstOf(err, c.remove())
-}
-
-// undoExit brings back what Exit has let go of.
+// undoExit restores the counts, edges and entries that an Exit has released.
 func (c *Construct) undoExit() {
 	g := guard{table: c.table}
-	defer g.release()
+	defer g.unlock()
 	for i := range c.claims {
 		cl := &c.claims[i]
-		g.holdHome(cl.entry)
+		g.lockPrimary(cl.entry)
 		if cl.valid() {
-			cl.entry.dynamic += cl.dynamic
-			cl.entry.hold += cl.hold
+			cl.entry.retain(dynamicRef, cl.releasedDynamic)
+			cl.entry.retain(holdRef, cl.releasedHold)
 		}
 	}
-	c.eachDyingEdge(func(l *link) {
-		g.holdHome(l.target)
+	c.eachReleasedEdge(func(l *link) {
+		g.lockPrimary(l.target)
 		if l.handle().valid() {
-			*l.counter()++
+			l.retain()
 		}
 	})
-	for _, e := range c.dying {
-		g.disown(e)
+	for _, e := range c.removals {
+		g.lockPrimary(e)
+		g.primaryShard(e).publish(e)
 	}
-	c.dying = emptied(c.dying)
+	c.removals = cleared(c.removals)
 }

@@ -1,45 +1,51 @@
 package maptable
 
-// Edges are counted, and counting alone never frees a cycle. So there are two kinds.
-// Strong edges form no cycle: they lead to entries that a deep copy found later, or
-// that were there before. All others are weak. An entry with a strong edge to it is
-// kept by whatever keeps the other end, and needs no thought. One that is left with
-// only weak edges is a suspect, and sweepCycles decides about it and about all that
-// it reaches. Trees and ordinary nested slices never get here.
+// Edges are reference counted, and counting alone never frees a cycle. So there are two kinds of
+// edge. Strong edges form no cycle: each leads to an entry that the deep copy found later than
+// the edge's source, or that was in the table before. All other edges are weak.
+//
+// An entry with a strong edge to it lives as long as the source of that edge. An entry that is
+// left with only weak edges may be part of a garbage cycle. It becomes a candidate, and
+// collectCycles decides about it and about all that it reaches, by trial deletion. Trees and
+// ordinary nested slices have no weak edges, and never get here.
 
-// A trial is what sweepCycles knows of one entry.
+// A trial is what collectCycles knows of one entry.
 type trial struct {
-	inner uint32 // edges to it from entries on trial
-	live  bool
+	internal uint64 // the edges to the entry from other entries on trial
+	live     bool
 }
 
-// suspect notes e, whose home is locked, for the next sweep. A construct that may have to
-// copy it back pins it until then, as another's sweep would remove it uncopied.
-func (c *Construct) suspect(e *entry) {
-	c.suspects = append(c.suspects, e.handle())
-	if (c.deciding || len(c.passed) != 0) && !c.suspected[e] {
-		if c.suspected == nil {
-			c.suspected = map[*entry]bool{}
+// addCycleCandidate notes e for the next call of collectCycles. A construct that may have to copy
+// e back takes a use reference until then, or another construct's collection could remove e
+// uncopied. The primary shard of e is locked.
+func (c *Construct) addCycleCandidate(e *entry) {
+	c.candidates = append(c.candidates, e.handle())
+	mayCopyBack := c.state == constructDeciding || len(c.skipped) != 0
+	if mayCopyBack && !c.usedCandidates[e] {
+		if c.usedCandidates == nil {
+			c.usedCandidates = map[*entry]bool{}
 		}
-		c.suspected[e] = true
-		e.running++
+		c.usedCandidates[e] = true
+		e.retain(useRef, 1)
 	}
 }
 
-// sweepCycles condemns the entries that only suspects, or each other, keep. It
-// locks the whole table, for a time linear in what the suspects reach.
-func (c *Construct) sweepCycles(g *guard) {
-	g.hold(allShards)
-	for e := range c.suspected {
-		e.running--
+// collectCycles marks for removal the entries that only the candidates, or each other, keep. It
+// locks the whole table, for a time that is linear in what the candidates reach.
+func (c *Construct) collectCycles(g *guard) {
+	g.lock(allShards)
+	for e := range c.usedCandidates {
+		e.release(useRef, 1)
 	}
-	c.suspected = nil
+	c.usedCandidates = nil
+
+	// Put the candidates on trial, and then all that they reach.
 	trials := map[*entry]trial{}
 	var tried []*entry
 	try := func(h handle) bool {
 		e := h.entry
-		// An entry without links is in no cycle. An owned one is alive, or is another's to remove.
-		if !h.valid() || e.owner != nil || e.links == nil {
+		// An entry without links is in no cycle. An owned entry is new, or is being removed already.
+		if !h.valid() || e.isOwned() || e.links == nil {
 			return false
 		}
 		if _, ok := trials[e]; !ok {
@@ -48,56 +54,59 @@ func (c *Construct) sweepCycles(g *guard) {
 		}
 		return true
 	}
-	wanted := func(e *entry) bool {
-		if !e.wanted() || c.pinsAlone(e) {
-			return false
-		}
-		if c.deciding && !e.isCounted() { // See reap.
-			c.hold(e)
-		}
-		return true
-	}
-	for _, h := range c.suspects {
-		if h.valid() && h.entry.owner == nil && !wanted(h.entry) && h.entry.strong == 0 {
+	for _, h := range c.candidates {
+		if h.valid() && !h.entry.isOwned() && !c.keepIfRoot(h.entry) && h.entry.count(strongRef) == 0 {
 			try(h)
 		}
 	}
-	c.suspects = emptied(c.suspects)
-
+	c.candidates = cleared(c.candidates)
 	for i := 0; i < len(tried); i++ {
 		for it := range tried[i].links.All() {
 			if l := &it.Value; l.edge != noEdge && try(l.handle()) {
-				// A survivor may hang on a weak edge, so its own can vouch for nothing.
-				*l.counter()--
+				// An entry that survives the trial may be kept by a weak edge only. So the edges
+				// that leave it no longer prove their targets alive, and become weak too.
+				l.release()
 				l.edge = weakEdge
-				l.target.weak++
-				trials[l.target] = trial{inner: trials[l.target].inner + 1}
+				l.retain()
+				trials[l.target] = trial{internal: trials[l.target].internal + 1}
 			}
 		}
 	}
 
+	// An entry is live if something outside the trial keeps it, or if a live entry reaches it.
 	var live []*entry
-	keep := func(e *entry) {
+	markLive := func(e *entry) {
 		if t, ok := trials[e]; ok && !t.live {
-			trials[e] = trial{t.inner, true}
+			trials[e] = trial{t.internal, true}
 			live = append(live, e)
 		}
 	}
 	for _, e := range tried {
-		if wanted(e) || e.strong+e.weak > trials[e].inner {
-			keep(e)
+		if c.keepIfRoot(e) || e.edges() > trials[e].internal {
+			markLive(e)
 		}
 	}
 	for i := 0; i < len(live); i++ {
 		for it := range live[i].links.All() {
 			if l := &it.Value; l.edge != noEdge && l.handle().valid() {
-				keep(l.target)
+				markLive(l.target)
 			}
 		}
 	}
 	for _, e := range tried {
 		if !trials[e].live {
-			c.condemn(e)
+			c.markForRemoval(e)
 		}
 	}
+}
+
+// keepIfRoot reports whether e is a root of the collection: something other than edges keeps it.
+// If that is only another construct's work, this construct may still owe the copy back, and
+// keeps e as afterRelease would.
+func (c *Construct) keepIfRoot(e *entry) bool {
+	keepers := e.keepers(c.ownUses(e))
+	if keepers&keptByConstruct != 0 && c.state == constructDeciding {
+		c.keep(e)
+	}
+	return keepers&^keptByEdge != 0
 }

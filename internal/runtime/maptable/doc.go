@@ -1,34 +1,58 @@
 // Package maptable implements the host-to-target table that package mapping describes:
-// which host ranges have a device copy, who keeps them there, and when bytes move.
-// Its tests drive it through package target, and lie in package mapping.
+// which host ranges have a device copy, what keeps each one mapped, and when data is copied.
 //
-// A [Construct] collects the clauses of one directive and applies them to a
-// [Table] as a whole. It counts once for each entry, whatever the number and
-// order of its clauses, and a failure undoes all of it.
+// Read refcount.go and state.go first. They define what keeps an entry in the table, and
+// draw the states of entries and constructs. Then follow a construct through begin.go and
+// end.go. The tests lie beside the code, and most drive it through package target.
+// testdata/rules.md explains the scripts that state the mapping rules. With the build tag
+// "invariants", the table checks its own state: see check.go.
 //
-// # What keeps an entry
+// # Terms
 //
-// An entry stays while any of these is not zero:
+//   - An entry is a range of host memory that has a copy on the device.
+//   - A [Construct] is one execution of a directive. It applies its clauses to a [Table]
+//     as a whole: it counts once on each entry, whatever the number and order of its
+//     clauses, and a failure undoes all of it.
+//   - An item is a range that a construct maps: a clause, or memory that a deep copy
+//     reaches from a clause.
+//   - A claim is a construct's record of one entry: which of its items lie in the entry,
+//     and which references it has taken.
+//   - A link records the device's value of one pointer, slice or string inside an entry.
+//   - An edge is a link that a deep copy made to another entry. It keeps that entry mapped.
+//   - An unlisted entry belongs to one construct, and no lookup finds it. A private
+//     variable has such an entry.
 //
-//   - its dynamic count and its hold count, as in OpenMP;
-//   - the kernels that run on it, and the constructs that are working on it;
-//   - the edges to it: references in other entries that a deep copy followed.
+// # The general path and the fast paths
+//
+// A Construct handles every case. Two fast paths handle the commonest cases without one:
+// a data construct with one clause (oneclause.go), and a launch whose data is all present
+// (resident.go). Where a fast path does not apply, it changes nothing and says so. All
+// paths change reference counts through entry.retain and entry.release, and all ask
+// entry.keepers whether a reference was the last.
 //
 // # Locks
 //
-// The table is cut into shards by address. An entry is listed in every shard that
-// its range touches, and its changing fields are guarded by the shard of its first
-// byte, its home. Shards are locked in ascending order, through a guard. No shard
+// The table is divided into shards by address. An entry is listed in every shard that its
+// range touches. The shard of its first byte is its primary shard, whose lock guards the
+// entry's mutable fields. Shards are locked in ascending order, through a guard. No shard
 // is locked during a call to the [Device], to a mapper or to the log.
 //
-// While an entry is being filled or drained it has an owner, and is absent to
-// everyone else; so is one that a kernel has to itself, see alone.go. Only a construct that wants to map it waits. Such a construct
-// claims its ranges in address order, so it never waits for an entry below one
-// that it owns, and no two can wait for each other.
+// While an entry is being filled or removed, one construct owns it, and it is absent to all
+// others. Only a construct that wants to map the entry waits for the owner. Such a construct
+// acquires its ranges in address order, so it never waits for an entry below one that it
+// owns, and no two constructs can wait for each other.
 //
-// An entry that only an edge or another construct's work still keeps is copied back
-// without an owner. It is marked as leaving meanwhile, and such copies take turns.
-// The construct that owes the copy keeps the entry from the moment that it lets go of its
-// own count or edge, so that no other can remove it uncopied. Where that other may yet fail, see
-// bequest.go.
+// # No copy back is lost
+//
+// A construct that releases the last mapping of an entry owes the copy back. Usually it also
+// removes the entry, and copies while it owns it. But an edge, or another construct that is
+// at work on the entry, may keep the entry for longer, and that other construct knows nothing
+// of the copy. Three rules cover this case:
+//
+//   - The construct that owes the copy takes a use reference under the same lock under which
+//     it releases its count or edge. So nobody can remove the entry before the copy is made.
+//   - It copies without owning the entry, which is in the state entryCopyingBack meanwhile.
+//     Such copies take turns, and a construct that maps the entry waits for them.
+//   - The counts of a construct that may still fail are marked as pending, and do not excuse
+//     anyone from a copy back. For the edges of such a construct, see deferred.go.
 package maptable

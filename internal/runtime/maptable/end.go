@@ -1,42 +1,45 @@
 package maptable
 
 import (
-	"cmp"
 	"errors"
 
+	"github.com/omptarget-go/omptarget/internal/base/invariants"
 	"github.com/omptarget-go/omptarget/mapping"
 )
+
+// A mapping ends in three steps. The construct releases its references (this file), plans and
+// makes the copies back (copyback.go), and removes the entries that nothing keeps (remove.go).
 
 // Exit unmaps the clauses, for `target exit data`. If a copy back fails, the
 // entries and their counts are as they were, and Exit can be tried again.
 func (c *Construct) Exit() error {
-	c.undoable = true
-	if err := c.lookUp(); err != nil {
+	c.setMode(modeUndoable)
+	if err := c.releaseClauses(); err != nil {
 		return err
 	}
-	c.planCopies(ifUncounted)
-	if len(c.moves) == 0 {
-		return c.releaseSurvivors()
+	c.planCopiesBack(ifUnmapped)
+	if len(c.copies) == 0 {
+		return c.removeAndReleaseKept()
 	}
-	c.holdSurvivors()
+	c.keepSurvivors()
 	err := c.copyBack()
 	if err != nil {
 		c.undoExit()
-		c.passed = emptied(c.passed)
+		c.skipped = cleared(c.skipped)
 	}
-	return firstOf(err, c.releaseSurvivors())
+	return firstOf(err, c.removeAndReleaseKept())
 }
 
 // EndRegion unmaps the clauses at the end of `target data`. They are looked up
-// afresh, as the region may have deleted them. They are unmapped even if a copy
+// again, as the region may have deleted them. They are unmapped even if a copy
 // back fails.
 func (c *Construct) EndRegion() error {
 	c.types &^= Present
-	_ = c.lookUp() // Only Present can fail.
+	_ = c.releaseClauses() // Only Present can fail.
 	return c.finish()
 }
 
-// End unmaps the clauses after Begin, and copies back if told to.
+// End unmaps the clauses after Begin. It copies nothing back unless copyBack is set.
 func (c *Construct) End(copyBack bool) error {
 	if !copyBack {
 		c.types &^= From | ReadOnly
@@ -44,45 +47,58 @@ func (c *Construct) End(copyBack bool) error {
 	if c.types.has(Always | From) {
 		c.planAlways()
 	}
-	if c.alone {
-		_ = c.deliver(nil) // Nothing is left to deliver; this takes the scratch memory back.
-		c.condemnFresh()
+	if c.mode == modeExclusive {
+		_ = c.finishDownloads(nil) // No download is staged; this takes the scratch memory back.
+		c.markCreatedForRemoval()
 	}
 	if c.types&Delete != 0 && copyBack {
-		c.resetDeleted()
+		c.applyDeletes()
 	}
-	c.deciding = c.types&From != 0
-	c.release(claimDynamic | claimHold | claimKernel | claimRunning)
+	c.startReleasing()
+	c.releaseClaims(claimDynamic | claimHold | claimKernel | claimUse)
+	if invariants.Enabled && c.mode == modeExclusive {
+		c.checkExclusive()
+	}
 	return c.finish()
 }
 
-// resetDeleted applies the Delete that a C mapper may put among a kernel's clauses. The
-// kernel still keeps the entries.
-func (c *Construct) resetDeleted() {
+// startReleasing enters the state in which the construct releases the references of its clauses.
+func (c *Construct) startReleasing() {
+	next := constructReleasing
+	if c.types&From != 0 {
+		next = constructDeciding
+	}
+	c.setState(next)
+}
+
+// applyDeletes applies the Delete that a C mapper may put among a kernel's clauses. The
+// kernel's own reference still keeps the entries.
+func (c *Construct) applyDeletes() {
 	g := guard{table: c.table}
-	defer g.release()
+	defer g.unlock()
 	for i := range c.items {
 		if it := &c.items[i]; it.Type&Delete != 0 && it.claim != noClaim {
-			if cl := &c.claims[it.claim]; cl.did&claimKernel != 0 {
-				g.holdHome(cl.entry)
-				c.lower(cl, it.Type)
+			if cl := &c.claims[it.claim]; cl.flags&claimKernel != 0 {
+				g.lockPrimary(cl.entry)
+				c.releaseClause(cl, it.Type)
 			}
 		}
 	}
 }
 
+// finish copies back and removes what the construct has released. It cannot be undone.
 func (c *Construct) finish() error {
-	c.planCopies(ifLeaving)
-	if len(c.moves) != 0 {
+	c.planCopiesBack(ifUnreferenced)
+	if len(c.copies) != 0 {
 		if err := c.copyBack(); err != nil {
-			c.passed = emptied(c.passed)
-			return errors.Join(err, c.releaseSurvivors())
+			c.skipped = cleared(c.skipped)
+			return errors.Join(err, c.removeAndReleaseKept())
 		}
 	}
-	if len(c.held) == 0 {
+	if len(c.kept) == 0 {
 		return c.remove()
 	}
-	return c.releaseSurvivors()
+	return c.removeAndReleaseKept()
 }
 
 // checkPresent returns the error of the first clause that is not present as required.
@@ -92,275 +108,199 @@ func (c *Construct) checkPresent(g *guard) error {
 		if it.Type&Present == 0 {
 			continue
 		}
-		switch e := g.findReady(&it.Clause, c); {
+		switch e := g.findVisible(&it.Clause, c); {
 		case e == nil && !c.unified:
 			return c.Fail(&it.Clause, mapping.ErrNotPresent)
-		case e != nil && it.Size != 0 && it.Type&Implicit == 0 && !e.contains(&it.Clause):
+		case e != nil && !it.fits(e):
 			return c.conflict(&it.Clause, e, overlapCause(it.Type))
 		}
 	}
 	return nil
 }
 
-// match finds the entry that an exit or update of item i acts on, if any, and
-// returns the claim on it with its home locked.
+// match finds the entry that an exit or update of item i acts on. It returns the claim on that
+// entry with its primary shard locked, or nil if there is no such entry.
 func (c *Construct) match(g *guard, i int) *claim {
 	it := &c.items[i]
 	if it.Type&Private != 0 {
 		return nil
 	}
-	e := g.findReady(&it.Clause, c)
-	if e == nil || it.Size != 0 && it.Type&Implicit == 0 && !e.contains(&it.Clause) {
+	e := g.findVisible(&it.Clause, c)
+	if e == nil || !it.fits(e) {
 		return nil
 	}
-	it.claim = c.claimOlder(e)
+	it.claim = c.claimExisting(e)
 	return &c.claims[it.claim]
 }
 
-// lookUp finds the entries of the clauses, and lowers their counts.
-func (c *Construct) lookUp() error {
+// releaseClauses looks up the entries of a data construct's clauses, and lowers their counts.
+func (c *Construct) releaseClauses() error {
 	g := guard{table: c.table}
 	if c.types&Present != 0 {
 		if err := c.checkPresent(&g); err != nil {
-			g.release()
+			g.unlock()
 			return err
 		}
 	}
 	if c.types.has(Always | From) {
-		// These copies must be sure of their entries before the counts let go of them.
+		// These copies take their transfer references first. Once the counts are lowered,
+		// another construct could remove the entries.
 		for i := range c.items {
 			c.match(&g, i)
 		}
-		g.release()
+		g.unlock()
 		c.planAlways()
 	}
-	c.deciding = c.types&From != 0
+	c.startReleasing()
 	for i := range c.items {
 		if cl := c.match(&g, i); cl != nil {
-			c.lower(cl, c.items[i].Type)
+			c.releaseClause(cl, c.items[i].Type)
 		}
 	}
-	g.release()
+	g.unlock()
 	return nil
 }
 
-// lower applies a clause of type t to the claim's entry, whose home is locked.
-func (c *Construct) lower(cl *claim, t Type) {
-	e, which := cl.entry, countOf(t)
-	count, taken := &e.dynamic, &cl.dynamic
-	if which == claimHold {
-		count, taken = &e.hold, &cl.hold
-	}
-	step := min(*count, 1)
+// refsToRelease returns how many references a clause of type t releases.
+func refsToRelease(t Type) uint64 {
 	if t&Delete != 0 {
-		step = *count
-	} else if cl.did&which != 0 {
+		return allRefs
+	}
+	return 1
+}
+
+// releaseClause lowers the count that a clause of type t selects, unless another clause of the
+// construct has done so. The primary shard of the claim's entry is locked.
+func (c *Construct) releaseClause(cl *claim, t Type) {
+	e, flag := cl.entry, countFlag(t)
+	if cl.flags&flag != 0 && t&Delete == 0 {
 		return
 	}
-	cl.did |= which
-	*count -= step
-	*taken += step
-	c.reap(e)
-	// An Exit copies back what only edges keep, and their holders could remove it before that
-	// is planned. Unlike a hold, the pin does not stop this construct from removing it.
-	if c.spared && c.undoable && c.deciding && e.owner == nil && e.strong+e.weak != 0 && !e.isCounted() && cl.did&claimRunning == 0 {
-		c.pin(cl)
+	cl.flags |= flag
+	if flag == claimHold {
+		cl.releasedHold += e.release(holdRef, refsToRelease(t))
+	} else {
+		cl.releasedDynamic += e.release(dynamicRef, refsToRelease(t))
+	}
+	keepers := c.afterRelease(e)
+	// An Exit copies back even what edges still keep, and another construct could drop those
+	// edges and remove the entry before the copy is planned. Unlike keep, a use reference on
+	// the claim does not stop this construct from removing the entry itself.
+	if keepers&keptByEdge != 0 && c.mode == modeUndoable && c.state == constructDeciding && cl.flags&claimUse == 0 {
+		c.use(cl)
 	}
 }
 
-// release takes back some of what begin has done to its claims, and drops the
-// edges of the links that it has replaced.
-func (c *Construct) release(what claimed) {
+// releaseClaims releases the chosen kinds of reference that begin has taken, and drops the
+// edges of the links that the construct has replaced.
+func (c *Construct) releaseClaims(chosen claimFlags) {
 	g := guard{table: c.table}
-	if c.deep {
-		// What a value reaches is let go of first. Else another construct could take the
-		// value's last count, and find the rest still in use.
+	if c.needs(needsWalk) {
+		// What a value reaches is released before the value. Otherwise another construct could
+		// release the value's last count, and find the rest still in use.
 		for i := range c.claims {
-			if cl := &c.claims[i]; cl.did&(claimRunning|claimDynamic|claimHold) == claimRunning {
-				c.releaseClaim(&g, cl, claimRunning)
-				cl.did &^= claimRunning
+			if cl := &c.claims[i]; cl.flags&(claimUse|claimDynamic|claimHold) == claimUse {
+				c.releaseClaim(&g, cl, claimUse)
+				cl.flags &^= claimUse
 			}
 		}
 	}
 	for i := range c.claims {
-		if cl := &c.claims[i]; cl.did&what != 0 {
-			c.releaseClaim(&g, cl, cl.did&what)
+		if cl := &c.claims[i]; cl.flags&chosen != 0 {
+			c.releaseClaim(&g, cl, cl.flags&chosen)
 		}
 	}
 	for i := range c.swaps {
-		c.dropEdge(&g, &c.swaps[i].old)
+		c.releaseEdge(&g, &c.swaps[i].old)
 	}
-	g.release()
+	g.unlock()
 }
 
-func (c *Construct) releaseClaim(g *guard, cl *claim, did claimed) {
+func (c *Construct) releaseClaim(g *guard, cl *claim, flags claimFlags) {
 	e := cl.entry
-	g.holdHome(e)
+	g.lockPrimary(e)
 	if !cl.valid() {
 		return
 	}
-	if did&claimDynamic != 0 && e.dynamic != 0 {
-		e.dynamic--
+	if flags&claimDynamic != 0 {
+		e.release(dynamicRef, 1)
 	}
-	if did&claimHold != 0 && e.hold != 0 {
-		e.hold--
+	if flags&claimHold != 0 {
+		e.release(holdRef, 1)
 	}
-	if did&claimKernel != 0 {
-		e.kernels--
+	if flags&claimKernel != 0 {
+		e.release(kernelRef, 1)
 	}
-	if did&claimRunning != 0 {
-		e.running--
+	if flags&claimUse != 0 {
+		e.release(useRef, 1)
 	}
-	if did&claimPending != 0 {
-		e.pending -= cl.counts()
+	if flags&claimPending != 0 {
+		e.release(pendingRef, cl.raisedCounts())
 	}
-	if !e.isCounted() {
-		c.reap(e)
-	}
-}
-
-// reap takes e, whose home is locked, for removal if nothing keeps it any more.
-func (c *Construct) reap(e *entry) {
-	switch {
-	case e.isCounted() || e.owner != nil:
-	case e.wanted() && !c.pinsAlone(e):
-		// The copy back may be this construct's to make. What keeps e now could remove it
-		// before that is planned, and knows nothing of the copy.
-		c.spared = true
-		if c.deciding {
-			c.hold(e)
-		}
-	case e.strong != 0:
-		c.spared = true
-	case e.weak == 0:
-		c.condemn(e)
-	default:
-		c.spared = true
-		if e.links != nil {
-			c.suspect(e)
-		}
+	if !e.isKeptByMapping() { // The test saves a call for each entry of most kernels.
+		c.afterRelease(e)
 	}
 }
 
-// pinsAlone reports whether e, whose home is locked, is wanted only for pins that do not
-// stop this construct from removing it: those of an Exit, and of a suspect.
-func (c *Construct) pinsAlone(e *entry) bool {
-	if e.dynamic|e.hold|uint64(e.kernels)|uint64(e.lasting) != 0 {
-		return false
-	}
-	own := uint32(0)
-	if c.suspected[e] {
-		own++
-	}
-	if c.undoable && c.pinning {
-		if id := c.findClaim(e); id != noClaim && c.claims[id].did&claimRunning != 0 {
-			own++
-		}
-	}
-	return e.running == own
-}
-
-func (c *Construct) condemn(e *entry) {
-	e.owner, e.draining = c, true
-	c.shared = c.shared || e.transfers != 0
-	c.dying = append(roomy(c.dying, 1), e)
-}
-
-func (c *Construct) dropEdge(g *guard, l *link) {
+// releaseEdge drops the reference that a link has on its target, if it has one.
+func (c *Construct) releaseEdge(g *guard, l *link) {
 	if l.edge == noEdge {
 		return
 	}
 	e := l.target
-	g.holdHome(e)
-	filling := func(e *entry) bool { return e.owner != nil && e.owner != c && !e.draining }
-	if l.handle().valid() && filling(e) {
-		// Its owner has linked to it, so it is past waiting for anything.
-		g.await(l.handle(), filling)
+	g.lockPrimary(e)
+	isFilledByAnother := func(e *entry) bool { return e.state == entryFilling && e.owner != c }
+	if l.handle().valid() && isFilledByAnother(e) {
+		// This wait cannot deadlock: the owner has made a link to the entry, so it has
+		// acquired all its entries and waits for no other construct.
+		g.await(l.handle(), isFilledByAnother)
 	}
 	if l.handle().valid() {
-		*l.counter()--
-		c.reap(e)
+		l.release()
+		c.afterRelease(e)
 	}
 }
 
-// cascade drops the edges of the dying entries, which may condemn more.
-func (c *Construct) cascade() {
-	g := guard{table: c.table}
-	for next := 0; ; c.sweepCycles(&g) {
-		for ; next < len(c.dying); next++ {
-			if links := c.dying[next].links; links != nil {
-				for l := range links.All() {
-					c.dropEdge(&g, &l.Value)
-				}
-			}
-		}
-		if len(c.suspects) == 0 {
-			break
-		}
+// afterRelease acts on an entry of which the construct has just released a reference. It marks
+// the entry for removal if that was the last. It returns what keeps the entry, or 0 if the entry
+// has an owner. The entry's primary shard has been locked since the release.
+func (c *Construct) afterRelease(e *entry) keeperSet {
+	if e.isOwned() {
+		return 0
 	}
-	g.release()
+	keepers := e.keepers(0)
+	if keepers&keptByConstruct != 0 {
+		keepers = e.keepers(c.ownUses(e))
+	}
+	switch {
+	case keepers == keptByMapping:
+		return keepers
+	case keepers == 0:
+		c.markForRemoval(e)
+		return keepers
+	case keepers&keptByConstruct != 0:
+		// The copy back may be this construct's to make. The other construct knows nothing of
+		// that copy, and could remove the entry before the copy is planned.
+		if c.state == constructDeciding {
+			c.keep(e)
+		}
+	case keepers == keptByWeakEdge && e.links != nil:
+		c.addCycleCandidate(e)
+	}
+	c.work |= needsPlanSurvivors
+	return keepers
 }
 
-// collect removes what the construct has let go of, without copying back.
-func (c *Construct) collect() error {
-	c.cascade()
-	return c.remove()
-}
-
-// remove tells the plugin layer of the dying entries, frees their storage, and only
-// then takes them out of the table: whoever maps their memory next finds it unlocked.
-// It goes on after a failure.
-func (c *Construct) remove() (err error) {
-	if len(c.dying) == 0 {
-		return nil
+// ownUses returns how many use references on e do not stop this construct from removing e:
+// that of an Exit's claim, and that of a cycle candidate. The primary shard of e is locked.
+func (c *Construct) ownUses(e *entry) (n uint64) {
+	if c.usedCandidates[e] {
+		n++
 	}
-	if c.shared {
-		c.awaitTransfers()
-	}
-	if c.tracing() {
-		c.traceRemovals()
-	}
-	if c.table.observed {
-		c.observeDying()
-	}
-	shares := uint16(0)
-	for i, e := range c.dying {
-		if e.links != nil {
-			e.links.Clear()
-		}
-		var failed error
-		if e.told {
-			failed = c.device.DataUnmapped(e.bytes(), e.pinned)
-		}
-		shares++
-		if i+1 == len(c.dying) || c.dying[i+1].block != e.block {
-			if e.block != noBlock {
-				failed = cmp.Or(failed, c.device.FreeBlock(e.block, shares))
-			}
-			shares = 0
-		}
-		if failed != nil && err == nil {
-			err = c.failOn(e, failed)
+	if c.mode == modeUndoable && c.needs(needsReleaseUses) {
+		if id := c.findClaim(e); id != noClaim && c.claims[id].flags&claimUse != 0 {
+			n++
 		}
 	}
-	g := guard{table: c.table}
-	for i := len(c.dying) - 1; i >= 0; i-- {
-		g.retire(c.dying[i])
-	}
-	g.release()
-	c.dying = emptied(c.dying)
-	return err
-}
-
-// awaitTransfers waits for the copies that others began before the entries died.
-func (c *Construct) awaitTransfers() {
-	g := guard{table: c.table}
-	defer g.release()
-	for _, e := range c.dying {
-		g.holdHome(e)
-		if e.transfers != 0 {
-			g.await(e.handle(), func(e *entry) bool { return e.transfers != 0 })
-		}
-	}
-	c.shared = false
+	return n
 }

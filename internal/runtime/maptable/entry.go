@@ -12,61 +12,70 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// An entry is one mapped range. Entries are recycled within their home shard.
-// The fields that finding present data reads come first, and share a cache line.
+// An entry is one mapped range. Entries are recycled within their primary shard.
+// The fields that a lookup of present data reads come first, and share a cache line.
 type entry struct {
 	// Set by the owner that fills the entry, and fixed from then on.
 	host   unsafe.Pointer
 	size   uintptr
-	device rtl.Ptr // of host
+	device rtl.Ptr // the device address of host
 
-	// Guarded by the home shard.
-	dynamic, hold uint64
-	owner         *Construct // that is filling or draining it, or nil
-	kernels       uint32     // that have counted on it, and keep it even if that count is deleted
-	pending       uint32     // how much of dynamic and hold is of constructs that may yet fail
-	draining      bool       // which of the two the owner does
+	primary uint8 // the index of the primary shard; immutable
 
-	home    uint8 // immutable
-	lasting lasting
-	hidden  bool // not listed in the table
-	told    bool // DataMapped has succeeded
-	pinned  bool // what it returned
-	leaving bool // guarded by the home shard: it is being copied back for good, though not removed
-	whole   bool // the storage around the range is the rest of a Go struct
-
-	// Guarded by the home shard.
-	written      bool   // by a kernel that would have copied it back, had it been the last
-	strong, weak uint32 // edges to it; see cycle.go
-	running      uint32 // constructs that keep it present while they work on it
-	generation   uint32 // changes when it is recycled
-	transfers    uint32 // constructs that copy it, which its removal waits for
-	links        *interval.Map[link]
+	// Guarded by the primary shard.
+	state      entryState
+	lifetime   lifetime
+	dirty      bool   // a kernel that maps the entry with From has run on it; see ReadOnly
+	generation uint32 // changes when the entry is recycled
+	refs       refCounts
+	owner      *Construct // nil unless a Construct is filling or removing the entry
+	links      *interval.Map[link]
 
 	// Set by the owner that fills the entry.
-	claim      claimID // in the owner, while it is being filled
-	shards     shardSet
-	base       uintptr
-	lead, tail uintptr // storage before and after the range
-	block      pluginlayer.Block
-	layout     *layout.Layout
-	name       string
-	site       site.Site
+	unlisted            bool // no shard lists the entry, so no lookup finds it
+	wholeStruct         bool // the padding is the rest of a Go struct
+	notified            notification
+	claim               claimID  // the owner's claim, while the entry is being filled
+	shards              shardSet // the shards that list the entry
+	base                uintptr  // where the variable starts; see Clause.Base
+	padBefore, padAfter uintptr  // device storage around the range; see addPadding
+	block               pluginlayer.Block
+	layout              *layout.Layout
+	name                string
+	site                site.Site
 }
 
-// lasting says why an entry's dynamic count is infinite.
-type lasting uint8
+// A lifetime says whether an entry's dynamic count is infinite, and why.
+type lifetime uint8
 
 const (
-	counted lasting = iota
-	global
-	associated
+	lifetimeCounted    lifetime = iota // the count is finite
+	lifetimeGlobal                     // a `declare target` variable
+	lifetimeAssociated                 // an association with the program's own device memory
 )
+
+// A notification says what the plugin layer knows of an entry.
+type notification uint8
+
+const (
+	notNotified      notification = iota
+	notifiedUnpinned              // DataMapped has succeeded
+	notifiedPinned                // DataMapped has succeeded, and found or made the host memory pinned
+)
+
+// notificationFor returns the notification for a call of DataMapped that has succeeded.
+func notificationFor(pinned bool) notification {
+	if pinned {
+		return notifiedPinned
+	}
+	return notifiedUnpinned
+}
 
 func (e *entry) begin() uintptr { return uintptr(e.host) }
 func (e *entry) end() uintptr   { return uintptr(e.host) + e.size }
 func (e *entry) bytes() []byte  { return raw.View(e.host, e.size) }
 
+// clause returns a clause for all of e, to name it in an error.
 func (e *entry) clause() *Clause {
 	return &Clause{Begin: e.host, Size: e.size, Name: e.name, Layout: e.layout}
 }
@@ -75,17 +84,7 @@ func (e *entry) contains(cl *Clause) bool { return e.begin() <= cl.begin() && cl
 
 func (e *entry) translate(host uintptr) rtl.Ptr { return e.device + rtl.Ptr(host-e.begin()) }
 
-// isCounted reports whether a mapping of e is sure to be open.
-func (e *entry) isCounted() bool {
-	return e.dynamic+e.hold > uint64(e.pending) || e.kernels > e.pending || e.lasting != counted
-}
-
-// wanted reports whether anything but edges keeps e.
-func (e *entry) wanted() bool {
-	return e.dynamic|e.hold|uint64(e.kernels|e.running)|uint64(e.lasting) != 0
-}
-
-// A handle names an entry that may have been recycled since.
+// A handle names an entry that may have been removed and recycled since.
 type handle struct {
 	entry      *entry
 	generation uint32
@@ -93,17 +92,18 @@ type handle struct {
 
 func (e *entry) handle() handle { return handle{e, e.generation} }
 
-// valid needs the entry's home locked.
+// valid reports whether the entry has not been recycled. Its primary shard is locked.
 func (h handle) valid() bool { return h.entry.generation == h.generation }
 
+// snapshot describes e as programs see it.
 func (e *entry) snapshot() mapping.Entry {
-	s := e.counts()
+	s := e.summary()
 	s.Name, s.Source = describe(e.name, e.layout), e.site.Source()
 	return s
 }
 
-// counts is snapshot without the parts that are slow to make.
-func (e *entry) counts() mapping.Entry {
-	return mapping.Entry{Host: e.begin(), Size: e.size, Device: e.device, Dynamic: e.dynamic, Hold: e.hold,
-		Infinite: e.lasting != counted, Associated: e.lasting == associated, Reached: int(e.strong + e.weak), Name: e.name}
+// summary is snapshot without the parts that are slow to compute.
+func (e *entry) summary() mapping.Entry {
+	return mapping.Entry{Host: e.begin(), Size: e.size, Device: e.device, Dynamic: e.count(dynamicRef), Hold: e.count(holdRef),
+		Infinite: e.lifetime != lifetimeCounted, Associated: e.lifetime == lifetimeAssociated, Reached: int(e.edges()), Name: e.name}
 }

@@ -53,25 +53,34 @@ func NewError(device int, at site.Site, cl *Clause, err error) *mapping.Error {
 	return e
 }
 
-// FailAt is Fail for a clause that the entry of clause n, which Begin has placed,
-// does not suit.
+// FailAt is Fail for a clause cl that cannot use the entry which Begin has given to clause n.
+// The error names that entry as the conflict.
 func (c *Construct) FailAt(n int, cl *Clause, err error) error {
 	id := c.items[n].claim
 	if id == noClaim {
 		return c.Fail(cl, err)
 	}
 	g := guard{table: c.table}
-	defer g.release()
-	g.holdHome(c.claims[id].entry)
+	defer g.unlock()
+	g.lockPrimary(c.claims[id].entry)
 	return c.conflict(cl, c.claims[id].entry, err)
 }
 
-// conflict is Fail for a clause that other is in the way of. Its home is locked.
+// conflict is Fail for a clause that conflicts with the entry other, whose primary shard is locked.
 func (c *Construct) conflict(cl *Clause, other *entry, err error) error {
 	e := c.Fail(cl, err)
 	e.Conflict = new(other.snapshot())
 	return e
 }
 
-// failOn is Fail for an entry that cannot go away.
+// failOn is Fail for a whole entry. The caller owns the entry, or has a reference to it.
 func (c *Construct) failOn(e *entry, err error) error { return c.Fail(e.clause(), err) }
+
+// firstOf returns the first error that is not nil. It is cmp.Or without the runtime call that
+// compares interfaces.
+func firstOf(a, b error) error {
+	if a != nil {
+		return a
+	}
+	return b
+}

@@ -3,94 +3,100 @@ package maptable
 import (
 	"math/bits"
 
+	"github.com/omptarget-go/omptarget/internal/base/invariants"
+
 	"github.com/omptarget-go/omptarget/internal/base/interval"
 )
 
-// A guard holds shard locks, and keeps them from one entry to the next while they
-// suffice. The function that makes a guard releases it.
+// A guard holds shard locks. It keeps them from one entry to the next for as long as they
+// suffice. The function that declares a guard unlocks it.
 type guard struct {
-	table *Table
-	held  shardSet
+	table  *Table
+	locked shardSet
 }
 
-// hold locks at least set. It may let go of everything in between.
-func (g *guard) hold(set shardSet) {
-	if g.held&set != set {
+// lock makes sure that the shards of set are locked. To keep the lock order, it may first unlock
+// all shards, so what the caller has read under them may be out of date.
+func (g *guard) lock(set shardSet) {
+	if g.locked&set != set {
 		g.relock(set)
 	}
 }
 
+// relock unlocks all shards, and locks those of set in ascending order.
 func (g *guard) relock(set shardSet) {
-	if g.held != 0 {
-		g.release()
+	if g.locked != 0 {
+		g.unlock()
 	}
 	for rest := set; rest != 0; rest &= rest - 1 {
 		g.lowest(rest).mu.Lock()
 	}
-	g.held = set
+	g.locked = set
 }
 
-func (g *guard) release() {
-	for ; g.held != 0; g.held &= g.held - 1 {
-		g.lowest(g.held).mu.Unlock()
+func (g *guard) unlock() {
+	for ; g.locked != 0; g.locked &= g.locked - 1 {
+		g.lowest(g.locked).mu.Unlock()
 	}
 }
 
+// lowest returns the first shard of a set that is not empty.
 func (g *guard) lowest(set shardSet) *shard {
 	return &g.table.shards[bits.TrailingZeros32(uint32(set))%shardCount]
 }
 
-func (g *guard) home(e *entry) *shard { return &g.table.shards[e.home%shardCount] }
+func (g *guard) primaryShard(e *entry) *shard { return &g.table.shards[e.primary%shardCount] }
 
-func (g *guard) holdHome(e *entry) { g.hold(1 << (e.home % shardCount)) }
+func (g *guard) lockPrimary(e *entry) { g.lock(1 << (e.primary % shardCount)) }
 
-// await sleeps, with no lock, for as long as h is valid and busy says so.
+// await sleeps, with no shard locked, for as long as h is valid and its entry is busy. It returns
+// with the entry's primary shard locked.
 func (g *guard) await(h handle, busy func(*entry) bool) {
-	if home := shardSet(1) << h.entry.home; g.held != home {
-		g.relock(home)
+	if primary := shardSet(1) << h.entry.primary; g.locked != primary {
+		g.relock(primary)
 	}
 	for h.valid() && busy(h.entry) {
-		s := g.home(h.entry)
+		s := g.primaryShard(h.entry)
 		s.waiting++
 		s.changed.Wait()
 		s.waiting--
 	}
 }
 
-// signal wakes those that await an entry of the locked shard.
+// signal wakes the goroutines that await an entry of the locked shard.
 func (s *shard) signal() {
 	if s.waiting != 0 {
 		s.changed.Broadcast()
 	}
 }
 
-// at returns the entry that holds addr, an address of the locked shard, or nil.
+// at returns the entry that contains addr, or nil. The shard is that of addr, and is locked.
 func (s *shard) at(addr uintptr) *entry {
-	if e := s.recent; e != nil && addr-e.begin() < e.size {
+	if e := s.lastFound; e != nil && addr-e.begin() < e.size {
 		return e
 	}
 	if it := s.entries.Next(addr); it != nil && it.Begin <= addr {
-		s.recent = it.Value
+		s.lastFound = it.Value
 		return it.Value
 	}
 	return nil
 }
 
-func (s *shard) unlist(e *entry) {
+func (s *shard) delete(e *entry) {
 	s.entries.Delete(e.begin())
-	s.recent = nil
+	s.lastFound = nil
 }
 
-// find returns the lowest entry that overlaps [begin, end), with its home locked.
+// find returns the lowest entry that overlaps [begin, end), with its primary shard locked.
 // If there is none, all shards of the range are locked.
 func (g *guard) find(begin, end uintptr) *entry {
 	first := shardOf(begin)
 	need := shardSet(1) << first
 	for {
-		g.hold(need)
+		g.lock(need)
 		found := g.table.shards[first].entries.First(begin, end)
 		if found == nil || found.Begin > begin {
-			if set := shardsOf(begin, end); g.held&set != set {
+			if set := shardsOf(begin, end); g.locked&set != set {
 				need |= set
 				continue
 			} else if set&(set-1) != 0 {
@@ -100,14 +106,15 @@ func (g *guard) find(begin, end uintptr) *entry {
 		if found == nil {
 			return nil
 		}
-		home := shardSet(1) << (found.Value.home % shardCount)
-		if g.held&home != 0 {
+		primary := shardSet(1) << (found.Value.primary % shardCount)
+		if g.locked&primary != 0 {
 			return found.Value
 		}
-		need |= home
+		need |= primary
 	}
 }
 
+// first returns the lowest entry that overlaps [begin, end) in the locked shards of set.
 func (g *guard) first(set shardSet, begin, end uintptr) (found *interval.Item[*entry]) {
 	for ; set != 0; set &= set - 1 {
 		if it := g.lowest(set).entries.First(begin, end); it != nil && (found == nil || it.Begin < found.Begin) {
@@ -117,86 +124,103 @@ func (g *guard) first(set shardSet, begin, end uintptr) (found *interval.Item[*e
 	return found
 }
 
-// findPoint returns the entry that a zero-length section at addr belongs to: the
-// one that holds addr, or else the next one up if its variable starts early enough.
+// findPoint returns the entry that a zero-length section at addr belongs to. That is the entry
+// which contains addr, or else the next entry up if its variable starts at or below addr.
 func (g *guard) findPoint(addr uintptr) *entry {
-	if e := g.find(addr, addr+1); e != nil || !g.table.offsets.Load() {
+	if e := g.find(addr, addr+1); e != nil || !g.table.hasSections.Load() {
 		return e
 	}
-	g.hold(allShards)
+	g.lock(allShards)
 	if next := g.first(allShards, addr, ^uintptr(0)); next != nil && min(next.Value.base, next.Begin) <= addr {
 		return next.Value
 	}
 	return nil
 }
 
-// findReady returns the entry for cl, which may only overlap it, if no construct
-// other than self owns that entry.
-func (g *guard) findReady(cl *Clause, self *Construct) (e *entry) {
+// findVisible returns the entry for cl, which may only overlap it. An owned entry is visible
+// only to its owner. self is the calling construct, or nil.
+func (g *guard) findVisible(cl *Clause, self *Construct) (e *entry) {
 	if cl.Size != 0 {
 		e = g.find(cl.begin(), cl.end())
 	} else if cl.Begin != nil {
 		e = g.findPoint(cl.begin())
 	}
-	if e != nil && e.owner != nil && e.owner != self {
+	if e != nil && e.isOwned() && (e.owner != self || self == nil) {
 		return nil
 	}
 	return e
 }
 
-// newEntry returns a blank entry of the shard of begin, which is locked.
-func (g *guard) newEntry(begin uintptr) *entry {
-	home := shardOf(begin)
-	s := &g.table.shards[home]
-	last := len(s.spare) - 1
-	if last < 0 {
-		return &entry{home: home}
+// newEntry returns a blank entry in the state entryFilling, whose primary shard is s. The shard
+// has the given index, and is locked.
+func (s *shard) newEntry(index uint8) (e *entry) {
+	if last := len(s.free) - 1; last < 0 {
+		e = &entry{primary: index}
+	} else {
+		e = s.free[last]
+		s.free[last] = nil
+		s.free = s.free[:last]
 	}
-	e := s.spare[last]
-	s.spare[last] = nil
-	s.spare = s.spare[:last]
+	e.setState(entryFilling)
 	return e
 }
 
-// list enters e in its shards, which are locked.
-func (g *guard) list(e *entry) {
+// insert lists e in the shards of its range, which are locked.
+func (g *guard) insert(e *entry) {
 	e.shards = shardsOf(e.begin(), e.end())
+	if invariants.Enabled {
+		g.checkVacant(e)
+	}
 	for set := e.shards; set != 0; set &= set - 1 {
 		g.lowest(set).entries.Insert(e.begin(), e.end(), e)
 	}
-	if e.base < e.begin() && !g.table.offsets.Load() {
-		g.table.offsets.Store(true)
+	g.table.noteSection(e)
+}
+
+// noteSection tells findPoint that e exists, if e begins above the start of its variable.
+func (t *Table) noteSection(e *entry) {
+	if e.base < e.begin() && !t.hasSections.Load() {
+		t.hasSections.Store(true)
 	}
 }
 
-// retire takes e, which the caller owns, out of the table, and recycles it.
-func (g *guard) retire(e *entry) {
-	g.hold(e.shards | 1<<e.home)
+// remove takes e, which the caller owns, out of the table, and recycles it.
+func (g *guard) remove(e *entry) {
+	g.lock(e.shards | 1<<e.primary)
 	for set := e.shards; set != 0; set &= set - 1 {
-		g.lowest(set).unlist(e)
+		g.lowest(set).delete(e)
 	}
-	g.home(e).recycle(e)
+	g.primaryShard(e).recycle(e)
 }
 
+// recycle resets an entry that no shard lists any more, and keeps it for reuse. s is its primary
+// shard, and is locked. The field primary is never written again, because the holder of a stale
+// handle reads it without a lock.
 func (s *shard) recycle(e *entry) {
-	// Holders of a handle read home without a lock, so it is not written again.
+	if invariants.Enabled {
+		e.checkUnused()
+	}
+	if e.hasRefs() {
+		e.releaseAll()
+	}
+	e.setState(entryFree)
 	e.generation++
-	if s.bequests != nil {
-		s.forgetBequests(e)
+	if s.deferred != nil {
+		s.forgetDeferred(e)
 	}
 	e.host, e.owner, e.links, e.layout, e.name = nil, nil, nil, nil, ""
-	e.dynamic, e.hold, e.running, e.strong, e.weak, e.pending, e.kernels, e.shards = 0, 0, 0, 0, 0, 0, 0, 0
-	e.draining, e.hidden, e.told, e.pinned, e.whole, e.lasting = false, false, false, false, false, counted
-	e.lead, e.tail, e.block, e.written = 0, 0, noBlock, false
-	if len(s.spare) < maxSpare {
-		s.spare = append(s.spare, e)
+	e.lifetime, e.dirty = lifetimeCounted, false
+	e.unlisted, e.wholeStruct, e.notified, e.shards = false, false, notNotified, 0
+	e.padBefore, e.padAfter, e.block = 0, 0, noBlock
+	if len(s.free) < maxFree {
+		s.free = append(s.free, e)
 	}
 	s.signal()
 }
 
-// disown makes e, which the caller owns, visible to everyone.
-func (g *guard) disown(e *entry) {
-	g.holdHome(e)
-	e.owner, e.draining = nil, false
-	g.home(e).signal()
+// publish makes e, which the caller owns, visible to everyone. s is its primary shard, and is locked.
+func (s *shard) publish(e *entry) {
+	e.setState(entryMapped)
+	e.owner = nil
+	s.signal()
 }

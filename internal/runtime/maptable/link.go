@@ -11,18 +11,19 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// A link records what a reference in an entry holds on the device. Its key is the
-// host range of the reference. Uploads write the link in place of the host's
-// value, and downloads leave the host's value alone.
+// A link records the device's value of one reference in an entry: a pointer, a slice or a string.
+// Its key is the host range of the reference. An upload writes the link in place of the host's
+// value, and a download leaves the host's value alone.
 type link struct {
 	device rtl.Ptr
 	len    int // the length and capacity, where the reference has them
 
-	// What a deep copy reached through it. An explicit attachment has only host.
+	// These describe what a deep copy has reached through the reference. An explicit attachment
+	// sets only host.
 	target     *entry
 	generation uint32
 	edge       edgeKind
-	moves      layout.Moves
+	directions layout.Moves
 	host       unsafe.Pointer
 	size       uintptr
 	layout     *layout.Layout
@@ -32,19 +33,30 @@ type link struct {
 type edgeKind uint8
 
 const (
-	noEdge edgeKind = iota // none: it has no target, or the target is its own entry
+	noEdge edgeKind = iota // the link has no target, or its target is the entry that holds it
 	strongEdge
 	weakEdge
 )
 
 func (l *link) handle() handle { return handle{l.target, l.generation} }
 
-// counter needs the target's home locked, and the link to be an edge.
-func (l *link) counter() *uint32 {
+// retain takes the reference of an edge. The target's primary shard is locked, unless the
+// target is a new entry that only the caller can reach.
+func (l *link) retain() {
 	if l.edge == strongEdge {
-		return &l.target.strong
+		l.target.retain(strongRef, 1)
+	} else {
+		l.target.retain(weakRef, 1)
 	}
-	return &l.target.weak
+}
+
+// release drops the reference of an edge. The target's primary shard is locked.
+func (l *link) release() {
+	if l.edge == strongEdge {
+		l.target.release(strongRef, 1)
+	} else {
+		l.target.release(weakRef, 1)
+	}
 }
 
 // A patch is the device's value for the reference at a host address.
@@ -57,28 +69,28 @@ func patchOf(l *interval.Item[link]) patch {
 	return patch{l.Begin, l.End - l.Begin, [3]uintptr{uintptr(l.Value.device), uintptr(l.Value.len), uintptr(l.Value.len)}}
 }
 
-// apply writes the part of p that lies in image, which starts at host address origin.
-func (p patch) apply(image []byte, origin uintptr) {
+// apply writes the part of p that lies in staging, whose first byte stands for the host address origin.
+func (p patch) apply(staging []byte, origin uintptr) {
 	value := raw.View(unsafe.Pointer(&p.words), p.size)
 	if p.host < origin {
-		copy(image, value[origin-p.host:])
+		copy(staging, value[origin-p.host:])
 	} else {
-		copy(image[p.host-origin:], value)
+		copy(staging[p.host-origin:], value)
 	}
 }
 
-// store is patchOf(l).apply for a link that lies wholly in image.
-func store(l *interval.Item[link], image []byte, origin uintptr) {
-	words := image[l.Begin-origin : l.End-origin]
-	// A reference is aligned in the host's memory, but the image need not be.
+// storeLink is patchOf(l).apply for a link that lies wholly in staging.
+func storeLink(l *interval.Item[link], staging []byte, origin uintptr) {
+	words := staging[l.Begin-origin : l.End-origin]
+	// A reference is aligned in the host's memory, but the staging buffer need not be.
 	*(*[raw.Word]byte)(words) = *(*[raw.Word]byte)(unsafe.Pointer(&l.Value.device))
 	for words = words[raw.Word:]; len(words) > 0; words = words[raw.Word:] {
 		*(*[raw.Word]byte)(words) = *(*[raw.Word]byte)(unsafe.Pointer(&l.Value.len))
 	}
 }
 
-// A linkSwap is a change to the links of an entry, kept until the construct has
-// succeeded, when the old link's edge is dropped, or failed, when it is put back.
+// A linkSwap records that a construct has replaced a link. If the construct succeeds, the old
+// link's edge is released. If it fails, the old link is put back.
 type linkSwap struct {
 	entry      *entry
 	begin, end uintptr
@@ -90,40 +102,44 @@ type linkSwap struct {
 // link records the references that the walks found, and then the attachments.
 func (c *Construct) link() {
 	g := guard{table: c.table}
-	defer g.release()
-	older := func(w walk) bool { return c.claims[c.items[w.item].claim].did&claimFresh == 0 }
+	defer g.unlock()
+	isExisting := func(w walk) bool { return c.claims[c.items[w.item].claim].flags&claimCreated == 0 }
 	// Another goroutine may have mapped an item since it was walked.
-	c.walks = slices.DeleteFunc(c.walks, func(w walk) bool { return older(w) && !c.items[w.item].Type.has(Always|To) })
-	c.relinks = slices.ContainsFunc(c.walks, older)
+	c.walks = slices.DeleteFunc(c.walks, func(w walk) bool { return isExisting(w) && !c.items[w.item].Type.has(Always|To) })
+	c.relinks = slices.ContainsFunc(c.walks, isExisting)
 
-	// New entries are ours alone until an older one links to them, so they come first.
+	// No other construct can reach a new entry until an existing entry links to it. So the links
+	// of new entries are stored first, and those of existing entries are collected in pending.
 	var pending [][]link
 	for _, w := range c.walks {
 		parent := &c.claims[c.items[w.item].claim]
 		var links []link
 		// Only another walk, or a mapper, can have come across the same reference.
-		unique := parent.did&claimFresh != 0 && parent.entry.links == nil && !c.items[w.item].Layout.HasMapper()
+		unique := parent.flags&claimCreated != 0 && parent.entry.links == nil && !c.items[w.item].Layout.HasMapper()
 		for id := w.first; id < w.last; id++ {
-			if it := &c.items[id]; parent.did&claimFresh == 0 {
+			if it := &c.items[id]; parent.flags&claimCreated == 0 {
 				links = append(links, link{})
 				c.makeLink(&g, parent, it, &links[len(links)-1])
 			} else if e := parent.entry; unique || e.links == nil || e.links.At(it.slot) == nil {
 				c.makeLink(&g, parent, it, e.addLink(it.slot, it.slot+it.kind.Words()*raw.Word))
 			} else if l := &e.links.At(it.slot).Value; l.host == it.Begin && l.size == it.Size && l.layout == it.Layout {
-				l.moves |= it.moves // Clauses with different mappers have reached the same data.
+				l.directions |= it.directions // Clauses with different mappers have reached the same data.
 			}
 		}
-		if parent.did&claimFresh == 0 {
+		if parent.flags&claimCreated == 0 {
 			pending = append(pending, links)
 		}
 	}
-	for i := range c.claims { // What nothing holds for sure is checked once it is published.
-		if cl := &c.claims[i]; cl.did&claimFresh != 0 && !cl.entry.wanted() && cl.entry.strong == 0 {
-			c.pin(cl)
+	// A new entry that only weak edges keep may be garbage from the start. A use reference makes
+	// the construct examine it when it releases its claims.
+	for i := range c.claims {
+		cl := &c.claims[i]
+		if cl.flags&claimCreated != 0 && cl.entry.count(strongRef) == 0 && cl.entry.keepers(0)&^keptByEdge == 0 {
+			c.use(cl)
 		}
 	}
 	for _, w := range c.walks {
-		if older(w) {
+		if isExisting(w) {
 			c.relink(&g, w, pending[0])
 			pending = pending[1:]
 		}
@@ -144,20 +160,20 @@ func (c *Construct) makeLink(g *guard, parent *claim, it *item, l *link) {
 		to := &c.claims[it.claim]
 		l.device = to.device + rtl.Ptr(it.begin()-to.begin)
 		l.target, l.generation = to.entry, to.generation
-		l.moves, l.size, l.layout = it.moves, it.Size, it.Layout
+		l.directions, l.size, l.layout = it.directions, it.Size, it.Layout
 		if to != parent {
-			fresh := to.did&claimFresh != 0
+			created := to.flags&claimCreated != 0
 			l.edge = strongEdge
-			if c.relinks || fresh && to.rank < parent.rank {
+			if c.relinks || created && to.firstItem < parent.firstItem {
 				l.edge = weakEdge
 			}
-			if !fresh {
-				g.holdHome(to.entry)
+			if !created {
+				g.lockPrimary(to.entry)
 			}
-			*l.counter()++
+			l.retain()
 		}
 	}
-	if it.cut {
+	if it.offsetSection {
 		// The slice would have to start outside its storage. Such a pointer can crash
 		// the collector, and would let a kernel read what is not mapped.
 		l.device, l.len = 0, 0
@@ -171,7 +187,7 @@ func (e *entry) addLink(begin, end uintptr) *link {
 	return e.links.Add(begin, end)
 }
 
-// swapLink gives a reference in e, whose home is locked, a new link.
+// swapLink gives a reference in e a new link. The primary shard of e is locked.
 func (c *Construct) swapLink(e *entry, begin, end uintptr, l link) *linkSwap {
 	s := linkSwap{entry: e, begin: begin, end: end}
 	var current *interval.Item[link]
@@ -181,17 +197,18 @@ func (c *Construct) swapLink(e *entry, begin, end uintptr, l link) *linkSwap {
 	if current == nil {
 		*e.addLink(begin, end) = l
 	} else {
-		s.begin, s.end, s.old, s.existed = current.Begin, current.End, current.Value, true
+		s.begin, s.end = current.Begin, current.End
+		s.old, s.existed = current.Value, true
 		current.Value = l
 	}
 	c.swaps = append(c.swaps, s)
 	return &c.swaps[len(c.swaps)-1]
 }
 
-// relink replaces what a part of an older entry had reached with what it reaches now.
+// relink replaces the links in the walked part of an existing entry with the given ones.
 func (c *Construct) relink(g *guard, w walk, links []link) {
 	e := c.claims[c.items[w.item].claim].entry
-	g.holdHome(e)
+	g.lockPrimary(e)
 	if e.links != nil {
 		for l := range e.links.Overlapping(w.begin, w.end) {
 			// An explicit attachment stays, unless the host's reference is nil now.
@@ -207,9 +224,9 @@ func (c *Construct) relink(g *guard, w walk, links []link) {
 	}
 }
 
-// unlink puts back the links that a failed construct had replaced, in the table
-// and, as far as the device still listens, there too. Afterwards the swaps hold
-// the construct's own links, whose edges release drops.
+// unlink puts back the links that a failed construct has replaced. It restores the device's
+// copies of them too, if the device still works. Afterwards the swaps hold the construct's own
+// links, whose edges releaseClaims drops.
 func (c *Construct) unlink() {
 	if len(c.swaps) == 0 {
 		return
@@ -217,9 +234,9 @@ func (c *Construct) unlink() {
 	for i := len(c.swaps) - 1; i >= 0; i-- {
 		s := &c.swaps[i]
 		g := guard{table: c.table}
-		g.holdHome(s.entry)
+		g.lockPrimary(s.entry)
 		current := s.entry.links.At(s.begin)
-		if current == nil { // A rival has undone its own swap of the same reference.
+		if current == nil { // Another construct has undone its own swap of the same reference.
 			s.entry.addLink(s.begin, s.end)
 			current = s.entry.links.At(s.begin)
 		}
@@ -228,10 +245,10 @@ func (c *Construct) unlink() {
 		if !s.existed {
 			s.entry.links.Delete(s.begin)
 		}
-		g.release()
-		image := c.borrow(restored.size)
-		restored.apply(image, restored.host)
-		_ = c.device.Upload(s.entry.translate(s.begin), image, 0) // The first failure is the one to report.
+		g.unlock()
+		staging := c.scratchBytes(restored.size)
+		restored.apply(staging, restored.host)
+		_ = c.device.Upload(s.entry.translate(s.begin), staging, 0) // The first failure is the one to report.
 	}
-	_ = c.deliver(c.device.Wait(context.Background()))
+	_ = c.finishDownloads(c.device.Wait(context.Background()))
 }

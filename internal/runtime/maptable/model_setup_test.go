@@ -7,6 +7,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/omptarget-go/omptarget/internal/runtime/maptable"
+
 	"pgregory.net/rapid"
 
 	"github.com/omptarget-go/omptarget/envcfg"
@@ -35,8 +37,11 @@ type modelDevice struct {
 	runtime *target.Runtime
 }
 
-func (s modelSetup) open(t testing.TB) modelDevice {
+func (s modelSetup) open(t testing.TB, p path) modelDevice {
 	cfg, provider := envcfg.Default(), generic.Provider()
+	if p == generalPath {
+		cfg.Info = silentTrace
+	}
 	if s.fake {
 		provider = fakegpu.New(t).Provider()
 	}
@@ -78,21 +83,28 @@ func modelMust(t modelT, err error) {
 	}
 }
 
-// modelProperty checks a property on each setup. Every run tries the same programs,
-// unless -rapid.seed asks for others.
+// modelProperty checks a property on each setup, with the fast paths and without. Every run
+// tries the same programs, unless -rapid.seed asks for others.
 func modelProperty(t *testing.T, property func(*rapid.T, modelDevice)) {
 	if flag.Lookup("rapid.seed").Value.String() == "0" {
 		modelMust(t, errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true")))
 	}
 	for _, s := range modelSetups {
-		t.Run(s.name, func(t *testing.T) {
-			rapid.Check(t, func(rt *rapid.T) {
-				d := s.open(t)
-				defer d.runtime.Close()
-				property(rt, d)
-				modelMust(rt, d.close())
+		for _, p := range bothPaths {
+			t.Run(s.name+"/"+string(p), func(t *testing.T) {
+				var watcher tableWatcher
+				var taken maptable.FastPathCounts
+				defer watcher.watch(func(*maptable.Table) {})()
+				rapid.Check(t, func(rt *rapid.T) {
+					d := s.open(t, p)
+					defer d.runtime.Close()
+					property(rt, d)
+					watcher.drain(&taken)
+					modelMust(rt, d.close())
+				})
+				p.check(t, taken)
 			})
-		})
+		}
 	}
 }
 

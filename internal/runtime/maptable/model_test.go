@@ -15,7 +15,7 @@ import (
 )
 
 // modelOffsets cuts the arena into cells, all of whose bytes have one value. There are
-// cells that share a block and a packed transfer, cells that cross granules, and one
+// cells that share a block and a batched transfer, cells that cross granules, and one
 // that lies in every shard wherever the arena starts.
 var modelOffsets = func() []int {
 	offsets := []int{0}

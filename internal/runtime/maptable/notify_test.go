@@ -132,22 +132,22 @@ func (r *notifyRig) kernel(clauses ...*maptable.Clause) error {
 	}, clauses...)
 }
 
-var errNotifyNotShort = errors.New("the short way has refused")
+var errNotifyDeclined = errors.New("the one-clause path has declined")
 
-func notifyShort(done bool, err error) error {
+func notifyFastPath(done bool, err error) error {
 	if !done {
-		return errNotifyNotShort
+		return errNotifyDeclined
 	}
 	return err
 }
 
 func (r *notifyRig) enterOne(cl *maptable.Clause) error {
 	_, done, err := r.table.EnterOne(cl.Begin, cl.Size, cl.Base, 0, &layout.Label{}, cl.Type, site.Site{})
-	return notifyShort(done, err)
+	return notifyFastPath(done, err)
 }
 
 func (r *notifyRig) exitOne(cl *maptable.Clause) error {
-	return notifyShort(r.table.ExitOne(cl.Begin, cl.Size, &layout.Label{}, cl.Type, site.Site{}))
+	return notifyFastPath(r.table.ExitOne(cl.Begin, cl.Size, &layout.Label{}, cl.Type, site.Site{}))
 }
 
 // failNext fails the nth call of a kind from now on.
@@ -180,7 +180,7 @@ func TestPluginHearsOfEachEntryOnce(t *testing.T) {
 			check(r.exit(r.clause(from|maptable.Hold, 8, 16)), nil, off(0, 64))
 			check(r.exit(r.clause(from, 0, 64)), nil)
 		},
-		"short way": func(_ *testing.T, r *notifyRig, check notifyCheck) {
+		"one-clause path": func(_ *testing.T, r *notifyRig, check notifyCheck) {
 			check(r.enterOne(r.clause(to, 0, 64)), nil, on(0, 64))
 			check(r.enterOne(r.clause(to, 8, 16)), nil)
 			check(r.exitOne(r.clause(from, 0, 64)), nil)
@@ -304,9 +304,9 @@ func TestNoLockIsHeldAcrossATransfer(t *testing.T) {
 		waits bool
 	}{
 		{"fill", 0, enter, to, true},
-		{"fill the short way", 0, (*notifyRig).enterOne, to, true},
+		{"fill the one-clause path", 0, (*notifyRig).enterOne, to, true},
 		{"drain", 1, exit, from, true},
-		{"drain the short way", 1, (*notifyRig).exitOne, from, true},
+		{"drain the one-clause path", 1, (*notifyRig).exitOne, from, true},
 		{"always to", 1, enter, always | to, false},
 		{"always from", 2, exit, always | from, false},
 		{"update to", 1, update, to, false},

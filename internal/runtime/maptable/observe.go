@@ -2,8 +2,8 @@ package maptable
 
 import "github.com/omptarget-go/omptarget/internal/runtime/observe"
 
-// Tools see a construct's allocations and copies through its Device. What they cannot tell
-// from those, they are told here, with no lock held.
+// Tools see a construct's allocations and copies through its Device. The functions of this
+// file report what tools cannot infer from those calls. They do so with no shard locked.
 
 func (c *Construct) watcher() *observe.Construct { return c.device.(*observe.Construct) }
 
@@ -14,17 +14,17 @@ func (cl *Clause) variable() observe.Variable {
 // maxVariables is the most clauses of one entry that tools are told of.
 const maxVariables = 16
 
-// observeFresh reports the new entries, which have their storage.
-func (c *Construct) observeFresh() {
+// observeCreated reports the new entries, which have their storage.
+func (c *Construct) observeCreated() {
 	entries := make([]*observe.Entry, len(c.claims))
 	for i := range c.claims {
 		cl := &c.claims[i]
-		if cl.did&claimFresh == 0 {
+		if cl.flags&claimCreated == 0 {
 			continue
 		}
 		e := cl.entry
-		seen := &observe.Entry{Host: e.host, Device: e.device, Size: e.size, Hidden: e.hidden,
-			Declared: c.initial != nil, Scratch: cl.storage&(To|From) == 0}
+		seen := &observe.Entry{Host: e.host, Device: e.device, Size: e.size, Hidden: e.unlisted,
+			Declared: c.initial != nil, Scratch: cl.types&(To|From) == 0}
 		for id := cl.head; id != noItem && len(seen.Variables) < maxVariables; id = c.items[id].next {
 			if it := &c.items[id]; it.Type&Members == 0 {
 				seen.Variables = append(seen.Variables, it.variable())
@@ -38,8 +38,8 @@ func (c *Construct) observeFresh() {
 	for _, w := range c.walks {
 		parent := c.items[w.item].claim
 		for id := w.first; id < w.last && parent != noClaim && entries[parent] != nil; id++ {
-			// Only the first way to an entry counts, so no entry is its own ancestor.
-			if it := &c.items[id]; it.claim != noClaim && entries[it.claim] != nil && c.claims[it.claim].rank == id {
+			// Only the first path to an entry counts, so no entry is its own ancestor.
+			if it := &c.items[id]; it.claim != noClaim && entries[it.claim] != nil && c.claims[it.claim].firstItem == id {
 				entries[it.claim].Parent, entries[it.claim].Slot = entries[parent], it.slot
 			}
 		}
@@ -55,7 +55,7 @@ func (c *Construct) observeFresh() {
 func (c *Construct) observeFound() {
 	w := c.watcher()
 	for i := range c.items[:c.clauses] {
-		if it := &c.items[i]; it.claim != noClaim && it.Size != 0 && c.claims[it.claim].did&claimFresh == 0 {
+		if it := &c.items[i]; it.claim != noClaim && it.Size != 0 && c.claims[it.claim].flags&claimCreated == 0 {
 			if e := w.Device.Find(c.claims[it.claim].device); e != nil {
 				w.Tell(observe.Event{Kind: observe.Found, Entry: e, Variable: it.variable(), CopySkipped: it.Type&(To|Always|Implicit) == To})
 			}
@@ -63,20 +63,20 @@ func (c *Construct) observeFound() {
 	}
 }
 
-// observeAbsent reports the clauses that an update passes over.
+// observeAbsent reports the clauses that an update skips because they are not mapped.
 func (c *Construct) observeAbsent() {
 	for i := range c.items {
 		if it := &c.items[i]; it.claim == noClaim && it.Size != 0 && !c.unified {
 			g := guard{table: c.table}
-			partly := g.findReady(&it.Clause, c) != nil
-			g.release()
+			partly := g.findVisible(&it.Clause, c) != nil
+			g.unlock()
 			c.watcher().Tell(observe.Event{Kind: observe.Absent, Variable: it.variable(), PartlyMapped: partly})
 		}
 	}
 }
 
-func (c *Construct) observeDying() {
-	for _, e := range c.dying {
+func (c *Construct) observeRemovals() {
+	for _, e := range c.removals {
 		c.watcher().Unmap(e.host, e.device)
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// A key is the place of an item, or of a move, in address order.
+// A key is the place of an item, or of a planned copy, in address order.
 type key struct {
 	begin, end uintptr
 	item       itemID
@@ -15,7 +15,7 @@ type key struct {
 // An order sorts keys by where they begin. It keeps its storage between uses.
 type order struct {
 	keys, spare []key
-	runs        []run // all but the last
+	runs        []run // all runs but the last, which is still open
 	unsorted    bool
 }
 
@@ -34,19 +34,19 @@ func (o *order) endRun() {
 
 func (o *order) add(begin, end uintptr, id itemID) {
 	if n := len(o.keys); n != 0 {
-		if last := &o.keys[n-1]; begin-last.begin-1 >= 1<<granuleBits { // It is not a little higher.
+		if last := &o.keys[n-1]; begin-last.begin-1 >= 1<<granuleBits { // The key is not just above the last one.
 			o.unsorted = o.unsorted || begin < last.begin || begin == last.begin && end > last.end
 			o.endRun()
 		}
 	}
-	o.keys = roomy(o.keys, 1)[:len(o.keys)+1]
+	o.keys = withRoom(o.keys, 1)[:len(o.keys)+1]
 	k := &o.keys[len(o.keys)-1]
 	k.begin, k.end, k.item = begin, end, id
 }
 
-// sorted returns the keys in order. Among the few that are clauses an enclosing range
-// comes first, and so names the entry. The many of a deep copy are sorted by their
-// digits, in linear time.
+// sorted returns the keys in address order. A few keys, such as clauses, are sorted so that an
+// enclosing range comes first, and gives the entry its name. The many keys of a deep copy are
+// radix sorted, in linear time.
 func (o *order) sorted() []key {
 	const digit = 8
 	switch {
@@ -88,8 +88,8 @@ func (o *order) sorted() []key {
 	return o.keys
 }
 
-// joinRuns sorts keys that come in long runs which do not interleave, as the rows that an
-// allocator cuts from its spans do. It reports whether these were such.
+// joinRuns sorts the keys if they come in long runs that do not interleave, as the rows that an
+// allocator cuts from its spans do. It reports whether it has sorted them.
 func (o *order) joinRuns() bool {
 	const long = 16
 	if len(o.runs) > len(o.keys)/long {

@@ -6,32 +6,35 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/omptarget-go/omptarget/internal/base/invariants"
+
 	"github.com/omptarget-go/omptarget/envcfg"
 	"github.com/omptarget-go/omptarget/internal/runtime/site"
 	"github.com/omptarget-go/omptarget/mapping"
 )
 
-// Find returns the entry that holds the byte at a host address. Its Source is not
+// Find returns the entry that contains the byte at a host address. Its Source is not
 // filled in.
 func (t *Table) Find(host uintptr) (found mapping.Entry, ok bool) {
 	g := guard{table: t}
-	if e := g.find(host, host+1); e != nil && e.owner == nil {
-		found, ok = e.counts(), true
+	if e := g.find(host, host+1); e != nil && !e.isOwned() {
+		found, ok = e.summary(), true
 	}
-	g.release()
+	g.unlock()
 	if ok && t.log.On(envcfg.InfoMappingExists) {
 		t.traceExisting(found, &Clause{Size: 1}, host, suppressed, "")
 	}
 	return found, ok
 }
 
-// Attached returns the host's slice that the device's copy of the slice at a host
-// address stands for, if that address is mapped and the slice is known.
+// Attached returns the host slice that the device's copy of the slice header at slot refers to.
+// That is nil if no slice is attached there. ok is false if slot is not mapped, or if the
+// attachment does not correspond to a host slice.
 func (t *Table) Attached(slot uintptr) (data unsafe.Pointer, length int, ok bool) {
 	g := guard{table: t}
-	defer g.release()
+	defer g.unlock()
 	e := g.find(slot, slot+1)
-	if e == nil || e.owner != nil {
+	if e == nil || e.isOwned() {
 		return nil, 0, false
 	}
 	if e.links != nil {
@@ -47,13 +50,16 @@ func (t *Table) Entries() []mapping.Entry {
 	var list []mapping.Entry
 	var sites []site.Site
 	g := guard{table: t}
-	g.hold(allShards)
+	g.lock(allShards)
+	if invariants.Enabled {
+		g.checkTable()
+	}
 	for e := range g.entries() {
-		entry := e.counts()
+		entry := e.summary()
 		entry.Name = describe(e.name, e.layout)
 		list, sites = append(list, entry), append(sites, e.site)
 	}
-	g.release()
+	g.unlock()
 	for i := range list {
 		if i > 0 && sites[i] == sites[i-1] {
 			list[i].Source = list[i-1].Source
@@ -65,12 +71,12 @@ func (t *Table) Entries() []mapping.Entry {
 	return list
 }
 
-// entries yields each entry without an owner once. All shards are locked.
+// entries yields each entry that is not owned, once. All shards are locked.
 func (g *guard) entries() iter.Seq[*entry] {
 	return func(yield func(*entry) bool) {
 		for i := range g.table.shards {
 			for it := range g.table.shards[i].entries.All() {
-				if e := it.Value; int(e.home) == i && e.owner == nil && !yield(e) {
+				if e := it.Value; int(e.primary) == i && !e.isOwned() && !yield(e) {
 					return
 				}
 			}

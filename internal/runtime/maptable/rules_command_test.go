@@ -57,7 +57,7 @@ func (m *rulesMachine) execute(command string, words []string) {
 		"there is no command %q", command)
 }
 
-// dataCommand deals with the commands that go past the runtime.
+// dataCommand deals with the commands that touch memory without the runtime.
 func (m *rulesMachine) dataCommand(command string, a rulesArgs) bool {
 	switch command {
 	case "var":
@@ -103,6 +103,9 @@ func (m *rulesMachine) tableCommand(command string, a rulesArgs) bool {
 		return true
 	case command == "kernel":
 		m.kernel(a.words)
+		return true
+	case command == "meanwhile":
+		m.meanwhile = append([]string{a.word(0)}, a.words[1:]...)
 		return true
 	case command == "table":
 	case command == "end":
@@ -215,8 +218,7 @@ func (m *rulesMachine) runtimeCommand(command string, a rulesArgs) bool {
 	case "require":
 		m.report(r.Require(target.Requirements(a.number(0))))
 	case "info":
-		m.verbose = true
-		r.SetInfo(envcfg.InfoFlags(a.number(0)))
+		m.setInfo(envcfg.InfoFlags(a.number(0)))
 	case "dump":
 		var text strings.Builder
 		m.report(r.DumpTables(&text))
@@ -228,7 +230,7 @@ func (m *rulesMachine) runtimeCommand(command string, a rulesArgs) bool {
 		refused := fakegpu.Call(a.word(0))
 		m.fake.Intercept(func(c fakegpu.Call) error {
 			if c == refused {
-				return errors.New("the driver refuses")
+				return errRulesRefused
 			}
 			return nil
 		})

@@ -175,8 +175,8 @@ func (m *rulesMachine) construct(words []string, do func(...target.Clause) error
 			clauses = append(clauses, m.typed(c))
 		}
 	}
-	if m.raw {
-		clauses = append(clauses, target.Raw(args))
+	if m.raw { // The C library puts the arguments first, and the one-clause path expects them there.
+		clauses = slices.Insert(clauses, 0, target.Raw(args))
 	}
 	err := do(clauses...)
 	if e, ok := errors.AsType[*target.Error](err); ok && (e.Source != source || !m.device.IsHost() && e.Device != m.device.Num()) {
@@ -229,6 +229,10 @@ func (m *rulesMachine) kernel(words []string) {
 		}
 	}
 	k := target.NewKernel("script", func(_ *target.Thread, p *rulesParams) {
+		if words := m.meanwhile; words != nil {
+			m.meanwhile = nil
+			m.execute(words[0], words[1:])
+		}
 		for _, s := range statements {
 			expr, value, writes := strings.Cut(s, "=")
 			v, selectors := m.variable(expr)

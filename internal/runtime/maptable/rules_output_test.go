@@ -23,6 +23,9 @@ var rulesCauses = []struct {
 	{"lock-overlap", target.ErrLockOverlap}, {"not-locked", target.ErrNotLocked},
 }
 
+// errRulesRefused is the failure of a call that a script has told the plugin to refuse.
+var errRulesRefused = errors.New("the driver refuses")
+
 // report prints the log so far, and err if it is not nil.
 func (m *rulesMachine) report(err error) {
 	m.printLog()
@@ -35,6 +38,11 @@ func (m *rulesMachine) report(err error) {
 		if errors.Is(err, c.err) {
 			causes = append(causes, c.word)
 		}
+	}
+	if len(causes) == 0 && errors.Is(err, errRulesRefused) {
+		// A refused copy may surface in a later wait, where only the one-clause path knows the range.
+		m.print("error refused")
+		return
 	}
 	if _, ok := errors.AsType[*target.PanicError](err); ok {
 		causes = append(causes, "panic")

@@ -8,6 +8,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/omptarget-go/omptarget/internal/base/raw"
+	"github.com/omptarget-go/omptarget/internal/runtime/info"
+	"github.com/omptarget-go/omptarget/internal/runtime/maptable"
+
 	"github.com/cockroachdb/datadriven"
 	"github.com/google/go-cmp/cmp"
 
@@ -39,7 +43,8 @@ func TestRules(t *testing.T) {
 			c := cases[len(cases)-1]
 			c.steps = append(c.steps, step)
 			if d.Rewrite {
-				return c.run(t, c.plugins[0], c.forms[0])[len(c.steps)-1]
+				outputs, _ := c.run(t, c.plugins[0], c.forms[0], generalPath)
+				return outputs[len(c.steps)-1]
 			}
 			return d.Expected
 		})
@@ -57,6 +62,7 @@ type rulesCase struct {
 	name           string
 	plugins, forms []string
 	env            map[string]string
+	fast           []string // the fast paths that the case must take where they are on
 	steps          []rulesStep
 }
 
@@ -79,6 +85,8 @@ func rulesReadCase(t *testing.T, d *datadriven.TestData) *rulesCase {
 			c.plugins = arg.Vals
 		case arg.Key == "form" && among(c.forms):
 			c.forms = arg.Vals
+		case arg.Key == "fast" && among([]string{"enter", "exit", "launch"}):
+			c.fast = arg.Vals
 		case len(arg.Vals) == 1 && slices.ContainsFunc(settings, func(s envcfg.Setting) bool { return s.Name == arg.Key }):
 			c.env[arg.Key] = arg.Vals[0]
 		default:
@@ -91,21 +99,40 @@ func rulesReadCase(t *testing.T, d *datadriven.TestData) *rulesCase {
 func (c *rulesCase) check(t *testing.T) {
 	for _, plugin := range c.plugins {
 		for _, form := range c.forms {
-			t.Run(plugin+"-"+form, func(t *testing.T) {
-				for i, got := range c.run(t, plugin, form) {
-					if step := c.steps[i]; got != step.want {
-						t.Errorf("%s:\n%s\n(-want +got)\n%s", step.pos, strings.TrimSpace(step.script),
-							cmp.Diff(strings.Split(step.want, "\n"), strings.Split(got, "\n")))
-					}
-				}
-			})
+			for _, p := range bothPaths {
+				t.Run(plugin+"-"+form+"-"+string(p), func(t *testing.T) { c.checkRun(t, plugin, form, p) })
+			}
 		}
 	}
 }
 
-// run returns the output of each step.
-func (c *rulesCase) run(t *testing.T, plugin, form string) (outputs []string) {
-	m := rulesNewMachine(t, c.env, plugin, form)
+func (c *rulesCase) checkRun(t *testing.T, plugin, form string, p path) {
+	outputs, taken := c.run(t, plugin, form, p)
+	for i, got := range outputs {
+		if step := c.steps[i]; got != step.want {
+			t.Errorf("%s:\n%s\n(-want +got)\n%s", step.pos, strings.TrimSpace(step.script),
+				cmp.Diff(strings.Split(step.want, "\n"), strings.Split(got, "\n")))
+		}
+	}
+	if p == generalPath {
+		if taken != (maptable.FastPathCounts{}) {
+			t.Errorf("the run on the general path has taken fast paths: %+v", taken)
+		}
+		return
+	}
+	counts := map[string]uint64{"enter": taken.Enters, "exit": taken.Exits, "launch": taken.Launches}
+	for _, name := range c.fast {
+		if counts[name] == 0 {
+			t.Errorf("no %s has taken its fast path: %+v", name, taken)
+		}
+	}
+}
+
+// run returns the output of each step, and how often the case has taken each fast path.
+func (c *rulesCase) run(t *testing.T, plugin, form string, p path) (outputs []string, taken maptable.FastPathCounts) {
+	m := &rulesMachine{t: t, raw: form == "raw", path: p, arena: rulesNewArena(), mappers: map[string][]string{}}
+	defer m.watcher.watch(m.prepareTable)()
+	m.start(c.env, plugin)
 	defer func() {
 		if err := m.runtime.Close(); err != nil { // Here fakegpu reports what is left behind.
 			t.Errorf("Close: %v", err)
@@ -121,7 +148,8 @@ func (c *rulesCase) run(t *testing.T, plugin, form string) (outputs []string) {
 		outputs = append(outputs, m.out.String())
 		m.out.Reset()
 	}
-	return outputs
+	m.watcher.drain(&taken)
+	return outputs, taken
 }
 
 // A rulesMachine is the state of one run of a case.
@@ -131,25 +159,30 @@ type rulesMachine struct {
 	out strings.Builder
 	raw bool // clauses take LLVM's untyped form
 
+	path    path
+	watcher tableWatcher
+
 	runtime *target.Runtime
 	device  *target.Device
 	fake    *fakegpu.Plugin // nil on the generic plugin
-	uploads int             // that a script has been told of
+	uploads int             // how many of them the script has printed
 
 	log     bytes.Buffer
 	verbose bool             // the log is printed, and not only the copies in it
 	seen    []target.Mapping // every entry there has been, oldest first
 
-	arena     []byte // what is left of it
+	arena     []byte // the room that is left for variables
 	variables []rulesVariable
 	mappers   map[string][]string
-	regions   []func() error // their End
+	regions   []func() error // the End of each open region
 	line      int            // counts the constructs
+	meanwhile []string       // a command for the next kernel to run before its statements
 	lastError error
 }
 
-func rulesNewMachine(t *testing.T, env map[string]string, plugin, form string) *rulesMachine {
-	m := &rulesMachine{t: t, raw: form == "raw", arena: rulesNewArena(), mappers: map[string][]string{}}
+// start creates the runtime.
+func (m *rulesMachine) start(env map[string]string, plugin string) {
+	t := m.t
 	cfg, settings := envcfg.Parse(func(name string) (string, bool) { v, ok := env[name]; return v, ok })
 	for _, s := range settings {
 		if s.Warning != "" {
@@ -172,7 +205,54 @@ func rulesNewMachine(t *testing.T, env map[string]string, plugin, form string) *
 		t.Fatal(err)
 	}
 	m.choose(m.runtime.DefaultDevice())
-	return m
+	if m.path == fastPaths && !m.verbose {
+		// The construct that opens a device never takes a fast path. The script reports any failure.
+		_ = m.device.Enter()
+	}
+}
+
+// prepareTable lets a table take the fast paths, in a run that is meant to. The scripts print the
+// copies that the runtime traces, and tracing turns the fast paths off. So it exempts the trace of
+// copies, and records the copies of the one-clause path at its device. A case that prints the
+// trace itself stays on the general path.
+func (m *rulesMachine) prepareTable(table *maptable.Table) {
+	if m.path == fastPaths && !m.verbose {
+		table.KeepFastPathsUnder(envcfg.InfoTransfers)
+		table.WrapStreams(func(pool maptable.StreamPool) maptable.StreamPool { return rulesStreams{pool, &m.log} })
+	}
+}
+
+// setInfo makes the script print the given traces from now on.
+func (m *rulesMachine) setInfo(flags envcfg.InfoFlags) {
+	m.verbose = true
+	m.runtime.SetInfo(flags)
+	for _, table := range m.watcher.tables {
+		table.KeepFastPathsUnder(0)
+	}
+}
+
+// rulesStreams lends devices that write a line to the log for each copy, as the trace does.
+type rulesStreams struct {
+	pool maptable.StreamPool
+	log  *bytes.Buffer
+}
+
+type rulesStream struct {
+	maptable.Device
+	log *bytes.Buffer
+}
+
+func (s rulesStreams) Get() maptable.Device  { return rulesStream{s.pool.Get(), s.log} }
+func (s rulesStreams) Put(d maptable.Device) { s.pool.Put(d.(rulesStream).Device) }
+
+func (s rulesStream) Upload(dst rtl.Ptr, src []byte, slack uintptr) error {
+	fmt.Fprintf(s.log, "Copying data from host to device, HstPtr=%s, Size=%d\n", info.Address(raw.Address(src)), len(src))
+	return s.Device.Upload(dst, src, slack)
+}
+
+func (s rulesStream) Download(dst []byte, src rtl.Ptr, slack uintptr) error {
+	fmt.Fprintf(s.log, "Copying data from device to host, HstPtr=%s, Size=%d\n", info.Address(raw.Address(dst)), len(dst))
+	return s.Device.Download(dst, src, slack)
 }
 
 // choose makes d the device of later commands. If there is none, that is the host.

@@ -4,57 +4,75 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/omptarget-go/omptarget/envcfg"
+
 	"github.com/omptarget-go/omptarget/internal/base/interval"
 	"github.com/omptarget-go/omptarget/internal/runtime/info"
 )
 
 const (
-	// Memory is dealt out to the shards in granules. A granule is the smallest span
-	// of Go's allocator, which gives each core spans of its own.
+	// Addresses are assigned to shards in granules of 8 KiB. That is the smallest span of Go's
+	// allocator, which gives each core spans of its own, so cores seldom share a shard.
 	granuleBits = 13
 	shardBits   = 5
 	shardCount  = 1 << shardBits
-	// maxSpare bounds the entries that a shard keeps for reuse.
-	maxSpare = 512
+	// maxFree bounds the entries that a shard keeps for reuse.
+	maxFree = 512
 )
 
 // A Table is the mapped ranges of one device. It is safe for concurrent use.
 type Table struct {
 	// Immutable.
-	device       int
-	log          *info.Log
-	attachAlways bool
-	observed     bool
-	lender       StreamPool
+	device        int
+	log           *info.Log
+	generalTraces envcfg.InfoFlags // the traces that only the general path writes
+	attachAlways  bool
+	observed      bool
+	streams       StreamPool
 
-	unified atomic.Bool // unified shared memory is required
-	offsets atomic.Bool // some entry has started above its base
+	unified     atomic.Bool // unified shared memory is required
+	generalOnly atomic.Bool // unified or observed is set
+	hasSections atomic.Bool // some entry has begun above the start of its variable
 
-	bequests atomic.Uint64 // how often any have been made; it changes with all shards locked
+	// deferSerial counts the calls of deferCopies. It changes with all shards locked.
+	deferSerial atomic.Uint64
 
-	// leaving makes the rare copies back of entries that nobody owns take turns, so that
-	// an older one cannot land last. Nothing else waits for it.
-	leaving sync.Mutex
+	// copyBackMu serializes the rare copies back of entries that nobody owns, so that an older
+	// copy cannot overwrite a newer one. Nothing else waits for it.
+	copyBackMu sync.Mutex
 
-	associationMu sync.Mutex              // guards associations; never held with a shard
+	associationMu sync.Mutex              // guards associations; never locked together with a shard
 	associations  map[uintptr]association // by host address
 
 	_      [64]byte
 	shards [shardCount]shard
 }
 
+// A shard lists the entries that touch its granules.
 type shard struct {
-	mu      sync.Mutex // guards the rest, and the entries whose home this is
-	entries interval.Map[*entry]
-	recent  *entry // the last one found; it is listed here
-	spare   []*entry
-	changed sync.Cond // an entry has lost its owner or its last transfer
-	waiting int       // for changed
+	mu        sync.Mutex // guards the other fields, and the entries whose primary shard this is
+	entries   interval.Map[*entry]
+	lastFound *entry   // nil, or a listed entry that lookups try first
+	free      []*entry // for reuse
 
-	bequests map[*entry][]bequest // nil unless there are any
-	_        [24]byte
+	deferred  map[*entry][]deferredCopy // nil unless there are any
+	fastPaths [fastPathKinds]uint64     // how often each has been taken, which tests read
+	waiting   int                       // the goroutines that wait for changed
+
+	// changed announces that an entry has lost its owner or its last transfer. It is seldom
+	// touched, so it also keeps the fields above out of the next shard's cache line.
+	changed sync.Cond
 }
 
+// The kinds of fast path, as indices of shard.fastPaths.
+const (
+	fastEnter = iota
+	fastExit
+	fastLaunch
+	fastPathKinds
+)
+
+// These pools recycle the nodes of the shards' lists and of the entries' links.
 var (
 	entryLeaves interval.Leaves[*entry]
 	linkLeaves  interval.Leaves[link]
@@ -62,7 +80,7 @@ var (
 
 // Options configure a Table.
 type Options struct {
-	Device       int // its number, for messages
+	Device       int // the number of the device, for messages
 	Log          *info.Log
 	AttachAlways bool // attach even if neither side is new
 	Observed     bool // the Device of every construct is an *observe.Construct
@@ -70,37 +88,52 @@ type Options struct {
 	Streams StreamPool
 }
 
+// testHookNewTable, if not nil, is called with each new table.
+var testHookNewTable func(*Table)
+
 // NewTable returns an empty table.
 func NewTable(o Options) *Table {
-	t := &Table{device: o.Device, log: o.Log, attachAlways: o.AttachAlways, observed: o.Observed, lender: o.Streams,
-		associations: map[uintptr]association{}}
+	t := &Table{device: o.Device, log: o.Log, attachAlways: o.AttachAlways, observed: o.Observed, streams: o.Streams,
+		generalTraces: envcfg.InfoAll, associations: map[uintptr]association{}}
 	for i := range t.shards {
-		// Lists that start with whole cache lines share none with another shard's.
-		t.shards[i].spare = make([]*entry, 0, 8)
+		// Each list starts with whole cache lines, so that it shares none with another shard's.
+		t.shards[i].free = make([]*entry, 0, 8)
 		t.shards[i].entries.Reserve(8)
 		t.shards[i].entries.Leaves = &entryLeaves
 		t.shards[i].changed.L = &t.shards[i].mu
 	}
+	t.generalOnly.Store(o.Observed)
+	if testHookNewTable != nil {
+		testHookNewTable(t)
+	}
 	return t
 }
 
+// needsGeneralPath reports whether the fast paths are off. They write no trace, report nothing
+// to tools, and know nothing of unified shared memory.
+func (t *Table) needsGeneralPath() bool { return t.generalOnly.Load() || t.log.On(t.generalTraces) }
+
 // RequireUnifiedMemory makes later constructs use host memory in place, unless it
 // has an entry or their clause says Close.
-func (t *Table) RequireUnifiedMemory() { t.unified.Store(true) }
+func (t *Table) RequireUnifiedMemory() {
+	t.generalOnly.Store(true)
+	t.unified.Store(true)
+}
 
 // A shardSet has one bit for each shard.
 type shardSet uint32
 
 const allShards = ^shardSet(0)
 
-// shardOf gives neighbouring granules different shards. Each aligned group of
-// shardCount starts at a shard of its own, or allocators that align their arenas
-// would send the first object of every thread to the same one.
+// shardOf returns the shard of an address. Neighbouring granules have different shards.
+// Each aligned group of shardCount granules starts at a pseudo-random shard. Otherwise an
+// allocator that aligns its arenas would put the first object of every thread in the same shard.
 func shardOf(addr uintptr) uint8 {
 	granule := uint64(addr) >> granuleBits
 	return uint8((granule + (granule>>shardBits)*0x9e3779b97f4a7c15>>(64-shardBits)) % shardCount)
 }
 
+// shardsOf returns the shards that the range [begin, end) touches.
 func shardsOf(begin, end uintptr) shardSet {
 	set := shardSet(1) << shardOf(begin)
 	for g := begin>>granuleBits + 1; g <= (end-1)>>granuleBits && set != allShards; g++ {

@@ -24,7 +24,8 @@ func (c *Construct) tracing() bool {
 	return c.table.log.On(envcfg.InfoMappingExists | envcfg.InfoMappingChanged | envcfg.InfoTransfers | envcfg.InfoEmptyMapping)
 }
 
-// dynamicCount shows references from other entries as LLVM shows a mapper's.
+// dynamicCount formats the dynamic count. Any edges to the entry add 1 to it, as LLVM counts
+// the data that a mapper reaches.
 func dynamicCount(e mapping.Entry) string {
 	if e.Infinite {
 		return "INF"
@@ -32,23 +33,23 @@ func dynamicCount(e mapping.Entry) string {
 	return strconv.FormatUint(e.Dynamic+uint64(min(e.Reached, 1)), 10)
 }
 
-// look returns the state of a claim's entry, and whether the construct is removing it.
-func (c *Construct) look(cl *claim) (e mapping.Entry, dying bool) {
+// inspect returns the state of a claim's entry, and whether the construct is removing it.
+func (c *Construct) inspect(cl *claim) (e mapping.Entry, removing bool) {
 	g := guard{table: c.table}
-	defer g.release()
-	g.holdHome(cl.entry)
+	defer g.unlock()
+	g.lockPrimary(cl.entry)
 	if !cl.valid() {
 		return mapping.Entry{Host: cl.begin, Device: cl.device}, false
 	}
-	return cl.entry.counts(), cl.entry.owner == c && cl.entry.draining
+	return cl.entry.summary(), cl.entry.owner == c && cl.entry.state == entryRemoving
 }
 
 func (c *Construct) traceBegin() {
 	t := c.table
-	seen, uploads := make([]claimed, len(c.claims)), c.freshUploads()
+	seen, uploads := make([]claimFlags, len(c.claims)), c.initialUploads()
 	for i := range c.items {
 		it := &c.items[i]
-		if it.Type&glance != 0 || it.Size == 0 && it.Type&reached != 0 {
+		if it.Type&lookupOnly != 0 || it.Size == 0 && it.Type&reached != 0 {
 			continue
 		}
 		if it.claim == noClaim {
@@ -60,66 +61,66 @@ func (c *Construct) traceBegin() {
 			continue
 		}
 		cl, before := &c.claims[it.claim], seen[it.claim]
-		seen[it.claim] |= countOf(it.Type)
-		state, _ := c.look(cl)
-		fresh := cl.did&claimFresh != 0
+		seen[it.claim] |= countFlag(it.Type)
+		state, _ := c.inspect(cl)
+		created := cl.flags&claimCreated != 0
 		switch name := ", Name=" + info.Name(it.Name); {
-		case fresh && cl.entry.hidden:
-		case fresh && before == 0:
+		case created && cl.entry.unlisted:
+		case created && before == 0:
 			c.traceCreation(cl.entry, state)
-		case before&countOf(it.Type) == 0:
+		case before&countFlag(it.Type) == 0:
 			t.traceExisting(state, &it.Clause, it.begin(), " (incremented)", name)
 		default:
 			t.traceExisting(state, &it.Clause, it.begin(), suppressed, name)
 		}
-		if m := &uploads[i]; m.size != 0 {
-			c.traceCopy(layout.In, cl.entry, m.begin(), m.size)
+		if p := &uploads[i]; p.size != 0 {
+			c.traceCopy(layout.In, cl.entry, p.begin(), p.size)
 		}
 	}
 }
 
-// freshUploads returns what each item copies into a new entry.
-func (c *Construct) freshUploads() []move {
-	moves := make([]move, len(c.items))
+// initialUploads returns what each item copies into a new entry.
+func (c *Construct) initialUploads() []plannedCopy {
+	copies := make([]plannedCopy, len(c.items))
 	for i := range c.items {
-		if it := &c.items[i]; it.Type&(To|glance) == To && it.claim != noClaim && c.claims[it.claim].did&claimFresh != 0 {
-			m := &moves[i]
-			m.handle, m.layout = c.claims[it.claim].handle, it.Layout
-			m.host, m.size = c.claims[it.claim].clip(it)
+		if it := &c.items[i]; it.Type&(To|lookupOnly) == To && it.claim != noClaim && c.claims[it.claim].flags&claimCreated != 0 {
+			p := &copies[i]
+			p.handle, p.layout = c.claims[it.claim].handle, it.Layout
+			p.host, p.size = c.claims[it.claim].clip(it)
 		}
 	}
-	return withoutRepeats(moves)
+	return withoutRepeats(copies)
 }
 
-// withoutRepeats takes from each move the bytes that another copies as well. The
-// device is sent those once, and the lines must say so.
-func withoutRepeats(moves []move) []move {
+// withoutRepeats removes from each copy the bytes that another copy covers too. Those bytes are
+// transferred once, and the trace must say so.
+func withoutRepeats(copies []plannedCopy) []plannedCopy {
 	var o order
-	for i := range moves {
-		if m := &moves[i]; m.size != 0 {
-			o.add(m.begin(), m.end(), itemID(i))
+	for i := range copies {
+		if p := &copies[i]; p.size != 0 {
+			o.add(p.begin(), p.end(), itemID(i))
 		}
 	}
-	var last *move
+	var last *plannedCopy
 	for _, k := range o.sorted() {
-		switch m := &moves[k.item]; {
-		case last == nil || m.entry != last.entry || m.begin() >= last.end():
-			last = m
-		case m.layout != last.layout && !(m.layout.IsPlain() && last.layout.IsPlain()): // They move different bytes.
-		case m.end() <= last.end():
-			m.size = 0
+		switch p := &copies[k.item]; {
+		case last == nil || p.entry != last.entry || p.begin() >= last.end():
+			last = p
+		case p.layout != last.layout && !(p.layout.IsPlain() && last.layout.IsPlain()): // They copy different bytes.
+		case p.end() <= last.end():
+			p.size = 0
 		default:
-			m.host, m.size = unsafe.Add(m.host, last.end()-m.begin()), m.end()-last.end()
-			last = m
+			p.host, p.size = unsafe.Add(p.host, last.end()-p.begin()), p.end()-last.end()
+			last = p
 		}
 	}
-	return moves
+	return copies
 }
 
 func (c *Construct) traceCreation(e *entry, state mapping.Entry) {
 	c.table.log.Printf(envcfg.InfoMappingChanged, c.table.device,
 		"Creating new map entry with HstPtrBase=%s, HstPtrBegin=%s, TgtAllocBegin=%s, TgtPtrBegin=%s, Size=%d, DynRefCount=%s, HoldRefCount=%d, Name=%s",
-		info.Address(e.base), info.Address(e.begin()), info.Address(e.device-rtl.Ptr(e.lead)), info.Address(e.device),
+		info.Address(e.base), info.Address(e.begin()), info.Address(e.device-rtl.Ptr(e.padBefore)), info.Address(e.device),
 		e.size, dynamicCount(state), state.Hold, info.Name(e.name))
 }
 
@@ -141,21 +142,21 @@ func (t *Table) traceExisting(e mapping.Entry, cl *Clause, host uintptr, action,
 }
 
 func (c *Construct) traceEnd() {
-	seen := make([]claimed, len(c.claims))
+	seen := make([]claimFlags, len(c.claims))
 	for i := c.clauses - 1; i >= 0; i-- {
 		it := &c.items[i]
 		if it.claim == noClaim || it.Type&Private != 0 {
 			continue
 		}
-		state, dying := c.look(&c.claims[it.claim])
+		state, removing := c.inspect(&c.claims[it.claim])
 		action := "decremented"
 		if it.Type&Delete != 0 {
 			action = "reset"
-		} else if seen[it.claim]&countOf(it.Type) != 0 {
-			action, dying = "update suppressed", false
+		} else if seen[it.claim]&countFlag(it.Type) != 0 {
+			action, removing = "update suppressed", false
 		}
-		seen[it.claim] |= countOf(it.Type)
-		if dying {
+		seen[it.claim] |= countFlag(it.Type)
+		if removing {
 			action += ", delayed deletion"
 		}
 		c.table.traceExisting(state, &it.Clause, it.begin(), " ("+action+")", "")
@@ -165,16 +166,16 @@ func (c *Construct) traceEnd() {
 func (c *Construct) traceUpdate() {
 	for i := range c.items {
 		if it := &c.items[i]; it.claim != noClaim {
-			state, _ := c.look(&c.claims[it.claim])
+			state, _ := c.inspect(&c.claims[it.claim])
 			c.table.traceExisting(state, &it.Clause, it.begin(), suppressed, "")
 		}
 	}
 }
 
-func (c *Construct) traceMoves(dir layout.Moves) {
-	for _, m := range withoutRepeats(slices.Clone(c.moves)) {
-		if m.size != 0 && (dir == layout.In || m.layout.HasPlain()) {
-			c.traceCopy(dir, m.entry, m.begin(), m.size)
+func (c *Construct) traceCopies(dir layout.Moves) {
+	for _, p := range withoutRepeats(slices.Clone(c.copies)) {
+		if p.size != 0 && (dir == layout.In || p.layout.HasPlain()) {
+			c.traceCopy(dir, p.entry, p.begin(), p.size)
 		}
 	}
 }
@@ -188,8 +189,8 @@ func (c *Construct) traceCopy(dir layout.Moves, e *entry, host, size uintptr) {
 }
 
 func (c *Construct) traceRemovals() {
-	for i := len(c.dying) - 1; i >= 0; i-- {
-		if e := c.dying[i]; e.told {
+	for i := len(c.removals) - 1; i >= 0; i-- {
+		if e := c.removals[i]; e.notified != notNotified {
 			c.table.log.Printf(envcfg.InfoMappingChanged, c.table.device, "Removing map entry with HstPtrBegin=%s, TgtPtrBegin=%s, Size=%d, Name=%s",
 				info.Address(e.begin()), info.Address(e.device), e.size, info.Name(e.name))
 		}

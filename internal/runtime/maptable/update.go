@@ -9,22 +9,22 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// A stridedItem is an item of which only some pieces are copied. The item itself
-// reaches from the first piece to the end of the last.
+// A stridedItem describes an item of which only some pieces are copied. The range of the item
+// itself runs from the first piece to the end of the last.
 type stridedItem struct {
 	item  itemID
 	piece uintptr
 	dims  []mapping.Dimension
 }
 
-// AddStrided adds a clause for Update that names pieces of cl.Size bytes: the one
-// at cl.Begin, and those that whole strides lead to, outermost dimension first.
-// The caller keeps dims unchanged until Clear.
+// AddStrided adds a clause for Update that names pieces of cl.Size bytes each. The first lies at
+// cl.Begin, and dims give the strides to the others, outermost dimension first. The caller keeps
+// dims unchanged until Clear.
 func (c *Construct) AddStrided(cl Clause, dims []mapping.Dimension) {
 	piece := cl.Size
 	for _, d := range dims {
 		if d.Count == 0 {
-			return // Unlike a zero-length section, it has no place that could be absent.
+			return // Unlike a zero-length section, it names no address that could be absent.
 		}
 		if piece == 0 {
 			cl.Size = 0
@@ -34,15 +34,16 @@ func (c *Construct) AddStrided(cl Clause, dims []mapping.Dimension) {
 	}
 	// Inner dimensions without gaps are one larger piece.
 	for n := len(dims) - 1; n >= 0 && (dims[n].Stride == piece || dims[n].Count == 1); n-- {
-		piece, dims = piece*dims[n].Count, dims[:n]
+		piece *= dims[n].Count
+		dims = dims[:n]
 	}
 	if cl.Size == 0 || len(dims) == 0 {
 		c.Add(&cl)
 		return
 	}
-	c.usedExtra = true
-	if cl.Layout.IsPlain() && c.wholeAndPlain(&cl) {
-		cl.Type |= pieces
+	c.work |= needsClearExtra
+	if cl.Layout.IsPlain() && c.isContiguousOnDevice(&cl) {
+		cl.Type |= strided
 		c.strided = append(c.strided, stridedItem{itemID(c.Add(&cl)), piece, dims})
 		return
 	}
@@ -55,14 +56,15 @@ func (c *Construct) AddStrided(cl Clause, dims []mapping.Dimension) {
 	})
 }
 
-// wholeAndPlain reports whether cl lies in one entry, and holds no attached pointer.
-func (c *Construct) wholeAndPlain(cl *Clause) bool {
+// isContiguousOnDevice reports whether cl lies in one entry, and holds no attached pointer.
+func (c *Construct) isContiguousOnDevice(cl *Clause) bool {
 	g := guard{table: c.table}
-	defer g.release()
-	e := g.findReady(cl, nil)
+	defer g.unlock()
+	e := g.findVisible(cl, nil)
 	return e != nil && e.contains(cl) && (e.links == nil || e.links.First(cl.begin(), cl.end()) == nil)
 }
 
+// eachOffset calls f with the offset of each piece that dims describe, counted from offset.
 func eachOffset(dims []mapping.Dimension, offset uintptr, f func(offset uintptr) error) error {
 	if len(dims) == 0 {
 		return f(offset)
@@ -77,22 +79,22 @@ func eachOffset(dims []mapping.Dimension, offset uintptr, f func(offset uintptr)
 
 // Update copies the clauses that are present, for `target update`.
 func (c *Construct) Update() (err error) {
+	c.setState(constructFinishing)
 	g := guard{table: c.table}
 	if c.types&Present != 0 {
 		for i := range c.items {
-			if it := &c.items[i]; it.Size == 0 { // An update is about elements, and it has none.
+			if it := &c.items[i]; it.Size == 0 { // Present applies to the elements of an update, and this item has none.
 				it.Type &^= Present
 			}
 		}
 		err = c.checkPresent(&g)
 	}
 	for i := 0; i < len(c.items) && err == nil; i++ {
-		if cl := c.match(&g, i); cl != nil && c.items[i].Type&pieces != 0 {
-			cl.entry.transfers++
-			c.copying = append(c.copying, cl.entry)
+		if cl := c.match(&g, i); cl != nil && c.items[i].Type&strided != 0 {
+			c.beginTransfer(cl.entry)
 		}
 	}
-	g.release()
+	g.unlock()
 	if err != nil {
 		return err
 	}
@@ -114,8 +116,8 @@ func (c *Construct) Update() (err error) {
 
 func (c *Construct) updateOneWay(t Type, dir layout.Moves) error {
 	for i := range c.items {
-		if it := &c.items[i]; it.claim != noClaim && it.Type&(t|pieces) == t {
-			c.addMove(&c.claims[it.claim], it)
+		if it := &c.items[i]; it.claim != noClaim && it.Type&(t|strided) == t {
+			c.addCopy(&c.claims[it.claim], it)
 		}
 	}
 	c.plan(0, dir, ifPresent)
@@ -131,7 +133,7 @@ func (c *Construct) updateOneWay(t Type, dir layout.Moves) error {
 	return c.wait(err)
 }
 
-// copyPieces copies the innermost dimension as one rectangle.
+// copyPieces copies a strided item, with one rectangle for each run of its innermost dimension.
 func (c *Construct) copyPieces(s stridedItem, dir layout.Moves) error {
 	it := &c.items[s.item]
 	e := c.claims[it.claim].entry

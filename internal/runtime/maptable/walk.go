@@ -13,10 +13,11 @@ import (
 type walk struct {
 	item        itemID
 	begin, end  uintptr
-	first, last itemID // the items [first, last) are what it found
+	first, last itemID // the walk has found the items [first, last)
 }
 
-// A visitedSet is the memory that has been walked with one layout for one purpose.
+// A visitedSet is the memory that has been walked with one layout and for one purpose. The purpose
+// is a map type in walk, and a copyCondition in followLinks.
 type visitedSet struct {
 	layout  *layout.Layout
 	purpose Type
@@ -24,7 +25,7 @@ type visitedSet struct {
 }
 
 // walk appends an item for everything that the clauses reach, breadth first. It
-// stops at what is present, and claims that at once, so that it stays present.
+// stops at data that is present, and claims its entry at once, so that the data stays present.
 func (c *Construct) walk() error {
 	defer c.forgetVisits()
 	for id := itemID(0); int(id) < len(c.items); id++ {
@@ -32,14 +33,14 @@ func (c *Construct) walk() error {
 		if !it.Layout.HasRefs() || it.Size == 0 || it.Type&Members != 0 || it.Type&(Private|To) == Private {
 			continue
 		}
-		if it.Type&Private != 0 { // It shares nothing with other clauses.
+		if it.Type&Private != 0 { // A private copy shares nothing with other clauses.
 			if err := c.walkRange(id, it.begin(), it.end()); err != nil {
 				return err
 			}
 			continue
 		}
-		enter, err := c.claimIfPresent(id)
-		if err == nil && enter {
+		mustWalk, err := c.claimIfPresent(id)
+		if err == nil && mustWalk {
 			err = c.visit(it.Layout, it.Type&(Always|To|From|Close), it.begin(), it.end(),
 				func(begin, end uintptr) error { return c.walkRange(id, begin, end) })
 		}
@@ -69,8 +70,9 @@ func (c *Construct) CaptureHeaders() {
 	}
 }
 
-// claimIfPresent reports whether an item must be walked.
-func (c *Construct) claimIfPresent(id itemID) (enter bool, err error) {
+// claimIfPresent claims the entry of an item that is present, and reports whether the item's
+// references must be walked.
+func (c *Construct) claimIfPresent(id itemID) (mustWalk bool, err error) {
 	if c.table == nil { // A global's snapshot is for no device in particular.
 		return true, nil
 	}
@@ -79,18 +81,19 @@ func (c *Construct) claimIfPresent(id itemID) (enter bool, err error) {
 		return it.Type.has(Always | To), nil
 	}
 	g := guard{table: c.table}
-	defer g.release()
-	e := g.findReady(&it.Clause, c)
-	if e == nil || it.avoids(e) {
+	defer g.unlock()
+	e := g.findVisible(&it.Clause, c)
+	if e == nil || it.prefersOwnCopy(e) {
 		return it.Type&Close != 0 || !c.unified, nil
 	}
-	return it.Type.has(Always|To) && e.contains(&it.Clause), c.join(id, e)
+	return it.Type.has(Always|To) && e.contains(&it.Clause), c.claimOverlapping(id, e)
 }
 
 // visit calls f for the parts of [begin, end) that have not been visited.
 func (c *Construct) visit(l *layout.Layout, purpose Type, begin, end uintptr, f func(begin, end uintptr) error) error {
 	ranges := c.visitedSet(l, purpose)
-	// The range swallows those that it overlaps, so none is stepped over twice.
+	// The new range replaces the visited ranges that it overlaps, so no later call steps over
+	// them one by one again.
 	low, high, next := begin, end, begin
 	for seen := ranges.First(begin, end); seen != nil; seen = ranges.First(begin, end) {
 		if seen.Begin <= begin && end <= seen.End {
@@ -125,7 +128,7 @@ func (c *Construct) visitedSet(l *layout.Layout, purpose Type) *interval.Map[str
 	} else {
 		c.visited = append(c.visited, visitedSet{})
 	}
-	c.usedExtra = true
+	c.work |= needsClearExtra
 	c.visited[n].layout, c.visited[n].purpose = l, purpose
 	return &c.visited[n].ranges
 }
@@ -144,21 +147,23 @@ func (c *Construct) walkRange(id itemID, begin, end uintptr) error {
 		return c.Fail(&parent, err)
 	}
 	first := itemID(len(c.items))
-	c.items = roomy(c.items, int((end-begin)/parent.Layout.Size)) // Most elements have one reference.
+	c.items = withRoom(c.items, int((end-begin)/parent.Layout.Size)) // Most elements have one reference.
 	add := func(p *layout.Part) {
 		it := c.grow()
 		it.Begin, it.Size, it.Base, it.Layout, it.Name = p.Data, p.Size, uintptr(p.Data), p.Layout, parent.Name
-		it.kind, it.moves, it.slot, it.len = p.Kind, p.Moves, uintptr(p.Slot), p.Len
-		it.cut = p.Cut
+		it.kind, it.directions, it.slot, it.len = p.Kind, p.Moves, uintptr(p.Slot), p.Len
+		it.offsetSection = p.Cut
 		it.Type = reached | parent.Type&(Close|ReadOnly)
 		if parent.Layout.IsTransient() {
-			it.Type, c.types = it.Type|ReadOnly, c.types|ReadOnly
+			it.Type |= ReadOnly
+			c.types |= ReadOnly
 		}
 		if p.Kind != layout.String && p.Moves&layout.Out != 0 {
 			it.Type |= parent.Type & From
 		}
 		if p.Kind == layout.String {
-			it.Type, it.moves = it.Type|To|Text, 0
+			it.Type |= To | Text
+			it.directions = 0
 		} else if p.Moves&layout.In != 0 {
 			it.Type |= parent.Type & (To | Always)
 		}
@@ -166,7 +171,7 @@ func (c *Construct) walkRange(id itemID, begin, end uintptr) error {
 			it.Begin = nil
 		} else if c.device != nil {
 			if kind, ok := c.device.Owns(rtl.Ptr(p.Data)); ok && kind != rtl.HostMemory {
-				it.Size = 0 // The device reaches it as it is.
+				it.Size = 0 // This is device or shared memory, which the device uses as it is.
 			}
 		}
 	}
@@ -177,6 +182,6 @@ func (c *Construct) walkRange(id itemID, begin, end uintptr) error {
 	} else if err := c.walker.Refs(parent.Layout, unsafe.Add(parent.Begin, begin-parent.begin()), end-begin, add); err != nil {
 		return c.Fail(&parent, err)
 	}
-	c.walks = append(roomy(c.walks, 1), walk{id, begin, end, first, itemID(len(c.items))})
+	c.walks = append(withRoom(c.walks, 1), walk{id, begin, end, first, itemID(len(c.items))})
 	return nil
 }

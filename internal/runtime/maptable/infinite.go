@@ -12,8 +12,8 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// A Global is a `declare target` variable, with the value that it and all it
-// reaches had when it was declared. It is immutable.
+// A Global is a `declare target` variable, with a snapshot of its value and of all that it
+// reached when it was declared. It is immutable.
 type Global struct {
 	site    site.Site
 	items   []item
@@ -40,7 +40,7 @@ func NewGlobal(cl Clause, at site.Site) (*Global, error) {
 	return g, nil
 }
 
-// Overlaps reports whether cl overlaps the variable, and where that was declared.
+// Overlaps reports whether cl overlaps the variable, and if so where the variable was declared.
 func (g *Global) Overlaps(cl *Clause) (site.Source, bool) {
 	if v := &g.items[0]; v.begin() < cl.end() && cl.begin() < v.end() {
 		return g.site.Source(), true
@@ -48,12 +48,13 @@ func (g *Global) Overlaps(cl *Clause) (site.Source, bool) {
 	return site.Source{}, false
 }
 
-// Declare gives a construct without clauses the job of making the infinite entry of g.
+// Declare creates the infinite entry of g, from its snapshot. The construct has no clauses.
 func (c *Construct) Declare(g *Global) error {
 	if c.unified {
 		return nil
 	}
-	c.site, c.usedExtra, c.initial = g.site, true, g.initial
+	c.work |= needsClearExtra
+	c.site, c.initial = g.site, g.initial
 	c.items, c.walks = append(c.items, g.items...), append(c.walks, g.walks...)
 	c.clauses, c.types = 1, g.items[0].Type
 	return c.Enter()
@@ -62,7 +63,7 @@ func (c *Construct) Declare(g *Global) error {
 // Associate makes an infinite entry for cl whose storage is the program's own
 // device memory. Doing the same again changes nothing.
 func (c *Construct) Associate(cl *Clause, device rtl.Ptr) error {
-	made, err := c.adopt(cl, device, associated)
+	made, err := c.addInfinite(cl, device, lifetimeAssociated)
 	if made {
 		c.table.noteAssociation(cl.begin(), &association{device, cl.Size, c.site})
 	}
@@ -72,20 +73,22 @@ func (c *Construct) Associate(cl *Clause, device rtl.Ptr) error {
 // AddVariable makes an infinite entry for cl whose storage is a variable of a loaded
 // image. Only RemoveVariable removes it.
 func (c *Construct) AddVariable(cl *Clause, device rtl.Ptr) error {
-	_, err := c.adopt(cl, device, global)
+	_, err := c.addInfinite(cl, device, lifetimeGlobal)
 	return err
 }
 
 // RemoveVariable undoes AddVariable. The host's memory may be gone already.
 func (c *Construct) RemoveVariable(cl *Clause) error {
-	if err := c.condemnLasting(cl, global); err != nil {
+	if err := c.markInfiniteForRemoval(cl, lifetimeGlobal); err != nil {
 		return err
 	}
-	return c.collect()
+	return c.removeWithoutCopies()
 }
 
-// adopt makes an infinite entry whose storage is not the table's.
-func (c *Construct) adopt(cl *Clause, device rtl.Ptr, why lasting) (made bool, err error) {
+// addInfinite makes an infinite entry whose storage belongs to the caller. made is false
+// if the same entry exists already.
+func (c *Construct) addInfinite(cl *Clause, device rtl.Ptr, why lifetime) (made bool, err error) {
+	c.setState(constructFinishing)
 	if err := pluginlayer.CheckHost(cl.begin(), cl.Size); err != nil {
 		return false, c.Fail(cl, err)
 	}
@@ -93,50 +96,56 @@ func (c *Construct) adopt(cl *Clause, device rtl.Ptr, why lasting) (made bool, e
 	if e == nil {
 		return false, err
 	}
-	e.pinned, err = c.device.DataMapped(e.bytes())
-	e.told = err == nil
-	if e.told && c.tracing() {
-		c.traceCreation(e, e.counts())
+	pinned, err := c.device.DataMapped(e.bytes())
+	if err == nil {
+		e.notified = notificationFor(pinned)
+		if c.tracing() {
+			c.traceCreation(e, e.summary())
+		}
 	}
 	g := guard{table: c.table}
-	defer g.release()
+	defer g.unlock()
+	g.lockPrimary(e)
 	if err != nil {
-		g.retire(e)
+		e.setState(entryRemoving)
+		g.remove(e)
 		return false, c.Fail(cl, err)
 	}
-	g.disown(e)
+	g.primaryShard(e).publish(e)
 	return true, nil
 }
 
-// reserve makes the entry for adopt, unless it exists or another is in the way.
-func (c *Construct) reserve(cl *Clause, device rtl.Ptr, why lasting) (*entry, error) {
+// reserve creates the entry for addInfinite. It returns nil if the same entry exists, and an
+// error if another entry is in the way.
+func (c *Construct) reserve(cl *Clause, device rtl.Ptr, why lifetime) (*entry, error) {
 	g := guard{table: c.table}
-	defer g.release()
+	defer g.unlock()
 	for e := g.find(cl.begin(), cl.end()); e != nil; e = g.find(cl.begin(), cl.end()) {
 		switch {
-		case e.owner != nil:
-			g.await(e.handle(), func(e *entry) bool { return e.owner != nil })
-		case e.lasting == why && e.host == cl.Begin && e.size == cl.Size && e.device == device:
+		case e.isOwned():
+			g.await(e.handle(), (*entry).isOwned)
+		case e.lifetime == why && e.host == cl.Begin && e.size == cl.Size && e.device == device:
 			return nil, nil
 		default:
 			return nil, c.conflict(cl, e, fmt.Errorf("cannot be associated: it is %w", rtl.ErrInUse))
 		}
 	}
-	e := g.newEntry(cl.begin())
-	e.host, e.size, e.base, e.device, e.lasting = cl.Begin, cl.Size, cl.begin(), device, why
+	primary := shardOf(cl.begin())
+	e := c.table.shards[primary].newEntry(primary)
+	e.host, e.size, e.base, e.device, e.lifetime = cl.Begin, cl.Size, cl.begin(), device, why
 	e.owner, e.layout, e.name, e.site = c, cl.Layout, cl.Name, c.site
-	g.list(e)
+	g.insert(e)
 	return e, nil
 }
 
 // Disassociate removes the association that starts at cl.Begin. Dynamic mappings
 // that are still open on it do not stand in the way.
 func (c *Construct) Disassociate(cl *Clause) error {
-	if err := c.condemnLasting(cl, associated); err != nil {
+	if err := c.markInfiniteForRemoval(cl, lifetimeAssociated); err != nil {
 		return err
 	}
 	c.table.noteAssociation(cl.begin(), nil)
-	return c.collect()
+	return c.removeWithoutCopies()
 }
 
 // An association is the device memory that the program has given to an entry.
@@ -146,7 +155,7 @@ type association struct {
 	site   site.Site
 }
 
-// noteAssociation records that of a host address, or forgets it if a is nil.
+// noteAssociation records the association of a host address, or forgets it if a is nil.
 func (t *Table) noteAssociation(host uintptr, a *association) {
 	t.associationMu.Lock()
 	defer t.associationMu.Unlock()
@@ -168,18 +177,20 @@ func (t *Table) CheckUnassociated(device rtl.Ptr, size uintptr) error {
 	return nil
 }
 
-func (c *Construct) condemnLasting(cl *Clause, why lasting) error {
+// markInfiniteForRemoval marks the entry that starts at cl.Begin, if it has the lifetime why
+// and is not in use.
+func (c *Construct) markInfiniteForRemoval(cl *Clause, why lifetime) error {
 	g := guard{table: c.table}
-	defer g.release()
-	switch e := g.findReady(&Clause{Begin: cl.Begin, Size: 1}, nil); {
+	defer g.unlock()
+	switch e := g.findVisible(&Clause{Begin: cl.Begin, Size: 1}, nil); {
 	case e == nil:
 		return c.Fail(cl, mapping.ErrNotAssociated)
-	case e.lasting != why || e.host != cl.Begin:
+	case e.lifetime != why || e.host != cl.Begin:
 		return c.conflict(cl, e, mapping.ErrNotAssociated)
-	case e.hold != 0 || e.kernels|e.running != 0 || e.strong+e.weak != 0:
+	case e.count(holdRef)+e.count(kernelRef)+e.count(useRef)+e.edges() != 0:
 		return c.conflict(cl, e, fmt.Errorf("is %w by a hold, a kernel or a mapped reference", rtl.ErrInUse))
 	default:
-		c.condemn(e)
+		c.markForRemoval(e)
 		return nil
 	}
 }
@@ -187,11 +198,11 @@ func (c *Construct) condemnLasting(cl *Clause, why lasting) error {
 // RemoveAll removes every entry, without copying back. No other construct may be at work.
 func (c *Construct) RemoveAll() error {
 	g := guard{table: c.table}
-	g.hold(allShards)
+	g.lock(allShards)
 	for e := range g.entries() {
-		c.condemn(e)
+		c.markForRemoval(e)
 	}
-	g.release()
-	slices.Reverse(c.dying)
-	return c.collect()
+	g.unlock()
+	slices.Reverse(c.removals)
+	return c.removeWithoutCopies()
 }

@@ -1,0 +1,152 @@
+package maptable
+
+import (
+	"math"
+
+	"github.com/omptarget-go/omptarget/internal/base/invariants"
+)
+
+// This file holds all that touches an entry's reference counts. Only retain and release
+// change them, and only keepers says what they mean for a copy back. A test enforces the
+// first rule, and that the compiler inlines both functions: with a constant kind, each
+// becomes a few instructions. The caller has locked the entry's primary shard, or has
+// created the entry and not yet made it reachable.
+
+// A refKind names one of an entry's reference counts.
+type refKind uint8
+
+const (
+	// dynamicRef and holdRef are OpenMP's two reference counts. The program controls them:
+	// it may release more than it has retained, or delete what another construct has retained.
+	dynamicRef refKind = iota
+	holdRef
+
+	// The other kinds are the table's own, and each release matches a retain.
+
+	// kernelRef counts the running kernels that have raised a count of the entry. It keeps the
+	// entry even if the program deletes that count.
+	kernelRef
+	// pendingRef says how many of the dynamic and hold references belong to constructs that may
+	// still fail to begin. It keeps nothing by itself.
+	pendingRef
+	// useRef counts the constructs that need the entry to stay while they work on it.
+	useRef
+	// strongRef and weakRef count the edges to the entry. See cycle.go for the difference.
+	strongRef
+	weakRef
+	// transferRef counts the copies in flight by constructs that do not own the entry. It does
+	// not stop the entry from being marked for removal, but the removal waits for it.
+	transferRef
+
+	refKinds
+	firstTableRef = kernelRef
+)
+
+// allRefs asks release for the whole of a dynamic or hold count, as `delete` does.
+const allRefs = math.MaxUint64
+
+// refCounts has a count for each refKind. A program can raise its own counts without bound.
+// The table's counts are bounded by the goroutines and entries that exist, and are narrower
+// to keep an entry small.
+type refCounts struct {
+	program [firstTableRef]uint64
+	table   [refKinds - firstTableRef]uint32
+}
+
+// retain adds n references of a kind. An infinite dynamic count does not change.
+func (e *entry) retain(kind refKind, n uint64) {
+	if invariants.Enabled {
+		e.checkRetain(kind, n)
+	}
+	if kind >= firstTableRef {
+		e.refs.table[kind-firstTableRef] += uint32(n)
+	} else if kind == holdRef || e.lifetime == lifetimeCounted {
+		e.refs.program[kind] += n
+	}
+}
+
+// release drops n references of a kind, and returns how many it has dropped. That is fewer
+// than n if a dynamic or hold count reaches zero first. Passing the result to retain undoes
+// the release.
+func (e *entry) release(kind refKind, n uint64) uint64 {
+	if invariants.Enabled {
+		e.checkRelease(kind, n)
+	}
+	if kind >= firstTableRef {
+		e.refs.table[kind-firstTableRef] -= uint32(n)
+	} else {
+		n = min(n, e.refs.program[kind])
+		e.refs.program[kind] -= n
+	}
+	return n
+}
+
+// count returns the number of references of a kind. An infinite dynamic count reads as 0.
+func (e *entry) count(kind refKind) uint64 {
+	if kind >= firstTableRef {
+		return uint64(e.refs.table[kind-firstTableRef])
+	}
+	return e.refs.program[kind]
+}
+
+// hasRefs reports whether any count is not zero. The compiler would not unroll a loop.
+func (e *entry) hasRefs() bool {
+	table := e.refs.table[0] | e.refs.table[1] | e.refs.table[2] | e.refs.table[3] | e.refs.table[4] | e.refs.table[5]
+	return e.refs.program[0]|e.refs.program[1]|uint64(table) != 0
+}
+
+// releaseAll drops the references that an entry still has when it is recycled. For example,
+// `delete` may remove an entry while another construct's count on it is still pending.
+func (e *entry) releaseAll() {
+	for kind := range refKinds {
+		e.release(kind, e.count(kind))
+	}
+}
+
+// A keeperSet says what keeps an entry in the table. If it is empty, the last reference has
+// gone, and whoever released that reference must copy the entry back and remove it.
+type keeperSet uint8
+
+const (
+	// keptByMapping means that a mapping is open and can no longer fail, or that the count is
+	// infinite. The copy back is left to the end of that mapping.
+	keptByMapping keeperSet = 1 << iota
+	// keptByConstruct means that a construct is at work on the entry: it has a use reference,
+	// or a count that it may still take back. It cannot be relied on to copy back.
+	keptByConstruct
+	keptByStrongEdge
+	keptByWeakEdge
+
+	keptByEdge = keptByStrongEdge | keptByWeakEdge
+)
+
+// keepers answers the question that follows every release: was that the last reference, so
+// that the entry must be copied back? It leaves out ownUses of the use references, which are
+// the caller's own. If a mapping keeps the entry, nothing else matters, and the result is
+// keptByMapping alone.
+func (e *entry) keepers(ownUses uint64) (k keeperSet) {
+	if e.isKeptByMapping() {
+		return keptByMapping
+	}
+	if e.count(dynamicRef)+e.count(holdRef) != 0 || e.count(kernelRef) != 0 || e.count(useRef) != ownUses {
+		k = keptByConstruct
+	}
+	if e.count(strongRef) != 0 {
+		k |= keptByStrongEdge
+	}
+	if e.count(weakRef) != 0 {
+		k |= keptByWeakEdge
+	}
+	return k
+}
+
+// isKeptByMapping is the first test of keepers, which is small enough to inline. It settles the
+// usual case, in which a release is not the last.
+func (e *entry) isKeptByMapping() bool {
+	pending := e.refs.table[pendingRef-firstTableRef]
+	return e.refs.program[dynamicRef]+e.refs.program[holdRef] > uint64(pending) ||
+		e.refs.table[kernelRef-firstTableRef] > pending || e.lifetime != lifetimeCounted
+}
+
+// edges returns the number of edges to e.
+func (e *entry) edges() uint64 { return e.count(strongRef) + e.count(weakRef) }
