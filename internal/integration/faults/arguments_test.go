@@ -76,7 +76,7 @@ func TestEveryExportedFunctionHasARow(t *testing.T) {
 
 // functionsWithArguments lists a package's exported functions and methods that take arguments. A receiver counts as one.
 func functionsWithArguments(t *testing.T, pkg string) (names []string) {
-	files, err := filepath.Glob(filepath.Join("..", "..", pkg, "*.go"))
+	files, err := filepath.Glob(filepath.Join(harness.Root(t), pkg, "*.go"))
 	harness.Must(t, err)
 	for _, file := range slices.DeleteFunc(files, func(name string) bool { return strings.HasSuffix(name, "_test.go") }) {
 		syntax, err := parser.ParseFile(token.NewFileSet(), file, nil, parser.SkipObjectResolution)

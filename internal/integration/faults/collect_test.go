@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/omptarget-go/omptarget/envcfg"
+	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 	"github.com/omptarget-go/omptarget/rtl"
 	"github.com/omptarget-go/omptarget/target"
 )
@@ -33,7 +34,7 @@ func TestRuntimeKeepsLentMemoryAlive(t *testing.T) {
 					t.Fatalf("with the lock mode %v, %s: %v", mode, s.name, err)
 				}
 			}
-			must(t, errors.Join(w.leftovers(), w.Close()))
+			harness.Must(t, errors.Join(w.leftovers(), w.Close()))
 		}
 	})
 }
