@@ -71,6 +71,10 @@ func translateAll(graph *load.Graph, stderr io.Writer, warn bool) (*load.Program
 	if err != nil {
 		return nil, nil, err
 	}
+	program.EarlierOutput = func(source string) []byte {
+		text, _ := os.ReadFile(outputOf(source)) // makePlan reports a file that cannot be read.
+		return text
+	}
 	files, diagnostics := program.Translate(translate.Standalone)
 	if warn || diagnostics.Failed() {
 		diagnostics.Print(stderr)

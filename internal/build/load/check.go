@@ -14,6 +14,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/omptarget-go/omptarget/internal/build/gocmd"
@@ -29,6 +30,8 @@ type Program struct {
 	// Broken is the go command's report on the packages that do not compile, or
 	// nil if there are none. If it is set, the build is certain to fail.
 	Broken error
+	// EarlierOutput is passed on to the translator; see [translate.Program].
+	EarlierOutput func(source string) []byte
 
 	files map[string]*file
 }
@@ -167,8 +170,8 @@ func (cp *CheckedPackage) check(program *Program, files []*file, opaque importer
 	}
 	config := types.Config{Sizes: program.Sizes, Importer: importerFunc(func(path string) (*types.Package, error) {
 		id := cmp.Or(cp.ImportMap[path], path)
-		if i := slices.IndexFunc(cp.Deps, func(dep *CheckedPackage) bool { return dep.ImportPath == id }); i >= 0 {
-			return cp.Deps[i].Checked.Types, nil
+		if dep := cp.dependency(id); dep != nil {
+			return dep.Checked.Types, nil
 		}
 		return opaque(path)
 	})}
@@ -179,6 +182,25 @@ func (cp *CheckedPackage) check(program *Program, files []*file, opaque importer
 	if cp.err == nil {
 		cp.Checked = checked
 	}
+}
+
+// dependency returns the package with the given import path among those that cp
+// imports, or nil. Indirect imports count, because generated code may name a
+// type or a clone of theirs.
+func (cp *CheckedPackage) dependency(importPath string) *CheckedPackage {
+	queue := slices.Clone(cp.Deps)
+	seen := map[*CheckedPackage]bool{}
+	for i := 0; i < len(queue); i++ {
+		dep := queue[i]
+		if path, _, _ := strings.Cut(dep.ImportPath, " "); dep.ImportPath == importPath || i >= len(cp.Deps) && path == importPath {
+			return dep
+		}
+		if !seen[dep] {
+			seen[dep] = true
+			queue = append(queue, dep.Deps...)
+		}
+	}
+	return nil
 }
 
 func newInfo() *types.Info {

@@ -12,7 +12,7 @@ import (
 // source that changes, or nil if there is an error.
 func (p *Program) Translate(style translate.Style) (map[string][]byte, Diagnostics) {
 	diagnostics := p.CgoDirectives()
-	input := translate.Program{Fset: p.Fset, ReadFile: p.ReadFile}
+	input := translate.Program{Fset: p.Fset, ReadFile: p.ReadFile, EarlierOutput: p.EarlierOutput}
 	for _, cp := range p.Packages {
 		input.Packages = append(input.Packages, cp.Checked)
 	}

@@ -28,9 +28,10 @@ type function struct {
 	file *file
 	obj  *types.Func
 
-	summary     *summary
-	needsThread bool   // the function or one of its callees uses the calling thread
-	clone       string // the name of the clone, or "" if there is none
+	summary       *summary
+	needsThread   bool   // the function or one of its callees uses the calling thread
+	clone         string // the name of the clone, or "" if there is none
+	cloneIsMethod bool   // the clone of a method is a method too; see method.go
 }
 
 func (t *translator) functionOf(obj *types.Func) *function { return t.functions[t.idOf(obj.Origin())] }
@@ -129,6 +130,7 @@ func (t *translator) planClones() {
 			fn.file.clones = append(fn.file.clones, fn)
 		}
 	}
+	t.planMethodClones()
 }
 
 // usesThread reports whether the summarised code needs the calling thread, not
@@ -144,11 +146,7 @@ func (t *translator) makeClone(fn *function) {
 	if fn == nil || !fn.needsThread || fn.clone != "" {
 		return
 	}
-	prefix := "omp_"
-	if fn.obj.Exported() {
-		prefix = "Omp_"
-	}
-	fn.clone = fn.file.local(prefix + fn.obj.Name())
+	fn.nameClone()
 	for _, call := range fn.summary.calls {
 		t.makeClone(t.functionOf(call.obj))
 	}
@@ -168,12 +166,8 @@ func (e *editor) callClone(call *ast.CallExpr, fn *function) {
 		position = 1
 	}
 	switch {
-	case len(call.Args) == 1 && is[*types.Tuple](e.typeOf(call.Args[0])): // No argument can be added to f(g()), so a literal returns the thread with g's results.
-		var names, results []string
-		for i, v := range slices.Collect(e.typeOf(call.Args[0]).(*types.Tuple).Variables()) {
-			names = append(names, e.local(fmt.Sprint("result", i)))
-			results = append(results, e.spell(v.Type(), call.Pos()))
-		}
+	case e.spreadsResults(call): // No argument can be added to f(g()), so a literal returns the thread with g's results.
+		names, results := e.resultsOf(call)
 		e.insert(call.Args[0].Pos(), fmt.Sprintf("func() (%s) { %s := ",
 			strings.Join(slices.Insert(results, position, "*"+e.api("Thread")), ", "), strings.Join(names, ", ")))
 		e.insert(call.Args[0].End(), "; return "+strings.Join(slices.Insert(names, position, e.thread), ", ")+" }()")
@@ -184,13 +178,27 @@ func (e *editor) callClone(call *ast.CallExpr, fn *function) {
 	}
 }
 
+// resultsOf returns a variable's name and the code for the type of each result
+// of g, for a call f(g()).
+func (f *file) resultsOf(call *ast.CallExpr) (names, results []string) {
+	for i, v := range slices.Collect(f.typeOf(call.Args[0]).(*types.Tuple).Variables()) {
+		names = append(names, f.local(fmt.Sprint("result", i)))
+		results = append(results, f.spell(v.Type(), call.Pos()))
+	}
+	return names, results
+}
+
 // cloneText returns the declaration of fn's clone.
 func (f *file) cloneText(fn *function) string {
 	decl := fn.Decl
 	e := editor{file: f, scope: scope{thread: f.local("thread")}}
-	e.replace(decl.Name, fn.clone)
-	e.nameBlankParameters(decl)
-	e.insert(decl.Type.Params.Opening+1, fmt.Sprintf("%s *%s, ", e.thread, f.api("Thread")))
+	if fn.clonedAsFunction() {
+		e.declareAsFunction(fn)
+	} else {
+		e.replace(decl.Name, fn.clone)
+		e.nameBlankParameters(decl)
+		e.insert(decl.Type.Params.Opening+1, fmt.Sprintf("%s *%s, ", e.thread, f.api("Thread")))
+	}
 	for _, param := range decl.Type.Params.List {
 		if len(param.Names) == 0 {
 			e.insert(param.Pos(), "_ ")

@@ -27,8 +27,9 @@ type translator struct {
 	files          []*file
 	functions      map[objectID]*function
 	globals        map[objectID]*global
-	orphanedValues []funcValue            // the cached result of orphanedFuncValues
-	sources        map[*token.File]string // the text of files, and of the expressions in directives
+	accessors      map[[2]objectID]*accessor // by the struct type and its field
+	orphanedValues []funcValue               // the cached result of orphanedFuncValues
+	sources        map[*token.File]string    // the text of files, and of the expressions in directives
 }
 
 // An objectID identifies a declaration by its position. Unlike a types.Object,
@@ -63,12 +64,13 @@ type file struct {
 	syntax *ast.File
 	name   string
 
-	regions    []*region                    // in source order, stand-alone directives too
-	governing  map[ast.Stmt]*region         // the outermost directive on each statement
-	standAlone map[*ast.BlockStmt][]*region // the directives without a statement, by their block
-	frames     map[*ast.BlockStmt]*frame    // by the body of their function
-	declares   []*directive.Directive       // the declarative directives
-	clones     []*function
+	regions      []*region                    // in source order, stand-alone directives too
+	governing    map[ast.Stmt]*region         // the outermost directive on each statement
+	standAlone   map[*ast.BlockStmt][]*region // the directives without a statement, by their block
+	frames       map[*ast.BlockStmt]*frame    // by the body of their function
+	declares     []*directive.Directive       // the declarative directives
+	clones       []*function
+	ownAccessors []*accessor // the accessors that the file declares
 
 	imports  map[string]string       // the names of the imports to add, by path
 	topLevel map[string]string       // the names of declarations to add, by what they are for
@@ -80,7 +82,7 @@ func (f *file) isTest() bool { return strings.HasSuffix(f.name, "_test.go") }
 
 func newTranslator(p Program, style Style) *translator {
 	t := &translator{Program: p, style: style, functions: map[objectID]*function{}, globals: map[objectID]*global{},
-		sources: map[*token.File]string{}}
+		accessors: map[[2]objectID]*accessor{}, sources: map[*token.File]string{}}
 	// A package's variant with tests has all the package's files. It is sorted
 	// first, so that each file is taken from it.
 	packages := slices.SortedFunc(slices.Values(p.Packages), func(a, b *Package) int {

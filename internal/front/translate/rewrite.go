@@ -38,6 +38,9 @@ func (f *file) rewrite() []byte {
 	for _, fn := range f.clones {
 		added.WriteString("\n" + f.cloneText(fn) + "\n")
 	}
+	for _, a := range f.ownAccessors {
+		added.WriteString(f.accessorText(a))
+	}
 	for _, d := range f.declares {
 		added.WriteString(f.declarationText(d))
 	}

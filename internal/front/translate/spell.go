@@ -92,10 +92,57 @@ func (s speller) spell(t types.Type) (text string, ok bool) {
 			fields = append(fields, declaration)
 		}
 		text = "struct{" + strings.Join(fields, "; ") + "}"
-	default: // Maps, channels, funcs and interfaces stay on the host, and occur only inside other types.
-		text = types.TypeString(t, s.qualifier)
+	case *types.Map:
+		text = "map[" + part(t.Key()) + "]" + part(t.Elem())
+	case *types.Chan:
+		arrows := map[types.ChanDir]string{types.SendRecv: "chan ", types.SendOnly: "chan<- ", types.RecvOnly: "<-chan "}
+		text = arrows[t.Dir()] + "(" + part(t.Elem()) + ")"
+	case *types.Signature:
+		text = "func" + signature(t, part)
+	case *types.Union:
+		var terms []string
+		for term := range t.Terms() {
+			text := part(term.Type())
+			if term.Tilde() {
+				text = "~" + text
+			}
+			terms = append(terms, text)
+		}
+		text = strings.Join(terms, " | ")
+	case *types.Interface:
+		var elements []string
+		for embedded := range t.EmbeddedTypes() {
+			elements = append(elements, part(embedded))
+		}
+		for m := range t.ExplicitMethods() {
+			ok = ok && (m.Exported() || m.Pkg().Path() == s.Types.Path())
+			elements = append(elements, m.Name()+signature(m.Signature(), part))
+		}
+		text = "interface{" + strings.Join(elements, "; ") + "}"
+	default:
+		ok = false
 	}
 	return text, ok
+}
+
+// signature returns the parameters and results of a function type, with each
+// type written by spell.
+func signature(t *types.Signature, spell func(types.Type) string) string {
+	list := func(tuple *types.Tuple, variadic bool) string {
+		var parts []string
+		for i := range tuple.Len() {
+			if t := tuple.At(i).Type(); variadic && i == tuple.Len()-1 {
+				parts = append(parts, "..."+spell(elementOf(t)))
+			} else {
+				parts = append(parts, spell(t))
+			}
+		}
+		return "(" + strings.Join(parts, ", ") + ")"
+	}
+	if t.Results().Len() == 0 {
+		return list(t.Params(), t.Variadic())
+	}
+	return list(t.Params(), t.Variadic()) + " " + list(t.Results(), false)
 }
 
 func (s speller) qualifier(p *types.Package) string {

@@ -6,6 +6,7 @@
 //   - region.go attaches each directive to its statement and checks it.
 //   - globals.go finds the package variables that the program may change.
 //   - clone.go walks the call graph and decides which functions need a clone.
+//     method.go turns the clones of methods into functions.
 //   - rewrite.go writes each file. It hands a target region to kernel.go, a
 //     parallel region to parallel.go, and a data construct to data.go.
 //
@@ -56,6 +57,10 @@ type Program struct {
 	Packages []*Package
 	// ReadFile returns the bytes that a file was parsed from.
 	ReadFile func(name string) ([]byte, error)
+	// EarlierOutput returns the Standalone file that was generated from a source
+	// before, or nil. Other generated packages may depend on what it exports.
+	// The field may be nil.
+	EarlierOutput func(name string) []byte
 }
 
 // A Style selects the kind of files that [Translate] writes.
