@@ -52,18 +52,23 @@ func (p *Program) lower(fn *ssa.Function, out *ir.Func) {
 		pkg.Build()
 	}
 	if fn.Blocks == nil {
-		// The loader replaces a package's assembly by its pure Go version, if it has one, when it is asked for the
-		// package's source. So naming the package may help.
-		refusal := &ir.Refusal{What: "has no Go source", Package: path}
-		if pkg != nil && p.sources[pkg.Pkg].Info == nil {
-			refusal.What = "only runs on the host"
-		}
-		f.emit(ir.Value{Op: ir.Unsupported, Aux: refusal, Site: f.site()})
+		f.emit(ir.Value{Op: ir.Unsupported, Aux: p.lacksBody(fn), Site: f.site()})
 		f.block.NoReturn = true
 		return
 	}
 	f.bind(params)
 	f.body()
+}
+
+// lacksBody returns the refusal of a function whose body has not been loaded, or is not written in Go. It names
+// the package, because asking the loader for its source may help in both cases: the loader replaces assembly by
+// the pure Go version, if there is one.
+func (p *Program) lacksBody(fn *ssa.Function) *ir.Refusal {
+	path, _ := nameOf(fn)
+	if pkg := packageOf(fn); pkg != nil && p.sources[pkg.Pkg].Info == nil {
+		return &ir.Refusal{What: "only runs on the host", Package: path}
+	}
+	return &ir.Refusal{What: "has no Go source", Package: path}
 }
 
 // bind gives the parameters and free variables their values.
@@ -92,14 +97,14 @@ func (f *function) body() {
 		f.block = f.out.NewBlock()
 		first[b] = f.block
 		pending = append(pending, f.phis(b)...)
-		panicked := f.describePanic(b)
+		panicked, unevaluated := f.describePanic(b), unevaluatedOperands(b)
 		for _, instr := range inGCOrder(b) {
 			if instr.Pos().IsValid() {
 				f.pos = instr.Pos()
 			}
 			if _, panics := instr.(*ssa.Panic); panics {
 				f.panic(panicked)
-			} else if !panicked.skipped[instr] {
+			} else if !panicked.skipped[instr] && !unevaluated[instr] {
 				f.instruction(instr)
 			}
 		}

@@ -3,6 +3,7 @@ package lower
 import (
 	"go/ast"
 	"go/token"
+	"go/types"
 	"slices"
 
 	"golang.org/x/tools/go/ssa"
@@ -51,13 +52,74 @@ func inGCOrder(b *ssa.BasicBlock) (order []ssa.Instruction) {
 // depends on an instruction that is already waiting.
 func canWait(instr ssa.Instruction, statement ast.Node, needsWaiting bool) bool {
 	switch instr := instr.(type) {
-	case *ssa.UnOp, *ssa.BinOp, *ssa.Field, *ssa.FieldAddr, *ssa.Index, *ssa.IndexAddr, *ssa.Convert, *ssa.ChangeType:
-		return needsWaiting || encloses(statement, instr.Pos())
+	case *ssa.UnOp, *ssa.BinOp, *ssa.Field, *ssa.FieldAddr, *ssa.Index, *ssa.IndexAddr, *ssa.Convert, *ssa.ChangeType,
+		*ssa.MakeInterface, *ssa.ChangeInterface:
+		return (needsWaiting || encloses(statement, instr.Pos())) && !isBoxedEarly(instr.(ssa.Value))
 	case *ssa.Store:
 		literal, ok := baseOf(instr.Addr).(*ssa.Alloc)
 		return needsWaiting && ok && encloses(statement, literal.Pos())
 	}
 	return false
+}
+
+// isBoxedEarly reports whether v is converted to an interface, and gc copies it for that before it makes the
+// later calls of the statement. It does so if it passes the value to its runtime by address, unless the value
+// already lies in memory. A local variable that only closures capture does not, provided that gc inlines them,
+// which is assumed here.
+func isBoxedEarly(v ssa.Value) bool {
+	isBoxed := slices.ContainsFunc(*v.Referrers(), func(user ssa.Instruction) bool {
+		_, ok := user.(*ssa.MakeInterface)
+		return ok
+	})
+	if !isBoxed || isBoxedByValue(v.Type()) {
+		return false
+	}
+	load, ok := v.(*ssa.UnOp)
+	if !ok || load.Op != token.MUL {
+		return true
+	}
+	variable, ok := load.X.(*ssa.Alloc)
+	return ok && !isAddressTaken(variable)
+}
+
+// isAddressTaken reports whether an address is used for more than loads, stores and the captures of closures.
+func isAddressTaken(address ssa.Value) bool {
+	return slices.ContainsFunc(*address.Referrers(), func(user ssa.Instruction) bool {
+		switch user := user.(type) {
+		case *ssa.UnOp, *ssa.MakeClosure:
+			return false
+		case *ssa.Store:
+			return user.Val == address
+		case *ssa.FieldAddr:
+			return isAddressTaken(user)
+		}
+		return true
+	})
+}
+
+// isBoxedByValue reports whether gc's runtime has a function that takes a t itself to make an interface of it.
+// It has those for strings, slices, and aligned words of 2, 4 or 8 bytes without a pointer.
+func isBoxedByValue(t types.Type) bool {
+	switch u := t.Underlying().(type) {
+	case *types.Struct:
+		if u.NumFields() == 1 {
+			return isBoxedByValue(u.Field(0).Type())
+		}
+	case *types.Array:
+		if u.Len() == 1 {
+			return isBoxedByValue(u.Elem())
+		}
+	case *types.Slice:
+		return true
+	case *types.Basic:
+		if is(t, types.IsString) {
+			return true
+		}
+	default:
+		return false
+	}
+	size := Sizeof(t)
+	return size > 1 && size == sizes.Alignof(t) && t.Underlying() != types.Typ[types.UnsafePointer]
 }
 
 // needs reports whether instr uses the result of earlier, or the composite literal that earlier stores into.

@@ -28,6 +28,13 @@ func bounds(what, format, negative string) boundsFaults {
 	return boundsFaults{signed, runtimeError(signed.Format, reflect.Uint64, reflect.Int64)}
 }
 
+// unsafeFaults are the panics of unsafe.Slice or of unsafe.String.
+type unsafeFaults struct{ length, nilPointer *abi.Fault }
+
+func unsafeFaultsOf(function string) unsafeFaults {
+	return unsafeFaults{runtimeError(function + ": len out of range"), runtimeError(function + ": ptr is nil and len is not zero")}
+}
+
 // The messages are those of Go's runtime. The key of the maps is true for a slice, and false for an array or
 // string.
 var (
@@ -35,6 +42,9 @@ var (
 	zeroDivisor   = runtimeError("integer divide by zero")
 	negativeShift = runtimeError("negative shift amount")
 	tooShort      = runtimeError("cannot convert slice with length %d to array or pointer to array with length %d", reflect.Int64, reflect.Int64)
+
+	badUnsafeSlice  = unsafeFaultsOf("unsafe.Slice")
+	badUnsafeString = unsafeFaultsOf("unsafe.String")
 
 	badIndex           = bounds("index", "[%d] with length %d", "[%d]")
 	lowPastHigh        = bounds("slice bounds", "[%d:%d]", "[%d:]")

@@ -11,7 +11,7 @@
 //     dynamic type at run time.
 //   - repr.go: how a Go value is split into scalar parts, or kept in memory if it is "large".
 //   - function.go: the walk over a function's blocks and instructions.
-//   - arithmetic.go, memory.go, call.go and closure.go: the instructions, by kind.
+//   - arithmetic.go, memory.go, call.go, builtin.go, defer.go and closure.go: the instructions, by kind.
 //   - panic.go: how a panic reports its message without building it.
 //   - constant.go and changed.go: constants, and the package variables that can be compiled in as constants.
 //   - order.go: the order of evaluation within a statement.
@@ -193,20 +193,31 @@ func (p *Program) tagOfType(t types.Type) *ir.Value {
 	return tag(p.typeTags.At(t).(int64))
 }
 
-// funcTargets returns the functions that a func value with the given signature may call.
-func (p *Program) funcTargets(sig *types.Signature) *ir.Targets {
-	return &ir.Targets{Results: p.resultTypes(sig), For: func(tag int64) *ir.Func {
-		if fn := p.tagged[tag-1].fn; fn != nil && types.IdenticalIgnoreTags(fn.Signature, sig) {
-			return p.Func(fn)
+// targets describes an indirect call. byTag gives the function that a tag stands for, or nil if the call cannot
+// have that tag, and lower gives what is called for that function.
+func targets(results []ir.Type, byTag func(tag int64) *ssa.Function, lower func(*ssa.Function) *ir.Func) *ir.Targets {
+	return &ir.Targets{Results: results, For: func(tag int64) *ir.Func {
+		if fn := byTag(tag); fn != nil {
+			return lower(fn)
 		}
 		return nil
 	}}
 }
 
-// methodTargets returns the methods that a call through an interface may reach. An interface holds a pointer,
-// or the address of any other value, so the method is always looked up on a pointer type.
-func (p *Program) methodTargets(iface types.Type, method *types.Func) *ir.Targets {
-	return &ir.Targets{Results: p.resultTypes(method.Signature()), For: func(tag int64) *ir.Func {
+// funcByTag resolves the call of a func value: it may go to any tagged function with that signature.
+func (p *Program) funcByTag(sig *types.Signature) func(tag int64) *ssa.Function {
+	return func(tag int64) *ssa.Function {
+		if fn := p.tagged[tag-1].fn; fn != nil && types.IdenticalIgnoreTags(fn.Signature, sig) {
+			return fn
+		}
+		return nil
+	}
+}
+
+// methodByTag resolves the call of an interface's method. An interface holds a pointer, or else the address of
+// its value, so the target is always the method of the pointer type.
+func (p *Program) methodByTag(iface types.Type, method *types.Func) func(tag int64) *ssa.Function {
+	return func(tag int64) *ssa.Function {
 		t := p.tagged[tag-1].typ
 		if t == nil || !types.Implements(t, iface.Underlying().(*types.Interface)) {
 			return nil
@@ -214,6 +225,6 @@ func (p *Program) methodTargets(iface types.Type, method *types.Func) *ir.Target
 		if !isPointer(t) {
 			t = types.NewPointer(t)
 		}
-		return p.Func(p.ssa.LookupMethod(t, method.Pkg(), method.Name()))
-	}}
+		return p.ssa.LookupMethod(t, method.Pkg(), method.Name())
+	}
 }

@@ -11,7 +11,7 @@ import (
 var sizes = types.SizesFor("gc", "amd64")
 
 // Sizeof returns the bytes that a value of type t takes.
-func Sizeof(t types.Type) int64 { return sizes.Sizeof(t) }
+func Sizeof(t types.Type) int64 { return sizes.Sizeof(types.Default(t)) }
 
 // A value is a lowered Go value: the list of its scalar parts. A slice, for example, is an address, a length
 // and a capacity. A large value, one with more than maxParts parts, is instead the address of a copy that never
@@ -63,10 +63,13 @@ func (s *repr) sequence(list ...ir.Type) {
 }
 
 func (p *Program) reprOf(t types.Type) *repr {
+	if t == types.Typ[types.UntypedNil] { // Package ssa leaves both sides of (*T)(nil) == nil so.
+		t = types.Typ[types.UnsafePointer]
+	}
 	if s := p.reprs.At(t); s != nil {
 		return s.(*repr)
 	}
-	s := &repr{size: sizes.Sizeof(t)}
+	s := &repr{size: Sizeof(t)}
 	switch u := t.Underlying().(type) {
 	case *types.Basic:
 		s.sequence(basicParts(u)...)

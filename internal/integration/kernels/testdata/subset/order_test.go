@@ -57,3 +57,53 @@ func TestCallsComeBeforeTheReadsOfTheirStatement(t *testing.T) {
 	}
 	agree(t, got, order)
 }
+
+type (
+	pairOfInts struct{ a, b int }
+	justText   struct{ text string }
+)
+
+func second(a any, _ int) any { return a }
+
+// Whether gc reads a value that it converts to an interface before or after the calls depends on the value's type.
+func boxedOrder(i int) (r [12]int) {
+	x := i
+	list := []any{x, bump(&x)}
+	r[0] = list[0].(int)
+	var a, b any = x, bump(&x)
+	r[1] = a.(int) + b.(int)
+	holder := struct{ v, w any }{x + 1, bump(&x)}
+	r[2] = holder.v.(int)
+
+	p := pairOfInts{i, 0}
+	r[3] = []any{p, bump(&p.a)}[0].(pairOfInts).a
+	r[4] = second(p, bump(&p.a)).(pairOfInts).a
+	a, b = p, bump(&p.a)
+	r[5] = a.(pairOfInts).a + b.(int)
+	pairs := [2]pairOfInts{p, p}
+	r[6] = []any{pairs[1], bump(&pairs[1].a)}[0].(pairOfInts).a
+
+	small := int8(i)
+	grow := func() int { small++; return 0 }
+	r[7] = int([]any{small, grow()}[0].(int8))
+	r[8] = int(second(small+1, grow()).(int8))
+
+	w := justText{"short"}
+	lengthen := func() int { w.text = "much longer"; return 0 }
+	r[9] = len([]any{w, lengthen()}[0].(justText).text)
+
+	pointer := &x
+	move := func() int { pointer = &p.a; return 0 }
+	r[10] = *[]any{pointer, move()}[0].(*int)
+	r[11] = second(x, bump(&x)).(int)
+	return r
+}
+
+func TestConversionsToInterfacesComeInGCsOrder(t *testing.T) {
+	got := make([][12]int, 3)
+	//omp:target
+	for i := range got {
+		got[i] = boxedOrder(i)
+	}
+	agree(t, got, boxedOrder)
+}

@@ -1,0 +1,101 @@
+package subset
+
+import (
+	"fmt"
+	"math"
+	"testing"
+	"unsafe"
+)
+
+func TestTypedNilsCompare(t *testing.T) {
+	var got [6]bool
+	//omp:target
+	got = [6]bool{(*int)(nil) == nil, nil != []int(nil), (func())(nil) == nil, unsafe.Pointer(nil) == nil, error(nil) != nil, any((*int)(nil)) == nil}
+	if want := [6]bool{true, false, true, true, false, false}; got != want {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func unsafeLength(which int, x []int32, n int) int {
+	var null *int32
+	switch which {
+	case 0:
+		return len(unsafe.Slice(&x[0], n))
+	case 1:
+		return len(unsafe.Slice(null, n))
+	case 2:
+		return len(unsafe.Slice(&x[0], uint64(n)))
+	case 3:
+		return len(unsafe.Slice((*struct{})(nil), int8(n)))
+	case 4:
+		return len(unsafe.String((*byte)(unsafe.Pointer(&x[0])), n))
+	}
+	return len(unsafe.String(nil, n))
+}
+
+func TestUnsafeChecksLengths(t *testing.T) {
+	x := []int32{1, 2, 3}
+	for which := range 6 {
+		for _, n := range []int{0, 2, -2, math.MaxInt} {
+			got, want := 0, 0
+			launch := func() {
+				//omp:target map(from: got)
+				got = unsafeLength(which, x, n)
+			}
+			cause := func() (cause any) {
+				defer func() { cause = recover() }()
+				want = unsafeLength(which, x, n)
+				return nil
+			}()
+			if cause == nil {
+				launch()
+				if got != want {
+					t.Errorf("case %d with %d: got %d, want %d", which, n, got, want)
+				}
+			} else if p := panicOf(t, launch); fmt.Sprint(p.Value) != fmt.Sprint(cause) {
+				t.Errorf("case %d with %d: the panic is %q, want %q", which, n, p.Value, cause)
+			}
+		}
+	}
+}
+
+func sizesOf[T any](s []T, p *struct{ a, b T }, calls *int) uintptr {
+	count := func() T { *calls++; return s[0] }
+	return unsafe.Sizeof(s[0]) + 100*unsafe.Alignof(p.b) + 10000*unsafe.Sizeof(count())
+}
+
+func TestSizeofEvaluatesNothingInGenericCode(t *testing.T) {
+	got, calls := uintptr(0), 0
+	//omp:target map(tofrom: got, calls)
+	got = sizesOf([]complex64(nil), nil, &calls)
+	if got != 80408 || calls != 0 {
+		t.Errorf("got %d with %d calls, want 80408 with none", got, calls)
+	}
+}
+
+type closer struct{ closed *int }
+
+func (c closer) Close() { *c.closed += 10 }
+
+func deferIndirectly(i int) (n int) {
+	const debug = false
+	var c interface{ Close() } = closer{&n}
+	double := []func(){func() { n *= 2 }, func() { n *= 3 }}[i&1]
+	defer c.Close()
+	defer double()
+	defer func() {
+		if debug {
+			recover()
+		}
+	}()
+	return i
+}
+
+func TestDeferredCallsThatCannotRecoverCompile(t *testing.T) {
+	got := make([]int, 4)
+	//omp:target
+	for i := range got {
+		got[i] = deferIndirectly(i)
+	}
+	agree(t, got, deferIndirectly)
+}
