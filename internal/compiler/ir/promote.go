@@ -95,8 +95,13 @@ func (f *Func) findSlots() map[*Value][]*slot {
 	return slots
 }
 
-// addSlot records an access of type t at offset. fits is false if it overlaps a slot that it does not match.
+// addSlot records an access of type t at offset. fits is false if it overlaps a slot that it does not match,
+// or if there are too many.
 func addSlot(slots []*slot, offset int64, t Type) (_ []*slot, fits bool) {
+	const maxSlots = 512 // far more than fit in registers; the work grows with their square
+	if len(slots) == maxSlots {
+		return slots, false
+	}
 	for _, s := range slots {
 		if s.offset < offset+t.Size() && offset < s.offset+s.typ.Size() {
 			return slots, s.offset == offset && s.typ.Size() == t.Size() && (s.typ == Bool) == (t == Bool)

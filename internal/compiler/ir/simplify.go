@@ -7,11 +7,11 @@ import (
 )
 
 // Simplify runs the scalar optimisations until nothing changes: constant folding, dead code elimination,
-// mem2reg, common subexpression elimination, block merging and jump threading. It leaves the blocks sorted.
+// constant tables, mem2reg, common subexpression elimination, block merging and jump threading. It leaves the blocks sorted.
 func (f *Func) Simplify() {
 	for {
 		f.Fold()
-		if !f.promoteAllocas() && !f.cse() && !f.mergeBlocks() && !f.threadJumps() {
+		if !f.makeTables() && !f.promoteAllocas() && !f.cse() && !f.mergeBlocks() && !f.threadJumps() {
 			return
 		}
 	}
