@@ -12,6 +12,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io/fs"
+	"iter"
 	"slices"
 	"strings"
 	"unsafe"
@@ -57,7 +58,7 @@ type file struct {
 }
 
 // Source returns the C for kernels. fileName gives the name by which a panic cites a file.
-func Source(kernels []Kernel, gpu bool, fileName func(string) string) string {
+func Source(kernels iter.Seq[Kernel], gpu bool, fileName func(string) string) string {
 	f := &file{gpu: gpu, fileName: fileName, data: map[*ir.Data]string{}, funcs: map[*ir.Func]string{}}
 	var fault abi.FaultRecord
 	for _, c := range []struct {
@@ -72,7 +73,7 @@ func Source(kernels []Kernel, gpu bool, fileName func(string) string) string {
 		fmt.Fprintf(&f.text, "#define %s %d\n", c.name, c.value)
 	}
 	fmt.Fprintf(&f.text, "#include \"%s.h\"\n", map[bool]string{true: "team", false: "native"}[gpu])
-	for _, k := range kernels {
+	for k := range kernels {
 		f.kernel(k)
 	}
 	return f.text.String()
@@ -150,5 +151,9 @@ func (f *file) signature(fn *ir.Func) string {
 	for i, t := range fn.Results {
 		params = append(params, fmt.Sprintf("%s *r%d", typeNames[t], i))
 	}
-	return fmt.Sprintf("static void %s(%s)", f.funcs[fn], strings.Join(params, ", "))
+	attributes := ""
+	if fn.NoInline {
+		attributes = "__attribute__((noinline)) "
+	}
+	return fmt.Sprintf("static %svoid %s(%s)", attributes, f.funcs[fn], strings.Join(params, ", "))
 }

@@ -141,7 +141,10 @@ func (b *Block) moveTerminator(to *Block) {
 // terminator. The new block, which splitAt returns, has the values after v and the terminator.
 func (f *Func) splitAt(v *Value) *Block {
 	b, rest := v.Block, f.NewBlock()
-	at := slices.Index(b.Values, v)
+	at := len(b.Values) - 1
+	for b.Values[at] != v { // From the end, as the values that are passed over leave the block.
+		at--
+	}
 	for _, later := range b.Values[at+1:] {
 		rest.Append(later)
 	}

@@ -81,7 +81,7 @@ func (s *Site) appendCaller(caller *Site) *Site {
 // Inline replaces each of the calls by a copy of its callee's body.
 func (f *Func) Inline(calls []*Value) {
 	results := map[*Value][]*Value{}
-	for _, call := range calls {
+	for _, call := range slices.Backward(calls) { // In this order each value of a long block moves only once.
 		callee, before := call.Aux.(*Func), call.Block
 		after := f.splitAt(call)
 		for _, t := range callee.Results {

@@ -12,6 +12,7 @@
 //   - simplify.go: the main loop of the optimiser, with dead code elimination, jump threading and common
 //     subexpression elimination.
 //   - fold.go: constant folding.
+//   - table.go: turning local tables of constants into constant data.
 //   - promote.go: the promotion of variables from memory to SSA values (mem2reg).
 //   - inline.go: inlining and devirtualisation.
 //   - unroll.go: the complete unrolling of short loops.
@@ -236,6 +237,8 @@ type Func struct {
 	Role    intrinsic.Role
 	// Anonymous says that it is a function literal, or the wrapper for a method value or expression.
 	Anonymous bool
+	// NoInline keeps clang from inlining it.
+	NoInline bool
 	// Lower fills Blocks, if they are nil.
 	Lower func()
 }

@@ -25,14 +25,32 @@ type compilation struct {
 	numRoots  int
 	funcs     []*ir.Func            // the roots first
 	outOfLine map[*ir.Func]*ir.Func // this compilation's copy of each function that is not inlined
+
+	budget     int              // see usualBudget
+	copies     map[*ir.Func]int // how many calls of each function have been considered for inlining
+	overBudget bool             // some call has stayed a call because of the budget
+
 	// opaque names the variables from the host through which a func or an interface can be reached.
 	opaque []string
 }
 
-// newCompilation copies the roots, and then inlines, resolves package variables and devirtualises until
-// nothing changes. Each of these steps may expose work for the others.
+// newCompilation optimises a kernel. A call that is not inlined may get it refused, because the optimiser cannot
+// see what happens to the memory that the call is given. So if that may be the cause, it tries a larger budget.
 func newCompilation(s settings, form *abi.Form, roots ...*ir.Func) *compilation {
-	c := &compilation{settings: s, form: form, numRoots: len(roots), outOfLine: map[*ir.Func]*ir.Func{}}
+	before := *form
+	c := compileWithin(usualBudget, s, form, roots)
+	if c.overBudget && c.refusals() != nil {
+		*form = before
+		c = compileWithin(largeBudget, s, form, roots)
+	}
+	return c
+}
+
+// compileWithin copies the roots, and then inlines, resolves package variables and devirtualises until
+// nothing changes. Each of these steps may expose work for the others.
+func compileWithin(budget int, s settings, form *abi.Form, roots []*ir.Func) *compilation {
+	c := &compilation{settings: s, form: form, numRoots: len(roots), outOfLine: map[*ir.Func]*ir.Func{},
+		budget: budget, copies: map[*ir.Func]int{}}
 	for _, root := range roots {
 		c.funcs = append(c.funcs, root.Copy(nil))
 	}
@@ -85,76 +103,6 @@ func (c *compilation) simplify() {
 		}
 	}
 	c.funcs = called
-}
-
-// inlineCalls replaces the settings in f by constants and inlines its direct calls. It simplifies f between
-// rounds, which may make indirect calls direct, and stops when no call is left to inline.
-func (c *compilation) inlineCalls(f *ir.Func) {
-	for simplified := false; ; {
-		var calls []*ir.Value
-		for v := range f.Values {
-			switch {
-			case v.Op == ir.Setting:
-				v.ReplaceWith(c.value(v.Aux.(intrinsic.ID)))
-			case v.Op != ir.Call && (v.Op != ir.Dispatch || !v.MakeDirect()): // not a direct call
-			case slices.Contains(c.funcs, v.Aux.(*ir.Func)): // already calls an out-of-line copy
-			case c.keepsCall(f, v):
-				v.Aux = c.outOfLineCopy(v.Aux.(*ir.Func), v.Site)
-			default:
-				calls = append(calls, v)
-			}
-		}
-		switch {
-		case len(calls) > 0:
-			// Folding first keeps the calls in dead branches from being inlined.
-			f.Fold()
-			f.Inline(slices.DeleteFunc(calls, func(v *ir.Value) bool {
-				return v.Block.Index >= len(f.Blocks) || f.Blocks[v.Block.Index] != v.Block || !slices.Contains(v.Block.Values, v)
-			}))
-			simplified = false
-		case simplified:
-			return
-		default:
-			f.Simplify()
-			f.Unroll()
-			simplified = true
-		}
-	}
-}
-
-const (
-	// maxInlinedMath is the size, in values, above which a function without pointers in its signature is left for
-	// clang to inline.
-	maxInlinedMath = 80
-	// maxSize is the size of a caller above which only small functions and the kernel runtime are inlined into it.
-	maxSize = 30_000
-	// maxRuntimeDepth is how deep a function of the kernel runtime is inlined into itself.
-	maxRuntimeDepth = 9
-)
-
-// keepsCall reports whether a call in the function in stays a call, because it is recursive or too large.
-func (c *compilation) keepsCall(in *ir.Func, call *ir.Value) bool {
-	callee, depth := call.Aux.(*ir.Func), 0
-	for s := call.Site; s != nil; s = s.Caller {
-		if s.Func == callee {
-			depth++
-		}
-	}
-	if callee.Runtime { // These functions appear recursive where regions and loops nest.
-		return callee.Role == intrinsic.PerLane || depth >= maxRuntimeDepth
-	}
-	callee.Body()
-	numeric := !slices.Contains(callee.Params[1:], ir.Ptr) && !slices.Contains(callee.Results, ir.Ptr) && !callee.Anonymous
-	return depth > 0 || callee.Size() > maxInlinedMath && (numeric && !c.vectorised || in.Size() > maxSize)
-}
-
-// outOfLineCopy returns the compilation's own copy of a function that is not inlined.
-func (c *compilation) outOfLineCopy(f *ir.Func, site *ir.Site) *ir.Func {
-	if c.outOfLine[f] == nil {
-		c.outOfLine[f] = f.Copy(site)
-		c.funcs = append(c.funcs, c.outOfLine[f])
-	}
-	return c.outOfLine[f]
 }
 
 // devirtualise gives each indirect call one more guarded direct call, and reports whether it added any. The

@@ -100,6 +100,7 @@ func (c *compilation) finish(paramsSize int64) int64 {
 		}
 	}
 	c.simplify()
+	c.limitClangsInlining()
 	for i := 0; i < len(c.funcs) && !c.onGPU; i++ {
 		c.funcs[i].HoistChecks(c.vectorised && i < c.numRoots)
 	}

@@ -35,9 +35,12 @@ func (c *compiler) findInstances() {
 	}
 	slices.SortFunc(packages, func(a, b *ssa.Package) int { return cmp.Compare(a.Pkg.Path(), b.Pkg.Path()) })
 	for _, pkg := range packages {
-		pkg.Build()
 		seen := map[*ssa.Function]bool{}
 		for _, fn := range lower.Functions(pkg) {
+			if fn.Pos().IsValid() {
+				c.at = c.SSA.Fset.Position(fn.Pos())
+			}
+			pkg.Build() // Only the first call does anything.
 			if fn.TypeParams() == nil {
 				c.search(pkg, fn, token.NoPos, seen)
 			}

@@ -9,7 +9,8 @@
 //   - kernel.go: the entry point [Compile], and its results for each Go package.
 //   - instance.go: finding each target directive, and each instantiation of a generic one.
 //   - form.go: the sequence of passes for the native form and for the GPU form.
-//   - compilation.go: inlining and devirtualisation of the whole kernel.
+//   - compilation.go: the optimisation of the whole kernel, with devirtualisation.
+//   - inline.go: which calls are inlined.
 //   - refuse.go: the reasons why a kernel cannot be compiled, which are called refusals.
 //   - arguments.go: the layout of the kernel's arguments.
 //   - arena.go: the size of each GPU thread's private memory.
@@ -20,6 +21,8 @@ import (
 	"fmt"
 	"go/token"
 	"go/types"
+	"iter"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -51,7 +54,7 @@ type Package struct {
 	Provides []string
 	Refusals []Refused
 
-	native, gpu []emit.Kernel
+	native, gpu []compiledForm
 	instances   []*instance
 }
 
@@ -80,10 +83,29 @@ func (e *MissingError) Error() string {
 	return "kernels need the source of " + strings.Join(e.Paths, ", ")
 }
 
+// An InternalError is a panic of the compiler itself.
+type InternalError struct {
+	// Position is that of the kernel, or of the function in which kernels were being looked for.
+	Position token.Position
+	Cause    any
+	Stack    []byte
+}
+
+func (e *InternalError) Error() string {
+	return fmt.Sprintf("%v: internal error in the kernel compiler: %v\n"+
+		"This is a fault of ompgo, not of your program. With -offload-arch=none the program builds, and its kernels run as Go code.\n"+
+		"Please report it with this stack:\n%s", e.Position, e.Cause, e.Stack)
+}
+
 // Compile compiles a program's kernels, and returns them by Go package. If a kernel needs the source of more
 // packages, it returns a [*MissingError] with those for which canLoad is true.
-func Compile(p Program, o Options, canLoad func(path string) bool) ([]*Package, error) {
+func Compile(p Program, o Options, canLoad func(path string) bool) (packages []*Package, err error) {
 	c := compiler{Program: p, Options: o, lowered: lower.New(p.SSA, p.Sources)}
+	defer func() {
+		if cause := recover(); cause != nil {
+			packages, err = nil, &InternalError{Position: c.at, Cause: cause, Stack: debug.Stack()}
+		}
+	}()
 	c.findInstances()
 	for _, pkg := range c.packages {
 		pkg.Kernels = make([]abi.Kernel, len(pkg.instances))
@@ -97,10 +119,10 @@ func Compile(p Program, o Options, canLoad func(path string) bool) ([]*Package, 
 	for _, pkg := range slices.Clone(c.packages) {
 		c.provide(pkg)
 		if pkg.native != nil {
-			pkg.Native = emit.Source(pkg.native, false, o.FileName)
+			pkg.Native = emit.Source(c.toEmit(pkg.native), false, o.FileName)
 		}
 		if pkg.gpu != nil {
-			pkg.GPU = emit.Source(pkg.gpu, true, o.FileName)
+			pkg.GPU = emit.Source(c.toEmit(pkg.gpu), true, o.FileName)
 		}
 	}
 	return c.packages, nil
@@ -111,7 +133,26 @@ type compiler struct {
 	Options
 	lowered  *lower.Program
 	packages []*Package
-	missing  []string // the packages whose source might lift a refusal
+	at       token.Position // what is being compiled, for an [InternalError]
+	missing  []string       // the packages whose source might lift a refusal
+}
+
+// A compiledForm is one form of the kernel at a directive, ready for the emitter.
+type compiledForm struct {
+	emit.Kernel
+	directive token.Position
+}
+
+// toEmit yields the forms, and keeps track of which one the emitter is working on.
+func (c *compiler) toEmit(forms []compiledForm) iter.Seq[emit.Kernel] {
+	return func(yield func(emit.Kernel) bool) {
+		for _, form := range forms {
+			c.at = form.directive
+			if !yield(form.Kernel) {
+				return
+			}
+		}
+	}
 }
 
 // packageOf returns the Package that owns the declaration at pos: pkg itself, or its tests.
@@ -127,20 +168,20 @@ func (c *compiler) packageOf(pkg *ssa.Package, pos token.Pos) *Package {
 
 // compile compiles the requested forms of one instance, and describes them in k.
 func (c *compiler) compile(pkg *Package, k *abi.Kernel, inst *instance) {
-	*k = inst.Kernel
+	*k, c.at = inst.Kernel, inst.directive
 	r := roots{paramsSize: int64(k.ParamsSize),
 		main: c.lowered.Root(inst.main, inst.directive, inst.body), jobs: c.lowered.Root(c.lowered.WithRole(intrinsic.Jobs), inst.directive)}
 	// The symbol must be unique in the whole program, because a GPU stand-in links all kernels into one library.
 	digest := sha256.Sum256(fmt.Append(nil, pkg.Path, pkg.Test, k.Package, k.File, k.Line, k.Column, k.TypeArgs))
 	symbol := fmt.Sprintf("omp_%s_l%d_%x", identifier(strings.TrimSuffix(k.File, ".go")), k.Line, digest[:4])
 
-	form := func(form *abi.Form, gpu bool, list *[]emit.Kernel, compile func(*abi.Form) (emit.Kernel, []*Refusal)) {
+	form := func(form *abi.Form, gpu bool, list *[]compiledForm, compile func(*abi.Form) (emit.Kernel, []*Refusal)) {
 		compiled, refusals := compile(form)
 		if inst.ambiguous {
 			refusals = []*Refusal{{Reason: "it is instantiated with two types of the same name, which the runtime cannot tell apart"}}
 		}
 		if refusals == nil {
-			form.Symbol, *list = symbol, append(*list, compiled)
+			form.Symbol, *list = symbol, append(*list, compiledForm{compiled, inst.directive})
 			return
 		}
 		first := refusals[0]
