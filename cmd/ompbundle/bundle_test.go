@@ -55,6 +55,8 @@ func TestBundle(t *testing.T) {
 		tools.Program(t, program)
 	}
 	harness.DependOnPackages(t, harness.Module+"/cmd/ompbundle/ompcheck", harness.Module+"/cmd/ompconform")
+	name, value, _ := strings.Cut(harness.Verify, "=")
+	t.Setenv(name, value)
 	folder, kept := t.TempDir(), t.TempDir()
 	r := recipe{folder: folder, arch: "amd64", amd: []string{"gfx90a", "gfx942"}, suite: *suite,
 		ompgo: harness.Ompgo(t), flags: []string{"-offload-keep=" + kept}}

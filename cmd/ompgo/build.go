@@ -28,7 +28,10 @@ const offloadFlagsDoc = `Compiling kernels takes clang 22 or newer, which OMPGO_
 		x86-64-v2, x86-64-v3, x86-64-v4, aarch64, NVIDIA's such as sm_90, AMD's
 		such as gfx942. With none, they stay Go code.
 	-offload-keep dir
-		Leave the kernels' C, its headers and the images in the directory.`
+		Leave the kernels' C, its headers and the images in the directory.
+	-offload-dump list
+		Print the kernel compiler's IR to standard error after each of the
+		passes in the list, such as inline,final, or after all.`
 
 // goCommand returns a command that translates the packages, and then replaces
 // this process with the go command of the same name.

@@ -42,6 +42,7 @@ func (h *host) environment(dir string) []string {
 	return []string{
 		"GOCACHE=" + h.GOCACHE, "GOMODCACHE=" + h.GOMODCACHE, "CGO_ENABLED=" + h.Cgo, "CC=" + h.CC,
 		"OMPGO_OFFLOAD_ARCH=none", // Scripts about compiled kernels change this.
+		harness.Verify,
 		"GOPROXY=off", "GOSUMDB=off", "GOTOOLCHAIN=local", "GOENV=off", "GOFLAGS=-buildvcs=false",
 		"HOME=" + home, "XDG_CACHE_HOME=" + home, "LocalAppData=" + home,
 		"TEST_TELEMETRY_DIR=" + os.DevNull, // Otherwise a child of go may outlive the test and write in $HOME.

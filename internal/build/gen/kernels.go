@@ -97,7 +97,7 @@ func (k *packPlanner) kernelSets(program *load.Program, archs []clang.Arch, stde
 	}
 	var packages []*kernel.Package
 	if archs != nil && k.graph.HasDirectives() {
-		packages, err = k.graph.Kernels(program, offload.Options(archs, filepath.Base))
+		packages, err = k.graph.Kernels(program, offload.Options(archs, filepath.Base, k.request.Debug))
 		if err != nil {
 			return nil, err
 		}
@@ -278,5 +278,5 @@ func (k *packPlanner) compile(sets []*offload.KernelSet) error {
 	}
 	_, notes := offload.Refusals(sets)
 	k.notes = append(k.notes, notes...)
-	return offload.Compile(compiler, sets, k.request.Keep)
+	return offload.Compile(compiler, sets, k.request)
 }

@@ -27,12 +27,13 @@ func table(booleans, values string) flagTable {
 const (
 	ArchFlag    = "offload-arch"
 	KeepFlag    = "offload-keep"
+	DumpFlag    = "offload-dump"
 	CheckFlag   = "check"
 	ProfileFlag = "profile"
 )
 
 var (
-	offloadFlags = table("", ArchFlag+" "+KeepFlag)
+	offloadFlags = table("", ArchFlag+" "+KeepFlag+" "+DumpFlag)
 	toolFlags    = table(CheckFlag+" "+ProfileFlag, "")
 
 	// loadFlags choose the packages, their files and their export data.

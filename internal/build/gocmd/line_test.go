@@ -83,7 +83,7 @@ func FuzzParse(f *testing.F) {
 			if tags, _ := again.Lookup("tags"); err != nil || tags != "T" || !slices.Equal(again.Patterns, line.Patterns) {
 				t.Errorf("%s %q has the patterns %q, and %q has %q and the tags %q: %v", verb, words, line.Patterns, args, again.Patterns, tags, err)
 			}
-			for _, name := range []string{ArchFlag, KeepFlag, CheckFlag, ProfileFlag} {
+			for _, name := range []string{ArchFlag, KeepFlag, DumpFlag, CheckFlag, ProfileFlag} {
 				if _, left := again.Lookup(name); left {
 					t.Errorf("%s %q becomes %q, with -%s", verb, words, args, name)
 				}

@@ -32,15 +32,15 @@ type KernelSet struct {
 
 // Options returns the kernel compiler's options that produce the forms which
 // the archs need.
-func Options(archs []clang.Arch, fileName func(string) string) kernel.Options {
-	return kernel.Options{FileName: fileName, GPU: slices.ContainsFunc(archs, clang.Arch.IsGPU),
+func Options(archs []clang.Arch, fileName func(string) string, debug kernel.Debug) kernel.Options {
+	return kernel.Options{FileName: fileName, Debug: debug, GPU: slices.ContainsFunc(archs, clang.Arch.IsGPU),
 		Native: slices.ContainsFunc(archs, func(a clang.Arch) bool { return !a.IsGPU() })}
 }
 
 // NewKernelSet describes the pack of a Go package for the targets. It keeps
 // only the forms that the targets need.
 func NewKernelSet(pkg *kernel.Package, t Targets) *KernelSet {
-	set, forms := &KernelSet{Package: pkg, Targets: t}, Options(t.Archs, nil)
+	set, forms := &KernelSet{Package: pkg, Targets: t}, Options(t.Archs, nil, kernel.Debug{})
 	if len(t.Archs)+len(t.Unsupported) == 0 {
 		return set
 	}
@@ -88,11 +88,11 @@ func (set *KernelSet) Digest() store.Name {
 	return store.NameOf("", parts...)
 }
 
-// Compile makes the images of the sets. If keep is not "", it also writes them
+// Compile makes the images of the sets. If r.Keep is not "", it also writes them
 // to that directory. It writes the C and its headers there first, so that they
 // are left even if clang fails.
-func Compile(c *clang.Compiler, sets []*KernelSet, keep string) error {
-	if err := keepSources(keep, sets); err != nil {
+func Compile(c *clang.Compiler, sets []*KernelSet, r Request) error {
+	if err := keepSources(r.Keep, sets); err != nil {
 		return fmt.Errorf("keeping the kernels' C: %w", err)
 	}
 	var group errgroup.Group
@@ -102,15 +102,17 @@ func Compile(c *clang.Compiler, sets []*KernelSet, keep string) error {
 			group.Go(func() (err error) {
 				image := &set.Pack.Images[i]
 				a := clang.Arch(image.Arch)
-				image.Bytes, err = c.Compile(set.source(a), a)
+				source := set.source(a)
+				source.Strict = r.Debug.Verify
+				image.Bytes, err = c.Compile(source, a)
 				if err != nil {
 					return fmt.Errorf("compiling the kernels of %s for %s: %w\n"+
 						"-offload-keep=DIR shows their C, and -offload-arch=none builds without it", set.Path, a, err)
 				}
-				if keep == "" {
+				if r.Keep == "" {
 					return nil
 				}
-				return store.WriteFile(set.keptAs(keep, image.Arch+a.Extension()), image.Bytes)
+				return store.WriteFile(set.keptAs(r.Keep, image.Arch+a.Extension()), image.Bytes)
 			})
 		}
 	}

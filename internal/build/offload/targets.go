@@ -20,6 +20,7 @@ import (
 	"github.com/omptarget-go/omptarget/internal/build/gocmd"
 	"github.com/omptarget-go/omptarget/internal/build/load"
 	"github.com/omptarget-go/omptarget/internal/compiler/clang"
+	"github.com/omptarget-go/omptarget/internal/compiler/kernel"
 )
 
 // Variable is the environment variable that builds use if there is no
@@ -33,12 +34,19 @@ type Request struct {
 	Archs []clang.Arch // sorted
 	// Keep is the directory to leave the C and the images in, or "".
 	Keep string
+	// Debug says what the kernel compiler verifies and dumps. With Verify, a warning of clang is an error too.
+	Debug kernel.Debug
 }
 
 // ReadRequest reads ompgo's flags of a command line.
 func ReadRequest(line gocmd.Line) (Request, error) {
 	var r Request
 	r.Keep, _ = line.Lookup(gocmd.KeepFlag)
+	var err error
+	r.Debug, err = readDebug(line)
+	if err != nil {
+		return r, err
+	}
 	origin := "-" + gocmd.ArchFlag
 	list, given := line.Lookup(gocmd.ArchFlag)
 	if !given && line.Verb != gocmd.Gen { // What gen writes must not depend on the machine.
@@ -48,7 +56,6 @@ func ReadRequest(line gocmd.Line) (Request, error) {
 	if !given || list == "auto" {
 		return r, nil
 	}
-	var err error
 	r.Archs, err = ParseArchs(list)
 	if err != nil {
 		return r, fmt.Errorf("%s: %w", origin, err)

@@ -15,7 +15,7 @@ import (
 // compileKernels compiles the kernels of a translated program, and adds the
 // files that embed them to files.
 func (b *build) compileKernels(program *load.Program, files map[string][]byte, t *translation) error {
-	packages, err := b.Kernels(program, offload.Options(b.targets.Archs, offload.FileNames(b.Graph)))
+	packages, err := b.Kernels(program, offload.Options(b.targets.Archs, offload.FileNames(b.Graph), b.request.Debug))
 	if err != nil {
 		return err
 	}
@@ -29,7 +29,7 @@ func (b *build) compileKernels(program *load.Program, files map[string][]byte, t
 	if mistakes != nil {
 		return nil
 	}
-	if err := offload.Compile(b.compiler, sets, b.keep); err != nil {
+	if err := offload.Compile(b.compiler, sets, b.request); err != nil {
 		return err
 	}
 	var loaders []string

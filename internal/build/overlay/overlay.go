@@ -26,7 +26,7 @@ type build struct {
 	*load.Graph
 	targets  offload.Targets
 	compiler *clang.Compiler // nil if kernels stay Go code
-	keep     string          // the directory of -offload-keep, or ""
+	request  offload.Request
 }
 
 // Make translates the graph and compiles its kernels, or takes the result from
@@ -64,7 +64,7 @@ func translateFiles(graph *load.Graph, request offload.Request, gpus func() []cl
 	if !graph.HasDirectives() {
 		return nil, nil
 	}
-	s, b := graph.Store, &build{Graph: graph, keep: request.Keep}
+	s, b := graph.Store, &build{Graph: graph, request: request}
 	var err error
 	b.targets, b.compiler, err = offload.Choose(graph, request, gpus, func(note string) {
 		// A note about the machine would repeat in every build, so print it only
@@ -80,11 +80,11 @@ func translateFiles(graph *load.Graph, request offload.Request, gpus func() []cl
 	}
 	compilation := ""
 	if b.compiler != nil {
-		compilation = fmt.Sprint(b.targets, b.compiler.ID, graph.Go.IsSet("trimpath"))
+		compilation = fmt.Sprint(b.targets, b.compiler.ID, graph.Go.IsSet("trimpath"), request.Debug.Verify)
 	}
 	key := graph.Key(".json", compilation)
 	t, ok := cachedTranslation(s, key)
-	if !ok || b.keep != "" {
+	if !ok || request.Keep != "" || request.Debug.Dump != nil {
 		t, err = b.translateAfresh(key)
 		if err != nil {
 			t.Diagnostics.Print(stderr)

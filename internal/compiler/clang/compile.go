@@ -23,8 +23,11 @@ func (a Arch) flags() (compile, link []string) {
 	// Go's integer arithmetic wraps, its pointers may alias whatever their types, and kernels never fuse a
 	// multiplication with an addition.
 	compile = strings.Fields("--no-default-config -std=gnu17 -ffreestanding -nostdlibinc -fno-strict-aliasing -fwrapv " +
-		"-ffp-contract=off -fno-math-errno -fno-stack-protector -fno-ident -w")
+		"-ffp-contract=off -fno-math-errno -fno-ident")
 	add := func(flags ...string) { compile = append(compile, flags...) }
+	if a.Family() != NVIDIA { // PTX has no stack protector, and clang warns of the flag.
+		add("-fno-stack-protector")
+	}
 	switch a.Family() {
 	case NVIDIA:
 		add("--target=nvptx64-nvidia-cuda", "-march="+string(a), "--cuda-feature=+ptx"+strconv.Itoa(ptxVersions[a.capability()]),
@@ -50,6 +53,8 @@ func (a Arch) flags() (compile, link []string) {
 type Source struct {
 	Text    string
 	Headers fs.FS
+	// Strict makes warnings errors. It is for tests only, because each release of clang adds warnings.
+	Strict bool
 }
 
 // Digest returns a hash of everything that determines an image, apart from the compiler itself.
@@ -72,7 +77,7 @@ func (s Source) headersDigest() store.Name {
 // Compile returns the image of a source, from the cache if that has it.
 func (c *Compiler) Compile(s Source, a Arch) ([]byte, error) {
 	// A cached image is preceded by its digest, so that damaged machine code cannot get into a program.
-	key := store.NameOf(".image", []byte(c.ID), []byte(s.Digest(a)))
+	key := store.NameOf(".image", []byte(c.ID), []byte(s.Digest(a)), fmt.Append(nil, s.Strict))
 	if cached, _ := c.store.Get(key); len(cached) > sha256.Size {
 		if image := cached[sha256.Size:]; sha256.Sum256(image) == [sha256.Size]byte(cached) {
 			return image, nil
@@ -103,6 +108,9 @@ func (c *Compiler) compile(s Source, a Arch) ([]byte, error) {
 	if c.Version == 22 && a.Family() == X86 {
 		// This unrolls loops that keep a bounds check. It is LLVM's own option, which later versions may lack.
 		compile = append(compile, "-mllvm", "-unroll-runtime-multi-exit")
+	}
+	if s.Strict {
+		compile = append(compile, "-Wall", "-Wextra", "-Werror")
 	}
 	output := "kernels.out"
 	// -fintegrated-cc1 keeps clang to one process. Otherwise killing it would leave its child running.

@@ -31,10 +31,6 @@ func Headers() fs.FS {
 	return dir
 }
 
-// OfParams is the Aux of an [ir.Arg] in native code whose offset is in the kernel's parameters, which the
-// arguments point to.
-type OfParams struct{}
-
 // A Kernel is one form of a kernel. Writing it fills in the form's Faults, Jobs and Recurses.
 type Kernel struct {
 	Form *abi.Form

@@ -16,9 +16,9 @@ var (
 		ir.Eq: "==", ir.Ne: "!=", ir.LtS: "<", ir.LeS: "<=", ir.LtU: "<", ir.LeU: "<="}
 )
 
-// readsSigned reports whether an operation takes its integers as signed.
-func readsSigned(op ir.Op) bool {
-	return op == ir.DivS || op == ir.RemS || op == ir.ShrS || op == ir.LtS || op == ir.LeS || op == ir.SExt || op == ir.SignedToFloat
+// unexpected returns the internal error for a value that has no C.
+func unexpected(v *ir.Value) string {
+	return fmt.Sprintf("the operation %v has reached the emitter", v.Op)
 }
 
 // constant returns the text of a value that belongs to no block.
@@ -26,6 +26,8 @@ func (f *file) constant(v *ir.Value) string {
 	switch {
 	case v.Op == ir.Static:
 		return "(ptr)" + f.dataName(v.Aux.(*ir.Data))
+	case v.Op != ir.Const && v.Op != ir.Tag:
+		panic(unexpected(v))
 	case v.Type.IsFloat():
 		return fmt.Sprintf("BITS(%s, (%s)%#xull)", typeNames[v.Type], typeNames[v.Type.Integer()], v.Unsigned())
 	}
@@ -37,9 +39,9 @@ func expression(v *ir.Value, args []string) string {
 	t := typeNames[v.Type]
 	if operator, ok := operators[v.Op]; ok {
 		as := ""
-		if from := v.Args[0].Type; readsSigned(v.Op) {
+		if from := v.Args[0].Type; v.Op.IsSigned() {
 			as = "(" + signedNames[from] + ")"
-		} else if from < ir.I32 { // C would promote the operands to signed int.
+		} else if from.Size() < 4 { // C would promote the operands to signed int.
 			as = "(u32)"
 		}
 		return fmt.Sprintf("(%s)(%s%s %s %[2]s%[5]s)", t, as, args[0], operator, args[1])
@@ -55,10 +57,13 @@ func expression(v *ir.Value, args []string) string {
 		return fmt.Sprintf("(%s)(%s)%s", t, signedNames[v.Args[0].Type], args[0])
 	case ir.FloatToSigned:
 		return fmt.Sprintf("(%s)(%s)%s", t, signedNames[v.Type], args[0])
+	case ir.Trunc, ir.ZExt, ir.FloatToFloat, ir.UnsignedToFloat:
+		return fmt.Sprintf("(%s)%s", t, args[0])
 	case ir.Bitcast:
-		if v.Type != ir.Ptr && v.Args[0].Type != ir.Ptr {
-			return fmt.Sprintf("BITS(%s, %s)", t, args[0])
+		if !v.Type.IsFloat() && !v.Args[0].Type.IsFloat() {
+			return fmt.Sprintf("(%s)%s", t, args[0])
 		}
+		return fmt.Sprintf("BITS(%s, %s)", t, args[0])
 	case ir.Builtin:
 		return fmt.Sprintf("op_%s(%s)", v.Aux, strings.Join(args, ", "))
 	case ir.PtrAdd:
@@ -71,7 +76,7 @@ func expression(v *ir.Value, args []string) string {
 		return fmt.Sprint("MACHINE_", v.Aux)
 	case ir.Arg:
 		block := "ARGS"
-		if v.Aux == (OfParams{}) {
+		if v.Aux == (ir.OfParams{}) {
 			block = "*(ptr *)ARGS"
 		}
 		if v.Type == ir.Ptr {
@@ -79,5 +84,5 @@ func expression(v *ir.Value, args []string) string {
 		}
 		return fmt.Sprintf("*(%s *)(%s + %d)", t, block, v.Int)
 	}
-	return fmt.Sprintf("(%s)%s", t, args[0]) // a conversion
+	panic(unexpected(v))
 }

@@ -80,7 +80,7 @@ func (l *laneWriter) canSpeculate(b *ir.Block) bool {
 		}
 	}
 	return len(b.Values) <= small && !slices.ContainsFunc(b.Values, func(v *ir.Value) bool {
-		return !v.Op.IsPure() || v.Op == ir.TagOf || ir.DivS <= v.Op && v.Op <= ir.RemU || v.Op == ir.Builtin
+		return !v.Op.CanSpeculate() || v.Op == ir.Builtin
 	})
 }
 
@@ -113,6 +113,8 @@ func (l *laneWriter) branch(condition *ir.Value, yes, no *ir.Block) {
 // masked, and the target does not panic.
 func (l *laneWriter) edge(to *ir.Block, mask string) string {
 	switch {
+	case l.NoReturn[to] && mask == "panicking":
+		return fmt.Sprintf("%sgoto b%d;", l.assignPhis(to, allLanes), to.Index)
 	case l.NoReturn[to]:
 		return fmt.Sprintf("%spanicking = %s; goto b%d;", l.assignPhis(to, allLanes), mask, to.Index)
 	case l.Masked[l.block] != nil:

@@ -25,7 +25,7 @@ func vectorName(t ir.Type) string {
 // blend returns the C that selects yes in the lanes of mask, and no in the others.
 func blend(t ir.Type, mask, yes, no string) string {
 	if t == ir.Bool {
-		return fmt.Sprintf("(%s & %s | ~%[1]s & %[3]s)", mask, yes, no)
+		return fmt.Sprintf("((%s & %s) | (~%[1]s & %[3]s))", mask, yes, no)
 	}
 	return fmt.Sprintf("(%s ? %s : %s)", mask, yes, no)
 }
@@ -193,7 +193,7 @@ func (l *laneWriter) check(v *ir.Value) {
 // vectorExpression returns the C for a pure operation on vectors.
 func (l *laneWriter) vectorExpression(v *ir.Value) string {
 	args, t := l.each(v.Args, l.vector), vectorName(v.Type)
-	if readsSigned(v.Op) {
+	if v.Op.IsSigned() {
 		for i, a := range v.Args {
 			args[i] = "(v" + signedNames[a.Type] + ")" + args[i]
 		}
@@ -203,9 +203,9 @@ func (l *laneWriter) vectorExpression(v *ir.Value) string {
 		return fmt.Sprintf("~(%s ^ %s)", args[0], args[1])
 	case v.Op == ir.Ne && v.Args[0].Type == ir.Bool:
 		return args[0] + " ^ " + args[1]
-	case ir.Eq <= v.Op && v.Op <= ir.LeU:
+	case v.Op.IsComparison():
 		return fmt.Sprintf("CONVERT(mask, %s %s %s)", args[0], operator, args[1])
-	case ir.DivS <= v.Op && v.Op <= ir.RemU && !v.Type.IsFloat() && l.mask != allLanes && v.Args[1].Op != ir.Const:
+	case v.Op.IsDivision() && !v.Type.IsFloat() && l.mask != allLanes && v.Args[1].Op != ir.Const:
 		// The divisors of inactive lanes have not been checked, so replace them by 1.
 		return fmt.Sprintf("(%s)(%s %s (%s ? %s : (__typeof__(%[5]s))1))", t, args[0], operator, l.mask, args[1])
 	case operator != "":
@@ -226,6 +226,8 @@ func (l *laneWriter) vectorExpression(v *ir.Value) string {
 		return args[0] + " + " + args[1]
 	case ir.NotNil:
 		return "CONVERT(mask, " + args[0] + " != 0)"
+	case ir.Trunc, ir.SExt, ir.ZExt, ir.FloatToFloat, ir.SignedToFloat, ir.UnsignedToFloat:
+		return fmt.Sprintf("CONVERT(%s, %s)", t, args[0])
 	}
-	return fmt.Sprintf("CONVERT(%s, %s)", t, args[0])
+	panic(unexpected(v))
 }

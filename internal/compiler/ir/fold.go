@@ -12,7 +12,7 @@ func resolve(v *Value) *Value {
 
 // same reports whether two values are sure to be equal, bit for bit.
 func same(x, y *Value) bool {
-	return x == y || x.Op == y.Op && x.Op <= Global && x.Type == y.Type && x.Int == y.Int && x.Aux == y.Aux
+	return x == y || x.Op == y.Op && x.Op.IsConstant() && x.Type == y.Type && x.Int == y.Int && x.Aux == y.Aux
 }
 
 func isNumber(v *Value) bool { return (v.Op == Const || v.Op == Tag) && !v.Type.IsFloat() }
@@ -30,7 +30,7 @@ func fold(v *Value) *Value {
 	switch {
 	case v.Op == Phi:
 		return foldPhi(v)
-	case Add <= v.Op && v.Op <= LeU && !v.Args[0].Type.IsFloat():
+	case v.Op.has(binaryOp) && !v.Args[0].Type.IsFloat():
 		return foldBinary(v)
 	case len(v.Args) == 0:
 		return nil
@@ -40,7 +40,7 @@ func fold(v *Value) *Value {
 		return v.Args[2-x.Int]
 	case v.Op == Select && same(v.Args[1], v.Args[2]):
 		return v.Args[1]
-	case Trunc <= v.Op && v.Op <= Bitcast && x.Type == v.Type:
+	case v.Op.has(conversion) && x.Type == v.Type:
 		return x
 	case (v.Op == Trunc || v.Op == SExt || v.Op == Bitcast) && x.Op == Const:
 		return Int(v.Type, x.Int)
@@ -102,8 +102,7 @@ func foldBinary(v *Value) *Value {
 	if isNumber(x) && isNumber(y) {
 		return evaluate(v.Op, x, y)
 	}
-	commutes := v.Op == Add || v.Op == Mul || And <= v.Op && v.Op <= Xor || v.Op == Eq || v.Op == Ne
-	if commutes && x.Op == Const {
+	if v.Op.has(commutative) && x.Op == Const {
 		x, y = y, x
 	}
 	if v.Op == Sub && y.Op == Const {
@@ -171,7 +170,7 @@ func rowLength(end, start *Value) *Value {
 // evaluate computes a binary operation on integer constants. It returns nil for MulHigh.
 func evaluate(op Op, x, y *Value) *Value {
 	a, b, ua, ub := x.Int, y.Int, x.Unsigned(), y.Unsigned()
-	if DivS <= op && op <= RemU && b == 0 { // The check before the division fails, so any result will do.
+	if op.IsDivision() && b == 0 { // The check before the division fails, so any result will do.
 		return y
 	}
 	var n int64

@@ -47,6 +47,7 @@ func (f *Func) hoistFrom(vectorised bool, chosen func(l *Loop, all []*Loop) bool
 			lv.versionLoop()
 		}
 		f.SortBlocks()
+		f.after(PassHoist)
 		loops, _ = f.Loops()
 	}
 	f.Simplify()
@@ -89,7 +90,7 @@ func (lv *versioner) invariant(v *Value) *Value {
 	case !lv.loops.Contains(lv.loop, v.Block):
 		return v
 	case lv.invariantLoads[v]:
-	case !v.Op.IsPure() || v.Op == Phi || v.Op == Result || v.Op == TagOf || DivS <= v.Op && v.Op <= RemU:
+	case !v.Op.CanSpeculate() || v.Op == Phi || v.Op == Result:
 		return nil
 	}
 	return lv.copyToGuard(v)

@@ -1,6 +1,10 @@
 package ir
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/omptarget-go/omptarget/internal/abi"
+)
 
 // A cloner maps the values and blocks that have been cloned to their copies.
 type cloner struct {
@@ -47,6 +51,7 @@ func mapped[T comparable](list []T, to map[T]T) []T {
 func (f *Func) Body() []*Block {
 	if f.Blocks == nil {
 		f.Lower()
+		f.after(PassLower)
 	}
 	return f.Blocks
 }
@@ -107,6 +112,7 @@ func (f *Func) Inline(calls []*Value) {
 		}
 	}
 	f.replaceResults(results)
+	f.after(PassInline)
 }
 
 // replaceResults replaces the Result values of each call in results by the values listed for it.
@@ -155,4 +161,27 @@ func (f *Func) Devirtualise(dispatch *Value, tag int64) {
 		call.Block.Jump(after)
 	}
 	f.replaceResults(map[*Value][]*Value{dispatch: phis})
+	f.after(PassDevirtualise)
+}
+
+var unknownTarget = &abi.Fault{Kind: abi.RuntimeError, Format: "call of a func or interface value that was not made in the kernel"}
+
+// FailDispatches turns each Dispatch into a panic. The caller has devirtualised them for every tag that occurs in
+// the kernel, so a thread gets there only with a value from elsewhere, as through package unsafe.
+func (f *Func) FailDispatches() {
+	zeros := map[*Value][]*Value{}
+	for v := range f.Values {
+		if v.Op != Dispatch {
+			continue
+		}
+		zeros[v] = []*Value{}
+		for _, t := range v.Aux.(*Targets).Results {
+			zeros[v] = append(zeros[v], Int(t, 0))
+		}
+		v.Op, v.Args, v.Aux = Check, []*Value{Boolean(false)}, unknownTarget
+	}
+	if len(zeros) > 0 {
+		f.replaceResults(zeros)
+		f.after(PassDevirtualise)
+	}
 }

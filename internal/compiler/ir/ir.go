@@ -7,7 +7,10 @@
 //
 // Read the files in this order:
 //
-//   - ir.go: values, blocks and functions. build.go constructs and edits them, and print.go lists them.
+//   - ir.go: values, blocks and functions. build.go constructs and edits them.
+//   - op.go: the table of operations. intrinsic.go has the table of the kernel runtime's intrinsics.
+//   - verify.go: the rules that hold between passes. pass.go names the passes.
+//   - print.go and parse.go: the text form.
 //   - flow.go: the order of blocks, dominators, loops, and the insertion of phis.
 //   - simplify.go: the main loop of the optimiser, with dead code elimination, jump threading and common
 //     subexpression elimination.
@@ -50,86 +53,11 @@ func (t Type) Size() int64 { return [...]int64{0, 1, 1, 2, 4, 8, 4, 8, 8}[t] }
 // IsFloat reports whether t is F32 or F64.
 func (t Type) IsFloat() bool { return t == F32 || t == F64 }
 
+// IsInteger reports whether t is I8, I16, I32 or I64.
+func (t Type) IsInteger() bool { return t == I8 || t == I16 || t == I32 || t == I64 }
+
 // Integer returns the integer type with the size of t.
 func (t Type) Integer() Type { return [...]Type{Void, I8, I8, I16, I32, I64, I32, I64, I64}[t] }
-
-// An Op is the operation of a value. The comment of each lists the value's Args, and then after a semicolon
-// what else there is to know. Int and Aux are the fields of [Value]. Passes compare Ops, so their order
-// matters.
-type Op uint8
-
-const (
-	// These belong to no block, and any function may use them.
-
-	Const  Op = iota // Int has its bits, sign-extended; a Bool is 0 or 1
-	Tag              // a constant that names a function or a dynamic type
-	Static           // the address of Aux, a *Data
-	Global           // the address of Aux, a *Variable
-
-	// These depend on nothing but their arguments.
-
-	Param  // the function's parameter with index Int
-	Phi    // one argument for each predecessor
-	Copy   // x; equals x, and is left by ReplaceWith until the next Fold
-	Result // call; the call's result with index Int
-
-	Add // x, y; Add, Sub and Mul take floats too
-	Sub
-	Mul
-	DivS // x, y; takes floats too. Lowering ensures that no integer division overflows or divides by zero
-	DivU
-	RemS
-	RemU
-	MulHigh // x, y; the high half of the unsigned product of two I64
-	And
-	Or
-	Xor
-	Shl // x, y; y has the type of x, and is less than its width in bits
-	ShrS
-	ShrU
-	Eq // x, y; Eq, Ne, LtS and LeS take floats too
-	Ne
-	LtS
-	LeS
-	LtU
-	LeU
-	Select // condition, x, y
-
-	Trunc // x
-	SExt
-	ZExt
-	FloatToFloat
-	SignedToFloat
-	UnsignedToFloat
-	FloatToSigned // its value is undefined where x is out of range
-	Bitcast
-	Builtin // operands...; Aux is the BuiltinOp, and the operands have the type of the result
-
-	PtrAdd  // address, I64
-	NotNil  // pointer; true for any that PtrAdd has made
-	TagOf   // closure; loads the Tag in its first word, which never changes
-	Setting // Aux is the intrinsic.ID of a compile-time constant
-	Arg     // the kernel's argument at offset Int
-	Machine // Aux is the intrinsic.ID of something that the hardware or the launch provides
-	Lookup  // constants...; Aux is the intrinsic.ID of a lock or variable, which package kernel resolves
-
-	// These cannot be moved, but are removed if they are unused.
-
-	Alloca // the address of Int bytes, zeroed each time it runs; for a closure, Aux is the *Value of its Tag
-	Load   // address; Aux is Opaque or nil
-
-	// These have effects.
-
-	Store       // address, x; Int is Trusted or 0
-	Move        // to, from, size; they may overlap. Int is HoldsPointers or 0
-	Clear       // address, size
-	Atomic      // address, operands...; Aux is the AtomicOp
-	Call        // arguments...; Aux is the *Func
-	Dispatch    // tag, arguments...; an indirect call. Aux is the *Targets
-	Check       // condition, details...; if the condition is false, the thread panics with Aux, an *abi.Fault
-	Unsupported // Aux is a *Refusal; it is an error if the kernel may get here
-	Runtime     // arguments...; Aux is the intrinsic.ID of an intrinsic that has effects
-)
 
 const (
 	// Trusted marks a Store of the kernel runtime, which manages the lifetime of the addresses that it stores.
@@ -141,6 +69,10 @@ const (
 
 // Opaque is the Aux of a Load of a func or an interface, whose bits on the host mean nothing in a kernel.
 type Opaque struct{}
+
+// OfParams is the Aux of an Arg in native code whose offset is in the kernel's parameters, which the arguments
+// point to.
+type OfParams struct{}
 
 // A BuiltinOp is the Aux of a Builtin. The emitted C calls the macro with its text after "op_".
 type BuiltinOp string
@@ -173,12 +105,6 @@ const (
 	AtomicCompareAndSwap AtomicOp = "compareandswap"
 	AtomicRelaxedAdd     AtomicOp = "relaxed_add"
 )
-
-// IsPure reports whether the value depends on nothing but its arguments.
-func (op Op) IsPure() bool { return op < Alloca }
-
-// HasEffect reports whether the value is needed even if nothing uses it.
-func (op Op) HasEffect() bool { return op >= Store }
 
 // A Value is one operation and its result.
 type Value struct {
@@ -241,6 +167,8 @@ type Func struct {
 	NoInline bool
 	// Lower fills Blocks, if they are nil.
 	Lower func()
+	// AfterPass, if not nil, is called after each pass that may have changed the function.
+	AfterPass func(Pass, *Func)
 }
 
 // Data is constant memory.

@@ -33,7 +33,7 @@ func (f *Func) promoteAllocas() bool {
 			case v.Op == Store:
 				s.atEnd[b] = b.New(Bitcast, s.typ, v.Args[1])
 			case v.Op == Load && s.atEnd[b] != nil:
-				v.Op, v.Args = Bitcast, []*Value{s.atEnd[b]}
+				v.becomeBitcast(s.atEnd[b])
 			case v.Op == Load:
 				reads = append(reads, read{v, s})
 			}
@@ -43,7 +43,7 @@ func (f *Func) promoteAllocas() bool {
 		}
 	})
 	for _, r := range reads {
-		r.load.Op, r.load.Args = Bitcast, []*Value{r.slot.start(r.load.Block)}
+		r.load.becomeBitcast(r.slot.start(r.load.Block))
 	}
 	for _, r := range reads {
 		r.slot.finish()
@@ -51,6 +51,9 @@ func (f *Func) promoteAllocas() bool {
 	}
 	return true
 }
+
+// becomeBitcast turns a load into the value x of its slot, which may have been stored with another type.
+func (v *Value) becomeBitcast(x *Value) { v.Op, v.Args, v.Aux = Bitcast, []*Value{x}, nil }
 
 // findSlots returns the slots of each Alloca that can be promoted.
 func (f *Func) findSlots() map[*Value][]*slot {

@@ -11,10 +11,32 @@ import (
 func (f *Func) Simplify() {
 	for {
 		f.Fold()
-		if !f.makeTables() && !f.promoteAllocas() && !f.cse() && !f.mergeBlocks() && !f.threadJumps() {
+		if !slices.ContainsFunc(scalarPasses, f.runScalarPass) {
 			return
 		}
 	}
+}
+
+// A scalarPass is one step of Simplify. It needs a folded function, and reports whether it changed anything.
+type scalarPass struct {
+	name Pass
+	run  func(*Func) bool
+}
+
+var scalarPasses = []scalarPass{
+	{PassTables, (*Func).makeTables},
+	{PassMem2Reg, (*Func).promoteAllocas},
+	{PassCSE, (*Func).cse},
+	{PassMerge, (*Func).mergeBlocks},
+	{PassThread, (*Func).threadJumps},
+}
+
+func (f *Func) runScalarPass(p scalarPass) (changed bool) {
+	changed = p.run(f)
+	if changed {
+		f.after(p.name)
+	}
+	return changed
 }
 
 // Fold is the cheap part of Simplify: it folds constants, and removes unreachable blocks and dead values.
@@ -23,6 +45,7 @@ func (f *Func) Fold() {
 		f.SortBlocks()
 	}
 	f.removeDeadValues()
+	f.after(PassFold)
 }
 
 // foldAll folds each value and branch once, and reports whether any has changed.

@@ -15,6 +15,7 @@ func (f *Func) Unroll() {
 		for n := tripCount(loops, all[i]); n > 0; n-- {
 			f.peel(all[i])
 		}
+		f.after(PassUnroll)
 		f.Simplify()
 	}
 }
@@ -70,7 +71,7 @@ func constantOf(v *Value, known map[*Value]*Value) *Value {
 	if v.Op == Const && !v.Type.IsFloat() {
 		return v
 	}
-	if (v.Op == Add || Eq <= v.Op && v.Op <= LeU) && (v.Args[0].Op == Const || v.Args[1].Op == Const) {
+	if (v.Op == Add || v.Op.IsComparison()) && (v.Args[0].Op == Const || v.Args[1].Op == Const) {
 		if x, y := constantOf(v.Args[0], known), constantOf(v.Args[1], known); x != nil && y != nil {
 			return evaluate(v.Op, x, y)
 		}

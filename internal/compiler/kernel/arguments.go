@@ -5,7 +5,6 @@ import (
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/abi"
-	"github.com/omptarget-go/omptarget/internal/compiler/emit"
 	"github.com/omptarget-go/omptarget/internal/compiler/intrinsic"
 	"github.com/omptarget-go/omptarget/internal/compiler/ir"
 )
@@ -78,6 +77,9 @@ func (c *compilation) findVariables() (found bool) {
 		}
 		f.Blocks[0].Values = append(args, f.Blocks[0].Values...)
 	}
+	if found {
+		c.after(PassVariables, c.funcs...)
+	}
 	return found
 }
 
@@ -117,7 +119,7 @@ func (c *compilation) placeArguments(paramsSize int64) (size int64) {
 			becomeArg(v, size+offset)
 		default:
 			becomeArg(v, offset)
-			v.Aux = emit.OfParams{}
+			v.Aux = ir.OfParams{}
 		}
 	}
 	for v := range c.values {

@@ -1,7 +1,6 @@
 package kernel
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/omptarget-go/omptarget/internal/abi"
@@ -22,6 +21,7 @@ func (s settings) value(id intrinsic.ID) *ir.Value {
 type compilation struct {
 	settings
 	form      *abi.Form
+	debugger  *debugger
 	numRoots  int
 	funcs     []*ir.Func            // the roots first
 	outOfLine map[*ir.Func]*ir.Func // this compilation's copy of each function that is not inlined
@@ -36,35 +36,32 @@ type compilation struct {
 
 // newCompilation optimises a kernel. A call that is not inlined may get it refused, because the optimiser cannot
 // see what happens to the memory that the call is given. So if that may be the cause, it tries a larger budget.
-func newCompilation(s settings, form *abi.Form, roots ...*ir.Func) *compilation {
+func newCompilation(s settings, form *abi.Form, d *debugger, roots ...*ir.Func) *compilation {
 	before := *form
-	c := compileWithin(usualBudget, s, form, roots)
+	c := compileWithin(usualBudget, s, form, d, roots)
 	if c.overBudget && c.refusals() != nil {
 		*form = before
-		c = compileWithin(largeBudget, s, form, roots)
+		c = compileWithin(largeBudget, s, form, d, roots)
 	}
 	return c
 }
 
 // compileWithin copies the roots, and then inlines, resolves package variables and devirtualises until
 // nothing changes. Each of these steps may expose work for the others.
-func compileWithin(budget int, s settings, form *abi.Form, roots []*ir.Func) *compilation {
-	c := &compilation{settings: s, form: form, numRoots: len(roots), outOfLine: map[*ir.Func]*ir.Func{},
+func compileWithin(budget int, s settings, form *abi.Form, d *debugger, roots []*ir.Func) *compilation {
+	c := &compilation{settings: s, form: form, debugger: d, numRoots: len(roots), outOfLine: map[*ir.Func]*ir.Func{},
 		budget: budget, copies: map[*ir.Func]int{}}
 	for _, root := range roots {
-		c.funcs = append(c.funcs, root.Copy(nil))
+		c.add(root.Copy(nil))
 	}
+	c.after(PassStart, c.funcs...)
 	for progress := true; progress; progress = c.findVariables() || c.devirtualise() {
 		for i := 0; i < len(c.funcs); i++ {
 			c.inlineCalls(c.funcs[i])
 		}
 	}
-	for v := range c.values {
-		if v.Op == ir.Dispatch {
-			// Every tag in the kernel has been tried, so this call is unreachable, unless the func or
-			// interface value comes from the host. refuseValue reports that case.
-			v.Op, v.Aux, v.Args = ir.Runtime, intrinsic.ExitThread, nil
-		}
+	for _, f := range c.funcs {
+		f.FailDispatches()
 	}
 	c.simplify()
 	return c
@@ -109,27 +106,11 @@ func (c *compilation) simplify() {
 // whole kernel is known, so the only possible targets are the functions and types whose tags occur in it.
 // Repeating this until nothing changes leaves no indirect call for the emitter.
 func (c *compilation) devirtualise() (changed bool) {
-	tags, seen := map[int64]bool{}, map[*ir.Data]bool{}
-	var note func(*ir.Value)
-	note = func(v *ir.Value) {
-		if data, ok := v.Aux.(*ir.Data); ok && !seen[data] {
-			seen[data] = true
-			for _, word := range data.Words {
-				note(word)
-			}
-		} else if v.Op == ir.Tag {
-			tags[v.Int] = true
-		}
-	}
-	for _, f := range c.funcs {
-		for _, operand := range f.Operands {
-			note(*operand)
-		}
-	}
+	tags := ir.TagsIn(c.funcs)
 	for _, f := range c.funcs {
 		for _, v := range slices.Collect(f.Values) {
 			if targets, ok := v.Aux.(*ir.Targets); ok {
-				for _, tag := range slices.Sorted(maps.Keys(tags)) {
+				for _, tag := range tags {
 					if !slices.Contains(targets.Tried, tag) && targets.For(tag) != nil {
 						f.Devirtualise(v, tag)
 						changed = true

@@ -5,7 +5,6 @@ import (
 	"github.com/omptarget-go/omptarget/internal/compiler/emit"
 	"github.com/omptarget-go/omptarget/internal/compiler/intrinsic"
 	"github.com/omptarget-go/omptarget/internal/compiler/ir"
-	"github.com/omptarget-go/omptarget/internal/compiler/lanes"
 )
 
 // roots are the entry points of a kernel. main runs its body. jobs, in native code only, runs its parallel
@@ -13,15 +12,16 @@ import (
 type roots struct {
 	main, jobs *ir.Func
 	paramsSize int64
+	debugger   *debugger
 }
 
 // gpu compiles the form for GPUs. If the kernel turns out to start a parallel region, it is compiled again with
 // the worker loop that such regions need.
 func (r roots) gpu(form *abi.Form) (emit.Kernel, []*Refusal) {
-	c := newCompilation(settings{onGPU: true}, form, r.main)
+	c := newCompilation(settings{onGPU: true}, form, r.debugger, r.main)
 	if c.has(intrinsic.StartsRegion) {
 		*form = abi.Form{Forks: true}
-		c = newCompilation(settings{onGPU: true, forks: true}, form, r.main)
+		c = newCompilation(settings{onGPU: true, forks: true}, form, r.debugger, r.main)
 	}
 	if refusals := c.refusals(); refusals != nil {
 		return emit.Kernel{}, refusals
@@ -38,6 +38,7 @@ func (r roots) gpu(form *abi.Form) (emit.Kernel, []*Refusal) {
 		}
 	}
 	c.sizeArena()
+	c.after(PassArena, c.funcs...)
 	size := c.finish(r.paramsSize)
 	form.TeamMemory = c.has(intrinsic.TeamMemory)
 	return emit.Kernel{Form: form, Main: c.funcs[0], ArgumentsSize: size}, nil
@@ -46,20 +47,20 @@ func (r roots) gpu(form *abi.Form) (emit.Kernel, []*Refusal) {
 // native compiles the form for CPUs. It is vectorised, with one thread in each SIMD lane, if that is allowed
 // and profitable. Vectorised code may come with a scalar fallback for the cases that it does not handle.
 func (r roots) native(form *abi.Form) (emit.Kernel, []*Refusal) {
-	c := newCompilation(settings{}, form, r.main, r.jobs)
+	c := newCompilation(settings{}, form, r.debugger, r.main, r.jobs)
 	if refusals := c.refusals(); refusals != nil {
 		return emit.Kernel{}, refusals
 	}
 	k := emit.Kernel{Form: form}
 	if c.isVectorisable() {
 		// These compilations share the form, so a variable has the same argument in all of them.
-		vector := newCompilation(settings{vectorised: true}, form, r.main)
+		vector := newCompilation(settings{vectorised: true}, form, r.debugger, r.main)
 		if vector.isVectorisable() && vector.refusals() == nil {
 			vector.finish(r.paramsSize)
-			k.Lanes = lanes.Analyse(vector.funcs[0])
+			k.Lanes = vector.planLanes()
 		}
 		if k.Lanes != nil && vector.has(intrinsic.FallBack) {
-			fallback := newCompilation(settings{isFallback: true}, form, r.main)
+			fallback := newCompilation(settings{isFallback: true}, form, r.debugger, r.main)
 			fallback.finish(r.paramsSize)
 			k.Main = fallback.funcs[0]
 		}
@@ -99,10 +100,12 @@ func (c *compilation) finish(paramsSize int64) int64 {
 			v.Remove()
 		}
 	}
+	c.after(PassArguments, c.funcs...)
 	c.simplify()
 	c.limitClangsInlining()
 	for i := 0; i < len(c.funcs) && !c.onGPU; i++ {
 		c.funcs[i].HoistChecks(c.vectorised && i < c.numRoots)
 	}
+	c.after(PassFinal, c.funcs...)
 	return size
 }

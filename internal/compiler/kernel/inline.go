@@ -111,7 +111,7 @@ func makesCalls(f *ir.Func) bool {
 func (c *compilation) outOfLineCopy(f *ir.Func, site *ir.Site) *ir.Func {
 	if c.outOfLine[f] == nil {
 		c.outOfLine[f] = f.Copy(site)
-		c.funcs = append(c.funcs, c.outOfLine[f])
+		c.add(c.outOfLine[f])
 	}
 	return c.outOfLine[f]
 }

@@ -21,6 +21,7 @@ type instance struct {
 	abi.Kernel
 	directive  token.Position
 	main, body *ssa.Function // the instantiation of kernelrt.Main, and the directive's body
+	params     types.Type    // the struct of its parameters
 	ambiguous  bool          // another instance has different type arguments with the same names
 }
 
@@ -87,7 +88,7 @@ func (c *compiler) add(owner *Package, call *ssa.Call) {
 	for outer.Parent() != nil {
 		outer = outer.Parent()
 	}
-	in := &instance{body: args[3].(*ssa.Function), Kernel: abi.Kernel{Package: cmp.Or(outer.Origin(), outer).Pkg.Pkg.Path(),
+	in := &instance{params: params, body: args[3].(*ssa.Function), Kernel: abi.Kernel{Package: cmp.Or(outer.Origin(), outer).Pkg.Pkg.Path(),
 		File: constant.StringVal(args[0].(*ssa.Const).Value), Line: number(1), Column: number(2), ParamsSize: uintptr(lower.Sizeof(params))}}
 	var typeArgs []string
 	for _, t := range outer.TypeArgs() {

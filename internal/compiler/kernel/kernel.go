@@ -14,6 +14,7 @@
 //   - refuse.go: the reasons why a kernel cannot be compiled, which are called refusals.
 //   - arguments.go: the layout of the kernel's arguments.
 //   - arena.go: the size of each GPU thread's private memory.
+//   - debug.go: verifying and dumping the IR after each pass.
 package kernel
 
 import (
@@ -39,6 +40,7 @@ type Options struct {
 	Native, GPU bool
 	// FileName gives the name by which a panic cites a file.
 	FileName func(string) string
+	Debug    Debug
 }
 
 // A Package is a Go package, or its tests, that launches kernels or declares a variable that a kernel needs. A
@@ -101,6 +103,9 @@ func (e *InternalError) Error() string {
 // packages, it returns a [*MissingError] with those for which canLoad is true.
 func Compile(p Program, o Options, canLoad func(path string) bool) (packages []*Package, err error) {
 	c := compiler{Program: p, Options: o, lowered: lower.New(p.SSA, p.Sources)}
+	c.debugger.Debug = o.Debug
+	c.lowered.AfterPass = c.debugger.afterLowering
+	defer c.debugger.flush()
 	defer func() {
 		if cause := recover(); cause != nil {
 			packages, err = nil, &InternalError{Position: c.at, Cause: cause, Stack: debug.Stack()}
@@ -114,6 +119,7 @@ func Compile(p Program, o Options, canLoad func(path string) bool) (packages []*
 		}
 	}
 	if missing := slices.DeleteFunc(c.missing, func(path string) bool { return !canLoad(path) }); len(missing) > 0 {
+		c.debugger.dumped.Reset()
 		return nil, &MissingError{missing}
 	}
 	for _, pkg := range slices.Clone(c.packages) {
@@ -132,6 +138,7 @@ type compiler struct {
 	Program
 	Options
 	lowered  *lower.Program
+	debugger debugger
 	packages []*Package
 	at       token.Position // what is being compiled, for an [InternalError]
 	missing  []string       // the packages whose source might lift a refusal
@@ -169,7 +176,8 @@ func (c *compiler) packageOf(pkg *ssa.Package, pos token.Pos) *Package {
 // compile compiles the requested forms of one instance, and describes them in k.
 func (c *compiler) compile(pkg *Package, k *abi.Kernel, inst *instance) {
 	*k, c.at = inst.Kernel, inst.directive
-	r := roots{paramsSize: int64(k.ParamsSize),
+	c.debugger.kernel = inst
+	r := roots{paramsSize: int64(k.ParamsSize), debugger: &c.debugger,
 		main: c.lowered.Root(inst.main, inst.directive, inst.body), jobs: c.lowered.Root(c.lowered.WithRole(intrinsic.Jobs), inst.directive)}
 	// The symbol must be unique in the whole program, because a GPU stand-in links all kernels into one library.
 	digest := sha256.Sum256(fmt.Append(nil, pkg.Path, pkg.Test, k.Package, k.File, k.Line, k.Column, k.TypeArgs))

@@ -73,6 +73,11 @@ func (c *compilation) refusals() (all []*Refusal) {
 				}
 			}
 		}
+		for _, b := range f.Blocks { // A function may return the address of a variable without using it.
+			if r := c.refuseValue(&ir.Value{Args: b.Controls, Block: b}, i < c.numRoots); r != nil {
+				all = append(all, r)
+			}
+		}
 		if v := f.Escapes(i < c.numRoots, c.storesPointers); v != nil {
 			all = append(all, refusal(v.Site, "allocates memory that may outlive its call or its loop's iteration"))
 		}

@@ -101,10 +101,9 @@ func (pl *Plan) cost(v *ir.Value) float64 {
 		if s.Varying {
 			return 8 * vectorCost
 		}
-	case ir.DivS, ir.DivU, ir.RemS, ir.RemU:
-		if s.Varying && !v.Type.IsFloat() {
-			return 2
-		}
+	}
+	if v.Op.IsDivision() && s.Varying && !v.Type.IsFloat() {
+		return 2
 	}
 	if s.Varying {
 		return vectorCost

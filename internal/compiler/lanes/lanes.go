@@ -9,7 +9,7 @@
 // it run one after the other, each under a mask of its active lanes, until all lanes reconverge.
 //
 // Read lanes.go first, which infers the shape of each value. divergence.go finds the masked blocks, and cost.go
-// decides whether vectorising pays.
+// decides whether vectorising pays. print.go describes a plan in a dump.
 package lanes
 
 import (
@@ -37,6 +37,8 @@ type Plan struct {
 	Loops ir.Loops
 	// Order has the blocks in an order in which only back edges go backwards, and each loop is contiguous.
 	Order []*ir.Block
+	// Profitable says that vectorised code is expected to be faster than scalar code.
+	Profitable bool
 	// Narrow says that most varying values have 32 bits or fewer, so that twice as many lanes fit.
 	Narrow bool
 
@@ -62,7 +64,7 @@ type Divergence struct {
 	Reconvergence *ir.Block   // the block that all lanes run together again
 }
 
-// Analyse returns the plan for a simplified function, or nil if it cannot be vectorised or would not gain.
+// Analyse returns the plan for a simplified function, or nil if it cannot be vectorised.
 // Shapes and divergence depend on each other, so it iterates until neither changes.
 func Analyse(f *ir.Func) *Plan {
 	loops, reducible := f.Loops()
@@ -91,9 +93,7 @@ func Analyse(f *ir.Func) *Plan {
 		}
 	}
 	pl.finishDivergences()
-	if !pl.isProfitable() {
-		return nil
-	}
+	pl.Profitable = pl.isProfitable()
 	pl.findLiveOut()
 	return pl
 }

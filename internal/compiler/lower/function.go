@@ -351,7 +351,7 @@ func (f *function) emit(v ir.Value) *ir.Value { return f.block.Append(&v) }
 
 // op emits an operation. Its type is Bool for a comparison, and otherwise that of its last argument.
 func (f *function) op(op ir.Op, args ...*ir.Value) *ir.Value {
-	if ir.Eq <= op && op <= ir.LeU || op == ir.NotNil {
+	if op.IsComparison() || op == ir.NotNil {
 		return f.block.New(op, ir.Bool, args...)
 	}
 	return f.block.New(op, args[len(args)-1].Type, args...)

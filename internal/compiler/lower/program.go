@@ -50,6 +50,8 @@ type Source struct {
 type Program struct {
 	ssa     *ssa.Program
 	sources map[*types.Package]Source
+	// AfterPass becomes the field of that name of each function.
+	AfterPass func(ir.Pass, *ir.Func)
 
 	funcs     map[*ssa.Function]*ir.Func
 	reprs     typeutil.Map // to *repr
@@ -140,6 +142,7 @@ func (p *Program) Func(fn *ssa.Function) *ir.Func {
 		f.Params = append(f.Params, p.reprOf(t).types()...)
 	}
 	f.Results = p.resultTypes(fn.Signature)
+	f.AfterPass = p.AfterPass
 	f.Lower = func() { p.lower(fn, f) }
 	p.funcs[fn] = f
 	return f

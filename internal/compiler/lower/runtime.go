@@ -61,23 +61,6 @@ func (p *Program) WithRole(role intrinsic.Role) *ssa.Function {
 	return p.roles[role]
 }
 
-// intrinsicOps has the intrinsics that become one value, whose Aux is their ID.
-var intrinsicOps = map[intrinsic.ID]ir.Op{
-	intrinsic.OnGPU: ir.Setting, intrinsic.Forks: ir.Setting, intrinsic.Vectorised: ir.Setting, intrinsic.IsFallback: ir.Setting,
-
-	intrinsic.OpaqueTrue: ir.Machine, intrinsic.Lanes: ir.Machine, intrinsic.Lane: ir.Machine,
-	intrinsic.Launch: ir.Machine, intrinsic.Params: ir.Machine, intrinsic.Host: ir.Machine, intrinsic.TeamMemory: ir.Machine,
-	intrinsic.HardwareThread: ir.Machine, intrinsic.HardwareThreads: ir.Machine,
-	intrinsic.HardwareTeam: ir.Machine, intrinsic.HardwareTeams: ir.Machine,
-
-	intrinsic.LockIndex: ir.Lookup, intrinsic.LockWord: ir.Lookup,
-
-	intrinsic.MayVectorise: ir.Runtime, intrinsic.UsesThreadID: ir.Runtime, intrinsic.StartsRegion: ir.Runtime,
-	intrinsic.SharedFrame: ir.Runtime, intrinsic.ReserveArena: ir.Runtime,
-	intrinsic.ExitThread: ir.Runtime, intrinsic.FallBack: ir.Runtime, intrinsic.CallHost: ir.Runtime,
-	intrinsic.Barrier: ir.Runtime, intrinsic.AnyLane: ir.Runtime, intrinsic.LandingPad: ir.Runtime, intrinsic.Rethrow: ir.Runtime,
-}
-
 var intrinsicAtomics = map[intrinsic.ID]ir.AtomicOp{
 	intrinsic.CompareAndSwap: ir.AtomicCompareAndSwap, intrinsic.AtomicLoad: ir.AtomicLoad,
 	intrinsic.AtomicAdd: ir.AtomicAdd, intrinsic.RelaxedAdd: ir.AtomicRelaxedAdd,
@@ -85,7 +68,7 @@ var intrinsicAtomics = map[intrinsic.ID]ir.AtomicOp{
 
 // runtimeIntrinsic makes the body of an intrinsic of the kernel runtime, and returns its results.
 func (f *function) runtimeIntrinsic(id intrinsic.ID, args value) (results value, known bool) {
-	if op, ok := intrinsicOps[id]; ok {
+	if op, ok := ir.OpOf(id); ok && len(f.out.Results) <= 1 {
 		v := f.emit(ir.Value{Op: op, Args: args, Aux: id, Site: f.site()})
 		if len(f.out.Results) == 0 {
 			return nil, true

@@ -25,14 +25,17 @@ func isSetting(variable string) bool {
 
 var _, settings = envcfg.Parse(func(string) (string, bool) { return "", false })
 
+// Verify is the setting with which ompgo verifies the IR after each pass, and fails if clang warns.
+const Verify = "OMPGO_VERIFY=1"
+
 // Command returns a command that runs in dir, or in the test's directory if dir is "". Its only
-// settings of the runtime and of ompgo are those in env, whatever the user's shell has.
+// settings of the runtime and of ompgo are [Verify] and those in env, whatever the user's shell has.
 func Command(dir string, env []string, program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(program, args...)
 	cmd.Dir = dir
 	// By default the race detector sleeps for a second when a program exits.
 	noSleep := "GORACE=atexit_sleep_ms=0 " + os.Getenv("GORACE")
-	cmd.Env = slices.Concat(slices.DeleteFunc(cmd.Environ(), isSetting), []string{noSleep}, env)
+	cmd.Env = slices.Concat(slices.DeleteFunc(cmd.Environ(), isSetting), []string{noSleep, Verify}, env)
 	return cmd
 }
 

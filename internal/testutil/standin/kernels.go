@@ -45,7 +45,7 @@ func KeptKernels(t testing.TB, dir string) string {
 	must(t, err)
 	for _, name := range kept {
 		link = append(link, compile(read(t, name), "-O1", "-ffreestanding", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing",
-			"-fsanitize-coverage=func,trace-loads,trace-stores", "-w"))
+			"-fsanitize-coverage=func,trace-loads,trace-stores", "-Werror"))
 	}
 	return cached(t, "kernels.so", nil, append(link, "-lm"))
 }

@@ -1,5 +1,12 @@
 // Types and macros that the generated code of every target uses.
 
+// The code names every block, parameter, result and vector type, whether or not anything refers to it.
+#pragma clang diagnostic ignored "-Wunused-label"
+#pragma clang diagnostic ignored "-Wunused-parameter"
+#pragma clang diagnostic ignored "-Wunused-variable"
+#pragma clang diagnostic ignored "-Wunused-but-set-variable"
+#pragma clang diagnostic ignored "-Wunused-local-typedef"
+
 typedef _Bool bool;
 typedef __UINT8_TYPE__ u8;
 typedef __UINT16_TYPE__ u16;

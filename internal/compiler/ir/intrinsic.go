@@ -1,0 +1,56 @@
+package ir
+
+import "github.com/omptarget-go/omptarget/internal/compiler/intrinsic"
+
+// An intrinsicInfo describes the values that have one intrinsic's ID as their Aux.
+type intrinsicInfo struct {
+	op      Op
+	args    []Type
+	results []Type // the types that such a value may have: one for each result of the intrinsic, or Void
+	emitted bool   // the emitter has C for it; a pass must remove any other
+}
+
+var intrinsics = map[intrinsic.ID]intrinsicInfo{
+	intrinsic.OnGPU:      {Setting, nil, []Type{Bool}, false},
+	intrinsic.Forks:      {Setting, nil, []Type{Bool}, false},
+	intrinsic.Vectorised: {Setting, nil, []Type{Bool}, false},
+	intrinsic.IsFallback: {Setting, nil, []Type{Bool}, false},
+
+	intrinsic.OpaqueTrue:      {Machine, nil, []Type{Bool}, true},
+	intrinsic.Lanes:           {Machine, nil, []Type{I64}, true},
+	intrinsic.Lane:            {Machine, nil, []Type{I64}, true},
+	intrinsic.Launch:          {Machine, nil, []Type{Ptr}, false},
+	intrinsic.Params:          {Machine, nil, []Type{Ptr}, false},
+	intrinsic.Host:            {Machine, nil, []Type{Ptr}, true},
+	intrinsic.TeamMemory:      {Machine, nil, []Type{Ptr}, true},
+	intrinsic.HardwareThread:  {Machine, nil, []Type{I64}, true},
+	intrinsic.HardwareThreads: {Machine, nil, []Type{I64}, true},
+	intrinsic.HardwareTeam:    {Machine, nil, []Type{I64}, true},
+	intrinsic.HardwareTeams:   {Machine, nil, []Type{I64}, true},
+
+	intrinsic.LockIndex: {Lookup, []Type{Ptr, I64}, []Type{I64}, false},
+	intrinsic.LockWord:  {Lookup, []Type{Ptr, I64}, []Type{Ptr}, false},
+	intrinsic.Variable:  {Lookup, []Type{Ptr, Bool}, []Type{Ptr, I64}, false},
+
+	intrinsic.MayVectorise: {Runtime, nil, []Type{Void}, false},
+	intrinsic.UsesThreadID: {Runtime, nil, []Type{Void}, false},
+	intrinsic.StartsRegion: {Runtime, []Type{I64}, []Type{Void}, false},
+	intrinsic.SharedFrame:  {Runtime, []Type{Ptr}, []Type{I64}, false},
+	intrinsic.ReserveArena: {Runtime, []Type{I64}, []Type{Void}, false},
+
+	intrinsic.ExitThread: {Runtime, nil, []Type{Void}, true},
+	intrinsic.FallBack:   {Runtime, nil, []Type{Void}, true},
+	intrinsic.CallHost:   {Runtime, []Type{I64, I64, I64}, []Type{I64}, true},
+	intrinsic.Barrier:    {Runtime, nil, []Type{Void}, true},
+	intrinsic.AnyLane:    {Runtime, []Type{Bool}, []Type{Bool}, true},
+	intrinsic.LandingPad: {Runtime, nil, []Type{Void}, true},
+	intrinsic.Rethrow:    {Runtime, nil, []Type{Void}, true},
+	intrinsic.Cold:       {Runtime, nil, []Type{Void}, true},
+}
+
+// OpOf returns the operation of the values that have id as their Aux. ok is false for an intrinsic that is
+// lowered to ordinary operations.
+func OpOf(id intrinsic.ID) (op Op, ok bool) {
+	info, ok := intrinsics[id]
+	return info.op, ok
+}
