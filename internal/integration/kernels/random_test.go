@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,6 +34,31 @@ func TestRandomKernelsAgreeWithGo(t *testing.T) {
 			t.Parallel()
 			tryKernels(t, first, n)
 		})
+	}
+}
+
+// findPass interprets a program's kernels after each pass of the compiler.
+func findPass(t *testing.T, dir string) harness.Result {
+	return harness.Run(t, dir, nil, harness.Build(t, "internal/testutil/oracle/findpass"))
+}
+
+// This test needs no clang. It tries a fifth as many kernels as the one above.
+func TestNoPassChangesARandomKernel(t *testing.T) {
+	harness.SkipIfShort(t)
+	harness.SkipIfRace(t)
+	if runtime.GOOS != "linux" {
+		t.Skip("the kernel runtime is compiled for Linux")
+	}
+	harness.DependOnFiles(t, "testdata/random")
+	t.Parallel()
+	dir := t.TempDir()
+	p := writeProgram(t, dir, *firstSeed, (*kernels+4)/5)
+	if r := findPass(t, dir); r.Status != 0 {
+		t.Errorf("%v\n%s", r, p.cited(r.Stdout+r.Stderr))
+	} else if strings.Contains(r.Stdout, " 0 runs") {
+		t.Errorf("no kernel has run to its end: %s", r.Stdout)
+	} else {
+		t.Log(r.Stdout)
 	}
 }
 
@@ -66,6 +92,9 @@ func tryKernels(t *testing.T, first, n uint64) {
 				return r.Stderr
 			})
 		})
+	}
+	if t.Failed() {
+		t.Logf("The interpreter says: %v", findPass(t, dir))
 	}
 }
 

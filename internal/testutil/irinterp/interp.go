@@ -1,0 +1,283 @@
+// Package irinterp interprets the kernel compiler's IR, for tests. It defines what the IR means without clang,
+// so that a test can run a function before and after a pass.
+//
+// It shares no code with the optimiser or the emitter, and is stricter than a CPU: an access outside an object,
+// or a division that would trap, ends the run as [Undefined]. Each Alloca that runs makes a new object, as in Go.
+//
+// Read interp.go first, which runs blocks and calls. arithmetic.go computes the pure operations, and memory.go
+// has the objects that addresses point into.
+package irinterp
+
+import (
+	"fmt"
+	"math"
+	"path/filepath"
+	"reflect"
+	"slices"
+
+	"github.com/omptarget-go/omptarget/internal/abi"
+	"github.com/omptarget-go/omptarget/internal/compiler/intrinsic"
+	"github.com/omptarget-go/omptarget/internal/compiler/ir"
+)
+
+// An Ending says how a run has ended.
+type Ending string
+
+const (
+	Returned  Ending = "returns"
+	Panicked  Ending = "panics"    // a Check has failed
+	Stopped   Ending = "stops"     // it has reached an Unsupported, or an intrinsic that ends the thread
+	Undefined Ending = "undefined" // it has done what the IR gives no meaning
+	TooLong   Ending = "too long"  // it has used up its steps or its stack
+)
+
+// An Outcome is all that can be observed of a run.
+type Outcome struct {
+	Ending Ending
+	// Results has the bits of each result, zero-extended.
+	Results []uint64
+	// Message is the text of a panic, or says why the run has not returned. Place is where the panic is.
+	Message, Place string
+
+	memory *Memory
+}
+
+func (o Outcome) String() string {
+	switch o.Ending {
+	case Returned:
+		return fmt.Sprintf("returns %#x", o.Results)
+	case Panicked:
+		return fmt.Sprintf("panics at %s: %s", o.Place, o.Message)
+	}
+	return fmt.Sprintf("%s: %s", o.Ending, o.Message)
+}
+
+// IsConclusive reports whether every correct pass must preserve the outcome.
+func (o Outcome) IsConclusive() bool { return o.Ending != Undefined && o.Ending != TooLong }
+
+// Bytes returns the contents of the object at an address when the run ended.
+func (o Outcome) Bytes(address uint64) []byte { return o.memory.bytesOf(idOf(address)) }
+
+// Difference says how a run differs from an earlier one on the same inputs, or returns "".
+func (o Outcome) Difference(earlier Outcome) string {
+	if o.String() != earlier.String() {
+		return fmt.Sprintf("got %q, want %q", o, earlier)
+	}
+	return o.memory.difference(earlier.memory)
+}
+
+// A Machine runs functions on one thread.
+type Machine struct {
+	*Memory
+	// Steps is how many more values it may execute.
+	Steps int
+	// Environment gives the value of each Global and Arg, and of each intrinsic that does not end the thread.
+	// args has the values of v's arguments.
+	Environment func(v *ir.Value, args []uint64) uint64
+
+	depth int
+}
+
+// Run calls run, which uses [Machine.Call] and returns the results, and reports how that has ended.
+func (m *Machine) Run(run func() []uint64) (o Outcome) {
+	defer func() {
+		switch end := recover().(type) {
+		case nil:
+		case Outcome:
+			o = end
+		default:
+			panic(end)
+		}
+		o.memory = m.Memory
+	}()
+	return Outcome{Ending: Returned, Results: run()}
+}
+
+// end unwinds to [Machine.Run].
+func end(ending Ending, format string, args ...any) {
+	panic(Outcome{Ending: ending, Message: fmt.Sprintf(format, args...)})
+}
+
+// A frame is the state of one call.
+type frame struct {
+	*Machine
+	params  []uint64
+	values  map[*ir.Value]uint64
+	results map[*ir.Value][]uint64 // of each call that it has made
+}
+
+// Call runs a valid function, and returns its results. It must be called inside [Machine.Run].
+func (m *Machine) Call(f *ir.Func, args ...uint64) []uint64 {
+	const maxDepth = 1000
+	m.depth++
+	defer func() { m.depth-- }()
+	if m.depth > maxDepth {
+		end(TooLong, "more than %d calls are nested", maxDepth)
+	}
+	fr := &frame{m, args, map[*ir.Value]uint64{}, map[*ir.Value][]uint64{}}
+	for b := f.Body()[0]; ; {
+		m.Steps -= len(b.Values) + 1
+		if m.Steps < 0 {
+			end(TooLong, "it has not ended within its steps")
+		}
+		for _, v := range b.Values {
+			if v.Op != ir.Phi {
+				fr.values[v] = truncate(v.Type, fr.execute(v))
+			}
+		}
+		if len(b.Succs) == 0 {
+			return fr.operands(b.Controls)
+		}
+		next := b.Succs[0]
+		if len(b.Succs) == 2 && fr.operand(b.Controls[0]) == 0 {
+			next = b.Succs[1]
+		}
+		fr.assignPhis(b, next)
+		b = next
+	}
+}
+
+// assignPhis follows an edge. All phis read their arguments before any changes, so that two can swap.
+func (fr *frame) assignPhis(from, to *ir.Block) {
+	phis, edge := to.Phis(), slices.Index(to.Preds, from)
+	incoming := make([]uint64, len(phis))
+	for i, phi := range phis {
+		incoming[i] = fr.operand(phi.Args[edge])
+	}
+	for i, phi := range phis {
+		fr.values[phi] = incoming[i]
+	}
+}
+
+func (fr *frame) operand(v *ir.Value) uint64 {
+	switch v.Op {
+	case ir.Const, ir.Tag:
+		return v.Unsigned()
+	case ir.Static:
+		return fr.Static(v.Aux.(*ir.Data))
+	case ir.Global:
+		return fr.Environment(v, nil)
+	}
+	return fr.values[v]
+}
+
+func (fr *frame) operands(values []*ir.Value) []uint64 {
+	bits := make([]uint64, len(values))
+	for i, v := range values {
+		bits[i] = fr.operand(v)
+	}
+	return bits
+}
+
+// execute runs one value other than a phi. The caller truncates the result to the value's type.
+func (fr *frame) execute(v *ir.Value) uint64 {
+	args := fr.operands(v.Args)
+	switch v.Op {
+	case ir.Param:
+		return fr.params[v.Int]
+	case ir.Result:
+		return fr.results[v.Args[0]][v.Int]
+	case ir.Setting, ir.Arg, ir.Machine, ir.Lookup, ir.Runtime:
+		if v.IsIntrinsic(intrinsic.ExitThread) || v.IsIntrinsic(intrinsic.FallBack) {
+			end(Stopped, "%v", v.Aux)
+		} else if !v.IsIntrinsic(intrinsic.Cold) {
+			return fr.Environment(v, args)
+		}
+	case ir.Alloca:
+		return fr.New(v.Int)
+	case ir.Load, ir.TagOf:
+		return fr.Load(args[0], v.Type.Size())
+	case ir.Store:
+		fr.Store(args[0], v.Args[1].Type.Size(), args[1])
+	case ir.Move:
+		fr.Move(args[0], args[1], int64(args[2]))
+	case ir.Clear:
+		clear(fr.writable(args[0], int64(args[1])))
+	case ir.Atomic:
+		return fr.atomic(v, args)
+	case ir.Call:
+		fr.results[v] = fr.Call(v.Aux.(*ir.Func), args...)
+	case ir.Dispatch:
+		fr.results[v] = fr.Call(target(v, int64(args[0])), args[1:]...)
+	case ir.Check:
+		if args[0] == 0 {
+			fr.panic(v, args[1:])
+		}
+	case ir.Unsupported:
+		end(Stopped, "it %s", v.Aux.(*ir.Refusal).What)
+	default:
+		return compute(v, args)
+	}
+	return 0
+}
+
+func target(dispatch *ir.Value, tag int64) *ir.Func {
+	targets := dispatch.Aux.(*ir.Targets)
+	if tag <= 0 || slices.Contains(targets.Tried, tag) || targets.For(tag) == nil {
+		end(Undefined, "the tag %d reaches a dispatch that does not expect it", tag)
+	}
+	return targets.For(tag)
+}
+
+func (fr *frame) atomic(v *ir.Value, args []uint64) uint64 {
+	op, t := v.Aux.(ir.AtomicOp), v.Type
+	if op != ir.AtomicLoad {
+		t = v.Args[1].Type
+	}
+	old := fr.Load(args[0], t.Size())
+	store := func(x uint64) { fr.Store(args[0], t.Size(), x) }
+	switch op {
+	case ir.AtomicStore, ir.AtomicSwap:
+		store(args[1])
+	case ir.AtomicAdd, ir.AtomicRelaxedAdd:
+		store(binary(ir.Add, t, old, args[1]))
+	case ir.AtomicAnd:
+		store(old & args[1])
+	case ir.AtomicOr:
+		store(old | args[1])
+	case ir.AtomicCompareAndSwap:
+		if old == args[1] {
+			store(args[2])
+		}
+		return bit(old == args[1])
+	}
+	return old
+}
+
+// panic ends the run with the message of a failed check.
+func (fr *frame) panic(check *ir.Value, bits []uint64) {
+	fault, operands := check.Aux.(*abi.Fault), check.Args[1:]
+	var details []any
+	for _, kind := range fault.Args {
+		var detail any = bits[0]
+		switch t := operands[0].Type; kind {
+		case reflect.String:
+			detail = fr.Text(bits[0], int64(bits[1]))
+			bits, operands = bits[1:], operands[1:]
+		case reflect.Bool:
+			detail = bits[0] != 0
+		case reflect.Float32:
+			detail = math.Float32frombits(uint32(bits[0]))
+		case reflect.Float64:
+			detail = math.Float64frombits(bits[0])
+		case reflect.Int, reflect.Int8, reflect.Int16, reflect.Int32, reflect.Int64:
+			detail = signed(t, bits[0])
+		}
+		details = append(details, detail)
+		bits, operands = bits[1:], operands[1:]
+	}
+	message := fmt.Sprintf(fault.Format, details...)
+	if fault.Negative != "" && details[0].(int64) < 0 {
+		message = fmt.Sprintf(fault.Negative, details[0])
+	} else if fault.Format == "" {
+		message = fmt.Sprint(details...)
+	}
+	if fault.Kind == abi.RuntimeError {
+		message = "runtime error: " + message
+	}
+	place := fmt.Sprint("line ", check.Site.Position.Line)
+	if name := check.Site.Position.Filename; name != "" {
+		place = fmt.Sprint(filepath.Base(name), ":", check.Site.Position.Line)
+	}
+	panic(Outcome{Ending: Panicked, Message: message, Place: place})
+}
