@@ -50,6 +50,7 @@ func wantMatches(t *testing.T, report string, counts map[string]int) {
 
 func TestBundle(t *testing.T) {
 	harness.SkipIfRace(t)
+	harness.SkipIfShort(t)
 	standin.Env(t, standin.CUDA{}, standin.ROCr{}) // This skips the test where the stand-ins cannot be built.
 	for _, program := range []string{"go", "clang-22", "ld.lld-22"} {
 		tools.Program(t, program)
@@ -103,14 +104,16 @@ func TestBundle(t *testing.T) {
 			t.Error(report)
 		}
 	})
+}
 
-	t.Run("NVIDIA's assembler takes the PTX", func(t *testing.T) {
-		ptx, err := os.ReadFile(filepath.Join(folder, "images", ptxTarget+".ptx"))
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, arch := range []string{ptxTarget, "sm_120"} {
-			standin.Cubin(t, ptx, arch)
-		}
-	})
+func TestNVIDIAsAssemblerTakesThePTX(t *testing.T) {
+	harness.SkipIfRace(t)
+	tools.Program(t, "clang-22")
+	tools.Program(t, "ld.lld-22")
+	folder := t.TempDir()
+	harness.Must(t, compileImages(folder, nil))
+	ptx := harness.ReadFile(t, filepath.Join(folder, ptxTarget+".ptx"))
+	for _, arch := range []string{ptxTarget, "sm_120"} {
+		standin.Cubin(t, []byte(ptx), arch)
+	}
 }
