@@ -8,7 +8,6 @@ import (
 	"github.com/omptarget-go/omptarget/internal/abi"
 	"github.com/omptarget-go/omptarget/internal/base/raw"
 	"github.com/omptarget-go/omptarget/internal/runtime/compiled"
-	"github.com/omptarget-go/omptarget/internal/runtime/layout"
 	"github.com/omptarget-go/omptarget/internal/runtime/maptable"
 	"github.com/omptarget-go/omptarget/rtl"
 )
@@ -111,22 +110,6 @@ func hostMemory(v *compiled.Variable) (data unsafe.Pointer, size uintptr, n int)
 	return s.Data, uintptr(s.Len) * t.Elem().Size(), s.Len
 }
 
-// bindConstants adds a clause for each package variable that a GPU form treats as a constant.
-// Native code needs none: like Go code, it reads the host's variables.
-func (k *kernelRun) bindConstants() {
-	for i := range k.gpu.Variables {
-		v := &k.gpu.Variables[i]
-		if data, size, _ := hostMemory(v); v.Kind == abi.Constant && size != 0 {
-			cl := maptable.Clause{Begin: data, Size: size, Base: uintptr(data), Layout: layout.Of(v.Pointer.Type().Elem()), Name: v.Name,
-				Type: maptable.To | maptable.Implicit}
-			if cl.Layout.IsPlain() {
-				cl.Type |= maptable.Text
-			}
-			k.construct.Add(&cl)
-		}
-	}
-}
-
 // startArguments returns the first part of a compiled kernel's arguments, which is the same for the
 // native and GPU forms: l, and then an address and a length for each package variable.
 func (k *kernelRun) startArguments(l *abi.Launch) ([]byte, error) {
@@ -139,10 +122,10 @@ func (k *kernelRun) startArguments(l *abi.Launch) ([]byte, error) {
 		switch {
 		case size == 0:
 			there = raw.Nowhere()
-		case v.Kind != abi.Constant || k.gpu != nil:
+		case v.Kind != abi.Provided || k.gpu != nil || k.variables.isLocated(data):
 			there = k.locate(data, size)
 		}
-		if there == 0 && v.Kind == abi.Constant {
+		if there == 0 && v.Kind == abi.Provided {
 			return nil, k.fail(&maptable.Clause{Begin: data, Size: size, Name: v.Name}, fmt.Errorf("%w, and the kernel needs all of it", ErrPartlyMapped))
 		}
 		args = raw.AppendWord(raw.AppendWord(args, there), uintptr(n))

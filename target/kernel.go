@@ -112,12 +112,13 @@ type kernelRun struct {
 	native   *compiled.Native
 	gpu      *compiled.GPU
 	gpuRun
+	variables variableRun
 
 	lease     maptable.ResidentLaunch
 	signature *signature
 	bindings  []binding
 	onDevice  []maptable.Clause // the clauses with DeviceAddr
-	inPlace   bool              // the host may reach a parameter's device memory directly
+	inPlace   bool              // the host may reach some of the kernel's memory directly
 
 	size        launchSize
 	launch      rtl.Launch
@@ -144,6 +145,9 @@ func (k *kernelRun) recycle() {
 	}
 	if k.gpu != nil {
 		k.launch = rtl.Launch{Kernel: k.launch.Kernel, Body: k}
+	}
+	if k.inPlace {
+		k.variables.reset()
 	}
 	k.native, k.gpu = nil, nil
 	k.bindings = k.bindings[:0]
@@ -186,7 +190,11 @@ func (k *kernelRun) run(t *task) (err error) {
 		return err
 	}
 	if k.gpu != nil {
-		k.bindConstants()
+		k.bindVariablesOnGPU()
+	} else if k.directive.HasAliases() {
+		if err := k.bindVariablesOnCPU(); err != nil {
+			return err
+		}
 	}
 	if log.On(envcfg.InfoArguments) {
 		k.traceArguments()
@@ -242,7 +250,7 @@ func (k *kernelRun) run(t *task) (err error) {
 	}
 	err = k.finalError(err)
 	if err == nil {
-		err = t.awaitLeaders()
+		err = join(t.awaitLeaders(), k.checkWatchedVariables())
 	}
 	succeeded = err == nil
 	return err
@@ -252,6 +260,9 @@ func (k *kernelRun) run(t *task) (err error) {
 // chooses the launch size, and lays out a compiled kernel's arguments.
 func (k *kernelRun) prepareLaunch() (err error) {
 	if err := k.translate(); err != nil {
+		return err
+	}
+	if err := k.locateVariables(); err != nil {
 		return err
 	}
 	k.deliverResults()

@@ -31,7 +31,7 @@ var (
 	constantTable                    = [2]int{40, 0}
 
 	formVariables = []abi.Variable{{Name: "declared", Kind: abi.Declared}, {Name: "absent", Kind: abi.Declared},
-		{Name: "linked", Kind: abi.LinkedSlice}, {Name: "constant", Kind: abi.Constant}}
+		{Name: "linked", Kind: abi.LinkedSlice}, {Name: "constant", Kind: abi.Provided}}
 	oneFault = []abi.Fault{{File: "user.go", Line: 9, Kind: abi.Message, Format: "it failed"}}
 )
 
@@ -196,7 +196,7 @@ func TestGoFormRunsInsteadAndSaysWhyOnce(t *testing.T) {
 		"cannot load":                      packOf(good, abi.Image{Arch: image.Arch, Bytes: []byte("no library")}),
 		"lacks the functions of none":      packOf(describe(abi.Form{Symbol: "none"}, abi.Form{}), image),
 		"run ompgo gen again":              packOf(stale, image),
-		"the variable lost":                packOf(describe(abi.Form{Symbol: "roots", Variables: []abi.Variable{{Name: "lost", Kind: abi.Constant}}}, abi.Form{}), image),
+		"the variable lost":                packOf(describe(abi.Form{Symbol: "roots", Variables: []abi.Variable{{Name: "lost", Kind: abi.Provided}}}, abi.Form{}), image),
 		"":                                 packOf(describe(abi.Form{Refusal: "the build has said so"}, abi.Form{}), image),
 	} {
 		var log bytes.Buffer

@@ -86,6 +86,8 @@ type Variable struct {
 	// Name is the path of its package, a dot and its own name.
 	Name string
 	Kind VariableKind
+	// MayChange says that a Provided variable is not proven to keep its initial value.
+	MayChange bool `json:",omitempty"`
 }
 
 // A VariableKind says how a Variable gets to the device.
@@ -96,8 +98,8 @@ const (
 	Declared VariableKind = "declared"
 	// LinkedSlice is a slice with a link clause: see omprt.GlobalSlice.
 	LinkedSlice VariableKind = "linked slice"
-	// Constant is never changed, but only the host knows its value. The launch maps it.
-	Constant VariableKind = "constant"
+	// Provided is any other variable whose value only the host knows. A launch on a GPU maps it.
+	Provided VariableKind = "constant"
 )
 
 // A Fault is a place where a kernel may panic.

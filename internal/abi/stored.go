@@ -107,7 +107,7 @@ func (f *Form) check(paramsSize uintptr) error {
 		}
 	}
 	for _, v := range f.Variables {
-		if v.Kind != Declared && v.Kind != LinkedSlice && v.Kind != Constant {
+		if v.Kind != Declared && v.Kind != LinkedSlice && v.Kind != Provided {
 			return fmt.Errorf("its variable %s is of the unknown kind %q", v.Name, v.Kind)
 		}
 	}

@@ -16,7 +16,7 @@ func sample() *Pack {
 			Package: "a/b", File: "c.go", Line: 3, Column: 2, TypeArgs: "int", ParamsSize: 32,
 			Native: Form{Refusal: "it allocates"},
 			GPU: Form{
-				Symbol: "k0", Arena: []Term{{-1, 16}, {24, 8}}, Variables: []Variable{{"a/b.v", Declared}},
+				Symbol: "k0", Arena: []Term{{-1, 16}, {24, 8}}, Variables: []Variable{{Name: "a/b.v", Kind: Declared}},
 				Faults: []Fault{{File: "c.go", Line: 4, Kind: Value, Args: []reflect.Kind{reflect.Int}}},
 			},
 		}},

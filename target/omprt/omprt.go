@@ -45,6 +45,8 @@ func Check(err error) bool {
 // A Site is one directive in the user's source.
 type Site struct {
 	Source target.Source
+	// Plan is set for a kernel that uses package variables which may change.
+	Plan *Plan
 
 	// A directive in generic code has a kernel for each instantiation.
 	kernels atomic.Pointer[[]any]
@@ -91,8 +93,7 @@ func Kernel[P any](s *Site, name string, body func(*target.Thread, *P)) *target.
 	k := findKernel[P](s)
 	if k == nil {
 		k = target.NewKernel(name, body)
-		bridge.Get[*target.Runtime, *target.Device, *target.Image]().SetDirective(k,
-			&compiled.Directive{Registry: &compiled.Program, Source: s.Source, Params: reflect.TypeFor[P]()})
+		bridge.Get[*target.Runtime, *target.Device, *target.Image]().SetDirective(k, s.directive(reflect.TypeFor[P]()))
 		list := []any{k}
 		if old := s.kernels.Load(); old != nil {
 			list = append(list, *old...)

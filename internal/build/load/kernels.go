@@ -187,7 +187,7 @@ func (l *deviceLoader) check(p *gocmd.Package, bodies, library bool) error {
 	}
 	l.checked[p.ImportPath] = pkg
 	if bodies {
-		l.program.Sources[pkg], l.syntaxOf[pkg] = lower.Source{Info: info, Library: library}, files
+		l.program.Sources[pkg], l.syntaxOf[pkg] = lower.Source{Files: files, Info: info, Library: library}, files
 	}
 	return nil
 }

@@ -122,6 +122,11 @@ func (set *KernelSet) lines(graph *load.Graph, packFile string) (imports, decls 
 	for _, name := range slices.Sorted(slices.Values(set.Provides)) {
 		decls = append(decls, fmt.Sprintf("var _ = %s.Provide(%q, &%s)", omprt, set.Path+"."+name, name))
 	}
+	for i, name := range slices.Sorted(slices.Values(set.Borrows)) {
+		dot, alias := strings.LastIndex(name, "."), fmt.Sprint(prefix, "Library", i)
+		imports = append(imports, alias+" "+strconv.Quote(name[:dot]))
+		decls = append(decls, fmt.Sprintf("var _ = %s.Provide(%q, &%s%s)", omprt, name, alias, name[dot:]))
+	}
 	return imports, decls, nil
 }
 

@@ -184,6 +184,8 @@ type Variable struct {
 	// Value returns the variable's contents, or nil if they are not constant or HasSource is false.
 	Value     func() *Data
 	HasSource bool
+	// MayChange says that it is not proven to keep its initial value.
+	MayChange bool
 	// HostProvides says that the host can pass the variable to a kernel at each launch.
 	HostProvides bool
 	// Opaque says that a func or an interface can be reached through it.

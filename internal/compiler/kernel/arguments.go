@@ -28,13 +28,13 @@ func intern[T comparable](list *[]T, element T) int64 {
 
 // variableOffset adds a package variable to the form, and returns the offset of its address in the arguments.
 func (c *compilation) variableOffset(v *ir.Variable, kind abi.VariableKind) int64 {
-	return launchSize + variableSize*intern(&c.form.Variables, abi.Variable{Name: v.Name, Kind: kind})
+	return launchSize + variableSize*intern(&c.form.Variables, abi.Variable{Name: v.Name, Kind: kind, MayChange: v.MayChange && kind == abi.Provided})
 }
 
-// isProvided reports whether v is the address of a read-only package variable that the host provides. It must
+// isProvided reports whether v is the address of a package variable that the host provides. It must
 // be called before placeArguments, while such addresses are the only ir.Arg values.
 func (c *compilation) isProvided(v *ir.Value) bool {
-	return v.Op == ir.Arg && c.form.Variables[(v.Int-launchSize)/variableSize].Kind == abi.Constant
+	return v.Op == ir.Arg && c.form.Variables[(v.Int-launchSize)/variableSize].Kind == abi.Provided
 }
 
 // becomeArg turns v into a read of the kernel's arguments at offset.
@@ -67,7 +67,7 @@ func (c *compilation) findVariables() (found bool) {
 				*operand = &ir.Value{Op: ir.Static, Type: ir.Ptr, Aux: variable.Value()}
 				found = true
 			case variable.HostProvides:
-				*operand = &ir.Value{Op: ir.Arg, Type: ir.Ptr, Int: c.variableOffset(variable, abi.Constant), Block: f.Blocks[0]}
+				*operand = &ir.Value{Op: ir.Arg, Type: ir.Ptr, Int: c.variableOffset(variable, abi.Provided), Block: f.Blocks[0]}
 				found = true
 				args = append(args, *operand)
 				if variable.Opaque {

@@ -54,6 +54,9 @@ type Package struct {
 	Native, GPU string
 	// Provides has the names of the package's variables that kernels of any package need from the host.
 	Provides []string
+	// Borrows has the full names of the standard library's variables that the package's kernels need from the
+	// host. The package provides those too.
+	Borrows  []string
 	Refusals []Refused
 
 	native, gpu []compiledForm
@@ -224,10 +227,15 @@ func (c *compiler) provide(user *Package) {
 	for _, k := range user.Kernels {
 		for _, v := range slices.Concat(k.Native.Variables, k.GPU.Variables) {
 			dot := strings.LastIndex(v.Name, ".")
+			isOwn := false
 			for pkg := range c.Own {
 				if g := pkg.Var(v.Name[dot+1:]); g != nil && pkg.Pkg.Path() == v.Name[:dot] {
 					intern(&c.packageOf(pkg, g.Pos()).Provides, g.Name())
+					isOwn = true
 				}
+			}
+			if !isOwn {
+				intern(&user.Borrows, v.Name)
 			}
 		}
 	}

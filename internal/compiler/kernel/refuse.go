@@ -112,8 +112,11 @@ func (c *compilation) refuseValue(v *ir.Value, inRoot bool) *Refusal {
 	case (v.IsIntrinsic(intrinsic.LockIndex) || v.IsIntrinsic(intrinsic.LockWord)) && v.Args[1].Op != ir.Const: // The name is unknown where Critical was not inlined.
 		return refusal(v.Site, fmt.Sprintf("nests more than %d critical sections", maxRuntimeDepth))
 	case v.Op == ir.Store || v.Op == ir.Move || v.Op == ir.Clear || v.Op == ir.Atomic && v.Aux != ir.AtomicLoad:
-		if root := rootOf(v.Args[0]); root.Op == ir.Static || c.isProvided(root) {
-			return refusal(v.Site, "writes a package variable of the host")
+		storesPointer := v.Op == ir.Store && v.Args[1].Type == ir.Ptr || v.Op == ir.Move && v.Int == ir.HoldsPointers
+		if root := rootOf(v.Args[0]); root.Op == ir.Static {
+			return refusal(v.Site, "writes to constant data")
+		} else if storesPointer && c.isProvided(root) {
+			return refusal(v.Site, "stores a reference in a package variable")
 		}
 	case v.Aux == (ir.Opaque{}) && c.opaque != nil && rootOf(v.Args[0]).Op != ir.Static:
 		return refusal(v.Site, "uses a func or interface value that only the host has, in "+strings.Join(c.opaque, " or "))

@@ -56,29 +56,6 @@ func (p *Program) basic(t types.Type, c constant.Value) value {
 	return value{ir.Int(part, n)}
 }
 
-// variable returns the IR's description of a package variable. Its initialiser is evaluated only on demand.
-func (p *Program) variable(g *ssa.Global) *ir.Variable {
-	if v := p.variables[g]; v != nil {
-		return v
-	}
-	source := p.sources[g.Pkg.Pkg]
-	v := &ir.Variable{Name: g.String(), Package: g.Pkg.Pkg.Path(), HasSource: source.Info != nil, HostProvides: source.Info != nil && !source.Library}
-	v.Opaque = reachesType(g.Type(), isOpaque, nil)
-	var data *ir.Data
-	v.Value = func() *ir.Data {
-		if data == nil && v.HasSource && p.keepsItsValue(g, v.HostProvides) {
-			t := elementOf(g.Type())
-			data = newData(Sizeof(t))
-			if !(staticInit{p, g.Pkg, source.Info, data}).variable(g.Object(), 0) {
-				data = nil
-			}
-		}
-		return data
-	}
-	p.variables[g] = v
-	return v
-}
-
 func newData(size int64) *ir.Data {
 	return &ir.Data{Bytes: make([]byte, size), Words: map[int64]*ir.Value{}}
 }

@@ -13,7 +13,7 @@
 //   - function.go: the walk over a function's blocks and instructions.
 //   - arithmetic.go, memory.go, call.go, builtin.go, defer.go and closure.go: the instructions, by kind.
 //   - panic.go: how a panic reports its message without building it.
-//   - constant.go and changed.go: constants, and the package variables that can be compiled in as constants.
+//   - constant.go and variable.go: constants, and the package variables that can be compiled in as constants.
 //   - order.go: the order of evaluation within a statement.
 //   - intrinsic.go and runtime.go: the functions of the standard library and of the kernel runtime that the
 //     compiler implements itself.
@@ -21,6 +21,7 @@ package lower
 
 import (
 	"cmp"
+	"go/ast"
 	"go/token"
 	"go/types"
 	"slices"
@@ -31,6 +32,7 @@ import (
 
 	"github.com/omptarget-go/omptarget/internal/compiler/intrinsic"
 	"github.com/omptarget-go/omptarget/internal/compiler/ir"
+	"github.com/omptarget-go/omptarget/internal/front/effects"
 )
 
 // RuntimePath is the import path of the kernel runtime.
@@ -41,7 +43,8 @@ const (
 
 // A Source is what is known of a package whose functions have been type-checked.
 type Source struct {
-	Info *types.Info
+	Files []*ast.File
+	Info  *types.Info
 	// Library is set for the standard library and the runtime.
 	Library bool
 }
@@ -58,7 +61,7 @@ type Program struct {
 	strings   map[string]*ir.Data
 	closures  map[*ssa.Function]*ir.Value
 	variables map[*ssa.Global]*ir.Variable
-	changed   map[*ssa.Package]map[*ssa.Global]bool
+	analysed  map[*types.Package]*effects.Variables
 	roles     map[intrinsic.Role]*ssa.Function
 
 	// A tag is an index into tagged, plus 1.
@@ -77,7 +80,7 @@ type tagged struct {
 func New(program *ssa.Program, sources map[*types.Package]Source) *Program {
 	return &Program{ssa: program, sources: sources, funcs: map[*ssa.Function]*ir.Func{}, strings: map[string]*ir.Data{},
 		closures: map[*ssa.Function]*ir.Value{}, variables: map[*ssa.Global]*ir.Variable{},
-		changed: map[*ssa.Package]map[*ssa.Global]bool{}, funcTags: map[*ssa.Function]int64{}}
+		analysed: map[*types.Package]*effects.Variables{}, funcTags: map[*ssa.Function]int64{}}
 }
 
 // packageOf returns the package that declares fn, or nil for a wrapper.

@@ -207,8 +207,12 @@ func (f *frame) callValue(callee value, args []value, at ast.Node) (results []va
 		case t.isCopy() && t.at.unknown:
 			f.checkUnknownCall(t.at, args, at.Pos())
 			f.escape(slices.Concat(args...), true)
+			if loop, ok := at.(*ast.RangeStmt); ok {
+				addNew(&f.kernel.Unknown.Signatures, Core(f.info.TypeOf(loop.X)))
+			}
 			if call, ok := at.(*ast.CallExpr); ok {
 				if sig, ok := Core(f.info.TypeOf(call.Fun)).(*types.Signature); ok {
+					addNew(&f.kernel.Unknown.Signatures, types.Type(sig))
 					results = merge(results, slices.Repeat([]value{f.unknown}, sig.Results().Len()))
 				}
 			}
@@ -218,8 +222,10 @@ func (f *frame) callValue(callee value, args []value, at ast.Node) (results []va
 		case c.method != nil:
 			results = merge(results, f.callMethod(c.method, args, at))
 		case c.receiver != nil:
+			addNew(&f.kernel.Indirect, c.declared)
 			results = merge(results, f.callFunc(c.declared, slices.Concat([]value{{{at: c.receiver}}}, args), at))
 		case c.declared != nil:
+			addNew(&f.kernel.Indirect, c.declared)
 			results = merge(results, f.callFunc(c.declared, args, at))
 		default:
 			results = merge(results, c.frame.passArguments(c.params, c.results, args, at))
@@ -255,6 +261,7 @@ func (f *frame) callMethod(sel *types.Selection, args []value, at ast.Node) []va
 	if m.running {
 		return nil
 	}
+	addNew(&f.kernel.Indirect, sel.Obj().(*types.Func))
 	m.running = true
 	defer func() { m.running = false }()
 	receiver := f.receiver([]*location{&m.receiver}, sel.Recv(), sel, at.Pos())
@@ -367,13 +374,16 @@ func (f *frame) builtin(name string, e *ast.CallExpr) value {
 		// into it only after the kernel has resliced it.
 		var resliced value
 		for _, t := range f.expand(args[0]) {
-			if t.address {
+			if t.address || t.isCopy() && t.at.global != nil { // A package variable may be the host's own.
 				resliced = append(resliced, t)
 			}
 		}
 		f.store(f.deref(resliced), added, e)
 		return addresses(append(old, fresh))
-	case "delete", "close", "min", "max", "complex", "real", "imag", "print", "println":
+	case "delete":
+		f.store(f.deref(args[0]), nil, e)
+		f.escape(args[1], false)
+	case "close", "min", "max", "complex", "real", "imag", "print", "println":
 		f.escape(slices.Concat(args...), false)
 	case "panic":
 		f.escape(args[0], false)

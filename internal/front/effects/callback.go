@@ -181,6 +181,7 @@ func (s *methodSearch) inMethodsOf(t types.Type, except []string) {
 		fn := m.Obj().(*types.Func)
 		if !slices.Contains(except, fn.Name()) && s.callee.mayCall(fn) && s.program.Func(fn) != nil {
 			s.found = true
+			addNew(&s.kernel.Unknown.Methods, fn)
 		}
 	}
 }

@@ -103,7 +103,7 @@ func (a *analysis) checkReplaceable(v value, to string, pos token.Pos) {
 // interface method, which was loaded from the location callee.
 func (a *analysis) checkUnknownCall(callee *location, args []value, pos token.Pos) {
 	if callee.global != nil {
-		a.checkReplaceable(slices.Concat(args...), "a function called through the variable "+callee.global.Name(), pos)
+		a.checkReplaceable(slices.Concat(args...), "a function called through the variable "+callee.global.Var.Name(), pos)
 	}
 }
 

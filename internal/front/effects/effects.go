@@ -1,5 +1,6 @@
 // Package effects finds out which parts of its data a kernel may read and
 // write, through all the functions that it calls. Start at [Analyze].
+// [FindVariables] tells which package variables a program may change.
 //
 // It is a points-to analysis that interprets the kernel's syntax on abstract
 // memory, in rounds, until a round adds nothing. It is field-sensitive and
@@ -81,8 +82,14 @@ type Kernel struct {
 
 	// Analyze fills in these fields, without duplicates and in the order of
 	// discovery.
-	Generic        []GenericUse
-	WrittenGlobals []GlobalWrite
+	Generic []GenericUse
+	Globals []*GlobalUse
+	// Indirect are the functions that are called through a func value or an
+	// interface.
+	Indirect []*types.Func
+	Unknown  UnknownCalls
+	// Locks says that the kernel may call a function of package sync.
+	Locks bool
 }
 
 // A GenericUse is a use of the host's data that works for some type arguments only.
@@ -90,12 +97,6 @@ type GenericUse struct {
 	Name   string     // the name of the data
 	Type   types.Type // a type parameter in the data's type that need not be a number or bool
 	Stores bool       // the use is a store, not a read
-}
-
-// A GlobalWrite is a store into or through a package variable that is not on the device.
-type GlobalWrite struct {
-	Var *types.Var
-	Pos token.Pos // of the first such store
 }
 
 // A Problem is something that the kernel may do, and that cannot work on a device.
@@ -114,6 +115,7 @@ func Analyze(w Program, k *Kernel) []Problem {
 	for a.changed = true; a.changed; {
 		a.round++
 		a.changed = false
+		a.stores = nil
 		top.statement(k.Body)
 		for _, e := range k.Reads {
 			a.escape(top.value(e), false)
@@ -128,6 +130,7 @@ func Analyze(w Program, k *Kernel) []Problem {
 			top.store(a.deref(top.value(e)), nil, e)
 		}
 	}
+	a.checkGlobalStores()
 	return a.problems
 }
 
@@ -138,13 +141,6 @@ func (a *analysis) noteGeneric(l *location, stores bool) {
 		if use := (GenericUse{l.name, param, stores}); !slices.Contains(a.kernel.Generic, use) {
 			a.kernel.Generic = append(a.kernel.Generic, use)
 		}
-	}
-}
-
-// noteGlobal records a GlobalWrite of v, unless v is nil.
-func (a *analysis) noteGlobal(v *types.Var, pos token.Pos) {
-	if v != nil && !slices.ContainsFunc(a.kernel.WrittenGlobals, func(w GlobalWrite) bool { return w.Var == v }) {
-		a.kernel.WrittenGlobals = append(a.kernel.WrittenGlobals, GlobalWrite{v, pos})
 	}
 }
 
@@ -159,6 +155,8 @@ type analysis struct {
 	frames   int                      // the number of frames made so far
 	shared   map[*ast.FuncDecl]*frame // the frame that each function reuses after maxFrames
 	globals  map[*types.Var]*location
+	stores   []globalStore // those of this round
+	lent     bool          // a reference to the host's data has escaped, so an unknown value may be one
 	problems []Problem
 
 	unknown        value           // any value that comes from code without source

@@ -49,18 +49,8 @@ func (f *frame) site(node ast.Node, n int) *location {
 	return l
 }
 
-// variable returns the location of a variable. A package variable is unknown
-// memory, unless it is declare target.
+// variable returns the location of a local variable.
 func (f *frame) variable(obj types.Object) *location {
-	if v, ok := obj.(*types.Var); ok && v.Kind() == types.PackageVar {
-		if f.globals[v] == nil {
-			f.globals[v] = (&location{unknown: true, global: v})
-			if f.program.OnDevice(v) {
-				f.globals[v] = hostLocation(nil, "", v.Name(), v.Type())
-			}
-		}
-		return f.globals[v]
-	}
 	if f.variables[obj] == nil {
 		f.variables[obj] = new(location)
 	}
@@ -85,7 +75,9 @@ func (f *frame) store(places []*location, v value, at ast.Node) {
 	for _, l := range places {
 		switch {
 		case l.unknown:
-			f.noteGlobal(l.global, at.Pos())
+			if l.global != nil {
+				f.storeInGlobal(l.global, v, at)
+			}
 			f.escape(v, true)
 		case l.isHost():
 			l.written = true
@@ -181,6 +173,13 @@ func (f *frame) assign(lhs, rhs []ast.Expr, reads bool) {
 			continue
 		}
 		places := f.places(target)
+		if index, ok := ast.Unparen(target).(*ast.IndexExpr); ok && is[*types.Map](f.info.TypeOf(index.X)) {
+			for _, l := range places {
+				if l.global != nil { // The map keeps its key.
+					f.storeInGlobal(l.global, f.value(index.Index), index.Index)
+				}
+			}
+		}
 		if reads {
 			f.load(places, target.Pos())
 		}
@@ -272,7 +271,9 @@ func (f *frame) findPlaces(e ast.Expr) []*location {
 	case *ast.ParenExpr:
 		return f.places(e.X)
 	case *ast.Ident:
-		if v, ok := f.info.ObjectOf(e).(*types.Var); ok {
+		if v, ok := f.info.ObjectOf(e).(*types.Var); ok && v.Kind() == types.PackageVar {
+			return []*location{f.global(v, e.Pos())}
+		} else if ok {
 			return []*location{f.variable(v)}
 		} else if f.info.ObjectOf(e) == nil {
 			return nil

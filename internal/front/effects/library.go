@@ -18,24 +18,31 @@ type opaque struct {
 	isMethod   bool
 	// isForeign says that the code that runs need not be the standard library's.
 	isForeign bool
+	// handsOut says that the signature has a result that can hold a reference, or
+	// a callback or an interface among its parameters.
+	handsOut bool
 }
 
-func opaqueOf(p Program, fn *types.Func) opaque {
+func opaqueOf(isStandard func(*types.Package) bool, fn *types.Func) opaque {
 	sig := fn.Origin().Signature()
-	o := opaque{name: fn.Name(), params: slices.Collect(sig.Params().Variables()), isMethod: sig.Recv() != nil}
+	o := opaque{name: fn.Name(), params: parameters(sig), isMethod: sig.Recv() != nil}
 	if fn.Pkg() != nil {
 		o.path = fn.Pkg().Path()
 	}
-	o.isForeign = fn.Pkg() != nil && !p.IsStandard(fn.Pkg())
-	if o.isMethod {
-		o.params = slices.Insert(o.params, 0, sig.Recv())
+	o.isForeign = fn.Pkg() != nil && !isStandard(fn.Pkg())
+	for v := range sig.Results().Variables() {
+		o.handsOut = o.handsOut || canAlias(v.Type()) || is[*types.Signature](v.Type())
+	}
+	for _, v := range o.params {
+		o.handsOut = o.handsOut || is[*types.Signature](v.Type()) || reaches(v.Type(), isInterface, map[types.Type]bool{})
 	}
 	return o
 }
 
 // callOpaque analyses a call of a function without source.
 func (f *frame) callOpaque(fn *types.Func, args []value, at ast.Node) (results []value) {
-	o, pos := opaqueOf(f.program, fn), at.Pos()
+	o, pos := opaqueOf(f.program.IsStandard, fn), at.Pos()
+	f.kernel.Locks = f.kernel.Locks || o.path == "sync"
 	if len(args) != len(o.params) {
 		return nil // The call cannot happen: this function only shares a location with the real callee.
 	}
@@ -45,7 +52,10 @@ func (f *frame) callOpaque(fn *types.Func, args []value, at ast.Node) (results [
 		// Any other implementation may write all that it is given.
 		results = f.dispatch(fn.Pkg(), o.name, args, at)
 		_, complete := f.dynamicTypes(args[0])
-		o.isForeign = o.isForeign || !complete
+		if !complete {
+			o.isForeign = true
+			addNew(&f.kernel.Unknown.Methods, fn)
+		}
 		for _, t := range f.expand(args[0]) {
 			if t.isCopy() && t.at.unknown && o.path != "" {
 				f.checkUnknownCall(t.at, args[1:], pos)
@@ -100,13 +110,11 @@ func (f *frame) argumentEffects(o opaque, i int, arg, given value, at ast.Node) 
 	if face, ok := Core(t).(*types.Interface); ok && face.Empty() && o.keeps() {
 		f.add(&f.kept, arg)
 	}
-	if o.path == "sync/atomic" && i == 0 && o.writes(0) {
-		for _, l := range f.deref(arg) {
-			f.noteGlobal(l.global, at.Pos())
-		}
-	}
 	if is[*types.Signature](t) {
 		f.callBackAll(arg, given)
+		if slices.ContainsFunc(f.expand(arg), func(t term) bool { return t.isCopy() && t.at.unknown }) {
+			addNew(&f.kernel.Unknown.Signatures, Core(t))
+		}
 	}
 	if o.isForeign || o.path == "reflect" && o.name == "ValueOf" {
 		f.widen(arg)
@@ -260,6 +268,13 @@ func (o opaque) writes(i int) bool {
 		return !o.nameStarts("Search", "Find", "Len", "Less") && !strings.Contains(o.name, "Sorted")
 	}
 	return !isReceiver || types.IsInterface(o.params[0].Type()) || !o.nameStarts("String", "GoString", "Error", "Format")
+}
+
+// onlyInspects reports whether o is certain neither to write through argument i
+// nor to hand any reference in it to other code, as a result or to a callback.
+func (o opaque) onlyInspects(i int) bool {
+	isAbstract := o.isMethod && types.IsInterface(o.params[0].Type())
+	return !isAbstract && !o.writes(i) && !o.rearranges() && !o.handsOut
 }
 
 // replaces reports whether o may store a pointer, slice or string into what argument i refers to.

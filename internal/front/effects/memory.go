@@ -30,7 +30,7 @@ type location struct {
 	// Unknown memory has no known shape. It is its own fields and pointee, and
 	// may hold any function. A value that is stored in it escapes.
 	unknown bool
-	global  *types.Var // the package variable that it is reached from, if any
+	global  *GlobalUse // the package variable that it is reached from, if any
 
 	// The kernel's own memory holds whatever has been stored in it.
 	stored, flat     value    // see sources and contents
@@ -325,9 +325,14 @@ func (a *analysis) escape(v value, writes bool) {
 		switch l := t.at; {
 		case t.fn != nil && writes:
 			t.fn.callBack(a.unknown)
-		case l == nil || l.unknown:
+		case l == nil:
+		case l.unknown:
+			if l.global != nil && writes && (t.address || canAlias(l.global.Var.Type())) {
+				l.global.Written = true
+			}
 		case l.isHost():
 			a.noteGeneric(l, false)
+			a.lent = a.lent || writes && (t.address || mayRefer(l.typ))
 			l.read = true
 			l.written = l.written || writes && (t.address || mayRefer(l.typ))
 		default:

@@ -170,6 +170,61 @@ func mayRefer(t types.Type) bool {
 	return t == anything || HoldsReferences(t) || len(openParameters(t)) > 0
 }
 
+// canAlias reports whether a copy of a value of type t can be used to write
+// memory that the original refers to. Strings and funcs cannot.
+func canAlias(t types.Type) bool {
+	switch t := Core(t).(type) {
+	case *types.Basic:
+		return t.Kind() == types.UnsafePointer
+	case *types.Signature:
+		return false
+	case *types.Array:
+		return canAlias(t.Elem())
+	case *types.Struct:
+		return slices.ContainsFunc(slices.Collect(t.Fields()), func(f *types.Var) bool { return canAlias(f.Type()) })
+	}
+	return true
+}
+
+// HasHostOnlyParts reports whether a device's copy of a value of type t would
+// lack any part of it, or of what it refers to.
+func HasHostOnlyParts(t types.Type) bool {
+	return reaches(t, func(t types.Type) bool {
+		s, _ := Core(t).(*types.Struct)
+		for i := 0; s != nil && i < s.NumFields(); i++ {
+			if Excluded(s, i) {
+				return true
+			}
+		}
+		return HostOnly(t) != ""
+	}, map[types.Type]bool{})
+}
+
+// MayReachData reports whether a value of type t is, or may refer to, memory that
+// a clause could map. An error is taken to refer to none.
+func MayReachData(t types.Type) bool {
+	switch core := Core(t).(type) {
+	case *types.Map:
+		return canAlias(core.Key()) || canAlias(core.Elem())
+	case *types.Interface:
+		return t != types.Universe.Lookup("error").Type()
+	}
+	return HostOnly(t) == ""
+}
+
+// parameters returns the parameters of a function, with its receiver first.
+func parameters(sig *types.Signature) []*types.Var {
+	list := slices.Collect(sig.Params().Variables())
+	if sig.Recv() != nil {
+		return slices.Insert(list, 0, sig.Recv())
+	}
+	return list
+}
+
+func isInternal(path string) bool {
+	return slices.Contains(strings.Split(path, "/"), "internal") || strings.HasPrefix(path, "vendor/")
+}
+
 // hostOnlyBelow is like HostOnly, for t and every type that is reachable from
 // it.
 func hostOnlyBelow(t types.Type) (what string) {

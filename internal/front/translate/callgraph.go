@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/omptarget-go/omptarget/internal/front/directive"
-	"github.com/omptarget-go/omptarget/internal/front/effects"
 )
 
 // A callWalk is a walk of the call graph from one outlined region. It makes the
@@ -42,15 +41,7 @@ func (w *callWalk) follow(c *summary, chain []string) {
 		fail(c.hostConstruct, "this directive cannot run inside a kernel")
 	}
 	for _, m := range c.variables {
-		g := w.globalOf(m.obj)
-		if g != nil && !g.onDevice && len(chain) > 0 {
-			w.region.calleeGlobals[w.idOf(m.obj)] = m.expr.Pos()
-		}
-		switch {
-		case g == nil || g.onDevice:
-		case g.changed.IsValid() && onDevice && len(chain) > 0:
-			fail(m.expr.Pos(), "the package variable %s is changed at %s, so a kernel's callee can use it only if it is declare target", m.obj.Name(), w.shortPosition(g.changed))
-		case !w.initialisers[g]:
+		if g := w.globalOf(m.obj); g != nil && !g.onDevice && !w.initialisers[g] {
 			w.initialisers[g] = true
 			initial := new(summary)
 			for _, value := range g.spec.Values {
@@ -127,55 +118,14 @@ func (f *file) checkFuncValues(r *region) {
 		if !ok || r.contains(v.Pos()) || v.Kind() == types.PackageVar || !is[*types.Signature](v.Type()) {
 			continue
 		}
-		for _, value := range f.orphanedFuncValues() {
-			if types.Identical(value.signature, v.Type().Underlying()) {
+		for _, value := range f.allFuncValues() {
+			if !value.inRegion && types.Identical(value.signature, v.Type().Underlying()) && f.isOrphaned(value.summary, map[*summary]bool{}) {
 				f.errorf(id.Pos(), "%s may be the function at %s, which uses a team or thread query or a directive, so a region cannot call it through a func value",
 					id.Name, f.shortPosition(value.pos))
 				break
 			}
 		}
 	}
-}
-
-// A funcValue is a function literal, or a declared function that is used as a
-// value.
-type funcValue struct {
-	pos       token.Pos
-	signature types.Type
-}
-
-// orphanedFuncValues returns the func values that are made outside any outlined
-// region and need the calling thread.
-func (t *translator) orphanedFuncValues() []funcValue {
-	if t.orphanedValues != nil {
-		return t.orphanedValues
-	}
-	t.orphanedValues = []funcValue{}
-	for _, f := range t.files {
-		called := map[*ast.Ident]bool{}
-		ast.Inspect(f.syntax, func(n ast.Node) bool {
-			if n == nil || slices.ContainsFunc(f.regions, func(r *region) bool { return r.effective.Has(outlined) && r.contains(n.Pos()) }) {
-				return false
-			}
-			c := new(summary)
-			switch n := n.(type) {
-			case *ast.CallExpr:
-				called[calleeName(n)] = true
-			case *ast.FuncLit:
-				f.summarise(n.Body, c, nil)
-			case *ast.Ident:
-				if fn, ok := f.Info.Uses[n].(*types.Func); ok && !called[n] {
-					c.calls = []reference[*types.Func]{{obj: fn}}
-					c.orphaned = queryOf(fn) != ""
-				}
-			}
-			if t.isOrphaned(c, map[*summary]bool{}) {
-				t.orphanedValues = append(t.orphanedValues, funcValue{n.Pos(), f.typeOf(n.(ast.Expr))})
-			}
-			return true
-		})
-	}
-	return t.orphanedValues
 }
 
 // isOrphaned reports whether c, or what it calls, needs the thread of its caller.
@@ -198,21 +148,4 @@ func (t *translator) findWorksharing(c *summary, seen map[*summary]bool) token.P
 		}
 	}
 	return pos
-}
-
-// checkSharedGlobals reports the package variables whose referenced data a
-// kernel writes while its callees use the variable directly. The callees would
-// use the host's data, not the device's copy.
-func (f *file) checkSharedGlobals(r *region, written []effects.GlobalWrite) {
-	const format = "the kernel at %s changes what the package variable %s refers to, so a callee can use it only if it is declare target"
-	for _, c := range r.captures {
-		if pos, used := r.calleeGlobals[f.idOf(c.variable)]; used && c.root != nil && c.root.Writes() && !f.globalOf(c.variable).changed.IsValid() {
-			f.errorf(pos, format, f.shortPosition(r.Pos), c.variable.Name())
-		}
-	}
-	for _, w := range written {
-		if g := f.globalOf(w.Var); g != nil && !g.changed.IsValid() { // follow has reported the variables that change.
-			f.errorf(w.Pos, format, f.shortPosition(r.Pos), w.Var.Name())
-		}
-	}
 }

@@ -57,17 +57,19 @@ const (
 	byValue  passMode = iota // the parameter is a copy: of a scalar, a pointer or a slice's header
 	byRef                    // the parameter is the variable's address
 	byView                   // the parameter is a view of the elements, of which only some may be mapped
-	asGlobal                 // there is no parameter: the kernel looks up the device's copy of the variable
+	asGlobal                 // there is no parameter: the kernel uses the package variable, or looks up the device's copy
 )
 
 // A captureFinder finds the uses of host variables in one kernel.
 type captureFinder struct {
 	*file
 	kernel, launchRegion *region
-	named                map[key]bool      // the variables that the target directive's clauses name
-	headers              map[ast.Expr]bool // the expressions in loop headers that have been visited already
-	whole                map[key]bool      // the structs that must not be split into fields
+	named                map[key]bool        // the variables that the target directive's clauses name
+	headers              map[ast.Expr]bool   // the expressions in loop headers that have been visited already
+	whole                map[key]bool        // the structs that must not be split into fields
+	byName               map[*types.Var]bool // the package variables that must not become parameters
 	found                []*capture
+	privatised           []*types.Var // the variables that the kernel's threads have copies of
 	analysis             effects.Kernel
 }
 
@@ -81,36 +83,12 @@ func privatises(kind directive.ClauseKind, effective directive.Set) bool {
 	return kind == directive.Private || kind == directive.FirstPrivate || effective&^directive.Target != 0
 }
 
-// findCaptures fills in r.captures: which host data the kernel uses, how each
-// is passed, and which parts of each it reads and writes.
-func (f *file) findCaptures(r *region) {
-	if r.captures != nil {
-		return
-	}
-	whole := map[key]bool{}
-	sc, problems := f.analyseKernel(r, whole)
-	// A pointer to a field that is widened reaches the other fields too, so the
-	// kernel needs the whole struct.
-	for sc.keepWidenedWhole() {
-		sc, problems = f.analyseKernel(r, whole)
-	}
-	for _, p := range problems {
-		if r.contains(p.Pos) || f.Fset.Position(p.Pos).Line == f.Fset.Position(r.Pos).Line {
-			f.errorf(p.Pos, "%s", p.Message)
-		} else {
-			f.errorf(p.Pos, "%s (in the kernel at %s)", p.Message, f.shortPosition(r.Pos))
-		}
-	}
-	r.generic = sc.analysis.Generic
-	f.checkSharedGlobals(r, sc.analysis.WrittenGlobals)
-	f.warnOfLostWrites(r)
-}
-
-// analyseKernel finds the captures of r and analyses their use. It does not
-// split the captures in whole into fields.
-func (f *file) analyseKernel(r *region, whole map[key]bool) (*captureFinder, []effects.Problem) {
-	sc := &captureFinder{file: f, kernel: r, launchRegion: f.launchRegion(r), named: map[key]bool{}, headers: map[ast.Expr]bool{}, whole: whole,
-		analysis: effects.Kernel{Info: f.Info, Body: r.stmt, Roots: map[ast.Expr]*effects.Root{}}}
+// analyseKernel makes a plan for r: which host data the kernel uses, how each is
+// passed, and which parts of each it reads and writes. It does not split the
+// captures in whole into fields, nor pass the package variables in byName.
+func (f *file) analyseKernel(r *region, whole map[key]bool, byName map[*types.Var]bool) (*captureFinder, []effects.Problem) {
+	sc := &captureFinder{file: f, kernel: r, launchRegion: f.launchRegion(r), named: map[key]bool{}, headers: map[ast.Expr]bool{},
+		whole: whole, byName: byName, analysis: effects.Kernel{Info: f.Info, Body: r.stmt, Roots: map[ast.Expr]*effects.Root{}}}
 	for _, c := range r.Clauses {
 		for _, item := range c.Items {
 			if k, ok := f.clauseKey(c, item); ok && c.Kind != directive.Depend {
@@ -118,13 +96,13 @@ func (f *file) analyseKernel(r *region, whole map[key]bool) (*captureFinder, []e
 			}
 		}
 	}
-	r.captures, r.privateOnly = []*capture{}, nil
+	r.plan = new(plan)
 	sc.visitRegion(r, nil)
 	for _, c := range sc.found {
 		sc.findClause(c)
-		r.captures = append(r.captures, sc.splitIntoFields(c)...)
+		r.plan.captures = append(r.plan.captures, sc.splitIntoFields(c)...)
 	}
-	for _, c := range r.captures {
+	for _, c := range r.plan.captures {
 		sc.chooseMode(c)
 		if c.mode != asGlobal {
 			c.root = &effects.Root{Name: c.String(), Type: c.typ, ByValue: c.mode == byValue || c.mode == byView && isSlice(c.typ)}
@@ -133,20 +111,10 @@ func (f *file) analyseKernel(r *region, whole map[key]bool) (*captureFinder, []e
 			}
 		}
 	}
-	return sc, effects.Analyze(f.translator, &sc.analysis)
-}
-
-// keepWidenedWhole adds to sc.whole the struct of each field whose address the
-// kernel widens, and reports whether it added any.
-func (sc *captureFinder) keepWidenedWhole() (added bool) {
-	for _, c := range sc.kernel.captures {
-		if c.container != nil && c.root.Widened() {
-			k, _ := sc.keyOf(c.container)
-			added = added || !sc.whole[k]
-			sc.whole[k] = true
-		}
-	}
-	return added
+	problems := effects.Analyze(f.translator, &sc.analysis)
+	r.plan.generic = sc.analysis.Generic
+	f.findVariableUses(r, &sc.analysis)
+	return sc, problems
 }
 
 // clauseKey returns the key of the variable that an item names.
@@ -182,11 +150,14 @@ func (sc *captureFinder) visitRegion(r *region, private map[key]bool) {
 		o := sc.operand(item)
 		k, _ := sc.keyOf(o.base)
 		inside[k] = inside[k] || !o.isElement
+		if k.variable != nil {
+			sc.privatised = append(sc.privatised, k.variable)
+		}
 		t := sc.typeOf(o.base)
 		switch {
 		case c.Kind == directive.Private && !isSlice(t):
 			if !private[k] && sc.isHostVariable(k.variable) {
-				sc.kernel.privateOnly = append(sc.kernel.privateOnly, k)
+				sc.kernel.plan.privateOnly = append(sc.kernel.plan.privateOnly, k)
 			}
 		case c.Kind == directive.Private || c.Kind == directive.FirstPrivate:
 			sc.read(o.base, private)
@@ -259,7 +230,7 @@ func (sc *captureFinder) visit(root ast.Node, private map[key]bool, governed ast
 		switch {
 		case !ok || k.path != "" && !private[k] && !sc.named[k]:
 			return true
-		case !private[k] && sc.isHostVariable(k.variable) && (sc.named[k] || !sc.isConstant(k.variable)):
+		case !private[k] && sc.isHostVariable(k.variable):
 			sc.add(k, use{e, slices.Clone(stack)})
 		}
 		return false
@@ -268,13 +239,20 @@ func (sc *captureFinder) visit(root ast.Node, private map[key]bool, governed ast
 
 func (sc *captureFinder) isHostVariable(v *types.Var) bool { return !sc.kernel.contains(v.Pos()) }
 
-// isConstant reports whether v is a package variable that never changes, so
-// that a kernel can use it without capturing it.
-func (sc *captureFinder) isConstant(v *types.Var) bool {
-	g := sc.globalOf(v)
-	// If v holds references, the data behind them may be written through an
-	// alias, so v must be mapped.
-	return v.Kind() == types.PackageVar && (g == nil || !g.changed.IsValid() && !g.onDevice && !effects.HoldsReferences(v.Type()))
+// isUsedByName reports whether c is a package variable that the kernel uses as
+// its callees do, rather than through a parameter.
+func (sc *captureFinder) isUsedByName(c *capture) bool {
+	if c.variable.Kind() != types.PackageVar || c.path != "" || c.clause != nil || sc.named[c.key] || sc.OnDevice(c.variable) {
+		return false
+	}
+	for outer := sc.kernel.parent; outer != nil; outer = outer.parent {
+		for _, item := range items(outer.Directive, append(privatising, directive.UseDevicePtr, directive.UseDeviceAddr)...) {
+			if k, _ := sc.keyOf(sc.operand(item).base); k.variable == c.variable { // The name stands for another variable here.
+				return false
+			}
+		}
+	}
+	return sc.byName[c.variable] || !sc.isWorthCapturing(c.variable)
 }
 
 func (sc *captureFinder) add(k key, u use) {
@@ -313,7 +291,7 @@ func (sc *captureFinder) findClause(c *capture) {
 			c.implicit = clause.Type
 		}
 	}
-	if g := sc.globalOf(c.variable); c.clause == nil && c.implicit == "none" && !sc.kernel.incomplete && !sc.named[c.key] && (g == nil || !g.onDevice) {
+	if c.clause == nil && c.implicit == "none" && !sc.kernel.incomplete && !sc.named[c.key] && !sc.OnDevice(c.variable) && !sc.isUsedByName(c) {
 		sc.errorf(c.uses[0].expr.Pos(), "%s needs a clause, because of defaultmap(none)", c)
 	}
 }
@@ -322,7 +300,8 @@ func (sc *captureFinder) findClause(c *capture) {
 // only ever selects fields of it, and otherwise c alone. Each field can then be
 // present on the device, or mapped in part, independently of the others.
 func (sc *captureFinder) splitIntoFields(c *capture) (parts []*capture) {
-	if g := sc.globalOf(c.variable); sc.whole[c.key] || c.clause != nil || c.implicit != "" && c.implicit != "none" || g != nil && g.onDevice || effects.HostOnly(c.typ) != "" {
+	hasClause := c.clause != nil || c.implicit != "" && c.implicit != "none"
+	if hasClause || sc.whole[c.key] || sc.OnDevice(c.variable) || sc.isUsedByName(c) || effects.HostOnly(c.typ) != "" {
 		return []*capture{c}
 	}
 	var fields []*capture
@@ -395,7 +374,7 @@ func (sc *captureFinder) chooseMode(c *capture) {
 	mapped := !isOwn && (kind != "" || c.implicit != "" && c.implicit != "none")
 	mayBePartial := indexed && (kind == "" || c.item != nil && !isOwn && sc.operand(c.item).isSection)
 	switch g := sc.globalOf(c.variable); {
-	case g != nil && g.onDevice && !isOwn && c.path == "" && !(g.link && c.clause != nil):
+	case g != nil && g.onDevice && !isOwn && c.path == "" && !(g.link && c.clause != nil), sc.isUsedByName(c):
 		c.mode = asGlobal
 	case isSlice(c.typ) && c.assigned.IsValid() && !isOwn:
 		c.mode = byRef // The effects analysis finds out whether the header is really stored to.

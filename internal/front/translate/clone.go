@@ -76,10 +76,7 @@ func queryOf(obj *types.Func) string {
 // graph, and then walks the call graph from each outlined region to make clones
 // and report what the region cannot call.
 func (t *translator) planClones() {
-	functions := slices.Collect(maps.Values(t.functions))
-	slices.SortFunc(functions, func(a, b *function) int {
-		return cmp.Or(cmp.Compare(a.file.name, b.file.name), cmp.Compare(a.Decl.Pos(), b.Decl.Pos()))
-	})
+	functions := t.sortedFunctions()
 	callers := map[*function][]*function{}
 	var threadUsers []*function
 	for _, fn := range functions {
@@ -105,7 +102,6 @@ func (t *translator) planClones() {
 		for _, r := range f.regions {
 			if r.effective.Has(outlined) && (r.effective.Has(directive.Target) || r.enclosing(outlined) == nil) {
 				c := new(summary)
-				r.calleeGlobals = map[objectID]token.Pos{}
 				if launchRegion := f.launchRegion(r); r.effective.Has(directive.Target) {
 					f.summariseBody(launchRegion, c)
 				} else {
@@ -125,7 +121,17 @@ func (t *translator) planClones() {
 			t.makeClone(fn)
 		}
 	}
-	for _, fn := range functions {
+}
+
+func (t *translator) sortedFunctions() []*function {
+	return slices.SortedFunc(maps.Values(t.functions), func(a, b *function) int {
+		return cmp.Or(cmp.Compare(a.file.name, b.file.name), cmp.Compare(a.Decl.Pos(), b.Decl.Pos()))
+	})
+}
+
+// listClones hands each clone to the file that declares it.
+func (t *translator) listClones() {
+	for _, fn := range t.sortedFunctions() {
 		if fn.clone != "" {
 			fn.file.clones = append(fn.file.clones, fn)
 		}
@@ -150,6 +156,13 @@ func (t *translator) makeClone(fn *function) {
 	for _, call := range fn.summary.calls {
 		t.makeClone(t.functionOf(call.obj))
 	}
+}
+
+// callsClone reports whether a region or clone in f calls the clone of fn, which
+// may be nil. A clone that only locates variables may be missing from the code
+// that was generated for another package.
+func (f *file) callsClone(fn *function) bool {
+	return fn != nil && fn.clone != "" && (fn.needsThread || fn.file.canRewrite(f))
 }
 
 func (t *translator) shortPosition(pos token.Pos) string {
@@ -206,7 +219,7 @@ func (f *file) cloneText(fn *function) string {
 	}
 	lookUps := ""
 	for _, m := range fn.summary.variables {
-		if k := (key{variable: m.obj}); f.OnDevice(m.obj) && e.bound[k].text == "" {
+		if k := (key{variable: m.obj}); (f.OnDevice(m.obj) || f.isLocated(m.obj)) && e.bound[k].text == "" {
 			var lookUp string
 			lookUp, e.scope = f.bindGlobal(m.expr, k, e.scope)
 			lookUps += f.atLine(m.expr.Pos()) + strings.TrimSuffix(lookUp, "\n")

@@ -3,23 +3,35 @@ package translate
 import (
 	"fmt"
 	"go/ast"
-	"go/token"
 	"go/types"
 	"slices"
+	"strings"
 
 	"github.com/omptarget-go/omptarget/internal/front/directive"
+	"github.com/omptarget-go/omptarget/internal/front/effects"
 )
+
+// A package variable reaches a kernel in one of three ways.
+//
+//   - If only the region's own body names it, it is captured like a local.
+//   - If it is declare target, the kernel looks up the device's copy.
+//   - Otherwise the kernel and its callees use it by name, and the directive's
+//     omprt.Site lists it. A GPU gets a copy. On the CPU the code uses the host's
+//     variable, unless the launch finds that some of its memory has a copy on the
+//     device. The launch then maps the variable too, so that the memory has one
+//     location, and Go code finds that through target.Locate.
 
 // A global is a package variable whose source is known.
 type global struct {
-	file    *file
-	spec    *ast.ValueSpec
-	changed token.Pos // where the program may change it, if anywhere
+	file *file
+	spec *ast.ValueSpec
 
 	onDevice       bool                 // a declare target directive names the variable
 	link           bool                 // it is named in a link clause
 	declared       *directive.Directive // the declare target directive
 	declaredInTest bool
+
+	provided bool // a launch that cannot name the variable needs its address
 }
 
 func (t *translator) globalOf(v *types.Var) *global {
@@ -35,71 +47,156 @@ func (t *translator) OnDevice(v *types.Var) bool {
 	return g != nil && g.onDevice
 }
 
-// findChangedVariables marks the package variables that the program may change. The
-// others are constants to kernels.
-func (t *translator) findChangedVariables() {
+// findVariables finds out which package variables the program may change.
+func (t *translator) findVariables() {
+	var sources []effects.Source
 	for _, f := range t.files {
-		mark := func(e ast.Expr) {
-			for {
-				switch x := ast.Unparen(e).(type) {
-				case *ast.IndexExpr:
-					e = x.X
-				case *ast.SliceExpr:
-					e = x.X
-				case *ast.StarExpr:
-					e = x.X
-				case *ast.SelectorExpr:
-					e = x.X
-					if f.Info.Selections[x] == nil {
-						e = x.Sel
-					}
-				default:
-					k, _ := f.keyOf(x)
-					if g := t.globalOf(k.variable); g != nil && !g.changed.IsValid() {
-						g.changed = e.Pos()
-					}
-					return
-				}
-			}
+		s := effects.Source{Syntax: f.syntax, Info: f.Info}
+		for _, r := range f.regions {
+			s.Mapped = append(s.Mapped, f.mappedBy(r)...)
 		}
-		ast.PreorderStack(f.syntax, nil, func(n ast.Node, stack []ast.Node) bool {
-			for _, target := range targetsOf(n) {
-				mark(target)
-			}
-			switch n := n.(type) {
-			case *ast.CallExpr:
-				if builtin, ok := f.callee(n).(*types.Builtin); ok && slices.Contains([]string{"copy", "clear", "delete"}, builtin.Name()) {
-					mark(n.Args[0])
-				}
-			case *ast.Ident, *ast.SelectorExpr:
-				if k, _ := f.keyOf(n.(ast.Expr)); k.path == "" && t.globalOf(k.variable) != nil && f.changes(use{n.(ast.Expr), stack}) {
-					mark(n.(ast.Expr))
-				}
-			}
-			return true
-		})
-		for _, r := range f.regions { // A clause counts as a change: it may copy back, and the device's copy may come to differ.
-			for _, item := range items(r.Directive, directive.Map, directive.To, directive.From) {
-				mark(item.Expr.Node)
+		sources = append(sources, s)
+	}
+	t.variables = effects.FindVariables(sources, t.IsStandard)
+}
+
+// mappedBy returns the expressions whose data r may map: the items of its
+// clauses, and the local variables that it captures.
+func (f *file) mappedBy(r *region) (list []ast.Expr) {
+	if !r.effective.Has(directive.Target | dataConstructs) {
+		return nil
+	}
+	for _, c := range r.Clauses {
+		for _, item := range c.Items {
+			if c.Kind != directive.Depend {
+				list = append(list, f.operand(item).base)
 			}
 		}
 	}
+	if !r.effective.Has(directive.Target) || r.stmt == nil {
+		return list
+	}
+	for n := range ast.Preorder(r.stmt) {
+		id, _ := n.(*ast.Ident)
+		if v, ok := f.Info.Uses[id].(*types.Var); ok && !v.IsField() && v.Kind() != types.PackageVar && !r.contains(v.Pos()) {
+			list = append(list, id)
+		}
+	}
+	return list
+}
+
+// isWorthCapturing reports whether a kernel takes the package variable v as a
+// parameter when its own body names v, and no clause does.
+func (f *file) isWorthCapturing(v *types.Var) bool {
+	known := f.variables.Of(v)
+	switch {
+	case f.globalOf(v) == nil:
+		return false
+	case effects.HoldsReferences(v.Type()):
+		return true
+	}
+	return (known.Assigned || known.Escapes) && !effects.HasHostOnlyParts(v.Type())
+}
+
+// isAliased reports whether some of a package variable's memory may have a copy
+// on a device although no launch has mapped the variable.
+func (t *translator) isAliased(v *types.Var) bool {
+	known := t.variables.Of(v)
+	return (known.Escapes || known.Exported) && effects.MayReachData(v.Type())
+}
+
+// isLocated reports whether the Go form of kernels asks target.Locate for v. That
+// takes clones of the callees, so it is done only if the program shows an alias.
+func (t *translator) isLocated(v *types.Var) bool {
+	return t.style != Device && !t.OnDevice(v) && t.variables.Of(v).Escapes && !effects.HasHostOnlyParts(v.Type())
+}
+
+// canRewrite reports whether code may be added to f for the sake of a kernel in
+// the file user. What ompgo gen writes for a package must not depend on its
+// importers, and it writes nothing for a file without its build tag.
+func (f *file) canRewrite(user *file) bool {
+	if f.style == Standalone {
+		return f.pkgState == user.pkgState && f.hasDirectives()
+	}
+	return !strings.Contains(f.between(f.syntax.FileStart, f.syntax.Package), "generated by cmd/cgo")
+}
+
+func (f *file) hasDirectives() bool { return len(f.regions)+len(f.declares) > 0 }
+
+// planField returns the field of an omprt.Site that has the plan of the kernel
+// r, after a comma, or "" if the launch needs none.
+func (f *file) planField(r *region) string {
+	if f.style == Device {
+		return ""
+	}
+	var entries string
+	for _, v := range r.plan.variables {
+		var flags []string
+		for _, flag := range []struct {
+			name string
+			set  bool
+		}{{"Aliased", v.aliased}, {"Written", v.written}, {"StoresReferences", v.storesReferences},
+			{"Unlocated", v.aliased && !v.located}, {"Locked", v.aliased && r.plan.locks}} {
+			if flag.set {
+				flags = append(flags, f.rt(flag.name))
+			}
+		}
+		if flags == nil {
+			continue
+		}
+		entries += fmt.Sprintf("{Name: %q, Use: %s", effects.VariableName(v.Var), strings.Join(flags, "|"))
+		if v.aliased && v.nameable && v.Pkg().Path() == f.Types.Path() {
+			entries += ", Address: &" + v.Name()
+		} else if v.aliased && v.nameable {
+			entries += ", Address: &" + f.importName(v.Pkg().Path(), v.Pkg().Name()) + "." + v.Name()
+		}
+		entries += "},\n"
+	}
+	var fields []string
+	if entries != "" {
+		fields = append(fields, fmt.Sprintf("Variables: []%s{\n%s}", f.rt("Variable"), entries))
+	}
+	if r.plan.callsUnknown {
+		fields = append(fields, "CallsUnknown: 0 == 0")
+	}
+	if fields == nil {
+		return ""
+	}
+	return fmt.Sprintf(", Plan: &%s{%s}", f.rt("Plan"), strings.Join(fields, ", "))
+}
+
+// providedVariables returns the variables of f whose addresses it gives to the
+// runtime. Generated files do so in advance, for importers that are yet to come.
+func (f *file) providedVariables() (list []*types.Var) {
+	if f.style == Device {
+		return nil
+	}
+	inAdvance := f.style == Standalone && f.hasDirectives() && f.Types.Name() != "main" && !f.isTest()
+	return slices.DeleteFunc(slices.Clone(f.packageVariables), func(v *types.Var) bool {
+		return !f.globalOf(v).provided && !(inAdvance && !v.Exported() && v.Name() != "_" && !f.OnDevice(v) && f.isAliased(v))
+	})
 }
 
 // bindGlobal returns the statement that looks up the running device's copy of a
-// declare target variable, and a scope in which that copy replaces the
-// variable.
+// package variable, and a scope in which that copy replaces the variable. It
+// does nothing for a variable that is always the host's own.
 func (f *file) bindGlobal(e ast.Expr, k key, s scope) (string, scope) {
+	if !f.OnDevice(k.variable) && !f.isLocated(k.variable) {
+		return "", s
+	}
 	name, variable := f.local("device_"+f.nameFor(k)), f.text(e, scope{})
-	lookUp, replacement := "Global", name
-	if f.globalOf(k.variable).link { // A link variable need only be mapped if the kernel really uses it, so each use checks.
+	if !f.OnDevice(k.variable) { // The code may name it only in a constant, such as len(table).
+		return fmt.Sprintf("%s := %s(%s, &%s)\n_ = %[1]s\n", name, f.api("Locate"), s.thread, variable), s.binding(k, binding{text: "(*" + name + ")"})
+	}
+	g, lookUp, replacement := f.globalOf(k.variable), "Global", name
+	if g.link { // A link variable need only be mapped if the kernel really uses it, so each use checks.
 		replacement = fmt.Sprintf("%s(%s, %q)", f.rt("Linked"), name, k.variable.Name())
 		if isSlice(k.variable.Type()) {
 			lookUp = "GlobalSlice"
 		}
 	}
 	code := fmt.Sprintf("%s := %s(%s, &%s)\n", name, f.rt(lookUp), s.thread, variable)
-	if g := f.globalOf(k.variable); !g.link && g.file.pkgState == f.pkgState && (f.isTest() || !g.declaredInTest) {
+	if !g.link && g.file.pkgState == f.pkgState && (f.isTest() || !g.declaredInTest) {
 		code += "_ = " + f.local("ompDeclared_"+k.variable.Name()) + "\n" // This orders initialisation, as for a prerequisite.
 	}
 	return code, s.binding(k, binding{text: "(*" + replacement + ")"})

@@ -19,9 +19,8 @@ import (
 //	kernel := omprt.Kernel(&site, "name", func(thread *target.Thread, params *kernelParams) { ... })
 //	omprt.Check(kernel.Launch(device, kernelParams{ ... }, clauses...))
 func (f *file) kernel(r *region, s scope) string {
-	f.findCaptures(r)
 	code, clauses := f.selectDevice(r, s)
-	for _, k := range r.privateOnly {
+	for _, k := range r.plan.privateOnly {
 		if k.variable.Kind() != types.PackageVar {
 			code += "_ = &" + s.textOf(key{variable: k.variable}) + "\n" // Avoid "declared and not used".
 		}
@@ -29,7 +28,7 @@ func (f *file) kernel(r *region, s scope) string {
 	for c, item := range items(r.Directive, directive.Map) {
 		clauses = append(clauses, f.mapClause(c, item, attachGlobals, s))
 	}
-	for _, u := range r.generic { // Whether these uses work depends on a type argument, so they are checked at run time.
+	for _, u := range r.plan.generic { // Whether these uses work depends on a type argument, so they are checked at run time.
 		check := "CheckReadable"
 		if u.Stores {
 			check = "CheckStorable"
@@ -39,7 +38,7 @@ func (f *file) kernel(r *region, s scope) string {
 		}
 	}
 	var fields, values strings.Builder
-	for _, c := range r.captures {
+	for _, c := range r.plan.captures {
 		setUp, value, clause := f.argument(r, c, s)
 		code += setUp
 		if clause != "" {
@@ -59,7 +58,11 @@ func (f *file) kernel(r *region, s scope) string {
 		s.replacements = withReplacement(s.replacements, c.Value.Node, f.local("offload"))
 	}
 	args = append(args, f.launchSize(r, f.launchRegion(r), s)...)
-	return code + f.atLine(r.Pos) + f.rt("Check") + "(" + call(kernel+".Launch", args...) + ")\n"
+	code += f.atLine(r.Pos) + f.rt("Check") + "(" + call(kernel+".Launch", args...) + ")\n"
+	if f.mustFinishFirst(r) {
+		code += f.waitForTasks() + "\n"
+	}
+	return code
 }
 
 // textOf returns the code for a local variable.
@@ -110,7 +113,7 @@ func (f *file) argument(r *region, c *capture, s scope) (setUp, value, clause st
 		part := f.local("part_" + f.nameFor(c.key))
 		return part + ", _ := " + view + ".Mapped()\n", view, fmt.Sprintf("%s(%s, %s)", f.api("Slice"), mapType, part) + named(c.String())
 	case c.mode == asGlobal:
-		if g := f.globalOf(c.variable); !g.link {
+		if g := f.globalOf(c.variable); g == nil || !g.link {
 			return "", "", ""
 		}
 	case c.mode == byRef:
@@ -217,7 +220,7 @@ func (f *file) kernelBody(r *region) string {
 	s := scope{thread: f.local("thread"), kernel: r, launchRegion: f.launchRegion(r)}
 	var code string
 	var views []*capture
-	for _, c := range r.captures {
+	for _, c := range r.plan.captures {
 		name, param := f.nameFor(c.key), params+"."+f.nameFor(c.key)
 		switch {
 		case c.mode == asGlobal:

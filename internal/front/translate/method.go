@@ -160,7 +160,7 @@ func (f *file) checkMethodCalls(root ast.Node) {
 			continue
 		}
 		fn := f.functionOf(callee)
-		if fn == nil || !fn.clonedAsFunction() || f.canCallAsFunction(call, fn) {
+		if !f.callsClone(fn) || !fn.clonedAsFunction() || f.canCallAsFunction(call, fn) {
 			continue
 		}
 		fn.cloneIsMethod = true

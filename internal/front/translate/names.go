@@ -6,6 +6,7 @@ import (
 	"go/token"
 	"go/types"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -83,8 +84,12 @@ func (f *file) declare(kind, purpose string, declaration func(name string) strin
 func (f *file) site(pos token.Pos) string {
 	at := f.Fset.Position(pos)
 	return f.declare("Site", at.String(), func(name string) string {
-		return fmt.Sprintf("var %s = %s{Source: %s{File: %q, Line: %d, Column: %d}}",
-			name, f.rt("Site"), f.api("Source"), filepath.Base(at.Filename), at.Line, at.Column)
+		more := ""
+		if i := slices.IndexFunc(f.regions, func(r *region) bool { return r.Pos == pos && r.plan != nil }); i >= 0 {
+			more = f.planField(f.regions[i])
+		}
+		return fmt.Sprintf("var %s = %s{Source: %s{File: %q, Line: %d, Column: %d}%s}",
+			name, f.rt("Site"), f.api("Source"), filepath.Base(at.Filename), at.Line, at.Column, more)
 	})
 }
 

@@ -24,12 +24,14 @@ type translator struct {
 	style       Style
 	diagnostics []Diagnostic
 
-	files          []*file
-	functions      map[objectID]*function
-	globals        map[objectID]*global
-	accessors      map[[2]objectID]*accessor // by the struct type and its field
-	orphanedValues []funcValue               // the cached result of orphanedFuncValues
-	sources        map[*token.File]string    // the text of files, and of the expressions in directives
+	files      []*file
+	functions  map[objectID]*function
+	globals    map[objectID]*global
+	methods    map[string][]*function // by name
+	variables  *effects.Variables
+	funcValues []funcValue               // the cached result of allFuncValues
+	sources    map[*token.File]string    // the text of files, and of the expressions in directives
+	accessors  map[[2]objectID]*accessor // by the struct type and its field
 }
 
 // An objectID identifies a declaration by its position. Unlike a types.Object,
@@ -51,6 +53,7 @@ type pkgState struct {
 	taken         map[string]bool   // every identifier in the package, and every generated name
 	defined       map[string]bool   // the names that the package declares, other than imports
 	names         map[string]string // the generated name for each purpose; see local
+	dependencies  map[string]bool   // the cache of dependsOn
 	mappers       []*mapper
 	reductions    []*reduction
 	prerequisites []prerequisite
@@ -72,6 +75,8 @@ type file struct {
 	clones       []*function
 	ownAccessors []*accessor // the accessors that the file declares
 
+	packageVariables []*types.Var
+
 	imports  map[string]string       // the names of the imports to add, by path
 	topLevel map[string]string       // the names of declarations to add, by what they are for
 	aliases  map[types.Object]string // the aliases of local types that are shadowed where a directive needs them
@@ -82,7 +87,7 @@ func (f *file) isTest() bool { return strings.HasSuffix(f.name, "_test.go") }
 
 func newTranslator(p Program, style Style) *translator {
 	t := &translator{Program: p, style: style, functions: map[objectID]*function{}, globals: map[objectID]*global{},
-		accessors: map[[2]objectID]*accessor{}, sources: map[*token.File]string{}}
+		accessors: map[[2]objectID]*accessor{}, methods: map[string][]*function{}, sources: map[*token.File]string{}}
 	// A package's variant with tests has all the package's files. It is sorted
 	// first, so that each file is taken from it.
 	packages := slices.SortedFunc(slices.Values(p.Packages), func(a, b *Package) int {
@@ -111,12 +116,16 @@ func (t *translator) addFile(u *pkgState, syntax *ast.File, name string) {
 		case *ast.FuncDecl:
 			if obj, ok := u.Info.Defs[decl.Name].(*types.Func); ok && decl.Body != nil {
 				t.functions[t.idOf(obj)] = &function{Func: effects.Func{Decl: decl, Info: u.Info}, file: f, obj: obj}
+				if decl.Recv != nil {
+					t.methods[obj.Name()] = append(t.methods[obj.Name()], t.functionOf(obj))
+				}
 			}
 		case *ast.GenDecl:
 			for _, spec := range decl.Specs {
 				if spec, ok := spec.(*ast.ValueSpec); ok && decl.Tok == token.VAR {
 					for _, name := range spec.Names {
-						if obj := u.Info.Defs[name]; obj != nil {
+						if obj, ok := u.Info.Defs[name].(*types.Var); ok {
+							f.packageVariables = append(f.packageVariables, obj)
 							t.globals[t.idOf(obj)] = &global{file: f, spec: spec}
 						}
 					}

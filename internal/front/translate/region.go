@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/omptarget-go/omptarget/internal/front/directive"
-	"github.com/omptarget-go/omptarget/internal/front/effects"
 )
 
 // A region is a directive inside a function, with the statement that it governs.
@@ -29,11 +28,7 @@ type region struct {
 	bodyFrame *frame // the frame of the region's body, if the region is outlined and needs one
 	depth     int    // for target data, the number of enclosing data regions in the same frame
 
-	// The remaining fields describe a kernel.
-	captures      []*capture             // nil until findCaptures has run
-	generic       []effects.GenericUse   // the uses that must be checked for each type argument
-	calleeGlobals map[objectID]token.Pos // the package variables that its callees use without mapping
-	privateOnly   []key                  // the host variables that it uses only through private copies
+	plan *plan // set for a target region
 }
 
 func (r *region) end() token.Pos {

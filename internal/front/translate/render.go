@@ -310,9 +310,9 @@ func (e *editor) call(n *ast.CallExpr) string {
 			e.declare("Keep", name, func(string) string { return "var _ = " + name })
 			return e.thread + "." + method
 		}
-		if fn := e.functionOf(callee); fn != nil && fn.clonedAsFunction() {
+		if fn := e.functionOf(callee); e.callsClone(fn) && fn.clonedAsFunction() {
 			return e.callMethodClone(n, fn, e.scope)
-		} else if fn != nil && fn.clone != "" {
+		} else if e.callsClone(fn) {
 			e.callClone(n, fn)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/omptarget-go/omptarget/internal/front/directive"
+	"github.com/omptarget-go/omptarget/internal/front/effects"
 )
 
 // Format is the version of the generated code, which omprt.CheckFormat is given. It
@@ -21,7 +22,8 @@ const Format = 1
 
 // rewrite returns the new text of the file, or nil if it needs none.
 func (f *file) rewrite() []byte {
-	if len(f.regions) == 0 && len(f.declares) == 0 && len(f.clones) == 0 {
+	provided := f.providedVariables()
+	if !f.hasDirectives() && len(f.clones) == 0 && len(provided) == 0 {
 		return nil
 	}
 	e := editor{file: f}
@@ -43,6 +45,9 @@ func (f *file) rewrite() []byte {
 	}
 	for _, d := range f.declares {
 		added.WriteString(f.declarationText(d))
+	}
+	for _, v := range provided {
+		fmt.Fprintf(&added, "\nvar _ = %s(%q, &%s)\n", f.rt("Provide"), effects.VariableName(v), v.Name())
 	}
 	fmt.Fprintf(&added, "\nvar _ = %s(%d, %q)\n", f.rt("CheckFormat"), Format, filepath.Base(f.name))
 

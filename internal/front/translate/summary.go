@@ -16,6 +16,7 @@ type summary struct {
 	funcValues       []reference[*types.Func] // functions that are named and not called
 	interfaceMethods []reference[*types.Func] // methods of interfaces
 	callbacks        []reference[*types.Func] // methods that a callee without source may call back
+	valueCalls       []types.Type             // the types of the func values that are called
 	variables        []reference[*types.Var]  // package variables
 	usesThread       bool                     // the code has a query or a directive that needs a thread
 	orphaned         bool                     // one of those lies outside the code's own parallel regions
@@ -57,6 +58,8 @@ func (f *file) summarise(root ast.Node, c *summary, governed ast.Stmt) {
 			if _, ok := f.callee(n).(*types.Func); ok {
 				called[calleeName(n)] = true
 				c.callbacks = append(c.callbacks, f.callbackMethods(n)...)
+			} else if tv := f.Info.Types[n.Fun]; tv.IsValue() && is[*types.Signature](tv.Type) {
+				c.valueCalls = append(c.valueCalls, tv.Type)
 			}
 		case *ast.SelectorExpr:
 			if k, ok := f.keyOf(n); ok && k.path == "" {

@@ -7,6 +7,7 @@
 //   - globals.go finds the package variables that the program may change.
 //   - clone.go walks the call graph and decides which functions need a clone.
 //     method.go turns the clones of methods into functions.
+//   - plan.go works out each kernel's captures, effects and package variables.
 //   - rewrite.go writes each file. It hands a target region to kernel.go, a
 //     parallel region to parallel.go, and a data construct to data.go.
 //
@@ -104,8 +105,10 @@ func Translate(p Program, style Style) Result {
 	for _, f := range t.files {
 		f.readDirectives()
 	}
-	t.findChangedVariables()
+	t.findVariables()
 	t.planClones()
+	t.planKernels()
+	t.listClones()
 	files := map[string][]byte{}
 	for _, f := range t.files {
 		if text := f.rewrite(); text != nil && style != CheckOnly {

@@ -13,7 +13,7 @@ import (
 // variable that the host reads afterwards. The kernel changes only its own
 // copy.
 func (f *file) warnOfLostWrites(r *region) {
-	for _, c := range r.captures {
+	for _, c := range r.plan.captures {
 		if c.mode == byValue && c.kind() == "" && c.assigned.IsValid() && !r.incomplete && f.isReadAfter(r, c.variable) {
 			f.warnf(c.assigned, "%s is implicitly firstprivate, so the host will not see this write; add %s", c, lostWriteAdvice(c))
 		}

@@ -36,6 +36,10 @@ var languageSuites = map[string][]refusedKernel{
 	"lang": {
 		refusedEverywhere("TestCalleesSeeTheDevicesCopy", "it calls lang.repeated, which allocates a slice whose length is no constant"),
 		refusedEverywhere("TestCalleesUseConstantsAndTheStandardLibrary", "it calls strconv.Itoa, which calls strconv.Itoa, which calls strconv.FormatInt, which allocates, to convert []byte to string"),
+		refusedEverywhere("TestCalleeStoresReferencesInVariables", "it calls lang.lazyAt, which calls sync.(*Once).Do, which only runs on the host"),
+		refusedEverywhere("TestAliasThatACalleeCannotFollowFails", "it calls lang.firstOfRow, which uses a map"),
+		refusedEverywhere("TestAliasThatACalleeCannotFollowFails", "it calls lang.firstOfRow, which uses a map"),
+		refusedEverywhere("TestAliasThatACalleeCannotFollowFails", "it calls lang.firstOfRow, which uses a map"),
 		refusedEverywhere("TestStrings", "it allocates a string"),
 		refusedEverywhere("TestKernelBuildsDataOfItsOwn", "it may allocate, in append"),
 		refusedEverywhere("TestKernelRecoversItsOwnPanic", "it calls recover"),

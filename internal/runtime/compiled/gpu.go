@@ -29,7 +29,7 @@ func (d *Directive) GPU(arch string) (*GPU, error) {
 	if err != nil {
 		return nil, err
 	}
-	variables, err := d.Registry.resolve(&k.GPU)
+	variables, err := d.resolve(&k.GPU)
 	if err != nil {
 		return nil, err
 	}

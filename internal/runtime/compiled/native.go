@@ -47,7 +47,7 @@ func (d *Directive) Native() (*Native, error) {
 			continue
 		}
 		var n *Native
-		n, err = d.Registry.load(k)
+		n, err = d.load(k)
 		if err == nil {
 			return n, nil
 		}
@@ -56,7 +56,7 @@ func (d *Directive) Native() (*Native, error) {
 }
 
 // load loads the native image of k's pack on first use, and finds k's functions and variables.
-func (r *Registry) load(k Kernel) (n *Native, err error) {
+func (d *Directive) load(k Kernel) (n *Native, err error) {
 	lib, form := &k.Pack.library, &k.Native
 	lib.once.Do(func() { lib.err = lib.load(k.Pack) })
 	if lib.err != nil {
@@ -69,7 +69,7 @@ func (r *Registry) load(k Kernel) (n *Native, err error) {
 	if n.Main == 0 || n.Jobs == 0 && form.Jobs != "" {
 		return nil, fmt.Errorf("its image for %s lacks the functions of %s", lib.arch, form.Symbol)
 	}
-	n.Variables, err = r.resolve(form)
+	n.Variables, err = d.resolve(form)
 	if err != nil {
 		return nil, err
 	}

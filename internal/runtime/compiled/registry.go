@@ -107,6 +107,10 @@ type Directive struct {
 	Registry *Registry
 	Source   site.Source
 	Params   reflect.Type
+
+	// Variables and CallsUnknown are as in omprt.Plan.
+	Variables    []VariableUse
+	CallsUnknown bool
 }
 
 // kernels returns the descriptions of d's compiled kernel. Generic code has one in each Go package
@@ -136,7 +140,12 @@ type Variable struct {
 }
 
 // resolve finds the addresses of the package variables that a form uses.
-func (r *Registry) resolve(form *abi.Form) ([]Variable, error) {
+// resolve returns the variables that a form of the directive's kernel needs.
+func (d *Directive) resolve(form *abi.Form) ([]Variable, error) {
+	if err := d.checkCompilable(form); err != nil {
+		return nil, err
+	}
+	r := d.Registry
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var list []Variable

@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/base/invariants"
+	"github.com/omptarget-go/omptarget/rtl"
 
 	"github.com/omptarget-go/omptarget/envcfg"
 	"github.com/omptarget-go/omptarget/internal/runtime/site"
@@ -81,5 +82,25 @@ func (g *guard) entries() iter.Seq[*entry] {
 				}
 			}
 		}
+	}
+}
+
+// Overlapping calls visit for each part of the host range [begin, end) that is present, in order,
+// with the device address of that part. The entry cannot go away during the call, and visit must
+// not use the table.
+func (t *Table) Overlapping(begin, end uintptr, visit func(begin, end uintptr, device rtl.Ptr)) {
+	for begin < end {
+		g := guard{table: t}
+		e := g.find(begin, end)
+		if e == nil {
+			g.unlock()
+			return
+		}
+		from := max(begin, e.begin())
+		begin = min(end, e.end())
+		if !e.isOwned() {
+			visit(from, begin, e.translate(from))
+		}
+		g.unlock()
 	}
 }

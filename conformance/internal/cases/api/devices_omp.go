@@ -555,6 +555,8 @@ func defaultingToHost(t *suite.T, x []byte, apart func(after string)) {
 	apart("update from")
 }
 
+var _ = omprt.Provide("github.com/omptarget-go/omptarget/conformance/internal/cases/api.ownProcess", &ownProcess)
+
 var _ = omprt.CheckFormat(1, "devices.go")
 
 var ompSite_devices_0 = omprt.Site{Source: target.Source{File: "devices.go", Line: 61, Column: 2}}

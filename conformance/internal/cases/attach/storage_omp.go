@@ -731,6 +731,10 @@ func walkInC[E any](t *suite.T, w *walk[E], item func(target.MapType) clang.Args
 	t.True("the host's pointer is as it was in C", w.pointer == &w.array[0])
 }
 
+var _ = omprt.Provide("github.com/omptarget-go/omptarget/conformance/internal/cases/attach.packageNumbers", &packageNumbers)
+
+var _ = omprt.Provide("github.com/omptarget-go/omptarget/conformance/internal/cases/attach.packageVectors", &packageVectors)
+
 var _ = omprt.CheckFormat(1, "storage.go")
 
 var ompSite_storage_0 = omprt.Site{Source: target.Source{File: "storage.go", Line: 69, Column: 2}}

@@ -164,13 +164,13 @@ func deepCopyLarge(t *suite.T) {
 					count0 := omprt.Len(cells)
 					lo, hi := thread.Distribute(count0)
 					lo, hi = thread.For(lo, hi)
-					if begin, end_2 := lo, hi; begin < end_2 {
+					if begin_2, end_2 := lo, hi; begin_2 < end_2 {
 //line programs.go:76:1
-						_ = cells[begin]
+						_ = cells[begin_2]
 						stop := omprt.Least(end_2, omprt.Len(cells))
 						run_cells := cells[:stop]
 //line programs.go:75:1
-						for i := begin; i < stop; i++ {
+						for i := begin_2; i < stop; i++ {
 							*run_cells[i].load += 3 * run_cells[i].id
 						}
 						if stop < end_2 {

@@ -374,13 +374,13 @@ func sharedMemoryInKernel(t *suite.T) {
 					count0 := omprt.Len(shared)
 					lo, hi := thread.Distribute(count0)
 					lo, hi = thread.For(lo, hi)
-					if begin, end_2 := lo, hi; begin < end_2 {
+					if begin_2, end_2 := lo, hi; begin_2 < end_2 {
 //line reviews.go:190:1
-						_ = shared[begin]
+						_ = shared[begin_2]
 						stop := omprt.Least(end_2, omprt.Len(shared))
 						run_shared := shared[:stop]
 //line reviews.go:189:1
-						for i := begin; i < stop; i++ {
+						for i := begin_2; i < stop; i++ {
 							run_shared[i] = 2*run_shared[i] + 1
 						}
 						if stop < end_2 {

@@ -455,6 +455,8 @@ var ompReady_13 = ompMapper_onlyX_corner.Define(func(c *corner, parts *target.Pa
 	)
 })
 
+var _ = omprt.Provide("github.com/omptarget-go/omptarget/conformance/internal/cases/mappers.doubleSecond", &doubleSecond)
+
 var _ = omprt.CheckFormat(1, "order.go")
 
 var ompSite_order_0 = omprt.Site{Source: target.Source{File: "order.go", Line: 45, Column: 3}}

@@ -528,6 +528,8 @@ func forcedUnified(t *suite.T) { setGauges(t).Lacks("Copying data") }
 
 var ompDeclared_gauge = omprt.Declare(&ompSite_shared_8, "gauge", &gauge)
 
+var _ = omprt.Provide("github.com/omptarget-go/omptarget/conformance/internal/cases/unified.level", &level)
+
 var _ = omprt.CheckFormat(1, "shared.go")
 
 var ompSite_shared_0 = omprt.Site{Source: target.Source{File: "shared.go", Line: 54, Column: 3}}

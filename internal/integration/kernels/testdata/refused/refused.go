@@ -172,12 +172,12 @@ var (
 
 func adder(k int) func(int) int { return func(v int) int { return v + k } }
 
-var calls int
+var last *int
 
 type counter struct{}
 
 func (counter) count() {
-	calls++ // refused: it calls count, which calls refused.(counter).count (refused.go:180), which writes a package variable
+	last = nil // refused: it calls count, which calls refused.(counter).count (refused.go:180), which stores a reference in a package variable
 }
 
 func ThroughUintptr(out []int, n int) {

@@ -1,0 +1,97 @@
+package lower
+
+import (
+	"go/types"
+	"slices"
+	"strings"
+
+	"golang.org/x/tools/go/ssa"
+
+	"github.com/omptarget-go/omptarget/internal/compiler/ir"
+	"github.com/omptarget-go/omptarget/internal/front/effects"
+)
+
+// variable returns the IR's description of a package variable. Its initialiser is evaluated only on demand.
+func (p *Program) variable(g *ssa.Global) *ir.Variable {
+	if v := p.variables[g]; v != nil {
+		return v
+	}
+	source, t := p.sources[g.Pkg.Pkg], elementOf(g.Type())
+	v := &ir.Variable{Name: g.String(), Package: g.Pkg.Pkg.Path(), HasSource: source.Info != nil, Opaque: reachesType(t, isOpaque, nil)}
+	known := effects.Variable{Escapes: true} // One that go/ssa has made up is never constant.
+	if object, ok := g.Object().(*types.Var); ok {
+		known = p.variablesOf(g.Pkg.Pkg).Of(object)
+	}
+	v.MayChange = !known.IsConstant()
+	// A package of the program provides its own variables. The standard library cannot, so the kernel's
+	// package provides those that it can name.
+	v.HostProvides = v.HasSource && !source.Library || p.isStandard(g.Pkg.Pkg) && known.Exported && !effects.HasHostOnlyParts(t)
+	var data *ir.Data
+	v.Value = func() *ir.Data {
+		if data == nil && v.HasSource && !v.MayChange && (source.Library || startsAsWritten(source.Info, g)) {
+			data = newData(Sizeof(t))
+			if !(staticInit{p, g.Pkg, source.Info, data}).variable(g.Object(), 0) {
+				data = nil
+			}
+		}
+		return data
+	}
+	p.variables[g] = v
+	return v
+}
+
+// startsAsWritten reports whether a variable is sure to start with the value that its declaration gives it. The
+// linker may set a string, and the go command fills the slice of an embedded file.
+func startsAsWritten(info *types.Info, g *ssa.Global) bool {
+	t := elementOf(g.Type())
+	value, _ := initialiserOf(info, g.Object())
+	return !is(t, types.IsString) && (value != nil || !isReference(t))
+}
+
+// variablesOf analyses which of a package's variables may change.
+func (p *Program) variablesOf(pkg *types.Package) *effects.Variables {
+	if p.analysed[pkg] == nil {
+		var sources []effects.Source
+		for _, syntax := range p.sources[pkg].Files {
+			sources = append(sources, effects.Source{Syntax: syntax, Info: p.sources[pkg].Info})
+		}
+		p.analysed[pkg] = effects.FindVariables(sources, p.isStandard)
+	}
+	return p.analysed[pkg]
+}
+
+// isStandard reports whether a package belongs to the standard library. Any other package has its source loaded,
+// or a dot in the first element of its path.
+func (p *Program) isStandard(pkg *types.Package) bool {
+	first, _, _ := strings.Cut(pkg.Path(), "/")
+	source, isLoaded := p.sources[pkg]
+	return !strings.Contains(first, ".") && (source.Library || !isLoaded)
+}
+
+// isOpaque reports whether t is a func or interface type. Kernels represent those differently from the host.
+func isOpaque(t types.Type) bool {
+	_, isFunc := t.Underlying().(*types.Signature)
+	return isFunc || types.IsInterface(t)
+}
+
+func isReference(t types.Type) bool {
+	_, isSlice := t.Underlying().(*types.Slice)
+	return isSlice || isPointer(t)
+}
+
+// reachesType reports whether t, or a type that can be reached through its fields and elements, passes a test.
+// outer has the types that are being visited, which ends the recursion in a recursive type.
+func reachesType(t types.Type, test func(types.Type) bool, outer []types.Type) bool {
+	if slices.Contains(outer, t) {
+		return false
+	} else if test(t) {
+		return true
+	}
+	switch u := t.Underlying().(type) {
+	case *types.Struct:
+		return slices.ContainsFunc(slices.Collect(u.Fields()), func(f *types.Var) bool { return reachesType(f.Type(), test, append(outer, t)) })
+	case *types.Array, *types.Slice, *types.Pointer:
+		return reachesType(elementOf(u), test, append(outer, t))
+	}
+	return false
+}

@@ -1,0 +1,59 @@
+package omprt
+
+import (
+	"reflect"
+
+	"github.com/omptarget-go/omptarget/internal/runtime/compiled"
+)
+
+// A Plan is what a launch must know about a kernel besides its parameters.
+type Plan struct {
+	// Variables leaves out those that the kernel only reads, if they have no aliases.
+	Variables []Variable
+	// CallsUnknown says that the kernel may call code that was unknown when it was
+	// translated, and so may write other variables.
+	CallsUnknown bool
+}
+
+// A Variable is a package variable that a kernel or its callees use by name.
+type Variable struct {
+	// Name is as for [Provide].
+	Name string
+	Use  Use
+	// Address is a pointer to an [Aliased] variable. If it is nil, the variable's
+	// own package may [Provide] it.
+	Address any
+}
+
+// A Use is a set of facts about a kernel's use of a package variable, and of the
+// memory that the variable refers to.
+type Use uint8
+
+const (
+	// Aliased says that the memory may have a copy on the device under another name.
+	Aliased Use = 1 << iota
+	// Written says that the kernel may write it.
+	Written
+	// StoresReferences says that the kernel may store a pointer, slice or string in
+	// it, which only Go code can do.
+	StoresReferences
+	// Unlocated says that some of the kernel's Go code uses it without [target.Locate].
+	Unlocated
+	// Locked says that the kernel may take a lock before it uses the variable.
+	Locked
+)
+
+// directive describes the site's kernel with parameters of type params.
+func (s *Site) directive(params reflect.Type) *compiled.Directive {
+	d := &compiled.Directive{Registry: &compiled.Program, Source: s.Source, Params: params}
+	if s.Plan == nil {
+		return d
+	}
+	d.CallsUnknown = s.Plan.CallsUnknown
+	for _, v := range s.Plan.Variables {
+		d.Variables = append(d.Variables, compiled.VariableUse{Name: v.Name, Pointer: reflect.ValueOf(v.Address),
+			Aliased: v.Use&Aliased != 0, Written: v.Use&Written != 0, StoresReferences: v.Use&StoresReferences != 0,
+			Unlocated: v.Use&Unlocated != 0, Locked: v.Use&Locked != 0})
+	}
+	return d
+}
