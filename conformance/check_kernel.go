@@ -27,7 +27,8 @@ func (t *countingKernel) Done() {
 }
 
 func checkGoKernels(c *checker) {
-	q, body := c.queue(c.driver), new(countingKernel)
+	q := c.queue(c.driver)
+	body := new(countingKernel)
 	err := q.Launch(&rtl.Launch{Kernel: &rtl.Kernel{Name: "tally"}, Teams: len(body.runs), Threads: 1, Body: body})
 	if !c.devices[0].RunsGo {
 		if !errors.Is(err, rtl.ErrWrongImage) {
@@ -42,7 +43,8 @@ func checkGoKernels(c *checker) {
 	}
 }
 
-// loadProbe loads the first probe that was compiled for the device.
+// loadProbe loads the first of c.probes that the device accepts. A probe is an image compiled from
+// [ProbeSource].
 func (c *checker) loadProbe(loader rtl.Loader) rtl.Module {
 	var refusals error
 	for _, probe := range c.probes {
@@ -78,7 +80,8 @@ func checkImages(c *checker) {
 			c.cleanup("Unload", m.Unload)
 		}
 	}
-	m, twin := c.loadProbe(loader), c.loadProbe(loader)
+	// The image is loaded twice, to check that each module has its own copy of probe_bias.
+	m, second := c.loadProbe(loader), c.loadProbe(loader)
 	if _, err := m.Function("probe_missing"); !errors.Is(err, rtl.ErrNoSymbol) {
 		c.faultf("a missing function gives %v, want ErrNoSymbol", err)
 	}
@@ -94,7 +97,7 @@ func checkImages(c *checker) {
 	c.same("probe_bias", c.get(q, bias, 8), encode([]uint32{7, 11}))
 	c.put(q, bias+4, encode(uint32(1000)))
 	c.checkLaunchSizes(q, c.function(m, "probe_shape"), 1000)
-	c.checkLaunchSizes(q, c.function(twin, "probe_shape"), 11)
+	c.checkLaunchSizes(q, c.function(second, "probe_shape"), 11)
 	c.checkLaunchOrder(q, c.function(m, "probe_step"))
 }
 
@@ -103,13 +106,17 @@ func encode[T any](v T) []byte {
 	return b
 }
 
-// checkLaunchSizes checks launch sizes, team memory, barriers and a variable.
+// checkLaunchSizes launches probe_shape with several numbers of teams and threads. Each thread
+// reports those two numbers, and a third that tests team memory, barriers and variables: the number
+// of the thread at the opposite end of its team, plus probe_bias[1]. bias is the value that
+// probe_bias[1] should have.
 func (c *checker) checkLaunchSizes(q rtl.Queue, f rtl.Function, bias uint32) {
 	for _, size := range [][2]int{{1, 1}, {3, 33}, {2, 256}} {
 		teams, threads := uint32(size[0]), uint32(min(size[1], f.MaxThreads()))
 		var want []uint32
 		for i := range teams * threads {
-			want = append(want, teams, threads, i/threads*threads+threads-1-i%threads+bias)
+			opposite := i/threads*threads + threads - 1 - i%threads
+			want = append(want, teams, threads, opposite+bias)
 		}
 		out := c.alloc(c.driver, rtl.DeviceMemory, 4*len(want))
 		c.launch(q, &rtl.Launch{Kernel: &rtl.Kernel{Name: "probe_shape"}, Teams: int(teams), Threads: int(threads),
@@ -118,7 +125,9 @@ func (c *checker) checkLaunchSizes(q rtl.Queue, f rtl.Function, bias uint32) {
 	}
 }
 
-// checkLaunchOrder checks that launches and copies keep their order, each with its own arguments.
+// checkLaunchOrder checks that launches and copies run in the order in which they were enqueued,
+// and that each launch gets its own arguments. f is probe_step, which computes y = y*factor + x, so
+// any other order gives another result.
 func (c *checker) checkLaunchOrder(q rtl.Queue, f rtl.Function) {
 	const n, launches = 50, 600
 	type arguments struct {
@@ -126,7 +135,8 @@ func (c *checker) checkLaunchOrder(q rtl.Queue, f rtl.Function) {
 		N, Factor uint32
 	}
 	x, y := c.alloc(c.driver, rtl.SharedMemory, 4*n), c.alloc(c.driver, rtl.DeviceMemory, 4*n)
-	kernel, want, addend := &rtl.Kernel{Name: "probe_step"}, make([]uint32, n), make([]uint32, n)
+	kernel := &rtl.Kernel{Name: "probe_step"}
+	want, addend := make([]uint32, n), make([]uint32, n)
 	c.put(q, y, encode(want))
 	uploads := 0
 	for i := range uint32(launches) {

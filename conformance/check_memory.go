@@ -12,7 +12,7 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// noise returns bytes that differ from those of any other seed.
+// noise returns size pseudo-random bytes, which depend only on the low 24 bits of seed.
 func noise(seed, size int) []byte {
 	b := make([]byte, size)
 	_, _ = rand.NewChaCha8([32]byte{byte(seed), byte(seed >> 8), byte(seed >> 16)}).Read(b) // It cannot fail.
@@ -35,14 +35,15 @@ func checkDevices(c *checker) {
 	}
 }
 
-var kinds = []rtl.Kind{rtl.DeviceMemory, rtl.HostMemory, rtl.SharedMemory}
+var memoryKinds = []rtl.Kind{rtl.DeviceMemory, rtl.HostMemory, rtl.SharedMemory}
 
 func checkAllocation(c *checker) {
 	var live interval.Map[struct{}]
 	q := c.queue(c.driver)
-	for _, kind := range kinds {
+	for _, kind := range memoryKinds {
 		for i, size := range []int{1, 255, 4096, 4097, 1<<20 + 3} {
-			p, what := c.alloc(c.driver, kind, size), fmt.Sprintf("%d bytes of %v memory", size, kind)
+			p := c.alloc(c.driver, kind, size)
+			what := fmt.Sprintf("%d bytes of %v memory", size, kind)
 			if p == 0 || p%256 != 0 || live.First(uintptr(p), uintptr(p)+uintptr(size)) != nil {
 				c.stop("%s at %#x are not aligned to 256, or overlap others", what, p)
 			}
@@ -61,46 +62,48 @@ func checkAllocation(c *checker) {
 	if p, err := c.driver.Alloc(rtl.DeviceMemory, absurd); !errors.Is(err, rtl.ErrOutOfMemory) {
 		c.faultf("Alloc of %d bytes gives %#x and %v, want ErrOutOfMemory", absurd, p, err)
 	}
-	c.alloc(c.driver, rtl.DeviceMemory, 64) // The device is as usable as before.
+	c.alloc(c.driver, rtl.DeviceMemory, 64) // The failed allocation must leave the device usable.
 }
 
 // copySizes lie on both sides of the thresholds at which plugins change how they copy.
 var copySizes = []int{1, 7, 4096, 65<<10 + 1, 1<<20 - 1, 1 << 20, 3<<20 + 5}
 
-// checkCopies copies to, within and from the device at odd addresses, from each sort of
-// host memory, and looks at the bytes around each range too.
+// checkCopies copies to, within and from the device at odd addresses. The host memory is pageable,
+// allocated as HostMemory, or locked. A margin on both sides of each destination must stay
+// unchanged.
 func checkCopies(c *checker) {
 	const margin = 67
-	most := slices.Max(copySizes) + 2*margin
+	capacity := slices.Max(copySizes) + 2*margin
 	q := c.queue(c.driver)
-	first, second := c.alloc(c.driver, rtl.DeviceMemory, most), c.alloc(c.driver, rtl.DeviceMemory, most)
-	pool := c.alloc(c.driver, rtl.HostMemory, most)
-	hosts := map[string]rtl.HostBuffer{"pageable": c.pageable(make([]byte, most)), "host": c.buffer(raw.Bytes(pool, uintptr(most)), pool)}
+	first, second := c.alloc(c.driver, rtl.DeviceMemory, capacity), c.alloc(c.driver, rtl.DeviceMemory, capacity)
+	pinned := c.alloc(c.driver, rtl.HostMemory, capacity)
+	hosts := map[string]rtl.HostBuffer{"pageable": c.pageable(make([]byte, capacity)), "host": c.buffer(raw.Bytes(pinned, uintptr(capacity)), pinned)}
 	if locker, ok := c.driver.(rtl.Locker); ok {
-		hosts["locked"] = c.lock(locker, make([]byte, most))
+		hosts["locked"] = c.lock(locker, make([]byte, capacity))
 	}
-	for sort, host := range hosts {
+	for hostKind, host := range hosts {
 		for i, size := range copySizes {
-			what, blank := fmt.Sprintf("%d bytes of %s memory", size, sort), bytes.Repeat([]byte{0xEE}, size+2*margin)
+			what := fmt.Sprintf("%d bytes of %s memory", size, hostKind)
+			blank := bytes.Repeat([]byte{0xEE}, size+2*margin)
 			want := slices.Concat(blank[:margin], noise(i, size), blank[:margin])
 			c.put(q, first, blank)
 			c.put(q, second, blank)
 			copy(host.Bytes[3:], want[margin:][:size])
-			c.must("Upload", q.Upload(first+margin, part(host, 3, size)))
+			c.must("Upload", q.Upload(first+margin, subBuffer(host, 3, size)))
 			c.must("Copy", q.Copy(second+margin, first+margin, uintptr(size)))
 			c.wait(q)
 			c.same("an upload of "+what, c.get(q, first, len(want)), want)
 			c.same("a copy after an upload of "+what, c.get(q, second, len(want)), want)
 			copy(host.Bytes, blank)
-			c.must("Download", q.Download(part(host, margin, size), second+margin))
+			c.must("Download", q.Download(subBuffer(host, margin, size), second+margin))
 			c.wait(q)
 			c.same("a download to "+what, host.Bytes[:len(want)], want)
 		}
 	}
 }
 
-// part returns size bytes of b, from an offset.
-func part(b rtl.HostBuffer, offset, size int) rtl.HostBuffer {
+// subBuffer returns the size bytes of b that start at offset, with their own pinned address.
+func subBuffer(b rtl.HostBuffer, offset, size int) rtl.HostBuffer {
 	b.Bytes = b.Bytes[offset:][:size]
 	if b.Pinned != 0 {
 		b.Pinned += rtl.Ptr(offset)
@@ -120,18 +123,20 @@ func checkRectangles(c *checker) {
 		{Rows: 7, RowBytes: 1001, HostPitch: 1003, DevicePitch: 4099},
 		{Rows: 40, RowBytes: 50_000, HostPitch: 70_000, DevicePitch: 50_000},
 	} {
-		host, there := noise(i, int((r.Rows-1)*r.HostPitch+r.RowBytes)), noise(50+i, int((r.Rows-1)*r.DevicePitch+r.RowBytes))
+		host := noise(i, int((r.Rows-1)*r.HostPitch+r.RowBytes))
+		// wantDevice starts as the contents of the device's memory, and the loop below adds the rows.
+		wantDevice := noise(50+i, int((r.Rows-1)*r.DevicePitch+r.RowBytes))
 		back, wantBack := noise(90, len(host)), noise(90, len(host))
-		p := c.alloc(c.driver, rtl.DeviceMemory, len(there))
-		c.put(q, p, there)
+		p := c.alloc(c.driver, rtl.DeviceMemory, len(wantDevice))
+		c.put(q, p, wantDevice)
 		for row := range r.Rows {
-			copy(there[row*r.DevicePitch:][:r.RowBytes], host[row*r.HostPitch:])
+			copy(wantDevice[row*r.DevicePitch:][:r.RowBytes], host[row*r.HostPitch:])
 			copy(wantBack[row*r.HostPitch:][:r.RowBytes], host[row*r.HostPitch:])
 		}
 		c.must("UploadRect", copier.UploadRect(p, c.pageable(host), r))
 		c.must("DownloadRect", copier.DownloadRect(c.pageable(back), p, r))
 		c.wait(q)
-		c.same(fmt.Sprintf("UploadRect of %+v", r), c.get(q, p, len(there)), there)
+		c.same(fmt.Sprintf("UploadRect of %+v", r), c.get(q, p, len(wantDevice)), wantDevice)
 		c.same(fmt.Sprintf("DownloadRect of %+v", r), back, wantBack)
 	}
 }
@@ -145,9 +150,9 @@ func checkFills(c *checker) {
 	want := noise(1, 1<<20)
 	p := c.alloc(c.driver, rtl.DeviceMemory, len(want))
 	c.must("Upload", q.Upload(p, c.pageable(slices.Clone(want))))
-	for i, r := range [][2]int{{4096, 900_000}, {1, 1}, {3, 6}, {4095, 4}, {8193, 70_001}} {
-		c.must("Fill", filler.Fill(p+rtl.Ptr(r[0]), byte(0x80+i), uintptr(r[1])))
-		raw.Fill(want[r[0]:][:r[1]], byte(0x80+i))
+	for i, r := range []struct{ offset, size int }{{4096, 900_000}, {1, 1}, {3, 6}, {4095, 4}, {8193, 70_001}} {
+		c.must("Fill", filler.Fill(p+rtl.Ptr(r.offset), byte(0x80+i), uintptr(r.size)))
+		raw.Fill(want[r.offset:][:r.size], byte(0x80+i))
 	}
 	c.same("Fill", c.get(q, p, len(want)), want)
 }

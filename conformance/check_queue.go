@@ -147,7 +147,7 @@ func checkConcurrency(c *checker) {
 		const size = 8 << 10
 		q := c.queue(c.driver)
 		for round := range 5 {
-			c.randomOperations(q, c.alloc(c.driver, kinds[i%2], size), size, 1000*i+round, 80)
+			c.randomOperations(q, c.alloc(c.driver, memoryKinds[i%2], size), size, 1000*i+round, 80)
 		}
 	})
 }

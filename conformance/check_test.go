@@ -69,7 +69,7 @@ type (
 )
 
 func (q dropsLargeTails) Upload(dst rtl.Ptr, src rtl.HostBuffer) error {
-	return q.Queue.Upload(dst, part(src, 0, min(len(src.Bytes), 2<<20)))
+	return q.Queue.Upload(dst, subBuffer(src, 0, min(len(src.Bytes), 2<<20)))
 }
 
 func (q fillsTooMuch) Fill(dst rtl.Ptr, value byte, size uintptr) error {

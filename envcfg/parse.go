@@ -50,13 +50,16 @@ func Parse(lookup func(name string) (string, bool)) (Config, []Setting) {
 		name, raw := v.read(lookup)
 		settings[i] = v.apply(&c, name, raw)
 	}
-	if slices.ContainsFunc(settings, func(s Setting) bool { return s.Name == "OMP_DEFAULT_DEVICE" && s.Source == FromEnvironment }) {
+	// A device that the user has named takes precedence over one chosen by the process's rank.
+	hasDefaultDevice := slices.ContainsFunc(settings, func(s Setting) bool { return s.Name == "OMP_DEFAULT_DEVICE" && s.Source == FromEnvironment })
+	if hasDefaultDevice {
 		c.LocalRank = 0
 	}
 	return c, settings
 }
 
-// read returns the first of v's names that is set, and its text.
+// read returns the first of v's names whose value in the environment is not blank, and that value.
+// If there is none, it returns v's main name and "".
 func (v variable) read(lookup func(name string) (string, bool)) (name, raw string) {
 	for _, name := range append([]string{v.name}, v.others...) {
 		if raw, ok := lookup(name); ok && normalize(raw) != "" {
@@ -66,17 +69,17 @@ func (v variable) read(lookup func(name string) (string, bool)) (name, raw strin
 	return v.name, ""
 }
 
-// maxValue is the most bytes in a value. It is Linux's limit for a path.
-const maxValue = 4096
+// maxValueBytes is the most bytes in a value. It is Linux's limit for a path.
+const maxValueBytes = 4096
 
 // apply parses raw, which was read under name, into v's field of c. The field must still hold its
 // default.
 func (v variable) apply(c *Config, name, raw string) Setting {
-	initial := v.field.get(c)
+	defaultText := v.field.get(c)
 	s := Setting{
 		Name:    v.name,
-		Value:   initial,
-		Default: initial,
+		Value:   defaultText,
+		Default: defaultText,
 		Source:  FromDefault,
 		Summary: v.summary,
 		Allowed: v.allowed,
@@ -90,12 +93,12 @@ func (v variable) apply(c *Config, name, raw string) Setting {
 		text = unwrap(raw)
 	}
 	switch {
-	case len(raw) > maxValue:
-		s.Warning = fmt.Sprintf("ignoring %s=%s: it has %d bytes, and the limit is %d; using %s", name, quote(raw), len(raw), maxValue, initial)
+	case len(raw) > maxValueBytes:
+		s.Warning = fmt.Sprintf("ignoring %s=%s: it has %d bytes, and the limit is %d; using %s", name, quote(raw), len(raw), maxValueBytes, defaultText)
 	case v.field.set(c, text):
 		s.Value, s.Source = v.field.get(c), FromEnvironment
 	default:
-		s.Warning = fmt.Sprintf("ignoring %s=%s: want %s; using %s", name, quote(raw), v.allowed, initial)
+		s.Warning = fmt.Sprintf("ignoring %s=%s: want %s; using %s", name, quote(raw), v.allowed, defaultText)
 	}
 	return s
 }

@@ -1,6 +1,7 @@
 package rtl
 
-// Native is a queue as the vendor's own libraries know it.
+// Native holds the vendor's handles for a queue, which a program can pass to the vendor's
+// libraries.
 type Native struct {
 	// Runtime says whose handles these are: "cuda" or "hsa".
 	Runtime string

@@ -12,22 +12,24 @@ import (
 
 // Pageable memory is staged through a ring of pinned chunks: the host fills or empties one chunk while
 // the device works on the others. The goroutine that uses the queue does all of the host's copying,
-// so the device never waits for the host, and no callback is needed.
+// so the device never waits for the host, and the driver never has to call back into Go.
 //
 // A staged download has two steps. The device writes it to a chunk, and later the host
 // delivers it, which means that it copies the bytes from the chunk to the caller's memory.
 const (
 	chunkSize = 2 << 20
 	ringSize  = 4
-	// One core copies more slowly than the bus, so several cores fill or empty a chunk, in parts of this size.
+	// One core copies memory more slowly than the bus transfers it, so several cores fill or empty
+	// a chunk. Each takes a part of movePart bytes at a time.
 	movePart = 512 << 10
 )
 
-// A chunk is pinned memory that copies use from front to back.
+// A chunk is one pinned staging buffer. Successive copies take successive ranges of it, until it is
+// sealed, which closes it to further copies.
 type chunk struct {
 	memory       []byte
 	used         int
-	marker       Marker       // follows the chunk's last copy; nil until the chunk is sealed
+	marker       Marker       // completes after the chunk's last copy; nil until the chunk is sealed
 	deliveries   []stagedRows // its downloads that have yet to be delivered
 	destinations extent       // covers the host memory of deliveries, so that most copies need not search them
 }
@@ -95,8 +97,11 @@ func (t *Transfers) stage(req copyRequest) error {
 	return nil
 }
 
-// stageRows enqueues req with size bytes of a chunk in place of the caller's memory, which r describes.
+// stageRows stages one copy that fits into a chunk. r describes the caller's memory, which takes
+// size bytes in the chunk. The engine gets req with those bytes as its host buffer.
 func (t *Transfers) stageRows(req copyRequest, r stagedRows, size int) error {
+	// The host is about to read the source of the upload, so an earlier download into it must end
+	// first.
 	if req.direction == toDevice && t.written.overlaps(extentOf(r.host)) {
 		if err := t.waitForEngine(); err != nil {
 			return err
@@ -212,8 +217,9 @@ func (t *Transfers) deliverAll() error {
 	return nil
 }
 
-// deliverBefore delivers the staged downloads if any of them writes a part of host. Otherwise
-// a new copy of host would overtake that download.
+// deliverBefore is called before a new copy to or from host. If an undelivered download writes any
+// part of host, it delivers all staged downloads, so that the new copy cannot overtake that
+// download.
 func (t *Transfers) deliverBefore(host []byte) error {
 	for _, c := range t.ring {
 		if !c.destinations.overlaps(extentOf(host)) {

@@ -26,7 +26,7 @@ type form struct {
 	variables []compiled.Variable // the package variables that a compiled form uses
 }
 
-// chooseForm finds the form of a directive's kernel that the launch's device runs.
+// chooseForm sets k up to run the form of a directive's kernel that suits the launch's device.
 func (k *kernelRun) chooseForm() (err error) {
 	d := k.device
 	if k.lastForm == nil || k.lastForm.device != d {
@@ -63,14 +63,14 @@ func (d *Device) form(directive *compiled.Directive) (f *form, err error) {
 // cpuForm returns the native form if there is one that this machine can run, or else the Go form.
 // It warns once if native code exists but cannot be used.
 func (d *Device) cpuForm(directive *compiled.Directive) *form {
-	if d.info.Arch != d.runtime.host.info.Arch {
+	if d.info.Arch != d.runtime.host.info.Arch { // Native code is compiled only for the host's processor.
 		return &form{device: d}
 	}
 	native, err := directive.Native()
 	if native != nil {
 		return &form{device: d, native: native, variables: native.Variables}
 	}
-	if _, all := errors.AsType[*compiled.MachineError](err); all {
+	if _, affectsAllKernels := errors.AsType[*compiled.MachineError](err); affectsAllKernels {
 		d.runtime.warnOnce(fmt.Sprintf("kernels run as Go code: %v", err))
 	} else if err != nil {
 		d.runtime.warnOnce(fmt.Sprintf("the kernel at %v runs as Go code: %v", directive.Source, err))

@@ -36,8 +36,8 @@ var (
 	ErrOverlap = mapping.ErrOverlap
 	// ErrNotPresent is absent data under the [Present] modifier.
 	ErrNotPresent = mapping.ErrNotPresent
-	// ErrPartlyMapped is a slice or pointer that a device would need all of, and has
-	// only a part of. A [View] can reach that part.
+	// ErrPartlyMapped is a slice or pointer whose data is mapped only in part, where the device
+	// needs all of it. A kernel can use the mapped part through a [View].
 	ErrPartlyMapped = errors.New("is only partly mapped")
 	// ErrNotAssociated is a [Disassociate] without its [Associate].
 	ErrNotAssociated = mapping.ErrNotAssociated
@@ -72,12 +72,13 @@ func (d *Device) fail(at site.Site, cl *maptable.Clause, err error) error {
 	return d.failIn(observe.Other, at, cl, err)
 }
 
-// failIn is like fail, but also tells the tools which kind of routine has failed.
-func (d *Device) failIn(v observe.Operation, at site.Site, cl *maptable.Clause, err error) error {
+// failIn is like fail, but also tells the checker, the profile and the trace which operation has
+// failed.
+func (d *Device) failIn(operation observe.Operation, at site.Site, cl *maptable.Clause, err error) error {
 	if e, ok := err.(*Error); ok {
 		return e
 	}
-	d.watchFailure(v, at, cl, err)
+	d.watchFailure(operation, at, cl, err)
 	num := InitialDevice
 	if d != nil {
 		num = d.num
@@ -89,12 +90,13 @@ func (d *Device) failIn(v observe.Operation, at site.Site, cl *maptable.Clause, 
 type OutOfMemoryError struct {
 	Kind      Kind
 	Requested envcfg.Bytes
-	Live      envcfg.Bytes // in use on the device, of that kind, after the construct was undone
-	Owners    []Owner      // the largest few, largest first
+	Live      envcfg.Bytes // the memory of that kind that is in use, after the failed construct was undone
+	Owners    []Owner      // the five largest owners at most, largest first
 	Err       error        // the plugin's error
 }
 
-// An Owner is the total of the live memory that one source line has allocated for one variable.
+// An Owner is a variable and a source line, with the total of the device memory that the line has
+// allocated for the variable and that is still in use.
 type Owner struct {
 	Name   string
 	Source Source
@@ -140,8 +142,8 @@ func (d *Device) explain(err error, kind Kind) error {
 	owners := slices.SortedFunc(maps.Keys(sizes), func(a, b Owner) int {
 		return cmp.Or(cmp.Compare(sizes[b], sizes[a]), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Source.Line, b.Source.Line))
 	})
-	const named = 5
-	owners = owners[:min(len(owners), named)]
+	const maxOwners = 5
+	owners = owners[:min(len(owners), maxOwners)]
 	for i, o := range owners {
 		owners[i].Size = sizes[o]
 	}

@@ -13,7 +13,7 @@ type MapType uint64
 
 // The map types.
 const (
-	// To copies the data in when it is mapped anew.
+	// To copies the data to the device, unless it is mapped already.
 	To = MapType(maptable.To)
 	// From copies the data back when its last mapping ends.
 	From   = MapType(maptable.From)
@@ -44,16 +44,19 @@ const (
 	Present = MapType(maptable.Present)
 	// Close makes a device copy even under [UnifiedSharedMemory].
 	Close = MapType(maptable.Close)
-	// Hold is ompx_hold: the mapping lasts for its region, whatever Exit does meanwhile.
+	// Hold is ompx_hold: the data stays mapped until its region ends, even if [Device.Exit]
+	// releases or deletes it meanwhile.
 	Hold = MapType(maptable.Hold)
-	// Implicit marks a clause that the programmer did not write. If only a part of its
-	// data is mapped already, it uses that part instead of failing.
+	// Implicit marks a clause that the programmer did not write. If only a part of the data is
+	// mapped already, the construct uses that part instead of failing.
 	Implicit = MapType(maptable.Implicit)
-	// ReadOnly, together with To, replaces ToFrom for data that a kernel does not write. If the
-	// kernel is the last user of the mapping, it copies back only what concurrent kernels have
-	// written.
+	// ReadOnly|To replaces ToFrom for data that a kernel does not write, and normally saves the
+	// copy back. But if a concurrent kernel has written the data and this kernel ends the last
+	// mapping, the data is still copied back.
 	ReadOnly = MapType(maptable.ReadOnly)
 
+	// modifiers are those that may be joined to any map type. ReadOnly is not among them, because
+	// it goes only with To.
 	modifiers = Always | Present | Close | Hold | Implicit
 )
 
@@ -68,6 +71,8 @@ func (t MapType) String() string {
 		{FirstPrivate, "firstprivate"}, {Private, "private"}, {DeviceAddr, "has_device_addr"},
 		{ToFrom, "tofrom"}, {To, "to"}, {From, "from"}, {Delete, "delete"},
 	} {
+		// The table lists the modifiers first, and FirstPrivate is its first map type. If no bits
+		// remain by then, the type is Alloc.
 		if w.bits == FirstPrivate && t == 0 {
 			words = append(words, "alloc")
 		}
@@ -92,25 +97,25 @@ const (
 	beginRegion
 	endRegion
 	launch
-	routine // a device routine or host function that can be a task
+	routine // not a directive: a device routine or a host function, which may also run as a task
 )
 
-func (v constructKind) String() string {
-	return [...]string{"Enter", "Exit", "Update", "Data", "Data", "Launch", "this call"}[v]
+func (k constructKind) String() string {
+	return [...]string{"Enter", "Exit", "Update", "Data", "Data", "Launch", "this call"}[k]
 }
 
 // allows reports whether this kind of construct accepts a clause of type t.
-func (v constructKind) allows(t MapType) bool {
-	kind := t &^ modifiers
-	switch v {
+func (k constructKind) allows(t MapType) bool {
+	base := t &^ modifiers
+	switch k {
 	case enterData:
-		return t&Hold == 0 && (kind == Alloc || kind == To || kind == ToFrom)
+		return t&Hold == 0 && (base == Alloc || base == To || base == ToFrom)
 	case exitData:
-		return t&Hold == 0 && (kind&^(From|Delete) == 0 || kind == ToFrom)
+		return t&Hold == 0 && (base&^(From|Delete) == 0 || base == ToFrom)
 	case update:
-		return t&(Hold|Close|Always) == 0 && (kind == To || kind == From)
+		return t&(Hold|Close|Always) == 0 && (base == To || base == From)
 	case launch:
-		return kind&^ToFrom == 0 || kind == To|ReadOnly || t&^(To|Implicit) == Private || t == DeviceAddr
+		return base&^ToFrom == 0 || base == To|ReadOnly || t&^(To|Implicit) == Private || t == DeviceAddr
 	}
-	return v != routine && kind&^ToFrom == 0
+	return k != routine && base&^ToFrom == 0
 }

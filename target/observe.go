@@ -85,8 +85,8 @@ func (k *kernelRun) watchLaunch() {
 
 // watch calls f inside a construct that the tools see, on behalf of a device routine. s is the
 // routine's stream, or nil if it needs none.
-func (d *Device) watch(v observe.Operation, at site.Site, s *pluginlayer.Stream, f func(*observe.Construct) error) error {
-	w := d.watched.Watch(v, at, false)
+func (d *Device) watch(operation observe.Operation, at site.Site, s *pluginlayer.Stream, f func(*observe.Construct) error) error {
+	w := d.watched.Watch(operation, at, false)
 	w.Begin(s)
 	defer w.End()
 	return f(w)
@@ -142,9 +142,9 @@ func (d *Device) expose(p rtl.Ptr) {
 }
 
 // watchFailure tells the tools about an ErrNotAllocated, which may be a use after free.
-func (d *Device) watchFailure(v observe.Operation, at site.Site, cl *maptable.Clause, err error) {
+func (d *Device) watchFailure(operation observe.Operation, at site.Site, cl *maptable.Clause, err error) {
 	if w := d.watcher(); w != nil && cl != nil && errors.Is(err, ErrNotAllocated) {
-		w.Watch(v, at, false).Tell(observe.Event{Kind: observe.Refused, Device: rtl.Ptr(cl.Begin), Size: cl.Size})
+		w.Watch(operation, at, false).Tell(observe.Event{Kind: observe.Refused, Device: rtl.Ptr(cl.Begin), Size: cl.Size})
 	}
 }
 

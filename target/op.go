@@ -58,8 +58,8 @@ type result struct {
 
 // do decodes a construct, and then carries it out or submits it to its group as a task. Either way
 // o is recycled when the construct ends, so the caller must not use it again.
-func (o *op) do(d *Device, v constructKind, at site.Site, clauses []Clause) error {
-	o.device, o.kind, o.site = d, v, at
+func (o *op) do(d *Device, kind constructKind, at site.Site, clauses []Clause) error {
+	o.device, o.kind, o.site = d, kind, at
 	err := o.decode(clauses)
 	if err == nil && o.group != nil {
 		o.group.submit(o)

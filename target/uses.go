@@ -11,12 +11,14 @@ import (
 // Uses lists the parts of a value that one kernel reads and writes.
 type Uses struct {
 	usage   layout.Usage
-	layouts sync.Map // *layout.Layout to the layout of only the used parts
+	layouts sync.Map // maps the *layout.Layout of a whole value to the layout of its used parts
 }
 
-// NewUses takes two lists of paths, separated by blanks. A path is field names joined by dots, and
-// passes through pointers, slices and arrays. It stands for the field and everything that the field
-// reaches. "." is the whole value, and "f._" is f without any of its fields.
+// NewUses returns the Uses of a kernel that reads the paths in reads and writes those in writes.
+// Blanks separate the paths. A path is field names joined by dots, such as "grid.cells.heat", and
+// passes through pointers, slices and arrays without naming them. It stands for the last field and
+// everything that the field reaches. The path "." is the whole value, and "f._" is the field f
+// without any of its own fields.
 func NewUses(reads, writes string) *Uses {
 	u := new(Uses)
 	for path := range strings.FieldsSeq(reads) {
@@ -28,9 +30,9 @@ func NewUses(reads, writes string) *Uses {
 	return u
 }
 
-// Only narrows a kernel's [Var] or [Slice] clause. If the data is not mapped already, the kernel
-// gets a copy of only the parts that it uses, and only the parts that it writes are copied back. No
-// other construct can find that copy.
+// Only narrows a kernel's [Var] or [Slice] clause to the parts that u lists. If the data is not
+// mapped already, the kernel gets a copy of only those parts, and only the parts that it writes are
+// copied back. That copy is not in the device's table, so no other construct can find it.
 func (cl Clause) Only(u *Uses) Clause {
 	switch {
 	case cl.head.kind == emptyClause || cl.wide().kind == badClause:
@@ -55,9 +57,9 @@ func (cl Clause) Only(u *Uses) Clause {
 	return cl
 }
 
-// Attached returns the host slice that corresponds to the device's copy of *field. If the field is
-// mapped on d, that is the slice that was attached to it, whatever the host has assigned since.
-// Otherwise it is *field.
+// Attached returns the host slice whose elements the device's copy of *field refers to. If the
+// field is mapped on d, that is the slice which the field held when it was attached, even if the
+// host has assigned another since. Otherwise the result is *field.
 func Attached[T any](d *Device, field *[]T) []T {
 	if field == nil {
 		return nil

@@ -21,14 +21,14 @@ import (
 //
 //export goData
 func goData(operation C.data_operation, at *C.location, num C.int64_t, count C.int32_t, arrays *C.map_arrays) {
-	r := currentSnapshot()
-	source := r.source(at)
+	snap := currentSnapshot()
+	source := snap.source(at)
 	defer explainFault(source)
-	d := r.offloadTo(int(num), source)
+	d := snap.offloadTo(int(num), source)
 	if d == host {
 		return
 	}
-	c := newCall(r)
+	c := newCall(snap)
 	err := c.decode(arrays, int(count))
 	switch {
 	case err != nil:
@@ -56,20 +56,20 @@ const argumentsVersion = 3
 //
 //export goLaunch
 func goLaunch(at *C.location, num C.int64_t, region C.uintptr_t, arguments *C.kernel_arguments) C.bool {
-	r := currentSnapshot()
-	source := r.source(at)
+	snap := currentSnapshot()
+	source := snap.source(at)
 	defer explainFault(source)
-	d := r.offloadTo(int(num), source)
+	d := snap.offloadTo(int(num), source)
 	if d == host {
 		return false
 	}
-	c := newCall(r)
+	c := newCall(snap)
 	var err error
-	switch k, found := r.kernels[uintptr(region)]; {
+	switch k, found := snap.kernels[uintptr(region)]; {
 	case !found:
 		err = fmt.Errorf("host ptr 0x%016x does not have a matching target pointer", uintptr(region))
-	case k.library.declined != nil:
-		err = k.library.declined
+	case k.library.imageErr != nil:
+		err = k.library.imageErr
 	case arguments.version != argumentsVersion:
 		err = fmt.Errorf("the kernel's arguments have version %d, and clang 22's have %d", arguments.version, argumentsVersion)
 	default:
@@ -87,16 +87,17 @@ func goLaunch(at *C.location, num C.int64_t, region C.uintptr_t, arguments *C.ke
 
 var errNoDevices = errors.New("OMP_TARGET_OFFLOAD is mandatory, and no device can run the program's images")
 
-// offloadTo returns the device of a construct, with all libraries loaded. It aborts if that fails.
-func (r *snapshot) offloadTo(num int, source *target.Source) *device {
-	if len(r.devices) == 0 {
+// offloadTo returns the device with the number num, after loading all libraries on it. It returns
+// host if there are no devices and offloading is optional. Any failure aborts the program.
+func (snap *snapshot) offloadTo(num int, source *target.Source) *device {
+	if len(snap.devices) == 0 {
 		if settings.Offload == envcfg.OffloadMandatory {
 			failConstruct(source, false, errNoDevices)
 		}
 		return host
 	}
-	d := r.device(num)
-	if err := d.refresh(r); err != nil {
+	d := snap.device(num)
+	if err := d.refresh(snap); err != nil {
 		failConstruct(source, false, err)
 	}
 	return d
@@ -105,25 +106,27 @@ func (r *snapshot) offloadTo(num int, source *target.Source) *device {
 var unknownSource target.Source
 
 // source returns the parsed source position of a construct.
-func (r *snapshot) source(at *C.location) *target.Source {
+func (snap *snapshot) source(at *C.location) *target.Source {
 	if at == nil || at.position == nil {
 		return &unknownSource
 	}
-	return r.sources.get(uintptr(unsafe.Pointer(at.position)), parseSource)
+	return snap.sources.get(uintptr(unsafe.Pointer(at.position)), parseSource)
 }
 
 // clang writes ";file;function;line;column;;" for a construct, and ";item;file;line;column;;" for
-// an item of a map clause. Without -g it writes unknownPlace for both. The name of a file may
+// an item of a map clause. Without -g it writes unknownPosition for both. The name of a file may
 // itself hold semicolons.
-const unknownPlace = ";unknown;unknown;0;0;;"
+const unknownPosition = ";unknown;unknown;0;0;;"
 
 func stringAt(address uintptr) string { return C.GoString((*C.char)(raw.Pointer(address))) }
 
 func parseSource(address uintptr) target.Source { return sourceOf(stringAt(address)) }
 
-func sourceOf(place string) (s target.Source) {
-	fields := strings.Split(strings.TrimSuffix(place, ";;"), ";")
-	if n := len(fields); n >= 5 && place != unknownPlace {
+// sourceOf parses clang's position string for a construct. An unknown position gives the zero
+// Source.
+func sourceOf(position string) (s target.Source) {
+	fields := strings.Split(strings.TrimSuffix(position, ";;"), ";")
+	if n := len(fields); n >= 5 && position != unknownPosition {
 		s.File = strings.Join(fields[1:n-3], ";")
 		s.Line, _ = strconv.Atoi(fields[n-2]) // 0 is unknown.
 		s.Column, _ = strconv.Atoi(fields[n-1])
@@ -131,9 +134,11 @@ func sourceOf(place string) (s target.Source) {
 	return s
 }
 
+// parseName returns the text of a map clause's item, such as "x[0:n]", from clang's position string
+// at address. It returns "" if the position is unknown.
 func parseName(address uintptr) string {
-	place := stringAt(address)
-	if fields := strings.Split(place, ";"); len(fields) >= 5 && place != unknownPlace {
+	position := stringAt(address)
+	if fields := strings.Split(position, ";"); len(fields) >= 5 && position != unknownPosition {
 		return fields[1]
 	}
 	return ""

@@ -39,9 +39,9 @@ type call struct {
 
 var calls = sync.Pool{New: func() any { return new(call) }}
 
-func newCall(r *snapshot) *call {
+func newCall(snap *snapshot) *call {
 	c := calls.Get().(*call)
-	c.snapshot, c.types = r, 0
+	c.snapshot, c.types = snap, 0
 	return c
 }
 

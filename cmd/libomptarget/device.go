@@ -32,10 +32,10 @@ type device struct {
 	*target.Device
 	uid *C.char
 
-	matched atomic.Pointer[snapshot] // the snapshot that loaded matches
-	mu      sync.Mutex               // guards loaded; held while an image's constructors run
-	loaded  []loadedLibrary
-	loader  atomic.Int64 // the thread that holds mu, or 0
+	matched       atomic.Pointer[snapshot] // the snapshot whose libraries the device has loaded
+	mu            sync.Mutex               // guards loaded; held while an image's constructors run
+	loaded        []loadedLibrary
+	loadingThread atomic.Int64 // the thread that holds mu, or 0
 }
 
 // start makes the runtime and its devices. It runs once, on the first call into Go.
@@ -69,10 +69,10 @@ func start() {
 }
 
 // device returns the device with that number, and aborts if there is none.
-func (r *snapshot) device(num int) *device {
-	switch n := len(r.devices); {
+func (snap *snapshot) device(num int) *device {
+	switch n := len(snap.devices); {
 	case 0 <= num && num < n:
-		return r.devices[num]
+		return snap.devices[num]
 	case num != n && num != target.InitialDevice:
 		abort(num, `"invalid value" device number '%d' out of range, only %d devices available`, num, n)
 	}
@@ -85,10 +85,10 @@ func deviceOf(num C.int) *device { return current.Load().device(int(num)) }
 
 // loadedDevice returns a device whose table has the variables of all libraries.
 func loadedDevice(num C.int) *device {
-	r := currentSnapshot()
-	d := r.device(int(num))
+	snap := currentSnapshot()
+	d := snap.device(int(num))
 	// A call from an image's constructor sees the table without that image's variables.
-	if err := d.refresh(r); err != nil && !errors.Is(err, errInConstructor) {
+	if err := d.refresh(snap); err != nil && !errors.Is(err, errInConstructor) {
 		abort(int(num), "%v", err)
 	}
 	return d

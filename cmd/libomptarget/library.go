@@ -29,7 +29,7 @@ type library struct {
 	descriptor uintptr
 	object     object
 	image      *target.Image      // nil if no image is for this machine
-	declined   error              // why image is nil
+	imageErr   error              // why image is nil
 	kernels    map[uintptr]kernel // by the host's address for the region
 	variables  []variable
 
@@ -89,21 +89,21 @@ var (
 
 // publish makes a snapshot of libraries the current one.
 func publish(libraries []*library) {
-	r := &snapshot{libraries: libraries, devices: devices, kernels: map[uintptr]kernel{}}
+	snap := &snapshot{libraries: libraries, devices: devices, kernels: map[uintptr]kernel{}}
 	for _, l := range slices.Backward(libraries) { // The first of several definitions wins.
 		for region, k := range l.kernels {
-			r.kernels[region] = k
+			snap.kernels[region] = k
 		}
-		r.hasUnregistered = r.hasUnregistered || l.unregistered
+		snap.hasUnregistered = snap.hasUnregistered || l.unregistered
 	}
-	if len(libraries) != 0 && !slices.ContainsFunc(libraries, func(l *library) bool { return l.declined == nil }) {
+	if len(libraries) != 0 && !slices.ContainsFunc(libraries, func(l *library) bool { return l.imageErr == nil }) {
 		// No image is usable, so report no devices, as LLVM does on a machine without the program's
 		// GPU.
-		r.devices = nil
+		snap.devices = nil
 	}
-	current.Store(r)
+	current.Store(snap)
 	if len(libraries) != 0 {
-		C.set_device_count(C.int(len(r.devices)))
+		C.set_device_count(C.int(len(snap.devices)))
 	}
 }
 
@@ -112,8 +112,8 @@ func publish(libraries []*library) {
 // A library unregisters in both dlclose and exit, and either may afterwards run destructors that
 // still offload. So a library stays in the snapshot until its memory is seen to be unmapped.
 func currentSnapshot() *snapshot {
-	if r := current.Load(); !r.hasUnregistered {
-		return r
+	if snap := current.Load(); !snap.hasUnregistered {
+		return snap
 	}
 	registering.Lock()
 	defer registering.Unlock()
@@ -183,7 +183,7 @@ func (l *library) chooseImage(images []C.device_image) {
 		}
 	}
 	if l.image == nil {
-		l.declined = refusals
+		l.imageErr = refusals
 	}
 }
 

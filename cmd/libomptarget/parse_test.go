@@ -77,7 +77,7 @@ func FuzzSourceOf(f *testing.F) {
 		sourceOf(file) // It must only not panic.
 		place := fmt.Sprintf(";%s;%s;%d;%d;;", file, strings.ReplaceAll(function, ";", ""), line, column)
 		want := target.Source{File: file, Line: line, Column: column}
-		if place == unknownPlace {
+		if place == unknownPosition {
 			want = target.Source{}
 		}
 		if got := sourceOf(place); got != want {

@@ -16,18 +16,18 @@ import (
 	"github.com/omptarget-go/omptarget/target"
 )
 
-// A loadedLibrary is a library that one device has loaded, with the variables that it has added to
-// the device's table.
+// A loadedLibrary is a library that one device has loaded. mapped lists the library's `declare
+// target` variables that have been added to the device's table.
 type loadedLibrary struct {
 	*library
 	mapped []bridge.Variable
 }
 
-// refresh makes the device match the snapshot r: it unloads the libraries that have gone, and loads
+// refresh makes the device match the snapshot snap: it unloads the libraries that have gone, and loads
 // the new ones. Because this happens on use, a device that the program never uses is never opened,
 // and runs no constructors.
-func (d *device) refresh(r *snapshot) error {
-	if d.matched.Load() == r || d == host {
+func (d *device) refresh(snap *snapshot) error {
+	if d.matched.Load() == snap || d == host {
 		return nil
 	}
 	return d.reload()
@@ -37,7 +37,9 @@ var errInConstructor = errors.New("a constructor of a device's variable cannot o
 
 // reload is the slow path of refresh.
 func (d *device) reload() error {
-	if d.loader.Load() == int64(unix.Gettid()) { // A call from C stays on its thread.
+	// A call from C stays on its OS thread. So if this thread is already loading an image, the call
+	// comes from one of that image's constructors, and waiting for d.mu would deadlock.
+	if d.loadingThread.Load() == int64(unix.Gettid()) {
 		return errInConstructor
 	}
 	gone, err := d.updateLoaded()
@@ -52,16 +54,17 @@ func (d *device) reload() error {
 	return nil
 }
 
-// updateLoaded loads the new libraries, and removes from the table the variables of those that have
-// gone. It returns the latter for the caller to unload.
+// updateLoaded loads the libraries that are new in the current snapshot. For each library that is
+// no longer in the snapshot, it removes the variables from the device's table, and returns the
+// library for the caller to unload.
 func (d *device) updateLoaded() (gone []*library, err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.loader.Store(int64(unix.Gettid()))
-	defer d.loader.Store(0)
-	r := current.Load()
+	d.loadingThread.Store(int64(unix.Gettid()))
+	defer d.loadingThread.Store(0)
+	snap := current.Load()
 	d.loaded = slices.DeleteFunc(d.loaded, func(l loadedLibrary) bool {
-		if slices.Contains(r.libraries, l.library) {
+		if slices.Contains(snap.libraries, l.library) {
 			return false
 		}
 		for _, v := range l.mapped {
@@ -70,13 +73,14 @@ func (d *device) updateLoaded() (gone []*library, err error) {
 		gone = append(gone, l.library)
 		return true
 	})
-	for _, l := range r.libraries {
-		if err == nil && l.image != nil && !slices.ContainsFunc(d.loaded, func(there loadedLibrary) bool { return there.library == l }) {
+	for _, l := range snap.libraries {
+		isLoaded := slices.ContainsFunc(d.loaded, func(loaded loadedLibrary) bool { return loaded.library == l })
+		if err == nil && l.image != nil && !isLoaded {
 			err = d.load(l)
 		}
 	}
 	if err == nil {
-		d.matched.Store(r)
+		d.matched.Store(snap)
 	}
 	return gone, err
 }
@@ -107,24 +111,25 @@ func (d *device) load(l *library) error {
 	return nil
 }
 
-// locate finds the device's address for a variable. Under unified shared memory it also points a
-// link variable's reference at the host's variable.
+// locate returns v with its device address filled in. For a variable with a link clause, the
+// image's symbol is a pointer to the variable. Under unified shared memory, locate sets that
+// pointer to the host's variable.
 func (d *device) locate(module rtl.Module, v variable) (bridge.Variable, error) {
 	p, size, err := module.Variable(v.Name)
 	if err != nil {
 		return v.Variable, err
 	}
 	v.Device = p
-	word := unsafe.Slice((*rtl.Ptr)(raw.Pointer(p)), 1)
+	symbol := unsafe.Slice((*rtl.Ptr)(raw.Pointer(p)), 1) // used only if the symbol holds a pointer
 	switch {
 	case v.indirect:
 		address := make([]rtl.Ptr, 1)
-		err = target.Copy(host.Device, address, d.Device, word)
+		err = target.Copy(host.Device, address, d.Device, symbol)
 		v.Device = address[0]
 	case size < v.Size:
 		err = fmt.Errorf("%s has %d bytes on the host, and only %d on the device", v.Name, v.Size, size)
 	case v.refersTo != 0 && unified():
-		err = target.Copy(d.Device, word, host.Device, []rtl.Ptr{v.refersTo})
+		err = target.Copy(d.Device, symbol, host.Device, []rtl.Ptr{v.refersTo})
 	}
 	return v.Variable, err
 }

@@ -13,12 +13,12 @@ import (
 	"github.com/omptarget-go/omptarget/conformance/internal/suite"
 )
 
-// A console tells a person how the run goes.
+// A console prints the progress and the results of a run.
 type console struct {
 	out         io.Writer
 	verbose     bool
-	terminal    bool // its last line shows the progress
-	done, total int
+	terminal    bool // out is a terminal, whose last line shows the running case
+	done, total int  // numbers of cases
 }
 
 func newConsole(out io.Writer, verbose bool, total int) *console {
@@ -43,7 +43,7 @@ func (c *console) starting(name string) {
 func (c *console) ended(r result) {
 	c.done++
 	if c.terminal {
-		fmt.Fprint(c.out, "\r\x1b[K")
+		fmt.Fprint(c.out, "\r\x1b[K") // Erase the line that starting has printed.
 	}
 	switch {
 	case r.Status == failed:
@@ -69,12 +69,13 @@ func (c *console) end(r report) {
 	fmt.Fprintf(c.out, "%d passed, %d failed, %d skipped\n", r.Passed, r.Failed, r.Skipped)
 }
 
-func list(out io.Writer, rows []*suite.Case) error {
-	if len(rows) == 0 {
+// listCases prints the name and the description of each case.
+func listCases(out io.Writer, cases []*suite.Case) error {
+	if len(cases) == 0 {
 		return errors.New("no case matches")
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	for _, c := range rows {
+	for _, c := range cases {
 		if c.Run == nil {
 			fmt.Fprintf(table, "%s\tNot in Go: %s\n", c.Name(), c.NotInGo)
 		} else {

@@ -130,7 +130,7 @@ func run(args []string, stdout, stderr io.Writer) (status int) {
 	}
 	rows := slices.DeleteFunc(suite.All(), func(c *suite.Case) bool { return !o.filter.MatchString(c.Name()) })
 	if o.list {
-		err = list(stdout, rows)
+		err = listCases(stdout, rows)
 	} else {
 		err = runAll(o, slices.DeleteFunc(rows, func(c *suite.Case) bool { return c.Run == nil }), stdout)
 	}

@@ -17,7 +17,8 @@ const (
 	partAlignment = 16
 )
 
-// maxDescription is far above real use: a kernel takes a few KiB.
+// maxDescription is the most bytes of JSON that Decode accepts. It is far above real use: the
+// description of a kernel takes a few KiB.
 const maxDescription = 256 << 20
 
 // Encode returns p as it is stored. Equal packs give equal bytes.
@@ -33,6 +34,7 @@ func (p *Pack) Encode() []byte {
 	return stored
 }
 
+// padding returns the number of padding bytes in a part that starts at offset.
 func padding(offset int) int { return -(offset + lengthSize) & (partAlignment - 1) }
 
 func appendPart(stored, part []byte) []byte {

@@ -12,15 +12,17 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// svm lists the shared virtual memory (SVM) of all devices, because ROCr keeps no record of it.
-// Without this list a large copy would lock such memory, which makes it coarse-grained for good.
+// svm lists the shared virtual memory (SVM) of all devices, because AMD's runtime, ROCr, keeps no
+// record of it. Without this list a large copy would lock such memory. Locking makes it
+// coarse-grained for good, which means that the host and the GPU no longer see each other's writes
+// while a kernel runs.
 var svm struct {
 	sync.RWMutex
 	ranges interval.Map[struct{}]
 }
 
-// allocSVM maps ordinary memory, and lets all GPUs reach it. With XNACK its pages migrate to
-// whoever uses them; without, they stay on the host.
+// allocSVM allocates ordinary memory with mmap, and lets all GPUs reach it. With XNACK, which lets a
+// GPU retry after a page fault, the pages migrate to whoever uses them. Otherwise they stay on the host.
 //
 // As with C's aligned_alloc, a size that is a multiple of a power of two gets that
 // alignment, however large it is.
@@ -31,7 +33,7 @@ func allocSVM(gpus []hsa.Agent, size uintptr) (uintptr, error) {
 	const granule = 2 << 20 // Pages migrate in units of this size, which should not include another allocation.
 	page := uintptr(os.Getpagesize())
 	size = (size + page - 1) &^ (page - 1)
-	align := size & -size
+	align := size & -size // the largest power of two that divides size
 	if size >= granule {
 		align = max(align, granule)
 	}
@@ -57,7 +59,7 @@ func freeSVM(p uintptr) error {
 	}
 	size := it.End - p
 	svm.ranges.Delete(p)
-	return unmap(p, size) // The kernel driver sees this; ROCr has no call for it.
+	return unmap(p, size) // ROCr has no call that ends the sharing. Linux's GPU driver notices the munmap.
 }
 
 func findSVM(p uintptr) (rtl.PinnedRegion, bool) {

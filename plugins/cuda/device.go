@@ -19,7 +19,9 @@ type device struct {
 	card   card
 	policy rtl.TransferPolicy
 
-	spinners atomic.Int32 // how many more goroutines may wait inside the driver, where they spin
+	// spinSlots is how many more goroutines may wait inside the driver. Such a wait spins, and so
+	// occupies a core.
+	spinSlots atomic.Int32
 
 	stackMu sync.Mutex     // held while the context's stack limit is raised
 	stack   atomic.Uintptr // the bytes of stack that each GPU thread is known to have
@@ -36,7 +38,9 @@ var _ interface {
 	rtl.Loader
 } = (*device)(nil)
 
-// open retains the GPU's primary context. It leaves the context's flags alone, since other libraries share it.
+// open retains the GPU's primary context. It leaves the context's flags alone, since other
+// libraries share the context. Copies of pageable memory that are smaller than stageFrom are left
+// to the driver, without this plugin's staging.
 func open(api *cu.API, c card, stageFrom envcfg.Bytes) (rtl.Driver, error) {
 	handle, r := api.RetainPrimary(c.id)
 	if r != cu.Success {
@@ -45,7 +49,7 @@ func open(api *cu.API, c card, stageFrom envcfg.Bytes) (rtl.Driver, error) {
 	d := &device{primary: &primary{api: api, id: c.id, context: handle}, card: c, peers: map[cu.Device]*primary{}}
 	d.policy = rtl.TransferPolicy{Locks: &locks, Locker: registrar{d.primary}, Memory: d,
 		DirectBelow: uintptr(min(max(stageFrom, 1), math.MaxInt))}
-	d.spinners.Store(int32(max(1, runtime.GOMAXPROCS(0)/2)))
+	d.spinSlots.Store(int32(max(1, runtime.GOMAXPROCS(0)/2)))
 	return d, nil
 }
 
@@ -58,8 +62,9 @@ func (d *device) Close() error {
 	return errors.Join(err, d.release())
 }
 
-// onHost reports whether memory of that kind is pinned host memory. Pinned host memory also serves
-// as shared memory on a GPU whose managed memory the host cannot use at all times.
+// onHost reports whether memory of that kind is allocated as pinned host memory. SharedMemory is
+// normally CUDA's managed memory. But on a GPU where the host must not touch managed memory while a
+// kernel runs, it is pinned host memory too.
 func (d *device) onHost(kind rtl.Kind) bool {
 	return kind == rtl.HostMemory || kind == rtl.SharedMemory && !d.card.managed
 }
@@ -76,7 +81,8 @@ func (d *device) Alloc(kind rtl.Kind, size uintptr) (rtl.Ptr, error) {
 		p, r = alloc(d.api, size)
 		return r
 	})
-	// Of the arguments, only the size can be invalid.
+	// The size is the only argument that can be invalid, so ErrInvalidValue means that it is too
+	// large.
 	if r == cu.ErrOutOfMemory || r == cu.ErrInvalidValue {
 		err = fmt.Errorf("%w: %w", rtl.ErrOutOfMemory, err)
 	}
@@ -93,9 +99,9 @@ func (d *device) Free(kind rtl.Kind, p rtl.Ptr, _ uintptr) error {
 	return d.cleanUp("cuMemFree", func() cu.Result { return d.api.Free(cu.DevicePtr(p)) })
 }
 
-// enablePeerAccess lets copies from peer go straight across the bus, if the hardware allows. Otherwise
-// the driver copies through the host, so failures are ignored. The call also fails if another
-// library has enabled the access already.
+// enablePeerAccess lets copies from peer go straight across the bus, if the hardware allows. It
+// ignores failures: without peer access the driver copies through the host, and
+// cuCtxEnablePeerAccess also fails if another library has enabled the access already.
 func (d *device) enablePeerAccess(peer *primary) {
 	d.mu.Lock()
 	known := d.peers[peer.id] == peer

@@ -32,8 +32,8 @@ func padded(size int) int { return (size + 7) &^ 7 }
 
 func (f *function) MaxThreads() int { return f.maxThreads }
 
-// describe asks the driver for the kernel's limits, and for the size of its parameters.
-func (f *function) describe() (err error) {
+// queryLimits asks the driver for the kernel's limits, and for the size of its parameters.
+func (f *function) queryLimits() (err error) {
 	d := f.device
 	attribute := func(a cu.FunctionAttribute) uintptr {
 		var value int32

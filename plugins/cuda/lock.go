@@ -9,7 +9,9 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// locks holds the registrations of all devices, because each registration is valid in all contexts.
+// locks lists the host memory that any device has registered, which is CUDA's word for locking it
+// with cuMemHostRegister. All devices share the table, because a registration is valid in all
+// contexts.
 var locks rtl.LockTable
 
 func (d *device) Lock(host []byte) (rtl.Ptr, error) {
@@ -28,8 +30,9 @@ func (d *device) FindPinned(host []byte) (rtl.PinnedRegion, bool, error) {
 // A registrar is the [rtl.HostLocker] for the lock table. It makes the driver's calls for pinned memory.
 type registrar struct{ *primary }
 
-// Lock retains the context, because a registration ends with the context that made it
-// and another device may go on using it.
+// Lock registers host. It retains the context until Unlock, because a registration ends with the
+// context that made it, and another device may go on using the registration after this one has
+// closed.
 func (g registrar) Lock(host []byte) (rtl.Ptr, error) {
 	if err := g.retain(); err != nil {
 		return 0, err
@@ -37,7 +40,8 @@ func (g registrar) Lock(host []byte) (rtl.Ptr, error) {
 	begin, size := raw.Address(host), uintptr(len(host))
 	r, err := g.do("cuMemHostRegister", func() cu.Result {
 		r := g.api.Register(begin, size, false)
-		// This is how the driver refuses pages that the host cannot write, such as a string constant's.
+		// The driver answers ErrInvalidValue for pages that the host cannot write, such as a string
+		// constant's. Try to register them as read-only.
 		if r == cu.ErrInvalidValue && g.api.Register(begin, size, true) == cu.Success {
 			return cu.Success
 		}
@@ -63,14 +67,14 @@ func (g registrar) Lock(host []byte) (rtl.Ptr, error) {
 // Unlock returns [errors.ErrUnsupported] if the context is lost and has kept the registration. Other GPUs
 // still see that registration, so the lock table must keep the memory alive.
 func (g registrar) Unlock(host []byte) error {
-	undone := false
+	unregistered := false
 	err := g.cleanUp("cuMemHostUnregister", func() cu.Result {
 		r := g.api.Unregister(raw.Address(host))
-		undone = r == cu.Success
+		unregistered = r == cu.Success
 		return r
 	})
 	err = errors.Join(err, g.release())
-	if err == nil && !undone {
+	if err == nil && !unregistered {
 		return errors.ErrUnsupported
 	}
 	return err
@@ -88,7 +92,7 @@ func (g registrar) FindPinned(host []byte) (rtl.PinnedRegion, bool, error) {
 		return rtl.PinnedRegion{}, false, err
 	}
 	device := uintptr(info.Device)
-	if device == 0 { // Kernels cannot reach it, but copies go by the host's address.
+	if device == 0 { // Kernels cannot reach the memory, but copies can, through its host address.
 		device = at
 	}
 	// If the host's and the device's addresses differ, the manual does not say which kind info.Start is. Try both.

@@ -20,7 +20,7 @@ type module struct {
 }
 
 func (d *device) Load(image []byte) (rtl.Module, error) {
-	what, err := d.card.inspect(image)
+	description, err := d.card.inspect(image)
 	if err != nil {
 		return nil, err
 	}
@@ -35,9 +35,9 @@ func (d *device) Load(image []byte) (rtl.Module, error) {
 		return m, nil
 	}
 	if r == cu.ErrNoBinaryForGPU || r == cu.ErrUnsupportedPTXVersion {
-		err = fmt.Errorf("%w with the %s: %w", d.card.wrongImage(what), d.card.Driver, err)
+		err = fmt.Errorf("%w with the %s: %w", d.card.wrongImage(description), d.card.Driver, err)
 	} else {
-		err = fmt.Errorf("cannot load %s: %w", what, err)
+		err = fmt.Errorf("cannot load %s: %w", description, err)
 	}
 	if log != "" {
 		err = fmt.Errorf("%w\n%s", err, log)
@@ -67,7 +67,8 @@ func (m *module) Variable(name string) (rtl.Ptr, uintptr, error) {
 	return rtl.Ptr(p), size, nil
 }
 
-// Function returns the same value each time for one name, so that the value's cached limits match the driver's.
+// Function returns the same *function each time for one name. A function caches limits that the
+// driver keeps for each kernel, and a second copy of them could go out of date.
 func (m *module) Function(name string) (rtl.Function, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -84,7 +85,7 @@ func (m *module) Function(name string) (rtl.Function, error) {
 		return nil, fmt.Errorf("%w: the kernel %q", rtl.ErrNoSymbol, name)
 	}
 	if err == nil {
-		err = f.describe()
+		err = f.queryLimits()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("kernel %s: %w", name, err)

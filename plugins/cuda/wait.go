@@ -25,10 +25,10 @@ const (
 func (d *device) await(ctx context.Context, synchronize, query func() cu.Result) (ended bool, err error) {
 	r := cu.ErrNotReady
 	if ctx.Done() == nil {
-		if d.spinners.Add(-1) >= 0 {
+		if d.spinSlots.Add(-1) >= 0 {
 			_, r = d.try("", synchronize)
 		}
-		d.spinners.Add(1)
+		d.spinSlots.Add(1)
 	}
 	// A wait that fails does not say whether the work has ended, so queries follow it. If they
 	// fail too, the state of the device is unknown, and the context is marked as lost.

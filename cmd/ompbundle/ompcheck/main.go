@@ -30,11 +30,11 @@ import (
 var plugins = []string{"cuda", "amdgpu"}
 
 type options struct {
-	self   string // the path of this program, which lies in the bundle's folder
-	report string
-	limit  time.Duration
+	self   string        // the path of this program, which lies in the bundle's folder
+	report string        // the path of the report to write
+	limit  time.Duration // for all steps together
 	short  bool
-	cases  string
+	cases  string // a regexp for the names of the conformance cases to run
 }
 
 // file returns the path of a file in the bundle.

@@ -17,8 +17,8 @@ import (
 type vendor struct {
 	plugin  string
 	devices []rtl.Info
-	reason  string // why there are no devices
-	steps   []*step
+	reason  string  // why there are no devices
+	steps   []*step // the first is that of findDevices; plan adds the rest
 }
 
 // A step is one check or benchmark, which runs as a process of its own.
@@ -30,7 +30,7 @@ type step struct {
 	summary string // the file in which ompconform counts its cases
 
 	outcome      *outcome // nil until it has run
-	note         string
+	note         string   // shown after the result: why it was skipped, or its counts of cases
 	measurements []measurement
 }
 
@@ -54,11 +54,13 @@ func (v *vendor) plan(o options, scratch string) {
 	for _, b := range benchmarks {
 		v.newStep("benchmark: "+b.name, 2, "off", o.self, "-step", b.name, fmt.Sprint("-short=", o.short))
 	}
-	// A case may have to wait for the driver to compile its package's PTX, which is then cached.
+	// A conformance case gets a long timeout, because the first kernel of each Go package may have
+	// to wait while the driver compiles and caches the PTX.
 	for _, lock := range lockModes {
 		summary := filepath.Join(scratch, v.plugin+"-"+lock+".json")
-		v.newStep("conformance suite, lock "+lock, 3, lock, o.file("ompconform"), "-lock", lock,
-			"-run", o.cases, "-timeout", "90s", "-json", summary).summary = summary
+		s := v.newStep("conformance suite, lock "+lock, 3, lock, o.file("ompconform"), "-lock", lock,
+			"-run", o.cases, "-timeout", "90s", "-json", summary)
+		s.summary = summary
 	}
 }
 
@@ -122,8 +124,8 @@ func timeBudget(pending []*step, left time.Duration) time.Duration {
 	}
 	fair := left * time.Duration(pending[0].weight) / time.Duration(total)
 	steps := time.Duration(len(pending))
-	least := min(5*time.Second, left/steps)
-	return min(2*fair, (left+fair)/2, left-(steps-1)*least)
+	startup := min(5*time.Second, left/steps) // what each step needs to start a driver
+	return min(2*fair, (left+fair)/2, left-(steps-1)*startup)
 }
 
 // findDevices runs the first step, which lists the vendor's devices.
@@ -164,7 +166,8 @@ func (s *step) result() string {
 	return text
 }
 
-// standIn reports whether the devices say that they are not hardware.
+// standIn reports whether any of the vendor's devices belongs to a stand-in driver, and so is not
+// hardware.
 func (v *vendor) standIn() bool {
 	for _, d := range v.devices {
 		if strings.Contains(strings.ToLower(d.Name+d.Driver), "stand-in") {

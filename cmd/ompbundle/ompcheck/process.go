@@ -17,7 +17,7 @@ import (
 // its output.
 type message struct {
 	Devices     []rtl.Info   `json:",omitempty"`
-	Reason      string       `json:",omitempty"`
+	Reason      string       `json:",omitempty"` // why there are no devices, or why the step was skipped
 	Measurement *measurement `json:",omitempty"`
 }
 
@@ -54,13 +54,15 @@ func execute(ctx context.Context, budget time.Duration, env, command []string) *
 	defer log.Close()
 
 	cmd := exec.Command(command[0], command[1:]...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), env...), log, log
+	cmd.Env = append(os.Environ(), env...)
+	cmd.Stdout, cmd.Stderr = log, log
 	began := time.Now()
 	kill, err := startGroup(cmd)
 	if err != nil {
 		return &outcome{err: err}
 	}
-	ended, o := make(chan error, 1), new(outcome)
+	o := new(outcome)
+	ended := make(chan error, 1)
 	go func() { ended <- cmd.Wait() }()
 	select {
 	case o.err = <-ended:

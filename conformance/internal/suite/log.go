@@ -16,9 +16,9 @@ type Log struct {
 	Lines []string
 }
 
-// Stderr returns all that the process has printed on standard error. A case with an Env
-// has the process to itself.
-func (t *T) Stderr() Log { return t.since(0) }
+// Stderr returns all that the process has printed on standard error. That includes the output of
+// earlier cases, unless the case sets [Case.Env], which gives it a process of its own.
+func (t *T) Stderr() Log { return t.stderrFrom(0) }
 
 // Trace returns what is printed while f runs with LIBOMPTARGET_INFO set to flags.
 func (t *T) Trace(flags envcfg.InfoFlags, f func()) Log {
@@ -27,7 +27,7 @@ func (t *T) Trace(flags envcfg.InfoFlags, f func()) Log {
 	t.Runtime.SetInfo(flags)
 	defer t.Runtime.SetInfo(settings().Info)
 	f()
-	return t.since(stat.Size())
+	return t.stderrFrom(stat.Size())
 }
 
 func settings() envcfg.Config {
@@ -35,7 +35,7 @@ func settings() envcfg.Config {
 	return cfg
 }
 
-func (t *T) since(offset int64) Log {
+func (t *T) stderrFrom(offset int64) Log {
 	f, err := os.Open(t.stderr)
 	t.Must(err)
 	defer f.Close()
@@ -44,7 +44,8 @@ func (t *T) since(offset int64) Log {
 	return t.Text(string(text))
 }
 
-// Text returns the log of any text.
+// Text splits text into a Log, so that a case can match patterns against other output than standard
+// error.
 func (t *T) Text(text string) Log {
 	return Log{t, strings.FieldsFunc(text, func(r rune) bool { return r == '\n' })}
 }
@@ -52,7 +53,7 @@ func (t *T) Text(text string) Log {
 // Hex spells the address of *p as the runtime does in its lines.
 func Hex[E any](p *E) string { return fmt.Sprintf("0x%016x", Address(p)) }
 
-// A pattern is literal text that a line holds, in which "..." stands for anything.
+// compile turns a pattern, as [Log.Has] describes it, into a regular expression.
 func compile(pattern string) *regexp.Regexp {
 	return regexp.MustCompile(strings.ReplaceAll(regexp.QuoteMeta(pattern), `\.\.\.`, ".*"))
 }
@@ -76,7 +77,8 @@ func (l Log) Has(patterns ...string) bool {
 
 // Count checks that exactly n lines match the pattern.
 func (l Log) Count(pattern string, n int) bool {
-	re, found := compile(pattern), 0
+	re := compile(pattern)
+	found := 0
 	for _, line := range l.Lines {
 		if re.MatchString(line) {
 			found++

@@ -18,16 +18,19 @@ type Outcome struct {
 	Failures []string // each with its position
 }
 
-// Run runs c in this process, whose environment has c.Env and whose standard error goes
-// to the named file. The cases of one process agree on UnifiedMemory.
+// Run runs c in this process. The caller has started the process with c.Env in its environment, and
+// with standard error going to the file named stderr. Requiring unified memory cannot be undone, so
+// either all cases of one process need UnifiedMemory, or none does.
 func Run(c *Case, stderr string) Outcome {
 	t := &T{Runtime: target.Default(), stderr: stderr}
 	t.Dev, _ = t.Runtime.DefaultDevice()
 	if t.Dev == nil {
-		t.Dev = t.Runtime.Host() // The case's Env asks for that: the runner has checked its own.
+		// The runner has checked that there is a default device without c.Env, so the case has
+		// removed it on purpose.
+		t.Dev = t.Runtime.Host()
 	}
-	if lacks := t.provide(c.Needs); lacks != "" {
-		return Outcome{Skipped: lacks}
+	if skipReason := t.meetNeeds(c.Needs); skipReason != "" {
+		return Outcome{Skipped: skipReason}
 	}
 	t.protect(func() {
 		if c.Needs&UnifiedMemory != 0 {
@@ -46,19 +49,19 @@ func Run(c *Case, stderr string) Outcome {
 	return Outcome{Failures: t.failures}
 }
 
-// provide sets t.Other if the case needs it. It returns the reason to skip the case, or "".
-func (t *T) provide(needs Needs) (lacks string) {
+// meetNeeds sets t.Other if the case needs it. It returns the reason to skip the case, or "".
+func (t *T) meetNeeds(needs Needs) (skipReason string) {
 	for _, p := range t.Runtime.Plugins() {
 		if i := slices.Index(p.Devices, t.Dev); i >= 0 && len(p.Devices) > 1 && needs&TwoDevices != 0 {
 			t.Other = p.Devices[(i+1)%len(p.Devices)]
 		}
 	}
-	switch about := t.Dev.Info(); {
-	case needs&Kernels != 0 && !about.RunsGo && compiled.Program.CheckGPU(about.Arch) != nil:
-		return "the device cannot run Go kernels, and they were not compiled for " + about.Arch
+	switch info := t.Dev.Info(); {
+	case needs&Kernels != 0 && !info.RunsGo && compiled.Program.CheckGPU(info.Arch) != nil:
+		return "the device cannot run Go kernels, and they were not compiled for " + info.Arch
 	case needs&TwoDevices != 0 && t.Other == nil:
 		return "the plugin has only one device"
-	case needs&UnifiedMemory != 0 && !about.UnifiedMemory:
+	case needs&UnifiedMemory != 0 && !info.UnifiedMemory:
 		return "the device has no unified memory"
 	case needs&Locks != 0 && !hasLocks(t.Dev):
 		return "the plugin cannot lock host memory"
@@ -76,7 +79,8 @@ func hasLocks(d *target.Device) bool {
 	return !errors.Is(err, errors.ErrUnsupported)
 }
 
-// protect calls f on a new goroutine, which [T.Must] may end. Unless f returns, the case has failed.
+// protect calls f on a new goroutine, because [T.Must] ends the goroutine that calls it. It fails
+// the case if f panics, or ends its goroutine without having recorded a failure.
 func (t *T) protect(f func()) {
 	done := make(chan struct{})
 	go func() {
@@ -101,7 +105,8 @@ func (t *T) failed() bool {
 	return len(t.failures) > 0
 }
 
-// resources lists all that a runtime holds, to find leaks. Declared variables are in it from the start.
+// resources lists all that a runtime holds. Run compares the lists from before and after a case to
+// find leaks. The entries of `declare target` variables are in both.
 type resources struct {
 	Default int // the number of the default device
 	Entries []string

@@ -1,9 +1,9 @@
 // Package interval keeps disjoint address ranges in order.
 //
-// It is a B+ tree made for one question, "which range holds this address, or
-// comes next?", which every construct asks. General-purpose trees answer it
-// through a comparison callback and an iterator, and allocate a root whenever
-// they stop being empty; this one does neither.
+// It is a B+ tree made for one question: "which range holds this address, or comes next?"
+// General-purpose trees answer that through a comparison callback and an iterator, and allocate a
+// root whenever they stop being empty. A [Map] needs neither callback nor iterator, and keeps its
+// root when it is emptied.
 package interval
 
 import (
@@ -64,30 +64,30 @@ type node[V any] struct {
 }
 
 // search returns the index of the first item that ends above addr. Lookups arrive in no order and
-// often miss the CPU's cache, so it counts items instead of branching. It does so in two rounds,
-// within which the loads are independent: first every eighth item, and then the seven items that
-// remain in question.
+// often miss the CPU's cache, so search avoids branches: the index is the number of items that end
+// at or below addr. It counts those in two rounds, within which the loads are independent: first
+// every eighth item, and then the seven items that remain in question.
 func search[V any](items []Item[V], addr uintptr) int {
 	const stride = 8
 	first := 0
 	for i := stride - 1; i < len(items); i += stride {
-		first += stride * count(items[i].End <= addr)
+		first += stride * boolToInt(items[i].End <= addr)
 	}
 	rest := items[first:min(first+stride-1, len(items))]
 	for i := range rest {
-		first += count(rest[i].End <= addr)
+		first += boolToInt(rest[i].End <= addr)
 	}
 	return first
 }
 
-func count(b bool) int {
+func boolToInt(b bool) int {
 	if b {
 		return 1
 	}
 	return 0
 }
 
-// Reserve gives a new map room for a few ranges.
+// Reserve allocates room for n ranges, or for one full leaf if n is larger. m must be empty.
 func (m *Map[V]) Reserve(n int) { m.root.items = make([]Item[V], 0, min(n, fanout)) }
 
 // Empty reports whether m has no ranges.
@@ -163,13 +163,16 @@ func (m *Map[V]) Add(begin, end uintptr) *V {
 		leaf = &leaf.children[len(leaf.children)-1].Value
 	}
 	n := len(leaf.items)
-	if n == min(cap(leaf.items), fanout) || n > 0 && leaf.items[n-1].End > begin {
+	isFull := n == min(cap(leaf.items), fanout)
+	goesLast := n == 0 || leaf.items[n-1].End <= begin
+	if isFull || !goesLast {
 		if right := m.root.insert(&Item[V]{Begin: begin, End: end}, m.Leaves); right != nil {
 			m.root = node[V]{children: []Item[node[V]]{m.root.asChild(), right.asChild()}}
 		}
 		return &m.Next(begin).Value
 	}
-	// The range goes after all others, and the last leaf has room. Spare capacity is always zeroed.
+	// The range goes after all others, and the last leaf has room. A leaf's spare capacity is
+	// always zeroed, so the new item's Value is zero already.
 	for above := &m.root; above != leaf; {
 		last := &above.children[len(above.children)-1]
 		last.End = end
@@ -197,30 +200,30 @@ func (n *node[V]) end() uintptr {
 	return n.items[len(n.items)-1].End
 }
 
-// insert adds it below n, and returns n's new right sibling if n had to split.
+// insert adds an item to the subtree of n, and returns n's new right sibling if n had to split.
 func (n *node[V]) insert(it *Item[V], leaves *Leaves[V]) *node[V] {
 	if len(n.children) == 0 {
-		if spill := place(&n.items, position(n.items, it.Begin), it, leaves); spill != nil {
+		if spill := insertAt(&n.items, searchFromEnd(n.items, it.Begin), it, leaves); spill != nil {
 			return &node[V]{items: spill}
 		}
 		return nil
 	}
-	i := min(position(n.children, it.Begin), len(n.children)-1)
+	i := min(searchFromEnd(n.children, it.Begin), len(n.children)-1)
 	child := &n.children[i].Value
 	right := child.insert(it, leaves)
 	n.children[i].End = child.end()
 	if right != nil {
 		sibling := right.asChild()
-		if spill := place(&n.children, i+1, &sibling, nil); spill != nil {
+		if spill := insertAt(&n.children, i+1, &sibling, nil); spill != nil {
 			return &node[V]{children: spill}
 		}
 	}
 	return nil
 }
 
-// position is search with a fast path for ascending insertion and descending deletion, which are
-// the orders that large constructs use.
-func position[V any](items []Item[V], addr uintptr) int {
+// searchFromEnd is like search, but tries the last two positions first. Large batches of ranges are
+// inserted in ascending order and deleted in descending order, so both work at the end.
+func searchFromEnd[V any](items []Item[V], addr uintptr) int {
 	n := len(items)
 	switch {
 	case n == 0 || items[n-1].End <= addr:
@@ -231,15 +234,16 @@ func position[V any](items []Item[V], addr uintptr) int {
 	return search(items, addr)
 }
 
-// place inserts the item it into *list at index i. If the list was full, it returns the items that
+// insertAt inserts the item it into *list at index i. If the list was full, it returns the items that
 // move to a new node.
-func place[V any](list *[]Item[V], i int, it *Item[V], storage *Leaves[V]) (spill []Item[V]) {
+func insertAt[V any](list *[]Item[V], i int, it *Item[V], leaves *Leaves[V]) (spill []Item[V]) {
 	items := *list
-	if len(items) == cap(items) && len(items) == fanout/8 && storage != nil {
-		*list = append(storage.get(), items...)
+	if len(items) == cap(items) && len(items) == fanout/8 && leaves != nil {
+		// The list has outgrown its small first array. Move it to a whole leaf from the pool.
+		*list = append(leaves.get(), items...)
 	} else if len(items) == fanout {
-		spill = storage.get()
-		if i == fanout { // Ascending insertion leaves full nodes behind.
+		spill = leaves.get()
+		if i == fanout { // Do not split in half, so that ascending insertion fills every node.
 			return append(spill, *it)
 		}
 		spill = append(spill, items[fanout/2:]...)
@@ -267,9 +271,9 @@ func (m *Map[V]) Delete(addr uintptr) {
 
 func (n *node[V]) delete(addr uintptr, leaves *Leaves[V]) (empty bool) {
 	if len(n.children) == 0 {
-		return remove(&n.items, position(n.items, addr))
+		return remove(&n.items, searchFromEnd(n.items, addr))
 	}
-	i := position(n.children, addr)
+	i := searchFromEnd(n.children, addr)
 	child := &n.children[i].Value
 	if child.delete(addr, leaves) {
 		leaves.put(child.items)

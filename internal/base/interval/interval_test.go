@@ -27,7 +27,7 @@ func TestAgainstSortedSlice(t *testing.T) {
 			var model []Item[int]
 			next := func(addr uintptr) int {
 				i, _ := slices.BinarySearchFunc(model, addr, func(it Item[int], addr uintptr) int {
-					return 2*count(it.End > addr) - 1
+					return 2*boolToInt(it.End > addr) - 1
 				})
 				return i
 			}

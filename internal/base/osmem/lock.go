@@ -36,10 +36,10 @@ func Locked() uintptr {
 // process is the only locker outside tests, as page locks are process-wide.
 var process locker
 
-// A kernel is the operating system's interface for locking whole pages, which tests replace. Its
+// A pageLockAPI is the operating system's interface for locking whole pages, which tests replace. Its
 // lock and unlock take bytes of the caller's buffer and round outwards themselves, so no pointer
 // ever leaves the object.
-type kernel interface {
+type pageLockAPI interface {
 	// alreadyLocked returns, in order, the pages of r that are locked now and
 	// whose lock an unlock of ours would destroy.
 	alreadyLocked(r run) ([]run, error)
@@ -49,10 +49,10 @@ type kernel interface {
 	unlock(b []byte) error
 }
 
-// system is the real kernel.
+// system is the pageLockAPI of the real operating system.
 type system struct{}
 
-// A locker makes a kernel's page locks nest. Its zero value is ready for use.
+// A locker makes the operating system's page locks nest. Its zero value is ready for use.
 type locker struct {
 	// mu guards the other fields. It is held across system calls, because a
 	// count must never promise a lock that the kernel has yet to grant.
@@ -62,7 +62,7 @@ type locker struct {
 	locked  uintptr // bytes in the pages that we locked, not the application
 }
 
-func (l *locker) lock(k kernel, b []byte) error {
+func (l *locker) lock(k pageLockAPI, b []byte) error {
 	if len(b) == 0 {
 		return nil
 	}
@@ -90,7 +90,7 @@ func (l *locker) lock(k kernel, b []byte) error {
 	return nil
 }
 
-func (l *locker) unlock(k kernel, b []byte) error {
+func (l *locker) unlock(k pageLockAPI, b []byte) error {
 	if len(b) == 0 {
 		return nil
 	}
@@ -108,7 +108,7 @@ func (l *locker) unlock(k kernel, b []byte) error {
 
 // lockError explains why the runs wanted for b could not all be locked.
 func (l *locker) lockError(b []byte, wanted []run, err error) error {
-	if !isRefusal(err) {
+	if !isLimitError(err) {
 		return fmt.Errorf("cannot lock %d bytes at %#x: %w", len(b), address(b), err)
 	}
 	return fmt.Errorf("cannot lock %d bytes at %#x (%d more in whole pages, with %d already locked by the offload runtime): %w; %s",
@@ -117,7 +117,7 @@ func (l *locker) lockError(b []byte, wanted []run, err error) error {
 
 // splitByOwner divides runs that no Lock covers into those that are ours to
 // lock and those that the application has locked.
-func splitByOwner(k kernel, runs []run) (ours, theirs []run, err error) {
+func splitByOwner(k pageLockAPI, runs []run) (ours, theirs []run, err error) {
 	for _, r := range runs {
 		locked, err := k.alreadyLocked(r)
 		if err != nil {
@@ -135,7 +135,7 @@ func splitByOwner(k kernel, runs []run) (ours, theirs []run, err error) {
 }
 
 // unlockRuns unlocks runs of the pages under b, carrying on past a failure.
-func unlockRuns(k kernel, b []byte, runs []run) error {
+func unlockRuns(k pageLockAPI, b []byte, runs []run) error {
 	var errs []error
 	for _, r := range runs {
 		part := r.clip(b)

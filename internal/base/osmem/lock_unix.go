@@ -12,8 +12,8 @@ import (
 
 func (system) unlock(b []byte) error { return os.NewSyscallError("munlock", unix.Munlock(b)) }
 
-// isRefusal reports whether err means that the limit on locked memory was reached.
-func isRefusal(err error) bool {
+// isLimitError reports whether err means that the limit on locked memory was reached.
+func isLimitError(err error) bool {
 	return errors.Is(err, unix.ENOMEM) || errors.Is(err, unix.EPERM) || errors.Is(err, unix.EAGAIN)
 }
 

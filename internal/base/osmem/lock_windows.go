@@ -10,9 +10,9 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// Windows keeps no lock count either: one VirtualUnlock releases a page however
-// often it was locked. So the application's locks must be found first, and the
-// working set's attributes show them.
+// Like Linux, Windows does not count the locks of a page: one VirtualUnlock releases the page
+// however often it was locked. So this package must not unlock pages that the application has
+// locked itself. alreadyLocked finds those pages in the attributes of the working set.
 
 func (system) lock(b []byte) error {
 	err := windows.VirtualLock(address(b), uintptr(len(b)))
@@ -28,8 +28,8 @@ func (system) unlock(b []byte) error {
 	return os.NewSyscallError("VirtualUnlock", windows.VirtualUnlock(address(b), uintptr(len(b))))
 }
 
-// workingSetEntry is PSAPI_WORKING_SET_EX_INFORMATION of psapi.h, with the
-// address as an integer because it lies outside the caller's object.
+// workingSetEntry is PSAPI_WORKING_SET_EX_INFORMATION of psapi.h. The address is an integer,
+// because the start of a page may lie outside the Go object that is being locked.
 type workingSetEntry struct {
 	_          structs.HostLayout
 	address    uintptr
@@ -59,7 +59,7 @@ func (system) alreadyLocked(r run) ([]run, error) {
 }
 
 // queryWorkingSet fills in n entries. x/sys takes their address as an integer,
-// so the directive keeps them alive and off the movable stack.
+// so go:uintptrescapes is needed to keep them alive and off the movable stack.
 //
 //go:uintptrescapes
 func queryWorkingSet(entries uintptr, n int) error {
@@ -67,7 +67,7 @@ func queryWorkingSet(entries uintptr, n int) error {
 	return os.NewSyscallError("QueryWorkingSetEx", windows.QueryWorkingSetEx(windows.CurrentProcess(), entries, size))
 }
 
-func isRefusal(err error) bool { return errors.Is(err, windows.ERROR_WORKING_SET_QUOTA) }
+func isLimitError(err error) bool { return errors.Is(err, windows.ERROR_WORKING_SET_QUOTA) }
 
 // limitAdvice states the limit on locked memory and how to raise it.
 func limitAdvice() string {

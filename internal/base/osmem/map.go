@@ -54,7 +54,7 @@ func Unmap(p unsafe.Pointer, size uintptr) error {
 
 // Physical returns the size of the machine's memory in bytes, or 0 if the
 // system does not tell. It takes no account of a container's limit.
-func Physical() uint64 { return sysPhysical() }
+func Physical() uint64 { return sysPhysicalMemory() }
 
 func pageSize() uintptr { return uintptr(os.Getpagesize()) }
 

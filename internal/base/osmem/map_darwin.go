@@ -8,7 +8,7 @@ import (
 
 func sysMap(size uintptr) (unsafe.Pointer, error) { return mapAnonymous(size) }
 
-func sysPhysical() uint64 {
+func sysPhysicalMemory() uint64 {
 	size, err := unix.SysctlUint64("hw.memsize")
 	if err != nil {
 		return 0

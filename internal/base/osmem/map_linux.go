@@ -48,7 +48,7 @@ func mapAligned(size, align uintptr) (unsafe.Pointer, error) {
 	return p, nil
 }
 
-func sysPhysical() uint64 {
+func sysPhysicalMemory() uint64 {
 	var info unix.Sysinfo_t
 	if err := unix.Sysinfo(&info); err != nil {
 		return 0

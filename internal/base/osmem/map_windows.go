@@ -42,7 +42,7 @@ type memoryStatusEx struct {
 	_         [6]uint64
 }
 
-func sysPhysical() uint64 {
+func sysPhysicalMemory() uint64 {
 	proc := windows.NewLazySystemDLL("kernel32.dll").NewProc("GlobalMemoryStatusEx")
 	if proc.Find() != nil {
 		return 0

@@ -9,7 +9,7 @@ import (
 // A subject is a locker on some kernel, with a view of that kernel's state.
 type subject struct {
 	locker *locker
-	kernel kernel
+	kernel pageLockAPI
 	arena  []byte
 	flags  func() []bool // which pages of the arena are locked
 }

@@ -103,7 +103,7 @@ func (g *Go) IsSet(name string) bool {
 // Instruments reports whether the build instruments its Go code, for coverage
 // or with a sanitizer or the race detector.
 func (g *Go) Instruments() bool {
-	return g.covers() || slices.ContainsFunc([]string{"asan", "msan", "race"}, g.IsSet)
+	return g.measuresCoverage() || slices.ContainsFunc([]string{"asan", "msan", "race"}, g.IsSet)
 }
 
 // LoadFlags returns the flags that, with GOFLAGS, decide what the packages are.

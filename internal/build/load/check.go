@@ -56,7 +56,7 @@ func (p *Program) ReadFile(name string) ([]byte, error) {
 
 // Check type-checks the relevant packages and their imports from source. The standard
 // library and the runtime come from export data.
-func (g *Graph) Check() (*Program, error) { return g.check(g.program()) }
+func (g *Graph) Check() (*Program, error) { return g.check(g.relevantWithImports()) }
 
 func (g *Graph) check(packages []*Package) (*Program, error) {
 	program := &Program{Fset: token.NewFileSet(), Sizes: types.SizesFor("gc", g.Go.Env.GOARCH), files: map[string]*file{}}

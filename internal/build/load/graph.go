@@ -40,9 +40,9 @@ type Graph struct {
 	// each after its imports.
 	Packages []*Package
 
-	self   []byte           // identifies this ompgo executable, for cache keys
-	listed []*gocmd.Package // the output of go list; the cached output lacks the standard library
-	mode   gocmd.ListMode
+	ompgoID []byte           // identifies this ompgo executable, for cache keys
+	listed  []*gocmd.Package // the output of go list, without the standard library if it came from the cache
+	mode    gocmd.ListMode
 }
 
 // A Package is a package that is scanned for directives.
@@ -54,7 +54,7 @@ type Package struct {
 
 	imports    []*Package        // its imports among the graph's Packages
 	directives bool              // the scan found text that may be a directive
-	text       map[string][]byte // the contents of its files, once read has run
+	text       map[string][]byte // the contents of its files by absolute name; nil until Graph.read
 }
 
 // Sources returns the absolute names of the package's Go files.
@@ -89,11 +89,11 @@ func Find(line gocmd.Line, progress io.Writer) (*Graph, error) {
 		graph.mode |= gocmd.Tests
 	}
 	var err error
-	graph.self, err = executableID()
+	graph.ompgoID, err = executableID()
 	if err != nil {
 		return nil, err
 	}
-	cache := openListCache(line, graph.mode, graph.self)
+	cache := openListCache(line, graph.mode, graph.ompgoID)
 	env, listed := cache.get()
 	graph.Go, err = gocmd.Open(line, env, progress)
 	if err != nil {
@@ -103,7 +103,7 @@ func Find(line gocmd.Line, progress io.Writer) (*Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	if env == nil {
+	if env == nil { // The list cache had no answer.
 		listed, err = graph.Go.List(graph.mode, line.Patterns...)
 		if err != nil {
 			return nil, err
@@ -111,7 +111,7 @@ func Find(line gocmd.Line, progress io.Writer) (*Graph, error) {
 		cache.put(graph.Go, listed)
 	}
 	graph.listed = listed
-	graph.link()
+	graph.collectPackages()
 	return graph, forEach(graph.Packages, graph.scan)
 }
 
@@ -128,9 +128,9 @@ func refuseVersions(line gocmd.Line) error {
 	return nil
 }
 
-// link fills in g.Packages from g.listed. It leaves out the runtime, and the
+// collectPackages fills in g.Packages from g.listed. It leaves out the runtime, and the
 // packages that only the runtime imports.
-func (g *Graph) link() {
+func (g *Graph) collectPackages() {
 	listed := make(map[string]*gocmd.Package, len(g.listed))
 	for _, p := range g.listed {
 		listed[p.ImportPath] = p
@@ -163,19 +163,19 @@ func (g *Graph) link() {
 	}
 }
 
-// isTestMain reports whether p is the main package that the go command
-// generates to run tests.
+// isTestMain reports whether p is the main package that the go command generates to run tests. Its
+// source lies in the build cache, so go list gives that file an absolute name.
 func isTestMain(p *gocmd.Package) bool {
 	return strings.HasSuffix(p.ImportPath, ".test") && slices.ContainsFunc(p.GoFiles, filepath.IsAbs)
 }
 
-// scan looks for directives in a package. It caches the answer for a package in
-// the module cache.
+// scan sets p.directives. The files of a package in the module cache never change, so for such a
+// package the answer is kept in the store.
 func (g *Graph) scan(p *Package) error {
-	var memo store.Name
+	var cacheKey store.Name
 	if p.Immutable {
-		memo = store.NameOf(".scan", g.self, p.identity())
-		if answer, ok := g.Store.Get(memo); ok && len(answer) == 1 {
+		cacheKey = store.NameOf(".scan", g.ompgoID, p.identity())
+		if answer, ok := g.Store.Get(cacheKey); ok && len(answer) == 1 {
 			p.directives = answer[0] == 'y'
 			return nil
 		}
@@ -188,9 +188,9 @@ func (g *Graph) scan(p *Package) error {
 	case !p.Immutable || p.Error != nil:
 		return nil
 	case p.directives:
-		return g.Store.Set(memo, []byte("y"))
+		return g.Store.Set(cacheKey, []byte("y"))
 	}
-	return g.Store.Set(memo, []byte("n"))
+	return g.Store.Set(cacheKey, []byte("n"))
 }
 
 // read reads a package's files once, so that the text that is translated is the text
@@ -232,8 +232,8 @@ func (g *Graph) HasDirectives() bool {
 // Relevant reports whether the package may hold a directive, or uses the runtime.
 func (p *Package) Relevant() bool { return p.directives || slices.ContainsFunc(p.Imports, inRuntime) }
 
-// program returns the relevant packages and all that they import, each after its imports.
-func (g *Graph) program() []*Package { return g.closure((*Package).Relevant) }
+// relevantWithImports returns the relevant packages and all that they import, each after its imports.
+func (g *Graph) relevantWithImports() []*Package { return g.closure((*Package).Relevant) }
 
 // closure returns the chosen packages and all that they import, each after its
 // imports.

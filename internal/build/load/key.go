@@ -12,16 +12,16 @@ import (
 
 // Key names the cache entry for the translation of the graph. It covers ompgo
 // itself, the build's configuration, and the text of every package that would
-// be type-checked.
+// be type-checked. ext is the extension of the entry's file name.
 //
 // If kernels are compiled, compilation must describe the compiler and the
 // targets; otherwise it is "". With compilation the key covers every package,
 // because any of them may instantiate a generic kernel.
 func (g *Graph) Key(ext, compilation string) store.Name {
 	env := g.Go.Env
-	env.GOFLAGS = "" // The flags that matter show in the tags and the packages.
-	parts := [][]byte{g.self, fmt.Appendf(nil, "%q %q %q", env, g.Go.LoadFlags(), compilation)}
-	// These files decide whether the runtime is available, and which version.
+	env.GOFLAGS = "" // Its flags matter only through the build tags and the packages, which the key covers.
+	parts := [][]byte{g.ompgoID, fmt.Appendf(nil, "%q %q %q", env, g.Go.LoadFlags(), compilation)}
+	// These files decide whether the build can import the runtime's packages, and in which version.
 	moduleFile, _ := g.Go.ModuleFile()
 	for _, name := range []string{moduleFile, g.Go.Env.GOMOD, vendorList(g.Go)} {
 		text, _ := g.Go.Overlay.ReadFile(name) // A missing file counts as empty.
@@ -29,7 +29,7 @@ func (g *Graph) Key(ext, compilation string) store.Name {
 	}
 	packages := g.Packages
 	if compilation == "" {
-		packages = g.program()
+		packages = g.relevantWithImports()
 	}
 	for _, p := range packages {
 		parts = append(parts, p.identity())

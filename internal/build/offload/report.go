@@ -14,15 +14,15 @@ import (
 	"github.com/omptarget-go/omptarget/internal/compiler/kernel"
 )
 
-// Refusals describes the kernels that cannot be compiled for a target. If the
-// user asked for that target, each is an error. Otherwise there is one note for
-// each directive.
-func Refusals(sets []*KernelSet) (mistakes load.Diagnostics, notes []string) {
+// Refusals returns the messages about the kernels that cannot be compiled. If the user has named
+// the targets, each refusal is an error. If ompgo has chosen them, each directive with a refusal
+// gets one note.
+func Refusals(sets []*KernelSet) (errs load.Diagnostics, notes []string) {
 	noted := map[token.Position]bool{}
 	for _, set := range sets {
 		for _, r := range set.Refusals {
-			// One message covers the native and GPU forms if they fail for the same
-			// reason.
+			// Collect the archs for which the kernel is refused at the same position and for the
+			// same reason, so that one message covers its native and GPU forms.
 			var archs []clang.Arch
 			for _, a := range set.Archs {
 				if slices.Contains(set.Refusals, kernel.Refused{Directive: r.Directive, GPU: a.IsGPU(), Position: r.Position, Reason: r.Reason}) {
@@ -32,24 +32,24 @@ func Refusals(sets []*KernelSet) (mistakes load.Diagnostics, notes []string) {
 			switch {
 			case archs == nil:
 			case set.Asked:
-				mistakes = append(mistakes, load.Diagnostic{Position: r.Position, Message: fmt.Sprintf(
-					"the kernel at %s cannot be compiled for %s: %s", brief(r.Directive), clang.Join(archs, " or "), r.Reason)})
+				errs = append(errs, load.Diagnostic{Position: r.Position, Message: fmt.Sprintf(
+					"the kernel at %s cannot be compiled for %s: %s", fileAndLine(r.Directive), clang.Join(archs, " or "), r.Reason)})
 			case !noted[r.Directive]:
 				noted[r.Directive] = true
-				note := "note: " + set.outcome(r.Directive) + ": " + r.Reason
-				if place := brief(r.Position); !strings.Contains(note, place) {
+				note := "note: " + set.describeRefused(r.Directive) + ": " + r.Reason
+				if place := fileAndLine(r.Position); !strings.Contains(note, place) {
 					note += " (" + place + ")"
 				}
 				notes = append(notes, load.Diagnostic{Position: r.Directive, Message: note}.String())
 			}
 		}
 	}
-	return mistakes, notes
+	return errs, notes
 }
 
-// outcome returns the words that tell the user which targets a refused kernel
+// describeRefused returns the words that tell the user which targets a refused kernel
 // is not compiled for.
-func (set *KernelSet) outcome(directive token.Position) string {
+func (set *KernelSet) describeRefused(directive token.Position) string {
 	lacking := slices.DeleteFunc(slices.Clone(set.Archs), func(a clang.Arch) bool {
 		return !slices.ContainsFunc(set.Refusals, func(r kernel.Refused) bool { return r.Directive == directive && r.GPU == a.IsGPU() })
 	})
@@ -59,7 +59,9 @@ func (set *KernelSet) outcome(directive token.Position) string {
 	return "this kernel is not compiled for " + clang.Join(lacking, " or ")
 }
 
-func brief(p token.Position) string { return fmt.Sprintf("%s:%d", filepath.Base(p.Filename), p.Line) }
+func fileAndLine(p token.Position) string {
+	return fmt.Sprintf("%s:%d", filepath.Base(p.Filename), p.Line)
+}
 
 // FileNames returns the function that gives the name of a source file in a
 // kernel's panic message. It matches the name in a panic of the build's Go
@@ -68,7 +70,7 @@ func FileNames(graph *load.Graph) func(string) string {
 	if !graph.Go.IsSet("trimpath") {
 		return filepath.ToSlash
 	}
-	paths := map[string]string{} // by directory
+	paths := map[string]string{} // for the directory of each package, what -trimpath puts in its place
 	for _, p := range slices.Backward(graph.Packages) {
 		// External tests share their package's directory. The package comes
 		// earlier, so its path wins.

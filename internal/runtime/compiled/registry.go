@@ -23,7 +23,7 @@ type Registry struct {
 	hasDirectives bool
 	undecoded     []string // registered packs that decode has not seen yet
 	decodeErr     error    // why the first undecodable pack could not be decoded
-	order         []key    // the keys of kernels, in the order of registration
+	order         []key    // the keys of the map kernels, in the order of registration
 	kernels       map[key][]Kernel
 	variables     map[string]reflect.Value // pointers to package variables, by qualified name
 }

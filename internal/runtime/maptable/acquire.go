@@ -91,7 +91,7 @@ func (c *Construct) acquireInOrder(g *guard) error {
 	}
 	// An implicit clause makes do with the part that was mapped before this construct,
 	// whichever other clauses it overlaps.
-	for i := 0; c.types&Implicit != 0 && i < c.clauses; i++ {
+	for i := 0; c.types&Implicit != 0 && i < c.numClauses; i++ {
 		if it := &c.items[i]; it.Type&(Implicit|Text) == Implicit && it.claim == noClaim && mayCreate(it) {
 			if e := g.findVisible(&it.Clause, c); e != nil && !it.prefersOwnCopy(e) {
 				c.claimFitting(itemID(i), e)
@@ -282,7 +282,7 @@ func (c *Construct) create(g *guard, run []key, end uintptr, unlisted bool) erro
 	e.host, e.size, e.base, e.unlisted = first.Begin, end-first.begin(), first.Base, unlisted
 	e.owner, e.layout, e.name, e.site = c, first.Layout, first.Name, c.site
 	e.claim = c.newClaim(e)
-	c.created++
+	c.numCreated++
 	var cl *claim
 	for _, k := range run {
 		cl = c.addToClaim(k.item, e.claim)

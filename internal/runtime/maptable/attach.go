@@ -41,7 +41,7 @@ func (c *Construct) AttachClauses(a *Attachment, pointer, pointee int) {
 // clang asks for an attachment with every section of a pointer, and nearly all of them come to
 // nothing because neither side is new.
 func (c *Construct) acquireAttachmentSides() {
-	if c.created == 0 && !c.table.attachAlways && !c.attachAlways {
+	if c.numCreated == 0 && !c.table.attachAlways && !c.attachAlways {
 		c.attachments = cleared(c.attachments)
 		return
 	}
@@ -68,7 +68,7 @@ func (c *Construct) acquireAttachmentSides() {
 func (c *Construct) addLookup(g *guard, cl Clause) itemID {
 	id := itemID(len(c.items))
 	cl.Type = lookupOnly | attached
-	c.grow().Clause = cl
+	c.newItem().Clause = cl
 	_ = c.acquireOther(g, id) // Only a clause can fail.
 	return id
 }

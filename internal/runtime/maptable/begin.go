@@ -46,7 +46,7 @@ func (c *Construct) begin() error {
 	if c.mode == modeExclusive && !c.isWorthExclusive() {
 		c.setMode(modeKernel)
 	}
-	if c.created > 0 || c.types&(Always|attached) != 0 {
+	if c.numCreated > 0 || c.types&(Always|attached) != 0 {
 		if err := c.populate(); err != nil {
 			return c.undoBegin(err)
 		}

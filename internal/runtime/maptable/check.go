@@ -119,7 +119,7 @@ func (g *guard) checkTable() {
 func (c *Construct) checkTransition(next constructState) {
 	checkTransition("a construct", c.state, next, constructTransitions[c.state])
 	switch {
-	case next == constructActive && c.state == constructAcquiring && c.created != 0:
+	case next == constructActive && c.state == constructAcquiring && c.numCreated != 0:
 		invariants.Failf("a construct has created entries without being tentative")
 	case next != constructCollecting:
 	case len(c.removals) != 0:

@@ -17,30 +17,31 @@ type Construct struct {
 	table   *Table
 	device  Device
 	site    site.Site
-	unified bool // absent host memory is used in place
+	unified bool // unified shared memory is required, so the device uses unmapped host memory directly
 
 	state constructState
 	mode  constructMode
 	work  workSet
 	types Type // the union of the types of all clauses
 
-	items   []item // the clauses, and after them the memory that they reach or attach
-	clauses int    // how many of the items are clauses
-	order   order  // sorts the items, and later the copies
+	items      []item // the clauses, and after them the memory that they reach or attach
+	numClauses int    // how many of the items are clauses
+	order      order  // sorts the items, and later the copies
 
-	claims   []claim
-	created  int      // how many of the claims have created their entries
-	removals []*entry // the entries that the construct owns and will remove
+	claims     []claim
+	numCreated int      // how many of the claims have created their entries
+	removals   []*entry // the entries that the construct owns and will remove
 
-	// deferSerial is the table's deferSerial when the construct last looked. Only the copies that
-	// are deferred later can fall to this construct.
+	// deferSerial is the value of Table.deferSerial when the construct last read it. If the
+	// construct fails to begin, it takes over only the copies back that were deferred after that.
+	// See deferred.go.
 	deferSerial uint64
 
 	extra
 }
 
 // extra holds what only some constructs need, so that the others do not pay for clearing it.
-// Whoever leaves something here for Clear sets needsClearExtra.
+// Code that stores something here which Clear must reset also sets needsClearExtra.
 type extra struct {
 	claimOf      map[handle]claimID // the claims on existing entries, once there are many claims
 	attachments  []attachment
@@ -48,22 +49,22 @@ type extra struct {
 	strided      []stridedItem
 	initial      [][]byte // for a `declare target` variable: the bytes to upload for each item
 
-	walker   layout.Walker
-	visited  []visitedSet
-	captured map[itemID][]layout.Part // see CaptureHeaders
-	walks    []walk
-	relinks  bool       // a walk has gone through an existing entry
-	swaps    []linkSwap // the links that the construct has replaced
+	walker         layout.Walker
+	visited        []visitedSet
+	captured       map[itemID][]layout.Part // see CaptureHeaders
+	walks          []walk
+	walkedExisting bool       // a walk has gone through an existing entry
+	swaps          []linkSwap // the links that the construct has replaced
 
-	kept           []*entry        // the entries that it keeps until its copies have ended
-	skipped        []plannedCopy   // the copies back of entries that stay, to be made if one goes after all
+	kept           []*entry        // the entries on which keep has taken a use reference
+	skipped        []plannedCopy   // the copies back of survivors, to be made if the construct removes them after all
 	candidates     []handle        // the entries that may be garbage in a cycle
-	usedCandidates map[*entry]bool // the candidates on which it has a use reference
+	usedCandidates map[*entry]bool // the candidates on which the construct has a use reference
 
 	copies    []plannedCopy
 	patches   []patch
-	copying   []*entry // the entries on which it has a transfer reference
-	downloads []stagedDownload
+	copying   []*entry // the entries on which the construct has a transfer reference
+	downloads []bufferedDownload
 	scratch   []byte
 }
 
@@ -110,12 +111,13 @@ func (c *Construct) Add(cl *Clause) int {
 	return c.AddRange(cl.Begin, cl.Size, cl.Base, cl.Layout, cl.Name, cl.Type)
 }
 
-// AddRange is Add with the clause's fields in registers.
+// AddRange is like Add, but takes the clause's fields as arguments, which saves building a Clause
+// in memory.
 func (c *Construct) AddRange(begin unsafe.Pointer, size, base uintptr, l *layout.Layout, name string, t Type) int {
 	n := len(c.items)
-	it := c.grow()
+	it := c.newItem()
 	it.Begin, it.Size, it.Base, it.Layout, it.Name, it.Type = begin, size, base, l, name, t
-	c.clauses++
+	c.numClauses++
 	c.types |= t
 	if !l.IsPlain() {
 		c.work |= needsWalk | needsClearExtra
@@ -123,14 +125,16 @@ func (c *Construct) AddRange(begin unsafe.Pointer, size, base uintptr, l *layout
 	return n
 }
 
-// Widen stands for Add of a clause with the same range as clause n. It adds t to the type of clause n.
+// Widen adds the bits t to the type of clause n. Call it in place of Add for a second clause with
+// the same range.
 func (c *Construct) Widen(n int, t Type) {
 	c.items[n].Type |= t
 	c.types |= t
 }
 
-// grow appends a blank item. Clear has left the spare capacity zero.
-func (c *Construct) grow() *item {
+// newItem appends a blank item to c.items. It need not zero the item, because Clear has zeroed the
+// spare capacity.
+func (c *Construct) newItem() *item {
 	n := len(c.items)
 	if n < cap(c.items) {
 		c.items = c.items[:n+1]
@@ -143,7 +147,7 @@ func (c *Construct) grow() *item {
 }
 
 // Len returns the number of clauses.
-func (c *Construct) Len() int { return c.clauses }
+func (c *Construct) Len() int { return c.numClauses }
 
 // Clause returns the clause that Add numbered n.
 func (c *Construct) Clause(n int) *Clause { return &c.items[n].Clause }
@@ -151,17 +155,20 @@ func (c *Construct) Clause(n int) *Clause { return &c.items[n].Clause }
 // Covering returns which of the first n clauses maps a kernel's parameter that refers to size
 // bytes at host, or -1. It prefers a private clause that contains those bytes, and then any
 // clause that contains them. Failing that, it takes a clause for a section or for members of the
-// same variable. If part is set, the kernel can do with a part, and any overlapping clause serves.
-func (c *Construct) Covering(n int, host, size uintptr, part bool) int {
+// same variable. If partSuffices is set, the kernel can work on a part of the bytes,
+// and any overlapping clause serves.
+func (c *Construct) Covering(n int, host, size uintptr, partSuffices bool) int {
 	containing, partial := -1, -1
 	for i := range c.items[:n] {
 		switch it := &c.items[i]; {
 		case it.begin() <= host && host+size <= it.end():
+			// Either this clause is private, or no clause is. In both cases no better one can
+			// follow.
 			if it.Type&Private == c.types&Private {
 				return i
 			}
 			containing = i
-		case it.Base == host || part && it.begin() < host+size && host < it.end():
+		case it.Base == host || partSuffices && it.begin() < host+size && host < it.end():
 			if partial < 0 || it.Type&Members != 0 {
 				partial = i
 			}
@@ -200,9 +207,10 @@ func (c *Construct) Place(n int) (p Placement, ok bool) {
 	return Placement{cl.begin, cl.end, cl.device}, true
 }
 
-// Resident reports whether a kernel that has begun copies no data, before or after it runs.
+// Resident reports, after Begin, whether all the kernel's data was mapped already and no clause has
+// Always, so that the launch needs no copies. Under unified shared memory it reports false.
 func (c *Construct) Resident() bool {
-	return c.created == 0 && c.types&Always == 0 && !c.unified
+	return c.numCreated == 0 && c.types&Always == 0 && !c.unified
 }
 
 // Clear makes the construct ready for reuse, and drops its pointers to the host's memory.
@@ -219,12 +227,13 @@ func (c *Construct) Clear() {
 	if c.needs(needsClearExtra) {
 		c.clearExtra()
 	}
-	c.mode, c.work = modeData, 0
-	c.clauses, c.types, c.created = 0, 0, 0
+	c.mode = modeData
+	c.work = 0
+	c.numClauses, c.types, c.numCreated = 0, 0, 0
 }
 
 func (c *Construct) clearExtra() {
-	c.relinks, c.attachAlways = false, false
+	c.walkedExisting, c.attachAlways = false, false
 	c.claimOf, c.initial, c.captured = nil, nil, nil
 	c.attachments, c.strided = cleared(c.attachments), cleared(c.strided)
 	c.walks, c.swaps, c.skipped = cleared(c.walks), cleared(c.swaps), cleared(c.skipped)

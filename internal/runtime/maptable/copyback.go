@@ -6,24 +6,26 @@ import (
 	"github.com/omptarget-go/omptarget/internal/runtime/layout"
 )
 
-// planAlways plans the copies back that happen whatever the counts are.
+// planAlways plans the copies back for the clauses with Always and From, which happen whatever the
+// reference counts are.
 func (c *Construct) planAlways() {
 	c.planClauses(ifPresent, func(it *item) bool { return it.Type.has(Always | From) })
 }
 
 // planClauses plans to copy back the chosen clauses, the last one first.
 func (c *Construct) planClauses(condition copyCondition, chosen func(*item) bool) {
-	from := len(c.copies)
-	for i := c.clauses - 1; i >= 0; i-- {
+	first := len(c.copies)
+	for i := c.numClauses - 1; i >= 0; i-- {
 		if it := &c.items[i]; it.claim != noClaim && chosen(it) {
 			c.addCopy(&c.claims[it.claim], it)
 		}
 	}
-	c.plan(from, layout.Out, condition)
+	c.plan(first, layout.Out, condition)
 }
 
-// planCopiesBack finds all the entries that go with the construct, and plans the copies back.
-// It runs after all counts have been lowered, so the order of the clauses cannot matter.
+// planCopiesBack marks for removal the entries that only removed entries kept mapped, and then
+// plans the copies back. It runs after all counts have been lowered, so the order of the clauses
+// cannot matter.
 func (c *Construct) planCopiesBack(condition copyCondition) {
 	if len(c.removals) != 0 || len(c.candidates) != 0 {
 		c.cascade()
@@ -46,7 +48,7 @@ func (c *Construct) planCopiesBack(condition copyCondition) {
 // planDirtyReadOnly plans to copy back the data that this kernel has only read, but that other
 // kernels have written. See ReadOnly.
 func (c *Construct) planDirtyReadOnly() {
-	from := len(c.copies)
+	first := len(c.copies)
 	g := guard{table: c.table}
 	for i := range c.items {
 		if it := &c.items[i]; it.claim != noClaim && it.Type&(ReadOnly|Text) == ReadOnly {
@@ -59,7 +61,7 @@ func (c *Construct) planDirtyReadOnly() {
 		}
 	}
 	g.unlock()
-	c.plan(from, layout.Out, ifUnreferenced)
+	c.plan(first, layout.Out, ifUnreferenced)
 }
 
 // copyBack makes the planned copies to the host, and waits for them.
@@ -70,7 +72,7 @@ func (c *Construct) copyBack() error {
 	// Other constructs are copying entries that this one removes, and its own copies of those
 	// entries must come after theirs. The others may be waiting for this construct in the same
 	// way, so it first ends its copies of the entries that it does not remove.
-	last := slices.DeleteFunc(slices.Clone(c.copies), func(p plannedCopy) bool { return !p.removing })
+	ofRemoved := slices.DeleteFunc(slices.Clone(c.copies), func(p plannedCopy) bool { return !p.removing })
 	patches := slices.Clone(c.patches)
 	c.copies = slices.DeleteFunc(c.copies, func(p plannedCopy) bool { return p.removing })
 	err := c.downloadAll()
@@ -78,10 +80,11 @@ func (c *Construct) copyBack() error {
 	if err != nil {
 		return err
 	}
-	c.copies, c.patches = last, patches
+	c.copies, c.patches = ofRemoved, patches
 	return c.wait(c.transfer(layout.Out))
 }
 
+// downloadAll makes the copies in c.copies, waits for them, and releases their transfer references.
 func (c *Construct) downloadAll() error {
 	if c.needs(needsCopyBackLock) {
 		c.table.copyBackMu.Lock()
@@ -92,8 +95,9 @@ func (c *Construct) downloadAll() error {
 	return err
 }
 
-// keepSurvivors keeps the entries that an Exit has released and does not remove itself. No other
-// construct may remove them while the Exit can still be undone.
+// keepSurvivors takes a use reference on each entry that an Exit has released and does not remove.
+// The Exit is undone if a copy back fails, so until then no other construct may remove those
+// entries.
 func (c *Construct) keepSurvivors() {
 	g := guard{table: c.table}
 	defer g.unlock()
@@ -109,8 +113,9 @@ func (c *Construct) keepSurvivors() {
 	c.eachReleasedEdge(func(l *link) { keep(l.handle()) })
 }
 
-// keepUsedClaims releases the use references of an Exit's claims, now that the Exit knows which
-// entries it removes itself. It keeps the other entries.
+// keepUsedClaims runs once an Exit knows which entries it removes. It releases the use references
+// that the Exit's claims have taken. For each of those entries that the Exit does not remove, it
+// calls keep, which takes a use reference that lasts until the Exit ends.
 func (c *Construct) keepUsedClaims() {
 	g := guard{table: c.table}
 	defer g.unlock()

@@ -11,10 +11,17 @@
 //
 //   - An entry is a range of host memory that has a copy on the device.
 //   - A [Construct] is one execution of a directive. It applies its clauses to a [Table]
-//     as a whole: it counts once on each entry, whatever the number and order of its
-//     clauses, and a failure undoes all of it.
+//     as a whole: it changes an entry's reference count only once, whatever the number and
+//     order of its clauses, and a failure undoes all of it. To count on an entry is to
+//     raise its dynamic or hold count.
 //   - An item is a range that a construct maps: a clause, or memory that a deep copy
 //     reaches from a clause.
+//   - A reference to an entry is one unit of one of its counts, which refcount.go lists. A
+//     reference in mapped data is a pointer, slice or string.
+//   - A mapping of an entry is a reference that a map clause has taken.
+//   - A use reference stops other constructs from removing an entry while one works on it.
+//     The entries on which Construct.keep has taken one are that construct's kept entries.
+//   - A survivor is an entry that a construct has released, and does not remove.
 //   - A claim is a construct's record of one entry: which of its items lie in the entry,
 //     and which references it has taken.
 //   - A link records the device's value of one pointer, slice or string inside an entry.
@@ -26,15 +33,16 @@
 //
 // A Construct handles every case. Two fast paths handle the commonest cases without one:
 // a data construct with one clause (oneclause.go), and a launch whose data is all present
-// (resident.go). Where a fast path does not apply, it changes nothing and says so. All
-// paths change reference counts through entry.retain and entry.release, and all ask
+// (resident.go). A fast path that does not apply changes nothing, and tells its caller so.
+//
+// All paths change reference counts through entry.retain and entry.release, and all ask
 // entry.keepers whether a reference was the last.
 //
 // # Locks
 //
 // The table is divided into shards by address. An entry is listed in every shard that its
 // range touches. The shard of its first byte is its primary shard, whose lock guards the
-// entry's mutable fields. Shards are locked in ascending order, through a guard. No shard
+// entry's mutable fields. Shards are locked in ascending order, through the type guard. No shard
 // is locked during a call to the [Device], to a mapper or to the log.
 //
 // While an entry is being filled or removed, one construct owns it, and it is absent to all
@@ -52,7 +60,8 @@
 //   - The construct that owes the copy takes a use reference under the same lock under which
 //     it releases its count or edge. So nobody can remove the entry before the copy is made.
 //   - It copies without owning the entry, which is in the state entryCopyingBack meanwhile.
-//     Such copies take turns, and a construct that maps the entry waits for them.
-//   - The counts of a construct that may still fail are marked as pending, and do not excuse
-//     anyone from a copy back. For the edges of such a construct, see deferred.go.
+//     Table.copyBackMu serializes such copies, and a construct that maps the entry waits for them.
+//   - The counts of a construct that may still fail are marked as pending. If only
+//     pending counts remain after a release, the releasing construct still copies back. For the
+//     edges of a construct that may still fail, see deferred.go.
 package maptable

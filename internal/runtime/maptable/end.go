@@ -48,7 +48,7 @@ func (c *Construct) End(copyBack bool) error {
 		c.planAlways()
 	}
 	if c.mode == modeExclusive {
-		_ = c.finishDownloads(nil) // No download is staged; this takes the scratch memory back.
+		_ = c.finishDownloads(nil) // No download is buffered; this takes the scratch memory back.
 		c.markCreatedForRemoval()
 	}
 	if c.types&Delete != 0 && copyBack {

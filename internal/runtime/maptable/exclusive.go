@@ -28,7 +28,7 @@ func (c *Construct) BeginExclusive() (exclusive bool, err error) {
 
 // isWorthExclusive reports whether the construct has created entries, and only a few bytes of them.
 func (c *Construct) isWorthExclusive() bool {
-	if c.created == 0 {
+	if c.numCreated == 0 {
 		return false
 	}
 	total := uintptr(0)

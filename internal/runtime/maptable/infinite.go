@@ -56,7 +56,7 @@ func (c *Construct) Declare(g *Global) error {
 	c.work |= needsClearExtra
 	c.site, c.initial = g.site, g.initial
 	c.items, c.walks = append(c.items, g.items...), append(c.walks, g.walks...)
-	c.clauses, c.types = 1, g.items[0].Type
+	c.numClauses, c.types = 1, g.items[0].Type
 	return c.Enter()
 }
 

@@ -69,20 +69,20 @@ func patchOf(l *interval.Item[link]) patch {
 	return patch{l.Begin, l.End - l.Begin, [3]uintptr{uintptr(l.Value.device), uintptr(l.Value.len), uintptr(l.Value.len)}}
 }
 
-// apply writes the part of p that lies in staging, whose first byte stands for the host address origin.
-func (p patch) apply(staging []byte, origin uintptr) {
+// apply writes the part of p that lies in buffer, whose first byte stands for the host address origin.
+func (p patch) apply(buffer []byte, origin uintptr) {
 	value := raw.View(unsafe.Pointer(&p.words), p.size)
 	if p.host < origin {
-		copy(staging, value[origin-p.host:])
+		copy(buffer, value[origin-p.host:])
 	} else {
-		copy(staging[p.host-origin:], value)
+		copy(buffer[p.host-origin:], value)
 	}
 }
 
-// storeLink is patchOf(l).apply for a link that lies wholly in staging.
-func storeLink(l *interval.Item[link], staging []byte, origin uintptr) {
-	words := staging[l.Begin-origin : l.End-origin]
-	// A reference is aligned in the host's memory, but the staging buffer need not be.
+// storeLink is patchOf(l).apply for a link that lies wholly in buffer.
+func storeLink(l *interval.Item[link], buffer []byte, origin uintptr) {
+	words := buffer[l.Begin-origin : l.End-origin]
+	// A reference is aligned in the host's memory, but the scratch buffer need not be.
 	*(*[raw.Word]byte)(words) = *(*[raw.Word]byte)(unsafe.Pointer(&l.Value.device))
 	for words = words[raw.Word:]; len(words) > 0; words = words[raw.Word:] {
 		*(*[raw.Word]byte)(words) = *(*[raw.Word]byte)(unsafe.Pointer(&l.Value.len))
@@ -106,7 +106,7 @@ func (c *Construct) link() {
 	isExisting := func(w walk) bool { return c.claims[c.items[w.item].claim].flags&claimCreated == 0 }
 	// Another goroutine may have mapped an item since it was walked.
 	c.walks = slices.DeleteFunc(c.walks, func(w walk) bool { return isExisting(w) && !c.items[w.item].Type.has(Always|To) })
-	c.relinks = slices.ContainsFunc(c.walks, isExisting)
+	c.walkedExisting = slices.ContainsFunc(c.walks, isExisting)
 
 	// No other construct can reach a new entry until an existing entry links to it. So the links
 	// of new entries are stored first, and those of existing entries are collected in pending.
@@ -164,7 +164,7 @@ func (c *Construct) makeLink(g *guard, parent *claim, it *item, l *link) {
 		if to != parent {
 			created := to.flags&claimCreated != 0
 			l.edge = strongEdge
-			if c.relinks || created && to.firstItem < parent.firstItem {
+			if c.walkedExisting || created && to.firstItem < parent.firstItem {
 				l.edge = weakEdge
 			}
 			if !created {
@@ -246,9 +246,9 @@ func (c *Construct) unlink() {
 			s.entry.links.Delete(s.begin)
 		}
 		g.unlock()
-		staging := c.scratchBytes(restored.size)
-		restored.apply(staging, restored.host)
-		_ = c.device.Upload(s.entry.translate(s.begin), staging, 0) // The first failure is the one to report.
+		buffer := c.scratchBytes(restored.size)
+		restored.apply(buffer, restored.host)
+		_ = c.device.Upload(s.entry.translate(s.begin), buffer, 0) // The first failure is the one to report.
 	}
 	_ = c.finishDownloads(c.device.Wait(context.Background()))
 }

@@ -54,7 +54,7 @@ func (c *Construct) observeCreated() {
 // observeFound reports the clauses whose data was mapped already.
 func (c *Construct) observeFound() {
 	w := c.watcher()
-	for i := range c.items[:c.clauses] {
+	for i := range c.items[:c.numClauses] {
 		if it := &c.items[i]; it.claim != noClaim && it.Size != 0 && c.claims[it.claim].flags&claimCreated == 0 {
 			if e := w.Device.Find(c.claims[it.claim].device); e != nil {
 				w.Tell(observe.Event{Kind: observe.Found, Entry: e, Variable: it.variable(), CopySkipped: it.Type&(To|Always|Implicit) == To})

@@ -20,7 +20,7 @@ type plannedCopy struct {
 func (p *plannedCopy) begin() uintptr { return uintptr(p.host) }
 func (p *plannedCopy) end() uintptr   { return uintptr(p.host) + p.size }
 
-// isDirect reports whether every byte of the range is copied as it is, which needs no staging.
+// isDirect reports whether every byte of the range is copied as it is, which needs no scratch buffer.
 func (p *plannedCopy) isDirect() bool { return p.first == p.last && p.layout.IsPlain() }
 
 // addCopy plans to copy the part of an item that lies in the claim's entry.
@@ -78,16 +78,16 @@ func (condition copyCondition) holdsFor(e *entry) bool {
 	return true
 }
 
-// plan decides on the copies from the index from on. It drops those whose condition does not
+// plan decides which of c.copies[first:] are made. It drops those whose condition does not
 // hold, and adds copies for all that the others reach. It follows the entries' links, because
 // the host's references may have changed since. For each copy of an entry that the construct does
 // not own, it takes a transfer reference until endTransfers.
-func (c *Construct) plan(from int, dir layout.Moves, condition copyCondition) {
-	for i := from; i < len(c.copies); i++ {
+func (c *Construct) plan(first int, dir layout.Moves, condition copyCondition) {
+	for i := first; i < len(c.copies); i++ {
 		c.copies[i].condition = condition
 	}
 	g := guard{table: c.table}
-	for i := from; i < len(c.copies); i++ {
+	for i := first; i < len(c.copies); i++ {
 		p := &c.copies[i]
 		e := p.entry
 		g.lockPrimary(e)

@@ -139,7 +139,7 @@ func (c *Construct) fill() error {
 		}
 		var err error
 		if cl.flags&claimMixed != 0 || e.links != nil || cl.types&(Private|To) == Private {
-			err = c.fillStaged(cl, written)
+			err = c.fillFromBuffer(cl, written)
 		} else if it := &c.items[cl.head]; cl.head == cl.tail && it.Type&To != 0 && c.initial == nil {
 			// One item covers the whole entry, as in most rows of a deep copy.
 			err = c.device.Upload(e.device, e.bytes(), uintptr(e.device-written))
@@ -196,26 +196,27 @@ func (c *Construct) eachUpload(cl *claim, f func(l *layout.Layout, host uintptr,
 	return nil
 }
 
-// fillStaged uploads all the storage of a new entry in one piece. It starts from zeros, adds the
+// fillFromBuffer uploads all the storage of a new entry in one piece. It starts from zeros, adds the
 // plain bytes that are copied in, and then the device's values of the references. So a word that
 // a kernel reads as a pointer is never garbage or a host address.
-func (c *Construct) fillStaged(cl *claim, written rtl.Ptr) error {
+func (c *Construct) fillFromBuffer(cl *claim, written rtl.Ptr) error {
 	e := cl.entry
-	staging, origin := c.scratchBytes(e.padBefore+e.size+e.padAfter), e.begin()-e.padBefore
-	clear(staging)
+	buffer := c.scratchBytes(e.padBefore + e.size + e.padAfter)
+	origin := e.begin() - e.padBefore
+	clear(buffer)
 	err := c.eachUpload(cl, func(l *layout.Layout, host uintptr, from unsafe.Pointer, size uintptr) error {
-		return c.gather(staging[host-origin:], l, from, size)
+		return c.gather(buffer[host-origin:], l, from, size)
 	})
 	if err != nil {
 		return err
 	}
 	if e.links != nil {
 		for l := range e.links.All() {
-			storeLink(l, staging, origin)
+			storeLink(l, buffer, origin)
 		}
 	}
 	dst := e.device - rtl.Ptr(e.padBefore)
-	return c.device.Upload(dst, staging, uintptr(dst-written))
+	return c.device.Upload(dst, buffer, uintptr(dst-written))
 }
 
 // uploadToExisting uploads what goes to existing entries: clauses with Always, and attachments.

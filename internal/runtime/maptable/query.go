@@ -28,9 +28,9 @@ func (t *Table) Find(host uintptr) (found mapping.Entry, ok bool) {
 	return found, ok
 }
 
-// Attached returns the host slice that the device's copy of the slice header at slot refers to.
-// That is nil if no slice is attached there. ok is false if slot is not mapped, or if the
-// attachment does not correspond to a host slice.
+// Attached takes the host address of a slice header, slot, and returns the host slice whose
+// elements the device's copy of that header refers to. data is nil if no slice is attached there.
+// ok is false if slot is not mapped, or if the attachment does not correspond to a host slice.
 func (t *Table) Attached(slot uintptr) (data unsafe.Pointer, length int, ok bool) {
 	g := guard{table: t}
 	defer g.unlock()
@@ -58,9 +58,11 @@ func (t *Table) Entries() []mapping.Entry {
 	for e := range g.entries() {
 		entry := e.summary()
 		entry.Name = describe(e.name, e.layout)
-		list, sites = append(list, entry), append(sites, e.site)
+		list = append(list, entry)
+		sites = append(sites, e.site)
 	}
 	g.unlock()
+	// Turning a site into a file and line is slow, so it is done with no lock held.
 	for i := range list {
 		if i > 0 && sites[i] == sites[i-1] {
 			list[i].Source = list[i-1].Source

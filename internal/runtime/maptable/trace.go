@@ -143,7 +143,7 @@ func (t *Table) traceExisting(e mapping.Entry, cl *Clause, host uintptr, action,
 
 func (c *Construct) traceEnd() {
 	seen := make([]claimFlags, len(c.claims))
-	for i := c.clauses - 1; i >= 0; i-- {
+	for i := c.numClauses - 1; i >= 0; i-- {
 		it := &c.items[i]
 		if it.claim == noClaim || it.Type&Private != 0 {
 			continue

@@ -9,11 +9,11 @@ import (
 	"github.com/omptarget-go/omptarget/internal/runtime/layout"
 )
 
-// A stagedDownload is a download into scratch memory, because only some of its bytes may
+// A bufferedDownload is a download into scratch memory, because only some of its bytes may
 // reach the host's variable.
-type stagedDownload struct {
+type bufferedDownload struct {
 	plannedCopy
-	staging []byte
+	buffer []byte
 }
 
 // transfer enqueues the planned copies in one direction, and empties the plan.
@@ -52,8 +52,8 @@ func (c *Construct) transfer(dir layout.Moves) (err error) {
 	return err
 }
 
-// merge reports whether p makes next, a copy that begins inside p, unnecessary. If both are
-// direct, it widens p to that end.
+// merge reports whether p makes next, a copy that begins inside p, unnecessary. If both copies are
+// direct (see isDirect), it first extends p to cover next.
 func (p *plannedCopy) merge(next *plannedCopy) bool {
 	if p.isDirect() && next.isDirect() {
 		p.size = max(p.end(), next.end()) - p.begin()
@@ -62,8 +62,9 @@ func (p *plannedCopy) merge(next *plannedCopy) bool {
 	return p.layout == next.layout && next.end() <= p.end()
 }
 
-// wait waits for the construct's transfers, and finishes the staged downloads. err is the failure
-// that has cut the transfers short, if any. It returns the first failure.
+// wait waits for the construct's transfers, and finishes the buffered downloads. err is the error
+// with which enqueuing the transfers failed, or nil. wait returns err, or else its own first
+// failure.
 func (c *Construct) wait(err error) error {
 	if waited := c.device.Wait(context.Background()); waited != nil && err == nil {
 		err = c.Fail(nil, waited)
@@ -74,7 +75,9 @@ func (c *Construct) wait(err error) error {
 	return err
 }
 
-// upload copies to an entry whose other bytes, and whose links, must stay as they are.
+// upload enqueues a copy to an entry that has been filled before. The device's values of the
+// references in the range must survive the copy, so a range with references is assembled in a
+// scratch buffer, or copied in parts if it has a mapper.
 func (c *Construct) upload(p *plannedCopy) error {
 	dst := p.entry.translate(p.begin())
 	if p.isDirect() {
@@ -83,15 +86,15 @@ func (c *Construct) upload(p *plannedCopy) error {
 	if p.layout.HasMapper() {
 		return c.uploadParts(p)
 	}
-	staging := c.scratchBytes(p.size)
-	clear(staging)
-	if err := c.gather(staging, p.layout, p.host, p.size); err != nil {
+	buffer := c.scratchBytes(p.size)
+	clear(buffer)
+	if err := c.gather(buffer, p.layout, p.host, p.size); err != nil {
 		return err
 	}
 	for _, patch := range c.patches[p.first:p.last] {
-		patch.apply(staging, p.begin())
+		patch.apply(buffer, p.begin())
 	}
-	return c.device.Upload(dst, staging, 0)
+	return c.device.Upload(dst, buffer, 0)
 }
 
 // uploadParts copies only what a mapper sends to the device.
@@ -104,29 +107,31 @@ func (c *Construct) uploadParts(p *plannedCopy) (err error) {
 	err = cmp.Or(err, walked)
 	for _, patch := range c.patches[p.first:p.last] {
 		if err == nil {
-			staging := c.scratchBytes(patch.size)
-			patch.apply(staging, patch.host)
-			err = c.device.Upload(p.entry.translate(patch.host), staging, 0)
+			buffer := c.scratchBytes(patch.size)
+			patch.apply(buffer, patch.host)
+			err = c.device.Upload(p.entry.translate(patch.host), buffer, 0)
 		}
 	}
 	return err
 }
 
-// gather copies the plain bytes that go to the device into their places in staging.
-func (c *Construct) gather(staging []byte, l *layout.Layout, from unsafe.Pointer, size uintptr) error {
+// gather copies the plain bytes that go to the device to the same offsets in buffer.
+func (c *Construct) gather(buffer []byte, l *layout.Layout, from unsafe.Pointer, size uintptr) error {
 	if !l.HasMapper() {
-		l.CopyRuns(unsafe.Pointer(unsafe.SliceData(staging[:size])), from, size, layout.In)
+		l.CopyRuns(unsafe.Pointer(unsafe.SliceData(buffer[:size])), from, size, layout.In)
 		return nil
 	}
 	return c.walker.Runs(l, from, size, layout.In, func(run unsafe.Pointer, size uintptr) {
-		copy(staging[uintptr(run)-uintptr(from):], raw.View(run, size))
+		copy(buffer[uintptr(run)-uintptr(from):], raw.View(run, size))
 	})
 }
 
-// download enqueues a copy to the host. A copy that must leave some bytes alone is staged.
+// download enqueues a copy to the host. A copy that must leave some bytes alone is buffered.
 func (c *Construct) download(p *plannedCopy) error {
 	e := p.entry
-	src, slack := e.translate(p.begin()), p.begin()-e.begin()
+	src := e.translate(p.begin())
+	// slack is the number of bytes before src in the same allocation. A batched transfer may read them.
+	slack := p.begin() - e.begin()
 	if e.block != noBlock {
 		slack = uintptr(src - e.block.Ptr())
 	}
@@ -136,13 +141,14 @@ func (c *Construct) download(p *plannedCopy) error {
 	if !p.layout.HasPlain() {
 		return nil
 	}
-	staging := c.scratchBytes(p.size)
-	c.downloads = append(c.downloads, stagedDownload{*p, staging})
-	return c.device.Download(staging, src, slack)
+	buffer := c.scratchBytes(p.size)
+	c.downloads = append(c.downloads, bufferedDownload{*p, buffer})
+	return c.device.Download(buffer, src, slack)
 }
 
-// finishDownloads scatters the staged downloads, and takes back the scratch memory. The caller
-// has waited for the device, with the result err.
+// finishDownloads copies the buffered downloads to the host's variables, and frees the scratch
+// memory for reuse. err is the result of the caller's wait for the device: if it is not nil,
+// nothing is copied.
 func (c *Construct) finishDownloads(err error) error {
 	for i := 0; i < len(c.downloads) && err == nil; i++ {
 		d := &c.downloads[i]
@@ -154,26 +160,28 @@ func (c *Construct) finishDownloads(err error) error {
 	return err
 }
 
-// scatter copies a staged download to the host, all but its references. The garbage collector
+// scatter copies a buffered download to the host, all but its references. The garbage collector
 // reads those, and the host may have changed them.
-func (c *Construct) scatter(d *stagedDownload) error {
+func (c *Construct) scatter(d *bufferedDownload) error {
 	if !d.layout.IsPlain() && !d.layout.HasMapper() {
-		d.layout.CopyRuns(d.host, unsafe.Pointer(unsafe.SliceData(d.staging[:d.size])), d.size, layout.Out)
+		d.layout.CopyRuns(d.host, unsafe.Pointer(unsafe.SliceData(d.buffer[:d.size])), d.size, layout.Out)
 		return nil
 	}
 	if !d.layout.IsPlain() {
 		return c.walker.Runs(d.layout, d.host, d.size, layout.Out, func(run unsafe.Pointer, size uintptr) {
-			copy(raw.View(run, size), d.staging[uintptr(run)-d.begin():])
+			copy(raw.View(run, size), d.buffer[uintptr(run)-d.begin():])
 		})
 	}
-	host, next := raw.View(d.host, d.size), uintptr(0)
+	// The layout is plain, but pointers have been attached in the range. Copy the bytes between them.
+	host := raw.View(d.host, d.size)
+	next := uintptr(0) // the offset of the first byte that is neither copied nor skipped yet
 	for _, patch := range c.patches[d.first:d.last] {
 		if patch.host > d.begin() {
-			copy(host[next:patch.host-d.begin()], d.staging[next:])
+			copy(host[next:patch.host-d.begin()], d.buffer[next:])
 		}
 		next = min(patch.host+patch.size-d.begin(), d.size)
 	}
-	copy(host[next:], d.staging[next:])
+	copy(host[next:], d.buffer[next:])
 	return nil
 }
 

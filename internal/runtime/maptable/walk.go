@@ -149,7 +149,7 @@ func (c *Construct) walkRange(id itemID, begin, end uintptr) error {
 	first := itemID(len(c.items))
 	c.items = withRoom(c.items, int((end-begin)/parent.Layout.Size)) // Most elements have one reference.
 	add := func(p *layout.Part) {
-		it := c.grow()
+		it := c.newItem()
 		it.Begin, it.Size, it.Base, it.Layout, it.Name = p.Data, p.Size, uintptr(p.Data), p.Layout, parent.Name
 		it.kind, it.directions, it.slot, it.len = p.Kind, p.Moves, uintptr(p.Slot), p.Len
 		it.offsetSection = p.Cut

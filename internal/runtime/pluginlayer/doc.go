@@ -2,7 +2,7 @@
 // once, for all plugins, what LLVM's plugins share in their common code. Read device.go first,
 // and then stream.go.
 //
-// A [Device] is an open driver, to which it adds memory pools (pool.go), the pinned allocation
+// A [Device] wraps an open driver, and adds memory pools (pool.go), the pinned allocation
 // map (pinned.go) and the notifications of new and removed entries (notify.go). Work on a device
 // goes through a [Stream], which batches small copies (batch.go) and has a fallback for each
 // optional interface that the driver lacks.
@@ -15,6 +15,6 @@
 //     them owns a share of it, and the block is free again when all shares have been released.
 //   - A stripe is a part of a pool that has its own mutex, so that goroutines seldom contend.
 //
-// The only lock in this package that is taken while another is held is the mutex of the
-// program's allocations, which [Device.CheckRange] takes inside a stripe's.
+// The package holds two of its locks at once in only one place: [Device.CheckRange] locks a stripe,
+// and then the mutex that guards the list of the program's own allocations.
 package pluginlayer

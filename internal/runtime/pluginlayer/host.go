@@ -8,7 +8,8 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// KindOf is [Device.Owns] for the devices of all runtimes.
+// KindOf reports whether p lies in a memory pool of any device of any runtime in the process, and
+// returns the kind of that memory. [Device.Owns] asks the same of one device.
 func KindOf(p rtl.Ptr) (rtl.Kind, bool) {
 	if s := spans.find(p); s != nil {
 		return s.pool.kind, true
@@ -16,8 +17,8 @@ func KindOf(p rtl.Ptr) (rtl.Kind, bool) {
 	return 0, false
 }
 
-// CheckHost returns an error if size bytes at p, which the host is about to touch, are some
-// device's memory or have been freed. It takes no lock for an address in the Go heap.
+// CheckHost returns an error if the host must not touch the size bytes at p, because they are
+// DeviceMemory, or pool memory that has been freed. It takes no lock for an address in the Go heap.
 func CheckHost(p, size uintptr) error {
 	if !spans.mayHold(p) {
 		return nil
@@ -26,13 +27,13 @@ func CheckHost(p, size uintptr) error {
 }
 
 func checkHost(p rtl.Ptr, size uintptr) error {
-	switch s, gone := spans.search(p); {
+	switch s, wasFreed := spans.search(p); {
 	case size == 0:
 	case s != nil && s.pool.kind == rtl.DeviceMemory:
 		return rtl.ErrNotHostMemory
 	case s != nil:
 		return s.pool.device.CheckRange(p, size)
-	case gone && !isReadable(p): // A freed address that is readable again has been reused by the system.
+	case wasFreed && !isReadable(p): // A freed address that is readable again has been reused by the system.
 		return fmt.Errorf("%#x has been freed, and is %w", p, rtl.ErrNotAllocated)
 	}
 	return nil
@@ -42,12 +43,12 @@ func checkHost(p rtl.Ptr, size uintptr) error {
 func isReadable(p rtl.Ptr) (readable bool) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() { readable = recover() == nil }()
-	load(raw.Bytes(p, 1))
+	readByte(raw.Bytes(p, 1))
 	return
 }
 
-// load is a read that the compiler cannot drop, and that races with nothing.
+// readByte is a read that the compiler cannot drop, and that races with nothing.
 //
 //go:noinline
 //go:norace
-func load(b []byte) byte { return b[0] }
+func readByte(b []byte) byte { return b[0] }

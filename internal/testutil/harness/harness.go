@@ -81,7 +81,8 @@ func WriteFile(t testing.TB, path, content string) {
 
 var findRoot = sync.OnceValues(func() (string, error) { return goOutput("list", "-m", "-f={{.Dir}}", Module) })
 
-// Root returns the absolute path of the module's root directory, also in a nested module.
+// Root returns the absolute path of this module's root directory, even if the test belongs to
+// another module nested inside it.
 func Root(t testing.TB) string {
 	t.Helper()
 	root, err := findRoot()
@@ -89,8 +90,9 @@ func Root(t testing.TB) string {
 	return root
 }
 
-// WriteModule makes dir a module with the given path. The module requires this checkout and all
-// that the checkout requires, so it builds without a download.
+// WriteModule writes a go.mod and a go.sum that make dir a module with the given path. The new
+// module requires this module, replaced by the local source tree, and the same versions of its
+// dependencies. So it builds without a download.
 func WriteModule(t testing.TB, dir, path string) {
 	t.Helper()
 	root := Root(t)

@@ -6,8 +6,9 @@ import (
 	"testing"
 )
 
-// TraceLaunches is the setting that makes the runtime print each kernel launch to standard error,
-// and the image that the launch runs. Like any tracing, it switches the runtime's fast paths off.
+// TraceLaunches is the environment setting that makes the runtime print each kernel launch, and the
+// arch of the image that it runs, to standard error. Like any tracing, it switches the runtime's
+// fast paths off.
 const TraceLaunches = "LIBOMPTARGET_INFO=16"
 
 var traceLine = regexp.MustCompile(`.* device \d+ info: .*\n`)

@@ -9,8 +9,9 @@ import (
 	"github.com/omptarget-go/omptarget/internal/testutil/tools"
 )
 
-// HostKernels builds C source, which may include standin_kernel.h, into a library
-// of host functions, and returns its path.
+// HostKernels compiles kernels written in C, which may include standin_kernel.h, for the host's
+// CPU. It returns the path of the shared library, whose functions a stand-in driver runs in place
+// of GPU code.
 func HostKernels(t testing.TB, source []byte, flags ...string) string {
 	t.Helper()
 	header, err := sources.ReadFile("core/standin_kernel.h")
@@ -19,12 +20,12 @@ func HostKernels(t testing.TB, source []byte, flags ...string) string {
 		append([]string{hostCompiler(t), "-O2", "-ffp-contract=off", "-fPIC", "-shared", "-I.", "kernels.c", "-lm", "-o", "kernels.so"}, flags...))
 }
 
-// KeptKernels is [HostKernels] for the GPU forms that ompgo has left in the directory of
-// -offload-keep. They fault at any access that the GPU could not make, such as one to plain host
-// memory or to another thread's stack.
+// KeptKernels is like [HostKernels], but compiles the C source of the GPU forms that "ompgo
+// -offload-keep=dir" has written. The resulting kernels fault at any access that a GPU could not
+// make, such as one to pageable host memory or to another thread's stack.
 func KeptKernels(t testing.TB, dir string) string {
 	t.Helper()
-	hostCompiler(t)
+	hostCompiler(t) // Called only to skip the test where a stand-in cannot be built.
 	clang := tools.Program(t, "clang-22")
 	headers := map[string][]byte{}
 	for _, name := range []string{"common.h", "team.h"} {
@@ -50,13 +51,14 @@ func KeptKernels(t testing.TB, dir string) string {
 	return cached(t, "kernels.so", nil, append(link, "-lm"))
 }
 
+// gpuCompiler returns the clang command that compiles kernels.c for the GPU that flags name.
 func gpuCompiler(t testing.TB, flags ...string) []string {
 	t.Helper()
 	return append([]string{tools.Program(t, "clang-22"), "-nogpulib", "-ffreestanding", "-O2", "-ffp-contract=off", "kernels.c"}, flags...)
 }
 
 // AMDGCN builds C source into a code object for a target id such as "gfx90a:xnack+".
-// It is of version 6, unless the flags say otherwise.
+// The code object has format version 6, unless the flags say otherwise.
 func AMDGCN(t testing.TB, source []byte, target string, flags ...string) []byte {
 	t.Helper()
 	return read(t, cached(t, "kernels.co", map[string][]byte{"kernels.c": source},
@@ -65,7 +67,7 @@ func AMDGCN(t testing.TB, source []byte, target string, flags ...string) []byte 
 }
 
 // PTX builds C source into PTX for an architecture such as "sm_70", with no NUL at
-// its end. It is of version 7.0, unless the flags ask for a later one.
+// its end. The PTX has ISA version 7.0, unless the flags ask for a later one.
 func PTX(t testing.TB, source []byte, arch string, flags ...string) []byte {
 	t.Helper()
 	return read(t, cached(t, "kernels.s", map[string][]byte{"kernels.c": source},

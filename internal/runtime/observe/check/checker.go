@@ -10,9 +10,10 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// A checker is the state of the tool. A process has only one, because the caches are global.
+// A checker is the state of -check. A process has only one, the variable global, because the caches
+// of cache.go are package variables too.
 type checker struct {
-	lines report.Lines
+	lines report.Lines // finds the source line of a site
 
 	mu sync.RWMutex // guards the rest, and every shadow
 	// onDevice holds the shadows of live entries and the tombstones, by device address. One map
@@ -23,13 +24,13 @@ type checker struct {
 	ghosts     []*shadow // oldest first
 	ghostBytes uintptr
 	tombstones []*shadow
-	mappings   map[report.Line]*mappingLine
+	mappings   map[report.Line]*mappingLine // by the source line that has made the entries
 
-	kernels    uint64     // how many kernels have begun
-	isThorough bool       // see trusts
-	running    []*watcher // the kernels that are running
-	reassigned []reassignedField
-	findings   findings
+	kernelsBegun uint64
+	isThorough   bool       // the latest kernel compares the host's bytes of every entry that it reads; see trust.go
+	running      []*watcher // the kernels that are running
+	reassigned   []reassignedField
+	findings     findings
 }
 
 // A hostSide is one device's shadows, by host address.
@@ -57,7 +58,8 @@ func Install() {
 func (c *checker) hostSideOf(d *observe.Device) *hostSide {
 	i := slices.IndexFunc(c.onHost, func(h *hostSide) bool { return h.device == d })
 	if i < 0 {
-		i, c.onHost = len(c.onHost), append(c.onHost, &hostSide{device: d})
+		i = len(c.onHost)
+		c.onHost = append(c.onHost, &hostSide{device: d})
 	}
 	return c.onHost[i]
 }
@@ -73,17 +75,17 @@ func (c *checker) at(p rtl.Ptr) *shadow {
 // eachOnDevice calls f for each shadow whose device memory overlaps addresses, with the overlap as
 // offsets into the shadow.
 func (c *checker) eachOnDevice(addresses span, f func(*shadow, span)) {
-	each(&c.onDevice, addresses, f)
+	eachOverlapping(&c.onDevice, addresses, f)
 }
 
 // eachOnHost is like eachOnDevice, for host memory.
 func (c *checker) eachOnHost(addresses span, f func(*shadow, span)) {
 	for _, side := range c.onHost {
-		each(&side.Map, addresses, f)
+		eachOverlapping(&side.Map, addresses, f)
 	}
 }
 
-func each(m *interval.Map[*shadow], addresses span, f func(*shadow, span)) {
+func eachOverlapping(m *interval.Map[*shadow], addresses span, f func(*shadow, span)) {
 	for next := addresses.begin; next < addresses.end; {
 		it := m.First(next, addresses.end)
 		if it == nil {
@@ -104,49 +106,51 @@ func deleteOverlapping(m *interval.Map[*shadow], addresses span) (gone []*shadow
 	return gone
 }
 
-// drop deletes s, which starts at begin, from m, unless another shadow has replaced it there.
-func drop(m *interval.Map[*shadow], begin uintptr, s *shadow) {
+// deleteIfPresent deletes s, which starts at begin, from m, unless another shadow has replaced it there.
+func deleteIfPresent(m *interval.Map[*shadow], begin uintptr, s *shadow) {
 	if it := m.At(begin); it != nil && it.Value == s {
 		m.Delete(begin)
 	}
 }
 
-// add records the shadow of a new entry. If its bytes are tracked, startTracking has been called.
+// add records the shadow of a new entry. If the entry's bytes are to be tracked, the caller has
+// already called s.startTracking.
 func (c *checker) add(s *shadow) {
 	s.mapping = c.mappings[s.made.line]
 	if s.mapping == nil {
 		s.mapping = new(mappingLine)
 		c.mappings[s.made.line] = s.mapping
 	}
-	there := s.deviceSpan()
-	s.createdAt = c.kernels
-	deleteOverlapping(&c.onDevice, there)
-	c.onDevice.Insert(there.begin, there.end, s)
+	onDevice := s.deviceSpan()
+	s.createdAt = c.kernelsBegun
+	deleteOverlapping(&c.onDevice, onDevice)
+	c.onDevice.Insert(onDevice.begin, onDevice.end, s)
 	if s.states != nil {
-		evict(there)
+		evict(onDevice)
 	}
 	if s.host != nil {
-		here, side := s.hostSpan(), c.hostSideOf(s.on)
-		for _, ghost := range deleteOverlapping(&side.Map, here) {
+		onHost := s.hostSpan()
+		side := c.hostSideOf(s.on)
+		for _, ghost := range deleteOverlapping(&side.Map, onHost) {
 			c.releaseGhost(ghost)
 		}
-		side.Insert(here.begin, here.end, s)
-		evict(here)
+		side.Insert(onHost.begin, onHost.end, s)
+		evict(onHost)
 	}
 }
 
 // remove replaces the shadow of an entry by a tombstone. If the host lacks some of the entry's
 // data, the shadow also stays as a ghost.
 func (c *checker) remove(s *shadow) {
-	there := s.deviceSpan()
-	c.onDevice.Delete(there.begin)
+	onDevice := s.deviceSpan()
+	c.onDevice.Delete(onDevice.begin)
 	if !s.Hidden {
-		stone := &shadow{Entry: forgetHost(s.Entry), on: s.on, made: s.made, ended: s.ended, mapping: s.mapping}
-		c.onDevice.Insert(there.begin, there.end, stone)
-		evict(there)
-		c.tombstones = append(c.tombstones, stone)
+		tombstone := &shadow{Entry: forgetHost(s.Entry), on: s.on, made: s.made, ended: s.ended, mapping: s.mapping}
+		c.onDevice.Insert(onDevice.begin, onDevice.end, tombstone)
+		evict(onDevice)
+		c.tombstones = append(c.tombstones, tombstone)
 		if len(c.tombstones) > maxTombstones {
-			drop(&c.onDevice, uintptr(c.tombstones[0].Device), c.tombstones[0])
+			deleteIfPresent(&c.onDevice, uintptr(c.tombstones[0].Device), c.tombstones[0])
 			c.tombstones[0] = nil
 			c.tombstones = c.tombstones[1:]
 		}
@@ -156,7 +160,7 @@ func (c *checker) remove(s *shadow) {
 		return
 	}
 	if s.union(s.whole())&(lost|garbage) == 0 {
-		drop(&c.hostSideOf(s.on).Map, uintptr(s.Host), s)
+		deleteIfPresent(&c.hostSideOf(s.on).Map, uintptr(s.Host), s)
 		return
 	}
 	c.ghosts = append(c.ghosts, s)
@@ -165,7 +169,7 @@ func (c *checker) remove(s *shadow) {
 		oldest := c.ghosts[0]
 		c.ghosts[0] = nil
 		c.ghosts = c.ghosts[1:]
-		drop(&c.hostSideOf(oldest.on).Map, uintptr(oldest.Host), oldest)
+		deleteIfPresent(&c.hostSideOf(oldest.on).Map, uintptr(oldest.Host), oldest)
 		c.releaseGhost(oldest)
 	}
 }
@@ -182,7 +186,9 @@ func (c *checker) releaseGhost(ghost *shadow) {
 // forgetHost returns an entry with the same name and elements as e, which does not keep the host's
 // memory alive.
 func forgetHost(e *observe.Entry) *observe.Entry {
-	v, shift := *e.At(0), uintptr(e.Device)-e.Origin()
+	v := *e.At(0)
+	// An entry without host memory gives the addresses of its variables as device addresses.
+	shift := uintptr(e.Device) - e.Origin()
 	v.Name = e.Section(0)
 	v.Base, v.Begin, v.End = v.Base+shift, v.Begin+shift, v.End+shift
 	return &observe.Entry{Device: e.Device, Size: e.Size, Kind: e.Kind, Variables: []observe.Variable{v}}

@@ -158,7 +158,7 @@ func (c *checker) foundFreed(s *shadow, r span) bool {
 	_, isPooled := s.on.Plugin.Owns(s.Device)
 	willCrash := !isPooled && faults(uintptr(s.Device)+r.begin)
 	if !isPooled && !willCrash { // The system has given the address to somebody else.
-		drop(&c.onDevice, uintptr(s.Device), s)
+		deleteIfPresent(&c.onDevice, uintptr(s.Device), s)
 		return false
 	}
 	isFirst := c.recordAccess(useAfterFree, c.kernelOn(s), s, r)
@@ -194,7 +194,7 @@ func (c *checker) foundRefused(w *watcher, e *observe.Event) {
 func (c *checker) foundAbsent(w *watcher, e *observe.Event) {
 	v := &e.Variable
 	var mapping report.Line
-	each(&c.hostSideOf(w.Device).Map, span{v.Begin, v.End}, func(s *shadow, _ span) {
+	eachOverlapping(&c.hostSideOf(w.Device).Map, span{v.Begin, v.End}, func(s *shadow, _ span) {
 		if s.dev != nil {
 			mapping = s.made.line
 		}

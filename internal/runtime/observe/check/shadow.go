@@ -50,7 +50,7 @@ type shadow struct {
 	kinds     state   // a superset of the states that occur in states
 
 	made, ended  place
-	createdAt    uint64 // checker.kernels when the entry was made
+	createdAt    uint64 // checker.kernelsBegun when the entry was made
 	mapping      *mappingLine
 	writer       atomic.Pointer[watcher] // the last kernel known to have written it
 	fetcher      *watcher                // the last construct that copied garbage back

@@ -8,7 +8,8 @@ import (
 	"github.com/omptarget-go/omptarget/internal/runtime/observe"
 )
 
-// eachRow calls f with the device addresses of each row of a copy, and the host's side of it.
+// eachRow calls f for each row of a copy, with the row's device addresses and its bytes on the
+// host.
 func eachRow(e *observe.Event, f func(addresses span, host []byte)) {
 	for i := range e.Rect.Rows {
 		begin := uintptr(e.Device) + i*e.Rect.DevicePitch
@@ -17,7 +18,7 @@ func eachRow(e *observe.Event, f func(addresses span, host []byte)) {
 }
 
 // upload is called before a copy to the device. The copy may cover several entries, and its source
-// may be a staging buffer in which the references have been replaced by device addresses.
+// may be a scratch buffer in which the references have been replaced by device addresses.
 func (w *watcher) upload(e *observe.Event) {
 	eachRow(e, func(addresses span, src []byte) {
 		global.eachOnDevice(addresses, func(s *shadow, r span) {
@@ -41,8 +42,8 @@ func (w *watcher) upload(e *observe.Event) {
 	})
 }
 
-// noteUndone finds the writes of kernels that an upload to r is about to replace by older data.
-// A program may do that on purpose, to start afresh.
+// noteUndone records an undoneWrite finding if an upload to r is about to replace what kernels have
+// written by older data from the host. A program may do that on purpose, to start afresh.
 func (w *watcher) noteUndone(s *shadow, r span) {
 	if s.writer.Load() == nil || s.copying != 0 || same(s.dev, s.seen, r) {
 		return
@@ -50,7 +51,8 @@ func (w *watcher) noteUndone(s *shadow, r span) {
 	var undone span
 	s.refresh(r)
 	s.eachNewer(r, func(i uintptr) {
-		// The host may have changed a number and left some of its bytes as they were.
+		// Look at the whole word around the byte. The host may have stored a new number in which
+		// this byte happens to be the same, and then the upload brings newer data.
 		if s.union(s.offsets(around(uintptr(s.Host)+i, raw.Word), uintptr(s.Host)))&stale == 0 {
 			undone = undone.join(span{i, i + 1})
 		}
@@ -61,7 +63,7 @@ func (w *watcher) noteUndone(s *shadow, r span) {
 // receive records that src is about to replace the device's bytes at r.
 func (s *shadow) receive(r span, src []byte) {
 	s.skippedCopy = nowhere
-	// Usually these are the same memory, and then the comparison is quick.
+	// Usually src is the host's variable itself, and bytes.Equal is quick for identical slices.
 	if bytes.Equal(src, part(s.host, r)) {
 		raw.CopyUnseen(part(s.seen, r), src)
 		s.set(r, current)
@@ -87,8 +89,8 @@ func (s *shadow) receive(r span, src []byte) {
 }
 
 // A pendingDownload is a copy back that may not have reached the host yet. A direct copy goes
-// straight to the variable. Any other goes through a staging buffer, from which only some bytes are
-// copied on.
+// straight to the variable. Any other goes through a scratch buffer, from which only some bytes are
+// copied to the variable.
 type pendingDownload struct {
 	from *shadow
 	span
@@ -102,9 +104,10 @@ func (w *watcher) download(e *observe.Event, s *shadow) {
 		// For every entry except the source, the copy is a write by the host.
 		written := span{raw.Address(dst), raw.Address(dst) + uintptr(len(dst))}
 		isDirect := s != nil && written.begin-uintptr(s.Host) == addresses.begin-uintptr(s.Device)
-		isOwn := s != nil && s.host != nil && (w.operation != observe.Copy || isDirect)
+		// A copy back goes to the entry's own host memory. A device routine may copy anywhere else.
+		isCopyBack := s != nil && s.host != nil && (w.operation != observe.Copy || isDirect)
 		c.eachOnHost(written, func(other *shadow, r span) {
-			if (other != s || !isOwn) && other.copying == 0 {
+			if (other != s || !isCopyBack) && other.copying == 0 {
 				other.refresh(r)
 				other.hostWrites(r)
 			}
@@ -113,14 +116,15 @@ func (w *watcher) download(e *observe.Event, s *shadow) {
 			return
 		}
 		r := s.offsets(addresses, uintptr(s.Device))
+		// Do not refresh if the transfers under way can only be those of another construct.
 		if s.copying == 0 || len(w.downloads) != 0 {
 			s.refresh(r)
 		}
-		if isOwn {
+		if isCopyBack {
 			s.copying++
 			w.downloads = append(w.downloads, pendingDownload{s, r, isDirect})
 		} else if s.union(r)&unset != 0 {
-			c.record(unwrittenCopy, w, s, s.fields(r, func(i uintptr) bool { return s.states[i] == unset }))
+			c.record(unwrittenCopy, w, s, s.trim(r, func(i uintptr) bool { return s.states[i] == unset }))
 		}
 	})
 }
@@ -160,8 +164,9 @@ func (w *watcher) finishDownloads(all bool) {
 	}
 }
 
-// finishBlock does the work of finishDownloads for one block. It returns where the copy has
-// overwritten the host's own changes, and where it has brought back bytes that nothing had written.
+// finishBlock does the work of finishDownloads for one of the ranges that shadow.blocks yields. It
+// returns where the copy has overwritten the host's own changes, and where it has brought back
+// bytes that nothing had written.
 //
 //go:norace
 func (s *shadow) finishBlock(r span) (overwritten, unwritten span) {
@@ -198,8 +203,8 @@ func (s *shadow) finishBlock(r span) (overwritten, unwritten span) {
 func (s *shadow) isPadding(i uintptr) bool   { return s.At(i).IsPadding(s.Origin() + i) }
 func (s *shadow) isReference(i uintptr) bool { return s.At(i).IsReference(s.Origin() + i) }
 
-// fields trims r to the first and last bytes for which chosen is true and which are not padding.
-func (s *shadow) fields(r span, chosen func(i uintptr) bool) span {
+// trim trims r to the first and last bytes for which chosen is true and which are not padding.
+func (s *shadow) trim(r span, chosen func(i uintptr) bool) span {
 	for r.begin < r.end && (!chosen(r.begin) || s.isPadding(r.begin)) {
 		r.begin++
 	}

@@ -50,14 +50,14 @@ func (c *checker) beginKernel() {
 			}
 		})
 	}
-	c.kernels++
+	c.kernelsBegun++
 	// Hashing with the golden ratio keeps the choice from falling into step with a program's loop.
-	c.isThorough = dirty.overflowed || c.kernels*0x9e3779b97f4a7c15>>61 == 0
+	c.isThorough = dirty.overflowed || c.kernelsBegun*0x9e3779b97f4a7c15>>61 == 0
 	dirty.spans = dirty.spans[:0]
 	dirty.overflowed = false
 }
 
 // trusts reports whether a read of s need not compare the host's bytes.
 func (c *checker) trusts(s *shadow) bool {
-	return !c.isThorough && s.Size >= minTrustedSize && c.kernels-s.createdAt > minTrustedAge
+	return !c.isThorough && s.Size >= minTrustedSize && c.kernelsBegun-s.createdAt > minTrustedAge
 }

@@ -17,8 +17,9 @@ var (
 	symbolGetInfo      = declare("hsa_executable_symbol_get_info")
 )
 
-// NewReader returns a reader of a code object. The library copies nothing: the memory
-// must stay as it is until the reader and all that was loaded from it are destroyed.
+// NewReader returns a reader of the code object at address. ROCr does not copy the code object, so
+// its memory must stay unchanged until the reader, and every executable loaded from it, has been
+// destroyed.
 func NewReader(address, size uintptr) (r Reader, err error) {
 	err = readerCreate.check(readerCreate.Call(address, size, uintptr(unsafe.Pointer(&r))))
 	if err != nil {
@@ -60,7 +61,8 @@ func (e Executable) Destroy() error {
 	return executableDestroy.check(executableDestroy.CallRaw(uintptr(e)))
 }
 
-// Symbol finds a global symbol, whose name holds no NUL.
+// Symbol finds a global symbol of the code that was loaded for the agent. name must not contain a
+// NUL.
 func (e Executable) Symbol(a Agent, name string) (s Symbol, err error) {
 	text := append([]byte(name), 0)
 	err = symbolByName.check(symbolByName.Call(uintptr(e), uintptr(unsafe.Pointer(&text[0])),
@@ -68,7 +70,7 @@ func (e Executable) Symbol(a Agent, name string) (s Symbol, err error) {
 	return s, err
 }
 
-// Of returns the attribute's value.
+// Of returns the value of the attribute for the symbol s.
 func (a SymbolAttribute[T]) Of(s Symbol) (T, error) {
 	return query[T](symbolGetInfo, uint64(s), uint32(a))
 }
