@@ -25,15 +25,15 @@ import (
 //go:embed probe/probe.c
 var ProbeSource string
 
-// CheckPlugin exercises a plugin's first two devices, and returns all the faults that it
-// finds as one error. It checks each optional interface that the plugin has, and then maps
-// data through a runtime with the given settings, whose lock mode it follows.
+// CheckPlugin exercises a plugin's first two devices, and returns all the faults that it finds as
+// one error. It checks each optional interface that the plugin has, and then maps data through a
+// runtime with the given settings, including their lock mode.
 //
 // A plugin that loads images needs the compiled [ProbeSource] among the probes. Probes that
 // were compiled for other devices are skipped.
 //
-// It locks at most 4 MiB at a time. A call that has not returned after two minutes is
-// a fault, and ends the checks.
+// CheckPlugin locks at most 4 MiB of host memory at a time. A check that has not ended after two
+// minutes is a fault, and the remaining checks are skipped.
 func CheckPlugin(provider rtl.Provider, settings envcfg.Config, probes ...[]byte) error {
 	if provider.New == nil {
 		return errors.New("the provider has no New function")
@@ -93,7 +93,7 @@ type checker struct {
 	faults   []error
 	queues   []rtl.Queue
 	cleanups []func()
-	lent     [][]byte // host memory that queues were given; it stays reachable until the check has ended
+	lent     [][]byte // host memory that was given to queues; it stays reachable until the check has ended
 }
 
 // checkTimeout is how long one check may take.
@@ -117,7 +117,7 @@ func (c *checker) run(check func(*checker)) (faults []error, ended bool) {
 			c.driver = c.open(0)
 			check(c)
 		})
-		for _, q := range c.queues { // A check that has stopped may have left work on memory that is freed next.
+		for _, q := range c.queues { // A check that has stopped may have left operations pending on memory that the cleanups free.
 			c.protect(func() { c.wait(q) })
 		}
 		for _, f := range slices.Backward(c.cleanups) {
@@ -156,6 +156,7 @@ func (c *checker) stop(format string, args ...any) {
 	panic(stopped{})
 }
 
+// must stops the check with a fault if err is not nil. what names the call that returned err.
 func (c *checker) must(what string, err error) {
 	if err != nil {
 		c.stop("%s: %w", what, err)
@@ -196,18 +197,21 @@ func (c *checker) queue(d rtl.Driver) rtl.Queue {
 	return q
 }
 
-// wait waits for a queue where the runtime would.
+// wait waits for a queue, unless the driver is synchronous. The runtime never waits for a
+// synchronous driver's queue.
 func (c *checker) wait(q rtl.Queue) {
 	if _, done := c.driver.(rtl.Synchronous); !done {
 		c.must("Wait", q.Wait(context.Background()))
 	}
 }
 
-// pageable describes b for a copy. A queue may keep only the address, so every buffer that the
-// checker gives to a queue comes from here or from [checker.buffer], which keeps it reachable.
+// pageable returns the HostBuffer for b, which is not pinned. A queue may store only a buffer's
+// address, which the garbage collector does not see. So every buffer that the checker gives to a
+// queue comes from pageable or from [checker.buffer], which both keep it reachable.
 func (c *checker) pageable(b []byte) rtl.HostBuffer { return c.buffer(b, 0) }
 
-// buffer is like pageable for memory that is pinned at a device address, as the runtime would describe it.
+// buffer is like pageable, for memory that is pinned at the device address pinned. Like the
+// runtime, it does not pass that address to a synchronous driver.
 func (c *checker) buffer(host []byte, pinned rtl.Ptr) rtl.HostBuffer {
 	if _, ok := c.driver.(rtl.Synchronous); ok {
 		pinned = 0

@@ -11,8 +11,8 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// whileMapped runs f between the two notifications for host, which must leave its bytes alone.
-// DataUnmapped is called even if f stops the check.
+// whileMapped calls DataMapped for host, then f, and then DataUnmapped. It checks that neither
+// notification changes host's bytes. DataUnmapped is called even if f stops the check.
 func (c *checker) whileMapped(d rtl.Driver, what string, host []byte, f func()) {
 	listener := d.(rtl.MapListener)
 	notify := func(name string, method func([]byte) error) {
@@ -43,6 +43,8 @@ func checkListener(c *checker) {
 	})
 }
 
+// listenerTakesAnyMemory maps Go memory of several sizes, the driver's own host memory, and
+// read-only memory.
 func (c *checker) listenerTakesAnyMemory() {
 	for i, size := range []int{1, 5000, 1<<20 + 1} {
 		host, what := noise(i, size), fmt.Sprintf("%d bytes", size)
@@ -67,7 +69,8 @@ func (c *checker) listenerTakesAnyMemory() {
 	})
 }
 
-// listenerKeepsNeighboursApart maps and unmaps ranges that share pages with one that stays mapped.
+// listenerKeepsNeighboursApart maps and unmaps ranges that share pages with a range that stays
+// mapped.
 func (c *checker) listenerKeepsNeighboursApart() {
 	memory := noise(1, 20_000)
 	kept := memory[101:9000]
@@ -114,7 +117,8 @@ func (c *checker) listenerDropsMemory() {
 	host := noise(1, 5000)
 	reference := weak.Make(&host[0])
 	c.whileMapped(c.driver, "memory that is then dropped", host, func() {})
-	// A reference in a sync.Pool takes two collections to go, and one on another goroutine a moment.
+	// Try several times: a sync.Pool drops its pointers only after two collections, and another
+	// goroutine may hold a pointer for a moment.
 	for range 20 {
 		runtime.GC()
 		if reference.Value() == nil {

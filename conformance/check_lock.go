@@ -38,7 +38,8 @@ func (c *checker) notPinned(what string, host []byte) {
 	}
 }
 
-// checkLocks locks neighbours that share pages, and unlocks them one by one.
+// checkLocks locks one range, and then locks and unlocks adjacent ranges that share pages with it.
+// Copies must work on all the ranges throughout.
 func checkLocks(c *checker) {
 	memory := make([]byte, 40_000)
 	c.notPinned("pageable memory", memory)
@@ -63,7 +64,8 @@ func checkLocks(c *checker) {
 	c.roundTrip("memory that a lock starts", c.driver, c.pageable(memory[101:]), 31)
 }
 
-// checkOverlappingLocks has two devices lock ranges of one buffer, as a program does that splits a grid among devices, with shared borders.
+// checkOverlappingLocks has two devices lock overlapping ranges of one buffer. A program does that
+// when it splits a grid among devices, and the parts share their borders.
 func checkOverlappingLocks(c *checker) {
 	first, ok := c.driver.(rtl.Locker)
 	if !ok {

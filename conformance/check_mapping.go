@@ -11,8 +11,8 @@ import (
 	"github.com/omptarget-go/omptarget/target"
 )
 
-// checkMapping uses the plugin as programs do: through a runtime, from several goroutines,
-// on Go memory that the collector takes back as soon as it is unmapped.
+// checkMapping uses the plugin as programs do: through a runtime, from several goroutines, on Go
+// memory that the garbage collector may free as soon as it is unmapped.
 func checkMapping(c *checker) {
 	settings := c.settings
 	settings.Plugins, settings.Offload = nil, envcfg.OffloadDefault
@@ -41,6 +41,8 @@ func checkMapping(c *checker) {
 	}
 }
 
+// mapOnce maps size bytes on d, and then reads, overwrites and unmaps the device's copy in
+// dependent tasks. locked says that mapping must lock the host memory.
 func (c *checker) mapOnce(r *target.Runtime, d *target.Device, seed, size int, locked bool) {
 	host, seen, fresh := noise(seed, size), make([]byte, size), noise(seed+1, size)
 	c.must("mapping", d.Enter(target.Slice(target.To, host)))

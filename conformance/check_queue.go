@@ -43,12 +43,15 @@ func (c *checker) randomOperations(q rtl.Queue, p rtl.Ptr, size, seed, operation
 	c.same("the downloads among them", slices.Concat(got...), slices.Concat(want...))
 }
 
-// checkOrder checks that operations keep their order, with more of them pending than a hardware queue holds.
+// checkOrder checks that operations run in the order in which they were enqueued, even with more of
+// them pending than a hardware queue holds.
 func checkOrder(c *checker) {
 	const size = 16 << 10
 	c.randomOperations(c.queue(c.driver), c.alloc(c.driver, rtl.DeviceMemory, size), size, 1, 2100)
 }
 
+// checkCancellation checks that a Wait with a cancelled context either completes or returns the
+// context's error, and that a later Wait still completes the operations.
 func checkCancellation(c *checker) {
 	if _, ok := c.driver.(rtl.Synchronous); ok {
 		return
@@ -71,7 +74,8 @@ func checkCancellation(c *checker) {
 	c.same("a download after a cancelled wait", got, want)
 }
 
-// checkMarkers relays data through three queues, of which the host waits only for the last.
+// checkMarkers passes data through three queues that are ordered only by markers. The host waits
+// only for a marker of the last queue.
 func checkMarkers(c *checker) {
 	queues := []rtl.Queue{c.queue(c.driver), c.queue(c.driver), c.queue(c.driver)}
 	if _, ok := queues[0].(rtl.Recorder); !ok {
@@ -109,7 +113,8 @@ func checkMarkers(c *checker) {
 	}
 }
 
-// concurrently runs f in n goroutines, each with a checker of its own, beside a busy collector.
+// concurrently runs f in n goroutines, each with a checker of its own, while another goroutine runs
+// the garbage collector continuously. It then merges their faults and cleanups into c.
 func (c *checker) concurrently(n int, f func(c *checker, i int)) {
 	members := make([]checker, n)
 	var working, collecting sync.WaitGroup

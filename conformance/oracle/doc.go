@@ -1,6 +1,6 @@
-// Package oracle has only tests. They give the same random programs to this runtime
-// and to LLVM's libomptarget 22, and after every operation compare the results, the
-// tables with both counts, the devices' bytes and the host's.
+// Package oracle has only tests. They give the same random programs to this runtime and to LLVM's
+// libomptarget 22, and after every operation compare the results, the tables with their dynamic and
+// hold counts, and the contents of device and host memory.
 //
 //	go test ./conformance/oracle
 //	go test ./conformance/oracle -v -timeout 0 -run TestRandom -ops 1000000 -seed 7
@@ -11,10 +11,10 @@
 // LLVM fails it too, the test lets a worker abort. It does so for a sample of such constructs,
 // and always if the table shows no reason for the failure.
 //
-// What is known of LLVM's state comes from its own dumps and traces. Where a row of
-// docs/departures.md applies, the operation is restated: LLVM gets other arguments, which have
-// the effect that the row describes for this runtime. Each restatement is counted. TestDepartures
-// shows for each such row that the runtimes differ without the restatement.
+// The tests learn LLVM's state from LLVM's table dumps and traces. Where a row of
+// docs/departures.md applies, the operation is restated: LLVM gets other arguments, which have the
+// effect that the row describes for this runtime. Each restatement is counted. TestDepartures shows
+// for each such row that the runtimes differ without the restatement.
 //
 // The programs have no kernels, mappers, globals or descriptors, and use one thread.
 package oracle

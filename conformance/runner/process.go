@@ -19,13 +19,15 @@ import (
 type process struct {
 	cmd      *exec.Cmd
 	requests io.WriteCloser
-	answers  chan answer // closed when its output ends
+	answers  chan answer // closed when the worker's standard output ends
 	stderr   *os.File
-	printed  int64 // how much of stderr earlier requests have caused
+	printed  int64 // the size of stderr when the latest request was sent
 	timeout  time.Duration
-	log      io.Writer // gets stderr when the process has ended
+	log      io.Writer // receives the contents of stderr when the process has ended
 }
 
+// start starts a worker, with env added to its environment. timeout is how long each request may
+// take.
 func start(env []string, timeout time.Duration, log io.Writer) (*process, error) {
 	self, err := os.Executable()
 	if err != nil {
@@ -37,7 +39,7 @@ func start(env []string, timeout time.Duration, log io.Writer) (*process, error)
 	}
 	p := &process{cmd: exec.Command(self), answers: make(chan answer, 1), stderr: stderr, timeout: timeout, log: log}
 	p.cmd.Env = slices.Concat(os.Environ(), env, []string{workerVariable + "=" + stderr.Name(),
-		"GORACE=halt_on_error=1 atexit_sleep_ms=0"}) // so that a race fails its own case
+		"GORACE=halt_on_error=1 atexit_sleep_ms=0"}) // so that a data race fails the case in which it occurs
 	p.cmd.Stderr = stderr
 	var output io.Reader
 	p.requests, err = p.cmd.StdinPipe()
@@ -55,6 +57,7 @@ func start(env []string, timeout time.Duration, log io.Writer) (*process, error)
 	return p, nil
 }
 
+// listen sends the worker's answers to p.answers, and ignores all its other output.
 func (p *process) listen(output *bufio.Reader) {
 	defer close(p.answers)
 	for {
@@ -74,7 +77,7 @@ func (p *process) ask(request string) (answer, error) {
 	if stat, err := p.stderr.Stat(); err == nil {
 		p.printed = stat.Size()
 	}
-	_, _ = fmt.Fprintln(p.requests, request) // If it has died, its output ends too.
+	_, _ = fmt.Fprintln(p.requests, request) // If the worker has died, p.answers gets closed.
 	select {
 	case a, ok := <-p.answers:
 		if ok {
@@ -82,14 +85,15 @@ func (p *process) ask(request string) (answer, error) {
 		}
 		return a, p.reap("the process ended without an answer")
 	case <-time.After(p.timeout):
-		if p.cmd.Process.Signal(syscall.SIGQUIT) != nil { // That makes it print its stacks.
+		if p.cmd.Process.Signal(syscall.SIGQUIT) != nil { // SIGQUIT makes the worker print its stacks.
 			_ = p.cmd.Process.Kill()
 		}
 		return answer{}, p.reap(fmt.Sprintf("it had not ended after %v", p.timeout))
 	}
 }
 
-// stop lets the process close its devices and end.
+// stop closes the worker's input, which makes the worker close its devices and exit, and waits for
+// that.
 func (p *process) stop() error {
 	p.requests.Close()
 	return p.reap("")
@@ -113,7 +117,8 @@ func (p *process) reap(problem string) error {
 	return errors.New(strings.TrimSpace(problem + "\n" + shorten(string(text))))
 }
 
-// shorten keeps both ends of a long log: a crash may come after a trace, or before many stacks.
+// shorten cuts the middle out of a long log. Both ends matter, because a crash message may follow a
+// long trace, or precede many goroutine stacks.
 func shorten(text string) string {
 	const end = 16 << 10
 	if len(text) <= 2*end {

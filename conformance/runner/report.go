@@ -18,7 +18,7 @@ const (
 	skipped status = "skipped"
 )
 
-// A result is one case in one lock mode.
+// A result is the outcome of one case in one lock mode.
 type result struct {
 	Name     string  `json:"name"`
 	Upstream string  `json:"upstream,omitempty"`
@@ -47,7 +47,7 @@ func (r result) title() string {
 	return r.Name + " (lock " + r.Lock + ")"
 }
 
-// A report is a whole run, in the form of -json.
+// A report holds the results of a whole run. The flag -json writes it as JSON.
 type report struct {
 	Device  device   `json:"device"`
 	Passed  int      `json:"passed"`

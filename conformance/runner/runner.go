@@ -1,11 +1,12 @@
 // Package runner is the conformance suite as a program: the whole of cmd/ompconform.
 //
-// To run the suite on a plugin of your own, write a command that imports the plugin
-// and calls [Main]. Linking this package declares the cases' variables on every device,
-// so it belongs in no other program.
+// To run the suite on a plugin of your own, write a command that imports the plugin and calls
+// [Main]. Do not import this package in any other program: it declares the cases' `declare target`
+// variables on every device.
 //
-// runner.go has the command line. The cases run in workers, which are further processes of the
-// same program: worker.go has their side, and workers.go and process.go the parent's.
+// runner.go has the command line. The cases run in workers, which are further processes of the same
+// program: worker.go has the code that runs in a worker, and workers.go and process.go have the
+// code that runs in the parent.
 package runner
 
 import (
@@ -21,7 +22,7 @@ import (
 	"strings"
 	"time"
 
-	_ "github.com/omptarget-go/omptarget/conformance/internal/cases" // They add themselves.
+	_ "github.com/omptarget-go/omptarget/conformance/internal/cases" // The cases register themselves with suite.Add.
 	"github.com/omptarget-go/omptarget/conformance/internal/suite"
 	"github.com/omptarget-go/omptarget/envcfg"
 )
@@ -43,8 +44,8 @@ Ompconform runs LLVM's offloading tests, written as Go cases, on one device.
 type options struct {
 	list, verbose bool
 	filter        *regexp.Regexp
-	env           []string // chooses the plugin and the device
-	locks         []string // one run for each; "" leaves the environment's mode
+	env           []string // NAME=value settings for the workers, which choose the plugin and the device
+	locks         []string // the lock modes, each of which gets a run; "" means the environment's mode
 	timeout       time.Duration
 	json, junit   string
 	log           string
@@ -52,8 +53,8 @@ type options struct {
 
 var lockModes = []string{"off", "on", "mandatory"}
 
-// set checks a setting, and passes it on to the workers. A worker would only warn of a bad value,
-// and then run on another device.
+// set validates the value of an environment variable, and adds it to the workers' environment. A
+// worker would only warn of a bad value, and then run on another device.
 func (o *options) set(name, value string) error {
 	if strings.TrimSpace(value) == "" {
 		return errors.New("it is empty")
@@ -143,7 +144,7 @@ func run(args []string, stdout, stderr io.Writer) (status int) {
 	return 1
 }
 
-var errFailed = errors.New("a case has failed") // The report has said so.
+var errFailed = errors.New("a case has failed") // It is not printed, as the console has shown the failures.
 
 func runAll(o options, cases []*suite.Case, stdout io.Writer) error {
 	device, err := describeDevice(o.env, o.timeout)

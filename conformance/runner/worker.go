@@ -18,9 +18,9 @@ import (
 // hangs fails alone. A worker reads a request from each line of its input, and answers with one line on
 // its output. That line has a prefix, because drivers may print to the same output.
 const (
-	workerVariable = "OMPCONFORM_WORKER" // the file that its standard error goes to
+	workerVariable = "OMPCONFORM_WORKER" // set only in a worker, to the file that its standard error goes to
 	answerPrefix   = "ompconform answer: "
-	deviceRequest  = "?" // Any other request is the name of a case.
+	deviceRequest  = "?" // asks for the device's description; any other request is the name of a case
 )
 
 // A device describes the device that the cases run on.
@@ -30,12 +30,14 @@ type device struct {
 	rtl.Info
 }
 
+// An answer is a worker's reply to one request. Device is set only for deviceRequest.
 type answer struct {
 	suite.Outcome
 	Device device
 }
 
-// serveIfWorker returns only if the process is not a worker.
+// serveIfWorker returns at once if the process is not a worker. In a worker, it answers requests
+// until its input ends, and then exits.
 func serveIfWorker() {
 	stderr := os.Getenv(workerVariable)
 	if stderr == "" {
@@ -48,7 +50,7 @@ func serveIfWorker() {
 		} else if problem := a.Device.find(); problem != "" {
 			a.Failures = []string{problem}
 		}
-		text, _ := json.Marshal(a) // It has nothing but strings and numbers.
+		text, _ := json.Marshal(a) // Marshal cannot fail on strings and numbers.
 		fmt.Printf("\n%s%s\n", answerPrefix, text)
 	}
 	if err := target.Default().Close(); err != nil {
@@ -58,7 +60,7 @@ func serveIfWorker() {
 	os.Exit(0)
 }
 
-// find describes the default device, or says why the cases cannot run on it.
+// find fills in d for the default device, or says why the cases cannot run on it.
 func (d *device) find() (problem string) {
 	// The default runtime would only warn of an unknown plugin, and use another.
 	settings, _ := envcfg.Parse(os.LookupEnv)

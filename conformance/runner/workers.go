@@ -28,14 +28,14 @@ func describeDevice(env []string, timeout time.Duration) (device, error) {
 	return a.Device, err
 }
 
-// workers run the cases of one lock mode. Opening a GPU takes long, so cases share a
-// process until one of them fails, unless they need settings of their own.
+// workers run the cases of one lock mode. Opening a GPU takes long, so cases share a process until
+// one of them fails. A case with an Env gets a process of its own.
 type workers struct {
 	env     []string
 	lock    string
 	timeout time.Duration
 	log     io.Writer
-	shared  map[suite.Needs]*process // with and without unified memory
+	shared  map[suite.Needs]*process // the idle workers: at most one with unified memory, and one without
 }
 
 func newWorkers(env []string, lock string, timeout time.Duration, log io.Writer) *workers {
@@ -54,6 +54,8 @@ func (w *workers) run(c *suite.Case) result {
 	return newResult(c, w.lock, outcome, time.Since(began))
 }
 
+// outcome runs c in a worker. It saves the worker for the next case, unless c has failed or has an
+// Env.
 func (w *workers) outcome(c *suite.Case) (_ suite.Outcome, err error) {
 	kind, shares := c.Needs&suite.UnifiedMemory, len(c.Env) == 0
 	p := w.shared[kind]
@@ -76,7 +78,8 @@ func (w *workers) outcome(c *suite.Case) (_ suite.Outcome, err error) {
 	return a.Outcome, err
 }
 
-// close ends the workers. A device that does not close cleanly is a failure of its own.
+// close ends the workers. If a worker does not exit cleanly, close returns an extra failed result
+// for the report.
 func (w *workers) close() (_ result, failed bool) {
 	var outcome suite.Outcome
 	for _, p := range w.shared {

@@ -19,7 +19,7 @@ const (
 	TwoDevices
 	// UnifiedMemory runs the case under `requires unified_shared_memory`.
 	UnifiedMemory
-	// Locks is for a case that locks host memory, which a plugin need not be able to.
+	// Locks is for a case that locks host memory, which not every plugin can do.
 	Locks
 )
 
@@ -32,14 +32,14 @@ type Case struct {
 	Variant string
 	// About says in a sentence what the case shows.
 	About string
-	// Differs says where it asserts something else than upstream does, and why.
+	// Differs says where the case asserts something different from the upstream test, and why.
 	Differs string
 	// NotInGo is why the upstream test has no meaning in Go. Such a case has no Run.
 	NotInGo string
 
 	Needs Needs
-	// Env has settings, as NAME=value, for the process that runs the case. They
-	// override the runner's flags, so a lock mode is asked for here.
+	// Env has settings, as NAME=value, for the process that runs the case. They override the
+	// runner's flags, so a case that needs a particular lock mode sets it here.
 	Env []string
 	// Run must leave no mapping, allocation or lock behind. Each process runs it at most once.
 	Run func(t *T)
@@ -56,7 +56,7 @@ func (c *Case) Name() string {
 
 var cases []*Case
 
-// Add lists cases. It is called from init functions, and panics if one is malformed.
+// Add registers cases. It is called from init functions, and panics if a case is malformed.
 func Add(list ...Case) {
 	for _, c := range list {
 		if problem := c.check(); problem != "" {

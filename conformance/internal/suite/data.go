@@ -20,7 +20,7 @@ func Absent[E any](t *T, what string, p *E) bool {
 	return t.check(!target.IsPresent(t.Dev, p), "%s is present, and should be absent", what)
 }
 
-// Entry returns the table entry that holds *p. It is zero if there is none.
+// Entry returns the table entry that holds *p. It returns the zero Mapping if *p is not mapped.
 func Entry[E any](t *T, p *E) target.Mapping {
 	for _, m := range t.Dev.Mappings() {
 		if Address(p)-m.Host < m.Size {
@@ -37,15 +37,16 @@ func Counts[E any](t *T, what string, p *E, dynamic, hold uint64) bool {
 	return Equal(t, "the counts of "+what, counts{m.Dynamic, m.Hold}, counts{dynamic, hold})
 }
 
-// Peek returns the device's copy of s, which must be mapped and hold no pointers.
-// It takes no kernel, and changes no count.
+// Peek returns the device's copy of s, which must be mapped and hold no pointers. It launches no
+// kernel, and changes no count.
 func Peek[E any](t *T, s []E) []E {
 	there := make([]E, len(s))
 	t.Must(target.Copy(t.Runtime.Host(), there, t.Dev, mapped(t, s)))
 	return there
 }
 
-// Poke overwrites the device's copy of s with values, as Peek reads it.
+// Poke overwrites the device's copy of s with values. Like Peek, it needs s to be mapped and to
+// hold no pointers.
 func Poke[E any](t *T, s, values []E) {
 	t.Must(target.Copy(t.Dev, mapped(t, s), t.Runtime.Host(), values))
 }
@@ -66,7 +67,7 @@ func Allocate[E any](t *T, d *target.Device, kind target.Kind, n int) []E {
 	return s
 }
 
-// Make returns n elements, each from its index.
+// Make returns a slice of n elements, of which number i is element(i).
 func Make[E any](n int, element func(i int) E) []E {
 	s := make([]E, n)
 	for i := range s {

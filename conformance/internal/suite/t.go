@@ -12,12 +12,12 @@ import (
 	"github.com/omptarget-go/omptarget/target"
 )
 
-// A T is one run of a case. Its checks may be called from any goroutine, but not
-// from a kernel. A failed check lets the case go on, except where it says otherwise.
+// A T is one run of a case. Its checks may be called from any goroutine, but not from a kernel. A
+// failed check lets the case go on, unless its documentation says otherwise.
 type T struct {
 	// Runtime is the default runtime, which directives use.
 	Runtime *target.Runtime
-	// Dev is the default device, or the host if the case's Env leaves none.
+	// Dev is the default device, or the host if the case's Env disables all devices.
 	Dev *target.Device
 	// Other is a second device, for a case that needs TwoDevices.
 	Other *target.Device
@@ -64,7 +64,8 @@ func Equal[V any](t *T, what string, got, want V, options ...cmp.Option) bool {
 	return t.check(diff == "", "%s (-want +got):\n%s", what, strings.TrimRight(diff, "\n"))
 }
 
-// Must ends the case if a step that it builds on has failed. It does not count as a check.
+// Must fails and ends the case if err is not nil. It is for steps that the rest of the case depends
+// on. A Must that succeeds does not count as a check.
 func (t *T) Must(err error) {
 	if err != nil {
 		t.check(false, "%v", err)
@@ -72,7 +73,8 @@ func (t *T) Must(err error) {
 	}
 }
 
-// Is checks that err has the cause, and returns the details of err, which are zero unless it is a [target.Error].
+// Is checks that errors.Is(err, cause). It returns the [target.Error] that err wraps, or the zero
+// Error if there is none.
 func (t *T) Is(what string, err, cause error) target.Error {
 	t.check(errors.Is(err, cause), "%s: got the error %v, want the cause %v", what, err, cause)
 	if e, ok := errors.AsType[*target.Error](err); ok {
@@ -101,7 +103,7 @@ func Catch(f func()) (err error) {
 	return nil
 }
 
-// Cleanup calls f when the case has ended, last first.
+// Cleanup calls f when the case has ended. Cleanups run in reverse order.
 func (t *T) Cleanup(f func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

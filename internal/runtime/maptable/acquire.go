@@ -6,10 +6,10 @@ import (
 	"github.com/omptarget-go/omptarget/mapping"
 )
 
-// acquire finds or creates the entry of every item, and counts on it.
+// acquire finds or creates the entry of every item, and raises the counts that the clauses select.
 //
 // Nobody may see the counts of a construct that can still fail, unless they are marked as pending.
-// So acquire starts with the shards of all clauses locked, and keeps them locked until it knows
+// So acquire starts with the shards of all clauses locked, and leaves them locked until it knows
 // whether the construct can fail.
 func (c *Construct) acquire() (err error) {
 	c.setState(constructAcquiring)
@@ -67,8 +67,8 @@ func (c *Construct) acquirePresent(g *guard) bool {
 			c.claimFitting(itemID(i), e)
 			continue
 		}
-		// This is claimFitting for a kernel's first and usual clause in an entry, which is most
-		// of what a launch costs.
+		// This is claimFitting written out for the commonest case: a kernel's first clause in an
+		// entry, with only usualKernelTypes. That case is most of what a launch costs.
 		id := itemID(i)
 		it.claim = c.newClaim(e)
 		cl := &c.claims[it.claim]
@@ -83,7 +83,7 @@ func (c *Construct) acquirePresent(g *guard) bool {
 	return true
 }
 
-// acquireInOrder acquires the remaining items. It takes those that may create an entry in
+// acquireInOrder acquires the remaining items. It takes the items that may create an entry in
 // address order, because they may have to wait for the owner of an entry.
 func (c *Construct) acquireInOrder(g *guard) error {
 	mayCreate := func(it *item) bool {
@@ -98,7 +98,7 @@ func (c *Construct) acquireInOrder(g *guard) error {
 			}
 		}
 	}
-	if len(c.items) > maxScanned { // Sorting many items takes too long to keep shards locked.
+	if len(c.items) > maxScanned { // Sorting many items takes too long to do with shards locked.
 		g.unlock()
 	}
 	others := false
@@ -125,8 +125,8 @@ func (c *Construct) acquireInOrder(g *guard) error {
 	return err
 }
 
-// acquireNext acquires the first of the items in order, together with the items that overlap
-// it if they need a new entry. It returns the items that are left.
+// acquireNext acquires the first item in order. If that item needs a new entry, the items that
+// overlap it are acquired too, and share the entry. It returns the items that are left.
 func (c *Construct) acquireNext(g *guard, order []key) ([]key, error) {
 	first := order[0]
 	it := &c.items[first.item]
@@ -140,7 +140,9 @@ func (c *Construct) acquireNext(g *guard, order []key) ([]key, error) {
 			e = g.find(first.begin, end)
 		}
 		if e == nil {
-			// Other constructs must not find a copy that lacks fields which they may need.
+			// A transient layout copies only the fields that one kernel uses. If all the items have
+			// such a layout, the entry is unlisted, because other constructs may need the missing
+			// fields.
 			transient := it.Layout.IsTransient() && !slices.ContainsFunc(order[1:n], func(k key) bool { return !c.items[k.item].Layout.IsTransient() })
 			return order[n:], c.create(g, order[:n], end, transient)
 		}
@@ -159,9 +161,9 @@ func (c *Construct) acquireNext(g *guard, order []key) ([]key, error) {
 	return order[1:], c.claimOverlapping(first.item, e)
 }
 
-// prefersOwnCopy reports whether an item should get an unlisted entry instead of a part of e.
-// That is so if the item is only read, and e is not a section that the program has made
-// resident, but only what other kernels happen to be running on.
+// prefersOwnCopy reports whether an item should get an unlisted entry instead of a part of e. That
+// is so if the item is only read and does not fit in e, and only running kernels have mapped e. If
+// the program has made e resident, the item must use e.
 func (it *item) prefersOwnCopy(e *entry) bool {
 	if it.Type&(ReadOnly|From|Present) != ReadOnly || e.contains(&it.Clause) {
 		return false
@@ -170,9 +172,10 @@ func (it *item) prefersOwnCopy(e *entry) bool {
 	return kernels != 0 && e.count(dynamicRef) == kernels && e.count(holdRef) == 0 && e.lifetime == lifetimeCounted
 }
 
-// acquireOther acquires an item that lists no entry in the table: a private or zero-length one,
-// or host memory that is used in place. It comes after the other items, so it may find their new
-// entries. It must not wait for an entry, because it is out of address order.
+// acquireOther acquires an item that adds no listed entry to the table: a private item, a
+// zero-length item, or host memory that is used in place. Such items are acquired last, so they may
+// find the construct's new entries. acquireOther must not wait for an entry, because it does not
+// run in address order.
 func (c *Construct) acquireOther(g *guard, id itemID) error {
 	it := &c.items[id]
 	if it.Type&Private != 0 {
@@ -201,7 +204,8 @@ func (c *Construct) claimOverlapping(id itemID, e *entry) error {
 	if !it.fits(e) {
 		return c.conflict(&it.Clause, e, overlapCause(it.Type))
 	}
-	// An edge is no obstacle: another global may have reached the variable first.
+	// A variable that is mapped already cannot be declared, unless only edges keep it: the deep
+	// copy of another `declare target` variable may have reached it first.
 	if it.Type&declared != 0 && e.keepers(0)&^keptByEdge != 0 {
 		return c.conflict(&it.Clause, e, errDeclaredLate)
 	}
@@ -220,14 +224,14 @@ func (c *Construct) claimFitting(id itemID, e *entry) {
 	if e.state == entryCopyingBack {
 		c.work |= needsAwaitCopiesBack
 	}
-	// Another goroutine can delete a count at any time. So a construct that has more to do to
-	// the entry needs a reference of another kind.
+	// Another goroutine can reset the dynamic or hold count with `delete` at any time. So a
+	// construct that has more work to do on the entry also raises the use count.
 	if cl.flags&(claimUse|claimKernel|claimCreated) == 0 && c.items[id].Type&(Always|reached|attached) != 0 {
 		c.use(cl)
 	}
 }
 
-// addToClaim adds an item to a claim, and raises the count that it selects unless the
+// addToClaim adds an item to a claim, and raises the count that the item's type selects unless the
 // construct has done so already.
 func (c *Construct) addToClaim(id itemID, to claimID) *claim {
 	it, cl := &c.items[id], &c.claims[to]
@@ -297,7 +301,7 @@ func (c *Construct) create(g *guard, run []key, end uintptr, unlisted bool) erro
 	return nil
 }
 
-// maxAlignment is the strictest alignment that a device copy keeps.
+// maxAlignment is the strictest alignment that a device copy preserves.
 const maxAlignment = 16
 
 // addPadding gives e storage before and after its range. In
@@ -305,10 +309,10 @@ const maxAlignment = 16
 //	struct { int a, b; double c; } s;
 //	map(s.b, s.c)
 //
-// the range starts 4 bytes into s. Copied to the start of an aligned block, c would
-// lie at offset 4. So the copy starts 4 bytes into the block, which keeps each member's
-// alignment. A Go struct gets room for all of itself, because a Go pointer to the struct
-// must point into its storage.
+// the range starts 4 bytes into s. Copied to the start of an aligned block, c would lie at offset
+// 4. So the copy starts 4 bytes into the block, which preserves each member's alignment. A Go
+// struct gets room for all of itself, because a Go pointer to the struct must point into its
+// storage.
 func (c *Construct) addPadding(e *entry, run []key) {
 	begin, end, alignment := e.begin(), e.end(), uintptr(1)
 	if run[len(run)-1].begin != begin {

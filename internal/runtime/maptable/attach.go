@@ -37,9 +37,9 @@ func (c *Construct) AttachClauses(a *Attachment, pointer, pointee int) {
 	}
 }
 
-// acquireAttachmentSides looks up the sides of the attachments, once the clauses have their entries.
-// clang asks for an attachment with every section of a pointer, and nearly all of them come to
-// nothing because neither side is new.
+// acquireAttachmentSides looks up the sides of the attachments, once the clauses have their
+// entries. clang asks for an attachment with every section of a pointer, and nearly all such
+// attachments do nothing, because neither side has a new entry.
 func (c *Construct) acquireAttachmentSides() {
 	if c.numCreated == 0 && !c.table.attachAlways && !c.attachAlways {
 		c.attachments = cleared(c.attachments)
@@ -69,7 +69,7 @@ func (c *Construct) addLookup(g *guard, cl Clause) itemID {
 	id := itemID(len(c.items))
 	cl.Type = lookupOnly | attached
 	c.newItem().Clause = cl
-	_ = c.acquireOther(g, id) // Only a clause can fail.
+	_ = c.acquireOther(g, id) // A lookup cannot fail.
 	return id
 }
 
@@ -126,7 +126,8 @@ func (c *Construct) attach(g *guard, a *attachment) {
 	}
 }
 
-// uploadAttached uploads the attachments that were not part of the filling of a new entry.
+// uploadAttached uploads the attachments that fill has not uploaded with a new entry: those in
+// existing entries, and descriptors.
 func (c *Construct) uploadAttached() error {
 	for i := range c.swaps {
 		if s := &c.swaps[i]; s.descriptor != nil {

@@ -19,8 +19,8 @@ func (c *Construct) Enter() error {
 	return nil
 }
 
-// Begin maps the clauses of a kernel. Their entries stay until End or KeepMapped, even
-// if another construct deletes them meanwhile.
+// Begin maps the clauses of a kernel. Their entries stay in the table until End or KeepMapped, even
+// if another construct applies `delete` to them meanwhile.
 func (c *Construct) Begin() error {
 	c.setMode(modeKernel)
 	return c.begin()
@@ -33,6 +33,7 @@ func (c *Construct) KeepMapped() error {
 	return c.removeWithoutCopies()
 }
 
+// begin maps the clauses for Enter, Begin and BeginExclusive. If it fails, it undoes its work.
 func (c *Construct) begin() error {
 	if err := c.acquire(); err != nil {
 		return c.undoBegin(err)

@@ -8,8 +8,9 @@ import (
 	"github.com/omptarget-go/omptarget/internal/base/invariants"
 )
 
-// The functions of this file run only in builds with the tag "invariants". Each panics if
-// the table's state breaks a rule. Those that look at an entry need its primary shard locked.
+// The functions of this file run only in builds with the tag "invariants". Each panics if the
+// table's state breaks a rule. A function that looks at an entry needs that entry's primary shard
+// locked.
 
 func checkTransition[S comparable](what string, from, to S, allowed []S) {
 	if !slices.Contains(allowed, to) {
@@ -21,7 +22,7 @@ func (k refKind) String() string {
 	return [...]string{"dynamic", "hold", "kernel", "pending", "use", "strong", "weak", "transfer"}[k]
 }
 
-// require panics with a description of e unless ok. problem says what is wrong otherwise.
+// require panics with a description of e unless ok. problem completes the panic's sentence about e.
 func (e *entry) require(ok bool, problem string) {
 	if ok {
 		return
@@ -115,7 +116,8 @@ func (g *guard) checkTable() {
 	}
 }
 
-// checkTransition checks that c may enter the state next, and has done all that it must before.
+// checkTransition checks that c may enter the state next, and has no unfinished work if it is being
+// cleared.
 func (c *Construct) checkTransition(next constructState) {
 	checkTransition("a construct", c.state, next, constructTransitions[c.state])
 	switch {
@@ -131,8 +133,8 @@ func (c *Construct) checkTransition(next constructState) {
 	}
 }
 
-// checkExclusive checks what an exclusive kernel has assumed when it enqueued its copies back:
-// that it had the last reference to each entry that it created.
+// checkExclusive checks what an exclusive kernel has assumed when it enqueued its copies back: that
+// nothing else would keep the entries that it created.
 func (c *Construct) checkExclusive() {
 	g := guard{table: c.table}
 	defer g.unlock()

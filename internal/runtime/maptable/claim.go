@@ -12,7 +12,7 @@ import (
 type claim struct {
 	handle
 	flags      claimFlags
-	head, tail itemID // the list of its items, linked by item.next
+	head, tail itemID // the list of the claim's items, linked by item.next
 	firstItem  itemID // the lowest ID among its items
 	types      Type   // the union of its items' types
 
@@ -20,7 +20,7 @@ type claim struct {
 	begin, end uintptr
 	device     rtl.Ptr
 
-	releasedDynamic, releasedHold uint64 // what an Exit has taken from each count, for undoExit
+	releasedDynamic, releasedHold uint64 // how much an Exit has lowered each count, for undoExit
 }
 
 // claimFlags say what a construct has done to the entry of a claim.
@@ -30,8 +30,8 @@ const (
 	claimCreated claimFlags = 1 << iota // it has created the entry
 	claimDynamic                        // it has changed the dynamic count
 	claimHold                           // it has changed the hold count
-	claimUse                            // it has a use reference
-	claimKernel                         // it has a kernel reference
+	claimUse                            // it has raised the use count
+	claimKernel                         // it has raised the kernel count
 	claimPending                        // it has marked its counts as pending
 	claimMixed                          // it maps something other than plain bytes in the entry
 )
@@ -49,15 +49,16 @@ func (cl *claim) raisedCounts() uint64 {
 	return uint64(bits.OnesCount8(uint8(cl.flags & (claimDynamic | claimHold))))
 }
 
-// markPending records that the claim's counts on an existing entry may yet be taken back. Of
-// those counts, marked are pending already. A construct that leaves only pending counts on an
-// entry copies it back, as nobody else is sure to. The entry's primary shard is locked.
+// markPending records that the claim's counts on an existing entry may yet be taken back. marked is
+// the number of those counts that an earlier call has marked. If only pending counts remain after
+// another construct's release, that construct copies the entry back, because this one may fail and
+// never do so. The entry's primary shard is locked.
 func (cl *claim) markPending(marked uint64) {
 	cl.flags |= claimPending
 	cl.entry.retain(pendingRef, cl.raisedCounts()-marked)
 }
 
-// use takes a use reference on the claim's entry, whose primary shard is locked.
+// use raises the use count of the claim's entry, whose primary shard is locked.
 func (c *Construct) use(cl *claim) {
 	cl.flags |= claimUse
 	cl.entry.retain(useRef, 1)

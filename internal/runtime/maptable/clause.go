@@ -9,9 +9,8 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// A Type is a map type with its modifiers. Neither To nor From means alloc at the
-// beginning of a mapping and release at its end. The bits that LLVM has too have
-// LLVM's values.
+// A Type is a map type with its modifiers. Neither To nor From means alloc at the beginning of a
+// mapping and release at its end. Each bit that also exists in LLVM has LLVM's value.
 type Type uint32
 
 const (
@@ -29,16 +28,16 @@ const (
 	// kernel writes nothing. If that kernel is the last to release the entry, it still copies
 	// back what other kernels have written.
 	ReadOnly Type = 0x800
-	// Members marks a range that spans some members of the struct at Base. The
-	// device copy keeps the struct's alignment. If the clause has a Layout, which is
-	// that of the struct, the copy also has room for the rest of the struct.
+	// Members marks a range that spans some members of the struct at Base. The device copy
+	// preserves the struct's alignment. If the clause has a Layout, which is that of the struct,
+	// the copy also has room for the rest of the struct.
 	Members Type = 1 << 24
-	// Text marks the bytes of a string. They never change, so where they overlap
-	// an entry without fitting in, they get an unlisted entry of their own.
+	// Text marks the bytes of a string. The bytes never change, so if they overlap an entry without
+	// fitting in it, they get an unlisted entry of their own.
 	Text Type = 1 << 25
 
-	reached    Type = 1 << 26 // the item was found by a deep copy; an edge keeps it, not a count
-	lookupOnly Type = 1 << 27 // the item neither creates an entry nor counts on one
+	reached    Type = 1 << 26 // the item was found by a deep copy; an edge keeps its entry, not a mapping
+	lookupOnly Type = 1 << 27 // the item neither creates an entry nor raises a dynamic or hold count
 	declared   Type = 1 << 28 // the item is a `declare target` variable, whose count is infinite
 	strided    Type = 1 << 29 // the item has a stridedItem
 	attached   Type = 1 << 30 // the item holds the pointer or the pointee of an attachment
@@ -52,9 +51,10 @@ func (t Type) has(bits Type) bool { return t&bits == bits }
 
 // A Clause names one range of host memory.
 type Clause struct {
-	// Begin keeps the memory alive while it is mapped.
+	// Begin is the start of the range. It is a pointer so that the garbage collector does not free
+	// the memory while it is mapped.
 	Begin unsafe.Pointer
-	// Size 0 is a zero-length section. It counts on an entry if it finds one, but it
+	// Size 0 is a zero-length section. If it finds an entry it raises that entry's count, but it
 	// never creates an entry or copies data.
 	Size uintptr
 	// Base is where the variable starts, which for a section lies below Begin.
@@ -80,9 +80,10 @@ type Attachment struct {
 	// Slice says that Pointer is a Go slice, of which Len elements are mapped.
 	Slice bool
 	Len   int
-	// Always attaches even if neither side is new.
+	// Always attaches even if the construct has created neither entry.
 	Always bool
-	// NilIfAbsent stores nil if Pointee is where the pointer points, and is absent.
+	// NilIfAbsent sets the device's pointer to nil if the host's pointer equals Pointee, and
+	// Pointee is not mapped.
 	NilIfAbsent bool
 }
 

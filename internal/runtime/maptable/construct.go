@@ -56,14 +56,14 @@ type extra struct {
 	walkedExisting bool       // a walk has gone through an existing entry
 	swaps          []linkSwap // the links that the construct has replaced
 
-	kept           []*entry        // the entries on which keep has taken a use reference
+	kept           []*entry        // the entries whose use count keep has raised
 	skipped        []plannedCopy   // the copies back of survivors, to be made if the construct removes them after all
 	candidates     []handle        // the entries that may be garbage in a cycle
-	usedCandidates map[*entry]bool // the candidates on which the construct has a use reference
+	usedCandidates map[*entry]bool // the candidates whose use count the construct has raised
 
 	copies    []plannedCopy
 	patches   []patch
-	copying   []*entry // the entries on which the construct has a transfer reference
+	copying   []*entry // the entries whose transfer count the construct has raised
 	downloads []bufferedDownload
 	scratch   []byte
 }
@@ -81,7 +81,8 @@ const (
 
 var noBlock pluginlayer.Block
 
-// An item is a clause, or memory that a deep copy has reached from a clause.
+// An item is a clause, memory that a deep copy has reached from a clause, or one side of an
+// attachment that addLookup has looked up.
 type item struct {
 	Clause
 	claim claimID

@@ -84,7 +84,8 @@ func (c *Construct) copyBack() error {
 	return c.wait(c.transfer(layout.Out))
 }
 
-// downloadAll makes the copies in c.copies, waits for them, and releases their transfer references.
+// downloadAll makes the copies in c.copies, waits for them, and lowers their entries' transfer
+// counts.
 func (c *Construct) downloadAll() error {
 	if c.needs(needsCopyBackLock) {
 		c.table.copyBackMu.Lock()
@@ -95,9 +96,8 @@ func (c *Construct) downloadAll() error {
 	return err
 }
 
-// keepSurvivors takes a use reference on each entry that an Exit has released and does not remove.
-// The Exit is undone if a copy back fails, so until then no other construct may remove those
-// entries.
+// keepSurvivors calls keep on each entry that an Exit has released and does not remove. The Exit is
+// undone if a copy back fails, so until then no other construct may remove those entries.
 func (c *Construct) keepSurvivors() {
 	g := guard{table: c.table}
 	defer g.unlock()
@@ -113,9 +113,9 @@ func (c *Construct) keepSurvivors() {
 	c.eachReleasedEdge(func(l *link) { keep(l.handle()) })
 }
 
-// keepUsedClaims runs once an Exit knows which entries it removes. It releases the use references
-// that the Exit's claims have taken. For each of those entries that the Exit does not remove, it
-// calls keep, which takes a use reference that lasts until the Exit ends.
+// keepUsedClaims runs once an Exit knows which entries it removes. It lowers the use counts that
+// the Exit's claims have raised. For each of those entries that the Exit does not remove, it calls
+// keep, which raises the use count again until the Exit ends.
 func (c *Construct) keepUsedClaims() {
 	g := guard{table: c.table}
 	defer g.unlock()

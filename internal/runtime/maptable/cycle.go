@@ -1,13 +1,14 @@
 package maptable
 
-// Edges are reference counted, and counting alone never frees a cycle. So there are two kinds of
-// edge. Strong edges form no cycle: each leads to an entry that the deep copy found later than
-// the edge's source, or that was in the table before. All other edges are weak.
+// An entry counts the edges that lead to it, and counting alone never frees a cycle. So there are
+// two kinds of edge. Strong edges form no cycle: each leads to an entry that the deep copy found
+// later than the edge's source, or that was in the table before. All other edges are weak.
 //
-// An entry with a strong edge to it lives as long as the source of that edge. An entry that is
-// left with only weak edges may be part of a garbage cycle. It becomes a candidate, and
-// collectCycles decides about it and about all that it reaches, by trial deletion. Trees and
-// ordinary nested slices have no weak edges, and never get here.
+// An entry with a strong edge to it lives as long as the source of that edge. An entry that is left
+// with only weak edges may be part of a garbage cycle. It becomes a candidate, and collectCycles
+// decides whether to remove it and all that it reaches. The method is trial deletion: among those
+// entries, one is live only if something outside them keeps it, or a live entry reaches it. Trees
+// and ordinary nested slices have no weak edges, and never need collectCycles.
 
 // A trial is what collectCycles knows of one entry.
 type trial struct {
@@ -15,9 +16,9 @@ type trial struct {
 	live     bool
 }
 
-// addCycleCandidate notes e for the next call of collectCycles. A construct that may have to copy
-// e back takes a use reference until then, or another construct's collection could remove e
-// uncopied. The primary shard of e is locked.
+// addCycleCandidate notes e for the next call of collectCycles. A construct that may have to copy e
+// back raises e's use count until then. Otherwise another construct's collection could remove e
+// without a copy back. The primary shard of e is locked.
 func (c *Construct) addCycleCandidate(e *entry) {
 	c.candidates = append(c.candidates, e.handle())
 	mayCopyBack := c.state == constructDeciding || len(c.skipped) != 0
@@ -30,8 +31,9 @@ func (c *Construct) addCycleCandidate(e *entry) {
 	}
 }
 
-// collectCycles marks for removal the entries that only the candidates, or each other, keep. It
-// locks the whole table, for a time that is linear in what the candidates reach.
+// collectCycles marks for removal the candidates, and the entries that they reach, which are kept
+// only by edges from one another. It locks the whole table, for a time that is linear in what the
+// candidates reach.
 func (c *Construct) collectCycles(g *guard) {
 	g.lock(allShards)
 	for e := range c.usedCandidates {
@@ -100,9 +102,9 @@ func (c *Construct) collectCycles(g *guard) {
 	}
 }
 
-// keepIfRoot reports whether e is a root of the collection: something other than edges keeps it.
-// If that is only another construct's work, this construct may still owe the copy back, and
-// keeps e as afterRelease would.
+// keepIfRoot reports whether e is a root of the collection: something other than edges keeps it. If
+// that is only another construct's work, this construct may still owe the copy back, and calls keep
+// on e as afterRelease would.
 func (c *Construct) keepIfRoot(e *entry) bool {
 	keepers := e.keepers(c.ownUses(e))
 	if keepers&keptByConstruct != 0 && c.state == constructDeciding {

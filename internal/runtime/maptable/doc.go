@@ -10,21 +10,24 @@
 // # Terms
 //
 //   - An entry is a range of host memory that has a copy on the device.
-//   - A [Construct] is one execution of a directive. It applies its clauses to a [Table]
-//     as a whole: it changes an entry's reference count only once, whatever the number and
-//     order of its clauses, and a failure undoes all of it. To count on an entry is to
-//     raise its dynamic or hold count.
-//   - An item is a range that a construct maps: a clause, or memory that a deep copy
-//     reaches from a clause.
-//   - A reference to an entry is one unit of one of its counts, which refcount.go lists. A
-//     reference in mapped data is a pointer, slice or string.
-//   - A mapping of an entry is a reference that a map clause has taken.
-//   - A use reference stops other constructs from removing an entry while one works on it.
-//     The entries on which Construct.keep has taken one are that construct's kept entries.
+//   - A [Construct] is one execution of a directive. It applies its clauses to a [Table] as a
+//     whole: it changes each count of an entry only once, whatever the number and order of its
+//     clauses, and a failure undoes all of it.
+//   - A [Clause] is one host range with its map type, so map(to: x, y) gives two.
+//   - An item is an element of Construct.items: a clause, memory that a deep copy reaches from a
+//     clause, or one side of an attachment.
+//   - A reference is a pointer, slice or string inside mapped data.
+//   - A count is one of an entry's reference counts. refcount.go lists them: dynamicRef names the
+//     dynamic count, useRef the use count, and so on. In this package's identifiers, "ref" means a
+//     count. To retain is to raise a count, and to release is to lower it.
+//   - A mapping of an entry is one unit of its dynamic or hold count, which a map clause has added.
+//   - To keep an entry is to stop it from being removed. Mappings, edges and constructs at work all
+//     keep entries: see keeperSet. A construct keeps an entry that it works on by raising the
+//     entry's use count. Construct.keep does so until the construct ends.
 //   - A survivor is an entry that a construct has released, and does not remove.
-//   - A claim is a construct's record of one entry: which of its items lie in the entry,
-//     and which references it has taken.
-//   - A link records the device's value of one pointer, slice or string inside an entry.
+//   - A claim is a construct's record of one entry: which of its items lie in the entry, and which
+//     counts it has changed.
+//   - A link records the device's value of one reference inside an entry.
 //   - An edge is a link that a deep copy made to another entry. It keeps that entry mapped.
 //   - An unlisted entry belongs to one construct, and no lookup finds it. A private
 //     variable has such an entry.
@@ -35,8 +38,8 @@
 // a data construct with one clause (oneclause.go), and a launch whose data is all present
 // (resident.go). A fast path that does not apply changes nothing, and tells its caller so.
 //
-// All paths change reference counts through entry.retain and entry.release, and all ask
-// entry.keepers whether a reference was the last.
+// All paths change counts through entry.retain and entry.release, and all ask entry.keepers whether
+// anything still keeps an entry.
 //
 // # Locks
 //
@@ -57,8 +60,8 @@
 // at work on the entry, may keep the entry for longer, and that other construct knows nothing
 // of the copy. Three rules cover this case:
 //
-//   - The construct that owes the copy takes a use reference under the same lock under which
-//     it releases its count or edge. So nobody can remove the entry before the copy is made.
+//   - The construct that owes the copy raises the use count under the same lock under which it
+//     releases its mapping or edge. So nobody can remove the entry before the copy is made.
 //   - It copies without owning the entry, which is in the state entryCopyingBack meanwhile.
 //     Table.copyBackMu serializes such copies, and a construct that maps the entry waits for them.
 //   - The counts of a construct that may still fail are marked as pending. If only

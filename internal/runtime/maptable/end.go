@@ -7,8 +7,8 @@ import (
 	"github.com/omptarget-go/omptarget/mapping"
 )
 
-// A mapping ends in three steps. The construct releases its references (this file), plans and
-// makes the copies back (copyback.go), and removes the entries that nothing keeps (remove.go).
+// A mapping ends in three steps. The construct lowers its counts (this file), plans and makes the
+// copies back (copyback.go), and removes the entries that nothing keeps (remove.go).
 
 // Exit unmaps the clauses, for `target exit data`. If a copy back fails, the
 // entries and their counts are as they were, and Exit can be tried again.
@@ -30,9 +30,8 @@ func (c *Construct) Exit() error {
 	return firstOf(err, c.removeAndReleaseKept())
 }
 
-// EndRegion unmaps the clauses at the end of `target data`. They are looked up
-// again, as the region may have deleted them. They are unmapped even if a copy
-// back fails.
+// EndRegion unmaps the clauses at the end of `target data`. They are looked up again, as the region
+// may have removed their entries. They are unmapped even if a copy back fails.
 func (c *Construct) EndRegion() error {
 	c.types &^= Present
 	_ = c.releaseClauses() // Only Present can fail.
@@ -48,7 +47,7 @@ func (c *Construct) End(copyBack bool) error {
 		c.planAlways()
 	}
 	if c.mode == modeExclusive {
-		_ = c.finishDownloads(nil) // No download is buffered; this takes the scratch memory back.
+		_ = c.finishDownloads(nil) // No download is buffered; this only frees the scratch memory for reuse.
 		c.markCreatedForRemoval()
 	}
 	if c.types&Delete != 0 && copyBack {
@@ -62,7 +61,7 @@ func (c *Construct) End(copyBack bool) error {
 	return c.finish()
 }
 
-// startReleasing enters the state in which the construct releases the references of its clauses.
+// startReleasing enters the state in which the construct lowers the counts of its clauses.
 func (c *Construct) startReleasing() {
 	next := constructReleasing
 	if c.types&From != 0 {
@@ -71,8 +70,8 @@ func (c *Construct) startReleasing() {
 	c.setState(next)
 }
 
-// applyDeletes applies the Delete that a C mapper may put among a kernel's clauses. The
-// kernel's own reference still keeps the entries.
+// applyDeletes applies the Delete that a C mapper may put among a kernel's clauses. The kernel
+// count, which Delete does not reset, still keeps the entries.
 func (c *Construct) applyDeletes() {
 	g := guard{table: c.table}
 	defer g.unlock()
@@ -86,7 +85,8 @@ func (c *Construct) applyDeletes() {
 	}
 }
 
-// finish copies back and removes what the construct has released. It cannot be undone.
+// finish makes the copies back, and removes the entries that nothing keeps any more. Unlike Exit,
+// it restores nothing if a copy fails.
 func (c *Construct) finish() error {
 	c.planCopiesBack(ifUnreferenced)
 	if len(c.copies) != 0 {
@@ -143,8 +143,8 @@ func (c *Construct) releaseClauses() error {
 		}
 	}
 	if c.types.has(Always | From) {
-		// These copies take their transfer references first. Once the counts are lowered,
-		// another construct could remove the entries.
+		// These copies raise the transfer counts first. Once the counts are lowered, another
+		// construct could remove the entries.
 		for i := range c.items {
 			c.match(&g, i)
 		}
@@ -161,7 +161,7 @@ func (c *Construct) releaseClauses() error {
 	return nil
 }
 
-// refsToRelease returns how many references a clause of type t releases.
+// refsToRelease returns the amount by which a clause of type t lowers its count.
 func refsToRelease(t Type) uint64 {
 	if t&Delete != 0 {
 		return allRefs
@@ -183,21 +183,22 @@ func (c *Construct) releaseClause(cl *claim, t Type) {
 		cl.releasedDynamic += e.release(dynamicRef, refsToRelease(t))
 	}
 	keepers := c.afterRelease(e)
-	// An Exit copies back even what edges still keep, and another construct could drop those
-	// edges and remove the entry before the copy is planned. Unlike keep, a use reference on
-	// the claim does not stop this construct from removing the entry itself.
+	// An Exit copies back even what edges still keep, and another construct could drop those edges
+	// and remove the entry before the copy is planned. So the claim raises the use count. Unlike a
+	// call of keep, that does not stop this construct from removing the entry itself.
 	if keepers&keptByEdge != 0 && c.mode == modeUndoable && c.state == constructDeciding && cl.flags&claimUse == 0 {
 		c.use(cl)
 	}
 }
 
-// releaseClaims releases the chosen kinds of reference that begin has taken, and drops the
-// edges of the links that the construct has replaced.
+// releaseClaims lowers the chosen counts that begin has raised, and drops the edges of the links
+// that the construct has replaced.
 func (c *Construct) releaseClaims(chosen claimFlags) {
 	g := guard{table: c.table}
 	if c.needs(needsWalk) {
-		// What a value reaches is released before the value. Otherwise another construct could
-		// release the value's last count, and find the rest still in use.
+		// The entries that a deep copy has reached are released before the clauses' own entries.
+		// Otherwise another construct could end the last mapping of a clause's entry, and find the
+		// reached entries still in use.
 		for i := range c.claims {
 			if cl := &c.claims[i]; cl.flags&(claimUse|claimDynamic|claimHold) == claimUse {
 				c.releaseClaim(&g, cl, claimUse)
@@ -216,6 +217,8 @@ func (c *Construct) releaseClaims(chosen claimFlags) {
 	g.unlock()
 }
 
+// releaseClaim lowers the counts that flags name on the claim's entry, unless the entry has been
+// recycled.
 func (c *Construct) releaseClaim(g *guard, cl *claim, flags claimFlags) {
 	e := cl.entry
 	g.lockPrimary(e)
@@ -242,7 +245,7 @@ func (c *Construct) releaseClaim(g *guard, cl *claim, flags claimFlags) {
 	}
 }
 
-// releaseEdge drops the reference that a link has on its target, if it has one.
+// releaseEdge lowers the edge count of a link's target, if the link is an edge.
 func (c *Construct) releaseEdge(g *guard, l *link) {
 	if l.edge == noEdge {
 		return
@@ -261,9 +264,9 @@ func (c *Construct) releaseEdge(g *guard, l *link) {
 	}
 }
 
-// afterRelease acts on an entry of which the construct has just released a reference. It marks
-// the entry for removal if that was the last. It returns what keeps the entry, or 0 if the entry
-// has an owner. The entry's primary shard has been locked since the release.
+// afterRelease acts on an entry after the construct has lowered one of its counts. It marks the
+// entry for removal if nothing keeps the entry any more. It returns what keeps the entry, or 0 if
+// the entry has an owner. The entry's primary shard has been locked since the release.
 func (c *Construct) afterRelease(e *entry) keeperSet {
 	if e.isOwned() {
 		return 0
@@ -291,8 +294,8 @@ func (c *Construct) afterRelease(e *entry) keeperSet {
 	return keepers
 }
 
-// ownUses returns how many use references on e do not stop this construct from removing e:
-// that of an Exit's claim, and that of a cycle candidate. The primary shard of e is locked.
+// ownUses returns the part of e's use count that does not stop this construct from removing e: what
+// it has added for an Exit's claim, and for a cycle candidate. The primary shard of e is locked.
 func (c *Construct) ownUses(e *entry) (n uint64) {
 	if c.usedCandidates[e] {
 		n++

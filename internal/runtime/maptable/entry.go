@@ -49,7 +49,7 @@ type entry struct {
 type lifetime uint8
 
 const (
-	lifetimeCounted    lifetime = iota // the count is finite
+	lifetimeCounted    lifetime = iota // the dynamic count is finite
 	lifetimeGlobal                     // a `declare target` variable
 	lifetimeAssociated                 // an association with the program's own device memory
 )
@@ -82,6 +82,7 @@ func (e *entry) clause() *Clause {
 
 func (e *entry) contains(cl *Clause) bool { return e.begin() <= cl.begin() && cl.end() <= e.end() }
 
+// translate returns the device address for a host address, by its offset from the start of e.
 func (e *entry) translate(host uintptr) rtl.Ptr { return e.device + rtl.Ptr(host-e.begin()) }
 
 // A handle names an entry that may have been removed and recycled since.
@@ -92,7 +93,7 @@ type handle struct {
 
 func (e *entry) handle() handle { return handle{e, e.generation} }
 
-// valid reports whether the entry has not been recycled. Its primary shard is locked.
+// valid reports whether the entry has not been recycled. The entry's primary shard is locked.
 func (h handle) valid() bool { return h.entry.generation == h.generation }
 
 // snapshot describes e as programs see it.

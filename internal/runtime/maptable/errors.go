@@ -73,7 +73,7 @@ func (c *Construct) conflict(cl *Clause, other *entry, err error) error {
 	return e
 }
 
-// failOn is Fail for a whole entry. The caller owns the entry, or has a reference to it.
+// failOn is Fail for a whole entry. The caller owns the entry, or has raised one of its counts.
 func (c *Construct) failOn(e *entry, err error) error { return c.Fail(e.clause(), err) }
 
 // firstOf returns the first error that is not nil. It is cmp.Or without the runtime call that

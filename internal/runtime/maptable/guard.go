@@ -8,14 +8,14 @@ import (
 	"github.com/omptarget-go/omptarget/internal/base/interval"
 )
 
-// A guard holds shard locks. It keeps them from one entry to the next for as long as they
-// suffice. The function that declares a guard unlocks it.
+// A guard holds shard locks. When its user goes on to another entry, the guard relocks only if that
+// entry needs a shard which is not locked yet. The function that declares a guard unlocks it.
 type guard struct {
 	table  *Table
 	locked shardSet
 }
 
-// lock makes sure that the shards of set are locked. To keep the lock order, it may first unlock
+// lock makes sure that the shards of set are locked. To respect the lock order, it may first unlock
 // all shards, so what the caller has read under them may be out of date.
 func (g *guard) lock(set shardSet) {
 	if g.locked&set != set {
@@ -125,7 +125,8 @@ func (g *guard) first(set shardSet, begin, end uintptr) (found *interval.Item[*e
 }
 
 // findPoint returns the entry that a zero-length section at addr belongs to. That is the entry
-// which contains addr, or else the next entry up if its variable starts at or below addr.
+// which contains addr, or else the first entry above addr, if that entry's variable starts at or
+// below addr.
 func (g *guard) findPoint(addr uintptr) *entry {
 	if e := g.find(addr, addr+1); e != nil || !g.table.hasSections.Load() {
 		return e
@@ -137,8 +138,8 @@ func (g *guard) findPoint(addr uintptr) *entry {
 	return nil
 }
 
-// findVisible returns the entry for cl, which may only overlap it. An owned entry is visible
-// only to its owner. self is the calling construct, or nil.
+// findVisible returns the entry for cl, which overlaps cl but need not contain it. An owned entry
+// is visible only to its owner. self is the calling construct, or nil.
 func (g *guard) findVisible(cl *Clause, self *Construct) (e *entry) {
 	if cl.Size != 0 {
 		e = g.find(cl.begin(), cl.end())
@@ -177,7 +178,8 @@ func (g *guard) insert(e *entry) {
 	g.table.noteSection(e)
 }
 
-// noteSection tells findPoint that e exists, if e begins above the start of its variable.
+// noteSection sets hasSections if e begins above the start of its variable. From then on, findPoint
+// also searches above an address.
 func (t *Table) noteSection(e *entry) {
 	if e.base < e.begin() && !t.hasSections.Load() {
 		t.hasSections.Store(true)
@@ -193,7 +195,7 @@ func (g *guard) remove(e *entry) {
 	g.primaryShard(e).recycle(e)
 }
 
-// recycle resets an entry that no shard lists any more, and keeps it for reuse. s is its primary
+// recycle resets an entry that no shard lists any more, and saves it for reuse. s is its primary
 // shard, and is locked. The field primary is never written again, because the holder of a stale
 // handle reads it without a lock.
 func (s *shard) recycle(e *entry) {

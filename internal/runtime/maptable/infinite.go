@@ -48,7 +48,8 @@ func (g *Global) Overlaps(cl *Clause) (site.Source, bool) {
 	return site.Source{}, false
 }
 
-// Declare creates the infinite entry of g, from its snapshot. The construct has no clauses.
+// Declare creates the entry of g from g's snapshot. The entry is infinite: no clause changes its
+// dynamic count. The construct must have no clauses.
 func (c *Construct) Declare(g *Global) error {
 	if c.unified {
 		return nil
@@ -60,8 +61,8 @@ func (c *Construct) Declare(g *Global) error {
 	return c.Enter()
 }
 
-// Associate makes an infinite entry for cl whose storage is the program's own
-// device memory. Doing the same again changes nothing.
+// Associate makes an infinite entry for cl whose storage is the program's own device memory.
+// Repeating the same association changes nothing.
 func (c *Construct) Associate(cl *Clause, device rtl.Ptr) error {
 	made, err := c.addInfinite(cl, device, lifetimeAssociated)
 	if made {
@@ -138,8 +139,8 @@ func (c *Construct) reserve(cl *Clause, device rtl.Ptr, why lifetime) (*entry, e
 	return e, nil
 }
 
-// Disassociate removes the association that starts at cl.Begin. Dynamic mappings
-// that are still open on it do not stand in the way.
+// Disassociate removes the association that starts at cl.Begin. It succeeds even if mappings
+// without Hold are still open on the entry.
 func (c *Construct) Disassociate(cl *Clause) error {
 	if err := c.markInfiniteForRemoval(cl, lifetimeAssociated); err != nil {
 		return err
@@ -177,8 +178,8 @@ func (t *Table) CheckUnassociated(device rtl.Ptr, size uintptr) error {
 	return nil
 }
 
-// markInfiniteForRemoval marks the entry that starts at cl.Begin, if it has the lifetime why
-// and is not in use.
+// markInfiniteForRemoval marks the entry that starts at cl.Begin, if the entry's lifetime equals
+// the argument why and the entry is not in use.
 func (c *Construct) markInfiniteForRemoval(cl *Clause, why lifetime) error {
 	g := guard{table: c.table}
 	defer g.unlock()

@@ -40,8 +40,8 @@ const (
 
 func (l *link) handle() handle { return handle{l.target, l.generation} }
 
-// retain takes the reference of an edge. The target's primary shard is locked, unless the
-// target is a new entry that only the caller can reach.
+// retain raises the strong or weak count of the edge's target. The target's primary shard is
+// locked, unless the target is a new entry that only the caller can reach.
 func (l *link) retain() {
 	if l.edge == strongEdge {
 		l.target.retain(strongRef, 1)
@@ -50,7 +50,8 @@ func (l *link) retain() {
 	}
 }
 
-// release drops the reference of an edge. The target's primary shard is locked.
+// release lowers the strong or weak count of the edge's target. The target's primary shard is
+// locked.
 func (l *link) release() {
 	if l.edge == strongEdge {
 		l.target.release(strongRef, 1)
@@ -130,8 +131,8 @@ func (c *Construct) link() {
 			pending = append(pending, links)
 		}
 	}
-	// A new entry that only weak edges keep may be garbage from the start. A use reference makes
-	// the construct examine it when it releases its claims.
+	// A new entry that only weak edges keep may be garbage from the start. Raising its use count
+	// makes the construct examine it when it releases its claims.
 	for i := range c.claims {
 		cl := &c.claims[i]
 		if cl.flags&claimCreated != 0 && cl.entry.count(strongRef) == 0 && cl.entry.keepers(0)&^keptByEdge == 0 {

@@ -2,8 +2,9 @@ package maptable
 
 import "slices"
 
-// isOversized reports whether a list is large, and its last use needed little of it. Other large
-// lists are kept: a large construct is often repeated, and new memory costs more than filling it.
+// isOversized reports whether a list has a large capacity, of which its last use needed little.
+// Only such a list is dropped. Other large lists are reused, because a large construct is often
+// repeated, and allocating its lists again costs more than filling them.
 func isOversized[T any](s []T) bool { return cap(s) > 1<<14 && len(s) < cap(s)/4 }
 
 // withRoom returns s with room for n more elements. It at least doubles the capacity, where

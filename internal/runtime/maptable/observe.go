@@ -2,8 +2,8 @@ package maptable
 
 import "github.com/omptarget-go/omptarget/internal/runtime/observe"
 
-// Tools see a construct's allocations and copies through its Device. The functions of this
-// file report what tools cannot infer from those calls. They do so with no shard locked.
+// Tools see a construct's allocations and copies through its Device. The functions of this file
+// report what tools cannot infer from those calls. They call the tools with no shard locked.
 
 func (c *Construct) watcher() *observe.Construct { return c.device.(*observe.Construct) }
 
@@ -38,7 +38,7 @@ func (c *Construct) observeCreated() {
 	for _, w := range c.walks {
 		parent := c.items[w.item].claim
 		for id := w.first; id < w.last && parent != noClaim && entries[parent] != nil; id++ {
-			// Only the first path to an entry counts, so no entry is its own ancestor.
+			// Only the first path to an entry gives it a parent, so no entry is its own ancestor.
 			if it := &c.items[id]; it.claim != noClaim && entries[it.claim] != nil && c.claims[it.claim].firstItem == id {
 				entries[it.claim].Parent, entries[it.claim].Slot = entries[parent], it.slot
 			}

@@ -14,21 +14,21 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// This file is the fast path for a data construct with one clause of plain data. That is
-// the commonest construct, and it needs none of a Construct's lists: there is nothing to
-// sort, to count only once, or to undo but the clause itself. The fast path does the usual
-// cases in half the time. In any other case it changes nothing and reports that it is not
+// This file is the fast path for a data construct with one clause of plain data. That is the
+// commonest construct, and it needs none of a Construct's lists: there are no items to sort, no two
+// clauses share an entry, and a failure has only the one clause to undo. The fast path does the
+// usual cases in half the time. In any other case it changes nothing and reports that it is not
 // done, and the caller uses a Construct.
 
-// A StreamPool lends the one-clause path a Device for the length of one construct.
+// A StreamPool lends the one-clause fast path a Device for the length of one construct.
 type StreamPool interface {
 	Get() Device
 	Put(Device)
 }
 
-// EnterOne tries Enter for one clause that is not empty, and has no type but To and Present.
-// If it is done, device is the device address of host. pointer, if not 0, is the address of
-// a pointer to attach to the data, without Always.
+// EnterOne tries Enter for one clause that is not empty, and has no type but To and Present. If
+// done is true, device is the device address of host. pointer, if not 0, is the address of a
+// pointer to attach to the data, without Always.
 func (t *Table) EnterOne(host unsafe.Pointer, size, base, pointer uintptr, label *layout.Label, typ Type, at site.Site) (device rtl.Ptr, done bool, err error) {
 	if t.needsGeneralPath() || pointer != 0 && t.attachAlways {
 		return 0, false, nil
@@ -53,7 +53,8 @@ func (t *Table) EnterOne(host unsafe.Pointer, size, base, pointer uintptr, label
 		s.mu.Unlock()
 		return 0, false, nil
 	}
-	// The attachment comes to nothing unless the pointer is mapped, by this clause or another.
+	// The attachment has an effect only if the pointer itself is mapped, by this clause or by an
+	// earlier construct. That case needs a Construct.
 	if pointer != 0 && (pointer-begin < size || !t.isSurelyAbsent(pointer, s)) {
 		s.mu.Unlock()
 		return 0, false, nil
@@ -93,8 +94,9 @@ func (t *Table) EnterOne(host unsafe.Pointer, size, base, pointer uintptr, label
 	return device, true, err
 }
 
-// isSurelyAbsent reports whether it is certain that no entry contains a host address. The
-// caller has locked one shard, so waiting for another could break the lock order.
+// isSurelyAbsent reports whether it is certain that no entry contains a host address. The caller
+// has locked one shard, so waiting for another could break the lock order. If the address's shard
+// is busy, the answer is therefore false.
 func (t *Table) isSurelyAbsent(host uintptr, locked *shard) bool {
 	s := &t.shards[shardOf(host)]
 	if s == locked {
@@ -131,7 +133,7 @@ func (e *entry) allocateAndFill(d Device, typ Type) (err error) {
 	return firstOf(d.Upload(e.device, e.bytes(), 0), d.Wait(context.Background()))
 }
 
-// freeStorage notifies the plugin layer that an entry goes, and frees its share of its block.
+// freeStorage notifies the plugin layer that e is being removed, and frees e's share of its block.
 func (e *entry) freeStorage(d Device) (err error) {
 	if e.notified != notNotified {
 		err = d.DataUnmapped(e.bytes(), e.notified == notifiedPinned)
@@ -163,8 +165,8 @@ func (t *Table) ExitOne(host unsafe.Pointer, size uintptr, label *layout.Label, 
 		s.mu.Unlock()
 		return true, nil
 	}
-	// Only a Construct can deal with an entry that something else keeps, that is being copied,
-	// or that has references or more than one shard.
+	// Only a Construct can deal with an entry that something else keeps, that is being copied, that
+	// contains references, or that is listed in more than one shard.
 	if e.keepers(0) != 0 || e.count(transferRef) != 0 || e.links != nil || !label.Layout.IsPlain() || e.shards != 1<<primary {
 		e.retain(dynamicRef, released)
 		s.mu.Unlock()

@@ -6,13 +6,14 @@ import (
 	"slices"
 )
 
-// A key is the place of an item, or of a planned copy, in address order.
+// A key is the host range of an item or of a planned copy, for sorting by address. For a planned
+// copy, the field item is an index into the list of copies.
 type key struct {
 	begin, end uintptr
 	item       itemID
 }
 
-// An order sorts keys by where they begin. It keeps its storage between uses.
+// An order sorts keys by where they begin. It reuses its storage.
 type order struct {
 	keys, spare []key
 	runs        []run // all runs but the last, which is still open
@@ -88,8 +89,8 @@ func (o *order) sorted() []key {
 	return o.keys
 }
 
-// joinRuns sorts the keys if they come in long runs that do not interleave, as the rows that an
-// allocator cuts from its spans do. It reports whether it has sorted them.
+// joinRuns sorts the keys if they come in long runs that do not interleave, as the rows of a nested
+// slice do when they were allocated one after another. It reports whether it has sorted them.
 func (o *order) joinRuns() bool {
 	const long = 16
 	if len(o.runs) > len(o.keys)/long {

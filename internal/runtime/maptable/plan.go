@@ -33,8 +33,8 @@ func (c *Construct) addCopy(cl *claim, it *item) *plannedCopy {
 	return &c.copies[len(c.copies)-1]
 }
 
-// notePatches records the links in a copy's range, so that the copy can go around them once the
-// lock is gone. The entry's primary shard is locked.
+// notePatches records the links in a copy's range, so that the copy can treat those references
+// specially after the shard is unlocked. The entry's primary shard is locked.
 func (c *Construct) notePatches(p *plannedCopy) {
 	if p.entry.links == nil {
 		return
@@ -53,8 +53,9 @@ type copyCondition uint8
 const (
 	// ifPresent is for updates, and for clauses with Always.
 	ifPresent copyCondition = iota
-	// ifUnreferenced copies if neither a mapping nor an edge keeps the entry. Mostly the construct
-	// is then removing it. Otherwise another construct is about to remove it, and will not copy.
+	// ifUnreferenced copies if neither a mapping nor an edge keeps the entry. Usually this
+	// construct is then removing the entry. Otherwise another construct is about to remove it, and
+	// will not copy it back.
 	ifUnreferenced
 	// ifUnmapped copies if no mapping keeps the entry, even if an edge does. Without it,
 	//
@@ -78,10 +79,10 @@ func (condition copyCondition) holdsFor(e *entry) bool {
 	return true
 }
 
-// plan decides which of c.copies[first:] are made. It drops those whose condition does not
-// hold, and adds copies for all that the others reach. It follows the entries' links, because
-// the host's references may have changed since. For each copy of an entry that the construct does
-// not own, it takes a transfer reference until endTransfers.
+// plan decides which of c.copies[first:] are made. It drops the copies whose condition does not
+// hold, and adds copies for all the data that the remaining ones reach. It follows the entries'
+// links, because the host's references may have changed since the data was mapped. For each copy of
+// an entry that the construct does not own, it raises the transfer count until endTransfers.
 func (c *Construct) plan(first int, dir layout.Moves, condition copyCondition) {
 	for i := first; i < len(c.copies); i++ {
 		c.copies[i].condition = condition
@@ -96,7 +97,7 @@ func (c *Construct) plan(first int, dir layout.Moves, condition copyCondition) {
 			p.size = 0
 			continue
 		case e.owner == c:
-			// What this entry reaches is copied only if it goes too.
+			// What this entry reaches is copied only if that is being removed too.
 			p.condition = min(p.condition, ifUnreferenced)
 			p.removing = true
 		case e.isOwned() || !p.condition.holdsFor(e):
@@ -138,7 +139,8 @@ func (c *Construct) beginUnownedCopyBack(p *plannedCopy) {
 	c.noteSkipped(p) // A kernel may write the entry again before this construct releases it.
 }
 
-// endTransfers releases the construct's transfer references, so that removals can go on.
+// endTransfers lowers the transfer counts that the construct has raised, so that removals can go
+// on.
 func (c *Construct) endTransfers() {
 	if len(c.copying) == 0 {
 		return
@@ -172,7 +174,7 @@ func (c *Construct) noteSkipped(p *plannedCopy) {
 func (c *Construct) followLinks(i int, dir layout.Moves) {
 	p := &c.copies[i]
 	if p.layout.IsPlain() || dir == layout.In && p.layout.HasPlain() && !p.layout.HasMapper() {
-		c.notePatches(p) // In the other cases, the layout already keeps the copy off the references.
+		c.notePatches(p) // In the other cases, the layout already makes the copy skip the references.
 	}
 	if p.layout.IsPlain() {
 		return

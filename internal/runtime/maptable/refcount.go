@@ -6,11 +6,11 @@ import (
 	"github.com/omptarget-go/omptarget/internal/base/invariants"
 )
 
-// This file holds all that touches an entry's reference counts. Only retain and release
-// change them, and only keepers says what they mean for a copy back. A test enforces the
-// first rule, and that the compiler inlines both functions: with a constant kind, each
-// becomes a few instructions. The caller has locked the entry's primary shard, or has
-// created the entry and not yet made it reachable.
+// This file holds all that touches an entry's reference counts. Only retain and release change the
+// counts, and only keepers says what they mean for a copy back. A test checks that no other
+// function changes them, and that the compiler inlines retain and release: with a constant kind,
+// each becomes a few instructions. The caller of any function here has locked the entry's primary
+// shard, or has created the entry and not yet made it reachable.
 
 // A refKind names one of an entry's reference counts.
 type refKind uint8
@@ -23,10 +23,10 @@ const (
 
 	// The other kinds are the table's own, and each release matches a retain.
 
-	// kernelRef counts the running kernels that have raised a count of the entry. It keeps the
-	// entry even if the program deletes that count.
+	// kernelRef counts the running kernels that have raised the entry's dynamic or hold count. It
+	// keeps the entry even if the program resets those counts with `delete`.
 	kernelRef
-	// pendingRef says how many of the dynamic and hold references belong to constructs that may
+	// pendingRef says how many units of the dynamic and hold counts belong to constructs that may
 	// still fail to begin. It keeps nothing by itself.
 	pendingRef
 	// useRef counts the constructs that need the entry to stay while they work on it.
@@ -45,15 +45,15 @@ const (
 // allRefs asks release for the whole of a dynamic or hold count, as `delete` does.
 const allRefs = math.MaxUint64
 
-// refCounts has a count for each refKind. A program can raise its own counts without bound.
-// The table's counts are bounded by the goroutines and entries that exist, and are narrower
-// to keep an entry small.
+// refCounts has a count for each refKind. A program can raise its own counts without bound. The
+// table's counts are bounded by the goroutines and entries that exist, and are narrower so that an
+// entry stays small.
 type refCounts struct {
 	program [firstTableRef]uint64
 	table   [refKinds - firstTableRef]uint32
 }
 
-// retain adds n references of a kind. An infinite dynamic count does not change.
+// retain raises the count of the given kind by n. An infinite dynamic count does not change.
 func (e *entry) retain(kind refKind, n uint64) {
 	if invariants.Enabled {
 		e.checkRetain(kind, n)
@@ -65,9 +65,9 @@ func (e *entry) retain(kind refKind, n uint64) {
 	}
 }
 
-// release drops n references of a kind, and returns how many it has dropped. That is fewer
-// than n if a dynamic or hold count reaches zero first. Passing the result to retain undoes
-// the release.
+// release lowers the count of the given kind by n, and returns the amount by which the count fell.
+// The amount is less than n if a dynamic or hold count reaches zero first. Passing the result to
+// retain undoes the release.
 func (e *entry) release(kind refKind, n uint64) uint64 {
 	if invariants.Enabled {
 		e.checkRelease(kind, n)
@@ -81,7 +81,7 @@ func (e *entry) release(kind refKind, n uint64) uint64 {
 	return n
 }
 
-// count returns the number of references of a kind. An infinite dynamic count reads as 0.
+// count returns the count of the given kind. An infinite dynamic count reads as 0.
 func (e *entry) count(kind refKind) uint64 {
 	if kind >= firstTableRef {
 		return uint64(e.refs.table[kind-firstTableRef])
@@ -89,30 +89,31 @@ func (e *entry) count(kind refKind) uint64 {
 	return e.refs.program[kind]
 }
 
-// hasRefs reports whether any count is not zero. The compiler would not unroll a loop.
+// hasRefs reports whether any count is not zero. The counts are written out because the compiler
+// would not unroll a loop over them.
 func (e *entry) hasRefs() bool {
 	table := e.refs.table[0] | e.refs.table[1] | e.refs.table[2] | e.refs.table[3] | e.refs.table[4] | e.refs.table[5]
 	return e.refs.program[0]|e.refs.program[1]|uint64(table) != 0
 }
 
-// releaseAll drops the references that an entry still has when it is recycled. For example,
-// `delete` may remove an entry while another construct's count on it is still pending.
+// releaseAll zeroes the counts that an entry still has when it is recycled. For example, `delete`
+// may remove an entry while another construct's count on it is still pending.
 func (e *entry) releaseAll() {
 	for kind := range refKinds {
 		e.release(kind, e.count(kind))
 	}
 }
 
-// A keeperSet says what keeps an entry in the table. If it is empty, the last reference has
-// gone, and whoever released that reference must copy the entry back and remove it.
+// A keeperSet says what keeps an entry in the table. If it is empty, nothing does, and whoever
+// lowered the last count must copy the entry back and remove it.
 type keeperSet uint8
 
 const (
-	// keptByMapping means that a mapping is open and can no longer fail, or that the count is
-	// infinite. The copy back is left to the end of that mapping.
+	// keptByMapping means that a mapping is open and can no longer fail, or that the dynamic count
+	// is infinite. The copy back is left to the end of that mapping.
 	keptByMapping keeperSet = 1 << iota
-	// keptByConstruct means that a construct is at work on the entry: it has a use reference,
-	// or a count that it may still take back. It cannot be relied on to copy back.
+	// keptByConstruct means that a construct is at work on the entry: it has raised the use count,
+	// or a count that is still pending. That construct cannot be relied on to copy back.
 	keptByConstruct
 	keptByStrongEdge
 	keptByWeakEdge
@@ -120,9 +121,9 @@ const (
 	keptByEdge = keptByStrongEdge | keptByWeakEdge
 )
 
-// keepers answers the question that follows every release: was that the last reference, so
-// that the entry must be copied back? It leaves out ownUses of the use references, which are
-// the caller's own. If a mapping keeps the entry, nothing else matters, and the result is
+// keepers returns what keeps e in the table. Callers ask after every release, to learn whether e
+// must be copied back and removed. ownUses is the part of the use count that the caller has added
+// itself, which is ignored. If a mapping keeps the entry, nothing else matters, and the result is
 // keptByMapping alone.
 func (e *entry) keepers(ownUses uint64) (k keeperSet) {
 	if e.isKeptByMapping() {
@@ -141,7 +142,7 @@ func (e *entry) keepers(ownUses uint64) (k keeperSet) {
 }
 
 // isKeptByMapping is the first test of keepers, which is small enough to inline. It settles the
-// usual case, in which a release is not the last.
+// usual case, in which a mapping remains after a release.
 func (e *entry) isKeptByMapping() bool {
 	pending := e.refs.table[pendingRef-firstTableRef]
 	return e.refs.program[dynamicRef]+e.refs.program[holdRef] > uint64(pending) ||

@@ -57,9 +57,9 @@ func (c *Construct) removeWithoutCopies() error {
 	return c.remove()
 }
 
-// remove notifies the plugin layer of the marked entries and frees their storage. Only then does
-// it take them out of the table, so whoever maps the same host memory next finds it unlocked.
-// It goes on after a failure, and returns the first.
+// remove notifies the plugin layer of the marked entries and frees their storage. Only then does it
+// take them out of the table, so whoever maps the same host memory next finds that memory no longer
+// pinned. It goes on after a failure, and returns the first error.
 func (c *Construct) remove() (err error) {
 	if len(c.removals) == 0 {
 		return nil
@@ -117,14 +117,15 @@ func (c *Construct) awaitTransfers() {
 	c.work &^= needsAwaitTransfers
 }
 
-// keep takes a use reference on e until removeAndReleaseKept. The primary shard of e is locked.
+// keep raises the use count of e and adds e to c.kept, so that e stays in the table until
+// removeAndReleaseKept. The primary shard of e is locked.
 func (c *Construct) keep(e *entry) {
 	e.retain(useRef, 1)
 	c.kept = append(c.kept, e)
 }
 
-// removeAndReleaseKept removes the marked entries, and then releases those that the construct
-// has kept. A kept entry may have lost its other references meanwhile, and then goes too.
+// removeAndReleaseKept removes the marked entries, and then lowers the use count of each entry in
+// c.kept. If nothing else keeps such an entry by then, it is removed too.
 func (c *Construct) removeAndReleaseKept() error {
 	err := c.remove()
 	for len(c.kept) != 0 {
@@ -151,8 +152,9 @@ func (c *Construct) removeAndReleaseKept() error {
 // after it has made its planned copies.
 func (c *Construct) mayOweLateCopies() bool { return len(c.skipped) != 0 || c.mode == modeRollback }
 
-// removeLate removes the entries that were expected to stay, or that go with a construct which
-// has failed to begin. It first makes the copies back that were skipped for them.
+// removeLate removes the entries that the construct expected to stay in the table, or that nothing
+// keeps once the construct has failed to begin. It first makes the copies back that were skipped
+// for them.
 func (c *Construct) removeLate() (err error) {
 	c.cascade()
 	if c.state == constructDeciding {

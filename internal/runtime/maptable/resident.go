@@ -21,10 +21,10 @@ type residentClause struct {
 	begin, end uintptr
 	offset     rtl.Ptr // from a host address to its device address
 	handle
-	released uint64 // what End has taken from the dynamic count, which may have been deleted
+	released uint64 // how much End has lowered the dynamic count: 0 if `delete` had reset it
 	shard    uint8  // the shard of begin
 	writes   bool   // the clause has From
-	counts   bool   // it is the first clause in its entry, so it takes the references
+	counts   bool   // this is the first clause in its entry, so it raises the counts
 }
 
 func (r *residentClause) contains(host, size uintptr) bool {
@@ -58,8 +58,8 @@ func (l *ResidentLaunch) Add(host, size uintptr, typ Type) bool {
 	return true
 }
 
-// Covering returns the number of a clause that contains size bytes at host, or -1. It tries
-// the clause with the number likely first.
+// Covering returns the number of a clause that contains size bytes at host, or -1. The argument
+// likely is the number of the clause to try first.
 func (l *ResidentLaunch) Covering(host, size uintptr, likely int) int {
 	if likely < len(l.clauses) && l.clauses[likely].contains(host, size) {
 		return likely
@@ -73,7 +73,7 @@ func (l *ResidentLaunch) Covering(host, size uintptr, likely int) int {
 }
 
 // Begin is [Construct.Begin] if every clause lies in a mapped entry whose primary shard is the
-// clause's own. Otherwise it does nothing.
+// shard in which the clause begins. Otherwise it does nothing.
 func (l *ResidentLaunch) Begin() (done bool) {
 	clauses := l.clauses
 	g := guard{table: l.table}
@@ -145,8 +145,9 @@ func (l *ResidentLaunch) End() (done bool) {
 		e := r.entry
 		r.released = e.release(dynamicRef, 1)
 		e.release(kernelRef, 1)
-		// A kernel leaves its copy back to a mapping or to a strong edge. Whatever else keeps the
-		// entry calls for the steps of afterRelease.
+		// The fast path can end only if a mapping keeps the entry, or if a strong edge does and no
+		// construct is at work on it. The copy back is then due later. Every other case needs
+		// Construct.afterRelease.
 		if !e.isKeptByMapping() && e.keepers(0)&^keptByWeakEdge != keptByStrongEdge {
 			retainAgain(clauses[:i+1])
 			g.unlock()
@@ -157,7 +158,8 @@ func (l *ResidentLaunch) End() (done bool) {
 	return true
 }
 
-// Release drops the launch's references, once the kernel of a Construct keeps the entries.
+// Release lowers the counts that Begin has raised. Call it after End has reported false, once a
+// Construct has begun with the same clauses and so keeps the entries.
 func (l *ResidentLaunch) Release() {
 	g := guard{table: l.table}
 	g.relock(l.shards)

@@ -7,7 +7,7 @@ import "github.com/omptarget-go/omptarget/internal/base/invariants"
 //	            created                published
 //	entryFree ----------> entryFilling ---------> entryMapped <----------.
 //	    ^                      |                    |   ^  |             |
-//	    |     failed to begin, |     last reference |   |  | copy back   | last transfer
+//	    |     failed to begin, |         last count |   |  | copy back   | last transfer
 //	    |     or its exclusive |           released |   |  | without     | ended
 //	    |         kernel ended |                    |   |  | an owner    |
 //	    |                      v                    |   |  v             |
@@ -16,10 +16,10 @@ import "github.com/omptarget-go/omptarget/internal/base/invariants"
 //	                          |   '---------------------'        |
 //	                          |   an Exit's copy back failed     |
 //	                          '----------------------------------'
-//	                                 last reference released
+//	                                 last count released
 //
-// An entry that is being filled or removed is owned, by a Construct or by the one-clause
-// path. It is absent to everyone but its owner.
+// An entry that is being filled or removed is owned, by a Construct or by the one-clause fast path.
+// It is absent to everyone but its owner.
 type entryState uint8
 
 const (
@@ -77,7 +77,7 @@ func (e *entry) mayBeCopyingBack() bool {
 //	|    |   v                        v                              |
 //	|    |  releasing, or deciding if a copy back may be owed <------'
 //	|    |                 |                          ^
-//	|    | Update,         | all references           | entries that it had kept
+//	|    | Update,         | all counts               | entries that it had kept
 //	|    | Associate, ...  v released                 | are removed after all
 //	|    '-----------> finishing ---------------------'
 //	|          Clear       |
@@ -89,20 +89,22 @@ type constructState uint8
 const (
 	// constructCollecting is the state in which clauses are added. The table is untouched.
 	constructCollecting constructState = iota
-	// constructAcquiring is the state in which the construct counts on present entries. It keeps
-	// their shards locked, so nobody sees those counts before it knows whether it can fail.
+	// constructAcquiring is the state in which the construct raises the counts of present entries.
+	// It leaves their shards locked, so nobody sees those counts before the construct knows whether
+	// it can fail.
 	constructAcquiring
 	// constructTentative is the state of a construct that may still fail to begin. Its counts on
 	// existing entries are marked as pending, and it owns the entries that it has created.
 	constructTentative
 	// constructActive is the state in which the clauses are mapped, and a kernel may run.
 	constructActive
-	// constructReleasing is the state in which the construct releases references, and owes no
-	// copy back that depends on the counts.
+	// constructReleasing is the state in which the construct lowers counts, and owes no copy back
+	// that depends on the counts.
 	constructReleasing
-	// constructDeciding is constructReleasing for a construct that may owe copies back, and has
-	// yet to plan them. It keeps each entry that loses its last mapping and is not its own to
-	// remove, or else another construct could remove that entry uncopied.
+	// constructDeciding is constructReleasing for a construct that may owe copies back, and has yet
+	// to plan them. If an entry loses its last mapping while another construct is at work on it,
+	// this construct calls keep on the entry. Otherwise the other construct could remove the entry
+	// without a copy back.
 	constructDeciding
 	// constructFinishing is the state in which the construct makes its copies and removes entries.
 	constructFinishing
@@ -152,7 +154,7 @@ const (
 	modeUndoable
 	// modeRollback is the mode of a construct that has failed to begin, and is being undone.
 	modeRollback
-	// modeKernel is the mode of a kernel, which takes a kernelRef on the entries that it counts on.
+	// modeKernel is the mode of a kernel, which raises the kernel count of each entry that it maps.
 	modeKernel
 	// modeExclusive is modeKernel for a kernel that never publishes its new entries. See exclusive.go.
 	modeExclusive
@@ -187,11 +189,12 @@ type workSet uint8
 const (
 	// needsWalk means that some clause has references, which a deep copy must follow.
 	needsWalk workSet = 1 << iota
-	// needsReleaseUses means that some claim has claimUse.
+	// needsReleaseUses means that some claim has the flag claimUse.
 	needsReleaseUses
 	// needsAwaitCopiesBack means that another construct was copying a claimed entry back.
 	needsAwaitCopiesBack
-	// needsPlanSurvivors means that an entry has lost its last mapping, and stays all the same.
+	// needsPlanSurvivors means that an entry has lost its last mapping, but stays in the table, so
+	// it may need a copy back.
 	needsPlanSurvivors
 	// needsCopyBackLock means that the construct copies back an entry that it does not own.
 	needsCopyBackLock

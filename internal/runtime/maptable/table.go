@@ -16,7 +16,7 @@ const (
 	granuleBits = 13
 	shardBits   = 5
 	shardCount  = 1 << shardBits
-	// maxFree bounds the entries that a shard keeps for reuse.
+	// maxFree is the most removed entries that a shard saves for reuse.
 	maxFree = 512
 )
 
@@ -25,7 +25,7 @@ type Table struct {
 	// Immutable.
 	device        int
 	log           *info.Log
-	generalTraces envcfg.InfoFlags // the traces that only the general path writes
+	generalTraces envcfg.InfoFlags // the trace flags that turn the fast paths off
 	attachAlways  bool
 	observed      bool
 	streams       StreamPool
@@ -37,8 +37,8 @@ type Table struct {
 	// deferSerial counts the calls of deferCopies. It changes with all shards locked.
 	deferSerial atomic.Uint64
 
-	// copyBackMu serializes the rare copies back of entries that nobody owns, so that an older
-	// copy cannot overwrite a newer one. Nothing else waits for it.
+	// copyBackMu serializes the rare copies back of entries that nobody owns, so that an older copy
+	// cannot overwrite a newer one. No other operation takes this lock.
 	copyBackMu sync.Mutex
 
 	associationMu sync.Mutex              // guards associations; never locked together with a shard
@@ -55,12 +55,13 @@ type shard struct {
 	lastFound *entry   // nil, or a listed entry that lookups try first
 	free      []*entry // for reuse
 
-	deferred  map[*entry][]deferredCopy // nil unless there are any
-	fastPaths [fastPathKinds]uint64     // how often each has been taken, which tests read
-	waiting   int                       // the goroutines that wait for changed
+	deferred  map[*entry][]deferredCopy // the deferred copies back of each entry, or nil if there are none
+	fastPaths [fastPathKinds]uint64     // how often each fast path has been taken; tests read it
+	waiting   int                       // how many goroutines wait on the condition changed
 
 	// changed announces that an entry has lost its owner or its last transfer. It is seldom
-	// touched, so it also keeps the fields above out of the next shard's cache line.
+	// touched, so it also serves as padding between the fields above and the next shard's cache
+	// line.
 	changed sync.Cond
 }
 
@@ -82,7 +83,7 @@ var (
 type Options struct {
 	Device       int // the number of the device, for messages
 	Log          *info.Log
-	AttachAlways bool // attach even if neither side is new
+	AttachAlways bool // attach even if neither the pointer's entry nor the pointee's is new
 	Observed     bool // the Device of every construct is an *observe.Construct
 	// Streams is needed for EnterOne and ExitOne only.
 	Streams StreamPool
@@ -96,7 +97,8 @@ func NewTable(o Options) *Table {
 	t := &Table{device: o.Device, log: o.Log, attachAlways: o.AttachAlways, observed: o.Observed, streams: o.Streams,
 		generalTraces: envcfg.InfoAll, associations: map[uintptr]association{}}
 	for i := range t.shards {
-		// Each list starts with whole cache lines, so that it shares none with another shard's.
+		// The initial capacities fill whole cache lines, so that the lists of two shards never
+		// share a line.
 		t.shards[i].free = make([]*entry, 0, 8)
 		t.shards[i].entries.Reserve(8)
 		t.shards[i].entries.Leaves = &entryLeaves
@@ -113,8 +115,8 @@ func NewTable(o Options) *Table {
 // to tools, and know nothing of unified shared memory.
 func (t *Table) needsGeneralPath() bool { return t.generalOnly.Load() || t.log.On(t.generalTraces) }
 
-// RequireUnifiedMemory makes later constructs use host memory in place, unless it
-// has an entry or their clause says Close.
+// RequireUnifiedMemory makes later constructs use host memory in place, unless that memory has an
+// entry or the clause for it has Close.
 func (t *Table) RequireUnifiedMemory() {
 	t.generalOnly.Store(true)
 	t.unified.Store(true)

@@ -15,8 +15,8 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// The lines of LIBOMPTARGET_INFO have LLVM's formats. They are written in passes
-// of their own, in the order of the clauses, and with no lock held.
+// The lines of LIBOMPTARGET_INFO have LLVM's formats. Separate passes over the clauses write them,
+// with no lock held.
 
 const suppressed = " (update suppressed)"
 
@@ -79,7 +79,7 @@ func (c *Construct) traceBegin() {
 	}
 }
 
-// initialUploads returns what each item copies into a new entry.
+// initialUploads returns what each item copies into a new entry, indexed like c.items.
 func (c *Construct) initialUploads() []plannedCopy {
 	copies := make([]plannedCopy, len(c.items))
 	for i := range c.items {
@@ -124,8 +124,9 @@ func (c *Construct) traceCreation(e *entry, state mapping.Entry) {
 		e.size, dynamicCount(state), state.Hold, info.Name(e.name))
 }
 
-// traceExisting reports an action on the count that cl selects. Only the lines of
-// a construct's beginning have a name.
+// traceExisting writes the line for a clause whose entry exists. action is printed after the count
+// that cl selects. name is the line's ", Name=..." suffix, or "" unless the construct is beginning
+// a mapping.
 func (t *Table) traceExisting(e mapping.Entry, cl *Clause, host uintptr, action, name string) {
 	var implicit, onDynamic, onHold string
 	if cl.Type&Implicit != 0 && name != "" {

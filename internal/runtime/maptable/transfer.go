@@ -185,7 +185,7 @@ func (c *Construct) scatter(d *bufferedDownload) error {
 	return nil
 }
 
-// maxScratch is the most scratch memory that a construct keeps for its next use.
+// maxScratch is the most scratch memory that a construct saves for its next use.
 const maxScratch = 256 << 10
 
 // scratchBytes returns memory that stays as it is until the next call of finishDownloads.

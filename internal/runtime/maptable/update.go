@@ -18,13 +18,13 @@ type stridedItem struct {
 }
 
 // AddStrided adds a clause for Update that names pieces of cl.Size bytes each. The first lies at
-// cl.Begin, and dims give the strides to the others, outermost dimension first. The caller keeps
-// dims unchanged until Clear.
+// cl.Begin, and dims give the strides to the others, outermost dimension first. The caller must not
+// change dims until Clear.
 func (c *Construct) AddStrided(cl Clause, dims []mapping.Dimension) {
 	piece := cl.Size
 	for _, d := range dims {
 		if d.Count == 0 {
-			return // Unlike a zero-length section, it names no address that could be absent.
+			return // Unlike a zero-length section, such a clause names no address that could be absent.
 		}
 		if piece == 0 {
 			cl.Size = 0
@@ -114,6 +114,8 @@ func (c *Construct) Update() (err error) {
 	return err
 }
 
+// updateOneWay makes the copies for the clauses that have the type t, which is To or From, and
+// waits for them.
 func (c *Construct) updateOneWay(t Type, dir layout.Moves) error {
 	for i := range c.items {
 		if it := &c.items[i]; it.claim != noClaim && it.Type&(t|strided) == t {

@@ -17,7 +17,7 @@ type walk struct {
 }
 
 // A visitedSet is the memory that has been walked with one layout and for one purpose. The purpose
-// is a map type in walk, and a copyCondition in followLinks.
+// is a map type for Construct.walk, and a copyCondition for followLinks.
 type visitedSet struct {
 	layout  *layout.Layout
 	purpose Type
@@ -51,8 +51,8 @@ func (c *Construct) walk() error {
 	return nil
 }
 
-// CaptureHeaders reads the references in each implicitly mapped struct now, for a
-// construct that will begin later. The host may swap its slices meanwhile.
+// CaptureHeaders reads the references in each implicitly mapped struct now, for a construct that
+// will begin later. The host may assign other slices to the struct's fields before then.
 func (c *Construct) CaptureHeaders() {
 	for i := range c.items {
 		it := &c.items[i]
@@ -89,11 +89,12 @@ func (c *Construct) claimIfPresent(id itemID) (mustWalk bool, err error) {
 	return it.Type.has(Always|To) && e.contains(&it.Clause), c.claimOverlapping(id, e)
 }
 
-// visit calls f for the parts of [begin, end) that have not been visited.
+// visit calls f for the parts of [begin, end) that have not been visited yet with the layout l and
+// the same purpose.
 func (c *Construct) visit(l *layout.Layout, purpose Type, begin, end uintptr, f func(begin, end uintptr) error) error {
 	ranges := c.visitedSet(l, purpose)
-	// The new range replaces the visited ranges that it overlaps, so no later call steps over
-	// them one by one again.
+	// The new range replaces the visited ranges that it overlaps, so no later call steps over them
+	// one by one again.
 	low, high, next := begin, end, begin
 	for seen := ranges.First(begin, end); seen != nil; seen = ranges.First(begin, end) {
 		if seen.Begin <= begin && end <= seen.End {

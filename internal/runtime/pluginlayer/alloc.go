@@ -18,11 +18,13 @@ type Allocation struct {
 	Site site.Site
 }
 
+// An allocation is an Allocation with the pool's block that holds it.
 type allocation struct {
 	Allocation
 	block Block
 }
 
+// allocations records a device's live Allocations, and those that were freed most recently.
 type allocations struct {
 	mu    sync.Mutex // guards the fields below
 	live  interval.Map[allocation]
@@ -36,7 +38,7 @@ type freedAllocation struct {
 	at site.Site
 }
 
-// Alloc allocates memory for the program's call at a site. Host and shared
+// Alloc allocates memory for the program. at is the site of the program's call. Host and shared
 // memory is entered in the pinned allocation map.
 func (d *Device) Alloc(kind rtl.Kind, size uintptr, at site.Site) (rtl.Ptr, error) {
 	if kind >= kinds || size == 0 {
@@ -57,8 +59,8 @@ func (d *Device) Alloc(kind rtl.Kind, size uintptr, at site.Site) (rtl.Ptr, erro
 	return p, nil
 }
 
-// Free frees a result of Alloc, for the program's call at a site. Host and shared memory must be
-// neither mapped nor locked any more.
+// Free frees a result of Alloc. at is the site of the program's call. Host and shared memory must
+// be neither mapped nor locked any more.
 func (d *Device) Free(p rtl.Ptr, at site.Site) error {
 	a, err := d.allocs.take(p, at)
 	if err != nil {

@@ -8,9 +8,9 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// A transfer costs a GPU some microseconds whatever its size, which is the time
-// of copying tens of kilobytes on the host. So small copies are batched: they go through pinned
-// staging memory, where copies to or from neighbouring device addresses become one transfer.
+// A transfer costs a GPU some microseconds whatever its size, which is as long as it takes to copy
+// tens of kilobytes on the host. So small copies are batched: they go through pinned staging
+// memory, where copies to or from neighbouring device addresses become one transfer.
 const (
 	maxBatched  = 16 << 10  // larger copies go to the driver as they are
 	maxGap      = 4 << 10   // two copies join only if at most this many bytes lie between them
@@ -25,7 +25,8 @@ const (
 	toHost
 )
 
-// A batcher holds a stream's staged copies, and all host memory that its pending operations use.
+// A batcher holds a stream's staged copies, and all host memory that the stream's pending
+// operations use.
 type batcher struct {
 	blocks []Block // staging memory, held until the stream has been waited for
 	spare  []byte  // the unused end of the last block, which starts where run ends
@@ -39,10 +40,11 @@ type batcher struct {
 	// the address, so this list keeps the memory reachable until the wait: see [rtl.Queue].
 	lent       [][]byte
 	deliveries []delivery
-	failure    error // the first failure to enqueue a run, which Wait reports for all copies in it
+	failure    error // the first failure to enqueue a run, which Stream.Wait reports
 }
 
-// A delivery is a download that the host has yet to copy from staging memory to the caller's.
+// A delivery is a download that the host has yet to copy from staging memory to the caller's
+// memory.
 type delivery struct{ to, from []byte }
 
 // stage returns the staging memory for a copy of size bytes at a device address. slack is as for
@@ -60,7 +62,7 @@ func (s *Stream) stage(dir direction, device rtl.Ptr, size int, slack uintptr) (
 	}
 	limit := maxBatched
 	if s.guard != nil {
-		limit = stagingSize // Under a guard, a direct download needs a wait of its own, which costs more than staging.
+		limit = stagingSize // After Stream.Guard, a direct download needs a wait of its own, which costs more than staging.
 	}
 	if _, err := s.flushedQueue(); err != nil || size > limit {
 		return nil, err
@@ -83,8 +85,9 @@ func (s *Stream) stage(dir direction, device rtl.Ptr, size int, slack uintptr) (
 	return b.extend(0, size), nil
 }
 
-// startsSpan reports whether p is the start of an allocation of the driver, which no
-// transfer may reach across.
+// startsSpan reports whether p may be the first byte of a span. A transfer must not cross from one
+// span into the next, so a copy at such an address cannot join the open run. slack is as for
+// [Stream.Upload].
 func startsSpan(p rtl.Ptr, slack uintptr) bool {
 	if slack != 0 || p%256 != 0 {
 		return false
@@ -117,8 +120,8 @@ func (b *batcher) flush(q rtl.Queue) (err error) {
 	return err
 }
 
-// finish ends the staged copies, after the queue's Wait has returned err. It delivers the
-// downloads only if deliver is set and nothing has failed.
+// finish ends the staged copies, after the queue's Wait has returned err. It copies the downloads
+// to the callers' memory only if deliver is set and nothing has failed.
 func (b *batcher) finish(err error, deliver bool) error {
 	err = cmp.Or(b.failure, err)
 	if err == nil && deliver {

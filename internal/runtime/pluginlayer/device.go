@@ -16,7 +16,7 @@ const kinds = rtl.SharedMemory + 1
 type Device struct {
 	driver   rtl.Driver
 	shared   rtl.Queue       // the one queue of a Synchronous driver, or nil
-	listener rtl.MapListener // the driver, or nil if it is not one
+	listener rtl.MapListener // the driver, or nil if the driver is not a map listener
 
 	pools  [kinds]pool
 	allocs allocations
@@ -64,8 +64,8 @@ func (d *Device) Reserve(kind rtl.Kind, size uintptr) (rtl.Ptr, error) {
 	return p, nil
 }
 
-// Close releases everything that the device holds, whatever fails on the way.
-// Nothing may be using the device, and no memory from it may be used afterwards.
+// Close releases everything that the device holds, even if some steps fail. Nothing may be using
+// the device, and no memory from it may be used afterwards.
 func (d *Device) Close() error {
 	var errs []error
 	for _, q := range d.idle {

@@ -14,14 +14,14 @@ type Event struct {
 	device *Device
 	lent   [][]byte // host memory that the operations use, which must stay reachable until they have ended
 
-	mu     sync.Mutex // guards the fields below; held while a queue's After is given marker
+	mu     sync.Mutex // guards the fields below; held while marker is passed to a queue's After
 	marker rtl.Marker // nil once the event has been waited for
 	queue  rtl.Queue  // the queue of the operations, until a stream takes it over in After
 }
 
-// Record hands the stream's pending operations over to an event, which the caller
-// must wait for in place of the stream. If the driver has no events, or staged
-// copies are pending, Record waits for the stream and returns a nil Event.
+// Record hands the stream's pending operations over to an event, which the caller must wait for in
+// place of the stream. If the driver's queue is not an [rtl.Recorder], or staged copies are
+// pending, Record waits for the stream and returns a nil Event.
 func (s *Stream) Record() (*Event, error) {
 	recorder, ok := s.queue.(rtl.Recorder)
 	if ok && len(s.batch.blocks) == 0 {
@@ -34,9 +34,9 @@ func (s *Stream) Record() (*Event, error) {
 	return nil, s.Wait(context.Background())
 }
 
-// After holds the stream's later operations back until e, an event of the same
-// device, has happened. The first idle stream to follow an event takes over the event's
-// queue, so a chain of kernels stays in one queue and needs no synchronisation at all.
+// After makes the stream's later operations wait until e, an event of the same device, has
+// happened. The first idle stream to follow an event takes over the event's queue, so a chain of
+// kernels stays in one queue and needs no synchronisation at all.
 func (s *Stream) After(e *Event) error {
 	if e == nil {
 		return nil
@@ -78,8 +78,8 @@ func (e *Event) Wait(ctx context.Context) error {
 	e.mu.Unlock()
 	marker.Release()
 	if q != nil {
-		// Nothing is pending. This lets the queue recycle its resources, and
-		// collects the failure that the marker has reported already.
+		// Nothing is pending on q. Waiting lets the queue recycle its resources, and clears any
+		// failure, which the marker has reported already.
 		_ = q.Wait(context.Background())
 		e.device.returnQueue(q)
 	}

@@ -27,7 +27,7 @@ func (m *module) Unload() error {
 	return m.Module.Unload()
 }
 
-// Load loads an image, until it is unloaded or the device closes.
+// Load loads an image. The module stays loaded until its Unload is called or the device closes.
 func (d *Device) Load(image []byte) (rtl.Module, error) {
 	loader, ok := d.driver.(rtl.Loader)
 	if !ok {

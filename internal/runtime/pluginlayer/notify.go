@@ -6,9 +6,9 @@ import (
 )
 
 // DataMapped tells the device that host has a new table entry. It locks host as
-// LIBOMPTARGET_LOCK_MAPPED_HOST_BUFFERS says, and then calls the driver's [rtl.MapListener].
-// It reports whether the entry uses a pinned range, which the caller passes on to DataUnmapped.
-// After an error nothing is left to undo, and DataUnmapped must not be called.
+// LIBOMPTARGET_LOCK_MAPPED_HOST_BUFFERS says, and then calls the driver's [rtl.MapListener]. It
+// reports whether the entry lies in a pinned range. The caller passes that result on to
+// DataUnmapped. After an error nothing is left to undo, and DataUnmapped must not be called.
 func (d *Device) DataMapped(host []byte) (pinned bool, err error) {
 	if d.pins.mayPin() {
 		pinned, err = d.pins.addMapping(host)
@@ -25,8 +25,8 @@ func (d *Device) DataMapped(host []byte) (pinned bool, err error) {
 	return pinned, nil
 }
 
-// DataUnmapped tells the device that the table entry of host is being removed. It undoes
-// DataMapped in the reverse order, and releases the lock even if the listener fails.
+// DataUnmapped tells the device that the table entry of host is being removed. It undoes DataMapped
+// in the reverse order, and drops the entry from its pinned range even if the listener fails.
 func (d *Device) DataUnmapped(host []byte, pinned bool) error {
 	if !pinned && d.listener == nil {
 		return nil

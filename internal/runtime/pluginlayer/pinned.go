@@ -19,14 +19,15 @@ type pinMap struct {
 	locker rtl.Locker    // or nil
 	finder rtl.PinFinder // or nil
 
-	count atomic.Int64 // the number of ranges, so that a look at an empty map takes no mutex
+	count atomic.Int64 // the number of ranges, so that a lookup in an empty map needs no mutex
 
-	mu     sync.RWMutex // guards ranges and their pins; held while the driver locks
+	mu     sync.RWMutex // guards ranges and their pins; held while the driver locks host memory
 	ranges interval.Map[*pin]
 }
 
 // A pin is one range of the map. It counts table entries and the program's locks separately, so
-// that an Unlock too many cannot unlock memory that is still mapped, or the reverse.
+// that a surplus Unlock cannot unpin memory that is still mapped, and unmapping cannot unpin memory
+// that the program has locked.
 type pin struct {
 	begin, end uintptr
 	device     rtl.Ptr
@@ -36,6 +37,8 @@ type pin struct {
 	locks      int
 }
 
+// A pinOrigin says who has pinned a range. lockedByUs means this package, through the driver's
+// Lock. lockedByApplication means the application, without the runtime's knowledge.
 type pinOrigin uint8
 
 const (
@@ -50,7 +53,8 @@ func (m *pinMap) init(driver rtl.Driver, mode envcfg.LockMode) {
 	m.finder, _ = driver.(rtl.PinFinder)
 }
 
-// translate returns the device's address for a part of p, or 0 if it has no single one.
+// translate returns the device's address for a host address in p, or 0 if the driver has given no
+// device address for the range.
 func (p *pin) translate(host uintptr) rtl.Ptr {
 	if p.device == 0 {
 		return 0
@@ -85,9 +89,9 @@ func overlapError(host []byte, begin, end uintptr) error {
 		rtl.ErrLockOverlap, len(host), raw.Address(host), end-begin, begin)
 }
 
-// acquire returns the pin that holds host. If there is none, it makes one for a range that the
-// application has pinned. Failing that, it locks host if lock is set, and otherwise returns nil.
-// The caller holds mu.
+// acquire returns the pin that holds host. If there is none and the application has pinned host,
+// acquire makes a pin for that range. Failing that, it locks host if the argument lock is set, and
+// otherwise returns nil. The caller holds mu.
 func (m *pinMap) acquire(host []byte, lock bool) (*pin, error) {
 	begin := raw.Address(host)
 	end := begin + uintptr(len(host))
@@ -132,7 +136,7 @@ func (m *pinMap) addExternal(host []byte) (*pin, error) {
 	if end > p.end {
 		return nil, overlapError(host, p.begin, p.end)
 	}
-	if m.ranges.First(p.begin, p.end) != nil { // Another part of the range has a pin already, so this one covers only host.
+	if m.ranges.First(p.begin, p.end) != nil { // Another part of the range has a pin already, so the new pin covers only host.
 		p.begin, p.end, p.device = begin, end, p.translate(begin)
 	}
 	return m.insert(p), nil
@@ -164,8 +168,8 @@ func (m *pinMap) removeMapping(host []byte) error {
 	return m.release(raw.Address(host), func(p *pin) *int { return &p.mappings })
 }
 
-// Lock pins host until Unlock, and returns the device's address for it, as
-// [rtl.Locker.Lock] does. Locking a part of a pinned range adds a use to that range.
+// Lock pins host until Unlock, and returns the device's address for it, as [rtl.Locker.Lock] does.
+// Locking a part of a pinned range only raises that range's count of locks.
 func (d *Device) Lock(host []byte) (rtl.Ptr, error) {
 	if len(host) == 0 {
 		return 0, fmt.Errorf("%w: the buffer is empty", rtl.ErrLockFailed)
@@ -186,7 +190,8 @@ func (d *Device) Unlock(host uintptr) error {
 	return d.pins.release(host, func(p *pin) *int { return &p.locks })
 }
 
-// release lowers the counter that uses selects, in the pin that holds an address.
+// release lowers one counter of the pin that holds the address host, and removes the pin if nothing
+// uses it any more. The function uses picks the counter: mappings or locks.
 func (m *pinMap) release(host uintptr, uses func(*pin) *int) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -212,7 +217,8 @@ func (d *Device) Pinned() (list []rtl.Pinned) {
 	return list
 }
 
-// buffer describes host for a copy. The buffer counts as pinned only if all of it lies in one pin.
+// buffer returns the HostBuffer with which the driver copies host. The buffer counts as pinned only
+// if all of it lies in one pin.
 func (m *pinMap) buffer(host []byte) rtl.HostBuffer {
 	b := rtl.HostBuffer{Bytes: host}
 	if m.count.Load() == 0 {

@@ -147,7 +147,7 @@ func (p *pool) grow(st *stripe, class sizeClass, slotSize, slots uintptr, shares
 	return st.occupy(s, shares), nil
 }
 
-// release gives up that many of the block's shares, and frees the block with the last one.
+// release gives up the given number of the block's shares, and frees the block if no share is left.
 func (b Block) release(shares uint16) error {
 	s := b.span
 	st := s.stripe
@@ -249,8 +249,8 @@ func (d *Device) PoolStats(kind rtl.Kind) (sum rtl.PoolStats) {
 	return sum
 }
 
-// Owns reports whether p lies in memory that the device's pools hold, and of
-// which kind. It takes no lock for an address in the Go heap.
+// Owns reports whether p lies in memory that the device's pools hold, and returns that memory's
+// kind. It takes no lock for an address in the Go heap.
 func (d *Device) Owns(p rtl.Ptr) (rtl.Kind, bool) {
 	if s := spans.find(p); s != nil && s.pool.device == d {
 		return s.pool.kind, true

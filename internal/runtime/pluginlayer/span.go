@@ -9,8 +9,8 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// A span is one allocation of the driver, cut into equal slots. Its free list lies in Go memory
-// and not in the slots, because the host may not be able to touch them.
+// A span is one allocation of the driver, cut into equal slots. Its free list lies in Go memory and
+// not in the slots, because the host may not be able to access device memory.
 type span struct {
 	// Immutable.
 	pool     *pool
@@ -73,8 +73,8 @@ func (l *spanList) remove(id listID, s *span) {
 	link.prev, link.next = nil, nil
 }
 
-// A sizeClass numbers the block sizes: multiples of 16 up to 256, and from there
-// eight to each doubling, so that rounding up wastes at most an eighth.
+// A sizeClass numbers the block sizes: multiples of 16 up to 256, and above that eight sizes
+// between each power of two and the next, so that rounding up wastes at most an eighth.
 type sizeClass int16
 
 const unpooled sizeClass = -1
@@ -91,15 +91,15 @@ var spans spanIndex
 
 // A spanIndex finds the span of an address.
 type spanIndex struct {
-	// Every span there ever was lies in [lowest, highest). The Go heap does not,
-	// so asking about a Go pointer takes no lock.
+	// Every span there ever was lies in [lowest, highest). The Go heap normally lies outside that
+	// range, so asking about a Go pointer takes no lock.
 	lowest, highest atomic.Uintptr
 
 	mu    sync.RWMutex // guards the fields below, and writes to the bounds
 	spans interval.Map[*span]
 
 	// The latest spans to be removed are remembered, so that a use of freed memory gets a clear error.
-	removed     interval.Map[int] // their ranges, each with its index in removedAt
+	removed     interval.Map[int] // the removed spans' ranges, each with its index in removedAt
 	removedAt   [256]uintptr      // a ring of their first addresses
 	nextRemoved int               // the index of the oldest in removedAt
 }

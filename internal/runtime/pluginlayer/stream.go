@@ -20,13 +20,13 @@ import (
 // operation until Wait, so it can be dropped at any other time.
 type Stream struct {
 	device *Device
-	stripe uint32    // which stripe of the pools it prefers; 0 before the first Bind
+	stripe uint32    // selects the pool stripe for the stream's small blocks; 0 before the first Bind
 	queue  rtl.Queue // set while operations are pending on an asynchronous driver
 	batch  batcher
 	guard  *uint64 // the word that Guard was given; nil once a wait has found it zero
 }
 
-// lastStripe deals the stripes out to streams in turn.
+// lastStripe is a counter that assigns stripes to streams round robin.
 var lastStripe atomic.Uint32
 
 // Bind directs the stream, which has no pending operations, to a device.
@@ -48,12 +48,14 @@ func (s *Stream) DataUnmapped(host []byte, pinned bool) error {
 	return s.device.DataUnmapped(host, pinned)
 }
 
-// AllocBlock allocates a block of device memory that has the given number of shares. Neither number is 0.
+// AllocBlock allocates a block of device memory that has the given number of shares. Neither size
+// nor shares may be 0.
 func (s *Stream) AllocBlock(size uintptr, shares uint16) (Block, error) {
 	return s.device.pools[rtl.DeviceMemory].alloc(size, shares, s.stripe)
 }
 
-// FreeBlock gives up that many of the block's shares, and frees the block with the last one.
+// FreeBlock gives up the given number of the block's shares, and frees the block if no share is
+// left.
 func (s *Stream) FreeBlock(b Block, shares uint16) error { return b.release(shares) }
 
 // flushedQueue returns the stream's queue, after enqueuing the open run of batched copies on it.
@@ -117,7 +119,7 @@ func (s *Stream) UploadRect(dst rtl.Ptr, src []byte, r rtl.Rect) error {
 		func(host, device uintptr) error { return s.Upload(dst+rtl.Ptr(device), src[host:][:r.RowBytes], 0) })
 }
 
-// DownloadRect copies the rows of r from the device. They lie in one block.
+// DownloadRect copies the rows of r from the device. The rows must lie in one block.
 func (s *Stream) DownloadRect(dst []byte, src rtl.Ptr, r rtl.Rect) error {
 	return s.copyRect(r,
 		func(q rtl.RectCopier) error { return q.DownloadRect(s.lend(dst), src, r) },
@@ -126,7 +128,8 @@ func (s *Stream) DownloadRect(dst []byte, src rtl.Ptr, r rtl.Rect) error {
 		})
 }
 
-// lend describes host for the driver, and keeps it reachable until the stream has been waited for.
+// lend returns the HostBuffer with which the driver copies host, and keeps host reachable until the
+// stream has been waited for.
 func (s *Stream) lend(host []byte) rtl.HostBuffer {
 	if s.device.shared != nil {
 		return rtl.HostBuffer{Bytes: host}
@@ -135,7 +138,8 @@ func (s *Stream) lend(host []byte) rtl.HostBuffer {
 	return s.device.pins.buffer(host)
 }
 
-// copyRect calls whole if the queue can copy rectangles, and otherwise row with the offsets of each row.
+// copyRect calls the function whole if the queue can copy rectangles. Otherwise it calls the
+// function row for each row, with the row's host and device offsets.
 func (s *Stream) copyRect(r rtl.Rect, whole func(rtl.RectCopier) error, row func(host, device uintptr) error) error {
 	q, err := s.flushedQueue()
 	if err != nil {
@@ -155,7 +159,8 @@ func (s *Stream) copyRect(r rtl.Rect, whole func(rtl.RectCopier) error, row func
 // relayChunk is the size of the host buffer for a copy between devices or a fill that the driver cannot do itself.
 const relayChunk = 4 << 20
 
-// Copy copies to this device from itself or from another. The ranges do not overlap.
+// Copy copies size bytes to the stream's device from the device from, which may be the same device.
+// The ranges do not overlap.
 func (s *Stream) Copy(dst rtl.Ptr, from *Device, src rtl.Ptr, size uintptr) error {
 	q, err := s.flushedQueue()
 	if err != nil {
@@ -227,9 +232,9 @@ func (s *Stream) Interop(use func(rtl.Native) error) error {
 // The device must be asynchronous, and the stream must have no download pending.
 func (s *Stream) Guard(failed *uint64) { s.guard = failed }
 
-// Wait returns when all operations have ended, with the first failure among them.
-// It must follow even an operation that failed. If it returns ctx's error the
-// operations are still pending, and Wait must be called again.
+// Wait returns when all operations have ended, with the first failure among them. Wait must be
+// called even after an operation has returned an error. If it returns ctx's error the operations
+// are still pending, and Wait must be called again.
 func (s *Stream) Wait(ctx context.Context) error {
 	if s.queue == nil && s.guard == nil {
 		return nil
@@ -249,7 +254,7 @@ func (s *Stream) wait(ctx context.Context) (err error) {
 
 // drain waits for the stream's queue, returns the queue to the device, and finishes the staged copies.
 func (s *Stream) drain(ctx context.Context) error {
-	_ = s.batch.flush(s.queue) // finish reports its failure.
+	_ = s.batch.flush(s.queue) // batcher.finish reports a failure of flush.
 	err := s.queue.Wait(ctx)
 	if interrupted(ctx, err) {
 		return err
