@@ -3,6 +3,7 @@ package omprt
 import (
 	"fmt"
 	"math"
+	"unsafe"
 
 	"golang.org/x/exp/constraints"
 )
@@ -39,12 +40,39 @@ func Count[T constraints.Integer](first T, test Test, bound T, step int) int {
 		distance--
 	}
 	if stride != 1 {
+		if wraps(first, bound, test, stride, distance%stride) {
+			panic("the variable of a parallel loop would wrap around before it reaches its bound")
+		}
 		distance /= stride
 	}
 	if distance >= math.MaxInt {
 		panic("a parallel loop has more iterations than an int can count")
 	}
 	return int(distance) + 1
+}
+
+// wraps reports whether the step after a loop's last iteration overflows, so that Go would run more
+// iterations and then stop. For example, "i := uint8(0); i < 250; i += 100" goes on from 200 to 44.
+// It is false for a loop that Go would never end, such as "i := uint8(0); i <= 255; i++", which runs
+// each value once.
+//
+// The loop covers the range from lo to hi, and its last value is rest short of the farthest one that
+// passes the test.
+func wraps[T constraints.Integer](lo, hi T, test Test, stride, rest uint64) bool {
+	most := ^T(0)
+	if most < 0 {
+		most = T(uint64(1)<<(8*unsafe.Sizeof(most)-1) - 1)
+	}
+	room := uint64(most) - uint64(hi) // the number of values that fail the test
+	if test >= Greater {
+		room = uint64(lo) - uint64(most+1)
+	}
+	if test == Less || test == Greater {
+		room++
+	}
+	// However often it wraps, the variable only takes values that differ by multiples of this.
+	spacing := stride & -stride
+	return stride-rest > room && spacing-rest&(spacing-1) <= room
 }
 
 // Times returns the trip count of `for range n`.

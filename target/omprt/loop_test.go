@@ -34,10 +34,22 @@ var holds = map[omprt.Test]func(i, bound int) bool{
 	omprt.GreaterEqual: func(i, bound int) bool { return i >= bound },
 }
 
+// ends reports whether a loop over a type of 8 bits ever ends in Go.
+func ends[T constraints.Integer](i, step T, holds func(T) bool) bool {
+	for range 256 {
+		if !holds(i) {
+			return true
+		}
+		i += step
+	}
+	return false
+}
+
 // countAll compares every loop over T with the same loop over int, which cannot overflow.
+// If Go would wrap around and still end, counting must fail.
 func countAll[T constraints.Integer](t *testing.T, least, most int) {
 	for test, holds := range holds {
-		for _, step := range []int{1, 3, 127, 255} {
+		for _, step := range []int{1, 3, 12, 255} {
 			if test >= omprt.Greater {
 				step = -step
 			}
@@ -46,6 +58,10 @@ func countAll[T constraints.Integer](t *testing.T, least, most int) {
 					n := 0
 					for i := first; holds(i, bound); i += step {
 						n++
+					}
+					if next := first + n*step; int(T(next)) != next && ends(T(first), T(step), func(i T) bool { return holds(int(i), bound) }) {
+						panics(t, func() { omprt.Count(T(first), test, T(bound), step) }, "wrap around")
+						continue
 					}
 					got := omprt.Count(T(first), test, T(bound), step)
 					if last := omprt.Nth(T(first), n-1, step); got != n || n > 0 && int(last) != first+(n-1)*step {
@@ -69,7 +85,7 @@ func TestCountAtTheExtremes(t *testing.T) {
 		{omprt.Count(hi, omprt.LessEqual, hi, 1), 1},
 		{omprt.Count(hi, omprt.Less, lo, 1), 0},
 		{omprt.Count(lo, omprt.LessEqual, hi, 4), 1 << 62},
-		{omprt.Count(lo, omprt.Less, hi, math.MaxInt), 3},
+		{omprt.Count(lo, omprt.LessEqual, hi, math.MaxInt), 3},
 		{omprt.Count(hi, omprt.GreaterEqual, lo, -math.MaxInt), 3},
 		{omprt.Count(hi, omprt.GreaterEqual, lo, math.MinInt), 2},
 		{omprt.Count(top-3, omprt.LessEqual, top, 1), 4},
@@ -86,6 +102,7 @@ func TestCountAtTheExtremes(t *testing.T) {
 	}
 	panics(t, func() { omprt.Count(0, omprt.LessEqual, hi, 1) }, "more iterations")
 	panics(t, func() { omprt.Count(hi, omprt.GreaterEqual, lo, -1) }, "more iterations")
+	panics(t, func() { omprt.Count(lo, omprt.Less, hi, math.MaxInt) }, "wrap around")
 	panics(t, func() { omprt.Times(top) }, "more iterations")
 }
 

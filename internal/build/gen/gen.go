@@ -85,9 +85,22 @@ func translateAll(graph *load.Graph, stderr io.Writer, warn bool) (*load.Program
 	case diagnostics.Failed():
 		err = load.ErrReported
 	case len(files) > 0:
-		err = graph.RequireRuntime()
+		err = checkOutput(graph, files, stderr)
 	}
 	return program, files, err
+}
+
+// checkOutput makes sure that the go command will be able to build the files.
+func checkOutput(graph *load.Graph, files map[string][]byte, stderr io.Writer) error {
+	if err := graph.RequireRuntime(); err != nil {
+		return err
+	}
+	faults, err := graph.CheckTranslation(files)
+	if faults.Failed() {
+		faults.Print(stderr)
+		return load.ErrReported
+	}
+	return err
 }
 
 // A change writes a file, or removes it if there is no text.

@@ -59,14 +59,24 @@ func (p *Program) ReadFile(name string) ([]byte, error) {
 func (g *Graph) Check() (*Program, error) { return g.check(g.relevantWithImports()) }
 
 func (g *Graph) check(packages []*Package) (*Program, error) {
+	program, failed, err := g.checkEach(packages)
+	if failed != nil {
+		err = g.confirm(program, failed)
+	}
+	return program, err
+}
+
+// checkEach returns the packages that type-check, and those that have an error
+// of their own.
+func (g *Graph) checkEach(packages []*Package) (*Program, []*CheckedPackage, error) {
 	program := &Program{Fset: token.NewFileSet(), Sizes: types.SizesFor("gc", g.Go.Env.GOARCH), files: map[string]*file{}}
 	files, err := g.parse(program, packages)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	opaque, err := g.importOpaque(program, packages)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	checked := map[*Package]*CheckedPackage{}
 	var checks sync.WaitGroup
@@ -87,10 +97,7 @@ func (g *Graph) check(packages []*Package) (*Program, error) {
 			failed = append(failed, cp)
 		}
 	}
-	if failed != nil {
-		err = g.confirm(program, failed)
-	}
-	return program, err
+	return program, failed, nil
 }
 
 // An importerFunc finds a package by the path that the source gives.

@@ -42,7 +42,7 @@ var hostOnly = []string{"context", "fmt", "internal/abi", "io", "log", "net", "o
 func (g *Graph) Kernels(p *Program, o kernel.Options) ([]*kernel.Package, error) {
 	files, diagnostics := p.Translate(translate.Device)
 	if diagnostics.Failed() {
-		return nil, fmt.Errorf("internal error: translating for the kernel compiler: %v", diagnostics)
+		return nil, fmt.Errorf("%v; -offload-arch=none may also avoid it", diagnostics[slices.IndexFunc(diagnostics, func(d Diagnostic) bool { return !d.Warning })])
 	}
 	l := &deviceLoader{Graph: g, translated: files, fset: token.NewFileSet(), libraries: map[string]*gocmd.Package{}, syntax: map[string]*ast.File{},
 		wanted: slices.Clone(alwaysNeeded)}
@@ -138,7 +138,10 @@ func (l *deviceLoader) load() (kernel.Program, error) {
 		hasKernels := slices.ContainsFunc(p.Sources(), func(name string) bool { return l.translated[name] != nil })
 		// If a package does not compile, the go command will report it.
 		if err := l.check(p.Package, hasKernels || !p.Immutable || slices.Contains(l.wanted, p.Path()), false); err != nil && hasKernels {
-			return l.program, fmt.Errorf("internal error: the translation for the kernel compiler: %w", err)
+			if d, ok := internalError(err); ok {
+				err = fmt.Errorf("%v; -offload-arch=none may also avoid it", d)
+			}
+			return l.program, err
 		}
 	}
 	for _, pkg := range l.checked {

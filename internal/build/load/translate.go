@@ -1,8 +1,13 @@
 package load
 
 import (
+	"errors"
 	"go/ast"
+	"go/scanner"
 	"go/token"
+	"go/types"
+	"maps"
+	"strings"
 
 	"github.com/omptarget-go/omptarget/internal/front/directive"
 	"github.com/omptarget-go/omptarget/internal/front/translate"
@@ -36,6 +41,43 @@ func (p *Program) Translate(style translate.Style) (map[string][]byte, Diagnosti
 		return nil, diagnostics
 	}
 	return result.Files, diagnostics
+}
+
+// CheckTranslation type-checks the files that Translate has returned. It reports
+// a fault in them as an internal error at the user's line. The go command would
+// report it as the user's mistake, in terms of code that the user cannot see.
+func (g *Graph) CheckTranslation(files map[string][]byte) (Diagnostics, error) {
+	translated := g.Translated(g.Go.Overlay)
+	changed := map[*Package]bool{}
+	for i, p := range translated.Packages {
+		p.text = maps.Clone(g.Packages[i].text)
+		for name := range p.text {
+			if files[name] != nil {
+				p.text[name] = files[name]
+				changed[p] = true
+			}
+		}
+	}
+	_, failed, err := translated.checkEach(translated.closure(func(p *Package) bool { return changed[p] }))
+	var diagnostics Diagnostics
+	for _, cp := range failed {
+		if d, ok := internalError(cp.err); ok && changed[cp.Package] {
+			diagnostics = append(diagnostics, d)
+		}
+	}
+	return diagnostics, err
+}
+
+// internalError returns the diagnostic for a syntax or type error in generated
+// code, and false for any other error.
+func internalError(err error) (Diagnostic, bool) {
+	if list, ok := errors.AsType[scanner.ErrorList](err); ok {
+		return Diagnostic{Position: list[0].Pos, Message: translate.InternalError(list[0].Msg)}, true
+	}
+	if e, ok := errors.AsType[types.Error](err); ok && !strings.HasPrefix(e.Msg, "could not import") {
+		return Diagnostic{Position: e.Fset.Position(e.Pos), Message: translate.InternalError(e.Msg)}, true
+	}
+	return Diagnostic{}, false
 }
 
 // cgoOutput returns the files that cgo generated from the package's sources.

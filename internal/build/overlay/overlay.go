@@ -138,6 +138,13 @@ func (b *build) translateAfresh(key store.Name) (translation, error) {
 			return t, err
 		}
 	}
+	if len(files) > 0 && b.compiler == nil { // The kernel compiler type-checks a translation of its own.
+		faults, err := b.CheckTranslation(files)
+		t.Diagnostics = append(t.Diagnostics, faults...)
+		if err != nil {
+			return t, err
+		}
+	}
 	if len(files) > 0 && b.compiler != nil {
 		if err := b.compileKernels(program, files, &t); err != nil {
 			return t, err

@@ -10,7 +10,7 @@ const (
 	Teams   Split = 1 << iota // distribute
 	Threads                   // for
 	// Lanes allows native code to run several threads in SIMD lanes. The translator sets it if the loop is all
-	// that the kernel does, and the program has not said how many threads there are.
+	// that the kernel does, and the clauses do not restrict the order of a thread's iterations.
 	Lanes
 )
 

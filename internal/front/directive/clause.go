@@ -72,7 +72,7 @@ var clauseSpecs = map[ClauseKind]*clauseSpec{
 	"acquire":                  {on: Atomic, dropped: true},
 	"release":                  {on: Atomic, dropped: true},
 	"relaxed":                  {on: Atomic, dropped: true},
-	"atomic_default_mem_order": {on: Requires, arguments: oneKeyword("memory order", memoryOrders), dropped: true},
+	"atomic_default_mem_order": {on: Requires, arguments: (*parser).defaultMemoryOrder, dropped: true},
 	"order":                    {on: Loops, arguments: (*parser).order, dropped: true},
 	"default":                  {on: threadStarting, arguments: oneKeyword("default", []string{"shared"}, "none", "private", "firstprivate"), dropped: true},
 	"device_type":              {on: DeclareTarget, arguments: oneKeyword("device type", []string{"any"}, "host", "nohost"), dropped: true},
@@ -100,6 +100,10 @@ var unsupportedClauses = []string{
 // single keyword.
 func oneKeyword(what string, choices []string, unsupported ...string) func(*parser, *Clause, span) {
 	return func(p *parser, _ *Clause, s span) { p.keyword(s, what, choices, unsupported...) }
+}
+
+func (p *parser) defaultMemoryOrder(_ *Clause, s span) {
+	p.d.Ordered = p.keyword(s, "memory order", memoryOrders) != "relaxed"
 }
 
 func (p *parser) order(_ *Clause, s span) {

@@ -75,7 +75,7 @@ type Directive struct {
 	Types []*Expr
 	// Combiner is the statement that combines two values in a declared reduction.
 	Combiner *Expr
-	// Ordered reports whether an atomic directive names a memory order other than
+	// Ordered reports whether an atomic or requires directive names a memory order other than
 	// relaxed.
 	Ordered bool
 }

@@ -74,15 +74,25 @@ type Program struct {
 	ReadFile func(name string) ([]byte, error)
 	// Tests says that the packages' tests are what runs.
 	Tests bool
+
+	current token.Pos // the file, function or statement that is being worked on
 }
 
 // Rewrite returns the new text of each file, by its name in the file set.
-func Rewrite(p Program, tools Tools) (map[string][]byte, error) {
+// It does not panic: a bug of its own is an error that gives the user's line.
+func Rewrite(p Program, tools Tools) (_ map[string][]byte, err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = fmt.Errorf("%v: internal error in adding the checks to this code: %v; please report it. To go on, build without -check and -profile",
+				p.Fset.Position(p.current), value)
+		}
+	}()
 	summaries, hasMain := map[token.Pos]*funcSummary{}, map[string]bool{}
 	for _, pkg := range p.Packages {
 		for _, syntax := range pkg.Files {
 			for _, decl := range syntax.Decls {
 				if fn, ok := decl.(*ast.FuncDecl); ok && fn.Body != nil {
+					p.current = fn.Pos()
 					if pkg.canCheck(syntax) && !hasPragma(fn) {
 						summaries[fn.Name.Pos()] = (&file{Program: &p, Package: pkg}).summarise(fn)
 					}
@@ -103,6 +113,7 @@ func Rewrite(p Program, tools Tools) (map[string][]byte, error) {
 				return nil, err
 			}
 			f := &file{Program: &p, Package: pkg, syntax: syntax, source: string(source), summaries: summaries}
+			p.current = syntax.Package
 			f.link(tools)
 			if p.Tests && isTest(p.Fset, syntax) && !hasMain[pkg.Dir] {
 				hasMain[pkg.Dir] = true

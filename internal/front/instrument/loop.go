@@ -8,6 +8,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/omptarget-go/omptarget/internal/front/certain"
 )
 
 // Most checks run in inner loops. This file hoists those that can be made once,
@@ -24,7 +26,7 @@ func (f *file) hoistHeaders(loop ast.Stmt, body *ast.BlockStmt, start token.Pos)
 		roots = append(roots, s.Cond)
 	}
 	for _, root := range roots {
-		unconditionalIndexes(root, func(index *ast.IndexExpr) {
+		f.certainReads(root, func(index *ast.IndexExpr) {
 			if e, ok := index.X.(*ast.SelectorExpr); ok {
 				if check := f.headerCheck(e, loop); check != "" {
 					checks[f.text(e)] = f.lineOf(e.Pos()) + check
@@ -82,7 +84,7 @@ func (f *file) hoistElements(loop *ast.ForStmt, start token.Pos, isOpen bool) (o
 		return false
 	}
 	var checks string
-	unconditionalIndexes(loop.Body, func(e *ast.IndexExpr) {
+	f.certainReads(loop.Body, func(e *ast.IndexExpr) {
 		if s, ok := coreOf(f.typeOf(e.X)).(*types.Slice); ok && is[*types.Basic](s.Elem()) && isIndex(e.Index) && isInvariant(e.X) {
 			checks += f.lineOf(e.Pos()) + fmt.Sprintf("%s.ReadRange(%s, %[3]slo, %[3]shi); ", checked, f.rewritten(e.X, read), prefix)
 			f.hoisted[e] = true
@@ -120,28 +122,19 @@ func (f *file) changes(body *ast.BlockStmt, v *types.Var) bool {
 	return false
 }
 
-// unconditionalIndexes calls yield for the index expressions that are evaluated
-// whenever root is.
-func unconditionalIndexes(root ast.Node, yield func(*ast.IndexExpr)) {
-	unconditional := true
-	ast.Inspect(root, func(n ast.Node) bool {
+// certainReads calls yield for the index expressions that are evaluated whenever
+// root is, and not just for their addresses.
+func (f *file) certainReads(root ast.Node, yield func(*ast.IndexExpr)) {
+	certain.Inspect(f.Info, root, func(n ast.Node) bool {
 		switch n := n.(type) {
-		case *ast.IfStmt, *ast.SwitchStmt, *ast.TypeSwitchStmt, *ast.SelectStmt, *ast.BranchStmt, *ast.ReturnStmt:
-			unconditional = false // Everything after a branch is conditional too.
-		case *ast.FuncLit, *ast.ForStmt, *ast.RangeStmt:
-			return false
-		case *ast.BinaryExpr:
-			return n.Op != token.LAND && n.Op != token.LOR
 		case *ast.UnaryExpr:
 			return n.Op != token.AND
 		case *ast.AssignStmt:
 			return !isDiscard(n)
 		case *ast.IndexExpr:
-			if unconditional {
-				yield(n)
-			}
+			yield(n)
 		}
-		return unconditional
+		return true
 	})
 }
 

@@ -7,6 +7,8 @@ import (
 	"go/types"
 	"slices"
 	"strings"
+
+	"github.com/omptarget-go/omptarget/internal/front/certain"
 )
 
 // node wraps the accesses in n. If n is an expression, it counts as read.
@@ -50,6 +52,7 @@ func (f *file) node(n ast.Node) {
 // statements be added next to them.
 func (f *file) list(block ast.Node, statements []ast.Stmt) {
 	for _, s := range statements {
+		f.current = s.Pos()
 		start, isJumpedTo := s.Pos(), false
 		for labeled, ok := s.(*ast.LabeledStmt); ok; labeled, ok = s.(*ast.LabeledStmt) {
 			s = labeled.Stmt
@@ -196,18 +199,11 @@ func (f *file) alwaysReads(e, x ast.Expr) (found bool) {
 	if f.hasEffects(x) && !strings.Contains(f.text(x), ".At(") { // View.At is a call, but names the same element each time.
 		return false
 	}
-	ast.Inspect(e, func(n ast.Node) bool {
+	certain.Inspect(f.Info, e, func(n ast.Node) bool {
 		switch n := n.(type) {
-		case *ast.FuncLit:
-			return false
-		case *ast.BinaryExpr:
-			return n.Op != token.LAND && n.Op != token.LOR
 		case *ast.UnaryExpr:
 			return n.Op != token.AND
 		case ast.Expr:
-			if f.Info.Types[n].Value != nil {
-				return false
-			}
 			if f.text(n) == f.text(x) {
 				found = is[*types.Basic](f.typeOf(x))
 			}

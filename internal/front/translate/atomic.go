@@ -37,7 +37,7 @@ func (f *file) atomic(r *region, s scope) string {
 		s.replacements = withReplacement(s.replacements, x, f.rt("Load")+"("+address+")")
 		return f.body(r, s)
 	}
-	if delta := f.increment(statements, s); delta != "" && f.style == Device && !r.Ordered && isBasic(f.typeOf(x), types.IsInteger|types.IsFloat) {
+	if delta := f.increment(statements, s); delta != "" && f.style == Device && !r.Ordered && !f.ordersAtomics && isBasic(f.typeOf(x), types.IsInteger|types.IsFloat) {
 		return f.atLine(r.stmt.Pos()) + fmt.Sprintf("%s(%s, %s)\n", f.kernelrt("Count"), address, delta)
 	} else if delta != "" && isBasic(f.typeOf(x), types.IsInteger) {
 		return f.atLine(r.stmt.Pos()) + fmt.Sprintf("%s(%s, %s)\n", f.rt("Add"), address, delta)

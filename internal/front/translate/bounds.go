@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"go/ast"
 	"go/token"
-	"go/types"
 	"slices"
 	"strings"
 )
@@ -16,9 +15,14 @@ import (
 // the least of hi and the lengths of all such slices. If it stopped before hi,
 // the code after it evaluates x[stop], which raises the panic that the next
 // iteration would have raised.
-func (f *file) plainLoop(l *loop, lo, hi, labels string, s scope) string {
+func (f *file) plainLoop(l *loop, plan loopPlan, lo, hi, labels string, s scope) string {
 	i, begin, end, stop := l.index.Name, f.local("begin"), f.local("end"), f.local("stop")
-	elements := f.unconditionalElements(l, s)
+	// The length of x must not change during the loop. Only a kernel's own copy of
+	// a slice header is safe from other goroutines and from closures.
+	elements := slices.DeleteFunc(slices.Clone(plan.elements), func(e *ast.IndexExpr) bool {
+		k, _ := f.keyOf(e.X)
+		return f.isRedirected(e.X, s) || !token.IsIdentifier(s.bound[k].text) || s.replacements[e] != ""
+	})
 	if len(elements) == 0 {
 		return labels + f.atLine(l.body.Lbrace)[1:] + fmt.Sprintf("for %[1]s, %[2]s := %[3]s, %[4]s; %[1]s < %[2]s; %[1]s++ %[5]s\n", i, end, lo, hi, f.text(l.body, s))
 	}
@@ -36,45 +40,6 @@ func (f *file) plainLoop(l *loop, lo, hi, labels string, s scope) string {
 	return fmt.Sprintf("if %[1]s, %[2]s := %[3]s, %[4]s; %[1]s < %[2]s {\n", begin, end, lo, hi) + first +
 		fmt.Sprintf("%s := %s(%s)\n", stop, f.rt("Least"), strings.Join(lengths, ", ")) + runs + labels + f.atLine(l.body.Lbrace)[1:] +
 		fmt.Sprintf("for %[1]s := %[2]s; %[1]s < %[3]s; %[1]s++ %[4]s\nif %[3]s < %[5]s {\n%[6]s}\n}\n", i, begin, stop, f.text(l.body, s), end, last)
-}
-
-// unconditionalElements returns one x[i] for each slice x that every iteration
-// indexes with the loop's index i. It looks only at the assignments that begin
-// the body, before any branch can skip them.
-func (f *file) unconditionalElements(l *loop, s scope) (list []*ast.IndexExpr) {
-	if !types.Identical(f.typeOf(l.index), types.Typ[types.Int]) ||
-		slices.ContainsFunc(f.regions, func(r *region) bool { return l.body.Pos() < r.Pos && r.Pos < l.body.End() }) {
-		return nil
-	}
-	for _, stmt := range l.body.List {
-		if _, isLoop := stmt.(*ast.RangeStmt); isLoop || targetsOf(stmt) == nil {
-			break
-		}
-		ast.Inspect(stmt, func(n ast.Node) bool {
-			switch n := n.(type) {
-			case *ast.FuncLit:
-				return false
-			case *ast.BinaryExpr:
-				return n.Op != token.LAND && n.Op != token.LOR
-			case *ast.CallExpr:
-				return f.Info.Types[n].Value == nil // A constant len evaluates nothing.
-			case *ast.IndexExpr:
-				k, isKey := f.keyOf(n.X)
-				index, _ := n.Index.(*ast.Ident)
-				b, bound := s.bound[k]
-				// The length of x must not change during the loop. Only a kernel's own
-				// copy of a slice header is safe from other goroutines and from
-				// closures.
-				if isKey && bound && b.view == "" && token.IsIdentifier(b.text) && isSlice(f.typeOf(n.X)) && s.replacements[n] == "" &&
-					f.Info.Uses[index] == f.Info.Defs[l.index] && !f.assigns(l.body, k) &&
-					!slices.ContainsFunc(list, func(e *ast.IndexExpr) bool { return sameExpr(e, n) }) {
-					list = append(list, n)
-				}
-			}
-			return true
-		})
-	}
-	return list
 }
 
 // replaceBase returns replacements, extended so that name replaces x in each

@@ -220,7 +220,11 @@ func (sc *captureFinder) visit(root ast.Node, private map[key]bool, governed ast
 			return false
 		}
 		e, ok := n.(ast.Expr)
-		if sc.headers[e] {
+		if sc.headers[e] || sc.Info.Types[e].Value != nil { // A constant, such as len of an array, uses no variable.
+			return false
+		}
+		if call, ok := n.(*ast.CallExpr); ok && sc.callee(call) == types.Unsafe.Scope().Lookup("Offsetof") { // It needs the struct, not the field.
+			sc.visit(offsetOperand(call), private, nil)
 			return false
 		}
 		if _, paren := n.(*ast.ParenExpr); !ok || paren {

@@ -80,6 +80,7 @@ func (t *translator) planClones() {
 	callers := map[*function][]*function{}
 	var threadUsers []*function
 	for _, fn := range functions {
+		t.current = fn.Decl.Pos()
 		fn.summary = new(summary)
 		fn.file.summarise(fn.Decl.Body, fn.summary, nil)
 		for _, call := range fn.summary.calls {
@@ -100,6 +101,7 @@ func (t *translator) planClones() {
 	}
 	for _, f := range t.files {
 		for _, r := range f.regions {
+			t.current = r.Pos
 			if r.effective.Has(outlined) && (r.effective.Has(directive.Target) || r.enclosing(outlined) == nil) {
 				c := new(summary)
 				if launchRegion := f.launchRegion(r); r.effective.Has(directive.Target) {

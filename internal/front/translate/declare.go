@@ -32,6 +32,7 @@ type reduction struct {
 // readDeclaration checks a declarative directive. If the directive stands
 // inside a declaration, such as a var group, within is that declaration.
 func (f *file) readDeclaration(d *directive.Directive, within ast.Decl) {
+	f.ordersAtomics = f.ordersAtomics || d.Ordered
 	switch {
 	case d.Constructs.Has(directive.DeclareTarget):
 		f.readDeclareTarget(d, within)

@@ -91,13 +91,6 @@ func (p *privatisation) adaptToDevice(f *file, r *region) {
 	}
 }
 
-// leavesScheduleOpen reports whether r's clauses let the implementation divide
-// the iterations among teams and threads in any way.
-func leavesScheduleOpen(r *region) bool {
-	schedule := r.Find(directive.Schedule)
-	return r.Find(directive.DistSchedule) == nil && (schedule == nil || schedule.Value == nil && schedule.Type != "static")
-}
-
 // deviceLoop is sharedLoop for the Device style, for loops that leave their
 // schedule open. It passes the loop's body to the kernel runtime as a function
 // literal.
@@ -111,9 +104,7 @@ func (f *file) deviceLoop(r *region, loops []countedLoop, effective directive.Se
 			split = append(split, f.kernelrt(level.name))
 		}
 	}
-	counts := []directive.ClauseKind{directive.NumTeams, directive.NumThreads, directive.ThreadLimit}
-	if outside.launchRegion == r && (r.Constructs.Has(directive.Simd|directive.Loop) || f.condition(r, directive.Parallel, outside) == "" &&
-		!slices.ContainsFunc(counts, func(c directive.ClauseKind) bool { return r.Find(c) != nil || outside.kernel.Find(c) != nil })) {
+	if r.loopPlan.inLanes {
 		split = append(split, f.kernelrt("Lanes"))
 	}
 	k, row, inner := f.local("k"), f.local("row"), loops[len(loops)-1]

@@ -125,7 +125,7 @@ func TestCodeThatDoesNotParse(t *testing.T) {
 		return []byte(strings.Replace(smallest, "println()", "println((", 1)), nil
 	}
 	result := translate.Translate(program, translate.Standalone)
-	if len(result.Files) > 0 || len(result.Diagnostics) != 1 || !strings.Contains(result.Diagnostics[0].Message, "the generated code does not parse") {
+	if len(result.Files) > 0 || len(result.Diagnostics) != 1 || !strings.Contains(result.Diagnostics[0].Message, "internal error in the translation") {
 		t.Errorf("got %d files and %v", len(result.Files), result.Diagnostics)
 	}
 }
@@ -148,5 +148,18 @@ func TestUnusableFiles(t *testing.T) {
 				t.Errorf("%s: got %d files and %v, want %v", name, len(result.Files), result.Diagnostics, want)
 			}
 		}
+	}
+}
+
+func TestAPanicIsAnErrorAtTheDirective(t *testing.T) {
+	program := sources{"p/p.go": "package p\n\nfunc f(x []int) {\n\t//omp:target teams distribute\n\tfor i := range x {\n\t\tx[i] = 1\n\t}\n}\n"}.check(t)
+	for id := range program.Packages[0].Info.Defs {
+		if id.Name == "i" { // The translator relies on every definition being there.
+			delete(program.Packages[0].Info.Defs, id)
+		}
+	}
+	result := translate.Translate(program, translate.Overlay)
+	if d := result.Diagnostics; len(result.Files) != 0 || len(d) != 1 || fset.Position(d[0].Pos).Line != 4 || !strings.Contains(d[0].Message, "internal error") {
+		t.Errorf("got %d files and the diagnostics %v, want an internal error in line 4", len(result.Files), d)
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"golang.org/x/tools/go/types/typeutil"
+
+	"github.com/omptarget-go/omptarget/internal/front/directive"
 )
 
 // declares reports whether s is a declaration or a := statement.
@@ -57,7 +59,14 @@ func exits(s ast.Stmt) (list []ast.Stmt) {
 
 // terminates reports whether control cannot flow out of the end of s.
 func terminates(s ast.Stmt, info *types.Info) bool {
-	last := func(list []ast.Stmt) bool { return len(list) > 0 && terminates(list[len(list)-1], info) }
+	last := func(list []ast.Stmt) bool {
+		for _, s := range slices.Backward(list) {
+			if _, isEmpty := s.(*ast.EmptyStmt); !isEmpty {
+				return terminates(s, info)
+			}
+		}
+		return false
+	}
 	breaks := func(body *ast.BlockStmt) bool {
 		for _, exit := range exits(body) {
 			if jump, ok := exit.(*ast.BranchStmt); ok && jump.Tok == token.BREAK {
@@ -106,6 +115,26 @@ func terminates(s ast.Stmt, info *types.Info) bool {
 		}
 	}
 	return false
+}
+
+// endsFunction reports whether r's statement may be what lets its function do
+// without a final return, as a panic does. Its code must then terminate too.
+// The code of target data does, since it keeps the statement in place.
+func (f *file) endsFunction(r *region) bool {
+	return r.hasResults && !r.effective.Has(directive.TargetData) && f.outlinedParent(r) == nil && terminates(r.stmt, f.Info)
+}
+
+// terminator returns the terminating statement that follows the code of r. It is
+// never reached, because r either panics or never ends.
+func (f *file) terminator(r *region, s scope) (code string) {
+	code = f.atLine(r.Pos)
+	if s.frame != nil && s.frame.tasks {
+		code += f.waitForTasks() + "\n"
+	}
+	if !f.isPredeclared("panic", r.scopePos) {
+		return code + "for {\n}\n"
+	}
+	return code + "panic(\"a region has ended although its statement cannot\")\n"
 }
 
 // A label on a directive's statement ends up inside the generated block, where break

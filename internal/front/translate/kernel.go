@@ -57,7 +57,9 @@ func (f *file) kernel(r *region, s scope) string {
 	if c := r.Find(directive.If); c != nil && c.Applies == 0 { // selectDevice has evaluated the condition; do not evaluate it again.
 		s.replacements = withReplacement(s.replacements, c.Value.Node, f.local("offload"))
 	}
-	args = append(args, f.launchSize(r, f.launchRegion(r), s)...)
+	setUp, size := f.launchSize(r, f.launchRegion(r), s)
+	code += setUp
+	args = append(args, size...)
 	code += f.atLine(r.Pos) + f.rt("Check") + "(" + call(kernel+".Launch", args...) + ")\n"
 	if f.mustFinishFirst(r) {
 		code += f.waitForTasks() + "\n"
@@ -139,6 +141,8 @@ func (f *file) argument(r *region, c *capture, s scope) (setUp, value, clause st
 	switch {
 	case mapType == "" || c.mode == byValue && !effects.HoldsReferences(c.typ):
 		return setUp, value, ""
+	case f.needsWholeVariable(r, c):
+		mapType += "|" + f.api("Implicit")
 	case c.item != nil && f.operand(c.item).isSection && c.kind() != directive.HasDeviceAddr: // With has_device_addr, the whole variable is on the device.
 		return setUp, value, f.dataClause(mapType, f.operand(c.item), false, s) + named(c.item.Text)
 	}
@@ -270,8 +274,8 @@ func (f *file) kernelBody(r *region) string {
 
 // launchSize returns the runtime clauses that say how many teams and threads
 // run r. They come from r and its launch region, and are evaluated in the
-// host's scope s.
-func (f *file) launchSize(r, launchRegion *region, s scope) (clauses []string) {
+// host's scope s, after the statements setUp.
+func (f *file) launchSize(r, launchRegion *region, s scope) (setUp string, clauses []string) {
 	value := func(kind directive.ClauseKind, otherwise string) string {
 		for _, d := range []*region{launchRegion, r} {
 			if c := d.Find(kind); c != nil {
@@ -283,7 +287,18 @@ func (f *file) launchSize(r, launchRegion *region, s scope) (clauses []string) {
 	add := func(name, value string) { clauses = append(clauses, f.api(name)+"("+value+")") }
 	is, teams, count := launchRegion.effective.Has, value(directive.NumTeams, ""), ""
 	if is(directive.Distribute) {
-		count = f.tripCountOnHost(r, launchRegion, s)
+		setUp, count = f.tripCountOnHost(r, launchRegion, s)
+	}
+	hasTeams := teams != ""
+	if is(directive.Teams) && f.condition(launchRegion, directive.Teams, s) != "" {
+		if c := launchRegion.Find(directive.If); c.Applies == 0 && s.replacements[c.Value.Node] == "" { // The threads depend on it too.
+			setUp += f.atLine(launchRegion.Pos) + f.local("condition") + " := " + f.text(c.Value.Node, s) + "\n"
+			s.replacements = withReplacement(s.replacements, c.Value.Node, f.local("condition"))
+		}
+		if !hasTeams {
+			teams = f.api("Auto")
+		}
+		teams = fmt.Sprintf("%s(%s, %s)", f.rt("Threads"), f.condition(launchRegion, directive.Teams, s), teams)
 	}
 	switch {
 	case count != "":
@@ -300,19 +315,19 @@ func (f *file) launchSize(r, launchRegion *region, s scope) (clauses []string) {
 	case !is(directive.Parallel) && count != "":
 		add("Threads", "1")
 	case !is(directive.Parallel):
-	case count == "" || teams != "" || launchRegion.Find(directive.NumThreads) != nil || launchRegion.Find(directive.If) != nil:
+	case count == "" || hasTeams || launchRegion.Find(directive.NumThreads) != nil || f.condition(launchRegion, directive.Parallel, s) != "":
 		add("Threads", f.threadCount(launchRegion, s))
 	}
 	if limit := value(directive.ThreadLimit, ""); limit != "" {
 		add("ThreadLimit", limit)
 	}
-	return clauses
+	return setUp, clauses
 }
 
 // tripCountOnHost returns the code for the trip count of a kernel's loop, or ""
 // if the host cannot safely evaluate it. The count only sizes the launch; the
-// kernel computes its own.
-func (f *file) tripCountOnHost(kernel, launchRegion *region, s scope) string {
+// kernel computes its own. The statements setUp must run first.
+func (f *file) tripCountOnHost(kernel, launchRegion *region, s scope) (setUp, count string) {
 	// These variables have no usable value on the host.
 	elsewhere := map[*types.Var]bool{}
 	for _, d := range []*region{kernel, launchRegion} {
@@ -325,12 +340,16 @@ func (f *file) tripCountOnHost(kernel, launchRegion *region, s scope) string {
 	safe := launchRegion.loops != nil
 	var counts []string
 	for _, l := range launchRegion.loops {
+		if l.isConstant {
+			continue
+		}
 		for _, e := range l.header() {
 			ast.Inspect(e, func(n ast.Node) bool {
 				switch n := n.(type) {
 				case *ast.CallExpr:
-					_, isBuiltin := f.callee(n).(*types.Builtin)
-					safe = safe && (isBuiltin || f.Info.Types[n.Fun].IsType())
+					builtin, isBuiltin := f.callee(n).(*types.Builtin)
+					isPure := isBuiltin && builtin.Name() != "copy" && builtin.Name() != "append"
+					safe = safe && (isPure || f.Info.Types[n.Fun].IsType())
 				case *ast.IndexExpr, *ast.SliceExpr, *ast.StarExpr, *ast.FuncLit:
 					safe = false
 				case *ast.BinaryExpr: // The host's value of a divisor may be stale, and zero.
@@ -345,10 +364,18 @@ func (f *file) tripCountOnHost(kernel, launchRegion *region, s scope) string {
 		safe = safe && (l.step == nil || f.Info.Types[l.step].Value != nil)
 	}
 	if !safe {
-		return ""
+		return "", ""
 	}
-	for _, l := range launchRegion.loops {
-		counts = append(counts, f.tripCount(l, "", "", s))
+	for n, l := range launchRegion.loops {
+		count := f.tripCount(countedLoop{loop: l}, s)
+		if n == 0 || f.hasHarmlessHeader(l) {
+			counts = append(counts, count)
+			continue
+		}
+		// The header of an inner loop is evaluated only if the outer loops iterate.
+		trips := f.local(fmt.Sprint("trips", n))
+		setUp += f.atLine(l.body.Lbrace) + fmt.Sprintf("%[1]s := %[2]s\nif %[1]s > 0 {%[3]s%[1]s = %[4]s\n}\n", trips, f.product(counts), f.atLine(l.body.Lbrace), f.product([]string{trips, count}))
+		counts = []string{trips}
 	}
-	return f.product(counts)
+	return setUp, f.product(counts)
 }

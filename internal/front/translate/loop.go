@@ -8,6 +8,7 @@ import (
 	"go/types"
 	"slices"
 
+	"github.com/omptarget-go/omptarget/internal/front/certain"
 	"github.com/omptarget-go/omptarget/internal/front/directive"
 )
 
@@ -26,6 +27,10 @@ type loop struct {
 	// for index, value := range over
 	over  ast.Expr
 	value *ast.Ident
+	// isConstant says that Go does not evaluate over, because it has the length
+	// of an array type.
+	isConstant bool
+	length     int64
 }
 
 // header returns the expressions that decide the loop's iterations.
@@ -96,12 +101,13 @@ func (f *file) readLoop(r *region, s ast.Stmt) *loop {
 // canonical, or "".
 func (f *file) readRange(l *loop, s *ast.RangeStmt) (problem string) {
 	t := f.typeOf(s.X)
+	length, isConstant := certain.ConstantRange(f.Info, s)
 	switch {
 	case s.Tok == token.ASSIGN:
 		return "it must declare its variables, with :="
 	case elementOf(t) == nil && !isBasic(t, types.IsInteger):
 		return "it ranges over " + f.typeName(t) + ", not over an integer, a slice or an array"
-	case is[*types.Array](t) && !f.Info.Types[s.X].Addressable():
+	case is[*types.Array](t) && !f.Info.Types[s.X].Addressable() && !isConstant:
 		return "it ranges over an array that is not in a variable"
 	}
 	variable := func(e ast.Expr) *ast.Ident {
@@ -111,6 +117,7 @@ func (f *file) readRange(l *loop, s *ast.RangeStmt) (problem string) {
 		return nil
 	}
 	l.over, l.index, l.value = s.X, variable(s.Key), variable(s.Value)
+	l.length, l.isConstant = length, isConstant
 	if k, ok := f.keyOf(s.X); ok && l.value != nil && is[*types.Array](t) && f.assigns(s.Body, k) {
 		return "it ranges over a copy of an array that it changes; make the copy first, and range over that"
 	}

@@ -25,8 +25,9 @@ func (f *file) parallel(r *region, s scope) string {
 	if s.thread != "" && !r.effective.Has(directive.Teams) {
 		return headers + f.atLine(r.Pos) + fmt.Sprintf("%s.Parallel(%s, %s)\n", s.thread, f.threadCount(r, s), body)
 	}
-	args := append([]string{"&" + f.site(r.Pos), fmt.Sprintf("%q", f.kernelName(r)), body}, f.launchSize(r, r, s)...)
-	return headers + f.atLine(r.Pos) + f.rt("Check") + "(" + call(f.rt("OnHost"), args...) + ")\n"
+	setUp, size := f.launchSize(r, r, s)
+	args := append([]string{"&" + f.site(r.Pos), fmt.Sprintf("%q", f.kernelName(r)), body}, size...)
+	return headers + setUp + f.atLine(r.Pos) + f.rt("Check") + "(" + call(f.rt("OnHost"), args...) + ")\n"
 }
 
 // threadCount returns the code for the number of threads that r's num_threads
@@ -69,7 +70,7 @@ func (f *file) threadBody(r *region, s scope) string {
 	for n, c := range r.Clauses { // Evaluate chunk sizes first: a private variable may shadow a name in one.
 		if (c.Kind == directive.Schedule || c.Kind == directive.DistSchedule) && c.Value != nil && p.before != "" && effective.Has(directive.Loops) {
 			name := f.local(fmt.Sprint("chunk", n))
-			code = name + " := " + f.text(c.Value.Node, s) + "\n" + code
+			code = name + " := " + f.typed(c.Value.Node, s) + "\n" + code
 			s.replacements = withReplacement(s.replacements, c.Value.Node, name)
 		}
 	}
@@ -89,7 +90,7 @@ func (f *file) threadBody(r *region, s scope) string {
 	case effective.Has(outlined): // The threads end with the region, so no barrier is needed.
 	case hasResults && (effective.Has(directive.For) || p.teamPrivate):
 		code += f.barrier("Combine", s)
-	case effective.Has(directive.For|directive.Single) && r.Find(directive.NoWait) == nil:
+	case effective.Has(directive.For|directive.Single) && (r.Find(directive.NoWait) == nil || f.endsFunction(r)):
 		code += f.barrier("Barrier", s)
 	}
 	return code

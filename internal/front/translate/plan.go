@@ -53,6 +53,7 @@ func (t *translator) planKernels() {
 	for _, f := range t.files {
 		for _, r := range f.regions {
 			if r.effective.Has(directive.Target) && r.stmt != nil && (r.loops != nil || !r.Constructs.Has(directive.Loops)) {
+				t.current = r.Pos
 				f.planKernel(r)
 			}
 		}

@@ -25,6 +25,8 @@ func (f *file) privatise(r *region, effective directive.Set, s scope) privatisat
 	p := privatisation{scope: s}
 	var declarations string
 	declared := map[key]bool{}
+	var sectioned []key // the variables with reductions on sections
+	sections := map[key][]*privateVar{}
 	// If a variable is both firstprivate and lastprivate, the first clause
 	// declares it and the second copies it out.
 	for _, kind := range privatising {
@@ -82,7 +84,16 @@ func (f *file) privatise(r *region, effective directive.Set, s scope) privatisat
 			}
 			declarations += start
 			p.scope = p.binding(k, binding{text: v.name})
+			if o.isSection {
+				if sections[k] == nil {
+					sectioned = append(sectioned, k)
+				}
+				sections[k] = append(sections[k], &v)
+			}
 		}
+	}
+	for _, k := range sectioned {
+		declarations += f.shareOtherElements(&p, k, sections[k])
 	}
 	p.before += declarations
 	if p.before != "" {

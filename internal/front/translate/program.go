@@ -23,6 +23,7 @@ type translator struct {
 	Program
 	style       Style
 	diagnostics []Diagnostic
+	current     token.Pos // the directive or declaration that is being worked on
 
 	files      []*file
 	functions  map[objectID]*function
@@ -57,6 +58,7 @@ type pkgState struct {
 	mappers       []*mapper
 	reductions    []*reduction
 	prerequisites []prerequisite
+	ordersAtomics bool // a requires directive gives atomics a memory order other than relaxed
 }
 
 // A file is one source file, with the directives found in it and the

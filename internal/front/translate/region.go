@@ -17,6 +17,7 @@ type region struct {
 	parent     *region        // the enclosing region, even from outside a function literal
 	function   *ast.BlockStmt // the body of the innermost enclosing function or literal
 	owner      *ast.FuncDecl  // the enclosing function declaration, or nil
+	hasResults bool           // that function or literal returns values
 	incomplete bool           // a clause with a mistake has been dropped
 	scopePos   token.Pos      // the position at which names in the clauses are looked up
 
@@ -24,9 +25,10 @@ type region struct {
 	// effectiveConstructs.
 	effective directive.Set
 	loops     []*loop
-	frame     *frame // the frame that holds the region's task or data region
-	bodyFrame *frame // the frame of the region's body, if the region is outlined and needs one
-	depth     int    // for target data, the number of enclosing data regions in the same frame
+	loopPlan  loopPlan // set if there are loops
+	frame     *frame   // the frame that holds the region's task or data region
+	bodyFrame *frame   // the frame of the region's body, if the region is outlined and needs one
+	depth     int      // for target data, the number of enclosing data regions in the same frame
 
 	plan *plan // set for a target region
 }
@@ -78,6 +80,7 @@ func (f *file) readDirectives() {
 	if len(f.syntax.Comments) == 0 {
 		return
 	}
+	f.current = f.syntax.Package
 	src := []byte(f.source(f.syntax.FileStart))
 	if !directive.MayContain(src) {
 		return
@@ -87,6 +90,7 @@ func (f *file) readDirectives() {
 		f.errorf(m.Pos, "%s", m.Message)
 	}
 	for _, d := range list {
+		f.current = d.Pos
 		for e := range expressions(d) {
 			f.sources[f.Fset.File(e.Node.Pos())] = e.Source
 		}
@@ -100,6 +104,7 @@ func (f *file) readDirectives() {
 		}
 	}
 	for _, r := range f.regions {
+		f.current = r.Pos
 		f.checkNesting(r)
 		f.checkStatement(r)
 		f.checkResultsAreShared(r)
@@ -127,12 +132,14 @@ func (f *file) place(d *directive.Directive) *region {
 		switch n := n.(type) {
 		case *ast.FuncDecl:
 			top, r.owner, r.function = n, n, n.Body
+			r.hasResults = n.Type.Results.NumFields() > 0
 		case *ast.GenDecl:
 			if top == nil {
 				top = n
 			}
 		case *ast.FuncLit:
 			r.function = n.Body
+			r.hasResults = n.Type.Results.NumFields() > 0
 		case *ast.BlockStmt:
 			block = n
 		}
@@ -312,6 +319,8 @@ func (f *file) checkStatement(r *region) {
 		if r.loops == nil {
 			return
 		}
+		r.loopPlan = f.planLoops(r)
+		f.warnOfSharedLoopVariables(r)
 		body = r.loops[len(r.loops)-1].body
 	} else if declares(unlabel(r.stmt)) {
 		f.errorf(r.stmt.Pos(), "%q cannot govern a declaration, which would not be seen after it; declare first, then assign", r.Constructs)

@@ -3,6 +3,7 @@ package translate
 import (
 	"cmp"
 	"fmt"
+	"github.com/omptarget-go/omptarget/internal/front/certain"
 	"go/ast"
 	"go/parser"
 	"go/token"
@@ -36,8 +37,10 @@ type scope struct {
 // A binding is the code that replaces a variable.
 type binding struct {
 	text    string
-	view    string // the target.View to index instead, if only a section of the variable may be mapped
-	convert string // the named slice type to convert slices of the view to, or ""
+	view    string            // the target.View to index instead, if only a section of the variable may be mapped
+	pick    string            // the function that returns the address of each element, if only a section is private
+	inside  map[ast.Expr]bool // the uses that do without pick, because they index the private section
+	convert string            // the named slice type to convert slices of the view to, or ""
 }
 
 // binding returns s with one more binding.
@@ -201,9 +204,7 @@ func (e *editor) statement(n ast.Stmt) bool {
 			e.insert(n.End(), aliases+e.resume(n.End()))
 		}
 	case *ast.RangeStmt:
-		if view := e.viewOf(n.X, e.scope); view != "" && n.Value == nil {
-			e.replacements = withReplacement(e.replacements, n.X, view+".Len()")
-		}
+		return e.rangeLoop(n)
 	case *ast.LabeledStmt:
 		if r := e.labelled(n.Label); r != nil && !e.jumpsTo(n.Label, r, true) {
 			e.edits = append(e.edits, edit{n.Pos(), n.Colon + 1, ""})
@@ -225,6 +226,35 @@ func (e *editor) statement(n ast.Stmt) bool {
 	return true
 }
 
+// rangeLoop edits a loop over the indices of a view, which needs only the
+// length. It reports whether the parts of the loop must still be visited.
+func (e *editor) rangeLoop(n *ast.RangeStmt) bool {
+	view := e.viewOf(n.X, e.scope)
+	switch length, isConstant := certain.ConstantRange(e.Info, n); {
+	case view != "" && isConstant:
+		e.replacements = withReplacement(e.replacements, n.X, fmt.Sprintf("([%d]struct{}{})", length))
+	case view == "" || n.Value != nil:
+	case !e.isOlderThan("go1.22"):
+		e.replacements = withReplacement(e.replacements, n.X, view+".Len()")
+	default: // The file cannot range over an int, and its iterations share one variable.
+		k, variables, values, assignment := e.local("k"), "", "", ""
+		if id, _ := n.Key.(*ast.Ident); n.Key != nil && (id == nil || id.Name != "_") {
+			assignment = e.text(n.Key, e.scope) + " = " + k + "; "
+			if n.Tok == token.DEFINE {
+				variables, values = ", "+id.Name, ", 0"
+			}
+		}
+		at := e.Fset.Position(n.Body.Lbrace)
+		header := fmt.Sprintf("for %[1]s, %[2]s%[3]s := 0, %[4]s.Len()%[5]s; %[1]s < %[2]s; %[1]s++ { %[6]s/*line :%[7]d:%[8]d*/",
+			k, e.local("end"), variables, view, values, assignment, at.Line, max(at.Column, 1))
+		e.edits = append(e.edits, edit{n.For, n.Body.Lbrace, header})
+		ast.Inspect(n.Body, e.visit)
+		e.insert(n.End(), "}")
+		return false
+	}
+	return true
+}
+
 // withReplacement returns a copy of replacements in which text replaces e,
 // unless e has a replacement already.
 func withReplacement(replacements map[ast.Expr]string, e ast.Expr, text string) map[ast.Expr]string {
@@ -241,7 +271,7 @@ func (e *editor) expression(n ast.Expr) bool {
 	}
 	switch n := n.(type) {
 	case *ast.IndexExpr:
-		if text == "" && e.viewOf(n.X, e.scope) != "" {
+		if text == "" && e.isRedirected(n.X, e.scope) {
 			text = e.element(n.X, e.integer(n.Index, e.scope), e.scope)
 		}
 	case *ast.SliceExpr:
@@ -274,7 +304,7 @@ func (e *editor) expression(n ast.Expr) bool {
 // or else "". In a kernel, &s.f keeps the form &*p, so that it still panics if
 // s is nil.
 func (e *editor) address(x ast.Expr) string {
-	if index, ok := x.(*ast.IndexExpr); ok && e.viewOf(index.X, e.scope) != "" {
+	if index, ok := x.(*ast.IndexExpr); ok && e.replacements[x] == "" && e.isRedirected(index.X, e.scope) {
 		return addressOf(e.element(index.X, e.integer(index.Index, e.scope), e.scope))
 	}
 	if k, ok := e.keyOf(x); ok && (k.path == "" || e.scope.kernel == nil) && strings.HasPrefix(e.bound[k].text, "(*") {
@@ -287,17 +317,12 @@ func (e *editor) address(x ast.Expr) string {
 func (e *editor) call(n *ast.CallExpr) string {
 	switch callee := e.callee(n).(type) {
 	case *types.Builtin:
-		if name := callee.Name(); name != "len" && name != "cap" {
-			break
-		}
-		throughView := false
-		for part := range ast.Preorder(n.Args[0]) {
-			x, ok := part.(ast.Expr)
-			throughView = throughView || ok && e.viewOf(x, e.scope) != ""
-		}
-		if constant := e.Info.Types[n].Value; constant != nil && throughView {
-			return constant.String() // A call of the view's Len would not be a constant.
-		} else if e.viewOf(n.Args[0], e.scope) != "" {
+		switch name := callee.Name(); {
+		case e.Info.Types[n].Value != nil:
+			return e.textBetween(n.Pos(), n.End(), n.Args, e.forConstants())
+		case name == "Offsetof": // The operand must stay a selector.
+			return e.textBetween(n.Pos(), n.End(), []ast.Expr{offsetOperand(n)}, e.scope)
+		case (name == "len" || name == "cap") && e.viewOf(n.Args[0], e.scope) != "":
 			return e.length(n.Args[0], e.scope)
 		}
 	case *types.Func:
@@ -319,6 +344,30 @@ func (e *editor) call(n *ast.CallExpr) string {
 	return ""
 }
 
+// forConstants returns the scope for the operands of a constant expression, such
+// as unsafe.Sizeof(x.f). Only their types matter, so they go on naming the
+// user's own variables, which a kernel need not capture. The exception is a
+// variable that is shadowed by a pointer to it.
+func (s scope) forConstants() (plain scope) {
+	for k, b := range s.bound {
+		if k.path == "" && b.text == "(*"+k.variable.Name()+")" {
+			plain = plain.binding(k, binding{text: b.text})
+		}
+	}
+	return plain
+}
+
+// offsetOperand returns the x of unsafe.Offsetof(x.f).
+func offsetOperand(call *ast.CallExpr) ast.Expr {
+	return ast.Unparen(call.Args[0]).(*ast.SelectorExpr).X
+}
+
+// isRedirected reports whether x[i] is more than an index into the code for x.
+func (f *file) isRedirected(x ast.Expr, s scope) bool {
+	k, ok := f.keyOf(x)
+	return ok && (s.bound[k].view != "" || s.bound[k].pick != "" && !s.bound[k].inside[x])
+}
+
 // viewOf returns the view that x is indexed through, or "".
 func (f *file) viewOf(x ast.Expr, s scope) string {
 	if k, ok := f.keyOf(x); ok {
@@ -329,12 +378,54 @@ func (f *file) viewOf(x ast.Expr, s scope) string {
 
 // integer returns the code for an integer expression as an int.
 func (f *file) integer(x ast.Expr, s scope) string {
-	if tv := f.Info.Types[x]; types.Identical(types.Default(tv.Type), types.Typ[types.Int]) {
-		return f.text(x, s)
-	} else if tv.Value != nil && isBasic(tv.Type, types.IsUntyped) {
+	tv := f.Info.Types[x]
+	isInt := types.Identical(types.Default(tv.Type), types.Typ[types.Int])
+	if tv.Value != nil && (isInt || isBasic(tv.Type, types.IsUntyped)) || isInt && !f.takesTypeFromContext(x) {
 		return f.text(x, s)
 	}
-	return f.rt("Int") + "(" + f.text(x, s) + ")"
+	if isInt {
+		return f.typed(x, s)
+	}
+	return f.rt("Int") + "(" + f.typed(x, s) + ")"
+}
+
+// typed returns the code for an integer expression in a form that has the same
+// type and value in any context. For example, 3<<k>>2 overflows where the user
+// has added it to a uint8, and would not as the argument of a generic function.
+func (f *file) typed(x ast.Expr, s scope) string {
+	t := f.typeOf(x)
+	switch _, isParameter := types.Unalias(t).(*types.TypeParam); {
+	case !f.takesTypeFromContext(x):
+		return f.text(x, s)
+	case isBasic(t, types.IsUntyped) || types.Identical(t, types.Typ[types.Int]):
+		return f.rt("Index") + "(" + f.text(x, s) + ")"
+	case !isParameter && !f.canSpell(t, x.Pos()):
+		t = t.Underlying()
+	}
+	return f.spell(t, x.Pos()) + "(" + f.text(x, s) + ")"
+}
+
+// takesTypeFromContext reports whether x consists of untyped constants, apart
+// from the counts of its shifts.
+func (f *file) takesTypeFromContext(x ast.Expr) bool {
+	switch x := ast.Unparen(x).(type) {
+	case *ast.BasicLit:
+		return true
+	case *ast.Ident:
+		c, ok := f.Info.Uses[x].(*types.Const)
+		return ok && isBasic(c.Type(), types.IsUntyped)
+	case *ast.SelectorExpr:
+		return f.takesTypeFromContext(x.Sel)
+	case *ast.UnaryExpr:
+		return f.takesTypeFromContext(x.X)
+	case *ast.BinaryExpr:
+		return f.takesTypeFromContext(x.X) && (x.Op == token.SHL || x.Op == token.SHR || f.takesTypeFromContext(x.Y))
+	case *ast.CallExpr:
+		builtin, ok := f.callee(x).(*types.Builtin)
+		return ok && slices.Contains([]string{"min", "max", "real", "imag", "complex"}, builtin.Name()) &&
+			!slices.ContainsFunc(x.Args, func(arg ast.Expr) bool { return !f.takesTypeFromContext(arg) })
+	}
+	return false
 }
 
 // addressOf returns the code for the address of what code names. It is never &*p, which
@@ -382,6 +473,9 @@ func (f *file) length(x ast.Expr, s scope) string {
 func (f *file) element(x ast.Expr, index string, s scope) string {
 	if view := f.viewOf(x, s); view != "" {
 		return "(*" + view + ".At(" + index + "))"
+	}
+	if k, ok := f.keyOf(x); ok && s.bound[k].pick != "" {
+		return "(*" + s.bound[k].pick + "(" + index + "))"
 	}
 	return f.primary(x, s) + "[" + index + "]"
 }

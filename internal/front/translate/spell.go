@@ -224,3 +224,9 @@ func (f *file) mayImport(importPath string) bool {
 	}
 	return true
 }
+
+// isPredeclared reports whether a name has its predeclared meaning at a position.
+func (f *file) isPredeclared(name string, at token.Pos) bool {
+	_, found := f.Types.Scope().Innermost(at).LookupParent(name, at)
+	return found == types.Universe.Lookup(name)
+}

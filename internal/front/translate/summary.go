@@ -55,6 +55,9 @@ func (f *file) summarise(root ast.Node, c *summary, governed ast.Stmt) {
 				f.summariseRegion(r, c)
 			}
 		case *ast.CallExpr:
+			if f.Info.Types[n].Value != nil { // A constant, such as len of an array, uses no variable.
+				return false
+			}
 			if _, ok := f.callee(n).(*types.Func); ok {
 				called[calleeName(n)] = true
 				c.callbacks = append(c.callbacks, f.callbackMethods(n)...)

@@ -8,6 +8,7 @@
 //   - clone.go walks the call graph and decides which functions need a clone.
 //     method.go turns the clones of methods into functions.
 //   - plan.go works out each kernel's captures, effects and package variables.
+//   - loopplan.go decides what every style may do with a directive's loops.
 //   - rewrite.go writes each file. It hands a target region to kernel.go, a
 //     parallel region to parallel.go, and a data construct to data.go.
 //
@@ -32,6 +33,7 @@ package translate
 
 import (
 	"cmp"
+	"fmt"
 	"go/ast"
 	"go/token"
 	"go/types"
@@ -98,10 +100,26 @@ type Result struct {
 	Diagnostics []Diagnostic
 }
 
+// InternalError returns the message for a bug in the translation of the code at
+// some position.
+func InternalError(cause any) string {
+	return fmt.Sprintf("internal error in the translation of this code: %v; please report it. "+
+		"To go on, move the code into a function of its own, or remove its directive, which makes it run serially", cause)
+}
+
 // Translate checks and rewrites a program. It adds to the file set and to the scopes
 // of the packages, so calls on the same packages must not overlap.
-func Translate(p Program, style Style) Result {
+//
+// It does not panic. A bug of its own is reported as an error at the directive
+// or function that it was working on.
+func Translate(p Program, style Style) (result Result) {
 	t := newTranslator(p, style)
+	defer func() {
+		if value := recover(); value != nil {
+			t.errorf(t.current, "%s", InternalError(value))
+			result = Result{Diagnostics: t.diagnostics}
+		}
+	}()
 	for _, f := range t.files {
 		f.readDirectives()
 	}

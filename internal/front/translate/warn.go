@@ -215,3 +215,41 @@ func (f *file) warnOfUnusedReductions(r *region) {
 		}
 	}
 }
+
+// warnOfSharedLoopVariables warns if a loop's variable outlives an iteration in a
+// file from before Go 1.22. There serial Go has one variable for all
+// iterations, but each thread has its own.
+func (f *file) warnOfSharedLoopVariables(r *region) {
+	if !f.isOlderThan("go1.22") || !r.effective.Has(directive.Distribute|directive.For) {
+		return
+	}
+	ast.PreorderStack(r.stmt, nil, func(n ast.Node, stack []ast.Node) bool {
+		id, _ := n.(*ast.Ident)
+		v := f.Info.Uses[id]
+		if v == nil || !slices.ContainsFunc(r.loops, func(l *loop) bool { return f.Info.Defs[l.index] == v || f.Info.Defs[l.value] == v }) {
+			return true
+		}
+		isReference := false
+		for _, outer := range slices.Backward(stack) {
+			outlives := false
+			switch outer := outer.(type) {
+			case *ast.FuncLit:
+				isReference = true
+			case *ast.UnaryExpr:
+				isReference = isReference || outer.Op == token.AND && ast.Unparen(outer.X) == id
+			case *ast.CallExpr:
+				_, isBuiltin := f.callee(outer).(*types.Builtin)
+				isReference = isReference && isBuiltin
+			case *ast.AssignStmt:
+				outlives = outer.Tok == token.ASSIGN
+			case *ast.SendStmt:
+				outlives = true
+			}
+			if isReference && outlives {
+				f.warnf(id.Pos(), "a reference to %s outlives its iteration; before Go 1.22 all iterations share %[1]s, but here each thread has its own; add %[1]s := %[1]s", id.Name)
+				break
+			}
+		}
+		return true
+	})
+}

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/omptarget-go/omptarget/internal/front/certain"
 	"github.com/omptarget-go/omptarget/internal/front/directive"
 )
 
@@ -24,22 +25,26 @@ func (f *file) stepText(l *loop, s scope) string {
 	return step
 }
 
-// tripCount returns code for a loop's trip count, from the variables first and step
-// or, where those are "", from the loop's own expressions.
-func (f *file) tripCount(l *loop, first, step string, s scope) string {
+// tripCount returns the code for a loop's trip count. It takes the first value,
+// the bound and the step from c where c has them, and otherwise from the loop's
+// own expressions.
+func (f *file) tripCount(c countedLoop, s scope) string {
+	l := c.loop
 	switch {
+	case l.isConstant:
+		return strconv.FormatInt(l.length, 10)
 	case l.over != nil && elementOf(f.typeOf(l.over)) != nil:
 		return f.keepLine(l.over) + f.length(l.over, s)
 	case l.over != nil:
 		return f.rt("Times") + "(" + f.moved(l.over, s) + ")"
-	case first == "":
-		first, step = f.moved(l.first, s), f.stepText(l, s)
-		if types.Identical(f.typeOf(l.index), types.Typ[types.Int]) {
-			first = f.rt("Index") + "(" + first + ")" // Otherwise a bound such as 1e6 would make both constants float64.
-		}
+	case c.first == "":
+		c.first, c.step = f.keepLine(l.first)+f.typed(l.first, s), f.stepText(l, s)
+	}
+	if c.bound == "" {
+		c.bound = f.moved(l.bound, s)
 	}
 	test := map[token.Token]string{token.LSS: "Less", token.LEQ: "LessEqual", token.GTR: "Greater", token.GEQ: "GreaterEqual"}[l.test]
-	return fmt.Sprintf("%s(%s, %s, %s, %s)", f.rt("Count"), first, f.rt(test), f.moved(l.bound, s), step)
+	return fmt.Sprintf("%s(%s, %s, %s, %s)", f.rt("Count"), c.first, f.rt(test), c.bound, c.step)
 }
 
 func (f *file) product(counts []string) string {
@@ -54,31 +59,78 @@ func (f *file) product(counts []string) string {
 type countedLoop struct {
 	*loop
 	first, step, count string // first is "" for an int that counts from 0
+	bound              string // "" unless the header has saved the bound in a variable
 	over               string // the slice that the loop ranges over, if the header has saved it in a variable
 }
 
 // evaluateHeader returns the statements that evaluate a loop's header once. The
-// loop is number n in its collapsed nest.
-func (f *file) evaluateHeader(l *loop, n int, s scope) (string, countedLoop) {
-	name := func(word string) string { return f.local(word + strconv.Itoa(n)) }
-	c, code := countedLoop{loop: l, step: "1", count: name("count")}, ""
-	switch _, isVariable := f.keyOf(l.over); {
-	case l.first != nil:
-		c.first = name("first")
-		code = c.first + " := " + f.moved(l.first, s) + "\n"
-		c.step = f.stepText(l, s)
-		if l.step != nil && f.Info.Types[l.step].Value == nil {
-			code += name("step") + " := " + c.step + "\n"
-			c.step = name("step")
+// loop is collapsed into the loops outer. As in Go, it evaluates nothing that
+// may panic or have a side effect unless those loops iterate, and the step only
+// if the loop itself does.
+func (f *file) evaluateHeader(l *loop, outer []countedLoop, s scope) (string, countedLoop) {
+	name := func(word string) string { return f.local(word + strconv.Itoa(len(outer))) }
+	c := countedLoop{loop: l, step: "1", count: name("count")}
+	at, intType := l.body.Lbrace-1, types.Typ[types.Int]
+	isGuarded := len(outer) > 0 && !f.hasHarmlessHeader(l)
+	var declarations, code string
+	// define sets a variable that outlasts the header. Under a guard, it is declared before the guard.
+	define := func(variable string, t types.Type, value string) {
+		switch {
+		case !isGuarded:
+			code += variable + " := " + value + "\n"
+			return
+		case types.Identical(t, intType):
+			declarations += variable + " := 0\n"
+		default:
+			declarations += "var " + variable + " " + f.spell(t, at) + "\n"
 		}
-	case l.value != nil && (!isVariable || f.viewOf(l.over, s) == ""):
-		c.over = name("over")
-		return fmt.Sprintf("%s := %s\n%s := %s(%[1]s)\n", c.over, f.keepLine(l.over)+f.asSlice(l.over, s), c.count, f.rt("Len")), c
-	case l.index != nil && !types.Identical(f.typeOf(l.index), types.Typ[types.Int]):
-		c.first = name("first")
-		code = "var " + c.first + " " + f.spell(f.typeOf(l.index), l.body.Lbrace-1) + "\n"
+		code += variable + " = " + value + "\n"
 	}
-	return code + c.count + " := " + f.tripCount(l, c.first, c.step, s) + "\n", c
+	var count string
+	_, isVariable := f.keyOf(l.over)
+	switch {
+	case l.first != nil:
+		c.first, c.step = name("first"), f.stepText(l, s)
+		define(c.first, f.typeOf(l.index), f.moved(l.first, s))
+		if l.step == nil || f.Info.Types[l.step].Value != nil {
+			break
+		}
+		step := c.step
+		c.step = name("step")
+		if f.isHarmless(l.step) && f.isHarmless(l.bound) {
+			define(c.step, intType, step)
+			break
+		}
+		c.bound = name("bound")
+		define(c.step, intType, "0")
+		code += fmt.Sprintf("%[1]s := %[2]s\n%[1]s = %[3]s\nif %[2]s %[4]s %[1]s {\n%[5]s = %[6]s\n}\n", c.bound, c.first, f.moved(l.bound, s), l.test, c.step, step)
+	case l.isConstant: // The operand is mentioned, because this may be the only use of a variable.
+		declarations += "if 0 != 0 {\nfor range " + f.text(l.over, s) + " {\n}\n}\n"
+	case l.value != nil && (!isVariable || !f.isRedirected(l.over, s)):
+		c.over = name("over")
+		define(c.over, types.NewSlice(elementOf(f.typeOf(l.over))), f.keepLine(l.over)+f.asSlice(l.over, s))
+		count = f.rt("Len") + "(" + c.over + ")"
+	case l.index != nil && !types.Identical(f.typeOf(l.index), intType):
+		c.first = name("first")
+		declarations += "var " + c.first + " " + f.spell(f.typeOf(l.index), at) + "\n"
+	case l.value == nil && is[*types.Pointer](f.typeOf(l.over)): // The operand has a call, whose result may be nil.
+		if n, ok := certain.ArrayLen(f.typeOf(l.over)); ok {
+			code += "_ = " + f.moved(l.over, s) + "\n"
+			count = strconv.FormatInt(n, 10)
+		}
+	}
+	if count == "" {
+		count = f.tripCount(c, s)
+	}
+	define(c.count, intType, count)
+	if !isGuarded {
+		return declarations + code, c
+	}
+	var tests []string
+	for _, o := range outer {
+		tests = append(tests, o.count+" > 0")
+	}
+	return declarations + "if " + strings.Join(tests, " && ") + " {" + f.atLine(l.body.Lbrace) + code + "}\n", c
 }
 
 // declareLoopVariables returns the declarations of a loop's variables for
@@ -113,8 +165,8 @@ func (f *file) nth(c countedLoop, k string) string {
 // headers returns the statements that evaluate the headers of r's loops.
 func (f *file) headers(r *region, s scope) (code string, loops []countedLoop) {
 	code = f.atLine(r.stmt.Pos())
-	for n, l := range r.loops {
-		header, c := f.evaluateHeader(l, n, s)
+	for _, l := range r.loops {
+		header, c := f.evaluateHeader(l, loops, s)
 		code += header
 		loops = append(loops, c)
 	}
@@ -158,11 +210,11 @@ func (f *file) sharedLoop(r *region, loops []countedLoop, effective directive.Se
 		total = f.local("count")
 		code += total + " := " + f.product(counts) + "\n"
 	}
-	if f.style == Device && leavesScheduleOpen(r) {
+	if f.style == Device && r.loopPlan.openSchedule {
 		return code + f.deviceLoop(r, loops, effective, total, last, outside, s)
 	}
 	opening, closing := f.schedule(r, effective, total, outside)
-	code += opening + f.iterations(loops, outside, s)
+	code += opening + f.iterations(loops, r.loopPlan, outside, s)
 	if last != "" {
 		code += fmt.Sprintf("if %s < %s && %[2]s == %[3]s {\n%s}\n", lo, hi, total, last)
 	}
@@ -203,7 +255,7 @@ func (f *file) schedule(r *region, effective directive.Set, total string, s scop
 // iterations returns the loop over the iterations from lo to hi. Collapsed
 // loops run row by row, where a row is one run of the innermost loop, so that
 // the innermost loop needs no division.
-func (f *file) iterations(loops []countedLoop, outside, s scope) string {
+func (f *file) iterations(loops []countedLoop, plan loopPlan, outside, s scope) string {
 	lo, hi, k := f.local("lo"), f.local("hi"), f.local("k")
 	inner, outer := loops[len(loops)-1], loops[:len(loops)-1]
 	var code, closing string
@@ -226,11 +278,8 @@ func (f *file) iterations(loops []countedLoop, outside, s scope) string {
 			labels += label + ":\n"
 		}
 	}
-	// A loop that counts with the user's own index is the fastest. It is not used
-	// with <=, where the index after the last could overflow.
-	if inner.index != nil && inner.value == nil && inner.step == "1" && inner.test != token.LEQ &&
-		!f.assigns(inner.body, key{variable: f.Info.Defs[inner.index].(*types.Var)}) {
-		return code + f.plainLoop(inner.loop, f.nth(inner, lo), f.nth(inner, hi), labels, s) + closing
+	if plan.countsWithIndex {
+		return code + f.plainLoop(inner.loop, plan, f.nth(inner, lo), f.nth(inner, hi), labels, s) + closing
 	}
 	return code + labels + fmt.Sprintf("for %[1]s := %[2]s; %[1]s < %[3]s; %[1]s++ {\n", k, lo, hi) + f.declareLoopVariables(inner, k, outside) +
 		f.atLine(inner.body.Lbrace) + f.text(inner.body, s) + "\n}\n" + closing

@@ -40,6 +40,7 @@ var languageSuites = map[string][]refusedKernel{
 		refusedEverywhere("TestAliasThatACalleeCannotFollowFails", "it calls lang.firstOfRow, which uses a map"),
 		refusedEverywhere("TestAliasThatACalleeCannotFollowFails", "it calls lang.firstOfRow, which uses a map"),
 		refusedEverywhere("TestAliasThatACalleeCannotFollowFails", "it calls lang.firstOfRow, which uses a map"),
+		refusedEverywhere("offsetOfSecond", "it calls Offsetof"),
 		refusedEverywhere("TestStrings", "it allocates a string"),
 		refusedEverywhere("TestKernelBuildsDataOfItsOwn", "it may allocate, in append"),
 		refusedEverywhere("TestKernelRecoversItsOwnPanic", "it calls recover"),

@@ -199,19 +199,9 @@ func peerCopy(t *suite.T, peer *target.Device) {
 			count0 := omprt.Len(src)
 			lo, hi := thread.Distribute(count0)
 			lo, hi = thread.For(lo, hi)
-			if begin, end := lo, hi; begin < end {
-//line copies.go:181:1
-				_ = src[begin]
-				stop := omprt.Least(end, omprt.Len(src))
-				run_src := src[:stop]
 //line copies.go:180:1
-				for i := begin; i < stop; i++ {
-					run_src[i] = int32(i + 1000*(1+thread.Device().Num()))
-				}
-				if stop < end {
-//line copies.go:181:1
-					_ = src[stop]
-				}
+			for i, end := lo, hi; i < end; i++ {
+				src[i] = int32(i + 1000*(1+thread.Device().Num()))
 			}
 		})
 
@@ -248,19 +238,14 @@ func peerCopy(t *suite.T, peer *target.Device) {
 			lo, hi = thread.For(lo, hi)
 			if begin, end := lo, hi; begin < end {
 //line copies.go:187:1
-				_ = result[begin]
-//line copies.go:187:1
 				_ = dst[begin]
-				stop := omprt.Least(end, omprt.Len(result), omprt.Len(dst))
-				run_result := result[:stop]
+				stop := omprt.Least(end, omprt.Len(dst))
 				run_dst := dst[:stop]
 //line copies.go:186:1
 				for i := begin; i < stop; i++ {
-					run_result[i] = run_dst[i] + int32(100_000*(1+thread.Device().Num()))
+					result[i] = run_dst[i] + int32(100_000*(1+thread.Device().Num()))
 				}
 				if stop < end {
-//line copies.go:187:1
-					_ = result[stop]
 //line copies.go:187:1
 					_ = dst[stop]
 				}

@@ -618,10 +618,20 @@ func prelocked(t *suite.T) {
 						count0 := omprt.Len(s)
 						lo, hi := thread.Distribute(count0)
 						lo, hi = thread.For(lo, hi)
+						if begin, end := lo, hi; begin < end {
+//line memory.go:217:1
+							_ = s[begin]
+							stop := omprt.Least(end, omprt.Len(s))
+							run_s := s[:stop]
 //line memory.go:216:1
-						for i, end := lo, hi; i < end; i++ {
-							if s[i]++; 10 <= i && i < 20 {
-								s[i]++
+							for i := begin; i < stop; i++ {
+								if run_s[i]++; 10 <= i && i < 20 {
+									run_s[i]++
+								}
+							}
+							if stop < end {
+//line memory.go:217:1
+								_ = s[stop]
 							}
 						}
 					})
@@ -818,21 +828,21 @@ func busyPool(t *suite.T) {
 				lo, hi = thread.For(lo, hi)
 				if begin, end := lo, hi; begin < end {
 //line memory.go:274:1
-					_ = seen[begin]
-//line memory.go:274:1
 					_ = block[begin]
-					stop := omprt.Least(end, omprt.Len(seen), omprt.Len(block))
-					run_seen := seen[:stop]
+//line memory.go:274:1
+					_ = seen[begin]
+					stop := omprt.Least(end, omprt.Len(block), omprt.Len(seen))
 					run_block := block[:stop]
+					run_seen := seen[:stop]
 //line memory.go:273:1
 					for i := begin; i < stop; i++ {
 						run_seen[i] = run_block[i] - int32(i)
 					}
 					if stop < end {
 //line memory.go:274:1
-						_ = seen[stop]
-//line memory.go:274:1
 						_ = block[stop]
+//line memory.go:274:1
+						_ = seen[stop]
 					}
 				}
 			})

@@ -134,7 +134,11 @@ func concurrentLocals(t *suite.T) {
 					local := params.local
 
 //line launches.go:70:1
-					count0 := omprt.Len((*local)[:])
+					if 0 != 0 {
+						for range *local {
+						}
+					}
+					count0 := 128
 					lo, hi := thread_2.Distribute(count0)
 					lo, hi = thread_2.For(lo, hi)
 //line launches.go:70:1
@@ -151,7 +155,7 @@ func concurrentLocals(t *suite.T) {
 					},
 					ompSite_launches_3.At(),
 					target.Var(target.ToFrom, &local).Named("local"),
-					target.Loop(omprt.Len(local[:])),
+					target.Loop(128),
 				))
 			}
 //line launches.go:73:1
@@ -181,19 +185,9 @@ func threadChunks(t *suite.T) {
 			lo, hi := thread_2.Distribute(count0)
 			for chunks := omprt.Deal(lo, hi, chunk, thread_2.ThreadNum(), thread_2.NumThreads()); chunks.Next(); {
 				lo, hi := chunks.Lo, chunks.Hi
-				if begin, end := lo, hi; begin < end {
-//line launches.go:85:1
-					_ = owners[begin]
-					stop := omprt.Least(end, omprt.Len(owners))
-					run_owners := owners[:stop]
 //line launches.go:84:1
-					for i := begin; i < stop; i++ {
-						run_owners[i] = thread_2.ThreadNum()
-					}
-					if stop < end {
-//line launches.go:85:1
-						_ = owners[stop]
-					}
+				for i, end := lo, hi; i < end; i++ {
+					owners[i] = thread_2.ThreadNum()
 				}
 			}
 		})

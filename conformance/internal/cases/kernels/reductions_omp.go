@@ -905,7 +905,15 @@ func sectionShapes(t *suite.T) {
 //line reductions.go:170:1
 						shared_sums := omprt.Part(&params.sums, 0, columns)
 						first_sums := 0
+						original_sums := func(index int) *float64 { return params.sums.At(index) }
 						sums := omprt.Fresh[[]float64](params.sums.Len())
+						element_sums := func(index int) *float64 {
+							if first_sums <= index && index-first_sums < omprt.Len(shared_sums) {
+								return &sums[index]
+							}
+							return original_sums(index)
+						}
+						_ = element_sums
 						lo, hi := thread_2.Distribute(count0)
 						lo, hi = thread_2.For(lo, hi)
 //line reductions.go:171:1
@@ -927,7 +935,15 @@ func sectionShapes(t *suite.T) {
 //line reductions.go:170:1
 				shared_sums := omprt.Part(&params.sums, 0, columns)
 				first_sums := 0
+				original_sums := func(index int) *float64 { return params.sums.At(index) }
 				sums := omprt.Fresh[[]float64](params.sums.Len())
+				element_sums := func(index int) *float64 {
+					if first_sums <= index && index-first_sums < omprt.Len(shared_sums) {
+						return &sums[index]
+					}
+					return original_sums(index)
+				}
+				_ = element_sums
 				lo, hi := thread_2.Distribute(count0)
 				lo, hi = thread_2.For(lo, hi)
 //line reductions.go:171:1
@@ -976,7 +992,15 @@ func sectionShapes(t *suite.T) {
 //line reductions.go:178:1
 						shared_sums := omprt.Part(&params.sums, 0, columns)
 						first_sums := 0
+						original_sums := func(index int) *float64 { return params.sums.At(index) }
 						sums := omprt.Fresh[[]float64](params.sums.Len())
+						element_sums := func(index int) *float64 {
+							if first_sums <= index && index-first_sums < omprt.Len(shared_sums) {
+								return &sums[index]
+							}
+							return original_sums(index)
+						}
+						_ = element_sums
 						lo, hi := thread_2.Distribute(count0)
 						lo, hi = thread_2.For(lo, hi)
 //line reductions.go:179:1
@@ -998,7 +1022,15 @@ func sectionShapes(t *suite.T) {
 //line reductions.go:178:1
 				shared_sums := omprt.Part(&params.sums, 0, columns)
 				first_sums := 0
+				original_sums := func(index int) *float64 { return params.sums.At(index) }
 				sums := omprt.Fresh[[]float64](params.sums.Len())
+				element_sums := func(index int) *float64 {
+					if first_sums <= index && index-first_sums < omprt.Len(shared_sums) {
+						return &sums[index]
+					}
+					return original_sums(index)
+				}
+				_ = element_sums
 				lo, hi := thread_2.Distribute(count0)
 				lo, hi = thread_2.For(lo, hi)
 //line reductions.go:179:1
@@ -1048,7 +1080,15 @@ func sectionShapes(t *suite.T) {
 //line reductions.go:186:1
 						shared_sums := omprt.Part(&params.sums, 0, columns)
 						first_sums := 0
+						original_sums := func(index int) *float64 { return params.sums.At(index) }
 						sums := omprt.Fresh[[]float64](params.sums.Len())
+						element_sums := func(index int) *float64 {
+							if first_sums <= index && index-first_sums < omprt.Len(shared_sums) {
+								return &sums[index]
+							}
+							return original_sums(index)
+						}
+						_ = element_sums
 						lo, hi := thread_2.Distribute(count0)
 						lo, hi = thread_2.For(lo, hi)
 //line reductions.go:187:1
@@ -1071,7 +1111,15 @@ func sectionShapes(t *suite.T) {
 //line reductions.go:186:1
 				shared_sums := omprt.Part(&params.sums, 0, columns)
 				first_sums := 0
+				original_sums := func(index int) *float64 { return params.sums.At(index) }
 				sums := omprt.Fresh[[]float64](params.sums.Len())
+				element_sums := func(index int) *float64 {
+					if first_sums <= index && index-first_sums < omprt.Len(shared_sums) {
+						return &sums[index]
+					}
+					return original_sums(index)
+				}
+				_ = element_sums
 				lo, hi := thread_2.Distribute(count0)
 				lo, hi = thread_2.For(lo, hi)
 //line reductions.go:187:1
@@ -1125,9 +1173,25 @@ func sectionShapes(t *suite.T) {
 						first_sums := 0
 						shared_tops := omprt.Part(&params.tops, 0, columns)
 						first_tops := 0
+						original_sums := func(index int) *float64 { return params.sums.At(index) }
+						original_tops := func(index int) *float64 { return params.tops.At(index) }
 						sums := omprt.Fresh[[]float64](params.sums.Len())
 						tops := omprt.Fresh[[]float64](params.tops.Len())
 						omprt.Initialise(tops[first_tops:][:omprt.Len(shared_tops)], shared_tops, omprt.Lowest)
+						element_sums := func(index int) *float64 {
+							if first_sums <= index && index-first_sums < omprt.Len(shared_sums) {
+								return &sums[index]
+							}
+							return original_sums(index)
+						}
+						_ = element_sums
+						element_tops := func(index int) *float64 {
+							if first_tops <= index && index-first_tops < omprt.Len(shared_tops) {
+								return &tops[index]
+							}
+							return original_tops(index)
+						}
+						_ = element_tops
 						lo, hi := thread_2.Distribute(count0)
 						lo, hi = thread_2.For(lo, hi)
 //line reductions.go:195:1
@@ -1153,9 +1217,25 @@ func sectionShapes(t *suite.T) {
 				first_sums := 0
 				shared_tops := omprt.Part(&params.tops, 0, columns)
 				first_tops := 0
+				original_sums := func(index int) *float64 { return params.sums.At(index) }
+				original_tops := func(index int) *float64 { return params.tops.At(index) }
 				sums := omprt.Fresh[[]float64](params.sums.Len())
 				tops := omprt.Fresh[[]float64](params.tops.Len())
 				omprt.Initialise(tops[first_tops:][:omprt.Len(shared_tops)], shared_tops, omprt.Lowest)
+				element_sums := func(index int) *float64 {
+					if first_sums <= index && index-first_sums < omprt.Len(shared_sums) {
+						return &sums[index]
+					}
+					return original_sums(index)
+				}
+				_ = element_sums
+				element_tops := func(index int) *float64 {
+					if first_tops <= index && index-first_tops < omprt.Len(shared_tops) {
+						return &tops[index]
+					}
+					return original_tops(index)
+				}
+				_ = element_tops
 				lo, hi := thread_2.Distribute(count0)
 				lo, hi = thread_2.For(lo, hi)
 //line reductions.go:195:1
@@ -1210,9 +1290,25 @@ func sectionShapes(t *suite.T) {
 							first_sums := 0
 							shared_tops := omprt.Part(&params.tops, 0, columns)
 							first_tops := 0
+							original_sums := func(index int) *float64 { return params.sums.At(index) }
+							original_tops := func(index int) *float64 { return params.tops.At(index) }
 							sums := omprt.Fresh[[]float64](params.sums.Len())
 							tops := omprt.Fresh[[]float64](params.tops.Len())
 							omprt.Initialise(tops[first_tops:][:omprt.Len(shared_tops)], shared_tops, omprt.Lowest)
+							element_sums := func(index int) *float64 {
+								if first_sums <= index && index-first_sums < omprt.Len(shared_sums) {
+									return &sums[index]
+								}
+								return original_sums(index)
+							}
+							_ = element_sums
+							element_tops := func(index int) *float64 {
+								if first_tops <= index && index-first_tops < omprt.Len(shared_tops) {
+									return &tops[index]
+								}
+								return original_tops(index)
+							}
+							_ = element_tops
 
 //line reductions.go:205:1
 							{
@@ -1228,7 +1324,15 @@ func sectionShapes(t *suite.T) {
 //line reductions.go:206:1
 											shared_sums := sums[0:columns]
 											first_sums := 0
+											original_sums := func(index int) *float64 { return element_sums(index) }
 											sums := omprt.Fresh[[]float64](omprt.Len(sums))
+											element_sums := func(index int) *float64 {
+												if first_sums <= index && index-first_sums < omprt.Len(shared_sums) {
+													return &sums[index]
+												}
+												return original_sums(index)
+											}
+											_ = element_sums
 											lo, hi := thread_2.Distribute(count0)
 											lo, hi = thread_2.For(lo, hi)
 //line reductions.go:207:1
@@ -1254,8 +1358,16 @@ func sectionShapes(t *suite.T) {
 //line reductions.go:212:1
 											shared_tops := tops[0:columns]
 											first_tops := 0
+											original_tops := func(index int) *float64 { return element_tops(index) }
 											tops := omprt.Fresh[[]float64](omprt.Len(tops))
 											omprt.Initialise(tops[first_tops:][:omprt.Len(shared_tops)], shared_tops, omprt.Lowest)
+											element_tops := func(index int) *float64 {
+												if first_tops <= index && index-first_tops < omprt.Len(shared_tops) {
+													return &tops[index]
+												}
+												return original_tops(index)
+											}
+											_ = element_tops
 											lo, hi := thread_2.Distribute(count0)
 											lo, hi = thread_2.For(lo, hi)
 //line reductions.go:213:1
@@ -1285,9 +1397,25 @@ func sectionShapes(t *suite.T) {
 					first_sums := 0
 					shared_tops := omprt.Part(&params.tops, 0, columns)
 					first_tops := 0
+					original_sums := func(index int) *float64 { return params.sums.At(index) }
+					original_tops := func(index int) *float64 { return params.tops.At(index) }
 					sums := omprt.Fresh[[]float64](params.sums.Len())
 					tops := omprt.Fresh[[]float64](params.tops.Len())
 					omprt.Initialise(tops[first_tops:][:omprt.Len(shared_tops)], shared_tops, omprt.Lowest)
+					element_sums := func(index int) *float64 {
+						if first_sums <= index && index-first_sums < omprt.Len(shared_sums) {
+							return &sums[index]
+						}
+						return original_sums(index)
+					}
+					_ = element_sums
+					element_tops := func(index int) *float64 {
+						if first_tops <= index && index-first_tops < omprt.Len(shared_tops) {
+							return &tops[index]
+						}
+						return original_tops(index)
+					}
+					_ = element_tops
 
 //line reductions.go:205:1
 					{
@@ -1303,7 +1431,15 @@ func sectionShapes(t *suite.T) {
 //line reductions.go:206:1
 									shared_sums := sums[0:columns]
 									first_sums := 0
+									original_sums := func(index int) *float64 { return element_sums(index) }
 									sums := omprt.Fresh[[]float64](omprt.Len(sums))
+									element_sums := func(index int) *float64 {
+										if first_sums <= index && index-first_sums < omprt.Len(shared_sums) {
+											return &sums[index]
+										}
+										return original_sums(index)
+									}
+									_ = element_sums
 									lo, hi := thread_2.Distribute(count0)
 									lo, hi = thread_2.For(lo, hi)
 //line reductions.go:207:1
@@ -1329,8 +1465,16 @@ func sectionShapes(t *suite.T) {
 //line reductions.go:212:1
 									shared_tops := tops[0:columns]
 									first_tops := 0
+									original_tops := func(index int) *float64 { return element_tops(index) }
 									tops := omprt.Fresh[[]float64](omprt.Len(tops))
 									omprt.Initialise(tops[first_tops:][:omprt.Len(shared_tops)], shared_tops, omprt.Lowest)
+									element_tops := func(index int) *float64 {
+										if first_tops <= index && index-first_tops < omprt.Len(shared_tops) {
+											return &tops[index]
+										}
+										return original_tops(index)
+									}
+									_ = element_tops
 									lo, hi := thread_2.Distribute(count0)
 									lo, hi = thread_2.For(lo, hi)
 //line reductions.go:213:1
@@ -1389,7 +1533,15 @@ func sectionShapes(t *suite.T) {
 //line reductions.go:222:1
 							shared_sums := omprt.Part(&params.sums, 0, columns)
 							first_sums := 0
+							original_sums := func(index int) *float64 { return params.sums.At(index) }
 							sums := omprt.Fresh[[]float64](params.sums.Len())
+							element_sums := func(index int) *float64 {
+								if first_sums <= index && index-first_sums < omprt.Len(shared_sums) {
+									return &sums[index]
+								}
+								return original_sums(index)
+							}
+							_ = element_sums
 
 //line reductions.go:223:1
 							{
@@ -1405,7 +1557,15 @@ func sectionShapes(t *suite.T) {
 //line reductions.go:224:1
 											shared_sums := sums[0:columns]
 											first_sums := 0
+											original_sums := func(index int) *float64 { return element_sums(index) }
 											sums := omprt.Fresh[[]float64](omprt.Len(sums))
+											element_sums := func(index int) *float64 {
+												if first_sums <= index && index-first_sums < omprt.Len(shared_sums) {
+													return &sums[index]
+												}
+												return original_sums(index)
+											}
+											_ = element_sums
 											lo, hi := thread_2.Distribute(count0)
 											lo, hi = thread_2.For(lo, hi)
 //line reductions.go:225:1
@@ -1445,7 +1605,15 @@ func sectionShapes(t *suite.T) {
 //line reductions.go:222:1
 					shared_sums := omprt.Part(&params.sums, 0, columns)
 					first_sums := 0
+					original_sums := func(index int) *float64 { return params.sums.At(index) }
 					sums := omprt.Fresh[[]float64](params.sums.Len())
+					element_sums := func(index int) *float64 {
+						if first_sums <= index && index-first_sums < omprt.Len(shared_sums) {
+							return &sums[index]
+						}
+						return original_sums(index)
+					}
+					_ = element_sums
 
 //line reductions.go:223:1
 					{
@@ -1461,7 +1629,15 @@ func sectionShapes(t *suite.T) {
 //line reductions.go:224:1
 									shared_sums := sums[0:columns]
 									first_sums := 0
+									original_sums := func(index int) *float64 { return element_sums(index) }
 									sums := omprt.Fresh[[]float64](omprt.Len(sums))
+									element_sums := func(index int) *float64 {
+										if first_sums <= index && index-first_sums < omprt.Len(shared_sums) {
+											return &sums[index]
+										}
+										return original_sums(index)
+									}
+									_ = element_sums
 									lo, hi := thread_2.Distribute(count0)
 									lo, hi = thread_2.For(lo, hi)
 //line reductions.go:225:1
@@ -1545,7 +1721,15 @@ func sectionPi(t *suite.T) {
 //line reductions.go:243:1
 				shared_sums := omprt.Part(&params.sums, 0, columns)
 				first_sums := 0
+				original_sums := func(index int) *float64 { return params.sums.At(index) }
 				sums := omprt.Fresh[[]float64](params.sums.Len())
+				element_sums := func(index int) *float64 {
+					if first_sums <= index && index-first_sums < omprt.Len(shared_sums) {
+						return &sums[index]
+					}
+					return original_sums(index)
+				}
+				_ = element_sums
 				lo, hi := thread_2.Distribute(count0)
 				lo, hi = thread_2.For(lo, hi)
 //line reductions.go:244:1

@@ -541,9 +541,19 @@ func nestedSlices(t *suite.T) {
 			count0 := omprt.Len(forest)
 			lo, hi := thread.Distribute(count0)
 			lo, hi = thread.For(lo, hi)
+			if begin, end := lo, hi; begin < end {
+//line nested.go:208:1
+				_ = forest[begin]
+				stop := omprt.Least(end, omprt.Len(forest))
+				run_forest := forest[:stop]
 //line nested.go:207:1
-			for i, end := lo, hi; i < end; i++ {
-				forest[i].grow()
+				for i := begin; i < stop; i++ {
+					run_forest[i].grow()
+				}
+				if stop < end {
+//line nested.go:208:1
+					_ = forest[stop]
+				}
 			}
 		})
 

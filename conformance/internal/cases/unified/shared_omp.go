@@ -221,26 +221,26 @@ func deviceRoutines(t *suite.T) {
 						lo, hi := chunks.Lo, chunks.Hi
 						if begin_2, end := lo, hi; begin_2 < end {
 //line shared.go:95:1
-							_ = dz[begin_2]
-//line shared.go:95:1
 							_ = dx[begin_2]
 //line shared.go:95:1
 							_ = dy[begin_2]
-							stop := omprt.Least(end, omprt.Len(dz), omprt.Len(dx), omprt.Len(dy))
-							run_dz := dz[:stop]
+//line shared.go:95:1
+							_ = dz[begin_2]
+							stop := omprt.Least(end, omprt.Len(dx), omprt.Len(dy), omprt.Len(dz))
 							run_dx := dx[:stop]
 							run_dy := dy[:stop]
+							run_dz := dz[:stop]
 //line shared.go:94:1
 							for i := begin_2; i < stop; i++ {
 								run_dz[i] = run_dx[i] * run_dy[i]
 							}
 							if stop < end {
 //line shared.go:95:1
-								_ = dz[stop]
-//line shared.go:95:1
 								_ = dx[stop]
 //line shared.go:95:1
 								_ = dy[stop]
+//line shared.go:95:1
+								_ = dz[stop]
 							}
 						}
 					}
@@ -349,26 +349,26 @@ func deviceRoutines(t *suite.T) {
 								lo, hi := chunks.Lo, chunks.Hi
 								if begin_2, end := lo, hi; begin_2 < end {
 //line shared.go:116:1
-									_ = z[begin_2]
-//line shared.go:116:1
 									_ = x[begin_2]
 //line shared.go:116:1
 									_ = y[begin_2]
-									stop := omprt.Least(end, omprt.Len(z), omprt.Len(x), omprt.Len(y))
-									run_z := z[:stop]
+//line shared.go:116:1
+									_ = z[begin_2]
+									stop := omprt.Least(end, omprt.Len(x), omprt.Len(y), omprt.Len(z))
 									run_x := x[:stop]
 									run_y := y[:stop]
+									run_z := z[:stop]
 //line shared.go:115:1
 									for i := begin_2; i < stop; i++ {
 										run_z[i] = run_x[i] * run_y[i]
 									}
 									if stop < end {
 //line shared.go:116:1
-										_ = z[stop]
-//line shared.go:116:1
 										_ = x[stop]
 //line shared.go:116:1
 										_ = y[stop]
+//line shared.go:116:1
+										_ = z[stop]
 									}
 								}
 							}
