@@ -189,6 +189,11 @@ func (k *kernelRun) run(t *task) (err error) {
 	if err := k.bind(); err != nil {
 		return err
 	}
+	if k.directive != nil && k.directive.Overruns != nil {
+		if err := k.checkOverruns(); err != nil {
+			return err
+		}
+	}
 	if k.gpu != nil {
 		k.bindVariablesOnGPU()
 	} else if k.directive.HasAliases() {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"sort"
 	"unsafe"
@@ -183,19 +184,14 @@ func (k *kernelRun) conflictWith(cl *maptable.Clause, mappable bool) *variableOb
 		return nil
 	}
 	r := &k.variables
-	defer func() {
-		clear(r.work)
-		clear(r.visited)
-	}()
-	r.work = append(r.work[:0], layout.Part{Data: cl.Begin, Size: cl.Size, Layout: cl.Layout, Moves: layout.In | layout.Out})
-	for i := 0; i < len(r.work); i++ {
-		moves, part := r.work[i].Moves, layout.Object{Data: r.work[i].Data, Size: r.work[i].Size, Layout: r.work[i].Layout}
-		first := sort.Search(len(r.objects), func(i int) bool { return r.objects[i].maxEnd > part.Begin() })
-		for j := first; j < len(r.objects) && r.objects[j].Begin() < part.End() && part.Size != 0; j++ {
-			switch o := &r.objects[j]; {
-			case o.End() <= part.Begin():
+	for part := range k.reachedParts(cl) {
+		begin, end := uintptr(part.Data), uintptr(part.Data)+part.Size
+		first := sort.Search(len(r.objects), func(i int) bool { return r.objects[i].maxEnd > begin })
+		for i := first; i < len(r.objects) && r.objects[i].Begin() < end; i++ {
+			switch o := &r.objects[i]; {
+			case o.End() <= begin:
 			case cl.Type&maptable.Implicit != 0:
-				if o.variable.Written || cl.Type&maptable.From != 0 && moves&layout.Out != 0 {
+				if o.variable.Written || cl.Type&maptable.From != 0 && part.Moves&layout.Out != 0 {
 					return o
 				}
 			case mappable: // A clause that the user wrote does not say what the kernel writes.
@@ -204,20 +200,47 @@ func (k *kernelRun) conflictWith(cl *maptable.Clause, mappable bool) *variableOb
 				r.watched = append(r.watched, *o)
 			}
 		}
-		if !part.Layout.HasRefs() || r.visited[part] || !isHostMemory(part) || k.isPresent(part) {
-			continue
-		} else if r.visited == nil {
-			r.visited = map[layout.Object]bool{}
-		}
-		r.visited[part] = true
-		// A mapper's error is left to the construct, which meets it again.
-		_ = r.walker.Refs(part.Layout, part.Data, part.Size, func(p *layout.Part) {
-			if p.Kind != layout.String {
-				r.work = append(r.work, layout.Part{Data: p.Data, Size: p.Size, Layout: p.Layout, Moves: p.Moves & moves})
-			}
-		})
 	}
 	return nil
+}
+
+// reachedParts yields the data of a clause, and then all that a deep copy would reach from it, but
+// for strings. Like a deep copy it does not look into data that is present. The first part has the
+// kind layout.Plain.
+func (k *kernelRun) reachedParts(cl *maptable.Clause) iter.Seq[layout.Part] {
+	return func(yield func(layout.Part) bool) {
+		r := &k.variables
+		defer func() {
+			clear(r.work)
+			clear(r.visited)
+		}()
+		r.work = append(r.work[:0], layout.Part{Data: cl.Begin, Size: cl.Size, Layout: cl.Layout, Moves: layout.In | layout.Out})
+		for i := 0; i < len(r.work); i++ {
+			part := r.work[i]
+			if part.Size != 0 && !yield(part) {
+				return
+			}
+			o := layout.Object{Data: part.Data, Size: part.Size, Layout: part.Layout}
+			if !o.Layout.HasRefs() || r.visited[o] || !isHostMemory(o) || k.isPresent(o) {
+				continue
+			} else if r.visited == nil {
+				r.visited = map[layout.Object]bool{}
+			}
+			r.visited[o] = true
+			k.addReferences(part)
+		}
+	}
+}
+
+// addReferences adds what a part refers to to the work of reachedParts.
+func (k *kernelRun) addReferences(part layout.Part) {
+	r := &k.variables
+	// A mapper's error is left to the construct, which meets it again.
+	_ = r.walker.Refs(part.Layout, part.Data, part.Size, func(p *layout.Part) {
+		if p.Kind != layout.String {
+			r.work = append(r.work, layout.Part{Data: p.Data, Size: p.Size, Layout: p.Layout, Moves: p.Moves & part.Moves, Kind: p.Kind})
+		}
+	})
 }
 
 func (k *kernelRun) isPresent(o layout.Object) (present bool) {

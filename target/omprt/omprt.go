@@ -45,7 +45,7 @@ func Check(err error) bool {
 // A Site is one directive in the user's source.
 type Site struct {
 	Source target.Source
-	// Plan is set for a kernel that uses package variables which may change.
+	// Plan is nil but for a kernel that needs one.
 	Plan *Plan
 
 	// A directive in generic code has a kernel for each instantiation.

@@ -13,6 +13,16 @@ type Plan struct {
 	// CallsUnknown says that the kernel may call code that was unknown when it was
 	// translated, and so may write other variables.
 	CallsUnknown bool
+	Overruns     []Overrun
+}
+
+// An Overrun says that a kernel uses package unsafe to reach beyond the pointee of
+// a pointer, so that the pointee must be a part of something larger that is mapped.
+type Overrun struct {
+	// Name is that of an implicit clause.
+	Name string
+	// Inner says that the pointer lies in the clause's data. Otherwise the clause maps the pointee.
+	Inner bool
 }
 
 // A Variable is a package variable that a kernel or its callees use by name.
@@ -50,6 +60,9 @@ func (s *Site) directive(params reflect.Type) *compiled.Directive {
 		return d
 	}
 	d.CallsUnknown = s.Plan.CallsUnknown
+	for _, o := range s.Plan.Overruns {
+		d.Overruns = append(d.Overruns, compiled.Overrun(o))
+	}
 	for _, v := range s.Plan.Variables {
 		d.Variables = append(d.Variables, compiled.VariableUse{Name: v.Name, Pointer: reflect.ValueOf(v.Address),
 			Aliased: v.Use&Aliased != 0, Written: v.Use&Written != 0, StoresReferences: v.Use&StoresReferences != 0,

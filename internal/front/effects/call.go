@@ -329,6 +329,9 @@ func (f *frame) convert(e *ast.CallExpr) value {
 	if p := f.reinterpreted(e); p != nil {
 		return f.viewAs(p, sizeOf(pointeeType(f.info.TypeOf(e))))
 	} else if isUnsafePointer(f.info.TypeOf(e)) {
+		if _, isSum := ast.Unparen(e.Args[0]).(*ast.BinaryExpr); isSum { // unsafe.Pointer(uintptr(p) + offset)
+			f.offsetPointer()
+		}
 		return f.viewAs(e.Args[0], unknownExtent)
 	}
 	v := f.value(e.Args[0])
@@ -393,6 +396,9 @@ func (f *frame) builtin(name string, e *ast.CallExpr) value {
 	default: // package unsafe
 		f.escape(slices.Concat(args...), true)
 		f.add(&f.punned, slices.Concat(args...))
+		if name == "Add" {
+			f.offsetPointer()
+		}
 		return f.unknown
 	}
 	return nil

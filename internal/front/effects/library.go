@@ -46,7 +46,7 @@ func (f *frame) callOpaque(fn *types.Func, args []value, at ast.Node) (results [
 	if len(args) != len(o.params) {
 		return nil // The call cannot happen: this function only shares a location with the real callee.
 	}
-	abstract := o.isMethod && types.IsInterface(o.params[0].Type())
+	abstract := o.isAbstract()
 	if abstract {
 		// Analysing the known implementations finds their effects and problems.
 		// Any other implementation may write all that it is given.
@@ -152,6 +152,9 @@ func (f *frame) opaqueResult(o opaque, t types.Type, args []value, elements valu
 	}
 	return f.unknown
 }
+
+// isAbstract reports whether o is a method of an interface or a type parameter.
+func (o opaque) isAbstract() bool { return o.isMethod && types.IsInterface(o.params[0].Type()) }
 
 func (o opaque) nameStarts(prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(o.name, p) })
@@ -273,8 +276,7 @@ func (o opaque) writes(i int) bool {
 // onlyInspects reports whether o is certain neither to write through argument i
 // nor to hand any reference in it to other code, as a result or to a callback.
 func (o opaque) onlyInspects(i int) bool {
-	isAbstract := o.isMethod && types.IsInterface(o.params[0].Type())
-	return !isAbstract && !o.writes(i) && !o.rearranges() && !o.handsOut
+	return !o.isAbstract() && !o.writes(i) && !o.rearranges() && !o.handsOut
 }
 
 // replaces reports whether o may store a pointer, slice or string into what argument i refers to.

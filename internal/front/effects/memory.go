@@ -26,6 +26,7 @@ type location struct {
 	recursive     bool       // a location below this one points back to it
 
 	widened bool // the location is a whole object, and a pointer into it is widened
+	overrun bool // the location is the pointee of a host pointer, and the kernel reaches beyond it
 
 	// Unknown memory has no known shape. It is its own fields and pointee, and
 	// may hold any function. A value that is stored in it escapes.

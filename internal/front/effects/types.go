@@ -200,6 +200,18 @@ func HasHostOnlyParts(t types.Type) bool {
 	}, map[types.Type]bool{})
 }
 
+// MayHoldFunc reports whether a func can be reached from a value of type t.
+func MayHoldFunc(t types.Type) bool {
+	return reaches(t, func(t types.Type) bool { return is[*types.Signature](t) || isInterface(t) }, map[types.Type]bool{})
+}
+
+// MayPointTo reports whether a value of type t may hold or reach a pointer to elem.
+func MayPointTo(t, elem types.Type) bool {
+	return reaches(t, func(t types.Type) bool {
+		return isTypeParam(t) && !is[*types.Basic](t) || pointeeType(t) != nil && types.Identical(Core(pointeeType(t)), Core(elem))
+	}, map[types.Type]bool{})
+}
+
 // MayReachData reports whether a value of type t is, or may refer to, memory that
 // a clause could map. An error is taken to refer to none.
 func MayReachData(t types.Type) bool {

@@ -62,6 +62,7 @@ func (f *frame) viewAs(p ast.Expr, extent int64) value {
 	if extent == unknownExtent || extent > sizeOf(pointeeType(f.info.TypeOf(p))) {
 		f.widen(v)
 	}
+	f.overrun(v, func(t types.Type) bool { return sizeOf(t) != unknownExtent && extent > sizeOf(t) })
 	f.escape(v, true)
 	f.add(&f.punned, v)
 	return f.unknown
@@ -75,16 +76,62 @@ func (f *frame) viewAsSlice(e *ast.CallExpr) value {
 		length, _ := constant.Int64Val(constant.ToInt(n))
 		extent = length * size
 	}
+	if extent == unknownExtent {
+		elem := pointeeType(f.info.TypeOf(e.Args[0]))
+		f.overrun(f.value(e.Args[0]), func(t types.Type) bool { return sizeOf(t) == size || types.Identical(t, elem) })
+	}
 	return f.viewAs(e.Args[0], extent)
 }
 
-// widen lets the whole of each object that v points into escape.
-func (a *analysis) widen(v value) {
+// targets returns the places that the pointer v may refer to, although it may
+// have passed through package unsafe.
+func (a *analysis) targets(v value) []*location {
 	places := a.deref(v)
 	if slices.ContainsFunc(places, func(l *location) bool { return l.unknown }) {
 		places = append(places, a.deref(slices.Concat(a.punned, a.kept))...)
 	}
-	for _, l := range places {
+	return places
+}
+
+// overrun records that the kernel reaches beyond the pointee of v, if that is
+// the whole pointee of one of the host's pointers and exceeds says so of its
+// type. The types do not tell what such a pointee is a part of: after
+// p := &x[0], unsafe.Slice(p, n) reaches the other elements of x.
+func (a *analysis) overrun(v value, exceeds func(pointee types.Type) bool) {
+	for _, l := range a.targets(v) {
+		if l.isHost() && l.field == "" && l.parent != nil {
+			if t := pointeeType(l.parent.typ); t != nil && !is[*types.Array](t) && exceeds(t) {
+				l.overrun = true
+			}
+		}
+	}
+}
+
+// offsetPointer records pointer arithmetic on any pointer that has lost its type.
+// That leaves a number, though it may stay inside a struct.
+func (a *analysis) offsetPointer() { a.overrun(a.unknown, is[*types.Basic]) }
+
+// Overruns reports whether the kernel reaches beyond what the root points to,
+// and whether it does so for a pointer inside the root's data.
+func (r *Root) Overruns() (own, inner bool) {
+	var search func(l *location)
+	search = func(l *location) {
+		for _, child := range l.children {
+			isOwn := l == r.host && r.ByValue
+			own = own || child.overrun && isOwn
+			inner = inner || child.overrun && !isOwn
+			search(child)
+		}
+	}
+	if r.host != nil {
+		search(r.host)
+	}
+	return own, inner
+}
+
+// widen lets the whole of each object that v points into escape.
+func (a *analysis) widen(v value) {
+	for _, l := range a.targets(v) {
 		for l.field != "" {
 			l = l.parent
 		}

@@ -50,6 +50,7 @@ type Variables struct {
 	isStandard func(*types.Package) bool
 	globals    map[string]*node     // by VariableName
 	functions  map[string]*function // by full name
+	locals     map[*types.Var]*node
 	nodes      []*node
 	foreign    *node // stands for memory that comes from unknown code
 }
@@ -82,12 +83,12 @@ func VariableName(v *types.Var) string { return v.Pkg().Path() + "." + v.Name() 
 // package whose variables will be asked about. A function in any other file
 // lets its arguments escape, unless it is a known one of the standard library.
 func FindVariables(sources []Source, isStandard func(*types.Package) bool) *Variables {
-	g := &Variables{isStandard: isStandard, globals: map[string]*node{}, functions: map[string]*function{}}
+	g := &Variables{isStandard: isStandard, globals: map[string]*node{}, functions: map[string]*function{}, locals: map[*types.Var]*node{}}
 	g.foreign = g.newNode()
 	g.foreign.shared = true
 	var readers []*flowReader
 	for _, s := range sources {
-		r := &flowReader{Variables: g, Source: s, locals: map[*types.Var]*node{}}
+		r := &flowReader{Variables: g, Source: s}
 		r.declareFunctions()
 		readers = append(readers, r)
 	}
@@ -112,6 +113,27 @@ func (g *Variables) Of(v *types.Var) Variable {
 	// No program can import the standard library's internal packages.
 	found.Exported = v.Exported() && !(g.isStandard(v.Pkg()) && isInternal(v.Pkg().Path()))
 	return found
+}
+
+// Aliases returns the package variables whose memory the local variable v may
+// refer to. In known, Assigned says that the memory may be written through v, and
+// Escapes that v or its memory has yet other names.
+func (g *Variables) Aliases(v *types.Var) (variables []*types.Var, known Variable) {
+	start := g.locals[v]
+	if start == nil {
+		return nil, known
+	}
+	seen := map[*node]bool{}
+	for work := []*node{start}; len(work) > 0; work = work[1:] {
+		if n := work[0]; !seen[n] {
+			seen[n] = true
+			work = append(work, n.from...)
+			if n.global != nil {
+				variables = append(variables, n.global)
+			}
+		}
+	}
+	return variables, Variable{Assigned: start.written, Escapes: start.shared}
 }
 
 func (g *Variables) newNode() *node {
@@ -164,7 +186,6 @@ func (g *Variables) claim(n, owner *node) {
 type flowReader struct {
 	*Variables
 	Source
-	locals  map[*types.Var]*node
 	results []*node // of the function that is being read
 	inInit  bool    // the code runs only while its package is initialised
 }
@@ -566,8 +587,12 @@ func (r *flowReader) call(e *ast.CallExpr) []*node {
 	}
 	o := opaqueOf(r.isStandard, fn)
 	for i, v := range args {
-		if !o.onlyInspects(min(i, len(o.params)-1)) {
+		i = min(i, len(o.params)-1)
+		if !o.onlyInspects(i) {
 			leak(v)
+		}
+		if !o.isAbstract() && (o.writes(i) || o.rearranges()) {
+			write(v)
 		}
 	}
 	return []*node{r.foreign}

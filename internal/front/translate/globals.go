@@ -159,6 +159,22 @@ func (f *file) planField(r *region) string {
 	if r.plan.callsUnknown {
 		fields = append(fields, "CallsUnknown: 0 == 0")
 	}
+	var overruns []string
+	for _, c := range r.plan.captures {
+		if c.root == nil || c.kind() != "" {
+			continue
+		}
+		own, inner := c.root.Overruns()
+		if own {
+			overruns = append(overruns, fmt.Sprintf("{Name: %q}", c))
+		}
+		if inner {
+			overruns = append(overruns, fmt.Sprintf("{Name: %q, Inner: 0 == 0}", c))
+		}
+	}
+	if overruns != nil {
+		fields = append(fields, fmt.Sprintf("Overruns: []%s{%s}", f.rt("Overrun"), strings.Join(overruns, ", ")))
+	}
 	if fields == nil {
 		return ""
 	}

@@ -1,7 +1,6 @@
 package translate
 
 import (
-	"go/ast"
 	"go/token"
 	"go/types"
 	"slices"
@@ -21,6 +20,9 @@ type plan struct {
 	callees      []*function    // the functions that it reaches through direct calls that can go to clones
 	callsUnknown bool           // it may run code that the effects analysis has not seen
 	locks        bool           // it may take a lock
+	// closedOver is a local variable that may be mapped, and that a closure from
+	// the host would use in place if the kernel called it.
+	closedOver *types.Var
 }
 
 // A variableUse is a kernel's use of a package variable by name.
@@ -28,6 +30,7 @@ type variableUse struct {
 	*types.Var
 	inCallee token.Pos // a use outside the region's own body, if any
 
+	analysed         bool // the effects analysis has seen a use
 	written          bool
 	storesReferences bool
 	aliased          bool // the launch must look for copies of its memory
@@ -79,6 +82,7 @@ func (f *file) planKernel(r *region) {
 				f.shortPosition(r.Pos), v.Name())
 		}
 	}
+	f.checkClosures(r)
 	f.warnOfLostWrites(r)
 	f.cloneForVariables(r)
 	f.provideVariables(r)
@@ -99,11 +103,15 @@ func (sc *captureFinder) keepWidenedWhole() (found bool) {
 }
 
 // shareWithCallees stops the capture of each package variable that callees use
-// too, if either side writes it. It reports whether it found a new one.
+// too, if either side writes it, and of a scalar that the kernel may write
+// through a pointer. It reports whether it found a new one.
 func (sc *captureFinder) shareWithCallees() (found bool) {
 	for _, c := range sc.kernel.plan.captures {
+		if c.variable.Kind() != types.PackageVar || c.root == nil || sc.byName[c.variable] {
+			continue
+		}
 		use := sc.kernel.plan.variable(c.variable)
-		if use != nil && c.root != nil && !sc.byName[c.variable] && (use.written || c.root.Writes() || c.assigned.IsValid()) {
+		if use != nil && (use.written || c.root.Writes() || c.assigned.IsValid()) || sc.mayBeWrittenThroughPointer(c) {
 			sc.byName[c.variable] = true
 			found = true
 		}
@@ -111,177 +119,33 @@ func (sc *captureFinder) shareWithCallees() (found bool) {
 	return found
 }
 
-// A variableFinder lists the package variables that one kernel uses by name.
-type variableFinder struct {
-	*file
-	plan *plan
-	seen map[visit]bool
-}
-
-// A visit is a piece of code, with the way in which a kernel reaches it.
-type visit struct {
-	code  *summary
-	route route
-}
-
-// A route is a way in which a kernel reaches code. Each implies the one before.
-type route uint8
-
-const (
-	direct     route = iota // through calls that can go to clones
-	indirect                // through a call that cannot, so the code does not know its thread
-	unanalysed              // through a call that the effects analysis could not follow
-)
-
-// findVariableUses fills in the plan of r from the analysis of its effects.
-func (f *file) findVariableUses(r *region, k *effects.Kernel) {
-	vf := &variableFinder{file: f, plan: r.plan, seen: map[visit]bool{}}
-	for _, g := range k.Globals {
-		if use := vf.add(g.Var); use != nil {
-			use.inCallee = g.InCallee
-			use.written = use.written || g.Written
-			use.storesReferences = use.storesReferences || g.StoresReferences
-			use.located = use.located && !g.StoresReferences
-		}
-	}
-	body := new(summary)
-	f.summariseBody(f.launchRegion(r), body)
-	vf.follow(body, direct)
-	for _, fn := range k.Indirect {
-		vf.followFunction(fn, indirect)
-	}
-	for _, m := range k.Unknown.Methods {
-		vf.followMethod(m)
-	}
-	for _, signature := range k.Unknown.Signatures {
-		vf.followValues(signature)
-	}
-	r.plan.callsUnknown = len(k.Unknown.Methods)+len(k.Unknown.Signatures) > 0
-	r.plan.locks = k.Locks
-}
-
-// add returns the plan's use of v, which it creates if need be. It returns nil
-// for a constant or declare target variable.
-func (vf *variableFinder) add(v *types.Var) *variableUse {
-	use := vf.plan.variable(v)
-	if use == nil && !vf.OnDevice(v) && !vf.variables.Of(v).IsConstant() {
-		use = &variableUse{Var: v, aliased: vf.isAliased(v), located: vf.isLocated(v), nameable: vf.canName(v)}
-		vf.plan.variables = append(vf.plan.variables, use)
-	}
-	return use
-}
-
-// canName reports whether a declaration in f can refer to the package variable v.
-func (f *file) canName(v *types.Var) bool {
-	if g := f.globalOf(v); g != nil && g.file.isTest() && !f.isTest() {
+// mayBeWrittenThroughPointer reports whether c is a firstprivate package variable
+// whose original the kernel may write, as after p := &limit.
+func (sc *captureFinder) mayBeWrittenThroughPointer(c *capture) bool {
+	if c.mode != byValue || !is[*types.Basic](c.typ) || !sc.variables.Of(c.variable).Escapes {
 		return false
 	}
-	return v.Pkg().Path() == f.Types.Path() || v.Exported() && f.mayImport(v.Pkg().Path()) && f.dependsOn(v.Pkg())
+	return slices.ContainsFunc(sc.kernel.plan.captures, func(other *capture) bool {
+		return other.root != nil && other.root.Writes() && effects.MayPointTo(other.typ, c.typ)
+	}) || slices.ContainsFunc(sc.kernel.plan.variables, func(other *variableUse) bool {
+		return other.written && effects.MayPointTo(other.Type(), c.typ)
+	})
 }
 
-// dependsOn reports whether f's package is p or imports it, directly or not.
-func (f *file) dependsOn(p *types.Package) bool {
-	if f.dependencies == nil {
-		f.dependencies = map[string]bool{}
-		for work := []*types.Package{f.Types}; len(work) > 0; work = work[1:] {
-			if !f.dependencies[work[0].Path()] {
-				f.dependencies[work[0].Path()] = true
-				work = append(work, work[0].Imports()...)
-			}
-		}
-	}
-	return f.dependencies[p.Path()]
-}
-
-func (vf *variableFinder) follow(c *summary, by route) {
-	if vf.seen[visit{c, by}] {
+// checkClosures reports an error if the kernel r maps data, and calls a package
+// variable to which the program may have assigned a closure over mapped data.
+func (f *file) checkClosures(r *region) {
+	maps := slices.ContainsFunc(r.plan.captures, func(c *capture) bool { return c.root != nil && (c.mode != byValue || !is[*types.Basic](c.typ)) })
+	if !maps || r.plan.closedOver == nil {
 		return
 	}
-	vf.seen[visit{c, by}] = true
-	for _, m := range c.variables {
-		use := vf.plan.variable(m.obj)
-		if use == nil && by == unanalysed {
-			use = vf.add(m.obj)
-			if use != nil && use.Pkg().Path() == vf.Types.Path() { // Naming it might make an initialisation cycle.
-				use.nameable = false
-			}
-		}
-		if use != nil && by != direct {
-			use.located = false
-			use.written = use.written || by == unanalysed && vf.variables.Of(m.obj).Reassigned
+	for _, use := range r.plan.variables {
+		if use.analysed && f.variables.Of(use.Var).Assigned && effects.MayHoldFunc(use.Type()) {
+			f.errorf(r.Pos, "this kernel may call a func in the package variable %s, and that may be a closure which uses the host's %s (%s) "+
+				"instead of the device's copy; pass the data as an argument", use.Name(), r.plan.closedOver.Name(), f.shortPosition(r.plan.closedOver.Pos()))
+			return
 		}
 	}
-	for _, m := range c.calls {
-		vf.followFunction(m.obj, by)
-	}
-	if by != unanalysed {
-		return
-	}
-	for _, m := range slices.Concat(c.funcValues, c.callbacks) {
-		vf.followFunction(m.obj, by)
-	}
-	for _, m := range c.interfaceMethods {
-		vf.followMethod(m.obj)
-	}
-	for _, signature := range c.valueCalls {
-		vf.followValues(signature)
-	}
-}
-
-func (vf *variableFinder) followFunction(obj *types.Func, by route) {
-	fn := vf.functionOf(obj)
-	if fn == nil {
-		return
-	}
-	if by == direct && !fn.file.canRewrite(vf.file) {
-		by = indirect
-	}
-	if by == direct && !vf.seen[visit{fn.summary, by}] {
-		vf.plan.callees = append(vf.plan.callees, fn)
-	}
-	vf.follow(fn.summary, by)
-}
-
-// mayReach reports whether an unknown call in the kernel may run code of the
-// file other. Generated files leave out their importers, which they cannot know.
-func (vf *variableFinder) mayReach(other *file) bool {
-	return vf.style != Standalone || vf.dependsOn(other.Types)
-}
-
-// followMethod follows m, or each method that may implement it.
-func (vf *variableFinder) followMethod(m *types.Func) {
-	if !types.IsInterface(m.Signature().Recv().Type()) {
-		vf.followFunction(m, unanalysed)
-		return
-	}
-	for _, fn := range vf.methods[m.Name()] {
-		if vf.mayReach(fn.file) && hasMethodsOf(fn.obj.Signature().Recv().Type(), m) {
-			vf.follow(fn.summary, unanalysed)
-		}
-	}
-}
-
-// followValues follows each function that a func value of the given type may hold.
-func (vf *variableFinder) followValues(signature types.Type) {
-	for _, value := range vf.allFuncValues() {
-		if vf.mayReach(value.file) && mayBeSameFunc(value.signature, signature) {
-			vf.follow(value.summary, unanalysed)
-		}
-	}
-}
-
-// mayBeSameFunc reports whether two func types may be the same, for some type
-// arguments. It compares only the kinds of their parameters and results.
-func mayBeSameFunc(a, b types.Type) bool {
-	x, y := effects.Core(a).(*types.Signature), effects.Core(b).(*types.Signature)
-	alike := func(a, b *types.Tuple) bool {
-		return slices.EqualFunc(slices.Collect(a.Variables()), slices.Collect(b.Variables()), func(v, w *types.Var) bool {
-			s, isBasic := v.Type().Underlying().(*types.Basic)
-			t, isBasicToo := w.Type().Underlying().(*types.Basic)
-			return types.IsInterface(v.Type()) || types.IsInterface(w.Type()) || isBasic == isBasicToo && (!isBasic || s.Kind() == t.Kind())
-		})
-	}
-	return alike(x.Params(), y.Params()) && alike(x.Results(), y.Results())
 }
 
 // cloneForVariables gives a clone to each callee of the kernel r that leads to a
@@ -334,44 +198,4 @@ func (f *file) mustFinishFirst(r *region) bool {
 		known := f.variables.Of(use.Var)
 		return known.Reassigned && effects.HostOnly(use.Type()) == "" || known.Escapes && is[*types.Basic](use.Type())
 	})
-}
-
-// A funcValue is a function literal, or a declared function that is used as a
-// value.
-type funcValue struct {
-	file      *file
-	pos       token.Pos
-	signature types.Type
-	summary   *summary
-	inRegion  bool // it is made inside an outlined region
-}
-
-// allFuncValues returns the func values that the program makes.
-func (t *translator) allFuncValues() []funcValue {
-	if t.funcValues != nil {
-		return t.funcValues
-	}
-	t.funcValues = []funcValue{}
-	for _, f := range t.files {
-		called := map[*ast.Ident]bool{}
-		add := func(e ast.Expr, c *summary) {
-			inRegion := slices.ContainsFunc(f.regions, func(r *region) bool { return r.effective.Has(outlined) && r.contains(e.Pos()) })
-			t.funcValues = append(t.funcValues, funcValue{f, e.Pos(), f.typeOf(e), c, inRegion})
-		}
-		for n := range ast.Preorder(f.syntax) {
-			switch n := n.(type) {
-			case *ast.CallExpr:
-				called[calleeName(n)] = true
-			case *ast.FuncLit:
-				c := new(summary)
-				f.summarise(n.Body, c, nil)
-				add(n, c)
-			case *ast.Ident:
-				if fn, ok := f.Info.Uses[n].(*types.Func); ok && !called[n] {
-					add(n, &summary{calls: []reference[*types.Func]{{obj: fn}}, orphaned: queryOf(fn) != ""})
-				}
-			}
-		}
-	}
-	return t.funcValues
 }

@@ -8,6 +8,7 @@
 //   - clone.go walks the call graph and decides which functions need a clone.
 //     method.go turns the clones of methods into functions.
 //   - plan.go works out each kernel's captures, effects and package variables.
+//     uses.go follows its calls to find those variables.
 //   - loopplan.go decides what every style may do with a directive's loops.
 //   - rewrite.go writes each file. It hands a target region to kernel.go, a
 //     parallel region to parallel.go, and a data construct to data.go.

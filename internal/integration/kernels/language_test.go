@@ -28,6 +28,8 @@ type refusedKernel struct {
 
 func refusedEverywhere(test, reason string) refusedKernel { return refusedKernel{test, reason, reason} }
 
+const languagePath = "github.com/omptarget-go/omptarget/internal/integration/language/testdata/lang"
+
 // languageSuites lists the packages in ../language/testdata that have tests, each with all its
 // kernels that the compiler must refuse. Every other kernel must compile, as native code and for the GPU.
 var languageSuites = map[string][]refusedKernel{
@@ -41,6 +43,8 @@ var languageSuites = map[string][]refusedKernel{
 		refusedEverywhere("TestAliasThatACalleeCannotFollowFails", "it calls lang.firstOfRow, which uses a map"),
 		refusedEverywhere("TestAliasThatACalleeCannotFollowFails", "it calls lang.firstOfRow, which uses a map"),
 		refusedEverywhere("offsetOfSecond", "it calls Offsetof"),
+		refusedEverywhere("TestClosureInAVariableSharesATable", "it uses a func or interface value that only the host has, in "+languagePath+".getSecond"),
+		refusedEverywhere("TestClosureInAVariableSharesATable", "it uses a func or interface value that only the host has, in "+languagePath+".storeFirst"),
 		refusedEverywhere("TestStrings", "it allocates a string"),
 		refusedEverywhere("TestKernelBuildsDataOfItsOwn", "it may allocate, in append"),
 		refusedEverywhere("TestKernelRecoversItsOwnPanic", "it calls recover"),

@@ -108,9 +108,16 @@ type Directive struct {
 	Source   site.Source
 	Params   reflect.Type
 
-	// Variables and CallsUnknown are as in omprt.Plan.
+	// These fields are as in omprt.Plan.
 	Variables    []VariableUse
 	CallsUnknown bool
+	Overruns     []Overrun
+}
+
+// An Overrun is an omprt.Overrun.
+type Overrun struct {
+	Name  string
+	Inner bool
 }
 
 // kernels returns the descriptions of d's compiled kernel. Generic code has one in each Go package

@@ -52,10 +52,11 @@ var (
 	viaView                           [2]int  // assigned reassigned
 
 	handedOut, toAFuncValue, stored, sent []int          // escapes
-	sorted, cast, original                []int          // escapes
+	cast, original                        []int          // escapes
 	alias                                 = original[1:] // escapes
 	left, right                           = twins()      // escapes
-	atomically                            int64          // reassigned escapes
+	atomically                            int64          // assigned reassigned escapes
+	sorted                                []int          // assigned escapes
 	given                                 []int          // assigned reassigned escapes
 )
 

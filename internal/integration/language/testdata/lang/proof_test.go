@@ -54,3 +54,32 @@ func TestPointerToAFieldIsWidened(t *testing.T) {
 	}
 	check.List(t, "results", []axes{*method, *field, nested.rest}, axes{1, 3, 3}, axes{4, 6, 6}, axes{7, 9, 9})
 }
+
+type rawRow struct {
+	first *float64
+	n     int
+}
+
+func (r *rawRow) elements() []float64 { return unsafe.Slice(r.first, r.n) }
+
+func TestPointerToAnElementIsWidened(t *testing.T) {
+	check.Clean(t)
+	x := []float64{1, 2, 3}
+	p, row := &x[0], &rawRow{&x[0], 3}
+	check.Fails(t, func() {
+		//omp:target
+		unsafe.Slice(p, 3)[1] = 9
+	}, nil, "beyond this pointee")
+	check.Fails(t, func() {
+		//omp:target
+		row.elements()[1] = 9
+	}, nil, "beyond this pointee")
+	//omp:target map(x)
+	row.elements()[1] = 20
+	//omp:target
+	*(*float64)(unsafe.Add(unsafe.Pointer(p), 16)) = x[1] + 10
+	//omp:target data map(x)
+	//omp:target
+	unsafe.Slice(p, 3)[0] = 10
+	check.List(t, "x", x, 10, 20, 30)
+}

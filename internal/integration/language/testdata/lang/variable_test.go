@@ -90,6 +90,19 @@ func TestVariableAndItsAliasHaveOneLocation(t *testing.T) {
 	check.Same(t, "on the host", sumOfAliased(), 3221)
 }
 
+var threshold = 1
+
+func TestScalarVariableIsWrittenThroughAPointer(t *testing.T) {
+	check.Clean(t)
+	p, got := &threshold, 0
+	//omp:target map(from: got)
+	{
+		*p = 6
+		got = threshold
+	}
+	check.List(t, "got", []int{got, threshold}, 6, 6)
+}
+
 func TestAliasOfAnotherPackagesVariable(t *testing.T) {
 	check.Clean(t)
 	levels, steps := units.Levels, units.Steps()
@@ -203,4 +216,30 @@ func TestAliasThatACalleeCannotFollowFails(t *testing.T) {
 			got = firstOfRow("a")
 		}, nil, "rowsByName")
 	}
+}
+
+var (
+	closedOver            = []int{1, 2}
+	getSecond, storeFirst = accessors(closedOver)
+)
+
+func accessors(s []int) (func() int, func(int)) {
+	return func() int { return s[1] }, func(v int) { s[0] = v }
+}
+
+func TestClosureInAVariableSharesATable(t *testing.T) {
+	check.Clean(t)
+	got := make([]int, 2)
+	//omp:target
+	{
+		closedOver[1] = 9
+		got[0] = getSecond()
+	}
+	//omp:target
+	{
+		storeFirst(4)
+		got[1] = closedOver[0]
+	}
+	check.List(t, "got", got, 9, 4)
+	check.List(t, "the table", closedOver, 4, 9)
 }
