@@ -8,17 +8,17 @@ import (
 
 // An Entry describes one mapped range.
 type Entry struct {
-	Host   uintptr
-	Size   uintptr
-	Device rtl.Ptr
+	Host   uintptr // the address of the range's first byte
+	Size   uintptr // in bytes
+	Device rtl.Ptr // the address of the device's copy
 
 	Dynamic    uint64 // the dynamic reference count; 0 if Infinite
 	Hold       uint64 // the reference count of ompx_hold
 	Infinite   bool   // the entry is a `declare target` variable or an association
-	Associated bool   // the entry is an association, whose storage is the program's own
-	Reached    int    // how many references in other entries a deep copy has attached to this one
+	Associated bool   // target.Associate made the entry, with device memory that the program provided
+	Reached    int    // how many pointers, slices and strings in other entries keep this one mapped, after deep copies
 
-	Name   string // the clause's name for the data, or else the name of its type
+	Name   string // the clause's name for the data, or else the name of the data's type
 	Source Source // the position of the construct that created the entry
 }
 

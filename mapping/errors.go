@@ -6,7 +6,8 @@ import (
 	"strings"
 )
 
-// The causes that callers can tell apart with [errors.Is].
+// These are the causes of an [Error] that callers can tell apart with [errors.Is]. Each message
+// follows the name of the data concerned.
 var (
 	ErrOverlap       = errors.New("overlaps a mapping without fitting into it")
 	ErrNotPresent    = errors.New("is not mapped, and the present modifier requires that")
@@ -15,18 +16,19 @@ var (
 
 // An Error is the failure of a construct or of a device routine.
 type Error struct {
-	Device int    // -1 is the host
+	Device int    // the device's number, or -1 for the host
 	Source Source // the position of the construct or call
 
-	// The data concerned, if any. Name is the name of its type if the clause gave none.
+	// These describe the data concerned, if any, as in [Entry]. If the clause did not name the
+	// data, Name is the name of the data's type.
 	Name string
 	Host uintptr
 	Size uintptr
 
-	// Conflict is the earlier mapping that is in the way, or nil.
+	// Conflict is the existing entry that the data conflicts with, or nil.
 	Conflict *Entry
 
-	Err error
+	Err error // the cause
 }
 
 func (e *Error) Unwrap() error { return e.Err }

@@ -18,7 +18,8 @@ func check(err error) {
 	}
 }
 
-// A range that fits into an entry counts on it. One that only overlaps it is an error.
+// Mapping a range that lies within an entry raises that entry's reference count. Mapping a range
+// that only partly overlaps an entry is an error.
 func Example() {
 	runtime, err := target.New(target.Config{Config: envcfg.Default(), Providers: []rtl.Provider{generic.Provider()}})
 	check(err)

@@ -13,13 +13,16 @@ import (
 
 // A writer writes the functions of one kernel. Each IR value becomes a C variable, and each block a label. A
 // phi has a second variable, with the suffix _in, which its predecessors assign.
+//
+// In the C, cx points to the thread's context (c/common.h). Despite its name, cx->site is no [ir.Site]: it is
+// the number of the fault at which the thread has panicked, or ABORTED, or 0 if there is no panic.
 type writer struct {
 	*file
 	form *abi.Form
 
 	// These describe the function that is being written.
 	variables, body strings.Builder
-	numbers         map[*ir.Value]int
+	numbers         map[*ir.Value]int         // the number in the name of each value's C variable
 	results         map[*ir.Value][]*ir.Value // the Result values of each call, by index; nil where one is unused
 	landingPads     map[*ir.Site]*ir.Value    // the landing pad of each critical section, by the site of its call
 }
@@ -28,7 +31,9 @@ type writer struct {
 func (w *writer) start(f *ir.Func) {
 	w.variables.Reset()
 	w.body.Reset()
-	w.numbers, w.results, w.landingPads = map[*ir.Value]int{}, map[*ir.Value][]*ir.Value{}, map[*ir.Site]*ir.Value{}
+	w.numbers = map[*ir.Value]int{}
+	w.results = map[*ir.Value][]*ir.Value{}
+	w.landingPads = map[*ir.Site]*ir.Value{}
 	for v := range f.Values {
 		w.numbers[v] = len(w.numbers)
 		if v.Op == ir.Call {
@@ -73,29 +78,33 @@ func (w *writer) root(heading string, f *ir.Func) {
 // end assembles an entry point from the variables and the body that have been written. It adds the epilogue
 // that reports a panic to the host.
 func (w *writer) end(heading string, f *ir.Func) {
-	details, texts := 0, 0
-	opening := ""
+	maxDetails := 0 // the most values that the message of any fault formats
+	hasStrings := 0 // 1 if any of those values is a string
+	prologue := ""
 	for _, fn := range reachable(f) {
 		for v := range fn.Values {
-			if fn != f && v.Op == ir.Arg { // A callee reads the arguments, which on a GPU costs a copy of them.
-				opening = "  cx->args = ARGS;\n"
+			if fn != f && v.Op == ir.Arg {
+				// A callee finds the kernel's arguments through cx->args. Setting that costs a GPU
+				// a copy of the arguments, so it is done only if a callee reads them.
+				prologue = "  cx->args = ARGS;\n"
 			} else if v.Op == ir.Check {
 				kinds := v.Aux.(*abi.Fault).Args
-				details = max(details, len(kinds))
+				maxDetails = max(maxDetails, len(kinds))
 				if slices.Contains(kinds, reflect.String) {
-					texts = 1
+					hasStrings = 1
 				}
 			}
 		}
 	}
-	fmt.Fprintf(&w.text, "\n%s {\n  CONTEXT;\n%s%s%sfail:\n  RECORD(%d, %d);\ndone:;\n}\n", heading, &w.variables, opening, &w.body, details, texts)
+	fmt.Fprintf(&w.text, "\n%s {\n  CONTEXT;\n%s%s%sfail:\n  RECORD(%d, %d);\ndone:;\n}\n", heading, &w.variables, prologue, &w.body, maxDetails, hasStrings)
 }
 
-// reachable returns f and all that it calls.
+// reachable returns f and the functions that it calls, directly or indirectly.
 func reachable(f *ir.Func) []*ir.Func {
 	all := []*ir.Func{f}
 	for i := 0; i < len(all); i++ {
-		all = append(all, slices.DeleteFunc(callees(all[i]), func(c *ir.Func) bool { return slices.Contains(all, c) })...)
+		unseen := slices.DeleteFunc(callees(all[i]), func(c *ir.Func) bool { return slices.Contains(all, c) })
+		all = append(all, unseen...)
 	}
 	return all
 }
@@ -116,8 +125,10 @@ var tooDeep = &abi.Fault{Kind: abi.RuntimeError, Format: "the recursion is too d
 func (w *writer) callee(f *ir.Func) {
 	w.blocks(f)
 	var enter, leave string
-	if slices.ContainsFunc(callees(f), func(c *ir.Func) bool { return slices.Contains(reachable(c), f) }) {
-		frame, site := int64(64), (*ir.Site)(nil)
+	recursive := slices.ContainsFunc(callees(f), func(c *ir.Func) bool { return slices.Contains(reachable(c), f) })
+	if recursive {
+		frame := int64(64) // the estimate, in bytes
+		var site *ir.Site  // the last call in f, which an overflow is blamed on
 		for v := range f.Values {
 			frame += 8
 			if v.Op == ir.Alloca {
@@ -126,7 +137,7 @@ func (w *writer) callee(f *ir.Func) {
 				site = v.Site
 			}
 		}
-		w.form.Recurses = w.gpu
+		w.form.Recurses = w.gpu // Only a GPU launch has to ask for a larger stack.
 		enter = fmt.Sprintf("  if ((cx->stack += %d) > STACK) { cx->site = %d; return; }\n", frame, w.fault(tooDeep, site))
 		leave = fmt.Sprintf("  cx->stack -= %d;\n", frame)
 	}
@@ -180,7 +191,7 @@ func (w *writer) condition(b *ir.Block) string {
 	}
 }
 
-// jump returns the C for an edge: the assignments to the phis of to, and a goto.
+// jump returns the C for an edge: the assignments to the phis of the edge's destination, and a goto.
 func (w *writer) jump(from, to *ir.Block) (text string) {
 	for _, phi := range to.Phis() {
 		text += fmt.Sprintf("%s_in = %s; ", w.name(phi), w.name(phi.Args[slices.Index(to.Preds, from)]))
@@ -249,7 +260,9 @@ func (w *writer) call(v *ir.Value, args []string, resultName func(*ir.Value) str
 	return fmt.Sprintf("{ %s%s(%s); if (RARELY(cx->site)) %s %s}", before, w.funcName(callee), strings.Join(args, ", "), w.fail(v.Site), after)
 }
 
-// panic returns the C that records a failed check and its details in the thread's context, and then unwinds.
+// panic returns the C that records a failed check in the thread's context, and then unwinds. The check's
+// details are the values that its message formats, and args has the C for them. A string takes two: its
+// address and its length.
 func (w *writer) panic(check *ir.Value, args []string) string {
 	fault, details := check.Aux.(*abi.Fault), check.Args[1:]
 	text := fmt.Sprintf("cx->site = %d; ", w.fault(fault, check.Site))
@@ -282,8 +295,9 @@ func (w *writer) fail(site *ir.Site) string {
 	return "goto fail;"
 }
 
-// fault adds a fault to the form, and returns its number, which counts from 1. The fault's position is the
-// innermost call on the way to site that is in the user's code.
+// fault adds a copy of template to the form's faults, unless an equal one is there, and returns its number,
+// which counts from 1. The fault's position is site. If site is in an inlined library function, the position
+// is instead that of the innermost call from the user's code.
 func (w *writer) fault(template *abi.Fault, site *ir.Site) int {
 	for site.Func.Library && site.Caller != nil {
 		site = site.Caller

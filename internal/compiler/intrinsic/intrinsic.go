@@ -5,26 +5,26 @@
 package intrinsic
 
 // An ID identifies an intrinsic: a function without a real body, whose calls the compiler replaces.
-// The function's comment in the kernel runtime says what it does. Where the emitted C uses a macro
-// for it, the ID's text is the end of the macro's name.
+// The function's comment, in package kernelrt, says what the intrinsic does. Where the emitted C uses
+// a macro for an intrinsic, the macro's name ends in the ID: [Barrier] becomes RUNTIME_barrier.
 type ID string
 
-// These are constants of one compilation of a kernel.
+// These intrinsics become constants, whose values depend on the kernel and on the form being compiled.
 const (
 	OnGPU      ID = "onGPU"
-	Forks      ID = "forks"
+	Forks      ID = "forks" // the GPU form has a parallel region
 	Vectorised ID = "vectorised"
 	IsFallback ID = "isFallback"
 )
 
-// These read what the hardware or the launch provides.
+// These intrinsics read what the hardware or the launch provides.
 const (
-	OpaqueTrue      ID = "opaqueTrue"
+	OpaqueTrue      ID = "opaqueTrue" // always true, but hidden from the optimiser
 	Lanes           ID = "lanes"
 	Lane            ID = "lane"
 	Launch          ID = "launch"
 	Params          ID = "params"
-	Host            ID = "host"
+	Host            ID = "host" // the abi.Host that a thread of native code is given
 	TeamMemory      ID = "teamMemory"
 	HardwareThread  ID = "hardwareThread"
 	HardwareThreads ID = "hardwareThreads"
@@ -32,14 +32,15 @@ const (
 	HardwareTeams   ID = "hardwareTeams"
 )
 
-// These stand for a kernel argument, which the compiler picks by their constant operands.
+// These intrinsics look up a critical section's lock or a package variable. Their operands must be
+// constants, so that the compiler can resolve each call.
 const (
 	LockIndex ID = "lockIndex"
 	LockWord  ID = "lockWord"
 	Variable  ID = "variable"
 )
 
-// These tell the compiler a fact about the kernel, and leave no code behind.
+// These intrinsics tell the compiler a fact about the kernel, and leave no code behind.
 const (
 	MayVectorise ID = "mayVectorise"
 	UsesThreadID ID = "usesThreadID"
@@ -48,7 +49,7 @@ const (
 	ReserveArena ID = "reserveArena"
 )
 
-// These have effects when the kernel runs.
+// These intrinsics have effects when the kernel runs.
 const (
 	ExitThread ID = "exitThread"
 	FallBack   ID = "fallBack"
@@ -57,11 +58,11 @@ const (
 	AnyLane    ID = "anyLane"
 	LandingPad ID = "landingPad"
 	Rethrow    ID = "rethrow"
-	// Cold has no function. The optimiser puts it at the start of a block that seldom runs.
+	// Cold has no function in the kernel runtime. The optimiser puts it at the start of a block that seldom runs.
 	Cold ID = "cold"
 )
 
-// These become ordinary operations of the IR.
+// These intrinsics become ordinary operations of the IR.
 const (
 	CompareAndSwap ID = "compareAndSwap"
 	AtomicLoad     ID = "atomicLoad"
@@ -75,18 +76,21 @@ const (
 type Role string
 
 const (
-	// Kernel is the function that each target directive calls with its body.
+	// Kernel is the function to which the translation of a target directive passes the region's body.
 	Kernel Role = "kernel"
-	// Jobs is the second entry point of a native kernel.
+	// Jobs is the second entry point of a native kernel. The host calls it to run one thread of a
+	// parallel region, or to combine the partial results of reductions.
 	Jobs Role = "jobs"
 	// Worker is the loop in which a GPU thread waits for its team's parallel regions.
 	Worker Role = "worker"
-	// Critical runs a critical section. A panic inside it continues at its [LandingPad].
+	// Critical runs a critical section. A panic inside the section unwinds to the function's call
+	// of [LandingPad].
 	Critical Role = "critical"
-	// PerLane is never inlined, and each vector lane calls it in turn, even with equal arguments.
+	// PerLane marks a function that is never inlined. Vectorised code calls the function once for
+	// each lane, even if all lanes have the same arguments.
 	PerLane Role = "perLane"
 
-	// These carry out the operations of Go that take more than a few instructions.
+	// The functions with these roles carry out the operations of Go that take more than a few instructions.
 
 	CompareStrings Role = "compareStrings"
 	EqualStrings   Role = "equalStrings"

@@ -2,12 +2,13 @@ package ir
 
 import "github.com/omptarget-go/omptarget/internal/compiler/intrinsic"
 
-// An intrinsicInfo describes the values that have one intrinsic's ID as their Aux.
+// An intrinsicInfo describes the IR values that stand for calls of one intrinsic. Such a value has the
+// intrinsic's ID as its Aux.
 type intrinsicInfo struct {
 	op      Op
 	args    []Type
-	results []Type // the types that such a value may have: one for each result of the intrinsic, or Void
-	emitted bool   // the emitter has C for it; a pass must remove any other
+	results []Type // the type of each result, or just Void; a call becomes one IR value for each
+	emitted bool   // package emit can write the value as C; if not, a pass must remove the value first
 }
 
 var intrinsics = map[intrinsic.ID]intrinsicInfo{

@@ -3,25 +3,27 @@ package ir
 // A Pass names a step of the compiler, in dumps and in the errors of the verifier.
 type Pass string
 
-// These are the passes of this package. Package kernel has those that work on a whole kernel.
+// These are the passes that work on one function. Package kernel declares the passes that work on a whole
+// kernel. docs/compiler.md has a table of both kinds.
 const (
-	PassLower        Pass = "lower"
+	PassLower        Pass = "lower" // not a pass of this package: it names the IR as package lower has built it
 	PassInline       Pass = "inline"
 	PassDevirtualise Pass = "devirtualise"
 	PassFold         Pass = "fold"
-	PassTables       Pass = "tables"
+	PassTables       Pass = "tables" // turns a long literal of constants into constant data
 	PassMem2Reg      Pass = "mem2reg"
 	PassCSE          Pass = "cse"
-	PassMerge        Pass = "merge"
-	PassThread       Pass = "thread"
+	PassMerge        Pass = "merge"  // merges a block into its only predecessor
+	PassThread       Pass = "thread" // jump threading
 	PassUnroll       Pass = "unroll"
-	PassHoist        Pass = "hoist"
+	PassHoist        Pass = "hoist" // moves bounds checks out of loops, by loop versioning
 )
 
 // Passes lists the passes of this package.
 var Passes = []Pass{PassLower, PassInline, PassDevirtualise, PassFold, PassTables, PassMem2Reg, PassCSE, PassMerge, PassThread, PassUnroll, PassHoist}
 
-// after reports that a pass has run. The function must be valid, as [Func.Verify] defines it.
+// after calls the hook f.AfterPass, if there is one. A pass must leave f valid, as [Func.Verify] defines it,
+// before it calls after.
 func (f *Func) after(pass Pass) {
 	if f.AfterPass != nil {
 		f.AfterPass(pass, f)

@@ -15,14 +15,16 @@ import (
 
 // This file recognises the kernel runtime's special functions, as package intrinsic describes.
 
-// isNamed reports whether t, a type of the program that is being compiled, is the compiler's own type T.
+// isNamed reports whether t, a type of the program that is being compiled, has the same package path and name
+// as T, a type that is linked into the compiler.
 func isNamed[T any](t types.Type) bool {
 	named, ok := t.(*types.Named)
-	own := reflect.TypeFor[T]()
-	return ok && named.Obj().Name() == own.Name() && named.Obj().Pkg() != nil && named.Obj().Pkg().Path() == own.PkgPath()
+	want := reflect.TypeFor[T]()
+	return ok && named.Obj().Name() == want.Name() && named.Obj().Pkg() != nil && named.Obj().Pkg().Path() == want.PkgPath()
 }
 
-// markerOf returns the constant by which a function of the kernel runtime identifies itself, or "".
+// markerOf returns the constant of type T by which a function of the kernel runtime identifies itself: the only
+// argument of a call in its entry block. The result is "" for any other function.
 func markerOf[T intrinsic.ID | intrinsic.Role](fn *ssa.Function) T {
 	fn = cmp.Or(fn.Origin(), fn)
 	if fn.Pkg == nil || !strings.HasPrefix(fn.Pkg.Pkg.Path(), RuntimePath) {
@@ -42,7 +44,8 @@ func markerOf[T intrinsic.ID | intrinsic.Role](fn *ssa.Function) T {
 	return ""
 }
 
-// RoleOf returns the role that a function has in the kernel runtime. It is "" for most, and for nil.
+// RoleOf returns the role that a function has in the kernel runtime. The result is "" if fn has no role, or
+// is nil.
 func RoleOf(fn *ssa.Function) intrinsic.Role {
 	if fn == nil {
 		return ""
@@ -50,7 +53,7 @@ func RoleOf(fn *ssa.Function) intrinsic.Role {
 	return markerOf[intrinsic.Role](fn)
 }
 
-// WithRole returns the function of the kernel runtime that has a role.
+// WithRole returns the function of the kernel runtime that has the given role.
 func (p *Program) WithRole(role intrinsic.Role) *ssa.Function {
 	if p.roles == nil {
 		p.roles = map[intrinsic.Role]*ssa.Function{}
@@ -66,7 +69,8 @@ var intrinsicAtomics = map[intrinsic.ID]ir.AtomicOp{
 	intrinsic.AtomicAdd: ir.AtomicAdd, intrinsic.RelaxedAdd: ir.AtomicRelaxedAdd,
 }
 
-// runtimeIntrinsic makes the body of an intrinsic of the kernel runtime, and returns its results.
+// runtimeIntrinsic emits the body of f, which is the intrinsic id, and returns its results. known is false if
+// the compiler does not implement id.
 func (f *function) runtimeIntrinsic(id intrinsic.ID, args value) (results value, known bool) {
 	if op, ok := ir.OpOf(id); ok && len(f.out.Results) <= 1 {
 		v := f.emit(ir.Value{Op: op, Args: args, Aux: id, Site: f.site()})
@@ -81,8 +85,9 @@ func (f *function) runtimeIntrinsic(id intrinsic.ID, args value) (results value,
 	}
 	switch id {
 	case intrinsic.Variable:
-		return value{f.emit(ir.Value{Op: ir.Lookup, Type: ir.Ptr, Args: args, Aux: id, Site: f.site()}),
-			f.emit(ir.Value{Op: ir.Lookup, Type: ir.I64, Args: args, Aux: id, Site: f.site()})}, true
+		address := f.emit(ir.Value{Op: ir.Lookup, Type: ir.Ptr, Args: args, Aux: id, Site: f.site()})
+		length := f.emit(ir.Value{Op: ir.Lookup, Type: ir.I64, Args: args, Aux: id, Site: f.site()})
+		return value{address, length}, true
 	case intrinsic.CheckNotNil:
 		f.emit(ir.Value{Op: ir.Check, Args: value{f.op(ir.NotNil, args[0])}, Aux: nilPointer, Site: f.site()})
 		return nil, true

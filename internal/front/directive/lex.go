@@ -13,7 +13,7 @@ type tokenTree struct {
 	text       string      // for brackets, the opening bracket
 	start, end int         // offsets in the directive's text
 	inner      []tokenTree // what the brackets hold
-	broken     bool        // a mistake in this tree has been reported
+	broken     bool        // an error has already been reported for this tree or one inside it
 }
 
 // word returns an identifier or keyword in lower case, and "" for any other
@@ -103,10 +103,12 @@ func (s span) split(separator token.Token) (parts []span) {
 	return parts
 }
 
+// openers gives the opening bracket for each closing one.
 var openers = map[token.Token]token.Token{token.RPAREN: token.LPAREN, token.RBRACK: token.LBRACK, token.RBRACE: token.LBRACE}
 
-// lex turns the directive's text into token trees. It fails only if brackets
-// are nested too deeply.
+// lex turns the directive's text into token trees. It returns false only if
+// brackets are nested too deeply. After any other error it marks the tree as
+// broken and goes on.
 func (p *parser) lex() (span, bool) {
 	stack := make([]tokenTree, 1) // the open brackets, above a root that collects the whole directive
 	add := func(t tokenTree) {
@@ -126,24 +128,24 @@ func (p *parser) lex() (span, bool) {
 	}
 
 	var s scanner.Scanner
-	var bad bool
+	var scanFailed bool // the scanner has reported an error in the current token
 	file := token.NewFileSet().AddFile("", -1, len(p.text.code))
 	s.Init(file, p.text.code, func(at token.Position, message string) {
-		if !bad {
+		if !scanFailed {
 			p.errorf(at.Offset, "%s", message)
 		}
-		bad = true
+		scanFailed = true
 	}, 0)
 	for {
-		bad = false
+		scanFailed = false
 		pos, kind, literal := s.Scan()
-		if kind == token.EOF || literal == "\n" {
+		if kind == token.EOF || literal == "\n" { // "\n" is the semicolon that the scanner inserts at the end.
 			break
 		}
 		if literal == "" {
 			literal = kind.String()
 		}
-		t := tokenTree{kind: kind, text: literal, start: file.Offset(pos), broken: bad}
+		t := tokenTree{kind: kind, text: literal, start: file.Offset(pos), broken: scanFailed}
 		t.end = min(t.start+len(literal), len(p.text.code))
 		switch kind {
 		case token.LPAREN, token.LBRACK, token.LBRACE:
@@ -171,7 +173,7 @@ func (p *parser) lex() (span, bool) {
 			add(t)
 		}
 	}
-	end := len(p.text.code) - 1
+	end := len(p.text.code) - 1 // The text always ends in a space, which finder.join adds.
 	for len(stack) > 1 {
 		pop(end, false)
 	}

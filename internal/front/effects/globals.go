@@ -7,8 +7,10 @@ import (
 	"slices"
 )
 
-// This file records what one kernel does with the package variables that are
-// not among its roots. Each is unknown memory to the analysis.
+// This file records what one kernel does with the package variables that it is
+// not given as a [Root]. Unless such a variable has a copy on the device, the
+// analysis treats it as unknown memory, whose fields and pointees it does not tell
+// apart.
 
 // A GlobalUse is a kernel's use of a package variable, and of the memory that
 // the variable refers to.
@@ -18,14 +20,15 @@ type GlobalUse struct {
 	InCallee token.Pos
 	Written  bool
 	// StoresReferences says that a write may store a pointer, slice, string or
-	// host-only value. That works only on the host's own memory, and in Go code.
+	// host-only value. Such a store works only in the kernel's Go form, and only on
+	// the host's own memory.
 	StoresReferences bool
 }
 
 // UnknownCalls are the calls that the analysis could not follow.
 type UnknownCalls struct {
-	// Methods are methods of interfaces, whose implementations may be any, and
-	// methods of the program that a library may call.
+	// Methods are the interface methods whose receiver's dynamic type is not known,
+	// and the methods of the program that a library may call.
 	Methods []*types.Func
 	// Signatures are the types of func values that may hold any function.
 	Signatures []types.Type
@@ -55,27 +58,28 @@ func (f *frame) global(v *types.Var, pos token.Pos) *location {
 	return l
 }
 
-// storedType returns the type of what the assignment target, call or send at
-// stores, or nil if that is not known.
-func (f *frame) storedType(at ast.Node) types.Type {
-	switch at := at.(type) {
+// storedType returns the type of the value that a store writes, or nil if the type
+// is not known. store is the target of an assignment, a send statement, or a call
+// such as copy(dst, src) that writes the elements of its first argument.
+func (f *frame) storedType(store ast.Node) types.Type {
+	switch store := store.(type) {
 	case *ast.SendStmt:
-		return f.info.TypeOf(at.Value)
+		return f.info.TypeOf(store.Value)
 	case *ast.CallExpr:
-		if len(at.Args) > 0 {
-			if container, ok := Core(f.info.TypeOf(at.Args[0])).(interface{ Elem() types.Type }); ok {
+		if len(store.Args) > 0 {
+			if container, ok := Core(f.info.TypeOf(store.Args[0])).(interface{ Elem() types.Type }); ok {
 				return container.Elem()
 			}
 		}
 	case ast.Expr:
-		return f.info.TypeOf(at)
+		return f.info.TypeOf(store)
 	}
 	return nil
 }
 
 // storeInGlobal records a store of v into a package variable or the memory that
-// it refers to. A reference to a device's copy would dangle after the kernel, so
-// storing one is a problem.
+// the variable refers to. A stored reference to a device's copy would dangle after
+// the kernel, so checkGlobalStores later examines each store of references.
 func (f *frame) storeInGlobal(use *GlobalUse, v value, at ast.Node) {
 	use.Written = true
 	t := f.storedType(at)
@@ -96,20 +100,22 @@ type globalStore struct {
 	use   *GlobalUse
 	value value
 	pos   token.Pos
-	// mayHoldText says that the value may have a string or a closure in it. The
-	// analysis does not follow where the bytes of those come from.
-	mayHoldText bool
+	// mayHideStrings says that the value may contain a string, either directly or
+	// inside a host-only value such as a closure. The analysis does not track where
+	// a string's bytes lie, so they may be part of any mapped string.
+	mayHideStrings bool
 }
 
 // checkGlobalStores reports the stores that may leave a reference to a device's
 // copy in a package variable.
 func (a *analysis) checkGlobalStores() {
-	mapsText := false
+	mayBeString := func(t types.Type) bool { return IsBasic(t, types.IsString) || isTypeParam(t) }
+	mapsStrings := false
 	for _, r := range a.kernel.Roots {
-		mapsText = mapsText || reaches(r.Type, func(t types.Type) bool { return IsBasic(t, types.IsString) || isTypeParam(t) }, map[types.Type]bool{})
+		mapsStrings = mapsStrings || reaches(r.Type, mayBeString, map[types.Type]bool{})
 	}
 	for _, s := range a.stores {
-		if s.mayHoldText && mapsText || a.mayReferToHost(s.value, map[*location]bool{}) {
+		if s.mayHideStrings && mapsStrings || a.mayReferToHost(s.value, map[*location]bool{}) {
 			a.problem(s.pos, "a kernel cannot store this in the package variable %s: it may refer to mapped data, "+
 				"whose copy on the device ends with the kernel", s.use.Var.Name())
 		}
@@ -122,8 +128,9 @@ func (a *analysis) mayReferToHost(v value, seen map[*location]bool) bool {
 	return slices.ContainsFunc(v, func(t term) bool {
 		switch l := t.at; {
 		case l == nil:
-			return t.fn != nil
+			return t.fn != nil // A closure may have captured the data.
 		case l.unknown:
+			// Unknown memory may hold any reference that has escaped.
 			return l.global == nil && a.lent
 		case l.isHost():
 			return t.address || mayRefer(l.typ)

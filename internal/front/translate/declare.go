@@ -16,17 +16,18 @@ import (
 type mapper struct {
 	directive *directive.Directive
 	typ       types.Type
-	variable  *types.Var
-	name      string // of the generated variable
+	variable  *types.Var // the variable that the directive declares for its map clauses
+	name      string     // the name of the generated package variable that holds the mapper
 }
 
-// A reduction is one type of a declare reduction directive.
+// A reduction is what a declare reduction directive defines for one of the types
+// that it lists.
 type reduction struct {
 	directive           *directive.Directive
 	name                string
 	typ                 types.Type
-	written             *directive.Expr
-	combine, initialise string // the generated functions; initialise may be ""
+	typeExpr            *directive.Expr // typ as the directive spells it
+	combine, initialise string          // the names of the generated functions; initialise may be ""
 }
 
 // readDeclaration checks a declarative directive. If the directive stands
@@ -47,20 +48,22 @@ func (f *file) readDeclaration(d *directive.Directive, within ast.Decl) {
 
 // A prerequisite is a directive, such as requires or declare mapper, that takes
 // effect when a generated package variable is initialised. Every construct of
-// the package refers to that variable. So Go initialises it first, even for a
-// construct that runs in another variable's initialiser.
+// the package refers to that variable, so Go initialises the variable before the
+// construct runs, even if the construct is in another variable's initialiser.
 type prerequisite struct {
 	directive *directive.Directive
 	variable  string
-	inTest    bool
+	inTest    bool // the directive is in a test file, so only test files can refer to the variable
 }
 
 func (f *file) addPrerequisite(d *directive.Directive) {
 	f.prerequisites = append(f.prerequisites, prerequisite{d, f.fresh("ompReady"), f.isTest()})
 }
 
+// prerequisiteOf returns the name of the variable whose initialiser carries out d.
 func (f *file) prerequisiteOf(d *directive.Directive) string {
-	return f.prerequisites[slices.IndexFunc(f.prerequisites, func(p prerequisite) bool { return p.directive == d })].variable
+	i := slices.IndexFunc(f.prerequisites, func(p prerequisite) bool { return p.directive == d })
+	return f.prerequisites[i].variable
 }
 
 // mentionPrerequisites returns the statements that refer to the variables of
@@ -74,8 +77,10 @@ func (f *file) mentionPrerequisites() (code string) {
 	return code
 }
 
+// readDeclareTarget marks the variables that a declare target directive lists. A
+// directive without a list applies to the declaration that follows it.
 func (f *file) readDeclareTarget(d *directive.Directive, within ast.Decl) {
-	put := func(obj types.Object, pos token.Pos, link bool) {
+	markOnDevice := func(obj types.Object, pos token.Pos, link bool) {
 		v, _ := obj.(*types.Var)
 		switch g := f.globalOf(v); {
 		case is[*types.Signature](obj.Type()) && v == nil: // Any function can be called from a kernel.
@@ -97,7 +102,7 @@ func (f *file) readDeclareTarget(d *directive.Directive, within ast.Decl) {
 		if !ok {
 			f.errorf(item.Pos, "declare target takes whole variables and functions, not %s", item.Text)
 		} else if obj := f.Types.Scope().Lookup(id.Name); obj != nil {
-			put(obj, item.Pos, c.Kind == directive.Link)
+			markOnDevice(obj, item.Pos, c.Kind == directive.Link)
 		} else {
 			f.errorf(item.Pos, "unknown variable %s%s", quote(id.Name), suggestion(id.Name, f.Types.Scope().Names()))
 		}
@@ -106,7 +111,8 @@ func (f *file) readDeclareTarget(d *directive.Directive, within ast.Decl) {
 		return
 	}
 	decl := within
-	if next := slices.IndexFunc(f.syntax.Decls, func(decl ast.Decl) bool { return decl.Pos() > d.Pos }); decl == nil && next >= 0 {
+	next := slices.IndexFunc(f.syntax.Decls, func(decl ast.Decl) bool { return decl.Pos() > d.Pos })
+	if decl == nil && next >= 0 {
 		decl = f.syntax.Decls[next]
 	}
 	if _, isFunc := decl.(*ast.FuncDecl); isFunc {
@@ -120,7 +126,7 @@ func (f *file) readDeclareTarget(d *directive.Directive, within ast.Decl) {
 	for _, spec := range variables.Specs {
 		if spec.Pos() > d.Pos {
 			for _, name := range spec.(*ast.ValueSpec).Names {
-				put(f.Info.Defs[name], name.Pos(), false)
+				markOnDevice(f.Info.Defs[name], name.Pos(), false)
 			}
 			if within != nil { // Inside a var group, the directive applies only to the next line.
 				return
@@ -129,13 +135,16 @@ func (f *file) readDeclareTarget(d *directive.Directive, within ast.Decl) {
 	}
 }
 
-// checkType returns the type that a directive names, or nil.
+// checkType returns the type that e names in the scope at the given position. If e
+// names no type, checkType reports an error and returns nil.
 func (f *file) checkType(e *directive.Expr, at token.Pos) types.Type {
 	if !f.check(e, at) {
 		return nil
 	}
 	tv := f.Info.Types[e.Node]
-	if named, ok := types.Unalias(tv.Type).(*types.Named); !tv.IsType() || ok && named.TypeParams().Len() > named.TypeArgs().Len() {
+	named, ok := types.Unalias(tv.Type).(*types.Named)
+	lacksArguments := ok && named.TypeParams().Len() > named.TypeArgs().Len()
+	if !tv.IsType() || lacksArguments {
 		f.errorf(e.Node.Pos(), "%s is not a type, or lacks its type arguments", types.ExprString(e.Node))
 		return nil
 	}
@@ -143,8 +152,8 @@ func (f *file) checkType(e *directive.Expr, at token.Pos) types.Type {
 }
 
 // introduce declares variables of type t, such as omp_in, in a new scope that
-// covers only the position at. The position lies inside a directive's comment,
-// so the user's code cannot see them. It returns the first variable.
+// covers only the given position. The position lies inside a directive's comment,
+// so the user's code cannot see the variables. introduce returns the first of them.
 func (f *file) introduce(at token.Pos, t types.Type, names ...string) (first *types.Var) {
 	scope := types.NewScope(f.Info.Scopes[f.syntax], at, at+1, "directive")
 	if existing := f.Types.Scope().Innermost(at); existing != scope { // An earlier Translate of the same package made the scope.
@@ -195,7 +204,9 @@ func (f *file) crossesPointer(e ast.Expr) bool {
 	return ok && f.Info.Selections[selector] != nil && (f.Info.Selections[selector].Indirect() || f.crossesPointer(selector.X))
 }
 
-// mapperFor returns the variable of the mapper that a clause names for an item.
+// mapperFor returns the name of the generated variable for the mapper that has
+// the given name and suits item's type. If there is no such mapper, mapperFor
+// reports an error and returns "_".
 func (f *file) mapperFor(name directive.Word, item *directive.Item) string {
 	t := f.typeOf(f.operand(item).base)
 	if elem := elementOf(t); elem != nil {
@@ -205,9 +216,9 @@ func (f *file) mapperFor(name directive.Word, item *directive.Item) string {
 	}
 	var names []string
 	for _, m := range f.mappers {
-		if own := m.directive.Name.Text; types.Identical(m.typ, t) {
-			names = append(names, own)
-			if own == name.Text {
+		if types.Identical(m.typ, t) {
+			names = append(names, m.directive.Name.Text)
+			if m.directive.Name.Text == name.Text {
 				return m.name
 			}
 		}
@@ -223,22 +234,24 @@ func (u *pkgState) isDeclared(operator string, t types.Type) bool {
 }
 
 func (f *file) readReduction(d *directive.Directive) {
-	for i, written := range d.Types {
-		t := f.checkType(written, d.Pos)
+	for i, typeExpr := range d.Types {
+		t := f.checkType(typeExpr, d.Pos)
 		if t == nil {
 			continue
 		}
 		if f.isDeclared(d.Name.Text, t) {
-			f.errorf(written.Node.Pos(), "the reduction %s is declared twice for %s", d.Name.Text, f.typeName(t))
+			f.errorf(typeExpr.Node.Pos(), "the reduction %s is declared twice for %s", d.Name.Text, f.typeName(t))
 			continue
 		}
-		at := d.Pos + 1 + 2*token.Pos(i)
-		f.introduce(at, t, "omp_in", "omp_out")
-		f.introduce(at+1, t, "omp_orig", "omp_priv")
-		stem := identifier(d.Name.Text + " " + types.ExprString(written.Node))
-		r := &reduction{directive: d, name: d.Name.Text, typ: t, written: written, combine: f.fresh("ompCombine_" + stem)}
-		f.check(d.Combiner, at)
-		if c := d.Find(directive.Initializer); c != nil && f.check(c.Value, at+1) {
+		// Each type gets two positions inside the directive's comment, for two scopes.
+		combinerPos := d.Pos + 1 + 2*token.Pos(i)
+		initialiserPos := combinerPos + 1
+		f.introduce(combinerPos, t, "omp_in", "omp_out")
+		f.introduce(initialiserPos, t, "omp_orig", "omp_priv")
+		stem := identifier(d.Name.Text + " " + types.ExprString(typeExpr.Node))
+		r := &reduction{directive: d, name: d.Name.Text, typ: t, typeExpr: typeExpr, combine: f.fresh("ompCombine_" + stem)}
+		f.check(d.Combiner, combinerPos)
+		if c := d.Find(directive.Initializer); c != nil && f.check(c.Value, initialiserPos) {
 			r.initialise = f.fresh("ompInitialise_" + stem)
 		}
 		f.reductions = append(f.reductions, r)
@@ -266,7 +279,7 @@ func (f *file) declarationText(d *directive.Directive) (code string) {
 		if r.directive != d {
 			continue
 		}
-		t := f.text(r.written.Node, scope{})
+		t := f.text(r.typeExpr.Node, scope{})
 		code += fmt.Sprintf("\nfunc %s(omp_out, omp_in %s) %[2]s {%s%s\nreturn omp_out\n}\n", r.combine, t, f.atLine(d.Pos), statements(d.Combiner))
 		if r.initialise != "" {
 			code += fmt.Sprintf("\nfunc %s(omp_orig %s) (omp_priv %[2]s) {%s%s\nreturn\n}\n", r.initialise, t, f.atLine(d.Pos), statements(d.Find(directive.Initializer).Value))
@@ -280,7 +293,9 @@ func (f *file) declarationText(d *directive.Directive) (code string) {
 // refer to each other without an initialisation cycle.
 func (f *file) mapperText(m *mapper) string {
 	d := m.directive
-	t, v, parts := f.text(d.Types[0].Node, scope{}), d.Variable.Text, f.local("parts")
+	t := f.text(d.Types[0].Node, scope{})
+	v := d.Variable.Text
+	parts := f.local("parts")
 	s := scope{}.binding(key{variable: m.variable}, binding{text: "(*" + v + ")"})
 	var clauses []string
 	for c, item := range items(d, directive.Map) {

@@ -36,7 +36,7 @@ func exits(s ast.Stmt) (list []ast.Stmt) {
 		case *ast.ReturnStmt, *ast.DeferStmt:
 			list = append(list, n.(ast.Stmt))
 		case *ast.BranchStmt:
-			stays := slices.ContainsFunc(stack, func(outer ast.Node) bool {
+			staysInside := slices.ContainsFunc(stack, func(outer ast.Node) bool {
 				switch outer.(type) {
 				case *ast.ForStmt, *ast.RangeStmt:
 					return true
@@ -46,9 +46,9 @@ func exits(s ast.Stmt) (list []ast.Stmt) {
 				return false
 			})
 			if n.Label != nil {
-				stays = labels[n.Label.Name]
+				staysInside = labels[n.Label.Name]
 			}
-			if !stays {
+			if !staysInside {
 				list = append(list, n)
 			}
 		}
@@ -59,7 +59,7 @@ func exits(s ast.Stmt) (list []ast.Stmt) {
 
 // terminates reports whether control cannot flow out of the end of s.
 func terminates(s ast.Stmt, info *types.Info) bool {
-	last := func(list []ast.Stmt) bool {
+	endsInTerminator := func(list []ast.Stmt) bool {
 		for _, s := range slices.Backward(list) {
 			if _, isEmpty := s.(*ast.EmptyStmt); !isEmpty {
 				return terminates(s, info)
@@ -67,7 +67,7 @@ func terminates(s ast.Stmt, info *types.Info) bool {
 		}
 		return false
 	}
-	breaks := func(body *ast.BlockStmt) bool {
+	breaksOut := func(body *ast.BlockStmt) bool {
 		for _, exit := range exits(body) {
 			if jump, ok := exit.(*ast.BranchStmt); ok && jump.Tok == token.BREAK {
 				return true
@@ -75,7 +75,7 @@ func terminates(s ast.Stmt, info *types.Info) bool {
 		}
 		return false
 	}
-	cases := func(body *ast.BlockStmt, needsDefault bool) bool {
+	allCasesTerminate := func(body *ast.BlockStmt, needsDefault bool) bool {
 		for _, c := range body.List {
 			var list []ast.Stmt
 			switch c := c.(type) {
@@ -85,11 +85,11 @@ func terminates(s ast.Stmt, info *types.Info) bool {
 			case *ast.CommClause:
 				list = c.Body
 			}
-			if !last(list) {
+			if !endsInTerminator(list) {
 				return false
 			}
 		}
-		return !needsDefault && !breaks(body)
+		return !needsDefault && !breaksOut(body)
 	}
 	switch s := unlabel(s).(type) {
 	case *ast.ReturnStmt:
@@ -97,17 +97,17 @@ func terminates(s ast.Stmt, info *types.Info) bool {
 	case *ast.BranchStmt:
 		return s.Tok == token.GOTO || s.Tok == token.FALLTHROUGH
 	case *ast.BlockStmt:
-		return last(s.List)
+		return endsInTerminator(s.List)
 	case *ast.IfStmt:
 		return s.Else != nil && terminates(s.Body, info) && terminates(s.Else, info)
 	case *ast.ForStmt:
-		return s.Cond == nil && !breaks(s.Body)
+		return s.Cond == nil && !breaksOut(s.Body)
 	case *ast.SwitchStmt:
-		return cases(s.Body, true)
+		return allCasesTerminate(s.Body, true)
 	case *ast.TypeSwitchStmt:
-		return cases(s.Body, true)
+		return allCasesTerminate(s.Body, true)
 	case *ast.SelectStmt:
-		return cases(s.Body, false)
+		return allCasesTerminate(s.Body, false)
 	case *ast.ExprStmt:
 		if call, ok := ast.Unparen(s.X).(*ast.CallExpr); ok {
 			builtin, ok := typeutil.Callee(info, call).(*types.Builtin)
@@ -137,8 +137,10 @@ func (f *file) terminator(r *region, s scope) (code string) {
 	return code + "panic(\"a region has ended although its statement cannot\")\n"
 }
 
-// A label on a directive's statement ends up inside the generated block, where break
-// and continue need it. A goto cannot jump there, so it gets a second label outside.
+// The rest of this file handles a label on the statement that a directive governs.
+// The label moves with the statement into the generated block, where break and
+// continue need it. Go forbids a goto into a block, so a goto from outside the
+// region is redirected to a second label, the outer label, just before the block.
 
 // labelled returns the region whose statement has the label that id names, or nil.
 func (f *file) labelled(id *ast.Ident) *region {
@@ -157,8 +159,9 @@ func entersFromOutside(jump *ast.BranchStmt, r *region) bool {
 	return jump.Tok == token.GOTO && !r.contains(jump.Pos())
 }
 
-// jumpsTo reports whether a label of r's statement is the target of a jump from
-// inside r or, if inside is false, from outside r.
+// jumpsTo reports whether any jump targets label, which labels r's statement. If
+// inside is true, only the jumps within r count. Otherwise only the gotos from
+// outside r do.
 func (f *file) jumpsTo(label *ast.Ident, r *region, inside bool) (found bool) {
 	ast.Inspect(r.function, func(n ast.Node) bool {
 		if jump, ok := n.(*ast.BranchStmt); ok && jump.Label != nil && f.Info.Uses[jump.Label] == f.Info.Defs[label] {
@@ -169,6 +172,7 @@ func (f *file) jumpsTo(label *ast.Ident, r *region, inside bool) (found bool) {
 	return found
 }
 
+// outerLabel returns the name that replaces label in the gotos from outside its region.
 func (f *file) outerLabel(label *ast.Ident) string { return f.local("before_" + label.Name) }
 
 // outerLabels returns the labels that go before r's generated block, for gotos

@@ -31,8 +31,8 @@ func (f *file) rewrite() []byte {
 	e := editor{file: f}
 	// A type alias is inserted before the directive that turns out to need it, so
 	// the file is edited again until no new alias appears.
-	for aliases := -1; aliases != len(f.aliases); {
-		aliases = len(f.aliases)
+	for aliasCount := -1; aliasCount != len(f.aliases); {
+		aliasCount = len(f.aliases)
 		e.edits = nil
 		for _, decl := range f.syntax.Decls {
 			f.current = decl.Pos()
@@ -66,12 +66,14 @@ func (f *file) rewrite() []byte {
 	}
 	e.insert(afterName, imports+")\n"+f.resume(afterName))
 	header := f.header(&e)
-	text := strings.TrimPrefix(e.apply(f.syntax.FileStart, f.syntax.FileEnd), "\uFEFF")
-	text = strings.ReplaceAll(header+text+"\n"+added.String()+f.trailer.String(), "\r\n", "\n")
+	text := e.apply(f.syntax.FileStart, f.syntax.FileEnd)
+	text = strings.TrimPrefix(text, "\uFEFF") // Go allows a byte order mark only at the start of a file.
+	text = header + text + "\n" + added.String() + f.trailer.String()
+	text = strings.ReplaceAll(text, "\r\n", "\n")
 	if f.style != Standalone {
 		return []byte(text)
 	}
-	if !sameLines(f.source(f.syntax.FileStart)) {
+	if !gofmtKeepsLineCount(f.source(f.syntax.FileStart)) {
 		f.warnf(f.syntax.Package, "gofmt would move lines of this file, so its generated code may cite the wrong ones; format it first")
 	}
 	formatted, err := format.Source([]byte(text))
@@ -91,20 +93,21 @@ func (f *file) positionOf(err error) token.Pos {
 	return f.syntax.Package
 }
 
-// sameLines reports whether formatting leaves a file with as many lines.
-func sameLines(src string) bool {
+// gofmtKeepsLineCount reports whether src has as many lines after formatting as
+// before. It is also true if src does not parse.
+func gofmtKeepsLineCount(src string) bool {
 	formatted, err := format.Source([]byte(src))
 	return err != nil || strings.Count(strings.TrimSpace(src), "\n") == strings.Count(strings.TrimSpace(string(formatted)), "\n")
 }
 
 // header returns the text that goes above the file, including a new build
-// constraint if one is needed. It then adds edits to e that remove the old
-// constraint.
+// constraint if one is needed. In that case header also adds edits to e that remove
+// the old constraint.
 func (f *file) header(e *editor) string {
 	// Generated code needs generics. Go 1.21 has them, and unlike Go 1.22 it does
 	// not change the meaning of loop variables.
-	const enough = "go1.21"
-	tooOld := f.isOlderThan(enough)
+	const minVersion = "go1.21"
+	tooOld := f.isOlderThan(minVersion)
 	if f.style != Standalone && !tooOld {
 		return ""
 	}
@@ -133,7 +136,7 @@ func (f *file) header(e *editor) string {
 		require(buildTag)
 	}
 	if tooOld {
-		require(enough)
+		require(minVersion)
 	}
 	if f.style != Standalone {
 		return fmt.Sprintf("//go:build %s\n\n", tags)
@@ -147,6 +150,8 @@ func (f *file) isOlderThan(v string) bool {
 	return version.IsValid(own) && version.Compare(own, v) < 0
 }
 
+// buildTag selects the source files with directives. Its negation selects the
+// Standalone files that are generated from them.
 const buildTag = "ompgo"
 
 // negateTag returns x with each occurrence of buildTag negated.
@@ -169,19 +174,19 @@ func negateTag(x constraint.Expr) constraint.Expr {
 	return x
 }
 
-// region returns the statement that takes the place of a directive's statement.
+// region returns the generated code that replaces the statement of region r.
 func (f *file) region(r *region, s scope) string {
 	f.current = r.Pos
 	var code string
-	switch is := r.effective.Has; {
+	switch has := r.effective.Has; {
 	case r.Constructs.Has(directive.Loops) && r.loops == nil: // readLoops has reported an error.
-	case is(directive.Atomic):
+	case has(directive.Atomic):
 		return f.atomic(r, s)
-	case is(directive.Target):
+	case has(directive.Target):
 		code = f.kernel(r, s)
-	case is(directive.TargetData):
+	case has(directive.TargetData):
 		code = f.dataRegion(r, s)
-	case is(directive.Critical):
+	case has(directive.Critical):
 		code = f.atLine(r.Pos) + fmt.Sprintf("%s(%q, func() {%s})\n", f.rt("Critical"), r.Name.Text, f.body(r, s))
 		if !f.endsFunction(r) {
 			return code

@@ -13,19 +13,21 @@ import (
 )
 
 // TestRuntimeKeepsLentMemoryAlive runs on stand-ins that force a garbage collection before they
-// touch host memory. The program drops its buffers as early as it may, so only the runtime can
-// keep them alive while a GPU has their addresses.
+// touch host memory. Memory is lent while a GPU's queue has its address, which the garbage collector
+// cannot see. The test drops its buffers as early as it may, so only the runtime can keep them alive.
 func TestRuntimeKeepsLentMemoryAlive(t *testing.T) {
 	onCollectingStandIns(t, func(t *testing.T, p rtl.Provider, k *kernels) {
 		for _, mode := range []envcfg.LockMode{envcfg.LockOff, envcfg.LockMandatory} {
 			cfg := envcfg.Default()
 			cfg.LockMapped = mode
-			w := &workload{newMachine(t, p, cfg), k, 1000, func(g *target.Group) error { return g.Wait(t.Context()) }}
+			wait := func(g *target.Group) error { return g.Wait(t.Context()) }
+			w := &workload{machine: newMachine(t, p, cfg), kernels: k, seed: 1000, wait: wait}
 			var steps []step
 			for _, part := range parts {
 				steps = append(steps, part(w)...)
 			}
-			// These sizes are batched, given to the driver as they are, and staged or locked for the copy.
+			// A copy of the first length is batched by the plugin layer. The second length
+			// is given to the driver as it is, and the third is staged by the plugin or locked for the copy.
 			for _, n := range []int{medium, 64 << 10, 192 << 10} {
 				steps = append(steps, w.temporaries(n)...)
 			}
@@ -39,15 +41,18 @@ func TestRuntimeKeepsLentMemoryAlive(t *testing.T) {
 	})
 }
 
-// temporaries gives each kind of copy a buffer of n elements that nothing else refers to.
+// temporaries returns a step for each kind of copy. Each step uses host buffers that nothing else
+// refers to, and copies n elements.
 func (w *workload) temporaries(n int) []step {
-	d, host, g := w.dev, w.Host(), new(target.Group)
-	var there []int64
-	// leaves is a step after which the first and the last element on the device are want.
-	leaves := func(what string, want int64, do func() error) step {
+	d, host := w.dev, w.Host()
+	g := new(target.Group)
+	var onDevice []int64
+	// checked returns a step that calls do, and then checks that the first and the last element of
+	// onDevice equal want.
+	checked := func(what string, want int64, do func() error) step {
 		return step{fmt.Sprintf("%s of %d temporary elements", what, n), func() error {
 			got := make([]int64, n)
-			if err := errors.Join(do(), w.wait(g), target.Copy(host, got, d, there)); err != nil {
+			if err := errors.Join(do(), w.wait(g), target.Copy(host, got, d, onDevice)); err != nil {
 				return err
 			}
 			if got := ends(got)(); !slices.Equal(got, []int64{want, want}) {
@@ -61,26 +66,26 @@ func (w *workload) temporaries(n int) []step {
 	}
 	return []step{
 		{"allocate", func() (err error) {
-			there, err = target.Allocate[int64](d, target.DeviceMemory, n)
+			onDevice, err = target.Allocate[int64](d, target.DeviceMemory, n)
 			return err
 		}},
-		leaves("an upload", 1, func() error { return target.Copy(d, there, host, filled(n, 1)) }),
-		leaves("an upload as a task", 2, func() error { return target.Copy(d, there, host, filled(n, 2), target.NoWait(g)) }),
-		leaves("a download", 2, func() error { return target.Copy(host, filled(n, 0), d, there) }),
-		leaves("a download as a task", 2, func() error { return target.Copy(host, filled(n, 0), d, there, target.NoWait(g)) }),
-		leaves("a rectangle", 3, func() error {
-			return target.CopyRect(matrix(d, there, 4), matrix(host, filled(2*n, 3), 8), []int{n / 4, 4})
+		checked("an upload", 1, func() error { return target.Copy(d, onDevice, host, filled(n, 1)) }),
+		checked("an upload as a task", 2, func() error { return target.Copy(d, onDevice, host, filled(n, 2), target.NoWait(g)) }),
+		checked("a download", 2, func() error { return target.Copy(host, filled(n, 0), d, onDevice) }),
+		checked("a download as a task", 2, func() error { return target.Copy(host, filled(n, 0), d, onDevice, target.NoWait(g)) }),
+		checked("a rectangle", 3, func() error {
+			return target.CopyRect(matrix(d, onDevice, 4), matrix(host, filled(2*n, 3), 8), []int{n / 4, 4})
 		}),
-		leaves("a kernel's implicit maps", 9, func() error {
-			return w.add.Launch(d, params{Dst: there, A: filled(n, 4), B: filled(n, 5)})
+		checked("a kernel's implicit maps", 9, func() error {
+			return w.add.Launch(d, params{Dst: onDevice, A: filled(n, 4), B: filled(n, 5)})
 		}),
-		leaves("a task's implicit maps", 13, func() error {
-			return w.add.Launch(d, params{Dst: there, A: filled(n, 6), B: filled(n, 7)}, target.NoWait(g))
+		checked("a task's implicit maps", 13, func() error {
+			return w.add.Launch(d, params{Dst: onDevice, A: filled(n, 6), B: filled(n, 7)}, target.NoWait(g))
 		}),
-		leaves("a firstprivate copy", 16, func() error {
+		checked("a firstprivate copy", 16, func() error {
 			private := filled(n, 8)
-			return w.add.Launch(d, params{Dst: there, A: private, B: private}, target.Slice(target.FirstPrivate, private))
+			return w.add.Launch(d, params{Dst: onDevice, A: private, B: private}, target.Slice(target.FirstPrivate, private))
 		}),
-		{"free", func() error { return target.Free(d, there) }},
+		{"free", func() error { return target.Free(d, onDevice) }},
 	}
 }

@@ -16,10 +16,11 @@ import (
 )
 
 var (
-	// The workload must make each of these calls fail on every plugin. A plugin that has queues, markers
-	// or images also gets failures in the calls that create them.
+	// neededCalls are the calls that the workload must reach on every plugin, so that a failure is injected
+	// into each. A plugin that has queues, markers or images also gets failures in the calls that create them.
 	neededCalls = []fakegpu.Call{fakegpu.Alloc, fakegpu.Lock, fakegpu.Upload, fakegpu.Download, fakegpu.Copy, fakegpu.Fill, fakegpu.Launch,
 		dataMapped, dataUnmapped}
+	// queueCalls are the operations that a queue runs later, so that they can fail at the wait.
 	queueCalls = []fakegpu.Call{fakegpu.Upload, fakegpu.Download, fakegpu.Launch, fakegpu.Copy, fakegpu.Fill, fakegpu.After}
 )
 
@@ -45,10 +46,13 @@ func TestEachCallFailsInTurn(t *testing.T) {
 	})
 }
 
+// failInTurn runs each part of the workload once to count its calls of the plugin, and then once more for
+// each of those calls, with that call failing.
 func failInTurn(t *testing.T, k *kernels, provider func(*injector) rtl.Provider) {
-	bare := envcfg.Default() // Each allocation and each mapping reaches the plugin.
-	bare.PoolThreshold, bare.LockMapped = 0, envcfg.LockMandatory
-	for _, cfg := range []envcfg.Config{bare, envcfg.Default()} {
+	unpooled := envcfg.Default()
+	unpooled.PoolThreshold = 0                 // Each allocation reaches the plugin.
+	unpooled.LockMapped = envcfg.LockMandatory // Each mapping asks the plugin for a lock.
+	for _, cfg := range []envcfg.Config{unpooled, envcfg.Default()} {
 		faults := map[fakegpu.Call]int{}
 		for _, part := range parts {
 			run := func(call fakegpu.Call, nth int) *injector {
@@ -58,10 +62,12 @@ func failInTurn(t *testing.T, k *kernels, provider func(*injector) rtl.Provider)
 				}
 				return f
 			}
-			// Tasks make the number of some calls vary a little, so the nth call may never happen.
-			for call, n := range run("no call", 1).calls {
+			callCounts := run("no call", 1).calls // No call has this name, so none fails.
+			for call, n := range callCounts {
 				for nth := range n {
-					if injected, _ := run(call, nth+1).injected(); injected {
+					// Tasks make the number of some calls vary a little, so the nth call may never happen.
+					f := run(call, nth+1)
+					if injected, _ := f.injected(); injected {
 						faults[call]++
 					}
 				}
@@ -76,10 +82,10 @@ func failInTurn(t *testing.T, k *kernels, provider func(*injector) rtl.Provider)
 	}
 }
 
-// A state is all that a construct which fails must leave as it was.
+// A state describes the resources in use. A construct that fails must leave the state unchanged.
 type state struct {
 	Device, Peer   usage
-	Locks, Markers int // in the plugin
+	Locks, Markers int // how many of each the runtime holds in the plugin
 }
 
 // runWithFault runs a part of the workload with one fault, and closes the machine. It checks that
@@ -89,20 +95,25 @@ func runWithFault(f *injector, m machine, k *kernels, part func(*workload) []ste
 		held := f.holdings()
 		return state{usageOf(m.dev), usageOf(m.peer), held[locks], held[markers]}
 	}
-	w := &workload{m, k, 1000, func(g *target.Group) error { return g.Wait(f.t.Context()) }}
-	reported := false
+	wait := func(g *target.Group) error { return g.Wait(f.t.Context()) }
+	w := &workload{machine: m, kernels: k, seed: 1000, wait: wait}
+	reported := false // a step has returned the injected error
 	for _, s := range part(w) {
 		var before state
 		if !reported {
 			before = observe()
 		}
 		err := s.do()
-		if told, entries := f.holdings()[mappings], len(m.dev.Mappings())+len(m.peer.Mappings()); told != entries {
-			return fmt.Errorf("after %s the plugin has been told of %d entries, and there are %d", s.name, told, entries)
+		notified := f.holdings()[mappings] // the calls of DataMapped, less those of DataUnmapped
+		entries := len(m.dev.Mappings()) + len(m.peer.Mappings())
+		if notified != entries {
+			return fmt.Errorf("after %s the plugin has been told of %d entries, and there are %d", s.name, notified, entries)
 		}
-		if injected, optional := f.injected(); err == nil && injected && !optional && !reported {
-			return fmt.Errorf("%s: the fault was not reported", s.name)
-		} else if err == nil {
+		injected, mayGoUnreported := f.injected()
+		if err == nil {
+			if injected && !mayGoUnreported && !reported {
+				return fmt.Errorf("%s: the fault was not reported", s.name)
+			}
 			continue
 		}
 		if _, ok := errors.AsType[*target.Error](err); !ok || !errors.Is(err, errInjected) || reported {

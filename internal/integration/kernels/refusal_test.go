@@ -13,10 +13,15 @@ import (
 )
 
 var (
+	// expectation matches a comment in refused.go that gives the start of an expected reason. The error must
+	// be at the comment's line, unless the comment names another position, as in "refused at deep.go:7".
 	expectation = regexp.MustCompile(`// refused(?: at (\S+))?: (.*)`)
-	refusal     = regexp.MustCompile(`(?m)^(\S+:\d+):\d+: the kernel at refused.go:\d+ cannot be compiled for [^:]+: (.*)`)
+	// refusal matches an error of ompgo, and captures its position and its reason.
+	refusal = regexp.MustCompile(`(?m)^(\S+:\d+):\d+: the kernel at refused.go:\d+ cannot be compiled for [^:]+: (.*)`)
 )
 
+// TestRefusalsHaveTheirPositionAndChain checks that each refusal names the line at fault, and the chain of
+// calls from the kernel to that line.
 func TestRefusalsHaveTheirPositionAndChain(t *testing.T) {
 	prepare(t)
 	source := harness.ReadFile(t, "testdata/refused/refused.go")

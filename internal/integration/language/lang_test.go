@@ -15,9 +15,10 @@ import (
 	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 )
 
-// suites are the packages with tests. The go command skips testdata in a pattern.
+// suites lists the packages with tests one by one, because a pattern such as ./... skips testdata.
 var suites = []string{"./testdata/lang", "./testdata/names", "./testdata/unified"}
 
+// TestSourcesArePlainGo checks that the suites pass go vet without ompgo, when directives are only comments.
 func TestSourcesArePlainGo(t *testing.T) {
 	harness.SkipIfRace(t)
 	harness.DependOnFiles(t, "testdata")
@@ -25,7 +26,8 @@ func TestSourcesArePlainGo(t *testing.T) {
 	harness.MustRun(t, "", nil, "go", append([]string{"vet"}, suites...)...)
 }
 
-// TestDirectives runs the suites with Go kernels. Package kernels runs them with compiled kernels.
+// TestDirectives runs the suites with the Go form of each kernel. Package
+// internal/integration/kernels runs them with compiled kernels.
 func TestDirectives(t *testing.T) {
 	harness.DependOnFiles(t, "testdata")
 	args := []string{"test", "-offload-arch=none", "-json", "-count=1", "-ldflags=-w", harness.TimeoutFlag(t)}
@@ -35,8 +37,8 @@ func TestDirectives(t *testing.T) {
 	}
 	r := harness.Run(t, "", []string{"OMPGO_PLUGINS=generic"}, harness.Ompgo(t), append(args, suites...)...)
 
-	// passed counts the tests of each suite. output keeps what each test has printed, until it passes.
-	passed, output := map[string]int{}, map[[2]string]string{}
+	passed := map[string]int{}       // the number of tests that have passed in each suite
+	output := map[[2]string]string{} // what each test has printed, by package and test; deleted when the test passes
 	for line := range strings.Lines(r.Stdout) {
 		var e struct{ Action, Package, Test, Output string }
 		if err := json.Unmarshal([]byte(line), &e); err != nil {
@@ -67,7 +69,8 @@ func TestDirectives(t *testing.T) {
 
 var warning = regexp.MustCompile(`(?m)^(.+):(\d+):\d+: warning: .*`)
 
-// checkWarnings reports each warning about a line that lacks the comment "// warning".
+// checkWarnings fails the test for each unexpected warning of ompgo. A source line that should cause a
+// warning has the comment "// warning".
 func checkWarnings(t *testing.T, stderr string) {
 	for _, w := range warning.FindAllStringSubmatch(stderr, -1) {
 		line, _ := strconv.Atoi(w[2])

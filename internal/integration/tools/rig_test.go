@@ -1,5 +1,6 @@
 // Package tools tests -check, -profile and the trace as they are used: in programs that ompgo
-// builds, which are in testdata. Read rig_test.go first. "The manual" is docs/check.md.
+// builds, which are in testdata. Read rig_test.go, which has the shared helpers, first. In these
+// tests, "the manual" means docs/check.md.
 package tools
 
 import (
@@ -26,7 +27,8 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// run runs a program on the CPU with Go kernels, and with the given settings besides.
+// run runs a program on the CPU device, with the Go form of each kernel. settings are further
+// environment variables, as NAME=value.
 func run(t testing.TB, settings []string, program string, args ...string) harness.Result {
 	t.Helper()
 	return harness.Run(t, "", append([]string{"OMPGO_PLUGINS=generic", "OMPGO_OFFLOAD_ARCH=none"}, settings...), program, args...)
@@ -38,7 +40,7 @@ func runOmpgo(t testing.TB, settings []string, args ...string) harness.Result {
 	return run(t, settings, harness.Ompgo(t), args...)
 }
 
-// build returns the program that ompgo builds from a package with the given flags. It builds
+// build returns the path of the program that ompgo builds from a package with the given flags. It builds
 // each program once, and must not be called from parallel tests.
 func build(t testing.TB, pkg string, flags ...string) string {
 	t.Helper()
@@ -51,15 +53,16 @@ func build(t testing.TB, pkg string, flags ...string) string {
 	return name
 }
 
-// A line is a place in the source, as the report gives it.
-type line struct {
+// A sourceLine is a place in the source, as the report gives it.
+type sourceLine struct {
 	File string
 	Line int
 }
 
+// A finding is an error or a note of -check. Mend is the fix that it suggests.
 type finding struct {
 	Kind, Severity, Variable, Elements, Mend string
-	Construct, Mapping, Access               line
+	Construct, Mapping, Access               sourceLine
 	Count                                    int
 }
 
@@ -71,14 +74,14 @@ type report struct {
 	}
 	Profile struct {
 		Directives []struct {
-			Construct                                       line
+			Construct                                       sourceLine
 			Directive                                       string
 			Count, BytesToDevice, BytesFromDevice           int
 			Nanoseconds, KernelNanoseconds, CopyNanoseconds int64
 		}
 		Waste []struct {
 			Kind, Variable, Mend string
-			Construct            line
+			Construct            sourceLine
 			Count, Bytes         int
 			Nanoseconds          int64
 		}
