@@ -155,17 +155,24 @@ func (f *file) shareOtherElements(p *privatisation, k key, sections []*privateVa
 		p.scope = p.binding(k, binding{text: v.name, pick: pick, inside: uses.inside})
 		return fmt.Sprintf("%[1]s := %[2]s {\nif %[3]s {\nreturn &%[4]s[%[5]s]\n}\nreturn %[6]s(%[5]s)\n}\n_ = %[1]s\n", pick, signature, inSection, v.name, i, original)
 	}
-	p.before += original + " := " + f.asSlice(v.base, v.outer) + "\n"
-	forOthers := func(statement string) string {
-		return fmt.Sprintf("for %s := range %s {\nif !(%s) {\n%s\n}\n}\n", i, original, inSection, statement)
+	// The original has the elements from index lo on. Those that a clause has left unmapped are not among them.
+	lo := f.local("lo_" + v.name)
+	if view := f.viewOf(v.base, v.outer); view != "" {
+		p.before += fmt.Sprintf("%s, %s := %s.Mapped()\n", original, lo, view)
+	} else {
+		p.before += fmt.Sprintf("%s, %s := %s, 0\n", original, lo, f.asSlice(v.base, v.outer))
 	}
-	own, shared := v.name+"["+i+"]", original+"["+i+"]"
+	forOthers := func(statement string) string {
+		return fmt.Sprintf("for %[1]s := %[2]s; %[1]s < %[2]s+%[3]s(%[4]s); %[1]s++ {\nif !(%[5]s) {\n%[6]s\n}\n}\n", i, lo, f.rt("Len"), original, inSection, statement)
+	}
+	own, shared := v.name+"["+i+"]", original+"["+i+"-"+lo+"]"
 	changed := own + " != " + shared
 	if !isBasic(element, types.IsInteger|types.IsBoolean|types.IsString) { // A NaN differs from itself.
 		changed += fmt.Sprintf(" && (%[1]s == %[1]s || %[2]s == %[2]s)", own, shared)
 	}
 	if !types.Comparable(element) || !f.isPredeclared("panic", at) {
-		f.errorf(v.region.Pos, "the region uses %s as a whole, and has a reduction on a section of it; index %[1]s, or reduce all of it", k)
+		f.warnf(v.region.Pos, "the region uses %s as a whole, and has a reduction on a section of it, so a write to another element would be lost; index %[1]s, or reduce all of it", k)
+		return forOthers(own + " = " + shared)
 	}
 	message := fmt.Sprintf("an element of %s outside the section of its reduction was changed; reduce all of %[1]s, or use it only by index", k)
 	p.after = f.atLine(v.region.Pos)[1:] + forOthers(fmt.Sprintf("if %s {%spanic(%q)\n}", changed, f.atLine(v.region.Pos), message)) + p.after

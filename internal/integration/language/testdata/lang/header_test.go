@@ -305,6 +305,12 @@ func TestElementsOutsideAReducedSection(t *testing.T) {
 	}
 	check.List(t, "through a callee", x, 35, 105, 7, 7, 9)
 
+	//omp:target teams distribute parallel for map(x[1:4]) reduction(+: x[1:2])
+	for range 10 {
+		addAt(x, 1, x[3])
+	}
+	check.List(t, "with a part mapped", x, 35, 175, 7, 7, 9)
+
 	check.Fails(t, func() {
 		//omp:target teams distribute parallel for reduction(+: x[1:2])
 		for i := range 3 {
