@@ -28,7 +28,7 @@ import (
 // Locate returns the address at which a directive's kernel finds the package variable v. That is v
 // itself, unless the launch has mapped the variable. It is for generated code.
 func Locate[T any](t *Thread, v *T) *T {
-	for _, l := range t.run.variables.located {
+	for _, l := range t.checked().run.variables.located {
 		if l.host == unsafe.Pointer(v) {
 			return (*T)(l.device)
 		}

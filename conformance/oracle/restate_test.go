@@ -20,7 +20,7 @@ const (
 	failures         departure = "Failures"
 	sharedEntry      departure = "Overlapping clauses of one construct"
 	orphanMember     departure = "A member whose struct is not in the same entry"
-	attachesNew      departure = "What is new, for `ATTACH`"
+	attachesNew      departure = "Which memory counts as newly mapped, for `ATTACH`"
 	pointerInPlace   departure = "`PTR_AND_OBJ` with a pointer in unified memory"
 	unmatchedPointee departure = "`PTR_AND_OBJ` with an absent zero-length pointee"
 	updateOrder      departure = "`to` and `from` of the same bytes in one update"

@@ -340,6 +340,10 @@ var kernelRows = rows{
 			}
 		}, target.Teams(2), target.Threads(2)))
 	},
+	"target: Locate": func(p *probe) {
+		p.badThreads(func(t *target.Thread) { target.Locate(t, new(int)) })
+		p.ok(p.inKernel(func(t *target.Thread) { answers(p, fmt.Sprint(target.Locate[int](t, nil)), "<nil>") }))
+	},
 	"target: Thread.Parallel": func(p *probe) {
 		nothing := func(*target.Thread) {}
 		p.badThreads(func(t *target.Thread) { t.Parallel(1, nothing) })
