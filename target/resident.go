@@ -18,7 +18,7 @@ import (
 func (k *kernelRun) beginResident(d *Device, at site.Site, clauses []Clause) (done bool) {
 	s, lease := k.currentSignature(), &k.lease
 	if s.err != nil || len(s.hostOnly) != 0 || len(s.references) > maptable.MaxResidentClauses ||
-		k.image != nil || k.directive.HasAliases() || !d.hasTable() || !d.info.RunsGo || !lease.Start(d.table) {
+		k.image != nil || !d.hasTable() || !d.info.RunsGo || !lease.Start(d.table) {
 		return false
 	}
 	var size launchSize
@@ -48,7 +48,7 @@ func (k *kernelRun) beginResident(d *Device, at site.Site, clauses []Clause) (do
 		}
 		covering[i] = int8(n)
 	}
-	if !lease.Begin() {
+	if k.directive.HasAliases() && k.variablesHaveCopies(d) || !lease.Begin() {
 		return false
 	}
 	for i := range s.references {

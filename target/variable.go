@@ -122,6 +122,27 @@ func (k *kernelRun) bindVariablesOnCPU() error {
 	return nil
 }
 
+// variablesHaveCopies reports whether any memory of the aliased variables is present on d. If none
+// is, a launch whose own data is all present can use the variables in place without more checks.
+func (k *kernelRun) variablesHaveCopies(d *Device) (found bool) {
+	reach := &k.variables.reach
+	for i := range k.directive.Variables {
+		k.reachVariable(&k.directive.Variables[i])
+	}
+	for _, o := range reach.Objects {
+		d.table.Overlapping(o.Begin(), o.End(), func(_, _ uintptr, _ rtl.Ptr) { found = true })
+	}
+	reach.Reset()
+	return found
+}
+
+// reachVariable adds the memory of a variable to k.variables.reach, if the variable is aliased.
+func (k *kernelRun) reachVariable(use *compiled.VariableUse) {
+	if v, ok := k.directive.Resolve(use); ok {
+		k.variables.reach.Add(v.Pointer.UnsafePointer(), v.Pointer.Type().Elem(), !use.Locked, isHostMemory)
+	}
+}
+
 // canMap reports whether the launch's form of the kernel can use a device's copy of a variable.
 func (k *kernelRun) canMap(use *compiled.VariableUse) bool { return k.native != nil || !use.Unlocated }
 
@@ -160,13 +181,11 @@ func (k *kernelRun) listObjects(mappable bool) {
 		if k.canMap(use) != mappable {
 			continue
 		}
-		if v, ok := k.directive.Resolve(use); ok {
-			r.reach.Add(v.Pointer.UnsafePointer(), v.Pointer.Type().Elem(), !use.Locked, isHostMemory)
-			for _, o := range r.reach.Objects {
-				r.objects = append(r.objects, variableObject{Object: o, variable: use})
-			}
-			r.reach.Reset()
+		k.reachVariable(use)
+		for _, o := range r.reach.Objects {
+			r.objects = append(r.objects, variableObject{Object: o, variable: use})
 		}
+		r.reach.Reset()
 	}
 	slices.SortFunc(r.objects, func(a, b variableObject) int { return cmp.Compare(a.Begin(), b.Begin()) })
 	end := uintptr(0)

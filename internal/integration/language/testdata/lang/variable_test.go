@@ -147,6 +147,42 @@ func TestCalleeWritesVariables(t *testing.T) {
 	check.List(t, "counts", []int{visits, int(arrivals.Load())}, 12, 4)
 }
 
+type doorbell struct{}
+
+var rings int
+
+func (doorbell) ring() { rings++ }
+
+func ringTwice[T interface{ ring() }](bell T) {
+	//omp:target
+	for range 2 {
+		bell.ring()
+	}
+}
+
+func TestMethodOfATypeParameterWritesAVariable(t *testing.T) {
+	check.Clean(t)
+	rings = 1
+	ringTwice(doorbell{})
+	check.Same(t, "rings", rings, 3)
+}
+
+func TestKernelsOfSeveralGoroutinesReadOneVariable(t *testing.T) {
+	check.Clean(t)
+	var group sync.WaitGroup
+	for range 4 {
+		group.Go(func() {
+			for range 50 {
+				levels, got := units.Levels[1:], 0
+				//omp:target map(from: got)
+				got = levels[0] + units.Level(2)
+				check.Same(t, "got", got, 5)
+			}
+		})
+	}
+	group.Wait()
+}
+
 func TestCalleeUsesResidentVariable(t *testing.T) {
 	check.Clean(t)
 	clear(cells)
