@@ -1,6 +1,7 @@
 package lower
 
 import (
+	"go/ast"
 	"go/token"
 	"go/types"
 	"slices"
@@ -17,6 +18,8 @@ func (f *function) callBuiltin(v *ssa.Call, name string, operands []ssa.Value) [
 		return []value{{ir.Word(Sizeof(operands[0].Type()))}}
 	case "Alignof":
 		return []value{{ir.Word(sizes.Alignof(operands[0].Type()))}}
+	case "Offsetof":
+		return []value{{ir.Word(f.selectorOffset(v))}}
 	}
 	var args []value
 	for _, operand := range operands {
@@ -96,8 +99,32 @@ func (f *function) checkUnsafeLength(faults unsafeFaults, p, n *ir.Value, elemSi
 	}
 }
 
-// unevaluatedOperands returns the instructions of a block that compute the operand of unsafe.Sizeof or
-// unsafe.Alignof. Go never evaluates it, so unsafe.Sizeof(s[0]) does not panic for an empty s. But in a generic
+// selectorOffset returns the result of unsafe.Offsetof(x.f) in a generic function. If f is promoted from
+// embedded structs, package ssa selects each of those in turn, and only the source says how many they are.
+func (f *function) selectorOffset(call *ssa.Call) (offset int64) {
+	var selection *types.Selection
+	for n := range ast.Preorder(f.fn.Syntax()) {
+		if e, ok := n.(*ast.CallExpr); ok && e.Lparen == call.Pos() {
+			selection = f.sources[packageOf(f.fn).Pkg].Info.Selections[ast.Unparen(e.Args[0]).(*ast.SelectorExpr)]
+		}
+	}
+	operand := call.Call.Args[0]
+	if load, ok := operand.(*ssa.UnOp); ok {
+		operand = load.X
+	}
+	for _, index := range slices.Backward(selection.Index()) {
+		operand = *operand.(ssa.Instruction).Operands(nil)[0] // the struct of a Field, or its address for a FieldAddr
+		t := operand.Type()
+		if isPointer(t) {
+			t = elementOf(t)
+		}
+		offset += offsetOf(t.Underlying().(*types.Struct), index)
+	}
+	return offset
+}
+
+// unevaluatedOperands returns the instructions of a block that compute the operand of unsafe.Sizeof, Alignof or
+// Offsetof. Go never evaluates it, so unsafe.Sizeof(s[0]) does not panic for an empty s. But in a generic
 // function the call is no constant, and package ssa treats it like any other.
 func unevaluatedOperands(b *ssa.BasicBlock) map[ssa.Instruction]bool {
 	unevaluated := map[ssa.Instruction]bool{}
@@ -116,7 +143,7 @@ func unevaluatedOperands(b *ssa.BasicBlock) map[ssa.Instruction]bool {
 	}
 	for _, instr := range b.Instrs {
 		if call, ok := instr.(*ssa.Call); ok {
-			if builtin, ok := call.Call.Value.(*ssa.Builtin); ok && (builtin.Name() == "Sizeof" || builtin.Name() == "Alignof") {
+			if builtin, ok := call.Call.Value.(*ssa.Builtin); ok && slices.Contains([]string{"Sizeof", "Alignof", "Offsetof"}, builtin.Name()) {
 				mark(call.Call.Args[0], call.Pos())
 			}
 		}

@@ -42,7 +42,6 @@ var languageSuites = map[string][]refusedKernel{
 		refusedEverywhere("TestAliasThatACalleeCannotFollowFails", "it calls lang.firstOfRow, which uses a map"),
 		refusedEverywhere("TestAliasThatACalleeCannotFollowFails", "it calls lang.firstOfRow, which uses a map"),
 		refusedEverywhere("TestAliasThatACalleeCannotFollowFails", "it calls lang.firstOfRow, which uses a map"),
-		refusedEverywhere("offsetOfSecond", "it calls Offsetof"),
 		refusedEverywhere("TestClosureInAVariableSharesATable", "it uses a func or interface value that only the host has, in "+languagePath+".getSecond"),
 		refusedEverywhere("TestClosureInAVariableSharesATable", "it uses a func or interface value that only the host has, in "+languagePath+".storeFirst"),
 		refusedEverywhere("TestStrings", "it allocates a string"),

@@ -73,6 +73,28 @@ func TestSizeofEvaluatesNothingInGenericCode(t *testing.T) {
 	}
 }
 
+type (
+	innerOf[T any] struct{ a, b T }
+	outerOf[T any] struct {
+		first T
+		innerOf[T]
+	}
+)
+
+func offsetsOf[T any](p *outerOf[T]) [4]uintptr {
+	byValue := func() (o outerOf[T]) { return o }
+	return [4]uintptr{unsafe.Offsetof(p.b), unsafe.Offsetof(p.innerOf.b), unsafe.Offsetof(byValue().b), unsafe.Offsetof(p.innerOf)}
+}
+
+func TestOffsetofInGenericCode(t *testing.T) {
+	var got [4]uintptr
+	//omp:target
+	got = offsetsOf[int16](nil)
+	if want := [4]uintptr{4, 2, 4, 2}; got != want {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
 type closer struct{ closed *int }
 
 func (c closer) Close() { *c.closed += 10 }
