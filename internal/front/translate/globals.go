@@ -153,6 +153,9 @@ func (f *file) planField(r *region) string {
 		entries += "},\n"
 	}
 	var fields []string
+	if data := f.dataField(r); data != "" {
+		fields = append(fields, data)
+	}
 	if entries != "" {
 		fields = append(fields, fmt.Sprintf("Variables: []%s{\n%s}", f.rt("Variable"), entries))
 	}

@@ -109,6 +109,8 @@ type Directive struct {
 	Params   reflect.Type
 
 	// These fields are as in omprt.Plan.
+	Data         []Data
+	Footprint    string
 	Variables    []VariableUse
 	CallsUnknown bool
 	Overruns     []Overrun
@@ -147,7 +149,6 @@ type Variable struct {
 }
 
 // resolve finds the addresses of the package variables that a form uses.
-// resolve returns the variables that a form of the directive's kernel needs.
 func (d *Directive) resolve(form *abi.Form) ([]Variable, error) {
 	if err := d.checkCompilable(form); err != nil {
 		return nil, err

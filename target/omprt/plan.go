@@ -8,6 +8,10 @@ import (
 
 // A Plan is what a launch must know about a kernel besides its parameters.
 type Plan struct {
+	// Data lists the parameters whose data no clause names.
+	Data []Data
+	// Footprint describes the kernel's accesses, or is empty.
+	Footprint string
 	// Variables leaves out those that the kernel only reads, if they have no aliases.
 	Variables []Variable
 	// CallsUnknown says that the kernel may call code that was unknown when it was
@@ -15,6 +19,44 @@ type Plan struct {
 	CallsUnknown bool
 	Overruns     []Overrun
 }
+
+// A Data is a pointer, slice, string or view among a kernel's parameters, for which the user has
+// written no clause. The launch gives the kernel its data under the serial rule.
+type Data struct {
+	// Param is the index of the field in the struct of parameters.
+	Param int
+	Name  string
+	// Reads and Writes are the paths that the kernel uses, as for [target.NewUses].
+	Reads, Writes string
+	Access        Access
+	// Cause says where and how the kernel does what HostOnly, Replaces or Awaits stands for.
+	Cause string
+}
+
+// An Access is a set of facts about the way in which a kernel uses a [Data] and all that it reaches.
+type Access uint16
+
+const (
+	// Adds says that the kernel may add to a number atomically, without using the result.
+	Adds Access = 1 << iota
+	// Synchronises says that it may write with another atomic operation, or in a critical section.
+	Synchronises
+	// Awaits says that it may wait for another goroutine to change a number.
+	Awaits
+	// Reslices says that it may use the capacity of a slice beyond its length.
+	Reslices
+	// Compares says that it may compare a pointer into the data with another that is not nil.
+	Compares
+	// Reinterprets says that it may write a part of a number, through package unsafe.
+	Reinterprets
+	// Replaces says that it may overwrite a reference or a field that stays on the host. On a
+	// device's copy, the launch fails if that would have an effect.
+	Replaces
+	// HostOnly says that only Go code on the host's own memory can give Go's result.
+	HostOnly
+	// Reduced says that the data is a number to which a reduction or lastprivate gives its result.
+	Reduced
+)
 
 // An Overrun says that a kernel uses package unsafe to reach beyond the pointee of
 // a pointer, so that the pointee must be a part of something larger that is mapped.
@@ -60,6 +102,11 @@ func (s *Site) directive(params reflect.Type) *compiled.Directive {
 		return d
 	}
 	d.CallsUnknown = s.Plan.CallsUnknown
+	d.Footprint = s.Plan.Footprint
+	for _, data := range s.Plan.Data {
+		d.Data = append(d.Data, compiled.Data{Param: data.Param, Name: data.Name, Reads: data.Reads, Writes: data.Writes,
+			Access: compiled.Access(data.Access), Cause: data.Cause})
+	}
 	for _, o := range s.Plan.Overruns {
 		d.Overruns = append(d.Overruns, compiled.Overrun(o))
 	}

@@ -1,0 +1,58 @@
+package translate
+
+import (
+	"fmt"
+	"go/types"
+	"slices"
+	"strings"
+
+	"github.com/omptarget-go/omptarget/internal/front/directive"
+	"github.com/omptarget-go/omptarget/internal/front/effects"
+)
+
+// This file describes to the runtime the data for which the user has written no clause.
+
+// isImplicit reports whether the launch provides the data of a capture under the serial rule.
+func (c *capture) isImplicit() bool {
+	switch {
+	case c.mode == asGlobal, c.mode == byValue && !effects.HoldsReferences(c.typ):
+		return false
+	case c.kind() == "":
+		return c.implicit == "" || c.implicit == "none"
+	}
+	return c.isReducedNumber() || c.kind() == directive.FirstPrivate && (is[*types.Pointer](c.typ) || isBasic(c.typ, types.IsString))
+}
+
+// isReducedNumber reports whether c is a number or bool that gets the result of a reduction or of
+// lastprivate.
+func (c *capture) isReducedNumber() bool {
+	return (c.kind() == directive.Reduction || c.kind() == directive.LastPrivate) && c.mode == byRef && isBasic(c.typ, types.IsNumeric|types.IsBoolean)
+}
+
+// parameters returns the captures that are fields of the kernel's struct of parameters, in order.
+func (p *plan) parameters() []*capture {
+	return slices.DeleteFunc(slices.Clone(p.captures), func(c *capture) bool { return c.mode == asGlobal })
+}
+
+// dataField returns the field Data of the plan of the kernel r, or "".
+func (f *file) dataField(r *region) string {
+	var entries string
+	for i, c := range r.plan.parameters() {
+		if !c.isImplicit() {
+			continue
+		}
+		entries += fmt.Sprintf("{Param: %d, Name: %q", i, c)
+		reads, writes := f.usesOf(r, c)
+		if len(reads) > 0 {
+			entries += fmt.Sprintf(", Reads: %q", strings.Join(reads, " "))
+		}
+		if len(writes) > 0 {
+			entries += fmt.Sprintf(", Writes: %q", strings.Join(writes, " "))
+		}
+		entries += f.accessFields(r, c) + "},\n"
+	}
+	if entries == "" {
+		return ""
+	}
+	return fmt.Sprintf("Data: []%s{\n%s}", f.rt("Data"), entries)
+}
