@@ -25,6 +25,12 @@ type generator struct {
 	copies     map[string]string // the local variable that copies each field of the data; nil if the kernel uses the fields directly
 	reductions []string          // the text of a rule that updates each reduction variable
 	helpers    strings.Builder
+	globals    []global
+
+	// The kernel and its helpers are generic if these are not empty.
+	typeParams, typeArgs string
+	// distance, if not 0, is how far apart two iterations are at least if one depends on the other.
+	distance int
 }
 
 // A scope is what a place in the kernel may use.
@@ -35,6 +41,7 @@ type scope struct {
 	nesting   int      // how many blocks enclose the place
 	inHelper  bool
 	uniform   bool // Values must be the same in all iterations.
+	safe      bool // No statement may panic.
 }
 
 type variable struct {
@@ -123,6 +130,19 @@ func (g *generator) hole(s *scope, name string, args []string) string {
 	case "let", "var": // The rest of the rule may read a variable, or assign it too.
 		*s = s.with(variable{args[0], args[1], name == "var"})
 		return ""
+	case "safe": // The rest of the rule does not panic.
+		s.safe = true
+		return ""
+	case "gap": // The offset from i of an element that other iterations may use too.
+		return fmt.Sprint(g.distance * g.IntN(3))
+	case "setting": // The value of a package variable that the kernel only reads.
+		return g.setting(args[0])
+	case "global": // This iteration's element of a package variable.
+		return g.element(args[0], false)
+	case "globalPlace": // The same, for an assignment.
+		return g.element(args[0], true)
+	case "setGlobal": // A function that assigns such an element.
+		return g.setter(args[0])
 	case "d": // A field of the data, or of its column of a type.
 		return g.field(args)
 	case "const":
@@ -153,6 +173,9 @@ func (g *generator) hole(s *scope, name string, args []string) string {
 	case "func": // The body of a function with the given result type, without its last return.
 		inner.jumps = []string{"return $" + args[0]}
 		return g.block(inner)
+	case "proc": // The body of a function without results.
+		inner.jumps = []string{"return"}
+		return g.block(inner)
 	case "jump":
 		return g.expand(*s, oneOf(g, s.jumps...), map[string]string{})
 	case "reduce":
@@ -179,6 +202,7 @@ func (g *generator) field(args []string) string {
 }
 
 func (g *generator) constant(typ string) string {
+	typ = cmp.Or(parameters[typ], typ)
 	switch {
 	case slices.Contains(signed, typ):
 		return "(" + oneOf(g, "0", "1", "-1", "2", "5", "-128", "127", "math.MinI"+typ[1:], "math.MaxI"+typ[1:]) + ")"
@@ -209,6 +233,8 @@ func (g *generator) value(s scope, typ string) string {
 		return g.apply(s, "uniform", typ)
 	case names != nil && (s.inHelper || !g.oneIn(3)):
 		return oneOf(g, names...)
+	case s.inHelper && g.oneIn(4):
+		return g.setting(typ)
 	case s.inHelper && slices.Contains(reals, typ):
 		return typ + "(h>>3)"
 	case s.inHelper && typ == "bool":
@@ -256,6 +282,9 @@ func (g *generator) block(s scope) string {
 		if !s.inHelper {
 			kind = oneOf(g, kind, kind, kind, kind, kind, "kernel", "risk")
 		}
+		if kind == "risk" && s.safe {
+			kind = "kernel"
+		}
 		text := g.apply(s, kind, "")
 		if first, _, _ := strings.Cut(text, "{"); strings.Contains(first, ":=") || strings.Contains(text, "goto") {
 			text = "{\n" + text + "\n}"
@@ -269,8 +298,8 @@ func (g *generator) helper(result, other string) string {
 	name := fmt.Sprintf("helper%d%s", g.seed, g.name())
 	s := scope{variables: []variable{{"a", result, true}, {"b", other, true}}, jumps: []string{"return $" + result + ", h"}, depth: 2, nesting: 1, inHelper: true}
 	text := g.expand(s, "(h uint64, a #T, b #A) (#T, uint64) { $block return $T, h }", map[string]string{"T": result, "A": other})
-	fmt.Fprintf(&g.helpers, "func %s%s\n\n", name, text)
-	return name
+	fmt.Fprintf(&g.helpers, "func %s%s%s\n\n", name, g.typeParams, text)
+	return name + g.typeArgs
 }
 
 // A header opens a loop nest. Its start is the statement that computes the index i, if the header does not declare i.
@@ -289,6 +318,7 @@ var headers = []header{
 	{1, "for k := -7; k <= 3*n-10; k += 3 {", "i := (k + 7) / 3"},
 	{2, "for y := range height {\nfor x := range width {", "i := y*width + x"},
 	{2, "for y := int32(1); y <= int32(height); y++ {\nfor x := range int32(width) {", "i := int((y-1)*int32(width) + x)"},
+	// Only in this last one do neighbouring values of i not belong to neighbouring iterations.
 	{3, "for z := range 1 {\nfor x := range width {\nfor y := range height {", "i := z + y*width + x"},
 }
 
@@ -306,17 +336,43 @@ var directives = slices.Concat(
 		"target teams distribute parallel for dist_schedule(static, 16) schedule(dynamic, 2)",
 	})
 
+// These run a loop in one thread, so its iterations may depend on each other as far as safelen or if(simd:) allows.
+var serialDirectives = []string{
+	"target teams distribute parallel for simd num_teams(1) num_threads(1)",
+	"target teams distribute parallel for simd num_teams(1) thread_limit(1)",
+	"target teams distribute simd num_teams(1)",
+	"target parallel for simd num_threads(1)",
+	"target simd",
+}
+
+// loop chooses the kernel's directive and header, and whether its iterations depend on each other.
+func (g *generator) loop() (directive string, h header) {
+	if !g.oneIn(4) {
+		return oneOf(g, directives...), oneOf(g, headers...)
+	}
+	g.distance = oneOf(g, 1, 2, 3, 4, 8, 16, 31, 32, 32, 32, 33, 64)
+	clause := fmt.Sprintf(" safelen(%d)", g.distance)
+	if g.distance < 32 && g.oneIn(4) {
+		clause = " if(simd: n < 0)"
+	}
+	return oneOf(g, serialDirectives...) + clause, oneOf(g, headers[:len(headers)-1]...)
+}
+
 // The body lies between these two lines.
 const (
 	beginMark = "// The iteration begins."
 	endMark   = "// The iteration ends."
 )
 
-// generate returns the function kernelSEED and its helpers, unformatted.
-func generate(seed uint64) (kernel, helpers string) {
+// generate returns the function kernelSEED and its helpers, unformatted, and its type arguments in brackets if it has any.
+func generate(seed uint64) (kernel, helpers, typeArgs string) {
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), seed: seed, without: map[*rule]bool{}}
 	for range 1 + g.IntN(4) {
 		g.palette = append(g.palette, oneOf(g, oneOf(g, reals, reals, floats, allTypes)...))
+	}
+	if g.oneIn(4) {
+		g.typeParams, g.typeArgs = "[level ~int32, ratio ~float32]", "[level, ratio]"
+		g.palette = append(g.palette, oneOf(g, "level", "ratio"))
 	}
 	kept := oneOf(g, 0.3, 0.6, 1)
 	for _, kind := range slices.Sorted(maps.Keys(grammar)) {
@@ -329,11 +385,19 @@ func generate(seed uint64) (kernel, helpers string) {
 		g.copies = map[string]string{}
 	}
 	s := scope{variables: []variable{{"i", "int", false}}, jumps: []string{"hashes[i] = h; continue"}, depth: 1 + g.IntN(2)}
-	h, c := oneOf(g, headers...), g.clauses(&s)
+	directive, h := g.loop()
+	c := g.clauses(&s)
 	body := g.block(s)
+	if g.distance > 0 {
+		link, read := g.field([]string{"chain", "uint64"}), g.IntN(2)
+		body = fmt.Sprintf("h += %s[i+%d]\n%s%[1]s[i+%[4]d] = h\n", link, read*g.distance, body, (1-read)*g.distance)
+	}
+	for _, v := range g.globals {
+		c.before, c.after = c.before+v.before, c.after+v.after
+	}
 
 	var text strings.Builder
-	fmt.Fprintf(&text, "func kernel%d(d *data) {\nn, height, width, hashes := d.n, d.height, d.width, d.hashes\n_, _, _ = n, height, width\n", seed)
+	fmt.Fprintf(&text, "func kernel%d%s(d *dataOf[level, ratio]) {\nn, height, width, hashes := d.n, d.height, d.width, d.hashes\n_, _, _ = n, height, width\n", seed, g.typeParams)
 	for _, path := range slices.Sorted(maps.Keys(g.copies)) {
 		if path != "d.n" {
 			fmt.Fprintf(&text, "%s := %s\n", g.copies[path], path)
@@ -343,8 +407,8 @@ func generate(seed uint64) (kernel, helpers string) {
 		c.text += fmt.Sprintf(" collapse(%d)", h.collapse)
 	}
 	fmt.Fprintf(&text, "%s//omp:%s%s\n%s\n%s\n%s\nh := uint64(1)\n%s%shashes[i] = h\n%s\n%s%s}\n",
-		c.before, oneOf(g, directives...), c.text, h.text, beginMark, h.start, c.first, body, endMark, strings.Repeat("}\n", h.collapse), c.after)
-	return text.String(), g.helpers.String()
+		c.before, directive, c.text, h.text, beginMark, h.start, c.first, body, endMark, strings.Repeat("}\n", h.collapse), c.after)
+	return text.String(), g.helpers.String(), g.typeArgs
 }
 
 // clauses holds the text of a directive's clauses, and the statements that they need before the loop,

@@ -18,15 +18,18 @@ type rule struct {
 }
 
 var (
-	signed    = []string{"int8", "int16", "int32", "int64", "int"}
+	signed    = []string{"int8", "int16", "int32", "int64", "int", "level"}
 	unsigned  = []string{"uint8", "uint16", "uint32", "uint64", "uint", "uintptr"}
 	integers  = slices.Concat(signed, unsigned)
-	floats    = []string{"float32", "float64"}
+	floats    = []string{"float32", "float64", "ratio"}
 	reals     = slices.Concat(integers, floats)
 	complexes = []string{"complex64", "complex128"}
 	records   = []string{"point", "vec", "big", "box"}
 	stored    = slices.Concat(reals, complexes, records, []string{"bool"})
 	allTypes  = slices.Concat(stored, []string{"string"})
+
+	// parameters has the underlying type of each type that a generic kernel takes as a type parameter.
+	parameters = map[string]string{"level": "int32", "ratio": "float32"}
 
 	// classes has the types that each heading and each letter of the grammar stands for.
 	classes = map[string][]string{

@@ -129,9 +129,10 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+	"slices"
 )
 
-var _, _, _, _ = cmp.Compare[int], fmt.Sprint, math.Abs, bits.Len
+var _, _, _, _, _ = cmp.Compare[int], fmt.Sprint, math.Abs, bits.Len, slices.Clone[[]int]
 `
 
 // toPlain turns kernels into the plain Go loops that they are compared with. A plain loop keeps its
@@ -154,7 +155,7 @@ func writeProgram(t *testing.T, dir string, first, n uint64) *program {
 	add("helpers.go", 0, preamble)
 	list := "var kernels = []kernel{\n"
 	for seed := first; seed < first+n; seed++ {
-		kernel, helpers := generate(seed)
+		kernel, helpers, typeArgs := generate(seed)
 		for i, text := range []string{kernel, helpers} {
 			formatted, err := format.Source([]byte(text))
 			if err != nil {
@@ -163,7 +164,7 @@ func writeProgram(t *testing.T, dir string, first, n uint64) *program {
 			add([]string{"kernels.go", "helpers.go"}[i], seed, string(formatted))
 		}
 		columns := slices.DeleteFunc(slices.Clone(allTypes), func(typ string) bool { return !strings.Contains(kernel, "d."+typ+".") })
-		list += fmt.Sprintf("{%d, kernel%[1]d, plain%[1]d, %#v},\n", seed, columns)
+		list += fmt.Sprintf("{%d, kernel%[1]d%[2]s, plain%[1]d%[2]s, %#v},\n", seed, typeArgs, columns)
 	}
 	files["helpers.go"] += list + "}\n"
 	files["plain.go"] = toPlain.Replace(files["kernels.go"])

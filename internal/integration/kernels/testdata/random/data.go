@@ -13,9 +13,26 @@ type column[T any] struct {
 	out, far   []T   // an element for each iteration
 	grid, tall []T   // m for each
 	rows       [][]T // at least one for each
+	kept       []T   // what a package variable holds, before and after the kernel
+	chain      []T   // an element for each iteration, and more for those that depend on each other
+
+	// These share the memory of the fields above.
+	third    *T    // &in[3]
+	same     []T   // out
+	wider    []T   // out, with two more elements before it
+	pointers []*T  // to the elements of out
+	lines    [][]T // the parts of grid
 }
 
-type data struct {
+// A generic kernel has type parameters with these names.
+type (
+	level = int32
+	ratio = float32
+)
+
+type data = dataOf[level, ratio]
+
+type dataOf[L, R any] struct {
 	n, m, height, width int // n is height times width
 	order               []int32
 	points              []*point
@@ -50,6 +67,8 @@ type data struct {
 	vec        column[vec]
 	big        column[big]
 	box        column[box]
+	level      column[L]
+	ratio      column[R]
 }
 
 // A hazard makes some of the rules of the kind risk panic, in a few iterations.
@@ -86,8 +105,14 @@ func fill[T any](s source, name string, c *column[T], next func() T) {
 	if !slices.Contains(s.columns, name) {
 		return
 	}
-	*c = column[T]{next(), list(s.length(), next), list(s.n, next), list(s.n, next), list(s.n*s.m, next), list(s.n*s.m, next),
-		list(s.n, func() []T { return list(1+s.IntN(4), next) })}
+	*c = column[T]{one: next(), in: list(s.length(), next), wider: list(s.n+2, next), far: list(s.n, next),
+		grid: list(s.n*s.m, next), tall: list(s.n*s.m, next), kept: list(s.n, next), chain: list(s.n+2*64, next),
+		rows: list(s.n, func() []T { return list(1+s.IntN(4), next) })}
+	c.third, c.out, c.same = &c.in[3], c.wider[2:], c.wider[2:]
+	c.lines = slices.Collect(slices.Chunk(c.grid, s.m))
+	for i := range c.out {
+		c.pointers = append(c.pointers, &c.out[i])
+	}
 }
 
 func integers[T int8 | int16 | int32 | int64 | int | uint8 | uint16 | uint32 | uint64 | uint | uintptr](s source) func() T {
@@ -146,6 +171,8 @@ func newData(k kernel, height, width int, h hazard) *data {
 	fill(s, "uintptr", &d.uintptr, integers[uintptr](s))
 	fill(s, "float32", &d.float32, narrow)
 	fill(s, "float64", &d.float64, s.float)
+	fill(s, "level", &d.level, integers[level](s))
+	fill(s, "ratio", &d.ratio, narrow)
 	fill(s, "complex64", &d.complex64, func() complex64 { return complex(narrow(), narrow()) })
 	fill(s, "complex128", &d.complex128, func() complex128 { return complex(s.float(), s.float()) })
 	fill(s, "bool", &d.bool, truth)

@@ -91,6 +91,30 @@ func sum[T number](terms ...T) (total T) {
 	return total
 }
 
+// A stack is a generic type whose methods have pointer receivers.
+type stack[T any] struct {
+	items [4]T
+	n     int
+}
+
+func (s *stack[T]) push(x T) { s.items[s.n&3] = x; s.n++ }
+func (s *stack[T]) pop() T   { s.n--; return s.items[s.n&3] }
+
+// pushAll calls a method through its type parameter.
+func pushAll[T any, S interface{ push(T) }](s S, list ...T) {
+	for _, x := range list {
+		s.push(x)
+	}
+}
+
+// assignBoth returns y if p and q are the same, and otherwise x.
+func assignBoth[T any](p, q *T, x, y T) T {
+	*p = x
+	*q = y
+	return *p
+}
+
+func assign[T any](p *T, x T)            { *p = x }
 func square[T number](x T) T             { return x * x }
 func clamp[T cmp.Ordered](x, lo, hi T) T { return min(max(x, lo), hi) }
 func exchange[T any](a, b *T)            { *a, *b = *b, *a }

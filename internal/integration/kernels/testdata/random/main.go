@@ -26,6 +26,8 @@ type kernel struct {
 // The loops are empty, shorter than a vector, a few vectors and a bit, and longer than a team.
 var sizes = [][2]int{{0, 3}, {1, 1}, {1, 37}, {9, 67}}
 
+const maxIterations = 9 * 67
+
 func main() {
 	var results, panics int
 	for _, k := range kernels {
