@@ -41,9 +41,7 @@ func (f *Func) hoistFrom(vectorised bool, chosen func(l *Loop, all []*Loop) bool
 	loops, _ := f.Loops()
 	all := loops.All()
 	for _, l := range slices.DeleteFunc(slices.Clone(all), func(l *Loop) bool { return len(l.Header.Preds) != 2 || !chosen(l, all) }) {
-		lv := versioner{Func: f, loops: loops, loop: loops[l.Header.Index], vectorised: vectorised, guards: []*Block{f.NewBlock()}, hoisted: map[*Value]*Value{},
-			invariantLoads: map[*Value]bool{}}
-		if lv.loop.Innermost && lv.planInner() || !lv.loop.Innermost && lv.planNest() {
+		if lv := f.planVersions(loops, loops[l.Header.Index], vectorised); lv != nil {
 			lv.versionLoop()
 		}
 		f.SortBlocks()
@@ -51,6 +49,27 @@ func (f *Func) hoistFrom(vectorised bool, chosen func(l *Loop, all []*Loop) bool
 		loops, _ = f.Loops()
 	}
 	f.Simplify()
+}
+
+// planVersions builds the guards for a loop. It returns nil if versioning the loop does not pay.
+func (f *Func) planVersions(loops Loops, l *Loop, vectorised bool) *versioner {
+	start := func() *versioner {
+		return &versioner{Func: f, loops: loops, loop: l, vectorised: vectorised, guards: []*Block{f.NewBlock()},
+			hoisted: map[*Value]*Value{}, invariantLoads: map[*Value]bool{}}
+	}
+	if !l.Innermost {
+		if lv := start(); lv.planNest() {
+			return lv
+		}
+		return nil
+	}
+	if lv := start(); lv.planInner(lv.seldomChanges) && lv.requireNoOverlap() {
+		return lv
+	}
+	if lv := start(); lv.planInner(func(Type) bool { return false }) {
+		return lv
+	}
+	return nil
 }
 
 // A versioner plans and carries out the versioning of one loop.
@@ -63,6 +82,7 @@ type versioner struct {
 	guards         []*Block          // a chain of blocks; the control of each but the last is a condition for the fast copy
 	hoisted        map[*Value]*Value // the guards' copy of each loop-invariant value
 	invariantLoads map[*Value]bool   // the loads that may be hoisted too
+	hoistedLoads   []*Value          // the guards' copies of those that have been
 	checks         []*Value          // the checks that the guards make redundant
 }
 
@@ -108,6 +128,9 @@ func (lv *versioner) copyToGuard(v *Value) *Value {
 		copied.Args = append(copied.Args, a)
 	}
 	lv.hoisted[v] = lv.current().Append(&copied)
+	if v.Op == Load {
+		lv.hoistedLoads = append(lv.hoistedLoads, &copied)
+	}
 	return &copied
 }
 
@@ -137,30 +160,17 @@ func (lv *versioner) exitsLoop(l *Loop, b *Block) bool {
 	return slices.ContainsFunc(b.Succs, func(s *Block) bool { return !lv.loops.Contains(l, s) })
 }
 
-// preserves reports whether a load of type t gives the same result throughout the loop. This is type-based
-// alias analysis, for addresses and lengths only: in Go, a store of another type cannot change them.
-func (lv *versioner) preserves(t Type) bool {
-	for _, b := range lv.loop.Blocks {
-		if slices.ContainsFunc(b.Values, func(v *Value) bool {
-			return v.Op.HasEffect() && v.Op != Check && (v.Op != Store || v.Args[1].Type == t)
-		}) {
-			return false
-		}
-	}
-	return t == Ptr || t == I64
-}
-
 // planInner builds the guards for an innermost loop, and reports whether they remove any check. It also hoists
-// invariant loads, such as that of the slice header rows[i] in a loop over rows[i][j].
-func (lv *versioner) planInner() bool {
+// loads from invariant addresses, such as that of the slice header rows[i] in a loop over rows[i][j], if
+// hoistsLoads is true for their type. The caller must then ensure that the loop does not change what they load.
+func (lv *versioner) planInner(hoistsLoads func(Type) bool) bool {
 	blocks, exit := lv.mustExecute(lv.loop)
 	// A load may be hoisted only while the guards cover every check and exit that comes before it.
 	safe := !slices.ContainsFunc(lv.loop.Blocks, func(b *Block) bool { return b != exit && lv.exitsLoop(lv.loop, b) })
 	for i, b := range blocks {
 		for _, v := range b.Values {
-			if v.Op == Load && safe && lv.preserves(v.Type) {
-				// An integer is hoisted only if a guard needs it: through package unsafe, a store of another type may
-				// change it.
+			if v.Op == Load && safe && hoistsLoads(v.Type) {
+				// An integer is hoisted only if a guard needs it, because each hoisted load costs guards of its own.
 				lv.invariantLoads[v] = true
 				if v.Type == Ptr {
 					lv.invariant(v)

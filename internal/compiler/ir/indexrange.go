@@ -94,6 +94,9 @@ func (lv *versioner) inductionVariable(l *Loop, at *Block) (counter *Value, r in
 	}
 	last := lv.current().New(Sub, I64, limit, Word(margin))
 	r = indexRange{first, last, []*Value{lv.current().New(LeS, Bool, first, last)}}
+	if margin > 0 { // With a limit of math.MinInt64, last has wrapped, and the loop does not run at all.
+		r.conditions = append(r.conditions, lv.current().New(LtS, Bool, last, limit))
+	}
 	if test.Op == LeS { // With i <= math.MaxInt64, the counter would wrap.
 		r.conditions = append(r.conditions, lv.current().New(LtS, Bool, limit, Word(math.MaxInt64)))
 	}

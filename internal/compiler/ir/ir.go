@@ -19,7 +19,7 @@
 //   - promote.go: the promotion of variables from memory to SSA values (mem2reg).
 //   - inline.go: inlining and devirtualisation.
 //   - unroll.go: the complete unrolling of short loops.
-//   - hoist.go and indexrange.go: loop versioning, which removes bounds checks.
+//   - hoist.go, indexrange.go and overlap.go: loop versioning, which removes bounds checks.
 //   - escape.go: escape analysis.
 //
 // A function's blocks are "sorted" after [Func.SortBlocks], and the function is "simplified" after
