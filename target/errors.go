@@ -156,9 +156,17 @@ type PanicError struct {
 	Value  any    // the argument of panic
 	Source Source // where the panic happened
 	Stack  []byte // the stack of the goroutine that panicked; nil for compiled code
+
+	skipsDeferred string // see [abi.Form.SkipsDeferred]
 }
 
-func (e *PanicError) Error() string { return fmt.Sprintf("panic at %v: %v", e.Source, e.Value) }
+func (e *PanicError) Error() string {
+	text := fmt.Sprintf("panic at %v: %v", e.Source, e.Value)
+	if e.skipsDeferred != "" {
+		text += " (the compiled kernel cannot run its deferred calls during a panic: " + e.skipsDeferred + ")"
+	}
+	return text
+}
 
 // Unwrap returns Value if it is an error.
 func (e *PanicError) Unwrap() error {

@@ -60,6 +60,10 @@ type FaultRecord struct {
 	Text [184]byte
 }
 
+// SavedPanicSize is the bytes in which a function keeps a panic while its deferred calls run: a word for the site,
+// and two for each argument.
+const SavedPanicSize = int64(8 + 16*len(FaultRecord{}.Args))
+
 // Wave is the most threads that any GPU runs in lockstep. If a form Forks and one thread starts its body, each
 // team has a multiple of Wave threads for its parallel regions, followed by that one main thread.
 const Wave = 64

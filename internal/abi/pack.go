@@ -50,6 +50,8 @@ type Form struct {
 	Variables []Variable `json:",omitempty"`
 	Locks     []string   `json:",omitempty"` // the names of its critical sections
 	Faults    []Fault    `json:",omitempty"`
+	// SkipsDeferred, if not empty, says why the form's deferred calls do not run during a panic.
+	SkipsDeferred string `json:",omitempty"`
 
 	// Jobs names the native function that runs the kernel's parallel regions and combines its reductions, if it
 	// needs one.
@@ -112,6 +114,9 @@ type Fault struct {
 	Format   string         `json:",omitempty"`
 	Negative string         `json:",omitempty"`
 	Args     []reflect.Kind `json:",omitempty"` // integers, floats, bools and strings
+	// Fatal says that the cause is a limit of compiled kernels, so the kernel must not recover from the panic.
+	// Only the compiler reads it.
+	Fatal bool `json:"-"`
 }
 
 // A FaultKind says what the value of a panic is.

@@ -15,7 +15,9 @@ import (
 // compileKernels compiles the kernels of a translated program, and adds the
 // files that embed them to files.
 func (b *build) compileKernels(program *load.Program, files map[string][]byte, t *translation) error {
-	packages, err := b.Kernels(program, offload.Options(b.targets.Archs, offload.FileNames(b.Graph), b.request.Debug))
+	options := offload.Options(b.targets.Archs, offload.FileNames(b.Graph), b.request.Debug)
+	options.PreferGo = !b.targets.Asked
+	packages, err := b.Kernels(program, options)
 	if err != nil {
 		return err
 	}

@@ -24,7 +24,6 @@ type writer struct {
 	variables, body strings.Builder
 	numbers         map[*ir.Value]int         // the number in the name of each value's C variable
 	results         map[*ir.Value][]*ir.Value // the Result values of each call, by index; nil where one is unused
-	landingPads     map[*ir.Site]*ir.Value    // the landing pad of each critical section, by the site of its call
 }
 
 // start resets the writer for a new function.
@@ -33,13 +32,10 @@ func (w *writer) start(f *ir.Func) {
 	w.body.Reset()
 	w.numbers = map[*ir.Value]int{}
 	w.results = map[*ir.Value][]*ir.Value{}
-	w.landingPads = map[*ir.Site]*ir.Value{}
 	for v := range f.Values {
 		w.numbers[v] = len(w.numbers)
 		if v.Op == ir.Call {
 			w.results[v] = make([]*ir.Value, len(v.Aux.(*ir.Func).Results))
-		} else if v.IsIntrinsic(intrinsic.LandingPad) {
-			w.landingPads[v.Site.CallOf(intrinsic.Critical)] = v
 		}
 	}
 	for v := range f.Values {
@@ -87,8 +83,8 @@ func (w *writer) end(heading string, f *ir.Func) {
 				// A callee finds the kernel's arguments through cx->args. Setting that costs a GPU
 				// a copy of the arguments, so it is done only if a callee reads them.
 				prologue = "  cx->args = ARGS;\n"
-			} else if v.Op == ir.Check {
-				kinds := v.Aux.(*abi.Fault).Args
+			} else if fault, ok := v.Aux.(*abi.Fault); ok {
+				kinds := fault.Args
 				maxDetails = max(maxDetails, len(kinds))
 				if slices.Contains(kinds, reflect.String) {
 					hasStrings = 1
@@ -118,7 +114,7 @@ func callees(f *ir.Func) (list []*ir.Func) {
 	return list
 }
 
-var tooDeep = &abi.Fault{Kind: abi.RuntimeError, Format: "the recursion is too deep for the device's stack"}
+var tooDeep = &abi.Fault{Kind: abi.RuntimeError, Fatal: true, Format: "the recursion is too deep for the device's stack"}
 
 // callee writes a function that is not inlined. A recursive one adds an estimate of its frame to the thread's
 // stack use, and panics before the stack could overflow.
@@ -138,10 +134,10 @@ func (w *writer) callee(f *ir.Func) {
 			}
 		}
 		w.form.Recurses = w.gpu // Only a GPU launch has to ask for a larger stack.
-		enter = fmt.Sprintf("  if ((cx->stack += %d) > STACK) { cx->site = %d; return; }\n", frame, w.fault(tooDeep, site))
+		enter = fmt.Sprintf("  if ((cx->stack += %d) > STACK) { %sreturn; }\n", frame, w.raise(tooDeep, site))
 		leave = fmt.Sprintf("  cx->stack -= %d;\n", frame)
 	}
-	fmt.Fprintf(&w.text, "\n%s {\n  CALLEE;\n%s%s%sdone:\n%sfail:;\n}\n", w.signature(f), &w.variables, enter, &w.body, leave)
+	fmt.Fprintf(&w.text, "\n%s {\n  CALLEE;\n%s%s%sdone:\nfail:;\n%s}\n", w.signature(f), &w.variables, enter, &w.body, leave)
 }
 
 // blocks writes the body of a scalar function.
@@ -179,10 +175,11 @@ func (w *writer) blocks(f *ir.Func) {
 // so that clang allocates registers in favour of the other.
 func (w *writer) condition(b *ir.Block) string {
 	isRare := func(s *ir.Block) bool {
-		return s.NoReturn || len(s.Values) > 0 && s.Values[0].IsIntrinsic(intrinsic.Cold)
+		return s.NoReturn || slices.ContainsFunc(s.Values, func(v *ir.Value) bool { return v.Op == ir.Raise }) ||
+			len(s.Values) > 0 && s.Values[0].IsIntrinsic(intrinsic.Cold)
 	}
 	switch text := w.name(b.Controls[0]); {
-	case isRare(b.Succs[0]):
+	case isRare(b.Succs[0]), b.Controls[0].Op == ir.Failed:
 		return "RARELY(" + text + ")"
 	case isRare(b.Succs[1]):
 		return "!RARELY(!" + text + ")"
@@ -216,6 +213,10 @@ func (w *writer) statement(v *ir.Value, args []string, resultName func(*ir.Value
 		return fmt.Sprintf("__builtin_memset(%s, 0, %s);", args[0], args[1])
 	case ir.Check:
 		return fmt.Sprintf("if (RARELY(!%s)) { %s }", args[0], w.panic(v, args[1:]))
+	case ir.Raise:
+		return w.panic(v, args)
+	case ir.Failed:
+		return assign(v, resultName, "cx->site != 0")
 	case ir.Call:
 		return w.call(v, args, resultName)
 	case ir.Atomic:
@@ -225,13 +226,8 @@ func (w *writer) statement(v *ir.Value, args []string, resultName func(*ir.Value
 		}
 		return assign(v, resultName, fmt.Sprintf("atomic_%s((%s *)%s)", v.Aux, typeNames[t], strings.Join(args, ", ")))
 	case ir.Runtime:
-		switch v.Aux {
-		case intrinsic.LandingPad:
-			return w.name(v) + "_caught:;"
-		case intrinsic.Rethrow:
-			return "if (RARELY(cx->site)) " + w.fail(v.Site.CallOf(intrinsic.Critical))
-		case intrinsic.ExitThread:
-			return "cx->site = ABORTED; " + w.fail(v.Site)
+		if v.IsIntrinsic(intrinsic.Rethrow) {
+			return "goto fail;"
 		}
 		return assign(v, resultName, fmt.Sprintf("RUNTIME_%s(%s)", v.Aux, strings.Join(args, ", ")))
 	}
@@ -257,15 +253,20 @@ func (w *writer) call(v *ir.Value, args []string, resultName func(*ir.Value) str
 			after += fmt.Sprintf("%s = result%d; ", resultName(result), i)
 		}
 	}
-	return fmt.Sprintf("{ %s%s(%s); if (RARELY(cx->site)) %s %s}", before, w.funcName(callee), strings.Join(args, ", "), w.fail(v.Site), after)
+	if v.IsCaught() {
+		after = "if (!cx->site) { " + after + "} "
+	} else {
+		after = "if (RARELY(cx->site)) goto fail; " + after
+	}
+	return fmt.Sprintf("{ %s%s(%s); %s}", before, w.funcName(callee), strings.Join(args, ", "), after)
 }
 
-// panic returns the C that records a failed check in the thread's context, and then unwinds. The check's
-// details are the values that its message formats, and args has the C for them. A string takes two: its
-// address and its length.
-func (w *writer) panic(check *ir.Value, args []string) string {
-	fault, details := check.Aux.(*abi.Fault), check.Args[1:]
-	text := fmt.Sprintf("cx->site = %d; ", w.fault(fault, check.Site))
+// panic returns the C that records the panic of a Check or a Raise in the thread's context, and for a Check then
+// unwinds. The details are the values that the message formats, and args has the C for them. A string takes two:
+// its address and its length.
+func (w *writer) panic(v *ir.Value, args []string) string {
+	fault, details := v.Aux.(*abi.Fault), v.Args[len(v.Args)-len(args):]
+	text := w.raise(fault, v.Site)
 	for i, kind := range fault.Args {
 		if kind == reflect.String {
 			text += fmt.Sprintf("cx->texts[%d] = %s; ", i, args[0])
@@ -281,18 +282,19 @@ func (w *writer) panic(check *ir.Value, args []string) string {
 		}
 		args, details = args[1:], details[1:]
 	}
-	return text + w.fail(check.Site)
+	if v.Op == ir.Check {
+		text += "goto fail;"
+	}
+	return text
 }
 
-// fail returns the goto by which a thread unwinds from a panic at site: to the landing pad of the enclosing
-// critical section, or else to the end of the function.
-func (w *writer) fail(site *ir.Site) string {
-	for ; site != nil; site = site.Caller {
-		if pad := w.landingPads[site.Caller]; pad != nil {
-			return "goto " + w.name(pad) + "_caught;"
-		}
+// raise returns the C that makes a fault the thread's pending panic, without its details.
+func (w *writer) raise(fault *abi.Fault, site *ir.Site) string {
+	text := fmt.Sprintf("cx->site = %d; ", w.fault(fault, site))
+	if fault.Fatal {
+		text += "cx->fatal = 1; "
 	}
-	return "goto fail;"
+	return text
 }
 
 // fault adds a copy of template to the form's faults, unless an equal one is there, and returns its number,

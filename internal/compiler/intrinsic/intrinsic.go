@@ -15,11 +15,11 @@ const (
 	Forks      ID = "forks" // the GPU form has a parallel region
 	Vectorised ID = "vectorised"
 	IsFallback ID = "isFallback"
+	Unwinds    ID = "unwinds" // deferred calls run during a panic
 )
 
 // These intrinsics read what the hardware or the launch provides.
 const (
-	OpaqueTrue      ID = "opaqueTrue" // always true, but hidden from the optimiser
 	Lanes           ID = "lanes"
 	Lane            ID = "lane"
 	Launch          ID = "launch"
@@ -47,19 +47,29 @@ const (
 	StartsRegion ID = "startsRegion"
 	SharedFrame  ID = "sharedFrame"
 	ReserveArena ID = "reserveArena"
+	// Defers has no function in the kernel runtime. It marks a defer statement whose call a panic would skip.
+	Defers ID = "defers"
 )
 
 // These intrinsics have effects when the kernel runs.
 const (
-	ExitThread ID = "exitThread"
-	FallBack   ID = "fallBack"
-	CallHost   ID = "callHost"
-	Barrier    ID = "barrier"
-	AnyLane    ID = "anyLane"
-	LandingPad ID = "landingPad"
-	Rethrow    ID = "rethrow"
+	FallBack ID = "fallBack"
+	CallHost ID = "callHost"
+	Barrier  ID = "barrier"
+	AnyLane  ID = "anyLane"
 	// Cold has no function in the kernel runtime. The optimiser puts it at the start of a block that seldom runs.
 	Cold ID = "cold"
+)
+
+// These intrinsics work on the thread's pending panic. Only the first two have functions in the kernel runtime.
+const (
+	Abort   ID = "abort"
+	Rethrow ID = "rethrow"
+	// IsFatal reports whether the panic is one that Go would not have had, so that no deferred call may see it.
+	IsFatal ID = "isFatal"
+	// SavePanic moves the panic to the memory at an address, and RestorePanic makes it pending again.
+	SavePanic    ID = "savePanic"
+	RestorePanic ID = "restorePanic"
 )
 
 // These intrinsics become ordinary operations of the IR.
@@ -83,9 +93,8 @@ const (
 	Jobs Role = "jobs"
 	// Worker is the loop in which a GPU thread waits for its team's parallel regions.
 	Worker Role = "worker"
-	// Critical runs a critical section. A panic inside the section unwinds to the function's call
-	// of [LandingPad].
-	Critical Role = "critical"
+	// Try catches the panics of the function that it calls, and then returns false.
+	Try Role = "try"
 	// PerLane marks a function that is never inlined. Vectorised code calls the function once for
 	// each lane, even if all lanes have the same arguments.
 	PerLane Role = "perLane"

@@ -88,7 +88,9 @@ func (f *Func) Inline(calls []*Value) {
 	results := map[*Value][]*Value{}
 	for _, call := range slices.Backward(calls) { // In this order each value of a long block moves only once.
 		callee, before := call.Aux.(*Func), call.Block
+		h := releaseCall(call)
 		after := f.splitAt(call)
+		var inlined []*Value
 		for _, t := range callee.Results {
 			results[call] = append(results[call], after.NewPhi(t))
 		}
@@ -96,6 +98,7 @@ func (f *Func) Inline(calls []*Value) {
 		before.Jump(c.blocks[callee.Blocks[0]])
 		for _, original := range callee.Blocks {
 			b := c.blocks[original]
+			inlined = append(inlined, b.Values...)
 			for _, v := range b.Values {
 				v.Site = v.Site.inlinedAt(call.Site)
 				if v.Op == Param {
@@ -110,6 +113,7 @@ func (f *Func) Inline(calls []*Value) {
 				b.Jump(after)
 			}
 		}
+		f.catch(inlined, h)
 	}
 	f.replaceResults(results)
 	f.after(PassInline)
@@ -143,6 +147,7 @@ func (v *Value) MakeDirect() bool {
 // The remaining Dispatch records the tag as tried.
 func (f *Func) Devirtualise(dispatch *Value, tag int64) {
 	targets, before := dispatch.Aux.(*Targets), dispatch.Block
+	h := releaseCall(dispatch)
 	after, match, other := f.splitAt(dispatch), f.NewBlock(), f.NewBlock()
 	before.Branch(before.New(Eq, Bool, dispatch.Args[0], Word(tag)), match, other)
 	calls := []*Value{
@@ -160,17 +165,18 @@ func (f *Func) Devirtualise(dispatch *Value, tag int64) {
 		}
 		call.Block.Jump(after)
 	}
+	f.catch(calls, h)
 	f.replaceResults(map[*Value][]*Value{dispatch: phis})
 	f.after(PassDevirtualise)
 }
 
-var unknownTarget = &abi.Fault{Kind: abi.RuntimeError, Format: "call of a func or interface value that was not made in the kernel"}
+var unknownTarget = &abi.Fault{Kind: abi.RuntimeError, Fatal: true, Format: "call of a func or interface value that was not made in the kernel"}
 
 // FailDispatches turns each Dispatch into a panic. The caller has devirtualised them for every tag that occurs in
 // the kernel, so a thread gets there only with a value from elsewhere, as through package unsafe.
 func (f *Func) FailDispatches() {
 	zeros := map[*Value][]*Value{}
-	for v := range f.Values {
+	for _, v := range slices.Collect(f.Values) {
 		if v.Op != Dispatch {
 			continue
 		}
@@ -178,7 +184,9 @@ func (f *Func) FailDispatches() {
 		for _, t := range v.Aux.(*Targets).Results {
 			zeros[v] = append(zeros[v], Int(t, 0))
 		}
+		h := releaseCall(v)
 		v.Op, v.Args, v.Aux = Check, []*Value{Boolean(false)}, unknownTarget
+		f.catch([]*Value{v}, h)
 	}
 	if len(zeros) > 0 {
 		f.replaceResults(zeros)

@@ -17,7 +17,6 @@ var intrinsics = map[intrinsic.ID]intrinsicInfo{
 	intrinsic.Vectorised: {Setting, nil, []Type{Bool}, false},
 	intrinsic.IsFallback: {Setting, nil, []Type{Bool}, false},
 
-	intrinsic.OpaqueTrue:      {Machine, nil, []Type{Bool}, true},
 	intrinsic.Lanes:           {Machine, nil, []Type{I64}, true},
 	intrinsic.Lane:            {Machine, nil, []Type{I64}, true},
 	intrinsic.Launch:          {Machine, nil, []Type{Ptr}, false},
@@ -34,19 +33,23 @@ var intrinsics = map[intrinsic.ID]intrinsicInfo{
 	intrinsic.Variable:  {Lookup, []Type{Ptr, Bool}, []Type{Ptr, I64}, false},
 
 	intrinsic.MayVectorise: {Runtime, nil, []Type{Void}, false},
+	intrinsic.Defers:       {Runtime, nil, []Type{Void}, false},
 	intrinsic.UsesThreadID: {Runtime, nil, []Type{Void}, false},
 	intrinsic.StartsRegion: {Runtime, []Type{I64}, []Type{Void}, false},
 	intrinsic.SharedFrame:  {Runtime, []Type{Ptr}, []Type{I64}, false},
 	intrinsic.ReserveArena: {Runtime, []Type{I64}, []Type{Void}, false},
 
-	intrinsic.ExitThread: {Runtime, nil, []Type{Void}, true},
-	intrinsic.FallBack:   {Runtime, nil, []Type{Void}, true},
-	intrinsic.CallHost:   {Runtime, []Type{I64, I64, I64}, []Type{I64}, true},
-	intrinsic.Barrier:    {Runtime, nil, []Type{Void}, true},
-	intrinsic.AnyLane:    {Runtime, []Type{Bool}, []Type{Bool}, true},
-	intrinsic.LandingPad: {Runtime, nil, []Type{Void}, true},
-	intrinsic.Rethrow:    {Runtime, nil, []Type{Void}, true},
-	intrinsic.Cold:       {Runtime, nil, []Type{Void}, true},
+	intrinsic.FallBack: {Runtime, nil, []Type{Void}, true},
+	intrinsic.CallHost: {Runtime, []Type{I64, I64, I64}, []Type{I64}, true},
+	intrinsic.Barrier:  {Runtime, nil, []Type{Void}, true},
+	intrinsic.AnyLane:  {Runtime, []Type{Bool}, []Type{Bool}, true},
+	intrinsic.Cold:     {Runtime, nil, []Type{Void}, true},
+
+	intrinsic.Abort:        {Runtime, nil, []Type{Void}, true},
+	intrinsic.Rethrow:      {Runtime, nil, []Type{Void}, true},
+	intrinsic.IsFatal:      {Runtime, nil, []Type{Bool}, true},
+	intrinsic.SavePanic:    {Runtime, []Type{Ptr}, []Type{Void}, true},
+	intrinsic.RestorePanic: {Runtime, []Type{Ptr}, []Type{Void}, true},
 }
 
 // OpOf returns the operation of the values that have id as their Aux. ok is false for an intrinsic that is

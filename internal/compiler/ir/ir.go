@@ -18,6 +18,7 @@
 //   - table.go: turning local tables of constants into constant data.
 //   - promote.go: the promotion of variables from memory to SSA values (mem2reg).
 //   - inline.go: inlining and devirtualisation.
+//   - catch.go: the edges from a panic to the code that handles it.
 //   - unroll.go: the complete unrolling of short loops.
 //   - hoist.go, indexrange.go and overlap.go: loop versioning, which removes bounds checks.
 //   - escape.go: escape analysis.
@@ -142,7 +143,7 @@ type Block struct {
 	Values       []*Value
 	Controls     []*Value
 	Preds, Succs []*Block
-	// NoReturn says that its last value ends the thread.
+	// NoReturn says that a thread never gets past its last value.
 	NoReturn bool
 
 	// [Func.SortBlocks] sets these: the block's position in reverse postorder, and its immediate dominator.

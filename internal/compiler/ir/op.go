@@ -66,6 +66,7 @@ const (
 
 	Alloca // the address of Int bytes, zeroed each time it runs; for a closure, Aux is the *Value of its Tag
 	Load   // address; Aux is Opaque or nil
+	Failed // call; whether it has panicked. Only the branch that ends the call's block uses it: see catch.go
 
 	// These have effects.
 
@@ -76,6 +77,7 @@ const (
 	Call        // arguments...; Aux is the *Func
 	Dispatch    // tag, arguments...; an indirect call. Aux is the *Targets
 	Check       // condition, details...; if the condition is false, the thread panics with Aux, an *abi.Fault
+	Raise       // details...; gives the thread the pending panic Aux, an *abi.Fault, and goes on
 	Unsupported // Aux is a *Refusal; it is an error if the kernel may get here
 	Runtime     // arguments...; Aux is the intrinsic.ID of an intrinsic that has effects
 )
@@ -189,6 +191,7 @@ var ops = [...]opInfo{
 
 	Alloca: {"alloca", pinned, 0, signature(Ptr), auxTagOrNil, hasInt},
 	Load:   {"load", pinned, 1, loadTypes, auxOpaqueOrNil, guarded},
+	Failed: {"failed", pinned, 1, failedTypes, auxNone, 0},
 
 	Store:       {"store", effectful, 2, storeTypes, auxNone, hasInt},
 	Move:        {"move", effectful, 3, signature(Void, Ptr, Ptr, I64), auxNone, hasInt},
@@ -197,6 +200,7 @@ var ops = [...]opInfo{
 	Call:        {"call", effectful, 0, callTypes, auxFunc, variadic | needsSite},
 	Dispatch:    {"dispatch", effectful, 1, dispatchTypes, auxTargets, variadic | needsSite | transient},
 	Check:       {"check", effectful, 1, checkTypes, auxFault, variadic | needsSite},
+	Raise:       {"raise", effectful, 0, raiseTypes, auxFault, variadic | needsSite},
 	Unsupported: {"unsupported", effectful, 0, signature(Void), auxRefusal, needsSite | transient},
 	Runtime:     {"runtime", effectful, 0, intrinsicTypes, auxIntrinsic, variadic},
 }

@@ -92,7 +92,7 @@ func (f *Func) foldAll() (changed bool) {
 
 // NeverReturns reports whether a thread never gets past v.
 func (v *Value) NeverReturns() bool {
-	return v.Op == Check && v.Args[0].Is(0) || v.Op == Unsupported || v.IsIntrinsic(intrinsic.ExitThread) || v.IsIntrinsic(intrinsic.FallBack)
+	return v.Op == Check && v.Args[0].Is(0) || v.Op == Unsupported || v.IsIntrinsic(intrinsic.Rethrow) || v.IsIntrinsic(intrinsic.FallBack)
 }
 
 // removeDeadValues removes the values that no effect and no terminator depends on.

@@ -87,9 +87,16 @@ func callTypes(v *Value) bool { return v.Type == Void && haveTypes(v.Args, v.Aux
 
 func dispatchTypes(v *Value) bool { return v.Type == Void && v.Args[0].Type == I64 }
 
-// checkTypes requires one detail for each of the fault's arguments, and for a string its address and length.
-func checkTypes(v *Value) bool {
-	want := []Type{Bool}
+func failedTypes(v *Value) bool {
+	return v.Type == Bool && (v.Args[0].Op == Call || v.Args[0].Op == Dispatch)
+}
+
+func checkTypes(v *Value) bool { return hasDetailsAfter(v, Bool) }
+func raiseTypes(v *Value) bool { return hasDetailsAfter(v) }
+
+// hasDetailsAfter requires arguments of the types in want, and then one detail for each of the fault's arguments,
+// or for a string its address and length.
+func hasDetailsAfter(v *Value, want ...Type) bool {
 	for _, kind := range v.Aux.(*abi.Fault).Args {
 		if detailTypes[kind] == nil {
 			return false

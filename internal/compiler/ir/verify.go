@@ -271,6 +271,8 @@ func (vf *verifier) value(v *Value) (problem string) {
 		return "a constant is in a block"
 	case v.Op == Param && !hasAt(vf.Params, v.Int, v.Type):
 		return "the function has no such parameter"
+	case v.Op == Failed && (v.Args[0].Block != b || !v.Args[0].IsCaught() || vf.positions[v] != len(b.Values)-1):
+		return "the call's block does not end with a branch on this value"
 	case v.Op == Alloca && v.Int < 0:
 		return "the size is negative"
 	case v.Op == Result && vf.results[callResult{v.Args[0], v.Int}]:

@@ -13,11 +13,13 @@ type roots struct {
 	main, jobs *ir.Func
 	paramsSize int64
 	debugger   *debugger
+	// skipsDeferred is set by a compilation in which a panic would skip a deferred call.
+	skipsDeferred bool
 }
 
 // gpu compiles the form for GPUs. If the kernel turns out to start a parallel region, it is compiled again with
 // the worker loop that such regions need.
-func (r roots) gpu(form *abi.Form) (emit.Kernel, []*Refusal) {
+func (r *roots) gpu(form *abi.Form) (emit.Kernel, []*Refusal) {
 	c := newCompilation(settings{onGPU: true}, form, r.debugger, r.main)
 	if c.has(intrinsic.StartsRegion) {
 		*form = abi.Form{Forks: true}
@@ -26,6 +28,7 @@ func (r roots) gpu(form *abi.Form) (emit.Kernel, []*Refusal) {
 	if refusals := c.refusals(); refusals != nil {
 		return emit.Kernel{}, refusals
 	}
+	r.skipsDeferred = c.has(intrinsic.Defers)
 	// Find the most threads that a parallel region asks for: see [abi.Form.Forks].
 	for v := range c.values {
 		if !v.IsIntrinsic(intrinsic.StartsRegion) || v.Site.CallOf(intrinsic.Worker) != nil {
@@ -46,11 +49,12 @@ func (r roots) gpu(form *abi.Form) (emit.Kernel, []*Refusal) {
 
 // native compiles the form for CPUs. It is vectorised, with one thread in each SIMD lane, if that is allowed
 // and profitable. Vectorised code may come with a scalar fallback for the cases that it does not handle.
-func (r roots) native(form *abi.Form) (emit.Kernel, []*Refusal) {
+func (r *roots) native(form *abi.Form) (emit.Kernel, []*Refusal) {
 	c := newCompilation(settings{}, form, r.debugger, r.main, r.jobs)
 	if refusals := c.refusals(); refusals != nil {
 		return emit.Kernel{}, refusals
 	}
+	r.skipsDeferred = c.has(intrinsic.Defers)
 	k := emit.Kernel{Form: form}
 	if c.isVectorisable() {
 		// These compilations share the form, so a variable has the same argument in all of them.
@@ -76,13 +80,13 @@ func (r roots) native(form *abi.Form) (emit.Kernel, []*Refusal) {
 }
 
 // isVectorisable reports whether the kernel is a loop whose threads neither synchronise with each other nor can
-// observe how many they are.
+// observe how many they are. Lanes have no panics of their own, so it must not catch one either.
 func (c *compilation) isVectorisable() bool {
 	isLoop := false
 	for _, f := range c.funcs {
 		for v := range f.Values {
 			isLoop = isLoop || v.IsIntrinsic(intrinsic.MayVectorise)
-			if v.Op == ir.Atomic || v.IsIntrinsic(intrinsic.UsesThreadID) || v.IsIntrinsic(intrinsic.CallHost) && !f.Runtime {
+			if v.Op == ir.Atomic || v.Op == ir.Raise || v.Op == ir.Failed || v.IsIntrinsic(intrinsic.UsesThreadID) || v.IsIntrinsic(intrinsic.CallHost) && !f.Runtime {
 				return false
 			}
 		}
@@ -96,7 +100,7 @@ func (c *compilation) finish(paramsSize int64) int64 {
 	size := c.placeArguments(paramsSize)
 	for v := range c.values {
 		switch v.Aux {
-		case intrinsic.UsesThreadID, intrinsic.MayVectorise, intrinsic.StartsRegion:
+		case intrinsic.UsesThreadID, intrinsic.MayVectorise, intrinsic.StartsRegion, intrinsic.Defers:
 			v.Remove()
 		}
 	}

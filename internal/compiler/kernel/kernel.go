@@ -38,6 +38,9 @@ import (
 // Options say what to compile.
 type Options struct {
 	Native, GPU bool
+	// PreferGo refuses a native form whose deferred calls cannot run during a panic, so that the kernel stays Go
+	// code. Otherwise the form is compiled, and its panics say that they have skipped those calls.
+	PreferGo bool
 	// FileName gives the name by which a panic cites a file.
 	FileName func(string) string
 	Debug    Debug
@@ -105,9 +108,10 @@ func (e *InternalError) Error() string {
 // Compile compiles a program's kernels, and returns them by Go package. If a kernel needs the source of more
 // packages, it returns a [*MissingError] with those for which canLoad is true.
 func Compile(p Program, o Options, canLoad func(path string) bool) (packages []*Package, err error) {
-	c := compiler{Program: p, Options: o, lowered: lower.New(p.SSA, p.Sources)}
+	c := compiler{Program: p, Options: o, plain: lower.New(p.SSA, p.Sources), unwinding: lower.New(p.SSA, p.Sources)}
+	c.unwinding.Unwinds = true
 	c.debugger.Debug = o.Debug
-	c.lowered.AfterPass = c.debugger.afterLowering
+	c.plain.AfterPass, c.unwinding.AfterPass = c.debugger.afterLowering, c.debugger.afterLowering
 	defer c.debugger.flush()
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -140,11 +144,11 @@ func Compile(p Program, o Options, canLoad func(path string) bool) (packages []*
 type compiler struct {
 	Program
 	Options
-	lowered  *lower.Program
-	debugger debugger
-	packages []*Package
-	at       token.Position // what is being compiled, for an [InternalError]
-	missing  []string       // the packages whose source might lift a refusal
+	plain, unwinding *lower.Program // see compileForm
+	debugger         debugger
+	packages         []*Package
+	at               token.Position // what is being compiled, for an [InternalError]
+	missing          []string       // the packages whose source might lift a refusal
 }
 
 // A compiledForm is one form of the kernel at a directive, ready for the emitter.
@@ -180,14 +184,12 @@ func (c *compiler) packageOf(pkg *ssa.Package, pos token.Pos) *Package {
 func (c *compiler) compile(pkg *Package, k *abi.Kernel, inst *instance) {
 	*k, c.at = inst.Kernel, inst.directive
 	c.debugger.kernel = inst
-	r := roots{paramsSize: int64(k.ParamsSize), debugger: &c.debugger,
-		main: c.lowered.Root(inst.main, inst.directive, inst.body), jobs: c.lowered.Root(c.lowered.WithRole(intrinsic.Jobs), inst.directive)}
 	// The symbol must be unique in the whole program, because a GPU stand-in links all kernels into one library.
 	digest := sha256.Sum256(fmt.Append(nil, pkg.Path, pkg.Test, k.Package, k.File, k.Line, k.Column, k.TypeArgs))
 	symbol := fmt.Sprintf("omp_%s_l%d_%x", identifier(strings.TrimSuffix(k.File, ".go")), k.Line, digest[:4])
 
-	form := func(form *abi.Form, gpu bool, list *[]compiledForm, compile func(*abi.Form) (emit.Kernel, []*Refusal)) {
-		compiled, refusals := compile(form)
+	form := func(form *abi.Form, gpu bool, list *[]compiledForm) {
+		compiled, refusals := c.compileForm(inst, form, gpu)
 		if inst.ambiguous {
 			refusals = []*Refusal{{Reason: "it is instantiated with two types of the same name, which the runtime cannot tell apart"}}
 		}
@@ -201,18 +203,50 @@ func (c *compiler) compile(pkg *Package, k *abi.Kernel, inst *instance) {
 		}
 		*form = abi.Form{Refusal: first.String()}
 		pkg.Refusals = append(pkg.Refusals, Refused{inst.directive, gpu, first.Position, first.Reason})
+	}
+	if c.Native {
+		form(&k.Native, false, &pkg.native)
+	}
+	if c.GPU {
+		form(&k.GPU, true, &pkg.gpu)
+	}
+}
+
+// compileForm compiles one form of a kernel. Unwinding has a price, so it first compiles the kernel without, and
+// again with it only if a defer statement is left. The second attempt may be refused for code that only a panic
+// reaches. The first then stands, unless Go code can take its place.
+func (c *compiler) compileForm(inst *instance, form *abi.Form, gpu bool) (emit.Kernel, []*Refusal) {
+	attempt := func(p *lower.Program) (k emit.Kernel, refusals []*Refusal, skipsDeferred bool) {
+		r := roots{paramsSize: int64(inst.ParamsSize), debugger: &c.debugger,
+			main: p.Root(inst.main, inst.directive, inst.body), jobs: p.Root(p.WithRole(intrinsic.Jobs), inst.directive)}
+		if gpu {
+			k, refusals = r.gpu(form)
+		} else {
+			k, refusals = r.native(form)
+		}
 		for _, r := range refusals {
 			if r.missing != "" {
 				intern(&c.missing, r.missing)
 			}
 		}
+		return k, refusals, r.skipsDeferred
 	}
-	if c.Native {
-		form(&k.Native, false, &pkg.native, r.native)
+	plain, refusals, skipsDeferred := attempt(c.plain)
+	if !skipsDeferred {
+		return plain, refusals
 	}
-	if c.GPU {
-		form(&k.GPU, true, &pkg.gpu, r.gpu)
+	plainForm := *form
+	*form = abi.Form{}
+	unwinding, refusals, _ := attempt(c.unwinding)
+	if refusals == nil || c.PreferGo && !gpu {
+		return unwinding, refusals
 	}
+	*form = plainForm
+	if !refusals[0].Position.IsValid() {
+		refusals[0].Position = inst.directive
+	}
+	form.SkipsDeferred = refusals[0].String()
+	return plain, nil
 }
 
 // identifier keeps the ASCII letters and digits of a name.

@@ -98,17 +98,14 @@ func anyLane(b bool) bool { return stub[bool](intrinsic.AnyLane) }
 
 // These serve panics.
 
-// exitThread ends the thread because another has panicked.
-func exitThread() { stub[int](intrinsic.ExitThread) }
+// unwinds reports whether the kernel runs deferred calls during a panic, and so may recover from it.
+func unwinds() bool { return stub[bool](intrinsic.Unwinds) }
 
-// landingPad is where a thread continues after a panic inside [Critical], so that it can unlock.
-// rethrow then ends the thread if it has panicked.
-func landingPad() { stub[int](intrinsic.LandingPad) }
-func rethrow()    { stub[int](intrinsic.Rethrow) }
+// abort gives the thread a pending panic that is not reported to the host.
+func abort() { stub[int](intrinsic.Abort) }
 
-// opaqueTrue is true, but the optimiser does not know that. A branch on it keeps a landingPad
-// from being removed as dead code where the critical section always panics.
-func opaqueTrue() bool { return stub[bool](intrinsic.OpaqueTrue) }
+// rethrow goes on unwinding with the pending panic.
+func rethrow() { stub[int](intrinsic.Rethrow) }
 
 // checkNotNil panics as Go would at *p. The compiler adds no checks of its own to this package.
 func checkNotNil(p unsafe.Pointer) { stub[int](intrinsic.CheckNotNil) }

@@ -177,26 +177,29 @@ func (t *Thread) Combine() {
 
 // Critical calls body while no other critical section of that name runs.
 func Critical(name string, body func()) {
-	role(intrinsic.Critical)
-	if !onGPU() {
-		request(abi.Lock, uintptr(lockIndex(name)), 0)
-		body()
-		callHost(abi.Unlock, uintptr(lockIndex(name)), 0)
-		return
-	}
-	// The lanes of a wave leave a loop together. So the lane that holds the lock must release it inside the loop,
-	// even if it panics. Otherwise it would wait for ever for the lanes that are still spinning.
-	for done := false; anyLane(!done); {
-		if !done && compareAndSwap(lockWord(name), 0, 1) {
-			if opaqueTrue() {
-				body()
+	returned := true
+	if onGPU() {
+		// The lanes of a wave leave a loop together. So the lane that holds the lock must release it inside the
+		// loop, even if it panics. Otherwise it would wait for ever for the lanes that are still spinning.
+		for done := false; anyLane(!done); {
+			if !done && compareAndSwap(lockWord(name), 0, 1) {
+				returned = try(body)
+				compareAndSwap(lockWord(name), 1, 0)
+				done = true
 			}
-			landingPad()
-			compareAndSwap(lockWord(name), 1, 0)
-			done = true
 		}
+	} else {
+		request(abi.Lock, uintptr(lockIndex(name)), 0)
+		if unwinds() {
+			returned = try(body)
+		} else {
+			body() // A panic ends the thread, and the host then unlocks.
+		}
+		callHost(abi.Unlock, uintptr(lockIndex(name)), 0)
 	}
-	rethrow()
+	if !returned {
+		rethrow()
+	}
 }
 
 // These answer OpenMP's queries. A kernel that can tell its threads apart is not vectorised.

@@ -66,6 +66,8 @@ func (f *function) callBuiltin(v *ssa.Call, name string, operands []ssa.Value) [
 		result = value{f.checkedAddress(operands[0])}
 	case "ssa:deferstack":
 		result = value{null}
+	case "recover":
+		result = f.recover(v)
 	case "append":
 		return f.refuseValue(v, "may allocate, in append")
 	default:

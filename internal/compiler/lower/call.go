@@ -48,27 +48,35 @@ func (f *function) call(v *ssa.Call) []value {
 	if b, ok := v.Call.Value.(*ssa.Builtin); ok {
 		return f.callBuiltin(v, b.Name(), v.Call.Args)
 	}
-	return f.callWith(&v.Call, f.value)
+	if packageOf(f.fn) == nil { // Go lets recover work through a wrapper, such as that of a method value.
+		return f.callWith(&v.Call, f.value, f.panicking)
+	}
+	return f.callWith(&v.Call, f.value, nil)
 }
 
 // callWith lowers a static call, an interface method call or the call of a func value. valueOf supplies the
-// operands, which for a deferred call are those that the defer statement saved.
-func (f *function) callWith(c *ssa.CallCommon, valueOf func(ssa.Value) value) []value {
+// operands, which for a deferred call are those that the defer statement saved. If panicking is not nil, the callee
+// may recover, and that is the address of the flag which it then clears.
+func (f *function) callWith(c *ssa.CallCommon, valueOf func(ssa.Value) value, panicking *ir.Value) []value {
 	var args value
 	for _, a := range c.Args {
 		args = append(args, valueOf(a)...)
 	}
+	if panicking != nil {
+		args = append(args, panicking)
+	}
+	lower := func(fn *ssa.Function) *ir.Func { return f.funcFor(version{fn, panicking != nil}) }
 	if fn, ok := c.Value.(*ssa.Function); ok {
-		return f.emitCall(ir.Value{Op: ir.Call, Aux: f.Func(fn), Args: value{null}}, c.Signature(), args)
+		return f.emitCall(ir.Value{Op: ir.Call, Aux: lower(fn), Args: value{null}}, c.Signature(), args)
 	}
 	callee, results := valueOf(c.Value), f.resultTypes(c.Signature())
 	if c.IsInvoke() {
 		f.check(f.op(ir.Ne, callee[0], ir.Word(0)), nilPointer)
-		call := ir.Value{Op: ir.Dispatch, Aux: targets(results, f.methodByTag(c.Value.Type(), c.Method), f.Func), Args: value{callee[0], null}}
+		call := ir.Value{Op: ir.Dispatch, Aux: targets(results, f.methodByTag(c.Value.Type(), c.Method), lower), Args: value{callee[0], null}}
 		return f.emitCall(call, c.Signature(), slices.Concat(callee[1:], args))
 	}
 	f.check(f.op(ir.NotNil, callee[0]), nilPointer)
-	call := ir.Value{Op: ir.Dispatch, Aux: targets(results, f.funcByTag(c.Signature()), f.Func), Args: value{f.block.New(ir.TagOf, ir.I64, callee[0]), callee[0]}}
+	call := ir.Value{Op: ir.Dispatch, Aux: targets(results, f.funcByTag(c.Signature()), lower), Args: value{f.block.New(ir.TagOf, ir.I64, callee[0]), callee[0]}}
 	return f.emitCall(call, c.Signature(), args)
 }
 

@@ -1,13 +1,14 @@
 package lower
 
 import (
-	"go/constant"
 	"go/token"
 	"go/types"
 	"slices"
 
 	"golang.org/x/tools/go/ssa"
 
+	"github.com/omptarget-go/omptarget/internal/abi"
+	"github.com/omptarget-go/omptarget/internal/compiler/intrinsic"
 	"github.com/omptarget-go/omptarget/internal/compiler/ir"
 )
 
@@ -17,24 +18,33 @@ type deferred struct {
 	instr    *ssa.Defer
 	reached  *ir.Value               // the address of a flag that the statement sets
 	operands map[ssa.Value]*ir.Value // the address at which it saves each operand
+	// panics has the values from which a panic makes this call first, and then those of the earlier statements.
+	panics []*ir.Value
 }
 
-// planDefers allocates the flag and the slots of each defer statement that a kernel can run.
-func (f *function) planDefers(blocks []*ssa.BasicBlock) {
-	for _, b := range blocks {
-		for _, instr := range b.Instrs {
-			d, ok := instr.(*ssa.Defer)
-			if !ok || d.DeferStack != nil || reaches(b, b, map[*ssa.BasicBlock]bool{}) {
-				continue
-			}
-			if _, isBuiltin := d.Call.Value.(*ssa.Builtin); !isBuiltin {
-				plan := deferred{d, f.entryAlloca(1), map[ssa.Value]*ir.Value{}}
-				for _, operand := range append(slices.Clip(d.Call.Args), d.Call.Value) {
-					plan.operands[operand] = f.entryAlloca(Sizeof(operand.Type()))
-				}
-				f.defers = append(f.defers, plan)
-			}
-		}
+var flagType = types.Typ[types.Bool]
+
+// deferCall lowers a defer statement. The blocks are lowered in reverse postorder, so a path that has passed the
+// statement gets only to code that is lowered later.
+func (f *function) deferCall(instr *ssa.Defer) {
+	_, isBuiltin := instr.Call.Value.(*ssa.Builtin)
+	if b := instr.Block(); isBuiltin || instr.DeferStack != nil || reaches(b, b, map[*ssa.BasicBlock]bool{}) {
+		f.refuse("defers a call in a loop, or one of a built-in function")
+		return
+	}
+	if instr.Call.IsInvoke() {
+		f.check(f.op(ir.Ne, f.scalar(instr.Call.Value), ir.Word(0)), nilPointer) // Go selects the method at the statement.
+	}
+	d := &deferred{instr: instr, reached: f.entryAlloca(1), operands: map[ssa.Value]*ir.Value{}}
+	for _, operand := range append(slices.Clip(instr.Call.Args), instr.Call.Value) {
+		d.operands[operand] = f.entryAlloca(Sizeof(operand.Type()))
+		f.store(operand.Type(), d.operands[operand], f.value(operand))
+	}
+	f.store(flagType, d.reached, value{ir.Boolean(true)})
+	f.defers = append(f.defers, d)
+	f.catchFor(len(f.defers) - 1)
+	if !f.Unwinds {
+		f.runtime(intrinsic.Defers, ir.Void)
 	}
 }
 
@@ -44,121 +54,95 @@ func reaches(from, to *ssa.BasicBlock, seen map[*ssa.BasicBlock]bool) bool {
 	return slices.ContainsFunc(from.Succs, func(s *ssa.BasicBlock) bool { return s == to || !seen[s] && reaches(s, to, seen) })
 }
 
-func (f *function) deferCall(instr *ssa.Defer) {
-	i := slices.IndexFunc(f.defers, func(d deferred) bool { return d.instr == instr })
-	if i < 0 {
-		f.refuse("defers a call in a loop, or one of a built-in function")
-		return
+// catchFor makes the panics of the code that is lowered next start with the deferred call of that index, or with
+// none for -1.
+func (f *function) catchFor(i int) {
+	f.panics = nil
+	if i >= 0 && f.Unwinds {
+		f.panics = &f.defers[i].panics
 	}
-	f.refuseIfRecovers(&instr.Call)
-	for _, operand := range append(slices.Clip(instr.Call.Args), instr.Call.Value) {
-		f.store(operand.Type(), f.defers[i].operands[operand], f.value(operand))
-	}
-	f.store(types.Typ[types.Bool], f.defers[i].reached, value{ir.Boolean(true)})
 }
 
+// runDefers makes the deferred calls before a return.
 func (f *function) runDefers() {
-	for _, d := range slices.Backward(f.defers) {
-		f.when(f.load(types.Typ[types.Bool], d.reached)[0], func() {
-			f.callWith(&d.instr.Call, func(v ssa.Value) value { return f.load(v.Type(), d.operands[v]) })
-		})
+	for i := range slices.Backward(f.defers) {
+		f.catchFor(i - 1)
+		f.runDeferred(f.defers[i], nil)
 	}
+	f.catchFor(len(f.defers) - 1)
 }
 
-// A kernel runs deferred calls when their function returns, but a panic ends the thread at once. So a deferred
-// call that may recover must be refused at its defer statement. It is not enough to refuse the call of recover
-// itself, which the optimiser may remove: the function may never return, or recover only if it has not finished.
-
-// refuseIfRecovers adds a refusal that applies if the deferred call c goes to a function that calls recover.
-func (f *function) refuseIfRecovers(c *ssa.CallCommon) {
-	if fn := c.StaticCallee(); fn != nil {
-		f.emit(ir.Value{Op: ir.Call, Args: value{null}, Aux: f.recoverProbe(fn), Site: f.site()})
-		return
-	}
-	callee := f.scalar(c.Value)
-	dispatch := func(tag *ir.Value, target func(tag int64) *ssa.Function) {
-		f.emit(ir.Value{Op: ir.Dispatch, Args: value{tag, null}, Site: f.site(), Aux: targets(nil, target, f.recoverProbe)})
-	}
-	if c.IsInvoke() {
-		f.check(f.op(ir.Ne, callee, ir.Word(0)), nilPointer) // Go selects the method at the defer statement.
-		dispatch(callee, f.methodByTag(c.Value.Type(), c.Method))
-		return
-	}
-	f.when(f.op(ir.NotNil, callee), func() {
-		dispatch(f.block.New(ir.TagOf, ir.I64, callee), f.funcByTag(c.Signature()))
+// runDeferred makes a deferred call if its statement has run. panicking is as for [function.callWith].
+func (f *function) runDeferred(d *deferred, panicking *ir.Value) {
+	f.pos = d.instr.Pos()
+	f.when(f.load(flagType, d.reached)[0], func() {
+		f.callWith(&d.instr.Call, func(v ssa.Value) value { return f.load(v.Type(), d.operands[v]) }, panicking)
 	})
 }
 
-// recoverProbe returns a function that is refused if fn may call recover, and otherwise does
-// nothing.
-func (p *Program) recoverProbe(fn *ssa.Function) *ir.Func {
-	fn = unwrap(fn)
-	like := p.Func(fn)
-	probe := &ir.Func{Name: like.Name, Params: like.Params[:1], Library: like.Library, Anonymous: like.Anonymous}
-	entry := probe.NewBlock()
-	if pos, refusal := p.findRecover(fn); refusal != nil {
-		entry.Append(&ir.Value{Op: ir.Unsupported, Aux: refusal, Site: &ir.Site{Position: p.ssa.Fset.Position(pos), Func: probe}})
-		entry.NoReturn = true
+// unwind adds the code that makes the deferred calls during a panic. Each call has a handler, which saves the
+// panic in place of any earlier one, and joins the sequence of calls before its own. At the end the function
+// panics again, or returns if a call has recovered.
+//
+//	handler 1: save; panicking = true
+//	           call 1, whose panic goes to handler 0; skip handler 0
+//	handler 0: save; panicking = true
+//	           call 0, whose panic leaves the function
+//	           if panicking { restore; rethrow }; return
+func (f *function) unwind() {
+	if !f.Unwinds || f.defers == nil {
+		return
 	}
-	return probe
+	saved, panicking := f.entryAlloca(abi.SavedPanicSize), f.entryAlloca(1)
+	f.block = f.out.NewBlock()
+	for i, d := range slices.Backward(f.defers) {
+		handler, call := f.out.NewBlock(), f.out.NewBlock()
+		f.block.Jump(call)
+		f.out.Catch(d.panics, handler)
+		f.block, f.panics = handler, nil
+		f.when(f.runtime(intrinsic.IsFatal, ir.Bool), func() { f.runtime(intrinsic.Rethrow, ir.Void) })
+		f.runtime(intrinsic.SavePanic, ir.Void, saved)
+		f.store(flagType, panicking, value{ir.Boolean(true)})
+		f.block.Jump(call)
+		f.block = call
+		f.catchFor(i - 1)
+		f.runDeferred(d, panicking)
+	}
+	f.when(f.load(flagType, panicking)[0], func() {
+		f.runtime(intrinsic.RestorePanic, ir.Void, saved)
+		f.runtime(intrinsic.Rethrow, ir.Void)
+	})
+	for _, instr := range f.fn.Recover.Instrs {
+		f.instruction(instr)
+	}
 }
 
-// unwrap returns the method that a wrapper calls, such as that of a method value, or else fn. Go lets recover work
-// through wrappers.
-func unwrap(fn *ssa.Function) *ssa.Function {
-	if packageOf(fn) != nil {
-		return fn
+// recover lowers a call of recover. A kernel does not build the value of a panic, so the result is good only for
+// a comparison with nil.
+func (f *function) recover(call *ssa.Call) value {
+	if f.panicking == nil {
+		return f.zero(call.Type())
 	}
-	for _, b := range fn.Blocks {
-		for _, instr := range b.Instrs {
-			if call, ok := instr.(*ssa.Call); ok && call.Call.StaticCallee() != nil {
-				return unwrap(call.Call.StaticCallee())
-			}
-		}
+	recovered := f.load(flagType, f.panicking)[0]
+	f.store(flagType, f.panicking, value{ir.Boolean(false)})
+	if slices.ContainsFunc(*call.Referrers(), func(user ssa.Instruction) bool { return !comparesWithNil(user) }) {
+		f.when(recovered, func() { f.refuse("uses the value that recover returns") })
 	}
-	return fn
+	return value{f.block.New(ir.Select, ir.I64, recovered, ir.Word(-1), ir.Word(0)), null}
 }
 
-// findRecover returns a refusal, with its position, if fn may stop a panic when it is deferred. That takes a
-// call of recover in fn itself.
-func (p *Program) findRecover(fn *ssa.Function) (token.Pos, *ir.Refusal) {
-	pkg := packageOf(fn)
-	if pkg != nil && p.sources[pkg.Pkg].Info == nil {
-		return fn.Pos(), p.lacksBody(fn)
-	} else if pkg != nil {
-		pkg.Build()
+func comparesWithNil(instr ssa.Instruction) bool {
+	isNil := func(v ssa.Value) bool {
+		c, ok := v.(*ssa.Const)
+		return ok && c.IsNil()
 	}
-	if fn.Blocks == nil {
-		return token.NoPos, nil
-	}
-	live := []*ssa.BasicBlock{fn.Blocks[0]}
-	for i := 0; i < len(live); i++ {
-		for _, instr := range live[i].Instrs {
-			call, ok := instr.(*ssa.Call)
-			if !ok {
-				continue
-			}
-			if builtin, ok := call.Call.Value.(*ssa.Builtin); ok && builtin.Name() == "recover" {
-				return call.Pos(), &ir.Refusal{What: "calls recover"}
-			}
-		}
-		for _, s := range possibleSuccessors(live[i]) {
-			if !slices.Contains(live, s) {
-				live = append(live, s)
-			}
-		}
-	}
-	return token.NoPos, nil
+	op, ok := instr.(*ssa.BinOp)
+	return ok && (op.Op == token.EQL || op.Op == token.NEQ) && (isNil(op.X) || isNil(op.Y))
 }
 
-// possibleSuccessors leaves out the branch that a constant condition rules out, as in "if debug { ... }".
-func possibleSuccessors(b *ssa.BasicBlock) []*ssa.BasicBlock {
-	if branch, ok := b.Instrs[len(b.Instrs)-1].(*ssa.If); ok {
-		if c, ok := branch.Cond.(*ssa.Const); ok && constant.BoolVal(c.Value) {
-			return b.Succs[:1]
-		} else if ok {
-			return b.Succs[1:]
-		}
-	}
-	return b.Succs
+// catchForTry completes the function of the kernel runtime that returns false if its callee panics.
+func (f *function) catchForTry() {
+	handler := f.out.NewBlock()
+	handler.Controls = value{ir.Boolean(false)}
+	f.out.Catch(slices.Collect(f.out.Values), handler)
 }

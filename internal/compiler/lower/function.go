@@ -27,13 +27,19 @@ type function struct {
 	values  map[ssa.Value]value
 	tuples  map[ssa.Value][]value
 	results []*ir.Value // the addresses to which large results are written
-	defers  []deferred
+
+	defers []*deferred  // the defer statements that have been lowered
+	panics *[]*ir.Value // if not nil, collects the values that may panic, for a handler
+	// panicking is the address of the flag that recover tests and clears. It is nil unless this is the version of
+	// fn that a deferred call runs during a panic.
+	panicking *ir.Value
 }
 
 var null = ir.Int(ir.Ptr, 0)
 
-// lower fills out with the body of fn.
-func (p *Program) lower(fn *ssa.Function, out *ir.Func) {
+// lower fills out with the body of a function.
+func (p *Program) lower(v version, out *ir.Func) {
+	fn := v.fn
 	path, name := nameOf(fn)
 	f := &function{Program: p, fn: fn, out: out, inRuntime: path == RuntimePath, pos: fn.Pos(),
 		values: map[ssa.Value]value{}, tuples: map[ssa.Value][]value{}}
@@ -42,6 +48,9 @@ func (p *Program) lower(fn *ssa.Function, out *ir.Func) {
 	var params value
 	for i, t := range out.Params {
 		params = append(params, f.emit(ir.Value{Op: ir.Param, Type: t, Int: int64(i)}))
+	}
+	if v.duringPanic {
+		params, f.panicking = params[:len(params)-1], params[len(params)-1]
 	}
 	if results, ok := f.intrinsic(path, name, params[1:]); ok {
 		f.block.Controls = results
@@ -58,6 +67,10 @@ func (p *Program) lower(fn *ssa.Function, out *ir.Func) {
 	}
 	f.bind(params)
 	f.body()
+	f.unwind()
+	if out.Role == intrinsic.Try {
+		f.catchForTry()
+	}
 }
 
 // lacksBody returns the refusal of a function whose body has not been loaded, or is not written in Go. It names
@@ -92,7 +105,6 @@ func (f *function) body() {
 	blocks := f.reachable()
 	first, last := map[*ssa.BasicBlock]*ir.Block{}, map[*ssa.BasicBlock]*ir.Block{}
 	var pending []*pendingPhi
-	f.planDefers(blocks)
 	for _, b := range blocks {
 		f.block = f.out.NewBlock()
 		first[b] = f.block
@@ -347,7 +359,18 @@ func (f *function) site() *ir.Site {
 	return &ir.Site{Position: f.ssa.Fset.Position(f.pos), Func: f.out}
 }
 
-func (f *function) emit(v ir.Value) *ir.Value { return f.block.Append(&v) }
+func (f *function) emit(v ir.Value) *ir.Value {
+	f.block.Append(&v)
+	if f.panics != nil && v.MayPanic() {
+		*f.panics = append(*f.panics, &v)
+	}
+	return &v
+}
+
+// runtime emits an intrinsic that has effects.
+func (f *function) runtime(id intrinsic.ID, t ir.Type, args ...*ir.Value) *ir.Value {
+	return f.emit(ir.Value{Op: ir.Runtime, Type: t, Args: args, Aux: id, Site: f.site()})
+}
 
 // op emits an operation. Its type is Bool for a comparison, and otherwise that of its last argument.
 func (f *function) op(op ir.Op, args ...*ir.Value) *ir.Value {

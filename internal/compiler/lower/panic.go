@@ -93,7 +93,8 @@ func (f *function) describePanic(b *ssa.BasicBlock) (e panicCall) {
 	if !f.describeValue(&e, x) || len(e.details) > maxDetails {
 		e.details, e.fault.Args, e.fault.Format = nil, nil, escapeFormat("a value of type "+typeName(x.Type()))
 	}
-	e.findSkipped(p)
+	e.fault.Fatal = f.inRuntime
+	e.findSkipped(p, f.Unwinds)
 	return e
 }
 
@@ -253,12 +254,15 @@ func (e *panicCall) addDetail(v ssa.Value) bool {
 }
 
 // findSkipped finds the instructions of p's block that only serve to build its argument. It marks all that the
-// argument depends on, and then unmarks whatever something else needs too.
-func (e *panicCall) findSkipped(p *ssa.Panic) {
+// argument depends on, and then unmarks whatever something else needs too. If the kernel may recover, it can
+// see the effects of calls, so then only those that format the message are skipped.
+func (e *panicCall) findSkipped(p *ssa.Panic, mayRecover bool) {
 	e.skipped = map[ssa.Instruction]bool{}
 	var mark func(ssa.Instruction)
 	mark = func(instr ssa.Instruction) {
 		if _, isPhi := instr.(*ssa.Phi); isPhi || instr.Block() != p.Block() || e.skipped[instr] {
+			return
+		} else if call, ok := instr.(*ssa.Call); ok && mayRecover && !onlyFormats(call.Call.StaticCallee()) {
 			return
 		}
 		e.skipped[instr] = true
@@ -290,6 +294,11 @@ func (e *panicCall) findSkipped(p *ssa.Panic) {
 			}
 		}
 	}
+}
+
+// onlyFormats reports whether fn, which may be nil, does no more than make a message of its arguments.
+func onlyFormats(fn *ssa.Function) bool {
+	return fn != nil && slices.Contains([]string{"errors.New", "strconv.Itoa", "fmt.Sprint", "fmt.Sprintf", "fmt.Sprintln", "fmt.Errorf"}, fn.String())
 }
 
 // isNeeded reports whether a detail, or an instruction that is not skipped, depends on instr.

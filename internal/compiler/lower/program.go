@@ -55,8 +55,11 @@ type Program struct {
 	sources map[*types.Package]Source
 	// AfterPass becomes the field of that name of each function.
 	AfterPass func(ir.Pass, *ir.Func)
+	// Unwinds makes deferred calls run during a panic. Without it, each defer statement is marked with
+	// [intrinsic.Defers]. It must not change once a function has been lowered.
+	Unwinds bool
 
-	funcs     map[*ssa.Function]*ir.Func
+	funcs     map[version]*ir.Func
 	reprs     typeutil.Map // to *repr
 	strings   map[string]*ir.Data
 	closures  map[*ssa.Function]*ir.Value
@@ -78,7 +81,7 @@ type tagged struct {
 
 // New returns a Program. The functions of a package that is missing from sources cannot be lowered.
 func New(program *ssa.Program, sources map[*types.Package]Source) *Program {
-	return &Program{ssa: program, sources: sources, funcs: map[*ssa.Function]*ir.Func{}, strings: map[string]*ir.Data{},
+	return &Program{ssa: program, sources: sources, funcs: map[version]*ir.Func{}, strings: map[string]*ir.Data{},
 		closures: map[*ssa.Function]*ir.Value{}, variables: map[*ssa.Global]*ir.Variable{},
 		analysed: map[*types.Package]*effects.Variables{}, funcTags: map[*ssa.Function]int64{}}
 }
@@ -125,10 +128,20 @@ func nameOf(fn *ssa.Function) (path, name string) {
 
 // Func returns the IR function for fn, whose body is lowered on first use. Its parameters are the closure, then
 // an address for each large result, and then the parts of fn's receiver and parameters.
-func (p *Program) Func(fn *ssa.Function) *ir.Func {
-	if f := p.funcs[fn]; f != nil {
+func (p *Program) Func(fn *ssa.Function) *ir.Func { return p.funcFor(version{fn: fn}) }
+
+// A version is one of the two IR functions for a Go function. Only a deferred call that a panic makes may recover,
+// so that runs a version of its own, whose last parameter is the address of a flag: see [function.recover].
+type version struct {
+	fn          *ssa.Function
+	duringPanic bool
+}
+
+func (p *Program) funcFor(v version) *ir.Func {
+	if f := p.funcs[v]; f != nil {
 		return f
 	}
+	fn := v.fn
 	path, name := nameOf(fn)
 	f := &ir.Func{Name: strings.TrimPrefix(name, "omp_"), Params: []ir.Type{ir.Ptr}, Library: true,
 		Runtime: path == RuntimePath, Role: RoleOf(fn), Anonymous: strings.Contains(name, "$")} // go/ssa's mark of literals and wrappers
@@ -144,10 +157,13 @@ func (p *Program) Func(fn *ssa.Function) *ir.Func {
 	for _, t := range parameterTypes(fn.Signature) {
 		f.Params = append(f.Params, p.reprOf(t).types()...)
 	}
+	if v.duringPanic {
+		f.Params = append(f.Params, ir.Ptr)
+	}
 	f.Results = p.resultTypes(fn.Signature)
 	f.AfterPass = p.AfterPass
-	f.Lower = func() { p.lower(fn, f) }
-	p.funcs[fn] = f
+	f.Lower = func() { p.lower(v, f) }
+	p.funcs[v] = f
 	return f
 }
 

@@ -88,6 +88,8 @@ func (f *function) runtimeIntrinsic(id intrinsic.ID, args value) (results value,
 		address := f.emit(ir.Value{Op: ir.Lookup, Type: ir.Ptr, Args: args, Aux: id, Site: f.site()})
 		length := f.emit(ir.Value{Op: ir.Lookup, Type: ir.I64, Args: args, Aux: id, Site: f.site()})
 		return value{address, length}, true
+	case intrinsic.Unwinds:
+		return value{ir.Boolean(f.Unwinds)}, true
 	case intrinsic.CheckNotNil:
 		f.emit(ir.Value{Op: ir.Check, Args: value{f.op(ir.NotNil, args[0])}, Aux: nilPointer, Site: f.site()})
 		return nil, true

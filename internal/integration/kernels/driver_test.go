@@ -45,8 +45,8 @@ func TestRenamingTheKernelRuntimeChangesNoKernel(t *testing.T) {
 	if usual[0].Refusals != nil || renamed[0].Refusals != nil {
 		t.Fatalf("kernels are refused: %v as usual, and %v after the renaming", usual[0].Refusals, renamed[0].Refusals)
 	}
-	if !strings.Contains(usual[0].Native, "LANES(") || !strings.Contains(usual[0].GPU, "_caught") {
-		t.Error("the kernels lack vectorised code or a landing pad")
+	if !strings.Contains(usual[0].Native, "LANES(") || !strings.Contains(usual[0].GPU, "RUNTIME_anyLane(") {
+		t.Error("the kernels lack vectorised code or a critical section")
 	}
 	if usual[0].Native != renamed[0].Native || usual[0].GPU != renamed[0].GPU {
 		t.Error("the C has changed")
@@ -57,15 +57,14 @@ func TestRenamingTheKernelRuntimeChangesNoKernel(t *testing.T) {
 }
 
 // renameKernelRuntime returns an overlay that renames the functions of the kernel runtime, except for those that
-// translated code names. It also puts the landing pad of a critical section one call deeper.
+// translated code names.
 func renameKernelRuntime(t *testing.T) (overlayFile string) {
 	paths, err := filepath.Glob(filepath.Join(harness.Root(t), "internal/compiler/kernelrt/*.go"))
 	harness.Must(t, err)
 	fset, files := token.NewFileSet(), map[string]*ast.File{}
 	rename := map[string]bool{"Jobs": true, "CompareStrings": true, "EqualStrings": true, "NextRune": true, "DivideComplex": true}
 	for _, path := range paths {
-		text := strings.Replace(harness.ReadFile(t, path), "\tlandingPad()\n", "\tfunc() { landingPad() }()\n", 1)
-		files[path], err = parser.ParseFile(fset, path, text, parser.SkipObjectResolution)
+		files[path], err = parser.ParseFile(fset, path, nil, parser.SkipObjectResolution)
 		harness.Must(t, err)
 		for _, decl := range files[path].Decls {
 			if fn, ok := decl.(*ast.FuncDecl); ok && !fn.Name.IsExported() {

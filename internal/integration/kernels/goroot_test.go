@@ -24,7 +24,10 @@ import (
 	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 )
 
-var goTests = flag.Int("gotests", 6, "how many of the tests in $GOROOT/test to try, chosen by -seed; -1 means all")
+var (
+	goTests   = flag.Int("gotests", 6, "how many of the tests in $GOROOT/test to try, chosen by -seed; -1 means all")
+	goTestsBy = flag.String("gonames", "", "the tests in $GOROOT/test to try instead, separated by spaces, such as fixedbugs/bug369.go")
+)
 
 // An outcome is what becomes of one of Go's tests inside a target region, if it is not wrong.
 type outcome string
@@ -34,6 +37,7 @@ const (
 	passedAsGo     outcome = "passed as Go code"
 	refusedToBuild outcome = "refused with the cause"
 	leftOpen       outcome = "differ where the language allows it"
+	failsWithGo    outcome = "fail with plain Go too"
 )
 
 // TestGoDistribution runs the self-checking programs that come with Go, each with the body of main in a target region.
@@ -42,7 +46,9 @@ func TestGoDistribution(t *testing.T) {
 	prepare(t)
 	root := filepath.Join(strings.TrimSpace(harness.MustRun(t, "", nil, "go", "env", "GOROOT").Stdout), "test")
 	names := runTestsUnder(t, root)
-	if *goTests >= 0 {
+	if *goTestsBy != "" {
+		names = strings.Fields(*goTestsBy)
+	} else if *goTests >= 0 {
 		rand.New(rand.NewPCG(*firstSeed, 0)).Shuffle(len(names), func(i, j int) { names[i], names[j] = names[j], names[i] })
 		names = names[:min(*goTests, len(names))]
 	}
@@ -53,11 +59,16 @@ func TestGoDistribution(t *testing.T) {
 	for _, name := range names {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			result, err := tryInRegion(t, root, filepath.Join(root, name))
-			if err != nil && open[name] == "" {
-				t.Fatal(err)
-			} else if err != nil {
+			path := filepath.Join(root, name)
+			result, err := tryInRegion(t, root, path)
+			switch {
+			case err == nil:
+			case open[name] != "":
 				result = leftOpen
+			case tryWithGo(t, root, path) != nil: // It needs something that Go's own runner provides.
+				result = failsWithGo
+			default:
+				t.Fatal(err)
 			}
 			t.Log(result)
 			mu.Lock()
@@ -121,7 +132,21 @@ func tryInRegion(t *testing.T, root, path string) (outcome, error) {
 	if slices.ContainsFunc(harness.Packs(t, program), func(p abi.Pack) bool { return len(p.Images) > 0 }) {
 		result = passedNatively
 	}
+	if err := runGoTest(t, root, path, program); err != nil {
+		return "", fmt.Errorf("it has not %s: %w", result, err)
+	}
+	return result, nil
+}
 
+// tryWithGo builds the test at path as it is, with the go command, and runs it in the directory root.
+func tryWithGo(t *testing.T, root, path string) error {
+	program := filepath.Join(t.TempDir(), "program")
+	harness.MustRun(t, root, nil, "go", "build", "-o", program, path)
+	return runGoTest(t, root, path, program)
+}
+
+// runGoTest runs a program that has been built from the test at path. It returns an error for a wrong result.
+func runGoTest(t *testing.T, root, path, program string) error {
 	want, err := os.ReadFile(strings.TrimSuffix(path, ".go") + ".out")
 	if !errors.Is(err, fs.ErrNotExist) {
 		harness.Must(t, err)
@@ -135,9 +160,9 @@ func tryInRegion(t *testing.T, root, path string) (outcome, error) {
 	harness.Must(t, cmd.Start())
 	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() })()
 	if err := cmd.Wait(); err != nil || got.String() != string(want) {
-		return "", fmt.Errorf("it has not %s: %v\n%.2000s\nwant:\n%.500s", result, err, &got, want)
+		return fmt.Errorf("%v\n%.2000s\nwant:\n%.500s", err, &got, want)
 	}
-	return result, nil
+	return nil
 }
 
 // wrapMain returns the text of a program with the body of main in a target region. The lines keep their numbers.

@@ -46,7 +46,6 @@ var languageSuites = map[string][]refusedKernel{
 		refusedEverywhere("TestClosureInAVariableSharesATable", "it uses a func or interface value that only the host has, in "+languagePath+".storeFirst"),
 		refusedEverywhere("TestStrings", "it allocates a string"),
 		refusedEverywhere("TestKernelBuildsDataOfItsOwn", "it may allocate, in append"),
-		refusedEverywhere("TestKernelRecoversItsOwnPanic", "it calls recover"),
 		refusedEverywhere("TestPrivateSliceIsResliced", "it may allocate, in append"),
 		refusedEverywhere("TestIndirectWritesAreCopiedBack", "it may allocate, in append"),
 		refusedEverywhere("TestIndirectWritesAreCopiedBack", "it uses a map"),

@@ -25,7 +25,7 @@ type Ending string
 
 const (
 	Returned  Ending = "returns"
-	Panicked  Ending = "panics"    // a Check has failed
+	Panicked  Ending = "panics"    // a panic has left the outermost call
 	Stopped   Ending = "stops"     // it has reached an Unsupported, or an intrinsic that ends the thread
 	Undefined Ending = "undefined" // it has done what the IR gives no meaning
 	TooLong   Ending = "too long"  // it has used up its steps or its stack
@@ -71,11 +71,14 @@ type Machine struct {
 	*Memory
 	// Steps is how many more values it may execute.
 	Steps int
-	// Environment gives the value of each Global and Arg, and of each intrinsic that does not end the thread.
+	// Environment gives the value of each Global and Arg, and of each intrinsic other than those for panics.
 	// args has the values of v's arguments.
 	Environment func(v *ir.Value, args []uint64) uint64
 
-	depth int
+	depth   int
+	pending Outcome   // the panic that has been raised or caught
+	isFatal bool      // no deferred call may see it
+	saved   []Outcome // the panics that have been saved; memory holds an index
 }
 
 // Run calls run, which uses [Machine.Call] and returns the results, and reports how that has ended.
@@ -178,11 +181,7 @@ func (fr *frame) execute(v *ir.Value) uint64 {
 	case ir.Result:
 		return fr.results[v.Args[0]][v.Int]
 	case ir.Setting, ir.Arg, ir.Machine, ir.Lookup, ir.Runtime:
-		if v.IsIntrinsic(intrinsic.ExitThread) || v.IsIntrinsic(intrinsic.FallBack) {
-			end(Stopped, "%v", v.Aux)
-		} else if !v.IsIntrinsic(intrinsic.Cold) {
-			return fr.Environment(v, args)
-		}
+		return fr.intrinsic(v, args)
 	case ir.Alloca:
 		return fr.New(v.Int)
 	case ir.Load, ir.TagOf:
@@ -196,17 +195,59 @@ func (fr *frame) execute(v *ir.Value) uint64 {
 	case ir.Atomic:
 		return fr.atomic(v, args)
 	case ir.Call:
-		fr.results[v] = fr.Call(v.Aux.(*ir.Func), args...)
+		fr.call(v, v.Aux.(*ir.Func), args)
 	case ir.Dispatch:
-		fr.results[v] = fr.Call(target(v, int64(args[0])), args[1:]...)
+		fr.call(v, target(v, int64(args[0])), args[1:])
+	case ir.Failed:
+		return bit(fr.pending.Ending != "")
 	case ir.Check:
 		if args[0] == 0 {
-			fr.panic(v, args[1:])
+			fr.raise(v, args[1:])
+			panic(fr.pending)
 		}
+	case ir.Raise:
+		fr.raise(v, args)
 	case ir.Unsupported:
 		end(Stopped, "it %s", v.Aux.(*ir.Refusal).What)
 	default:
 		return compute(v, args)
+	}
+	return 0
+}
+
+// call makes a call. If that is caught and panics, it leaves the panic pending.
+func (fr *frame) call(v *ir.Value, callee *ir.Func, args []uint64) {
+	if v.IsCaught() {
+		defer func() {
+			cause := recover()
+			if o, _ := cause.(Outcome); cause != nil && o.Ending != Panicked {
+				panic(cause)
+			}
+		}()
+	}
+	fr.results[v] = make([]uint64, len(callee.Results))
+	fr.results[v] = fr.Call(callee, args...)
+}
+
+func (fr *frame) intrinsic(v *ir.Value, args []uint64) uint64 {
+	switch v.Aux {
+	case intrinsic.Abort, intrinsic.FallBack:
+		end(Stopped, "%v", v.Aux)
+	case intrinsic.Rethrow:
+		if fr.pending.Ending == "" {
+			end(Undefined, "no panic is pending")
+		}
+		panic(fr.pending)
+	case intrinsic.IsFatal:
+		return bit(fr.isFatal)
+	case intrinsic.SavePanic:
+		fr.Store(args[0], 8, uint64(len(fr.saved)))
+		fr.saved, fr.pending = append(fr.saved, fr.pending), Outcome{}
+	case intrinsic.RestorePanic:
+		fr.pending = fr.saved[fr.Load(args[0], 8)]
+	case intrinsic.Cold:
+	default:
+		return fr.Environment(v, args)
 	}
 	return 0
 }
@@ -244,9 +285,9 @@ func (fr *frame) atomic(v *ir.Value, args []uint64) uint64 {
 	return old
 }
 
-// panic ends the run with the message of a failed check.
-func (fr *frame) panic(check *ir.Value, bits []uint64) {
-	fault, operands := check.Aux.(*abi.Fault), check.Args[1:]
+// raise makes the panic of a Check or a Raise pending. bits has its details.
+func (fr *frame) raise(check *ir.Value, bits []uint64) {
+	fault, operands := check.Aux.(*abi.Fault), check.Args[len(check.Args)-len(bits):]
 	var details []any
 	for _, kind := range fault.Args {
 		var detail any = bits[0]
@@ -279,5 +320,5 @@ func (fr *frame) panic(check *ir.Value, bits []uint64) {
 	if name := check.Site.Position.Filename; name != "" {
 		place = fmt.Sprint(filepath.Base(name), ":", check.Site.Position.Line)
 	}
-	panic(Outcome{Ending: Panicked, Message: message, Place: place})
+	fr.pending, fr.isFatal = Outcome{Ending: Panicked, Message: message, Place: place}, fault.Fatal
 }

@@ -26,17 +26,19 @@ type launch struct {
 	step, native kernel.Step
 	input        *Input
 
+	skipsDeferred               bool // it has deferred a call that a panic would skip
 	lane                        uint64
 	arguments, host, teamMemory uint64 // addresses
 	locks                       map[string]uint64
 	variableAt                  map[uint64]string // the name of each package variable whose address has been taken
 }
 
-// run runs the kernel of a step. native has the jobs, which vectorised code and its fallback lack.
-func run(step, native kernel.Step, input *Input, steps int) irinterp.Outcome {
+// run runs the kernel of a step. native has the jobs, which vectorised code and its fallback lack. likeGo is
+// false if a panic may have skipped a deferred call, so that Go's outcome may differ.
+func run(step, native kernel.Step, input *Input, steps int) (_ irinterp.Outcome, likeGo bool) {
 	l := &launch{step: step, native: native, input: input, locks: map[string]uint64{}, variableAt: map[uint64]string{}}
 	l.Machine = irinterp.Machine{Memory: input.NewMemory(), Steps: steps, Environment: l.environment}
-	return l.Run(func() []uint64 {
+	outcome := l.Run(func() []uint64 {
 		l.layOutArguments()
 		l.host = l.newHost()
 		lanes := uint64(1)
@@ -49,6 +51,7 @@ func run(step, native kernel.Step, input *Input, steps int) irinterp.Outcome {
 		l.combine()
 		return nil
 	})
+	return outcome, !l.skipsDeferred || outcome.Ending != irinterp.Panicked
 }
 
 func (l *launch) is(setting intrinsic.ID) bool { return l.step.Setting(setting).Is(1) }
@@ -190,8 +193,11 @@ func (l *launch) environment(v *ir.Value, args []uint64) uint64 {
 		return numLanes
 	case intrinsic.Lane:
 		return l.lane
-	case intrinsic.OpaqueTrue, intrinsic.HardwareThreads, intrinsic.HardwareTeams:
+	case intrinsic.HardwareThreads, intrinsic.HardwareTeams:
 		return 1
+	case intrinsic.Defers:
+		l.skipsDeferred = true
+		return 0
 	case intrinsic.AnyLane:
 		return args[0]
 	case intrinsic.CallHost:
@@ -205,7 +211,7 @@ func (l *launch) environment(v *ir.Value, args []uint64) uint64 {
 		return 0
 	case intrinsic.HardwareThread, intrinsic.HardwareTeam, intrinsic.LockIndex, intrinsic.SharedFrame,
 		intrinsic.MayVectorise, intrinsic.UsesThreadID, intrinsic.StartsRegion, intrinsic.ReserveArena,
-		intrinsic.Barrier, intrinsic.LandingPad, intrinsic.Rethrow:
+		intrinsic.Barrier:
 		return 0
 	}
 	panic(fmt.Sprintf("the oracle lacks the intrinsic %v", v.Aux))

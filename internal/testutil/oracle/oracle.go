@@ -102,7 +102,7 @@ func (o *Oracle) Observe(step kernel.Step) {
 		return
 	}
 	for _, b := range o.baselines[step.Variant] {
-		outcome := run(step, o.native, b.input, slack*maxSteps)
+		outcome, _ := run(step, o.native, b.input, slack*maxSteps)
 		o.Runs[step.Pass]++
 		o.Endings[outcome.Ending]++
 		if difference := outcome.Difference(b.outcome); difference != "" {
@@ -122,8 +122,8 @@ func (o *Oracle) start(step kernel.Step) {
 	}
 	delete(o.baselines, step.Variant)
 	for _, input := range o.Inputs(step) {
-		outcome := run(step, o.native, input, maxSteps)
-		if input.Check != nil {
+		outcome, likeGo := run(step, o.native, input, maxSteps)
+		if input.Check != nil && likeGo {
 			if difference := input.Check(outcome); difference != "" {
 				o.blame(step, ir.PassLower, input, difference)
 				return

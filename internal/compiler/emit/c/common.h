@@ -60,11 +60,12 @@ typedef char *ptr;
 #define atomic_relaxed_add(p, x) __scoped_atomic_fetch_add(p, x, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE)
 
 // The state of one thread. A thread never traps, because that would end the process or ruin the GPU's context.
-// It records its panic here and returns, and so do its callers. The entry point then reports the panic to the
-// host.
+// It records its panic here and returns, and so do its callers, unless they catch the panic. The entry point then
+// reports the panic to the host.
 struct context {
   u32 site; // the number of the panic's fault, or ABORTED, or 0 if there is no panic
   u32 stack; // an estimate of the bytes of stack that recursive calls are using
+  bool fatal; // no deferred call may see the panic
   u64 details[FAULT_ARGS];
   ptr texts[FAULT_ARGS]; // the bytes of each string, whose length is the detail with the same index
   ptr args, host;
@@ -72,6 +73,27 @@ struct context {
 
 // ABORTED is the site of a thread that ends because of another's panic.
 #define ABORTED ~0u
+
+#define RUNTIME_abort() cx->site = ABORTED
+#define RUNTIME_isFatal() cx->fatal
+
+// A saved panic has abi.SavedPanicSize bytes.
+#define RUNTIME_savePanic(saved) save_panic(cx, (u64 *)saved)
+#define RUNTIME_restorePanic(saved) restore_panic(cx, (u64 *)saved)
+
+INLINE void save_panic(struct context *cx, u64 *saved) {
+  saved[0] = cx->site, cx->site = 0;
+#pragma unroll
+  for (int i = 0; i < FAULT_ARGS; i++)
+    saved[1 + 2 * i] = cx->details[i], saved[2 + 2 * i] = (u64)cx->texts[i], cx->texts[i] = 0;
+}
+
+INLINE void restore_panic(struct context *cx, const u64 *saved) {
+  cx->site = saved[0];
+#pragma unroll
+  for (int i = 0; i < FAULT_ARGS; i++)
+    cx->details[i] = saved[1 + 2 * i], cx->texts[i] = (ptr)saved[2 + 2 * i];
+}
 
 // This is abi.FaultRecord.
 struct fault {

@@ -21,4 +21,3 @@
 #define STACK (RECURSION_STACK / 2)
 #define RUNTIME_barrier() GPU_BARRIER()
 #define RUNTIME_anyLane GPU_ANY_LANE
-#define MACHINE_opaqueTrue 1

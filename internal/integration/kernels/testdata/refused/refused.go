@@ -108,16 +108,6 @@ func Kernels(out []int, n int, word string) {
 	}()
 
 	//omp:target
-	func() {
-		defer func() {
-			if recover() != nil { // refused: it calls recover
-				out[0] = 1
-			}
-		}()
-		out[n] = 2
-	}()
-
-	//omp:target
 	{
 		var large [1 << 18]int // refused: it has more than
 		large[n] = n
@@ -195,50 +185,4 @@ func ThroughUintptr(out []int, n int) {
 func OtherLayout(cells []padded.Cell) {
 	//omp:target
 	cells[0].Value = padded.Twice(cells[1].Value) // refused at padded_amd64.go:5: it calls padded.Twice (padded_amd64.go:5), which has no Go source
-}
-
-// In these the optimiser would remove the call of recover, as no path that returns reaches it.
-
-func zeroUntilPanic(s []int) (n int) {
-	defer func() { recover() }() // refused: it calls refused.zeroUntilPanic (refused.go:203), which calls recover
-	for ; ; n++ {
-		s[n] = 0
-	}
-}
-
-type guard struct{}
-
-func (guard) Rescue() {
-	recover() // refused: it calls refused.(guard).Rescue (refused.go:212), which calls recover
-}
-
-func Recovers(s []int) {
-	//omp:target
-	s[0] = zeroUntilPanic(s)
-
-	//omp:target
-	func() {
-		done := false
-		defer func() {
-			if !done {
-				recover() // refused: it calls recover
-			}
-		}()
-		s[9] = 0
-		done = true
-	}()
-
-	//omp:target
-	func() {
-		var g interface{ Rescue() } = guard{}
-		defer g.Rescue()
-		panic("always")
-	}()
-
-	//omp:target
-	func() {
-		handlers := [2]func(){func() {}, func() { recover() }} // refused: it calls recover
-		defer handlers[s[0]]()
-		panic("always")
-	}()
 }

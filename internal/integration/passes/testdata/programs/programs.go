@@ -22,7 +22,7 @@ type Data struct {
 var Kernels = map[string]func(*Data){
 	"Arithmetic": Arithmetic, "Conversions": Conversions, "Floats": Floats, "Window": Window, "Matrix": Matrix,
 	"Unrolled": Unrolled, "Conditions": Conditions, "Closures": Closures, "Interfaces": Interfaces, "Recursion": Recursion,
-	"Aggregates": Aggregates, "Strings": Strings, "Tables": Tables, "Deferred": Deferred, "Lanes": Lanes,
+	"Aggregates": Aggregates, "Strings": Strings, "Tables": Tables, "Deferred": Deferred, "Unwinding": Unwinding, "Lanes": Lanes,
 	"Scale": Scale, "Reduction": Reduction, "Regions": Regions, "Panics": Panics,
 }
 
@@ -221,6 +221,24 @@ func Deferred(d *Data) {
 	//omp:target
 	for i, x := range d.In {
 		d.Out[i] = guarded(d, x)
+	}
+}
+
+func recovering(d *Data, i int) (result int64) {
+	defer func() {
+		if i%2 == 0 && recover() != nil {
+			result = -result
+		}
+	}()
+	defer func() { d.Sum += result }()
+	result = int64(i)
+	return d.In[i] << d.Shift / d.Divisor
+}
+
+func Unwinding(d *Data) {
+	//omp:target
+	for i := range d.N {
+		d.Out[i] = recovering(d, i)
 	}
 }
 
