@@ -76,7 +76,7 @@ func newPrinter(funcs ...*Func) *printer {
 		for i, b := range f.Blocks {
 			p.names[b] = fmt.Sprint("b", i)
 			for _, v := range b.Values {
-				if v.Type != Void || len(resultsOf(v)) > 0 {
+				if v.Type != Void || len(resultsOf(v)) > 0 || v.IsCaught() {
 					p.names[v] = fmt.Sprint("v", n)
 					n++
 				}

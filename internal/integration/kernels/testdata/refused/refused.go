@@ -167,7 +167,7 @@ var last *int
 type counter struct{}
 
 func (counter) count() {
-	last = nil // refused: it calls count, which calls refused.(counter).count (refused.go:180), which stores a reference in a package variable
+	last = nil // refused: it calls count, which calls refused.(counter).count (refused.go:170), which stores a reference in a package variable
 }
 
 func ThroughUintptr(out []int, n int) {

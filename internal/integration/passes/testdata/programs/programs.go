@@ -232,7 +232,7 @@ func recovering(d *Data, i int) (result int64) {
 	}()
 	defer func() { d.Sum += result }()
 	result = int64(i)
-	return d.In[i] << d.Shift / d.Divisor
+	return d.In[i] << d.Shift / int64(d.Divisor)
 }
 
 func Unwinding(d *Data) {
