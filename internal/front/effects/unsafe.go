@@ -72,9 +72,12 @@ func (f *frame) viewAs(p ast.Expr, extent int64) value {
 func (f *frame) viewAsSlice(e *ast.CallExpr) value {
 	f.value(e.Args[1])
 	extent, size := int64(unknownExtent), sizeOf(pointeeType(f.info.TypeOf(e.Args[0])))
-	if n := f.info.Types[e.Args[1]].Value; n != nil && size != unknownExtent {
-		length, _ := constant.Int64Val(constant.ToInt(n))
-		extent = length * size
+	if n := f.info.Types[e.Args[1]].Value; n != nil {
+		if length, _ := constant.Int64Val(constant.ToInt(n)); length <= 1 {
+			extent = 0 // The slice stays inside the pointee, whatever its size.
+		} else if size != unknownExtent {
+			extent = length * size
+		}
 	}
 	if extent == unknownExtent {
 		elem := pointeeType(f.info.TypeOf(e.Args[0]))

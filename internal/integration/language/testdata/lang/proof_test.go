@@ -62,6 +62,19 @@ type rawRow struct {
 
 func (r *rawRow) elements() []float64 { return unsafe.Slice(r.first, r.n) }
 
+func asSlice[T any](p *T) []T { return unsafe.Slice(p, 1) }
+
+func TestSliceOfOnePointeeNeedsNoClause(t *testing.T) {
+	check.Clean(t)
+	x := []float64{1, 2, 3}
+	p, q := &x[0], &x[2]
+	//omp:target
+	unsafe.Slice(p, 1)[0] = 10
+	//omp:target
+	asSlice(q)[0] = 30
+	check.List(t, "x", x, 10, 2, 30)
+}
+
 func TestPointerToAnElementIsWidened(t *testing.T) {
 	check.Clean(t)
 	x := []float64{1, 2, 3}
