@@ -76,6 +76,10 @@ type Config struct {
 	// devices.
 	GenericDevices int
 
+	// GenericInPlace (OMPGO_GENERIC_IN_PLACE) lets the generic devices use the host's own memory
+	// for data that no clause names. Otherwise they copy it, as a GPU does.
+	GenericInPlace bool
+
 	// GenericMemory (OMPGO_GENERIC_MEMORY) is the capacity of each generic
 	// device. Zero means the machine's memory.
 	GenericMemory Bytes

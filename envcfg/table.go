@@ -207,6 +207,17 @@ var variables = []variable{
 		},
 	},
 	{
+		name:    "OMPGO_GENERIC_IN_PLACE",
+		summary: "Whether the generic devices use data without a clause in place, instead of copying it as a GPU does",
+		allowed: allowedBool,
+		field: &field[bool]{
+			in:      func(c *Config) *bool { return &c.GenericInPlace },
+			initial: true,
+			parse:   parseBool,
+			format:  strconv.FormatBool,
+		},
+	},
+	{
 		name:    "OMPGO_GENERIC_MEMORY",
 		summary: "Capacity of each generic device; auto is the machine's memory",
 		allowed: "a size such as 2G, or auto (0)",

@@ -105,6 +105,7 @@ var allCases = map[string]variableCases{
 	"LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD":    limitCases("PoolThreshold"),
 	"LIBOMPTARGET_TREAT_ATTACH_AUTO_AS_ALWAYS": boolCases("AttachAlways"),
 	"OFFLOAD_TRACK_ALLOCATION_TRACES":          boolCases("CheckFreeKind"),
+	"OMPGO_GENERIC_IN_PLACE":                   boolCases("GenericInPlace"),
 	"OMPGO_GENERIC_DEVICES": cases("GenericDevices",
 		map[string]int{"0": 0, "1": 1, "64": 64, "0x40": 64},
 		"-1", "65", "auto", "four"),

@@ -136,6 +136,9 @@ func (k *kernelRun) startArguments(l *abi.Launch) ([]byte, error) {
 // locate returns the address at which the kernel finds the given host memory, or 0 if the memory is
 // not mapped.
 func (k *kernelRun) locate(data unsafe.Pointer, size uintptr) uintptr {
+	if there := k.implicit.Locate(data); there != 0 {
+		return there
+	}
 	// Look at the launch's own clauses first: a copy made for this launch alone is not in the
 	// table.
 	for n, c := 0, &k.construct; n < c.Len(); n++ {

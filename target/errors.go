@@ -27,7 +27,7 @@ type Source = mapping.Source
 // The causes that callers can tell apart with [errors.Is].
 var (
 	// ErrInvalid is an argument or clause that is malformed, or not allowed in that call.
-	ErrInvalid = errors.New("invalid use")
+	ErrInvalid = maptable.ErrInvalid
 	// ErrNoDevice is a device that does not exist, or cannot be used.
 	ErrNoDevice = errors.New("no such device")
 	// ErrClosed is the use of a runtime after Close.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/omptarget-go/omptarget/envcfg"
 	"github.com/omptarget-go/omptarget/internal/runtime/compiled"
+	"github.com/omptarget-go/omptarget/internal/runtime/implicit"
 	"github.com/omptarget-go/omptarget/internal/runtime/layout"
 	"github.com/omptarget-go/omptarget/internal/runtime/maptable"
 	"github.com/omptarget-go/omptarget/internal/runtime/site"
@@ -113,12 +114,14 @@ type kernelRun struct {
 	gpu      *compiled.GPU
 	gpuRun
 	variables variableRun
+	implicit  implicit.Set
 
 	lease     maptable.ResidentLaunch
+	covering  [maptable.MaxResidentClauses]int8 // for each reference, its clause in lease, or -1
 	signature *signature
 	bindings  []binding
 	onDevice  []maptable.Clause // the clauses with DeviceAddr
-	inPlace   bool              // the host may reach some of the kernel's memory directly
+	inPlace   bool              // some of the kernel's data is not in the table
 
 	size        launchSize
 	launch      rtl.Launch
@@ -149,6 +152,9 @@ func (k *kernelRun) recycle() {
 	if k.inPlace {
 		k.variables.reset()
 	}
+	if k.implicit.IsUsed() {
+		k.implicit.Clear()
+	}
 	k.native, k.gpu = nil, nil
 	k.bindings = k.bindings[:0]
 	k.inPlace = false
@@ -174,7 +180,7 @@ func (k *kernelRun) checkSignature() error {
 // mapper has been declared, since that changes layouts.
 func (k *kernelRun) currentSignature() *signature {
 	if k.signature == nil || k.signature.generation != layout.Generation() {
-		k.signature = signatureOf(k.paramsType)
+		k.signature = signatureOf(k.paramsType, k.directive)
 	}
 	return k.signature
 }
@@ -189,15 +195,8 @@ func (k *kernelRun) run(t *task) (err error) {
 	if err := k.bind(); err != nil {
 		return err
 	}
-	if k.directive != nil && k.directive.Overruns != nil {
-		if err := k.checkOverruns(); err != nil {
-			return err
-		}
-	}
-	if k.gpu != nil {
-		k.bindVariablesOnGPU()
-	} else if k.directive.HasAliases() {
-		if err := k.bindVariablesOnCPU(); err != nil {
+	if k.directive != nil {
+		if err := k.placeImplicit(); err != nil {
 			return err
 		}
 	}
@@ -210,7 +209,8 @@ func (k *kernelRun) run(t *task) (err error) {
 	// On a GPU, a launch that keeps its new entries to itself can enqueue its uploads, its kernel
 	// and its downloads together, and wait only once.
 	exclusive := false
-	if t == nil && k.launch.Function != nil && k.device.plugin.IsAsynchronous() && (k.watched == nil || !k.watched.IsSerial()) {
+	waitsOnce := t == nil && k.launch.Function != nil && k.device.plugin.IsAsynchronous() && (k.watched == nil || !k.watched.IsSerial())
+	if waitsOnce {
 		exclusive, err = c.BeginExclusive()
 	} else {
 		err = c.Begin()
@@ -225,6 +225,9 @@ func (k *kernelRun) run(t *task) (err error) {
 			err = join(err, k.endGPU(succeeded))
 		}
 		t.awaitLeaders()
+		if k.implicit.Len() != 0 {
+			err = join(err, k.implicit.End(succeeded))
+		}
 		err = join(err, c.End(succeeded))
 	}()
 	k.task = t
@@ -238,13 +241,11 @@ func (k *kernelRun) run(t *task) (err error) {
 		k.watchLaunch()
 	}
 	err = k.stream.Launch(&k.launch)
+	downloads := waitsOnce && k.implicit.HasOutput()
 	if err == nil && t != nil && c.Resident() && !k.inPlace {
 		err = t.leaveInFlight(&k.stream)
-	} else if err == nil && exclusive {
-		if k.gpu != nil {
-			k.stream.Guard(&k.workspace.fault.Site)
-		}
-		err = c.EnqueueCopiesBack()
+	} else if err == nil && (exclusive || downloads) {
+		err = k.enqueueCopiesBack(exclusive, downloads)
 	}
 	err = join(err, k.stream.Wait(context.Background()))
 	if k.gpu != nil {
@@ -257,7 +258,25 @@ func (k *kernelRun) run(t *task) (err error) {
 	if err == nil {
 		err = join(t.awaitLeaders(), k.checkWatchedVariables())
 	}
+	if err == nil {
+		err = k.finishImplicit(downloads)
+	}
 	succeeded = err == nil
+	return err
+}
+
+// enqueueCopiesBack enqueues, behind the kernel, the downloads of the table's new entries and of
+// the launch's own copies, as far as it is asked to.
+func (k *kernelRun) enqueueCopiesBack(entries, copies bool) (err error) {
+	if k.gpu != nil {
+		k.stream.Guard(&k.workspace.fault.Site)
+	}
+	if entries {
+		err = k.construct.EnqueueCopiesBack()
+	}
+	if copies && err == nil {
+		err = k.implicit.Download()
+	}
 	return err
 }
 
@@ -266,6 +285,11 @@ func (k *kernelRun) run(t *task) (err error) {
 func (k *kernelRun) prepareLaunch() (err error) {
 	if err := k.translate(); err != nil {
 		return err
+	}
+	if k.implicit.Len() != 0 {
+		if err := k.implicit.CopyIn(); err != nil {
+			return err
+		}
 	}
 	if err := k.locateVariables(); err != nil {
 		return err

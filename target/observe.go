@@ -56,9 +56,14 @@ func (o *op) runWatched(t *task) error {
 // watchQueued tells the tools that a kernel has been queued as a task, and which data it will map.
 func (o *op) watchQueued(d *observe.Device) {
 	o.watched = d.Watch(observe.Target, o.site, true)
-	for n := range o.construct.Len() {
-		cl := o.construct.Clause(n)
+	tell := func(cl *maptable.Clause) {
 		o.watched.Tell(observe.Event{Kind: observe.Queued, Variable: observe.Variable{Begin: uintptr(cl.Begin), End: uintptr(cl.Begin) + cl.Size}})
+	}
+	for n := range o.construct.Len() {
+		tell(o.construct.Clause(n))
+	}
+	for cl := range o.kernel.implicit.Clauses() {
+		tell(cl)
 	}
 }
 
@@ -73,6 +78,7 @@ func (k *kernelRun) watchLaunch() {
 			e.Pointers = append(e.Pointers, *(*rtl.Ptr)(unsafe.Add(k.params, r.offset)))
 			e.ReachesAny = e.ReachesAny || r.elem.HasRefs()
 		}
+		e.Pointers = k.implicit.DevicePointers(e.Pointers)
 		// The kernel uses all data with an implicit clause, even data that no parameter refers to.
 		for n := range k.construct.Len() {
 			if p, ok := k.construct.Place(n); ok && k.construct.Clause(n).Type&maptable.Implicit != 0 {

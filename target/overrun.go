@@ -12,9 +12,6 @@ import (
 // and the launch would map nothing but that pointee. Go does not tell how large the object around a
 // pointee is, so only the program can say what to map.
 func (k *kernelRun) checkOverruns() error {
-	if k.device.runtime.unified.Load() {
-		return nil
-	}
 	c := &k.construct
 	for n := range c.Len() {
 		cl := c.Clause(n)

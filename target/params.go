@@ -8,6 +8,9 @@ import (
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/base/raw"
+	"github.com/omptarget-go/omptarget/internal/runtime/compiled"
+	"github.com/omptarget-go/omptarget/internal/runtime/footprint"
+	"github.com/omptarget-go/omptarget/internal/runtime/implicit"
 	"github.com/omptarget-go/omptarget/internal/runtime/layout"
 	"github.com/omptarget-go/omptarget/internal/runtime/maptable"
 	"github.com/omptarget-go/omptarget/internal/runtime/pluginlayer"
@@ -19,6 +22,12 @@ import (
 type signature struct {
 	references []reference
 	hostOnly   []hostField
+	footprint  *footprint.Program // nil if the kernel has none
+	variables  sync.Map           // from variableKey to *implicit.Source
+
+	numImplicit int  // how many references have a source
+	onlyReduces bool // each of those is a number that gets the result of a reduction
+
 	err        error  // set if the parameters cannot go to a device at all
 	generation uint32 // the layout.Generation that the signature is valid for
 }
@@ -30,6 +39,7 @@ type reference struct {
 	view   bool
 	elem   *layout.Layout
 	name   string
+	source *implicit.Source // set for the data of a directive's kernel that no clause names
 }
 
 // A hostField is a field of the parameters that stays on the host, and is zero on the device.
@@ -40,16 +50,67 @@ type hostField struct {
 
 var signatures sync.Map // reflect.Type to *signature
 
-// signatureOf returns the signature of parameters of type t.
-func signatureOf(t reflect.Type) *signature {
+// signatureOf returns the signature of parameters of type t. directive may be nil; each has a type
+// of its own.
+func signatureOf(t reflect.Type, directive *compiled.Directive) *signature {
 	generation := layout.Generation()
 	if s, ok := signatures.Load(t); ok && s.(*signature).generation == generation {
 		return s.(*signature)
 	}
-	s := &signature{generation: generation}
-	s.add(t, layout.KindOf(t), 0, "", 0)
+	s := &signature{generation: generation, onlyReduces: true}
+	if directive == nil || directive.Data == nil {
+		s.add(t, layout.KindOf(t), 0, "", 0)
+	} else {
+		s.addPlanned(t, directive)
+	}
 	signatures.Store(t, s)
 	return s
+}
+
+// addPlanned records the parameters of a kernel whose plan lists data without a clause.
+func (s *signature) addPlanned(t reflect.Type, directive *compiled.Directive) {
+	data := directive.Data
+	for i := range t.NumField() {
+		f := t.Field(i)
+		if len(data) == 0 || data[0].Param != i {
+			s.add(f.Type, layout.KindOf(f.Type), f.Offset, f.Name, 1)
+			continue
+		}
+		s.addImplicit(f, data[0])
+		data = data[1:]
+	}
+	if directive.Footprint != "" && s.err == nil {
+		s.footprint, s.err = footprint.Compile(directive.Footprint, t)
+	}
+}
+
+// addImplicit records a parameter without a clause.
+func (s *signature) addImplicit(f reflect.StructField, data compiled.Data) {
+	r, t := reference{offset: f.Offset, kind: layout.Slice, view: isView(f.Type), name: data.Name}, f.Type
+	if r.view {
+		t = t.Field(0).Type
+	}
+	elem := reflect.TypeFor[byte]()
+	switch t.Kind() {
+	case reflect.Pointer:
+		r.kind, elem = layout.Pointer, t.Elem()
+	case reflect.Slice:
+		elem = t.Elem()
+	case reflect.String:
+		r.kind = layout.String
+	default: // A type argument has turned out not to be a reference.
+		s.add(t, layout.KindOf(t), f.Offset, data.Name, 1)
+		return
+	}
+	source, err := implicit.NewSource(data, r.kind, elem)
+	if err != nil {
+		s.err = invalid("%v; run ompgo gen again", err)
+		return
+	}
+	r.elem, r.source = layout.Of(elem), source
+	s.references = append(s.references, r)
+	s.numImplicit++
+	s.onlyReduces = s.onlyReduces && data.Access&compiled.Reduced != 0
 }
 
 // add records the references and host-only fields of a value of type t, which lies at offset in the
@@ -64,11 +125,11 @@ func (s *signature) add(t reflect.Type, kind layout.Kind, offset uintptr, name s
 	case kind == layout.HostOnly:
 		s.hostOnly = append(s.hostOnly, hostField{offset, t})
 	case kind == layout.String:
-		s.references = append(s.references, reference{offset, kind, false, layout.For[byte](), name})
+		s.references = append(s.references, reference{offset: offset, kind: kind, elem: layout.For[byte](), name: name})
 	case kind != layout.Aggregate:
-		s.references = append(s.references, reference{offset, kind, false, layout.Of(t.Elem()), name})
+		s.references = append(s.references, reference{offset: offset, kind: kind, elem: layout.Of(t.Elem()), name: name})
 	case isView(t):
-		s.references = append(s.references, reference{offset, layout.Slice, true, layout.Of(t.Field(0).Type.Elem()), name})
+		s.references = append(s.references, reference{offset: offset, kind: layout.Slice, view: true, elem: layout.Of(t.Field(0).Type.Elem()), name: name})
 	case layout.Of(t).IsPlain():
 	case t.Kind() == reflect.Array:
 		for i := range t.Len() {
@@ -109,7 +170,7 @@ type binding struct {
 
 // bind finds the clause that covers each reference among the parameters, adding an implicit clause
 // if there is none. It also zeroes the host-only fields, and lowers each slice's capacity to its
-// length.
+// length. It leaves the references with a source to placeImplicit.
 func (k *kernelRun) bind() error {
 	if err := k.checkSignature(); err != nil {
 		return err
@@ -121,6 +182,9 @@ func (k *kernelRun) bind() error {
 	explicit := c.Len()
 	for i := range k.signature.references {
 		r := &k.signature.references[i]
+		if r.source != nil {
+			continue
+		}
 		slot, data, size := r.extent(k.params)
 		if r.kind == layout.Slice {
 			(*raw.Header)(slot).Cap = (*raw.Header)(slot).Len
@@ -136,17 +200,17 @@ func (k *kernelRun) bind() error {
 			n = -1
 		}
 		if n < 0 {
-			implicit := maptable.Clause{Begin: data, Size: size, Base: uintptr(data), Layout: r.elem, Name: r.name,
+			implied := maptable.Clause{Begin: data, Size: size, Base: uintptr(data), Layout: r.elem, Name: r.name,
 				Type: maptable.To | maptable.From | maptable.Implicit}
 			if r.kind == layout.String {
-				implicit.Type = maptable.To | maptable.Implicit | maptable.Text
+				implied.Type = maptable.To | maptable.Implicit | maptable.Text
 			}
 			if there, err := k.isOnDevice(data, size); err != nil {
-				return k.fail(&implicit, err)
+				return k.fail(&implied, err)
 			} else if there {
 				continue
 			}
-			n = c.Add(&implicit)
+			n = c.Add(&implied)
 		} else if cl := c.Clause(n); cl.Name == "" {
 			cl.Name = r.name
 		}
@@ -258,6 +322,8 @@ func (k *kernelRun) capture() {
 			cl.Begin = copied
 		}
 	}
+	k.addRoots()
+	k.implicit.Capture()
 }
 
 // duplicate allocates host memory of the type and size of a private clause. For a firstprivate
@@ -280,6 +346,9 @@ func duplicate(cl *maptable.Clause) unsafe.Pointer {
 func (k *kernelRun) redirect(cl *maptable.Clause, to unsafe.Pointer) {
 	for i := range k.signature.references {
 		r := &k.signature.references[i]
+		if r.source != nil {
+			continue
+		}
 		slot, data, size := r.extent(k.params)
 		if r.view && size != 0 && uintptr(data) < uintptr(cl.Begin)+cl.Size && uintptr(cl.Begin) < uintptr(data)+size {
 			(*viewHeader)(slot).clip(uintptr(cl.Begin), uintptr(cl.Begin)+cl.Size, r.elem.Size)

@@ -37,10 +37,21 @@ func (k *kernelRun) beginResident(d *Device, at site.Site, clauses []Clause) (do
 			return false
 		}
 	}
-	var covering [maptable.MaxResidentClauses]int8
+	covering := &k.covering
 	for i := range s.references {
 		n := -1
-		if _, data, size := s.references[i].extent(k.params); size != 0 {
+		r := &s.references[i]
+		_, data, size := r.extent(k.params)
+		switch {
+		case r.source != nil && (r.source.NeedsChecks() || size == 0 && r.source.Reslices()):
+			return false
+		case size == 0:
+		case r.source != nil:
+			n = lease.Len()
+			if !lease.Add(uintptr(data), size, r.source.Type()&^maptable.Text) {
+				return false
+			}
+		default:
 			n = lease.Covering(uintptr(data), size, i)
 			if n < 0 {
 				return false
@@ -100,6 +111,11 @@ func (k *kernelRun) runResident(clauses []Clause) (err error) {
 func (k *kernelRun) endLease(clauses []Clause, copyBack bool) error {
 	c := &k.construct
 	_ = k.decode(clauses) // beginResident has checked them.
+	for i := range k.signature.references {
+		if source := k.signature.references[i].source; source != nil && k.covering[i] >= 0 {
+			c.Add(source.Clause(k.lease.Host(int(k.covering[i]))))
+		}
+	}
 	k.stream.Bind(k.device.plugin)
 	c.Start(k.device.table, &k.stream, k.site)
 	_ = c.Begin() // The lease keeps the data present, so this cannot fail.

@@ -47,6 +47,11 @@ func (o *op) traceArguments() {
 		add(MapType(cl.Type), cl.Name, cl.Size)
 		n++
 	}
+	if o.kernel != nil {
+		for cl := range o.kernel.implicit.Clauses() {
+			add(MapType(cl.Type), cl.Name, cl.Size)
+		}
+	}
 	o.device.runtime.log.Write(info.Line(envcfg.InfoArguments, o.device.num, "%s at %s with %d arguments:",
 		heading, info.Position(o.site.Source()), len(lines)) + strings.Join(lines, ""))
 }

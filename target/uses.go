@@ -1,7 +1,6 @@
 package target
 
 import (
-	"strings"
 	"sync"
 	"unsafe"
 
@@ -20,14 +19,7 @@ type Uses struct {
 // everything that the field reaches. The path "." is the whole value, and "f._" is the field f
 // without any of its own fields.
 func NewUses(reads, writes string) *Uses {
-	u := new(Uses)
-	for path := range strings.FieldsSeq(reads) {
-		u.usage.Add(path, layout.In)
-	}
-	for path := range strings.FieldsSeq(writes) {
-		u.usage.Add(path, layout.In|layout.Out)
-	}
-	return u
+	return &Uses{usage: *layout.NewUsage(reads, writes)}
 }
 
 // Only narrows a kernel's [Var] or [Slice] clause to the parts that u lists. If the data is not

@@ -69,37 +69,20 @@ func (r *variableRun) reset() {
 	r.located, r.watched, r.objects = r.located[:0], r.watched[:0], r.objects[:0]
 }
 
-// variableClause returns the implicit clause that maps a package variable.
-func variableClause(v *compiled.Variable, written bool) *maptable.Clause {
-	data, size, _ := hostMemory(v)
-	cl := &maptable.Clause{Begin: data, Size: size, Base: uintptr(data), Layout: layout.Of(v.Pointer.Type().Elem()), Name: v.Name,
-		Type: maptable.To | maptable.ReadOnly | maptable.Implicit}
-	if written {
-		cl.Type = maptable.To | maptable.From | maptable.Implicit
-	}
-	return cl
-}
-
-// bindVariablesOnGPU adds a clause for each package variable that the GPU form needs.
-func (k *kernelRun) bindVariablesOnGPU() {
+// addVariablesOnGPU adds a root for each package variable that the GPU form needs.
+func (k *kernelRun) addVariablesOnGPU() {
 	for i := range k.gpu.Variables {
 		v := &k.gpu.Variables[i]
-		if v.Kind != abi.Provided || v.Pointer.Type().Elem().Size() == 0 {
-			continue
+		if v.Kind == abi.Provided && v.Pointer.Type().Elem().Size() != 0 {
+			written := k.directive.UseOf(v.Name).Written || v.MayChange && k.directive.CallsUnknown
+			k.implicit.AddVariable(k.variableSource(v, written), v.Pointer.UnsafePointer())
 		}
-		use := k.directive.UseOf(v.Name)
-		written := use.Written || v.MayChange && k.directive.CallsUnknown
-		cl := variableClause(v, written)
-		if !written && !use.Aliased && cl.Layout.IsPlain() {
-			cl.Type = maptable.To | maptable.Implicit | maptable.Text
-		}
-		k.construct.Add(cl)
 	}
 }
 
-// bindVariablesOnCPU makes sure that the memory of each aliased package variable has one location
-// in the launch. It must be called after the launch's other clauses have been added.
-func (k *kernelRun) bindVariablesOnCPU() error {
+// placeVariablesOnCPU makes sure that the memory of each aliased package variable has one location
+// in the launch. The launch's other data must have been planned.
+func (k *kernelRun) placeVariablesOnCPU() error {
 	k.inPlace = true
 	if k.device.runtime.unified.Load() {
 		return nil
@@ -110,10 +93,13 @@ func (k *kernelRun) bindVariablesOnCPU() error {
 		for i := range k.directive.Variables {
 			use := &k.directive.Variables[i]
 			if v, ok := k.directive.Resolve(use); ok && k.canMap(use) {
-				cl := variableClause(&v, use.Written)
-				k.construct.Add(cl)
-				k.variables.located = append(k.variables.located, locatedVariable{host: cl.Begin, size: cl.Size, name: cl.Name})
+				data, size, _ := hostMemory(&v)
+				k.implicit.AddVariable(k.variableSource(&v, use.Written), data)
+				k.variables.located = append(k.variables.located, locatedVariable{host: data, size: size, name: v.Name})
 			}
+		}
+		if err := k.implicit.Plan(); err != nil {
+			return err
 		}
 	}
 	if o := k.findConflict(false); o != nil {
@@ -150,6 +136,9 @@ func (k *kernelRun) canMap(use *compiled.VariableUse) bool { return k.native != 
 // It returns a piece of their memory that the kernel cannot use in place, or nil.
 func (k *kernelRun) findConflict(mappable bool) *variableObject {
 	r := &k.variables
+	if k.construct.Len() == 0 && !k.implicit.HasMoved() && k.device.table.IsEmpty() {
+		return nil
+	}
 	k.listObjects(mappable)
 	for i := range r.objects {
 		o := &r.objects[i]
@@ -168,7 +157,26 @@ func (k *kernelRun) findConflict(mappable bool) *variableObject {
 			return o
 		}
 	}
+	for moved := range k.implicit.Moved() {
+		for o := range r.overlapping(moved.Begin, moved.End) {
+			if moved.Matters || o.variable.Written {
+				return o
+			}
+		}
+	}
 	return nil
+}
+
+// overlapping yields the objects that overlap [begin, end).
+func (r *variableRun) overlapping(begin, end uintptr) iter.Seq[*variableObject] {
+	return func(yield func(*variableObject) bool) {
+		first := sort.Search(len(r.objects), func(i int) bool { return r.objects[i].maxEnd > begin })
+		for i := first; i < len(r.objects) && r.objects[i].Begin() < end; i++ {
+			if o := &r.objects[i]; o.End() > begin && !yield(o) {
+				return
+			}
+		}
+	}
 }
 
 // listObjects fills in k.variables.objects.
@@ -204,11 +212,8 @@ func (k *kernelRun) conflictWith(cl *maptable.Clause, mappable bool) *variableOb
 	}
 	r := &k.variables
 	for part := range k.reachedParts(cl) {
-		begin, end := uintptr(part.Data), uintptr(part.Data)+part.Size
-		first := sort.Search(len(r.objects), func(i int) bool { return r.objects[i].maxEnd > begin })
-		for i := first; i < len(r.objects) && r.objects[i].Begin() < end; i++ {
-			switch o := &r.objects[i]; {
-			case o.End() <= begin:
+		for o := range r.overlapping(uintptr(part.Data), uintptr(part.Data)+part.Size) {
+			switch {
 			case cl.Type&maptable.Implicit != 0:
 				if o.variable.Written || cl.Type&maptable.From != 0 && part.Moves&layout.Out != 0 {
 					return o
@@ -291,7 +296,7 @@ func (k *kernelRun) checkWatchedVariables() error {
 
 func (k *kernelRun) failForCopy(o *variableObject) error {
 	return k.fail(&maptable.Clause{Begin: o.Data, Size: o.Size, Layout: o.Layout, Name: o.variable.Name},
-		invalid("a callee uses this package variable on the host, but its memory also has a copy on the device, and one of the two changes; "+
+		invalid("a callee uses this package variable on the host, but its memory also has a copy on the device, and the kernel could tell the two apart; "+
 			"pass it to the callee as an argument"))
 }
 

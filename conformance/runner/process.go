@@ -39,6 +39,7 @@ func start(env []string, timeout time.Duration, log io.Writer) (*process, error)
 	}
 	p := &process{cmd: exec.Command(self), answers: make(chan answer, 1), stderr: stderr, timeout: timeout, log: log}
 	p.cmd.Env = slices.Concat(os.Environ(), env, []string{workerVariable + "=" + stderr.Name(),
+		"OMPGO_GENERIC_IN_PLACE=false",              // so that the cases test real copies
 		"GORACE=halt_on_error=1 atexit_sleep_ms=0"}) // so that a data race fails the case in which it occurs
 	p.cmd.Stderr = stderr
 	var output io.Reader

@@ -3,8 +3,6 @@ package generic
 import (
 	"context"
 	"errors"
-	"runtime/debug"
-	"sync/atomic"
 
 	"github.com/omptarget-go/omptarget/internal/base/raw"
 	"github.com/omptarget-go/omptarget/internal/base/workers"
@@ -47,7 +45,7 @@ func (*queue) DownloadRect(dst rtl.HostBuffer, src rtl.Ptr, r rtl.Rect) error {
 }
 
 func (*queue) Fill(dst rtl.Ptr, value byte, size uintptr) error {
-	inPieces(size, func(begin, end uintptr) { raw.Fill(raw.Bytes(dst+rtl.Ptr(begin), end-begin), value) })
+	workers.InPieces(size, piece, func(begin, end uintptr) { raw.Fill(raw.Bytes(dst+rtl.Ptr(begin), end-begin), value) })
 	return nil
 }
 
@@ -68,38 +66,7 @@ func move(dst, src []byte) {
 		copy(dst, src)
 		return
 	}
-	inPieces(uintptr(len(src)), func(begin, end uintptr) { copy(dst[begin:end], src[begin:end]) })
-}
-
-// pieces is the worker pool's task for an operation on size bytes. It calls do for each piece.
-type pieces struct {
-	size uintptr
-	do   func(begin, end uintptr)
-
-	panicOnFault bool                // the caller's setting, which holds for the workers too
-	fault        atomic.Pointer[any] // what a piece has panicked with
-}
-
-func (p *pieces) Do(i int) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(p.panicOnFault))
-	defer func() {
-		if value := recover(); value != nil {
-			kept := value // Only a fault allocates.
-			p.fault.CompareAndSwap(nil, &kept)
-		}
-	}()
-	p.do(uintptr(i)*piece, min(uintptr(i+1)*piece, p.size))
-}
-
-// inPieces calls do for each piece of size bytes, on several cores. A fault on a worker has the same
-// effect as on the caller: under [debug.SetPanicOnFault] it becomes a panic of the calling goroutine.
-func inPieces(size uintptr, do func(begin, end uintptr)) {
-	p := &pieces{size: size, do: do, panicOnFault: debug.SetPanicOnFault(false)}
-	debug.SetPanicOnFault(p.panicOnFault)
-	workers.Each(int((size+piece-1)/piece), p)
-	if value := p.fault.Load(); value != nil {
-		panic(*value)
-	}
+	workers.InPieces(uintptr(len(src)), piece, func(begin, end uintptr) { copy(dst[begin:end], src[begin:end]) })
 }
 
 func deviceRows(p rtl.Ptr, r rtl.Rect) []byte {

@@ -93,6 +93,12 @@ func (m *Map[V]) Reserve(n int) { m.root.items = make([]Item[V], 0, min(n, fanou
 // Empty reports whether m has no ranges.
 func (m *Map[V]) Empty() bool { return len(m.root.items) == 0 && len(m.root.children) == 0 }
 
+// EmptyUnseen is like Empty, for a caller that does not hold the map's lock. The race detector does
+// not see it.
+//
+//go:norace
+func (m *Map[V]) EmptyUnseen() bool { return len(m.root.items) == 0 && len(m.root.children) == 0 }
+
 // Next returns the range that holds addr, or else the first one above it, or nil.
 func (m *Map[V]) Next(addr uintptr) *Item[V] {
 	n := &m.root
@@ -259,6 +265,29 @@ func insertAt[V any](list *[]Item[V], i int, it *Item[V], leaves *Leaves[V]) (sp
 		*list = slices.Insert(*list, i, *it)
 	}
 	return spill
+}
+
+// Cover calls gap for each part of [begin, end) that no range holds, and then has one range, with
+// the zero value, in place of all those that [begin, end) overlaps. So no later call steps over
+// them one by one again. gap must not use m.
+func (m *Map[V]) Cover(begin, end uintptr, gap func(begin, end uintptr)) {
+	low, high, next := begin, end, begin
+	for seen := m.First(begin, end); seen != nil; seen = m.First(begin, end) {
+		if seen.Begin <= begin && end <= seen.End {
+			return
+		}
+		gapEnd, after := seen.Begin, seen.End
+		low, high = min(low, seen.Begin), max(high, seen.End)
+		m.Delete(seen.Begin)
+		if next < gapEnd {
+			gap(next, gapEnd)
+		}
+		next = after
+	}
+	m.Add(low, high)
+	if next < end {
+		gap(next, end)
+	}
 }
 
 // Delete removes the range that holds addr. The caller has checked that one does.

@@ -5,7 +5,6 @@ import (
 	"go/ast"
 	"go/token"
 	"go/types"
-	"slices"
 	"strings"
 
 	"github.com/omptarget-go/omptarget/internal/front/directive"
@@ -108,7 +107,7 @@ func (f *file) argument(r *region, c *capture, s scope) (setUp, value, clause st
 	view := f.viewOf(c.uses[0].expr, s) // set if an enclosing use_device_addr names a section of the capture
 	switch {
 	case view != "" && c.mode == byView:
-		mapType, _ := f.impliedType(r, c)
+		mapType := f.impliedType(c)
 		if mapType == "" {
 			return "", view, ""
 		}
@@ -137,7 +136,7 @@ func (f *file) argument(r *region, c *capture, s scope) (setUp, value, clause st
 	if c.mode == byView {
 		value = f.api("ViewOf") + "(" + data + ")"
 	}
-	mapType, only := f.impliedType(r, c)
+	mapType := f.impliedType(c)
 	switch {
 	case mapType == "" || c.mode == byValue && !effects.HoldsReferences(c.typ):
 		return setUp, value, ""
@@ -146,53 +145,29 @@ func (f *file) argument(r *region, c *capture, s scope) (setUp, value, clause st
 	case c.item != nil && f.operand(c.item).isSection && c.kind() != directive.HasDeviceAddr: // With has_device_addr, the whole variable is on the device.
 		return setUp, value, f.dataClause(mapType, f.operand(c.item), false, s) + named(c.item.Text)
 	}
-	return setUp, value, f.wholeClause(mapType, data, dataType) + only + named(c.String())
+	return setUp, value, f.wholeClause(mapType, data, dataType) + named(c.String())
 }
 
-// impliedType returns the map type of a capture that has no map clause. If the
-// kernel uses only some of its fields, only is a call of the method Only that
-// lists them.
-func (f *file) impliedType(r *region, c *capture) (mapType, only string) {
-	isReference := is[*types.Pointer](c.typ) || isBasic(c.typ, types.IsString)
+// impliedType returns the map type that a capture gets from a clause other than
+// map, or "" if it needs none.
+func (f *file) impliedType(c *capture) string {
 	switch kind := c.kind(); {
-	case kind == directive.Map:
-		return "", ""
+	case kind == directive.Map || c.isImplicit():
+		return ""
 	case kind == directive.Reduction || kind == directive.LastPrivate || c.mode == asGlobal:
-		return f.api("ToFrom"), ""
+		return f.api("ToFrom")
 	case kind == directive.IsDevicePtr || kind == directive.HasDeviceAddr:
-		return f.api("DeviceAddr"), ""
+		return f.api("DeviceAddr")
 	case kind == directive.Private:
-		return f.api("Private"), ""
-	case kind == directive.FirstPrivate && !isReference:
-		if c.mode == byValue && !isSlice(c.typ) {
-			return "", ""
-		}
-		return f.api("FirstPrivate"), ""
+		return f.api("Private")
+	case kind == directive.FirstPrivate && (c.mode != byValue || isSlice(c.typ)):
+		return f.api("FirstPrivate")
 	case kind == "" && c.implicit == "present":
-		return f.mapType("alloc", directive.Present), ""
+		return f.mapType("alloc", directive.Present)
 	case kind == "" && c.implicit != "" && c.implicit != "none":
-		return f.mapType(c.implicit, 0) + "|" + f.api("Implicit"), ""
-	case c.mode == byValue && !effects.HoldsReferences(c.typ):
-		return "", ""
+		return f.mapType(c.implicit, 0) + "|" + f.api("Implicit")
 	}
-	reads, writes := f.usesOf(r, c)
-	mapType = f.api("To") + "|" + f.api("ReadOnly")
-	if len(writes) > 0 {
-		mapType = f.api("ToFrom")
-	}
-	whole := slices.Contains(writes, ".") || len(writes) == 0 && slices.Contains(reads, ".")
-	if elem := elementOf(c.typ); elem != nil && !effects.HoldsReferences(elem) || isBasic(c.typ, types.IsString) && c.mode == byValue {
-		whole = true
-	} else if c.container != nil && c.mode == byRef && len(writes) == 0 {
-		// With Only, the field gets no entry in the table, so it cannot conflict
-		// with a construct that maps its whole struct.
-		whole = false
-	}
-	if !whole {
-		args := fmt.Sprintf("%q, %q", strings.Join(reads, " "), strings.Join(writes, " "))
-		only = ".Only(" + f.declare("Uses", args, func(name string) string { return "var " + name + " = " + f.api("NewUses") + "(" + args + ")" }) + ")"
-	}
-	return mapType + "|" + f.api("Implicit"), only
+	return ""
 }
 
 // usesOf returns the field paths of a capture that the kernel reads and writes.

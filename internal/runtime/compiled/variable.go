@@ -15,6 +15,7 @@ type VariableUse struct {
 	Pointer reflect.Value // zero if the directive cannot name the variable
 
 	Aliased, Written, StoresReferences, Unlocated, Locked bool
+	Access                                                Access
 }
 
 // UseOf returns the kernel's use of the variable with the given name. It is zero for a variable

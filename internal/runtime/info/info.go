@@ -40,6 +40,15 @@ func (l *Log) Printf(kind envcfg.InfoFlags, device int, format string, args ...a
 	}
 }
 
+// Copy writes the line for a copy between the addresses host and there, if such lines are wanted.
+func (l *Log) Copy(device int, toDevice bool, host, there, size uintptr, name string) {
+	format, from, to := "Copying data from host to device, HstPtr=%s, TgtPtr=%s, Size=%d, Name=%s", host, there
+	if !toDevice {
+		format, from, to = "Copying data from device to host, TgtPtr=%s, HstPtr=%s, Size=%d, Name=%s", to, from
+	}
+	l.Printf(envcfg.InfoTransfers, device, format, Address(from), Address(to), size, Name(name))
+}
+
 // Write writes whole lines in one piece. A log that cannot be written to is no
 // reason to fail a construct, so errors are dropped.
 func (l *Log) Write(lines string) {

@@ -9,6 +9,8 @@
 package layout
 
 import (
+	"cmp"
+	"iter"
 	"reflect"
 	"strings"
 )
@@ -81,6 +83,7 @@ type Layout struct {
 
 	unnamed Label
 	key     uintptr // keyOf(Type)
+	kinds   KindSet
 
 	fields        []field
 	mapper        Mapper
@@ -102,6 +105,30 @@ type field struct {
 	offset, size uintptr
 	elem         *Layout
 }
+
+// A Field is a part of an element: a run of plain bytes, a reference to values of the layout Elem,
+// a host-only value, or an Aggregate of consecutive values of the layout Elem.
+type Field struct {
+	Kind         Kind
+	ReadOnly     bool // neither it nor what it reaches is copied back
+	Offset, Size uintptr
+	Elem         *Layout
+}
+
+// Fields yields the parts of an element that are copied or followed. A layout with a mapper of its
+// own yields those that it would have without the mapper.
+func (l *Layout) Fields() iter.Seq[Field] {
+	return func(yield func(Field) bool) {
+		for _, f := range cmp.Or(l.withoutMapper, l).fields {
+			if !yield(Field{f.kind, f.skip&Out != 0, f.offset, f.size, f.elem}) {
+				return
+			}
+		}
+	}
+}
+
+// IsMapped reports whether the layout has a mapper of its own.
+func (l *Layout) IsMapped() bool { return l.mapper != nil }
 
 // IsPlain reports whether every byte is copied as it is.
 func (l *Layout) IsPlain() bool { return l == nil || !l.notPlain }
@@ -134,7 +161,7 @@ func (l *Layout) With(m Mapper) *Layout {
 }
 
 func newLayout(t reflect.Type) *Layout {
-	l := &Layout{Type: t, Size: t.Size(), key: keyOf(t)}
+	l := &Layout{Type: t, Size: t.Size(), key: keyOf(t), kinds: kindsOf(t)}
 	l.unnamed.Layout = l
 	return l
 }

@@ -14,6 +14,18 @@ type Usage struct {
 	below  Moves // the directions that anything from here down needs
 }
 
+// NewUsage returns the usage with the paths in reads and writes, which blanks separate.
+func NewUsage(reads, writes string) *Usage {
+	u := new(Usage)
+	for path := range strings.FieldsSeq(reads) {
+		u.Add(path, In)
+	}
+	for path := range strings.FieldsSeq(writes) {
+		u.Add(path, In|Out)
+	}
+	return u
+}
+
 // Add records a path of field names joined by dots. "." is the whole value, and a
 // last name of "_" is a struct of which no field is used.
 func (u *Usage) Add(path string, moves Moves) {
@@ -36,6 +48,9 @@ func (u *Usage) Add(path string, moves Moves) {
 
 // Writes reports whether any part is written.
 func (u *Usage) Writes() bool { return u.below&Out != 0 }
+
+// IsWhole reports whether all parts are used in the same way.
+func (u *Usage) IsWhole() bool { return u.moves == In|u.below }
 
 // IsTransient reports whether l came from Narrow. A copy with such a layout lacks parts that other
 // constructs may need, so they must not find it in the table.

@@ -294,6 +294,7 @@ func (c *Construct) create(g *guard, run []key, end uintptr, unlisted bool) erro
 	cl.flags |= claimCreated
 	if len(run) > 1 || cl.types&Members != 0 {
 		c.addPadding(e, run)
+		e.merged = true
 	}
 	if !unlisted {
 		g.insert(e)

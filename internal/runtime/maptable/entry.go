@@ -34,6 +34,7 @@ type entry struct {
 	// Set by the owner that fills the entry.
 	unlisted            bool // no shard lists the entry, so no lookup finds it
 	wholeStruct         bool // the padding is the rest of a Go struct
+	merged              bool // it was made for several items, so its layout may not describe all of it
 	notified            notification
 	claim               claimID  // the owner's claim, while the entry is being filled
 	shards              shardSet // the shards that list the entry

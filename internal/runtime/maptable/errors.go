@@ -1,6 +1,7 @@
 package maptable
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/omptarget-go/omptarget/internal/runtime/layout"
@@ -8,6 +9,9 @@ import (
 	"github.com/omptarget-go/omptarget/mapping"
 	"github.com/omptarget-go/omptarget/rtl"
 )
+
+// ErrInvalid is the cause that package target exports under that name.
+var ErrInvalid = errors.New("invalid use")
 
 var (
 	errDeclaredLate  = fmt.Errorf("cannot be declared for the device: it is %w", rtl.ErrInUse)

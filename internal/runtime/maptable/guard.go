@@ -211,7 +211,7 @@ func (s *shard) recycle(e *entry) {
 		s.forgetDeferred(e)
 	}
 	e.host, e.owner, e.links, e.layout, e.name = nil, nil, nil, nil, ""
-	e.lifetime, e.dirty = lifetimeCounted, false
+	e.lifetime, e.dirty, e.merged = lifetimeCounted, false, false
 	e.unlisted, e.wholeStruct, e.notified, e.shards = false, false, notNotified, 0
 	e.padBefore, e.padAfter, e.block = 0, 0, noBlock
 	if len(s.free) < maxFree {

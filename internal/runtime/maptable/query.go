@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/base/invariants"
+	"github.com/omptarget-go/omptarget/internal/runtime/layout"
 	"github.com/omptarget-go/omptarget/rtl"
 
 	"github.com/omptarget-go/omptarget/envcfg"
@@ -105,4 +106,37 @@ func (t *Table) Overlapping(begin, end uintptr, visit func(begin, end uintptr, d
 		}
 		g.unlock()
 	}
+}
+
+// IsEmpty reports whether the table has no entries. It takes no lock, so it may miss an entry whose
+// mapping does not happen before the call.
+//
+//go:norace
+func (t *Table) IsEmpty() bool {
+	for i := range t.shards {
+		if !t.shards[i].entries.EmptyUnseen() {
+			return false
+		}
+	}
+	return true
+}
+
+// Kinds returns the kinds of value that the entries may hold. For a large table that is all kinds.
+func (t *Table) Kinds() (kinds layout.KindSet) {
+	const maxExamined = 256
+	g := guard{table: t}
+	defer g.unlock()
+	examined := 0
+	for i := range t.shards {
+		g.lock(1 << i)
+		for it := range t.shards[i].entries.All() {
+			examined++
+			if e := it.Value; examined > maxExamined || int(e.primary) == i && e.merged {
+				return layout.AllKinds
+			} else if int(e.primary) == i {
+				kinds |= e.layout.Kinds()
+			}
+		}
+	}
+	return kinds
 }

@@ -1,6 +1,10 @@
 package maptable
 
-import "github.com/omptarget-go/omptarget/rtl"
+import (
+	"unsafe"
+
+	"github.com/omptarget-go/omptarget/rtl"
+)
 
 // MaxResidentClauses is the most clauses that a ResidentLaunch has room for.
 const MaxResidentClauses = 16
@@ -123,6 +127,15 @@ func hasEntry(clauses []residentClause, e *entry) bool {
 	}
 	return false
 }
+
+// Host returns the host range of clause n, between Begin and Release.
+func (l *ResidentLaunch) Host(n int) (data unsafe.Pointer, size uintptr) {
+	r := &l.clauses[n]
+	return unsafe.Add(r.entry.host, r.begin-r.entry.begin()), r.end - r.begin
+}
+
+// Len returns the number of clauses.
+func (l *ResidentLaunch) Len() int { return len(l.clauses) }
 
 // Translate returns the device address for a host address in clause n.
 func (l *ResidentLaunch) Translate(n int, host uintptr) rtl.Ptr {

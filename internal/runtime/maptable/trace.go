@@ -182,11 +182,7 @@ func (c *Construct) traceCopies(dir layout.Moves) {
 }
 
 func (c *Construct) traceCopy(dir layout.Moves, e *entry, host, size uintptr) {
-	format, from, to := "Copying data from host to device, HstPtr=%s, TgtPtr=%s, Size=%d, Name=%s", host, uintptr(e.translate(host))
-	if dir == layout.Out {
-		format, from, to = "Copying data from device to host, TgtPtr=%s, HstPtr=%s, Size=%d, Name=%s", to, from
-	}
-	c.table.log.Printf(envcfg.InfoTransfers, c.table.device, format, info.Address(from), info.Address(to), size, info.Name(e.name))
+	c.table.log.Copy(c.table.device, dir == layout.In, host, uintptr(e.translate(host)), size, e.name)
 }
 
 func (c *Construct) traceRemovals() {

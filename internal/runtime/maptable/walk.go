@@ -59,15 +59,25 @@ func (c *Construct) CaptureHeaders() {
 		if it.Type&Implicit == 0 || !it.Layout.HasRefs() || it.Size != it.Layout.Size || pluginlayer.CheckHost(it.begin(), it.Size) != nil {
 			continue
 		}
-		var parts []layout.Part
-		if c.walker.Refs(it.Layout, it.Begin, it.Size, func(p *layout.Part) { parts = append(parts, *p) }) != nil {
-			continue // The walk will meet the same error.
-		}
-		if c.captured == nil {
-			c.captured = map[itemID][]layout.Part{}
-		}
-		c.captured[itemID(i)] = parts
+		c.UseHeaders(i, it.Begin)
 	}
+}
+
+// UseHeaders reads the references of clause n, which is one struct, from the copy of it at headers.
+func (c *Construct) UseHeaders(n int, headers unsafe.Pointer) {
+	it := &c.items[n]
+	var parts []layout.Part
+	err := c.walker.Refs(it.Layout, headers, it.Size, func(p *layout.Part) {
+		parts = append(parts, *p)
+		parts[len(parts)-1].Slot = unsafe.Add(it.Begin, uintptr(p.Slot)-uintptr(headers))
+	})
+	if err != nil {
+		return // The walk will meet the same error.
+	}
+	if c.captured == nil {
+		c.captured = map[itemID][]layout.Part{}
+	}
+	c.captured[itemID(n)] = parts
 }
 
 // claimIfPresent claims the entry of an item that is present, and reports whether the item's
@@ -92,29 +102,13 @@ func (c *Construct) claimIfPresent(id itemID) (mustWalk bool, err error) {
 // visit calls f for the parts of [begin, end) that have not been visited yet with the layout l and
 // the same purpose.
 func (c *Construct) visit(l *layout.Layout, purpose Type, begin, end uintptr, f func(begin, end uintptr) error) error {
-	ranges := c.visitedSet(l, purpose)
-	// The new range replaces the visited ranges that it overlaps, so no later call steps over them
-	// one by one again.
-	low, high, next := begin, end, begin
-	for seen := ranges.First(begin, end); seen != nil; seen = ranges.First(begin, end) {
-		if seen.Begin <= begin && end <= seen.End {
-			return nil
+	var err error
+	c.visitedSet(l, purpose).Cover(begin, end, func(begin, end uintptr) {
+		if err == nil {
+			err = f(begin, end)
 		}
-		gapEnd, after := seen.Begin, seen.End
-		low, high = min(low, seen.Begin), max(high, seen.End)
-		ranges.Delete(seen.Begin)
-		if next < gapEnd {
-			if err := f(next, gapEnd); err != nil {
-				return err
-			}
-		}
-		next = after
-	}
-	ranges.Insert(low, high, struct{}{})
-	if next < end {
-		return f(next, end)
-	}
-	return nil
+	})
+	return err
 }
 
 func (c *Construct) visitedSet(l *layout.Layout, purpose Type) *interval.Map[struct{}] {

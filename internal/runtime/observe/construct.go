@@ -98,6 +98,7 @@ func (c *Construct) tell(e *Event) {
 // Tell reports an event that takes no time.
 func (c *Construct) Tell(e Event) {
 	c.step = e
+	c.step.Start = now()
 	c.tell(&c.step)
 }
 

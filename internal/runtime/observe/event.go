@@ -64,6 +64,8 @@ const (
 	Exposed
 	// Refused says that a call has failed because the address Device is not in a live allocation.
 	Refused
+	// InPlace says that a kernel uses Variable, which has Size bytes, in the host's memory.
+	InPlace
 )
 
 // An Event is one step of a construct.

@@ -170,6 +170,8 @@ func (w *watcher) After(e *observe.Event) {
 		w.span(e, "copy", names[e.Kind])
 	case observe.Alloc, observe.Release:
 		w.span(e, "memory", names[e.Kind])
+	case observe.InPlace:
+		w.span(e, "memory", "in place")
 	case observe.Wait:
 		w.span(e, "wait", names[e.Kind])
 	}
@@ -196,7 +198,9 @@ func (w *watcher) span(e *observe.Event, category, name string) {
 	if e.Size != 0 {
 		b = strconv.AppendUint(append(b, `,"bytes":`...), uint64(e.Size), 10)
 	}
-	if e.Entry != nil {
+	if e.Kind == observe.InPlace {
+		b = appendQuoted(append(b, `,"variable":`...), e.Variable.Root())
+	} else if e.Entry != nil {
 		b = appendQuoted(append(b, `,"variable":`...), e.Entry.At(uintptr(e.Device-e.Entry.Device)).Root())
 	}
 	if e.Kind == observe.Kernel {

@@ -1,0 +1,165 @@
+package implicit
+
+import (
+	"reflect"
+	"sync"
+
+	"github.com/omptarget-go/omptarget/internal/runtime/layout"
+)
+
+// A shape is a layout with what this package needs to know about it. It is immutable.
+type shape struct {
+	layout *layout.Layout
+	size   uintptr
+	parts  []part // empty if isPlain
+
+	// isPlain says that the type has only numbers and bools. It is then copied whole even if the
+	// kernel uses some fields only, because the footprint narrows it better.
+	isPlain   bool
+	hasRefs   bool
+	hasOutput bool // some plain byte may be written
+	hasMapper bool
+	kinds     layout.KindSet
+	// granule divides the size and offset of each number in the type.
+	granule uintptr
+}
+
+// A part is a layout.Field. elem is nil for plain bytes and host-only values.
+type part struct {
+	kind         layout.Kind
+	readOnly     bool
+	offset, size uintptr
+	elem         *shape
+}
+
+var shapes = struct {
+	sync.Mutex
+	of map[*layout.Layout]*shape
+}{of: map[*layout.Layout]*shape{}}
+
+// textShape is the shape of a string's bytes. They have no kind, as nothing can write them.
+var textShape = &shape{layout: layout.For[byte](), size: 1, isPlain: true, granule: 1}
+
+func shapeOf(l *layout.Layout) *shape {
+	shapes.Lock()
+	defer shapes.Unlock()
+	var b shapeBuilder
+	s := b.build(l)
+	for i := 0; i < len(b.references); i++ {
+		r := b.references[i]
+		r.from.parts[r.part].elem = b.build(r.to)
+	}
+	return s
+}
+
+// A shapeBuilder makes shapes. It follows references last, because types may be recursive.
+type shapeBuilder struct {
+	references []pendingReference
+}
+
+type pendingReference struct {
+	from *shape
+	part int
+	to   *layout.Layout
+}
+
+func (b *shapeBuilder) build(l *layout.Layout) *shape {
+	if s := shapes.of[l]; s != nil {
+		return s
+	}
+	s := &shape{layout: l, size: l.Size, isPlain: l.PointerFree(), hasOutput: l.IsPlain(), hasMapper: l.IsMapped(),
+		kinds: l.Kinds(), granule: granuleOf(l.Type)}
+	shapes.of[l] = s
+	for f := range l.Fields() {
+		p := part{kind: f.Kind, readOnly: f.ReadOnly, offset: f.Offset, size: f.Size}
+		switch f.Kind {
+		case layout.Plain:
+			s.hasOutput = s.hasOutput || !p.readOnly
+		case layout.Aggregate:
+			p.elem = b.build(f.Elem)
+			s.hasRefs = s.hasRefs || p.elem.hasRefs
+			s.hasOutput = s.hasOutput || p.elem.hasOutput && !p.readOnly
+			s.hasMapper = s.hasMapper || p.elem.hasMapper
+		case layout.String:
+			p.elem, s.hasRefs = textShape, true
+		case layout.Pointer, layout.Slice:
+			b.references = append(b.references, pendingReference{s, len(s.parts), f.Elem})
+			s.hasRefs = true
+		}
+		if !s.isPlain {
+			s.parts = append(s.parts, p)
+		}
+	}
+	return s
+}
+
+// granuleOf returns the least alignment of any number in a value of type t.
+func granuleOf(t reflect.Type) uintptr {
+	granule := uintptr(t.Align())
+	switch t.Kind() {
+	case reflect.Array:
+		granule = granuleOf(t.Elem())
+	case reflect.Struct:
+		for f := range t.Fields() {
+			if f.Type.Size() != 0 {
+				granule = min(granule, granuleOf(f.Type))
+			}
+		}
+	}
+	return granule
+}
+
+// eachReached calls visit once for each shape that lies behind a reference, at any depth.
+func (s *shape) eachReached(visit func(*shape)) {
+	seen := map[*shape]bool{}
+	var descend func(s *shape)
+	descend = func(s *shape) {
+		for _, p := range s.parts {
+			if p.kind == layout.Aggregate {
+				descend(p.elem)
+			} else if p.elem != nil && !seen[p.elem] {
+				seen[p.elem] = true
+				visit(p.elem)
+				descend(p.elem)
+			}
+		}
+	}
+	descend(s)
+}
+
+// mayReplace reports whether the writable parts of s include a reference or a host-only value.
+func (s *shape) mayReplace(seen map[*shape]bool) bool {
+	if !s.layout.IsTransient() {
+		return !s.isPlain
+	}
+	seen[s] = true
+	for _, p := range s.parts {
+		if !p.readOnly && p.elem != nil && !seen[p.elem] && p.elem.mayReplace(seen) {
+			return true
+		}
+	}
+	return false
+}
+
+// each calls visit for the plain runs, references and host-only values in size bytes of
+// consecutive elements, which start at offset. writable says whether the kernel may write a part,
+// or for a reference what lies behind it.
+func (s *shape) each(offset, size uintptr, writable bool, visit func(p *part, offset, size uintptr, writable bool)) {
+	if s.isPlain {
+		visit(&plainPart, offset, size, writable && s.hasOutput)
+		return
+	}
+	for end := offset + size; offset < end; offset += s.size {
+		for i := range s.parts {
+			if p := &s.parts[i]; p.kind == layout.Aggregate {
+				p.elem.each(offset+p.offset, p.size, writable && !p.readOnly, visit)
+			} else {
+				visit(p, offset+p.offset, p.size, writable && !p.readOnly)
+			}
+		}
+	}
+}
+
+var plainPart = part{kind: layout.Plain}
+
+func (p *part) isReference() bool { return p.elem != nil }

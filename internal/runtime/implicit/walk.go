@@ -1,0 +1,325 @@
+package implicit
+
+import (
+	"cmp"
+	"math/bits"
+	"slices"
+	"sort"
+	"unsafe"
+
+	"github.com/omptarget-go/omptarget/internal/base/interval"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
+	"github.com/omptarget-go/omptarget/internal/runtime/layout"
+	"github.com/omptarget-go/omptarget/internal/runtime/pluginlayer"
+	"github.com/omptarget-go/omptarget/rtl"
+)
+
+// An object is consecutive values of one shape that a root reaches. A large graph has millions,
+// so it is kept small.
+type object struct {
+	data  unsafe.Pointer
+	size  uintptr
+	shape *shape
+	index int32 // of its block or, if it is present, of its clause
+	root  uint16
+
+	isWritable bool // the path that leads to it is written
+	isPresent  bool // it lies wholly in an entry of the table
+}
+
+func (o *object) begin() uintptr  { return uintptr(o.data) }
+func (o *object) end() uintptr    { return uintptr(o.data) + o.size }
+func (o *object) span() span      { return span{o.begin(), o.end()} }
+func (o *object) isWritten() bool { return o.isWritable && o.shape.hasOutput }
+
+// A walker is the state of the walk from one root.
+type walker struct {
+	tableIsEmpty bool
+
+	// known is a hash set of the root's objects. A slot holds an index into Set.objects, plus 1.
+	known []uint32
+	first int // the index of the root's first object
+	// visited has the parts of long slices whose references have been followed. Without it, the
+	// time for many overlapping slices of one array would be quadratic.
+	visited map[visitKey]*interval.Map[struct{}]
+}
+
+type visitKey struct {
+	shape      *shape
+	isWritable bool
+}
+
+// longSlice is the number of elements from which a slice is noted in walker.visited.
+const longSlice = 16
+
+func (s *Set) forgetObjects() {
+	s.objects, s.blocks = emptied(s.objects), emptied(s.blocks)
+}
+
+// A presence says how a range relates to the data that the table provides.
+type presence uint8
+
+const (
+	absent  presence = iota
+	present          // one entry holds all of it
+	// shared says that it is partly present, or overlaps the data of a written clause.
+	shared
+)
+
+func (s *Set) presenceOf(begin, size uintptr) (p presence) {
+	if size == 0 {
+		return absent
+	}
+	if !s.tableIsEmpty {
+		s.Table.Overlapping(begin, begin+size, func(from, to uintptr, _ rtl.Ptr) {
+			p = shared
+			if to-from == size {
+				p = present
+			}
+		})
+	}
+	if p == absent && s.reserved.overlaps(span{begin, begin + size}) {
+		return shared
+	}
+	return p
+}
+
+// usableSize returns how many bytes of a slice the kernel gets, and their presence. It gets no
+// spare capacity that the table provides, because there a slice's capacity is its length.
+func (s *Set) usableSize(data unsafe.Pointer, size, capacity uintptr) (uintptr, presence) {
+	p := s.presenceOf(uintptr(data), capacity)
+	if p == absent || capacity == size {
+		return capacity, p
+	}
+	return size, s.presenceOf(uintptr(data), size)
+}
+
+// walk appends an object for everything that root i reaches, breadth first. It stops at data that
+// is present.
+func (s *Set) walk(i int) {
+	r := &s.roots[i]
+	r.walked = true
+	s.first = len(s.objects)
+	s.known = append(s.known[:0], make([]uint32, 16)...)
+	s.note(r.object(i))
+	next := s.first
+	follow := func() {
+		for ; next < len(s.objects); next++ {
+			s.followObject(r, next)
+		}
+	}
+	for !survive(follow) {
+		s.objects[next].size = 0 // The reference that led here was being changed.
+		next++
+	}
+	s.visited = nil
+	if cap(s.known) > maxKept {
+		s.known = nil
+	}
+}
+
+// object returns the object that root i refers to.
+func (r *root) object(i int) object {
+	return object{data: r.data, size: r.capacity, shape: r.shape, root: uint16(i), isWritable: r.written}
+}
+
+// followObject adds what object i refers to.
+func (s *Set) followObject(r *root, i int) {
+	o := s.objects[i]
+	if o.isPresent {
+		return
+	}
+	if i != s.first {
+		probe(hostBytes(o.data, o.size))
+	}
+	if !o.shape.hasRefs {
+		return
+	}
+	headers := r.headersOf(&o)
+	visit := func(p *part, offset, _ uintptr, writable bool) {
+		if p.isReference() {
+			s.followReference(r, o.root, p, unsafe.Add(headers, offset), writable)
+		}
+	}
+	if o.size < longSlice*o.shape.size {
+		o.shape.each(0, o.size, o.isWritable, visit)
+		return
+	}
+	s.visitedRanges(&o).Cover(o.begin(), o.end(), func(begin, end uintptr) {
+		o.shape.each(begin-o.begin(), end-begin, o.isWritable, visit)
+	})
+}
+
+// headersOf returns the memory from which the references of o are read.
+func (r *root) headersOf(o *object) unsafe.Pointer {
+	if r.headers != nil && o.data == r.data && o.shape == r.shape {
+		return r.headers
+	}
+	return o.data
+}
+
+func (s *Set) visitedRanges(o *object) *interval.Map[struct{}] {
+	key := visitKey{o.shape, o.isWritable}
+	if s.visited == nil {
+		s.visited = map[visitKey]*interval.Map[struct{}]{}
+	}
+	if s.visited[key] == nil {
+		s.visited[key] = new(interval.Map[struct{}])
+	}
+	return s.visited[key]
+}
+
+// followReference adds the object that the reference at slot refers to.
+func (s *Set) followReference(r *root, index uint16, p *part, slot unsafe.Pointer, writable bool) {
+	data, size, capacity := extentAt(slot, p.kind, p.elem, r.Reslices())
+	if capacity == 0 || p.kind == layout.String && s.inPlace || s.isDevices(data) {
+		return
+	}
+	size, where := s.usableSize(data, size, capacity)
+	if size == 0 {
+		return
+	}
+	if where == shared && p.kind != layout.String { // A string never changes, so it may have two copies.
+		r.place = inTable
+	} else if where == present {
+		r.hasPresent = true
+	}
+	s.note(object{data: data, size: size, shape: p.elem, root: index, isWritable: writable && p.kind != layout.String, isPresent: where == present})
+}
+
+// isDevices reports whether p lies in device or shared memory, which the device uses as it is.
+func (s *Set) isDevices(p unsafe.Pointer) bool {
+	if _, pooled := pluginlayer.KindOf(rtl.Ptr(p)); !pooled {
+		return false
+	}
+	kind, owned := s.Stream.Owns(rtl.Ptr(p))
+	return owned && kind != rtl.HostMemory
+}
+
+// note appends an object, unless the root has reached it before.
+func (s *Set) note(o object) {
+	slot := s.slotOf(&o)
+	if *slot != 0 {
+		return
+	}
+	if len(s.objects) == cap(s.objects) {
+		s.objects = slices.Grow(s.objects, max(len(s.objects), 16)) // append would leave more garbage.
+	}
+	s.objects = append(s.objects, o)
+	*slot = uint32(len(s.objects))
+	if 2*(len(s.objects)-s.first) > len(s.known) {
+		s.known = make([]uint32, 4*len(s.known))
+		for i := s.first; i < len(s.objects); i++ {
+			*s.slotOf(&s.objects[i]) = uint32(i + 1)
+		}
+	}
+}
+
+// slotOf returns the slot of the hash set that holds o, or else the free slot for it.
+func (s *Set) slotOf(o *object) *uint32 {
+	mask := uint64(len(s.known) - 1)
+	hash := (uint64(o.begin()) + uint64(o.size)<<32) * 0x9e3779b97f4a7c15
+	for i := hash >> bits.LeadingZeros64(mask); ; i = (i + 1) & mask {
+		if n := s.known[i]; n == 0 || s.objects[n-1] == *o {
+			return &s.known[i]
+		}
+	}
+}
+
+// A block is a run of objects that overlap each other.
+type block struct {
+	first, last int32   // it has those of Set.objects[first:last] that are not present
+	end         uintptr // the address after it
+	device      rtl.Ptr // the address of its copy
+
+	copied  bool
+	written bool
+	// separate says that the copy has its own allocation and transfers. Otherwise it lies in
+	// copies.image.
+	separate bool
+}
+
+func (s *Set) spanOf(b *block) span { return span{s.objects[b.first].begin(), b.end} }
+
+// formBlocks sorts the objects, and groups those that overlap.
+func (s *Set) formBlocks() {
+	s.objects = slices.DeleteFunc(s.objects, func(o object) bool { return o.size == 0 })
+	slices.SortFunc(s.objects, func(a, b object) int {
+		if a.data != b.data {
+			return cmp.Compare(a.begin(), b.begin())
+		}
+		return cmp.Compare(b.size, a.size)
+	})
+	s.blocks = slices.Grow(s.blocks[:0], len(s.objects))
+	for i := range s.objects {
+		o := &s.objects[i]
+		if o.isPresent {
+			continue
+		}
+		if len(s.blocks) == 0 || o.begin() >= s.blocks[len(s.blocks)-1].end {
+			s.blocks = append(s.blocks, block{first: int32(i)})
+		}
+		o.index = int32(len(s.blocks) - 1)
+		b := &s.blocks[o.index]
+		b.last, b.end = int32(i+1), max(b.end, o.end())
+		b.written = b.written || o.isWritten()
+	}
+}
+
+// eachPiece calls visit for the objects of a block, from the offset at which an earlier object of
+// the same shape and root has ended.
+func (s *Set) eachPiece(b *block, visit func(o *object, offset uintptr)) {
+	var last *object
+	for i := b.first; i < b.last; i++ {
+		switch o := &s.objects[i]; {
+		case o.isPresent:
+		case last == nil || o.shape != last.shape || o.root != last.root || o.isWritable != last.isWritable || o.begin() >= last.end():
+			visit(o, 0)
+			last = o
+		case o.end() > last.end():
+			visit(o, last.end()-o.begin())
+			last = o
+		}
+	}
+}
+
+// eachReference calls visit for the references in o from an offset on, with their host values.
+func (s *Set) eachReference(o *object, from uintptr, visit func(p *part, offset uintptr, h raw.Header)) {
+	if !o.shape.hasRefs {
+		return
+	}
+	headers := s.roots[o.root].headersOf(o)
+	o.shape.each(from, o.size-from, false, func(p *part, offset, _ uintptr, _ bool) {
+		if p.isReference() {
+			visit(p, offset, loadReference(unsafe.Add(headers, offset), p.kind))
+		}
+	})
+}
+
+// objectAt returns the largest object that starts at a host address, if it has at least size bytes.
+// It passes over the objects of the roots in the table.
+func (s *Set) objectAt(host, size uintptr) *object {
+	i := sort.Search(len(s.objects), func(i int) bool { return s.objects[i].begin() >= host })
+	for ; i < len(s.objects) && s.objects[i].begin() == host && s.objects[i].size >= size; i++ {
+		if o := &s.objects[i]; s.roots[o.root].place != inTable {
+			return o
+		}
+	}
+	return nil
+}
+
+// find returns the kernel's address for the object at a host address that has at least size bytes,
+// and how many bytes the kernel may use there. It returns 0 and 0 if there is no such object.
+func (s *Set) find(host, size uintptr) (there, usable uintptr) {
+	switch o := s.objectAt(host, size); {
+	case o == nil:
+		return 0, 0
+	case o.isPresent:
+		p, _ := s.Construct.Place(int(o.index))
+		return uintptr(p.Translate(host)), o.size
+	case s.blocks[o.index].copied:
+		return uintptr(s.deviceAddress(&s.blocks[o.index], host)), o.size
+	default:
+		return host, o.size
+	}
+}
