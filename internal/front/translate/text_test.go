@@ -134,9 +134,9 @@ func f(s *solver) {
 	s.sweep()
 }
 `}.generate(t, translate.Standalone)
-		if want := `NewUses("size", "data")`; !strings.Contains(generated["p/p.go"], want) {
-			_, uses, _ := strings.Cut(generated["p/p.go"], "NewUses")
-			t.Errorf("with %s, got NewUses%swant %s", clause, uses, want)
+		if want := `Reads: "size", Writes: "data"`; !strings.Contains(generated["p/p.go"], want) {
+			_, uses, _ := strings.Cut(generated["p/p.go"], "omprt.Data")
+			t.Errorf("with %s, got omprt.Data%swant %s", clause, uses, want)
 		}
 	}
 }

@@ -294,7 +294,6 @@ func deviceMemory(t *suite.T) {
 				there: there,
 			},
 			ompSite_memory_3.At(),
-			target.Var(target.ToFrom, &sum).Named("sum"),
 			target.Slice(target.DeviceAddr, there).Named("there"),
 			target.Threads(target.Auto),
 		))
@@ -503,7 +502,6 @@ func mappedPointers(t *suite.T) {
 				ompSite_memory_9.At(),
 				target.Var(target.From, &same).Named("same"),
 				target.Var(target.DeviceAddr, there).Named("there"),
-				target.Slice(target.To|target.ReadOnly|target.Implicit, data).Named("data"),
 			))
 		}
 //line memory.go:184:1
@@ -581,7 +579,6 @@ func accessible(t *suite.T) {
 					heap: target.ViewOf(heap),
 				},
 				ompSite_memory_10.At(),
-				target.Slice(target.ToFrom|target.Implicit, heap).Named("heap"),
 				target.Loop(omprt.Len(heap)),
 			))
 		}
@@ -888,7 +885,9 @@ var ompSite_memory_1 = omprt.Site{Source: target.Source{File: "memory.go", Line:
 
 var ompSite_memory_2 = omprt.Site{Source: target.Source{File: "memory.go", Line: 120, Column: 3}}
 
-var ompSite_memory_3 = omprt.Site{Source: target.Source{File: "memory.go", Line: 126, Column: 2}}
+var ompSite_memory_3 = omprt.Site{Source: target.Source{File: "memory.go", Line: 126, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 0, Name: "sum", Writes: ".", Access: omprt.Reduced},
+}}}
 
 var ompSite_memory_4 = omprt.Site{Source: target.Source{File: "memory.go", Line: 148, Column: 3}}
 
@@ -900,9 +899,13 @@ var ompSite_memory_7 = omprt.Site{Source: target.Source{File: "memory.go", Line:
 
 var ompSite_memory_8 = omprt.Site{Source: target.Source{File: "memory.go", Line: 186, Column: 2}}
 
-var ompSite_memory_9 = omprt.Site{Source: target.Source{File: "memory.go", Line: 182, Column: 3}}
+var ompSite_memory_9 = omprt.Site{Source: target.Source{File: "memory.go", Line: 182, Column: 3}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 2, Name: "data", Reads: "."},
+}}}
 
-var ompSite_memory_10 = omprt.Site{Source: target.Source{File: "memory.go", Line: 194, Column: 3}}
+var ompSite_memory_10 = omprt.Site{Source: target.Source{File: "memory.go", Line: 194, Column: 3}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 0, Name: "heap", Writes: "."},
+}}}
 
 var ompSite_memory_11 = omprt.Site{Source: target.Source{File: "memory.go", Line: 215, Column: 5}}
 

@@ -649,7 +649,6 @@ func attachedThroughUpdates(t *suite.T) {
 					outer_inner_Values: target.ViewOf(outer_inner_Values),
 				},
 				ompSite_attachment_25.At(),
-				target.Slice(target.ToFrom|target.Implicit, outer_inner_Values).Named("outer.inner.Values"),
 			))
 		}
 //line attachment.go:197:1
@@ -778,7 +777,6 @@ func structAfterPointees(t *suite.T) {
 						l: l,
 					},
 					ompSite_attachment_27.At(),
-					target.Var(target.ToFrom|target.Implicit, l).Only(ompUses_attachment_28).Named("l"),
 				))
 			}
 //line attachment.go:251:1
@@ -808,12 +806,12 @@ func structAfterPointees(t *suite.T) {
 		//omp:target enter data map(to: l.small) map(to: l.large) map(to: l)
 		{
 //line attachment.go:261:1
-			device := ompSite_attachment_29.Default()
+			device := ompSite_attachment_28.Default()
 			_ = ompReady
 
 //line attachment.go:261:1
 			omprt.Check(device.Enter(
-				ompSite_attachment_29.At(),
+				ompSite_attachment_28.At(),
 				target.AttachVar(target.To, &l.small).Named("l.small"),
 				target.AttachVar(target.To, &l.large).Named("l.large"),
 				target.Var(target.To, l).Named("l"),
@@ -824,12 +822,12 @@ func structAfterPointees(t *suite.T) {
 		//omp:target exit data map(from: l)
 		{
 //line attachment.go:263:1
-			device := ompSite_attachment_30.Default()
+			device := ompSite_attachment_29.Default()
 			_ = ompReady
 
 //line attachment.go:263:1
 			omprt.Check(device.Exit(
-				ompSite_attachment_30.At(),
+				ompSite_attachment_29.At(),
 				target.Var(target.From, l).Named("l"),
 			))
 		}
@@ -859,7 +857,7 @@ func updateAroundPointer(t *suite.T) (logs []updateLog) {
 			//omp:target map(from: seen)
 			{
 //line attachment.go:286:1
-				device := ompSite_attachment_33.Default()
+				device := ompSite_attachment_32.Default()
 				_ = ompReady
 				var s_p **int32
 				if omprt.NotNil(s) {
@@ -875,7 +873,7 @@ func updateAroundPointer(t *suite.T) (logs []updateLog) {
 					s_tag *int32
 				}
 //line attachment.go:286:1
-				kernel_2 := omprt.Kernel(&ompSite_attachment_33, "attach.updateAroundPointer_l286", func(thread *target.Thread, params *kernelParams) {
+				kernel_2 := omprt.Kernel(&ompSite_attachment_32, "attach.updateAroundPointer_l286", func(thread *target.Thread, params *kernelParams) {
 					seen := params.seen
 					s_p := params.s_p
 					s_tag := params.s_tag
@@ -892,10 +890,8 @@ func updateAroundPointer(t *suite.T) (logs []updateLog) {
 						s_p:   s_p,
 						s_tag: s_tag,
 					},
-					ompSite_attachment_33.At(),
+					ompSite_attachment_32.At(),
 					target.Var(target.From, &seen).Named("seen"),
-					target.Var(target.To|target.ReadOnly|target.Implicit, s_p).Only(ompUses_attachment_34).Named("s.p"),
-					target.Var(target.To|target.ReadOnly|target.Implicit, s_tag).Only(ompUses_attachment_34).Named("s.tag"),
 				))
 			}
 //line attachment.go:288:1
@@ -914,12 +910,12 @@ func updateAroundPointer(t *suite.T) (logs []updateLog) {
 		//omp:target exit data map(delete: s) map(release: s.p)
 		{
 //line attachment.go:300:1
-			device := ompSite_attachment_32.Default()
+			device := ompSite_attachment_31.Default()
 			_ = ompReady
 
 //line attachment.go:300:1
 			omprt.Check(device.Exit(
-				ompSite_attachment_32.At(),
+				ompSite_attachment_31.At(),
 				target.Var(target.Delete, s).Named("s"),
 				target.Var(target.Release, s.p).Named("s.p"),
 			))
@@ -930,12 +926,12 @@ func updateAroundPointer(t *suite.T) (logs []updateLog) {
 	//omp:target enter data map(to: s, s.p)
 	{
 //line attachment.go:303:1
-		device := ompSite_attachment_31.Default()
+		device := ompSite_attachment_30.Default()
 		_ = ompReady
 
 //line attachment.go:303:1
 		omprt.Check(device.Enter(
-			ompSite_attachment_31.At(),
+			ompSite_attachment_30.At(),
 			target.Var(target.To, s).Named("s"),
 			target.AttachVar(target.To, &s.p).Named("s.p"),
 		))
@@ -945,12 +941,12 @@ func updateAroundPointer(t *suite.T) (logs []updateLog) {
 		//omp:target update to(s.tag)
 		{
 //line attachment.go:305:1
-			device := ompSite_attachment_35.Default()
+			device := ompSite_attachment_33.Default()
 			_ = ompReady
 
 //line attachment.go:305:1
 			omprt.Check(device.Update(
-				ompSite_attachment_35.At(),
+				ompSite_attachment_33.At(),
 				target.Var(target.To, &s.tag).Named("s.tag"),
 			))
 		}
@@ -959,12 +955,12 @@ func updateAroundPointer(t *suite.T) (logs []updateLog) {
 		//omp:target update to(s)
 		{
 //line attachment.go:307:1
-			device := ompSite_attachment_36.Default()
+			device := ompSite_attachment_34.Default()
 			_ = ompReady
 
 //line attachment.go:307:1
 			omprt.Check(device.Update(
-				ompSite_attachment_36.At(),
+				ompSite_attachment_34.At(),
 				target.Var(target.To, s).Named("s"),
 			))
 		}
@@ -986,7 +982,7 @@ func tracedUpdateAroundPointer(t *suite.T) {
 	}
 }
 
-var ompDeclared_shelf = omprt.Declare(&ompSite_attachment_37, "shelf", &shelf)
+var ompDeclared_shelf = omprt.Declare(&ompSite_attachment_35, "shelf", &shelf)
 
 var _ = omprt.CheckFormat(1, "attachment.go")
 
@@ -1040,28 +1036,31 @@ var ompSite_attachment_23 = omprt.Site{Source: target.Source{File: "attachment.g
 
 var ompSite_attachment_24 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 209, Column: 2}}
 
-var ompSite_attachment_25 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 193, Column: 3}}
+var ompSite_attachment_25 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 193, Column: 3}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 0, Name: "outer.inner.Values", Writes: "."},
+}}}
 
 var ompSite_attachment_26 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 257, Column: 3}}
 
-var ompSite_attachment_27 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 249, Column: 4}}
+var ompSite_attachment_27 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 249, Column: 4}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 0, Name: "l", Reads: "index", Writes: "fromLarge fromSmall indexed large small stamp"},
+}}}
 
-var ompUses_attachment_28 = target.NewUses("index", "fromLarge fromSmall indexed large small stamp")
+var ompSite_attachment_28 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 261, Column: 3}}
 
-var ompSite_attachment_29 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 261, Column: 3}}
+var ompSite_attachment_29 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 263, Column: 3}}
 
-var ompSite_attachment_30 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 263, Column: 3}}
+var ompSite_attachment_30 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 303, Column: 2}}
 
-var ompSite_attachment_31 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 303, Column: 2}}
+var ompSite_attachment_31 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 300, Column: 3}}
 
-var ompSite_attachment_32 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 300, Column: 3}}
+var ompSite_attachment_32 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 286, Column: 4}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 1, Name: "s.p", Reads: "."},
+	{Param: 2, Name: "s.tag", Reads: "."},
+}}}
 
-var ompSite_attachment_33 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 286, Column: 4}}
+var ompSite_attachment_33 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 305, Column: 3}}
 
-var ompUses_attachment_34 = target.NewUses(".", "")
+var ompSite_attachment_34 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 307, Column: 3}}
 
-var ompSite_attachment_35 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 305, Column: 3}}
-
-var ompSite_attachment_36 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 307, Column: 3}}
-
-var ompSite_attachment_37 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 109, Column: 1}}
+var ompSite_attachment_35 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 109, Column: 1}}

@@ -517,7 +517,6 @@ func retag(t *suite.T, what string, all []tagged, base int32, update func(), wan
 				base: base,
 			},
 			ompSite_reassigned_18.At(),
-			target.Slice(target.ToFrom|target.Implicit, all).Only(ompUses_reassigned_19).Named("all"),
 		))
 	}
 //line reassigned.go:191:1
@@ -542,14 +541,14 @@ func stridedStructs(t *suite.T) {
 		//omp:target map(from: seen)
 		{
 //line reassigned.go:209:1
-			device := ompSite_reassigned_20.Default()
+			device := ompSite_reassigned_19.Default()
 			_ = ompReady
 			type kernelParams struct {
 				seen *[4][2]int32
 				all  target.View[tagged]
 			}
 //line reassigned.go:209:1
-			kernel_2 := omprt.Kernel(&ompSite_reassigned_20, "attach.stridedStructs_l209", func(thread *target.Thread, params *kernelParams) {
+			kernel_2 := omprt.Kernel(&ompSite_reassigned_19, "attach.stridedStructs_l209", func(thread *target.Thread, params *kernelParams) {
 				seen := params.seen
 				if !(omprt.IsWhole(&params.all)) {
 					// Only a part of a slice is mapped.
@@ -577,9 +576,8 @@ func stridedStructs(t *suite.T) {
 					seen: &seen,
 					all:  target.ViewOf(all),
 				},
-				ompSite_reassigned_20.At(),
+				ompSite_reassigned_19.At(),
 				target.Var(target.From, &seen).Named("seen"),
-				target.Slice(target.To|target.ReadOnly|target.Implicit, all).Only(ompUses_reassigned_21).Named("all"),
 			))
 		}
 //line reassigned.go:213:1
@@ -595,12 +593,12 @@ func stridedStructs(t *suite.T) {
 			//omp:target update to(all[0:4:2])
 			{
 //line reassigned.go:222:1
-				device := ompSite_reassigned_22.Default()
+				device := ompSite_reassigned_20.Default()
 				_ = ompReady
 
 //line reassigned.go:222:1
 				omprt.Check(device.Update(
-					ompSite_reassigned_22.At(),
+					ompSite_reassigned_20.At(),
 					target.Strided(target.To, all, target.Range{Lo: 0, Hi: 4, Step: 2}).Named("all[0:4:2]"),
 				))
 			}
@@ -609,12 +607,12 @@ func stridedStructs(t *suite.T) {
 			//omp:target update from(all[0:4:2])
 			{
 //line reassigned.go:224:1
-				device := ompSite_reassigned_23.Default()
+				device := ompSite_reassigned_21.Default()
 				_ = ompReady
 
 //line reassigned.go:224:1
 				omprt.Check(device.Update(
-					ompSite_reassigned_23.At(),
+					ompSite_reassigned_21.At(),
 					target.Strided(target.From, all, target.Range{Lo: 0, Hi: 4, Step: 2}).Named("all[0:4:2]"),
 				))
 			}
@@ -627,12 +625,12 @@ func stridedStructs(t *suite.T) {
 			//omp:target update from(all[0:4:2]) nowait
 			{
 //line reassigned.go:226:1
-				device := ompSite_reassigned_24.Default()
+				device := ompSite_reassigned_22.Default()
 				_ = ompReady
 
 //line reassigned.go:226:1
 				omprt.Check(device.Update(
-					ompSite_reassigned_24.At(),
+					ompSite_reassigned_22.At(),
 					target.NoWait(&tasks_2),
 					target.Strided(target.From, all, target.Range{Lo: 0, Hi: 4, Step: 2}).Named("all[0:4:2]"),
 				))
@@ -668,12 +666,12 @@ func stridedGrid(t *suite.T) {
 		//omp:target enter data map(to: pointees)
 		{
 //line reassigned.go:251:1
-			device := ompSite_reassigned_25.Default()
+			device := ompSite_reassigned_23.Default()
 			_ = ompReady
 
 //line reassigned.go:251:1
 			omprt.Check(device.Enter(
-				ompSite_reassigned_25.At(),
+				ompSite_reassigned_23.At(),
 				target.Var(target.To, pointees).Named("pointees"),
 			))
 		}
@@ -682,13 +680,13 @@ func stridedGrid(t *suite.T) {
 		//omp:target
 		{
 //line reassigned.go:253:1
-			device := ompSite_reassigned_27.Default()
+			device := ompSite_reassigned_25.Default()
 			_ = ompReady
 			type kernelParams struct {
 				grid target.View[[4]tagged]
 			}
 //line reassigned.go:253:1
-			kernel_2 := omprt.Kernel(&ompSite_reassigned_27, "attach.stridedGrid_l253", func(thread *target.Thread, params *kernelParams) {
+			kernel_2 := omprt.Kernel(&ompSite_reassigned_25, "attach.stridedGrid_l253", func(thread *target.Thread, params *kernelParams) {
 				type type_grid = [2][4]tagged
 				if !(omprt.IsWhole(&params.grid)) {
 					// Only a part of a slice is mapped.
@@ -715,8 +713,7 @@ func stridedGrid(t *suite.T) {
 				kernelParams{
 					grid: target.ViewOf(grid[:]),
 				},
-				ompSite_reassigned_27.At(),
-				target.Slice(target.ToFrom|target.Implicit, grid[:]).Only(ompUses_reassigned_19).Named("grid"),
+				ompSite_reassigned_25.At(),
 			))
 		}
 //line reassigned.go:257:1
@@ -731,12 +728,12 @@ func stridedGrid(t *suite.T) {
 		//omp:target exit data map(delete: grid, pointees)
 		{
 //line reassigned.go:265:1
-			device := ompSite_reassigned_26.Default()
+			device := ompSite_reassigned_24.Default()
 			_ = ompReady
 
 //line reassigned.go:265:1
 			omprt.Check(device.Exit(
-				ompSite_reassigned_26.At(),
+				ompSite_reassigned_24.At(),
 				target.Var(target.Delete, &grid).Named("grid"),
 				target.Var(target.Delete, pointees).Named("pointees"),
 			))
@@ -747,12 +744,12 @@ func stridedGrid(t *suite.T) {
 		//omp:target enter data map(to: grid)
 		{
 //line reassigned.go:268:1
-			device := ompSite_reassigned_28.Default()
+			device := ompSite_reassigned_26.Default()
 			_ = ompReady
 
 //line reassigned.go:268:1
 			omprt.Check(device.Enter(
-				ompSite_reassigned_28.At(),
+				ompSite_reassigned_26.At(),
 				target.Var(target.To, &grid).Named("grid"),
 			))
 		}
@@ -761,12 +758,12 @@ func stridedGrid(t *suite.T) {
 		//omp:target update from(grid[0:2][1:4:2])
 		{
 //line reassigned.go:270:1
-			device := ompSite_reassigned_29.Default()
+			device := ompSite_reassigned_27.Default()
 			_ = ompReady
 
 //line reassigned.go:270:1
 			omprt.Check(device.Update(
-				ompSite_reassigned_29.At(),
+				ompSite_reassigned_27.At(),
 				target.Strided(target.From, grid[:], target.Range{Lo: 0, Hi: 2, Step: 1}, target.Range{Lo: 1, Hi: 4, Step: 2}).Named("grid[0:2][1:4:2]"),
 			))
 		}
@@ -829,26 +826,28 @@ var ompSite_reassigned_16 = omprt.Site{Source: target.Source{File: "reassigned.g
 
 var ompSite_reassigned_17 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 173, Column: 2}}
 
-var ompSite_reassigned_18 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 187, Column: 2}}
+var ompSite_reassigned_18 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 187, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 0, Name: "all", Writes: "tag"},
+}}}
 
-var ompUses_reassigned_19 = target.NewUses("", "tag")
+var ompSite_reassigned_19 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 209, Column: 3}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 1, Name: "all", Reads: "p tag"},
+}}}
 
-var ompSite_reassigned_20 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 209, Column: 3}}
+var ompSite_reassigned_20 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 222, Column: 4}}
 
-var ompUses_reassigned_21 = target.NewUses("p tag", "")
+var ompSite_reassigned_21 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 224, Column: 4}}
 
-var ompSite_reassigned_22 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 222, Column: 4}}
+var ompSite_reassigned_22 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 226, Column: 4}}
 
-var ompSite_reassigned_23 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 224, Column: 4}}
+var ompSite_reassigned_23 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 251, Column: 3}}
 
-var ompSite_reassigned_24 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 226, Column: 4}}
+var ompSite_reassigned_24 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 265, Column: 3}}
 
-var ompSite_reassigned_25 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 251, Column: 3}}
+var ompSite_reassigned_25 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 253, Column: 3}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 0, Name: "grid", Writes: "tag"},
+}}}
 
-var ompSite_reassigned_26 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 265, Column: 3}}
+var ompSite_reassigned_26 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 268, Column: 3}}
 
-var ompSite_reassigned_27 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 253, Column: 3}}
-
-var ompSite_reassigned_28 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 268, Column: 3}}
-
-var ompSite_reassigned_29 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 270, Column: 3}}
+var ompSite_reassigned_27 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 270, Column: 3}}

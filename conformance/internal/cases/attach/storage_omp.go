@@ -142,7 +142,6 @@ func byDereference(t *suite.T, w *walk[int32]) {
 			},
 			ompSite_storage_4.At(),
 			target.Section(target.From, seen[:], 0, (0)+1).Named("seen[0]"),
-			target.Var(target.ToFrom|target.Implicit, p).Named("p"),
 			target.Slice(target.DeviceAddr, there).Named("there"),
 		))
 	}
@@ -557,7 +556,6 @@ func byField(t *suite.T, w *walk[vector]) {
 			ompSite_storage_20.At(),
 			target.Var(target.ToFrom, &p.X).Named("p.X"),
 			target.Section(target.From, seen[:], 0, (0)+1).Named("seen[0]"),
-			target.Var(target.To|target.ReadOnly|target.Implicit, p).Only(ompUses_storage_21).Named("p"),
 			target.Slice(target.DeviceAddr, there).Named("there"),
 		))
 	}
@@ -565,7 +563,7 @@ func byField(t *suite.T, w *walk[vector]) {
 	//omp:target map(to: (*storage).X, storage) map(from: seen[1]) has_device_addr(there)
 	{
 //line storage.go:128:1
-		device := ompSite_storage_22.Default()
+		device := ompSite_storage_21.Default()
 		_ = ompReady
 		type kernelParams struct {
 			seen      target.View[sighting]
@@ -574,7 +572,7 @@ func byField(t *suite.T, w *walk[vector]) {
 			there     []vector
 		}
 //line storage.go:128:1
-		kernel_2 := omprt.Kernel(&ompSite_storage_22, "attach.byField_l128", func(thread *target.Thread, params *kernelParams) {
+		kernel_2 := omprt.Kernel(&ompSite_storage_21, "attach.byField_l128", func(thread *target.Thread, params *kernelParams) {
 			storage_X := params.storage_X
 			storage := params.storage
 			there := params.there
@@ -593,7 +591,7 @@ func byField(t *suite.T, w *walk[vector]) {
 				storage:   storage,
 				there:     there,
 			},
-			ompSite_storage_22.At(),
+			ompSite_storage_21.At(),
 			target.Var(target.To, &(*storage).X).Named("(*storage).X"),
 			target.Var(target.To, storage).Named("storage"),
 			target.Section(target.From, seen[:], 1, (1)+1).Named("seen[1]"),
@@ -604,7 +602,7 @@ func byField(t *suite.T, w *walk[vector]) {
 	//omp:target map(present, alloc: storage) map(from: seen[2]) has_device_addr(there)
 	{
 //line storage.go:130:1
-		device := ompSite_storage_23.Default()
+		device := ompSite_storage_22.Default()
 		_ = ompReady
 		type kernelParams struct {
 			seen    target.View[sighting]
@@ -612,7 +610,7 @@ func byField(t *suite.T, w *walk[vector]) {
 			there   []vector
 		}
 //line storage.go:130:1
-		kernel_2 := omprt.Kernel(&ompSite_storage_23, "attach.byField_l130", func(thread *target.Thread, params *kernelParams) {
+		kernel_2 := omprt.Kernel(&ompSite_storage_22, "attach.byField_l130", func(thread *target.Thread, params *kernelParams) {
 			storage := params.storage
 			there := params.there
 			type type_seen = [3]sighting
@@ -629,7 +627,7 @@ func byField(t *suite.T, w *walk[vector]) {
 				storage: storage,
 				there:   there,
 			},
-			ompSite_storage_23.At(),
+			ompSite_storage_22.At(),
 			target.Var(target.Alloc|target.Present, storage).Named("storage"),
 			target.Section(target.From, seen[:], 2, (2)+1).Named("seen[2]"),
 			target.Slice(target.DeviceAddr, there).Named("there"),
@@ -745,7 +743,9 @@ var ompSite_storage_2 = omprt.Site{Source: target.Source{File: "storage.go", Lin
 
 var ompSite_storage_3 = omprt.Site{Source: target.Source{File: "storage.go", Line: 89, Column: 2}}
 
-var ompSite_storage_4 = omprt.Site{Source: target.Source{File: "storage.go", Line: 74, Column: 2}}
+var ompSite_storage_4 = omprt.Site{Source: target.Source{File: "storage.go", Line: 74, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 0, Name: "p", Writes: "."},
+}}}
 
 var ompSite_storage_5 = omprt.Site{Source: target.Source{File: "storage.go", Line: 80, Column: 2}}
 
@@ -777,10 +777,10 @@ var ompSite_storage_18 = omprt.Site{Source: target.Source{File: "storage.go", Li
 
 var ompSite_storage_19 = omprt.Site{Source: target.Source{File: "storage.go", Line: 135, Column: 2}}
 
-var ompSite_storage_20 = omprt.Site{Source: target.Source{File: "storage.go", Line: 126, Column: 2}}
+var ompSite_storage_20 = omprt.Site{Source: target.Source{File: "storage.go", Line: 126, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 2, Name: "p", Reads: "_"},
+}}}
 
-var ompUses_storage_21 = target.NewUses("_", "")
+var ompSite_storage_21 = omprt.Site{Source: target.Source{File: "storage.go", Line: 128, Column: 2}}
 
-var ompSite_storage_22 = omprt.Site{Source: target.Source{File: "storage.go", Line: 128, Column: 2}}
-
-var ompSite_storage_23 = omprt.Site{Source: target.Source{File: "storage.go", Line: 130, Column: 2}}
+var ompSite_storage_22 = omprt.Site{Source: target.Source{File: "storage.go", Line: 130, Column: 2}}

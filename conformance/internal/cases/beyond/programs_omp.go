@@ -187,7 +187,6 @@ func deepCopyLarge(t *suite.T) {
 						cells: target.ViewOf(cells),
 					},
 					ompSite_programs_3.At(),
-					target.Slice(target.ToFrom|target.Implicit, cells).Only(ompUses_programs_4).Named("cells"),
 					target.Loop(omprt.Len(cells)),
 				))
 			}
@@ -211,14 +210,14 @@ func mapperLeavesNoEntry(t *suite.T) {
 	//omp:target map(tofrom: probes)
 	{
 //line programs.go:89:1
-		device := ompSite_programs_5.Default()
+		device := ompSite_programs_4.Default()
 		_ = ompReady
 		_ = ompReady_2
 		type kernelParams struct {
 			probes []probe
 		}
 //line programs.go:89:1
-		kernel := omprt.Kernel(&ompSite_programs_5, "beyond.mapperLeavesNoEntry_l89", func(thread *target.Thread, params *kernelParams) {
+		kernel := omprt.Kernel(&ompSite_programs_4, "beyond.mapperLeavesNoEntry_l89", func(thread *target.Thread, params *kernelParams) {
 			probes := params.probes
 
 //line programs.go:90:1
@@ -233,7 +232,7 @@ func mapperLeavesNoEntry(t *suite.T) {
 			kernelParams{
 				probes: probes,
 			},
-			ompSite_programs_5.At(),
+			ompSite_programs_4.At(),
 			target.Slice(target.ToFrom, probes).Named("probes"),
 		))
 	}
@@ -252,13 +251,13 @@ func poolReturnsMemory(t *suite.T) {
 		//omp:target enter data map(to: buffer[:n])
 		{
 //line programs.go:104:1
-			device := ompSite_programs_6.Default()
+			device := ompSite_programs_5.Default()
 			_ = ompReady
 			_ = ompReady_2
 
 //line programs.go:104:1
 			omprt.Check(device.Enter(
-				ompSite_programs_6.At(),
+				ompSite_programs_5.At(),
 				target.Section(target.To, buffer, 0, n).Named("buffer[:n]"),
 			))
 		}
@@ -266,13 +265,13 @@ func poolReturnsMemory(t *suite.T) {
 		//omp:target exit data map(delete: buffer[:n])
 		{
 //line programs.go:105:1
-			device := ompSite_programs_7.Default()
+			device := ompSite_programs_6.Default()
 			_ = ompReady
 			_ = ompReady_2
 
 //line programs.go:105:1
 			omprt.Check(device.Exit(
-				ompSite_programs_7.At(),
+				ompSite_programs_6.At(),
 				target.Section(target.Delete, buffer, 0, n).Named("buffer[:n]"),
 			))
 		}
@@ -291,13 +290,13 @@ func remapNeedsAlways(t *suite.T) {
 	//omp:target enter data map(to: v)
 	{
 //line programs.go:117:1
-		device := ompSite_programs_8.Default()
+		device := ompSite_programs_7.Default()
 		_ = ompReady
 		_ = ompReady_2
 
 //line programs.go:117:1
 		omprt.Check(device.Enter(
-			ompSite_programs_8.At(),
+			ompSite_programs_7.At(),
 			target.Slice(target.To, v).Named("v"),
 		))
 	}
@@ -306,13 +305,13 @@ func remapNeedsAlways(t *suite.T) {
 	//omp:target enter data map(to: v)
 	{
 //line programs.go:119:1
-		device := ompSite_programs_9.Default()
+		device := ompSite_programs_8.Default()
 		_ = ompReady
 		_ = ompReady_2
 
 //line programs.go:119:1
 		omprt.Check(device.Enter(
-			ompSite_programs_9.At(),
+			ompSite_programs_8.At(),
 			target.Slice(target.To, v).Named("v"),
 		))
 	}
@@ -321,13 +320,13 @@ func remapNeedsAlways(t *suite.T) {
 	//omp:target enter data map(always, to: v)
 	{
 //line programs.go:121:1
-		device := ompSite_programs_10.Default()
+		device := ompSite_programs_9.Default()
 		_ = ompReady
 		_ = ompReady_2
 
 //line programs.go:121:1
 		omprt.Check(device.Enter(
-			ompSite_programs_10.At(),
+			ompSite_programs_9.At(),
 			target.Slice(target.To|target.Always, v).Named("v"),
 		))
 	}
@@ -337,13 +336,13 @@ func remapNeedsAlways(t *suite.T) {
 	//omp:target exit data map(delete: v)
 	{
 //line programs.go:124:1
-		device := ompSite_programs_11.Default()
+		device := ompSite_programs_10.Default()
 		_ = ompReady
 		_ = ompReady_2
 
 //line programs.go:124:1
 		omprt.Check(device.Exit(
-			ompSite_programs_11.At(),
+			ompSite_programs_10.At(),
 			target.Slice(target.Delete, v).Named("v"),
 		))
 	}
@@ -360,13 +359,13 @@ func stridedUpdate(t *suite.T) {
 	//omp:target data map(alloc: a)
 	{
 //line programs.go:130:1
-		device := ompSite_programs_12.Default()
+		device := ompSite_programs_11.Default()
 		_ = ompReady
 		_ = ompReady_2
 
 //line programs.go:130:1
 		regions[0] = omprt.Begin(device.Data(
-			ompSite_programs_12.At(),
+			ompSite_programs_11.At(),
 			target.Slice(target.Alloc, a).Named("a"),
 		))
 
@@ -376,13 +375,13 @@ func stridedUpdate(t *suite.T) {
 			//omp:target update from(a[2:12:3])
 			{
 //line programs.go:133:1
-				device := ompSite_programs_13.Default()
+				device := ompSite_programs_12.Default()
 				_ = ompReady
 				_ = ompReady_2
 
 //line programs.go:133:1
 				omprt.Check(device.Update(
-					ompSite_programs_13.At(),
+					ompSite_programs_12.At(),
 					target.Strided(target.From, a, target.Range{Lo: 2, Hi: 12, Step: 3}).Named("a[2:12:3]"),
 				))
 			}
@@ -402,13 +401,13 @@ func teardownOrder(t *suite.T) {
 	//omp:target enter data map(to: early, late)
 	{
 //line programs.go:141:1
-		device := ompSite_programs_14.Default()
+		device := ompSite_programs_13.Default()
 		_ = ompReady
 		_ = ompReady_2
 
 //line programs.go:141:1
 		omprt.Check(device.Enter(
-			ompSite_programs_14.At(),
+			ompSite_programs_13.At(),
 			target.Slice(target.To, early).Named("early"),
 			target.Slice(target.To, late).Named("late"),
 		))
@@ -417,7 +416,7 @@ func teardownOrder(t *suite.T) {
 	//omp:target
 	{
 //line programs.go:142:1
-		device := ompSite_programs_15.Default()
+		device := ompSite_programs_14.Default()
 		_ = ompReady
 		_ = ompReady_2
 		type kernelParams struct {
@@ -425,7 +424,7 @@ func teardownOrder(t *suite.T) {
 			late  target.View[int32]
 		}
 //line programs.go:142:1
-		kernel := omprt.Kernel(&ompSite_programs_15, "beyond.teardownOrder_l142", func(thread *target.Thread, params *kernelParams) {
+		kernel := omprt.Kernel(&ompSite_programs_14, "beyond.teardownOrder_l142", func(thread *target.Thread, params *kernelParams) {
 			if !(omprt.IsWhole(&params.early) && omprt.IsWhole(&params.late)) {
 				// Only a part of a slice is mapped.
 				func() {
@@ -449,9 +448,7 @@ func teardownOrder(t *suite.T) {
 				early: target.ViewOf(early),
 				late:  target.ViewOf(late),
 			},
-			ompSite_programs_15.At(),
-			target.Slice(target.ToFrom|target.Implicit, early).Named("early"),
-			target.Slice(target.ToFrom|target.Implicit, late).Named("late"),
+			ompSite_programs_14.At(),
 		))
 	}
 //line programs.go:144:1
@@ -462,13 +459,13 @@ func teardownOrder(t *suite.T) {
 			//omp:target exit data map(from: early)
 			{
 //line programs.go:148:1
-				device := ompSite_programs_16.Default()
+				device := ompSite_programs_15.Default()
 				_ = ompReady
 				_ = ompReady_2
 
 //line programs.go:148:1
 				omprt.Check(device.Exit(
-					ompSite_programs_16.At(),
+					ompSite_programs_15.At(),
 					target.Slice(target.From, early).Named("early"),
 				))
 			}
@@ -480,13 +477,13 @@ func teardownOrder(t *suite.T) {
 		//omp:target exit data map(from: late)
 		{
 //line programs.go:153:1
-			device := ompSite_programs_17.Default()
+			device := ompSite_programs_16.Default()
 			_ = ompReady
 			_ = ompReady_2
 
 //line programs.go:153:1
 			omprt.Check(device.Exit(
-				ompSite_programs_17.At(),
+				ompSite_programs_16.At(),
 				target.Slice(target.From, late).Named("late"),
 			))
 		}
@@ -503,7 +500,7 @@ var ompReady_2 = ompMapper_probe.Define(func(p *probe, parts *target.Parts) {
 		target.Var(target.To, &(*p).input).Named("p.input"),
 		target.Var(target.From, &(*p).output).Named("p.output"),
 	)
-}) && ompSite_programs_18.Check(ompMapper_probe.Declare())
+}) && ompSite_programs_17.Check(ompMapper_probe.Declare())
 
 var _ = omprt.CheckFormat(1, "programs.go")
 
@@ -513,34 +510,37 @@ var _ = target.IsInitialDevice
 
 var ompSite_programs_2 = omprt.Site{Source: target.Source{File: "programs.go", Line: 71, Column: 2}}
 
-var ompSite_programs_3 = omprt.Site{Source: target.Source{File: "programs.go", Line: 74, Column: 3}}
+var ompSite_programs_3 = omprt.Site{Source: target.Source{File: "programs.go", Line: 74, Column: 3}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 0, Name: "cells", Reads: "id", Writes: "load"},
+}}}
 
-var ompUses_programs_4 = target.NewUses("id", "load")
+var ompSite_programs_4 = omprt.Site{Source: target.Source{File: "programs.go", Line: 89, Column: 2}}
 
-var ompSite_programs_5 = omprt.Site{Source: target.Source{File: "programs.go", Line: 89, Column: 2}}
+var ompSite_programs_5 = omprt.Site{Source: target.Source{File: "programs.go", Line: 104, Column: 3}}
 
-var ompSite_programs_6 = omprt.Site{Source: target.Source{File: "programs.go", Line: 104, Column: 3}}
+var ompSite_programs_6 = omprt.Site{Source: target.Source{File: "programs.go", Line: 105, Column: 3}}
 
-var ompSite_programs_7 = omprt.Site{Source: target.Source{File: "programs.go", Line: 105, Column: 3}}
+var ompSite_programs_7 = omprt.Site{Source: target.Source{File: "programs.go", Line: 117, Column: 2}}
 
-var ompSite_programs_8 = omprt.Site{Source: target.Source{File: "programs.go", Line: 117, Column: 2}}
+var ompSite_programs_8 = omprt.Site{Source: target.Source{File: "programs.go", Line: 119, Column: 2}}
 
-var ompSite_programs_9 = omprt.Site{Source: target.Source{File: "programs.go", Line: 119, Column: 2}}
+var ompSite_programs_9 = omprt.Site{Source: target.Source{File: "programs.go", Line: 121, Column: 2}}
 
-var ompSite_programs_10 = omprt.Site{Source: target.Source{File: "programs.go", Line: 121, Column: 2}}
+var ompSite_programs_10 = omprt.Site{Source: target.Source{File: "programs.go", Line: 124, Column: 2}}
 
-var ompSite_programs_11 = omprt.Site{Source: target.Source{File: "programs.go", Line: 124, Column: 2}}
+var ompSite_programs_11 = omprt.Site{Source: target.Source{File: "programs.go", Line: 130, Column: 2}}
 
-var ompSite_programs_12 = omprt.Site{Source: target.Source{File: "programs.go", Line: 130, Column: 2}}
+var ompSite_programs_12 = omprt.Site{Source: target.Source{File: "programs.go", Line: 133, Column: 3}}
 
-var ompSite_programs_13 = omprt.Site{Source: target.Source{File: "programs.go", Line: 133, Column: 3}}
+var ompSite_programs_13 = omprt.Site{Source: target.Source{File: "programs.go", Line: 141, Column: 2}}
 
-var ompSite_programs_14 = omprt.Site{Source: target.Source{File: "programs.go", Line: 141, Column: 2}}
+var ompSite_programs_14 = omprt.Site{Source: target.Source{File: "programs.go", Line: 142, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 0, Name: "early", Writes: "."},
+	{Param: 1, Name: "late", Writes: "."},
+}}}
 
-var ompSite_programs_15 = omprt.Site{Source: target.Source{File: "programs.go", Line: 142, Column: 2}}
+var ompSite_programs_15 = omprt.Site{Source: target.Source{File: "programs.go", Line: 148, Column: 4}}
 
-var ompSite_programs_16 = omprt.Site{Source: target.Source{File: "programs.go", Line: 148, Column: 4}}
+var ompSite_programs_16 = omprt.Site{Source: target.Source{File: "programs.go", Line: 153, Column: 3}}
 
-var ompSite_programs_17 = omprt.Site{Source: target.Source{File: "programs.go", Line: 153, Column: 3}}
-
-var ompSite_programs_18 = omprt.Site{Source: target.Source{File: "programs.go", Line: 85, Column: 1}}
+var ompSite_programs_17 = omprt.Site{Source: target.Source{File: "programs.go", Line: 85, Column: 1}}

@@ -161,8 +161,6 @@ func lowAlignment(t *suite.T) {
 					},
 					ompSite_alignment_3.At(),
 					target.Var(target.From, &s.A).Named("s.A"),
-					target.Var(target.ToFrom|target.Implicit, s_E).Named("s.E"),
-					target.Var(target.ToFrom|target.Implicit, s_F).Named("s.F"),
 				))
 			}
 //line alignment.go:53:1
@@ -343,7 +341,10 @@ var ompSite_alignment_1 = omprt.Site{Source: target.Source{File: "alignment.go",
 
 var ompSite_alignment_2 = omprt.Site{Source: target.Source{File: "alignment.go", Line: 49, Column: 2}}
 
-var ompSite_alignment_3 = omprt.Site{Source: target.Source{File: "alignment.go", Line: 51, Column: 3}}
+var ompSite_alignment_3 = omprt.Site{Source: target.Source{File: "alignment.go", Line: 51, Column: 3}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 1, Name: "s.E", Writes: "."},
+	{Param: 2, Name: "s.F", Writes: "."},
+}}}
 
 var ompSite_alignment_4 = omprt.Site{Source: target.Source{File: "alignment.go", Line: 76, Column: 2}}
 

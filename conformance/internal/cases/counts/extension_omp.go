@@ -705,7 +705,6 @@ func implicitArrayPart(t *suite.T) {
 						a: target.ViewOf(a[:]),
 					},
 					ompSite_extension_26.At(),
-					target.Slice(target.ToFrom|target.Implicit, a[:]).Named("a"),
 				))
 			}
 //line extension.go:192:1
@@ -784,9 +783,6 @@ func implicitSliceParts(t *suite.T) {
 				y: target.ViewOf(y),
 			},
 			ompSite_extension_29.At(),
-			target.Slice(target.ToFrom|target.Implicit, z).Named("z"),
-			target.Slice(target.To|target.ReadOnly|target.Implicit, x).Named("x"),
-			target.Slice(target.To|target.ReadOnly|target.Implicit, y).Named("y"),
 		))
 	}
 //line extension.go:208:1
@@ -868,10 +864,16 @@ var ompSite_extension_24 = omprt.Site{Source: target.Source{File: "extension.go"
 
 var ompSite_extension_25 = omprt.Site{Source: target.Source{File: "extension.go", Line: 185, Column: 2}}
 
-var ompSite_extension_26 = omprt.Site{Source: target.Source{File: "extension.go", Line: 190, Column: 3}}
+var ompSite_extension_26 = omprt.Site{Source: target.Source{File: "extension.go", Line: 190, Column: 3}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 0, Name: "a", Writes: "."},
+}}}
 
 var ompSite_extension_27 = omprt.Site{Source: target.Source{File: "extension.go", Line: 202, Column: 2}}
 
 var ompSite_extension_28 = omprt.Site{Source: target.Source{File: "extension.go", Line: 210, Column: 2}}
 
-var ompSite_extension_29 = omprt.Site{Source: target.Source{File: "extension.go", Line: 204, Column: 2}}
+var ompSite_extension_29 = omprt.Site{Source: target.Source{File: "extension.go", Line: 204, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 0, Name: "z", Writes: "."},
+	{Param: 1, Name: "x", Reads: "."},
+	{Param: 2, Name: "y", Reads: "."},
+}}}

@@ -50,7 +50,6 @@ func implicitPointer(t *suite.T) {
 					p: p,
 				},
 				ompSite_implicit_0.At(),
-				target.Var(target.ToFrom|target.Implicit, p).Named("p"),
 			))
 		}
 //line implicit.go:25:1
@@ -81,7 +80,6 @@ func implicitPointer(t *suite.T) {
 			},
 			ompSite_implicit_1.At(),
 			target.Var(target.From, &seen).Named("seen"),
-			target.Var(target.To|target.ReadOnly|target.Implicit, p).Named("p"),
 		))
 	}
 //line implicit.go:28:1
@@ -91,6 +89,10 @@ func implicitPointer(t *suite.T) {
 
 var _ = omprt.CheckFormat(1, "implicit.go")
 
-var ompSite_implicit_0 = omprt.Site{Source: target.Source{File: "implicit.go", Line: 23, Column: 3}}
+var ompSite_implicit_0 = omprt.Site{Source: target.Source{File: "implicit.go", Line: 23, Column: 3}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 0, Name: "p", Writes: "."},
+}}}
 
-var ompSite_implicit_1 = omprt.Site{Source: target.Source{File: "implicit.go", Line: 26, Column: 2}}
+var ompSite_implicit_1 = omprt.Site{Source: target.Source{File: "implicit.go", Line: 26, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 1, Name: "p", Reads: "."},
+}}}

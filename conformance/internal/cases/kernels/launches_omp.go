@@ -262,7 +262,6 @@ func threadsAboveLimit(t *suite.T) {
 			},
 			ompSite_launches_6.At(),
 			target.Slice(target.ToFrom, visits).Named("visits"),
-			target.Var(target.ToFrom, &most).Named("most"),
 			target.Loop(omprt.Len(visits)),
 			target.Teams(4),
 			target.Threads(256),
@@ -288,6 +287,8 @@ var ompSite_launches_4 = omprt.Site{Source: target.Source{File: "launches.go", L
 
 var _ = target.ThreadNum
 
-var ompSite_launches_6 = omprt.Site{Source: target.Source{File: "launches.go", Line: 92, Column: 2}}
+var ompSite_launches_6 = omprt.Site{Source: target.Source{File: "launches.go", Line: 92, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 0, Name: "most", Writes: ".", Access: omprt.Reduced},
+}}}
 
 var _ = target.NumThreads

@@ -179,7 +179,6 @@ func flatAndNested[T constraints.Float | constraints.Complex](t *suite.T, value,
 			},
 			ompSite_operands_1.At(),
 			target.Slice(target.To, x).Named("x"),
-			target.Var(target.ToFrom, &sum).Named("sum"),
 			target.Loop(omprt.Len(x)),
 		))
 	}
@@ -313,7 +312,6 @@ func declaredSum(t *suite.T) {
 			},
 			ompSite_operands_3.At(),
 			target.Slice(target.To, x).Named("x"),
-			target.Var(target.ToFrom, &sum).Named("sum"),
 			target.Loop(omprt.Len(x)),
 		))
 	}
@@ -671,7 +669,6 @@ func lastPeaks[I constraints.Integer](t *suite.T) {
 				},
 				ompSite_operands_11.At(),
 				target.Slice(target.To|target.Always, x).Named("x"),
-				target.Var(target.ToFrom, &at).Named("at"),
 				target.Loop(omprt.Count(I(0), omprt.Less, I(len(x)-1), 1)),
 			))
 		}
@@ -726,7 +723,6 @@ func firstDips[I constraints.Integer](t *suite.T) {
 				},
 				ompSite_operands_12.At(),
 				target.Slice(target.To|target.Always, x).Named("x"),
-				target.Var(target.ToFrom, &at).Named("at"),
 				target.Loop(omprt.Count(I(0), omprt.Less, I(len(x)-1), 1)),
 			))
 		}
@@ -788,7 +784,6 @@ func largest[T number](t *suite.T, found, usual, outlier T) {
 			},
 			ompSite_operands_13.At(),
 			target.Slice(target.To|target.Always, x).Named("x"),
-			target.Var(target.ToFrom, &found).Named("found"),
 			target.Loop(omprt.Len(x)),
 		))
 	}
@@ -847,7 +842,6 @@ func smallest[T number](t *suite.T, found, usual, outlier T) {
 			},
 			ompSite_operands_14.At(),
 			target.Slice(target.To|target.Always, x).Named("x"),
-			target.Var(target.ToFrom, &found).Named("found"),
 			target.Loop(omprt.Len(x)),
 		))
 	}
@@ -867,11 +861,15 @@ var _ = omprt.CheckFormat(1, "operands.go")
 
 var ompSite_operands_0 = omprt.Site{Source: target.Source{File: "operands.go", Line: 94, Column: 2}}
 
-var ompSite_operands_1 = omprt.Site{Source: target.Source{File: "operands.go", Line: 99, Column: 2}}
+var ompSite_operands_1 = omprt.Site{Source: target.Source{File: "operands.go", Line: 99, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 0, Name: "sum", Writes: ".", Access: omprt.Reduced},
+}}}
 
 var ompSite_operands_2 = omprt.Site{Source: target.Source{File: "operands.go", Line: 106, Column: 2}}
 
-var ompSite_operands_3 = omprt.Site{Source: target.Source{File: "operands.go", Line: 122, Column: 2}}
+var ompSite_operands_3 = omprt.Site{Source: target.Source{File: "operands.go", Line: 122, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 0, Name: "sum", Writes: ".", Access: omprt.Reduced},
+}}}
 
 var ompSite_operands_4 = omprt.Site{Source: target.Source{File: "operands.go", Line: 131, Column: 2}}
 
@@ -887,10 +885,18 @@ var ompSite_operands_9 = omprt.Site{Source: target.Source{File: "operands.go", L
 
 var ompSite_operands_10 = omprt.Site{Source: target.Source{File: "operands.go", Line: 186, Column: 4}}
 
-var ompSite_operands_11 = omprt.Site{Source: target.Source{File: "operands.go", Line: 213, Column: 3}}
+var ompSite_operands_11 = omprt.Site{Source: target.Source{File: "operands.go", Line: 213, Column: 3}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 0, Name: "at", Writes: ".", Access: omprt.Reduced},
+}}}
 
-var ompSite_operands_12 = omprt.Site{Source: target.Source{File: "operands.go", Line: 228, Column: 3}}
+var ompSite_operands_12 = omprt.Site{Source: target.Source{File: "operands.go", Line: 228, Column: 3}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 0, Name: "at", Writes: ".", Access: omprt.Reduced},
+}}}
 
-var ompSite_operands_13 = omprt.Site{Source: target.Source{File: "operands.go", Line: 243, Column: 2}}
+var ompSite_operands_13 = omprt.Site{Source: target.Source{File: "operands.go", Line: 243, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 0, Name: "found", Writes: ".", Access: omprt.Reduced},
+}}}
 
-var ompSite_operands_14 = omprt.Site{Source: target.Source{File: "operands.go", Line: 253, Column: 2}}
+var ompSite_operands_14 = omprt.Site{Source: target.Source{File: "operands.go", Line: 253, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 0, Name: "found", Writes: ".", Access: omprt.Reduced},
+}}}

@@ -111,8 +111,6 @@ func twoSums(t *suite.T) {
 				b: &b,
 			},
 			ompSite_reductions_0.At(),
-			target.Var(target.ToFrom, &a).Named("a"),
-			target.Var(target.ToFrom, &b).Named("b"),
 			target.Loop(omprt.Times(uint32(10_000))),
 		))
 	}
@@ -212,8 +210,6 @@ func scalarShapes[T number](t *suite.T) {
 				x:   target.ViewOf(x),
 			},
 			ompSite_reductions_3.At(),
-			target.Var(target.ToFrom, &sum).Named("sum"),
-			target.Slice(target.To|target.ReadOnly|target.Implicit, x).Named("x"),
 			target.Loop(omprt.Len(x)),
 		))
 	}
@@ -288,8 +284,6 @@ func scalarShapes[T number](t *suite.T) {
 				x:   target.ViewOf(x),
 			},
 			ompSite_reductions_4.At(),
-			target.Var(target.ToFrom, &sum).Named("sum"),
-			target.Slice(target.To|target.ReadOnly|target.Implicit, x).Named("x"),
 			target.Loop(omprt.Len(x)),
 		))
 	}
@@ -372,9 +366,6 @@ func scalarShapes[T number](t *suite.T) {
 				y:   target.ViewOf(y),
 			},
 			ompSite_reductions_5.At(),
-			target.Var(target.ToFrom, &sum).Named("sum"),
-			target.Slice(target.To|target.ReadOnly|target.Implicit, x).Named("x"),
-			target.Slice(target.To|target.ReadOnly|target.Implicit, y).Named("y"),
 			target.Loop(omprt.Len(x)),
 		))
 	}
@@ -460,9 +451,6 @@ func scalarShapes[T number](t *suite.T) {
 				x:   target.ViewOf(x),
 			},
 			ompSite_reductions_6.At(),
-			target.Var(target.ToFrom, &sum).Named("sum"),
-			target.Var(target.ToFrom, &top).Named("top"),
-			target.Slice(target.To|target.ReadOnly|target.Implicit, x).Named("x"),
 			target.Loop(omprt.Len(x)),
 		))
 	}
@@ -645,7 +633,6 @@ func scalarShapes[T number](t *suite.T) {
 			ompSite_reductions_7.At(),
 			target.Var(target.ToFrom, &sum).Named("sum"),
 			target.Var(target.ToFrom, &top).Named("top"),
-			target.Slice(target.To|target.ReadOnly|target.Implicit, x).Named("x"),
 			target.Teams(target.Auto),
 		))
 	}
@@ -786,7 +773,6 @@ func scalarShapes[T number](t *suite.T) {
 			},
 			ompSite_reductions_8.At(),
 			target.Var(target.ToFrom, &sum).Named("sum"),
-			target.Slice(target.To|target.ReadOnly|target.Implicit, x).Named("x"),
 			target.Teams(target.Auto),
 		))
 	}
@@ -845,7 +831,6 @@ func scalarPi(t *suite.T) {
 				sum: &sum,
 			},
 			ompSite_reductions_10.At(),
-			target.Var(target.ToFrom, &sum).Named("sum"),
 			target.Loop(omprt.Times(terms)),
 		))
 	}
@@ -965,7 +950,6 @@ func sectionShapes(t *suite.T) {
 			},
 			ompSite_reductions_13.At(),
 			target.Section(target.ToFrom, sums, 0, columns).Named("sums[0:columns]"),
-			target.Slice(target.To|target.ReadOnly|target.Implicit, x).Named("x"),
 			target.Loop(omprt.Times(n)),
 		))
 	}
@@ -1052,7 +1036,6 @@ func sectionShapes(t *suite.T) {
 			},
 			ompSite_reductions_14.At(),
 			target.Section(target.ToFrom, sums, 0, columns).Named("sums[0:columns]"),
-			target.Slice(target.To|target.ReadOnly|target.Implicit, x).Named("x"),
 			target.Loop(omprt.Times(n)),
 		))
 	}
@@ -1142,8 +1125,6 @@ func sectionShapes(t *suite.T) {
 			},
 			ompSite_reductions_15.At(),
 			target.Section(target.ToFrom, sums, 0, columns).Named("sums[0:columns]"),
-			target.Slice(target.To|target.ReadOnly|target.Implicit, x).Named("x"),
-			target.Slice(target.To|target.ReadOnly|target.Implicit, y).Named("y"),
 			target.Loop(omprt.Times(n)),
 		))
 	}
@@ -1261,7 +1242,6 @@ func sectionShapes(t *suite.T) {
 			ompSite_reductions_16.At(),
 			target.Section(target.ToFrom, sums, 0, columns).Named("sums[0:columns]"),
 			target.Section(target.ToFrom, tops, 0, columns).Named("tops[0:columns]"),
-			target.Slice(target.To|target.ReadOnly|target.Implicit, x).Named("x"),
 			target.Loop(omprt.Times(n)),
 		))
 	}
@@ -1506,7 +1486,6 @@ func sectionShapes(t *suite.T) {
 			ompSite_reductions_17.At(),
 			target.Section(target.ToFrom, sums, 0, columns).Named("sums[0:columns]"),
 			target.Section(target.ToFrom, tops, 0, columns).Named("tops[0:columns]"),
-			target.Slice(target.To|target.ReadOnly|target.Implicit, x).Named("x"),
 			target.Teams(target.Auto),
 		))
 	}
@@ -1679,8 +1658,6 @@ func sectionShapes(t *suite.T) {
 			},
 			ompSite_reductions_18.At(),
 			target.Section(target.ToFrom, sums, 0, columns).Named("sums[0:columns]"),
-			target.Slice(target.To|target.ReadOnly|target.Implicit, x).Named("x"),
-			target.Slice(target.ToFrom|target.Implicit, tops).Named("tops"),
 			target.Teams(target.Auto),
 		))
 	}
@@ -1762,42 +1739,79 @@ func sectionPi(t *suite.T) {
 
 var _ = omprt.CheckFormat(1, "reductions.go")
 
-var ompSite_reductions_0 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 64, Column: 2}}
+var ompSite_reductions_0 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 64, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 0, Name: "a", Writes: ".", Access: omprt.Reduced},
+	{Param: 1, Name: "b", Writes: ".", Access: omprt.Reduced},
+}}}
 
 var ompSite_reductions_1 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 82, Column: 2}}
 
 var ompSite_reductions_2 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 137, Column: 2}}
 
-var ompSite_reductions_3 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 84, Column: 2}}
+var ompSite_reductions_3 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 84, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 0, Name: "sum", Writes: ".", Access: omprt.Reduced},
+	{Param: 1, Name: "x", Reads: "."},
+}}}
 
-var ompSite_reductions_4 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 90, Column: 2}}
+var ompSite_reductions_4 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 90, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 0, Name: "sum", Writes: ".", Access: omprt.Reduced},
+	{Param: 1, Name: "x", Reads: "."},
+}}}
 
-var ompSite_reductions_5 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 96, Column: 2}}
+var ompSite_reductions_5 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 96, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 0, Name: "sum", Writes: ".", Access: omprt.Reduced},
+	{Param: 1, Name: "x", Reads: "."},
+	{Param: 2, Name: "y", Reads: "."},
+}}}
 
-var ompSite_reductions_6 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 102, Column: 2}}
+var ompSite_reductions_6 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 102, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 0, Name: "sum", Writes: ".", Access: omprt.Reduced},
+	{Param: 1, Name: "top", Writes: ".", Access: omprt.Reduced},
+	{Param: 2, Name: "x", Reads: "."},
+}}}
 
-var ompSite_reductions_7 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 109, Column: 2}}
+var ompSite_reductions_7 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 109, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 2, Name: "x", Reads: "."},
+}}}
 
-var ompSite_reductions_8 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 123, Column: 2}}
+var ompSite_reductions_8 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 123, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 1, Name: "x", Reads: "."},
+}}}
 
 var _ = target.ThreadNum
 
-var ompSite_reductions_10 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 143, Column: 2}}
+var ompSite_reductions_10 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 143, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 0, Name: "sum", Writes: ".", Access: omprt.Reduced},
+}}}
 
 var ompSite_reductions_11 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 168, Column: 2}}
 
 var ompSite_reductions_12 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 237, Column: 2}}
 
-var ompSite_reductions_13 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 170, Column: 2}}
+var ompSite_reductions_13 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 170, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 1, Name: "x", Reads: "."},
+}}}
 
-var ompSite_reductions_14 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 178, Column: 2}}
+var ompSite_reductions_14 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 178, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 1, Name: "x", Reads: "."},
+}}}
 
-var ompSite_reductions_15 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 186, Column: 2}}
+var ompSite_reductions_15 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 186, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 1, Name: "x", Reads: "."},
+	{Param: 2, Name: "y", Reads: "."},
+}}}
 
-var ompSite_reductions_16 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 194, Column: 2}}
+var ompSite_reductions_16 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 194, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 2, Name: "x", Reads: "."},
+}}}
 
-var ompSite_reductions_17 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 203, Column: 2}}
+var ompSite_reductions_17 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 203, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 2, Name: "x", Reads: "."},
+}}}
 
-var ompSite_reductions_18 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 221, Column: 2}}
+var ompSite_reductions_18 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 221, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 1, Name: "x", Reads: "."},
+	{Param: 2, Name: "tops", Writes: "."},
+}}}
 
 var ompSite_reductions_19 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 243, Column: 2}}

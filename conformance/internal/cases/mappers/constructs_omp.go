@@ -132,7 +132,6 @@ func raise(v *tray) {
 				v_cells: target_2.ViewOf(v_cells),
 			},
 			ompSite_constructs_0.At(),
-			target_2.Slice(target_2.ToFrom|target_2.Implicit, v_cells).Named("v.cells"),
 			target_2.Loop(omprt.Times(filled)),
 		))
 	}
@@ -424,7 +423,6 @@ func onUpdate(t *suite.T) {
 				v_cells: target_2.ViewOf(v_cells),
 			},
 			ompSite_constructs_10.At(),
-			target_2.Slice(target_2.ToFrom|target_2.Implicit, v_cells).Named("v.cells"),
 			target_2.Loop(omprt.Times(filled)),
 		))
 	}
@@ -942,7 +940,9 @@ var ompReady_2 = ompMapper_valve.Define(func(v *valve, parts *target_2.Parts) {
 
 var _ = omprt.CheckFormat(1, "constructs.go")
 
-var ompSite_constructs_0 = omprt.Site{Source: target_2.Source{File: "constructs.go", Line: 51, Column: 2}}
+var ompSite_constructs_0 = omprt.Site{Source: target_2.Source{File: "constructs.go", Line: 51, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 0, Name: "v.cells", Writes: "."},
+}}}
 
 var ompSite_constructs_1 = omprt.Site{Source: target_2.Source{File: "constructs.go", Line: 59, Column: 2}}
 
@@ -962,7 +962,9 @@ var ompSite_constructs_8 = omprt.Site{Source: target_2.Source{File: "constructs.
 
 var ompSite_constructs_9 = omprt.Site{Source: target_2.Source{File: "constructs.go", Line: 108, Column: 2}}
 
-var ompSite_constructs_10 = omprt.Site{Source: target_2.Source{File: "constructs.go", Line: 94, Column: 2}}
+var ompSite_constructs_10 = omprt.Site{Source: target_2.Source{File: "constructs.go", Line: 94, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 0, Name: "v.cells", Writes: "."},
+}}}
 
 var ompSite_constructs_11 = omprt.Site{Source: target_2.Source{File: "constructs.go", Line: 145, Column: 3}}
 

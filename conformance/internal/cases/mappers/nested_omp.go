@@ -564,7 +564,6 @@ func nestedSlices(t *suite.T) {
 				forest: target_2.ViewOf(forest),
 			},
 			ompSite_nested_8.At(),
-			target_2.Slice(target_2.ToFrom|target_2.Implicit, forest).Only(ompUses_nested_9).Named("forest"),
 			target_2.Loop(omprt.Len(forest)),
 		))
 	}
@@ -626,7 +625,7 @@ func namedInDefault(t *suite.T) {
 		//omp:target map(tofrom: **pp)
 		{
 //line nested.go:235:1
-			device := ompSite_nested_10.Default()
+			device := ompSite_nested_9.Default()
 			_ = ompReady
 			_ = ompReady_2
 			_ = ompReady_3
@@ -649,7 +648,7 @@ func namedInDefault(t *suite.T) {
 				pp_value *station
 			}
 //line nested.go:235:1
-			kernel_2 := omprt.Kernel(&ompSite_nested_10, "mappers.namedInDefault_l235", func(thread *target_2.Thread, params *kernelParams) {
+			kernel_2 := omprt.Kernel(&ompSite_nested_9, "mappers.namedInDefault_l235", func(thread *target_2.Thread, params *kernelParams) {
 				pp_value := params.pp_value
 
 //line nested.go:236:1
@@ -666,7 +665,7 @@ func namedInDefault(t *suite.T) {
 				kernelParams{
 					pp_value: *pp,
 				},
-				ompSite_nested_10.At(),
+				ompSite_nested_9.At(),
 				target_2.Var(target_2.ToFrom, *pp).Named("**pp"),
 			))
 		}
@@ -688,7 +687,7 @@ var ompReady_5 = ompMapper_sensor.Define(func(s *sensor, parts *target_2.Parts) 
 		target_2.Var(target_2.To, &(*s).gain).Named("s.gain"),
 		omprt.Attach(target_2.From, &(*s).readings, 0, 2).Named("s.readings[:2]"),
 	)
-}) && ompSite_nested_11.Check(ompMapper_sensor.Declare())
+}) && ompSite_nested_10.Check(ompMapper_sensor.Declare())
 
 var ompMapper_board = omprt.NewMapper[board]()
 
@@ -699,7 +698,7 @@ var ompReady_6 = ompMapper_board.Define(func(b *board, parts *target_2.Parts) {
 		target_2.Var(target_2.To, &(*b).sensor).Named("b.sensor"),
 		omprt.Attach(target_2.From, &(*b).readings, 0, 2).Named("b.readings[:2]"),
 	)
-}) && ompSite_nested_12.Check(ompMapper_board.Declare())
+}) && ompSite_nested_11.Check(ompMapper_board.Declare())
 
 var ompMapper_limit = omprt.NewMapper[limit]()
 
@@ -708,7 +707,7 @@ var ompReady_7 = ompMapper_limit.Define(func(l *limit, parts *target_2.Parts) {
 	parts.Map(
 		target_2.Var(target_2.To, &(*l).Value).Named("l.Value"),
 	)
-}) && ompSite_nested_13.Check(ompMapper_limit.Declare())
+}) && ompSite_nested_12.Check(ompMapper_limit.Declare())
 
 var ompMapper_branch = omprt.NewMapper[branch]()
 
@@ -718,7 +717,7 @@ var ompReady_8 = ompMapper_branch.Define(func(b *branch, parts *target_2.Parts) 
 		target_2.Var(target_2.ToFrom, b).Named("b"),
 		omprt.Attach(target_2.ToFrom, &(*b).Leaves, 0, (*b).Live).Named("b.Leaves[:b.Live]"),
 	)
-}) && ompSite_nested_14.Check(ompMapper_branch.Declare())
+}) && ompSite_nested_13.Check(ompMapper_branch.Declare())
 
 var ompMapper_tree = omprt.NewMapper[tree]()
 
@@ -728,7 +727,7 @@ var ompReady_9 = ompMapper_tree.Define(func(v *tree, parts *target_2.Parts) {
 		target_2.Var(target_2.ToFrom, v).Named("v"),
 		omprt.Attach(target_2.ToFrom, &(*v).Branches, 0, (*v).Live).Named("v.Branches[:v.Live]"),
 	)
-}) && ompSite_nested_15.Check(ompMapper_tree.Declare())
+}) && ompSite_nested_14.Check(ompMapper_tree.Declare())
 
 var ompMapper_oneWay_meter = omprt.NewMapper[meter]()
 
@@ -749,7 +748,7 @@ var ompReady_11 = ompMapper_station.Define(func(s *station, parts *target_2.Part
 		ompMapper_oneWay_meter.Apply(target_2.Var(target_2.ToFrom, &(*s).Meter)).Named("s.Meter"),
 		omprt.Attach(target_2.ToFrom, &(*s).Log, 0, omprt.Int((*s).Used)).Named("s.Log[:s.Used]"),
 	)
-}) && ompSite_nested_16.Check(ompMapper_station.Declare())
+}) && ompSite_nested_15.Check(ompMapper_station.Declare())
 
 var _ = omprt.CheckFormat(1, "nested.go")
 
@@ -769,20 +768,20 @@ var ompSite_nested_6 = omprt.Site{Source: target_2.Source{File: "nested.go", Lin
 
 var ompSite_nested_7 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 211, Column: 2}}
 
-var ompSite_nested_8 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 206, Column: 2}}
+var ompSite_nested_8 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 206, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 0, Name: "forest", Reads: "Branches.Live Live", Writes: "Branches.Leaves.Height Branches.Leaves.Width"},
+}}}
 
-var ompUses_nested_9 = target_2.NewUses("Branches.Live Live", "Branches.Leaves.Height Branches.Leaves.Width")
+var ompSite_nested_9 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 235, Column: 3}}
 
-var ompSite_nested_10 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 235, Column: 3}}
+var ompSite_nested_10 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 65, Column: 1}}
 
-var ompSite_nested_11 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 65, Column: 1}}
+var ompSite_nested_11 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 66, Column: 1}}
 
-var ompSite_nested_12 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 66, Column: 1}}
+var ompSite_nested_12 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 152, Column: 1}}
 
-var ompSite_nested_13 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 152, Column: 1}}
+var ompSite_nested_13 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 177, Column: 1}}
 
-var ompSite_nested_14 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 177, Column: 1}}
+var ompSite_nested_14 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 178, Column: 1}}
 
-var ompSite_nested_15 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 178, Column: 1}}
-
-var ompSite_nested_16 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 229, Column: 1}}
+var ompSite_nested_15 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 229, Column: 1}}

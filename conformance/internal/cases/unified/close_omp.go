@@ -91,7 +91,6 @@ func closeKernels(t *suite.T) {
 			ompSite_close_0.At(),
 			target.Section(target.To|target.Close, slice, 0, n).Named("slice[:n]"),
 			target.Section(target.To|target.Close, array[:], 0, n).Named("array[:n]"),
-			target.Slice(target.ToFrom|target.Implicit, sums[:]).Named("sums"),
 		))
 	}
 //line close.go:44:1
@@ -184,7 +183,6 @@ func closeDataConstructs(t *suite.T) {
 					a: target.ViewOf(a),
 				},
 				ompSite_close_4.At(),
-				target.Slice(target.ToFrom|target.Implicit, a).Named("a"),
 			))
 		}
 //line close.go:71:1
@@ -401,7 +399,9 @@ func closeBit(t *suite.T) {
 
 var _ = omprt.CheckFormat(1, "close.go")
 
-var ompSite_close_0 = omprt.Site{Source: target.Source{File: "close.go", Line: 37, Column: 2}}
+var ompSite_close_0 = omprt.Site{Source: target.Source{File: "close.go", Line: 37, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 2, Name: "sums", Writes: "."},
+}}}
 
 var ompSite_close_1 = omprt.Site{Source: target.Source{File: "close.go", Line: 51, Column: 3}}
 
@@ -409,7 +409,9 @@ var ompSite_close_2 = omprt.Site{Source: target.Source{File: "close.go", Line: 9
 
 var ompSite_close_3 = omprt.Site{Source: target.Source{File: "close.go", Line: 93, Column: 2}}
 
-var ompSite_close_4 = omprt.Site{Source: target.Source{File: "close.go", Line: 67, Column: 3}}
+var ompSite_close_4 = omprt.Site{Source: target.Source{File: "close.go", Line: 67, Column: 3}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 0, Name: "a", Writes: "."},
+}}}
 
 var _ = target.IsInitialDevice
 

@@ -110,8 +110,6 @@ func inPlace(t *suite.T) {
 				},
 				ompSite_shared_0.At(),
 				target.Var(target.From, &onHost).Named("onHost"),
-				target.Slice(target.ToFrom|target.Implicit, slice).Named("slice"),
-				target.Slice(target.ToFrom|target.Implicit, array[:]).Named("array"),
 			))
 		}
 //line shared.go:62:1
@@ -167,9 +165,6 @@ func inPlace(t *suite.T) {
 					array: target.ViewOf(array[:]),
 				},
 				ompSite_shared_2.At(),
-				target.Slice(target.ToFrom|target.Implicit, sums[:]).Named("sums"),
-				target.Slice(target.To|target.ReadOnly|target.Implicit, slice).Named("slice"),
-				target.Slice(target.To|target.ReadOnly|target.Implicit, array[:]).Named("array"),
 			))
 		}
 //line shared.go:74:1
@@ -386,8 +381,6 @@ func deviceRoutines(t *suite.T) {
 					},
 					ompSite_shared_5.At(),
 					target.Slice(target.From, z).Named("z"),
-					target.Slice(target.To|target.ReadOnly|target.Implicit, x).Named("x"),
-					target.Slice(target.To|target.ReadOnly|target.Implicit, y).Named("y"),
 				))
 			}
 //line shared.go:118:1
@@ -500,7 +493,6 @@ func setGauges(t *suite.T) suite.Log {
 				ompSite_shared_7.At(),
 				target.AttachVar(target.ToFrom, &gauge).Named("gauge"),
 				target.Var(target.ToFrom, &level).Named("level"),
-				target.Slice(target.To|target.ReadOnly|target.Implicit, table[:]).Named("table"),
 			))
 		}
 //line shared.go:155:1
@@ -532,20 +524,32 @@ var _ = omprt.Provide("github.com/omptarget-go/omptarget/conformance/internal/ca
 
 var _ = omprt.CheckFormat(1, "shared.go")
 
-var ompSite_shared_0 = omprt.Site{Source: target.Source{File: "shared.go", Line: 54, Column: 3}}
+var ompSite_shared_0 = omprt.Site{Source: target.Source{File: "shared.go", Line: 54, Column: 3}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 1, Name: "slice", Writes: "."},
+	{Param: 2, Name: "array", Writes: "."},
+}}}
 
 var _ = target.IsInitialDevice
 
-var ompSite_shared_2 = omprt.Site{Source: target.Source{File: "shared.go", Line: 69, Column: 3}}
+var ompSite_shared_2 = omprt.Site{Source: target.Source{File: "shared.go", Line: 69, Column: 3}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 0, Name: "sums", Writes: "."},
+	{Param: 1, Name: "slice", Reads: "."},
+	{Param: 2, Name: "array", Reads: "."},
+}}}
 
 var ompSite_shared_3 = omprt.Site{Source: target.Source{File: "shared.go", Line: 92, Column: 2}}
 
 var ompSite_shared_4 = omprt.Site{Source: target.Source{File: "shared.go", Line: 108, Column: 2}}
 
-var ompSite_shared_5 = omprt.Site{Source: target.Source{File: "shared.go", Line: 113, Column: 3}}
+var ompSite_shared_5 = omprt.Site{Source: target.Source{File: "shared.go", Line: 113, Column: 3}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 1, Name: "x", Reads: "."},
+	{Param: 2, Name: "y", Reads: "."},
+}}}
 
 var ompSite_shared_6 = omprt.Site{Source: target.Source{File: "shared.go", Line: 132, Column: 2}}
 
-var ompSite_shared_7 = omprt.Site{Source: target.Source{File: "shared.go", Line: 150, Column: 3}}
+var ompSite_shared_7 = omprt.Site{Source: target.Source{File: "shared.go", Line: 150, Column: 3}, Plan: &omprt.Plan{Data: []omprt.Data{
+	{Param: 2, Name: "table", Reads: "."},
+}}}
 
 var ompSite_shared_8 = omprt.Site{Source: target.Source{File: "shared.go", Line: 142, Column: 1}}
