@@ -1,7 +1,7 @@
 // Package generic is the plugin that runs kernels on the host's own cores.
 //
-// Its devices have memory of their own, outside the Go heap, so a program that
-// forgets a map clause goes wrong here as it would on a GPU. Package target
+// Its devices have memory of their own, outside the Go heap, so a wrong
+// map clause goes wrong here as it would on a GPU. Package target
 // imports it, so every program has it. generic.go has the devices and their memory, and
 // queue.go the copies and launches, which have ended when their call returns.
 package generic

@@ -11,8 +11,9 @@
 //     find it, and only the bytes that the kernel has changed go back.
 //   - An entry of the table, if the block is present or overlaps the data of a written clause.
 //
-// Start at set.go, which has the steps of a launch. walk.go finds the objects, and place.go decides
-// where they go. copyin.go and copyback.go move them, and undo.go restores what was used in place.
+// Start at set.go, which has the steps of a launch. walk.go finds the objects, block.go groups
+// them, and place.go decides where they go. copyin.go and copyback.go move them, and undo.go
+// restores what was used in place.
 //
 // Other goroutines may be writing any byte that the kernel does not really access. So this package
 // hides its reads of the host's memory from the race detector, writes only what the kernel wrote,

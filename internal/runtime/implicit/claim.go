@@ -1,0 +1,67 @@
+package implicit
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/omptarget-go/omptarget/internal/runtime/compiled"
+)
+
+// A claim is the memory that one launch updates with critical sections, or with atomic operations
+// other than additions.
+type claim struct {
+	spans     []span // for each such root, a range around all that is known of it
+	exclusive bool   // the launch works on a copy
+}
+
+// claims are those of the launches that are running, on all devices.
+var claims = struct {
+	sync.Cond
+	held []*claim
+}{Cond: sync.Cond{L: new(sync.Mutex)}}
+
+// acquire waits until no other launch has a claim that conflicts with the set's.
+func (s *Set) acquire() {
+	c := &s.claim
+	for i := range s.roots {
+		r := &s.roots[i]
+		if r.has(compiled.Awaits) && r.place != inTable { // What it waits for may be waiting for its claim.
+			c.spans = c.spans[:0]
+			return
+		}
+		if !r.has(compiled.Synchronises) || r.place == inTable || r.capacity == 0 {
+			continue
+		}
+		around := span{uintptr(r.data), uintptr(r.data) + r.capacity}
+		for j := range s.objects {
+			if o := &s.objects[j]; int(o.root) == i && o.isWritten() {
+				around = span{min(around.begin, o.begin()), max(around.end, o.end())}
+			}
+		}
+		c.spans = append(c.spans, around)
+		c.exclusive = c.exclusive || r.place == relocated
+	}
+	if len(c.spans) == 0 {
+		return
+	}
+	claims.L.Lock()
+	defer claims.L.Unlock()
+	for slices.ContainsFunc(claims.held, c.conflictsWith) {
+		claims.Wait()
+	}
+	claims.held = append(claims.held, c)
+}
+
+func (c *claim) conflictsWith(other *claim) bool {
+	return (c.exclusive || other.exclusive) && slices.ContainsFunc(c.spans, func(s span) bool { return slices.ContainsFunc(other.spans, s.overlaps) })
+}
+
+func (c *claim) release() {
+	if len(c.spans) != 0 {
+		claims.L.Lock()
+		claims.held = slices.DeleteFunc(claims.held, func(other *claim) bool { return other == c })
+		claims.L.Unlock()
+		claims.Broadcast()
+	}
+	c.spans, c.exclusive = c.spans[:0], false
+}
