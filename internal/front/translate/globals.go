@@ -156,6 +156,9 @@ func (f *file) planField(r *region) string {
 	if data := f.dataField(r); data != "" {
 		fields = append(fields, data)
 	}
+	if footprint := f.footprintField(r); footprint != "" {
+		fields = append(fields, footprint)
+	}
 	if entries != "" {
 		fields = append(fields, fmt.Sprintf("Variables: []%s{\n%s}", f.rt("Variable"), entries))
 	}
