@@ -271,8 +271,8 @@ func peerCopy(t *suite.T, peer *target.Device) {
 
 var _ = omprt.CheckFormat(1, "copies.go")
 
-var ompSite_copies_0 = omprt.Site{Source: target.Source{File: "copies.go", Line: 179, Column: 2}}
+var ompSite_copies_0 = omprt.Site{Source: target.Source{File: "copies.go", Line: 179, Column: 2}, Plan: &omprt.Plan{Footprint: "lose 0;any int64;and r1 9223372036854775807;share int64 < 0 r2 1;any int64;and r4 9223372036854775807;within r3 r5;need r6;store int32;end"}}
 
 var _ = target.DeviceNum
 
-var ompSite_copies_2 = omprt.Site{Source: target.Source{File: "copies.go", Line: 185, Column: 2}}
+var ompSite_copies_2 = omprt.Site{Source: target.Source{File: "copies.go", Line: 185, Column: 2}, Plan: &omprt.Plan{Footprint: "lose 0;any int64;and r1 9223372036854775807;share int64 < 0 r2 1;param 1;load r4;len r5;within r3 r6;need r7;any int64;and r9 9223372036854775807;within r3 r10;need r11;index r5 r3;write r13;end"}}

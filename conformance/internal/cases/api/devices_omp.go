@@ -559,11 +559,11 @@ var _ = omprt.Provide("github.com/omptarget-go/omptarget/conformance/internal/ca
 
 var _ = omprt.CheckFormat(1, "devices.go")
 
-var ompSite_devices_0 = omprt.Site{Source: target.Source{File: "devices.go", Line: 61, Column: 2}}
+var ompSite_devices_0 = omprt.Site{Source: target.Source{File: "devices.go", Line: 61, Column: 2}, Plan: &omprt.Plan{Footprint: "param 0;load r0;index r1 0;write r2"}}
 
 var _ = target.IsInitialDevice
 
-var ompSite_devices_2 = omprt.Site{Source: target.Source{File: "devices.go", Line: 107, Column: 4}}
+var ompSite_devices_2 = omprt.Site{Source: target.Source{File: "devices.go", Line: 107, Column: 4}, Plan: &omprt.Plan{Footprint: "param 0;load r0;write r1"}}
 
 var _ = target.DeviceNum
 
@@ -575,11 +575,11 @@ var ompSite_devices_6 = omprt.Site{Source: target.Source{File: "devices.go", Lin
 
 var ompSite_devices_7 = omprt.Site{Source: target.Source{File: "devices.go", Line: 175, Column: 2}}
 
-var ompSite_devices_8 = omprt.Site{Source: target.Source{File: "devices.go", Line: 154, Column: 2}}
+var ompSite_devices_8 = omprt.Site{Source: target.Source{File: "devices.go", Line: 154, Column: 2}, Plan: &omprt.Plan{Footprint: "param 1;load r0;len r1;within 0 r2;need r3;index r1 0;read r5;param 0;load r7;field r8 0;write r9;field r8 2;write r11"}}
 
-var ompSite_devices_9 = omprt.Site{Source: target.Source{File: "devices.go", Line: 157, Column: 2}}
+var ompSite_devices_9 = omprt.Site{Source: target.Source{File: "devices.go", Line: 157, Column: 2}, Plan: &omprt.Plan{Footprint: "param 0;load r0;field r1 1;write r2"}}
 
-var ompSite_devices_10 = omprt.Site{Source: target.Source{File: "devices.go", Line: 160, Column: 2}}
+var ompSite_devices_10 = omprt.Site{Source: target.Source{File: "devices.go", Line: 160, Column: 2}, Plan: &omprt.Plan{Footprint: "share int64 < 0 2 1;within r0 2;need r1;param 0;load r3;field r4 3;index r5 r0;read r6;write r6;end"}}
 
 var ompSite_devices_11 = omprt.Site{Source: target.Source{File: "devices.go", Line: 166, Column: 2}}
 
@@ -591,10 +591,10 @@ var ompSite_devices_14 = omprt.Site{Source: target.Source{File: "devices.go", Li
 
 var ompSite_devices_15 = omprt.Site{Source: target.Source{File: "devices.go", Line: 202, Column: 2}}
 
-var ompSite_devices_16 = omprt.Site{Source: target.Source{File: "devices.go", Line: 181, Column: 2}}
+var ompSite_devices_16 = omprt.Site{Source: target.Source{File: "devices.go", Line: 181, Column: 2}, Plan: &omprt.Plan{Footprint: "param 1;load r0;len r1;within 0 r2;need r3;index r1 0;read r5;param 0;load r7;field r8 0;write r9;field r8 2;write r11"}}
 
-var ompSite_devices_17 = omprt.Site{Source: target.Source{File: "devices.go", Line: 184, Column: 2}}
+var ompSite_devices_17 = omprt.Site{Source: target.Source{File: "devices.go", Line: 184, Column: 2}, Plan: &omprt.Plan{Footprint: "param 0;load r0;field r1 1;write r2"}}
 
-var ompSite_devices_18 = omprt.Site{Source: target.Source{File: "devices.go", Line: 187, Column: 2}}
+var ompSite_devices_18 = omprt.Site{Source: target.Source{File: "devices.go", Line: 187, Column: 2}, Plan: &omprt.Plan{Footprint: "share int64 < 0 2 1;within r0 2;need r1;param 0;load r3;field r4 3;index r5 r0;read r6;write r6;end"}}
 
 var ompSite_devices_19 = omprt.Site{Source: target.Source{File: "devices.go", Line: 193, Column: 2}}

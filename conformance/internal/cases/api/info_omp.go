@@ -277,7 +277,7 @@ var _ = omprt.CheckFormat(1, "info.go")
 
 var ompSite_info_0 = omprt.Site{Source: target.Source{File: "info.go", Line: 79, Column: 2}}
 
-var ompSite_info_1 = omprt.Site{Source: target.Source{File: "info.go", Line: 81, Column: 3}}
+var ompSite_info_1 = omprt.Site{Source: target.Source{File: "info.go", Line: 81, Column: 3}, Plan: &omprt.Plan{Footprint: "param 0;load r0;len r1;within 0 r2;need r3;for int64 < 0 r2 1;index r1 r5;read r6;end"}}
 
 var ompSite_info_2 = omprt.Site{Source: target.Source{File: "info.go", Line: 152, Column: 2}}
 

@@ -879,21 +879,21 @@ func poolThreshold(t *suite.T) {
 
 var _ = omprt.CheckFormat(1, "memory.go")
 
-var ompSite_memory_0 = omprt.Site{Source: target.Source{File: "memory.go", Line: 95, Column: 3}}
+var ompSite_memory_0 = omprt.Site{Source: target.Source{File: "memory.go", Line: 95, Column: 3}, Plan: &omprt.Plan{Footprint: "lose 0;any int64;and r1 9223372036854775807;share int64 < 0 r2 1;any int64;and r4 9223372036854775807;within r3 r5;need r6;store int32;end"}}
 
-var ompSite_memory_1 = omprt.Site{Source: target.Source{File: "memory.go", Line: 108, Column: 4}}
+var ompSite_memory_1 = omprt.Site{Source: target.Source{File: "memory.go", Line: 108, Column: 4}, Plan: &omprt.Plan{Footprint: "lose 0;any int64;and r1 9223372036854775807;share int64 < 0 r2 1;any int64;and r4 9223372036854775807;within r3 r5;need r6;store int32;end"}}
 
-var ompSite_memory_2 = omprt.Site{Source: target.Source{File: "memory.go", Line: 120, Column: 3}}
+var ompSite_memory_2 = omprt.Site{Source: target.Source{File: "memory.go", Line: 120, Column: 3}, Plan: &omprt.Plan{Footprint: "lose 0;any int64;and r1 9223372036854775807;share int64 < 0 r2 1;any int64;and r4 9223372036854775807;within r3 r5;need r6;store int32;end"}}
 
 var ompSite_memory_3 = omprt.Site{Source: target.Source{File: "memory.go", Line: 126, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 0, Name: "sum", Writes: ".", Access: omprt.Reduced},
-}}}
+}, Footprint: "lose 1;param 0;load r1;read r2;write r2;any int64;and r5 9223372036854775807;share int64 < 0 r6 1;any int64;and r8 9223372036854775807;within r7 r9;need r10;end"}}
 
-var ompSite_memory_4 = omprt.Site{Source: target.Source{File: "memory.go", Line: 148, Column: 3}}
+var ompSite_memory_4 = omprt.Site{Source: target.Source{File: "memory.go", Line: 148, Column: 3}, Plan: &omprt.Plan{Footprint: "param 0;load r0;len r1;share int64 < 0 r2 1;within r3 r2;need r4;index r1 r3;read r6;write r6;end"}}
 
 var ompSite_memory_5 = omprt.Site{Source: target.Source{File: "memory.go", Line: 161, Column: 2}}
 
-var ompSite_memory_6 = omprt.Site{Source: target.Source{File: "memory.go", Line: 163, Column: 3}}
+var ompSite_memory_6 = omprt.Site{Source: target.Source{File: "memory.go", Line: 163, Column: 3}, Plan: &omprt.Plan{Footprint: "param 0;load r0;len r1;share int64 < 0 r2 1;within r3 r2;need r4;index r1 r3;read r6;write r6;end"}}
 
 var ompSite_memory_7 = omprt.Site{Source: target.Source{File: "memory.go", Line: 175, Column: 2}}
 
@@ -901,18 +901,18 @@ var ompSite_memory_8 = omprt.Site{Source: target.Source{File: "memory.go", Line:
 
 var ompSite_memory_9 = omprt.Site{Source: target.Source{File: "memory.go", Line: 182, Column: 3}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 2, Name: "data", Reads: "."},
-}}}
+}, Footprint: "lose 1;param 3;load r1;param 2;load r3;len r4;within r2 r5;need r6;param 0;load r8;write r9"}}
 
 var ompSite_memory_10 = omprt.Site{Source: target.Source{File: "memory.go", Line: 194, Column: 3}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 0, Name: "heap", Writes: "."},
-}}}
+}, Footprint: "param 0;load r0;len r1;share int64 < 0 r2 1;within r3 r2;need r4;index r1 r3;write r6;end"}}
 
-var ompSite_memory_11 = omprt.Site{Source: target.Source{File: "memory.go", Line: 215, Column: 5}}
+var ompSite_memory_11 = omprt.Site{Source: target.Source{File: "memory.go", Line: 215, Column: 5}, Plan: &omprt.Plan{Footprint: "lose 0;any int64;and r1 9223372036854775807;share int64 < 0 r2 1;any int64;and r4 9223372036854775807;within r3 r5;need r6;store int32;lt r3 10;not r9;lt r3 20;both r10 r11;if r12;any int64;and r14 9223372036854775807;within r3 r15;need r16;end;end"}}
 
-var ompSite_memory_12 = omprt.Site{Source: target.Source{File: "memory.go", Line: 225, Column: 4}}
+var ompSite_memory_12 = omprt.Site{Source: target.Source{File: "memory.go", Line: 225, Column: 4}, Plan: &omprt.Plan{Footprint: "param 0;load r0;len r1;share int64 < 0 r2 1;within r3 r2;need r4;index r1 r3;read r6;write r6;end"}}
 
-var ompSite_memory_13 = omprt.Site{Source: target.Source{File: "memory.go", Line: 231, Column: 4}}
+var ompSite_memory_13 = omprt.Site{Source: target.Source{File: "memory.go", Line: 231, Column: 4}, Plan: &omprt.Plan{Footprint: "need 0;share int64 < 10 20 1;param 0;load r2;len r3;within r1 r4;need r5;index r3 r1;read r7;write r7;end"}}
 
-var ompSite_memory_14 = omprt.Site{Source: target.Source{File: "memory.go", Line: 268, Column: 3}}
+var ompSite_memory_14 = omprt.Site{Source: target.Source{File: "memory.go", Line: 268, Column: 3}, Plan: &omprt.Plan{Footprint: "lose 0;any int64;and r1 9223372036854775807;share int64 < 0 r2 1;any int64;and r4 9223372036854775807;within r3 r5;need r6;store int32;end"}}
 
-var ompSite_memory_15 = omprt.Site{Source: target.Source{File: "memory.go", Line: 272, Column: 3}}
+var ompSite_memory_15 = omprt.Site{Source: target.Source{File: "memory.go", Line: 272, Column: 3}, Plan: &omprt.Plan{Footprint: "lose 0;any int64;and r1 9223372036854775807;share int64 < 0 r2 1;param 1;load r4;len r5;within r3 r6;need r7;any int64;and r9 9223372036854775807;within r3 r10;need r11;index r5 r3;write r13;end"}}

@@ -343,7 +343,7 @@ func consistentRequirements(t *suite.T) {
 
 var _ = omprt.CheckFormat(1, "settings.go")
 
-var ompSite_settings_0 = omprt.Site{Source: target.Source{File: "settings.go", Line: 55, Column: 2}}
+var ompSite_settings_0 = omprt.Site{Source: target.Source{File: "settings.go", Line: 55, Column: 2}, Plan: &omprt.Plan{Footprint: "any bool;if r0;param 0;load r2;field r3 2;read r4;write r4;end;any int64;eq r8 0;any int64;eq r10 0;both r9 r11;if r12;param 0;load r14;field r15 0;write r16;field r15 1;write r18;end"}}
 
 var _ = target.TeamNum
 
@@ -353,13 +353,13 @@ var _ = target.NumTeams
 
 var _ = target.TeamThreadLimit
 
-var ompSite_settings_5 = omprt.Site{Source: target.Source{File: "settings.go", Line: 82, Column: 2}}
+var ompSite_settings_5 = omprt.Site{Source: target.Source{File: "settings.go", Line: 82, Column: 2}, Plan: &omprt.Plan{Footprint: "param 0;load r0;write r1"}}
 
 var _ = target.IsInitialDevice
 
-var ompSite_settings_7 = omprt.Site{Source: target.Source{File: "settings.go", Line: 101, Column: 3}}
+var ompSite_settings_7 = omprt.Site{Source: target.Source{File: "settings.go", Line: 101, Column: 3}, Plan: &omprt.Plan{Footprint: "param 0;load r0;read r1;write r1"}}
 
-var ompSite_settings_8 = omprt.Site{Source: target.Source{File: "settings.go", Line: 105, Column: 3}}
+var ompSite_settings_8 = omprt.Site{Source: target.Source{File: "settings.go", Line: 105, Column: 3}, Plan: &omprt.Plan{Footprint: "param 0;load r0;read r1;write r1"}}
 
 var ompSite_settings_9 = omprt.Site{Source: target.Source{File: "settings.go", Line: 109, Column: 3}}
 
@@ -371,4 +371,4 @@ var ompSite_settings_12 = omprt.Site{Source: target.Source{File: "settings.go", 
 
 var ompSite_settings_13 = omprt.Site{Source: target.Source{File: "settings.go", Line: 122, Column: 3}}
 
-var ompSite_settings_14 = omprt.Site{Source: target.Source{File: "settings.go", Line: 137, Column: 2}}
+var ompSite_settings_14 = omprt.Site{Source: target.Source{File: "settings.go", Line: 137, Column: 2}, Plan: &omprt.Plan{Footprint: "param 0;load r0;len r1;within 0 r2;need r3;index r1 0;write r5"}}

@@ -189,9 +189,9 @@ func deleteAndCopySection(t *suite.T) {
 
 var _ = omprt.CheckFormat(1, "aliases.go")
 
-var ompSite_aliases_0 = omprt.Site{Source: target_2.Source{File: "aliases.go", Line: 32, Column: 2}}
+var ompSite_aliases_0 = omprt.Site{Source: target_2.Source{File: "aliases.go", Line: 32, Column: 2}, Plan: &omprt.Plan{Footprint: "need 0;param 0;load r1;index r2 1;read r3;write r3;index r2 2;write r6"}}
 
-var ompSite_aliases_1 = omprt.Site{Source: target_2.Source{File: "aliases.go", Line: 41, Column: 3}}
+var ompSite_aliases_1 = omprt.Site{Source: target_2.Source{File: "aliases.go", Line: 41, Column: 3}, Plan: &omprt.Plan{Footprint: "param 0;load r0;index r1 1;field r2 0;read r3;field r2 1;read r5;write r2"}}
 
 var ompSite_aliases_2 = omprt.Site{Source: target_2.Source{File: "aliases.go", Line: 52, Column: 2}}
 
@@ -199,4 +199,4 @@ var ompSite_aliases_3 = omprt.Site{Source: target_2.Source{File: "aliases.go", L
 
 var ompSite_aliases_4 = omprt.Site{Source: target_2.Source{File: "aliases.go", Line: 56, Column: 2}}
 
-var ompSite_aliases_5 = omprt.Site{Source: target_2.Source{File: "aliases.go", Line: 54, Column: 2}}
+var ompSite_aliases_5 = omprt.Site{Source: target_2.Source{File: "aliases.go", Line: 54, Column: 2}, Plan: &omprt.Plan{Footprint: "param 0;load r0;index r1 0;write r2;index r1 1;write r4;index r1 2;write r6"}}

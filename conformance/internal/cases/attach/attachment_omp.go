@@ -990,33 +990,33 @@ var ompSite_attachment_0 = omprt.Site{Source: target.Source{File: "attachment.go
 
 var ompSite_attachment_1 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 72, Column: 2}}
 
-var ompSite_attachment_2 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 65, Column: 3}}
+var ompSite_attachment_2 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 65, Column: 3}, Plan: &omprt.Plan{Footprint: "need 0;for int64 < 0 10 1;param 0;load r2;len r3;within r1 r4;need r5;index r3 r1;write r7;end"}}
 
 var ompSite_attachment_3 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 97, Column: 2}}
 
 var ompSite_attachment_4 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 105, Column: 2}}
 
-var ompSite_attachment_5 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 98, Column: 2}}
+var ompSite_attachment_5 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 98, Column: 2}, Plan: &omprt.Plan{Footprint: "need 0;param 0;load r1;len r2;within 60 r3;need r4;index r2 60;read r6;write r6"}}
 
-var ompSite_attachment_6 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 100, Column: 2}}
+var ompSite_attachment_6 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 100, Column: 2}, Plan: &omprt.Plan{Footprint: "need 0;param 0;load r1;len r2;within 60 r3;need r4;index r2 60;read r6;write r6"}}
 
-var ompSite_attachment_7 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 102, Column: 2}}
+var ompSite_attachment_7 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 102, Column: 2}, Plan: &omprt.Plan{Footprint: "param 0;load r0;len r1;lt 0 r2;need r3;field r1 0;load r5;len r6;within 60 r7;need r8;index r6 60;read r10;write r10"}}
 
-var ompSite_attachment_8 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 115, Column: 2}}
+var ompSite_attachment_8 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 115, Column: 2}, Plan: &omprt.Plan{Footprint: "need 0;any int64;and r1 9223372036854775807;within 1 r2;need r3;store int32"}}
 
 var ompSite_attachment_9 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 118, Column: 2}}
 
-var ompSite_attachment_10 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 120, Column: 3}}
+var ompSite_attachment_10 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 120, Column: 3}, Plan: &omprt.Plan{Footprint: "need 0;any int64;and r1 9223372036854775807;within 2 r2;need r3;any int64;and r5 9223372036854775807;within 3 r6;need r7;param 0;load r9;len r10;within 2 r11;need r12;index r10 2;write r14;store int32"}}
 
-var ompSite_attachment_11 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 124, Column: 4}}
+var ompSite_attachment_11 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 124, Column: 4}, Plan: &omprt.Plan{Footprint: "need 0;any int64;and r1 9223372036854775807;within 2 r2;need r3;store int32"}}
 
-var ompSite_attachment_12 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 128, Column: 2}}
+var ompSite_attachment_12 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 128, Column: 2}, Plan: &omprt.Plan{Footprint: "need 0;param 0;load r1;len r2;within 1 r3;need r4;index r2 1;write r6"}}
 
 var ompSite_attachment_13 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 133, Column: 2}}
 
 var ompSite_attachment_14 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 134, Column: 2}}
 
-var ompSite_attachment_15 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 135, Column: 2}}
+var ompSite_attachment_15 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 135, Column: 2}, Plan: &omprt.Plan{Footprint: "lose 0;any int64;and r1 9223372036854775807;within 0 r2;need r3;any int64;and r5 9223372036854775807;within 0 r6;need r7;param 1;load r9;write r10;store int32"}}
 
 var ompSite_attachment_16 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 162, Column: 3}}
 
@@ -1024,7 +1024,7 @@ var ompSite_attachment_17 = omprt.Site{Source: target.Source{File: "attachment.g
 
 var ompSite_attachment_18 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 173, Column: 3}}
 
-var ompSite_attachment_19 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 167, Column: 3}}
+var ompSite_attachment_19 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 167, Column: 3}, Plan: &omprt.Plan{Footprint: "param 0;load r0;write r1;param 1;load r3;write r4"}}
 
 var ompSite_attachment_20 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 176, Column: 3}}
 
@@ -1038,13 +1038,13 @@ var ompSite_attachment_24 = omprt.Site{Source: target.Source{File: "attachment.g
 
 var ompSite_attachment_25 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 193, Column: 3}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 0, Name: "outer.inner.Values", Writes: "."},
-}}}
+}, Footprint: "for int64 < 0 10 1;param 0;load r1;len r2;within r0 r3;need r4;index r2 r0;read r6;write r6;end"}}
 
 var ompSite_attachment_26 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 257, Column: 3}}
 
 var ompSite_attachment_27 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 249, Column: 4}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 0, Name: "l", Reads: "index", Writes: "fromLarge fromSmall indexed large small stamp"},
-}}}
+}, Footprint: "param 0;load r0;len r1;lt 0 r2;need r3;field r1 0;load r5;len r6;lt 0 r7;need r8;field r1 2;load r10;len r11;lt 0 r12;need r13;field r1 6;index r15 0;index r16 0;load r17;within r18 10;need r19;field r1 3;read r21;write r21;index r6 6;read r24;write r24;index r11 16;read r27;write r27;read r17;index r6 r18;write r31;read r31;field r1 4;write r34;field r1 5;write r36;field r1 7;write r38"}}
 
 var ompSite_attachment_28 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 261, Column: 3}}
 
@@ -1057,7 +1057,7 @@ var ompSite_attachment_31 = omprt.Site{Source: target.Source{File: "attachment.g
 var ompSite_attachment_32 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 286, Column: 4}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 1, Name: "s.p", Reads: "."},
 	{Param: 2, Name: "s.tag", Reads: "."},
-}}}
+}, Footprint: "param 1;load r0;len r1;lt r2 1;not r3;need r4;load r1;len r6;lt 0 r7;need r8;param 2;load r10;len r11;lt r12 1;not r13;need r14;read r6;read r11;param 0;load r18;index r19 0;write r20;index r19 1;write r22"}}
 
 var ompSite_attachment_33 = omprt.Site{Source: target.Source{File: "attachment.go", Line: 305, Column: 3}}
 

@@ -944,54 +944,54 @@ func dereferences(t *suite.T) {
 
 var _ = omprt.CheckFormat(1, "members.go")
 
-var ompSite_members_0 = omprt.Site{Source: target.Source{File: "members.go", Line: 49, Column: 2}}
+var ompSite_members_0 = omprt.Site{Source: target.Source{File: "members.go", Line: 49, Column: 2}, Plan: &omprt.Plan{Footprint: "param 3;load r0;len r1;lt 0 r2;need r3;field r1 0;load r5;len r6;lt 0 r7;need r8;field r1 1;load r10;len r11;lt 0 r12;need r13;field r1 2;load r15;len r16;lt 0 r17;need r18;param 0;load r20;read r21;write r21;param 1;load r24;read r25;write r25;param 2;load r28;read r29;write r29;field r6 1;write r32;field r11 0;write r34;field r16 2;write r36"}}
 
-var ompSite_members_1 = omprt.Site{Source: target.Source{File: "members.go", Line: 62, Column: 2}}
+var ompSite_members_1 = omprt.Site{Source: target.Source{File: "members.go", Line: 62, Column: 2}, Plan: &omprt.Plan{Footprint: "param 0;load r0;read r1;write r1;param 1;load r4;read r5;write r5;param 2;load r8;read r9;write r9;param 3;load r12;read r13;write r13;param 4;load r16;read r17;write r17"}}
 
-var ompSite_members_2 = omprt.Site{Source: target.Source{File: "members.go", Line: 96, Column: 2}}
+var ompSite_members_2 = omprt.Site{Source: target.Source{File: "members.go", Line: 96, Column: 2}, Plan: &omprt.Plan{Footprint: "param 0;load r0;field r1 0;read r2;param 1;load r4;read r5;field r1 2;read r7;write r2;write r5;write r7"}}
 
-var ompSite_members_3 = omprt.Site{Source: target.Source{File: "members.go", Line: 98, Column: 2}}
+var ompSite_members_3 = omprt.Site{Source: target.Source{File: "members.go", Line: 98, Column: 2}, Plan: &omprt.Plan{Footprint: "param 0;load r0;len r1;lt 0 r2;need r3;field r1 0;read r5;param 1;load r7;read r8;field r1 2;read r10;write r5;write r8;write r10"}}
 
-var ompSite_members_4 = omprt.Site{Source: target.Source{File: "members.go", Line: 108, Column: 2}}
+var ompSite_members_4 = omprt.Site{Source: target.Source{File: "members.go", Line: 108, Column: 2}, Plan: &omprt.Plan{Footprint: "param 0;load r0;field r1 1;read r2;write r2;field r1 2;field r5 1;field r6 0;read r7;field r6 1;read r9;field r6 2;read r11;write r7;write r9;write r11"}}
 
-var ompSite_members_5 = omprt.Site{Source: target.Source{File: "members.go", Line: 114, Column: 2}}
+var ompSite_members_5 = omprt.Site{Source: target.Source{File: "members.go", Line: 114, Column: 2}, Plan: &omprt.Plan{Footprint: "param 1;load r0;len r1;lt 0 r2;need r3;param 0;load r5;read r6;write r6;field r1 0;read r9;field r1 1;read r11;field r1 2;read r13;write r9;write r11;write r13"}}
 
-var ompSite_members_6 = omprt.Site{Source: target.Source{File: "members.go", Line: 120, Column: 2}}
+var ompSite_members_6 = omprt.Site{Source: target.Source{File: "members.go", Line: 120, Column: 2}, Plan: &omprt.Plan{Footprint: "param 0;load r0;len r1;lt 0 r2;need r3;field r1 1;read r5;write r5;field r1 2;field r8 1;field r9 0;read r10;field r9 1;read r12;field r9 2;read r14;write r10;write r12;write r14"}}
 
-var ompSite_members_7 = omprt.Site{Source: target.Source{File: "members.go", Line: 126, Column: 2}}
+var ompSite_members_7 = omprt.Site{Source: target.Source{File: "members.go", Line: 126, Column: 2}, Plan: &omprt.Plan{Footprint: "param 0;load r0;len r1;lt 0 r2;need r3;param 1;load r5;len r6;lt 0 r7;need r8;field r1 1;read r10;write r10;field r6 0;read r13;field r6 1;read r15;field r6 2;read r17;write r13;write r15;write r17"}}
 
-var ompSite_members_8 = omprt.Site{Source: target.Source{File: "members.go", Line: 134, Column: 2}}
+var ompSite_members_8 = omprt.Site{Source: target.Source{File: "members.go", Line: 134, Column: 2}, Plan: &omprt.Plan{Footprint: "need 0;param 1;load r1;len r2;within 2 r3;need r4;param 0;load r6;field r7 0;read r8;index r2 2;read r10;field r7 2;read r12;write r8;write r10;write r12"}}
 
-var ompSite_members_9 = omprt.Site{Source: target.Source{File: "members.go", Line: 137, Column: 2}}
+var ompSite_members_9 = omprt.Site{Source: target.Source{File: "members.go", Line: 137, Column: 2}, Plan: &omprt.Plan{Footprint: "param 0;load r0;field r1 2;read r2;write r2"}}
 
-var ompSite_members_10 = omprt.Site{Source: target.Source{File: "members.go", Line: 140, Column: 2}}
+var ompSite_members_10 = omprt.Site{Source: target.Source{File: "members.go", Line: 140, Column: 2}, Plan: &omprt.Plan{Footprint: "need 0;param 1;load r1;len r2;within 2 r3;need r4;param 0;load r6;read r7;index r2 2;read r9;param 2;load r11;field r12 2;read r13;write r7;write r9;write r13"}}
 
-var ompSite_members_11 = omprt.Site{Source: target.Source{File: "members.go", Line: 143, Column: 2}}
+var ompSite_members_11 = omprt.Site{Source: target.Source{File: "members.go", Line: 143, Column: 2}, Plan: &omprt.Plan{Footprint: "need 0"}}
 
 var ompSite_members_12 = omprt.Site{Source: target.Source{File: "members.go", Line: 152, Column: 2}}
 
 var ompSite_members_13 = omprt.Site{Source: target.Source{File: "members.go", Line: 157, Column: 2}}
 
-var ompSite_members_14 = omprt.Site{Source: target.Source{File: "members.go", Line: 155, Column: 2}}
+var ompSite_members_14 = omprt.Site{Source: target.Source{File: "members.go", Line: 155, Column: 2}, Plan: &omprt.Plan{Footprint: "need 0;param 0;load r1;len r2;within 0 r3;need r4;param 1;load r6;len r7;within 0 r8;need r9;within 1 r8;need r11;index r2 0;write r13;index r7 0;write r15;index r7 1;write r17;param 2;load r19;write r20"}}
 
 var _ = target.IsInitialDevice
 
-var ompSite_members_16 = omprt.Site{Source: target.Source{File: "members.go", Line: 178, Column: 2}}
+var ompSite_members_16 = omprt.Site{Source: target.Source{File: "members.go", Line: 178, Column: 2}, Plan: &omprt.Plan{Footprint: "need 0;param 0;load r1;len r2;within 0 r3;need r4;index r2 0;field r6 0;field r7 0;load r8;len r9;within 0 r10;need r11;within 3 r10;need r13;within 1 r3;need r15;index r2 1;field r17 0;field r18 0;load r19;len r20;within 9 r21;need r22;index r9 3;read r24;field r7 1;read r26;index r9 0;write r28;write r26;index r20 9;read r31;write r31"}}
 
-var ompSite_members_17 = omprt.Site{Source: target.Source{File: "members.go", Line: 197, Column: 2}}
+var ompSite_members_17 = omprt.Site{Source: target.Source{File: "members.go", Line: 197, Column: 2}, Plan: &omprt.Plan{Footprint: "need 0;param 0;load r1;len r2;within 1 r3;need r4;index r2 1;read r6;write r6"}}
 
-var ompSite_members_18 = omprt.Site{Source: target.Source{File: "members.go", Line: 200, Column: 2}}
+var ompSite_members_18 = omprt.Site{Source: target.Source{File: "members.go", Line: 200, Column: 2}, Plan: &omprt.Plan{Footprint: "need 0;param 0;load r1;len r2;within 1 r3;need r4;index r2 1;read r6;write r6"}}
 
-var ompSite_members_19 = omprt.Site{Source: target.Source{File: "members.go", Line: 203, Column: 2}}
+var ompSite_members_19 = omprt.Site{Source: target.Source{File: "members.go", Line: 203, Column: 2}, Plan: &omprt.Plan{Footprint: "need 0;param 0;load r1;len r2;within 1 r3;need r4;index r2 1;read r6;write r6"}}
 
-var ompSite_members_20 = omprt.Site{Source: target.Source{File: "members.go", Line: 206, Column: 2}}
+var ompSite_members_20 = omprt.Site{Source: target.Source{File: "members.go", Line: 206, Column: 2}, Plan: &omprt.Plan{Footprint: "need 0;param 0;load r1;len r2;within 0 r3;need r4;within 2 r3;need r6;index r2 0;read r8;write r8;index r2 2;write r11"}}
 
-var ompSite_members_21 = omprt.Site{Source: target.Source{File: "members.go", Line: 209, Column: 2}}
+var ompSite_members_21 = omprt.Site{Source: target.Source{File: "members.go", Line: 209, Column: 2}, Plan: &omprt.Plan{Footprint: "need 0;param 0;load r1;len r2;within 1 r3;need r4;within 2 r3;need r6;index r2 1;read r8;write r8;index r2 2;write r11"}}
 
-var ompSite_members_22 = omprt.Site{Source: target.Source{File: "members.go", Line: 214, Column: 2}}
+var ompSite_members_22 = omprt.Site{Source: target.Source{File: "members.go", Line: 214, Column: 2}, Plan: &omprt.Plan{Footprint: "need 0;param 1;load r1;param 0;load r3;len r4;within r2 r5;need r6;param 2;load r8;index r4 r2;load r10;len r11;within r9 r12;need r13;within 0 r12;need r15;index r11 r9;read r17;write r17;index r11 0;write r20"}}
 
-var ompSite_members_23 = omprt.Site{Source: target.Source{File: "members.go", Line: 220, Column: 2}}
+var ompSite_members_23 = omprt.Site{Source: target.Source{File: "members.go", Line: 220, Column: 2}, Plan: &omprt.Plan{Footprint: "param 0;load r0;len r1;lt 0 r2;need r3;read r1;write r1"}}
 
-var ompSite_members_24 = omprt.Site{Source: target.Source{File: "members.go", Line: 226, Column: 2}}
+var ompSite_members_24 = omprt.Site{Source: target.Source{File: "members.go", Line: 226, Column: 2}, Plan: &omprt.Plan{Footprint: "need 0;param 0;load r1;len r2;lt 0 r3;need r4;index r2 1;read r6;write r6"}}
 
-var ompSite_members_25 = omprt.Site{Source: target.Source{File: "members.go", Line: 237, Column: 2}}
+var ompSite_members_25 = omprt.Site{Source: target.Source{File: "members.go", Line: 237, Column: 2}, Plan: &omprt.Plan{Footprint: "need 0;param 1;load r1;load r2;add 1 r3;param 0;load r5;len r6;within r4 r7;need r8;param 2;load r10;load r11;index r6 r4;load r13;len r14;within r12 r15;need r16;within 2 r7;need r18;index r6 2;load r20;len r21;within 0 r22;need r23;read r2;read r11;index r14 r12;read r27;write r27;index r21 0;write r30"}}

@@ -796,13 +796,13 @@ var ompSite_reassigned_1 = omprt.Site{Source: target.Source{File: "reassigned.go
 
 var ompSite_reassigned_2 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 84, Column: 3}}
 
-var ompSite_reassigned_3 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 78, Column: 3}}
+var ompSite_reassigned_3 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 78, Column: 3}, Plan: &omprt.Plan{Footprint: "param 0;load r0;len r1;lt 0 r2;need r3;field r1 1;write r5"}}
 
-var ompSite_reassigned_4 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 93, Column: 3}}
+var ompSite_reassigned_4 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 93, Column: 3}, Plan: &omprt.Plan{Footprint: "param 0;load r0;len r1;lt 0 r2;need r3;field r1 1;read r5;write r5"}}
 
 var ompSite_reassigned_5 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 97, Column: 3}}
 
-var ompSite_reassigned_6 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 101, Column: 3}}
+var ompSite_reassigned_6 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 101, Column: 3}, Plan: &omprt.Plan{Footprint: "need 1"}}
 
 var ompSite_reassigned_7 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 105, Column: 3}}
 
@@ -812,7 +812,7 @@ var ompSite_reassigned_9 = omprt.Site{Source: target.Source{File: "reassigned.go
 
 var ompSite_reassigned_10 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 121, Column: 3}}
 
-var ompSite_reassigned_11 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 133, Column: 3}}
+var ompSite_reassigned_11 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 133, Column: 3}, Plan: &omprt.Plan{Footprint: "need 1"}}
 
 var ompSite_reassigned_12 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 143, Column: 3}}
 
@@ -828,11 +828,11 @@ var ompSite_reassigned_17 = omprt.Site{Source: target.Source{File: "reassigned.g
 
 var ompSite_reassigned_18 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 187, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 0, Name: "all", Writes: "tag"},
-}}}
+}, Footprint: "param 0;load r0;len r1;for int64 < 0 r2 1;within r3 r2;need r4;index r1 r3;field r6 1;write r7;end"}}
 
 var ompSite_reassigned_19 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 209, Column: 3}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 1, Name: "all", Reads: "p tag"},
-}}}
+}, Footprint: "for int64 < 0 4 1;within r0 4;need r1;param 1;load r3;len r4;within r0 r5;need r6;index r4 r0;field r8 0;load r9;len r10;lt 0 r11;need r12;read r10;field r8 1;read r15;param 0;load r17;index r18 r0;write r19;end"}}
 
 var ompSite_reassigned_20 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 222, Column: 4}}
 
@@ -846,7 +846,7 @@ var ompSite_reassigned_24 = omprt.Site{Source: target.Source{File: "reassigned.g
 
 var ompSite_reassigned_25 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 253, Column: 3}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 0, Name: "grid", Writes: "tag"},
-}}}
+}, Footprint: "for int64 < 0 8 1;param 0;load r1;len r2;lt r3 2;not r4;need r5;div r0 4;within r7 2;need r8;rem r0 4;within r10 4;need r11;array r2 2;index r13 r7;index r14 r10;field r15 1;write r16;end"}}
 
 var ompSite_reassigned_26 = omprt.Site{Source: target.Source{File: "reassigned.go", Line: 268, Column: 3}}
 

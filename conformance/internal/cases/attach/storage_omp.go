@@ -745,13 +745,13 @@ var ompSite_storage_3 = omprt.Site{Source: target.Source{File: "storage.go", Lin
 
 var ompSite_storage_4 = omprt.Site{Source: target.Source{File: "storage.go", Line: 74, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 0, Name: "p", Writes: "."},
-}}}
+}, Footprint: "lose 2;need 0;param 1;load r2;len r3;lt r4 4;not r5;need r6;param 0;load r8;len r9;lt 0 r10;need r11;any int64;and r13 9223372036854775807;within 0 r14;need r15;any int64;and r17 9223372036854775807;within 1 r18;need r19;read r9;array r3 4;index r22 0;write r23;field r23 0;read r25;write r25"}}
 
-var ompSite_storage_5 = omprt.Site{Source: target.Source{File: "storage.go", Line: 80, Column: 2}}
+var ompSite_storage_5 = omprt.Site{Source: target.Source{File: "storage.go", Line: 80, Column: 2}, Plan: &omprt.Plan{Footprint: "lose 2;need 0;param 0;load r2;len r3;lt r4 4;not r5;need r6;param 1;load r8;len r9;lt 0 r10;need r11;any int64;and r13 9223372036854775807;within 0 r14;need r15;read r9;array r3 4;index r18 1;write r19"}}
 
-var ompSite_storage_6 = omprt.Site{Source: target.Source{File: "storage.go", Line: 82, Column: 2}}
+var ompSite_storage_6 = omprt.Site{Source: target.Source{File: "storage.go", Line: 82, Column: 2}, Plan: &omprt.Plan{Footprint: "lose 2;need 0;param 0;load r2;len r3;lt r4 4;not r5;need r6;param 1;load r8;len r9;lt 0 r10;need r11;any int64;and r13 9223372036854775807;within 0 r14;need r15;read r9;array r3 4;index r18 2;write r19"}}
 
-var ompSite_storage_7 = omprt.Site{Source: target.Source{File: "storage.go", Line: 84, Column: 2}}
+var ompSite_storage_7 = omprt.Site{Source: target.Source{File: "storage.go", Line: 84, Column: 2}, Plan: &omprt.Plan{Footprint: "lose 2;need 0;param 0;load r2;len r3;lt r4 4;not r5;need r6;param 1;load r8;len r9;lt 0 r10;need r11;load r9;len r13;lt 0 r14;need r15;any int64;and r17 9223372036854775807;within 0 r18;need r19;read r13;array r3 4;index r22 3;write r23"}}
 
 var ompSite_storage_8 = omprt.Site{Source: target.Source{File: "storage.go", Line: 97, Column: 2}}
 
@@ -761,13 +761,13 @@ var ompSite_storage_10 = omprt.Site{Source: target.Source{File: "storage.go", Li
 
 var ompSite_storage_11 = omprt.Site{Source: target.Source{File: "storage.go", Line: 113, Column: 2}}
 
-var ompSite_storage_12 = omprt.Site{Source: target.Source{File: "storage.go", Line: 102, Column: 2}}
+var ompSite_storage_12 = omprt.Site{Source: target.Source{File: "storage.go", Line: 102, Column: 2}, Plan: &omprt.Plan{Footprint: "lose 2;need 0;param 0;load r2;len r3;lt r4 4;not r5;need r6;param 1;load r8;len r9;within 0 r10;need r11;any int64;and r13 9223372036854775807;within 0 r14;need r15;index r9 0;read r17;array r3 4;index r19 0;write r20"}}
 
-var ompSite_storage_13 = omprt.Site{Source: target.Source{File: "storage.go", Line: 104, Column: 2}}
+var ompSite_storage_13 = omprt.Site{Source: target.Source{File: "storage.go", Line: 104, Column: 2}, Plan: &omprt.Plan{Footprint: "lose 2;need 0;param 0;load r2;len r3;lt r4 4;not r5;need r6;param 1;load r8;len r9;within 0 r10;need r11;any int64;and r13 9223372036854775807;within 0 r14;need r15;index r9 0;read r17;array r3 4;index r19 1;write r20"}}
 
-var ompSite_storage_14 = omprt.Site{Source: target.Source{File: "storage.go", Line: 106, Column: 2}}
+var ompSite_storage_14 = omprt.Site{Source: target.Source{File: "storage.go", Line: 106, Column: 2}, Plan: &omprt.Plan{Footprint: "lose 2;need 0;param 0;load r2;len r3;lt r4 4;not r5;need r6;param 1;load r8;len r9;within 1 r10;need r11;any int64;and r13 9223372036854775807;within 1 r14;need r15;index r9 1;read r17;array r3 4;index r19 2;write r20"}}
 
-var ompSite_storage_15 = omprt.Site{Source: target.Source{File: "storage.go", Line: 108, Column: 2}}
+var ompSite_storage_15 = omprt.Site{Source: target.Source{File: "storage.go", Line: 108, Column: 2}, Plan: &omprt.Plan{Footprint: "lose 2;need 0;param 0;load r2;len r3;lt r4 4;not r5;need r6;param 1;load r8;len r9;lt 0 r10;need r11;load r9;len r13;within 2 r14;need r15;any int64;and r17 9223372036854775807;within 2 r18;need r19;index r13 2;read r21;array r3 4;index r23 3;write r24"}}
 
 var ompSite_storage_16 = omprt.Site{Source: target.Source{File: "storage.go", Line: 121, Column: 2}}
 
@@ -779,8 +779,8 @@ var ompSite_storage_19 = omprt.Site{Source: target.Source{File: "storage.go", Li
 
 var ompSite_storage_20 = omprt.Site{Source: target.Source{File: "storage.go", Line: 126, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 2, Name: "p", Reads: "_"},
-}}}
+}, Footprint: "lose 3;need 0;param 0;load r2;len r3;lt r4 3;not r5;need r6;any int64;and r8 9223372036854775807;within 0 r9;need r10;param 1;load r12;read r13;array r3 3;index r15 0;write r16"}}
 
-var ompSite_storage_21 = omprt.Site{Source: target.Source{File: "storage.go", Line: 128, Column: 2}}
+var ompSite_storage_21 = omprt.Site{Source: target.Source{File: "storage.go", Line: 128, Column: 2}, Plan: &omprt.Plan{Footprint: "lose 3;need 0;param 0;load r2;len r3;lt r4 3;not r5;need r6;param 2;load r8;len r9;lt 0 r10;need r11;any int64;and r13 9223372036854775807;within 0 r14;need r15;param 1;load r17;read r18;array r3 3;index r20 1;write r21"}}
 
-var ompSite_storage_22 = omprt.Site{Source: target.Source{File: "storage.go", Line: 130, Column: 2}}
+var ompSite_storage_22 = omprt.Site{Source: target.Source{File: "storage.go", Line: 130, Column: 2}, Plan: &omprt.Plan{Footprint: "lose 2;need 0;param 0;load r2;len r3;lt r4 3;not r5;need r6;param 1;load r8;len r9;lt 0 r10;need r11;load r9;len r13;lt 0 r14;need r15;any int64;and r17 9223372036854775807;within 0 r18;need r19;field r13 0;read r21;array r3 3;index r23 2;write r24"}}

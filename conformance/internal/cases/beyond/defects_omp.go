@@ -925,7 +925,7 @@ var ompSite_defects_22 = omprt.Site{Source: target.Source{File: "defects.go", Li
 
 var ompSite_defects_23 = omprt.Site{Source: target.Source{File: "defects.go", Line: 208, Column: 2}}
 
-var ompSite_defects_24 = omprt.Site{Source: target.Source{File: "defects.go", Line: 210, Column: 2}}
+var ompSite_defects_24 = omprt.Site{Source: target.Source{File: "defects.go", Line: 210, Column: 2}, Plan: &omprt.Plan{Footprint: "param 0;load r0;len r1;within 0 r2;need r3;index r1 0;write r5;param 1;load r7;write r8"}}
 
 var _ = target.IsInitialDevice
 

@@ -504,7 +504,7 @@ var ompReady_2 = ompMapper_probe.Define(func(p *probe, parts *target.Parts) {
 
 var _ = omprt.CheckFormat(1, "programs.go")
 
-var ompSite_programs_0 = omprt.Site{Source: target.Source{File: "programs.go", Line: 47, Column: 5}}
+var ompSite_programs_0 = omprt.Site{Source: target.Source{File: "programs.go", Line: 47, Column: 5}, Plan: &omprt.Plan{Footprint: "param 0;load r0;write r1;any bool;if r3;param 2;load r5;rem r6 16;within r7 16;need r8;param 1;load r10;index r11 r7;read r12;write r12;end"}}
 
 var _ = target.IsInitialDevice
 
@@ -512,9 +512,9 @@ var ompSite_programs_2 = omprt.Site{Source: target.Source{File: "programs.go", L
 
 var ompSite_programs_3 = omprt.Site{Source: target.Source{File: "programs.go", Line: 74, Column: 3}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 0, Name: "cells", Reads: "id", Writes: "load"},
-}}}
+}, Footprint: "param 0;load r0;len r1;share int64 < 0 r2 1;within r3 r2;need r4;index r1 r3;field r6 1;load r7;len r8;lt 0 r9;need r10;read r8;field r6 0;read r13;write r8;end"}}
 
-var ompSite_programs_4 = omprt.Site{Source: target.Source{File: "programs.go", Line: 89, Column: 2}}
+var ompSite_programs_4 = omprt.Site{Source: target.Source{File: "programs.go", Line: 89, Column: 2}, Plan: &omprt.Plan{Footprint: "param 0;load r0;len r1;for int64 < 0 r2 1;within r3 r2;need r4;index r1 r3;field r6 0;read r7;field r6 2;write r9;end"}}
 
 var ompSite_programs_5 = omprt.Site{Source: target.Source{File: "programs.go", Line: 104, Column: 3}}
 
@@ -537,7 +537,7 @@ var ompSite_programs_13 = omprt.Site{Source: target.Source{File: "programs.go", 
 var ompSite_programs_14 = omprt.Site{Source: target.Source{File: "programs.go", Line: 142, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 0, Name: "early", Writes: "."},
 	{Param: 1, Name: "late", Writes: "."},
-}}}
+}, Footprint: "param 0;load r0;len r1;within 3 r2;need r3;param 1;load r5;len r6;within 3 r7;need r8;index r1 3;write r10;index r6 3;write r12"}}
 
 var ompSite_programs_15 = omprt.Site{Source: target.Source{File: "programs.go", Line: 148, Column: 4}}
 

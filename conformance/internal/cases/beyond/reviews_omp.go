@@ -428,4 +428,4 @@ var ompSite_reviews_7 = omprt.Site{Source: target.Source{File: "reviews.go", Lin
 
 var ompSite_reviews_8 = omprt.Site{Source: target.Source{File: "reviews.go", Line: 145, Column: 4}}
 
-var ompSite_reviews_9 = omprt.Site{Source: target.Source{File: "reviews.go", Line: 188, Column: 4}}
+var ompSite_reviews_9 = omprt.Site{Source: target.Source{File: "reviews.go", Line: 188, Column: 4}, Plan: &omprt.Plan{Footprint: "lose 0;any int64;and r1 9223372036854775807;share int64 < 0 r2 1;any int64;and r4 9223372036854775807;within r3 r5;need r6;any int64;and r8 9223372036854775807;within r3 r9;need r10;store int32;end"}}

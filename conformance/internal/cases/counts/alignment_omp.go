@@ -337,14 +337,14 @@ var _ = omprt.CheckFormat(1, "alignment.go")
 
 var ompSite_alignment_0 = omprt.Site{Source: target.Source{File: "alignment.go", Line: 40, Column: 2}}
 
-var ompSite_alignment_1 = omprt.Site{Source: target.Source{File: "alignment.go", Line: 42, Column: 3}}
+var ompSite_alignment_1 = omprt.Site{Source: target.Source{File: "alignment.go", Line: 42, Column: 3}, Plan: &omprt.Plan{Footprint: "param 0;load r0;write r1;param 1;load r3;write r4"}}
 
 var ompSite_alignment_2 = omprt.Site{Source: target.Source{File: "alignment.go", Line: 49, Column: 2}}
 
 var ompSite_alignment_3 = omprt.Site{Source: target.Source{File: "alignment.go", Line: 51, Column: 3}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 1, Name: "s.E", Writes: "."},
 	{Param: 2, Name: "s.F", Writes: "."},
-}}}
+}, Footprint: "param 1;load r0;len r1;lt r2 1;not r3;need r4;param 2;load r6;len r7;lt r8 1;not r9;need r10;param 0;load r12;write r13;write r1;write r7"}}
 
 var ompSite_alignment_4 = omprt.Site{Source: target.Source{File: "alignment.go", Line: 76, Column: 2}}
 

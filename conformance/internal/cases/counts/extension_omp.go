@@ -818,11 +818,11 @@ var ompSite_extension_1 = omprt.Site{Source: target.Source{File: "extension.go",
 
 var ompSite_extension_2 = omprt.Site{Source: target.Source{File: "extension.go", Line: 82, Column: 2}}
 
-var ompSite_extension_3 = omprt.Site{Source: target.Source{File: "extension.go", Line: 85, Column: 4}}
+var ompSite_extension_3 = omprt.Site{Source: target.Source{File: "extension.go", Line: 85, Column: 4}, Plan: &omprt.Plan{Footprint: "need 0;param 0;load r1;param 1;load r3;for int64 < r2 r4 1;param 2;load r6;len r7;within r5 r8;need r9;index r7 r5;write r11;end"}}
 
 var ompSite_extension_4 = omprt.Site{Source: target.Source{File: "extension.go", Line: 92, Column: 2}}
 
-var ompSite_extension_5 = omprt.Site{Source: target.Source{File: "extension.go", Line: 94, Column: 3}}
+var ompSite_extension_5 = omprt.Site{Source: target.Source{File: "extension.go", Line: 94, Column: 3}, Plan: &omprt.Plan{Footprint: "param 1;load r0;param 0;load r2;len r3;within r1 r4;need r5;index r3 r1;write r7"}}
 
 var ompSite_extension_6 = omprt.Site{Source: target.Source{File: "extension.go", Line: 101, Column: 2}}
 
@@ -866,7 +866,7 @@ var ompSite_extension_25 = omprt.Site{Source: target.Source{File: "extension.go"
 
 var ompSite_extension_26 = omprt.Site{Source: target.Source{File: "extension.go", Line: 190, Column: 3}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 0, Name: "a", Writes: "."},
-}}}
+}, Footprint: "param 0;load r0;len r1;lt r2 60;not r3;need r4;array r1 60;index r6 30;write r7;index r6 31;write r9"}}
 
 var ompSite_extension_27 = omprt.Site{Source: target.Source{File: "extension.go", Line: 202, Column: 2}}
 
@@ -876,4 +876,4 @@ var ompSite_extension_29 = omprt.Site{Source: target.Source{File: "extension.go"
 	{Param: 0, Name: "z", Writes: "."},
 	{Param: 1, Name: "x", Reads: "."},
 	{Param: 2, Name: "y", Reads: "."},
-}}}
+}, Footprint: "for int64 < 40 140 1;param 0;load r1;len r2;within r0 r3;need r4;param 1;load r6;len r7;within r0 r8;need r9;param 2;load r11;len r12;within r0 r13;need r14;index r7 r0;read r16;index r12 r0;read r18;index r2 r0;write r20;end"}}

@@ -964,9 +964,9 @@ var ompSite_hold_0 = omprt.Site{Source: target.Source{File: "hold.go", Line: 60,
 
 var ompSite_hold_1 = omprt.Site{Source: target.Source{File: "hold.go", Line: 63, Column: 3}}
 
-var ompSite_hold_2 = omprt.Site{Source: target.Source{File: "hold.go", Line: 87, Column: 4}}
+var ompSite_hold_2 = omprt.Site{Source: target.Source{File: "hold.go", Line: 87, Column: 4}, Plan: &omprt.Plan{Footprint: "param 0;load r0;len r1;lt 0 r2;need r3;read r1;write r1"}}
 
-var ompSite_hold_3 = omprt.Site{Source: target.Source{File: "hold.go", Line: 93, Column: 4}}
+var ompSite_hold_3 = omprt.Site{Source: target.Source{File: "hold.go", Line: 93, Column: 4}, Plan: &omprt.Plan{Footprint: "param 0;load r0;len r1;lt 0 r2;need r3;read r1;write r1"}}
 
 var ompSite_hold_4 = omprt.Site{Source: target.Source{File: "hold.go", Line: 108, Column: 4}}
 
@@ -984,7 +984,7 @@ var ompSite_hold_10 = omprt.Site{Source: target.Source{File: "hold.go", Line: 13
 
 var ompSite_hold_11 = omprt.Site{Source: target.Source{File: "hold.go", Line: 170, Column: 3}}
 
-var ompSite_hold_12 = omprt.Site{Source: target.Source{File: "hold.go", Line: 168, Column: 3}}
+var ompSite_hold_12 = omprt.Site{Source: target.Source{File: "hold.go", Line: 168, Column: 3}, Plan: &omprt.Plan{Footprint: "param 0;load r0;field r1 0;read r2;field r1 1;read r4;write r2;write r4"}}
 
 var ompSite_hold_13 = omprt.Site{Source: target.Source{File: "hold.go", Line: 176, Column: 4}}
 
@@ -996,23 +996,23 @@ var ompSite_hold_16 = omprt.Site{Source: target.Source{File: "hold.go", Line: 18
 
 var ompSite_hold_17 = omprt.Site{Source: target.Source{File: "hold.go", Line: 189, Column: 4}}
 
-var ompSite_hold_18 = omprt.Site{Source: target.Source{File: "hold.go", Line: 191, Column: 5}}
+var ompSite_hold_18 = omprt.Site{Source: target.Source{File: "hold.go", Line: 191, Column: 5}, Plan: &omprt.Plan{Footprint: "param 0;load r0;write r1;param 1;load r3;write r4"}}
 
-var ompSite_hold_19 = omprt.Site{Source: target.Source{File: "hold.go", Line: 194, Column: 5}}
+var ompSite_hold_19 = omprt.Site{Source: target.Source{File: "hold.go", Line: 194, Column: 5}, Plan: &omprt.Plan{Footprint: "param 1;load r0;read r1;param 2;load r3;read r4;param 0;load r6;write r7"}}
 
 var ompSite_hold_20 = omprt.Site{Source: target.Source{File: "hold.go", Line: 200, Column: 4}}
 
 var ompSite_hold_21 = omprt.Site{Source: target.Source{File: "hold.go", Line: 201, Column: 4}}
 
-var ompSite_hold_22 = omprt.Site{Source: target.Source{File: "hold.go", Line: 203, Column: 5}}
+var ompSite_hold_22 = omprt.Site{Source: target.Source{File: "hold.go", Line: 203, Column: 5}, Plan: &omprt.Plan{Footprint: "param 0;load r0;write r1;param 1;load r3;write r4"}}
 
-var ompSite_hold_23 = omprt.Site{Source: target.Source{File: "hold.go", Line: 206, Column: 5}}
+var ompSite_hold_23 = omprt.Site{Source: target.Source{File: "hold.go", Line: 206, Column: 5}, Plan: &omprt.Plan{Footprint: "param 1;load r0;read r1;param 2;load r3;read r4;param 0;load r6;write r7"}}
 
 var ompSite_hold_24 = omprt.Site{Source: target.Source{File: "hold.go", Line: 212, Column: 4}}
 
 var ompSite_hold_25 = omprt.Site{Source: target.Source{File: "hold.go", Line: 216, Column: 5}}
 
-var ompSite_hold_26 = omprt.Site{Source: target.Source{File: "hold.go", Line: 214, Column: 5}}
+var ompSite_hold_26 = omprt.Site{Source: target.Source{File: "hold.go", Line: 214, Column: 5}, Plan: &omprt.Plan{Footprint: "param 0;load r0;write r1;param 1;load r3;write r4"}}
 
 var ompSite_hold_27 = omprt.Site{Source: target.Source{File: "hold.go", Line: 237, Column: 3}}
 

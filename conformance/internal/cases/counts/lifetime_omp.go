@@ -513,11 +513,11 @@ var ompSite_lifetime_0 = omprt.Site{Source: target.Source{File: "lifetime.go", L
 
 var ompSite_lifetime_1 = omprt.Site{Source: target.Source{File: "lifetime.go", Line: 55, Column: 3}}
 
-var ompSite_lifetime_2 = omprt.Site{Source: target.Source{File: "lifetime.go", Line: 68, Column: 3}}
+var ompSite_lifetime_2 = omprt.Site{Source: target.Source{File: "lifetime.go", Line: 68, Column: 3}, Plan: &omprt.Plan{Footprint: "any bool;need r0;store int32"}}
 
 var ompSite_lifetime_3 = omprt.Site{Source: target.Source{File: "lifetime.go", Line: 73, Column: 2}}
 
-var ompSite_lifetime_4 = omprt.Site{Source: target.Source{File: "lifetime.go", Line: 75, Column: 3}}
+var ompSite_lifetime_4 = omprt.Site{Source: target.Source{File: "lifetime.go", Line: 75, Column: 3}, Plan: &omprt.Plan{Footprint: "any bool;need r0;store int32"}}
 
 var ompSite_lifetime_5 = omprt.Site{Source: target.Source{File: "lifetime.go", Line: 90, Column: 3}}
 
@@ -535,7 +535,7 @@ var ompSite_lifetime_11 = omprt.Site{Source: target.Source{File: "lifetime.go", 
 
 var ompSite_lifetime_12 = omprt.Site{Source: target.Source{File: "lifetime.go", Line: 119, Column: 3}}
 
-var ompSite_lifetime_13 = omprt.Site{Source: target.Source{File: "lifetime.go", Line: 120, Column: 3}}
+var ompSite_lifetime_13 = omprt.Site{Source: target.Source{File: "lifetime.go", Line: 120, Column: 3}, Plan: &omprt.Plan{Footprint: "any bool;not r0;if r1;store int32;end"}}
 
 var _ = target.IsInitialDevice
 
@@ -543,7 +543,7 @@ var ompSite_lifetime_15 = omprt.Site{Source: target.Source{File: "lifetime.go", 
 
 var ompSite_lifetime_16 = omprt.Site{Source: target.Source{File: "lifetime.go", Line: 149, Column: 2}}
 
-var ompSite_lifetime_17 = omprt.Site{Source: target.Source{File: "lifetime.go", Line: 158, Column: 3}}
+var ompSite_lifetime_17 = omprt.Site{Source: target.Source{File: "lifetime.go", Line: 158, Column: 3}, Plan: &omprt.Plan{Footprint: "any bool;not r0;if r1;any bool;if r3;param 0;load r5;read r6;write r6;end;end"}}
 
 var ompSite_lifetime_18 = omprt.Site{Source: target.Source{File: "lifetime.go", Line: 156, Column: 2}}
 

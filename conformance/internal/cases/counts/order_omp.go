@@ -399,11 +399,11 @@ func exitAliasFromDelete(t *suite.T) {
 
 var _ = omprt.CheckFormat(1, "order.go")
 
-var ompSite_order_0 = omprt.Site{Source: target.Source{File: "order.go", Line: 54, Column: 3}}
+var ompSite_order_0 = omprt.Site{Source: target.Source{File: "order.go", Line: 54, Column: 3}, Plan: &omprt.Plan{Footprint: "param 0;load r0;read r1;write r1"}}
 
-var ompSite_order_1 = omprt.Site{Source: target.Source{File: "order.go", Line: 63, Column: 3}}
+var ompSite_order_1 = omprt.Site{Source: target.Source{File: "order.go", Line: 63, Column: 3}, Plan: &omprt.Plan{Footprint: "param 0;load r0;read r1;write r1"}}
 
-var ompSite_order_2 = omprt.Site{Source: target.Source{File: "order.go", Line: 72, Column: 3}}
+var ompSite_order_2 = omprt.Site{Source: target.Source{File: "order.go", Line: 72, Column: 3}, Plan: &omprt.Plan{Footprint: "param 0;load r0;read r1;write r1"}}
 
 var ompSite_order_3 = omprt.Site{Source: target.Source{File: "order.go", Line: 82, Column: 3}}
 

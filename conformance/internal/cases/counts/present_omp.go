@@ -650,7 +650,7 @@ var ompSite_present_0 = omprt.Site{Source: target.Source{File: "present.go", Lin
 
 var ompSite_present_1 = omprt.Site{Source: target.Source{File: "present.go", Line: 38, Column: 4}}
 
-var ompSite_present_2 = omprt.Site{Source: target.Source{File: "present.go", Line: 62, Column: 3}}
+var ompSite_present_2 = omprt.Site{Source: target.Source{File: "present.go", Line: 62, Column: 3}, Plan: &omprt.Plan{Footprint: "param 0;load r0;read r1;write r1"}}
 
 var ompSite_present_3 = omprt.Site{Source: target.Source{File: "present.go", Line: 65, Column: 2}}
 
@@ -684,13 +684,13 @@ var ompSite_present_17 = omprt.Site{Source: target.Source{File: "present.go", Li
 
 var ompSite_present_18 = omprt.Site{Source: target.Source{File: "present.go", Line: 135, Column: 3}}
 
-var ompSite_present_19 = omprt.Site{Source: target.Source{File: "present.go", Line: 150, Column: 3}}
+var ompSite_present_19 = omprt.Site{Source: target.Source{File: "present.go", Line: 150, Column: 3}, Plan: &omprt.Plan{Footprint: "any bool;not r0;if r1;param 0;load r3;read r4;write r4;end"}}
 
 var _ = target.IsInitialDevice
 
 var ompSite_present_21 = omprt.Site{Source: target.Source{File: "present.go", Line: 155, Column: 2}}
 
-var ompSite_present_22 = omprt.Site{Source: target.Source{File: "present.go", Line: 165, Column: 3}}
+var ompSite_present_22 = omprt.Site{Source: target.Source{File: "present.go", Line: 165, Column: 3}, Plan: &omprt.Plan{Footprint: "need 0;any bool;not r1;if r2;param 0;load r4;read r5;write r5;end"}}
 
 var ompSite_present_23 = omprt.Site{Source: target.Source{File: "present.go", Line: 170, Column: 2}}
 

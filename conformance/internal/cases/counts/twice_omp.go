@@ -160,9 +160,9 @@ var _ = omprt.CheckFormat(1, "twice.go")
 
 var ompSite_twice_0 = omprt.Site{Source: target_2.Source{File: "twice.go", Line: 30, Column: 3}}
 
-var ompSite_twice_1 = omprt.Site{Source: target_2.Source{File: "twice.go", Line: 39, Column: 3}}
+var ompSite_twice_1 = omprt.Site{Source: target_2.Source{File: "twice.go", Line: 39, Column: 3}, Plan: &omprt.Plan{Footprint: "need 0;param 0;load r1;len r2;within 0 r3;need r4;within 5 r3;need r6;index r2 0;read r8;index r2 5;read r10;write r8"}}
 
-var ompSite_twice_2 = omprt.Site{Source: target_2.Source{File: "twice.go", Line: 56, Column: 3}}
+var ompSite_twice_2 = omprt.Site{Source: target_2.Source{File: "twice.go", Line: 56, Column: 3}, Plan: &omprt.Plan{Footprint: "param 0;load r0;field r1 0;field r2 0;load r3;len r4;within 0 r5;need r6;within 5 r5;need r8;index r4 0;read r10;index r4 5;read r12;write r10"}}
 
 var ompSite_twice_3 = omprt.Site{Source: target_2.Source{File: "twice.go", Line: 50, Column: 1}}
 

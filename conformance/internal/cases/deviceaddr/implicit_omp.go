@@ -91,8 +91,8 @@ var _ = omprt.CheckFormat(1, "implicit.go")
 
 var ompSite_implicit_0 = omprt.Site{Source: target.Source{File: "implicit.go", Line: 23, Column: 3}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 0, Name: "p", Writes: "."},
-}}}
+}, Footprint: "param 0;load r0;len r1;lt 0 r2;need r3;write r1"}}
 
 var ompSite_implicit_1 = omprt.Site{Source: target.Source{File: "implicit.go", Line: 26, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 1, Name: "p", Reads: "."},
-}}}
+}, Footprint: "param 1;load r0;len r1;lt 0 r2;need r3;read r1;param 0;load r6;write r7"}}

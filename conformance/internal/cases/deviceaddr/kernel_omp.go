@@ -448,28 +448,28 @@ func sectionOfAlias(t *suite.T) {
 
 var _ = omprt.CheckFormat(1, "kernel.go")
 
-var ompSite_kernel_0 = omprt.Site{Source: target.Source{File: "kernel.go", Line: 50, Column: 2}}
+var ompSite_kernel_0 = omprt.Site{Source: target.Source{File: "kernel.go", Line: 50, Column: 2}, Plan: &omprt.Plan{Footprint: "lose 0;any int64;and r1 9223372036854775807;share int64 < 0 r2 1;any int64;and r4 9223372036854775807;within r3 r5;need r6;store int32;end"}}
 
-var ompSite_kernel_1 = omprt.Site{Source: target.Source{File: "kernel.go", Line: 57, Column: 2}}
+var ompSite_kernel_1 = omprt.Site{Source: target.Source{File: "kernel.go", Line: 57, Column: 2}, Plan: &omprt.Plan{Footprint: "lose 0;any int64;and r1 9223372036854775807;share int64 < 0 r2 1;any int64;and r4 9223372036854775807;within r3 r5;need r6;store int32;end"}}
 
-var ompSite_kernel_2 = omprt.Site{Source: target.Source{File: "kernel.go", Line: 76, Column: 3}}
+var ompSite_kernel_2 = omprt.Site{Source: target.Source{File: "kernel.go", Line: 76, Column: 3}, Plan: &omprt.Plan{Footprint: "lose 0;any int64;and r1 9223372036854775807;within 0 r2;need r3;any int64;and r5 9223372036854775807;within 2 r6;need r7;store int16"}}
 
 var ompSite_kernel_3 = omprt.Site{Source: target.Source{File: "kernel.go", Line: 83, Column: 2}}
 
-var ompSite_kernel_4 = omprt.Site{Source: target.Source{File: "kernel.go", Line: 85, Column: 3}}
+var ompSite_kernel_4 = omprt.Site{Source: target.Source{File: "kernel.go", Line: 85, Column: 3}, Plan: &omprt.Plan{Footprint: "lose 0;any int64;and r1 9223372036854775807;within 1 r2;need r3;store int16"}}
 
 var ompSite_kernel_5 = omprt.Site{Source: target.Source{File: "kernel.go", Line: 91, Column: 2}}
 
-var ompSite_kernel_6 = omprt.Site{Source: target.Source{File: "kernel.go", Line: 92, Column: 2}}
+var ompSite_kernel_6 = omprt.Site{Source: target.Source{File: "kernel.go", Line: 92, Column: 2}, Plan: &omprt.Plan{Footprint: "lose 0;any int64;and r1 9223372036854775807;within 2 r2;need r3;store int16"}}
 
 var ompSite_kernel_7 = omprt.Site{Source: target.Source{File: "kernel.go", Line: 98, Column: 2}}
 
-var ompSite_kernel_8 = omprt.Site{Source: target.Source{File: "kernel.go", Line: 99, Column: 2}}
+var ompSite_kernel_8 = omprt.Site{Source: target.Source{File: "kernel.go", Line: 99, Column: 2}, Plan: &omprt.Plan{Footprint: "lose 0;any int64;and r1 9223372036854775807;within 3 r2;need r3;store int16"}}
 
 var ompSite_kernel_9 = omprt.Site{Source: target.Source{File: "kernel.go", Line: 105, Column: 2}}
 
-var ompSite_kernel_10 = omprt.Site{Source: target.Source{File: "kernel.go", Line: 107, Column: 3}}
+var ompSite_kernel_10 = omprt.Site{Source: target.Source{File: "kernel.go", Line: 107, Column: 3}, Plan: &omprt.Plan{Footprint: "lose 0;lose 1;store int16"}}
 
 var ompSite_kernel_11 = omprt.Site{Source: target.Source{File: "kernel.go", Line: 117, Column: 2}}
 
-var ompSite_kernel_12 = omprt.Site{Source: target.Source{File: "kernel.go", Line: 119, Column: 3}}
+var ompSite_kernel_12 = omprt.Site{Source: target.Source{File: "kernel.go", Line: 119, Column: 3}, Plan: &omprt.Plan{Footprint: "lose 0;any int64;and r1 9223372036854775807;within 1 r2;need r3;store int16"}}

@@ -399,14 +399,14 @@ func emptyPrivates(t *suite.T) {
 
 var _ = omprt.CheckFormat(1, "firstprivate.go")
 
-var ompSite_firstprivate_0 = omprt.Site{Source: target_2.Source{File: "firstprivate.go", Line: 43, Column: 3}}
+var ompSite_firstprivate_0 = omprt.Site{Source: target_2.Source{File: "firstprivate.go", Line: 43, Column: 3}, Plan: &omprt.Plan{Footprint: "param 4;load r0;read r1;param 3;load r3;write r4;param 0;load r6;len r7;for int64 < 0 r8 1;index r7 r9;read r10;end;param 2;load r13;len r14;for int64 < 0 r15 1;index r14 r16;read r17;end"}}
 
-var ompSite_firstprivate_1 = omprt.Site{Source: target_2.Source{File: "firstprivate.go", Line: 49, Column: 3}}
+var ompSite_firstprivate_1 = omprt.Site{Source: target_2.Source{File: "firstprivate.go", Line: 49, Column: 3}, Plan: &omprt.Plan{Footprint: "param 3;load r0;sub r1 1;param 0;load r3;len r4;within r2 r5;need r6;param 2;load r8;len r9;within 0 r10;need r11;param 5;load r13;read r14;param 4;load r16;write r17;param 6;load r19;write r20;for int64 < 0 r5 1;index r4 r22;read r23;end;for int64 < 0 r10 1;index r9 r26;read r27;end"}}
 
-var ompSite_firstprivate_2 = omprt.Site{Source: target_2.Source{File: "firstprivate.go", Line: 67, Column: 2}}
+var ompSite_firstprivate_2 = omprt.Site{Source: target_2.Source{File: "firstprivate.go", Line: 67, Column: 2}, Plan: &omprt.Plan{Footprint: "param 3;load r0;len r1;share int64 < 0 r2 1;for int64 < 0 3 1;within r3 r2;need r5;within r4 3;need r7;index r1 r3;read r9;write r9;end;end"}}
 
-var ompSite_firstprivate_3 = omprt.Site{Source: target_2.Source{File: "firstprivate.go", Line: 81, Column: 3}}
+var ompSite_firstprivate_3 = omprt.Site{Source: target_2.Source{File: "firstprivate.go", Line: 81, Column: 3}, Plan: &omprt.Plan{Footprint: "param 1;load r0;len r1;for int64 < 0 r2 1;index r1 r3;read r4;end;for int64 < 0 6 1;within r7 6;need r8;within r7 r2;need r10;param 2;load r12;index r13 r7;write r14;end"}}
 
-var ompSite_firstprivate_4 = omprt.Site{Source: target_2.Source{File: "firstprivate.go", Line: 97, Column: 4}}
+var ompSite_firstprivate_4 = omprt.Site{Source: target_2.Source{File: "firstprivate.go", Line: 97, Column: 4}, Plan: &omprt.Plan{Footprint: "param 1;load r0;len r1;for int64 < 0 r2 1;index r1 r3;read r4;end;for int64 < 0 6 1;param 2;load r8;len r9;lt 0 r10;need r11;within r7 6;need r13;within r7 r2;need r15;index r9 r7;write r17;end"}}
 
-var ompSite_firstprivate_5 = omprt.Site{Source: target_2.Source{File: "firstprivate.go", Line: 113, Column: 2}}
+var ompSite_firstprivate_5 = omprt.Site{Source: target_2.Source{File: "firstprivate.go", Line: 113, Column: 2}, Plan: &omprt.Plan{Footprint: "any bool;if r0;param 2;load r2;write r3;end"}}

@@ -275,20 +275,20 @@ func threadsAboveLimit(t *suite.T) {
 
 var _ = omprt.CheckFormat(1, "launches.go")
 
-var ompSite_launches_0 = omprt.Site{Source: target.Source{File: "launches.go", Line: 47, Column: 2}}
+var ompSite_launches_0 = omprt.Site{Source: target.Source{File: "launches.go", Line: 47, Column: 2}, Plan: &omprt.Plan{Footprint: "param 0;load r0;write r1"}}
 
 var _ = target.IsInitialDevice
 
-var ompSite_launches_2 = omprt.Site{Source: target.Source{File: "launches.go", Line: 56, Column: 2}}
+var ompSite_launches_2 = omprt.Site{Source: target.Source{File: "launches.go", Line: 56, Column: 2}, Plan: &omprt.Plan{Footprint: "param 0;load r0;write r1"}}
 
-var ompSite_launches_3 = omprt.Site{Source: target.Source{File: "launches.go", Line: 69, Column: 4}}
+var ompSite_launches_3 = omprt.Site{Source: target.Source{File: "launches.go", Line: 69, Column: 4}, Plan: &omprt.Plan{Footprint: "share int64 < 0 128 1;within r0 128;need r1;param 0;load r3;index r4 r0;read r5;write r5;end"}}
 
-var ompSite_launches_4 = omprt.Site{Source: target.Source{File: "launches.go", Line: 82, Column: 2}}
+var ompSite_launches_4 = omprt.Site{Source: target.Source{File: "launches.go", Line: 82, Column: 2}, Plan: &omprt.Plan{Footprint: "param 0;load r0;len r1;share int64 < 0 r2 1;within r3 r2;need r4;index r1 r3;write r6;end"}}
 
 var _ = target.ThreadNum
 
 var ompSite_launches_6 = omprt.Site{Source: target.Source{File: "launches.go", Line: 92, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 0, Name: "most", Writes: ".", Access: omprt.Reduced},
-}}}
+}, Footprint: "param 0;load r0;read r1;write r1;param 1;load r4;len r5;share int64 < 0 r6 1;within r7 r6;need r8;index r5 r7;read r10;write r10;end"}}
 
 var _ = target.NumThreads

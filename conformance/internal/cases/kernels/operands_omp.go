@@ -859,44 +859,44 @@ func ompCombine_phasors_complex128(omp_out, omp_in complex128) complex128 {
 
 var _ = omprt.CheckFormat(1, "operands.go")
 
-var ompSite_operands_0 = omprt.Site{Source: target.Source{File: "operands.go", Line: 94, Column: 2}}
+var ompSite_operands_0 = omprt.Site{Source: target.Source{File: "operands.go", Line: 94, Column: 2}, Plan: &omprt.Plan{Footprint: "param 0;load r0;write r1"}}
 
 var ompSite_operands_1 = omprt.Site{Source: target.Source{File: "operands.go", Line: 99, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 0, Name: "sum", Writes: ".", Access: omprt.Reduced},
-}}}
+}, Footprint: "param 0;load r0;read r1;write r1;param 1;load r4;len r5;share int64 < 0 r6 1;within r7 r6;need r8;index r5 r7;read r10;end"}}
 
-var ompSite_operands_2 = omprt.Site{Source: target.Source{File: "operands.go", Line: 106, Column: 2}}
+var ompSite_operands_2 = omprt.Site{Source: target.Source{File: "operands.go", Line: 106, Column: 2}, Plan: &omprt.Plan{Footprint: "param 0;load r0;len r1;share int64 < 0 r2 1;within r3 r2;need r4;index r1 r3;write r6;mul 10 r3;add r3 1;mul 10 r9;share int64 < r8 r10 1;param 1;load r12;len r13;within r11 r14;need r15;index r13 r11;read r17;end;end"}}
 
 var ompSite_operands_3 = omprt.Site{Source: target.Source{File: "operands.go", Line: 122, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 0, Name: "sum", Writes: ".", Access: omprt.Reduced},
-}}}
+}, Footprint: "lose 0;need 0;store all;param 1;load r3;len r4;share int64 < 0 r5 1;within r6 r5;need r7;index r4 r6;read r9;end"}}
 
-var ompSite_operands_4 = omprt.Site{Source: target.Source{File: "operands.go", Line: 131, Column: 2}}
+var ompSite_operands_4 = omprt.Site{Source: target.Source{File: "operands.go", Line: 131, Column: 2}, Plan: &omprt.Plan{Footprint: "for int64 < 0 3 1;param 0;load r1;read r2;write r2;any int64;eq r5 0;if r6;param 1;load r8;read r9;write r9;end;end"}}
 
 var _ = target.ThreadNum
 
 var _ = target.NumThreads
 
-var ompSite_operands_7 = omprt.Site{Source: target.Source{File: "operands.go", Line: 147, Column: 2}}
+var ompSite_operands_7 = omprt.Site{Source: target.Source{File: "operands.go", Line: 147, Column: 2}, Plan: &omprt.Plan{Footprint: "lose 0;need 0;store all;param 1;load r3;len r4;share int64 < 0 r5 1;any int64;and r7 9223372036854775807;within 0 r8;need r9;within r6 r5;need r11;index r4 r6;read r13;store int32;end"}}
 
-var ompSite_operands_8 = omprt.Site{Source: target.Source{File: "operands.go", Line: 159, Column: 4}}
+var ompSite_operands_8 = omprt.Site{Source: target.Source{File: "operands.go", Line: 159, Column: 4}, Plan: &omprt.Plan{Footprint: "lose 0;need 0;store all;share int64 < 0 8 1;param 1;load r4;any int64;and r6 9223372036854775807;within r5 r7;need r8;store int32;end"}}
 
-var ompSite_operands_9 = omprt.Site{Source: target.Source{File: "operands.go", Line: 173, Column: 3}}
+var ompSite_operands_9 = omprt.Site{Source: target.Source{File: "operands.go", Line: 173, Column: 3}, Plan: &omprt.Plan{Footprint: "lose 0;need 0;store all;share int64 < 0 4096 1;param 1;load r4;any int64;and r6 9223372036854775807;within r5 r7;need r8;store int64;end"}}
 
-var ompSite_operands_10 = omprt.Site{Source: target.Source{File: "operands.go", Line: 186, Column: 4}}
+var ompSite_operands_10 = omprt.Site{Source: target.Source{File: "operands.go", Line: 186, Column: 4}, Plan: &omprt.Plan{Footprint: "param 0;load r0;read r1;write r1;share int64 < 0 4096 1;end"}}
 
 var ompSite_operands_11 = omprt.Site{Source: target.Source{File: "operands.go", Line: 213, Column: 3}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 0, Name: "at", Writes: ".", Access: omprt.Reduced},
-}}}
+}, Footprint: "need 0;param 0;load r1;read r2;write r2;maybe;any bool;if r6;any int64;param 1;load r9;len r10;within r8 r11;need r12;any int64;within r14 r11;need r15;index r10 r8;read r17;index r10 r14;read r19;end;end"}}
 
 var ompSite_operands_12 = omprt.Site{Source: target.Source{File: "operands.go", Line: 228, Column: 3}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 0, Name: "at", Writes: ".", Access: omprt.Reduced},
-}}}
+}, Footprint: "need 0;param 0;load r1;read r2;write r2;maybe;any bool;if r6;any int64;param 1;load r9;len r10;within r8 r11;need r12;any int64;within r14 r11;need r15;index r10 r8;read r17;index r10 r14;read r19;end;end"}}
 
 var ompSite_operands_13 = omprt.Site{Source: target.Source{File: "operands.go", Line: 243, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 0, Name: "found", Writes: ".", Access: omprt.Reduced},
-}}}
+}, Footprint: "param 0;load r0;read r1;write r1;param 1;load r4;len r5;share int64 < 0 r6 1;within r7 r6;need r8;index r5 r7;read r10;end"}}
 
 var ompSite_operands_14 = omprt.Site{Source: target.Source{File: "operands.go", Line: 253, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 0, Name: "found", Writes: ".", Access: omprt.Reduced},
-}}}
+}, Footprint: "param 0;load r0;read r1;write r1;param 1;load r4;len r5;share int64 < 0 r6 1;within r7 r6;need r8;index r5 r7;read r10;end"}}

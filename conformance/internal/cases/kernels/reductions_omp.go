@@ -1742,7 +1742,7 @@ var _ = omprt.CheckFormat(1, "reductions.go")
 var ompSite_reductions_0 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 64, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 0, Name: "a", Writes: ".", Access: omprt.Reduced},
 	{Param: 1, Name: "b", Writes: ".", Access: omprt.Reduced},
-}}}
+}, Footprint: "param 0;load r0;read r1;write r1;param 1;load r4;read r5;write r5;share uint32 < 0 10000 1;end"}}
 
 var ompSite_reductions_1 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 82, Column: 2}}
 
@@ -1751,38 +1751,38 @@ var ompSite_reductions_2 = omprt.Site{Source: target.Source{File: "reductions.go
 var ompSite_reductions_3 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 84, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 0, Name: "sum", Writes: ".", Access: omprt.Reduced},
 	{Param: 1, Name: "x", Reads: "."},
-}}}
+}, Footprint: "param 0;load r0;read r1;write r1;param 1;load r4;len r5;share int64 < 0 r6 1;within r7 r6;need r8;index r5 r7;read r10;end"}}
 
 var ompSite_reductions_4 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 90, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 0, Name: "sum", Writes: ".", Access: omprt.Reduced},
 	{Param: 1, Name: "x", Reads: "."},
-}}}
+}, Footprint: "param 0;load r0;read r1;write r1;param 1;load r4;len r5;share int64 < 0 r6 1;within r7 r6;need r8;index r5 r7;read r10;end"}}
 
 var ompSite_reductions_5 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 96, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 0, Name: "sum", Writes: ".", Access: omprt.Reduced},
 	{Param: 1, Name: "x", Reads: "."},
 	{Param: 2, Name: "y", Reads: "."},
-}}}
+}, Footprint: "param 0;load r0;read r1;write r1;param 1;load r4;len r5;share int64 < 0 r6 1;within r7 r6;need r8;param 2;load r10;len r11;within r7 r12;need r13;index r5 r7;read r15;index r11 r7;read r17;end"}}
 
 var ompSite_reductions_6 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 102, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 0, Name: "sum", Writes: ".", Access: omprt.Reduced},
 	{Param: 1, Name: "top", Writes: ".", Access: omprt.Reduced},
 	{Param: 2, Name: "x", Reads: "."},
-}}}
+}, Footprint: "param 0;load r0;read r1;write r1;param 1;load r4;read r5;write r5;param 2;load r8;len r9;share int64 < 0 r10 1;within r11 r10;need r12;index r9 r11;read r14;end"}}
 
 var ompSite_reductions_7 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 109, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 2, Name: "x", Reads: "."},
-}}}
+}, Footprint: "param 0;load r0;read r1;write r1;param 1;load r4;read r5;write r5;param 2;load r8;len r9;share int64 < 0 r10 1;within r11 r10;need r12;index r9 r11;read r14;end;share int64 < 0 r10 1;within r17 r10;need r18;index r9 r17;read r20;end"}}
 
 var ompSite_reductions_8 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 123, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 1, Name: "x", Reads: "."},
-}}}
+}, Footprint: "param 0;load r0;read r1;write r1;param 1;load r4;len r5;share int64 < 0 r6 1;within r7 r6;need r8;index r5 r7;read r10;end"}}
 
 var _ = target.ThreadNum
 
 var ompSite_reductions_10 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 143, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 0, Name: "sum", Writes: ".", Access: omprt.Reduced},
-}}}
+}, Footprint: "param 0;load r0;read r1;write r1;share int64 < 0 10000 1;end"}}
 
 var ompSite_reductions_11 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 168, Column: 2}}
 
@@ -1790,28 +1790,28 @@ var ompSite_reductions_12 = omprt.Site{Source: target.Source{File: "reductions.g
 
 var ompSite_reductions_13 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 170, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 1, Name: "x", Reads: "."},
-}}}
+}, Footprint: "lose 0;need 0;store all;share int64 < 0 1000 1;for int64 < 0 32 1;any int64;and r5 9223372036854775807;within r4 r6;need r7;mul r3 32;add r9 r4;param 1;load r11;len r12;within r10 r13;need r14;index r12 r10;read r16;end;end"}}
 
 var ompSite_reductions_14 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 178, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 1, Name: "x", Reads: "."},
-}}}
+}, Footprint: "lose 0;need 0;store all;share int64 < 0 1000 1;for int64 < 0 32 1;any int64;and r5 9223372036854775807;within r4 r6;need r7;any int64;and r9 9223372036854775807;within r4 r10;need r11;mul r3 32;add r13 r4;param 1;load r15;len r16;within r14 r17;need r18;index r16 r14;read r20;end;end"}}
 
 var ompSite_reductions_15 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 186, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 1, Name: "x", Reads: "."},
 	{Param: 2, Name: "y", Reads: "."},
-}}}
+}, Footprint: "lose 0;need 0;store all;share int64 < 0 1000 1;for int64 < 0 32 1;any int64;and r5 9223372036854775807;within r4 r6;need r7;mul r3 32;add r9 r4;param 1;load r11;len r12;within r10 r13;need r14;param 2;load r16;len r17;within r10 r18;need r19;index r12 r10;read r21;index r17 r10;read r23;end;end"}}
 
 var ompSite_reductions_16 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 194, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 2, Name: "x", Reads: "."},
-}}}
+}, Footprint: "lose 0;lose 1;need 0;store all;share int64 < 0 1000 1;for int64 < 0 32 1;any int64;and r6 9223372036854775807;within r5 r7;need r8;mul r4 32;add r10 r5;param 2;load r12;len r13;within r11 r14;need r15;any int64;and r17 9223372036854775807;within r5 r18;need r19;any int64;and r21 9223372036854775807;within r5 r22;need r23;index r13 r11;read r25;end;end"}}
 
 var ompSite_reductions_17 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 203, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 2, Name: "x", Reads: "."},
-}}}
+}, Footprint: "lose 0;lose 1;need 0;store all;share int64 < 0 1000 1;for int64 < 0 32 1;any int64;and r6 9223372036854775807;within r5 r7;need r8;mul r4 32;add r10 r5;param 2;load r12;len r13;within r11 r14;need r15;index r13 r11;read r17;end;end;share int64 < 0 1000 1;for int64 < 0 32 1;any int64;and r23 9223372036854775807;within r22 r24;need r25;any int64;and r27 9223372036854775807;within r22 r28;need r29;mul r21 32;add r31 r22;param 2;load r33;len r34;within r32 r35;need r36;index r34 r32;read r38;end;end"}}
 
 var ompSite_reductions_18 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 221, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 1, Name: "x", Reads: "."},
 	{Param: 2, Name: "tops", Writes: "."},
-}}}
+}, Footprint: "lose 0;need 0;store all;any int64;lt r3 0;if r4;param 2;load r6;len r7;within 0 r8;need r9;index r7 0;read r11;write r11;end;share int64 < 0 1000 1;for int64 < 0 32 1;any int64;and r17 9223372036854775807;within r16 r18;need r19;mul r15 32;add r21 r16;param 1;load r23;len r24;within r22 r25;need r26;index r24 r22;read r28;end;end"}}
 
-var ompSite_reductions_19 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 243, Column: 2}}
+var ompSite_reductions_19 = omprt.Site{Source: target.Source{File: "reductions.go", Line: 243, Column: 2}, Plan: &omprt.Plan{Footprint: "lose 0;need 0;store all;share int64 < 0 10000 1;for int64 < 0 32 1;any int64;and r5 9223372036854775807;within r4 r6;need r7;end;end"}}

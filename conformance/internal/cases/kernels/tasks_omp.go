@@ -646,17 +646,17 @@ func tasksOfGoroutines(t *suite.T) {
 
 var _ = omprt.CheckFormat(1, "tasks.go")
 
-var ompSite_tasks_0 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 63, Column: 2}}
+var ompSite_tasks_0 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 63, Column: 2}, Plan: &omprt.Plan{Footprint: "any int64;wrap uint32 r0;eq r1 0;not r2;if r3;param 0;load r5;write r6;param 1;load r8;write r9;end"}}
 
-var ompSite_tasks_1 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 94, Column: 3}}
+var ompSite_tasks_1 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 94, Column: 3}, Plan: &omprt.Plan{Footprint: "param 0;load r0;lt 0 r1;any int64;wrap uint32 r3;eq r4 0;not r5;either r2 r6;if r7;param 1;load r9;len r10;lt 0 r11;need r12;read r10;write r10;share int64 < 0 8 1;for int64 < 0 8 1;for int64 < 0 8 1;mul r16 8;add r19 r17;param 3;load r21;len r22;within r20 r23;need r24;add r19 r18;param 4;load r27;len r28;within r26 r29;need r30;mul r18 8;add r32 r17;param 5;load r34;len r35;within r33 r36;need r37;index r22 r20;read r39;index r28 r26;read r41;index r35 r33;read r43;write r39;end;end;end;end"}}
 
-var ompSite_tasks_2 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 119, Column: 2}}
+var ompSite_tasks_2 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 119, Column: 2}, Plan: &omprt.Plan{Footprint: "any int64;wrap uint32 r0;eq r1 0;not r2;if r3;param 0;load r5;read r6;write r6;end"}}
 
-var ompSite_tasks_3 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 123, Column: 2}}
+var ompSite_tasks_3 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 123, Column: 2}, Plan: &omprt.Plan{Footprint: "any int64;wrap uint32 r0;eq r1 0;not r2;any bool;both r3 r4;if r5;param 0;load r7;read r8;write r8;end"}}
 
 var _ = target.IsInitialDevice
 
-var ompSite_tasks_5 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 127, Column: 2}}
+var ompSite_tasks_5 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 127, Column: 2}, Plan: &omprt.Plan{Footprint: "any bool;if r0;param 0;load r2;read r3;write r3;end"}}
 
 var ompSite_tasks_6 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 139, Column: 3}}
 
@@ -664,14 +664,14 @@ var ompSite_tasks_7 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 1
 
 var ompSite_tasks_8 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 151, Column: 3}}
 
-var ompSite_tasks_9 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 140, Column: 3}}
+var ompSite_tasks_9 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 140, Column: 3}, Plan: &omprt.Plan{Footprint: "any int64;wrap uint32 r0;eq r1 0;not r2;if r3;param 0;load r5;len r6;for int64 < 0 r7 1;within r8 r7;need r9;param 1;load r11;len r12;within r8 r13;need r14;index r6 r8;read r16;index r12 r8;read r18;write r16;write r18;end;end"}}
 
-var ompSite_tasks_10 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 146, Column: 3}}
+var ompSite_tasks_10 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 146, Column: 3}, Plan: &omprt.Plan{Footprint: "param 0;load r0;len r1;for int64 < 0 r2 1;within r3 r2;need r4;param 1;load r6;len r7;within r3 r8;need r9;index r1 r3;read r11;index r7 r3;read r13;write r11;write r13;end"}}
 
-var ompSite_tasks_11 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 162, Column: 2}}
+var ompSite_tasks_11 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 162, Column: 2}, Plan: &omprt.Plan{Footprint: "any int64;wrap uint32 r0;eq r1 0;not r2;if r3;param 0;load r5;len r6;for int64 < 0 r7 1;index r6 r8;read r9;param 1;load r11;read r12;write r12;end;end"}}
 
-var ompSite_tasks_12 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 168, Column: 2}}
+var ompSite_tasks_12 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 168, Column: 2}, Plan: &omprt.Plan{Footprint: "param 0;load r0;read r1;write r1;param 1;load r4;len r5;for int64 < 0 r6 1;index r5 r7;read r8;end"}}
 
 var ompSite_tasks_13 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 181, Column: 2}}
 
-var ompSite_tasks_14 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 186, Column: 5}}
+var ompSite_tasks_14 = omprt.Site{Source: target.Source{File: "tasks.go", Line: 186, Column: 5}, Plan: &omprt.Plan{Footprint: "share int64 < 0 182 1;any bool;if r1;param 0;load r3;read r4;write r4;end;end"}}

@@ -942,9 +942,9 @@ var _ = omprt.CheckFormat(1, "constructs.go")
 
 var ompSite_constructs_0 = omprt.Site{Source: target_2.Source{File: "constructs.go", Line: 51, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 0, Name: "v.cells", Writes: "."},
-}}}
+}, Footprint: "share int64 < 0 1024 1;param 0;load r1;len r2;within r0 r3;need r4;index r2 r0;read r6;write r6;end"}}
 
-var ompSite_constructs_1 = omprt.Site{Source: target_2.Source{File: "constructs.go", Line: 59, Column: 2}}
+var ompSite_constructs_1 = omprt.Site{Source: target_2.Source{File: "constructs.go", Line: 59, Column: 2}, Plan: &omprt.Plan{Footprint: "share int64 < 0 1024 1;param 0;load r1;field r2 0;load r3;len r4;within r0 r5;need r6;index r4 r0;read r8;write r8;eq r0 0;if r11;param 1;load r13;write r14;end;end"}}
 
 var ompSite_constructs_2 = omprt.Site{Source: target_2.Source{File: "constructs.go", Line: 71, Column: 2}}
 
@@ -964,18 +964,18 @@ var ompSite_constructs_9 = omprt.Site{Source: target_2.Source{File: "constructs.
 
 var ompSite_constructs_10 = omprt.Site{Source: target_2.Source{File: "constructs.go", Line: 94, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 0, Name: "v.cells", Writes: "."},
-}}}
+}, Footprint: "share int64 < 0 1024 1;param 0;load r1;len r2;within r0 r3;need r4;index r2 r0;write r6;end"}}
 
-var ompSite_constructs_11 = omprt.Site{Source: target_2.Source{File: "constructs.go", Line: 145, Column: 3}}
+var ompSite_constructs_11 = omprt.Site{Source: target_2.Source{File: "constructs.go", Line: 145, Column: 3}, Plan: &omprt.Plan{Footprint: "for int64 < 0 2 1;param 0;load r1;len r2;lt 0 r3;need r4;within r0 2;need r6;param 1;load r8;len r9;lt 0 r10;need r11;within r0 4;need r13;index r2 r0;field r15 0;read r16;field r15 2;write r18;write r16;index r9 r0;field r21 0;read r22;field r21 2;write r24;write r22;end"}}
 
-var ompSite_constructs_12 = omprt.Site{Source: target_2.Source{File: "constructs.go", Line: 152, Column: 3}}
+var ompSite_constructs_12 = omprt.Site{Source: target_2.Source{File: "constructs.go", Line: 152, Column: 3}, Plan: &omprt.Plan{Footprint: "for int64 < 0 2 1;param 0;load r1;len r2;lt 0 r3;need r4;within r0 2;need r6;param 1;load r8;len r9;lt 0 r10;need r11;within r0 4;need r13;index r2 r0;field r15 0;read r16;field r15 2;write r18;write r16;index r9 r0;field r21 0;read r22;field r21 2;write r24;write r22;end"}}
 
-var ompSite_constructs_13 = omprt.Site{Source: target_2.Source{File: "constructs.go", Line: 161, Column: 3}}
+var ompSite_constructs_13 = omprt.Site{Source: target_2.Source{File: "constructs.go", Line: 161, Column: 3}, Plan: &omprt.Plan{Footprint: "need 0;for int64 < 0 2 1;param 0;load r2;len r3;lt 0 r4;need r5;within r1 2;need r7;param 1;load r9;len r10;lt 0 r11;need r12;within r1 4;need r14;index r3 r1;field r16 0;field r17 0;read r18;field r17 2;write r20;write r18;index r10 r1;field r23 0;field r24 0;read r25;field r24 2;write r27;write r25;end"}}
 
-var ompSite_constructs_14 = omprt.Site{Source: target_2.Source{File: "constructs.go", Line: 168, Column: 3}}
+var ompSite_constructs_14 = omprt.Site{Source: target_2.Source{File: "constructs.go", Line: 168, Column: 3}, Plan: &omprt.Plan{Footprint: "for int64 < 0 2 1;param 0;load r1;len r2;lt 0 r3;need r4;within r0 2;need r6;param 1;load r8;len r9;lt 0 r10;need r11;within r0 4;need r13;index r2 r0;field r15 0;field r16 0;read r17;field r16 2;write r19;write r17;index r9 r0;field r22 0;field r23 0;read r24;field r23 2;write r26;write r24;end"}}
 
-var ompSite_constructs_15 = omprt.Site{Source: target_2.Source{File: "constructs.go", Line: 177, Column: 3}}
+var ompSite_constructs_15 = omprt.Site{Source: target_2.Source{File: "constructs.go", Line: 177, Column: 3}, Plan: &omprt.Plan{Footprint: "need 0;for int64 < 0 2 1;param 0;load r2;len r3;lt 0 r4;need r5;within r1 2;need r7;param 1;load r9;len r10;lt 0 r11;need r12;within r1 4;need r14;index r3 r1;field r16 1;field r17 0;read r18;field r17 2;write r20;write r18;index r10 r1;field r23 1;field r24 0;read r25;field r24 2;write r27;write r25;end"}}
 
-var ompSite_constructs_16 = omprt.Site{Source: target_2.Source{File: "constructs.go", Line: 184, Column: 3}}
+var ompSite_constructs_16 = omprt.Site{Source: target_2.Source{File: "constructs.go", Line: 184, Column: 3}, Plan: &omprt.Plan{Footprint: "for int64 < 0 2 1;param 0;load r1;len r2;lt 0 r3;need r4;within r0 2;need r6;param 1;load r8;len r9;lt 0 r10;need r11;within r0 4;need r13;index r2 r0;field r15 1;field r16 0;read r17;field r16 2;write r19;write r17;index r9 r0;field r22 1;field r23 0;read r24;field r23 2;write r26;write r24;end"}}
 
 var ompSite_constructs_17 = omprt.Site{Source: target_2.Source{File: "constructs.go", Line: 122, Column: 1}}

@@ -1316,13 +1316,13 @@ var ompSite_modifiers_2 = omprt.Site{Source: target.Source{File: "modifiers.go",
 
 var ompSite_modifiers_3 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 92, Column: 2}}
 
-var ompSite_modifiers_4 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 73, Column: 2}}
+var ompSite_modifiers_4 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 73, Column: 2}, Plan: &omprt.Plan{Footprint: "param 0;load r0;field r1 1;write r2"}}
 
-var ompSite_modifiers_5 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 76, Column: 2}}
+var ompSite_modifiers_5 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 76, Column: 2}, Plan: &omprt.Plan{Footprint: "param 0;load r0;write r1"}}
 
-var ompSite_modifiers_6 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 83, Column: 3}}
+var ompSite_modifiers_6 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 83, Column: 3}, Plan: &omprt.Plan{Footprint: "param 0;load r0;field r1 1;write r2"}}
 
-var ompSite_modifiers_7 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 87, Column: 3}}
+var ompSite_modifiers_7 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 87, Column: 3}, Plan: &omprt.Plan{Footprint: "param 0;load r0;write r1"}}
 
 var ompSite_modifiers_8 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 97, Column: 2}}
 
@@ -1356,7 +1356,7 @@ var ompSite_modifiers_22 = omprt.Site{Source: target.Source{File: "modifiers.go"
 
 var ompSite_modifiers_23 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 225, Column: 2}}
 
-var ompSite_modifiers_24 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 226, Column: 2}}
+var ompSite_modifiers_24 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 226, Column: 2}, Plan: &omprt.Plan{Footprint: "lose 0;lose 1;any bool;need r2;any bool;need r4;any bool;need r6;any bool;need r8;store int32"}}
 
 var ompSite_modifiers_25 = omprt.Site{Source: target.Source{File: "modifiers.go", Line: 236, Column: 3}}
 

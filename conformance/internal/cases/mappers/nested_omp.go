@@ -752,17 +752,17 @@ var ompReady_11 = ompMapper_station.Define(func(s *station, parts *target_2.Part
 
 var _ = omprt.CheckFormat(1, "nested.go")
 
-var ompSite_nested_0 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 103, Column: 3}}
+var ompSite_nested_0 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 103, Column: 3}, Plan: &omprt.Plan{Footprint: "param 0;load r0;field r1 1;field r2 1;load r3;len r4;within 0 r5;need r6;within 1 r5;need r8;field r2 2;field r10 1;load r11;len r12;within 0 r13;need r14;within 1 r13;need r16;field r2 0;read r18;field r10 0;read r20;index r4 0;write r22;index r4 1;write r24;index r12 0;write r26;index r12 1;write r28;field r1 0;read r30;field r1 2;read r32;write r30;write r18;write r20"}}
 
-var ompSite_nested_1 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 111, Column: 3}}
+var ompSite_nested_1 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 111, Column: 3}, Plan: &omprt.Plan{Footprint: "param 0;load r0;len r1;lt 0 r2;need r3;field r1 1;field r5 1;load r6;len r7;within 0 r8;need r9;within 1 r8;need r11;field r5 2;field r13 1;load r14;len r15;within 0 r16;need r17;within 1 r16;need r19;field r5 0;read r21;field r13 0;read r23;index r7 0;write r25;index r7 1;write r27;index r15 0;write r29;index r15 1;write r31;field r1 0;read r33;field r1 2;read r35;write r33;write r21;write r23"}}
 
-var ompSite_nested_2 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 119, Column: 3}}
+var ompSite_nested_2 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 119, Column: 3}, Plan: &omprt.Plan{Footprint: "param 0;load r0;len r1;lt 0 r2;need r3;field r1 1;field r5 1;load r6;len r7;within 0 r8;need r9;within 1 r8;need r11;field r5 2;field r13 1;load r14;len r15;within 0 r16;need r17;within 1 r16;need r19;field r5 0;read r21;field r13 0;read r23;index r7 0;write r25;index r7 1;write r27;index r15 0;write r29;index r15 1;write r31;field r1 0;read r33;field r1 2;read r35;write r33;write r21;write r23"}}
 
-var ompSite_nested_3 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 127, Column: 3}}
+var ompSite_nested_3 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 127, Column: 3}, Plan: &omprt.Plan{Footprint: "for int64 < 0 2 1;within r0 2;need r1;param 0;load r3;index r4 r0;field r5 1;field r6 1;load r7;len r8;within 0 r9;need r10;within 1 r9;need r12;field r6 2;field r14 1;load r15;len r16;within 0 r17;need r18;within 1 r17;need r20;field r6 0;read r22;field r14 0;read r24;index r8 0;write r26;index r8 1;write r28;index r16 0;write r30;index r16 1;write r32;field r5 0;read r34;field r5 2;read r36;write r34;write r22;write r24;end"}}
 
-var ompSite_nested_4 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 138, Column: 3}}
+var ompSite_nested_4 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 138, Column: 3}, Plan: &omprt.Plan{Footprint: "need 0;param 0;load r1;len r2;lt r3 10;not r4;need r5;array r2 10;index r7 1;field r8 1;field r9 1;load r10;len r11;within 0 r12;need r13;within 1 r12;need r15;field r9 2;field r17 1;load r18;len r19;within 0 r20;need r21;within 1 r20;need r23;field r9 0;read r25;field r17 0;read r27;index r11 0;write r29;index r11 1;write r31;index r19 0;write r33;index r19 1;write r35;field r8 0;read r37;field r8 2;read r39;write r37;write r25;write r27"}}
 
-var ompSite_nested_5 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 156, Column: 2}}
+var ompSite_nested_5 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 156, Column: 2}, Plan: &omprt.Plan{Footprint: "need 0;param 0;load r1;len r2;lt r3 10;not r4;need r5;array r2 10;index r7 1;field r8 0;read r9;field r8 1;field r11 0;read r12;index r7 0;field r14 0;write r15;write r12;field r8 2;write r18"}}
 
 var ompSite_nested_6 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 203, Column: 2}}
 
@@ -770,9 +770,9 @@ var ompSite_nested_7 = omprt.Site{Source: target_2.Source{File: "nested.go", Lin
 
 var ompSite_nested_8 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 206, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 0, Name: "forest", Reads: "Branches.Live Live", Writes: "Branches.Leaves.Height Branches.Leaves.Width"},
-}}}
+}, Footprint: "param 0;load r0;len r1;share int64 < 0 r2 1;within r3 r2;need r4;index r1 r3;field r6 1;read r7;load r7;for int64 < 0 r9 1;field r6 0;load r11;len r12;within r10 r13;need r14;index r12 r10;field r16 1;read r17;load r17;for int64 < 0 r19 1;field r16 0;load r21;len r22;within r20 r23;need r24;index r22 r20;field r26 0;read r27;field r26 1;read r29;write r27;write r29;end;end;end"}}
 
-var ompSite_nested_9 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 235, Column: 3}}
+var ompSite_nested_9 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 235, Column: 3}, Plan: &omprt.Plan{Footprint: "param 0;load r0;len r1;lt 0 r2;need r3;field r1 1;field r5 1;load r6;len r7;within 0 r8;need r9;within 1 r8;need r11;field r1 3;load r13;len r14;within 1 r15;need r16;field r5 0;read r18;index r14 1;read r20;index r7 0;write r22;index r7 1;write r24;field r1 0;write r26;write r18;write r20"}}
 
 var ompSite_nested_10 = omprt.Site{Source: target_2.Source{File: "nested.go", Line: 65, Column: 1}}
 

@@ -459,18 +459,18 @@ var _ = omprt.Provide("github.com/omptarget-go/omptarget/conformance/internal/ca
 
 var _ = omprt.CheckFormat(1, "order.go")
 
-var ompSite_order_0 = omprt.Site{Source: target.Source{File: "order.go", Line: 45, Column: 3}}
+var ompSite_order_0 = omprt.Site{Source: target.Source{File: "order.go", Line: 45, Column: 3}, Plan: &omprt.Plan{Footprint: "param 0;load r0;len r1;lt 0 r2;need r3;index r1 1;read r5;write r5"}}
 
-var ompSite_order_1 = omprt.Site{Source: target.Source{File: "order.go", Line: 49, Column: 3}}
+var ompSite_order_1 = omprt.Site{Source: target.Source{File: "order.go", Line: 49, Column: 3}, Plan: &omprt.Plan{Footprint: "param 0;load r0;field r1 0;load r2;len r3;lt 0 r4;need r5;index r3 1;read r7;write r7"}}
 
 var ompSite_order_2 = omprt.Site{Source: target.Source{File: "order.go", Line: 70, Column: 3}}
 
 var ompSite_order_3 = omprt.Site{Source: target.Source{File: "order.go", Line: 85, Column: 3}}
 
-var ompSite_order_4 = omprt.Site{Source: target.Source{File: "order.go", Line: 82, Column: 3}}
+var ompSite_order_4 = omprt.Site{Source: target.Source{File: "order.go", Line: 82, Column: 3}, Plan: &omprt.Plan{Footprint: "param 0;load r0;field r1 0;load r2;len r3;lt 0 r4;need r5;index r3 1;read r7;write r7"}}
 
 var ompSite_order_5 = omprt.Site{Source: target.Source{File: "order.go", Line: 111, Column: 3}}
 
-var ompSite_order_6 = omprt.Site{Source: target.Source{File: "order.go", Line: 112, Column: 3}}
+var ompSite_order_6 = omprt.Site{Source: target.Source{File: "order.go", Line: 112, Column: 3}, Plan: &omprt.Plan{Footprint: "param 0;load r0;write r1"}}
 
 var ompSite_order_7 = omprt.Site{Source: target.Source{File: "order.go", Line: 118, Column: 3}}

@@ -1148,7 +1148,7 @@ var ompSite_pointee_8 = omprt.Site{Source: target.Source{File: "pointee.go", Lin
 
 var ompSite_pointee_9 = omprt.Site{Source: target.Source{File: "pointee.go", Line: 191, Column: 2}}
 
-var ompSite_pointee_10 = omprt.Site{Source: target.Source{File: "pointee.go", Line: 182, Column: 3}}
+var ompSite_pointee_10 = omprt.Site{Source: target.Source{File: "pointee.go", Line: 182, Column: 3}, Plan: &omprt.Plan{Footprint: "for int64 < 0 2 1;within r0 2;need r1;param 0;load r3;index r4 r0;field r5 3;load r6;len r7;lt 0 r8;need r9;field r5 0;read r11;index r7 9;read r13;param 1;load r15;index r16 r0;write r17;end"}}
 
 var ompSite_pointee_11 = omprt.Site{Source: target.Source{File: "pointee.go", Line: 210, Column: 2}}
 
@@ -1158,9 +1158,9 @@ var ompSite_pointee_13 = omprt.Site{Source: target.Source{File: "pointee.go", Li
 
 var ompSite_pointee_14 = omprt.Site{Source: target.Source{File: "pointee.go", Line: 241, Column: 2}}
 
-var ompSite_pointee_15 = omprt.Site{Source: target.Source{File: "pointee.go", Line: 238, Column: 2}}
+var ompSite_pointee_15 = omprt.Site{Source: target.Source{File: "pointee.go", Line: 238, Column: 2}, Plan: &omprt.Plan{Footprint: "for int64 < 0 2 1;within r0 2;need r1;param 0;load r3;index r4 r0;field r5 3;load r6;len r7;lt 0 r8;need r9;field r5 0;write r11;field r5 1;write r13;write r7;end"}}
 
-var ompSite_pointee_16 = omprt.Site{Source: target.Source{File: "pointee.go", Line: 246, Column: 3}}
+var ompSite_pointee_16 = omprt.Site{Source: target.Source{File: "pointee.go", Line: 246, Column: 3}, Plan: &omprt.Plan{Footprint: "for int64 < 0 2 1;within r0 2;need r1;param 0;load r3;index r4 r0;field r5 3;load r6;len r7;lt 0 r8;need r9;field r5 0;write r11;field r5 1;write r13;write r7;end"}}
 
 var ompSite_pointee_17 = omprt.Site{Source: target.Source{File: "pointee.go", Line: 268, Column: 2}}
 

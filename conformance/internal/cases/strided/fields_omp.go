@@ -722,7 +722,7 @@ var _ = omprt.CheckFormat(1, "fields.go")
 
 var ompSite_fields_0 = omprt.Site{Source: target_2.Source{File: "fields.go", Line: 80, Column: 2}}
 
-var ompSite_fields_1 = omprt.Site{Source: target_2.Source{File: "fields.go", Line: 82, Column: 3}}
+var ompSite_fields_1 = omprt.Site{Source: target_2.Source{File: "fields.go", Line: 82, Column: 3}, Plan: &omprt.Plan{Footprint: "param 0;load r0;field r1 1;read r2;load r2;for int64 < 0 r4 1;within r5 16;need r6;field r1 0;index r8 r5;read r9;write r9;end"}}
 
 var ompSite_fields_2 = omprt.Site{Source: target_2.Source{File: "fields.go", Line: 94, Column: 3}}
 

@@ -401,9 +401,9 @@ var _ = omprt.CheckFormat(1, "close.go")
 
 var ompSite_close_0 = omprt.Site{Source: target.Source{File: "close.go", Line: 37, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 2, Name: "sums", Writes: "."},
-}}}
+}, Footprint: "need 0;for int64 < 0 256 1;param 0;load r2;len r3;within r1 r4;need r5;param 1;load r7;len r8;lt r9 256;not r10;need r11;within r1 256;need r13;param 2;load r15;len r16;lt r17 2;not r18;need r19;index r3 r1;read r21;write r21;array r8 256;index r24 r1;read r25;write r25;array r16 2;index r28 0;read r29;write r29;index r28 1;read r32;write r32;end"}}
 
-var ompSite_close_1 = omprt.Site{Source: target.Source{File: "close.go", Line: 51, Column: 3}}
+var ompSite_close_1 = omprt.Site{Source: target.Source{File: "close.go", Line: 51, Column: 3}, Plan: &omprt.Plan{Footprint: "need 0;for int64 < 0 256 1;param 0;load r2;len r3;within r1 r4;need r5;param 1;load r7;len r8;lt r9 256;not r10;need r11;within r1 256;need r13;index r3 r1;read r15;write r15;array r8 256;index r18 r1;read r19;write r19;end"}}
 
 var ompSite_close_2 = omprt.Site{Source: target.Source{File: "close.go", Line: 90, Column: 2}}
 
@@ -411,7 +411,7 @@ var ompSite_close_3 = omprt.Site{Source: target.Source{File: "close.go", Line: 9
 
 var ompSite_close_4 = omprt.Site{Source: target.Source{File: "close.go", Line: 67, Column: 3}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 0, Name: "a", Writes: "."},
-}}}
+}, Footprint: "any bool;not r0;if r1;param 0;load r3;len r4;within 0 r5;need r6;index r4 0;read r8;write r8;end"}}
 
 var _ = target.IsInitialDevice
 
@@ -427,6 +427,6 @@ var ompSite_close_10 = omprt.Site{Source: target.Source{File: "close.go", Line: 
 
 var ompSite_close_11 = omprt.Site{Source: target.Source{File: "close.go", Line: 105, Column: 2}}
 
-var ompSite_close_12 = omprt.Site{Source: target.Source{File: "close.go", Line: 102, Column: 2}}
+var ompSite_close_12 = omprt.Site{Source: target.Source{File: "close.go", Line: 102, Column: 2}, Plan: &omprt.Plan{Footprint: "param 0;load r0;field r1 0;read r2;field r1 1;read r4;write r2;write r4"}}
 
 var ompSite_close_13 = omprt.Site{Source: target.Source{File: "close.go", Line: 117, Column: 2}}

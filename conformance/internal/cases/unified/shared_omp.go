@@ -527,7 +527,7 @@ var _ = omprt.CheckFormat(1, "shared.go")
 var ompSite_shared_0 = omprt.Site{Source: target.Source{File: "shared.go", Line: 54, Column: 3}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 1, Name: "slice", Writes: "."},
 	{Param: 2, Name: "array", Writes: "."},
-}}}
+}, Footprint: "param 0;load r0;write r1;for int64 < 0 256 1;param 1;load r4;len r5;within r3 r6;need r7;param 2;load r9;len r10;lt r11 256;not r12;need r13;within r3 256;need r15;index r5 r3;read r17;write r17;array r10 256;index r20 r3;read r21;write r21;end"}}
 
 var _ = target.IsInitialDevice
 
@@ -535,21 +535,21 @@ var ompSite_shared_2 = omprt.Site{Source: target.Source{File: "shared.go", Line:
 	{Param: 0, Name: "sums", Writes: "."},
 	{Param: 1, Name: "slice", Reads: "."},
 	{Param: 2, Name: "array", Reads: "."},
-}}}
+}, Footprint: "for int64 < 0 256 1;param 0;load r1;len r2;lt r3 2;not r4;need r5;param 1;load r7;len r8;within r0 r9;need r10;param 2;load r12;len r13;lt r14 256;not r15;need r16;within r0 256;need r18;array r2 2;index r20 0;read r21;index r8 r0;read r23;write r21;index r20 1;read r26;array r13 256;index r28 r0;read r29;write r26;end"}}
 
-var ompSite_shared_3 = omprt.Site{Source: target.Source{File: "shared.go", Line: 92, Column: 2}}
+var ompSite_shared_3 = omprt.Site{Source: target.Source{File: "shared.go", Line: 92, Column: 2}, Plan: &omprt.Plan{Footprint: "lose 0;lose 1;lose 2;share int64 < 0 256 1;any int64;and r4 9223372036854775807;within r3 r5;need r6;any int64;and r8 9223372036854775807;within r3 r9;need r10;any int64;and r12 9223372036854775807;within r3 r13;need r14;store int32;end"}}
 
 var ompSite_shared_4 = omprt.Site{Source: target.Source{File: "shared.go", Line: 108, Column: 2}}
 
 var ompSite_shared_5 = omprt.Site{Source: target.Source{File: "shared.go", Line: 113, Column: 3}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 1, Name: "x", Reads: "."},
 	{Param: 2, Name: "y", Reads: "."},
-}}}
+}, Footprint: "share int64 < 0 256 1;param 0;load r1;len r2;within r0 r3;need r4;param 1;load r6;len r7;within r0 r8;need r9;param 2;load r11;len r12;within r0 r13;need r14;index r7 r0;read r16;index r12 r0;read r18;index r2 r0;write r20;end"}}
 
-var ompSite_shared_6 = omprt.Site{Source: target.Source{File: "shared.go", Line: 132, Column: 2}}
+var ompSite_shared_6 = omprt.Site{Source: target.Source{File: "shared.go", Line: 132, Column: 2}, Plan: &omprt.Plan{Footprint: "param 0;load r0;len r1;within 0 r2;need r3;index r1 0;read r5;write r5"}}
 
 var ompSite_shared_7 = omprt.Site{Source: target.Source{File: "shared.go", Line: 150, Column: 3}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 2, Name: "table", Reads: "."},
-}}}
+}, Footprint: "any bool;not r0;if r1;any bool;need r3;param 2;load r5;len r6;lt r7 3;not r8;need r9;param 0;load r11;write r12;array r6 3;index r14 1;read r15;store int32;end"}}
 
 var ompSite_shared_8 = omprt.Site{Source: target.Source{File: "shared.go", Line: 142, Column: 1}}
