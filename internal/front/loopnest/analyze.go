@@ -157,17 +157,20 @@ func (x *executor) spend(steps int) {
 	}
 }
 
-// isStructured reports whether the executor can follow the control flow of s.
+// isStructured reports whether the executor can follow the control flow of s, apart from that of
+// its function literals.
 func isStructured(s ast.Stmt) bool {
-	for n := range ast.Preorder(s) {
+	structured := true
+	ast.Inspect(s, func(n ast.Node) bool {
 		switch n := n.(type) {
-		case *ast.DeferStmt, *ast.GoStmt, *ast.SelectStmt:
+		case *ast.FuncLit:
 			return false
+		case *ast.DeferStmt, *ast.GoStmt, *ast.SelectStmt:
+			structured = false
 		case *ast.BranchStmt:
-			if n.Tok == token.GOTO || n.Tok == token.FALLTHROUGH {
-				return false
-			}
+			structured = structured && n.Tok != token.GOTO && n.Tok != token.FALLTHROUGH
 		}
-	}
-	return true
+		return structured
+	})
+	return structured
 }

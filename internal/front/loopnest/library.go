@@ -30,18 +30,43 @@ func (x *executor) library(e *ast.CallExpr, f *types.Func, args []value, used bo
 		}
 		return nil, !strings.HasPrefix(name, "Div") && !strings.HasPrefix(name, "Rem")
 	case "fmt":
-		// Only operands with methods could make these write to the program's memory.
-		hasMethods := func(arg ast.Expr) bool { _, isBasic := x.info.TypeOf(arg).(*types.Basic); return !isBasic }
-		if !strings.HasPrefix(name, "Sprint") && !strings.HasPrefix(name, "Print") && name != "Errorf" || slices.ContainsFunc(e.Args, hasMethods) {
-			return nil, false
-		}
-		x.lose(args...)
-		x.check(e.Pos(), x.no)
-		return nil, true
+		return nil, (strings.HasPrefix(name, "Sprint") || strings.HasPrefix(name, "Print") || name == "Errorf") && x.harmlessCall(e, f, args)
+	case "cmp", "errors", "image", "image/color", "strconv", "strings", "unicode", "unicode/utf8":
+		return nil, x.harmlessCall(e, f, args)
 	case "sync/atomic":
 		return nil, x.atomicCall(e.Pos(), f, args, used)
 	}
 	return nil, x.program.IsQuery(f)
+}
+
+// harmlessCall executes a call that may panic, and reports true, if the function gets no way to write
+// to the program's memory. An argument with methods is a way, if it goes into an interface.
+func (x *executor) harmlessCall(e *ast.CallExpr, f *types.Func, args []value) bool {
+	var given []types.Type
+	if receiver := f.Signature().Recv(); receiver != nil {
+		given = append(given, receiver.Type())
+	}
+	for _, arg := range e.Args {
+		given = append(given, x.info.TypeOf(arg))
+	}
+	for _, t := range given {
+		_, isPredeclared := t.(*types.Basic)
+		if x.refers(t) && !x.isBasic(t, types.IsString) || !isPredeclared && takesInterface(f) {
+			return false
+		}
+	}
+	x.lose(args...)
+	x.check(e.Pos(), x.no)
+	return true
+}
+
+func takesInterface(f *types.Func) bool {
+	return slices.ContainsFunc(slices.Collect(f.Signature().Params().Variables()), func(v *types.Var) bool {
+		if list, ok := v.Type().(*types.Slice); ok {
+			return types.IsInterface(list.Elem())
+		}
+		return types.IsInterface(v.Type())
+	})
 }
 
 // atomicCall executes a function or a method of sync/atomic, and reports true, if it works on a number.
@@ -74,6 +99,7 @@ type Point struct{ X, Y int }
 type Rectangle struct{ Min, Max Point }
 
 func Pt(x, y int) Point { return Point{x, y} }
+func Rect(a, b, c, d int) Rectangle { return Rectangle{Point{min(a, c), min(b, d)}, Point{max(a, c), max(b, d)}} }
 func (p Point) Add(q Point) Point { return Point{p.X + q.X, p.Y + q.Y} }
 func (p Point) Sub(q Point) Point { return Point{p.X - q.X, p.Y - q.Y} }
 func (p Point) In(r Rectangle) bool { return r.has(p.X, p.Y) }

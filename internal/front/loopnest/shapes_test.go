@@ -51,6 +51,8 @@ func clamp(v, lo, hi int) int { if v < lo { return lo }; if v > hi { return hi }
 func sum(values ...int) (s int) { return values[0] + values[1] }
 func next(i *int) float64 { *i += 100; return 0 }
 func deep(n int) int { if n == 0 { return 0 }; return deep(n - 1) }
+type loud int
+func (loud) String() string { table[0]++; return "" }
 func opaque([]float64)
 var table []int
 var counter int
@@ -165,6 +167,20 @@ var shapes = []struct {
 	{"s := make([]float64, n); for i := range n { s[i] = x[i] }; y[0] = dot(s, x)", "x:R0+80 y:W0+8", ""},
 	{"_ = append(y, 1)", "y:?", ""},
 	{"atomic.AddInt64((*int64)(nil), 1)", "panics", ""},
+	{"_ = image.Rect(0, 0, n, n).Inset(1); y[idx[0]] = 1", "idx:R0+8 y:W80+8 panics", ""},
+	{"_ = fmt.Sprint(loud(n)); y[idx[0]] = 1", "idx:R0+8 y:w0+800 panics", ""},
+	{"func() { defer func() { y[1] = 1 }(); y[0] = 1 }(); x[0] = 1", "x:W0+8 y:? panics", ""},
+	{"outer: for i := range n { for j := range n { if x[j] > 0 { continue outer } }; y[i] = 1 }", "x:r0+80 y:w0+80", ""},
+	{"for i := range n { it := items[i]; p := &it; p.k = i; y[it.k] = 1 }", "items:R0+240 y:W0+80", ""},
+	{"var ps [2]*float64; ps[0] = &y[0]; *ps[0] = 1", "y:? panics", ""},
+	{"k := 0; ks := []*int{&k}; for _, p := range ks { *p = 1000 }; y[k] = 1", "y:w0+800 panics", ""},
+	{"f := (&matrix[float64]{y, n}).at; *f(0, 0) = 1", "y:? panics", ""},
+	{"for i := range n { switch i { case 0, 9: continue }; y[i] = 1 }", "y:W8+64", ""},
+	{"for i := range string(text) { y[i] = 1 }", "text:R0+100 y:w0+800 panics", ""},
+	{"rows[0] = y; rows[0][50] = 1", "rows:? rows:W0+24 y:? panics", ""},
+	{"_ = [101]float64(y)", "y:r0+800 panics", ""},
+	{"var m map[int]int; m[0] = 1", "panics", ""},
+	{"_ = make([]int, n-11)", "panics", ""},
 
 	{"for i := range y { y[i] = x[idx[i]] }", "idx:R0+800 x:r0+800 y:W0+800 panics", "idx:R0+800 x:r80+160 y:W0+800"},
 	{"for i := range y { if k := idx[i]; uint(k) < uint(n) { y[k] = 1 } }", "idx:R0+800 y:w0+80", "idx:R0+800"},
