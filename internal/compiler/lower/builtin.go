@@ -2,7 +2,6 @@ package lower
 
 import (
 	"go/ast"
-	"go/token"
 	"go/types"
 	"slices"
 
@@ -123,32 +122,4 @@ func (f *function) selectorOffset(call *ssa.Call) (offset int64) {
 		offset += offsetOf(t.Underlying().(*types.Struct), index)
 	}
 	return offset
-}
-
-// unevaluatedOperands returns the instructions of a block that compute the operand of unsafe.Sizeof, Alignof or
-// Offsetof. Go never evaluates it, so unsafe.Sizeof(s[0]) does not panic for an empty s. But in a generic
-// function the call is no constant, and package ssa treats it like any other.
-func unevaluatedOperands(b *ssa.BasicBlock) map[ssa.Instruction]bool {
-	unevaluated := map[ssa.Instruction]bool{}
-	var mark func(operand ssa.Value, lparen token.Pos)
-	mark = func(operand ssa.Value, lparen token.Pos) {
-		instr, ok := operand.(ssa.Instruction)
-		_, isPhi := operand.(*ssa.Phi)
-		// What is computed before the parenthesis is a variable's value, and its statement does run.
-		if !ok || isPhi || instr.Block() != b || instr.Pos().IsValid() && instr.Pos() < lparen || len(*operand.Referrers()) > 1 {
-			return
-		}
-		unevaluated[instr] = true
-		for _, inner := range instr.Operands(nil) {
-			mark(*inner, lparen)
-		}
-	}
-	for _, instr := range b.Instrs {
-		if call, ok := instr.(*ssa.Call); ok {
-			if builtin, ok := call.Call.Value.(*ssa.Builtin); ok && slices.Contains([]string{"Sizeof", "Alignof", "Offsetof"}, builtin.Name()) {
-				mark(call.Call.Args[0], call.Pos())
-			}
-		}
-	}
-	return unevaluated
 }

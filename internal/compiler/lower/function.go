@@ -105,11 +105,15 @@ func (f *function) body() {
 	blocks := f.reachable()
 	first, last := map[*ssa.BasicBlock]*ir.Block{}, map[*ssa.BasicBlock]*ir.Block{}
 	var pending []*pendingPhi
+	ranges := f.unevaluatedRanges()
 	for _, b := range blocks {
 		f.block = f.out.NewBlock()
 		first[b] = f.block
 		pending = append(pending, f.phis(b)...)
 		panicked, unevaluated := f.describePanic(b), unevaluatedOperands(b)
+		if ranges != nil {
+			addUnevaluated(unevaluated, b, ranges)
+		}
 		for _, instr := range inGCOrder(b) {
 			if instr.Pos().IsValid() {
 				f.pos = instr.Pos()

@@ -14,7 +14,7 @@
 //   - arithmetic.go, memory.go, call.go, builtin.go, defer.go and closure.go: the instructions, by kind.
 //   - panic.go: how a panic reports its message without building it.
 //   - constant.go and variable.go: constants, and the package variables that can be compiled in as constants.
-//   - order.go: the order of evaluation within a statement.
+//   - order.go: the order of evaluation within a statement. unevaluated.go has what is not evaluated at all.
 //   - intrinsic.go and runtime.go: the functions of the standard library and of the kernel runtime that the
 //     compiler implements itself.
 package lower

@@ -121,3 +121,73 @@ func TestDeferredCallsThatCannotRecoverCompile(t *testing.T) {
 	}
 	agree(t, got, deferIndirectly)
 }
+
+// rangeOverArray returns -1 if the loop that which selects panics. Each ranges over an array that is not there.
+func rangeOverArray(which int) (sum int) {
+	defer func() {
+		if recover() != nil {
+			sum = -1
+		}
+	}()
+	type rows struct{ small *[3]int }
+	var (
+		large *[100]int
+		outer *struct{ *rows }
+		list  [][4]int
+		short []int
+	)
+	same := func(p *[100]int) *[100]int { return p }
+	switch which {
+	case 0:
+		for i := range *large {
+			sum += i
+		}
+	case 1:
+		for range outer.small {
+			sum++
+		}
+	case 2:
+		for i := range list[1/(which-2)] {
+			sum += i
+		}
+	case 3:
+		for i, _ := range *large {
+			sum += i
+		}
+	case 4:
+		for i := range [2]int{short[0], 1} {
+			sum += i
+		}
+	case 5:
+		for i := range [5]int(short) {
+			sum += i
+		}
+	case 6:
+		for range *same(large) {
+			sum++
+		}
+	case 7:
+		for _, x := range *large {
+			sum += x
+		}
+	case 8:
+		row := list[0]
+		for i := range row {
+			sum += i
+		}
+	case 9:
+		for i := range list[len(short)] {
+			sum += i
+		}
+	}
+	return sum
+}
+
+func TestRangeOfConstantLengthIsNotEvaluated(t *testing.T) {
+	got := make([]int, 10)
+	//omp:target
+	for i := range got {
+		got[i] = rangeOverArray(i)
+	}
+	agree(t, got, rangeOverArray)
+}
