@@ -50,58 +50,69 @@ func NewKernel[P any](name string, body func(t *Thread, params *P)) *Kernel[P] {
 //go:noinline
 func (k *Kernel[P]) Launch(d *Device, params P, clauses ...Clause) error {
 	if k == nil || k.body == nil && k.image == nil {
-		return d.fail(site.Caller(), nil, invalid("the kernel has no body"))
+		return d.fail(site.Caller(), nil, errNoBody)
 	}
 	f, _ := k.frames.Get().(*frame[P])
 	if f == nil {
 		f = k.newFrame()
 	}
 	f.value = params
-	at := site.Caller()
-	if !f.beginResident(d, at, clauses) {
-		return f.do(d, launch, at, clauses)
-	}
-	err := f.runResident(clauses)
-	f.op.recycle()
-	return err
+	return f.run.start(d, site.Caller(), clauses)
 }
 
+var errNoBody = invalid("the kernel has no body")
+
 // A frame is a kernelRun with the storage for its parameters.
+//
+// Each directive has its own P, so the Go compiler compiles the generic code of this file once for
+// each. That code is kept small. For the same reason run is not embedded: each of its methods would
+// get a wrapper.
 type frame[P any] struct {
-	kernelRun
+	run   kernelRun
 	value P
 }
 
 func (k *Kernel[P]) newFrame() *frame[P] {
 	f := new(frame[P])
-	f.kernel = &f.kernelRun
-	f.launch.Kernel = &k.kernel
-	f.image = k.image
-	if k.image == nil {
-		f.launch.Body = &f.kernelRun
-	}
-	f.params, f.paramsType = unsafe.Pointer(&f.value), reflect.TypeFor[P]()
-	f.goBody = func(t *Thread) { k.body(t, &f.value) }
-	f.body = f.goBody
-	f.directive = k.directive
-	if k.directive != nil {
-		f.body = f.runBody
-	}
-	f.release = func() {
+	f.run.init(&k.kernel, k.image, k.directive, unsafe.Pointer(&f.value), reflect.TypeFor[P]())
+	f.run.goBody = func(t *Thread) { k.body(t, &f.value) }
+	f.run.release = func() {
 		f.value = *new(P)
 		k.frames.Put(f)
 	}
 	return f
 }
 
+// init sets the fields of a new frame that do not depend on the type of its parameters.
+func (k *kernelRun) init(kernel *rtl.Kernel, image *Image, directive *compiled.Directive, params unsafe.Pointer, t reflect.Type) {
+	k.kernel = k
+	k.launch.Kernel = kernel
+	k.image, k.directive = image, directive
+	if image == nil {
+		k.launch.Body = k
+	}
+	k.params, k.paramsType = params, t
+	k.body = k.runBody
+}
+
+// start carries out a launch whose parameters have been stored, and recycles k.
+func (k *kernelRun) start(d *Device, at site.Site, clauses []Clause) error {
+	if !k.beginResident(d, at, clauses) {
+		return k.do(d, launch, at, clauses)
+	}
+	err := k.runResident(clauses)
+	k.op.recycle()
+	return err
+}
+
 // A kernelRun is the state of one launch. Afterwards it returns to its Kernel's pool of frames.
 type kernelRun struct {
 	op
 
-	// These fields are set once, by newFrame.
+	// These fields are set once, by newFrame and init.
 	params     unsafe.Pointer // the frame's copy of the parameters
 	paramsType reflect.Type
-	body       func(*Thread) // what each thread on the CPU runs: goBody or runBody
+	body       func(*Thread) // runBody, bound once so that no launch allocates
 	goBody     func(*Thread) // the Go form
 	image      *Image
 	directive  *compiled.Directive

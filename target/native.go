@@ -46,7 +46,7 @@ func (k *kernelRun) prepareNative() (err error) {
 	return err
 }
 
-// runBody runs one thread of a directive's kernel on the CPU, in the native form or the Go form.
+// runBody runs one thread of a kernel on the CPU, in the native form or the Go form.
 func (k *kernelRun) runBody(t *Thread) {
 	if k.native != nil {
 		t.callNative(k.native.Main, nil)
