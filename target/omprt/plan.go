@@ -31,6 +31,8 @@ type Data struct {
 	Access        Access
 	// Cause says where and how the kernel does what HostOnly, Replaces or Awaits stands for.
 	Cause string
+	// Generic lists the uses whose effect depends on a type argument.
+	Generic []Generic
 }
 
 // An Access is a set of facts about the way in which a kernel uses a [Data] and all that it reaches.
@@ -93,6 +95,8 @@ const (
 	Unlocated
 	// Locked says that the kernel may take a lock before it uses the variable.
 	Locked
+	// Compared says that the kernel may compare a pointer to the memory with another that is not nil.
+	Compared
 )
 
 // directive describes the site's kernel with parameters of type params.
@@ -103,17 +107,14 @@ func (s *Site) directive(params reflect.Type) *compiled.Directive {
 	}
 	d.CallsUnknown = s.Plan.CallsUnknown
 	d.Footprint = s.Plan.Footprint
-	for _, data := range s.Plan.Data {
-		d.Data = append(d.Data, compiled.Data{Param: data.Param, Name: data.Name, Reads: data.Reads, Writes: data.Writes,
-			Access: compiled.Access(data.Access), Cause: data.Cause})
-	}
+	d.Data = s.Plan.describe(params)
 	for _, o := range s.Plan.Overruns {
 		d.Overruns = append(d.Overruns, compiled.Overrun(o))
 	}
 	for _, v := range s.Plan.Variables {
 		d.Variables = append(d.Variables, compiled.VariableUse{Name: v.Name, Pointer: reflect.ValueOf(v.Address),
 			Aliased: v.Use&Aliased != 0, Written: v.Use&Written != 0, StoresReferences: v.Use&StoresReferences != 0,
-			Unlocated: v.Use&Unlocated != 0, Locked: v.Use&Locked != 0})
+			Unlocated: v.Use&Unlocated != 0, Locked: v.Use&Locked != 0, Compared: v.Use&Compared != 0})
 	}
 	return d
 }

@@ -18,6 +18,7 @@ import (
 	"sync"
 
 	"github.com/omptarget-go/omptarget/internal/build/gocmd"
+	"github.com/omptarget-go/omptarget/internal/compiler/kernel"
 	"github.com/omptarget-go/omptarget/internal/front/translate"
 )
 
@@ -32,6 +33,8 @@ type Program struct {
 	Broken error
 	// EarlierOutput is passed on to the translator; see [translate.Program].
 	EarlierOutput func(source string) []byte
+	// HostKernels is set by Translate; see [kernel.Program].
+	HostKernels map[token.Position][]kernel.Refusal
 
 	files map[string]*file
 }

@@ -235,6 +235,22 @@ func (p *Package) Relevant() bool { return p.directives || slices.ContainsFunc(p
 // relevantWithImports returns the relevant packages and all that they import, each after its imports.
 func (g *Graph) relevantWithImports() []*Package { return g.closure((*Package).Relevant) }
 
+// NoteImporters tells the translator which of the program's packages have no importer
+// outside the program. The translation then depends on every package of the graph.
+func (g *Graph) NoteImporters(p *Program) {
+	imported := map[string]bool{}
+	for _, pkg := range g.Packages {
+		if !slices.ContainsFunc(p.Packages, func(cp *CheckedPackage) bool { return cp.Package == pkg }) {
+			for _, dep := range pkg.imports {
+				imported[dep.Path()] = true
+			}
+		}
+	}
+	for _, cp := range p.Packages {
+		cp.Checked.ImportersKnown = !imported[cp.Path()]
+	}
+}
+
 // closure returns the chosen packages and all that they import, each after its
 // imports.
 func (g *Graph) closure(chosen func(*Package) bool) []*Package {

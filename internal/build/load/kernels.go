@@ -63,6 +63,7 @@ func (g *Graph) Kernels(p *Program, o kernel.Options) ([]*kernel.Package, error)
 		if err != nil {
 			return nil, err
 		}
+		program.HostKernels = p.HostKernels
 		compiled, err := kernel.Compile(program, o, func(path string) bool {
 			return !slices.Contains(l.wanted, path) &&
 				(l.graphPackage(path) != nil || !slices.ContainsFunc(hostOnly, func(top string) bool { return strings.HasPrefix(path+"/", top+"/") }))

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/omptarget-go/omptarget/internal/compiler/kernel"
 	"github.com/omptarget-go/omptarget/internal/front/directive"
 	"github.com/omptarget-go/omptarget/internal/front/translate"
 )
@@ -27,6 +28,14 @@ func (p *Program) Translate(style translate.Style) (map[string][]byte, Diagnosti
 	}
 	if diagnostics.Failed() {
 		return nil, diagnostics
+	}
+	p.HostKernels = map[token.Position][]kernel.Refusal{}
+	for _, k := range result.HostKernels {
+		at := p.Fset.Position(k.Directive)
+		at.Offset = 0
+		for _, c := range k.Causes {
+			p.HostKernels[at] = append(p.HostKernels[at], kernel.Refusal{Position: p.Fset.Position(c.Pos), Reason: c.What, Advice: c.Advice})
+		}
 	}
 	for _, cp := range p.Packages {
 		for _, f := range cp.cgoOutput() {

@@ -25,26 +25,48 @@ func Refusals(sets []*KernelSet) (errs load.Diagnostics, notes []string) {
 			// same reason, so that one message covers its native and GPU forms.
 			var archs []clang.Arch
 			for _, a := range set.Archs {
-				if slices.Contains(set.Refusals, kernel.Refused{Directive: r.Directive, GPU: a.IsGPU(), Position: r.Position, Reason: r.Reason}) {
+				same := r
+				same.GPU = a.IsGPU()
+				if slices.Contains(set.Refusals, same) {
 					archs = append(archs, a)
 				}
 			}
 			switch {
 			case archs == nil:
 			case set.Asked:
-				errs = append(errs, load.Diagnostic{Position: r.Position, Message: fmt.Sprintf(
-					"the kernel at %s cannot be compiled for %s: %s", fileAndLine(r.Directive), clang.Join(archs, " or "), r.Reason)})
+				message := fmt.Sprintf("the kernel at %s cannot be compiled for %s: %s", fileAndLine(r.Directive), clang.Join(archs, " or "), r.Reason)
+				if r.Advice != "" {
+					message += "; " + r.Advice
+				}
+				errs = append(errs, load.Diagnostic{Position: r.Position, Message: message})
 			case !noted[r.Directive]:
 				noted[r.Directive] = true
-				note := "note: " + set.describeRefused(r.Directive) + ": " + r.Reason
-				if place := fileAndLine(r.Position); !strings.Contains(note, place) {
-					note += " (" + place + ")"
-				}
-				notes = append(notes, load.Diagnostic{Position: r.Directive, Message: note}.String())
+				notes = append(notes, note(r.Directive, set.describeRefused(r.Directive), r.Reason, r.Position))
 			}
 		}
 	}
 	return errs, notes
+}
+
+// HostNotes returns a note for each kernel of a translated program that can only run as Go code. It
+// is for builds that compile no kernels, and so have no [Refusals].
+func HostNotes(p *load.Program) (notes []string) {
+	for directive, reasons := range p.HostKernels {
+		notes = append(notes, note(directive, staysGo, reasons[0].Reason, reasons[0].Position))
+	}
+	slices.Sort(notes)
+	return notes
+}
+
+const staysGo = "this kernel stays Go code"
+
+// note returns the note on the kernel at a directive, whose reason lies at a position.
+func note(directive token.Position, verdict, reason string, at token.Position) string {
+	message := "note: " + verdict + ": " + reason
+	if place := fileAndLine(at); !strings.Contains(message, place) {
+		message += " (" + place + ")"
+	}
+	return load.Diagnostic{Position: directive, Message: message}.String()
 }
 
 // describeRefused returns the words that tell the user which targets a refused kernel
@@ -54,7 +76,7 @@ func (set *KernelSet) describeRefused(directive token.Position) string {
 		return !slices.ContainsFunc(set.Refusals, func(r kernel.Refused) bool { return r.Directive == directive && r.GPU == a.IsGPU() })
 	})
 	if len(lacking) == len(set.Archs) {
-		return "this kernel stays Go code"
+		return staysGo
 	}
 	return "this kernel is not compiled for " + clang.Join(lacking, " or ")
 }

@@ -27,7 +27,7 @@ func (b *build) compileKernels(program *load.Program, files map[string][]byte, t
 	}
 	mistakes, notes := offload.Refusals(sets)
 	t.Diagnostics = append(t.Diagnostics, mistakes...)
-	t.notes = notes
+	t.notes = notes // They include those on the kernels that need the host's memory.
 	if mistakes != nil {
 		return nil
 	}

@@ -131,8 +131,11 @@ func (b *build) translateAfresh(key store.Name) (translation, error) {
 	if err != nil {
 		return translation{}, err
 	}
+	if b.compiler != nil { // Only then does the key cover all packages.
+		b.NoteImporters(program)
+	}
 	files, diagnostics := program.Translate(translate.Overlay)
-	s, t := b.Store, translation{Files: map[string]store.Name{}, Diagnostics: diagnostics}
+	s, t := b.Store, translation{Files: map[string]store.Name{}, Diagnostics: diagnostics, notes: offload.HostNotes(program)}
 	if len(files) > 0 {
 		if err := b.RequireForOverlay(); err != nil {
 			return t, err

@@ -72,6 +72,8 @@ type Refused struct {
 	GPU       bool
 	Position  token.Position
 	Reason    string
+	// Advice says what to change, or is empty.
+	Advice string
 }
 
 // A Program is a type-checked program that has been translated in the Device style.
@@ -81,6 +83,9 @@ type Program struct {
 	// Own has the packages that may launch kernels or declare their variables, each with the
 	// directory that the go command knows it by. A package's variant with tests stands for both.
 	Own map[*ssa.Package]string
+	// HostKernels has the reasons, for each directive whose kernel can only run as Go code on the host's own
+	// memory. Such a kernel is refused without being compiled. The keys have no Offset.
+	HostKernels map[token.Position][]Refusal
 }
 
 // A MissingError names the packages that kernels call, but that were loaded without their function bodies. The
@@ -183,6 +188,10 @@ func (c *compiler) packageOf(pkg *ssa.Package, pos token.Pos) *Package {
 // compile compiles the requested forms of one instance, and describes them in k.
 func (c *compiler) compile(pkg *Package, k *abi.Kernel, inst *instance) {
 	*k, c.at = inst.Kernel, inst.directive
+	if reasons := c.HostKernels[inst.directive]; reasons != nil {
+		c.skip(pkg, k, inst, reasons)
+		return
+	}
 	c.debugger.kernel = inst
 	// The symbol must be unique in the whole program, because a GPU stand-in links all kernels into one library.
 	digest := sha256.Sum256(fmt.Append(nil, pkg.Path, pkg.Test, k.Package, k.File, k.Line, k.Column, k.TypeArgs))
@@ -202,7 +211,7 @@ func (c *compiler) compile(pkg *Package, k *abi.Kernel, inst *instance) {
 			first.Position = inst.directive
 		}
 		*form = abi.Form{Refusal: first.String()}
-		pkg.Refusals = append(pkg.Refusals, Refused{inst.directive, gpu, first.Position, first.Reason})
+		pkg.Refusals = append(pkg.Refusals, Refused{inst.directive, gpu, first.Position, first.Reason, ""})
 	}
 	if c.Native {
 		form(&k.Native, false, &pkg.native)
@@ -247,6 +256,22 @@ func (c *compiler) compileForm(inst *instance, form *abi.Form, gpu bool) (emit.K
 	}
 	form.SkipsDeferred = refusals[0].String()
 	return plain, nil
+}
+
+// skip refuses the requested forms of one instance for all of the reasons.
+func (c *compiler) skip(pkg *Package, k *abi.Kernel, inst *instance, reasons []Refusal) {
+	refuse := func(form *abi.Form, gpu bool) {
+		*form = abi.Form{Refusal: reasons[0].String()}
+		for _, r := range reasons {
+			pkg.Refusals = append(pkg.Refusals, Refused{inst.directive, gpu, r.Position, r.Reason, r.Advice})
+		}
+	}
+	if c.Native {
+		refuse(&k.Native, false)
+	}
+	if c.GPU {
+		refuse(&k.GPU, true)
+	}
 }
 
 // identifier keeps the ASCII letters and digits of a name.

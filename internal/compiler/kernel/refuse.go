@@ -17,6 +17,8 @@ type Refusal struct {
 	Position token.Position
 	// Reason has the chain of calls, and what the last of them does.
 	Reason string
+	// Advice says what to change, or is empty.
+	Advice string
 
 	missing string // a package whose source might lift the refusal
 }

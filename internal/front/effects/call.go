@@ -28,8 +28,9 @@ type closure struct {
 	// An iterator from the standard library, and the values that it yields:
 	yields *location
 
-	given location // the arguments that code without source may call it with
-	ran   int      // the last round in which callBack analysed it
+	called context  // the contexts of its calls
+	given  location // the arguments that code without source may call it with
+	ran    int      // the last round in which callBack analysed it
 }
 
 // closure returns the closure for a site, creating it on first use.
@@ -99,7 +100,7 @@ func (f *frame) functionLiteral(e *ast.FuncLit) *closure {
 	c.params, c.results = f.signature(e.Type)
 	outer := f.results
 	f.results = c.results
-	f.statement(e.Body)
+	f.within(c.called, func() { f.statement(e.Body) })
 	f.results = outer
 	return c
 }
@@ -207,6 +208,7 @@ func (f *frame) callValue(callee value, args []value, at ast.Node) (results []va
 		case t.isCopy() && t.at.unknown:
 			f.checkUnknownCall(t.at, args, at.Pos())
 			f.escape(slices.Concat(args...), true)
+			f.noteUnseenCode(slices.Concat(args...), "a func value", at.Pos())
 			if loop, ok := at.(*ast.RangeStmt); ok {
 				addNew(&f.kernel.Unknown.Signatures, Core(f.info.TypeOf(loop.X)))
 			}
@@ -228,6 +230,7 @@ func (f *frame) callValue(callee value, args []value, at ast.Node) (results []va
 			addNew(&f.kernel.Indirect, c.declared)
 			results = merge(results, f.callFunc(c.declared, args, at))
 		default:
+			f.inherit(&c.called)
 			results = merge(results, c.frame.passArguments(c.params, c.results, args, at))
 		}
 	}
@@ -293,9 +296,10 @@ func (f *frame) callFunc(fn *types.Func, args []value, at ast.Node) []value {
 		params = append(receiver, params...)
 	}
 	values := callee.passArguments(params, results, args, at)
+	f.inherit(&callee.called)
 	if callee.ran != f.round {
 		callee.ran, callee.results = f.round, results
-		callee.statement(source.Decl.Body)
+		f.within(callee.called, func() { callee.statement(source.Decl.Body) })
 		for _, e := range source.Clauses {
 			f.escape(callee.value(e), false)
 		}
@@ -339,12 +343,33 @@ func (f *frame) convert(e *ast.CallExpr) value {
 	switch Core(f.info.TypeOf(e)).(type) {
 	case *types.Basic:
 		f.escape(v, false)
+		if isUnsafePointer(f.info.TypeOf(e.Args[0])) { // The program may compare the address as a number.
+			f.note(f.targets(v), Compares)
+		}
 	case *types.Array:
 		if fromSlice {
 			return f.load(f.deref(v), e.Pos())
 		}
 	}
 	return v
+}
+
+// appendInPlace records that a call of append may store added in the array of slice.
+func (f *frame) appendInPlace(slice, added value, call *ast.CallExpr) {
+	for _, t := range f.expand(slice) {
+		switch l := t.at; {
+		case l == nil:
+		case t.address || l.global != nil || l.owner != nil: // An address comes from reslicing, which may have made room.
+			f.store(f.deref(value{t}), added, call)
+		case l.unknown:
+			f.escape(added, false)
+		case l.pointee() != nil:
+			f.storeInCapacity(l.pointee(), added, call.Pos())
+			if f.context&inCritical != 0 {
+				f.note([]*location{l}, Synchronises)
+			}
+		}
+	}
 }
 
 // builtin evaluates a call of a built-in function.
@@ -355,8 +380,10 @@ func (f *frame) builtin(name string, e *ast.CallExpr) value {
 	args := f.values(e.Args)
 	fresh := f.site(e, 1)
 	switch name {
-	case "len", "cap":
+	case "len":
 		f.deref(args[0])
+	case "cap":
+		f.noteCapacity(e.Args[0], f.deref(args[0]))
 	case "new", "make":
 		if name == "new" {
 			f.add(&fresh.stored, args[0])
@@ -373,18 +400,14 @@ func (f *frame) builtin(name string, e *ast.CallExpr) value {
 		}
 		f.add(&fresh.stored, append(f.load(old, e.Pos()), added...))
 		f.escape(f.load(old, e.Pos()), false)
-		// On the device a mapped slice has no spare capacity, so append can write
-		// into it only after the kernel has resliced it.
-		var resliced value
-		for _, t := range f.expand(args[0]) {
-			if t.address || t.isCopy() && t.at.global != nil { // A package variable may be the host's own.
-				resliced = append(resliced, t)
-			}
-		}
-		f.store(f.deref(resliced), added, e)
+		f.note(old, Reslices)
+		f.appendInPlace(args[0], added, e)
 		return addresses(append(old, fresh))
 	case "delete":
 		f.store(f.deref(args[0]), nil, e)
+		if len(e.Args) == 2 {
+			f.addKey(f.deref(args[0]), e.Args[1])
+		}
 		f.escape(args[1], false)
 	case "close", "min", "max", "complex", "real", "imag", "print", "println":
 		f.escape(slices.Concat(args...), false)
@@ -396,6 +419,7 @@ func (f *frame) builtin(name string, e *ast.CallExpr) value {
 	default: // package unsafe
 		f.escape(slices.Concat(args...), true)
 		f.add(&f.punned, slices.Concat(args...))
+		f.note(f.targets(slices.Concat(args...)), Reinterprets|Reslices)
 		if name == "Add" {
 			f.offsetPointer()
 		}

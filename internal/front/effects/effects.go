@@ -22,7 +22,9 @@
 //     That code may call the program's methods (callback.go), and may reach the
 //     whole object that a pointer points into (unsafe.go).
 //   - Host-only data, such as a map or a lock, is never copied to a device
-//     (types.go). check.go reports a kernel's uses of it.
+//     (types.go). A kernel that uses it, or stores a reference, needs the
+//     host's own memory. That is a problem only if a clause asks for a copy
+//     (check.go, host.go).
 package effects
 
 import (
@@ -52,6 +54,11 @@ type Program interface {
 	IsStandard(p *types.Package) bool
 	// OnDevice reports whether a package variable has a copy on the device.
 	OnDevice(v *types.Var) bool
+	// Guard describes the atomic and critical directives on a statement.
+	Guard(s ast.Stmt) Guard
+	// TypeArguments returns the types that p stands for, none of them a type
+	// parameter. complete is false if code that is not known may give it others.
+	TypeArguments(p *types.TypeParam) (list []types.Type, complete bool)
 }
 
 // A Root is a piece of the host's data that a kernel is given.
@@ -61,6 +68,14 @@ type Root struct {
 	// ByValue says that the kernel has its own copy of the value. The data that
 	// the value refers to is still the host's.
 	ByValue bool
+	// Mapped says that a clause gives the kernel a copy of the data.
+	Mapped bool
+	// Private says that the threads work on copies of their own, as in a reduction.
+	Private bool
+
+	access Access
+	cause  Cause
+	lent   bool // a reference to the data has escaped, so an unknown value may be one
 
 	host *location // the host's variable
 	own  *location // what the kernel's code names: host, or the kernel's copy of it
@@ -83,6 +98,8 @@ type Kernel struct {
 	// Analyze fills in these fields, without duplicates and in the order of
 	// discovery.
 	Generic []GenericUse
+	// Causes say why some roots need the host's own memory.
+	Causes  []Cause
 	Globals []*GlobalUse
 	// Indirect are the functions that are called through a func value or an
 	// interface.
@@ -92,30 +109,19 @@ type Kernel struct {
 	Locks bool
 }
 
-// A GenericUse is a use of the host's data that works for some type arguments only.
-type GenericUse struct {
-	Name   string     // the name of the data
-	Type   types.Type // a type parameter in the data's type that need not be a number or bool
-	Stores bool       // the use is a store, not a read
-}
-
-// A Problem is something that the kernel may do, and that cannot work on a device.
+// A Problem is something that the kernel may do, and that cannot work on the copy
+// that a clause asks for.
 type Problem struct {
 	Pos     token.Pos
 	Message string
 }
 
 // Analyze records in k's roots which of their parts the kernel may read and
-// write. It returns the things that the kernel may do and that cannot work on a
-// device.
+// write, and in which ways. It returns the problems.
 func Analyze(w Program, k *Kernel) []Problem {
-	a := &analysis{program: w, kernel: k, globals: map[*types.Var]*location{}, shared: map[*ast.FuncDecl]*frame{},
-		members: map[member]bool{}, unknown: value{{at: &location{unknown: true}}}}
+	a := newAnalysis(w, k)
 	top := a.newFrame(k.Info, nil, nil)
-	for a.changed = true; a.changed; {
-		a.round++
-		a.changed = false
-		a.stores = nil
+	a.solve(func() {
 		top.statement(k.Body)
 		for _, e := range k.Reads {
 			a.escape(top.value(e), false)
@@ -129,19 +135,25 @@ func Analyze(w Program, k *Kernel) []Problem {
 		for _, e := range k.Elements {
 			top.store(a.deref(top.value(e)), nil, e)
 		}
-	}
-	a.checkGlobalStores()
+	})
 	return a.problems
 }
 
-// noteGeneric records a GenericUse for each open type parameter in the type of
-// l.
-func (a *analysis) noteGeneric(l *location, stores bool) {
-	for _, param := range openParameters(l.typ) {
-		if use := (GenericUse{l.name, param, stores}); !slices.Contains(a.kernel.Generic, use) {
-			a.kernel.Generic = append(a.kernel.Generic, use)
-		}
+func newAnalysis(w Program, k *Kernel) *analysis {
+	return &analysis{program: w, kernel: k, globals: map[*types.Var]*location{}, shared: map[*ast.FuncDecl]*frame{},
+		members: map[member]bool{}, methodEffects: map[concreteMethod]methodEffects{}, unknown: value{{at: &location{unknown: true}}}}
+}
+
+// solve runs rounds until one adds nothing, and then draws the conclusions.
+func (a *analysis) solve(round func()) {
+	for a.changed = true; a.changed; {
+		a.round++
+		a.changed = false
+		a.retentions, a.waits = nil, nil
+		round()
 	}
+	a.finishHost()
+	a.finishAccess()
 }
 
 // An analysis holds the state of one call of Analyze.
@@ -155,9 +167,18 @@ type analysis struct {
 	frames   int                      // the number of frames made so far
 	shared   map[*ast.FuncDecl]*frame // the frame that each function reuses after maxFrames
 	globals  map[*types.Var]*location
-	stores   []globalStore // those of this round
-	lent     bool          // a reference to the host's data has escaped, so an unknown value may be one
+	roots    []*Root // those that the kernel has named so far
 	problems []Problem
+
+	context context  // that of the code which is being analysed
+	dropped ast.Node // the expression whose results the current statement does not use
+
+	retentions    []retention // those of this round
+	waits         []wait      // those of this round
+	hostCode      Cause       // a call of a func or method that host-only data holds, if any
+	lentDeclared  bool        // as Root.lent, for any declare target variable
+	unknownAccess Access      // what the kernel does to unknown memory
+	methodEffects map[concreteMethod]methodEffects
 
 	unknown        value           // any value that comes from code without source
 	thrown         location        // the arguments of panic, which recover returns

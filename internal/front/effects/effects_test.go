@@ -17,10 +17,12 @@ import (
 //
 //	// Finds: x reads a b writes c; y writes .
 //	// At least: x writes c
+//	// Access: x Adds Reslices; y none
 //	// Refused: regexp
 //
-// The first wants exactly those paths. The second lets the analysis find more. The
-// third wants a problem, which the other two forbid.
+// The first wants exactly those paths. The second lets the analysis find more. Both
+// forbid a need for the host's memory. The third wants exactly those facts. The last
+// wants a problem if clauses map the data, and a need for the host's memory otherwise.
 func TestKernels(t *testing.T) {
 	names, err := filepath.Glob("testdata/*.go")
 	if err != nil || len(names) == 0 {
@@ -46,6 +48,17 @@ func testKernel(t *testing.T, s *source, decl *ast.FuncDecl) {
 	problems := effects.Analyze(s, k)
 	verb, wanted, _ := strings.Cut(strings.TrimSpace(decl.Doc.Text()), ": ")
 	if verb == "Refused" {
+		if (k.Causes == nil) == (problems == nil) {
+			t.Errorf("without clauses: causes %v and problems %v, want either", k.Causes, problems)
+		}
+		if problems != nil && !strings.Contains(wanted, "device") {
+			t.Errorf("without clauses: problems %v", problems)
+		}
+		k, roots = s.kernel(decl)
+		for _, r := range roots {
+			r.Mapped = true
+		}
+		problems = effects.Analyze(s, k)
 		if !slices.ContainsFunc(problems, func(p effects.Problem) bool { return regexp.MustCompile(wanted).MatchString(p.Message) }) {
 			t.Errorf("problems %v, want one like %q", problems, wanted)
 		}
@@ -54,11 +67,18 @@ func testKernel(t *testing.T, s *source, decl *ast.FuncDecl) {
 	for _, p := range problems {
 		t.Errorf("%s: %s", s.fset.Position(p.Pos), p.Message)
 	}
+	if verb != "Access" && k.Causes != nil {
+		t.Errorf("needs the host's memory: %v", k.Causes)
+	}
 	for want := range strings.SplitSeq(wanted, "; ") {
 		name, paths, _ := strings.Cut(want, " ")
 		switch root := roots[name]; {
-		case root == nil || verb != "Finds" && verb != "At least":
+		case root == nil || !slices.Contains([]string{"Finds", "At least", "Access"}, verb):
 			t.Fatalf("cannot understand %q", decl.Doc.Text())
+		case verb == "Access":
+			if got := describeAccess(root); got != want {
+				t.Errorf("%s, want %s", got, want)
+			}
 		case verb == "Finds" && describe(root) != want:
 			t.Errorf("%s, want %s", describe(root), want)
 		case !covers(root, paths):

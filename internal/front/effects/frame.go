@@ -15,7 +15,8 @@ type frame struct {
 	info   *types.Info
 	decl   *ast.FuncDecl // nil for the kernel
 	caller *frame
-	ran    int // the last round in which the body was analysed
+	ran    int     // the last round in which the body was analysed
+	called context // the contexts of its calls
 
 	variables map[types.Object]*location
 	sites     map[site]*location
@@ -61,10 +62,11 @@ func (f *frame) variable(obj types.Object) *location {
 func (f *frame) root(r *Root) *location {
 	if r.host == nil {
 		r.host = hostLocation(nil, "", r.Name, r.Type)
-		r.own = r.host
+		r.host.root, r.own = r, r.host
+		f.roots = append(f.roots, r)
 		if r.ByValue {
 			r.own = new(location)
-			f.add(&r.own.stored, value{{at: r.host}})
+			f.add(&r.own.stored, r.host.copies())
 		}
 	}
 	return r.own
@@ -75,25 +77,29 @@ func (f *frame) store(places []*location, v value, at ast.Node) {
 	for _, l := range places {
 		switch {
 		case l.unknown:
-			if l.global != nil {
-				f.storeInGlobal(l.global, v, at)
-			}
-			f.escape(v, true)
+			f.storeInUnknown(l, v, at)
 		case l.isHost():
-			l.written = true
-			f.escape(v, false)
-			f.checkStore(l, v, at.Pos())
+			f.storeInHost(l, v, at.Pos())
 		default:
 			f.add(&l.stored, v)
 		}
+	}
+	if f.context&inCritical != 0 {
+		f.note(places, Synchronises)
 	}
 }
 
 // addKey records that key may be a key of a map. A map's keys and elements
 // share one location.
 func (f *frame) addKey(elements []*location, key ast.Expr) {
-	v := f.use(key)
+	v := f.compare(key)
 	for _, l := range elements {
+		if l.unknown && comparesAddresses(f.info.TypeOf(key)) {
+			f.note([]*location{l}, Compares)
+		}
+		if l.owner != nil && comparesAddresses(f.info.TypeOf(key)) { // The map's keys are the host's addresses.
+			f.retain(l.owner.name, v, f.info.TypeOf(key), key.Pos())
+		}
 		if l.isOwn() {
 			f.add(&l.stored, v)
 		} else if l.unknown && l.global == nil {
@@ -104,11 +110,27 @@ func (f *frame) addKey(elements []*location, key ast.Expr) {
 
 // statement analyses s and the statements inside it.
 func (f *frame) statement(s ast.Stmt) {
+	more := f.guarded(s)
+	if loop, ok := s.(*ast.ForStmt); ok && !isCounted(loop) {
+		more |= inWait
+	}
+	f.within(more, func() { f.statementParts(s) })
+}
+
+func (f *frame) statementParts(s ast.Stmt) {
 	ast.Inspect(s, func(n ast.Node) bool {
+		if inner, ok := n.(ast.Stmt); ok && inner != s {
+			f.statement(inner)
+			return false
+		}
 		switch n := n.(type) {
 		case ast.Expr: // A condition, or some other expression on its own.
 			f.use(n)
 		case *ast.AssignStmt:
+			if id, ok := n.Lhs[0].(*ast.Ident); ok && id.Name == "_" && len(n.Lhs) == 1 {
+				f.drop(n.Rhs[0])
+				break
+			}
 			f.assign(n.Lhs, n.Rhs, n.Tok != token.ASSIGN && n.Tok != token.DEFINE)
 		case *ast.IncDecStmt:
 			f.assign([]ast.Expr{n.X}, nil, true)
@@ -127,11 +149,14 @@ func (f *frame) statement(s ast.Stmt) {
 		case *ast.SendStmt:
 			f.store(f.deref(f.value(n.Chan)), f.value(n.Value), n)
 		case *ast.ExprStmt:
-			f.value(n.X)
+			f.drop(n.X)
 		case *ast.DeferStmt:
-			f.call(n.Call)
+			f.drop(n.Call)
 		case *ast.GoStmt:
-			f.call(n.Call)
+			f.drop(n.Call)
+		case *ast.SwitchStmt:
+			f.compareCases(n)
+			return true
 		case *ast.RangeStmt:
 			f.rangeOver(n)
 			f.statement(n.Body)
@@ -144,6 +169,21 @@ func (f *frame) statement(s ast.Stmt) {
 		}
 		return false
 	})
+}
+
+// compareCases records the comparisons of a switch's tag with its cases.
+func (f *frame) compareCases(s *ast.SwitchStmt) {
+	if s.Tag == nil || !comparesAddresses(f.info.TypeOf(s.Tag)) {
+		return
+	}
+	for _, clause := range s.Body.List {
+		for _, e := range clause.(*ast.CaseClause).List {
+			if !f.info.Types[e].IsNil() {
+				f.compare(s.Tag)
+				f.compare(e)
+			}
+		}
+	}
 }
 
 // use evaluates e as the operand of a comparison or other operator, which reads
@@ -175,8 +215,8 @@ func (f *frame) assign(lhs, rhs []ast.Expr, reads bool) {
 		places := f.places(target)
 		if index, ok := ast.Unparen(target).(*ast.IndexExpr); ok && is[*types.Map](f.info.TypeOf(index.X)) {
 			for _, l := range places {
-				if l.global != nil { // The map keeps its key.
-					f.storeInGlobal(l.global, f.value(index.Index), index.Index)
+				if l.unknown { // The map keeps its key.
+					f.storeInUnknown(l, f.value(index.Index), index.Index)
 				}
 			}
 		}
@@ -362,13 +402,21 @@ func (f *frame) compute(e ast.Expr) value {
 		}
 		f.use(e.X)
 	case *ast.BinaryExpr:
-		f.use(e.X)
-		f.use(e.Y)
+		operand := f.use
+		if (e.Op == token.EQL || e.Op == token.NEQ) && !f.info.Types[e.X].IsNil() && !f.info.Types[e.Y].IsNil() {
+			operand = f.compare
+		}
+		operand(e.X)
+		operand(e.Y)
 	case *ast.SliceExpr:
 		for _, bound := range []ast.Expr{e.Low, e.High, e.Max} {
 			f.value(bound)
 		}
-		return addresses(f.elements(e.X))
+		elements := f.elements(e.X)
+		if e.High != nil && !f.isLengthOf(e.High, e.X) || e.Max != nil && !f.isLengthOf(e.Max, e.X) {
+			f.noteCapacity(e.X, elements)
+		}
+		return addresses(elements)
 	case *ast.TypeAssertExpr:
 		if e.Type == nil {
 			return f.value(e.X)

@@ -23,6 +23,8 @@ type GlobalUse struct {
 	// host-only value. Such a store works only in the kernel's Go form, and only on
 	// the host's own memory.
 	StoresReferences bool
+	// Compared says that a pointer to the memory may be compared with another.
+	Compared bool
 }
 
 // UnknownCalls are the calls that the analysis could not follow.
@@ -77,71 +79,41 @@ func (f *frame) storedType(store ast.Node) types.Type {
 	return nil
 }
 
-// storeInGlobal records a store of v into a package variable or the memory that
-// the variable refers to. A stored reference to a device's copy would dangle after
-// the kernel, so checkGlobalStores later examines each store of references.
-func (f *frame) storeInGlobal(use *GlobalUse, v value, at ast.Node) {
-	use.Written = true
+// storeInUnknown records a store of v into the unknown memory l, which may belong
+// to a package variable or to host-only data.
+func (f *frame) storeInUnknown(l *location, v value, at ast.Node) {
+	f.escape(v, true)
 	t := f.storedType(at)
-	if t == nil {
-		t = use.Var.Type()
-	}
-	isString := func(t types.Type) bool { return IsBasic(t, types.IsString) }
-	hasStrings := reaches(t, isString, map[types.Type]bool{})
-	if !hasStrings && !canAlias(t) && hostOnlyBelow(t) == "" {
-		return
-	}
-	use.StoresReferences = true
-	f.stores = append(f.stores, globalStore{use, v, at.Pos(), hasStrings || hostOnlyBelow(t) != ""})
-}
-
-// A globalStore is a store of references into a package variable.
-type globalStore struct {
-	use   *GlobalUse
-	value value
-	pos   token.Pos
-	// mayHideStrings says that the value may contain a string, either directly or
-	// inside a host-only value such as a closure. The analysis does not track where
-	// a string's bytes lie, so they may be part of any mapped string.
-	mayHideStrings bool
-}
-
-// checkGlobalStores reports the stores that may leave a reference to a device's
-// copy in a package variable.
-func (a *analysis) checkGlobalStores() {
-	mayBeString := func(t types.Type) bool { return IsBasic(t, types.IsString) || isTypeParam(t) }
-	mapsStrings := false
-	for _, r := range a.kernel.Roots {
-		mapsStrings = mapsStrings || reaches(r.Type, mayBeString, map[types.Type]bool{})
-	}
-	for _, s := range a.stores {
-		if s.mayHideStrings && mapsStrings || a.mayReferToHost(s.value, map[*location]bool{}) {
-			a.problem(s.pos, "a kernel cannot store this in the package variable %s: it may refer to mapped data, "+
-				"whose copy on the device ends with the kernel", s.use.Var.Name())
+	switch use := l.global; {
+	case l.owner != nil:
+		l.owner.written = true
+		f.retain(l.owner.name, v, t, at.Pos())
+	case l.container != "":
+		f.retainInContainer(l.container, v, at.Pos())
+	case use != nil:
+		use.Written = true
+		if t == nil {
+			t = use.Var.Type()
 		}
+		use.StoresReferences = use.StoresReferences || reachesString(t) || canAlias(t) || hostOnlyBelow(t) != ""
+		f.retain(use.describe(), v, t, at.Pos())
 	}
 }
 
-// mayReferToHost reports whether v may hold the address of any of the host's
-// data that the kernel is given.
-func (a *analysis) mayReferToHost(v value, seen map[*location]bool) bool {
-	return slices.ContainsFunc(v, func(t term) bool {
-		switch l := t.at; {
-		case l == nil:
-			return t.fn != nil // A closure may have captured the data.
-		case l.unknown:
-			// Unknown memory may hold any reference that has escaped.
-			return l.global == nil && a.lent
-		case l.isHost():
-			return t.address || mayRefer(l.typ)
-		case seen[l]:
-			return false
+func (use *GlobalUse) describe() string { return "the package variable " + use.Var.Name() }
+
+// containerOf returns the memory inside the container of the library that
+// receiver refers to, if a package variable holds that. Otherwise it returns nil.
+func (a *analysis) containerOf(receiver value) *location {
+	for _, l := range a.deref(receiver) {
+		if l.container != "" {
+			return l
+		} else if l.global != nil {
+			if l.inside == nil {
+				l.inside = &location{unknown: true, container: l.global.describe()}
+			}
+			return l.inside
 		}
-		seen[t.at] = true
-		inside := slices.Clone(a.sources(t.at))
-		for _, field := range t.at.children {
-			inside = append(inside, term{at: field})
-		}
-		return a.mayReferToHost(inside, seen)
-	})
+	}
+	return nil
 }

@@ -2,6 +2,7 @@ package effects
 
 import (
 	"go/ast"
+	"go/token"
 	"go/types"
 	"slices"
 	"strings"
@@ -55,14 +56,18 @@ func (f *frame) callOpaque(fn *types.Func, args []value, at ast.Node) (results [
 		if !complete {
 			o.isForeign = true
 			addNew(&f.kernel.Unknown.Methods, fn)
+			f.callUnknownMethod(fn, args, at)
 		}
 		for _, t := range f.expand(args[0]) {
-			if t.isCopy() && t.at.unknown && o.path != "" {
+			if t.isCopy() && t.at.unknown && (o.path != "" || t.at.owner != nil) {
 				f.checkUnknownCall(t.at, args[1:], pos)
 			}
 		}
 	} else if o.isMethod && !o.ignoresHostOnly() {
 		f.checkReceiver(o.params[0].Type(), args[0], pos)
+	}
+	if o.path == "sync/atomic" && len(args) > 0 {
+		f.callAtomic(o.name, args[0], at)
 	}
 
 	given := f.unknown // what the function may pass to callbacks
@@ -78,6 +83,7 @@ func (f *frame) callOpaque(fn *types.Func, args []value, at ast.Node) (results [
 		}
 		if o.nameStarts("Contains", "Index", "Equal", "Compact", "Or") && !strings.HasSuffix(o.name, "Func") {
 			f.checkComparison(given, pos)
+			f.noteComparison(given, nil)
 		}
 	}
 	for i, arg := range args {
@@ -93,7 +99,27 @@ func (f *frame) callOpaque(fn *types.Func, args []value, at ast.Node) (results [
 		t := fn.Origin().Signature().Results().At(i).Type()
 		results = merge(results, append(make([]value, i), f.opaqueResult(o, t, args, given, at)))
 	}
+	if o.isMethod && !abstract && o.keeps() {
+		f.useContainer(o, args, results, pos)
+	}
 	return results
+}
+
+// useContainer models a method of a container that a package variable may hold.
+// The container keeps the arguments, and the results lie inside it.
+func (f *frame) useContainer(o opaque, args, results []value, pos token.Pos) {
+	inside := f.containerOf(args[0])
+	if inside == nil {
+		return
+	}
+	if o.nameStarts("Push", "Insert", "Put", "Store", "LoadOrStore", "Swap", "CompareAndSwap", "Link") {
+		f.retainInContainer(inside.container, slices.Concat(args[1:]...), pos)
+	}
+	for i, v := range results {
+		if len(v) > 0 {
+			results[i] = append(slices.Clip(v), term{at: inside})
+		}
+	}
 }
 
 // argumentEffects models what a library function may do with argument i besides
@@ -118,6 +144,22 @@ func (f *frame) argumentEffects(o opaque, i int, arg, given value, at ast.Node) 
 	}
 	if o.isForeign || o.path == "reflect" && o.name == "ValueOf" {
 		f.widen(arg)
+		f.noteEffects(arg, everything|Reinterprets, o.name, at.Pos())
+	}
+	if is[*types.Slice](t) && o.mayAppend(i) {
+		f.note(f.deref(arg), Reslices)
+	}
+	if f.context&inCritical != 0 && o.writes(i) {
+		f.noteEffects(arg, Synchronises, o.name, at.Pos())
+	}
+	for _, t := range f.reached(arg) {
+		switch l := t.at; {
+		case l == nil:
+		case l.owner != nil:
+			f.lendHostOnly(l.owner, at.Pos())
+		case l.isHost() && o.readsEveryField() && hasHiddenContents(l.typ):
+			f.kernel.NeedHost(l.root, causef(at.Pos(), "pass it the fields that are numbers or strings", "%s reads the parts of %s that stay on the host", o.name, l.name))
+		}
 	}
 	if !o.movesElements() && reaches(t, types.IsInterface, map[types.Type]bool{}) {
 		f.callBackMethods(o, i, arg, at)
@@ -179,6 +221,20 @@ func (o opaque) rearranges() bool {
 		return o.nameStarts("Float64s", "Ints", "Slice", "Strings")
 	}
 	return o.path == "slices" && o.nameStarts("Compact", "Delete", "Insert", "Replace", "Reverse", "Sort")
+}
+
+// mayAppend reports whether o may use the spare capacity of the slice that is its
+// argument i.
+func (o opaque) mayAppend(i int) bool {
+	if o.path == "slices" && o.nameStarts("Grow", "Insert", "Replace") {
+		return i == 0
+	}
+	return o.writes(i) && o.handsOut
+}
+
+// readsEveryField reports whether o looks at all of its arguments through reflection.
+func (o opaque) readsEveryField() bool {
+	return o.prints() || o.path == "reflect" && o.name == "DeepEqual" || strings.HasPrefix(o.path, "encoding/") && o.nameStarts("Marshal", "Encode")
 }
 
 // keeps reports whether o may store an argument in a container, to return it

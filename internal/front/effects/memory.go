@@ -16,8 +16,9 @@ type location struct {
 
 	// Host data is a tree of locations that follows its type. Where a type
 	// recurs, as in a linked list, the pointee is the ancestor of that type. A
-	// kernel may not store references in host data, so the tree's shape gives all
-	// its points-to facts.
+	// reference that is stored in host data escapes, so the tree's shape gives all
+	// the points-to facts that are needed.
+	root          *Root      // nil for a declare target variable, and for any other memory
 	typ           types.Type // nil for any other memory
 	name          string     // for messages
 	hostOnly      bool       // the data stays on the host
@@ -30,8 +31,12 @@ type location struct {
 
 	// Unknown memory has no known shape. It is its own fields and pointee, and
 	// may hold any function. A value that is stored in it escapes.
-	unknown bool
-	global  *GlobalUse // the package variable that it is reached from, if any
+	unknown   bool
+	global    *GlobalUse // the package variable that it is reached from, if any
+	owner     *location  // the host-only data that it is reached from, if any
+	container string     // if it is the inside of a library's container, the package variable that holds that
+
+	inside *location // the unknown memory whose owner or container this is
 
 	// The kernel's own memory holds whatever has been stored in it.
 	stored, flat     value    // see sources and contents
@@ -42,6 +47,40 @@ type location struct {
 
 func (l *location) isHost() bool { return l.typ != nil }
 func (l *location) isOwn() bool  { return l.typ == nil && !l.unknown }
+
+// isMapped reports whether the host data l is a copy that a clause or directive asks for.
+func (l *location) isMapped() bool { return l.root == nil || l.root.Mapped }
+
+// isElement reports whether the host data l is an element of a slice.
+func (l *location) isElement() bool {
+	return l.field == "" && l.parent != nil && is[*types.Slice](l.parent.typ)
+}
+
+// isInsideHostOnly reports whether l or a location above it is host-only.
+func (l *location) isInsideHostOnly() bool {
+	return l != nil && (l.hostOnly || l.parent.isInsideHostOnly())
+}
+
+// mayBeWritten reports whether any part of l is written, also by an access above it.
+func (l *location) mayBeWritten() bool {
+	for above := l.parent; above != nil; above = above.parent {
+		if above.written {
+			return true
+		}
+	}
+	return l.writtenBelow()
+}
+
+// copies returns the value that a load from l gives. Nothing is known about the
+// contents of host-only data.
+func (l *location) copies() value {
+	if !l.hostOnly || l.isMapped() {
+		return value{{at: l}}
+	} else if l.inside == nil {
+		l.inside = &location{unknown: true, owner: l}
+	}
+	return value{{at: l}, {at: l.inside}}
+}
 
 // writtenBelow reports whether l or any location below it is written.
 func (l *location) writtenBelow() bool {
@@ -98,6 +137,9 @@ func (a *analysis) typeTerm(t types.Type) value {
 
 func hostLocation(parent *location, field, name string, t types.Type) *location {
 	l := &location{parent: parent, field: field, name: name, typ: withoutArrays(t)}
+	if parent != nil {
+		l.root = parent.root
+	}
 	l.what = HostOnly(l.typ)
 	l.hostOnly = l.what != ""
 	return l
@@ -164,7 +206,7 @@ func (a *analysis) fields(v value, name string) (fields value) {
 	for _, t := range v {
 		if t.isCopy() {
 			if l := a.fieldOf(t.at, name); l != nil {
-				fields = append(fields, term{at: l})
+				fields = append(fields, l.copies()...)
 			}
 		}
 	}
@@ -283,7 +325,7 @@ func (a *analysis) narrow(v value, t types.Type) (kept value) {
 // only when they are used.
 func (a *analysis) load(places []*location, pos token.Pos) (v value) {
 	for _, l := range places {
-		v = append(v, term{at: l})
+		v = append(v, l.copies()...)
 	}
 	for _, l := range a.copied(v) {
 		a.checkReachable(l, pos)
@@ -291,7 +333,7 @@ func (a *analysis) load(places []*location, pos token.Pos) (v value) {
 		case *types.Struct, *types.Pointer, *types.Slice:
 		default:
 			l.read = true
-			a.noteGeneric(l, false)
+			a.noteGeneric(l, Loaded, pos)
 		}
 	}
 	return v
@@ -332,10 +374,16 @@ func (a *analysis) escape(v value, writes bool) {
 				l.global.Written = true
 			}
 		case l.isHost():
-			a.noteGeneric(l, false)
-			a.lent = a.lent || writes && (t.address || mayRefer(l.typ))
+			a.noteGeneric(l, Loaded, token.NoPos)
 			l.read = true
-			l.written = l.written || writes && (t.address || mayRefer(l.typ))
+			if writes && (t.address || mayRefer(l.typ)) {
+				l.written = true
+				if l.root != nil {
+					l.root.lent = true
+				} else {
+					a.lentDeclared = true
+				}
+			}
 		default:
 			if writes && t.address {
 				a.add(&l.stored, a.unknown)

@@ -40,7 +40,8 @@ type source struct {
 	syntax    *ast.File
 	info      *types.Info
 	functions map[types.Object]*effects.Func
-	calls     int // that analyses have followed
+	*effects.Instances
+	calls int // that analyses have followed
 }
 
 // check parses and type-checks a file. With a nil text, it reads it.
@@ -65,9 +66,12 @@ func check(t *testing.T, name string, text any) *source {
 		}
 		return os.Open(exports[path])
 	})}
-	if _, err := config.Check("p", s.fset, []*ast.File{s.syntax}, s.info); err != nil {
+	pkg, err := config.Check("p", s.fset, []*ast.File{s.syntax}, s.info)
+	if err != nil {
 		t.Fatal(err)
 	}
+	s.Instances = effects.NewInstances(s.fset)
+	s.Add(pkg, s.info, true)
 	for _, decl := range s.syntax.Decls {
 		if decl, ok := decl.(*ast.FuncDecl); ok {
 			s.functions[s.info.Defs[decl.Name]] = &effects.Func{Decl: decl, Info: s.info}
@@ -85,6 +89,8 @@ func (s *source) IsStandard(p *types.Package) bool { return p.Path() != "p" }
 
 func (s *source) OnDevice(v *types.Var) bool { return strings.HasPrefix(v.Name(), "device") }
 
+func (s *source) Guard(ast.Stmt) effects.Guard { return effects.Guard{} }
+
 // kernel treats a function's body as a kernel, and its parameters as the host's data.
 // As in a target region, arrays and structs are mapped and the rest is passed by value.
 func (s *source) kernel(decl *ast.FuncDecl) (*effects.Kernel, map[string]*effects.Root) {
@@ -94,7 +100,7 @@ func (s *source) kernel(decl *ast.FuncDecl) (*effects.Kernel, map[string]*effect
 		root := &effects.Root{Name: v.Name(), Type: v.Type()}
 		switch effects.Core(v.Type()).(type) {
 		case *types.Basic, *types.Pointer, *types.Slice:
-			root.ByValue = true
+			root.ByValue = effects.HostOnly(v.Type()) == ""
 		}
 		roots[v.Name()] = root
 		for id := range ast.Preorder(decl.Body) {
@@ -126,6 +132,21 @@ func describe(r *effects.Root) string {
 	}
 	if len(writes) > 0 {
 		text += " writes " + strings.Join(writes, " ")
+	}
+	return text
+}
+
+// describeAccess writes the facts about a root as the test data does.
+func describeAccess(r *effects.Root) string {
+	access, _ := r.Access()
+	if access == 0 {
+		return r.Name + " none"
+	}
+	text := r.Name
+	for i, name := range strings.Fields("Adds Synchronises Awaits Reslices Compares Reinterprets Replaces HostOnly") {
+		if access&(1<<i) != 0 {
+			text += " " + name
+		}
 	}
 	return text
 }

@@ -303,3 +303,80 @@ func openParameters(t types.Type) (params []types.Type) {
 	}
 	return params
 }
+
+// isOpen reports whether t is a type parameter that need not be a number or bool.
+func isOpen(t types.Type) bool { return isTypeParam(t) && !IsBasic(t, types.IsNumeric|types.IsBoolean) }
+
+func reachesString(t types.Type) bool {
+	return reaches(t, func(t types.Type) bool { return IsBasic(t, types.IsString) }, map[types.Type]bool{})
+}
+
+// isMoreThanNumbers reports whether a value of type t may hold a reference or a
+// host-only part.
+func isMoreThanNumbers(t types.Type) bool { return mayRefer(t) || HasHostOnlyParts(t) }
+
+// refersToMoreThanNumbers reports whether a copy of a value of type t can be used
+// to overwrite a reference or a host-only part.
+func refersToMoreThanNumbers(t types.Type) bool {
+	return reaches(t, func(t types.Type) bool {
+		switch core := Core(t).(type) {
+		case *types.Pointer:
+			return isMoreThanNumbers(core.Elem())
+		case *types.Slice:
+			return isMoreThanNumbers(core.Elem())
+		case *types.TypeParam:
+			return true
+		}
+		return t == anything
+	}, map[types.Type]bool{})
+}
+
+// comparesAddresses reports whether == on values of type t may compare pointers.
+func comparesAddresses(t types.Type) bool {
+	switch core := Core(t).(type) {
+	case *types.Pointer, *types.Interface:
+		return true
+	case *types.TypeParam:
+		return !IsBasic(t, types.IsNumeric|types.IsBoolean|types.IsString)
+	case *types.Array:
+		return comparesAddresses(core.Elem())
+	case *types.Struct:
+		return slices.ContainsFunc(slices.Collect(core.Fields()), func(f *types.Var) bool { return comparesAddresses(f.Type()) })
+	}
+	return t == anything || isUnsafePointer(t)
+}
+
+// mayKeep reports whether a reference can be stored in host-only data of type t.
+func mayKeep(t types.Type) bool {
+	holds := func(t types.Type) bool { return canAlias(t) || MayHoldFunc(t) }
+	switch core := Core(t).(type) {
+	case *types.Map:
+		return holds(core.Key()) || holds(core.Elem())
+	case interface{ Elem() types.Type }:
+		return holds(core.Elem())
+	}
+	return holds(t)
+}
+
+// hasHiddenContents reports whether a device's copy of a value of type t would
+// print differently, because a map, a func or the like is zero there. A lock that
+// is not held would not.
+func hasHiddenContents(t types.Type) bool {
+	return reaches(t, func(t types.Type) bool {
+		return HostOnly(t) != "" && !strings.HasPrefix(HostOnly(t), "a sync.") && !strings.HasPrefix(HostOnly(t), "a time.")
+	}, map[types.Type]bool{})
+}
+
+// describeReference names what a value of type t holds, for which HoldsReferences
+// is true.
+func describeReference(t types.Type) string {
+	switch Core(t).(type) {
+	case *types.Pointer:
+		return "a pointer"
+	case *types.Slice:
+		return "a slice"
+	case *types.Basic:
+		return "a string"
+	}
+	return "a struct with a pointer, slice or string"
+}

@@ -64,6 +64,7 @@ func (f *frame) viewAs(p ast.Expr, extent int64) value {
 	}
 	f.overrun(v, func(t types.Type) bool { return sizeOf(t) != unknownExtent && extent > sizeOf(t) })
 	f.escape(v, true)
+	f.note(f.targets(v), Reinterprets)
 	f.add(&f.punned, v)
 	return f.unknown
 }
@@ -139,6 +140,9 @@ func (a *analysis) widen(v value) {
 			l = l.parent
 		}
 		l.widened = true
+		if l.isElement() { // The object includes the slice's spare capacity.
+			a.note([]*location{l}, Reslices)
+		}
 		a.escape(addresses([]*location{l}), true)
 	}
 }

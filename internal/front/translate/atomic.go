@@ -17,10 +17,7 @@ import (
 // compare-and-swap loop, which runs the user's statement on a copy of the
 // variable and stores the result if the variable has not changed meanwhile.
 func (f *file) atomic(r *region, s scope) string {
-	statements := []ast.Stmt{r.stmt}
-	if block, ok := r.stmt.(*ast.BlockStmt); ok {
-		statements = block.List
-	}
+	statements := atomicStatements(r)
 	x := f.atomicVariable(r, statements)
 	switch {
 	case r.inner != nil: // checkNesting has reported the nested directive.
@@ -55,6 +52,14 @@ func (f *file) atomic(r *region, s scope) string {
 	}
 	return code + fmt.Sprintf("for {%[1]s%[2]s := %[3]s(%[4]s)\n%[5]s := %[2]s%[6]sif %[7]s(%[4]s, %[2]s, %[5]s) {\nbreak\n}\n}\n}\n",
 		f.atLine(r.stmt.Pos()), old, f.rt("Load"), cell, value, f.body(r, inside), f.rt("Swap"))
+}
+
+// atomicStatements returns the statements that an atomic directive governs.
+func atomicStatements(r *region) []ast.Stmt {
+	if block, ok := r.stmt.(*ast.BlockStmt); ok {
+		return block.List
+	}
+	return []ast.Stmt{r.stmt}
 }
 
 // atomicName returns the directive with its clauses, quoted for a message.

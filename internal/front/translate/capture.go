@@ -105,7 +105,8 @@ func (f *file) analyseKernel(r *region, whole map[key]bool, byName map[*types.Va
 	for _, c := range r.plan.captures {
 		sc.chooseMode(c)
 		if c.mode != asGlobal {
-			c.root = &effects.Root{Name: c.String(), Type: c.typ, ByValue: c.mode == byValue || c.mode == byView && isSlice(c.typ)}
+			c.root = &effects.Root{Name: c.String(), Type: c.typ, ByValue: c.mode == byValue || c.mode == byView && isSlice(c.typ),
+				Mapped: !c.isImplicit(), Private: c.isPrivateNumbers()}
 			for _, u := range c.uses {
 				sc.analysis.Roots[u.expr] = c.root
 			}
@@ -355,6 +356,16 @@ func (c *capture) kind() directive.ClauseKind {
 	return ""
 }
 
+// isPrivateNumbers reports whether a clause gives the threads their own copies of
+// all the memory that c stands for.
+func (c *capture) isPrivateNumbers() bool {
+	t := c.typ
+	if isSlice(t) {
+		t = elementOf(t)
+	}
+	return slices.Contains(privatising, c.kind()) && (c.kind() != directive.FirstPrivate || !effects.HoldsReferences(t))
+}
+
 // chooseMode decides how a capture is passed to the kernel.
 func (sc *captureFinder) chooseMode(c *capture) {
 	indexed := false
@@ -385,7 +396,7 @@ func (sc *captureFinder) chooseMode(c *capture) {
 	case isSlice(c.typ) && mayBePartial, isArray && mayBePartial:
 		c.mode = byView
 	case isSlice(c.typ):
-	case c.container != nil:
+	case c.container != nil, effects.HostOnly(c.typ) != "" && kind == "":
 		c.mode = byRef
 	case is[*types.Pointer](c.typ) || isBasic(c.typ, types.IsString):
 		if mapped && c.assigned.IsValid() && kind != directive.IsDevicePtr {

@@ -15,7 +15,8 @@ import (
 //
 //	// ERROR `regexp` at `text`
 //
-// or WARNING, once or more. The text is what stands at the diagnostic's column. These
+// or WARNING, or HOST for a cause of a translate.HostKernel, once or more.
+// The text is what stands at the diagnostic's column. These
 // notes are cut off before the source is parsed, so a directive's line can have them.
 type expectation struct {
 	file    string
@@ -25,24 +26,35 @@ type expectation struct {
 	text    string
 }
 
-var note = regexp.MustCompile(" // (ERROR|WARNING) `([^`]+)` at `([^`]+)`")
+var note = regexp.MustCompile(" // (ERROR|WARNING|HOST) `([^`]+)` at `([^`]+)`")
 
 func TestDiagnostics(t *testing.T) {
 	eachArchive(t, "diagnostics", func(t *testing.T, _ string, annotated sources) {
 		s := annotated.edited(func(text string) string { return note.ReplaceAllString(text, "") })
-		var expected []expectation
+		var expected, causes []expectation
 		for _, file := range annotated.names() {
-			if strings.Contains(s[file], "// ERROR") || strings.Contains(s[file], "// WARNING") {
+			if strings.Contains(s[file], "// ERROR") || strings.Contains(s[file], "// WARNING") || strings.Contains(s[file], "// HOST") {
 				t.Fatalf("%s has a malformed note", file)
 			}
 			for i, line := range strings.Split(annotated[file], "\n") {
 				for _, m := range note.FindAllStringSubmatch(line, -1) {
-					expected = append(expected, expectation{file, i + 1, m[1] == "WARNING", regexp.MustCompile(m[2]), m[3]})
+					list := &expected
+					if m[1] == "HOST" {
+						list = &causes
+					}
+					*list = append(*list, expectation{file, i + 1, m[1] == "WARNING", regexp.MustCompile(m[2]), m[3]})
 				}
 			}
 		}
 		result := translate.Translate(s.check(t), translate.Standalone)
 		compare(t, s, result.Diagnostics, slices.Clone(expected))
+		var found []translate.Diagnostic
+		for _, k := range result.HostKernels {
+			for _, c := range k.Causes {
+				found = append(found, translate.Diagnostic{Pos: c.Pos, Message: c.What + "; " + c.Advice})
+			}
+		}
+		compare(t, s, found, causes)
 		if checked := translate.Translate(s.check(t), translate.CheckOnly); !slices.EqualFunc(checked.Diagnostics, result.Diagnostics, sameDiagnostic) {
 			t.Errorf("a check alone reports %v", checked.Diagnostics)
 		}

@@ -136,7 +136,7 @@ func (f *file) planField(r *region) string {
 			name string
 			set  bool
 		}{{"Aliased", v.aliased}, {"Written", v.written}, {"StoresReferences", v.storesReferences},
-			{"Unlocated", v.aliased && !v.located}, {"Locked", v.aliased && r.plan.locks}} {
+			{"Unlocated", v.aliased && !v.located}, {"Locked", v.aliased && r.plan.locks}, {"Compared", v.aliased && v.compared}} {
 			if flag.set {
 				flags = append(flags, f.rt(flag.name))
 			}

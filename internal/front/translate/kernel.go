@@ -27,15 +27,7 @@ func (f *file) kernel(r *region, s scope) string {
 	for c, item := range items(r.Directive, directive.Map) {
 		clauses = append(clauses, f.mapClause(c, item, attachGlobals, s))
 	}
-	for _, u := range r.plan.generic { // Whether these uses work depends on a type argument, so they are checked at run time.
-		check := "CheckReadable"
-		if u.Stores {
-			check = "CheckStorable"
-		}
-		if f.canSpell(u.Type, r.scopePos) {
-			code += f.atLine(r.Pos) + fmt.Sprintf("%s[%s](&%s, %s, %q)\n", f.rt(check), f.spell(u.Type, r.scopePos), f.site(r.Pos), f.local("device"), u.Name)
-		}
-	}
+	code += f.checkGeneric(r)
 	var fields, values strings.Builder
 	for _, c := range r.plan.captures {
 		setUp, value, clause := f.argument(r, c, s)

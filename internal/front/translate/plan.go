@@ -33,6 +33,7 @@ type variableUse struct {
 	analysed         bool // the effects analysis has seen a use
 	written          bool
 	storesReferences bool
+	compared         bool
 	aliased          bool // the launch must look for copies of its memory
 	located          bool // all the Go code that uses it can find a device's copy
 	nameable         bool // the kernel's file can take its address
@@ -82,7 +83,10 @@ func (f *file) planKernel(r *region) {
 				f.shortPosition(r.Pos), v.Name())
 		}
 	}
-	f.checkClosures(r)
+	sc.checkClosures()
+	if causes := sc.analysis.Causes; causes != nil {
+		f.hostKernels = append(f.hostKernels, HostKernel{r.Pos, causes})
+	}
 	f.warnOfLostWrites(r)
 	f.cloneForVariables(r)
 	f.provideVariables(r)
@@ -132,18 +136,30 @@ func (sc *captureFinder) mayBeWrittenThroughPointer(c *capture) bool {
 	})
 }
 
-// checkClosures reports an error if the kernel r maps data, and calls a package
-// variable to which the program may have assigned a closure over mapped data.
-func (f *file) checkClosures(r *region) {
-	maps := slices.ContainsFunc(r.plan.captures, func(c *capture) bool { return c.root != nil && (c.mode != byValue || !is[*types.Basic](c.typ)) })
-	if !maps || r.plan.closedOver == nil {
+// checkClosures looks whether the kernel calls a package variable to which the
+// program may have assigned a closure over the kernel's data. Such a closure uses
+// the host's memory, so the kernel must too.
+func (sc *captureFinder) checkClosures() {
+	r := sc.kernel
+	i := slices.IndexFunc(r.plan.variables, func(use *variableUse) bool {
+		return use.analysed && sc.variables.Of(use.Var).Assigned && effects.MayHoldFunc(use.Type())
+	})
+	if r.plan.closedOver == nil || i < 0 {
 		return
 	}
-	for _, use := range r.plan.variables {
-		if use.analysed && f.variables.Of(use.Var).Assigned && effects.MayHoldFunc(use.Type()) {
-			f.errorf(r.Pos, "this kernel may call a func in the package variable %s, and that may be a closure which uses the host's %s (%s) "+
-				"instead of the device's copy; pass the data as an argument", use.Name(), r.plan.closedOver.Name(), f.shortPosition(r.plan.closedOver.Pos()))
-			return
+	name, free := r.plan.variables[i].Name(), r.plan.closedOver.Name()+" ("+sc.shortPosition(r.plan.closedOver.Pos())+")"
+	data := slices.DeleteFunc(r.plan.parameters(), func(c *capture) bool { return c.mode == byValue && is[*types.Basic](c.typ) })
+	if slices.ContainsFunc(data, func(c *capture) bool { return c.root.Mapped && !c.root.Private }) {
+		sc.errorf(r.Pos, "this kernel may call a func in the package variable %s, and that may be a closure which uses the host's %s "+
+			"instead of the device's copy; pass the data as an argument", name, free)
+	}
+	// The closure may also write what the kernel only reads. If one root needs the
+	// host's memory, then all data that is absent from the device is used in place.
+	changes := slices.ContainsFunc(data, func(c *capture) bool { return c.root.MayChange() })
+	for _, c := range data {
+		if c.root.MayChange() || !changes && !c.root.Private {
+			sc.analysis.NeedHost(c.root, effects.Cause{Pos: r.Pos, Advice: "pass the data as an argument",
+				What: "it may call a func in the package variable " + name + ", and that may be a closure which uses the host's " + free})
 		}
 	}
 }

@@ -47,6 +47,9 @@ type Package struct {
 	Files []*ast.File
 	// Info has Types, Defs, Uses, Implicits, Selections, Scopes and Instances.
 	Info *types.Info
+	// ImportersKnown says that the program has every package of the build that
+	// imports this one.
+	ImportersKnown bool
 }
 
 // A Program is the input of [Translate]. It holds, in any order, the packages
@@ -99,6 +102,8 @@ type Result struct {
 	Files map[string][]byte
 	// Diagnostics are sorted by file and position, without duplicates.
 	Diagnostics []Diagnostic
+	// HostKernels are the kernels that must not be compiled.
+	HostKernels []HostKernel
 }
 
 // InternalError returns the message for a bug in the translation of the code at
@@ -142,5 +147,5 @@ func Translate(p Program, style Style) (result Result) {
 	if slices.ContainsFunc(t.diagnostics, func(d Diagnostic) bool { return !d.Warning }) {
 		files = nil
 	}
-	return Result{files, t.diagnostics}
+	return Result{files, t.diagnostics, t.hostKernels}
 }

@@ -41,6 +41,7 @@ func (f *file) findVariableUses(r *region, k *effects.Kernel) {
 			use.analysed = true
 			use.written = use.written || g.Written
 			use.storesReferences = use.storesReferences || g.StoresReferences
+			use.compared = use.compared || g.Compared
 			use.located = use.located && !g.StoresReferences
 		}
 	}

@@ -168,7 +168,7 @@ func copyAndClear(dst, src, z []int) {
 	clear(z)
 }
 
-// Finds: full reads .; cut writes .; more reads .
+// Finds: full writes .; cut writes .; more reads .
 func appends(full, cut, more []int) {
 	_ = append(full, 1)
 	_ = append(cut[:0], more...)
