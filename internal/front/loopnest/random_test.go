@@ -322,6 +322,22 @@ func (g *generator) world() world {
 	return w
 }
 
+// disturb changes at most one thing.
+func (g *generator) disturb(w *world) {
+	switch k := g.IntN(6); {
+	case k == 0:
+		w.n++
+	case k == 1 && len(w.a) > 0:
+		w.a[0]++
+	case k == 2:
+		w.b = slices.Clone(w.b)
+	case k == 3 && w.p != nil:
+		w.p.n++
+	case k == 4 && w.p != nil:
+		w.p.s = w.p.s[:len(w.p.s)/2]
+	}
+}
+
 func covers(r footprint.Region, address uintptr) bool {
 	return r.Begin <= address && address < r.End() && (address-r.Begin)%r.Pitch < r.RowBytes
 }
@@ -368,6 +384,8 @@ func TestFootprintsAgreeWithExecution(t *testing.T) {
 		p := compile[world](t, nests["kernel"])
 		for range 12 {
 			w, footprints := g.world(), make([]footprint.Footprint, 2)
+			p.Evaluate(unsafe.Pointer(&w), footprint.Flat, &footprints[0])
+			g.disturb(&w) // The next evaluation must not reuse that one, unless it still holds.
 			p.Evaluate(unsafe.Pointer(&w), footprint.Flat, &footprints[0])
 			p.Evaluate(unsafe.Pointer(&w), footprint.Deep, &footprints[1])
 			if problem := disagreement(kernel, w, footprints); problem != "" {

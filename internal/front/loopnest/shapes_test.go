@@ -234,6 +234,7 @@ func TestShapes(t *testing.T) {
 	}
 }
 
+// BenchmarkEvaluate alternates between two sets of data, so that no result is reused.
 func BenchmarkEvaluate(b *testing.B) {
 	for _, k := range []struct {
 		name, body string
@@ -249,11 +250,12 @@ func BenchmarkEvaluate(b *testing.B) {
 			if err != nil {
 				b.Fatal(err)
 			}
-			p, d := compile[data](b, nests["kernel0"]), newData()
+			p, d, other := compile[data](b, nests["kernel0"]), newData(), newData()
 			var f footprint.Footprint
 			b.ReportAllocs()
 			for b.Loop() {
 				p.Evaluate(unsafe.Pointer(d), k.depth, &f)
+				d, other = other, d
 			}
 		})
 	}

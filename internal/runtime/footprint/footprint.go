@@ -5,7 +5,8 @@
 // at most once in a pass, on an affine form that stands for its values in all iterations (form.go,
 // arithmetic.go). Loops and guards bound the symbols of those forms (control.go). An access becomes
 // a region (shape.go). A pass assumes that the values it loads stay as they are (memory.go). If the
-// kernel may write one of them, another pass runs without it (conflict.go).
+// kernel may write one of them, another pass runs without it (conflict.go). A launch that loads
+// the same values as the one before gets the same footprint (repeat.go).
 //
 // # The description
 //
@@ -135,6 +136,17 @@ func (m *machine) evaluateGuarded(f *Footprint) {
 }
 
 func (m *machine) evaluate(f *Footprint) {
+	if !m.repeats() {
+		m.solve()
+	}
+	f.Regions = append(f.Regions, m.regions...)
+	f.CannotPanic, f.Loaded = !m.mayPanic, m.loaded
+	f.KnownReads, f.KnownWrites = m.all&^m.lostReads, m.all&^m.lostWrites
+}
+
+// solve runs passes until one is consistent with the writes that it finds.
+func (m *machine) solve() {
+	m.history, m.scanned = history{inputs: m.inputs[:0], depth: m.depth}, false
 	for _, i := range m.loads {
 		m.registers[i].distrusted = false
 	}
@@ -142,9 +154,9 @@ func (m *machine) evaluate(f *Footprint) {
 	for m.distrustWrittenLoads() {
 		m.pass()
 	}
+	m.regions = m.regions[:0]
 	for i := range m.accesses {
-		f.Regions = append(f.Regions, m.accesses[i].region())
+		m.regions = append(m.regions, m.accesses[i].region())
 	}
-	f.CannotPanic, f.Loaded = !m.mayPanic, m.loaded
-	f.KnownReads, f.KnownWrites = m.all&^m.lostReads, m.all&^m.lostWrites
+	m.complete = !m.scanned
 }

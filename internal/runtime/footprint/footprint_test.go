@@ -138,7 +138,7 @@ func TestAnEvaluationDoesNotAllocate(t *testing.T) {
 	m.params = unsafe.Pointer(&params{y: view{make([]int32, 10), 0, 10}, p: new(1)})
 	var f Footprint
 	allocations := testing.AllocsPerRun(10, func() {
-		f.Regions = f.Regions[:0]
+		f.Regions, m.complete = f.Regions[:0], false
 		m.evaluateGuarded(&f)
 	})
 	if allocations > 0 || !f.CannotPanic {

@@ -15,12 +15,16 @@ type machine struct {
 	narrowed []narrowing // what to undo at the ends of those blocks
 
 	accesses              []access
-	writes                []int32 // the write instructions that can run
-	stored                class   // what may be written at unknown addresses
+	regions               []Region // the accesses of the last pass
+	writes                []int32  // the write instructions that can run
+	stored                class    // what may be written at unknown addresses
 	mayPanic              bool
 	lostReads, lostWrites Params
 	loaded                Params
 	scan                  scan
+	scanned               bool // the evaluation has visited the elements of some place
+
+	history
 }
 
 // A register has what a pass has found out about an instruction.

@@ -105,7 +105,7 @@ func (m *machine) load(i int32, in *instruction) {
 	status := unknown
 	if offset := m.form(in.a); from.source == inParams && offset.n == 0 && m.registers[in.a].status == single {
 		status = single
-		sc.take(m.base(inParams) + offset.constant)
+		m.takeInput(i, offset.constant, false)
 	} else {
 		status = m.loadFromHost(i, in)
 	}
@@ -145,6 +145,10 @@ func (m *machine) loadFromHost(i int32, in *instruction) status {
 		return unknown
 	case from.source != inParams:
 		m.loaded |= 1 << from.param
+	}
+	if isOne && from.source != inParams {
+		m.takeInput(i, mem.extent.lo, true)
+		return single
 	}
 	m.visit(i, takeValues)
 	if m.scan.failed {

@@ -32,6 +32,7 @@ const (
 // A step is a place in each object that the step before has given.
 type step struct {
 	shape *shape
+	end   int64 // of the shape
 	kind  kind  // of the reference there, which leads to the next step
 	size  int64 // of the elements that it refers to
 }
@@ -39,7 +40,7 @@ type step struct {
 var nothing = span{math.MaxInt64, math.MinInt64}
 
 func (sc *scan) start(k kind, size int64) {
-	sc.kind, sc.size, sc.values, sc.extent, sc.capacity, sc.failed = k, size, nothing, nothing, 0, false
+	sc.kind, sc.size, sc.values, sc.extent, sc.base, sc.capacity, sc.failed = k, size, nothing, nothing, 0, 0, false
 }
 
 // take adds the value at an address to the summary.
@@ -61,15 +62,16 @@ func (m *machine) visit(i int32, p purpose) {
 
 func (m *machine) visitShape(place int32, s *shape, p purpose) {
 	sc := &m.scan
-	sc.path, sc.purpose, sc.failed = append(sc.path[:0], step{shape: s}), p, false
+	m.scanned = true
+	sc.path, sc.purpose, sc.failed = append(sc.path[:0], step{shape: s, end: s.end()}), p, false
 	source := m.code[place].source
 	for source != inParams && m.registers[source].status == scattered {
-		in := &m.code[source]
-		sc.path = append(sc.path, step{&m.registers[source].memory.shape, in.kind, in.size})
+		in, outer := &m.code[source], &m.registers[source].memory.shape
+		sc.path = append(sc.path, step{outer, outer.end(), in.kind, in.size})
 		source = m.code[in.a].source
 	}
-	for _, step := range sc.path {
-		if step.shape.revisits() {
+	for level, step := range sc.path {
+		if step.shape.revisits() || p == listExtents && level > 0 && step.shape.n > 0 && step.shape.dimensions[0].count > maxListed {
 			sc.failed = true
 			return
 		}
@@ -90,7 +92,7 @@ func (s *shape) revisits() bool {
 // object takes step number level in the object of the given size at base. Level 0 is the last.
 func (sc *scan) object(level int, base, size int64) {
 	s := sc.path[level].shape
-	bytes := span{base + s.begin, base + min(s.end(), size) - 1}
+	bytes := span{base + s.begin, base + min(sc.path[level].end, size) - 1}
 	switch {
 	case bytes.lo > bytes.hi:
 	case level == 0 && sc.purpose == findOverlap:
