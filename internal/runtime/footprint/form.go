@@ -59,7 +59,8 @@ func addProduct(sum, a, b int64) (int64, bool) {
 
 // accumulate adds factor*g to f. If the result is no form, it reports false and spoils f.
 func (m *machine) accumulate(f *form, factor int64, g *form) (ok bool) {
-	if f.constant, ok = addProduct(f.constant, factor, g.constant); !ok || factor == 0 {
+	f.constant, ok = addProduct(f.constant, factor, g.constant)
+	if !ok || factor == 0 {
 		return ok
 	}
 	for j, symbol := range g.symbols[:g.n] {
@@ -71,7 +72,8 @@ func (m *machine) accumulate(f *form, factor int64, g *form) (ok bool) {
 		} else if i < 0 || m.registers[symbol].unstable {
 			return false
 		}
-		if f.factors[i], ok = addProduct(f.factors[i], factor, g.factors[j]); !ok {
+		f.factors[i], ok = addProduct(f.factors[i], factor, g.factors[j])
+		if !ok {
 			return false
 		}
 		if f.factors[i] == 0 {

@@ -128,7 +128,8 @@ func (sc *scan) along(level, d int, at, last int64) {
 			sc.take(at)
 		default:
 			base, _, capacity, ok := peekReference(at, step.kind, step.size)
-			if sc.failed = !ok; ok {
+			sc.failed = !ok
+			if ok {
 				sc.object(level-1, base, capacity*step.size)
 			}
 		}
