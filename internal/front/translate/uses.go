@@ -4,8 +4,10 @@ import (
 	"go/ast"
 	"go/token"
 	"go/types"
+	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/omptarget-go/omptarget/internal/front/effects"
 )
@@ -13,8 +15,9 @@ import (
 // A variableFinder lists the package variables that one kernel uses by name.
 type variableFinder struct {
 	*file
-	plan *plan
-	seen map[visit]bool
+	plan     *plan
+	seen     map[visit]bool
+	reflects bool // it has followed all that reflection can call
 }
 
 // A visit is a piece of code, with the way in which a kernel reaches it.
@@ -57,7 +60,7 @@ func (f *file) findVariableUses(r *region, k *effects.Kernel) {
 	for _, signature := range k.Unknown.Signatures {
 		vf.followValues(signature)
 	}
-	r.plan.callsUnknown = len(k.Unknown.Methods)+len(k.Unknown.Signatures) > 0
+	r.plan.callsUnknown = r.plan.callsUnknown || len(k.Unknown.Methods)+len(k.Unknown.Signatures) > 0
 	r.plan.locks = k.Locks
 }
 
@@ -115,6 +118,9 @@ func (vf *variableFinder) follow(c *summary, by route) {
 	for _, m := range c.calls {
 		vf.followFunction(m.obj, by)
 	}
+	if slices.ContainsFunc(slices.Concat(c.calls, c.interfaceMethods, c.funcValues), callsByReflection) {
+		vf.followReflection()
+	}
 	if by != unanalysed {
 		return
 	}
@@ -162,10 +168,43 @@ func (vf *variableFinder) followMethod(m *types.Func) {
 	}
 }
 
+// callsByReflection reports whether a function of the standard library lets the
+// kernel call a method or a func value whose name and type it never mentions.
+func callsByReflection(fn reference[*types.Func]) bool {
+	if fn.obj.Pkg() == nil {
+		return false
+	}
+	switch name := fn.obj.Name(); fn.obj.Pkg().Path() {
+	case "reflect":
+		return strings.HasPrefix(name, "Method") || strings.HasPrefix(name, "Call")
+	case "text/template", "html/template":
+		return strings.HasPrefix(name, "Execute")
+	}
+	return false
+}
+
+// followReflection follows all that reflection can call: the exported methods, and
+// the func values.
+func (vf *variableFinder) followReflection() {
+	if vf.reflects {
+		return
+	}
+	vf.reflects, vf.plan.callsUnknown = true, true
+	vf.followValues(nil)
+	for _, name := range slices.Sorted(maps.Keys(vf.methods)) {
+		for _, fn := range vf.methods[name] {
+			if token.IsExported(name) && vf.mayReach(fn.file) {
+				vf.follow(fn.summary, unanalysed)
+			}
+		}
+	}
+}
+
 // followValues follows each function that a func value of the given type may hold.
+// A nil type stands for any.
 func (vf *variableFinder) followValues(signature types.Type) {
 	for _, value := range vf.allFuncValues() {
-		if vf.mayReach(value.file) && mayBeSameFunc(value.signature, signature) {
+		if vf.mayReach(value.file) && (signature == nil || mayBeSameFunc(value.signature, signature)) {
 			vf.follow(value.summary, unanalysed)
 			vf.followFreeVariables(value)
 		}
