@@ -60,12 +60,12 @@ var counter int
 
 func newData() *data {
 	d := &data{x: make([]float64, 100), y: make([]float64, 100, 120), idx: make([]int, 100), text: make([]uint8, 100), items: make([]item, 100),
-		head: &node{next: new(node)}, n: 10,
+		head: &node{next: new(node), v: 1}, n: 10,
 		gray: image.NewGray(image.Rect(0, 0, 4096, 128)).SubImage(image.Rect(64, 64, 128, 128)).(*image.Gray),
 		rgba: image.NewRGBA(image.Rect(0, 0, 100, 100)).SubImage(image.Rect(0, 0, 10, 10)).(*image.RGBA)}
 	for i := range 100 {
 		d.idx[i] = 10 + i%20
-		d.ptrs, d.rows = append(d.ptrs, new(item)), append(d.rows, make([]float64, 10))
+		d.ptrs, d.rows = append(d.ptrs, &item{x: 1, v: 2, k: i}), append(d.rows, make([]float64, 10))
 	}
 	return d
 }
