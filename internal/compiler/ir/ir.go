@@ -20,6 +20,7 @@
 //   - inline.go: inlining and devirtualisation.
 //   - catch.go: the edges from a panic to the code that handles it.
 //   - unroll.go: the complete unrolling of short loops.
+//   - outline.go: splitting a long function.
 //   - hoist.go, indexrange.go and overlap.go: loop versioning, which removes bounds checks.
 //   - escape.go: escape analysis.
 //

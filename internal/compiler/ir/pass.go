@@ -16,11 +16,12 @@ const (
 	PassMerge        Pass = "merge"  // merges a block into its only predecessor
 	PassThread       Pass = "thread" // jump threading
 	PassUnroll       Pass = "unroll"
-	PassHoist        Pass = "hoist" // moves bounds checks out of loops, by loop versioning
+	PassOutline      Pass = "outline" // moves parts of a long function into functions of their own
+	PassHoist        Pass = "hoist"   // moves bounds checks out of loops, by loop versioning
 )
 
 // Passes lists the passes of this package.
-var Passes = []Pass{PassLower, PassInline, PassDevirtualise, PassFold, PassTables, PassMem2Reg, PassCSE, PassMerge, PassThread, PassUnroll, PassHoist}
+var Passes = []Pass{PassLower, PassInline, PassDevirtualise, PassFold, PassTables, PassMem2Reg, PassCSE, PassMerge, PassThread, PassUnroll, PassOutline, PassHoist}
 
 // after calls the hook f.AfterPass, if there is one. A pass must leave f valid, as [Func.Verify] defines it,
 // before it calls after.

@@ -21,6 +21,8 @@ import (
 //	PASS            runs the pass and then Fold, and prints the function, or "unchanged". The IR must stay valid,
 //	                and the interpreter must get the same outcomes after each step as before the first.
 //	tables fill=N   first replaces the line "fill" by N stores of bytes to the variable t. It runs the pass twice.
+//	outline weight=N
+//	                also prints the new functions.
 //	escapes [root]  prints the Alloca that needs a heap.
 //	verify [final]  prints what the verifier finds.
 //	parse           prints all that it has read, or the error.
@@ -126,15 +128,16 @@ func checkPass(t *testing.T, d *datadriven.TestData, f *ir.Func) string {
 		f.Fold()
 	}
 	before := ir.Format(ir.Notes{}, f)
-	runPass(t, d, f)
+	added := runPass(t, d, f)
 	f.Fold()
-	if after := ir.Format(ir.Notes{}, f); after != before {
+	if after := ir.Format(ir.Notes{}, append([]*ir.Func{f}, added...)...); after != before {
 		return after
 	}
 	return "unchanged"
 }
 
-func runPass(t *testing.T, d *datadriven.TestData, f *ir.Func) {
+// runPass returns the functions that the pass has added.
+func runPass(t *testing.T, d *datadriven.TestData, f *ir.Func) (added []*ir.Func) {
 	switch pass := ir.Pass(d.Cmd); pass {
 	case ir.PassFold:
 	case ir.PassTables: // It takes one of its two steps at a time.
@@ -144,6 +147,16 @@ func runPass(t *testing.T, d *datadriven.TestData, f *ir.Func) {
 		}
 	case ir.PassUnroll:
 		f.Unroll()
+	case ir.PassOutline:
+		var weight int
+		d.ScanArgs(t, "weight", &weight)
+		for _, part := range f.Outline(weight) {
+			if err := part.Verify(); err != nil {
+				d.Fatalf(t, "%v\n%s", err, ir.Format(ir.Notes{}, part))
+			}
+			part.Simplify()
+			added = append(added, part)
+		}
 	case ir.PassHoist:
 		f.HoistChecks(d.HasArg("vectorised"))
 	case ir.PassInline:
@@ -164,6 +177,7 @@ func runPass(t *testing.T, d *datadriven.TestData, f *ir.Func) {
 			d.Fatalf(t, "%s is not a command", d.Cmd)
 		}
 	}
+	return added
 }
 
 // A sample is one input of a function, with its outcome before any pass.

@@ -56,10 +56,10 @@ func (r *roots) native(form *abi.Form) (emit.Kernel, []*Refusal) {
 	}
 	r.skipsDeferred = c.has(intrinsic.Defers)
 	k := emit.Kernel{Form: form}
-	if c.isVectorisable() {
+	if c.isVectorisable() && c.funcs[0].Weight() <= 2*maxVectorisedWeight {
 		// These compilations share the form, so a variable has the same argument in all of them.
 		vector := newCompilation(settings{vectorised: true}, form, r.debugger, r.main)
-		if vector.isVectorisable() && vector.refusals() == nil {
+		if vector.isVectorisable() && vector.funcs[0].Weight() <= maxVectorisedWeight && vector.refusals() == nil {
 			vector.finish(r.paramsSize)
 			k.Lanes = vector.planLanes()
 		}
@@ -107,6 +107,7 @@ func (c *compilation) finish(paramsSize int64) int64 {
 	c.after(PassArguments, c.funcs...)
 	c.simplify()
 	c.limitClangsInlining()
+	c.outline()
 	for i := 0; i < len(c.funcs) && !c.onGPU; i++ {
 		c.funcs[i].HoistChecks(c.vectorised && i < c.numRoots)
 	}
