@@ -113,7 +113,7 @@ func (f *frame) functionValue(e ast.Expr) value {
 		return nil
 	}
 	c := f.closure(site{e, 0}, f.info.TypeOf(e))
-	selector, _ := e.(*ast.SelectorExpr)
+	selector, _ := WithoutTypeArgs(f.info, e).(*ast.SelectorExpr)
 	switch sel := f.info.Selections[selector]; {
 	case sel == nil:
 		c.declared = fn
@@ -191,7 +191,7 @@ func (f *frame) apply(e *ast.CallExpr) []value {
 		args = append(args[:fixed], addresses([]*location{rest}))
 	}
 	fn, ok := callee.(*types.Func)
-	selector, _ := ast.Unparen(e.Fun).(*ast.SelectorExpr)
+	selector, _ := WithoutTypeArgs(f.info, e.Fun).(*ast.SelectorExpr)
 	switch sel := f.info.Selections[selector]; {
 	case !ok || sel != nil && sel.Kind() != types.MethodVal:
 		return f.callValue(f.value(e.Fun), args, e)
@@ -322,7 +322,10 @@ func (f *frame) frameFor(source *Func, at ast.Node) *frame {
 	}
 	if callee == nil {
 		callee = f.newFrame(source.Info, source.Decl, f)
+		callee.typeArgs = f.typeArgsAt(at, source)
 		f.shared[source.Decl] = callee
+	} else if f.callees[key] == nil && len(callee.typeArgs) > 0 { // This call may have other type arguments.
+		callee.typeArgs, f.changed = nil, true
 	}
 	f.callees[key] = callee
 	return callee

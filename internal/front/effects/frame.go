@@ -24,6 +24,8 @@ type frame struct {
 	closures  map[site]*closure
 	methods   map[methodKey]*methodCall
 	results   []*location // the results of the function or literal that is being analysed
+
+	typeArgs map[*types.TypeParam]types.Type // those that are known, in the caller's terms
 }
 
 // A site is an allocation site: an expression that creates memory, such as a

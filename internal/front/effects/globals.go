@@ -70,11 +70,11 @@ func (f *frame) storedType(store ast.Node) types.Type {
 	case *ast.CallExpr:
 		if len(store.Args) > 0 {
 			if container, ok := Core(f.info.TypeOf(store.Args[0])).(interface{ Elem() types.Type }); ok {
-				return container.Elem()
+				return f.instantiate(container.Elem())
 			}
 		}
 	case ast.Expr:
-		return f.info.TypeOf(store)
+		return f.instantiate(f.info.TypeOf(store))
 	}
 	return nil
 }

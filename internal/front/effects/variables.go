@@ -571,7 +571,7 @@ func (r *flowReader) call(e *ast.CallExpr) []*node {
 		return r.builtin(builtin.Name(), e, args)
 	}
 	fn, isStatic := callee.(*types.Func)
-	selector, _ := ast.Unparen(e.Fun).(*ast.SelectorExpr)
+	selector, _ := WithoutTypeArgs(r.Info, e.Fun).(*ast.SelectorExpr)
 	if sel := r.Info.Selections[selector]; !isStatic || sel != nil && sel.Kind() != types.MethodVal {
 		r.value(e.Fun)
 		leak(slices.Concat(args...))

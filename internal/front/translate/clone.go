@@ -177,7 +177,7 @@ func (e *editor) callClone(call *ast.CallExpr, fn *function) {
 	e.replacements = withReplacement(e.replacements, calleeName(call), fn.clone)
 	// position is the index of the thread among the arguments.
 	position := 0
-	if selector, ok := ast.Unparen(call.Fun).(*ast.SelectorExpr); ok && e.Info.Types[selector.X].IsType() { // In T.M(x), the receiver comes first.
+	if selector, ok := effects.WithoutTypeArgs(e.Info, call.Fun).(*ast.SelectorExpr); ok && e.Info.Types[selector.X].IsType() { // In T.M(x), the receiver comes first.
 		position = 1
 	}
 	switch {

@@ -279,3 +279,24 @@ func TestClosureInAVariableSharesATable(t *testing.T) {
 	check.List(t, "got", got, 9, 4)
 	check.List(t, "the table", closedOver, 4, 9)
 }
+
+type shelfOf[T any] struct{ of []T }
+
+func (s shelfOf[T]) put(i int, x T) { putAt(&s.of[i], x) }
+func putAt[T any](p *T, x T)        { *p = x }
+
+var numberShelf shelfOf[int]
+
+// The type arguments show that these stores are of numbers, so the variable may be mapped.
+func TestGenericCalleeStoresNumbersInAnAliasedVariable(t *testing.T) {
+	check.Clean(t)
+	alias := make([]int, 3)
+	numberShelf.of = alias
+	//omp:target
+	{
+		putAt(&numberShelf.of[0], 1)
+		numberShelf.put(1, 2)
+		alias[2] = alias[0] + alias[1]
+	}
+	check.List(t, "the elements", alias, 1, 2, 3)
+}
