@@ -41,7 +41,6 @@ type scope struct {
 	nesting   int      // how many blocks enclose the place
 	inHelper  bool
 	uniform   bool // Values must be the same in all iterations.
-	safe      bool // No statement may panic.
 }
 
 type variable struct {
@@ -129,9 +128,6 @@ func (g *generator) hole(s *scope, name string, args []string) string {
 	switch name {
 	case "let", "var": // The rest of the rule may read a variable, or assign it too.
 		*s = s.with(variable{args[0], args[1], name == "var"})
-		return ""
-	case "safe": // The rest of the rule does not panic.
-		s.safe = true
 		return ""
 	case "gap": // The offset from i of an element that other iterations may use too.
 		return fmt.Sprint(g.distance * g.IntN(3))
@@ -281,9 +277,6 @@ func (g *generator) block(s scope) string {
 		kind := "statement"
 		if !s.inHelper {
 			kind = oneOf(g, kind, kind, kind, kind, kind, "kernel", "risk")
-		}
-		if kind == "risk" && s.safe {
-			kind = "kernel"
 		}
 		text := g.apply(s, kind, "")
 		if first, _, _ := strings.Cut(text, "{"); strings.Contains(first, ":=") || strings.Contains(text, "goto") {
