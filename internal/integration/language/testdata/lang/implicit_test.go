@@ -101,9 +101,9 @@ func TestOnlyWrittenDataIsCopiedBack(t *testing.T) {
 	})
 	//omp:target is_device_ptr(g, started)
 	{
+		out[0], v.written = in[0]+1, v.read+2
 		open(started)
 		pass(g)
-		out[0], v.written = in[0]+1, v.read+2
 	}
 	group.Wait()
 	check.List(t, "what the kernel wrote", []int{out[0], v.written}, 2, 3)

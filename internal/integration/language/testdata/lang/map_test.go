@@ -183,12 +183,15 @@ func TestFalseIfMapsNothing(t *testing.T) {
 	}
 }
 
-func TestCapacityIsLength(t *testing.T) {
+func TestCapacityIsLengthOnlyUnderAClause(t *testing.T) {
 	check.Clean(t)
 	s := make([]int, 2, 10)
+	//omp:target map(s)
+	s[0], s[1] = len(s), cap(s)
+	check.List(t, "with a clause", s, 2, 2)
 	//omp:target
 	s[0], s[1] = len(s), cap(s)
-	check.List(t, "s", s, 2, 2)
+	check.List(t, "without", s, 2, 10)
 }
 
 func TestUpdate(t *testing.T) {

@@ -237,7 +237,7 @@ func TestAliasThatACalleeCannotFollowFails(t *testing.T) {
 	got = row[0] + firstOfRow("a")
 	check.Same(t, "only read", got, 2)
 	check.Fails(t, func() {
-		//omp:target map(from: got)
+		//omp:target map(from: got) defaultmap(tofrom: aggregate)
 		{
 			row[0] = 2
 			got = firstOfRow("a")
