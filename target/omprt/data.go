@@ -29,6 +29,14 @@ func Len[S ~[]E, E any](s S) int { return len(s) }
 // NotNil is p != nil.
 func NotNil[P ~*T, T any](p P) bool { return p != nil }
 
+// NilUnless returns p if exists is set, and otherwise nil.
+func NilUnless[T any](exists bool, p *T) *T {
+	if exists {
+		return p
+	}
+	return nil
+}
+
 // Threads returns the number of threads of a parallel region with an if clause.
 func Threads(parallel bool, n int) int {
 	if parallel {
@@ -89,6 +97,31 @@ func Part[E any](v *target.View[E], lo, hi int) []E {
 // CappedPart is Part for [lo:hi:limit].
 func CappedPart[E any](v *target.View[E], lo, hi, limit int) []E {
 	return Part(v, lo, limit)[: hi-lo : limit-lo]
+}
+
+// HostElements returns a copy of s, which is empty if s lies in a device's memory.
+func HostElements[S ~[]E, E any](s S) []E {
+	if !target.IsAccessible(Host(), s) {
+		return nil
+	}
+	return append([]E(nil), s...)
+}
+
+// KnownRange returns the range of indices for which [KnownElement] has a value.
+func KnownRange[E any](mapped []E, lo int, host []E) (first, n int) {
+	if len(host) == 0 {
+		return lo, len(mapped)
+	}
+	return 0, len(host)
+}
+
+// KnownElement returns element i of a slice whose mapped part starts at index lo. It takes any other
+// element from host, a result of [HostElements].
+func KnownElement[E any](mapped []E, lo int, host []E, i int) E {
+	if uint(i-lo) < uint(len(mapped)) {
+		return mapped[i-lo]
+	}
+	return host[i]
 }
 
 // Fresh returns a private slice of n zero elements.

@@ -74,6 +74,8 @@ type Variable struct {
 	// Name is as for [Provide].
 	Name string
 	Use  Use
+	// Access has none of the facts that need a cause, other than Awaits.
+	Access Access
 	// Address is a pointer to an [Aliased] variable. If it is nil, the variable's
 	// own package may [Provide] it.
 	Address any
@@ -95,8 +97,6 @@ const (
 	Unlocated
 	// Locked says that the kernel may take a lock before it uses the variable.
 	Locked
-	// Compared says that the kernel may compare a pointer to the memory with another that is not nil.
-	Compared
 )
 
 // directive describes the site's kernel with parameters of type params.
@@ -114,7 +114,7 @@ func (s *Site) directive(params reflect.Type) *compiled.Directive {
 	for _, v := range s.Plan.Variables {
 		d.Variables = append(d.Variables, compiled.VariableUse{Name: v.Name, Pointer: reflect.ValueOf(v.Address),
 			Aliased: v.Use&Aliased != 0, Written: v.Use&Written != 0, StoresReferences: v.Use&StoresReferences != 0,
-			Unlocated: v.Use&Unlocated != 0, Locked: v.Use&Locked != 0, Compared: v.Use&Compared != 0})
+			Unlocated: v.Use&Unlocated != 0, Locked: v.Use&Locked != 0, Access: compiled.Access(v.Access)})
 	}
 	return d
 }

@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/omptarget-go/omptarget/internal/base/store"
 	"github.com/omptarget-go/omptarget/internal/build/gocmd"
@@ -37,6 +38,11 @@ func Run(graph *load.Graph, request offload.Request, check bool, stderr io.Write
 	}
 	if err := p.planKernels(graph, program, request, check, stderr); err != nil {
 		return err
+	}
+	for _, note := range offload.HostNotes(program) {
+		if !check && !slices.Contains(p.notes, note) {
+			p.notes = append(p.notes, note)
+		}
 	}
 	complaints := p.mistakes
 	if check {

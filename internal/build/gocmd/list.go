@@ -18,9 +18,9 @@ type Package struct {
 	DepOnly    bool // the package is only a dependency: no pattern matches it
 	Module     *Module
 
-	GoFiles, CgoFiles, HFiles, IgnoredGoFiles []string
-	CompiledGoFiles                           []string // with [Compiled]
-	Export                                    string   // with [Export], if it compiles
+	GoFiles, CgoFiles, HFiles, SFiles, IgnoredGoFiles []string
+	CompiledGoFiles                                   []string // with [Compiled]
+	Export                                            string   // with [Export], if it compiles
 
 	Imports   []string          // by ImportPath
 	ImportMap map[string]string // maps a path in the source to its ImportPath, where the two differ
@@ -66,7 +66,7 @@ const (
 // those that it imports.
 func (g *Go) List(mode ListMode, patterns ...string) ([]*Package, error) {
 	// The go command saves much work when it is told which fields are wanted.
-	fields := "ImportPath,Name,Dir,Standard,DepOnly,Module,GoFiles,CgoFiles,HFiles,IgnoredGoFiles,Imports,ImportMap,Error"
+	fields := "ImportPath,Name,Dir,Standard,DepOnly,Module,GoFiles,CgoFiles,HFiles,SFiles,IgnoredGoFiles,Imports,ImportMap,Error"
 	// These flags override GOFLAGS. A PGO profile would make more variants of the
 	// packages.
 	args := []string{"list", "-e", "-a=false", "-n=false", "-x=false", "-pgo=off", "-buildvcs=false"}

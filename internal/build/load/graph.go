@@ -200,7 +200,7 @@ func (g *Graph) read(p *Package) error {
 		return nil
 	}
 	p.text = map[string][]byte{}
-	for _, name := range p.paths(p.GoFiles, p.CgoFiles, p.HFiles) {
+	for _, name := range p.paths(p.GoFiles, p.CgoFiles, p.HFiles, p.SFiles) {
 		text, err := g.Go.Overlay.ReadFile(name)
 		if _, unreadable := errors.AsType[*fs.PathError](err); unreadable && p.Error != nil {
 			continue // The go command will report the error.

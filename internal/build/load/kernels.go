@@ -159,7 +159,8 @@ func (l *deviceLoader) load() (kernel.Program, error) {
 	for _, p := range largest {
 		l.program.Own[l.program.SSA.Package(l.checked[p.ImportPath])] = p.Dir
 	}
-	return l.program, nil
+	err := l.markForeignVariables()
+	return l.program, err
 }
 
 // create adds a package and its imports to the go/ssa program.

@@ -34,7 +34,7 @@ func (g *Graph) Key(ext, compilation string) store.Name {
 	for _, p := range packages {
 		parts = append(parts, p.identity())
 		if !p.Immutable {
-			for _, name := range p.paths(p.GoFiles, p.CgoFiles, p.HFiles) {
+			for _, name := range p.paths(p.GoFiles, p.CgoFiles, p.HFiles, p.SFiles) {
 				parts = append(parts, p.text[name])
 			}
 		}

@@ -289,7 +289,7 @@ func (in *inputs) digest() store.Name {
 			switch name := entry.Name(); {
 			case entry.IsDir() && !unmatched(name):
 				fmt.Fprintf(h, "below %q\n", name)
-			case slices.Contains([]string{".go", ".h", ".hh", ".hpp", ".hxx"}, filepath.Ext(name)):
+			case slices.Contains([]string{".go", ".h", ".hh", ".hpp", ".hxx", ".s"}, filepath.Ext(name)):
 				file(filepath.Join(dir, name))
 			}
 		}

@@ -1,8 +1,10 @@
 package offload
 
 import (
+	"cmp"
 	"fmt"
 	"go/token"
+	"maps"
 	"path"
 	"path/filepath"
 	"slices"
@@ -51,10 +53,11 @@ func Refusals(sets []*KernelSet) (errs load.Diagnostics, notes []string) {
 // HostNotes returns a note for each kernel of a translated program that can only run as Go code. It
 // is for builds that compile no kernels, and so have no [Refusals].
 func HostNotes(p *load.Program) (notes []string) {
-	for directive, reasons := range p.HostKernels {
-		notes = append(notes, note(directive, staysGo, reasons[0].Reason, reasons[0].Position))
+	inOrder := func(a, b token.Position) int { return cmp.Or(cmp.Compare(a.Filename, b.Filename), a.Line-b.Line) }
+	for _, directive := range slices.SortedFunc(maps.Keys(p.HostKernels), inOrder) {
+		first := p.HostKernels[directive][0]
+		notes = append(notes, note(directive, staysGo, first.Reason, first.Position))
 	}
-	slices.Sort(notes)
 	return notes
 }
 

@@ -47,6 +47,8 @@ type Source struct {
 	Info  *types.Info
 	// Library is set for the standard library and the runtime.
 	Library bool
+	// Foreign are the variables that assembly or a go:linkname directive names, and so may change.
+	Foreign []*types.Var
 }
 
 // A Program lowers the functions of one ssa.Program, which instantiates generics.

@@ -21,6 +21,7 @@ func (p *Program) variable(g *ssa.Global) *ir.Variable {
 	known := effects.Variable{Escapes: true} // One that go/ssa has made up is never constant.
 	if object, ok := g.Object().(*types.Var); ok {
 		known = p.variablesOf(g.Pkg.Pkg).Of(object)
+		known.Escapes = known.Escapes || slices.Contains(source.Foreign, object)
 	}
 	v.MayChange = !known.IsConstant()
 	// A package of the program provides its own variables. The standard library cannot, so the kernel's

@@ -71,7 +71,7 @@ func (a *analysis) note(places []*location, facts Access) {
 		case l.owner != nil:
 			l.owner.root.access |= facts
 		case l.global != nil:
-			l.global.Compared = l.global.Compared || facts&Compares != 0
+			l.global.Access |= facts
 		case l.unknown:
 			a.unknownAccess |= facts
 		}
@@ -176,7 +176,9 @@ func (a *analysis) finishAccess() {
 		}
 	}
 	for _, w := range a.waits {
-		if !w.at.mayBeWritten() {
+		if use := w.at.global; use != nil && !use.Written {
+			use.Access |= Awaits
+		} else if use == nil && !w.at.mayBeWritten() {
 			w.at.root.mark(Awaits, causef(w.pos, "", "it may wait for another goroutine to change %s", w.at.name))
 		}
 	}

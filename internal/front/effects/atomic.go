@@ -64,7 +64,7 @@ type wait struct {
 func (a *analysis) noteAtomic(places []*location, kind Access, pos token.Pos) {
 	a.note(places, kind)
 	for _, l := range places {
-		if kind == 0 && a.context&inWait != 0 && l.isHost() {
+		if kind == 0 && a.context&inWait != 0 && (l.isHost() || l.global != nil) {
 			a.waits = append(a.waits, wait{l, pos})
 		}
 	}

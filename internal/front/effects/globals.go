@@ -23,8 +23,8 @@ type GlobalUse struct {
 	// host-only value. Such a store works only in the kernel's Go form, and only on
 	// the host's own memory.
 	StoresReferences bool
-	// Compared says that a pointer to the memory may be compared with another.
-	Compared bool
+	// Access has neither Replaces nor NeedsHost.
+	Access Access
 }
 
 // UnknownCalls are the calls that the analysis could not follow.

@@ -380,3 +380,44 @@ func describeReference(t types.Type) string {
 	}
 	return "a struct with a pointer, slice or string"
 }
+
+// MayOverlap reports whether a value of type a and one of type b may refer to the
+// same memory.
+func MayOverlap(a, b types.Type) bool {
+	// some reports whether the type of any memory that t refers to passes a test.
+	some := func(t types.Type, test func(types.Type) bool) bool {
+		return reaches(t, func(t types.Type) bool {
+			switch core := Core(t).(type) {
+			case *types.Pointer:
+				return test(core.Elem())
+			case *types.Slice:
+				return test(core.Elem())
+			}
+			return types.IsInterface(t) && !is[*types.Basic](t) && test(anything)
+		}, map[types.Type]bool{})
+	}
+	return some(a, func(x types.Type) bool {
+		return some(b, func(y types.Type) bool { return isPartOf(x, y) || isPartOf(y, x) })
+	})
+}
+
+// isPartOf reports whether memory of type whole may have a part of type part.
+func isPartOf(part, whole types.Type) bool {
+	part, whole = withoutArrays(part), withoutArrays(whole)
+	if whole == anything || isTypeParam(whole) || types.Identical(Core(part), Core(whole)) {
+		return true
+	}
+	s, _ := Core(whole).(*types.Struct)
+	return s != nil && slices.ContainsFunc(slices.Collect(s.Fields()), func(f *types.Var) bool { return isPartOf(part, f.Type()) })
+}
+
+// MapsIn returns the map types that can be reached from a value of type t.
+func MapsIn(t types.Type) (maps []types.Type) {
+	reaches(t, func(t types.Type) bool {
+		if is[*types.Map](t) {
+			maps = append(maps, t)
+		}
+		return false
+	}, map[types.Type]bool{})
+	return maps
+}

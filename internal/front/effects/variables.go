@@ -31,6 +31,9 @@ type Variable struct {
 	Escapes bool
 	// Exported says that packages which the analysis has not read can name it.
 	Exported bool
+	// Shares says that it may refer to memory that a kernel can get in another
+	// way, rather than only to memory that was made for it.
+	Shares bool
 }
 
 // IsConstant reports whether the variable provably keeps its initial value.
@@ -65,8 +68,13 @@ type node struct {
 	written bool // the program stores through it
 	leaked  bool // unknown code may keep it
 	exposed bool // it is handed out, but not kept: as a function's result, or to a package variable
-	// This mark spreads along the edges.
-	shared bool // it may refer to memory that has another name
+	mapped  bool // a directive may map it
+	holds   bool // a borrowed reference is stored in its memory
+	// These marks spread along the edges.
+	shared   bool // it may refer to memory that has another name
+	borrowed bool // it may refer to memory that is mapped, or comes from unknown code
+
+	stored []*node // what is stored in its memory
 
 	assigned bool // the package variable itself is the target of an assignment
 	touched  bool // outside init, the package variable is assigned or has its address taken
@@ -85,7 +93,7 @@ func VariableName(v *types.Var) string { return v.Pkg().Path() + "." + v.Name() 
 func FindVariables(sources []Source, isStandard func(*types.Package) bool) *Variables {
 	g := &Variables{isStandard: isStandard, globals: map[string]*node{}, functions: map[string]*function{}, locals: map[*types.Var]*node{}}
 	g.foreign = g.newNode()
-	g.foreign.shared = true
+	g.foreign.shared, g.foreign.borrowed = true, true
 	var readers []*flowReader
 	for _, s := range sources {
 		r := &flowReader{Variables: g, Source: s}
@@ -109,6 +117,7 @@ func (g *Variables) Of(v *types.Var) Variable {
 		n = new(node)
 	}
 	found := Variable{Assigned: n.assigned || n.written, Escapes: n.leaked || n.exposed || n.shared}
+	found.Shares = n.borrowed || n.holds || n.exposed
 	found.Reassigned = n.touched && (found.Assigned || found.Escapes)
 	// No program can import the standard library's internal packages.
 	found.Exported = v.Exported() && !(g.isStandard(v.Pkg()) && isInternal(v.Pkg().Path()))
@@ -136,6 +145,22 @@ func (g *Variables) Aliases(v *types.Var) (variables []*types.Var, known Variabl
 	return variables, Variable{Assigned: start.written, Escapes: start.shared}
 }
 
+// IsHandedOut reports whether the local variable v may refer to memory that
+// other code gets as a function's result, or through a package variable.
+func (g *Variables) IsHandedOut(v *types.Var) bool {
+	seen := map[*node]bool{nil: true, g.foreign: true}
+	for work := []*node{g.locals[v]}; len(work) > 0; work = work[1:] {
+		if n := work[0]; !seen[n] && n.global == nil {
+			if n.exposed || n.leaked {
+				return true
+			}
+			seen[n] = true
+			work = append(work, n.from...)
+		}
+	}
+	return false
+}
+
 func (g *Variables) newNode() *node {
 	g.nodes = append(g.nodes, new(node))
 	return g.nodes[len(g.nodes)-1]
@@ -147,13 +172,21 @@ func (g *Variables) solve() {
 	g.spread(upstream, func(n *node) *bool { return &n.written })
 	g.spread(upstream, func(n *node) *bool { return &n.leaked })
 	g.spread(upstream, func(n *node) *bool { return &n.exposed })
+	g.spread(upstream, func(n *node) *bool { return &n.mapped })
 	for _, n := range g.nodes {
 		n.shared = n.shared || n.leaked
+		n.borrowed = n.borrowed || n.mapped
 		if n.global != nil {
 			g.claim(n, n)
 		}
 	}
-	g.spread(func(n *node) []*node { return n.to }, func(n *node) *bool { return &n.shared })
+	downstream := func(n *node) []*node { return n.to }
+	g.spread(downstream, func(n *node) *bool { return &n.shared })
+	g.spread(downstream, func(n *node) *bool { return &n.borrowed })
+	for _, n := range g.nodes {
+		n.holds = slices.ContainsFunc(n.stored, func(v *node) bool { return v.borrowed || v.global != nil || v.owner != nil })
+	}
+	g.spread(upstream, func(n *node) *bool { return &n.holds })
 }
 
 // spread sets a mark on every node that can be reached from a node that has it.
@@ -243,8 +276,9 @@ func (r *flowReader) read() {
 		}
 	}
 	for _, e := range r.Mapped {
-		leak(r.storage(e))
-		leak(r.value(e))
+		for _, n := range slices.Concat(r.storage(e), r.value(e)) {
+			n.leaked, n.mapped = true, true
+		}
 	}
 }
 
@@ -384,6 +418,9 @@ func (r *flowReader) storeThrough(references, v []*node) {
 	if len(references) > 0 && len(v) > 0 {
 		leak(v)
 		leak(references)
+		for _, n := range references {
+			n.stored = append(n.stored, v...)
+		}
 	}
 }
 

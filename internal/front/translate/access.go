@@ -15,13 +15,23 @@ import (
 
 // This file tells the runtime in which ways a kernel uses the data that no clause names.
 
-// accessNames are the names in package omprt of the facts in an effects.Access.
-var accessNames = []struct {
+// factNames are the names in package omprt of the facts in an effects.Access.
+var factNames = []struct {
 	fact effects.Access
 	name string
 }{
 	{effects.Adds, "Adds"}, {effects.Synchronises, "Synchronises"}, {effects.Awaits, "Awaits"}, {effects.Reslices, "Reslices"},
 	{effects.Compares, "Compares"}, {effects.Reinterprets, "Reinterprets"}, {effects.Replaces, "Replaces"}, {effects.NeedsHost, "HostOnly"},
+}
+
+// accessNames returns the code for each of the facts.
+func (f *file) accessNames(access effects.Access) (names []string) {
+	for _, a := range factNames {
+		if access&a.fact != 0 {
+			names = append(names, f.rt(a.name))
+		}
+	}
+	return names
 }
 
 // genericNames are the names in package omprt of the kinds of effects.GenericUse. A store is not
@@ -32,14 +42,9 @@ var genericNames = map[effects.GenericKind]string{effects.Loaded: "Loaded", effe
 // kernel r, each after a comma.
 func (f *file) accessFields(r *region, c *capture) (fields string) {
 	access, cause := c.root.Access()
-	var names []string
+	names := f.accessNames(access)
 	if c.isReducedNumber() {
 		names = append(names, f.rt("Reduced"))
-	}
-	for _, a := range accessNames {
-		if access&a.fact != 0 {
-			names = append(names, f.rt(a.name))
-		}
 	}
 	if names != nil {
 		fields += ", Access: " + strings.Join(names, "|")

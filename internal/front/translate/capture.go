@@ -356,6 +356,12 @@ func (c *capture) kind() directive.ClauseKind {
 	return ""
 }
 
+// mayLackContainer reports whether c is a field that is reached through a pointer,
+// which may be nil.
+func (f *file) mayLackContainer(c *capture) bool {
+	return c.container != nil && is[*types.Pointer](f.typeOf(c.container))
+}
+
 // isPrivateNumbers reports whether a clause gives the threads their own copies of
 // all the memory that c stands for.
 func (c *capture) isPrivateNumbers() bool {
@@ -368,7 +374,7 @@ func (c *capture) isPrivateNumbers() bool {
 
 // chooseMode decides how a capture is passed to the kernel.
 func (sc *captureFinder) chooseMode(c *capture) {
-	indexed := false
+	indexed := sc.mayLackContainer(c) // Only the code for a view can panic for a nil pointer.
 	for _, u := range c.uses {
 		if sc.changes(u) && !c.assigned.IsValid() {
 			c.assigned = u.expr.Pos()

@@ -136,15 +136,22 @@ func (f *file) planField(r *region) string {
 			name string
 			set  bool
 		}{{"Aliased", v.aliased}, {"Written", v.written}, {"StoresReferences", v.storesReferences},
-			{"Unlocated", v.aliased && !v.located}, {"Locked", v.aliased && r.plan.locks}, {"Compared", v.aliased && v.compared}} {
+			{"Unlocated", v.aliased && !v.located}, {"Locked", v.aliased && r.plan.locks}} {
 			if flag.set {
 				flags = append(flags, f.rt(flag.name))
 			}
 		}
-		if flags == nil {
+		access := f.accessNames(v.access)
+		if flags == nil && access == nil {
 			continue
 		}
-		entries += fmt.Sprintf("{Name: %q, Use: %s", effects.VariableName(v.Var), strings.Join(flags, "|"))
+		entries += fmt.Sprintf("{Name: %q", effects.VariableName(v.Var))
+		if flags != nil {
+			entries += ", Use: " + strings.Join(flags, "|")
+		}
+		if access != nil {
+			entries += ", Access: " + strings.Join(access, "|")
+		}
 		if v.aliased && v.nameable && v.Pkg().Path() == f.Types.Path() {
 			entries += ", Address: &" + v.Name()
 		} else if v.aliased && v.nameable {

@@ -5,6 +5,7 @@ import (
 	"go/ast"
 	"go/token"
 	"go/types"
+	"slices"
 	"strings"
 
 	"github.com/omptarget-go/omptarget/internal/front/directive"
@@ -39,6 +40,14 @@ func (f *file) kernel(r *region, s scope) string {
 			fmt.Fprintf(&fields, "%s %s\n", f.nameFor(c.key), f.parameterType(r, c))
 			fmt.Fprintf(&values, "%s: %s,\n", f.nameFor(c.key), value)
 		}
+	}
+	for _, p := range f.extraParameters(r, s) {
+		code += p.setUp
+		if p.clause != "" {
+			clauses = append(clauses, p.clause)
+		}
+		fmt.Fprintf(&fields, "%s %s\n", p.name, p.typ)
+		fmt.Fprintf(&values, "%s: %s,\n", p.name, p.value)
 	}
 	paramsType, kernel := f.local("kernelParams"), f.local("kernel")
 	code += fmt.Sprintf("type %s struct {\n%s}", paramsType, &fields)
@@ -119,7 +128,7 @@ func (f *file) argument(r *region, c *capture, s scope) (setUp, value, clause st
 	if c.container != nil {
 		name := f.nameFor(c.key)
 		setUp = name + " := " + data + "\n"
-		if is[*types.Pointer](f.typeOf(c.container)) { // The pointer may be nil, with a kernel that never reaches the field.
+		if f.mayLackContainer(c) { // The pointer may be nil, with a kernel that never reaches the field.
 			setUp = fmt.Sprintf("var %s %s\nif %s(%s) {\n%s = %s\n}\n", name, f.spell(dataType, r.scopePos), f.rt("NotNil"), f.text(c.container, s), name, data)
 		}
 		data = name
@@ -218,14 +227,18 @@ func (f *file) kernelBody(r *region) string {
 		v := f.newViewCode(r, name, view, c.typ)
 		code += v.declaration
 		partial = partial.binding(c.key, v.binding())
+		if flag := f.containerFlag(c); flag != "" { // If the pointer to the struct is nil, each use of the field panics.
+			checked := fmt.Sprintf("(*%s(%s.%s, &%s))", f.rt("NilUnless"), params, flag, view)
+			partial = partial.binding(c.key, f.newViewCode(r, name, checked, c.typ).binding())
+			if !slices.Contains(tests, params+"."+flag) {
+				tests = append(tests, params+"."+flag)
+			}
+		}
 		if c.kind() != "" { // A clause's section is rarely the whole slice, so both copies use the view.
 			whole = whole.binding(c.key, partial.bound[c.key])
 			continue
 		}
 		tests = append(tests, fmt.Sprintf("%s(&%s)", f.rt("IsWhole"), view))
-		if !isSlice(c.typ) && c.container != nil { // The view of an array field is empty if the pointer to its struct is nil.
-			tests = append(tests, view+".Len() != 0")
-		}
 		locals += name + " := " + v.whole + "\n"
 		whole = whole.binding(c.key, binding{text: fmt.Sprintf(v.valueFormat, name)})
 	}

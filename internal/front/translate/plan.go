@@ -23,6 +23,10 @@ type plan struct {
 	// closedOver is a local variable that may be mapped, and that a closure from
 	// the host would use in place if the kernel called it.
 	closedOver *types.Var
+	// hostClosures are the func values of the program that its unknown calls may call.
+	hostClosures []funcValue
+	// variablesWithFuncs are the package variables, constant or not, that it may take those from.
+	variablesWithFuncs []*types.Var
 }
 
 // A variableUse is a kernel's use of a package variable by name.
@@ -33,7 +37,7 @@ type variableUse struct {
 	analysed         bool // the effects analysis has seen a use
 	written          bool
 	storesReferences bool
-	compared         bool
+	access           effects.Access
 	aliased          bool // the launch must look for copies of its memory
 	located          bool // all the Go code that uses it can find a device's copy
 	nameable         bool // the kernel's file can take its address
@@ -84,6 +88,8 @@ func (f *file) planKernel(r *region) {
 		}
 	}
 	sc.checkClosures()
+	sc.checkInitialClosures()
+	sc.checkLockedMaps()
 	if causes := sc.analysis.Causes; causes != nil {
 		f.hostKernels = append(f.hostKernels, HostKernel{r.Pos, causes})
 	}
@@ -134,34 +140,6 @@ func (sc *captureFinder) mayBeWrittenThroughPointer(c *capture) bool {
 	}) || slices.ContainsFunc(sc.kernel.plan.variables, func(other *variableUse) bool {
 		return other.written && effects.MayPointTo(other.Type(), c.typ)
 	})
-}
-
-// checkClosures looks whether the kernel calls a package variable to which the
-// program may have assigned a closure over the kernel's data. Such a closure uses
-// the host's memory, so the kernel must too.
-func (sc *captureFinder) checkClosures() {
-	r := sc.kernel
-	i := slices.IndexFunc(r.plan.variables, func(use *variableUse) bool {
-		return use.analysed && sc.variables.Of(use.Var).Assigned && effects.MayHoldFunc(use.Type())
-	})
-	if r.plan.closedOver == nil || i < 0 {
-		return
-	}
-	name, free := r.plan.variables[i].Name(), r.plan.closedOver.Name()+" ("+sc.shortPosition(r.plan.closedOver.Pos())+")"
-	data := slices.DeleteFunc(r.plan.parameters(), func(c *capture) bool { return c.mode == byValue && is[*types.Basic](c.typ) })
-	if slices.ContainsFunc(data, func(c *capture) bool { return c.root.Mapped && !c.root.Private }) {
-		sc.errorf(r.Pos, "this kernel may call a func in the package variable %s, and that may be a closure which uses the host's %s "+
-			"instead of the device's copy; pass the data as an argument", name, free)
-	}
-	// The closure may also write what the kernel only reads. If one root needs the
-	// host's memory, then all data that is absent from the device is used in place.
-	changes := slices.ContainsFunc(data, func(c *capture) bool { return c.root.MayChange() })
-	for _, c := range data {
-		if c.root.MayChange() || !changes && !c.root.Private {
-			sc.analysis.NeedHost(c.root, effects.Cause{Pos: r.Pos, Advice: "pass the data as an argument",
-				What: "it may call a func in the package variable " + name + ", and that may be a closure which uses the host's " + free})
-		}
-	}
 }
 
 // cloneForVariables gives a clone to each callee of the kernel r that leads to a

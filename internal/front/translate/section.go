@@ -155,17 +155,23 @@ func (f *file) shareOtherElements(p *privatisation, k key, sections []*privateVa
 		p.scope = p.binding(k, binding{text: v.name, pick: pick, inside: uses.inside})
 		return fmt.Sprintf("%[1]s := %[2]s {\nif %[3]s {\nreturn &%[4]s[%[5]s]\n}\nreturn %[6]s(%[5]s)\n}\n_ = %[1]s\n", pick, signature, inSection, v.name, i, original)
 	}
-	// The original has the elements from index lo on. Those that a clause has left unmapped are not among them.
-	lo := f.local("lo_" + v.name)
-	if view := f.viewOf(v.base, v.outer); view != "" {
-		p.before += fmt.Sprintf("%s, %s := %s.Mapped()\n", original, lo, view)
-	} else {
+	// The original has the elements from index lo on. A kernel gets those that are not mapped from a
+	// copy of the host's.
+	lo, length := f.local("lo_"+v.name), f.rt("Len")+"("+original+")"
+	own, shared, first := v.name+"["+i+"]", original+"["+i+"-"+lo+"]", lo
+	if view := f.viewOf(v.base, v.outer); view == "" {
 		p.before += fmt.Sprintf("%s, %s := %s, 0\n", original, lo, f.asSlice(v.base, v.outer))
+	} else {
+		p.before += fmt.Sprintf("%s, %s := %s.Mapped()\n", original, lo, view)
+		if host := f.hostElementsOf(v.outer.kernel, k); host != "" {
+			first, length = f.local("from_"+v.name), f.local("count_"+v.name)
+			p.before += fmt.Sprintf("%s, %s := %s(%s, %s, %s)\n", first, length, f.rt("KnownRange"), original, lo, host)
+			shared = fmt.Sprintf("%s(%s, %s, %s, %s)", f.rt("KnownElement"), original, lo, host, i)
+		}
 	}
 	forOthers := func(statement string) string {
-		return fmt.Sprintf("for %[1]s := %[2]s; %[1]s < %[2]s+%[3]s(%[4]s); %[1]s++ {\nif !(%[5]s) {\n%[6]s\n}\n}\n", i, lo, f.rt("Len"), original, inSection, statement)
+		return fmt.Sprintf("for %[1]s := %[2]s; %[1]s < %[2]s+%[3]s; %[1]s++ {\nif !(%[4]s) {\n%[5]s\n}\n}\n", i, first, length, inSection, statement)
 	}
-	own, shared := v.name+"["+i+"]", original+"["+i+"-"+lo+"]"
 	changed := own + " != " + shared
 	if !isBasic(element, types.IsInteger|types.IsBoolean|types.IsString) { // A NaN differs from itself.
 		changed += fmt.Sprintf(" && (%[1]s == %[1]s || %[2]s == %[2]s)", own, shared)

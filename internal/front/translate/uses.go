@@ -39,12 +39,15 @@ const (
 func (f *file) findVariableUses(r *region, k *effects.Kernel) {
 	vf := &variableFinder{file: f, plan: r.plan, seen: map[visit]bool{}}
 	for _, g := range k.Globals {
+		if effects.MayHoldFunc(g.Var.Type()) {
+			r.plan.variablesWithFuncs = append(r.plan.variablesWithFuncs, g.Var)
+		}
 		if use := vf.add(g.Var); use != nil {
 			use.inCallee = g.InCallee
 			use.analysed = true
 			use.written = use.written || g.Written
 			use.storesReferences = use.storesReferences || g.StoresReferences
-			use.compared = use.compared || g.Compared
+			use.access |= g.Access
 			use.located = use.located && !g.StoresReferences
 		}
 	}
@@ -207,6 +210,7 @@ func (vf *variableFinder) followValues(signature types.Type) {
 		if vf.mayReach(value.file) && (signature == nil || mayBeSameFunc(value.signature, signature)) {
 			vf.follow(value.summary, unanalysed)
 			vf.followFreeVariables(value)
+			vf.plan.hostClosures = append(vf.plan.hostClosures, value)
 		}
 	}
 }

@@ -6,6 +6,7 @@ package language
 
 import (
 	"encoding/json"
+	"fmt"
 	"path"
 	"regexp"
 	"strconv"
@@ -16,7 +17,7 @@ import (
 )
 
 // suites lists the packages with tests one by one, because a pattern such as ./... skips testdata.
-var suites = []string{"./testdata/lang", "./testdata/names", "./testdata/reflection", "./testdata/unified"}
+var suites = []string{"./testdata/host", "./testdata/lang", "./testdata/names", "./testdata/reflection", "./testdata/unified"}
 
 // TestSourcesArePlainGo checks that the suites pass go vet without ompgo, when directives are only comments.
 func TestSourcesArePlainGo(t *testing.T) {
@@ -65,6 +66,27 @@ func TestDirectives(t *testing.T) {
 		}
 	}
 	checkWarnings(t, r.Stderr)
+}
+
+// TestNotes checks that a build prints one note for each kernel that can only run as Go code. The line
+// of such a directive ends in "// note: " and the start of the reason.
+func TestNotes(t *testing.T) {
+	harness.SkipIfRace(t)
+	harness.DependOnFiles(t, "testdata/host")
+	// A translation that comes from the cache has no notes, and -offload-keep makes a new one.
+	stderr := harness.MustRun(t, "", nil, harness.Ompgo(t), "test", "-offload-arch=none", "-offload-keep="+t.TempDir(), "-n", "./testdata/host").Stderr
+	wanted := 0
+	for i, line := range strings.Split(harness.ReadFile(t, "testdata/host/host_test.go"), "\n") {
+		if _, reason, ok := strings.Cut(line, " // note: "); ok && strings.Contains(line, "//omp:") {
+			wanted++
+			if !regexp.MustCompile(fmt.Sprintf(`host_test.go:%d:\d+: note: this kernel stays Go code: %s`, i+1, regexp.QuoteMeta(reason))).MatchString(stderr) {
+				t.Errorf("line %d has no note with the reason %q", i+1, reason)
+			}
+		}
+	}
+	if notes := regexp.MustCompile(`(?m)^.*: note: .*`).FindAllString(stderr, -1); len(notes) != wanted {
+		t.Errorf("got %d notes, want %d:\n%s", len(notes), wanted, strings.Join(notes, "\n"))
+	}
 }
 
 var warning = regexp.MustCompile(`(?m)^(.+):(\d+):\d+: warning: .*`)

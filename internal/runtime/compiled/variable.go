@@ -14,8 +14,8 @@ type VariableUse struct {
 	Name    string
 	Pointer reflect.Value // zero if the directive cannot name the variable
 
-	Aliased, Written, StoresReferences, Unlocated, Locked, Compared bool
-	Access                                                          Access
+	Aliased, Written, StoresReferences, Unlocated, Locked bool
+	Access                                                Access
 }
 
 // UseOf returns the kernel's use of the variable with the given name. It is zero for a variable

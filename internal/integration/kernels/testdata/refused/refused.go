@@ -186,3 +186,12 @@ func OtherLayout(cells []padded.Cell) {
 	//omp:target
 	cells[0].Value = padded.Twice(cells[1].Value) // refused at padded_amd64.go:5: it calls padded.Twice (padded_amd64.go:5), which has no Go source
 }
+
+func NeedsTheHost(names []string, counts map[int]int) {
+	//omp:target
+	{
+		names[0] = "set" // refused: it stores a string in names[i]; store numbers there instead
+		counts[0]++      // refused: it uses counts, which is a map; take what the kernel needs out of it
+		counts[1]++
+	}
+}

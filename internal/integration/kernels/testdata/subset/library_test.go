@@ -91,9 +91,9 @@ func TestGoBodyStandsForAssembly(t *testing.T) {
 	got := make([]uint64, n)
 	//omp:target teams distribute parallel for
 	for i := range got {
-		got[i] = mix.Mix(uint64(i)<<50, mix.Salt())
+		got[i] = mix.Mix(uint64(i)<<50, mix.Salt()+mix.Seed())
 	}
-	agree(t, got, func(i int) uint64 { return mix.Mix(uint64(i)<<50, mix.Salt()) })
+	agree(t, got, func(i int) uint64 { return mix.Mix(uint64(i)<<50, mix.Salt()+mix.Seed()) })
 }
 
 func helped(i int) complex128 {

@@ -311,6 +311,21 @@ func TestElementsOutsideAReducedSection(t *testing.T) {
 	}
 	check.List(t, "with a part mapped", x, 35, 175, 7, 7, 9)
 
+	//omp:target data map(x[1:3])
+	{
+		//omp:target teams distribute parallel for reduction(+: x[1:2])
+		for range 10 {
+			addOuter(x)
+		}
+	}
+	check.List(t, "from elements that are not mapped", x, 35, 615, 7, 7, 9)
+	check.Fails(t, func() {
+		//omp:target teams distribute parallel for map(x[1:4]) reduction(+: x[1:2])
+		for range 3 {
+			addAt(x, 4, 1)
+		}
+	}, nil, "outside the section of its reduction")
+
 	check.Fails(t, func() {
 		//omp:target teams distribute parallel for reduction(+: x[1:2])
 		for i := range 3 {
@@ -324,6 +339,8 @@ func TestElementsOutsideAReducedSection(t *testing.T) {
 		}
 	}, nil, "outside the mapped section")
 }
+
+func addOuter(x []int) { x[1] += x[0] + x[len(x)-1] }
 
 func TestAGuardComesBeforeTheIndex(t *testing.T) {
 	check.Clean(t)

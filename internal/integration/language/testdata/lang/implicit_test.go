@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/integration/language/testdata/check"
 	"github.com/omptarget-go/omptarget/target"
@@ -201,6 +202,52 @@ func TestNilStaysNil(t *testing.T) {
 	//omp:target
 	got[0], got[1] = p == nil || p.cur[0] == 0, s == nil
 	check.All(t, "got", got, true)
+}
+
+func TestFieldOfANilPointer(t *testing.T) {
+	check.Clean(t)
+	var m *struct {
+		xs    []int
+		array [2]int
+	}
+	got := []int{-1}
+	for use := range 5 {
+		check.Fails(t, func() {
+			//omp:target
+			switch use {
+			case 0:
+				got[0] = len(m.xs)
+			case 1:
+				for range m.xs {
+				}
+			case 2:
+				_ = m.xs[0]
+			case 3:
+				_ = m.xs == nil
+			case 4:
+				got[0] = m.array[1]
+			}
+		}, nil, "nil pointer dereference")
+	}
+	check.List(t, "after the panics", got, -1)
+	reached := false
+	//omp:target
+	if got[0] = len(m.array); reached {
+		got[0] = len(m.xs)
+	}
+	check.List(t, "where it is not reached", got, 2)
+}
+
+func TestWidenedBeyondTheLength(t *testing.T) {
+	check.Clean(t)
+	resliced, cast := make([]int, 1, 3), make([]int, 1, 3)
+	//omp:target
+	{
+		resliced[:cap(resliced)][2] = 5
+		unsafe.Slice(&cast[0], 3)[2] = 6
+	}
+	check.List(t, "resliced", resliced[:3], 0, 0, 5)
+	check.List(t, "cast", cast[:3], 0, 0, 6)
 }
 
 func TestStrings(t *testing.T) {

@@ -168,7 +168,7 @@ func TestFirstprivateStructSharesWhatItRefersTo(t *testing.T) {
 }
 
 func reverseInto[T any](dst, src []T) {
-	//omp:target teams distribute parallel for
+	//omp:target teams distribute parallel for map(from: dst)
 	for i := range src {
 		dst[len(src)-1-i] = src[i]
 	}

@@ -4,3 +4,7 @@ package mix
 
 // Mix is in assembly.
 func Mix(a, b uint64) uint64
+
+func setSeed()
+
+func init() { setSeed() }

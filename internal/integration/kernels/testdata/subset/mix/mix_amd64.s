@@ -8,3 +8,7 @@ TEXT ·Mix(SB), NOSPLIT, $0-24
 	ROLQ $7, AX
 	MOVQ AX, ret+16(FP)
 	RET
+
+TEXT ·setSeed(SB), NOSPLIT, $0-0
+	MOVQ $77, ·seed(SB)
+	RET

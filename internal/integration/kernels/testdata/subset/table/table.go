@@ -24,6 +24,9 @@ var (
 	Gain    = 1
 	Offsets = [2]int{1, 2}
 
+	// An importer changes this through go:linkname.
+	bias = 1
+
 	//go:embed word.txt
 	word []byte
 )
@@ -46,7 +49,7 @@ func computeSquares() (s [16]int) {
 // Lookup reads every table.
 func Lookup(i int) float32 {
 	e := &elements[i%len(elements)]
-	sum := len(e.symbol) + squares[i%16] + len(version) + weights[i%3] + int(origin.mass) + Gain*Offsets[i%2] + len(word)
+	sum := len(e.symbol) + squares[i%16] + len(version) + weights[i%3] + int(origin.mass) + Gain*Offsets[i%2] + len(word) + bias
 	for _, n := range e.shells {
 		sum += int(n)
 	}
