@@ -114,6 +114,8 @@ type Kernel struct {
 type Problem struct {
 	Pos     token.Pos
 	Message string
+	// Warning says that the kernel may well be right.
+	Warning bool
 }
 
 // Analyze records in k's roots which of their parts the kernel may read and
@@ -190,7 +192,7 @@ type analysis struct {
 
 func (a *analysis) problem(pos token.Pos, format string, args ...any) {
 	if !slices.ContainsFunc(a.problems, func(p Problem) bool { return p.Pos == pos }) {
-		a.problems = append(a.problems, Problem{pos, fmt.Sprintf(format, args...)})
+		a.problems = append(a.problems, Problem{Pos: pos, Message: fmt.Sprintf(format, args...)})
 	}
 }
 

@@ -15,7 +15,7 @@ type GenericUse struct {
 	Root *Root      // nil for a declare target variable
 	Name string     // the name of the data
 	Type types.Type // a type parameter in the data's type that need not be a number or bool
-	// Path leads from the root to the data. Each step is the name of a field, or
+	// Path leads from the root to the part of that type. Each step is the name of a field, or
 	// "*" for what a pointer or slice refers to. Arrays take no step.
 	Path []string
 	Kind GenericKind
@@ -36,13 +36,23 @@ const (
 // noteGeneric records a GenericUse for each open type parameter in the type of
 // l.
 func (a *analysis) noteGeneric(l *location, kind GenericKind, pos token.Pos) {
-	for _, param := range openParameters(l.typ) {
-		i := slices.IndexFunc(a.kernel.Generic, func(u GenericUse) bool {
-			return u.Root == l.root && u.Name == l.name && u.Type == param && u.Kind == kind
-		})
-		if i < 0 {
-			a.kernel.Generic = append(a.kernel.Generic, GenericUse{l.root, l.name, param, l.path(), kind, pos})
+	var visit func(t types.Type, path []string)
+	visit = func(t types.Type, path []string) {
+		t = withoutArrays(t)
+		if isOpen(t) {
+			if !slices.ContainsFunc(a.kernel.Generic, func(u GenericUse) bool { return u.Root == l.root && u.Kind == kind && slices.Equal(u.Path, path) }) {
+				a.kernel.Generic = append(a.kernel.Generic, GenericUse{l.root, l.name, t, path, kind, pos})
+			}
+		} else if s, ok := Core(t).(*types.Struct); ok {
+			for i := range s.NumFields() {
+				if !Excluded(s, i) {
+					visit(s.Field(i).Type(), append(slices.Clip(path), s.Field(i).Name()))
+				}
+			}
 		}
+	}
+	if len(openParameters(l.typ)) > 0 {
+		visit(l.typ, l.path())
 	}
 }
 

@@ -108,8 +108,12 @@ func (a *analysis) finishHost() {
 			if r != nil {
 				name = r.Name
 			}
-			a.needHost(r, causef(s.pos, adviceForStores, "it may leave a reference to %s in %s", name, s.in),
-				"a kernel cannot store this in "+s.in+": it may refer to mapped data, whose copy on the device ends with the kernel")
+			cause := causef(s.pos, adviceForStores, "it may leave a reference to %s in %s", name, s.in)
+			if s.onlyKnown && (r == nil || r.Mapped) { // A pool's scratch value often holds a reference that is never used again.
+				addNew(&a.problems, Problem{s.pos, "this may leave a reference to " + name + " in " + s.in + ", but its copy on the device ends with the kernel", true})
+				continue
+			}
+			a.needHost(r, cause, "a kernel cannot store this in "+s.in+": it may refer to mapped data, whose copy on the device ends with the kernel")
 		}
 	}
 	if c := a.hostCode; c.Pos.IsValid() {

@@ -157,7 +157,7 @@ func (f *frame) argumentEffects(o opaque, i int, arg, given value, at ast.Node) 
 		case l == nil:
 		case l.owner != nil:
 			f.lendHostOnly(l.owner, at.Pos())
-		case l.isHost() && o.readsEveryField() && hasHiddenContents(l.typ):
+		case l.isHost() && o.readsEveryField() && hasHiddenContents(l.typ) && !o.leavesToMethod(l.typ):
 			f.kernel.NeedHost(l.root, causef(at.Pos(), "pass it the fields that are numbers or strings", "%s reads the parts of %s that stay on the host", o.name, l.name))
 		}
 	}
@@ -235,6 +235,17 @@ func (o opaque) mayAppend(i int) bool {
 // readsEveryField reports whether o looks at all of its arguments through reflection.
 func (o opaque) readsEveryField() bool {
 	return o.prints() || o.path == "reflect" && o.name == "DeepEqual" || strings.HasPrefix(o.path, "encoding/") && o.nameStarts("Marshal", "Encode")
+}
+
+// leavesToMethod reports whether o calls a method of a value of type t instead of
+// reading its fields.
+func (o opaque) leavesToMethod(t types.Type) bool {
+	if pointeeType(t) == nil {
+		t = types.NewPointer(t)
+	}
+	return (o.prints() || o.path == "encoding/json") && slices.ContainsFunc(slices.Collect(types.NewMethodSet(t).Methods()), func(m *types.Selection) bool {
+		return o.mayCall(m.Obj().(*types.Func))
+	})
 }
 
 // keeps reports whether o may store an argument in a container, to return it

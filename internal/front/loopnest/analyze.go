@@ -135,7 +135,7 @@ func (x *executor) run(k *Kernel) {
 		case OnDevice:
 			x.nest.Lost[i] = LostAll
 		}
-		if p.Mode == ByElements || p.Mode == ByAddress && p.MayBeNil {
+		if p.Mode == ByElements || p.MayBeNil && p.Mode != OnDevice { // An empty slice looks like the field of a nil pointer.
 			b.exists = x.atMost(x.number(count), x.lengthOf(referent))
 		}
 		for _, use := range p.Uses {

@@ -26,7 +26,7 @@ func (f *file) footprintField(r *region) string {
 func (f *file) loopNest(r *region) *loopnest.Nest {
 	k := &loopnest.Kernel{Info: f.Info, Body: r.stmt}
 	for _, c := range r.plan.parameters() {
-		p := loopnest.Param{Type: c.typ, MayBeNil: c.container != nil}
+		p := loopnest.Param{Type: c.typ, MayBeNil: f.mayLackContainer(c)}
 		for _, u := range c.uses {
 			p.Uses = append(p.Uses, u.expr)
 		}

@@ -28,7 +28,7 @@ func footprintOf(t *testing.T, generated string) string {
 	var bases []uintptr
 	for i, m := range paramText.FindAllStringSubmatch(paramsText.FindStringSubmatch(generated)[1], -1) {
 		s := slices.Repeat([]int{4}, 10)
-		value := map[string]any{"int": 4, "*int": &s[0], "[]int": s, "target.View[int]": target.ViewOf(s), "*[10]int": (*[10]int)(s), "*[]int": &s}[m[2]]
+		value := map[string]any{"int": 4, "bool": true, "*int": &s[0], "[]int": s, "target.View[int]": target.ViewOf(s), "*[10]int": (*[10]int)(s), "*[]int": &s}[m[2]]
 		fields = append(fields, reflect.StructField{Name: fmt.Sprint("F", i), Type: reflect.TypeOf(value)})
 		names, values, bases = append(names, m[1]), append(values, value), append(bases, reflect.ValueOf(s).Pointer())
 	}

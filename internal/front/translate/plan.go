@@ -75,11 +75,10 @@ func (f *file) planKernel(r *region) {
 		sc, problems = f.analyseKernel(r, whole, byName)
 	}
 	for _, p := range problems {
-		if r.contains(p.Pos) || f.Fset.Position(p.Pos).Line == f.Fset.Position(r.Pos).Line {
-			f.errorf(p.Pos, "%s", p.Message)
-		} else {
-			f.errorf(p.Pos, "%s (in the kernel at %s)", p.Message, f.shortPosition(r.Pos))
+		if !r.contains(p.Pos) && f.Fset.Position(p.Pos).Line != f.Fset.Position(r.Pos).Line {
+			p.Message += " (in the kernel at " + f.shortPosition(r.Pos) + ")"
 		}
+		f.report(Diagnostic(p))
 	}
 	for _, v := range sc.privatised {
 		if use := r.plan.variable(v); use != nil && use.inCallee.IsValid() && f.variables.Of(v).Assigned {

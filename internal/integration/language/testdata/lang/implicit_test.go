@@ -214,7 +214,7 @@ func TestFieldOfANilPointer(t *testing.T) {
 	for use := range 5 {
 		check.Fails(t, func() {
 			//omp:target
-			switch use {
+			switch got[0] = use; use {
 			case 0:
 				got[0] = len(m.xs)
 			case 1:
