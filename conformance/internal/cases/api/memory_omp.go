@@ -900,7 +900,7 @@ var ompSite_memory_7 = omprt.Site{Source: target.Source{File: "memory.go", Line:
 var ompSite_memory_8 = omprt.Site{Source: target.Source{File: "memory.go", Line: 186, Column: 2}}
 
 var ompSite_memory_9 = omprt.Site{Source: target.Source{File: "memory.go", Line: 182, Column: 3}, Plan: &omprt.Plan{Data: []omprt.Data{
-	{Param: 2, Name: "data", Reads: "."},
+	{Param: 2, Name: "data", Reads: ".", Access: omprt.Compares},
 }, Footprint: "lose 1;param 3;load r1;param 2;load r3;len r4;within r2 r5;need r6;param 0;load r8;write r9"}}
 
 var ompSite_memory_10 = omprt.Site{Source: target.Source{File: "memory.go", Line: 194, Column: 3}, Plan: &omprt.Plan{Data: []omprt.Data{

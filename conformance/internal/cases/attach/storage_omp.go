@@ -778,7 +778,7 @@ var ompSite_storage_18 = omprt.Site{Source: target.Source{File: "storage.go", Li
 var ompSite_storage_19 = omprt.Site{Source: target.Source{File: "storage.go", Line: 135, Column: 2}}
 
 var ompSite_storage_20 = omprt.Site{Source: target.Source{File: "storage.go", Line: 126, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
-	{Param: 2, Name: "p", Reads: "_"},
+	{Param: 2, Name: "p", Reads: "_", Access: omprt.Compares},
 }, Footprint: "lose 3;need 0;param 0;load r2;len r3;lt r4 3;not r5;need r6;any int64;and r8 9223372036854775807;within 0 r9;need r10;param 1;load r12;read r13;array r3 3;index r15 0;write r16"}}
 
 var ompSite_storage_21 = omprt.Site{Source: target.Source{File: "storage.go", Line: 128, Column: 2}, Plan: &omprt.Plan{Footprint: "lose 3;need 0;param 0;load r2;len r3;lt r4 3;not r5;need r6;param 2;load r8;len r9;lt 0 r10;need r11;any int64;and r13 9223372036854775807;within 0 r14;need r15;param 1;load r17;read r18;array r3 3;index r20 1;write r21"}}

@@ -85,10 +85,11 @@ func raise(v *tray) {
 		}
 		type kernelParams struct {
 			v_cells target_2.View[int32]
+			has_v   bool
 		}
 //line constructs.go:51:1
 		kernel_2 := omprt.Kernel(&ompSite_constructs_0, "mappers.raise_l51", func(thread *target_2.Thread, params *kernelParams) {
-			if !(omprt.IsWhole(&params.v_cells)) {
+			if !(params.has_v && omprt.IsWhole(&params.v_cells)) {
 				// Only a part of a slice is mapped.
 				func() {
 
@@ -98,7 +99,7 @@ func raise(v *tray) {
 					lo, hi = thread.For(lo, hi)
 //line constructs.go:52:1
 					for i, end := lo, hi; i < end; i++ {
-						(*params.v_cells.At(i))++
+						(*(*omprt.NilUnless(params.has_v, &params.v_cells)).At(i))++
 					}
 				}()
 				return
@@ -130,6 +131,7 @@ func raise(v *tray) {
 			device,
 			kernelParams{
 				v_cells: target_2.ViewOf(v_cells),
+				has_v:   omprt.NotNil(v),
 			},
 			ompSite_constructs_0.At(),
 			target_2.Loop(omprt.Times(filled)),
@@ -942,7 +944,7 @@ var _ = omprt.CheckFormat(1, "constructs.go")
 
 var ompSite_constructs_0 = omprt.Site{Source: target_2.Source{File: "constructs.go", Line: 51, Column: 2}, Plan: &omprt.Plan{Data: []omprt.Data{
 	{Param: 0, Name: "v.cells", Writes: "."},
-}, Footprint: "share int64 < 0 1024 1;param 0;load r1;len r2;within r0 r3;need r4;index r2 r0;read r6;write r6;end"}}
+}, Footprint: "share int64 < 0 1024 1;param 0;load r1;len r2;lt r3 1;not r4;need r5;within r0 r3;need r7;index r2 r0;read r9;write r9;end"}}
 
 var ompSite_constructs_1 = omprt.Site{Source: target_2.Source{File: "constructs.go", Line: 59, Column: 2}, Plan: &omprt.Plan{Footprint: "share int64 < 0 1024 1;param 0;load r1;field r2 0;load r3;len r4;within r0 r5;need r6;index r4 r0;read r8;write r8;eq r0 0;if r11;param 1;load r13;write r14;end;end"}}
 
