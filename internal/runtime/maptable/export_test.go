@@ -35,3 +35,9 @@ func (t *Table) KeepFastPathsUnder(traces envcfg.InfoFlags) {
 
 // WrapStreams puts a pool of the test's between the one-clause path and its devices.
 func (t *Table) WrapStreams(wrap func(StreamPool) StreamPool) { t.streams = wrap(t.streams) }
+
+// LockAssociations keeps the table from recording associations until unlock is called.
+func (t *Table) LockAssociations() (unlock func()) {
+	t.associationMu.Lock()
+	return t.associationMu.Unlock
+}

@@ -64,18 +64,13 @@ func (c *Construct) Declare(g *Global) error {
 // Associate makes an infinite entry for cl whose storage is the program's own device memory.
 // Repeating the same association changes nothing.
 func (c *Construct) Associate(cl *Clause, device rtl.Ptr) error {
-	made, err := c.addInfinite(cl, device, lifetimeAssociated)
-	if made {
-		c.table.noteAssociation(cl.begin(), &association{device, cl.Size, c.site})
-	}
-	return err
+	return c.addInfinite(cl, device, lifetimeAssociated)
 }
 
 // AddVariable makes an infinite entry for cl whose storage is a variable of a loaded
 // image. Only RemoveVariable removes it.
 func (c *Construct) AddVariable(cl *Clause, device rtl.Ptr) error {
-	_, err := c.addInfinite(cl, device, lifetimeGlobal)
-	return err
+	return c.addInfinite(cl, device, lifetimeGlobal)
 }
 
 // RemoveVariable undoes AddVariable. The host's memory may be gone already.
@@ -86,20 +81,23 @@ func (c *Construct) RemoveVariable(cl *Clause) error {
 	return c.removeWithoutCopies()
 }
 
-// addInfinite makes an infinite entry whose storage belongs to the caller. made is false
-// if the same entry exists already.
-func (c *Construct) addInfinite(cl *Clause, device rtl.Ptr, why lifetime) (made bool, err error) {
+// addInfinite makes an infinite entry whose storage belongs to the caller, unless the same entry
+// exists already.
+func (c *Construct) addInfinite(cl *Clause, device rtl.Ptr, why lifetime) error {
 	c.setState(constructFinishing)
 	if err := pluginlayer.CheckHost(cl.begin(), cl.Size); err != nil {
-		return false, c.Fail(cl, err)
+		return c.Fail(cl, err)
 	}
 	e, err := c.reserve(cl, device, why)
 	if e == nil {
-		return false, err
+		return err
 	}
 	pinned, err := c.device.DataMapped(e.bytes())
 	if err == nil {
 		e.notified = notificationFor(pinned)
+		if why == lifetimeAssociated {
+			c.table.noteAssociation(cl.begin(), &association{device, cl.Size, c.site})
+		}
 		if c.tracing() {
 			c.traceCreation(e, e.summary())
 		}
@@ -110,10 +108,10 @@ func (c *Construct) addInfinite(cl *Clause, device rtl.Ptr, why lifetime) (made 
 	if err != nil {
 		e.setState(entryRemoving)
 		g.remove(e)
-		return false, c.Fail(cl, err)
+		return c.Fail(cl, err)
 	}
 	g.primaryShard(e).publish(e)
-	return true, nil
+	return nil
 }
 
 // reserve creates the entry for addInfinite. It returns nil if the same entry exists, and an
@@ -156,7 +154,8 @@ type association struct {
 	site   site.Site
 }
 
-// noteAssociation records the association of a host address, or forgets it if a is nil.
+// noteAssociation records the association of a host address, or forgets it if a is nil. The caller
+// owns the entry at that address, so the records change in the same order as the entries.
 func (t *Table) noteAssociation(host uintptr, a *association) {
 	t.associationMu.Lock()
 	defer t.associationMu.Unlock()

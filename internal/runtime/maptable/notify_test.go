@@ -6,6 +6,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 	"unsafe"
 
 	"github.com/google/go-cmp/cmp"
@@ -336,4 +337,27 @@ func TestNoLockIsHeldAcrossATransfer(t *testing.T) {
 			})
 		})
 	}
+}
+
+// If the entry were visible first, a Disassociate could remove it before its record is made, and
+// the record would keep the device's memory from being freed for ever.
+func TestAssociationIsRecordedBeforeItIsVisible(t *testing.T) {
+	const device = 0x1000 // never touched
+	r := newNotifyRig(t)
+	cl := r.clause(0, 0, 8)
+	disassociate := func(c *maptable.Construct) error { return c.Disassociate(cl) }
+	unlock, associated := r.table.LockAssociations(), make(chan error)
+	go func() { associated <- r.apply(func(c *maptable.Construct) error { return c.Associate(cl, device) }) }()
+	for deadline := time.Now().Add(50 * time.Millisecond); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		if _, visible := r.table.Find(raw.Address(r.memory)); visible {
+			t.Error("the entry is visible, and its association is not recorded")
+			break
+		}
+	}
+	unlock()
+	modelMust(t, <-associated)
+	if err := r.table.CheckUnassociated(device, 8); !errors.Is(err, rtl.ErrInUse) {
+		t.Errorf("the associated memory is not in use: %v", err)
+	}
+	modelMust(t, errors.Join(r.apply(disassociate), r.table.CheckUnassociated(device, 8)))
 }

@@ -150,38 +150,73 @@ func (c *Construct) download(p *plannedCopy) error {
 // memory for reuse. err is the result of the caller's wait for the device: if it is not nil,
 // nothing is copied.
 func (c *Construct) finishDownloads(err error) error {
-	for i := 0; i < len(c.downloads) && err == nil; i++ {
-		d := &c.downloads[i]
-		if failed := c.scatter(d); failed != nil {
-			err = c.failOn(d.entry, failed)
-		}
+	if err == nil && len(c.downloads) != 0 {
+		err = c.deliverDownloads()
 	}
 	c.downloads, c.patches, c.scratch = cleared(c.downloads), cleared(c.patches), c.scratch[:0]
 	return err
 }
 
-// scatter copies a buffered download to the host, all but its references. The garbage collector
-// reads those, and the host may have changed them.
+// deliverDownloads copies the buffered downloads to the host, all but their references. The garbage
+// collector reads those, and the host may have changed them.
+func (c *Construct) deliverDownloads() (err error) {
+	rest := c.downloads
+	scatterRest := func() {
+		for ; len(rest) != 0; rest = rest[1:] {
+			err = c.scatter(&rest[0])
+			if err != nil {
+				return
+			}
+		}
+	}
+	for err == nil && raw.Faults(scatterRest) {
+		err = c.scatterChanges(&rest[0])
+		if err == nil {
+			rest = rest[1:]
+		}
+	}
+	if err != nil {
+		return c.failOn(rest[0].entry, err)
+	}
+	return nil
+}
+
+// scatter copies one buffered download to the host.
 func (c *Construct) scatter(d *bufferedDownload) error {
 	if !d.layout.IsPlain() && !d.layout.HasMapper() {
 		d.layout.CopyRuns(d.host, unsafe.Pointer(unsafe.SliceData(d.buffer[:d.size])), d.size, layout.Out)
 		return nil
 	}
+	return c.eachRun(d, func(host, downloaded []byte) { copy(host, downloaded) })
+}
+
+// scatterChanges is scatter for host memory that may be read-only.
+func (c *Construct) scatterChanges(d *bufferedDownload) (err error) {
+	walked := c.eachRun(d, func(host, downloaded []byte) {
+		if err == nil {
+			err = raw.CopyChanges(host, downloaded)
+		}
+	})
+	return cmp.Or(err, walked)
+}
+
+// eachRun calls f for each run of a buffered download's bytes that goes to the host.
+func (c *Construct) eachRun(d *bufferedDownload, f func(host, downloaded []byte)) error {
 	if !d.layout.IsPlain() {
 		return c.walker.Runs(d.layout, d.host, d.size, layout.Out, func(run unsafe.Pointer, size uintptr) {
-			copy(raw.View(run, size), d.buffer[uintptr(run)-d.begin():])
+			f(raw.View(run, size), d.buffer[uintptr(run)-d.begin():][:size])
 		})
 	}
-	// The layout is plain, but pointers have been attached in the range. Copy the bytes between them.
+	// The layout is plain, but pointers have been attached in the range. The runs lie between them.
 	host := raw.View(d.host, d.size)
 	next := uintptr(0) // the offset of the first byte that is neither copied nor skipped yet
 	for _, patch := range c.patches[d.first:d.last] {
 		if patch.host > d.begin() {
-			copy(host[next:patch.host-d.begin()], d.buffer[next:])
+			f(host[next:patch.host-d.begin()], d.buffer[next:patch.host-d.begin()])
 		}
 		next = min(patch.host+patch.size-d.begin(), d.size)
 	}
-	copy(host[next:], d.buffer[next:])
+	f(host[next:], d.buffer[next:d.size])
 	return nil
 }
 

@@ -2,7 +2,6 @@ package pluginlayer
 
 import (
 	"fmt"
-	"runtime/debug"
 
 	"github.com/omptarget-go/omptarget/internal/base/raw"
 	"github.com/omptarget-go/omptarget/rtl"
@@ -40,11 +39,8 @@ func checkHost(p rtl.Ptr, size uintptr) error {
 }
 
 // isReadable reports whether the host can read the byte at p without a fault.
-func isReadable(p rtl.Ptr) (readable bool) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() { readable = recover() == nil }()
-	readByte(raw.Bytes(p, 1))
-	return
+func isReadable(p rtl.Ptr) bool {
+	return !raw.Faults(func() { readByte(raw.Bytes(p, 1)) })
 }
 
 // readByte is a read that the compiler cannot drop, and that races with nothing.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/omptarget-go/omptarget/internal/base/raw"
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
@@ -88,11 +89,21 @@ func (s *Stream) Upload(dst rtl.Ptr, src []byte, slack uintptr) error {
 }
 
 // Download copies from the device to dst, which is not empty. The slack bytes before src belong to
-// the same block, so a batched transfer may read them.
-func (s *Stream) Download(dst []byte, src rtl.Ptr, slack uintptr) error {
-	if s.device.shared != nil {
-		return s.device.shared.Download(rtl.HostBuffer{Bytes: dst}, src)
+// the same block, so a batched transfer may read them. If dst is read-only, the copy fails unless it
+// would change nothing.
+func (s *Stream) Download(dst []byte, src rtl.Ptr, slack uintptr) (err error) {
+	if q := s.device.shared; q != nil {
+		if !raw.Faults(func() { err = q.Download(rtl.HostBuffer{Bytes: dst}, src) }) {
+			return err
+		}
+	} else if isWritable(dst) {
+		return s.enqueueDownload(dst, src, slack)
 	}
+	return s.downloadChanges(dst, src)
+}
+
+// enqueueDownload is Download for an asynchronous driver and writable memory.
+func (s *Stream) enqueueDownload(dst []byte, src rtl.Ptr, slack uintptr) error {
 	staged, err := s.stage(toHost, src, len(dst), slack)
 	if err == nil && staged == nil && s.guard != nil {
 		// The driver will write dst itself, so the kernel must be seen to succeed first.
@@ -100,7 +111,7 @@ func (s *Stream) Download(dst []byte, src rtl.Ptr, slack uintptr) error {
 		if err != nil || s.guard != nil {
 			return err
 		}
-		return s.Download(dst, src, slack)
+		return s.enqueueDownload(dst, src, slack)
 	}
 	if err != nil {
 		return err
@@ -119,10 +130,16 @@ func (s *Stream) UploadRect(dst rtl.Ptr, src []byte, r rtl.Rect) error {
 		func(host, device uintptr) error { return s.Upload(dst+rtl.Ptr(device), src[host:][:r.RowBytes], 0) })
 }
 
-// DownloadRect copies the rows of r from the device. The rows must lie in one block.
+// DownloadRect copies the rows of r from the device. The rows must lie in one block. Read-only
+// memory is treated as by Download.
 func (s *Stream) DownloadRect(dst []byte, src rtl.Ptr, r rtl.Rect) error {
 	return s.copyRect(r,
-		func(q rtl.RectCopier) error { return q.DownloadRect(s.lend(dst), src, r) },
+		func(q rtl.RectCopier) (err error) {
+			if s.device.shared == nil && !rowsAreWritable(dst, r) || raw.Faults(func() { err = q.DownloadRect(s.lend(dst), src, r) }) {
+				return s.downloadChangedRows(dst, src, r)
+			}
+			return err
+		},
 		func(host, device uintptr) error {
 			return s.Download(dst[host:][:r.RowBytes], src+rtl.Ptr(device), device)
 		})
