@@ -152,6 +152,7 @@ var errNoCodeForHost = fmt.Errorf("%w: the host runs only Go kernels", ErrWrongI
 
 // chooseCode finds the code that the launch runs on its device, and loads it if need be.
 func (k *kernelRun) chooseCode() (err error) {
+	k.construct.NoteKernel(k.device.table, k.directive != nil)
 	switch d := k.device; {
 	case k.image != nil:
 		k.launch.Function, err = d.function(k.launch.Kernel, k.image)

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"runtime"
 	"runtime/debug"
+	"unsafe"
 )
 
 // MinPage is the smallest size of a page on any system. The bytes of an aligned range of that size
@@ -32,6 +34,30 @@ func passUnlessFault(value any) {
 	if _, isFault := value.(interface{ Addr() uintptr }); !isFault && value != nil {
 		panic(value)
 	}
+}
+
+// Go reserves its heap in aligned arenas, in which nothing else is mapped. firstArena is the
+// number of one of them.
+var (
+	heapObject *byte
+	arenaBits  = 22
+	firstArena uintptr
+)
+
+func init() {
+	if runtime.GOOS == "linux" && Word == 8 {
+		arenaBits = 26
+	}
+	heapObject = new(byte)
+	firstArena = uintptr(unsafe.Pointer(heapObject)) >> arenaBits
+}
+
+// IsSurelyWritable reports whether b is known to lie in the Go heap, which is never read-only. The
+// test costs a tenth of a call of Faults, but knows only the first 64 MiB of the heap on Linux, and
+// 4 MiB elsewhere.
+func IsSurelyWritable(b []byte) bool {
+	begin, shift := Address(b), uint(arenaBits)%64
+	return begin>>shift == firstArena && (begin+uintptr(len(b)))>>shift == firstArena
 }
 
 // ErrReadOnly is the cause with which [CopyChanges] fails.

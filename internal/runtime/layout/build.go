@@ -100,13 +100,13 @@ func (b *builder) layout(t reflect.Type) *Layout {
 	l := newLayout(t)
 	switch kind := KindOf(t); {
 	case kind != Aggregate:
-		b.add(l, kind, 0, t)
+		b.add(l, kind, 0, t, kind != HostOnly || isOpaqueReference(t))
 	case t.Kind() == reflect.Array:
 		l.addRepeated(0, t.Size(), b.layout(t.Elem()))
 	default:
 		for f := range t.Fields() {
 			if Excluded(f) {
-				b.add(l, HostOnly, f.Offset, f.Type)
+				b.add(l, HostOnly, f.Offset, f.Type, false)
 			} else {
 				l.addRepeated(f.Offset, f.Type.Size(), b.layout(f.Type))
 			}
@@ -119,15 +119,16 @@ func (b *builder) layout(t reflect.Type) *Layout {
 	return l
 }
 
-// add appends to l a field that is not an array or struct.
-func (b *builder) add(l *Layout, kind Kind, offset uintptr, t reflect.Type) {
+// add appends to l a field that is not an array or struct, or that stays on the host.
+func (b *builder) add(l *Layout, kind Kind, offset uintptr, t reflect.Type, isReference bool) {
 	switch {
 	case t.Size() == 0:
 	case kind == Plain:
 		l.addPlain(offset, t.Size())
 	default:
 		l.notPlain, l.hasPointers = true, true
-		l.fields = append(l.fields, field{kind: kind, offset: offset, size: t.Size()})
+		l.fields = append(l.fields, field{kind: kind, offset: offset, size: t.Size(), isReference: isReference})
+		l.hasWords = l.hasWords || isReference
 		l.hasRefs = l.hasRefs || kind != HostOnly
 		if kind == Pointer || kind == Slice {
 			last := len(l.fields) - 1
@@ -160,6 +161,7 @@ func (l *Layout) addRepeated(offset, size uintptr, elem *Layout) {
 		l.hasPointers = l.hasPointers || elem.hasPointers
 		l.hasPlain = l.hasPlain || elem.hasPlain
 		l.hasRefs = l.hasRefs || elem.hasRefs
+		l.hasWords = l.hasWords || elem.hasWords
 		l.customised = l.customised || elem.customised
 	}
 }

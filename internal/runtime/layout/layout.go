@@ -5,7 +5,8 @@
 // mapper is OpenMP's `declare mapper`: a function that chooses the parts of an element to map.
 //
 // Read layout.go first. build.go makes and caches layouts, walk.go visits the plain bytes and
-// references of a value, and narrow.go restricts a layout to the fields that one kernel uses.
+// references of a value, stored.go finds the references in a device's copy, and narrow.go restricts a
+// layout to the fields that one kernel uses.
 package layout
 
 import (
@@ -33,12 +34,10 @@ func (k Kind) Words() uintptr { return uintptr(k) }
 
 // KindOf classifies a type.
 func KindOf(t reflect.Type) Kind {
-	if boundToHost(t) {
+	if boundToHost(t) || isOpaqueReference(t) {
 		return HostOnly
 	}
 	switch t.Kind() {
-	case reflect.Map, reflect.Chan, reflect.Func, reflect.Interface, reflect.UnsafePointer:
-		return HostOnly
 	case reflect.Pointer:
 		if boundToHost(t.Elem()) {
 			return HostOnly
@@ -52,6 +51,15 @@ func KindOf(t reflect.Type) Kind {
 		return Aggregate
 	}
 	return Plain
+}
+
+// isOpaqueReference reports whether values of type t refer to memory that a deep copy cannot follow.
+func isOpaqueReference(t reflect.Type) bool {
+	switch t.Kind() {
+	case reflect.Map, reflect.Chan, reflect.Func, reflect.Interface, reflect.UnsafePointer:
+		return true
+	}
+	return false
 }
 
 // Excluded reports whether the tag omp:"-" keeps a field on the host.
@@ -93,6 +101,7 @@ type Layout struct {
 	hasPointers bool // the type has references or host-only fields, whatever mappers say
 	hasPlain    bool // some byte may be plain
 	hasRefs     bool // there may be a reference
+	hasWords    bool // there is a word for FindReference to look at
 	transient   bool // see IsTransient
 	customised  bool // a mapper, or Narrow, decides what is copied of some part
 }
@@ -102,6 +111,7 @@ type Layout struct {
 type field struct {
 	kind         Kind
 	skip         Moves // the directions in which the field is not copied
+	isReference  bool  // the field is a reference, or an opaque one: see isOpaqueReference
 	offset, size uintptr
 	elem         *Layout
 }
@@ -154,7 +164,7 @@ func (l *Layout) With(m Mapper) *Layout {
 	with := newLayout(l.Type)
 	with.mapper = m
 	with.withoutMapper = l
-	with.hasPointers = l.hasPointers
+	with.hasPointers, with.hasWords = l.hasPointers, l.hasWords
 	// A mapper may choose anything, so assume the most general case.
 	with.notPlain, with.hasPlain, with.hasRefs, with.customised = true, true, true, true
 	return with

@@ -87,7 +87,7 @@ func (u *Usage) narrow(l *Layout, moves Moves) (*Layout, error) {
 			return l, nil
 		}
 		elem, err := u.narrow(elem, moves)
-		narrow.addPart(field{kind: kind, size: t.Size(), elem: elem})
+		narrow.addPart(field{kind: kind, size: t.Size(), elem: elem, isReference: kind != Aggregate})
 		return narrow, err
 	case kind != Aggregate:
 		return l, nil
@@ -122,5 +122,6 @@ func (l *Layout) addPart(f field) {
 	l.fields = append(l.fields, f)
 	l.hasRefs = l.hasRefs || f.kind != Aggregate || f.elem.HasRefs()
 	l.hasPlain = l.hasPlain || f.kind == Aggregate && f.elem.HasPlain()
+	l.hasWords = l.hasWords || f.isReference || f.elem.hasWords
 	l.customised = true
 }

@@ -51,6 +51,7 @@ func (c *Construct) begin() error {
 		if err := c.populate(); err != nil {
 			return c.undoBegin(err)
 		}
+		c.endRelinking()
 	} else if c.tracing() {
 		c.traceBegin()
 	}
@@ -102,6 +103,7 @@ func (c *Construct) awaitCopiesBack() {
 func (c *Construct) undoBegin(cause error) error {
 	c.setMode(modeRollback)
 	c.unlink()
+	c.endRelinking()
 	c.markCreatedForRemoval()
 	c.setState(constructDeciding)
 	c.releaseClaims(claimDynamic | claimHold | claimKernel | claimUse | claimPending)

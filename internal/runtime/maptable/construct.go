@@ -18,6 +18,8 @@ type Construct struct {
 	device  Device
 	site    site.Site
 	unified bool // unified shared memory is required, so the device uses unmapped host memory directly
+	// ofDirective says that the construct launches a directive's kernel.
+	ofDirective bool
 
 	state constructState
 	mode  constructMode
@@ -54,6 +56,7 @@ type extra struct {
 	captured       map[itemID][]layout.Part // see CaptureHeaders
 	walks          []walk
 	walkedExisting bool       // a walk has gone through an existing entry
+	relinking      bool       // the construct has raised Table.relinksBegun, and not yet Table.relinksEnded
 	swaps          []linkSwap // the links that the construct has replaced
 
 	kept           []*entry        // the entries whose use count keep has raised
@@ -62,6 +65,7 @@ type extra struct {
 	usedCandidates map[*entry]bool // the candidates whose use count the construct has raised
 
 	copies    []plannedCopy
+	relinks   uint64 // the value of Table.relinksEnded before the copies were planned
 	patches   []patch
 	copying   []*entry // the entries whose transfer count the construct has raised
 	downloads []bufferedDownload
@@ -228,7 +232,7 @@ func (c *Construct) Clear() {
 	if c.needs(needsClearExtra) {
 		c.clearExtra()
 	}
-	c.mode = modeData
+	c.mode, c.ofDirective = modeData, false
 	c.work = 0
 	c.numClauses, c.types, c.numCreated = 0, 0, 0
 }

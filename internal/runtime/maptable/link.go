@@ -108,6 +108,9 @@ func (c *Construct) link() {
 	// Another goroutine may have mapped an item since it was walked.
 	c.walks = slices.DeleteFunc(c.walks, func(w walk) bool { return isExisting(w) && !c.items[w.item].Type.has(Always|To) })
 	c.walkedExisting = slices.ContainsFunc(c.walks, isExisting)
+	if c.walkedExisting || len(c.attachments) != 0 {
+		c.beginRelinking()
+	}
 
 	// No other construct can reach a new entry until an existing entry links to it. So the links
 	// of new entries are stored first, and those of existing entries are collected in pending.

@@ -11,6 +11,7 @@ type plannedCopy struct {
 	handle
 	condition   copyCondition
 	removing    bool  // the construct is removing the entry
+	checked     bool  // the copy back checks the device's references: see stored.go
 	first, last int32 // Construct.patches[first:last] are the links in the range
 	host        unsafe.Pointer
 	size        uintptr // 0 if the copy has been dropped from the plan
@@ -22,6 +23,9 @@ func (p *plannedCopy) end() uintptr   { return uintptr(p.host) + p.size }
 
 // isDirect reports whether every byte of the range is copied as it is, which needs no scratch buffer.
 func (p *plannedCopy) isDirect() bool { return p.first == p.last && p.layout.IsPlain() }
+
+// isEmpty reports whether the range has no byte to copy or to check.
+func (p *plannedCopy) isEmpty() bool { return !p.layout.HasPlain() && !p.checked }
 
 // addCopy plans to copy the part of an item that lies in the claim's entry.
 func (c *Construct) addCopy(cl *claim, it *item) *plannedCopy {
@@ -87,6 +91,10 @@ func (c *Construct) plan(first int, dir layout.Moves, condition copyCondition) {
 	for i := first; i < len(c.copies); i++ {
 		c.copies[i].condition = condition
 	}
+	checked := c.checkedCopies(dir)
+	if first == 0 && checked != checkNone {
+		c.relinks = c.table.relinksEnded.Load()
+	}
 	g := guard{table: c.table}
 	for i := first; i < len(c.copies); i++ {
 		p := &c.copies[i]
@@ -110,6 +118,7 @@ func (c *Construct) plan(first int, dir layout.Moves, condition copyCondition) {
 				c.beginUnownedCopyBack(p)
 			}
 		}
+		p.checked = p.layout.HoldsReferences() && checked.includes(p)
 		if e.links != nil {
 			c.followLinks(i, dir)
 		}
@@ -190,7 +199,7 @@ func (c *Construct) followLinks(i int, dir layout.Moves) {
 				c.copies = withRoom(c.copies, 1)[:len(c.copies)+1]
 				next := &c.copies[len(c.copies)-1]
 				next.entry, next.generation = l.target, l.generation
-				next.condition, next.removing = condition, false
+				next.condition, next.removing, next.checked = condition, false, false
 				next.first, next.last = 0, 0
 				next.host, next.size, next.layout = l.host, l.size, l.layout
 			}
@@ -198,7 +207,7 @@ func (c *Construct) followLinks(i int, dir layout.Moves) {
 		return nil
 	})
 	p = &c.copies[i]
-	if seen || !p.layout.HasPlain() {
+	if seen || p.isEmpty() {
 		p.size = 0
 	}
 }

@@ -34,6 +34,10 @@ type Table struct {
 	generalOnly atomic.Bool // unified or observed is set
 	hasSections atomic.Bool // some entry has begun above the start of its variable
 
+	// These decide which copies back check references: see stored.go.
+	kernels                    atomic.Uint32 // the kernelKinds that have been launched
+	relinksBegun, relinksEnded atomic.Uint64 // the constructs that have changed the links of existing entries
+
 	// deferSerial counts the calls of deferCopies. It changes with all shards locked.
 	deferSerial atomic.Uint64
 

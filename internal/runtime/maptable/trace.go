@@ -175,7 +175,7 @@ func (c *Construct) traceUpdate() {
 
 func (c *Construct) traceCopies(dir layout.Moves) {
 	for _, p := range withoutRepeats(slices.Clone(c.copies)) {
-		if p.size != 0 && (dir == layout.In || p.layout.HasPlain()) {
+		if p.size != 0 && (dir == layout.In || !p.isEmpty()) {
 			c.traceCopy(dir, p.entry, p.begin(), p.size)
 		}
 	}

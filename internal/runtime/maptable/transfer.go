@@ -138,7 +138,7 @@ func (c *Construct) download(p *plannedCopy) error {
 	if p.isDirect() {
 		return c.device.Download(raw.View(p.host, p.size), src, slack)
 	}
-	if !p.layout.HasPlain() {
+	if p.isEmpty() {
 		return nil
 	}
 	buffer := c.scratchBytes(p.size)
@@ -160,6 +160,13 @@ func (c *Construct) finishDownloads(err error) error {
 // deliverDownloads copies the buffered downloads to the host, all but their references. The garbage
 // collector reads those, and the host may have changed them.
 func (c *Construct) deliverDownloads() (err error) {
+	for i := range c.downloads {
+		if d := &c.downloads[i]; d.checked {
+			if err := c.checkReferences(d); err != nil {
+				return err
+			}
+		}
+	}
 	rest := c.downloads
 	scatterRest := func() {
 		for ; len(rest) != 0; rest = rest[1:] {
@@ -223,16 +230,18 @@ func (c *Construct) eachRun(d *bufferedDownload, f func(host, downloaded []byte)
 // maxScratch is the most scratch memory that a construct saves for its next use.
 const maxScratch = 256 << 10
 
-// scratchBytes returns memory that stays as it is until the next call of finishDownloads.
+// scratchBytes returns memory that stays as it is until the next call of finishDownloads. It is
+// aligned for a word.
 func (c *Construct) scratchBytes(size uintptr) []byte {
 	c.work |= needsClearExtra
 	if size > maxScratch {
 		return make([]byte, size)
 	}
-	if size > uintptr(cap(c.scratch)-len(c.scratch)) {
-		c.scratch = make([]byte, 0, min(max(2*uintptr(cap(c.scratch)), size, 1<<10), maxScratch))
+	padded := (size + raw.Word - 1) &^ (raw.Word - 1)
+	if padded > uintptr(cap(c.scratch)-len(c.scratch)) {
+		c.scratch = make([]byte, 0, min(max(2*uintptr(cap(c.scratch)), padded, 1<<10), maxScratch))
 	}
 	used := len(c.scratch)
-	c.scratch = c.scratch[:used+int(size)]
-	return c.scratch[used:]
+	c.scratch = c.scratch[:used+int(padded)]
+	return c.scratch[used:][:size]
 }

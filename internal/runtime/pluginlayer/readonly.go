@@ -16,7 +16,19 @@ import (
 // where nothing can recover, so the stream tests the memory first. Either way, read-only memory is
 // then compared with the device's bytes.
 
-// downloadChanges is Download for memory that may be read-only. It waits for the stream.
+// downloadUntested is Download for memory that is not known to be writable.
+func (s *Stream) downloadUntested(dst []byte, src rtl.Ptr, slack uintptr) (err error) {
+	if q := s.device.shared; q != nil {
+		if !raw.Faults(func() { err = q.Download(rtl.HostBuffer{Bytes: dst}, src) }) {
+			return err
+		}
+	} else if isWritable(dst) {
+		return s.enqueueDownload(dst, src, slack)
+	}
+	return s.downloadChanges(dst, src)
+}
+
+// downloadChanges is Download for memory of which some is read-only. It waits for the stream.
 func (s *Stream) downloadChanges(dst []byte, src rtl.Ptr) error {
 	relay := make([]byte, min(len(dst), relayChunk))
 	for len(dst) != 0 {
@@ -41,7 +53,7 @@ func (s *Stream) downloadChanges(dst []byte, src rtl.Ptr) error {
 	return nil
 }
 
-// downloadChangedRows is DownloadRect for memory that may be read-only.
+// downloadChangedRows is DownloadRect for memory of which some is read-only.
 func (s *Stream) downloadChangedRows(dst []byte, src rtl.Ptr, r rtl.Rect) error {
 	for i := range r.Rows {
 		if err := s.downloadChanges(dst[i*r.HostPitch:][:r.RowBytes], src+rtl.Ptr(i*r.DevicePitch)); err != nil {

@@ -91,15 +91,14 @@ func (s *Stream) Upload(dst rtl.Ptr, src []byte, slack uintptr) error {
 // Download copies from the device to dst, which is not empty. The slack bytes before src belong to
 // the same block, so a batched transfer may read them. If dst is read-only, the copy fails unless it
 // would change nothing.
-func (s *Stream) Download(dst []byte, src rtl.Ptr, slack uintptr) (err error) {
-	if q := s.device.shared; q != nil {
-		if !raw.Faults(func() { err = q.Download(rtl.HostBuffer{Bytes: dst}, src) }) {
-			return err
-		}
-	} else if isWritable(dst) {
-		return s.enqueueDownload(dst, src, slack)
+func (s *Stream) Download(dst []byte, src rtl.Ptr, slack uintptr) error {
+	if !raw.IsSurelyWritable(dst) {
+		return s.downloadUntested(dst, src, slack)
 	}
-	return s.downloadChanges(dst, src)
+	if s.device.shared != nil {
+		return s.device.shared.Download(rtl.HostBuffer{Bytes: dst}, src)
+	}
+	return s.enqueueDownload(dst, src, slack)
 }
 
 // enqueueDownload is Download for an asynchronous driver and writable memory.
