@@ -88,7 +88,13 @@ func boolToInt(b bool) int {
 }
 
 // Reserve allocates room for n ranges, or for one full leaf if n is larger. m must be empty.
-func (m *Map[V]) Reserve(n int) { m.root.items = make([]Item[V], 0, min(n, fanout)) }
+func (m *Map[V]) Reserve(n int) {
+	if n >= fanout {
+		m.root.items = m.Leaves.get()
+	} else {
+		m.root.items = make([]Item[V], 0, n)
+	}
+}
 
 // Empty reports whether m has no ranges.
 func (m *Map[V]) Empty() bool { return len(m.root.items) == 0 && len(m.root.children) == 0 }
@@ -269,8 +275,14 @@ func insertAt[V any](list *[]Item[V], i int, it *Item[V], leaves *Leaves[V]) (sp
 
 // Cover calls gap for each part of [begin, end) that no range holds, and then has one range, with
 // the zero value, in place of all those that [begin, end) overlaps. So no later call steps over
-// them one by one again. gap must not use m.
+// them one by one again. gap must not change m.
 func (m *Map[V]) Cover(begin, end uintptr, gap func(begin, end uintptr)) {
+	var zero V
+	m.CoverWith(begin, end, zero, gap)
+}
+
+// CoverWith is like Cover, but gives the new range a value.
+func (m *Map[V]) CoverWith(begin, end uintptr, value V, gap func(begin, end uintptr)) {
 	low, high, next := begin, end, begin
 	for seen := m.First(begin, end); seen != nil; seen = m.First(begin, end) {
 		if seen.Begin <= begin && end <= seen.End {
@@ -284,7 +296,7 @@ func (m *Map[V]) Cover(begin, end uintptr, gap func(begin, end uintptr)) {
 		}
 		next = after
 	}
-	m.Add(low, high)
+	m.Insert(low, high, value)
 	if next < end {
 		gap(next, end)
 	}

@@ -102,7 +102,7 @@ func (c *Construct) acquireInOrder(g *guard) error {
 		g.unlock()
 	}
 	others := false
-	c.order.reset()
+	c.order.reset(len(c.items))
 	for i := range c.items {
 		if it := &c.items[i]; it.claim == noClaim && mayCreate(it) {
 			c.order.add(it.begin(), it.end(), itemID(i))
@@ -285,11 +285,12 @@ func (c *Construct) create(g *guard, run []key, end uintptr, unlisted bool) erro
 	e := c.table.shards[primary].newEntry(primary)
 	e.host, e.size, e.base, e.unlisted = first.Begin, end-first.begin(), first.Base, unlisted
 	e.owner, e.layout, e.name, e.site = c, first.Layout, first.Name, c.site
-	e.claim = c.newClaim(e)
+	id := c.newClaim(e)
+	e.index = int32(id)
 	c.numCreated++
 	var cl *claim
 	for _, k := range run {
-		cl = c.addToClaim(k.item, e.claim)
+		cl = c.addToClaim(k.item, id)
 	}
 	cl.flags |= claimCreated
 	if len(run) > 1 || cl.types&Members != 0 {

@@ -66,7 +66,7 @@ func (e *entry) checkTransition(next entryState) {
 func (e *entry) checkBlank() {
 	blank := entry{primary: e.primary, generation: e.generation}
 	// Whoever creates an entry sets these fields, so recycling leaves them alone.
-	blank.size, blank.base, blank.device, blank.site, blank.claim = e.size, e.base, e.device, e.site, e.claim
+	blank.size, blank.base, blank.device, blank.site, blank.index = e.size, e.base, e.device, e.site, e.index
 	e.require(*e == blank, "is reused without having been reset")
 }
 

@@ -19,8 +19,6 @@ type claim struct {
 	// These repeat fields of the entry, for use after the entry may have been recycled.
 	begin, end uintptr
 	device     rtl.Ptr
-
-	releasedDynamic, releasedHold uint64 // how much an Exit has lowered each count, for undoExit
 }
 
 // claimFlags say what a construct has done to the entry of a claim.
@@ -68,7 +66,7 @@ func (c *Construct) use(cl *claim) {
 // findClaim returns the construct's claim on e, or noClaim. The primary shard of e is locked.
 func (c *Construct) findClaim(e *entry) claimID {
 	if e.owner == c && e.state == entryFilling {
-		return e.claim
+		return claimID(e.index)
 	}
 	h := e.handle()
 	if c.claimOf != nil {

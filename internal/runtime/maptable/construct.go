@@ -31,8 +31,9 @@ type Construct struct {
 	order      order  // sorts the items, and later the copies
 
 	claims     []claim
-	numCreated int      // how many of the claims have created their entries
-	removals   []*entry // the entries that the construct owns and will remove
+	numCreated int             // how many of the claims have created their entries
+	released   []releasedCount // what an Exit has released, for undoExit
+	removals   []*entry        // the entries that the construct owns and will remove
 
 	// deferSerial is the value of Table.deferSerial when the construct last read it. If the
 	// construct fails to begin, it takes over only the copies back that were deferred after that.
@@ -55,6 +56,7 @@ type extra struct {
 	visited        []visitedSet
 	captured       map[itemID][]layout.Part // see CaptureHeaders
 	walks          []walk
+	references     []reference
 	walkedExisting bool       // a walk has gone through an existing entry
 	relinking      bool       // the construct has raised Table.relinksBegun, and not yet Table.relinksEnded
 	swaps          []linkSwap // the links that the construct has replaced
@@ -62,6 +64,7 @@ type extra struct {
 	kept           []*entry        // the entries whose use count keep has raised
 	skipped        []plannedCopy   // the copies back of survivors, to be made if the construct removes them after all
 	candidates     []handle        // the entries that may be garbage in a cycle
+	trials         []trial         // for collectCycles
 	usedCandidates map[*entry]bool // the candidates whose use count the construct has raised
 
 	copies    []plannedCopy
@@ -91,13 +94,6 @@ type item struct {
 	Clause
 	claim claimID
 	next  itemID // the next item of the same claim
-
-	// For memory that was reached, these describe the reference that led to it.
-	kind          layout.Kind
-	directions    layout.Moves // the directions of copy that mappers allow
-	offsetSection bool         // the item is a section that does not start where the reference points
-	slot          uintptr      // the host address of the reference
-	len           int          // the length of the slice or string
 }
 
 // fits reports whether the item may use e, which it overlaps. An implicit clause makes do
@@ -222,11 +218,14 @@ func (c *Construct) Resident() bool {
 func (c *Construct) Clear() {
 	c.setState(constructCollecting)
 	if isOversized(c.items) { // The other lists grow with this one.
-		c.order, c.claims, c.removals, c.copies = order{}, nil, nil, nil
+		c.order, c.claims, c.removals, c.copies, c.trials = order{}, nil, nil, nil, nil
 	}
 	c.items = cleared(c.items)
 	if len(c.claims) != 0 {
 		c.claims = cleared(c.claims)
+	}
+	if len(c.released) != 0 {
+		c.released = cleared(c.released)
 	}
 	c.table, c.device = nil, nil
 	if c.needs(needsClearExtra) {
@@ -241,6 +240,7 @@ func (c *Construct) clearExtra() {
 	c.walkedExisting, c.attachAlways = false, false
 	c.claimOf, c.initial, c.captured = nil, nil, nil
 	c.attachments, c.strided = cleared(c.attachments), cleared(c.strided)
-	c.walks, c.swaps, c.skipped = cleared(c.walks), cleared(c.swaps), cleared(c.skipped)
+	c.walks, c.references = cleared(c.walks), cleared(c.references)
+	c.swaps, c.skipped = cleared(c.swaps), cleared(c.skipped)
 	c.forgetVisits()
 }

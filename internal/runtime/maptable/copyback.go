@@ -144,16 +144,21 @@ func (c *Construct) eachReleasedEdge(f func(*link)) {
 	}
 }
 
+// A releasedCount is the amount by which an Exit has lowered a dynamic or hold count.
+type releasedCount struct {
+	handle
+	kind refKind
+	n    uint64
+}
+
 // undoExit restores the counts, edges and entries that an Exit has released.
 func (c *Construct) undoExit() {
 	g := guard{table: c.table}
 	defer g.unlock()
-	for i := range c.claims {
-		cl := &c.claims[i]
-		g.lockPrimary(cl.entry)
-		if cl.valid() {
-			cl.entry.retain(dynamicRef, cl.releasedDynamic)
-			cl.entry.retain(holdRef, cl.releasedHold)
+	for _, r := range c.released {
+		g.lockPrimary(r.entry)
+		if r.valid() {
+			r.entry.retain(r.kind, r.n)
 		}
 	}
 	c.eachReleasedEdge(func(l *link) {

@@ -12,8 +12,32 @@ package maptable
 
 // A trial is what collectCycles knows of one entry.
 type trial struct {
-	internal uint64 // the edges to the entry from other entries on trial
+	entry    *entry
+	internal uint32 // the edges to the entry from other entries on trial
 	live     bool
+}
+
+// trialOf returns the trial of e, or nil. The field e.index may be left over from an earlier use,
+// so it counts only if it leads back to e. All shards are locked.
+func (c *Construct) trialOf(e *entry) *trial {
+	if int(e.index) < len(c.trials) && c.trials[e.index].entry == e {
+		return &c.trials[e.index]
+	}
+	return nil
+}
+
+// try puts an entry on trial if it may be in a cycle, and returns its trial or nil.
+func (c *Construct) try(h handle) *trial {
+	e := h.entry
+	// An entry without links is in no cycle. An owned entry is new, or is being removed already.
+	if !h.valid() || e.isOwned() || e.links == nil {
+		return nil
+	}
+	if c.trialOf(e) == nil {
+		e.index = int32(len(c.trials))
+		c.trials = append(withRoom(c.trials, 1), trial{entry: e})
+	}
+	return &c.trials[e.index]
 }
 
 // addCycleCandidate notes e for the next call of collectCycles. A construct that may have to copy e
@@ -42,64 +66,58 @@ func (c *Construct) collectCycles(g *guard) {
 	c.usedCandidates = nil
 
 	// Put the candidates on trial, and then all that they reach.
-	trials := map[*entry]trial{}
-	var tried []*entry
-	try := func(h handle) bool {
-		e := h.entry
-		// An entry without links is in no cycle. An owned entry is new, or is being removed already.
-		if !h.valid() || e.isOwned() || e.links == nil {
-			return false
-		}
-		if _, ok := trials[e]; !ok {
-			trials[e] = trial{}
-			tried = append(tried, e)
-		}
-		return true
-	}
+	c.trials = withRoom(c.trials, c.numCreated)
 	for _, h := range c.candidates {
 		if h.valid() && !h.entry.isOwned() && !c.keepIfRoot(h.entry) && h.entry.count(strongRef) == 0 {
-			try(h)
+			c.try(h)
 		}
 	}
 	c.candidates = cleared(c.candidates)
-	for i := 0; i < len(tried); i++ {
-		for it := range tried[i].links.All() {
-			if l := &it.Value; l.edge != noEdge && try(l.handle()) {
+	for i := 0; i < len(c.trials); i++ {
+		for it := range c.trials[i].entry.links.All() {
+			l := &it.Value
+			if l.edge == noEdge {
+				continue
+			}
+			if t := c.try(l.handle()); t != nil {
 				// An entry that survives the trial may be kept by a weak edge only. So the edges
 				// that leave it no longer prove their targets alive, and become weak too.
 				l.release()
 				l.edge = weakEdge
 				l.retain()
-				trials[l.target] = trial{internal: trials[l.target].internal + 1}
+				t.internal++
 			}
 		}
 	}
 
 	// An entry is live if something outside the trial keeps it, or if a live entry reaches it.
 	var live []*entry
-	markLive := func(e *entry) {
-		if t, ok := trials[e]; ok && !t.live {
-			trials[e] = trial{t.internal, true}
-			live = append(live, e)
+	markLive := func(t *trial) {
+		if t != nil && !t.live {
+			t.live = true
+			live = append(live, t.entry)
 		}
 	}
-	for _, e := range tried {
-		if c.keepIfRoot(e) || e.edges() > trials[e].internal {
-			markLive(e)
+	for i := range c.trials {
+		if t := &c.trials[i]; c.keepIfRoot(t.entry) || t.entry.edges() > uint64(t.internal) {
+			markLive(t)
 		}
 	}
 	for i := 0; i < len(live); i++ {
 		for it := range live[i].links.All() {
-			if l := &it.Value; l.edge != noEdge && l.handle().valid() {
-				markLive(l.target)
+			if l := &it.Value; l.edge != noEdge && l.handle().valid() && !l.target.isOwned() {
+				markLive(c.trialOf(l.target))
 			}
 		}
 	}
-	for _, e := range tried {
-		if !trials[e].live {
-			c.markForRemoval(e)
+	c.removals = withRoom(c.removals, len(c.trials)-len(live))
+	for _, t := range c.trials {
+		if !t.live {
+			c.markForRemoval(t.entry)
 		}
 	}
+	clear(c.trials)
+	c.trials = c.trials[:0]
 }
 
 // keepIfRoot reports whether e is a root of the collection: something other than edges keeps it. If

@@ -177,10 +177,12 @@ func (c *Construct) releaseClause(cl *claim, t Type) {
 		return
 	}
 	cl.flags |= flag
+	kind := dynamicRef
 	if flag == claimHold {
-		cl.releasedHold += e.release(holdRef, refsToRelease(t))
-	} else {
-		cl.releasedDynamic += e.release(dynamicRef, refsToRelease(t))
+		kind = holdRef
+	}
+	if n := e.release(kind, refsToRelease(t)); c.mode == modeUndoable {
+		c.released = append(c.released, releasedCount{cl.handle, kind, n})
 	}
 	keepers := c.afterRelease(e)
 	// An Exit copies back even what edges still keep, and another construct could drop those edges

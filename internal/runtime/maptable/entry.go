@@ -36,7 +36,7 @@ type entry struct {
 	wholeStruct         bool // the padding is the rest of a Go struct
 	merged              bool // it was made for several items, so its layout may not describe all of it
 	notified            notification
-	claim               claimID  // the owner's claim, while the entry is being filled
+	index               int32    // of the owner's claim while the entry is being filled, and later of its trial
 	shards              shardSet // the shards that list the entry
 	base                uintptr  // where the variable starts; see Clause.Base
 	padBefore, padAfter uintptr  // device storage around the range; see addPadding

@@ -15,10 +15,11 @@ import (
 // A Global is a `declare target` variable, with a snapshot of its value and of all that it
 // reached when it was declared. It is immutable.
 type Global struct {
-	site    site.Site
-	items   []item
-	walks   []walk
-	initial [][]byte
+	site       site.Site
+	items      []item
+	walks      []walk
+	references []reference
+	initial    [][]byte
 }
 
 // NewGlobal takes the snapshot of a variable.
@@ -29,7 +30,7 @@ func NewGlobal(cl Clause, at site.Site) (*Global, error) {
 	if err := c.walk(); err != nil {
 		return nil, err
 	}
-	g := &Global{site: at, items: c.items, walks: c.walks}
+	g := &Global{site: at, items: c.items, walks: c.walks, references: c.references}
 	for i := range c.items {
 		it := &c.items[i]
 		if err := pluginlayer.CheckHost(it.begin(), it.Size); err != nil {
@@ -57,6 +58,7 @@ func (c *Construct) Declare(g *Global) error {
 	c.work |= needsClearExtra
 	c.site, c.initial = g.site, g.initial
 	c.items, c.walks = append(c.items, g.items...), append(c.walks, g.walks...)
+	c.references = append(c.references, g.references...)
 	c.numClauses, c.types = 1, g.items[0].Type
 	return c.Enter()
 }

@@ -120,14 +120,18 @@ func (c *Construct) link() {
 		var links []link
 		// Only another walk, or a mapper, can have come across the same reference.
 		unique := parent.flags&claimCreated != 0 && parent.entry.links == nil && !c.items[w.item].Layout.HasMapper()
-		for id := w.first; id < w.last; id++ {
-			if it := &c.items[id]; parent.flags&claimCreated == 0 {
+		references := c.references[w.first:w.last]
+		if e := parent.entry; parent.flags&claimCreated != 0 && e.links == nil && len(references) != 0 {
+			e.makeLinks(len(references))
+		}
+		for i := range references {
+			if r := &references[i]; parent.flags&claimCreated == 0 {
 				links = append(links, link{})
-				c.makeLink(&g, parent, it, &links[len(links)-1])
-			} else if e := parent.entry; unique || e.links == nil || e.links.At(it.slot) == nil {
-				c.makeLink(&g, parent, it, e.addLink(it.slot, it.slot+it.kind.Words()*raw.Word))
-			} else if l := &e.links.At(it.slot).Value; l.host == it.Begin && l.size == it.Size && l.layout == it.Layout {
-				l.directions |= it.directions // Clauses with different mappers have reached the same data.
+				c.makeLink(&g, parent, r, &links[len(links)-1])
+			} else if e := parent.entry; unique || e.links.At(r.slot) == nil {
+				c.makeLink(&g, parent, r, e.links.Add(r.slot, r.end()))
+			} else if l, it := &e.links.At(r.slot).Value, &c.items[r.item]; l.host == it.Begin && l.size == it.Size && l.layout == it.Layout {
+				l.directions |= r.directions // Clauses with different mappers have reached the same data.
 			}
 		}
 		if parent.flags&claimCreated == 0 {
@@ -153,9 +157,10 @@ func (c *Construct) link() {
 	}
 }
 
-// makeLink fills in the blank link l for the reference to an item, and counts its edge.
-func (c *Construct) makeLink(g *guard, parent *claim, it *item, l *link) {
-	l.device, l.len, l.host = rtl.Ptr(it.begin()), it.len, it.Begin
+// makeLink fills in the blank link l for a reference, and counts its edge.
+func (c *Construct) makeLink(g *guard, parent *claim, r *reference, l *link) {
+	it := &c.items[r.item]
+	l.device, l.len, l.host = rtl.Ptr(it.begin()), r.len, it.Begin
 	if it.claim == noClaim {
 		if it.Begin == nil {
 			l.device = rtl.Ptr(raw.Nowhere())
@@ -164,7 +169,7 @@ func (c *Construct) makeLink(g *guard, parent *claim, it *item, l *link) {
 		to := &c.claims[it.claim]
 		l.device = to.device + rtl.Ptr(it.begin()-to.begin)
 		l.target, l.generation = to.entry, to.generation
-		l.directions, l.size, l.layout = it.directions, it.Size, it.Layout
+		l.directions, l.size, l.layout = r.directions, it.Size, it.Layout
 		if to != parent {
 			created := to.flags&claimCreated != 0
 			l.edge = strongEdge
@@ -177,16 +182,22 @@ func (c *Construct) makeLink(g *guard, parent *claim, it *item, l *link) {
 			l.retain()
 		}
 	}
-	if it.offsetSection {
+	if r.offsetSection {
 		// The slice would have to start outside its storage. Such a pointer can crash
 		// the collector, and would let a kernel read what is not mapped.
 		l.device, l.len = 0, 0
 	}
 }
 
+// makeLinks gives e an empty set of links, for n that are expected.
+func (e *entry) makeLinks(n int) {
+	e.links = &interval.Map[link]{Leaves: &linkLeaves}
+	e.links.Reserve(n)
+}
+
 func (e *entry) addLink(begin, end uintptr) *link {
 	if e.links == nil {
-		e.links = &interval.Map[link]{Leaves: &linkLeaves}
+		e.makeLinks(1)
 	}
 	return e.links.Add(begin, end)
 }
@@ -223,8 +234,8 @@ func (c *Construct) relink(g *guard, w walk, links []link) {
 		}
 	}
 	for i, l := range links {
-		it := &c.items[w.first+itemID(i)]
-		c.swapLink(e, it.slot, it.slot+it.kind.Words()*raw.Word, l)
+		r := &c.references[int(w.first)+i]
+		c.swapLink(e, r.slot, r.end(), l)
 	}
 }
 

@@ -37,10 +37,13 @@ func (c *Construct) observeCreated() {
 	}
 	for _, w := range c.walks {
 		parent := c.items[w.item].claim
-		for id := w.first; id < w.last && parent != noClaim && entries[parent] != nil; id++ {
+		if parent == noClaim || entries[parent] == nil {
+			continue
+		}
+		for _, r := range c.references[w.first:w.last] {
 			// Only the first path to an entry gives it a parent, so no entry is its own ancestor.
-			if it := &c.items[id]; it.claim != noClaim && entries[it.claim] != nil && c.claims[it.claim].firstItem == id {
-				entries[it.claim].Parent, entries[it.claim].Slot = entries[parent], it.slot
+			if it := &c.items[r.item]; !r.repeated && it.claim != noClaim && entries[it.claim] != nil && c.claims[it.claim].firstItem == r.item {
+				entries[it.claim].Parent, entries[it.claim].Slot = entries[parent], r.slot
 			}
 		}
 	}

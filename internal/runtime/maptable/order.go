@@ -23,7 +23,13 @@ type order struct {
 // A run is keys[first:end], which were added in order and lie close together.
 type run struct{ first, end int32 }
 
-func (o *order) reset() { o.keys, o.runs, o.unsorted = o.keys[:0], o.runs[:0], false }
+// reset empties o, and makes room for n keys.
+func (o *order) reset(n int) {
+	o.keys, o.runs, o.unsorted = o.keys[:0], o.runs[:0], false
+	if n > cap(o.keys) {
+		o.keys = slices.Grow(o.keys, n)
+	}
+}
 
 func (o *order) endRun() {
 	r := run{end: int32(len(o.keys))}

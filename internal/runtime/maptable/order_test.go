@@ -13,7 +13,7 @@ func TestOrderSortsRunsOfAnyLength(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		length, apart := 1+random.IntN(100), 1+random.IntN(1000) // Runs interleave unless they are far apart.
 		var want []key
-		o.reset()
+		o.reset(0)
 		for _, place := range random.Perm(1 + random.IntN(40)) {
 			for i := range length {
 				begin := uintptr(place*apart + i*8)

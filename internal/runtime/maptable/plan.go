@@ -91,6 +91,9 @@ func (c *Construct) plan(first int, dir layout.Moves, condition copyCondition) {
 	for i := first; i < len(c.copies); i++ {
 		c.copies[i].condition = condition
 	}
+	if c.needs(needsWalk) && first < len(c.copies) {
+		c.copies = withRoom(c.copies, len(c.removals)) // A deep copy usually copies all that it removes.
+	}
 	checked := c.checkedCopies(dir)
 	if first == 0 && checked != checkNone {
 		c.relinks = c.table.relinksEnded.Load()
@@ -178,6 +181,12 @@ func (c *Construct) noteSkipped(p *plannedCopy) {
 	}
 }
 
+// hasFollowed reports whether followLinks has been through all that l leads to, with that condition.
+func (c *Construct) hasFollowed(l *link, condition copyCondition) bool {
+	seen := c.visitedRange(l.layout, Type(condition), uintptr(l.host))
+	return seen != nil && uintptr(l.host)+l.size <= seen.End
+}
+
 // followLinks plans copies for what the links in the range of copy i lead to. The primary shard
 // of that copy's entry is locked.
 func (c *Construct) followLinks(i int, dir layout.Moves) {
@@ -190,10 +199,10 @@ func (c *Construct) followLinks(i int, dir layout.Moves) {
 	}
 	links, condition := p.entry.links, p.condition
 	seen := true
-	_ = c.visit(p.layout, Type(condition), p.begin(), p.end(), func(begin, end uintptr) error {
+	_ = c.visit(p.layout, Type(condition), noItem, p.begin(), p.end(), func(begin, end uintptr) error {
 		seen = false
 		for it := range links.Overlapping(begin, end) {
-			if l := &it.Value; l.directions&dir != 0 {
+			if l := &it.Value; l.directions&dir != 0 && !(l.layout.HasRefs() && c.hasFollowed(l, condition)) {
 				// The element is filled in place. Copying a struct that has just been built would
 				// stall the CPU on those stores.
 				c.copies = withRoom(c.copies, 1)[:len(c.copies)+1]

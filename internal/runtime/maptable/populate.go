@@ -128,6 +128,7 @@ func (c *Construct) notifyMapped() error {
 func (c *Construct) fill() error {
 	var block pluginlayer.Block
 	var written rtl.Ptr // the end of the part of block that may hold data
+	buffered := 0
 	for i := range c.claims {
 		cl := &c.claims[i]
 		if cl.flags&claimCreated == 0 {
@@ -139,6 +140,12 @@ func (c *Construct) fill() error {
 		}
 		var err error
 		if cl.flags&claimMixed != 0 || e.links != nil || cl.types&(Private|To) == Private {
+			buffered++
+			if buffered%maxBuffered == 0 && len(c.swaps) == 0 { // A swap may have a descriptor in scratch memory.
+				if err := c.drainBuffers(); err != nil {
+					return err
+				}
+			}
 			err = c.fillFromBuffer(cl, written)
 		} else if it := &c.items[cl.head]; cl.head == cl.tail && it.Type&To != 0 && c.initial == nil {
 			// One item covers the whole entry, as in most rows of a deep copy.

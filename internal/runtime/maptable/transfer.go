@@ -25,7 +25,7 @@ func (c *Construct) transfer(dir layout.Moves) (err error) {
 		c.traceCopies(dir)
 	}
 	// Address order lets the plugin layer batch the copies, and brings overlapping ones together.
-	c.order.reset()
+	c.order.reset(len(c.copies))
 	for i := range c.copies {
 		if p := &c.copies[i]; p.size != 0 {
 			c.order.add(p.begin(), p.end(), itemID(i))
@@ -46,9 +46,26 @@ func (c *Construct) transfer(dir layout.Moves) (err error) {
 		}
 		if err != nil {
 			err = c.Fail(&Clause{Begin: p.host, Size: p.size, Name: p.entry.name, Layout: p.layout}, err)
+		} else if len(c.downloads) == maxBuffered {
+			err = c.drainBuffers()
 		}
 	}
 	c.copies = cleared(c.copies)
+	return err
+}
+
+// maxBuffered is the most copies that a construct has in scratch memory before it waits for them.
+// The bound saves a deep copy of many small values from holding a second copy of each.
+const maxBuffered = 4096
+
+// drainBuffers waits for the copies that have been enqueued, and frees their scratch memory for the
+// next ones.
+func (c *Construct) drainBuffers() error {
+	if err := c.device.Wait(context.Background()); err != nil {
+		return c.Fail(nil, err)
+	}
+	err := c.deliverDownloads()
+	c.downloads, c.scratch = cleared(c.downloads), c.scratch[:0]
 	return err
 }
 
@@ -230,8 +247,8 @@ func (c *Construct) eachRun(d *bufferedDownload, f func(host, downloaded []byte)
 // maxScratch is the most scratch memory that a construct saves for its next use.
 const maxScratch = 256 << 10
 
-// scratchBytes returns memory that stays as it is until the next call of finishDownloads. It is
-// aligned for a word.
+// scratchBytes returns memory that stays as it is until the next call of finishDownloads or
+// drainBuffers. It is aligned for a word.
 func (c *Construct) scratchBytes(size uintptr) []byte {
 	c.work |= needsClearExtra
 	if size > maxScratch {

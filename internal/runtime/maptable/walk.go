@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/base/interval"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
 	"github.com/omptarget-go/omptarget/internal/runtime/layout"
 	"github.com/omptarget-go/omptarget/internal/runtime/pluginlayer"
 	"github.com/omptarget-go/omptarget/rtl"
@@ -11,18 +12,35 @@ import (
 
 // A walk is one pass through the references in a part of an item.
 type walk struct {
-	item        itemID
 	begin, end  uintptr
-	first, last itemID // the walk has found the items [first, last)
+	item        itemID
+	first, last int32 // the walk has found Construct.references[first:last]
 }
+
+// A reference is a pointer, slice or string that a walk has found, and that is not nil.
+type reference struct {
+	slot          uintptr // its host address
+	len           int     // the length of the slice or string
+	item          itemID  // the memory that it refers to
+	kind          layout.Kind
+	directions    layout.Moves // the directions of copy that mappers allow
+	offsetSection bool         // the item is a section that does not start where the reference points
+	repeated      bool         // an earlier reference has led to the same item
+}
+
+// end returns the host address after the reference.
+func (r *reference) end() uintptr { return r.slot + r.kind.Words()*raw.Word }
 
 // A visitedSet is the memory that has been walked with one layout and for one purpose. The purpose
 // is a map type for Construct.walk, and a copyCondition for followLinks.
 type visitedSet struct {
 	layout  *layout.Layout
 	purpose Type
-	ranges  interval.Map[struct{}]
+	ranges  interval.Map[itemID] // for a walk, each has the last item that has added to it
 }
+
+// walkPurposes are the bits of a map type that the reached items inherit.
+const walkPurposes = Always | To | From | Close
 
 // walk appends an item for everything that the clauses reach, breadth first. It
 // stops at data that is present, and claims its entry at once, so that the data stays present.
@@ -41,7 +59,7 @@ func (c *Construct) walk() error {
 		}
 		mustWalk, err := c.claimIfPresent(id)
 		if err == nil && mustWalk {
-			err = c.visit(it.Layout, it.Type&(Always|To|From|Close), it.begin(), it.end(),
+			err = c.visit(it.Layout, it.Type&walkPurposes, id, it.begin(), it.end(),
 				func(begin, end uintptr) error { return c.walkRange(id, begin, end) })
 		}
 		if err != nil {
@@ -101,9 +119,9 @@ func (c *Construct) claimIfPresent(id itemID) (mustWalk bool, err error) {
 
 // visit calls f for the parts of [begin, end) that have not been visited yet with the layout l and
 // the same purpose.
-func (c *Construct) visit(l *layout.Layout, purpose Type, begin, end uintptr, f func(begin, end uintptr) error) error {
+func (c *Construct) visit(l *layout.Layout, purpose Type, id itemID, begin, end uintptr, f func(begin, end uintptr) error) error {
 	var err error
-	c.visitedSet(l, purpose).Cover(begin, end, func(begin, end uintptr) {
+	c.visitedSet(l, purpose).CoverWith(begin, end, id, func(begin, end uintptr) {
 		if err == nil {
 			err = f(begin, end)
 		}
@@ -111,11 +129,27 @@ func (c *Construct) visit(l *layout.Layout, purpose Type, begin, end uintptr, f 
 	return err
 }
 
-func (c *Construct) visitedSet(l *layout.Layout, purpose Type) *interval.Map[struct{}] {
+// visitedRange returns the range around a host address that has been visited with the layout l and
+// that purpose, or nil.
+func (c *Construct) visitedRange(l *layout.Layout, purpose Type, host uintptr) *interval.Item[itemID] {
+	if ranges := c.findVisited(l, purpose); ranges != nil {
+		return ranges.At(host)
+	}
+	return nil
+}
+
+func (c *Construct) findVisited(l *layout.Layout, purpose Type) *interval.Map[itemID] {
 	for i := range c.visited {
 		if v := &c.visited[i]; v.layout == l && v.purpose == purpose {
 			return &v.ranges
 		}
+	}
+	return nil
+}
+
+func (c *Construct) visitedSet(l *layout.Layout, purpose Type) *interval.Map[itemID] {
+	if ranges := c.findVisited(l, purpose); ranges != nil {
+		return ranges
 	}
 	n := len(c.visited)
 	if n < cap(c.visited) {
@@ -135,33 +169,49 @@ func (c *Construct) forgetVisits() {
 	c.visited = c.visited[:0]
 }
 
-// walkRange appends an item for each reference in a part of item id.
+// walkRange records each reference in a part of item id, with an item for what it refers to.
 func (c *Construct) walkRange(id itemID, begin, end uintptr) error {
 	parent := c.items[id].Clause
 	if err := pluginlayer.CheckHost(begin, end-begin); err != nil {
 		return c.Fail(&parent, err)
 	}
-	first := itemID(len(c.items))
-	c.items = withRoom(c.items, int((end-begin)/parent.Layout.Size)) // Most elements have one reference.
+	first := int32(len(c.references))
+	elements := int((end - begin) / parent.Layout.Size) // Most have one reference.
+	c.items, c.references = withRoom(c.items, elements), withRoom(c.references, elements)
+	inherited := reached | parent.Type&(Close|ReadOnly)
+	if parent.Layout.IsTransient() {
+		inherited |= ReadOnly
+	}
 	add := func(p *layout.Part) {
-		it := c.newItem()
-		it.Begin, it.Size, it.Base, it.Layout, it.Name = p.Data, p.Size, uintptr(p.Data), p.Layout, parent.Name
-		it.kind, it.directions, it.slot, it.len = p.Kind, p.Moves, uintptr(p.Slot), p.Len
-		it.offsetSection = p.Cut
-		it.Type = reached | parent.Type&(Close|ReadOnly)
-		if parent.Layout.IsTransient() {
-			it.Type |= ReadOnly
-			c.types |= ReadOnly
-		}
-		if p.Kind != layout.String && p.Moves&layout.Out != 0 {
-			it.Type |= parent.Type & From
-		}
+		c.types |= inherited & ReadOnly
+		c.references = withRoom(c.references, 1)[:len(c.references)+1]
+		r := &c.references[len(c.references)-1]
+		r.slot, r.len, r.kind, r.directions, r.offsetSection = uintptr(p.Slot), p.Len, p.Kind, p.Moves, p.Cut
+		t := inherited
 		if p.Kind == layout.String {
-			it.Type |= To | Text
-			it.directions = 0
-		} else if p.Moves&layout.In != 0 {
-			it.Type |= parent.Type & (To | Always)
+			t |= To | Text
+			r.directions = 0
+		} else {
+			if p.Moves&layout.Out != 0 {
+				t |= parent.Type & From
+			}
+			if p.Moves&layout.In != 0 {
+				t |= parent.Type & (To | Always)
+			}
 		}
+		if p.Layout.HasRefs() {
+			// A reference back to an item that has been walked, as in a doubly linked list, needs no
+			// second item.
+			if seen := c.visitedRange(p.Layout, t&walkPurposes, uintptr(p.Data)); seen != nil {
+				if it := &c.items[seen.Value]; it.Begin == p.Data && it.Size == p.Size && it.Type == t {
+					r.item, r.repeated = seen.Value, true
+					return
+				}
+			}
+		}
+		r.item, r.repeated = itemID(len(c.items)), false
+		it := c.newItem()
+		it.Begin, it.Size, it.Base, it.Layout, it.Name, it.Type = p.Data, p.Size, uintptr(p.Data), p.Layout, parent.Name, t
 		if p.Size == 0 {
 			it.Begin = nil
 		} else if c.device != nil {
@@ -177,6 +227,6 @@ func (c *Construct) walkRange(id itemID, begin, end uintptr) error {
 	} else if err := c.walker.Refs(parent.Layout, unsafe.Add(parent.Begin, begin-parent.begin()), end-begin, add); err != nil {
 		return c.Fail(&parent, err)
 	}
-	c.walks = append(withRoom(c.walks, 1), walk{id, begin, end, first, itemID(len(c.items))})
+	c.walks = append(withRoom(c.walks, 1), walk{begin, end, id, first, int32(len(c.references))})
 	return nil
 }
