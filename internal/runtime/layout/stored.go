@@ -15,6 +15,12 @@ func (l *Layout) HoldsReferences() bool { return l != nil && l.hasWords }
 // string. It also looks at maps, channels, funcs, interfaces and unsafe pointers, but not at the
 // fields that a tag or a narrowed layout keeps from being copied back. It ignores mappers.
 func (l *Layout) FindReference(elements []byte) (offset uintptr, found bool) {
+	return l.findReference(elements, l.Size)
+}
+
+// findReference is FindReference for elements that start stride bytes apart. It looks at one field
+// of all elements at a time.
+func (l *Layout) findReference(elements []byte, stride uintptr) (offset uintptr, found bool) {
 	if l.withoutMapper != nil {
 		l = l.withoutMapper
 	}
@@ -27,13 +33,18 @@ func (l *Layout) FindReference(elements []byte) (offset uintptr, found bool) {
 			if f.kind == String {
 				word += raw.Word // the length
 			}
-			for at := word; at < uintptr(len(elements)); at += l.Size {
+			for at := word; at < uintptr(len(elements)); at += stride {
 				if [raw.Word]byte(elements[at:]) != [raw.Word]byte{} {
 					return at - word + f.offset, true
 				}
 			}
-		case f.kind == Aggregate && f.elem.hasWords:
-			for at := f.offset; at < uintptr(len(elements)); at += l.Size {
+		case f.kind != Aggregate || !f.elem.hasWords:
+		case f.size == f.elem.Size:
+			if inner, found := f.elem.findReference(elements[f.offset:], stride); found {
+				return f.offset + inner, true
+			}
+		default:
+			for at := f.offset; at < uintptr(len(elements)); at += stride {
 				if inner, found := f.elem.FindReference(elements[at : at+f.size]); found {
 					return at + inner, true
 				}

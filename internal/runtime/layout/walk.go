@@ -121,6 +121,11 @@ func (w *Walker) refs(l *Layout, p unsafe.Pointer, size uintptr, moves Moves, na
 		for i := range l.fields {
 			f := &l.fields[i]
 			at := unsafe.Add(elem, f.offset)
+			if f.kind == Aggregate && f.skip == 0 && f.size == f.elem.Size && len(f.elem.fields) == 1 {
+				// A struct's reference is an aggregate of one field. This saves a call for it.
+				f = &f.elem.fields[0]
+				at = unsafe.Add(at, f.offset)
+			}
 			switch {
 			case f.kind == Plain || f.kind == HostOnly:
 			case f.kind == Aggregate:
