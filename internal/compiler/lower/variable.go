@@ -27,6 +27,7 @@ func (p *Program) variable(g *ssa.Global) *ir.Variable {
 	// A package of the program provides its own variables. The standard library cannot, so the kernel's
 	// package provides those that it can name.
 	v.HostProvides = v.HasSource && !source.Library || p.isStandard(g.Pkg.Pkg) && known.Exported && !effects.HasHostOnlyParts(t)
+	v.HostProvides = v.HostProvides && !isIncomplete(t)
 	var data *ir.Data
 	v.Value = func() *ir.Data {
 		if data == nil && v.HasSource && !v.MayChange && (source.Library || startsAsWritten(source.Info, g)) {
@@ -93,6 +94,21 @@ func reachesType(t types.Type, test func(types.Type) bool, outer []types.Type) b
 		return slices.ContainsFunc(slices.Collect(u.Fields()), func(f *types.Var) bool { return reachesType(f.Type(), test, append(outer, t)) })
 	case *types.Array, *types.Slice, *types.Pointer:
 		return reachesType(elementOf(u), test, append(outer, t))
+	}
+	return false
+}
+
+// isIncomplete reports whether t contains cgo's Incomplete. Gc allows no such type as a type argument, which
+// providing a variable needs.
+func isIncomplete(t types.Type) bool {
+	if named, ok := types.Unalias(t).(*types.Named); ok && named.String() == "runtime/cgo.Incomplete" {
+		return true
+	}
+	switch t := t.Underlying().(type) {
+	case *types.Array:
+		return isIncomplete(t.Elem())
+	case *types.Struct:
+		return slices.ContainsFunc(slices.Collect(t.Fields()), func(f *types.Var) bool { return isIncomplete(f.Type()) })
 	}
 	return false
 }

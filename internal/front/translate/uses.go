@@ -171,17 +171,19 @@ func (vf *variableFinder) followMethod(m *types.Func) {
 	}
 }
 
-// callsByReflection reports whether a function of the standard library lets the
-// kernel call a method or a func value whose name and type it never mentions.
+// callsByReflection reports whether a function lets the kernel call a method or a
+// func value whose name and type it never mentions.
 func callsByReflection(fn reference[*types.Func]) bool {
 	if fn.obj.Pkg() == nil {
 		return false
 	}
-	switch name := fn.obj.Name(); fn.obj.Pkg().Path() {
-	case "reflect":
-		return strings.HasPrefix(name, "Method") || strings.HasPrefix(name, "Call")
-	case "text/template", "html/template":
-		return strings.HasPrefix(name, "Execute")
+	name, path := fn.obj.Name(), fn.obj.Pkg().Path()
+	switch {
+	case strings.HasPrefix(name, "Method"), strings.HasPrefix(name, "Call"):
+		// An interface of the program may stand for reflect.Type or reflect.Value.
+		return path == "reflect" || strings.Contains(fn.obj.Type().String(), "reflect.")
+	case strings.HasPrefix(name, "Execute"):
+		return path == "text/template" || path == "html/template"
 	}
 	return false
 }
