@@ -43,7 +43,7 @@ func (k *kernelRun) beginResident(d *Device, at site.Site, clauses []Clause) (do
 		r := &s.references[i]
 		_, data, size := r.extent(k.params)
 		switch {
-		case r.source != nil && (r.source.NeedsChecks() || size == 0 && r.source.Reslices()):
+		case r.source != nil && (r.source.NeedsChecks() || size == 0 && r.source.UsesCapacity()):
 			return false
 		case size == 0:
 		case r.source != nil:

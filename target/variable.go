@@ -159,7 +159,7 @@ func (k *kernelRun) findConflict(mappable bool) *variableObject {
 	}
 	for moved := range k.implicit.Moved() {
 		for o := range r.overlapping(moved.Begin, moved.End) {
-			if moved.Matters || o.variable.Written {
+			if moved.Matters || o.variable.Written || o.variable.Access&compiled.Compares != 0 {
 				return o
 			}
 		}

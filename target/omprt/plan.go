@@ -45,8 +45,10 @@ const (
 	Synchronises
 	// Awaits says that it may wait for another goroutine to change a number.
 	Awaits
-	// Reslices says that it may use the capacity of a slice beyond its length.
+	// Reslices says that it may reslice with a bound that lies beyond a slice's length.
 	Reslices
+	// Grows says that it may use all the capacity of a slice, as append does.
+	Grows
 	// Compares says that it may compare a pointer into the data with another that is not nil.
 	Compares
 	// Reinterprets says that it may write a part of a number, through package unsafe.

@@ -12,7 +12,7 @@ import (
 
 // An Access is a set of facts about a kernel's use of a root and all that it
 // reaches. Package omprt describes each under the same name.
-type Access uint8
+type Access uint16
 
 // The facts that an Access can hold.
 const (
@@ -20,6 +20,7 @@ const (
 	Synchronises
 	Awaits
 	Reslices
+	Grows
 	Compares
 	Reinterprets
 	Replaces
@@ -121,10 +122,10 @@ func (f *frame) compare(e ast.Expr) value {
 }
 
 // noteCapacity records that the kernel may use the capacity of a slice x with
-// the given elements.
-func (f *frame) noteCapacity(x ast.Expr, elements []*location) {
+// the given elements. how is Reslices or Grows.
+func (f *frame) noteCapacity(x ast.Expr, elements []*location, how Access) {
 	if t := f.info.TypeOf(x); is[*types.Slice](t) || is[*types.TypeParam](t) {
-		f.note(elements, Reslices)
+		f.note(elements, how)
 	}
 }
 
@@ -153,7 +154,7 @@ func (a *analysis) noteEffects(v value, facts Access, who string, pos token.Pos)
 		if l == nil || !l.isHost() || !t.address && !mayRefer(l.typ) {
 			continue
 		}
-		possible := Adds | Synchronises | Reslices | Reinterprets
+		possible := Adds | Synchronises | Grows | Reinterprets
 		if t.address && !l.isElement() || reaches(l.typ, comparesAddresses, map[types.Type]bool{}) {
 			possible |= Compares
 		}

@@ -386,7 +386,7 @@ func (f *frame) builtin(name string, e *ast.CallExpr) value {
 	case "len":
 		f.deref(args[0])
 	case "cap":
-		f.noteCapacity(e.Args[0], f.deref(args[0]))
+		f.noteCapacity(e.Args[0], f.deref(args[0]), Grows)
 	case "new", "make":
 		if name == "new" {
 			f.add(&fresh.stored, args[0])
@@ -403,7 +403,7 @@ func (f *frame) builtin(name string, e *ast.CallExpr) value {
 		}
 		f.add(&fresh.stored, append(f.load(old, e.Pos()), added...))
 		f.escape(f.load(old, e.Pos()), false)
-		f.note(old, Reslices)
+		f.note(old, Grows)
 		f.appendInPlace(args[0], added, e)
 		return addresses(append(old, fresh))
 	case "delete":
@@ -422,7 +422,7 @@ func (f *frame) builtin(name string, e *ast.CallExpr) value {
 	default: // package unsafe
 		f.escape(slices.Concat(args...), true)
 		f.add(&f.punned, slices.Concat(args...))
-		f.note(f.targets(slices.Concat(args...)), Reinterprets|Reslices)
+		f.note(f.targets(slices.Concat(args...)), Reinterprets|Grows)
 		if name == "Add" {
 			f.offsetPointer()
 		}

@@ -416,7 +416,7 @@ func (f *frame) compute(e ast.Expr) value {
 		}
 		elements := f.elements(e.X)
 		if e.High != nil && !f.isLengthOf(e.High, e.X) || e.Max != nil && !f.isLengthOf(e.Max, e.X) {
-			f.noteCapacity(e.X, elements)
+			f.noteCapacity(e.X, elements, Reslices)
 		}
 		return addresses(elements)
 	case *ast.TypeAssertExpr:

@@ -72,7 +72,7 @@ func (l *location) path() []string {
 type methodEffects []Access
 
 // everything is what code that cannot be analysed may do.
-const everything = Synchronises | Reslices | Compares | Replaces
+const everything = Synchronises | Grows | Compares | Replaces
 
 // callUnknownMethod records what the method fn of an interface or a type
 // parameter may do to args, if the receiver's type is not known.

@@ -147,7 +147,7 @@ func (f *frame) argumentEffects(o opaque, i int, arg, given value, at ast.Node) 
 		f.noteEffects(arg, everything|Reinterprets, o.name, at.Pos())
 	}
 	if is[*types.Slice](t) && o.mayAppend(i) {
-		f.note(f.deref(arg), Reslices)
+		f.note(f.deref(arg), Grows)
 	}
 	if f.context&inCritical != 0 && o.writes(i) {
 		f.noteEffects(arg, Synchronises, o.name, at.Pos())

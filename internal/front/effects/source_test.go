@@ -143,7 +143,7 @@ func describeAccess(r *effects.Root) string {
 		return r.Name + " none"
 	}
 	text := r.Name
-	for i, name := range strings.Fields("Adds Synchronises Awaits Reslices Compares Reinterprets Replaces HostOnly") {
+	for i, name := range strings.Fields("Adds Synchronises Awaits Reslices Grows Compares Reinterprets Replaces HostOnly") {
 		if access&(1<<i) != 0 {
 			text += " " + name
 		}

@@ -141,7 +141,7 @@ func (a *analysis) widen(v value) {
 		}
 		l.widened = true
 		if l.isElement() { // The object includes the slice's spare capacity.
-			a.note([]*location{l}, Reslices)
+			a.note([]*location{l}, Grows)
 		}
 		a.escape(addresses([]*location{l}), true)
 	}

@@ -20,7 +20,7 @@ var factNames = []struct {
 	fact effects.Access
 	name string
 }{
-	{effects.Adds, "Adds"}, {effects.Synchronises, "Synchronises"}, {effects.Awaits, "Awaits"}, {effects.Reslices, "Reslices"},
+	{effects.Adds, "Adds"}, {effects.Synchronises, "Synchronises"}, {effects.Awaits, "Awaits"}, {effects.Reslices, "Reslices"}, {effects.Grows, "Grows"},
 	{effects.Compares, "Compares"}, {effects.Reinterprets, "Reinterprets"}, {effects.Replaces, "Replaces"}, {effects.NeedsHost, "HostOnly"},
 }
 

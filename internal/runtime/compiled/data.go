@@ -16,6 +16,7 @@ const (
 	Synchronises
 	Awaits
 	Reslices
+	Grows
 	Compares
 	Reinterprets
 	Replaces

@@ -58,20 +58,6 @@ func storeReference(slot unsafe.Pointer, kind layout.Kind, h raw.Header) {
 	}
 }
 
-// extentAt returns the memory that the reference at slot refers to. The capacity equals the size
-// unless withSpare is set.
-func extentAt(slot unsafe.Pointer, kind layout.Kind, elem *shape, withSpare bool) (data unsafe.Pointer, size, capacity uintptr) {
-	h := loadReference(slot, kind)
-	if h.Data == nil {
-		return nil, 0, 0
-	}
-	size = uintptr(h.Len) * elem.size
-	if withSpare {
-		return h.Data, size, uintptr(h.Cap) * elem.size
-	}
-	return h.Data, size, size
-}
-
 // hostBytes views the host's memory. Unlike unsafe.Slice it has no check that the range lies in one
 // allocation, which a wrong length would fail.
 func hostBytes(p unsafe.Pointer, size uintptr) []byte {

@@ -27,10 +27,13 @@ func (s *Set) Plan() error {
 	if s.Policy != Always {
 		s.findShared()
 	}
+	if s.inPlace && needsHost&compiled.Replaces != 0 {
+		s.keepCopiesOutOfHost()
+	}
 	s.asGo = false
 	for i := range s.roots {
 		r := &s.roots[i]
-		s.asGo = s.asGo || s.inPlace && (r.has(compiled.HostOnly) || r.has(compiled.Replaces) && r.place != inTable)
+		s.asGo = s.asGo || s.inPlace && (r.has(compiled.HostOnly) || r.has(compiled.Replaces) && r.place == onHost)
 	}
 	if s.Policy != Always {
 		s.chooseCopies()
@@ -59,7 +62,7 @@ func (s *Set) placeRoot(r *root) error {
 		r.place, r.capacity = inTable, r.size
 		r.isPresent = where == present
 		r.walked = r.isPresent
-		s.HasSections = s.HasSections || where == shared || r.Reslices()
+		s.HasSections = s.HasSections || where == shared || r.UsesCapacity()
 	}
 	return nil
 }
@@ -172,7 +175,7 @@ func (s *Set) chooseCopies() {
 	}
 	moved := false
 	for i := range s.roots {
-		if r := &s.roots[i]; r.place != inTable && r.written && r.capacity != 0 && !r.has(compiled.Awaits) && !s.canUndo(r) {
+		if r := &s.roots[i]; r.place != inTable && r.written && r.capacity != 0 && !r.has(compiled.Awaits) && !r.copiesWrite && !s.canUndo(r) {
 			r.place, r.copiesWrite, moved = relocated, true, true
 		}
 	}

@@ -12,6 +12,28 @@ import (
 // A kernel may overwrite a reference or a host-only value in a copy, and that store cannot go back.
 // This file finds the launches in which it would have had an effect.
 
+// keepCopiesOutOfHost copies each root in which the kernel might store a reference to another copy.
+// In the host's memory, such a reference would dangle after the launch.
+func (s *Set) keepCopiesOutOfHost() {
+	for moved := true; moved; {
+		copied := s.reserved.kinds
+		for i := range s.roots {
+			if r := &s.roots[i]; r.place != onHost && !r.has(compiled.Reduced) {
+				copied |= r.shape.kinds | r.referable()
+			}
+		}
+		moved = false
+		for i := range s.roots {
+			if r := &s.roots[i]; r.has(compiled.Replaces) && r.place != inTable && !r.copiesWrite && r.referable().MayOverlap(copied) {
+				r.place, r.copiesWrite, moved = relocated, true, true
+			}
+		}
+		if moved {
+			s.settle(0)
+		}
+	}
+}
+
 // holdsHostValue reports whether a writable object of root i has a host-only value that is not nil.
 // The value is nil in the copy, so a store of nil would go unnoticed there.
 func (s *Set) holdsHostValue(i int) (found bool) {

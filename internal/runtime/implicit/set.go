@@ -112,7 +112,7 @@ const (
 // Add adds a root. The kernel's pointer, slice or string lies at slot.
 func (s *Set) Add(source *Source, slot unsafe.Pointer) {
 	r := root{Source: source, slot: slot}
-	r.data, r.size, r.capacity = extentAt(slot, source.kind, source.shape, source.Reslices())
+	r.data, r.size, r.capacity = source.extentAt(slot, source.kind, source.shape)
 	s.roots = append(s.roots, r)
 }
 

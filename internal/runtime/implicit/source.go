@@ -18,6 +18,7 @@ type Source struct {
 	// reached are the kinds of value that lie behind the references in the data.
 	reached   layout.KindSet
 	hasMapper bool
+	hasText   bool // it is a string, or reaches one
 }
 
 // NoParam is the Param of a package variable.
@@ -38,10 +39,11 @@ func NewSource(d compiled.Data, kind layout.Kind, elem reflect.Type) (*Source, e
 	if kind == layout.String {
 		s.shape = textShape
 	}
-	s.hasMapper = s.shape.hasMapper
+	s.hasMapper, s.hasText = s.shape.hasMapper, s.shape == textShape
 	s.shape.eachReached(func(other *shape) {
 		s.reached |= other.kinds
 		s.hasMapper = s.hasMapper || other.hasMapper
+		s.hasText = s.hasText || other == textShape
 	})
 	if !s.written || !s.shape.mayReplace(map[*shape]bool{}) {
 		s.Access &^= compiled.Replaces
@@ -68,7 +70,38 @@ func (s *Source) Clause(data unsafe.Pointer, size uintptr) *maptable.Clause {
 // NeedsChecks reports whether a launch has more to do for the data than to find it present.
 func (s *Source) NeedsChecks() bool { return s.Access&(compiled.HostOnly|compiled.Replaces) != 0 }
 
-// Reslices reports whether the kernel may use a slice's spare capacity.
-func (s *Source) Reslices() bool { return s.Access&compiled.Reslices != 0 }
+// UsesCapacity reports whether the kernel may use a slice's spare capacity.
+func (s *Source) UsesCapacity() bool { return s.has(compiled.Reslices | compiled.Grows) }
+
+// extentAt returns the memory that the reference at slot refers to: the bytes of its elements, and
+// those with as much of the spare capacity as a copy gets.
+func (s *Source) extentAt(slot unsafe.Pointer, kind layout.Kind, elem *shape) (data unsafe.Pointer, size, capacity uintptr) {
+	h := loadReference(slot, kind)
+	if h.Data == nil {
+		return nil, 0, 0
+	}
+	size, capacity = uintptr(h.Len)*elem.size, uintptr(h.Cap)*elem.size
+	switch {
+	case s.has(compiled.Grows) || capacity == 0:
+	case s.has(compiled.Reslices):
+		capacity = min(capacity, size+max(size, minSpare/elem.size*elem.size))
+	default:
+		capacity = size
+	}
+	return h.Data, size, capacity
+}
+
+// A copy of a slice that the kernel only reslices has as much spare capacity as it has elements, or
+// minSpare bytes. Few slice expressions go beyond the length, and one that goes beyond this panics.
+// With all of its capacity, a small window would cost as much as the array around it.
+const minSpare = 64 << 10
+
+// referable returns the kinds of value that a reference in the data may refer to.
+func (s *Source) referable() layout.KindSet {
+	if s.hasText {
+		return s.reached | layout.For[string]().Kinds()
+	}
+	return s.reached
+}
 
 func (s *Source) has(a compiled.Access) bool { return s.Access&a != 0 }

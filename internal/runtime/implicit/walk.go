@@ -168,7 +168,7 @@ func (s *Set) visitedRanges(o *object) *interval.Map[struct{}] {
 
 // followReference adds the object that the reference at slot refers to.
 func (s *Set) followReference(r *root, index uint16, p *part, slot unsafe.Pointer, writable bool) {
-	data, size, capacity := extentAt(slot, p.kind, p.elem, r.Reslices())
+	data, size, capacity := r.extentAt(slot, p.kind, p.elem)
 	if capacity == 0 || p.kind == layout.String && s.inPlace || s.isDevices(data) {
 		return
 	}

@@ -65,7 +65,7 @@ func waits(a *atomic.Bool, b, own, polled *int32, table []int32) {
 	}
 }
 
-// Access: a Reslices; b Reslices; c Reslices; d Reslices; e Reslices Reinterprets; f none; g none
+// Access: a Grows; b Reslices; c Grows; d Grows; e Grows Reinterprets; f none; g none
 func capacity(a, b, c []int, d [][]byte, e, f []int, g [4]int) {
 	_ = cap(a)
 	_ = b[:2]
@@ -78,7 +78,7 @@ func capacity(a, b, c []int, d [][]byte, e, f []int, g [4]int) {
 // Finds: x writes .
 func appendWrites(x []int) { _ = append(x, 1) }
 
-// Access: names Reslices Replaces
+// Access: names Grows Replaces
 func appendsAString(names []string) { _ = append(names, "") }
 
 func same(a, b *node) bool { return a == b }
@@ -133,7 +133,7 @@ func mapKeepsData(t *table, row []int, key *node) {
 // Access: f HostOnly; x none; y HostOnly
 func callsAClosure(f func(int) int, x, y []int) { y[0] = f(x[0]) }
 
-// Access: t HostOnly; x Synchronises Reslices HostOnly
+// Access: t HostOnly; x Synchronises Grows HostOnly
 func lendsToAClosure(t *table, x []int) {
 	c := *t
 	c.hook(x)
@@ -192,7 +192,7 @@ func methodStoresAString[T interface{ step() }](xs []T) { xs[0].step() }
 // Access: xs Adds
 func methodCounts[T interface{ step() }](xs []T) { xs[0].step() }
 
-// Access: xs Synchronises Reslices Compares Replaces
+// Access: xs Synchronises Grows Compares Replaces
 func MethodOfAnImporter[T interface{ step() }](xs []T) { xs[0].step() }
 
 // Access: dst Replaces; src none
