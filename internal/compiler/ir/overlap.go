@@ -70,7 +70,8 @@ func (lv *versioner) extentOf(address *Value, size int64, store *Value) (e exten
 	if address.Op != PtrAdd {
 		return e, false
 	}
-	if e, ok = lv.extentOf(address.Args[0], size, store); !ok {
+	e, ok = lv.extentOf(address.Args[0], size, store)
+	if !ok {
 		return e, false
 	}
 	b, offset := lv.current(), address.Args[1]
