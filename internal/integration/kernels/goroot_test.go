@@ -13,7 +13,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -35,7 +34,6 @@ type outcome string
 const (
 	passedNatively outcome = "passed as native code"
 	passedAsGo     outcome = "passed as Go code"
-	refusedToBuild outcome = "refused with the cause"
 	leftOpen       outcome = "differ where the language allows it"
 	failsWithGo    outcome = "fail with plain Go too"
 )
@@ -84,6 +82,9 @@ func runTestsUnder(t *testing.T, root string) (names []string) {
 		t.Skipf("this installation of Go lacks its tests: %v", err) // A toolchain that the go command has downloaded does.
 	}
 	harness.Must(t, fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && filepath.Ext(name) == ".dir" { // It is a part of a test with several files.
+			return fs.SkipDir
+		}
 		if err != nil || entry.IsDir() || filepath.Ext(name) != ".go" {
 			return err
 		}
@@ -112,9 +113,6 @@ func readOpenBehaviour(t *testing.T) map[string]string {
 	return reasons
 }
 
-// brokenBuild matches ompgo's own faults, as opposed to its diagnostics: a crash, an internal error, or generated code that the Go compiler rejects.
-var brokenBuild = regexp.MustCompile(`(?m)^panic: |internal error|^# `)
-
 // tryInRegion builds the test at path, and runs it in the directory root. It returns an error for a wrong result.
 func tryInRegion(t *testing.T, root, path string) (outcome, error) {
 	dir := t.TempDir()
@@ -122,11 +120,8 @@ func tryInRegion(t *testing.T, root, path string) (outcome, error) {
 	harness.WriteFile(t, filepath.Join(dir, "main.go"), wrapMain(t, path))
 	// Without a named arch, a kernel that does not compile stays Go code.
 	built := harness.Run(t, dir, append(compilerEnv, "OMPGO_PLUGINS=generic"), harness.Ompgo(t), "build", "-ldflags=-w", "-o", "program")
-	if built.Status != 0 && brokenBuild.MatchString(built.Stderr) {
+	if built.Status != 0 {
 		t.Fatal(built)
-	} else if built.Status != 0 {
-		t.Log(built.Stderr)
-		return refusedToBuild, nil
 	}
 	program, result := filepath.Join(dir, "program"), passedAsGo
 	if slices.ContainsFunc(harness.Packs(t, program), func(p abi.Pack) bool { return len(p.Images) > 0 }) {
