@@ -81,6 +81,7 @@ func (g *generator) kernel(number int) string {
 	case g.oneIn(8):
 		directive += " nowait"
 	}
+	keepsWrites := strings.Contains(g.plain, "setTable(") || strings.Contains(g.plain, "tableAt(") && strings.Contains(g.plain, "table[")
 	function := func(name, extra, comment, body string) string {
 		return fmt.Sprintf("\nfunc %s%d(w *world, c *call%s) (sum int) {\n", name, number, extra) +
 			"lo, hi, step, width, enabled := c.lo, c.hi, c.step, c.width, c.enabled\n_, _, _, _ = lo, step, width, enabled\n" +
@@ -89,7 +90,7 @@ func (g *generator) kernel(number int) string {
 	return function("offloaded", "", "//omp:"+directive+"\n", g.plain) +
 		function("serial", "", "", strings.ReplaceAll(g.plain, "//omp:", "//")) +
 		function("traced", ", t *tracer", "", g.traced) +
-		fmt.Sprintf("\nfunc init() { kernels = append(kernels, kernel{offloaded%d, serial%[1]d, traced%[1]d, %d}) }\n", number, g.operands)
+		fmt.Sprintf("\nfunc init() { kernels = append(kernels, kernel{offloaded%d, serial%[1]d, traced%[1]d, %d, %v}) }\n", number, g.operands, keepsWrites)
 }
 
 // both writes text that accesses no cell and cannot panic.
@@ -206,16 +207,15 @@ func (g *generator) assignment() {
 	}
 	p := g.place(true)
 	g.note("writes", p.cell)
-	value := g.value()
 	switch g.IntN(4) {
 	case 0:
 		g.note("reads", p.cell)
-		g.emit(fmt.Sprintf("%s += %s(%s)", p.cell, p.elem, value))
+		g.emit(fmt.Sprintf("%s += %s(%s)", p.cell, p.elem, g.value()))
 	case 1: // A store that a later one overwrites must be undone too.
 		g.emit(fmt.Sprintf("%s = 1", p.cell))
 		fallthrough
 	default:
-		g.emit(strings.Replace(p.set, "$v", value, 1))
+		g.emit(strings.Replace(p.set, "$v", g.value(), 1))
 	}
 }
 

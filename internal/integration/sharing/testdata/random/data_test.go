@@ -190,4 +190,7 @@ type kernel struct {
 	// traced tells the tracer of each access before it is made, and goes on after a panic.
 	traced   func(*world, *call, *tracer) int
 	operands int
+	// keepsWrites says that it may write a package variable which a callee uses. The CPU does not undo
+	// such writes after a panic, so the kernel gets no arguments for which it panics.
+	keepsWrites bool
 }

@@ -105,7 +105,7 @@ func (p *planner) drawCall(k kernel, earlier *call) *call {
 // accepts traces a call, and reports whether goroutine g may make it.
 func (p *planner) accepts(g, k int, c *call, mayPanic bool) bool {
 	p.trace(kernels[k], c)
-	return !p.dependent && (mayPanic || !p.panics) && !slices.ContainsFunc(p.touched, func(i int) bool {
+	return !p.dependent && (mayPanic && !kernels[k].keepsWrites || !p.panics) && !slices.ContainsFunc(p.touched, func(i int) bool {
 		_, ok := p.owners[i].with(g, p.uses[i].how)
 		return !ok
 	})
