@@ -13,8 +13,9 @@ import (
 //
 // If every iteration evaluates x[i], the loop runs over x[:stop], where stop is
 // the least of hi and the lengths of all such slices. If it stopped before hi,
-// the code after it evaluates x[stop], which raises the panic that the next
-// iteration would have raised.
+// the code after it evaluates &x[stop], which raises the panic that the next
+// iteration would have raised. Such checks take an element's address and do not
+// read it, since another goroutine may be writing fields that the loop leaves alone.
 func (f *file) plainLoop(l *loop, plan loopPlan, lo, hi, labels string, s scope) string {
 	i, begin, end, stop := l.index.Name, f.local("begin"), f.local("end"), f.local("stop")
 	// The length of x must not change during the loop. Only a kernel's own copy of
@@ -31,8 +32,8 @@ func (f *file) plainLoop(l *loop, plan loopPlan, lo, hi, labels string, s scope)
 	for _, element := range elements {
 		x := f.text(element.X, s)
 		run := f.local("run_" + x)
-		first += f.atLine(element.Pos())[1:] + fmt.Sprintf("_ = %s[%s]\n", x, begin)
-		last += f.atLine(element.Pos())[1:] + fmt.Sprintf("_ = %s[%s]\n", x, stop)
+		first += f.atLine(element.Pos())[1:] + fmt.Sprintf("_ = &%s[%s]\n", x, begin)
+		last += f.atLine(element.Pos())[1:] + fmt.Sprintf("_ = &%s[%s]\n", x, stop)
 		lengths = append(lengths, f.rt("Len")+"("+x+")")
 		runs += fmt.Sprintf("%s := %s[:%s]\n", run, x, stop)
 		s.replacements = f.replaceBase(l.body, element, run, s.replacements)

@@ -238,7 +238,7 @@ func peerCopy(t *suite.T, peer *target.Device) {
 			lo, hi = thread.For(lo, hi)
 			if begin, end := lo, hi; begin < end {
 //line copies.go:187:1
-				_ = dst[begin]
+				_ = &dst[begin]
 				stop := omprt.Least(end, omprt.Len(dst))
 				run_dst := dst[:stop]
 //line copies.go:186:1
@@ -247,7 +247,7 @@ func peerCopy(t *suite.T, peer *target.Device) {
 				}
 				if stop < end {
 //line copies.go:187:1
-					_ = dst[stop]
+					_ = &dst[stop]
 				}
 			}
 		})

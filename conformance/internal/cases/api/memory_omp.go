@@ -117,7 +117,7 @@ func sharedMemory(t *suite.T) {
 				lo, hi = thread.For(lo, hi)
 				if begin, end := lo, hi; begin < end {
 //line memory.go:97:1
-					_ = shared[begin]
+					_ = &shared[begin]
 					stop := omprt.Least(end, omprt.Len(shared))
 					run_shared := shared[:stop]
 //line memory.go:96:1
@@ -126,7 +126,7 @@ func sharedMemory(t *suite.T) {
 					}
 					if stop < end {
 //line memory.go:97:1
-						_ = shared[stop]
+						_ = &shared[stop]
 					}
 				}
 			})
@@ -169,7 +169,7 @@ func sharedMemoryInTurns(t *suite.T) {
 					lo, hi = thread.For(lo, hi)
 					if begin, end := lo, hi; begin < end {
 //line memory.go:110:1
-						_ = shared[begin]
+						_ = &shared[begin]
 						stop := omprt.Least(end, omprt.Len(shared))
 						run_shared := shared[:stop]
 //line memory.go:109:1
@@ -178,7 +178,7 @@ func sharedMemoryInTurns(t *suite.T) {
 						}
 						if stop < end {
 //line memory.go:110:1
-							_ = shared[stop]
+							_ = &shared[stop]
 						}
 					}
 				})
@@ -220,7 +220,7 @@ func deviceMemory(t *suite.T) {
 				lo, hi = thread.For(lo, hi)
 				if begin, end := lo, hi; begin < end {
 //line memory.go:122:1
-					_ = there[begin]
+					_ = &there[begin]
 					stop := omprt.Least(end, omprt.Len(there))
 					run_there := there[:stop]
 //line memory.go:121:1
@@ -229,7 +229,7 @@ func deviceMemory(t *suite.T) {
 					}
 					if stop < end {
 //line memory.go:122:1
-						_ = there[stop]
+						_ = &there[stop]
 					}
 				}
 			})
@@ -270,7 +270,7 @@ func deviceMemory(t *suite.T) {
 				lo, hi := thread.For(0, count0)
 				if begin, end := lo, hi; begin < end {
 //line memory.go:128:1
-					_ = there[begin]
+					_ = &there[begin]
 					stop := omprt.Least(end, omprt.Len(there))
 					run_there := there[:stop]
 //line memory.go:127:1
@@ -279,7 +279,7 @@ func deviceMemory(t *suite.T) {
 					}
 					if stop < end {
 //line memory.go:128:1
-						_ = there[stop]
+						_ = &there[stop]
 					}
 				}
 				target.Reduce(thread, shared_sum, sum, target.Sum)
@@ -334,7 +334,7 @@ func hostMemory(t *suite.T) {
 				lo, hi = thread.For(lo, hi)
 				if begin, end := lo, hi; begin < end {
 //line memory.go:150:1
-					_ = pinned[begin]
+					_ = &pinned[begin]
 					stop := omprt.Least(end, omprt.Len(pinned))
 					run_pinned := pinned[:stop]
 //line memory.go:149:1
@@ -343,7 +343,7 @@ func hostMemory(t *suite.T) {
 					}
 					if stop < end {
 //line memory.go:150:1
-						_ = pinned[stop]
+						_ = &pinned[stop]
 					}
 				}
 			})
@@ -403,7 +403,7 @@ func hostMemoryIsCopied(t *suite.T) {
 					lo, hi = thread.For(lo, hi)
 					if begin, end := lo, hi; begin < end {
 //line memory.go:165:1
-						_ = pinned[begin]
+						_ = &pinned[begin]
 						stop := omprt.Least(end, omprt.Len(pinned))
 						run_pinned := pinned[:stop]
 //line memory.go:164:1
@@ -412,7 +412,7 @@ func hostMemoryIsCopied(t *suite.T) {
 						}
 						if stop < end {
 //line memory.go:165:1
-							_ = pinned[stop]
+							_ = &pinned[stop]
 						}
 					}
 				})
@@ -558,7 +558,7 @@ func accessible(t *suite.T) {
 				lo, hi = thread.For(lo, hi)
 				if begin, end := lo, hi; begin < end {
 //line memory.go:196:1
-					_ = heap[begin]
+					_ = &heap[begin]
 					stop := omprt.Least(end, omprt.Len(heap))
 					run_heap := heap[:stop]
 //line memory.go:195:1
@@ -567,7 +567,7 @@ func accessible(t *suite.T) {
 					}
 					if stop < end {
 //line memory.go:196:1
-						_ = heap[stop]
+						_ = &heap[stop]
 					}
 				}
 			})
@@ -617,7 +617,7 @@ func prelocked(t *suite.T) {
 						lo, hi = thread.For(lo, hi)
 						if begin, end := lo, hi; begin < end {
 //line memory.go:217:1
-							_ = s[begin]
+							_ = &s[begin]
 							stop := omprt.Least(end, omprt.Len(s))
 							run_s := s[:stop]
 //line memory.go:216:1
@@ -628,7 +628,7 @@ func prelocked(t *suite.T) {
 							}
 							if stop < end {
 //line memory.go:217:1
-								_ = s[stop]
+								_ = &s[stop]
 							}
 						}
 					})
@@ -666,7 +666,7 @@ func prelocked(t *suite.T) {
 					lo, hi = thread.For(lo, hi)
 					if begin, end := lo, hi; begin < end {
 //line memory.go:227:1
-						_ = s[begin]
+						_ = &s[begin]
 						stop := omprt.Least(end, omprt.Len(s))
 						run_s := s[:stop]
 //line memory.go:226:1
@@ -675,7 +675,7 @@ func prelocked(t *suite.T) {
 						}
 						if stop < end {
 //line memory.go:227:1
-							_ = s[stop]
+							_ = &s[stop]
 						}
 					}
 				})
@@ -779,7 +779,7 @@ func busyPool(t *suite.T) {
 				lo, hi = thread.For(lo, hi)
 				if begin, end := lo, hi; begin < end {
 //line memory.go:270:1
-					_ = block[begin]
+					_ = &block[begin]
 					stop := omprt.Least(end, omprt.Len(block))
 					run_block := block[:stop]
 //line memory.go:269:1
@@ -788,7 +788,7 @@ func busyPool(t *suite.T) {
 					}
 					if stop < end {
 //line memory.go:270:1
-						_ = block[stop]
+						_ = &block[stop]
 					}
 				}
 			})
@@ -825,9 +825,9 @@ func busyPool(t *suite.T) {
 				lo, hi = thread.For(lo, hi)
 				if begin, end := lo, hi; begin < end {
 //line memory.go:274:1
-					_ = block[begin]
+					_ = &block[begin]
 //line memory.go:274:1
-					_ = seen[begin]
+					_ = &seen[begin]
 					stop := omprt.Least(end, omprt.Len(block), omprt.Len(seen))
 					run_block := block[:stop]
 					run_seen := seen[:stop]
@@ -837,9 +837,9 @@ func busyPool(t *suite.T) {
 					}
 					if stop < end {
 //line memory.go:274:1
-						_ = block[stop]
+						_ = &block[stop]
 //line memory.go:274:1
-						_ = seen[stop]
+						_ = &seen[stop]
 					}
 				}
 			})

@@ -166,7 +166,7 @@ func deepCopyLarge(t *suite.T) {
 					lo, hi = thread.For(lo, hi)
 					if begin_2, end_2 := lo, hi; begin_2 < end_2 {
 //line programs.go:76:1
-						_ = cells[begin_2]
+						_ = &cells[begin_2]
 						stop := omprt.Least(end_2, omprt.Len(cells))
 						run_cells := cells[:stop]
 //line programs.go:75:1
@@ -175,7 +175,7 @@ func deepCopyLarge(t *suite.T) {
 						}
 						if stop < end_2 {
 //line programs.go:76:1
-							_ = cells[stop]
+							_ = &cells[stop]
 						}
 					}
 				})

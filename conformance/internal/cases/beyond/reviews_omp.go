@@ -376,7 +376,7 @@ func sharedMemoryInKernel(t *suite.T) {
 					lo, hi = thread.For(lo, hi)
 					if begin_2, end_2 := lo, hi; begin_2 < end_2 {
 //line reviews.go:190:1
-						_ = shared[begin_2]
+						_ = &shared[begin_2]
 						stop := omprt.Least(end_2, omprt.Len(shared))
 						run_shared := shared[:stop]
 //line reviews.go:189:1
@@ -385,7 +385,7 @@ func sharedMemoryInKernel(t *suite.T) {
 						}
 						if stop < end_2 {
 //line reviews.go:190:1
-							_ = shared[stop]
+							_ = &shared[stop]
 						}
 					}
 				})

@@ -72,7 +72,7 @@ func (b *buffer) fillByPointer() {
 			lo_2, hi_2 = thread.For(lo_2, hi_2)
 			if begin, end := lo_2, hi_2; begin < end {
 //line kernel.go:52:1
-				_ = b_device[begin]
+				_ = &b_device[begin]
 				stop := omprt.Least(end, omprt.Len(b_device))
 				run_b_device := b_device[:stop]
 //line kernel.go:51:1
@@ -81,7 +81,7 @@ func (b *buffer) fillByPointer() {
 				}
 				if stop < end {
 //line kernel.go:52:1
-					_ = b_device[stop]
+					_ = &b_device[stop]
 				}
 			}
 		})

@@ -236,7 +236,7 @@ func threadsAboveLimit(t *suite.T) {
 				lo, hi = thread_2.For(lo, hi)
 				if begin, end := lo, hi; begin < end {
 //line launches.go:95:1
-					_ = visits[begin]
+					_ = &visits[begin]
 					stop := omprt.Least(end, omprt.Len(visits))
 					run_visits := visits[:stop]
 //line launches.go:94:1
@@ -246,7 +246,7 @@ func threadsAboveLimit(t *suite.T) {
 					}
 					if stop < end {
 //line launches.go:95:1
-						_ = visits[stop]
+						_ = &visits[stop]
 					}
 				}
 				target.Reduce(thread_2, shared_most, most, target.Max)

@@ -154,7 +154,7 @@ func flatAndNested[T constraints.Float | constraints.Complex](t *suite.T, value,
 				lo, hi = thread_2.For(lo, hi)
 				if begin, end := lo, hi; begin < end {
 //line operands.go:101:1
-					_ = x[begin]
+					_ = &x[begin]
 					stop := omprt.Least(end, omprt.Len(x))
 					run_x := x[:stop]
 //line operands.go:100:1
@@ -163,7 +163,7 @@ func flatAndNested[T constraints.Float | constraints.Complex](t *suite.T, value,
 					}
 					if stop < end {
 //line operands.go:101:1
-						_ = x[stop]
+						_ = &x[stop]
 					}
 				}
 				target.Reduce(thread_2, shared_sum, sum, target.Sum)
@@ -221,7 +221,7 @@ func flatAndNested[T constraints.Float | constraints.Complex](t *suite.T, value,
 							lo, hi := thread_2.For(0, count0)
 							if begin, end := omprt.Nth(first0, lo, 1), omprt.Nth(first0, hi, 1); begin < end {
 //line operands.go:111:1
-								_ = x[begin]
+								_ = &x[begin]
 								stop := omprt.Least(end, omprt.Len(x))
 								run_x := x[:stop]
 //line operands.go:110:1
@@ -230,7 +230,7 @@ func flatAndNested[T constraints.Float | constraints.Complex](t *suite.T, value,
 								}
 								if stop < end {
 //line operands.go:111:1
-									_ = x[stop]
+									_ = &x[stop]
 								}
 							}
 							target.Reduce(thread_2, shared_part, part, target.Sum)
@@ -287,7 +287,7 @@ func declaredSum(t *suite.T) {
 				lo, hi = thread_2.For(lo, hi)
 				if begin, end := lo, hi; begin < end {
 //line operands.go:124:1
-					_ = x[begin]
+					_ = &x[begin]
 					stop := omprt.Least(end, omprt.Len(x))
 					run_x := x[:stop]
 //line operands.go:123:1
@@ -296,7 +296,7 @@ func declaredSum(t *suite.T) {
 					}
 					if stop < end {
 //line operands.go:124:1
-						_ = x[stop]
+						_ = &x[stop]
 					}
 				}
 				target.Reduce(thread_2, shared_sum, sum, ompCombine_phasors_complex128)
@@ -403,7 +403,7 @@ func implicitElement(t *suite.T) {
 				lo, hi = thread_2.For(lo, hi)
 				if begin, end := lo, hi; begin < end {
 //line operands.go:149:1
-					_ = x[begin]
+					_ = &x[begin]
 					stop := omprt.Least(end, omprt.Len(x))
 					run_x := x[:stop]
 //line operands.go:148:1
@@ -412,7 +412,7 @@ func implicitElement(t *suite.T) {
 					}
 					if stop < end {
 //line operands.go:149:1
-						_ = x[stop]
+						_ = &x[stop]
 					}
 				}
 				target.Reduce(thread_2, shared_result_element58, result_element58, target.Sum)
@@ -759,7 +759,7 @@ func largest[T number](t *suite.T, found, usual, outlier T) {
 				lo, hi = thread_2.For(lo, hi)
 				if begin, end := lo, hi; begin < end {
 //line operands.go:245:1
-					_ = x[begin]
+					_ = &x[begin]
 					stop := omprt.Least(end, omprt.Len(x))
 					run_x := x[:stop]
 //line operands.go:244:1
@@ -768,7 +768,7 @@ func largest[T number](t *suite.T, found, usual, outlier T) {
 					}
 					if stop < end {
 //line operands.go:245:1
-						_ = x[stop]
+						_ = &x[stop]
 					}
 				}
 				target.Reduce(thread_2, shared_found, found, target.Max)
@@ -817,7 +817,7 @@ func smallest[T number](t *suite.T, found, usual, outlier T) {
 				lo, hi = thread_2.For(lo, hi)
 				if begin, end := lo, hi; begin < end {
 //line operands.go:255:1
-					_ = x[begin]
+					_ = &x[begin]
 					stop := omprt.Least(end, omprt.Len(x))
 					run_x := x[:stop]
 //line operands.go:254:1
@@ -826,7 +826,7 @@ func smallest[T number](t *suite.T, found, usual, outlier T) {
 					}
 					if stop < end {
 //line operands.go:255:1
-						_ = x[stop]
+						_ = &x[stop]
 					}
 				}
 				target.Reduce(thread_2, shared_found, found, target.Min)

@@ -186,7 +186,7 @@ func scalarShapes[T number](t *suite.T) {
 				lo, hi = thread_2.For(lo, hi)
 				if begin, end := lo, hi; begin < end {
 //line reductions.go:86:1
-					_ = x[begin]
+					_ = &x[begin]
 					stop := omprt.Least(end, omprt.Len(x))
 					run_x := x[:stop]
 //line reductions.go:85:1
@@ -195,7 +195,7 @@ func scalarShapes[T number](t *suite.T) {
 					}
 					if stop < end {
 //line reductions.go:86:1
-						_ = x[stop]
+						_ = &x[stop]
 					}
 				}
 				target.Reduce(thread_2, shared_sum, sum, target.Sum)
@@ -260,7 +260,7 @@ func scalarShapes[T number](t *suite.T) {
 				lo, hi = thread_2.For(lo, hi)
 				if begin, end := lo, hi; begin < end {
 //line reductions.go:92:1
-					_ = x[begin]
+					_ = &x[begin]
 					stop := omprt.Least(end, omprt.Len(x))
 					run_x := x[:stop]
 //line reductions.go:91:1
@@ -269,7 +269,7 @@ func scalarShapes[T number](t *suite.T) {
 					}
 					if stop < end {
 //line reductions.go:92:1
-						_ = x[stop]
+						_ = &x[stop]
 					}
 				}
 				target.Reduce(thread_2, shared_sum, sum, target.Sum)
@@ -336,9 +336,9 @@ func scalarShapes[T number](t *suite.T) {
 				lo, hi = thread_2.For(lo, hi)
 				if begin, end := lo, hi; begin < end {
 //line reductions.go:98:1
-					_ = x[begin]
+					_ = &x[begin]
 //line reductions.go:98:1
-					_ = y[begin]
+					_ = &y[begin]
 					stop := omprt.Least(end, omprt.Len(x), omprt.Len(y))
 					run_x := x[:stop]
 					run_y := y[:stop]
@@ -348,9 +348,9 @@ func scalarShapes[T number](t *suite.T) {
 					}
 					if stop < end {
 //line reductions.go:98:1
-						_ = x[stop]
+						_ = &x[stop]
 //line reductions.go:98:1
-						_ = y[stop]
+						_ = &y[stop]
 					}
 				}
 				target.Reduce(thread_2, shared_sum, sum, target.Sum)
@@ -424,7 +424,7 @@ func scalarShapes[T number](t *suite.T) {
 				lo, hi = thread_2.For(lo, hi)
 				if begin, end := lo, hi; begin < end {
 //line reductions.go:104:1
-					_ = x[begin]
+					_ = &x[begin]
 					stop := omprt.Least(end, omprt.Len(x))
 					run_x := x[:stop]
 //line reductions.go:103:1
@@ -434,7 +434,7 @@ func scalarShapes[T number](t *suite.T) {
 					}
 					if stop < end {
 //line reductions.go:104:1
-						_ = x[stop]
+						_ = &x[stop]
 					}
 				}
 				target.Reduce(thread_2, shared_sum, sum, target.Sum)
@@ -565,7 +565,7 @@ func scalarShapes[T number](t *suite.T) {
 									lo, hi = thread_2.For(lo, hi)
 									if begin, end := lo, hi; begin < end {
 //line reductions.go:114:1
-										_ = x[begin]
+										_ = &x[begin]
 										stop := omprt.Least(end, omprt.Len(x))
 										run_x := x[:stop]
 //line reductions.go:113:1
@@ -574,7 +574,7 @@ func scalarShapes[T number](t *suite.T) {
 										}
 										if stop < end {
 //line reductions.go:114:1
-											_ = x[stop]
+											_ = &x[stop]
 										}
 									}
 									target.Reduce(thread_2, shared_sum, sum, target.Sum)
@@ -598,7 +598,7 @@ func scalarShapes[T number](t *suite.T) {
 									lo, hi = thread_2.For(lo, hi)
 									if begin, end := lo, hi; begin < end {
 //line reductions.go:118:1
-										_ = x[begin]
+										_ = &x[begin]
 										stop := omprt.Least(end, omprt.Len(x))
 										run_x := x[:stop]
 //line reductions.go:117:1
@@ -607,7 +607,7 @@ func scalarShapes[T number](t *suite.T) {
 										}
 										if stop < end {
 //line reductions.go:118:1
-											_ = x[stop]
+											_ = &x[stop]
 										}
 									}
 									target.Reduce(thread_2, shared_top, top, target.Max)
@@ -729,7 +729,7 @@ func scalarShapes[T number](t *suite.T) {
 									lo, hi = thread_2.For(lo, hi)
 									if begin, end := lo, hi; begin < end {
 //line reductions.go:128:1
-										_ = x[begin]
+										_ = &x[begin]
 										stop := omprt.Least(end, omprt.Len(x))
 										run_x := x[:stop]
 //line reductions.go:127:1
@@ -738,7 +738,7 @@ func scalarShapes[T number](t *suite.T) {
 										}
 										if stop < end {
 //line reductions.go:128:1
-											_ = x[stop]
+											_ = &x[stop]
 										}
 									}
 									target.Reduce(thread_2, shared_sum, sum, target.Sum)

@@ -112,7 +112,7 @@ func raise(v *tray) {
 			lo, hi = thread.For(lo, hi)
 			if begin, end := lo, hi; begin < end {
 //line constructs.go:53:1
-				_ = v_cells[begin]
+				_ = &v_cells[begin]
 				stop := omprt.Least(end, omprt.Len(v_cells))
 				run_v_cells := v_cells[:stop]
 //line constructs.go:52:1
@@ -121,7 +121,7 @@ func raise(v *tray) {
 				}
 				if stop < end {
 //line constructs.go:53:1
-					_ = v_cells[stop]
+					_ = &v_cells[stop]
 				}
 			}
 		})
@@ -404,7 +404,7 @@ func onUpdate(t *suite.T) {
 			lo, hi = thread.For(lo, hi)
 			if begin, end := lo, hi; begin < end {
 //line constructs.go:96:1
-				_ = v_cells[begin]
+				_ = &v_cells[begin]
 				stop := omprt.Least(end, omprt.Len(v_cells))
 				run_v_cells := v_cells[:stop]
 //line constructs.go:95:1
@@ -413,7 +413,7 @@ func onUpdate(t *suite.T) {
 				}
 				if stop < end {
 //line constructs.go:96:1
-					_ = v_cells[stop]
+					_ = &v_cells[stop]
 				}
 			}
 		})

@@ -543,7 +543,7 @@ func nestedSlices(t *suite.T) {
 			lo, hi = thread.For(lo, hi)
 			if begin, end := lo, hi; begin < end {
 //line nested.go:208:1
-				_ = forest[begin]
+				_ = &forest[begin]
 				stop := omprt.Least(end, omprt.Len(forest))
 				run_forest := forest[:stop]
 //line nested.go:207:1
@@ -552,7 +552,7 @@ func nestedSlices(t *suite.T) {
 				}
 				if stop < end {
 //line nested.go:208:1
-					_ = forest[stop]
+					_ = &forest[stop]
 				}
 			}
 		})

@@ -216,11 +216,11 @@ func deviceRoutines(t *suite.T) {
 						lo, hi := chunks.Lo, chunks.Hi
 						if begin_2, end := lo, hi; begin_2 < end {
 //line shared.go:95:1
-							_ = dx[begin_2]
+							_ = &dx[begin_2]
 //line shared.go:95:1
-							_ = dy[begin_2]
+							_ = &dy[begin_2]
 //line shared.go:95:1
-							_ = dz[begin_2]
+							_ = &dz[begin_2]
 							stop := omprt.Least(end, omprt.Len(dx), omprt.Len(dy), omprt.Len(dz))
 							run_dx := dx[:stop]
 							run_dy := dy[:stop]
@@ -231,11 +231,11 @@ func deviceRoutines(t *suite.T) {
 							}
 							if stop < end {
 //line shared.go:95:1
-								_ = dx[stop]
+								_ = &dx[stop]
 //line shared.go:95:1
-								_ = dy[stop]
+								_ = &dy[stop]
 //line shared.go:95:1
-								_ = dz[stop]
+								_ = &dz[stop]
 							}
 						}
 					}
@@ -313,7 +313,7 @@ func deviceRoutines(t *suite.T) {
 										lo, hi := chunks.Lo, chunks.Hi
 										if begin_2, end := lo, hi; begin_2 < end {
 //line shared.go:116:1
-											_ = z[begin_2]
+											_ = &z[begin_2]
 											stop := omprt.Least(end, omprt.Len(z))
 											run_z := z[:stop]
 //line shared.go:115:1
@@ -322,7 +322,7 @@ func deviceRoutines(t *suite.T) {
 											}
 											if stop < end {
 //line shared.go:116:1
-												_ = z[stop]
+												_ = &z[stop]
 											}
 										}
 									}
@@ -344,11 +344,11 @@ func deviceRoutines(t *suite.T) {
 								lo, hi := chunks.Lo, chunks.Hi
 								if begin_2, end := lo, hi; begin_2 < end {
 //line shared.go:116:1
-									_ = x[begin_2]
+									_ = &x[begin_2]
 //line shared.go:116:1
-									_ = y[begin_2]
+									_ = &y[begin_2]
 //line shared.go:116:1
-									_ = z[begin_2]
+									_ = &z[begin_2]
 									stop := omprt.Least(end, omprt.Len(x), omprt.Len(y), omprt.Len(z))
 									run_x := x[:stop]
 									run_y := y[:stop]
@@ -359,11 +359,11 @@ func deviceRoutines(t *suite.T) {
 									}
 									if stop < end {
 //line shared.go:116:1
-										_ = x[stop]
+										_ = &x[stop]
 //line shared.go:116:1
-										_ = y[stop]
+										_ = &y[stop]
 //line shared.go:116:1
-										_ = z[stop]
+										_ = &z[stop]
 									}
 								}
 							}
