@@ -39,6 +39,7 @@ func measureReach(table io.Writer) {
 		var before, after runtime.MemStats
 		const calls = 10
 		resident := memory("VmRSS")
+		launch() // The collection has emptied the runtime's pools, which this fills again.
 		runtime.ReadMemStats(&before)
 		for range calls {
 			launch()
