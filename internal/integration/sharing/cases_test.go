@@ -60,7 +60,6 @@ func TestCases(t *testing.T) {
 	})
 	t.Run("compiled", func(t *testing.T) {
 		requireCompiler(t)
-		harness.SkipIfShort(t)
 		t.Parallel()
 		// With -offload-arch, a kernel that only Go can run would fail the build. So ompgo finds the
 		// CPU and the stand-ins' GPUs by itself.

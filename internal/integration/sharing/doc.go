@@ -10,5 +10,5 @@
 //	go test ./internal/integration/sharing -run Cases -timeout 0 -rounds 200
 //	go test ./internal/integration/sharing -run Random -timeout 0 -seed 100 -seeds 20 -schedules 1000 -gpu sm_90
 //
-// With -race, the programs have the race detector too.
+// With -race, the programs have the race detector too, and only their Go kernels are tested.
 package sharing

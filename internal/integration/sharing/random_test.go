@@ -40,8 +40,6 @@ func TestRandomPrograms(t *testing.T) {
 				run(t, "late", []string{"OMPGO_PLUGINS=fake"}, program, "-late")
 			})
 			t.Run("compiled", func(t *testing.T) {
-				harness.SkipIfRace(t) // The race detector does not see into compiled kernels.
-				harness.SkipIfShort(t)
 				requireCompiler(t)
 				t.Parallel()
 				program := buildTests(t, dir, nil, strings.TrimSuffix("-offload-arch=native,"+*gpu, ","))

@@ -32,6 +32,8 @@ func onStandin(t *testing.T, arch, program string) []string {
 // requireCompiler ends a test where compiled kernels cannot be tested.
 func requireCompiler(t *testing.T) {
 	t.Helper()
+	harness.SkipIfRace(t) // The race detector does not see into compiled kernels.
+	harness.SkipIfShort(t)
 	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" {
 		t.Skip("the stand-ins need linux/amd64")
 	}
