@@ -130,6 +130,9 @@ func Fresh[S ~[]E, E any](n int) S { return make(S, n) }
 // Clone returns a firstprivate copy of s.
 func Clone[S ~[]E, E any](s S) S { return append(make(S, 0, cap(s)), s...) }
 
+// Copy is copy.
+func Copy[E any](dst, src []E) { copy(dst, src) }
+
 // Fill sets every element of s.
 func Fill[S ~[]E, E any](s S, v E) {
 	for i := range s {

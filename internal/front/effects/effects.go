@@ -94,10 +94,14 @@ type Kernel struct {
 	// Copies are firstprivate values that hold references. The threads' copies
 	// alias the same data, so it counts as read and written.
 	Copies []ast.Expr
+	// Once are expressions in Body that Go evaluates only once.
+	Once []ast.Expr
 
 	// Analyze fills in these fields, without duplicates and in the order of
 	// discovery.
 	Generic []GenericUse
+	// Unrepeatable are those of Once that write, or read what the kernel may write.
+	Unrepeatable []ast.Expr
 	// Causes say why some roots need the host's own memory.
 	Causes  []Cause
 	Globals []*GlobalUse
@@ -138,6 +142,7 @@ func Analyze(w Program, k *Kernel) []Problem {
 			top.store(a.deref(top.value(e)), nil, e)
 		}
 	})
+	top.findUnrepeatable()
 	return a.problems
 }
 
@@ -174,6 +179,8 @@ type analysis struct {
 
 	context context  // that of the code which is being analysed
 	dropped ast.Node // the expression whose results the current statement does not use
+
+	trace *trace // nil but in findUnrepeatable
 
 	retentions    []retention // those of this round
 	waits         []wait      // those of this round

@@ -77,6 +77,7 @@ func (f *frame) root(r *Root) *location {
 // store assigns v to any of the places.
 func (f *frame) store(places []*location, v value, at ast.Node) {
 	for _, l := range places {
+		f.noteStore(l)
 		switch {
 		case l.unknown:
 			f.storeInUnknown(l, v, at)

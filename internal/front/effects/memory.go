@@ -24,6 +24,7 @@ type location struct {
 	hostOnly      bool       // the data stays on the host
 	what          string     // why it does, such as "a map"
 	read, written bool       // the access covers all the locations below this one too
+	inArray       bool       // the location is an array, and typ is that of its elements
 	recursive     bool       // a location below this one points back to it
 
 	widened bool // the location is a whole object, and a pointer into it is widened
@@ -136,7 +137,7 @@ func (a *analysis) typeTerm(t types.Type) value {
 }
 
 func hostLocation(parent *location, field, name string, t types.Type) *location {
-	l := &location{parent: parent, field: field, name: name, typ: withoutArrays(t)}
+	l := &location{parent: parent, field: field, name: name, typ: withoutArrays(t), inArray: is[*types.Array](t)}
 	if parent != nil {
 		l.root = parent.root
 	}
@@ -324,6 +325,7 @@ func (a *analysis) narrow(v value, t types.Type) (kept value) {
 // The parts of a struct, and what a pointer or slice refers to, count as read
 // only when they are used.
 func (a *analysis) load(places []*location, pos token.Pos) (v value) {
+	a.noteLoads(places...)
 	for _, l := range places {
 		v = append(v, l.copies()...)
 	}
@@ -372,12 +374,15 @@ func (a *analysis) escape(v value, writes bool) {
 		case l.unknown:
 			if l.global != nil && writes && (t.address || canAlias(l.global.Var.Type())) {
 				l.global.Written = true
+				a.noteStore(l)
 			}
 		case l.isHost():
+			a.noteLoads(l)
 			a.noteGeneric(l, Loaded, token.NoPos)
 			l.read = true
 			if writes && (t.address || mayRefer(l.typ)) {
 				l.written = true
+				a.noteStore(l)
 				if l.root != nil {
 					l.root.lent = true
 				} else {

@@ -67,7 +67,7 @@ type captureFinder struct {
 	named                map[key]bool        // the variables that the target directive's clauses name
 	headers              map[ast.Expr]bool   // the expressions in loop headers that have been visited already
 	whole                map[key]bool        // the structs that must not be split into fields
-	byName               map[*types.Var]bool // the package variables that must not become parameters
+	byName               map[*types.Var]bool // the variables whose values must not be copied into parameters
 	found                []*capture
 	privatised           []*types.Var // the variables that the kernel's threads have copies of
 	analysis             effects.Kernel
@@ -85,7 +85,7 @@ func privatises(kind directive.ClauseKind, effective directive.Set) bool {
 
 // analyseKernel makes a plan for r: which host data the kernel uses, how each is
 // passed, and which parts of each it reads and writes. It does not split the
-// captures in whole into fields, nor pass the package variables in byName.
+// captures in whole into fields, nor pass the values of the variables in byName.
 func (f *file) analyseKernel(r *region, whole map[key]bool, byName map[*types.Var]bool) (*captureFinder, []effects.Problem) {
 	sc := &captureFinder{file: f, kernel: r, launchRegion: f.launchRegion(r), named: map[key]bool{}, headers: map[ast.Expr]bool{},
 		whole: whole, byName: byName, analysis: effects.Kernel{Info: f.Info, Body: r.stmt, Roots: map[ast.Expr]*effects.Root{}}}
@@ -110,6 +110,11 @@ func (f *file) analyseKernel(r *region, whole map[key]bool, byName map[*types.Va
 			for _, u := range c.uses {
 				sc.analysis.Roots[u.expr] = c.root
 			}
+		}
+	}
+	for _, inner := range f.sharedLoopsIn(r) {
+		for _, l := range inner.loops {
+			sc.analysis.Once = append(sc.analysis.Once, l.evaluatedOnce()...)
 		}
 	}
 	problems := effects.Analyze(f.translator, &sc.analysis)
@@ -250,14 +255,7 @@ func (sc *captureFinder) isUsedByName(c *capture) bool {
 	if c.variable.Kind() != types.PackageVar || c.path != "" || c.clause != nil || sc.named[c.key] || sc.OnDevice(c.variable) {
 		return false
 	}
-	for outer := sc.kernel.parent; outer != nil; outer = outer.parent {
-		for _, item := range items(outer.Directive, append(privatising, directive.UseDevicePtr, directive.UseDeviceAddr)...) {
-			if k, _ := sc.keyOf(sc.operand(item).base); k.variable == c.variable { // The name stands for another variable here.
-				return false
-			}
-		}
-	}
-	return sc.byName[c.variable] || !sc.isWorthCapturing(c.variable)
+	return !sc.isRenamed(c.variable) && (sc.byName[c.variable] || !sc.isWorthCapturing(c.variable))
 }
 
 func (sc *captureFinder) add(k key, u use) {
@@ -397,6 +395,8 @@ func (sc *captureFinder) chooseMode(c *capture) {
 	switch g := sc.globalOf(c.variable); {
 	case g != nil && g.onDevice && !isOwn && c.path == "" && !(g.link && c.clause != nil), sc.isUsedByName(c):
 		c.mode = asGlobal
+	case sc.byName[c.variable] && c.variable.Kind() != types.PackageVar && c.path == "" && kind == "":
+		c.mode = byRef
 	case isSlice(c.typ) && c.assigned.IsValid() && !isOwn:
 		c.mode = byRef // The effects analysis finds out whether the header is really stored to.
 	case isSlice(c.typ) && mayBePartial, isArray && mayBePartial:

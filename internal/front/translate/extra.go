@@ -13,7 +13,7 @@ import (
 type extraParameter struct {
 	name, typ string
 	setUp     string // the statements to run before the launch
-	value     string
+	value     string // "" for the zero value
 	clause    string // the runtime clause that maps the value, or ""
 }
 

@@ -41,13 +41,15 @@ func (f *file) kernel(r *region, s scope) string {
 			fmt.Fprintf(&values, "%s: %s,\n", f.nameFor(c.key), value)
 		}
 	}
-	for _, p := range f.extraParameters(r, s) {
+	for _, p := range append(f.extraParameters(r, s), f.headerParameters(r)...) {
 		code += p.setUp
 		if p.clause != "" {
 			clauses = append(clauses, p.clause)
 		}
 		fmt.Fprintf(&fields, "%s %s\n", p.name, p.typ)
-		fmt.Fprintf(&values, "%s: %s,\n", p.name, p.value)
+		if p.value != "" {
+			fmt.Fprintf(&values, "%s: %s,\n", p.name, p.value)
+		}
 	}
 	paramsType, kernel := f.local("kernelParams"), f.local("kernel")
 	code += fmt.Sprintf("type %s struct {\n%s}", paramsType, &fields)

@@ -31,6 +31,10 @@ type loop struct {
 	// of an array type.
 	isConstant bool
 	length     int64
+
+	// unrepeatable says that the loop lies in a kernel, and that first or over has
+	// a side effect or reads what the kernel may write.
+	unrepeatable bool
 }
 
 // header returns the expressions that decide the loop's iterations.

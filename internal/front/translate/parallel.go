@@ -19,7 +19,7 @@ func (f *file) parallel(r *region, s scope) string {
 	// serial Go would.
 	var headers string
 	if r.effective.Has(directive.Distribute | directive.For) {
-		headers, inside.loops = f.headers(r, s)
+		headers, inside.loops = f.starterHeaders(r, s)
 	}
 	body := fmt.Sprintf("func(%s *%s) {\n%s\n%s}", inside.thread, f.api("Thread"), f.prologue(r.bodyFrame), f.threadBody(r, inside))
 	if s.thread != "" && !r.effective.Has(directive.Teams) {
@@ -58,8 +58,7 @@ func (f *file) threadBody(r *region, s scope) string {
 	loops, headers := s.loops, ""
 	s.loops = nil
 	if loops == nil && r.loops != nil && effective.Has(directive.Distribute|directive.For) {
-		f.checkRepeatable(r)
-		headers, loops = f.headers(r, s)
+		headers, loops = f.threadHeaders(r, s)
 	}
 	p := f.privatise(r, effective, s)
 	hasResults := p.after != "" || p.last != ""

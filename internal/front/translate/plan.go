@@ -71,7 +71,7 @@ func (t *translator) planKernels() {
 func (f *file) planKernel(r *region) {
 	whole, byName := map[key]bool{}, map[*types.Var]bool{}
 	sc, problems := f.analyseKernel(r, whole, byName)
-	for sc.keepWidenedWhole() || sc.shareWithCallees() {
+	for sc.keepWidenedWhole() || sc.shareWithCallees() || sc.shareWithPointers() {
 		sc, problems = f.analyseKernel(r, whole, byName)
 	}
 	for _, p := range problems {
@@ -86,6 +86,7 @@ func (f *file) planKernel(r *region) {
 				f.shortPosition(r.Pos), v.Name())
 		}
 	}
+	sc.markUnrepeatable()
 	sc.checkClosures()
 	sc.checkInitialClosures()
 	sc.checkLockedMaps()

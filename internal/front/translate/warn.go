@@ -14,7 +14,7 @@ import (
 // copy.
 func (f *file) warnOfLostWrites(r *region) {
 	for _, c := range r.plan.captures {
-		if c.mode == byValue && c.kind() == "" && c.assigned.IsValid() && !r.incomplete && f.isReadAfter(r, c.variable) {
+		if c.mode == byValue && c.kind() == "" && c.assigned.IsValid() && !r.incomplete && f.isReadAfter(r, c) {
 			f.warnf(c.assigned, "%s is implicitly firstprivate, so the host will not see this write; add %s", c, lostWriteAdvice(c))
 		}
 	}
@@ -27,19 +27,33 @@ func lostWriteAdvice(c *capture) string {
 	return "map(tofrom: " + c.String() + ") or a reduction"
 }
 
-// isReadAfter reports whether the host may read v after r, before overwriting
-// it.
-func (f *file) isReadAfter(r *region, v *types.Var) (read bool) {
-	if v.Kind() == types.PackageVar || v.Kind() == types.ResultVar {
+// isReadAfter reports whether the host, or a later launch of r, may read a
+// capture after r, before overwriting it.
+func (f *file) isReadAfter(r *region, c *capture) (read bool) {
+	v := c.variable
+	if addressed, _ := f.otherNames(v, r); addressed || v.Kind() == types.PackageVar || v.Kind() == types.ResultVar {
 		return true
 	}
-	// In a loop, what comes before the region also comes after it.
+	// In a loop, what comes before the region also comes after it. So it is in a
+	// closure, which may be called again, and after a label.
 	from, overwritten := r.end(), false
+	repeatFrom := func(pos token.Pos) {
+		from = min(from, pos)
+		read = read || !c.isAssignedFirst()
+	}
 	ast.PreorderStack(f.syntax, nil, func(n ast.Node, stack []ast.Node) bool {
 		switch n := n.(type) {
 		case *ast.ForStmt, *ast.RangeStmt:
 			if v.Pos() < n.Pos() && n.Pos() < r.Pos && r.Pos < n.End() {
-				from = min(from, n.Pos())
+				repeatFrom(n.Pos())
+			}
+		case *ast.FuncLit:
+			if v.Pos() < n.Pos() && n.Pos() < r.Pos && r.Pos < n.End() && !isCalledAtOnce(n, stack) {
+				repeatFrom(n.Pos())
+			}
+		case *ast.LabeledStmt:
+			if v.Pos() < n.Pos() && n.Pos() < r.Pos && isJumpedToFrom(r, n.Label.Name) {
+				repeatFrom(n.Pos())
 			}
 		case *ast.Ident:
 			if f.Info.Uses[n] != v || r.contains(n.Pos()) || overwritten {
@@ -70,6 +84,35 @@ func (f *file) isReadAfter(r *region, v *types.Var) (read bool) {
 		}
 	}
 	return read
+}
+
+// isAssignedFirst reports whether the kernel's first use of c gives it a value that
+// does not depend on the old one, as for a scratch variable.
+func (c *capture) isAssignedFirst() bool {
+	u := c.uses[0]
+	parent, _ := u.parent()
+	if assign, ok := parent.(*ast.AssignStmt); ok {
+		return assign.Tok == token.ASSIGN && slices.Contains(assign.Lhs, u.expr) &&
+			!slices.ContainsFunc(assign.Rhs, func(e ast.Expr) bool { return mentions(e, u.expr) })
+	}
+	loop, ok := parent.(*ast.RangeStmt)
+	return ok && loop.X != u.expr
+}
+
+// isCalledAtOnce reports whether a function literal is called where it stands.
+func isCalledAtOnce(literal *ast.FuncLit, stack []ast.Node) bool {
+	call, ok := stack[len(stack)-1].(*ast.CallExpr)
+	return ok && call.Fun == literal
+}
+
+// isJumpedToFrom reports whether a goto after r leads to a label.
+func isJumpedToFrom(r *region, label string) bool {
+	for n := range ast.Preorder(r.function) {
+		if jump, ok := n.(*ast.BranchStmt); ok && jump.Tok == token.GOTO && jump.Label.Name == label && jump.Pos() >= r.end() {
+			return true
+		}
+	}
+	return false
 }
 
 // warnOfRaces warns of writes to one shared variable by every iteration of a parallel loop.
@@ -202,6 +245,9 @@ func (f *file) raceAdvice(s ast.Node, target ast.Expr) string {
 func (f *file) warnOfUnusedReductions(r *region) {
 	for c, item := range items(r.Directive, directive.Reduction) {
 		k, _ := f.clauseKey(c, item)
+		if f.operand(item).isElement {
+			f.warnOfOtherElements(r, k, item)
+		}
 		used, otherwise := false, false
 		for n := range ast.Preorder(r.stmt) {
 			if e, ok := n.(ast.Expr); ok {
@@ -212,6 +258,26 @@ func (f *file) warnOfUnusedReductions(r *region) {
 		}
 		if otherwise && !used {
 			f.warnf(item.Pos, "the region never names %s, so it does not use the private copy that reduction gives it", item.Text)
+		}
+	}
+}
+
+// warnOfOtherElements warns if a region has a reduction on one element of the
+// variable k, and updates an element that is spelled differently but may be the same.
+func (f *file) warnOfOtherElements(r *region, k key, item *directive.Item) {
+	for n := range ast.Preorder(r.stmt) {
+		s, _ := n.(ast.Stmt)
+		target, _, operator := splitAssignment(s)
+		e, _ := ast.Unparen(target).(*ast.IndexExpr)
+		if e == nil || operator == token.ASSIGN || f.Info.Types[e.Index].Value != nil {
+			continue
+		}
+		isReduced := false
+		for _, other := range items(r.Directive, directive.Reduction) {
+			isReduced = isReduced || f.sameElement(e, other.Expr.Node)
+		}
+		if base, _ := f.keyOf(e.X); base == k && !isReduced {
+			f.warnf(e.Pos(), "the reduction on %s does not apply to %s, even if that is the same element; name a section instead", item.Text, types.ExprString(e))
 		}
 	}
 }

@@ -66,8 +66,9 @@ type countedLoop struct {
 // evaluateHeader returns the statements that evaluate a loop's header once. The
 // loop is collapsed into the loops outer. As in Go, it evaluates nothing that
 // may panic or have a side effect unless those loops iterate, and the step only
-// if the loop itself does.
-func (f *file) evaluateHeader(l *loop, outer []countedLoop, s scope) (string, countedLoop) {
+// if the loop itself does. If savesOperand is set, the elements that a range loop
+// reads are always put into a variable.
+func (f *file) evaluateHeader(l *loop, outer []countedLoop, savesOperand bool, s scope) (string, countedLoop) {
 	name := func(word string) string { return f.local(word + strconv.Itoa(len(outer))) }
 	c := countedLoop{loop: l, step: "1", count: name("count")}
 	at, intType := l.body.Lbrace-1, types.Typ[types.Int]
@@ -106,7 +107,7 @@ func (f *file) evaluateHeader(l *loop, outer []countedLoop, s scope) (string, co
 		code += fmt.Sprintf("%[1]s := %[2]s\n%[1]s = %[3]s\nif %[2]s %[4]s %[1]s {\n%[5]s = %[6]s\n}\n", c.bound, c.first, f.moved(l.bound, s), l.test, c.step, step)
 	case l.isConstant: // The operand is mentioned, because this may be the only use of a variable.
 		declarations += "if 0 != 0 {\nfor range " + f.text(l.over, s) + " {\n}\n}\n"
-	case l.value != nil && (!isVariable || !f.isRedirected(l.over, s)):
+	case l.value != nil && (savesOperand || !isVariable || !f.isRedirected(l.over, s)):
 		c.over = name("over")
 		define(c.over, types.NewSlice(elementOf(f.typeOf(l.over))), f.keepLine(l.over)+f.asSlice(l.over, s))
 		count = f.rt("Len") + "(" + c.over + ")"
@@ -162,11 +163,12 @@ func (f *file) nth(c countedLoop, k string) string {
 	return fmt.Sprintf("%s(%s, %s, %s)", f.rt("Nth"), c.first, k, c.step)
 }
 
-// headers returns the statements that evaluate the headers of r's loops.
-func (f *file) headers(r *region, s scope) (code string, loops []countedLoop) {
+// headers returns the statements that evaluate the headers of r's loops. See
+// evaluateHeader for savesOperand.
+func (f *file) headers(r *region, s scope, savesOperand func(*loop) bool) (code string, loops []countedLoop) {
 	code = f.atLine(r.stmt.Pos())
 	for _, l := range r.loops {
-		header, c := f.evaluateHeader(l, loops, s)
+		header, c := f.evaluateHeader(l, loops, savesOperand(l), s)
 		code += header
 		loops = append(loops, c)
 	}

@@ -1,0 +1,104 @@
+package translate
+
+import (
+	"go/ast"
+	"go/types"
+	"slices"
+
+	"github.com/omptarget-go/omptarget/internal/front/directive"
+	"github.com/omptarget-go/omptarget/internal/front/effects"
+)
+
+// hasOtherNames reports whether code can reach the variable v without naming it
+// where it runs: v belongs to a package, its address is taken outside r, or a
+// function literal outside r uses it.
+func (f *file) hasOtherNames(v *types.Var, r *region) bool {
+	addressed, closedOver := f.otherNames(v, r)
+	return v.Kind() == types.PackageVar || addressed || closedOver
+}
+
+// otherNames reports whether code outside r takes the address of the local
+// variable v, and whether a function literal that does not hold r uses it.
+func (f *file) otherNames(v *types.Var, r *region) (addressed, closedOver bool) {
+	var root ast.Node = f.syntax
+	if r.owner != nil {
+		root = r.owner
+	}
+	ast.PreorderStack(root, nil, func(n ast.Node, stack []ast.Node) bool {
+		id, _ := n.(*ast.Ident)
+		if id == nil || f.Info.Uses[id] != v || r.contains(id.Pos()) {
+			return true
+		}
+		addressed = addressed || f.takesAddress(use{id, stack})
+		closedOver = closedOver || slices.ContainsFunc(stack, func(outer ast.Node) bool {
+			literal, ok := outer.(*ast.FuncLit)
+			return ok && v.Pos() < literal.Pos() && (r.Pos < literal.Pos() || literal.End() <= r.Pos)
+		})
+		return true
+	})
+	return addressed, closedOver
+}
+
+// takesAddress reports whether a use makes a reference to the variable or to a part of it.
+func (f *file) takesAddress(u use) bool {
+	if !f.changes(u) {
+		return false
+	}
+	for _, outer := range slices.Backward(u.outer) { // It is that, or else an assignment.
+		if s, ok := outer.(ast.Stmt); ok {
+			return !slices.ContainsFunc(targetsOf(s), func(e ast.Expr) bool { return e.Pos() <= u.expr.Pos() && u.expr.Pos() < e.End() })
+		}
+	}
+	return true
+}
+
+// shareWithPointers stops passing the value of each local variable that the kernel
+// may also reach through a pointer or a closure, and could tell from its copy. The
+// kernel then gets the variable's address. It reports whether it found a new one.
+func (sc *captureFinder) shareWithPointers() (found bool) {
+	if sc.kernel.Find(directive.NoWait) != nil { // The host may assign to the variable before the kernel runs.
+		return false
+	}
+	for _, c := range sc.kernel.plan.captures {
+		isCopied := c.mode == byValue || c.mode == byView && isSlice(c.typ)
+		if !isCopied || c.path != "" || c.kind() != "" || c.implicit != "" || c.variable.Kind() == types.PackageVar || sc.byName[c.variable] || sc.isRenamed(c.variable) {
+			continue
+		}
+		if sc.mayBeReachedOtherwise(c) {
+			sc.byName[c.variable] = true
+			found = true
+		}
+	}
+	return found
+}
+
+func (sc *captureFinder) mayBeReachedOtherwise(c *capture) bool {
+	plan := sc.kernel.plan
+	throughPointer := slices.ContainsFunc(plan.captures, func(other *capture) bool {
+		if other.root == nil || !effects.MayPointTo(other.typ, c.typ) {
+			return false
+		}
+		access, _ := other.root.Access()
+		return other.root.Writes() || c.assigned.IsValid() || access&effects.Compares != 0
+	}) || slices.ContainsFunc(plan.variables, func(other *variableUse) bool {
+		return (other.written || c.assigned.IsValid()) && effects.MayPointTo(other.Type(), c.typ)
+	})
+	if !throughPointer && !plan.callsUnknown {
+		return false
+	}
+	addressed, closedOver := sc.otherNames(c.variable, sc.kernel)
+	return addressed || closedOver && plan.callsUnknown
+}
+
+// isRenamed reports whether a directive around the kernel makes the name of v
+// stand for another variable.
+func (sc *captureFinder) isRenamed(v *types.Var) bool {
+	for outer := sc.kernel.parent; outer != nil; outer = outer.parent {
+		for _, item := range items(outer.Directive, append(privatising, directive.UseDevicePtr, directive.UseDeviceAddr)...) {
+			if k, _ := sc.keyOf(sc.operand(item).base); k.variable == v {
+				return true
+			}
+		}
+	}
+	return false
+}
