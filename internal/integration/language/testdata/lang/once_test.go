@@ -6,12 +6,12 @@ import (
 	"github.com/omptarget-go/omptarget/internal/integration/language/testdata/check"
 )
 
-type counter struct {
+type ticker struct {
 	calls, limit int
 	cells        []int
 }
 
-func (c *counter) next() int {
+func (c *ticker) next() int {
 	c.calls++
 	return 4
 }
@@ -31,7 +31,7 @@ func TestRangeOperandIsEvaluatedOnce(t *testing.T) {
 	}
 	check.List(t, "an element as the first value", cells, 1, 9, 1, 9)
 
-	c := &counter{limit: 2, cells: make([]int, 4)}
+	c := &ticker{limit: 2, cells: make([]int, 4)}
 	//omp:target teams distribute parallel for
 	for i := range int32(c.next()) {
 		c.cells[i] = 5
@@ -44,7 +44,7 @@ func TestRangeOperandIsEvaluatedOnce(t *testing.T) {
 		for j := range 2 {
 			c.cells[2*i+j] = 6
 			if i+j == 0 {
-				c.limit = 0
+				c.limit = 0 // warning
 			}
 		}
 	}
