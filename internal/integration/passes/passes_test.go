@@ -82,9 +82,17 @@ func inputs(step kernel.Step) (list []*oracle.Input) {
 }
 
 // paramsFor returns the parameters that the translator's code would pass for the Data at an address. Each is d
-// itself, the address of a number such as d_N, or a view of an array such as d_In.
-func paramsFor(step kernel.Step, d uint64) (params []byte) {
-	for param := range step.Params.Underlying().(*types.Struct).Fields() {
+// itself, the address of a number such as d_N, a view of an array such as d_In, or the flag has_d,
+// which says that d is not nil.
+func paramsFor(step kernel.Step, d uint64) []byte {
+	fields := slices.Collect(step.Params.Underlying().(*types.Struct).Fields())
+	offsets := types.SizesFor("gc", "amd64").Offsetsof(fields)
+	params := make([]byte, lower.Sizeof(step.Params))
+	for i, param := range fields {
+		if param.Name() == "has_d" {
+			params[offsets[i]] = 1
+			continue
+		}
 		words := []uint64{d}
 		if field, ok := reflect.TypeFor[programs.Data]().FieldByName(strings.TrimPrefix(param.Name(), "d_")); ok {
 			words[0] += uint64(field.Offset)
@@ -93,8 +101,8 @@ func paramsFor(step kernel.Step, d uint64) (params []byte) {
 				words = append(words, n, n, 0, n)
 			}
 		}
-		for _, word := range words {
-			params = binary.LittleEndian.AppendUint64(params, word)
+		for j, word := range words {
+			binary.LittleEndian.PutUint64(params[offsets[i]:][8*j:], word)
 		}
 	}
 	return params

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 
 	"github.com/omptarget-go/omptarget/internal/compiler/kernel"
 	"github.com/omptarget-go/omptarget/internal/testutil/harness"
@@ -103,6 +104,11 @@ func isView(t types.Type) bool {
 
 func (m maker) basic(name string, t *types.Basic, bytes []byte, at nesting) {
 	switch info := t.Info(); {
+	// The translator adds these two kinds of flag. One says that a pointer is not nil, and the other that the loop's
+	// header has been evaluated, which it has not at the start of a launch.
+	case info&types.IsBoolean != 0 && strings.HasPrefix(name, "params.has_"):
+		bytes[0] = 1
+	case info&types.IsBoolean != 0 && name == "params.kept":
 	case info&types.IsBoolean != 0:
 		bytes[0] = byte(m.IntN(2))
 	case info&types.IsString != 0:

@@ -23,7 +23,7 @@ var Kernels = map[string]func(*Data){
 	"Arithmetic": Arithmetic, "Conversions": Conversions, "Floats": Floats, "Window": Window, "Matrix": Matrix,
 	"Unrolled": Unrolled, "Conditions": Conditions, "Closures": Closures, "Interfaces": Interfaces, "Recursion": Recursion,
 	"Aggregates": Aggregates, "Strings": Strings, "Tables": Tables, "Deferred": Deferred, "Unwinding": Unwinding, "Lanes": Lanes,
-	"Scale": Scale, "Reduction": Reduction, "Regions": Regions, "Panics": Panics,
+	"Scale": Scale, "Reduction": Reduction, "Regions": Regions, "Panics": Panics, "Long": Long,
 }
 
 func mix[T int8 | uint8 | int16 | uint32 | int64 | uint64](x, y T, shift, divisor int) int64 {
@@ -298,4 +298,24 @@ func Panics(d *Data) {
 		}
 		d.Out[0] = int64(len(d.In[d.Shift:d.N]))
 	}
+}
+
+// Long has so many loops, once its calls are inlined, that the compiler splits it.
+func Long(d *Data) {
+	//omp:target
+	{
+		x, n := d.In[0], d.N%3
+		d.Out[0] = stir16(stir16(x, n), n)
+		d.Out[d.Shift] = stir16(stir16(d.Out[0], n), n) + x
+	}
+}
+
+func stir16(x int64, n int) int64 { return stir4(stir4(stir4(stir4(x, n), n), n), n) }
+func stir4(x int64, n int) int64  { return stir(stir(stir(stir(x, n), n), n), n) }
+
+func stir(x int64, n int) int64 {
+	for range n {
+		x ^= x * 5
+	}
+	return x
 }
