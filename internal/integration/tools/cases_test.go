@@ -138,6 +138,21 @@ func TestDirectivesAddUp(t *testing.T) {
 	}
 }
 
+func TestProfileShowsDataInPlace(t *testing.T) {
+	program := build(t, "./testdata/cases", append(harness.OwnBuildFlags(), "-profile")...)
+	for inPlace, want := range map[bool]string{true: "32000 in place, 0 copied, 0 wasted", false: "0 in place, 64000 copied, 2 wasted"} {
+		r, got := runReporting(t, []string{fmt.Sprint("OMPGO_GENERIC_IN_PLACE=", inPlace), "OMPGO_PLUGINS=generic"}, program, "roundTrips")
+		if len(got.Profile.Directives) != 1 {
+			t.Fatalf("want one directive, got\n%s", r.Stderr)
+		}
+		d := got.Profile.Directives[0]
+		sums := fmt.Sprintf("%d in place, %d copied, %d wasted", d.BytesInPlace, d.BytesToDevice+d.BytesFromDevice, len(got.Profile.Waste))
+		if sums != want || strings.Contains(r.Stderr, "OMPGO_GENERIC_IN_PLACE=false") != inPlace {
+			t.Errorf("got %s, want %s, and the setting named only for data in place\n%s", sums, want, r.Stderr)
+		}
+	}
+}
+
 func TestEveryEndReports(t *testing.T) {
 	for end, want := range map[string]struct {
 		status int

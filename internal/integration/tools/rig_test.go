@@ -74,10 +74,10 @@ type report struct {
 	}
 	Profile struct {
 		Directives []struct {
-			Construct                                       sourceLine
-			Directive                                       string
-			Count, BytesToDevice, BytesFromDevice           int
-			Nanoseconds, KernelNanoseconds, CopyNanoseconds int64
+			Construct                                           sourceLine
+			Directive                                           string
+			Count, BytesToDevice, BytesFromDevice, BytesInPlace int
+			Nanoseconds, KernelNanoseconds, CopyNanoseconds     int64
 		}
 		Waste []struct {
 			Kind, Variable, Mend string

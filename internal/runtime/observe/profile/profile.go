@@ -54,6 +54,7 @@ type directive struct {
 	CopyTime   time.Duration     `json:"copyNanoseconds"`
 	To         uint64            `json:"bytesToDevice"`
 	From       uint64            `json:"bytesFromDevice"`
+	InPlace    uint64            `json:"bytesInPlace"`
 }
 
 // A watcher follows one construct.
@@ -88,6 +89,8 @@ func (w *watcher) After(e *observe.Event) {
 		w.total.From += uint64(e.Size)
 		w.total.CopyTime += e.Took
 		w.afterCopy(e)
+	case observe.InPlace:
+		w.total.InPlace += uint64(e.Size)
 	case observe.Store, observe.Exposed:
 		w.total.CopyTime += e.Took
 		w.expose(e)
@@ -130,4 +133,5 @@ func (w *watcher) end(took time.Duration) {
 	d.CopyTime += w.total.CopyTime
 	d.To += w.total.To
 	d.From += w.total.From
+	d.InPlace += w.total.InPlace
 }

@@ -135,12 +135,12 @@ const maxRows = 20
 
 func (s *summary) print(text io.Writer) {
 	table := tabwriter.NewWriter(text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "LINE\tDIRECTIVE\tDEVICE\tCOUNT\tTIME\tKERNEL\tCOPIES\tTO DEVICE\tFROM DEVICE")
+	fmt.Fprintln(table, "LINE\tDIRECTIVE\tDEVICE\tCOUNT\tTIME\tKERNEL\tCOPIES\tTO DEVICE\tFROM DEVICE\tIN PLACE")
 	var total, wasted time.Duration
 	for _, d := range s.Directives {
 		total += d.Time
-		fmt.Fprintf(table, "%v\t%s\t%d\t%d\t%s\t%s\t%s\t%v\t%v\n", d.Construct, d.Directive, d.Device, d.Count,
-			short(d.Time), short(d.KernelTime), short(d.CopyTime), envcfg.Bytes(d.To), envcfg.Bytes(d.From))
+		fmt.Fprintf(table, "%v\t%s\t%d\t%d\t%s\t%s\t%s\t%v\t%v\t%v\n", d.Construct, d.Directive, d.Device, d.Count,
+			short(d.Time), short(d.KernelTime), short(d.CopyTime), envcfg.Bytes(d.To), envcfg.Bytes(d.From), envcfg.Bytes(d.InPlace))
 	}
 	if len(s.Waste) != 0 {
 		fmt.Fprintln(table, "\nLINE\tWASTE\tVARIABLE\tCOUNT\tTIME\tBYTES\tMEND")
@@ -155,6 +155,10 @@ func (s *summary) print(text io.Writer) {
 	_ = table.Flush() // It writes to memory, so it cannot fail.
 	if more := len(s.Waste) - maxRows; more > 0 {
 		fmt.Fprintf(text, "and %d more, which OMPGO_REPORT_JSON lists\n", more)
+	}
+	// Under the checker, the CPU already copies all that a GPU would.
+	if !observe.OnCPU() && slices.ContainsFunc(s.Directives, func(d directive) bool { return d.InPlace != 0 }) {
+		fmt.Fprintln(text, "data used in place is never waste; OMPGO_GENERIC_IN_PLACE=false makes the CPU copy it as a GPU would")
 	}
 	if len(s.Waste) == 0 {
 		fmt.Fprintf(text, "profile: %s in directives, no waste\n", short(total))

@@ -8,6 +8,7 @@ func init() {
 	cases["mappedInLoop"] = mappedInLoop
 	cases["mappedInLoopMended"] = mappedInLoopMended
 	cases["roundTrips"] = roundTrips
+	cases["smallFootprint"] = smallFootprint
 	cases["roundTripsMended"] = roundTripsMended
 	cases["unchangedCopyBack"] = unchangedCopyBack
 	cases["unchangedCopyBackMended"] = unchangedCopyBackMended
@@ -83,6 +84,17 @@ func roundTrips() {
 	y := ramp()
 	for range 4 {
 		//omp:target // want repeated-allocation y 3; round-trip y 3
+		for i := range y {
+			y[i]++
+		}
+	}
+}
+
+// Only the footprint is copied, and that is too small to be waste. The allocation has the size of y.
+func smallFootprint() {
+	y := ramp()
+	for range 4 {
+		//omp:target // want repeated-allocation y 3
 		y[0]++
 	}
 }
@@ -92,7 +104,9 @@ func roundTripsMended() {
 	//omp:target data map(tofrom: y)
 	for range 4 {
 		//omp:target
-		y[0]++
+		for i := range y {
+			y[i]++
+		}
 	}
 }
 
