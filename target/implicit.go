@@ -60,6 +60,13 @@ func (k *kernelRun) placeImplicit() error {
 	if k.watched != nil {
 		s.Stream = k.watched
 	}
+	if k.gpu == nil && k.native == nil { // In compiled code, what blocks has proved unreachable.
+		s.Blocks = k.directive.Blocks
+	}
+	s.Communicates = k.directive.Signals || s.Blocks != ""
+	if s.Communicates && d.isInProcess() { // Its package variables are the host's own, so its other data must be too.
+		s.Policy = max(s.Policy, implicit.IfRight)
+	}
 	k.reserveClauses()
 	// Memory beyond a pointee is right in place. Otherwise only the table can tell what lies around it.
 	overruns := k.directive.Overruns != nil && s.Policy != implicit.Always

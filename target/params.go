@@ -322,8 +322,10 @@ func (k *kernelRun) capture() {
 			cl.Begin = copied
 		}
 	}
-	k.addRoots()
-	k.implicit.Capture()
+	if d := k.directive; d != nil {
+		k.addRoots()
+		k.implicit.Capture(d.Signals || d.Blocks != "")
+	}
 }
 
 // duplicate allocates host memory of the type and size of a private clause. For a firstprivate

@@ -102,7 +102,17 @@ func (k *kernelRun) placeVariablesOnCPU() error {
 			return err
 		}
 	}
-	if o := k.findConflict(false); o != nil {
+	watched := len(k.variables.watched)
+	o := k.findConflict(false)
+	if o != nil && !k.implicit.Communicates { // A callee uses the host's memory, so all should.
+		k.implicit.Communicates = true
+		k.variables.watched = k.variables.watched[:watched]
+		if err := k.implicit.Plan(); err != nil {
+			return err
+		}
+		o = k.findConflict(false)
+	}
+	if o != nil {
 		return k.failForCopy(o)
 	}
 	return nil

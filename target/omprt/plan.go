@@ -18,6 +18,10 @@ type Plan struct {
 	// translated, and so may write other variables.
 	CallsUnknown bool
 	Overruns     []Overrun
+	// Blocks says where the kernel may use a lock or a channel, or start a goroutine, or is empty.
+	Blocks string
+	// Signals says that it may exchange data with other goroutines through package sync/atomic.
+	Signals bool
 }
 
 // A Data is a pointer, slice, string or view among a kernel's parameters, for which the user has
@@ -108,7 +112,7 @@ func (s *Site) directive(params reflect.Type) *compiled.Directive {
 		return d
 	}
 	d.CallsUnknown = s.Plan.CallsUnknown
-	d.Footprint = s.Plan.Footprint
+	d.Footprint, d.Blocks, d.Signals = s.Plan.Footprint, s.Plan.Blocks, s.Plan.Signals
 	d.Data = s.Plan.describe(params)
 	for _, o := range s.Plan.Overruns {
 		d.Overruns = append(d.Overruns, compiled.Overrun(o))

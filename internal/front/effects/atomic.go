@@ -78,7 +78,48 @@ func (f *frame) callAtomic(name string, variable value, at ast.Node) {
 	} else if strings.HasPrefix(name, "Add") && at == f.dropped {
 		kind = Adds
 	}
-	f.noteAtomic(f.targets(variable), kind, at.Pos())
+	places := f.targets(variable)
+	f.noteAtomic(places, kind, at.Pos())
+	// A loop that stores a constant atomically is taking a spin lock.
+	call, _ := at.(*ast.CallExpr)
+	locks := f.context&inWait != 0 && strings.Contains(name, "Swap") && call != nil && f.info.Types[call.Args[len(call.Args)-1]].Value != nil
+	for _, l := range places {
+		for _, r := range f.roots {
+			r.atomicCopy = r.atomicCopy || r.ByValue && r.own == l
+		}
+		switch {
+		case l.unknown, locks && l.isHost():
+			f.kernel.Signals = true
+		case kind == 0 && l.isHost():
+			addNew(&f.loads, l)
+		}
+	}
+}
+
+// IsCopyUsedAtomically reports whether the kernel passes the address of its own
+// copy of the root's value to package sync/atomic.
+func (r *Root) IsCopyUsedAtomically() bool { return r.atomicCopy }
+
+// finishAtomics notes the atomic loads of what only another goroutine can write.
+func (a *analysis) finishAtomics() {
+	for _, l := range a.loads {
+		if !l.mayBeWritten() {
+			a.kernel.Signals = true
+			a.note([]*location{l}, Synchronises)
+		}
+	}
+}
+
+// noteBlocking records that the kernel may wait for other goroutines, or they for it.
+func (a *analysis) noteBlocking(pos token.Pos, what string) {
+	if a.kernel.Blocks.What == "" {
+		a.kernel.Blocks = Cause{Pos: pos, What: what}
+	}
+}
+
+// mayBeGlobal reports whether the first of args may come from a package variable.
+func (a *analysis) mayBeGlobal(args []value) bool {
+	return len(args) > 0 && slices.ContainsFunc(a.expand(args[0]), func(t term) bool { return t.at != nil && t.at.global != nil })
 }
 
 // drop evaluates e, whose results are not used.

@@ -412,7 +412,10 @@ func (f *frame) builtin(name string, e *ast.CallExpr) value {
 			f.addKey(f.deref(args[0]), e.Args[1])
 		}
 		f.escape(args[1], false)
-	case "close", "min", "max", "complex", "real", "imag", "print", "println":
+	case "close":
+		f.noteBlocking(e.Pos(), "it closes a channel")
+		f.escape(args[0], false)
+	case "min", "max", "complex", "real", "imag", "print", "println":
 		f.escape(slices.Concat(args...), false)
 	case "panic":
 		f.escape(args[0], false)

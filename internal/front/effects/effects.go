@@ -73,9 +73,10 @@ type Root struct {
 	// Private says that the threads work on copies of their own, as in a reduction.
 	Private bool
 
-	access Access
-	cause  Cause
-	lent   bool // a reference to the data has escaped, so an unknown value may be one
+	access     Access
+	cause      Cause
+	atomicCopy bool // see IsCopyUsedAtomically
+	lent       bool // a reference to the data has escaped, so an unknown value may be one
 
 	host *location // the host's variable
 	own  *location // what the kernel's code names: host, or the kernel's copy of it
@@ -111,6 +112,11 @@ type Kernel struct {
 	Unknown  UnknownCalls
 	// Locks says that the kernel may call a function of package sync.
 	Locks bool
+	// Blocks is set if the kernel may use a lock or a channel, start a goroutine, or
+	// take a reference from a place that the analysis cannot look into.
+	Blocks Cause
+	// Signals says that it may exchange data with another goroutine through package sync/atomic.
+	Signals bool
 }
 
 // A Problem is something that the kernel may do, and that cannot work on the copy
@@ -160,6 +166,7 @@ func (a *analysis) solve(round func()) {
 		round()
 	}
 	a.finishHost()
+	a.finishAtomics()
 	a.finishAccess()
 }
 
@@ -183,6 +190,7 @@ type analysis struct {
 	trace *trace // nil but in findUnrepeatable
 
 	retentions    []retention // those of this round
+	loads         []*location // what package sync/atomic may load
 	waits         []wait      // those of this round
 	hostCode      Cause       // a call of a func or method that host-only data holds, if any
 	lentDeclared  bool        // as Root.lent, for any declare target variable

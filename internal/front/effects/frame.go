@@ -150,12 +150,14 @@ func (f *frame) statementParts(s ast.Stmt) {
 				}
 			}
 		case *ast.SendStmt:
+			f.noteBlocking(n.Pos(), "it sends on a channel")
 			f.store(f.deref(f.value(n.Chan)), f.value(n.Value), n)
 		case *ast.ExprStmt:
 			f.drop(n.X)
 		case *ast.DeferStmt:
 			f.drop(n.Call)
 		case *ast.GoStmt:
+			f.noteBlocking(n.Pos(), "it starts a goroutine")
 			f.drop(n.Call)
 		case *ast.SwitchStmt:
 			f.compareCases(n)
@@ -258,6 +260,9 @@ func (f *frame) rangeOver(s *ast.RangeStmt) {
 	elements := f.elements(s.X)
 	_, isMap := Core(f.info.TypeOf(s.X)).(*types.Map)
 	_, isChan := Core(f.info.TypeOf(s.X)).(*types.Chan)
+	if isChan {
+		f.noteBlocking(s.Pos(), "it receives from a channel")
+	}
 	if s.Key != nil {
 		var key value
 		if isMap || isChan {
@@ -401,6 +406,7 @@ func (f *frame) compute(e ast.Expr) value {
 		if e.Op == token.AND {
 			return addresses(f.places(e.X))
 		} else if e.Op == token.ARROW {
+			f.noteBlocking(e.Pos(), "it receives from a channel")
 			return f.load(f.deref(f.value(e.X)), e.Pos())
 		}
 		f.use(e.X)

@@ -44,6 +44,12 @@ func opaqueOf(isStandard func(*types.Package) bool, fn *types.Func) opaque {
 func (f *frame) callOpaque(fn *types.Func, args []value, at ast.Node) (results []value) {
 	o, pos := opaqueOf(f.program.IsStandard, fn), at.Pos()
 	f.kernel.Locks = f.kernel.Locks || o.path == "sync"
+	if o.path == "sync" || o.path == "sync/atomic" && isAtomicReference(fn) || o.path == "reflect" && o.isMethod && f.mayBeGlobal(args) {
+		f.noteBlocking(pos, "it calls "+fn.FullName())
+	}
+	if f.trace != nil && !o.isForeign && !o.isPure() {
+		f.trace.stores = true
+	}
 	if len(args) != len(o.params) {
 		return nil // The call cannot happen: this function only shares a location with the real callee.
 	}
@@ -193,6 +199,18 @@ func (f *frame) opaqueResult(o opaque, t types.Type, args []value, elements valu
 		return slices.Concat(args[0], f.unknown)
 	}
 	return f.unknown
+}
+
+// isPure reports whether o has no state of its own, as a clock or a random number
+// generator has.
+func (o opaque) isPure() bool {
+	return slices.Contains([]string{"", "bytes", "cmp", "image", "image/color", "math", "math/big", "math/bits", "math/cmplx", "slices", "sort",
+		"strconv", "strings", "unicode", "unicode/utf8"}, o.path)
+}
+
+// isAtomicReference reports whether fn, of package sync/atomic, works on a pointer or an interface.
+func isAtomicReference(fn *types.Func) bool {
+	return strings.Contains(fn.FullName(), "Pointer") || strings.Contains(fn.FullName(), "Value")
 }
 
 // isAbstract reports whether o is a method of an interface or a type parameter.

@@ -36,8 +36,11 @@ func (f *frame) findUnrepeatable() {
 		t := new(trace)
 		f.trace = t
 		f.round++ // Callees are analysed once in each round.
+		unknown := f.kernel.Unknown
+		f.kernel.Unknown = UnknownCalls{}
 		f.value(e)
-		f.trace = nil
+		t.stores = t.stores || len(f.kernel.Unknown.Methods)+len(f.kernel.Unknown.Signatures) > 0
+		f.trace, f.kernel.Unknown = nil, unknown
 		if t.stores || slices.ContainsFunc(t.loaded, f.mayChange) {
 			f.kernel.Unrepeatable = append(f.kernel.Unrepeatable, e)
 		}

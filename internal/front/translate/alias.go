@@ -53,8 +53,8 @@ func (f *file) takesAddress(u use) bool {
 }
 
 // shareWithPointers stops passing the value of each local variable that the kernel
-// may also reach through a pointer or a closure, and could tell from its copy. The
-// kernel then gets the variable's address. It reports whether it found a new one.
+// may also reach through a pointer or a closure, and could tell from its copy, or
+// that it uses through package sync/atomic. The kernel then gets the variable's address. It reports whether it found a new one.
 func (sc *captureFinder) shareWithPointers() (found bool) {
 	if sc.kernel.Find(directive.NoWait) != nil { // The host may assign to the variable before the kernel runs.
 		return false
@@ -64,7 +64,7 @@ func (sc *captureFinder) shareWithPointers() (found bool) {
 		if !isCopied || c.path != "" || c.kind() != "" || c.implicit != "" || c.variable.Kind() == types.PackageVar || sc.byName[c.variable] || sc.isRenamed(c.variable) {
 			continue
 		}
-		if sc.mayBeReachedOtherwise(c) {
+		if c.root.IsCopyUsedAtomically() || sc.mayBeReachedOtherwise(c) {
 			sc.byName[c.variable] = true
 			found = true
 		}
@@ -83,11 +83,24 @@ func (sc *captureFinder) mayBeReachedOtherwise(c *capture) bool {
 	}) || slices.ContainsFunc(plan.variables, func(other *variableUse) bool {
 		return (other.written || c.assigned.IsValid()) && effects.MayPointTo(other.Type(), c.typ)
 	})
-	if !throughPointer && !plan.callsUnknown {
+	runsOtherCode := plan.callsUnknown || plan.communicates()
+	if !throughPointer && !runsOtherCode {
 		return false
 	}
 	addressed, closedOver := sc.otherNames(c.variable, sc.kernel)
-	return addressed || closedOver && plan.callsUnknown
+	return addressed || closedOver && runsOtherCode
+}
+
+// seesLaterValues reports whether the kernel must see what other goroutines assign
+// to its variables after its launch.
+func (sc *captureFinder) seesLaterValues() bool {
+	return sc.kernel.plan.communicates() && sc.kernel.Find(directive.NoWait) == nil
+}
+
+// isInDataRegion reports whether a clause on or around the kernel maps data, which
+// may be a section of a field that the kernel can use only by name.
+func (sc *captureFinder) isInDataRegion() bool {
+	return sc.kernel.Find(directive.Map) != nil || sc.kernel.enclosing(directive.TargetData) != nil
 }
 
 // isRenamed reports whether a directive around the kernel makes the name of v

@@ -169,6 +169,12 @@ func (f *file) planField(r *region) string {
 	if entries != "" {
 		fields = append(fields, fmt.Sprintf("Variables: []%s{\n%s}", f.rt("Variable"), entries))
 	}
+	if blocks := r.plan.blocks; blocks.What != "" {
+		fields = append(fields, fmt.Sprintf("Blocks: %q", f.shortPosition(blocks.Pos)+": "+blocks.What))
+	}
+	if r.plan.signals {
+		fields = append(fields, "Signals: 0 == 0")
+	}
 	if r.plan.callsUnknown {
 		fields = append(fields, "CallsUnknown: 0 == 0")
 	}

@@ -20,6 +20,9 @@ type plan struct {
 	callees      []*function    // the functions that it reaches through direct calls that can go to clones
 	callsUnknown bool           // it may run code that the effects analysis has not seen
 	locks        bool           // it may take a lock
+	// blocks and signals say how it may exchange data with other goroutines. See effects.Kernel.
+	blocks  effects.Cause
+	signals bool
 	// closedOver is a local variable that may be mapped, and that a closure from
 	// the host would use in place if the kernel called it.
 	closedOver *types.Var
@@ -42,6 +45,9 @@ type variableUse struct {
 	located          bool // all the Go code that uses it can find a device's copy
 	nameable         bool // the kernel's file can take its address
 }
+
+// communicates reports whether the kernel may see what other goroutines do while it runs.
+func (p *plan) communicates() bool { return p.signals || p.blocks.What != "" }
 
 // variable returns the plan's use of v, or nil.
 func (p *plan) variable(v *types.Var) *variableUse {
@@ -99,11 +105,12 @@ func (f *file) planKernel(r *region) {
 }
 
 // keepWidenedWhole stops the splitting of each struct with a field whose address
-// the kernel widens, because that pointer reaches the other fields too. It
+// the kernel widens, because that pointer reaches the other fields too. So it does
+// for a slice field that another goroutine may assign to while the kernel runs. It
 // reports whether it found a new one.
 func (sc *captureFinder) keepWidenedWhole() (found bool) {
 	for _, c := range sc.kernel.plan.captures {
-		if c.container != nil && c.root.Widened() {
+		if c.container != nil && (c.root.Widened() || isSlice(c.typ) && c.mode != byRef && sc.seesLaterValues() && !sc.isInDataRegion()) {
 			k, _ := sc.keyOf(c.container)
 			found = found || !sc.whole[k]
 			sc.whole[k] = true
@@ -121,7 +128,9 @@ func (sc *captureFinder) shareWithCallees() (found bool) {
 			continue
 		}
 		use := sc.kernel.plan.variable(c.variable)
-		if use != nil && (use.written || c.root.Writes() || c.assigned.IsValid()) || sc.mayBeWrittenThroughPointer(c) {
+		if use != nil && (use.written || c.root.Writes() || c.assigned.IsValid()) || sc.mayBeWrittenThroughPointer(c) ||
+			c.root.IsCopyUsedAtomically() && sc.kernel.Find(directive.NoWait) == nil ||
+			c.root.ByValue && sc.seesLaterValues() && sc.variables.Of(c.variable).Reassigned {
 			sc.byName[c.variable] = true
 			found = true
 		}

@@ -64,7 +64,7 @@ func (f *file) findVariableUses(r *region, k *effects.Kernel) {
 		vf.followValues(signature)
 	}
 	r.plan.callsUnknown = r.plan.callsUnknown || len(k.Unknown.Methods)+len(k.Unknown.Signatures) > 0
-	r.plan.locks = k.Locks
+	r.plan.locks, r.plan.blocks, r.plan.signals = k.Locks, k.Blocks, k.Signals
 }
 
 // add returns the plan's use of v, which it creates if need be. It returns nil

@@ -22,7 +22,6 @@ var rounds = flag.Int("rounds", 5, "how often TestCases repeats each case")
 // refusedOnCopies lists the cases that fail on a device which works on a copy, each with the
 // variable that the error must name. All others must give Go's result there.
 var refusedOnCopies = map[string]string{
-	"TestKernelWaitsForTheHost":                  "ready",
 	"TestStoreOfNil":                             "pointers",
 	"TestStoreOfPointers":                        "nodes",
 	"TestStoreOfStrings":                         "words",
@@ -33,10 +32,15 @@ var refusedOnCopies = map[string]string{
 	"TestStoreThroughATypeParameter":             "agents",
 }
 
-// refusedOnGPUs is the same for a GPU, which also cannot run a kernel that may allocate.
+// refusedOnGPUs is the same for a GPU, which also cannot run a kernel that may allocate or block.
 var refusedOnGPUs = func() map[string]string {
 	refused := maps.Clone(refusedOnCopies)
 	refused["TestAppendIntoSpareCapacity"] = "may allocate, in append"
+	refused["TestKernelWaitsForTheHost"] = "ready"
+	refused["TestCalleeLocksAPackageMutex"] = "GPU cannot run"
+	refused["TestCalleeSendsOnAPackageChannel"] = "GPU cannot run"
+	refused["TestCalleeFollowsAnAtomicPointer"] = "GPU cannot run"
+	refused["TestKernelWaitsAndThenReadsVariables"] = "GPU cannot run"
 	return refused
 }()
 
@@ -66,7 +70,7 @@ func TestCases(t *testing.T) {
 		program := buildTests(t, dir, standin.Env(t, standin.ForArch("sm_90", "", 0), standin.ForArch("gfx942", "", 0)))
 		onCPU(t, program)
 		t.Run("is native", func(t *testing.T) {
-			r := mustPass(t, append(slices.Clip(inPlace), harness.TraceLaunches), program, "-test.skip=Store|Append|Waits|Equals")
+			r := mustPass(t, append(slices.Clip(inPlace), harness.TraceLaunches), program, "-test.skip=Store|Append|Waits|Equals|Callee(Locks|Sends|Follows)")
 			arch := regexp.MustCompile(`runs its code for (x86-64\S*)`).FindStringSubmatch(r.Stderr)
 			if arch == nil {
 				t.Fatal("no launch has run native code")

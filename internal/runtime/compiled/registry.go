@@ -113,6 +113,8 @@ type Directive struct {
 	Footprint    string
 	Variables    []VariableUse
 	CallsUnknown bool
+	Blocks       string
+	Signals      bool
 	Overruns     []Overrun
 }
 

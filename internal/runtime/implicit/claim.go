@@ -7,11 +7,10 @@ import (
 	"github.com/omptarget-go/omptarget/internal/runtime/compiled"
 )
 
-// A claim is the memory that one launch updates with critical sections, or with atomic operations
-// other than additions.
+// A claim is the memory that one launch updates atomically or in critical sections.
 type claim struct {
 	spans     []span // for each such root, a range around all that is known of it
-	exclusive bool   // the launch works on a copy
+	exclusive bool   // the launch works on a copy, and does more than add
 }
 
 // claims are those of the launches that are running, on all devices.
@@ -22,14 +21,13 @@ var claims = struct {
 
 // acquire waits until no other launch has a claim that conflicts with the set's.
 func (s *Set) acquire() {
+	if s.Communicates && s.inPlace { // What it waits for may be waiting for its claim.
+		return
+	}
 	c := &s.claim
 	for i := range s.roots {
 		r := &s.roots[i]
-		if r.has(compiled.Awaits) && r.place != inTable { // What it waits for may be waiting for its claim.
-			c.spans = c.spans[:0]
-			return
-		}
-		if !r.has(compiled.Synchronises) || r.place == inTable || r.capacity == 0 {
+		if !r.has(atomicAccess) || !r.written || r.place == inTable || r.capacity == 0 {
 			continue
 		}
 		around := span{uintptr(r.data), uintptr(r.data) + r.capacity}
@@ -39,7 +37,7 @@ func (s *Set) acquire() {
 			}
 		}
 		c.spans = append(c.spans, around)
-		c.exclusive = c.exclusive || r.place == relocated
+		c.exclusive = c.exclusive || r.place == relocated && r.has(compiled.Synchronises)
 	}
 	if len(c.spans) == 0 {
 		return

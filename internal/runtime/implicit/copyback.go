@@ -96,20 +96,17 @@ func (s *Set) CopyBack() (err error) {
 	if err != nil {
 		return err
 	}
-	var current *block
 	m := merger{set: s}
 	isWritable := survive(func() {
-		err = s.eachChanging(func(b *block) error {
-			current = b
-			return m.mergePacked(b)
-		})
-		for i := 0; i < len(s.outputs) && err == nil; i++ {
-			current = s.outputs[i].block
-			err = m.mergeOutput(&s.outputs[i])
+		// A goroutine that finds a flag set must also find the data that was written before the flag.
+		for _, atomic := range s.phases(false) {
+			if err == nil {
+				err = m.mergeAll(atomic)
+			}
 		}
 	})
 	if !isWritable {
-		return s.failOn(current, errReadOnly)
+		return s.failOn(m.block, errReadOnly)
 	}
 	return err
 }
@@ -121,6 +118,23 @@ type merger struct {
 	access   compiled.Access
 	granule  uintptr
 	conflict atomic.Bool
+}
+
+// mergeAll merges the blocks with atomic operations, or the others.
+func (m *merger) mergeAll(atomic bool) error {
+	s := m.set
+	err := s.eachChanging(func(b *block) error {
+		if s.isAtomic(b) != atomic {
+			return nil
+		}
+		return m.mergePacked(b)
+	})
+	for i := 0; i < len(s.outputs) && err == nil; i++ {
+		if out := &s.outputs[i]; s.isAtomic(out.block) == atomic {
+			err = m.mergeOutput(out)
+		}
+	}
+	return err
 }
 
 func (m *merger) start(b *block) {

@@ -55,24 +55,18 @@ func (s *Set) translate(h raw.Header, elem *shape) raw.Header {
 	return h
 }
 
-// upload enqueues the uploads of all copied blocks.
+// upload enqueues the uploads of all copied blocks. It reads those with atomic operations first, so
+// a kernel that finds a flag set also finds the data that was written before the flag.
 func (s *Set) upload() error {
 	s.reportCopies()
 	clear(s.image)
-	for i := range s.blocks {
-		var err error
-		switch b := &s.blocks[i]; {
-		case !b.copied:
-		case b.separate:
-			err = s.uploadSeparate(b)
-		default:
-			survive(func() { s.fillImage(b) }) // What cannot be read is not used.
-			if s.isObserved() {
-				err = s.send(b, rangeArea(s.spanOf(b), false), s.packedBytes(s.image, b), true)
+	for _, atomic := range s.phases(true) {
+		for i := range s.blocks {
+			if b := &s.blocks[i]; b.copied && s.isAtomic(b) == atomic {
+				if err := s.uploadBlock(b); err != nil {
+					return s.failOn(b, err)
+				}
 			}
-		}
-		if err != nil {
-			return s.failOn(&s.blocks[i], err)
 		}
 	}
 	if len(s.image) == 0 || s.isObserved() {
@@ -82,6 +76,39 @@ func (s *Set) upload() error {
 		return s.Construct.Fail(nil, err)
 	}
 	return nil
+}
+
+func (s *Set) uploadBlock(b *block) error {
+	if b.separate {
+		return s.uploadSeparate(b)
+	}
+	survive(func() { s.fillImage(b) }) // What cannot be read is not used.
+	if s.isObserved() {
+		return s.send(b, rangeArea(s.spanOf(b), false), s.packedBytes(s.image, b), true)
+	}
+	return nil
+}
+
+// phases returns the values of isAtomic in the order in which to treat the blocks.
+func (s *Set) phases(atomicFirst bool) []bool {
+	switch {
+	case !s.hasAtomics:
+		return bothPhases[:1]
+	case atomicFirst:
+		return bothPhases[1:]
+	}
+	return bothPhases[:2]
+}
+
+var bothPhases = []bool{false, true, false}
+
+// isAtomic reports whether the kernel may use atomic operations on a block.
+func (s *Set) isAtomic(b *block) bool {
+	if !s.hasAtomics {
+		return false
+	}
+	access, _ := s.accessOf(b)
+	return access&atomicAccess != 0
 }
 
 // packedBytes returns the part of image, or of a buffer like it, that holds a block.

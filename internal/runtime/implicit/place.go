@@ -2,6 +2,7 @@ package implicit
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/omptarget-go/omptarget/internal/runtime/compiled"
 	"github.com/omptarget-go/omptarget/internal/runtime/footprint"
@@ -16,6 +17,7 @@ import (
 func (s *Set) Plan() error {
 	s.forgetObjects()
 	s.tableIsEmpty = s.Table.IsEmpty()
+	s.hasAtomics = slices.ContainsFunc(s.roots, func(r root) bool { return r.has(atomicAccess) })
 	needsHost := compiled.Access(0)
 	for i := range s.roots {
 		if err := s.placeRoot(&s.roots[i]); err != nil {
@@ -35,8 +37,14 @@ func (s *Set) Plan() error {
 		r := &s.roots[i]
 		s.asGo = s.asGo || s.inPlace && (r.has(compiled.HostOnly) || r.has(compiled.Replaces) && r.place == onHost)
 	}
+	s.Communicates = s.Communicates || needsHost&compiled.Awaits != 0
 	if s.Policy != Always {
 		s.chooseCopies()
+	}
+	if s.Blocks != "" {
+		if err := s.checkWrittenCopies(); err != nil {
+			return err
+		}
 	}
 	if needsHost != 0 {
 		return s.checkPlaces()
@@ -163,7 +171,7 @@ func (s *Set) chooseCopies() {
 		r := &s.roots[i]
 		writes = writes || r.place != inTable && r.written && r.capacity != 0 && !r.has(compiled.Reduced)
 	}
-	if !writes || s.asGo {
+	if !writes || !s.undoes() {
 		return
 	}
 	s.evaluate(footprint.Flat)
@@ -175,7 +183,7 @@ func (s *Set) chooseCopies() {
 	}
 	moved := false
 	for i := range s.roots {
-		if r := &s.roots[i]; r.place != inTable && r.written && r.capacity != 0 && !r.has(compiled.Awaits) && !r.copiesWrite && !s.canUndo(r) {
+		if r := &s.roots[i]; r.place != inTable && r.written && r.capacity != 0 && !r.copiesWrite && !s.canUndo(r) {
 			r.place, r.copiesWrite, moved = relocated, true, true
 		}
 	}
@@ -228,7 +236,18 @@ func (s *Set) checkPlaces() error {
 		default:
 			continue
 		}
-		return s.refuse(r, why)
+		return s.refuse(r, r.Cause, why)
+	}
+	return nil
+}
+
+// checkWrittenCopies returns an error if the kernel would write a copy of the launch's own.
+func (s *Set) checkWrittenCopies() error {
+	for i := range s.objects {
+		o := &s.objects[i]
+		if r := &s.roots[o.root]; r.place == relocated && !o.isPresent && o.isWritten() && s.blocks[o.index].copied && !r.has(compiled.Reduced) {
+			return s.refuse(r, s.Blocks, "the data would be copied, where other goroutines cannot see it")
+		}
 	}
 	return nil
 }
@@ -244,6 +263,6 @@ func (s *Set) copiesAny(i int) bool {
 }
 
 // refuse returns the error for a root for which the launch cannot give Go's result.
-func (s *Set) refuse(r *root, why string) error {
-	return s.Construct.Fail(r.Clause(r.data, r.size), fmt.Errorf("%w: the kernel needs the host's own memory (%s), but %s", maptable.ErrInvalid, r.Cause, why))
+func (s *Set) refuse(r *root, cause, why string) error {
+	return s.Construct.Fail(r.Clause(r.data, r.size), fmt.Errorf("%w: the kernel needs the host's own memory (%s), but %s", maptable.ErrInvalid, cause, why))
 }

@@ -83,7 +83,7 @@ func (s *Set) checkReferences(b *block, sent, result []byte) (err error) {
 		}
 		o.shape.each(o.begin()-s.spanOf(b).begin+from, o.size-from, true, func(p *part, offset, size uintptr, _ bool) {
 			if p.kind != layout.Plain && err == nil && !bytes.Equal(sent[offset:][:size], result[offset:][:size]) {
-				err = s.refuse(&s.roots[o.root], "it has changed a reference in the device's copy, which cannot be copied back")
+				err = s.refuse(&s.roots[o.root], s.roots[o.root].Cause, "it has changed a reference in the device's copy, which cannot be copied back")
 			}
 		})
 	})

@@ -44,6 +44,11 @@ type Launch struct {
 	Iterations int // the trip count of the kernel's loop, or 0
 	// HasSections says that the kernel may panic at an index that is in range but not mapped.
 	HasSections bool
+	// Communicates says that other goroutines may use the kernel's data while it runs. It then uses
+	// all that it can in place, even though a panic cannot be undone.
+	Communicates bool
+	// Blocks says where it does that with a lock, a channel or a goroutine. If so, it must not write a copy.
+	Blocks string
 }
 
 // A Set is the roots of one launch. The zero Set is empty, and one that is reused allocates little.
@@ -65,9 +70,10 @@ type Set struct {
 	reserved rangeSet
 	useTable bool
 
-	footprint footprint.Footprint
-	inPlace   bool // the host's memory may be used in place
-	asGo      bool // the kernel stores references in the host's memory, so it must run as Go code
+	footprint  footprint.Footprint
+	inPlace    bool // the host's memory may be used in place
+	hasAtomics bool // the kernel may use atomic operations on some root
+	asGo       bool // the kernel stores references in the host's memory, so it must run as Go code
 
 	walker
 	objects []object // sorted by address after Plan
@@ -128,11 +134,12 @@ func (s *Set) Len() int { return len(s.roots) }
 func (s *Set) IsUsed() bool { return len(s.roots) != 0 || s.Table != nil }
 
 // Capture reads the references in each root that is a single struct. The host may assign other
-// slices to its fields before a task starts.
-func (s *Set) Capture() {
+// slices to its fields before a task starts. communicates is as in Launch.
+func (s *Set) Capture(communicates bool) {
 	for i := range s.roots {
 		r := &s.roots[i]
-		if r.shape.hasRefs && r.size == r.shape.size && !r.has(compiled.HostOnly|compiled.Replaces|compiled.Awaits) && isHostMemory(r.data, r.size) {
+		needsHost := r.has(compiled.HostOnly|compiled.Replaces|compiled.Awaits) || communicates && r.written && r.shape.hasOutput
+		if r.shape.hasRefs && r.size == r.shape.size && !needsHost && isHostMemory(r.data, r.size) {
 			r.headers = reflect.New(r.shape.layout.Type).UnsafePointer()
 			if r.hasMapper { // A mapper may read any field.
 				reflect.NewAt(r.shape.layout.Type, r.headers).Elem().Set(reflect.NewAt(r.shape.layout.Type, r.data).Elem())

@@ -17,6 +17,10 @@ type savedArea struct {
 	old []byte
 }
 
+// undoes reports whether a panic must leave the host's data as it was. Otherwise the kernel's
+// writes stay, as in Go.
+func (s *Set) undoes() bool { return !s.asGo && !s.Communicates && s.Policy != Always }
+
 // canUndo reports whether the kernel is certain to write all that it may write through a root.
 func (s *Set) canUndo(r *root) bool {
 	if r.has(compiled.Reduced) {
@@ -54,7 +58,7 @@ func (s *Set) isCheapToUndo() bool {
 
 // save keeps the old values of what the kernel writes in place.
 func (s *Set) save() {
-	if s.footprint.CannotPanic || s.asGo || s.Policy == Always {
+	if s.footprint.CannotPanic || !s.undoes() {
 		return
 	}
 	for i := range s.roots {

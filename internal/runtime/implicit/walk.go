@@ -81,14 +81,13 @@ func (s *Set) presenceOf(begin, size uintptr) (p presence) {
 	return p
 }
 
-// usableSize returns how many bytes of a slice the kernel gets, and their presence. It gets no
-// spare capacity that the table provides, because there a slice's capacity is its length.
+// usableSize returns how many bytes of a slice the kernel gets, and the presence of its elements.
+// If the table provides those, the slice's capacity is its length.
 func (s *Set) usableSize(data unsafe.Pointer, size, capacity uintptr) (uintptr, presence) {
-	p := s.presenceOf(uintptr(data), capacity)
-	if p == absent || capacity == size {
-		return capacity, p
+	if p := s.presenceOf(uintptr(data), size); p != absent {
+		return size, p
 	}
-	return size, s.presenceOf(uintptr(data), size)
+	return capacity, absent
 }
 
 // walk appends an object for everything that root i reaches, breadth first. It stops at data that

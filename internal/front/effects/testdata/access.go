@@ -31,7 +31,7 @@ type table struct {
 
 func count(p *int64) { atomic.AddInt64(p, 1) }
 
-// Access: a Adds; b Adds; c Synchronises; d Synchronises; e none
+// Access: a Adds; b Adds; c Synchronises; d Synchronises; e Synchronises
 func atomics(a []int64, b *atomic.Int32, c, d, e []int64) {
 	count(&a[0])
 	_ = b.Add(1)
@@ -46,7 +46,7 @@ func atomicThroughACast(x []float64) {
 
 func isSet(flag *atomic.Bool) bool { return flag.Load() }
 
-// Access: a Awaits; b Awaits; own Synchronises; polled none; table none
+// Access: a Synchronises Awaits; b Synchronises Awaits; own Synchronises; polled Synchronises; table Synchronises
 func waits(a *atomic.Bool, b, own, polled *int32, table []int32) {
 	for !isSet(a) {
 	}
