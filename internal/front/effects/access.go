@@ -81,7 +81,12 @@ func (a *analysis) note(places []*location, facts Access) {
 
 // reached returns the terms for the host's data, unknown memory and functions
 // that v holds, directly or through the kernel's own memory.
-func (a *analysis) reached(v value) (found value) {
+func (a *analysis) reached(v value) value {
+	return slices.DeleteFunc(a.reachedWithOwn(v), func(t term) bool { return t.fn == nil && t.at.isOwn() })
+}
+
+// reachedWithOwn is like reached, but includes the kernel's own memory on the way.
+func (a *analysis) reachedWithOwn(v value) (found value) {
 	seen := map[term]bool{}
 	for work := slices.Clone(v); len(work) > 0; work = work[1:] {
 		t := work[0]
@@ -89,8 +94,8 @@ func (a *analysis) reached(v value) (found value) {
 			continue
 		}
 		seen[t] = true
+		found = append(found, t)
 		if t.fn != nil || !t.at.isOwn() {
-			found = append(found, t)
 			continue
 		}
 		work = append(work, a.sources(t.at)...)

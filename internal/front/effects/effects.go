@@ -103,6 +103,9 @@ type Kernel struct {
 	Generic []GenericUse
 	// Unrepeatable are those of Once that write, or read what the kernel may write.
 	Unrepeatable []ast.Expr
+	// KeepsVariables says that a closure, or the address of the kernel's copy of a
+	// root, may be left in memory that outlives the kernel.
+	KeepsVariables bool
 	// Causes say why some roots need the host's own memory.
 	Causes  []Cause
 	Globals []*GlobalUse

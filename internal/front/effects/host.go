@@ -98,11 +98,23 @@ func (a *analysis) keptBy(s retention) (kept []*Root) {
 	return kept
 }
 
+// keepsVariable reports whether the value of a retention may hold a closure, or the
+// address of the kernel's copy of a root.
+func (a *analysis) keepsVariable(s retention) bool {
+	return slices.ContainsFunc(a.reachedWithOwn(s.value), func(t term) bool {
+		if t.at == nil {
+			return t.fn.declared == nil || t.fn.receiver != nil
+		}
+		return t.at.unknown && !s.onlyKnown || t.address && slices.ContainsFunc(a.roots, func(r *Root) bool { return r.ByValue && r.own == t.at })
+	})
+}
+
 // finishHost looks at the retentions of the last round, and at the host's code
 // that the kernel may run.
 func (a *analysis) finishHost() {
 	direct := len(a.kernel.Causes)
 	for _, s := range a.retentions {
+		a.kernel.KeepsVariables = a.kernel.KeepsVariables || a.keepsVariable(s)
 		for _, r := range a.keptBy(s) {
 			name := "a declare target variable"
 			if r != nil {

@@ -208,6 +208,9 @@ func MayHoldFunc(t types.Type) bool {
 // MayPointTo reports whether a value of type t may hold or reach a pointer to elem.
 func MayPointTo(t, elem types.Type) bool {
 	return reaches(t, func(t types.Type) bool {
+		if m, ok := Core(t).(*types.Map); ok && canAlias(m.Key()) || isInterface(t) || isUnsafePointer(t) {
+			return true
+		}
 		return isTypeParam(t) && !is[*types.Basic](t) || pointeeType(t) != nil && types.Identical(Core(pointeeType(t)), Core(elem))
 	}, map[types.Type]bool{})
 }

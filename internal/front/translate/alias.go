@@ -41,30 +41,61 @@ func (f *file) otherNames(v *types.Var, r *region) (addressed, closedOver bool) 
 
 // takesAddress reports whether a use makes a reference to the variable or to a part of it.
 func (f *file) takesAddress(u use) bool {
-	if !f.changes(u) {
+	_, addresses := f.changeBy(u)
+	return addresses
+}
+
+// mayOutliveKernel reports whether the kernel may leave a pointer to c, or a closure
+// that uses c, where the host finds it later. That must then be the host's variable.
+func (sc *captureFinder) mayOutliveKernel(c *capture) bool {
+	plan := sc.kernel.plan
+	// A nowait kernel that shares a variable must finish first, which one that communicates may be unable to.
+	mayBeKept := sc.analysis.KeepsVariables || plan.callsUnknown || plan.communicates()
+	if sc.kernel.Find(directive.NoWait) != nil {
+		mayBeKept = sc.analysis.KeepsVariables && !plan.callsUnknown && !plan.communicates()
+	}
+	if !mayBeKept || c.root == nil || !c.root.ByValue || c.path != "" || c.kind() != "" {
 		return false
 	}
-	for _, outer := range slices.Backward(u.outer) { // It is that, or else an assignment.
-		if s, ok := outer.(ast.Stmt); ok {
-			return !slices.ContainsFunc(targetsOf(s), func(e ast.Expr) bool { return e.Pos() <= u.expr.Pos() && u.expr.Pos() < e.End() })
+	return slices.ContainsFunc(c.uses, func(u use) bool {
+		return sc.takesAddress(u) || slices.ContainsFunc(u.outer, func(n ast.Node) bool { _, ok := n.(*ast.FuncLit); return ok })
+	})
+}
+
+// mayWrite reports whether the kernel may write a variable of type t through one of
+// its captures or package variables.
+func (sc *captureFinder) mayWrite(t types.Type) bool {
+	return slices.ContainsFunc(sc.kernel.plan.captures, func(other *capture) bool {
+		if other.root == nil || !sc.mayPointTo(other.typ, t) {
+			return false
 		}
+		access, _ := other.root.Access()
+		return other.root.MayChange() || access&effects.NeedsHost != 0
+	}) || slices.ContainsFunc(sc.kernel.plan.variables, func(other *variableUse) bool {
+		return (other.written || effects.HostOnly(other.Type()) != "") && sc.mayPointTo(other.Type(), t)
+	})
+}
+
+// mayPointTo reports whether a value of type t may reach a variable of type elem. In
+// a file that imports package unsafe, any reference may.
+func (f *file) mayPointTo(t, elem types.Type) bool {
+	isUnsafe := func(spec *ast.ImportSpec) bool {
+		return f.Info.PkgNameOf(spec) != nil && f.Info.PkgNameOf(spec).Imported() == types.Unsafe
 	}
-	return true
+	return effects.MayPointTo(t, elem) || effects.HoldsReferences(t) && slices.ContainsFunc(f.syntax.Imports, isUnsafe)
 }
 
 // shareWithPointers stops passing the value of each local variable that the kernel
 // may also reach through a pointer or a closure, and could tell from its copy, or
 // that it uses through package sync/atomic. The kernel then gets the variable's address. It reports whether it found a new one.
 func (sc *captureFinder) shareWithPointers() (found bool) {
-	if sc.kernel.Find(directive.NoWait) != nil { // The host may assign to the variable before the kernel runs.
-		return false
-	}
+	waits := sc.kernel.Find(directive.NoWait) == nil // Otherwise the host may assign to the variable before the kernel runs.
 	for _, c := range sc.kernel.plan.captures {
 		isCopied := c.mode == byValue || c.mode == byView && isSlice(c.typ)
 		if !isCopied || c.path != "" || c.kind() != "" || c.implicit != "" || c.variable.Kind() == types.PackageVar || sc.byName[c.variable] || sc.isRenamed(c.variable) {
 			continue
 		}
-		if c.root.IsCopyUsedAtomically() || sc.mayBeReachedOtherwise(c) {
+		if waits && (c.root.IsCopyUsedAtomically() || sc.mayBeReachedOtherwise(c)) || sc.mayOutliveKernel(c) {
 			sc.byName[c.variable] = true
 			found = true
 		}
@@ -74,15 +105,13 @@ func (sc *captureFinder) shareWithPointers() (found bool) {
 
 func (sc *captureFinder) mayBeReachedOtherwise(c *capture) bool {
 	plan := sc.kernel.plan
-	throughPointer := slices.ContainsFunc(plan.captures, func(other *capture) bool {
-		if other.root == nil || !effects.MayPointTo(other.typ, c.typ) {
+	throughPointer := sc.mayWrite(c.typ) || slices.ContainsFunc(plan.captures, func(other *capture) bool {
+		if other.root == nil || !sc.mayPointTo(other.typ, c.typ) {
 			return false
 		}
 		access, _ := other.root.Access()
-		return other.root.Writes() || c.assigned.IsValid() || access&effects.Compares != 0
-	}) || slices.ContainsFunc(plan.variables, func(other *variableUse) bool {
-		return (other.written || c.assigned.IsValid()) && effects.MayPointTo(other.Type(), c.typ)
-	})
+		return c.assigned.IsValid() || access&effects.Compares != 0
+	}) || c.assigned.IsValid() && slices.ContainsFunc(plan.variables, func(other *variableUse) bool { return sc.mayPointTo(other.Type(), c.typ) })
 	runsOtherCode := plan.callsUnknown || plan.communicates()
 	if !throughPointer && !runsOtherCode {
 		return false

@@ -416,26 +416,33 @@ func (sc *captureFinder) chooseMode(c *capture) {
 
 // changes reports whether a use may change the variable itself, rather than what it refers to.
 func (f *file) changes(u use) bool {
+	assigns, addresses := f.changeBy(u)
+	return assigns || addresses
+}
+
+// changeBy reports whether a use assigns to the variable or to a part of it, and
+// whether it makes a reference to either.
+func (f *file) changeBy(u use) (assigns, addresses bool) {
 	for {
 		parent, outer := u.parent()
 		t := f.typeOf(u.expr)
 		switch p := parent.(type) {
 		case *ast.IndexExpr:
 			if ast.Unparen(p.X) != u.expr || !is[*types.Array](t) {
-				return false
+				return false, false
 			}
 		case *ast.SelectorExpr:
 			if sel := f.Info.Selections[p]; sel == nil || is[*types.Pointer](t) {
-				return false
+				return false, false
 			} else if method, ok := sel.Obj().(*types.Func); ok {
-				return is[*types.Pointer](method.Signature().Recv().Type())
+				return false, is[*types.Pointer](method.Signature().Recv().Type())
 			}
 		case *ast.SliceExpr:
-			return ast.Unparen(p.X) == u.expr && is[*types.Array](t)
+			return false, ast.Unparen(p.X) == u.expr && is[*types.Array](t)
 		case *ast.UnaryExpr:
-			return p.Op == token.AND
+			return false, p.Op == token.AND
 		default:
-			return slices.ContainsFunc(targetsOf(parent), func(e ast.Expr) bool { return ast.Unparen(e) == u.expr })
+			return slices.ContainsFunc(targetsOf(parent), func(e ast.Expr) bool { return ast.Unparen(e) == u.expr }), false
 		}
 		u = use{parent.(ast.Expr), outer}
 	}

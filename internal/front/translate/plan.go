@@ -3,6 +3,7 @@ package translate
 import (
 	"go/token"
 	"go/types"
+	"maps"
 	"slices"
 
 	"github.com/omptarget-go/omptarget/internal/front/directive"
@@ -20,6 +21,7 @@ type plan struct {
 	callees      []*function    // the functions that it reaches through direct calls that can go to clones
 	callsUnknown bool           // it may run code that the effects analysis has not seen
 	locks        bool           // it may take a lock
+	sharesLocals bool           // it has the address of a local variable that would otherwise be firstprivate
 	// blocks and signals say how it may exchange data with other goroutines. See effects.Kernel.
 	blocks  effects.Cause
 	signals bool
@@ -92,6 +94,7 @@ func (f *file) planKernel(r *region) {
 				f.shortPosition(r.Pos), v.Name())
 		}
 	}
+	r.plan.sharesLocals = slices.ContainsFunc(slices.Collect(maps.Keys(byName)), func(v *types.Var) bool { return v.Kind() != types.PackageVar })
 	sc.markUnrepeatable()
 	sc.checkClosures()
 	sc.checkInitialClosures()
@@ -128,7 +131,7 @@ func (sc *captureFinder) shareWithCallees() (found bool) {
 			continue
 		}
 		use := sc.kernel.plan.variable(c.variable)
-		if use != nil && (use.written || c.root.Writes() || c.assigned.IsValid()) || sc.mayBeWrittenThroughPointer(c) ||
+		if use != nil && (use.written || c.root.Writes() || c.assigned.IsValid()) || sc.mayBeWrittenThroughPointer(c) || sc.mayOutliveKernel(c) ||
 			c.root.IsCopyUsedAtomically() && sc.kernel.Find(directive.NoWait) == nil ||
 			c.root.ByValue && sc.seesLaterValues() && sc.variables.Of(c.variable).Reassigned {
 			sc.byName[c.variable] = true
@@ -141,14 +144,7 @@ func (sc *captureFinder) shareWithCallees() (found bool) {
 // mayBeWrittenThroughPointer reports whether c is a firstprivate package variable
 // whose original the kernel may write, as after p := &limit.
 func (sc *captureFinder) mayBeWrittenThroughPointer(c *capture) bool {
-	if c.mode != byValue || !is[*types.Basic](c.typ) || !sc.variables.Of(c.variable).Escapes {
-		return false
-	}
-	return slices.ContainsFunc(sc.kernel.plan.captures, func(other *capture) bool {
-		return other.root != nil && other.root.Writes() && effects.MayPointTo(other.typ, c.typ)
-	}) || slices.ContainsFunc(sc.kernel.plan.variables, func(other *variableUse) bool {
-		return other.written && effects.MayPointTo(other.Type(), c.typ)
-	})
+	return c.mode == byValue && is[*types.Basic](c.typ) && sc.variables.Of(c.variable).Escapes && sc.mayWrite(c.typ)
 }
 
 // cloneForVariables gives a clone to each callee of the kernel r that leads to a
@@ -195,10 +191,10 @@ func (f *file) provideVariables(r *region) {
 
 // mustFinishFirst reports whether the host must wait for the kernel r in spite of
 // nowait. A callee reads a package variable when it runs, and by then the host
-// might have given the variable a new value.
+// might have given the variable a new value. The same holds for a shared local variable.
 func (f *file) mustFinishFirst(r *region) bool {
-	return r.Find(directive.NoWait) != nil && slices.ContainsFunc(r.plan.variables, func(use *variableUse) bool {
+	return r.Find(directive.NoWait) != nil && (r.plan.sharesLocals || slices.ContainsFunc(r.plan.variables, func(use *variableUse) bool {
 		known := f.variables.Of(use.Var)
 		return known.Reassigned && effects.HostOnly(use.Type()) == "" || known.Escapes && is[*types.Basic](use.Type())
-	})
+	}))
 }

@@ -123,8 +123,17 @@ func (f *file) replaceElement(r *region, element ast.Expr, name string, replacem
 	return replacements
 }
 
-// sameElement reports whether two expressions are spelled alike, with the same variables.
+// sameElement reports whether two expressions are spelled alike, with the same
+// variables. Constants need only have the same value.
 func (f *file) sameElement(a, b ast.Expr) bool {
+	if x, y := f.Info.Types[a].Value, f.Info.Types[b].Value; x != nil && y != nil {
+		return x.ExactString() == y.ExactString()
+	}
+	x, _ := ast.Unparen(a).(*ast.IndexExpr)
+	y, _ := ast.Unparen(b).(*ast.IndexExpr)
+	if x != nil && y != nil {
+		return f.sameElement(x.X, y.X) && f.sameElement(x.Index, y.Index)
+	}
 	objects := func(e ast.Expr) (list []types.Object) {
 		for n := range ast.Preorder(e) {
 			if id, ok := n.(*ast.Ident); ok {

@@ -36,7 +36,7 @@ func (f *file) isReadAfter(r *region, c *capture) (read bool) {
 	}
 	// In a loop, what comes before the region also comes after it. So it is in a
 	// closure, which may be called again, and after a label.
-	from, overwritten := r.end(), false
+	from, overwritten, mayJump := r.end(), false, false
 	repeatFrom := func(pos token.Pos) {
 		from = min(from, pos)
 		read = read || !c.isAssignedFirst()
@@ -55,6 +55,8 @@ func (f *file) isReadAfter(r *region, c *capture) (read bool) {
 			if v.Pos() < n.Pos() && n.Pos() < r.Pos && isJumpedToFrom(r, n.Label.Name) {
 				repeatFrom(n.Pos())
 			}
+		case *ast.BranchStmt:
+			mayJump = mayJump || n.Pos() >= r.end() && leavesStatementAround(r, n, stack)
 		case *ast.Ident:
 			if f.Info.Uses[n] != v || r.contains(n.Pos()) || overwritten {
 				break
@@ -70,7 +72,7 @@ func (f *file) isReadAfter(r *region, c *capture) (read bool) {
 			if !ok || assign.Tok != token.ASSIGN || !slices.Contains(assign.Lhs, ast.Expr(n)) {
 				read = true
 			} else if block, ok := stack[len(stack)-2].(*ast.BlockStmt); ok && n.Pos() > r.Pos && block.Pos() < r.Pos {
-				overwritten = !slices.ContainsFunc(assign.Rhs, func(e ast.Expr) bool { return mentions(e, n) })
+				overwritten = !mayJump && replaces(assign, n)
 			}
 		}
 		return !read
@@ -86,17 +88,50 @@ func (f *file) isReadAfter(r *region, c *capture) (read bool) {
 	return read
 }
 
-// isAssignedFirst reports whether the kernel's first use of c gives it a value that
-// does not depend on the old one, as for a scratch variable.
-func (c *capture) isAssignedFirst() bool {
-	u := c.uses[0]
-	parent, _ := u.parent()
-	if assign, ok := parent.(*ast.AssignStmt); ok {
-		return assign.Tok == token.ASSIGN && slices.Contains(assign.Lhs, u.expr) &&
-			!slices.ContainsFunc(assign.Rhs, func(e ast.Expr) bool { return mentions(e, u.expr) })
+// replaces reports whether an assignment gives target a value, and does not read it.
+func replaces(assign *ast.AssignStmt, target ast.Expr) bool {
+	return assign.Tok == token.ASSIGN && slices.Contains(assign.Lhs, target) &&
+		!slices.ContainsFunc(slices.Concat(assign.Lhs, assign.Rhs), func(e ast.Expr) bool { return e != target && mentions(e, target) })
+}
+
+// leavesStatementAround reports whether a jump after r, inside the nodes of stack,
+// may skip the rest of a block that holds r.
+func leavesStatementAround(r *region, jump *ast.BranchStmt, stack []ast.Node) bool {
+	for _, outer := range slices.Backward(stack) {
+		switch outer.(type) {
+		case *ast.ForStmt, *ast.RangeStmt:
+			return jump.Label != nil || outer.Pos() < r.Pos
+		case *ast.SwitchStmt, *ast.TypeSwitchStmt, *ast.SelectStmt:
+			if jump.Tok != token.CONTINUE {
+				return jump.Label != nil || outer.Pos() < r.Pos
+			}
+		}
 	}
-	loop, ok := parent.(*ast.RangeStmt)
-	return ok && loop.X != u.expr
+	return true
+}
+
+// isAssignedFirst reports whether the kernel gives c a value before each use of it,
+// as it does for a scratch variable.
+func (c *capture) isAssignedFirst() bool {
+	var assignedUntil token.Pos
+	for _, u := range c.uses {
+		switch parent, outer := u.parent(); parent := parent.(type) {
+		case *ast.AssignStmt:
+			if replaces(parent, u.expr) && len(outer) > 0 {
+				assignedUntil = max(assignedUntil, outer[len(outer)-1].End())
+			} else if replaces(parent, u.expr) { // It is the kernel's only statement.
+				assignedUntil = parent.End()
+			}
+		case *ast.RangeStmt:
+			if parent.X != u.expr {
+				assignedUntil = max(assignedUntil, parent.End())
+			}
+		}
+		if u.expr.Pos() >= assignedUntil {
+			return false
+		}
+	}
+	return true
 }
 
 // isCalledAtOnce reports whether a function literal is called where it stands.

@@ -30,6 +30,9 @@ var refusedOnCopies = map[string]string{
 	"TestStoreOfMaps":                            "sets",
 	"TestStoreOfAStructClearsItsInterfaceAndMap": "results",
 	"TestStoreThroughATypeParameter":             "agents",
+	"TestStoreOfAScalarsAddress":                 "numbers?|names?",
+	"TestStoreOfClosures":                        "funcs",
+	"TestStoreInAScalarBehindHostOnlyData":       "boxed",
 }
 
 // refusedOnGPUs is the same for a GPU, which also cannot run a kernel that may allocate or block.
