@@ -57,6 +57,10 @@ func (a *analysis) storeInHost(l *location, v value, pos token.Pos) {
 	for _, p := range a.hostOnlyFields(l.name, l.typ, v) {
 		if p.excluded || len(a.expand(p.value)) == 0 {
 			l.root.mark(Replaces, causef(pos, advice, "it overwrites %s, which is %s", p.name, p.what))
+			if !p.excluded && l.isMapped() {
+				addNew(&a.problems, Problem{pos, fmt.Sprintf("this does not clear the host's %s, which is %s and is not mapped; remove the clause, or %s",
+					p.name, p.what, advice), true})
+			}
 			continue
 		}
 		keeps = true

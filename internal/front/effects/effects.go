@@ -209,7 +209,7 @@ type analysis struct {
 }
 
 func (a *analysis) problem(pos token.Pos, format string, args ...any) {
-	if !slices.ContainsFunc(a.problems, func(p Problem) bool { return p.Pos == pos }) {
+	if !slices.ContainsFunc(a.problems, func(p Problem) bool { return p.Pos == pos && !p.Warning }) {
 		a.problems = append(a.problems, Problem{Pos: pos, Message: fmt.Sprintf(format, args...)})
 	}
 }
