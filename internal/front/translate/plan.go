@@ -103,6 +103,7 @@ func (f *file) planKernel(r *region) {
 		f.hostKernels = append(f.hostKernels, HostKernel{r.Pos, causes})
 	}
 	f.warnOfLostWrites(r)
+	sc.warnOfKeptCopies()
 	f.cloneForVariables(r)
 	f.provideVariables(r)
 }

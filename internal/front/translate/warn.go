@@ -20,6 +20,17 @@ func (f *file) warnOfLostWrites(r *region) {
 	}
 }
 
+// warnOfKeptCopies warns if the kernel may store the address of a variable that
+// cannot be shared with the host. The kernel's copy lies in the launch's
+// parameters, which the next launch reuses.
+func (sc *captureFinder) warnOfKeptCopies() {
+	for _, c := range sc.kernel.plan.captures {
+		if i := slices.IndexFunc(c.uses, sc.takesAddress); i >= 0 && c.mode == byValue && sc.analysis.KeepsVariables {
+			sc.warnf(c.uses[i].expr.Pos(), "this refers to the kernel's own copy of %s, which ends with the kernel; to keep it, copy it to a variable declared in the kernel", c)
+		}
+	}
+}
+
 func lostWriteAdvice(c *capture) string {
 	if is[*types.Pointer](c.typ) || isBasic(c.typ, types.IsString) {
 		return "firstprivate(" + c.String() + ") if that is meant"
