@@ -48,19 +48,27 @@ func (f *file) isReadAfter(r *region, c *capture) (read bool) {
 	// In a loop, what comes before the region also comes after it. So it is in a
 	// closure, which may be called again, and after a label.
 	from, overwritten, mayJump := r.end(), false, false
+	closureEnd := f.syntax.End() // of the innermost closure around r; what follows it may run before r
 	repeatFrom := func(pos token.Pos) {
 		from = min(from, pos)
 		read = read || !c.isAssignedFirst()
 	}
 	ast.PreorderStack(f.syntax, nil, func(n ast.Node, stack []ast.Node) bool {
 		switch n := n.(type) {
-		case *ast.ForStmt, *ast.RangeStmt:
+		case *ast.ForStmt: // A variable of its header passes its value on to the next iteration.
+			if v.Pos() < n.Body.Pos() && n.Pos() < r.Pos && r.Pos < n.End() {
+				repeatFrom(n.Pos())
+			}
+		case *ast.RangeStmt:
 			if v.Pos() < n.Pos() && n.Pos() < r.Pos && r.Pos < n.End() {
 				repeatFrom(n.Pos())
 			}
 		case *ast.FuncLit:
-			if v.Pos() < n.Pos() && n.Pos() < r.Pos && r.Pos < n.End() && !isCalledAtOnce(n, stack) {
-				repeatFrom(n.Pos())
+			if v.Pos() < n.Pos() && n.Pos() < r.Pos && r.Pos < n.End() {
+				closureEnd = n.End()
+				if !isCalledAtOnce(n, stack) {
+					repeatFrom(n.Pos())
+				}
 			}
 		case *ast.LabeledStmt:
 			if v.Pos() < n.Pos() && n.Pos() < r.Pos && isJumpedToFrom(r, n.Label.Name) {
@@ -83,7 +91,7 @@ func (f *file) isReadAfter(r *region, c *capture) (read bool) {
 			if !ok || assign.Tok != token.ASSIGN || !slices.Contains(assign.Lhs, ast.Expr(n)) {
 				read = true
 			} else if block, ok := stack[len(stack)-2].(*ast.BlockStmt); ok && n.Pos() > r.Pos && block.Pos() < r.Pos {
-				overwritten = !mayJump && replaces(assign, n)
+				overwritten = !mayJump && n.Pos() < closureEnd && replaces(assign, n)
 			}
 		}
 		return !read
