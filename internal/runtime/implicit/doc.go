@@ -1,6 +1,6 @@
 // Package implicit gives a kernel the data for which the user has written no clause, so that the
-// directive does not change what a race-free program does. docs/directives.md calls that the serial
-// rule.
+// directive does not change what a race-free program does. That is the rule of
+// docs/serial-rule.md.
 //
 // A root is one such parameter or package variable. An object is a piece of memory that a root
 // reaches. Objects that overlap form a block, and each block has one location in the launch:

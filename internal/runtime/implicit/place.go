@@ -183,7 +183,7 @@ func (s *Set) chooseCopies() {
 	}
 	moved := false
 	for i := range s.roots {
-		if r := &s.roots[i]; r.place != inTable && r.written && r.capacity != 0 && !r.copiesWrite && !s.canUndo(r) {
+		if r := &s.roots[i]; r.place != inTable && r.written && r.capacity != 0 && !r.copiesWrite && !s.prefersUndo(r) {
 			r.place, r.copiesWrite, moved = relocated, true, true
 		}
 	}

@@ -10,6 +10,9 @@ import (
 // A kernel that panics must leave the host's data as it was. If it writes in place, the launch saves
 // the old values first. That is right only for bytes that the kernel is certain to write: any other
 // may be changed by another goroutine meanwhile, and an undo would lose that change.
+//
+// Even an exact footprint holds only for a kernel that does not panic. So a copy is preferred, and
+// the undo serves only reductions and data that could not be copied without a walk.
 
 // A savedArea is the contents of an area before the kernel.
 type savedArea struct {
@@ -35,6 +38,15 @@ func (s *Set) canUndo(r *root) bool {
 		}
 	}
 	return true
+}
+
+// prefersUndo reports whether a written root is better used in place. A copy of it would take a walk
+// through all the data that may refer to it, however little of that the kernel reads.
+func (s *Set) prefersUndo(r *root) bool {
+	mayReach := func(other root) bool {
+		return !other.walked && other.capacity != 0 && other.reached.MayOverlap(r.shape.kinds)
+	}
+	return s.canUndo(r) && (r.has(compiled.Reduced) || r.reached != 0 || slices.ContainsFunc(s.roots, mayReach))
 }
 
 // isCheapToUndo reports whether all writes can be undone at a cost that a deep evaluation of the

@@ -88,3 +88,22 @@ func TestPanicKeepsAnotherGoroutinesWrites(t *testing.T) {
 		}
 	})
 }
+
+// No iteration can write the second half of y, because it panics first. So that half is another goroutine's.
+func TestPanicLeavesWhatTheKernelDidNotReach(t *testing.T) {
+	const n = 1 << 16
+	repeat(t, func() {
+		x, y := filled(n/2, 1), filled(n, 0)
+		steps := beside(func() { y[n-1]++ }, func() {
+			err := failure(func() {
+				//omp:target teams distribute parallel for
+				for i := range y {
+					y[i] = 2 * x[i]
+				}
+			})
+			same(t, "the launch fails", err != nil, true)
+		})
+		same(t, "the other goroutine's count", y[n-1], steps)
+		all(t, "the rest of y", y[:n-1], 0)
+	})
+}
