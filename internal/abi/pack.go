@@ -1,7 +1,8 @@
 // Package abi has what the host and compiled kernels must agree on: the description of a Go package's
 // kernels, as ompgo embeds it and the runtime reads it, and the memory that a kernel shares with the host.
 //
-// pack.go has the description, stored.go its encoding, and memory.go the shared memory.
+// pack.go has the description, stored.go its encoding, and memory.go the shared memory. tags.go and typename.go
+// are for the host's interface and func values.
 //
 // Users store images, so all of this is a stored format: see [Format].
 package abi
@@ -53,6 +54,13 @@ type Form struct {
 	// SkipsDeferred, if not empty, says why the form's deferred calls do not run during a panic.
 	SkipsDeferred string `json:",omitempty"`
 
+	// HostTypes has the [TypeName] of each interface and func type whose values the form may get from the host, and
+	// does more with than to copy them or compare them with nil. Such a value must hold one of Types or Funcs that
+	// has a tag. If there are any HostTypes, one of the Variables is of the kind [Tags].
+	HostTypes []string    `json:",omitempty"`
+	Types     []Candidate `json:",omitempty"`
+	Funcs     []Candidate `json:",omitempty"`
+
 	// Jobs names the native function that runs the kernel's parallel regions and combines its reductions, if it
 	// needs one.
 	Jobs string `json:",omitempty"`
@@ -102,6 +110,9 @@ const (
 	LinkedSlice VariableKind = "linked slice"
 	// Provided is any other variable whose value only the host knows. A launch on a GPU maps it.
 	Provided VariableKind = "constant"
+	// Tags is no variable of the program, but the form's [TagTable]. Its [VariableAddress] has the address of the
+	// slots, and the key in place of a length.
+	Tags VariableKind = "tags"
 )
 
 // A Fault is a place where a kernel may panic.

@@ -109,7 +109,7 @@ func (f *Form) check(paramsSize uintptr) error {
 		}
 	}
 	for _, v := range f.Variables {
-		if v.Kind != Declared && v.Kind != LinkedSlice && v.Kind != Provided {
+		if v.Kind != Declared && v.Kind != LinkedSlice && v.Kind != Provided && v.Kind != Tags {
 			return fmt.Errorf("its variable %s is of the unknown kind %q", v.Name, v.Kind)
 		}
 	}

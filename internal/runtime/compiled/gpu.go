@@ -16,6 +16,7 @@ type GPU struct {
 	*abi.Form
 	Image     *abi.Image
 	Variables []Variable
+	Tags      *Tags // nil if the form uses no interface or func value of the host
 }
 
 // GPU returns the form for a GPU of the given architecture, or an error that says why there is
@@ -33,7 +34,7 @@ func (d *Directive) GPU(arch string) (*GPU, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &GPU{&k.GPU, image, variables}, nil
+	return &GPU{&k.GPU, image, variables, newTags(&k.GPU)}, nil
 }
 
 // CheckGPU returns nil if a GPU of the given architecture can run every kernel of the program.

@@ -35,6 +35,7 @@ type Native struct {
 	Arch       string
 	Main, Jobs Func // the kernel's body, and its parallel regions and reductions (0 if it has none)
 	Variables  []Variable
+	Tags       *Tags         // nil if the form uses no interface or func value of the host
 	Mutexes    []*sync.Mutex // one for each name in Form.Locks
 }
 
@@ -62,7 +63,7 @@ func (d *Directive) load(k Kernel) (n *Native, err error) {
 	if lib.err != nil {
 		return nil, &MachineError{lib.err}
 	}
-	n = &Native{Form: form, Arch: lib.arch, Main: lib.symbol(form.Symbol)}
+	n = &Native{Form: form, Arch: lib.arch, Main: lib.symbol(form.Symbol), Tags: newTags(form)}
 	if form.Jobs != "" {
 		n.Jobs = lib.symbol(form.Jobs)
 	}
