@@ -40,7 +40,10 @@ func stepsByLanes(phi *Value) bool {
 func (f *Func) hoistFrom(vectorised bool, chosen func(l *Loop, all []*Loop) bool) {
 	loops, _ := f.Loops()
 	all := loops.All()
-	for _, l := range slices.DeleteFunc(slices.Clone(all), func(l *Loop) bool { return len(l.Header.Preds) != 2 || !chosen(l, all) }) {
+	for _, l := range slices.DeleteFunc(slices.Clone(all), func(l *Loop) bool { return !chosen(l, all) }) {
+		if len(l.Header.Preds) != 2 { // Versioning a loop that exits straight to this one has added an edge.
+			continue
+		}
 		if lv := f.planVersions(loops, loops[l.Header.Index], vectorised); lv != nil {
 			lv.versionLoop()
 		}
