@@ -41,17 +41,35 @@ func (f *file) atomic(r *region, s scope) string {
 	}
 	cell, old, value := f.local("cell"), f.local("old"), f.local("value")
 	code := "{" + f.atLine(r.stmt.Pos()) + cell + " := " + address + "\n"
+	// A capture that follows the update runs after the swap, so it also finds the new value through an alias.
+	retried, capture := r.stmt, ast.Stmt(nil)
+	if len(statements) == 2 {
+		if first, _, _ := splitAssignment(statements[0]); first != nil && sameExpr(first, x) {
+			if second, _, _ := splitAssignment(statements[1]); second != nil && !sameExpr(second, x) {
+				retried, capture = statements[0], statements[1]
+			}
+		}
+	}
 	inside := s
 	for n, e := range f.atomicOperands(r.stmt, x) {
 		name := value
-		if !sameExpr(e, x) { // A call or receive is evaluated once, however often the swap is retried.
+		if !sameExpr(e, x) && e.Pos() >= retried.End() {
+			continue
+		} else if !sameExpr(e, x) { // A call or receive is evaluated once, however often the swap is retried.
 			name = f.local("operand" + strconv.Itoa(n))
 			code += fmt.Sprintf("var %s %s = %s\n", name, f.spell(f.typeOf(e), r.scopePos), f.moved(e, s))
 		}
 		inside.replacements = withReplacement(inside.replacements, e, name)
 	}
-	return code + fmt.Sprintf("for {%[1]s%[2]s := %[3]s(%[4]s)\n%[5]s := %[2]s%[6]sif %[7]s(%[4]s, %[2]s, %[5]s) {\nbreak\n}\n}\n}\n",
-		f.atLine(r.stmt.Pos()), old, f.rt("Load"), cell, value, f.body(r, inside), f.rt("Swap"))
+	render := func(s ast.Stmt) string { return f.atLine(s.Pos()) + f.text(s, inside) + "\n" }
+	var before, after string
+	if capture == nil {
+		before = f.body(r, inside)
+	} else {
+		before, after = render(retried), render(capture)
+	}
+	return code + fmt.Sprintf("for {%[1]s%[2]s := %[3]s(%[4]s)\n%[5]s := %[2]s%[6]sif %[7]s(%[4]s, %[2]s, %[5]s) {\n%[8]sbreak\n}\n}\n}\n",
+		f.atLine(r.stmt.Pos()), old, f.rt("Load"), cell, value, before, f.rt("Swap"), after)
 }
 
 // atomicStatements returns the statements that an atomic directive governs.

@@ -99,6 +99,13 @@ func (f *file) headerParameters(r *region) (list []extraParameter) {
 func (f *file) threadHeaders(r *region, s scope) (string, []countedLoop) {
 	f.checkRepeatable(r)
 	once := s.kernel != nil && s.launchRegion == r && f.evaluatesHeadersOnce(s.kernel)
+	if s.kernel == nil && r.effective.Has(directive.For) && slices.ContainsFunc(r.loops, func(l *loop) bool { return f.rangesOverCopy(r, l) }) {
+		if r.enclosing(directive.Parallel) != nil {
+			code, loops := f.starterHeaders(r, s)
+			return code + s.thread + ".Barrier()\n", loops // No thread may change the array before all have copied it.
+		}
+		f.warnOfUncopiedArrays(r)
+	}
 	code, loops := f.headers(r, s, func(*loop) bool { return once })
 	if !once {
 		if i := slices.IndexFunc(r.loops, func(l *loop) bool { return l.unrepeatable }); i >= 0 {
@@ -131,17 +138,40 @@ func (f *file) threadHeaders(r *region, s scope) (string, []countedLoop) {
 		f.rt("Critical"), "the loop of "+f.kernelName(s.kernel), params, f.local("kept"), code) + after, loops
 }
 
-// starterHeaders is headers for loops whose headers one thread evaluates before it
-// starts the others. If the loop may change an array that it ranges over, it goes
-// over a copy, as in Go.
-func (f *file) starterHeaders(r *region, s scope) (string, []countedLoop) {
-	needsCopy := func(l *loop) bool {
-		if l.value == nil || !is[*types.Array](f.typeOf(l.over)) || !f.canSpell(f.typeOf(l.over).Underlying(), r.scopePos) {
-			return false
-		}
-		k, isVariable := f.keyOf(l.over)
-		return l.unrepeatable || r.enclosing(directive.Target) == nil && (!isVariable || k.path != "" || f.hasOtherNames(k.variable, r))
+// rangesOverCopy reports whether a loop of r may change the array that it ranges
+// over, and so must go over a copy, as in Go.
+func (f *file) rangesOverCopy(r *region, l *loop) bool {
+	if l.value == nil || !is[*types.Array](f.typeOf(l.over)) || !f.canSpell(f.typeOf(l.over).Underlying(), r.scopePos) {
+		return false
 	}
+	k, isVariable := f.keyOf(l.over)
+	return l.unrepeatable || r.enclosing(directive.Target) == nil && (!isVariable || k.path != "" || f.hasOtherNames(k.variable, r))
+}
+
+// warnOfUncopiedArrays warns if an orphaned loop may change, under another name,
+// an array that it ranges over. A GPU's threads may have no room for copies of it.
+func (f *file) warnOfUncopiedArrays(r *region) {
+	for _, l := range r.loops {
+		if !f.rangesOverCopy(r, l) {
+			continue
+		}
+		for n := range ast.Preorder(l.body) {
+			for _, target := range targetsOf(n) {
+				e, _ := ast.Unparen(target).(*ast.IndexExpr)
+				if e != nil && !is[*types.Array](f.typeOf(e.X)) && types.Identical(f.typeOf(e), elementOf(f.typeOf(l.over))) {
+					f.warnf(l.over.Pos(), "unlike Go, this loop does not range over a copy of %s, which %s may refer to; range over %[1]s[:], or over a copy",
+						types.ExprString(l.over), types.ExprString(e.X))
+					return
+				}
+			}
+		}
+	}
+}
+
+// starterHeaders is headers for loops whose headers one thread evaluates before it
+// starts the others.
+func (f *file) starterHeaders(r *region, s scope) (string, []countedLoop) {
+	needsCopy := func(l *loop) bool { return f.rangesOverCopy(r, l) }
 	code, loops := f.headers(r, s, needsCopy)
 	for _, c := range loops {
 		if needsCopy(c.loop) {

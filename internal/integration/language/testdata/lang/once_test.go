@@ -89,3 +89,15 @@ func TestScalarIsSharedWithPointersToIt(t *testing.T) {
 	}
 	check.List(t, "got", append(got, k), 5, 6, 6)
 }
+
+func TestSeparateForGoesOverACopyOfAnArray(t *testing.T) {
+	check.Clean(t)
+	array := [6]int{1, 2, 3, 4, 5, 6}
+	alias := array[:]
+	//omp:parallel num_threads(2)
+	//omp:for
+	for i, v := range array {
+		alias[(i+1)%6] = v
+	}
+	check.List(t, "the rotated array", alias, 6, 1, 2, 3, 4, 5)
+}

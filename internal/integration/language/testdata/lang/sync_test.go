@@ -310,3 +310,16 @@ func TestAtomicOperands(t *testing.T) {
 	}
 	check.List(t, "results", append(bins, float64(most), points[0].y), 2, 6, 4, 18)
 }
+
+func TestAtomicCaptureThroughAnAlias(t *testing.T) {
+	check.Clean(t)
+	x, got := []int{1}, []int{0}
+	alias := x
+	//omp:target
+	//omp:atomic capture
+	{
+		x[0] += 2
+		got[0] = x[0] + alias[0]
+	}
+	check.List(t, "the captured sum", got, 6)
+}
