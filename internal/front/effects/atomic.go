@@ -167,3 +167,26 @@ func isCounted(loop *ast.ForStmt) bool {
 	}
 	return bounds(loop.Cond)
 }
+
+// jumpsBack reports whether s is a block or a case with a label that a later goto leads to, which makes a loop.
+func jumpsBack(s ast.Stmt) bool {
+	var list []ast.Stmt
+	switch s := s.(type) {
+	case *ast.BlockStmt:
+		list = s.List
+	case *ast.CaseClause:
+		list = s.Body
+	}
+	return slices.ContainsFunc(list, func(inner ast.Stmt) bool {
+		labeled, ok := inner.(*ast.LabeledStmt)
+		if !ok {
+			return false
+		}
+		for n := range ast.Preorder(s) {
+			if jump, ok := n.(*ast.BranchStmt); ok && jump.Tok == token.GOTO && jump.Label.Name == labeled.Label.Name && jump.Pos() > labeled.Pos() {
+				return true
+			}
+		}
+		return false
+	})
+}

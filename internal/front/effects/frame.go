@@ -114,7 +114,7 @@ func (f *frame) addKey(elements []*location, key ast.Expr) {
 // statement analyses s and the statements inside it.
 func (f *frame) statement(s ast.Stmt) {
 	more := f.guarded(s)
-	if loop, ok := s.(*ast.ForStmt); ok && !isCounted(loop) {
+	if loop, ok := s.(*ast.ForStmt); ok && !isCounted(loop) || jumpsBack(s) {
 		more |= inWait
 	}
 	f.within(more, func() { f.statementParts(s) })

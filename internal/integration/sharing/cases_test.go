@@ -40,6 +40,7 @@ var refusedOnGPUs = func() map[string]string {
 	refused := maps.Clone(refusedOnCopies)
 	refused["TestAppendIntoSpareCapacity"] = "may allocate, in append"
 	refused["TestKernelWaitsForTheHost"] = "ready"
+	refused["TestKernelWaitsWithGoto"] = "ready"
 	refused["TestCalleeLocksAPackageMutex"] = "GPU cannot run"
 	refused["TestCalleeSendsOnAPackageChannel"] = "GPU cannot run"
 	refused["TestCalleeFollowsAnAtomicPointer"] = "GPU cannot run"

@@ -14,7 +14,8 @@ import (
 // Other goroutines may update a number atomically while a kernel updates its copy. Additions
 // commute, so the kernel's go back as their difference. For any other operation the launch must
 // seem to happen at one moment: it waits for other such launches, and fails if the host has changed
-// the number all the same.
+// the number all the same. A kernel that communicates may guard any of its data with a spin lock, so
+// the same holds for all that it changes.
 
 // mergeAtomically is merge for a block on which the kernel uses atomic operations.
 func (m *merger) mergeAtomically(host, sent, result []byte) {
@@ -38,7 +39,7 @@ func (m *merger) mergeAtomically(host, sent, result []byte) {
 			kind, size, inside = reflect.Uint8, 1, 0
 		}
 		i -= inside
-		if !mergeNumber(kind, unsafe.Pointer(&host[i]), sent[i:], result[i:], m.access&compiled.Synchronises == 0) {
+		if !mergeNumber(kind, unsafe.Pointer(&host[i]), sent[i:], result[i:], m.access&atomicAccess == compiled.Adds) {
 			m.conflict.Store(true)
 		}
 		copy(sent[i:i+size], result[i:]) // An overlapping object must not add the difference again.
@@ -51,7 +52,7 @@ func (m *merger) mergeAtomically(host, sent, result []byte) {
 func (m *merger) atomicObjectAt(address uintptr) *object {
 	s := m.set
 	for i := m.block.first; i < m.block.last; i++ {
-		if o := &s.objects[i]; address-o.begin() < o.size && s.roots[o.root].has(atomicAccess) {
+		if o := &s.objects[i]; address-o.begin() < o.size && (s.Communicates || s.roots[o.root].has(atomicAccess)) {
 			return o
 		}
 	}

@@ -84,8 +84,8 @@ func (s *Set) fetch(b *block, a area, to []byte, isDense bool) error {
 
 var (
 	errReadOnly = errors.New("the kernel has changed it, but the host's memory cannot be written")
-	errConflict = errors.New("another goroutine changed it during the launch, and so did the kernel, with an atomic operation other than " +
-		"an addition whose result is unused; the two cannot be combined on a device that works on a copy")
+	errConflict = errors.New("another goroutine changed it during the launch, and so did the kernel, under a lock or with an atomic operation " +
+		"other than an addition whose result is unused; the two cannot be combined on a device that works on a copy")
 )
 
 // CopyBack writes to the host's memory the numbers that the kernel has changed.
@@ -184,7 +184,7 @@ func (m *merger) mergeOutput(out *output) error {
 
 // merge gives the host each number whose result differs from what was sent.
 func (m *merger) merge(host, sent, result []byte) {
-	if m.access&atomicAccess != 0 {
+	if m.access&atomicAccess != 0 || m.set.Communicates {
 		m.mergeAtomically(host, sent, result)
 	} else {
 		mergeNumbers(host, sent, result, m.granule)

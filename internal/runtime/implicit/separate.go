@@ -33,7 +33,7 @@ func (s *Set) findAreas(b *block, isAtomic bool) {
 			a = rangeArea(span{max(a.begin, whole.begin), min(a.span().end, whole.end)}, false)
 		}
 		if f.Regions[i].Write {
-			a.exact = a.exact && !isAtomic
+			a.exact = a.exact && !isAtomic && !s.Communicates
 			s.writes = append(s.writes, a)
 		} else {
 			s.reads = append(s.reads, a)

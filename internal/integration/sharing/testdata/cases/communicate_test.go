@@ -156,3 +156,50 @@ func TestSpareCapacityBeforeResidentData(t *testing.T) {
 		_ = tail
 	})
 }
+
+// On a copy the lock keeps nobody out, so a launch may fail. It must not lose the host's updates in silence.
+func TestSpinLockSharedWithTheHost(t *testing.T) {
+	repeat(t, func() {
+		lock, count, took, added := make([]int32, 1), make([]int64, 1), make([]int64, 1), int64(0)
+		steps := beside(func() {
+			for !atomic.CompareAndSwapInt32(&lock[0], 0, 1) {
+			}
+			atomic.AddInt64(&count[0], 1)
+			atomic.StoreInt32(&lock[0], 0)
+		}, func() {
+			for range 20 {
+				took[0] = 0
+				err := failure(func() {
+					//omp:target
+					for gaveUp := false; !gaveUp; gaveUp = true { // The copy of a lock that is held is never freed.
+						if atomic.CompareAndSwapInt32(&lock[0], 0, 1) {
+							count[0]++
+							took[0] = 1
+							atomic.StoreInt32(&lock[0], 0)
+						}
+					}
+				})
+				if err == nil {
+					added += took[0]
+				}
+			}
+		})
+		same(t, "count", count[0], int64(steps)+added)
+	})
+}
+
+func TestKernelWaitsWithGoto(t *testing.T) {
+	repeat(t, func() {
+		ready := make([]int32, 1)
+		go atomic.StoreInt32(&ready[0], 1)
+		unlessRefused(t, func() {
+			//omp:target
+			{
+			again:
+				if atomic.LoadInt32(&ready[0]) == 0 {
+					goto again
+				}
+			}
+		})
+	})
+}
