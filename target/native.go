@@ -1,10 +1,14 @@
 package target
 
 import (
+	"os"
+	"reflect"
+	"runtime"
 	"sync"
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/abi"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
 	"github.com/omptarget-go/omptarget/internal/runtime/compiled"
 )
 
@@ -18,6 +22,7 @@ type nativeThread struct {
 	log     resultLog
 	private privateMemory
 	held    []*sync.Mutex // the locks of the critical sections that the thread is in
+	text    []byte        // what the thread is printing
 
 	region   unsafe.Pointer // native code's description of the parallel region being forked
 	inRegion func(*Thread)  // runs one thread of that region; made once, to save allocations
@@ -137,6 +142,15 @@ func serveRequest(h *abi.Host, r abi.Request, a, b uintptr) uintptr {
 		n.private.release(int(a))
 	case abi.GrowLog:
 		room = a
+	case abi.Print:
+		n.text = appendPrinted(n.text, reflect.Kind(a), raw.Pointer(b))
+	case abi.Flush:
+		print(string(n.text))
+		n.text = nil
+	case abi.Collect:
+		runtime.GC()
+	case abi.Exit:
+		os.Exit(int(a))
 	}
 	if t.run.failure.Load() != nil {
 		return 1 // Do not offer the log: another thread may be combining it.

@@ -127,4 +127,11 @@ const (
 	Release
 	// GrowLog takes a size, and makes LogCap at least that.
 	GrowLog
+	// Print takes a basic reflect.Kind and the address of 16 bytes that start with such a value. The host adds the
+	// value to the thread's text, which Flush writes as one call of the built-in function print.
+	Print
+	Flush
+	// Collect calls runtime.GC, and Exit calls os.Exit with the status that it takes.
+	Collect
+	Exit
 )

@@ -17,6 +17,9 @@ func (f *function) callBuiltin(v *ssa.Call, name string, operands []ssa.Value) [
 		return []value{{ir.Word(Sizeof(operands[0].Type()))}}
 	case "Alignof":
 		return []value{{ir.Word(sizes.Alignof(operands[0].Type()))}}
+	case "print", "println":
+		f.print(name, operands)
+		return nil
 	case "Offsetof":
 		return []value{{ir.Word(f.selectorOffset(v))}}
 	}

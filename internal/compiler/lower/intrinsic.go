@@ -12,6 +12,8 @@ import (
 // known is false for any other function.
 func (f *function) intrinsic(path, name string, args value) (results value, known bool) {
 	switch path {
+	case "os", "runtime":
+		return nil, f.hostFunction(path+"."+name, args)
 	case "math":
 		if builtin := mathBuiltins[name]; builtin != "" {
 			return value{f.builtin(builtin, args...)}, true

@@ -12,6 +12,7 @@
 //   - repr.go: how a Go value is split into scalar parts, or kept in memory if it is "large".
 //   - function.go: the walk over a function's blocks and instructions.
 //   - arithmetic.go, memory.go, call.go, builtin.go, defer.go and closure.go: the instructions, by kind.
+//   - host.go: printing, and the other calls that native code passes on to the host.
 //   - panic.go: how a panic reports its message without building it.
 //   - constant.go and variable.go: constants, and the package variables that can be compiled in as constants.
 //   - order.go: the order of evaluation within a statement. unevaluated.go has what is not evaluated at all.

@@ -215,7 +215,7 @@ func TestPanicSaysWhyItSkipsDeferredCalls(t *testing.T) {
 			done := false
 			defer func() {
 				if !done {
-					println("failed")
+					fmt.Println("failed")
 				}
 			}()
 			s[i]++
@@ -233,6 +233,6 @@ func TestPanicSaysWhyItSkipsDeferredCalls(t *testing.T) {
 	check.List(t, "s", s, 1)
 	inspecting(0)
 	check.List(t, "s", s, 0)
-	check.Fails(t, func() { printing(1) }, nil, "index out of range [1]", "cannot run its deferred calls", "it calls println")
+	check.Fails(t, func() { printing(1) }, nil, "index out of range [1]", "cannot run its deferred calls", "it calls fmt.Println")
 	check.Fails(t, func() { inspecting(1) }, nil, "index out of range [1]", "it uses the value that recover returns")
 }
