@@ -24,6 +24,7 @@ type form struct {
 
 	device    *Device
 	variables []compiled.Variable // the package variables that a compiled form uses
+	tables    tagTables
 }
 
 // chooseForm sets k up to run the form of a directive's kernel that suits the launch's device.
@@ -117,6 +118,14 @@ func (k *kernelRun) startArguments(l *abi.Launch) ([]byte, error) {
 	args := append(k.argBytes[:0], raw.View(unsafe.Pointer(l), unsafe.Sizeof(*l))...)
 	for i := range k.lastForm.variables {
 		v := &k.lastForm.variables[i]
+		if v.Kind == abi.Tags {
+			slots, key, err := k.tagTable()
+			if err != nil {
+				return nil, k.finalError(err)
+			}
+			args = raw.AppendWord(raw.AppendWord(args, slots), key)
+			continue
+		}
 		data, size, n := hostMemory(v)
 		there := uintptr(data)
 		switch {

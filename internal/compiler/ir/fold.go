@@ -57,6 +57,8 @@ func fold(v *Value) *Value {
 		}
 	case v.Op == NotNil && (x.Op == PtrAdd || isObject(x) || x.Op == Const):
 		return Boolean(!x.Is(0))
+	case v.Op == Translate && (isNumber(x) || x.Op == Translate):
+		return x
 	case v.Op == TagOf && x.Op == Alloca && x.Aux != nil:
 		return x.Aux.(*Value)
 	case v.Op == Load || v.Op == TagOf:

@@ -1,10 +1,6 @@
 package ir
 
-import (
-	"slices"
-
-	"github.com/omptarget-go/omptarget/internal/abi"
-)
+import "slices"
 
 // A cloner maps the values and blocks that have been cloned to their copies.
 type cloner struct {
@@ -125,71 +121,5 @@ func (f *Func) replaceResults(results map[*Value][]*Value) {
 		if v.Op == Result && results[v.Args[0]] != nil {
 			v.ReplaceWith(results[v.Args[0]][v.Int])
 		}
-	}
-}
-
-// MakeDirect turns a Dispatch whose tag is constant into a Call, and reports whether it could.
-func (v *Value) MakeDirect() bool {
-	if v.Args[0].Op != Tag {
-		return false
-	}
-	target := v.Aux.(*Targets).For(v.Args[0].Int)
-	if target != nil {
-		v.Op, v.Aux, v.Args = Call, target, v.Args[1:]
-	}
-	return target != nil
-}
-
-// Devirtualise puts a guarded direct call in front of a Dispatch:
-//
-//	if the dispatch's tag == tag { call the tag's function } else { dispatch }
-//
-// The remaining Dispatch records the tag as tried.
-func (f *Func) Devirtualise(dispatch *Value, tag int64) {
-	targets, before := dispatch.Aux.(*Targets), dispatch.Block
-	h := releaseCall(dispatch)
-	after, match, other := f.splitAt(dispatch), f.NewBlock(), f.NewBlock()
-	before.Branch(before.New(Eq, Bool, dispatch.Args[0], Word(tag)), match, other)
-	calls := []*Value{
-		match.Append(&Value{Op: Call, Args: slices.Clone(dispatch.Args[1:]), Aux: targets.For(tag), Site: dispatch.Site}),
-		other.Append(&Value{Op: Dispatch, Args: dispatch.Args, Site: dispatch.Site,
-			Aux: &Targets{targets.Results, targets.For, append(slices.Clip(targets.Tried), tag)}}),
-	}
-	var phis []*Value
-	for _, t := range targets.Results {
-		phis = append(phis, after.NewPhi(t))
-	}
-	for _, call := range calls {
-		for i, phi := range phis {
-			phi.Args = append(phi.Args, call.Block.Append(&Value{Op: Result, Type: phi.Type, Args: []*Value{call}, Int: int64(i)}))
-		}
-		call.Block.Jump(after)
-	}
-	f.catch(calls, h)
-	f.replaceResults(map[*Value][]*Value{dispatch: phis})
-	f.after(PassDevirtualise)
-}
-
-var unknownTarget = &abi.Fault{Kind: abi.RuntimeError, Fatal: true, Format: "call of a func or interface value that was not made in the kernel"}
-
-// FailDispatches turns each Dispatch into a panic. The caller has devirtualised them for every tag that occurs in
-// the kernel, so a thread gets there only with a value from elsewhere, as through package unsafe.
-func (f *Func) FailDispatches() {
-	zeros := map[*Value][]*Value{}
-	for _, v := range slices.Collect(f.Values) {
-		if v.Op != Dispatch {
-			continue
-		}
-		zeros[v] = []*Value{}
-		for _, t := range v.Aux.(*Targets).Results {
-			zeros[v] = append(zeros[v], Int(t, 0))
-		}
-		h := releaseCall(v)
-		v.Op, v.Args, v.Aux = Check, []*Value{Boolean(false)}, unknownTarget
-		f.catch([]*Value{v}, h)
-	}
-	if len(zeros) > 0 {
-		f.replaceResults(zeros)
-		f.after(PassDevirtualise)
 	}
 }

@@ -17,7 +17,7 @@
 //   - fold.go: constant folding.
 //   - table.go: turning local tables of constants into constant data.
 //   - promote.go: the promotion of variables from memory to SSA values (mem2reg).
-//   - inline.go: inlining and devirtualisation.
+//   - inline.go: inlining. dispatch.go has devirtualisation, and the translation of the host's words to tags.
 //   - catch.go: the edges from a panic to the code that handles it.
 //   - unroll.go: the complete unrolling of short loops.
 //   - outline.go: splitting a long function.
@@ -30,6 +30,7 @@ package ir
 
 import (
 	"go/token"
+	"go/types"
 
 	"github.com/omptarget-go/omptarget/internal/compiler/intrinsic"
 )
@@ -69,7 +70,10 @@ const (
 	HoldsPointers = 1
 )
 
-// Opaque is the Aux of a Load of a func or an interface, whose bits on the host mean nothing in a kernel.
+// A StaticType is the Aux of a Translate. It names the interface or func type of the value that the word is from.
+type StaticType string
+
+// Opaque is the Aux of a Load of a func, whose bits on the host mean nothing in a kernel.
 type Opaque struct{}
 
 // OfParams is the Aux of an Arg in native code whose offset is in the kernel's parameters, which the arguments
@@ -183,6 +187,7 @@ type Data struct {
 type Variable struct {
 	Name    string // with its package's path
 	Package string
+	Type    types.Type
 	// Value returns the variable's contents, or nil if they are not constant or HasSource is false.
 	Value     func() *Data
 	HasSource bool
@@ -190,7 +195,7 @@ type Variable struct {
 	MayChange bool
 	// HostProvides says that the host can pass the variable to a kernel at each launch.
 	HostProvides bool
-	// Opaque says that a func or an interface can be reached through it.
+	// Opaque says that a func can be reached through it.
 	Opaque bool
 }
 
@@ -199,6 +204,8 @@ type Targets struct {
 	Results []Type
 	// For returns the function for a tag, or nil if the tag cannot occur.
 	For func(tag int64) *Func
+	// Key is comparable, and equal only in Targets that have the same functions.
+	Key any
 	// Tried has the tags that guards before this Dispatch have already handled: see [Func.Devirtualise].
 	Tried []int64
 }

@@ -54,13 +54,14 @@ const (
 	Bitcast
 	Builtin // operands...; Aux is the BuiltinOp, and the operands have the type of the result
 
-	PtrAdd  // address, I64
-	NotNil  // pointer; true for any that PtrAdd has made
-	TagOf   // closure; loads the Tag in its first word, which never changes
-	Setting // Aux is the intrinsic.ID of a compile-time constant
-	Arg     // the kernel's argument at offset Int; Aux is OfParams or nil
-	Machine // Aux is the intrinsic.ID of something that the hardware or the launch provides
-	Lookup  // constants...; Aux is the intrinsic.ID of a lock or variable, which package kernel resolves
+	PtrAdd    // address, I64
+	NotNil    // pointer; true for any that PtrAdd has made
+	TagOf     // closure; loads the Tag in its first word, which never changes
+	Translate // word; its tag if the host's table has the word, and else the word itself. Aux is the StaticType
+	Setting   // Aux is the intrinsic.ID of a compile-time constant
+	Arg       // the kernel's argument at offset Int; Aux is OfParams or nil
+	Machine   // Aux is the intrinsic.ID of something that the hardware or the launch provides
+	Lookup    // constants...; Aux is the intrinsic.ID of a lock or variable, which package kernel resolves
 
 	// These cannot be moved, but are removed if they are unused.
 
@@ -133,6 +134,7 @@ const (
 	auxTargets
 	auxFault
 	auxRefusal
+	auxStaticType
 	auxTagOrNil
 	auxOpaqueOrNil
 	auxOfParamsOrNil
@@ -181,13 +183,14 @@ var ops = [...]opInfo{
 	Bitcast:         {"bitcast", pure, 1, bitcastTypes, auxNone, conversion},
 	Builtin:         {"builtin", pure, 1, builtinTypes, auxBuiltin, variadic},
 
-	PtrAdd:  {"ptradd", pure, 2, signature(Ptr, Ptr, I64), auxNone, 0},
-	NotNil:  {"notnil", pure, 1, signature(Bool, Ptr), auxNone, 0},
-	TagOf:   {"tagof", pure, 1, signature(I64, Ptr), auxNone, guarded},
-	Setting: {"setting", pure, 0, intrinsicTypes, auxIntrinsic, transient},
-	Arg:     {"arg", pure, 0, yields(isValue), auxOfParamsOrNil, hasInt},
-	Machine: {"machine", pure, 0, intrinsicTypes, auxIntrinsic, 0},
-	Lookup:  {"lookup", pure, 0, intrinsicTypes, auxIntrinsic, variadic | transient},
+	PtrAdd:    {"ptradd", pure, 2, signature(Ptr, Ptr, I64), auxNone, 0},
+	NotNil:    {"notnil", pure, 1, signature(Bool, Ptr), auxNone, 0},
+	TagOf:     {"tagof", pure, 1, signature(I64, Ptr), auxNone, guarded},
+	Translate: {"translate", pure, 1, signature(I64, I64), auxStaticType, transient},
+	Setting:   {"setting", pure, 0, intrinsicTypes, auxIntrinsic, transient},
+	Arg:       {"arg", pure, 0, yields(isValue), auxOfParamsOrNil, hasInt},
+	Machine:   {"machine", pure, 0, intrinsicTypes, auxIntrinsic, 0},
+	Lookup:    {"lookup", pure, 0, intrinsicTypes, auxIntrinsic, variadic | transient},
 
 	Alloca: {"alloca", pinned, 0, signature(Ptr), auxTagOrNil, hasInt},
 	Load:   {"load", pinned, 1, loadTypes, auxOpaqueOrNil, guarded},

@@ -337,6 +337,8 @@ func (p *parser) aux(kind auxKind) any {
 		return p.fault()
 	case auxRefusal:
 		return &Refusal{What: p.optionalString(), Package: p.optionalString()}
+	case auxStaticType:
+		return StaticType(p.unquote(p.next()))
 	case auxTagOrNil:
 		return p.operand()
 	case auxOpaqueOrNil:

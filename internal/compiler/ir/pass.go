@@ -9,6 +9,7 @@ const (
 	PassLower        Pass = "lower" // not a pass of this package: it names the IR as package lower has built it
 	PassInline       Pass = "inline"
 	PassDevirtualise Pass = "devirtualise"
+	PassTranslate    Pass = "translate" // looks the host's words up in the table of tags
 	PassFold         Pass = "fold"
 	PassTables       Pass = "tables" // turns a long literal of constants into constant data
 	PassMem2Reg      Pass = "mem2reg"
@@ -21,7 +22,7 @@ const (
 )
 
 // Passes lists the passes of this package.
-var Passes = []Pass{PassLower, PassInline, PassDevirtualise, PassFold, PassTables, PassMem2Reg, PassCSE, PassMerge, PassThread, PassUnroll, PassOutline, PassHoist}
+var Passes = []Pass{PassLower, PassInline, PassDevirtualise, PassTranslate, PassFold, PassTables, PassMem2Reg, PassCSE, PassMerge, PassThread, PassUnroll, PassOutline, PassHoist}
 
 // after calls the hook f.AfterPass, if there is one. A pass must leave f valid, as [Func.Verify] defines it,
 // before it calls after.

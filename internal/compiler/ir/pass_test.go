@@ -11,6 +11,7 @@ import (
 
 	"github.com/cockroachdb/datadriven"
 
+	"github.com/omptarget-go/omptarget/internal/abi"
 	"github.com/omptarget-go/omptarget/internal/compiler/intrinsic"
 	"github.com/omptarget-go/omptarget/internal/compiler/ir"
 	"github.com/omptarget-go/omptarget/internal/testutil/irinterp"
@@ -172,6 +173,8 @@ func runPass(t *testing.T, d *datadriven.TestData, f *ir.Func) (added []*ir.Func
 			}
 		}
 		f.FailDispatches()
+	case ir.PassTranslate:
+		f.ExpandTranslations(0, func(v *ir.Value) bool { return v.Args[0].MayBeHostWord() })
 	default:
 		if !f.RunScalarPass(pass) {
 			d.Fatalf(t, "%s is not a command", d.Cmd)
@@ -190,13 +193,22 @@ type sample struct {
 
 const numLanes = 4
 
+// hostTags has some of the numbers that samples have as its words. It is the kernel's only argument.
+var hostTags = abi.NewTagTable([]abi.TagSlot{{Word: 5, Tag: 1}, {Word: 9, Tag: 2}, {Word: 11, Tag: 1}})
+
 func (s sample) run(f *ir.Func) irinterp.Outcome {
-	m := irinterp.Machine{Memory: s.NewMemory(), Steps: 3000, Environment: func(v *ir.Value, _ []uint64) uint64 {
-		if v.IsIntrinsic(intrinsic.Lanes) {
+	m := irinterp.Machine{Memory: s.NewMemory(), Steps: 3000, Tags: hostTags}
+	m.Environment = func(v *ir.Value, _ []uint64) uint64 {
+		switch {
+		case v.IsIntrinsic(intrinsic.Lanes):
 			return numLanes
+		case v.Op == ir.Arg && v.Type == ir.Ptr:
+			return m.PlaceTags()
+		case v.Op == ir.Arg:
+			return hostTags.Key
 		}
 		return s.lane
-	}}
+	}
 	return m.Run(func() []uint64 { return m.Call(f, s.args...) })
 }
 

@@ -220,6 +220,8 @@ func (p *printer) aux(aux any) string {
 		return p.name(aux)
 	case *Value:
 		return p.operand(aux)
+	case StaticType:
+		return strconv.Quote(string(aux))
 	case Opaque:
 		return "opaque"
 	case OfParams:

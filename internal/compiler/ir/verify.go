@@ -351,6 +351,8 @@ func (k auxKind) allows(aux any) bool {
 		return k == auxRefusal
 	case *Value:
 		return k == auxTagOrNil && aux.Op == Tag
+	case StaticType:
+		return k == auxStaticType
 	case Opaque:
 		return k == auxOpaqueOrNil
 	case OfParams:

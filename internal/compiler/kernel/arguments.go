@@ -28,6 +28,7 @@ func intern[T comparable](list *[]T, element T) int64 {
 
 // variableOffset adds a package variable to the form, and returns the offset of its address in the arguments.
 func (c *compilation) variableOffset(v *ir.Variable, kind abi.VariableKind) int64 {
+	intern(&c.variableTypes, v.Type)
 	return launchSize + variableSize*intern(&c.form.Variables, abi.Variable{Name: v.Name, Kind: kind, MayChange: v.MayChange && kind == abi.Provided})
 }
 

@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"go/types"
 	"slices"
 
 	"github.com/omptarget-go/omptarget/internal/abi"
@@ -20,6 +21,7 @@ func (s settings) value(id intrinsic.ID) *ir.Value {
 // that they call inlined, and the few functions that are not inlined.
 type compilation struct {
 	settings
+	dispatching
 	form      *abi.Form
 	debugger  *debugger
 	numRoots  int
@@ -30,27 +32,34 @@ type compilation struct {
 	copies     map[*ir.Func]int // how many calls of each function have been considered for inlining
 	overBudget bool             // some call has stayed a call because of the budget
 
-	// opaque names the variables from the host through which a func or an interface can be reached.
+	// opaque names the variables from the host through which a func can be reached.
 	opaque []string
+	// variableTypes has the types of the variables from the host.
+	variableTypes []types.Type
 }
 
 // newCompilation optimises a kernel. A call that is not inlined may get it refused, because the optimiser cannot
-// see what happens to the memory that the call is given. So if that may be the cause, it tries a larger budget.
-func newCompilation(s settings, form *abi.Form, d *debugger, roots ...*ir.Func) *compilation {
-	before := *form
-	c := compileWithin(usualBudget, s, form, d, roots)
-	if c.overBudget && c.refusals() != nil {
-		*form = before
-		c = compileWithin(largeBudget, s, form, d, roots)
+// see what happens to the memory that the call is given. So if that may be the cause, it tries a larger budget. If
+// the cause is a candidate for the host's values, it tries again without that.
+func newCompilation(s settings, form *abi.Form, host *hostValues, d *debugger, roots ...*ir.Func) *compilation {
+	for before := *form; ; *form = before {
+		c := compileWithin(usualBudget, s, form, host, d, roots)
+		if c.overBudget && c.refusals() != nil {
+			*form = before
+			c = compileWithin(largeBudget, s, form, host, d, roots)
+		}
+		if !host.dropBlamed(c) {
+			return c
+		}
 	}
-	return c
 }
 
 // compileWithin copies the roots, and then inlines, resolves package variables and devirtualises until
 // nothing changes. Each of these steps may expose work for the others.
-func compileWithin(budget int, s settings, form *abi.Form, d *debugger, roots []*ir.Func) *compilation {
+func compileWithin(budget int, s settings, form *abi.Form, host *hostValues, d *debugger, roots []*ir.Func) *compilation {
 	c := &compilation{settings: s, form: form, debugger: d, numRoots: len(roots), outOfLine: map[*ir.Func]*ir.Func{},
-		budget: budget, copies: map[*ir.Func]int{}}
+		budget: budget, copies: map[*ir.Func]int{}, dispatching: newDispatching(host)}
+	host.restart()
 	for _, root := range roots {
 		c.add(root.Copy(nil))
 	}
@@ -64,6 +73,7 @@ func compileWithin(budget int, s settings, form *abi.Form, d *debugger, roots []
 		f.FailDispatches()
 	}
 	c.simplify()
+	c.expandTranslations()
 	return c
 }
 
@@ -100,25 +110,4 @@ func (c *compilation) simplify() {
 		}
 	}
 	c.funcs = called
-}
-
-// devirtualise gives each indirect call one more guarded direct call, and reports whether it added any. The
-// whole kernel is known, so the only possible targets are the functions and types whose tags occur in it.
-// Repeating this until nothing changes leaves no indirect call for the emitter.
-func (c *compilation) devirtualise() (changed bool) {
-	tags := ir.TagsIn(c.funcs)
-	for _, f := range c.funcs {
-		for _, v := range slices.Collect(f.Values) {
-			if targets, ok := v.Aux.(*ir.Targets); ok {
-				for _, tag := range tags {
-					if !slices.Contains(targets.Tried, tag) && targets.For(tag) != nil {
-						f.Devirtualise(v, tag)
-						changed = true
-						break
-					}
-				}
-			}
-		}
-	}
-	return changed
 }

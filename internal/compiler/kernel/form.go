@@ -12,6 +12,7 @@ import (
 type roots struct {
 	main, jobs *ir.Func
 	paramsSize int64
+	host       *hostValues
 	debugger   *debugger
 	// skipsDeferred is set by a compilation in which a panic would skip a deferred call.
 	skipsDeferred bool
@@ -20,14 +21,15 @@ type roots struct {
 // gpu compiles the form for GPUs. If the kernel turns out to start a parallel region, it is compiled again with
 // the worker loop that such regions need.
 func (r *roots) gpu(form *abi.Form) (emit.Kernel, []*Refusal) {
-	c := newCompilation(settings{onGPU: true}, form, r.debugger, r.main)
+	c := newCompilation(settings{onGPU: true}, form, r.host, r.debugger, r.main)
 	if c.has(intrinsic.StartsRegion) {
 		*form = abi.Form{Forks: true}
-		c = newCompilation(settings{onGPU: true, forks: true}, form, r.debugger, r.main)
+		c = newCompilation(settings{onGPU: true, forks: true}, form, r.host, r.debugger, r.main)
 	}
 	if refusals := c.refusals(); refusals != nil {
 		return emit.Kernel{}, refusals
 	}
+	r.host.describe(form)
 	r.skipsDeferred = c.has(intrinsic.Defers)
 	// Find the most threads that a parallel region asks for: see [abi.Form.Forks].
 	for v := range c.values {
@@ -50,21 +52,22 @@ func (r *roots) gpu(form *abi.Form) (emit.Kernel, []*Refusal) {
 // native compiles the form for CPUs. It is vectorised, with one thread in each SIMD lane, if that is allowed
 // and profitable. Vectorised code may come with a scalar fallback for the cases that it does not handle.
 func (r *roots) native(form *abi.Form) (emit.Kernel, []*Refusal) {
-	c := newCompilation(settings{}, form, r.debugger, r.main, r.jobs)
+	c := newCompilation(settings{}, form, r.host, r.debugger, r.main, r.jobs)
 	if refusals := c.refusals(); refusals != nil {
 		return emit.Kernel{}, refusals
 	}
+	r.host.describe(form)
 	r.skipsDeferred = c.has(intrinsic.Defers)
 	k := emit.Kernel{Form: form}
 	if c.isVectorisable() && c.funcs[0].Weight() <= 2*maxVectorisedWeight {
 		// These compilations share the form, so a variable has the same argument in all of them.
-		vector := newCompilation(settings{vectorised: true}, form, r.debugger, r.main)
+		vector := newCompilation(settings{vectorised: true}, form, r.host, r.debugger, r.main)
 		if vector.isVectorisable() && vector.funcs[0].Weight() <= maxVectorisedWeight && vector.refusals() == nil {
 			vector.finish(r.paramsSize)
 			k.Lanes = vector.planLanes()
 		}
 		if k.Lanes != nil && vector.has(intrinsic.FallBack) {
-			fallback := newCompilation(settings{isFallback: true}, form, r.debugger, r.main)
+			fallback := newCompilation(settings{isFallback: true}, form, r.host, r.debugger, r.main)
 			fallback.finish(r.paramsSize)
 			k.Main = fallback.funcs[0]
 		}

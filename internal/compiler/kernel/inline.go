@@ -87,15 +87,21 @@ func (c *compilation) keepsCall(call *ir.Value, callerSize int) bool {
 	}
 	callee.Body()
 	size, copies := callee.Size(), c.copies[callee]
-	numeric := !slices.Contains(callee.Params[1:], ir.Ptr) && !slices.Contains(callee.Results, ir.Ptr) && !callee.Anonymous
 	switch {
-	case depth > 0, size > maxInlinedMath && (numeric && !c.vectorised || callerSize > maxSize):
+	case depth > 0, c.leavesToClang(callee), size > maxInlinedMath && callerSize > maxSize:
 		return true
 	case copies > freeCopies && copies*size > c.budget && makesCalls(callee):
 		c.overBudget = true
 		return true
 	}
 	return false
+}
+
+// leavesToClang reports whether f, which has been lowered, is a long computation on numbers. Inlining one tells
+// nothing about the kernel.
+func (c *compilation) leavesToClang(f *ir.Func) bool {
+	numeric := !slices.Contains(f.Params[1:], ir.Ptr) && !slices.Contains(f.Results, ir.Ptr) && !f.Anonymous
+	return numeric && !c.vectorised && f.Size() > maxInlinedMath
 }
 
 func makesCalls(f *ir.Func) bool {
@@ -136,7 +142,7 @@ func (c *compilation) limitClangsInlining() {
 			for _, caller := range callers[f] {
 				n += count(caller)
 			}
-			f.NoInline = n > freeCopies && n*f.Size() > maxSize
+			f.NoInline = f.NoInline || n > freeCopies && n*f.Size() > maxSize
 			if !f.NoInline {
 				copies[f] = max(n, 1)
 			}

@@ -23,10 +23,12 @@ type instance struct {
 	main, body *ssa.Function // the instantiation of kernelrt.Main, and the directive's body
 	params     types.Type    // the struct of its parameters
 	ambiguous  bool          // another instance has different type arguments with the same names
+
+	scope     *scope       // where the candidates for the host's values are found
+	hostTypes []types.Type // the host's types that its forms use, once they are compiled
 }
 
-// findInstances finds the kernels of the program's own packages. It starts at each function that is not
-// generic, and follows the function literals and the instantiations of generic functions that it refers to.
+// findInstances finds the kernels of the program's own packages.
 func (c *compiler) findInstances() {
 	var packages []*ssa.Package
 	for pkg := range c.Own {
@@ -36,52 +38,74 @@ func (c *compiler) findInstances() {
 	}
 	slices.SortFunc(packages, func(a, b *ssa.Package) int { return cmp.Compare(a.Pkg.Path(), b.Pkg.Path()) })
 	for _, pkg := range packages {
-		seen := map[*ssa.Function]bool{}
-		for _, fn := range lower.Functions(pkg) {
-			if fn.Pos().IsValid() {
-				c.at = c.SSA.Fset.Position(fn.Pos())
-			}
-			pkg.Build() // Only the first call does anything.
-			if fn.TypeParams() == nil {
-				c.search(pkg, fn, token.NoPos, seen)
-			}
-		}
+		scopes := map[bool]*scope{}
+		c.search(pkg, func(from token.Pos, in *instance) {
+			owner := c.packageOf(pkg, from)
+			in.scope = cmp.Or(scopes[owner.Test], &scope{compiler: c, root: pkg.Pkg, tests: owner.Test})
+			scopes[owner.Test] = in.scope
+			c.add(owner, in)
+		})
 	}
 }
 
-// search adds the kernels in fn, and in the literals and instantiations that fn refers to, to pkg. start is the
-// position of the function where the search began, or token.NoPos in that function itself. It decides whether
-// the kernels belong to the package or to its tests.
-func (c *compiler) search(pkg *ssa.Package, fn *ssa.Function, start token.Pos, seen map[*ssa.Function]bool) {
+// search reports the kernels of a package. It starts at each function that is not generic, and follows the function
+// literals and the instantiations of generic functions that it refers to. from is a position in the function where it
+// began, which decides whether the kernel belongs to the package or to its tests.
+func (c *compiler) search(pkg *ssa.Package, found func(from token.Pos, in *instance)) {
+	seen := map[*ssa.Function]bool{}
+	for _, fn := range lower.Functions(pkg) {
+		if fn.Pos().IsValid() {
+			c.at = c.SSA.Fset.Position(fn.Pos())
+		}
+		pkg.Build() // Only the first call does anything.
+		if fn.TypeParams() != nil {
+			continue
+		}
+		from := fn.Pos()
+		c.walk(fn, seen, func(instr ssa.Instruction) {
+			if instr.Parent() == fn { // A package's initialiser has code from all its files.
+				from = cmp.Or(fn.Pos(), instr.Pos())
+			}
+			if call, ok := instr.(*ssa.Call); ok && isKernel(call) {
+				found(cmp.Or(from, call.Parent().Pos()), c.instanceOf(call))
+			}
+		})
+	}
+}
+
+func isKernel(call *ssa.Call) bool { return lower.RoleOf(call.Call.StaticCallee()) == intrinsic.Kernel }
+
+// walk visits the instructions of fn, and of the literals and instantiations that it refers to, but for
+// the bodies of kernels.
+func (c *compiler) walk(fn *ssa.Function, seen map[*ssa.Function]bool, visit func(ssa.Instruction)) {
 	if fn == nil || seen[fn] {
 		return
 	}
 	seen[fn] = true
 	for _, b := range fn.Blocks {
 		for _, instr := range b.Instrs {
-			from := cmp.Or(start, fn.Pos(), instr.Pos())
-			if call, ok := instr.(*ssa.Call); ok && lower.RoleOf(call.Call.StaticCallee()) == intrinsic.Kernel {
-				c.add(c.packageOf(pkg, from), call)
+			visit(instr)
+			if call, ok := instr.(*ssa.Call); ok && isKernel(call) {
 				continue
 			}
 			if box, ok := instr.(*ssa.MakeInterface); ok { // The methods of a generic type may be called through the interface.
 				for method := range c.SSA.MethodSets.MethodSet(box.X.Type()).Methods() {
 					if method.Obj().(*types.Func).Origin() != method.Obj() {
-						c.search(pkg, c.SSA.MethodValue(method), from, seen)
+						c.walk(c.SSA.MethodValue(method), seen, visit)
 					}
 				}
 			}
 			for _, operand := range instr.Operands(nil) {
 				if named, ok := (*operand).(*ssa.Function); ok && (named.Parent() != nil || named.Pkg == nil) {
-					c.search(pkg, named, from, seen)
+					c.walk(named, seen, visit)
 				}
 			}
 		}
 	}
 }
 
-// add adds the kernel that a call of outline.Kernel declares to owner.
-func (c *compiler) add(owner *Package, call *ssa.Call) {
+// instanceOf returns the kernel that a call of outline.Kernel declares.
+func (c *compiler) instanceOf(call *ssa.Call) *instance {
 	outline, args := call.Call.StaticCallee(), call.Call.Args
 	number := func(i int) int { return int(args[i].(*ssa.Const).Int64()) }
 	params, outer := outline.TypeArgs()[0], call.Parent()
@@ -101,6 +125,11 @@ func (c *compiler) add(owner *Package, call *ssa.Call) {
 			in.main = main.Call.StaticCallee()
 		}
 	}
+	return in
+}
+
+// add adds an instance to owner.
+func (c *compiler) add(owner *Package, in *instance) {
 	isSameKernel := func(other *instance) bool { return other.directive == in.directive && other.TypeArgs == in.TypeArgs }
 	for _, pkg := range c.packages {
 		for _, other := range pkg.instances {

@@ -9,8 +9,10 @@
 //   - kernel.go: the entry point [Compile], and its results for each Go package.
 //   - instance.go: finding each target directive, and each instantiation of a generic one.
 //   - form.go: the sequence of passes for the native form and for the GPU form.
-//   - compilation.go: the optimisation of the whole kernel, with devirtualisation.
-//   - inline.go: which calls are inlined.
+//   - compilation.go: the optimisation of the whole kernel.
+//   - inline.go: which calls are inlined. dispatch.go turns indirect calls into direct ones.
+//   - host.go: the dynamic types that the host's interface values may have. scope.go finds them in the program, and
+//     importer.go compiles a library's kernel again for the types of a command or a test.
 //   - refuse.go: the reasons why a kernel cannot be compiled, which are called refusals.
 //   - arguments.go: the layout of the kernel's arguments.
 //   - arena.go: the size of each GPU thread's private memory.
@@ -114,7 +116,7 @@ func (e *InternalError) Error() string {
 // packages, it returns a [*MissingError] with those for which canLoad is true.
 func Compile(p Program, o Options, canLoad func(path string) bool) (packages []*Package, err error) {
 	c := compiler{Program: p, Options: o, plain: lower.New(p.SSA, p.Sources), unwinding: lower.New(p.SSA, p.Sources)}
-	c.unwinding.Unwinds = true
+	c.unwinding.Unwinds, c.surveys = true, map[surveyKey]*survey{}
 	c.debugger.Debug = o.Debug
 	c.plain.AfterPass, c.unwinding.AfterPass = c.debugger.afterLowering, c.debugger.afterLowering
 	defer c.debugger.flush()
@@ -125,11 +127,11 @@ func Compile(p Program, o Options, canLoad func(path string) bool) (packages []*
 	}()
 	c.findInstances()
 	for _, pkg := range c.packages {
-		pkg.Kernels = make([]abi.Kernel, len(pkg.instances))
-		for i, inst := range pkg.instances {
-			c.compile(pkg, &pkg.Kernels[i], inst)
+		for _, inst := range pkg.instances {
+			c.compile(pkg, inst)
 		}
 	}
+	c.compileForImporters()
 	if missing := slices.DeleteFunc(c.missing, func(path string) bool { return !canLoad(path) }); len(missing) > 0 {
 		c.debugger.dumped.Reset()
 		return nil, &MissingError{missing}
@@ -141,6 +143,9 @@ func Compile(p Program, o Options, canLoad func(path string) bool) (packages []*
 		}
 		if pkg.gpu != nil {
 			pkg.GPU = emit.Source(c.toEmit(pkg.gpu), true, o.FileName)
+		}
+		for _, inst := range pkg.instances {
+			pkg.Kernels = append(pkg.Kernels, inst.Kernel)
 		}
 	}
 	return c.packages, nil
@@ -154,6 +159,7 @@ type compiler struct {
 	packages         []*Package
 	at               token.Position // what is being compiled, for an [InternalError]
 	missing          []string       // the packages whose source might lift a refusal
+	surveys          map[surveyKey]*survey
 }
 
 // A compiledForm is one form of the kernel at a directive, ready for the emitter.
@@ -176,7 +182,7 @@ func (c *compiler) toEmit(forms []compiledForm) iter.Seq[emit.Kernel] {
 
 // packageOf returns the Package that owns the declaration at pos: pkg itself, or its tests.
 func (c *compiler) packageOf(pkg *ssa.Package, pos token.Pos) *Package {
-	found := Package{Dir: c.Own[pkg], Name: pkg.Pkg.Name(), Path: pkg.Pkg.Path(), Test: strings.HasSuffix(c.SSA.Fset.PositionFor(pos, false).Filename, "_test.go")}
+	found := Package{Dir: c.Own[pkg], Name: pkg.Pkg.Name(), Path: pkg.Pkg.Path(), Test: c.isInTest(pos)}
 	i := slices.IndexFunc(c.packages, func(other *Package) bool { return other.Path == found.Path && other.Test == found.Test })
 	if i < 0 {
 		c.packages = append(c.packages, &found)
@@ -185,9 +191,10 @@ func (c *compiler) packageOf(pkg *ssa.Package, pos token.Pos) *Package {
 	return c.packages[i]
 }
 
-// compile compiles the requested forms of one instance, and describes them in k.
-func (c *compiler) compile(pkg *Package, k *abi.Kernel, inst *instance) {
-	*k, c.at = inst.Kernel, inst.directive
+// compile compiles the requested forms of one instance, and describes them in it.
+func (c *compiler) compile(pkg *Package, inst *instance) {
+	k := &inst.Kernel
+	c.at = inst.directive
 	if reasons := c.HostKernels[inst.directive]; reasons != nil {
 		c.skip(pkg, k, inst, reasons)
 		return
@@ -227,6 +234,7 @@ func (c *compiler) compile(pkg *Package, k *abi.Kernel, inst *instance) {
 func (c *compiler) compileForm(inst *instance, form *abi.Form, gpu bool) (emit.Kernel, []*Refusal) {
 	attempt := func(p *lower.Program) (k emit.Kernel, refusals []*Refusal, skipsDeferred bool) {
 		r := roots{paramsSize: int64(inst.ParamsSize), debugger: &c.debugger,
+			host: &hostValues{program: p, scope: inst.scope, params: inst.params, dropped: map[int64]*Refusal{}},
 			main: p.Root(inst.main, inst.directive, inst.body), jobs: p.Root(p.WithRole(intrinsic.Jobs), inst.directive)}
 		if gpu {
 			k, refusals = r.gpu(form)
@@ -234,9 +242,10 @@ func (c *compiler) compileForm(inst *instance, form *abi.Form, gpu bool) (emit.K
 			k, refusals = r.native(form)
 		}
 		for _, r := range refusals {
-			if r.missing != "" {
-				intern(&c.missing, r.missing)
-			}
+			c.need(r.missing)
+		}
+		if refusals == nil {
+			inst.hostTypes = append(inst.hostTypes, r.host.used...)
 		}
 		return k, refusals, r.skipsDeferred
 	}
@@ -283,8 +292,11 @@ func identifier(name string) string {
 
 // provide adds each variable that user's kernels need to the Provides of the package that declares it.
 func (c *compiler) provide(user *Package) {
-	for _, k := range user.Kernels {
+	for _, k := range user.instances {
 		for _, v := range slices.Concat(k.Native.Variables, k.GPU.Variables) {
+			if v.Kind == abi.Tags {
+				continue
+			}
 			dot := strings.LastIndex(v.Name, ".")
 			isOwn := false
 			for pkg := range c.Own {

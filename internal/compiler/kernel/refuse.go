@@ -20,6 +20,7 @@ type Refusal struct {
 	// Advice says what to change, or is empty.
 	Advice string
 
+	site    *ir.Site
 	missing string // a package whose source might lift the refusal
 }
 
@@ -29,7 +30,7 @@ func (r *Refusal) String() string {
 
 // refusal builds the reason "it calls f, which calls g, which <what>" from the inlined calls that lead to site.
 func refusal(site *ir.Site, what string) *Refusal {
-	r := new(Refusal)
+	r := &Refusal{site: site}
 	var chain []string
 	for s := site; s != nil; s = s.Caller {
 		if !r.Position.IsValid() && !s.Func.Library {
@@ -121,7 +122,7 @@ func (c *compilation) refuseValue(v *ir.Value, inRoot bool) *Refusal {
 			return refusal(v.Site, "stores a reference in a package variable")
 		}
 	case v.Aux == (ir.Opaque{}) && c.opaque != nil && rootOf(v.Args[0]).Op != ir.Static:
-		return refusal(v.Site, "uses a func or interface value that only the host has, in "+strings.Join(c.opaque, " or "))
+		return refusal(v.Site, "uses a func value that only the host has, in "+strings.Join(c.opaque, " or "))
 	}
 	return nil
 }

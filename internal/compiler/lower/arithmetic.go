@@ -143,16 +143,14 @@ func (f *function) equal(t types.Type, x, y value) *ir.Value {
 	case *types.Struct:
 		for i := range u.NumFields() {
 			if u.Field(i).Name() != "_" {
-				all = f.op(ir.And, all, f.equal(u.Field(i).Type(), f.field(t, x, i), f.field(t, y, i)))
+				all = f.alsoEqual(all, u.Field(i).Type(), f.field(t, x, i), f.field(t, y, i))
 			}
 		}
 		return all
 	case *types.Array:
 		return f.equalArrays(u, x, y)
 	case *types.Interface:
-		if !x[0].Is(0) && !y[0].Is(0) {
-			f.refuse("compares two interfaces")
-		}
+		return f.equalInterfaces(t, x, y)
 	case *types.Basic:
 		if is(t, types.IsString) {
 			return f.callRuntime(intrinsic.EqualStrings, slices.Concat(x, y)...)[0][0]
@@ -168,7 +166,7 @@ func (f *function) equalArrays(t *types.Array, x, y value) *ir.Value {
 	elem, all := t.Elem(), ir.Boolean(true)
 	if !f.reprOf(t).large {
 		for n := len(f.reprOf(elem).parts); len(x) > 0; x, y = x[n:], y[n:] {
-			all = f.op(ir.And, all, f.equal(elem, x[:n], y[:n]))
+			all = f.alsoEqual(all, elem, x[:n], y[:n])
 		}
 		return all
 	}

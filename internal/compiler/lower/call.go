@@ -2,47 +2,12 @@ package lower
 
 import (
 	"go/types"
-	"slices"
 
 	"golang.org/x/tools/go/ssa"
 
 	"github.com/omptarget-go/omptarget/internal/compiler/intrinsic"
 	"github.com/omptarget-go/omptarget/internal/compiler/ir"
 )
-
-// makeInterface builds an interface value: the tag of its dynamic type, and a pointer. A value that is not
-// itself a pointer is copied to the stack.
-func (f *function) makeInterface(v *ssa.MakeInterface) value {
-	t, x := v.X.Type(), f.value(v.X)
-	if !isPointer(t) {
-		x = value{f.spill(t, x)}
-	}
-	return value{f.tagOfType(t), x[0]}
-}
-
-// typeAssert lowers x.(T), and returns the value and the comma-ok flag.
-func (f *function) typeAssert(v *ssa.TypeAssert) []value {
-	x, t := f.value(v.X), v.AssertedType
-	matches, result := f.op(ir.Ne, x[0], ir.Word(0)), x
-	if iface, ok := t.Underlying().(*types.Interface); ok && !types.Implements(v.X.Type(), iface) {
-		return f.refuseValue(v, "asks whether a value implements %v", t)
-	} else if !ok {
-		matches = f.op(ir.Eq, x[0], ir.Word(f.tagOfType(t).Int))
-		variable := f.alloca(Sizeof(t))
-		f.when(matches, func() {
-			result = x[1:]
-			if !isPointer(t) {
-				result = f.load(t, x[1])
-			}
-			f.store(t, variable, result)
-		})
-		result = f.load(t, variable)
-	}
-	if !v.CommaOk {
-		f.check(matches, wrongType(t))
-	}
-	return []value{result, {matches}}
-}
 
 func (f *function) call(v *ssa.Call) []value {
 	if b, ok := v.Call.Value.(*ssa.Builtin); ok {
@@ -71,9 +36,7 @@ func (f *function) callWith(c *ssa.CallCommon, valueOf func(ssa.Value) value, pa
 	}
 	callee, results := valueOf(c.Value), f.resultTypes(c.Signature())
 	if c.IsInvoke() {
-		f.check(f.op(ir.Ne, callee[0], ir.Word(0)), nilPointer)
-		call := ir.Value{Op: ir.Dispatch, Aux: targets(results, f.methodByTag(c.Value.Type(), c.Method), lower), Args: value{callee[0], null}}
-		return f.emitCall(call, c.Signature(), slices.Concat(callee[1:], args))
+		return f.invoke(c, callee, args, panicking != nil)
 	}
 	f.check(f.op(ir.NotNil, callee[0]), nilPointer)
 	call := ir.Value{Op: ir.Dispatch, Aux: targets(results, f.funcByTag(c.Signature()), lower), Args: value{f.block.New(ir.TagOf, ir.I64, callee[0]), callee[0]}}

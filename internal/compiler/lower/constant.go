@@ -38,11 +38,7 @@ func (p *Program) basic(t types.Type, c constant.Value) value {
 	case is(t, types.IsBoolean):
 		return value{ir.Boolean(constant.BoolVal(c))}
 	case is(t, types.IsString):
-		s := constant.StringVal(c)
-		if p.strings[s] == nil {
-			p.strings[s] = &ir.Data{Bytes: []byte(s)}
-		}
-		return value{static(p.strings[s]), ir.Word(int64(len(s)))}
+		return p.text(constant.StringVal(c))
 	case is(t, types.IsComplex):
 		return value{float(constant.Real(c)), float(constant.Imag(c))}
 	case is(t, types.IsFloat):
@@ -54,6 +50,14 @@ func (p *Program) basic(t types.Type, c constant.Value) value {
 		n = int64(u)
 	}
 	return value{ir.Int(part, n)}
+}
+
+// text returns a constant string.
+func (p *Program) text(s string) value {
+	if p.strings[s] == nil {
+		p.strings[s] = &ir.Data{Bytes: []byte(s)}
+	}
+	return value{static(p.strings[s]), ir.Word(int64(len(s)))}
 }
 
 func newData(size int64) *ir.Data {

@@ -299,9 +299,9 @@ func (f *function) evaluate(v ssa.Value) []value {
 	case *ssa.MultiConvert:
 		return f.conversion(v, v.X)
 	case *ssa.ChangeType:
-		return one(f.value(v.X))
+		return one(f.changeType(v.X, v.Type()))
 	case *ssa.ChangeInterface:
-		return one(f.value(v.X))
+		return one(f.changeType(v.X, v.Type()))
 	case *ssa.Extract:
 		return one(f.tuples[v.Tuple][v.Index])
 	case *ssa.Field:

@@ -65,10 +65,6 @@ func escapeFormat(text string) string { return strings.ReplaceAll(text, "%", "%%
 
 func typeName(t types.Type) string { return types.TypeString(t, (*types.Package).Name) }
 
-func wrongType(t types.Type) *abi.Fault {
-	return &abi.Fault{Kind: abi.Error, Format: escapeFormat("interface conversion: the value is not " + typeName(t))}
-}
-
 // A panicCall describes the call of panic that ends a block. The kernel does not build the argument, since that
 // often allocates. For panic(fmt.Sprintf("bad index %d", i)) the format is stored with the kernel, the thread
 // reports only i, and the host formats the message. Such reported numbers and strings are the details.

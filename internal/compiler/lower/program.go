@@ -11,8 +11,9 @@
 //     dynamic type at run time.
 //   - repr.go: how a Go value is split into scalar parts, or kept in memory if it is "large".
 //   - function.go: the walk over a function's blocks and instructions.
-//   - arithmetic.go, memory.go, call.go, builtin.go, defer.go and closure.go: the instructions, by kind.
+//   - arithmetic.go, memory.go, call.go, builtin.go, defer.go, closure.go and interface.go: the instructions, by kind.
 //   - host.go: printing, and the other calls that native code passes on to the host.
+//   - typename.go: the names of types, as the runtime has them.
 //   - panic.go: how a panic reports its message without building it.
 //   - constant.go and variable.go: constants, and the package variables that can be compiled in as constants.
 //   - order.go: the order of evaluation within a statement. unevaluated.go has what is not evaluated at all.
@@ -74,6 +75,9 @@ type Program struct {
 	tagged   []tagged
 	funcTags map[*ssa.Function]int64
 	typeTags typeutil.Map // to int64
+
+	canonicals typeutil.Map // to types.Type
+	answers    map[answerKey]*ir.Func
 }
 
 // tagged is what a tag identifies: a function, or else a dynamic type.
@@ -86,7 +90,7 @@ type tagged struct {
 func New(program *ssa.Program, sources map[*types.Package]Source) *Program {
 	return &Program{ssa: program, sources: sources, funcs: map[version]*ir.Func{}, strings: map[string]*ir.Data{},
 		closures: map[*ssa.Function]*ir.Value{}, variables: map[*ssa.Global]*ir.Variable{},
-		analysed: map[*types.Package]*effects.Variables{}, funcTags: map[*ssa.Function]int64{}}
+		analysed: map[*types.Package]*effects.Variables{}, funcTags: map[*ssa.Function]int64{}, answers: map[answerKey]*ir.Func{}}
 }
 
 // packageOf returns the package that declares fn, or nil for a wrapper.
@@ -210,12 +214,13 @@ func (p *Program) tagOfFunc(fn *ssa.Function) *ir.Value {
 	return tag(p.funcTags[fn])
 }
 
-func (p *Program) tagOfType(t types.Type) *ir.Value {
+// TagOfType returns the tag of a dynamic type.
+func (p *Program) TagOfType(t types.Type) int64 {
 	if p.typeTags.At(t) == nil {
 		p.tagged = append(p.tagged, tagged{typ: t})
 		p.typeTags.Set(t, int64(len(p.tagged)))
 	}
-	return tag(p.typeTags.At(t).(int64))
+	return p.typeTags.At(t).(int64)
 }
 
 // targets describes an indirect call. byTag gives the function that a tag stands for, or nil if the call cannot
@@ -236,20 +241,5 @@ func (p *Program) funcByTag(sig *types.Signature) func(tag int64) *ssa.Function 
 			return fn
 		}
 		return nil
-	}
-}
-
-// methodByTag resolves the call of an interface's method. An interface holds a pointer, or else the address of
-// its value, so the target is always the method of the pointer type.
-func (p *Program) methodByTag(iface types.Type, method *types.Func) func(tag int64) *ssa.Function {
-	return func(tag int64) *ssa.Function {
-		t := p.tagged[tag-1].typ
-		if t == nil || !types.Implements(t, iface.Underlying().(*types.Interface)) {
-			return nil
-		}
-		if !isPointer(t) {
-			t = types.NewPointer(t)
-		}
-		return p.ssa.LookupMethod(t, method.Pkg(), method.Name())
 	}
 }

@@ -17,7 +17,7 @@ func (p *Program) variable(g *ssa.Global) *ir.Variable {
 		return v
 	}
 	source, t := p.sources[g.Pkg.Pkg], elementOf(g.Type())
-	v := &ir.Variable{Name: g.String(), Package: g.Pkg.Pkg.Path(), HasSource: source.Info != nil, Opaque: reachesType(t, isOpaque, nil)}
+	v := &ir.Variable{Name: g.String(), Package: g.Pkg.Pkg.Path(), Type: t, HasSource: source.Info != nil, Opaque: reachesType(t, isOpaque, nil)}
 	known := effects.Variable{Escapes: true} // One that go/ssa has made up is never constant.
 	if object, ok := g.Object().(*types.Var); ok {
 		known = p.variablesOf(g.Pkg.Pkg).Of(object)
@@ -70,10 +70,10 @@ func (p *Program) isStandard(pkg *types.Package) bool {
 	return !strings.Contains(first, ".") && (source.Library || !isLoaded)
 }
 
-// isOpaque reports whether t is a func or interface type. Kernels represent those differently from the host.
+// isOpaque reports whether t is a func type. Kernels represent those differently from the host.
 func isOpaque(t types.Type) bool {
 	_, isFunc := t.Underlying().(*types.Signature)
-	return isFunc || types.IsInterface(t)
+	return isFunc
 }
 
 func isReference(t types.Type) bool {

@@ -23,6 +23,15 @@ func TestSubset(t *testing.T) {
 	}
 }
 
+func TestInterfaces(t *testing.T) {
+	harness.SkipIfShort(t)
+	prepare(t)
+	program := buildTests(t, harness.Ompgo(t), "testdata/interfaces", runnableArchs)
+	for _, arch := range runnableArchs {
+		t.Run(arch, func(t *testing.T) { runTests(t, program, arch) })
+	}
+}
+
 func TestControlFlowInLanes(t *testing.T) {
 	prepare(t)
 	program := buildTests(t, harness.OmpgoAlwaysVectorizing(t), "testdata/flow", []string{"native"})

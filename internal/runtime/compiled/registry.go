@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"path"
 	"reflect"
+	"slices"
 	"sync"
 
 	"github.com/omptarget-go/omptarget/internal/abi"
@@ -41,6 +42,12 @@ type Pack struct {
 type Kernel struct {
 	*abi.Kernel
 	Pack *Pack
+}
+
+// numCandidates is greater for a command's copy of a library's kernel than for the library's own, because the command
+// knows more types and functions. The copy is tried first.
+func (k Kernel) numCandidates() int {
+	return len(k.Native.Types) + len(k.Native.Funcs) + len(k.GPU.Types) + len(k.GPU.Funcs)
 }
 
 // A key identifies a directive, and in generic code its instantiation.
@@ -95,7 +102,8 @@ func (r *Registry) decode() {
 			if r.kernels[at] == nil {
 				r.order = append(r.order, at)
 			}
-			r.kernels[at] = append(r.kernels[at], Kernel{k, pack})
+			r.kernels[at] = append(slices.Clip(r.kernels[at]), Kernel{k, pack})
+			slices.SortStableFunc(r.kernels[at], func(a, b Kernel) int { return b.numCandidates() - a.numCandidates() })
 		}
 	}
 	r.undecoded = nil
@@ -144,7 +152,7 @@ func (d *Directive) kernels() ([]Kernel, error) {
 	return found, nil
 }
 
-// A Variable is an [abi.Variable] with its address on the host.
+// A Variable is an [abi.Variable] with its address on the host. One of the kind [abi.Tags] has none.
 type Variable struct {
 	abi.Variable
 	Pointer reflect.Value
@@ -160,6 +168,10 @@ func (d *Directive) resolve(form *abi.Form) ([]Variable, error) {
 	defer r.mu.Unlock()
 	var list []Variable
 	for _, v := range form.Variables {
+		if v.Kind == abi.Tags {
+			list = append(list, Variable{Variable: v})
+			continue
+		}
 		p, ok := r.variables[v.Name]
 		if !ok || v.Kind == abi.LinkedSlice && p.Type().Elem().Kind() != reflect.Slice {
 			return nil, fmt.Errorf("it uses the variable %s, which its package does not provide; run ompgo gen again", v.Name)

@@ -74,11 +74,23 @@ type Machine struct {
 	// Environment gives the value of each Global and Arg, and of each intrinsic other than those for panics.
 	// args has the values of v's arguments.
 	Environment func(v *ir.Value, args []uint64) uint64
+	// Tags has the host's words that a Translate knows. It may be nil.
+	Tags *abi.TagTable
 
 	depth   int
 	pending Outcome   // the panic that has been raised or caught
 	isFatal bool      // no deferred call may see it
 	saved   []Outcome // the panics that have been saved; memory holds an index
+}
+
+// PlaceTags returns the address of a new copy of the slots of m.Tags.
+func (m *Machine) PlaceTags() uint64 {
+	slots := m.New(16 * int64(len(m.Tags.Slots)))
+	for i, s := range m.Tags.Slots {
+		m.Store(slots+16*uint64(i), 8, s.Word)
+		m.Store(slots+16*uint64(i)+8, 8, s.Tag)
+	}
+	return slots
 }
 
 // Run calls run, which uses [Machine.Call] and returns the results, and reports how that has ended.
@@ -180,6 +192,11 @@ func (fr *frame) execute(v *ir.Value) uint64 {
 		return fr.params[v.Int]
 	case ir.Result:
 		return fr.results[v.Args[0]][v.Int]
+	case ir.Translate:
+		if fr.Tags == nil {
+			return args[0]
+		}
+		return fr.Tags.Translate(args[0])
 	case ir.Setting, ir.Arg, ir.Machine, ir.Lookup, ir.Runtime:
 		return fr.intrinsic(v, args)
 	case ir.Alloca:

@@ -37,7 +37,7 @@ type launch struct {
 // false if a panic may have skipped a deferred call, so that Go's outcome may differ.
 func run(step, native kernel.Step, input *Input, steps int) (_ irinterp.Outcome, likeGo bool) {
 	l := &launch{step: step, native: native, input: input, locks: map[string]uint64{}, variableAt: map[uint64]string{}}
-	l.Machine = irinterp.Machine{Memory: input.NewMemory(), Steps: steps, Environment: l.environment}
+	l.Machine = irinterp.Machine{Memory: input.NewMemory(), Steps: steps, Environment: l.environment, Tags: abi.NewTagTable(input.Tags)}
 	outcome := l.Run(func() []uint64 {
 		l.layOutArguments()
 		l.host = l.newHost()
@@ -66,7 +66,11 @@ func (l *launch) layOutArguments() {
 	var header abi.Launch
 	var words []uint64 // that follow the header
 	for _, v := range l.step.Form.Variables {
-		words = append(words, l.onDevice(v.Name, v.Kind == abi.LinkedSlice), 0)
+		if v.Kind == abi.Tags {
+			words = append(words, l.PlaceTags(), l.Tags.Key)
+		} else {
+			words = append(words, l.onDevice(v.Name, v.Kind == abi.LinkedSlice), 0)
+		}
 	}
 	for _, name := range l.step.Form.Locks {
 		words = append(words, l.lock(name))

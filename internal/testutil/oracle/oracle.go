@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/omptarget-go/omptarget/internal/abi"
 	"github.com/omptarget-go/omptarget/internal/build/gocmd"
 	"github.com/omptarget-go/omptarget/internal/build/load"
 	"github.com/omptarget-go/omptarget/internal/compiler/ir"
@@ -51,6 +52,8 @@ type Input struct {
 	Params uint64
 	// Variables has the address of each package variable that the host provides, by name. Any other is zero.
 	Variables map[string]uint64
+	// Tags has the host's words that the input's interface values hold.
+	Tags []abi.TagSlot
 	// Check, if not nil, says what is wrong with the outcome of the kernel as it has been lowered, or returns "".
 	Check func(irinterp.Outcome) string
 }

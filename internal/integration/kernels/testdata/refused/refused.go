@@ -85,22 +85,6 @@ func Kernels(out []int, n int, word string) {
 	}
 
 	//omp:target
-	{
-		var a, b any = n, word
-		if a == b { // refused: it compares two interfaces
-			out[0] = 1
-		}
-	}
-
-	//omp:target
-	{
-		var a any = n
-		if _, ok := a.(error); ok { // refused: it asks whether a value implements error
-			out[0] = 1
-		}
-	}
-
-	//omp:target
 	func() {
 		for i := range n {
 			defer func() { out[i]++ }() // refused: it defers a call in a loop
@@ -128,12 +112,7 @@ func Kernels(out []int, n int, word string) {
 	out[0]++
 
 	//omp:target
-	out[0] = made(n) // refused: it uses a func or interface value that only the host has, in
-
-	//omp:target
-	if _, ok := boxed.(int); ok { // refused: it uses a func or interface value that only the host has, in
-		out[0] = 1
-	}
+	out[0] = made(n) // refused: it uses a func value that only the host has, in
 
 	//omp:target
 	interface{ count() }(counter{}).count()
@@ -152,9 +131,8 @@ func Kernels(out []int, n int, word string) {
 }
 
 var (
-	made      = adder(1)
-	boxed any = 1
-	mixed     = struct {
+	made  = adder(1)
+	mixed = struct {
 		number int
 		f      func(int) int
 	}{made(1), made}
@@ -167,7 +145,7 @@ var last *int
 type counter struct{}
 
 func (counter) count() {
-	last = nil // refused: it calls count, which calls refused.(counter).count (refused.go:170), which stores a reference in a package variable
+	last = nil // refused: it calls count, which calls refused.(counter).count (refused.go:148), which stores a reference in a package variable
 }
 
 func ThroughUintptr(out []int, n int) {

@@ -1,0 +1,198 @@
+package kernel
+
+import (
+	"slices"
+
+	"github.com/omptarget-go/omptarget/internal/compiler/ir"
+)
+
+// This file turns indirect calls into guarded direct ones.
+//
+// A call on one of the host's values may have dozens of targets, which may all make such calls too. Inlining those
+// into each other would never end. So a target that makes indirect calls itself is reached through a dispatcher: one
+// out-of-line function for each method, which calls out-of-line copies. The other targets are inlined where that
+// makes little code.
+
+// These limits are in values of the IR, as it is lowered.
+const (
+	// maxExpansion limits the inlined targets of all calls of one method.
+	maxExpansion = 8000
+	// maxExpansionForPointers is for a method that returns an address, which may need no heap once it is inlined.
+	maxExpansionForPointers = 40_000
+	// maxInDispatcher is the size of the largest target that is inlined into a dispatcher.
+	maxInDispatcher = 20
+)
+
+// A dispatching is what a compilation knows of its calls on the host's values.
+type dispatching struct {
+	host        *hostValues
+	dispatchers map[any]*ir.Func // by [ir.Targets.Key]
+	expanded    map[any]int      // the size of what has been inlined, by the same key
+	extents     map[*ir.Func]extent
+	// These have the tags for which each function is called: the host's, and those that the kernel has itself.
+	hostTargets, ownTargets map[*ir.Func][]int64
+}
+
+func newDispatching(host *hostValues) dispatching {
+	return dispatching{host, map[any]*ir.Func{}, map[any]int{}, map[*ir.Func]extent{}, map[*ir.Func][]int64{}, map[*ir.Func][]int64{}}
+}
+
+// An extent describes a function as it will be with its callees inlined.
+type extent struct {
+	size       int
+	dispatches bool
+}
+
+func (c *compilation) extentOf(f *ir.Func) extent {
+	if e, ok := c.extents[f]; ok {
+		return e
+	}
+	c.extents[f] = extent{} // This ends a recursion.
+	f.Body()
+	e := extent{size: f.Size()}
+	for v := range f.Values {
+		e.dispatches = e.dispatches || v.Op == ir.Dispatch && v.Args[0].Op != ir.Tag
+		if callee, ok := v.Aux.(*ir.Func); ok {
+			inner := c.extentOf(callee)
+			e.dispatches = e.dispatches || inner.dispatches
+			if !c.leavesToClang(callee) {
+				e.size = min(e.size+inner.size, maxExpansionForPointers+1)
+			}
+		}
+	}
+	c.extents[f] = e
+	return e
+}
+
+// An indirectCall is a Dispatch, with the tags that it still has to be devirtualised for.
+type indirectCall struct {
+	*ir.Value
+	in   *ir.Func
+	tags []int64
+}
+
+func (call indirectCall) targets() *ir.Targets { return call.Aux.(*ir.Targets) }
+
+// record adds the call's tags to those of their targets.
+func (call indirectCall) record(tagsOf map[*ir.Func][]int64) {
+	for _, tag := range call.tags {
+		if target := call.targets().For(tag); !slices.Contains(tagsOf[target], tag) {
+			tagsOf[target] = append(tagsOf[target], tag)
+		}
+	}
+}
+
+// devirtualise gives indirect calls more guarded direct calls, and reports whether it added any. The whole kernel is
+// known, so the only possible targets are those whose tags occur in it, and the candidates for the host's values.
+// Repeating this until nothing changes leaves no indirect call for the emitter.
+func (c *compilation) devirtualise() bool {
+	own, host := ir.TagsIn(c.funcs), c.host.admit(c)
+	var onOwn, onHost []indirectCall
+	for _, f := range c.funcs {
+		for v := range f.Values {
+			targets, ok := v.Aux.(*ir.Targets)
+			if !ok {
+				continue
+			}
+			untried := func(tags []int64) []int64 {
+				return slices.DeleteFunc(slices.Clone(tags), func(tag int64) bool { return slices.Contains(targets.Tried, tag) || targets.For(tag) == nil })
+			}
+			if possible, known := v.Args[0].PossibleTags(); known {
+				onOwn = append(onOwn, indirectCall{v, f, untried(possible)})
+			} else if tags := untried(host); len(tags) > 0 {
+				onHost = append(onHost, indirectCall{v, f, tags})
+			} else if tags := untried(own); len(tags) > 0 { // Inlining the first target may tell more about the rest.
+				onOwn = append(onOwn, indirectCall{v, f, tags[:1]})
+			}
+		}
+	}
+	onOwn = slices.DeleteFunc(onOwn, func(call indirectCall) bool { return len(call.tags) == 0 })
+	for _, call := range onOwn {
+		call.record(c.ownTargets)
+		call.in.Devirtualise(call.Value, call.tags...)
+	}
+	if len(onOwn) > 0 { // That may show that other calls get no value from the host.
+		return true
+	}
+	c.devirtualiseForHost(onHost)
+	return len(onHost) > 0
+}
+
+// devirtualiseForHost treats all calls of one method alike, since any of them may be the hot one.
+func (c *compilation) devirtualiseForHost(calls []indirectCall) {
+	var others []indirectCall
+	for _, call := range calls {
+		call.record(c.hostTargets)
+		if call.in == c.dispatchers[call.targets().Key] && call.Args[0].Op == ir.Param {
+			c.fillDispatcher(call)
+		} else {
+			others = append(others, call)
+		}
+	}
+	inlined := make([][]int64, len(others))
+	for i, call := range others {
+		var size int
+		inlined[i], size = c.worthInlining(call)
+		c.expanded[call.targets().Key] += size
+	}
+	for i, call := range others {
+		limit, rest := maxExpansion, call.Value
+		if slices.Contains(call.targets().Results, ir.Ptr) {
+			limit = maxExpansionForPointers
+		}
+		if c.expanded[call.targets().Key] > limit {
+			inlined[i] = nil
+		}
+		if inlined[i] != nil {
+			_, rest = call.in.Devirtualise(rest, inlined[i]...)
+		}
+		if len(inlined[i]) < len(call.tags) {
+			rest.Op, rest.Aux = ir.Call, c.dispatcherFor(rest)
+		}
+	}
+}
+
+// worthInlining returns the tags whose targets a call should inline if there is room, and the size of those.
+func (c *compilation) worthInlining(call indirectCall) (tags []int64, size int) {
+	isNested := false
+	for s := call.Site; s != nil; s = s.Caller {
+		isNested = isNested || c.hostTargets[s.Func] != nil
+	}
+	counted := map[*ir.Func]bool{}
+	for _, tag := range call.tags {
+		target := call.targets().For(tag)
+		e := c.extentOf(target)
+		if e.dispatches && (isNested || !slices.Contains(target.Results, ir.Ptr)) {
+			continue
+		}
+		tags = append(tags, tag)
+		if !counted[target] {
+			counted[target] = true
+			size += e.size
+		}
+	}
+	return tags, size
+}
+
+// dispatcherFor returns the dispatcher that can take the place of a Dispatch.
+func (c *compilation) dispatcherFor(v *ir.Value) *ir.Func {
+	key := v.Aux.(*ir.Targets).Key
+	if c.dispatchers[key] == nil {
+		c.dispatchers[key] = c.outOfLineCopy(ir.NewDispatcher(v), v.Site)
+	}
+	return c.dispatchers[key]
+}
+
+// fillDispatcher adds targets to a dispatcher. On a GPU even clang must leave them out of line, so that a recursion
+// pays only for the stack of the methods that it calls.
+func (c *compilation) fillDispatcher(call indirectCall) {
+	direct, _ := call.in.Devirtualise(call.Value, call.tags...)
+	for _, v := range direct {
+		target := v.Aux.(*ir.Func)
+		if e := c.extentOf(target); e.dispatches || e.size > maxInDispatcher {
+			copied := c.outOfLineCopy(target, v.Site)
+			copied.NoInline = c.onGPU
+			v.Aux = copied
+		}
+	}
+}
