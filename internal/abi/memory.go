@@ -135,3 +135,10 @@ const (
 	Collect
 	Exit
 )
+
+// These are the most bytes that a thread keeps between the two passes of a scan, unless one iteration needs more.
+// They decide how a loop is divided, and so the bits of a floating-point result.
+const (
+	ScanBlockOnCPU = 256 << 10
+	ScanBlockOnGPU = 512
+)

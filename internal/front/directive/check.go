@@ -76,6 +76,25 @@ func (p *parser) checkAtomic() {
 	}
 }
 
+// checkScan reports the constructs and clauses that cannot go with a scan.
+func (p *parser) checkScan() {
+	if second, ok := p.seen[Exclusive]; ok && p.d.Find(Inclusive) != nil {
+		p.errorf(second.start, `clause %s conflicts with "inclusive"`, quote(second.text))
+	}
+	i := slices.IndexFunc(p.d.Clauses, func(c *Clause) bool { return c.Kind == Reduction && c.Type == InScan })
+	if i < 0 {
+		return
+	}
+	if !p.takes(Loops) {
+		p.finder.errorf(p.d.Clauses[i].Pos, `reduction(inscan) needs a loop construct such as "for", which %s lacks`, quote(p.d.Constructs.String()))
+	}
+	for _, kind := range []ClauseKind{Schedule, DistSchedule} {
+		if name, ok := p.seen[kind]; ok {
+			p.errorf(name.start, "clause %s conflicts with reduction(inscan), which divides the loop in its own way", quote(name.text))
+		}
+	}
+}
+
 // checkSharing reports a variable that two clauses give conflicting
 // data-sharing attributes, such as private and shared.
 func (p *parser) checkSharing() {
@@ -117,6 +136,7 @@ var requiredClauses = map[Set][]string{
 	EnterData:     {"map"},
 	ExitData:      {"map"},
 	Update:        {"to", "from"},
+	Scan:          {"inclusive", "exclusive"},
 	DeclareMapper: {"map"},
 	Requires:      {"unified_address", "unified_shared_memory", "dynamic_allocators", "atomic_default_mem_order"},
 }

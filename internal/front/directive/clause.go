@@ -41,6 +41,10 @@ var clauseSpecs = map[ClauseKind]*clauseSpec{
 	LastPrivate:   {on: Loops, arguments: (*parser).lastPrivate, repeats: true},
 	Shared:        {on: threadStarting, arguments: (*parser).variables, repeats: true},
 	Reduction:     {on: threadStarting | For | Loop | Simd, arguments: (*parser).reduction, repeats: true},
+	Inclusive:     {on: Scan, arguments: (*parser).list},
+	Exclusive:     {on: Scan, arguments: (*parser).list},
+	Default:       {on: threadStarting, arguments: (*parser).defaultSharing},
+	Filter:        {on: Masked, arguments: (*parser).filter},
 	Collapse:      {on: Loops, arguments: (*parser).count},
 	Schedule:      {on: For, arguments: (*parser).schedule},
 	DistSchedule:  {on: Distribute, arguments: (*parser).distSchedule},
@@ -74,7 +78,6 @@ var clauseSpecs = map[ClauseKind]*clauseSpec{
 	"relaxed":                  {on: Atomic, dropped: true},
 	"atomic_default_mem_order": {on: Requires, arguments: (*parser).defaultMemoryOrder, dropped: true},
 	"order":                    {on: Loops, arguments: (*parser).order, dropped: true},
-	"default":                  {on: threadStarting, arguments: oneKeyword("default", []string{"shared"}, "none", "private", "firstprivate"), dropped: true},
 	"device_type":              {on: DeclareTarget, arguments: oneKeyword("device type", []string{"any"}, "host", "nohost"), dropped: true},
 }
 
@@ -90,7 +93,7 @@ var clauseNames = func() (names []string) {
 // reported as unsupported.
 var unsupportedClauses = []string{
 	"affinity", "aligned", "allocate", "bind", "copyin", "copyprivate", "detach", "device_safesync",
-	"doacross", "fail", "filter", "final", "grainsize", "hint", "in_reduction", "indirect", "linear",
+	"doacross", "fail", "final", "grainsize", "hint", "in_reduction", "indirect", "linear",
 	"local", "mergeable", "nogroup", "nontemporal", "num_tasks", "ompx_attribute", "ompx_bare",
 	"ompx_dyn_cgroup_mem", "ordered", "priority", "proc_bind", "reverse_offload", "self_maps",
 	"task_reduction", "untied", "uses_allocators", "weak",
@@ -105,6 +108,12 @@ func oneKeyword(what string, choices []string, unsupported ...string) func(*pars
 func (p *parser) defaultMemoryOrder(_ *Clause, s span) {
 	p.d.Ordered = p.keyword(s, "memory order", memoryOrders) != "relaxed"
 }
+
+func (p *parser) defaultSharing(c *Clause, s span) {
+	c.Type = p.keyword(s, "default", []string{"shared", "none"}, "private", "firstprivate")
+}
+
+func (p *parser) filter(c *Clause, s span) { c.Value = p.expr(s) }
 
 func (p *parser) order(_ *Clause, s span) {
 	head, s, ok := s.cutModifier()
@@ -186,7 +195,7 @@ func (p *parser) lastPrivate(c *Clause, s span) {
 	p.variables(c, s)
 }
 
-// reduction reads "[default,] operator: list".
+// reduction reads "[modifier,] operator: list".
 func (p *parser) reduction(c *Clause, s span) {
 	head, s, ok := s.cutModifier()
 	if !ok {
@@ -194,7 +203,9 @@ func (p *parser) reduction(c *Clause, s span) {
 		return
 	}
 	if modifier, operator, ok := head.cut(token.COMMA); ok {
-		p.keyword(modifier, "reduction modifier", []string{"default"}, "task", "inscan")
+		if p.keyword(modifier, "reduction modifier", []string{"default", InScan}, "task") == InScan {
+			c.Type = InScan
+		}
 		head = operator
 	}
 	c.Operator = p.operator(head)

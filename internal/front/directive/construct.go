@@ -10,7 +10,7 @@ import (
 var constructNames = [...]string{
 	"target", "teams", "distribute", "parallel", "for", "loop", "simd",
 	"target data", "target enter data", "target exit data", "target update",
-	"atomic", "critical", "single", "barrier", "taskwait",
+	"atomic", "critical", "single", "masked", "scan", "barrier", "taskwait",
 	"declare target", "declare mapper", "declare reduction", "requires",
 }
 
@@ -40,16 +40,16 @@ func grammar() (constructsByName map[string]Set, followers map[string][]string, 
 	for _, s := range slices.Clone(sets) {
 		sets = append(sets, Target|s)
 	}
-	sets = append(append(sets, distributed...), For|Simd)
+	sets = append(append(sets, distributed...), For|Simd, Parallel|Masked)
 	for i := range constructNames {
 		sets = append(sets, 1<<i)
 	}
 
 	constructsByName, followers = map[string]Set{}, map[string][]string{}
-	for _, s := range sets {
-		constructsByName[s.String()] = s
+	add := func(spelling string, s Set) {
+		constructsByName[spelling] = s
 		name := ""
-		for word := range strings.FieldsSeq(s.String()) {
+		for word := range strings.FieldsSeq(spelling) {
 			if !slices.Contains(followers[name], word) {
 				followers[name] = append(followers[name], word)
 			}
@@ -59,6 +59,11 @@ func grammar() (constructsByName map[string]Set, followers map[string][]string, 
 			name = extend(name, word)
 		}
 	}
+	for _, s := range sets {
+		add(s.String(), s)
+	}
+	add("master", Masked) // These are the spellings from before OpenMP 5.1.
+	add("parallel master", Parallel|Masked)
 	return constructsByName, followers, words
 }
 
@@ -66,8 +71,8 @@ func grammar() (constructsByName map[string]Set, followers map[string][]string, 
 var unsupportedConstructs = []string{
 	"allocate", "allocators", "assume", "assumes", "begin", "cancel", "cancellation",
 	"declare induction", "declare simd", "declare variant", "depobj", "dispatch", "end", "error",
-	"flush", "fuse", "groupprivate", "interchange", "interop", "masked", "master", "metadirective",
-	"nothing", "ordered", "reverse", "scan", "scope", "section", "sections", "split", "stripe",
+	"flush", "fuse", "groupprivate", "interchange", "interop", "metadirective",
+	"nothing", "ordered", "reverse", "scope", "section", "sections", "split", "stripe",
 	"task", "taskgraph", "taskgroup", "taskloop", "taskyield", "threadprivate", "tile", "unroll",
 	"workdistribute", "workshare",
 }

@@ -42,6 +42,8 @@ const (
 	Atomic
 	Critical
 	Single
+	Masked
+	Scan
 	Barrier
 	Taskwait
 	DeclareTarget
@@ -52,7 +54,7 @@ const (
 	// Loops are the constructs that govern a for statement.
 	Loops = Distribute | For | Loop | Simd
 	// StandAlone constructs govern no statement, and go wherever a statement may.
-	StandAlone = EnterData | ExitData | Update | Barrier | Taskwait
+	StandAlone = EnterData | ExitData | Update | Scan | Barrier | Taskwait
 	// Declarative constructs go among the declarations of a file.
 	Declarative = DeclareTarget | DeclareMapper | DeclareReduction | Requires
 )
@@ -107,7 +109,11 @@ const (
 	FirstPrivate  ClauseKind = "firstprivate"    // Items
 	LastPrivate   ClauseKind = "lastprivate"     // Items
 	Shared        ClauseKind = "shared"          // Items
-	Reduction     ClauseKind = "reduction"       // Operator, Items
+	Reduction     ClauseKind = "reduction"       // Operator, Items, Type (InScan or "")
+	Inclusive     ClauseKind = "inclusive"       // Items
+	Exclusive     ClauseKind = "exclusive"       // Items
+	Default       ClauseKind = "default"         // Type (shared or none)
+	Filter        ClauseKind = "filter"          // Value
 	Collapse      ClauseKind = "collapse"        // Value
 	Schedule      ClauseKind = "schedule"        // Type (static, dynamic, guided, auto or runtime), Value or nil
 	DistSchedule  ClauseKind = "dist_schedule"   // Type (static), Value or nil
@@ -134,6 +140,9 @@ const (
 	UnifiedSharedMemory ClauseKind = "unified_shared_memory"
 	DynamicAllocators   ClauseKind = "dynamic_allocators"
 )
+
+// InScan is the Type of a reduction that a scan directive uses.
+const InScan = "inscan"
 
 // A Clause is one clause. Its keywords are in lower case.
 type Clause struct {

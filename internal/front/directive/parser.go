@@ -35,6 +35,7 @@ func (f *finder) parse(t *text) *Directive {
 		p.clause(&s)
 	}
 	p.checkAtomic()
+	p.checkScan()
 	p.checkSharing()
 	if len(f.errors) == before { // otherwise the missing clause may just be misspelled
 		p.checkRequired()

@@ -105,7 +105,7 @@ func TestConstructNames(t *testing.T) {
 	want := []string{
 		"target", "target data", "target enter data", "target exit data", "target update",
 		"distribute", "distribute simd", "distribute parallel for", "distribute parallel for simd", "for", "for simd",
-		"atomic", "critical", "single", "barrier", "taskwait", "declare target", "declare mapper", "declare reduction", "requires",
+		"atomic", "critical", "single", "masked", "parallel masked", "master", "parallel master", "scan", "barrier", "taskwait", "declare target", "declare mapper", "declare reduction", "requires",
 	}
 	for _, name := range []string{
 		"teams", "teams loop", "teams distribute", "teams distribute simd", "teams distribute parallel for",
@@ -115,14 +115,14 @@ func TestConstructNames(t *testing.T) {
 	}
 	needs := map[string]string{
 		"target data": " map(x)", "target enter data": " map(x)", "target exit data": " map(x)", "target update": " to(x)",
-		"declare mapper": "(v T) map(v)", "declare reduction": "(f: T: g())", "requires": " unified_address",
+		"declare mapper": "(v T) map(v)", "declare reduction": "(f: T: g())", "requires": " unified_address", "scan": " inclusive(x)",
 	}
 	var got []string
 	var try func(name string)
 	try = func(name string) {
 		for _, spelled := range []string{"//omp " + name, "//omp:" + strings.ReplaceAll(name, " ", "_")} {
 			r := mustParse(t, inFunction(spelled+needs[name]))
-			if len(r.directives) == 1 && r.directives[0].Constructs.String() == name {
+			if len(r.directives) == 1 && r.directives[0].Constructs.String() == strings.Replace(name, "master", "masked", 1) {
 				got = append(got, name)
 			} else if len(r.errors) == 0 && name != "" && name != "atomic update" && spelled[5] == ':' {
 				t.Errorf("%s gives no error but %q", spelled, r.summary())

@@ -204,7 +204,7 @@ func evaluates(r *region, c *directive.Clause) bool {
 	switch c.Kind {
 	case directive.If:
 		return r.effective.Has(directive.Parallel) && (c.Applies == 0 || c.Applies.Has(directive.Parallel))
-	case directive.NumThreads, directive.Schedule, directive.DistSchedule:
+	case directive.NumThreads, directive.Filter, directive.Schedule, directive.DistSchedule:
 		return true
 	}
 	return false

@@ -22,7 +22,7 @@ const (
 
 // kernelrtNames lists the names in packages target and omprt that the Device
 // style takes from package kernelrt instead.
-var kernelrtNames = []string{"Thread", "Critical", "Global", "GlobalSlice", "Load", "Swap", "Add"}
+var kernelrtNames = []string{"Thread", "Critical", "Scan", "Global", "GlobalSlice", "Load", "Swap", "Add"}
 
 // kernelrt qualifies a name of package kernelrt.
 func (f *file) kernelrt(name string) string { return f.importName(devicePath, "kernelrt") + "." + name }

@@ -44,7 +44,9 @@ func (f *file) loopNest(r *region) *loopnest.Nest {
 	for _, item := range items(r.Directive, directive.Map) {
 		k.MayFail = k.MayFail || f.operand(item).isSection
 	}
-	k.MayFail = k.MayFail || slices.ContainsFunc(f.regions, func(inner *region) bool { return inner.stmt == nil && r.contains(inner.Pos) })
+	k.MayFail = k.MayFail || slices.ContainsFunc(f.regions, func(inner *region) bool {
+		return inner.stmt == nil && inner.Constructs != directive.Scan && r.contains(inner.Pos)
+	})
 	return loopnest.Analyze(&nestProgram{f.translator, r, map[*file]bool{f: true}}, k)
 }
 
@@ -87,7 +89,7 @@ func (p *nestProgram) Directives(s ast.Stmt) (list []loopnest.Directive) {
 func (f *file) nestDirective(r, kernel *region) loopnest.Directive {
 	is := r.effective.Has
 	d := loopnest.Directive{StartsThreads: is(outlined), Atomic: is(directive.Atomic),
-		Irregular: !is(outlined) && is(directive.For|directive.Single) || is(directive.Distribute) && r.function != kernel.function,
+		Irregular: is(directive.Masked) || !is(outlined) && is(directive.For|directive.Single) || is(directive.Distribute) && r.function != kernel.function,
 		Synchronises: is(directive.Critical) ||
 			is(directive.Atomic) && (r.Find(directive.Read) != nil || r.Find(directive.Capture) != nil || r.Find(directive.Compare) != nil)}
 	var headers []ast.Expr // These are evaluated before r privatises anything.
@@ -104,7 +106,7 @@ func (f *file) nestDirective(r, kernel *region) loopnest.Directive {
 		onHost := (r == kernel || r.parent == kernel && is(directive.Teams)) && c.Kind != directive.Schedule && c.Kind != directive.DistSchedule
 		switch {
 		case c.Value == nil || onHost || !evaluates(r, c):
-		case c.Kind == directive.If:
+		case c.Kind == directive.If || c.Kind == directive.Filter:
 			d.Evaluated = append(d.Evaluated, c.Value.Node)
 		default:
 			d.Positive = append(d.Positive, c.Value.Node)

@@ -282,6 +282,10 @@ func (f *file) launchSize(r, launchRegion *region, s scope) (setUp string, claus
 		}
 		teams = fmt.Sprintf("%s(%s, %s)", f.rt("Threads"), f.condition(launchRegion, directive.Teams, s), teams)
 	}
+	isScan := launchRegion.scan != nil && is(directive.Teams)
+	if isScan {
+		teams = launchRegion.scan.teams(teams, r.effective.Has(directive.Target))
+	}
 	switch {
 	case count != "":
 		add("Loop", count)
@@ -297,7 +301,7 @@ func (f *file) launchSize(r, launchRegion *region, s scope) (setUp string, claus
 	case !is(directive.Parallel) && count != "":
 		add("Threads", "1")
 	case !is(directive.Parallel):
-	case count == "" || hasTeams || launchRegion.Find(directive.NumThreads) != nil || f.condition(launchRegion, directive.Parallel, s) != "":
+	case count == "" || hasTeams || isScan || launchRegion.Find(directive.NumThreads) != nil || f.condition(launchRegion, directive.Parallel, s) != "":
 		add("Threads", f.threadCount(launchRegion, s))
 	}
 	if limit := value(directive.ThreadLimit, ""); limit != "" {

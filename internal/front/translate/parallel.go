@@ -6,7 +6,7 @@ import (
 	"github.com/omptarget-go/omptarget/internal/front/directive"
 )
 
-// parallel returns the code for teams, parallel, single and the loop
+// parallel returns the code for teams, parallel, single, masked and the loop
 // constructs, in any combination without target.
 func (f *file) parallel(r *region, s scope) string {
 	starts := r.effective.Has(directive.Teams | directive.Parallel)
@@ -74,7 +74,9 @@ func (f *file) threadBody(r *region, s scope) string {
 		}
 	}
 	if loops != nil {
-		code += f.sharedLoop(r, loops, effective, p.last, s, p.scope)
+		code += f.sharedLoop(r, loops, effective, p, s)
+	} else if r.effective.Has(directive.Masked) {
+		code += f.masked(r, p.scope)
 	} else {
 		code += f.body(r, p.scope)
 	}
@@ -93,6 +95,18 @@ func (f *file) threadBody(r *region, s scope) string {
 		code += f.barrier("Barrier", s)
 	}
 	return code
+}
+
+// masked returns the code that runs r's statement in the thread that its filter selects.
+func (f *file) masked(r *region, s scope) string {
+	selected, own := "0", f.rt("Index")+"(0)"
+	if c := r.Find(directive.Filter); c != nil {
+		selected = f.integer(c.Value.Node, s)
+	}
+	if s.thread != "" {
+		own = s.thread + ".ThreadNum()"
+	}
+	return f.atLine(r.Pos) + fmt.Sprintf("if %s == (%s) {%s}\n", own, selected, f.body(r, s))
 }
 
 // barrier returns the code for a barrier, which is a call of the given method

@@ -86,6 +86,9 @@ func (f *file) planKernel(r *region) {
 		if !r.contains(p.Pos) && f.Fset.Position(p.Pos).Line != f.Fset.Position(r.Pos).Line {
 			p.Message += " (in the kernel at " + f.shortPosition(r.Pos) + ")"
 		}
+		if f.growsSliceAt(p.Pos) {
+			p.Message += "; " + adviceForAppend
+		}
 		f.report(Diagnostic(p))
 	}
 	for _, v := range sc.privatised {
@@ -100,6 +103,11 @@ func (f *file) planKernel(r *region) {
 	sc.checkInitialClosures()
 	sc.checkLockedMaps()
 	if causes := sc.analysis.Causes; causes != nil {
+		for i := range causes {
+			if f.growsSliceAt(causes[i].Pos) {
+				causes[i].Advice = adviceForAppend
+			}
+		}
 		f.hostKernels = append(f.hostKernels, HostKernel{r.Pos, causes})
 	}
 	f.warnOfLostWrites(r)

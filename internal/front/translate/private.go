@@ -14,9 +14,10 @@ import (
 // and the scope in which those copies replace the originals.
 type privatisation struct {
 	scope
-	before, after string // the statements around the region's body
-	last          string // the statements for the thread that ran the last iteration
-	teamPrivate   bool   // a result goes to a variable of which each team has its own
+	before, after string       // the statements around the region's body
+	last          string       // the statements for the thread that ran the last iteration
+	scanned       []scannedVar // the variables of a scan, which combines them itself
+	teamPrivate   bool         // a result goes to a variable of which each team has its own
 }
 
 // privatise returns the code for r's private, firstprivate, lastprivate and
@@ -37,6 +38,9 @@ func (f *file) privatise(r *region, effective directive.Set, s scope) privatisat
 			o := f.operand(item)
 			k, _ := f.keyOf(o.base)
 			v := privateVar{file: f, region: r, outer: s, operand: o, name: f.nameFor(k), typ: f.typeOf(o.base), reduces: kind == directive.Reduction}
+			if isInScan(c) && (r.scan == nil || r.scan.serial) { // One thread uses the original.
+				continue
+			}
 			if o.isElement { // The other elements stay shared.
 				v.operand, v.typ = operand{base: item.Expr.Node}, f.typeOf(item.Expr.Node)
 				v.name = f.local(fmt.Sprint(v.name, "_element", f.Fset.Position(item.Pos).Column))
@@ -65,7 +69,11 @@ func (f *file) privatise(r *region, effective directive.Set, s scope) privatisat
 				operator, initial := f.operator(c.Operator, item, v.chooseResult(c.Operator.Text))
 				declaration, start = v.initial(initial)
 				p.before += v.declareShared()
-				p.after += v.contribute(operator)
+				if isInScan(c) {
+					p.scanned = append(p.scanned, scannedVar{&v, operator})
+				} else {
+					p.after += v.contribute(operator)
+				}
 			}
 			if kind == directive.LastPrivate || kind == directive.Reduction {
 				p.teamPrivate = p.teamPrivate || f.isTeamPrivate(r, k)

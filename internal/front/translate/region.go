@@ -26,6 +26,7 @@ type region struct {
 	effective directive.Set
 	loops     []*loop
 	loopPlan  loopPlan // set if there are loops
+	scan      *scan    // set if threads divide a loop with a scan directive
 	frame     *frame   // the frame that holds the region's task or data region
 	bodyFrame *frame   // the frame of the region's body, if the region is outlined and needs one
 	depth     int      // for target data, the number of enclosing data regions in the same frame
@@ -60,7 +61,7 @@ const outlined = directive.Target | directive.Teams | directive.Parallel
 
 // exclusive is the set of constructs whose statement is not run by all threads
 // of a team together, so that it cannot contain a barrier.
-const exclusive = directive.For | directive.Single | directive.Critical | directive.Atomic
+const exclusive = directive.For | directive.Single | directive.Masked | directive.Critical | directive.Atomic
 
 const dataConstructs = directive.TargetData | directive.EnterData | directive.ExitData | directive.Update
 
@@ -108,6 +109,7 @@ func (f *file) readDirectives() {
 		f.checkNesting(r)
 		f.checkStatement(r)
 		f.checkResultsAreShared(r)
+		f.checkDefaultNone(r)
 		f.assignFrame(r)
 		if r.owner != nil { // A kernel that calls the function also reads what these clauses read.
 			fn := f.functionOf(f.Info.Defs[r.owner.Name].(*types.Func))
@@ -237,6 +239,9 @@ func (f *file) addRegion(r *region) {
 // "parallel for", and "loop" directly inside teams is "distribute".
 func effectiveConstructs(r *region) directive.Set {
 	effective := r.Constructs &^ (directive.Simd | directive.Loop)
+	if effective.Has(directive.Teams) && slices.ContainsFunc(r.Clauses, isInScan) { // On the CPU only threads can share a scan.
+		return effective | directive.Distribute | directive.Parallel | directive.For
+	}
 	if !r.Constructs.Has(directive.Loop) {
 		return effective
 	}
@@ -298,6 +303,10 @@ func (f *file) checkNesting(r *region) {
 	case is(directive.For | directive.Single | directive.Barrier):
 		if closest != nil && closest.effective.Has(exclusive) {
 			f.errorf(r.Pos, "%q cannot stand in %q, where not every thread of the team would reach it", r.Constructs, closest.Constructs)
+		}
+	case is(directive.Masked):
+		if closest != nil && closest.effective.Has(directive.For|directive.Single) {
+			f.errorf(r.Pos, "%q cannot stand in %q, where the thread that it selects may not reach it", r.Constructs, closest.Constructs)
 		}
 	case is(directive.Critical):
 		for p := r.enclosing(directive.Critical); p != nil; p = p.enclosing(directive.Critical) {

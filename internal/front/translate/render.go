@@ -32,6 +32,8 @@ type scope struct {
 	// continues lists the continue statements to rewrite as return, because their
 	// loop's body has become a function.
 	continues []*ast.BranchStmt
+	// bodies has the functions that write the code for some blocks, in place of their own.
+	bodies map[*ast.BlockStmt]func(scope) string
 }
 
 // A binding is the code that replaces a variable.
@@ -195,6 +197,10 @@ func (e *editor) statement(n ast.Stmt) bool {
 	}
 	switch n := n.(type) {
 	case *ast.BlockStmt:
+		if write := e.bodies[n]; write != nil {
+			e.replace(n, write(e.scope))
+			return false
+		}
 		for _, r := range e.standAlone[n] {
 			after := r.End + token.Pos(len(e.restOfLine(r.End)))
 			e.insert(after, strings.TrimRight(e.standAloneText(r, e.scope), "\n")+e.resume(after))

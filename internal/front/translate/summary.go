@@ -38,7 +38,7 @@ type reference[T types.Object] struct {
 
 // threaded is the set of constructs that need to know the thread that
 // encounters them.
-const threaded = directive.Distribute | directive.Parallel | directive.For | directive.Single | directive.Barrier
+const threaded = directive.Distribute | directive.Parallel | directive.For | directive.Single | directive.Masked | directive.Barrier
 
 // summarise adds what root refers to to c. If root is a region's statement, it
 // is also passed as governed, so that the region is not entered a second time.

@@ -7,6 +7,7 @@
 //   - globals.go finds the package variables that the program may change.
 //   - clone.go walks the call graph and decides which functions need a clone.
 //     method.go turns the clones of methods into functions.
+//   - scan.go checks each loop with a scan directive, and divides it into passes.
 //   - plan.go works out each kernel's captures, effects and package variables.
 //     uses.go follows its calls to find those variables.
 //   - loopplan.go decides what every style may do with a directive's loops.
@@ -131,6 +132,9 @@ func Translate(p Program, style Style) (result Result) {
 	}
 	t.findVariables()
 	t.planClones()
+	for _, f := range t.files {
+		f.readScans()
+	}
 	t.planKernels()
 	t.listClones()
 	files := map[string][]byte{}

@@ -209,7 +209,7 @@ func (f *file) warnOfRaces(r *region) {
 		}
 		s, _ := n.(ast.Stmt)
 		for inner := f.governing[s]; inner != nil; inner = inner.inner {
-			if inner.effective.Has(directive.Atomic | directive.Critical | directive.Single | directive.Target) {
+			if inner.effective.Has(directive.Atomic | directive.Critical | directive.Single | directive.Masked | directive.Target) {
 				return false
 			}
 			addPrivate(inner)

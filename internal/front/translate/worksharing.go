@@ -200,9 +200,10 @@ func (f *file) checkRepeatable(r *region) {
 }
 
 // sharedLoop returns the code that runs one thread's share of the loops of r.
-// The thread that ran the final iteration then runs the code last. The scope
-// outside is s without the private variables.
-func (f *file) sharedLoop(r *region, loops []countedLoop, effective directive.Set, last string, outside, s scope) (code string) {
+// The thread that ran the final iteration then runs the code p.last. The scope
+// outside is that of p without the private variables.
+func (f *file) sharedLoop(r *region, loops []countedLoop, effective directive.Set, p privatisation, outside scope) (code string) {
+	last, s := p.last, p.scope
 	var counts []string
 	for _, c := range loops {
 		counts = append(counts, c.count)
@@ -211,6 +212,9 @@ func (f *file) sharedLoop(r *region, loops []countedLoop, effective directive.Se
 	if len(counts) > 1 {
 		total = f.local("count")
 		code += total + " := " + f.product(counts) + "\n"
+	}
+	if r.scan != nil {
+		return code + r.scan.loop(loops, total, p, outside)
 	}
 	if f.style == Device && r.loopPlan.openSchedule {
 		return code + f.deviceLoop(r, loops, effective, total, last, outside, s)
