@@ -487,6 +487,7 @@ func (r *flowReader) values(list []ast.Expr, n int) (values [][]*node) {
 		if call, ok := ast.Unparen(list[0]).(*ast.CallExpr); ok {
 			return slices.Repeat([][]*node{r.call(call)}, n)
 		}
+		return [][]*node{r.value(list[0]), nil} // The second is the bool of a comma-ok expression.
 	}
 	for _, e := range list {
 		values = append(values, r.value(e))

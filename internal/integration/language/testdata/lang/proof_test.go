@@ -96,3 +96,17 @@ func TestPointerToAnElementIsWidened(t *testing.T) {
 	unsafe.Slice(p, 3)[0] = 10
 	check.List(t, "x", x, 10, 20, 30)
 }
+
+var foundKey, foundType bool
+
+func wereFound() bool { return foundKey && foundType }
+
+func TestCommaOkAssignsAPackageVariable(t *testing.T) {
+	check.Clean(t)
+	_, foundKey = map[int]int{1: 1}[1]
+	_, foundType = any(1).(int)
+	got := []bool{false}
+	//omp:target
+	got[0] = wereFound()
+	check.List(t, "found", got, true)
+}
