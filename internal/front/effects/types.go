@@ -200,6 +200,9 @@ func HasHostOnlyParts(t types.Type) bool {
 	}, map[types.Type]bool{})
 }
 
+// MayHoldInterface reports whether an interface can be reached from a value of type t.
+func MayHoldInterface(t types.Type) bool { return reaches(t, isInterface, map[types.Type]bool{}) }
+
 // MayHoldFunc reports whether a func can be reached from a value of type t.
 func MayHoldFunc(t types.Type) bool {
 	return reaches(t, func(t types.Type) bool { return is[*types.Signature](t) || isInterface(t) }, map[types.Type]bool{})

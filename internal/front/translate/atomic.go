@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"go/ast"
+	"go/printer"
 	"go/token"
 	"go/types"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/omptarget-go/omptarget/internal/front/directive"
 )
@@ -105,8 +107,15 @@ func atomicExample(r *region) string {
 	return "x++, x += e or x = x * e"
 }
 
+// sameExpr reports whether two expressions are spelled alike.
 func sameExpr(a, b ast.Expr) bool {
-	return types.ExprString(ast.Unparen(a)) == types.ExprString(ast.Unparen(b))
+	whole := func(e ast.Expr) string { // ExprString leaves out the bodies of literals.
+		var text strings.Builder
+		_ = printer.Fprint(&text, token.NewFileSet(), e)
+		return text.String()
+	}
+	a, b = ast.Unparen(a), ast.Unparen(b)
+	return types.ExprString(a) == types.ExprString(b) && whole(a) == whole(b)
 }
 
 // mentions reports whether the expression x occurs in n.

@@ -205,6 +205,7 @@ func (f *file) resultsOf(call *ast.CallExpr) (names, results []string) {
 
 // cloneText returns the declaration of fn's clone.
 func (f *file) cloneText(fn *function) string {
+	f.warnOfClonedTypes(fn)
 	decl := fn.Decl
 	e := editor{file: f, scope: scope{thread: f.local("thread")}}
 	if fn.clonedAsFunction() {

@@ -334,6 +334,7 @@ func (f *file) checkStatement(r *region) {
 	} else if declares(unlabel(r.stmt)) {
 		f.errorf(r.stmt.Pos(), "%q cannot govern a declaration, which would not be seen after it; declare first, then assign", r.Constructs)
 	}
+	f.warnOfRecover(r)
 	for _, exit := range exits(body) {
 		word := "return"
 		switch exit := exit.(type) {

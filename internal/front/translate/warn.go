@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/omptarget-go/omptarget/internal/front/directive"
+	"github.com/omptarget-go/omptarget/internal/front/effects"
 )
 
 // warnOfLostWrites warns if a kernel assigns to an implicitly firstprivate
@@ -372,4 +373,41 @@ func (f *file) warnOfSharedLoopVariables(r *region) {
 		}
 		return true
 	})
+}
+
+// warnOfRecover warns of a call of recover in a region that becomes a function of
+// its own, where it cannot see a panic.
+func (f *file) warnOfRecover(r *region) {
+	ast.Inspect(r.stmt, func(n ast.Node) bool {
+		if call, ok := n.(*ast.CallExpr); ok && r.effective.Has(outlined|directive.Critical) && f.callee(call) == types.Universe.Lookup("recover") {
+			f.warnf(call.Pos(), "recover stops no panic inside %q; call it before the directive, and use its result here", r.Constructs)
+		}
+		_, isFunc := n.(*ast.FuncLit)
+		return !isFunc
+	})
+}
+
+// warnOfClonedTypes warns if a function declares a type whose values may meet
+// those of the function's clone in an interface. The clone's is another type.
+func (f *file) warnOfClonedTypes(fn *function) {
+	holdsInterface := func(v *types.Var) bool { return effects.MayHoldInterface(v.Type()) }
+	sig := fn.obj.Signature()
+	exchanges := sig.Recv() != nil && holdsInterface(sig.Recv()) ||
+		slices.ContainsFunc(slices.Concat(slices.Collect(sig.Params().Variables()), slices.Collect(sig.Results().Variables())), holdsInterface)
+	var declared []*ast.TypeSpec
+	for n := range ast.Preorder(fn.Decl.Body) {
+		switch n := n.(type) {
+		case *ast.TypeSpec:
+			if !n.Assign.IsValid() && !types.IsInterface(f.Info.Defs[n.Name].Type()) {
+				declared = append(declared, n)
+			}
+		case *ast.Ident:
+			v, _ := f.Info.Uses[n].(*types.Var)
+			exchanges = exchanges || v != nil && v.Kind() == types.PackageVar && holdsInterface(v)
+		}
+	}
+	if exchanges && declared != nil {
+		f.warnf(declared[0].Pos(), "regions call a clone of %s, whose %s is another type, so an interface from one does not match the other's; declare %[2]s outside the function",
+			fn.Decl.Name.Name, declared[0].Name.Name)
+	}
 }

@@ -323,3 +323,12 @@ func TestAtomicCaptureThroughAnAlias(t *testing.T) {
 	}
 	check.List(t, "the captured sum", got, 6)
 }
+
+func TestAtomicTellsLiteralsApart(t *testing.T) {
+	check.Clean(t)
+	x := []int{1, 10}
+	//omp:target
+	//omp:atomic
+	x[[1]int{0}[0]] -= x[[1]int{1}[0]]
+	check.List(t, "x", x, -9, 10)
+}
