@@ -18,6 +18,7 @@ func init() {
 		SetDirective: func(kernel any, d *compiled.Directive) {
 			kernel.(interface{ setDirective(*compiled.Directive) }).setDirective(d)
 		},
+		TeamCancellation: func(thread any) *uint32 { return &thread.(*Thread).parallel.cancellation },
 		AddVariable: func(d *Device, v bridge.Variable) error {
 			return d.onVariable(v, func(c *maptable.Construct, cl *maptable.Clause) error { return c.AddVariable(cl, v.Device) })
 		},

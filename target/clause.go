@@ -66,7 +66,7 @@ func (w wideClause) box() Clause {
 }
 
 // A clauseKind tells the clauses apart, and says how the fields of Clause and wideClause are used.
-// The kinds from badClause to stridedClause occur only in a wideClause.
+// The kinds from badClause to contextClause occur only in a wideClause.
 type clauseKind uint8
 
 const (
@@ -83,9 +83,11 @@ const (
 	usePointer    // extra is as for attachPointer
 	useView       // extra is the View's unsafe.Pointer
 	stridedClause // extra is the []mapping.Dimension
+	contextClause // extra is the context.Context
 	rawClause     // ptr is the first of n Args
 	dependClause  // n is the size of the storage in bytes
 	noWaitClause  // ptr is the *Group
+	errorClause   // ptr is the *error
 	atClause      // ptr is the *Source
 	hostClause    // from If(false)
 	loopClause
@@ -96,7 +98,7 @@ const (
 
 func (k clauseKind) String() string {
 	return [...]string{"", "a map clause", "String", "Only", "", "", "Member", "Attach", "AttachVar", "UseDevice", "UseDeviceVar", "UseDeviceSection",
-		"Strided", "Raw", "a dependence", "NoWait", "At", "If", "Loop", "Teams", "Threads", "ThreadLimit"}[k]
+		"Strided", "Context", "Raw", "a dependence", "NoWait", "StoreError", "At", "If", "Loop", "Teams", "Threads", "ThreadLimit"}[k]
 }
 
 // bad returns a clause that makes its construct fail with ErrInvalid.

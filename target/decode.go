@@ -1,6 +1,7 @@
 package target
 
 import (
+	"context"
 	"errors"
 	"unsafe"
 
@@ -36,6 +37,9 @@ func (o *op) decode(clauses []Clause) error {
 	if len(o.depends) != 0 && o.group == nil {
 		return o.fail(nil, invalid("a dependence needs NoWait; to wait here, give it to Group.Wait first"))
 	}
+	if o.errorTo != nil && o.group == nil {
+		return o.fail(nil, invalid("StoreError needs NoWait; without it, the call returns the failure"))
+	}
 	return nil
 }
 
@@ -66,6 +70,9 @@ func (o *op) decodeOption(cl *Clause) error {
 		}
 		o.usedExtras = true
 		o.group = (*Group)(cl.ptr)
+	case errorClause:
+		o.usedExtras = true
+		o.errorTo = (*error)(cl.ptr)
 	case dependClause:
 		o.usedExtras = true
 		o.depends = append(o.depends, dependenceOf(cl))
@@ -89,10 +96,17 @@ func (o *op) decodeWide(cl wideClause) error {
 	case cl.kind == badClause:
 		return o.fail(nil, cl.extra.(error))
 	case o.kind == routine,
+		cl.kind == contextClause && (o.kind == exitData || o.ctx != nil),
 		cl.kind == narrowClause && o.kind != launch,
 		cl.kind == stridedClause && o.kind != update,
 		uses && o.kind != beginRegion && o.kind != endRegion:
 		return o.misplaced(cl.kind)
+	case cl.kind == contextClause:
+		if o.kind != endRegion { // A region that has begun must end.
+			o.usedExtras = true
+			o.ctx = cl.extra.(context.Context)
+		}
+		return nil
 	case uses:
 		// A zero-length clause finds the mapping without making one.
 		lookup := cl.data

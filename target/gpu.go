@@ -154,7 +154,7 @@ func (k *kernelRun) prepareGPU() (err error) {
 // collectFault checks whether a GPU form that has ended recorded a panic, and if so stores the
 // panic as the launch's failure.
 func (k *kernelRun) collectFault() {
-	if fault := k.workspace.fault; fault.Site != 0 {
+	if fault := k.workspace.fault; fault.Site != 0 && fault.Site != abi.Stopped {
 		k.failure.Store(panicOf(k.gpu.Form, fault))
 	}
 }

@@ -19,6 +19,8 @@ type Group struct {
 	pending int           // tasks that have not ended
 	idle    chan struct{} // closed when pending falls to 0; nil if nobody waits
 	err     error         // the first failure that Wait has not yet returned
+	// caught has the first failure for each variable of a StoreError clause, until Wait finds the group empty.
+	caught map[*error]*caughtFailure
 }
 
 // NoWait makes the construct a task of g, so that the construct's call returns at once. Clauses and
@@ -29,6 +31,48 @@ func NoWait(g *Group) Clause {
 		return bad("NoWait needs a group")
 	}
 	return option(noWaitClause, 0, unsafe.Pointer(g))
+}
+
+// StoreError is ompx_error, for a task. It sets *err to nil at once. If the task fails, or is
+// skipped, the first [Group.Wait] to return after that stores the failure in *err instead of
+// returning it. Tasks may share the variable: it then gets the first of their failures, and later
+// tasks leave it alone until a Wait without dependences has returned.
+//
+// Given to a Wait with dependences, it receives the failure of any task that is waited for, also of
+// one that has a StoreError of its own.
+func StoreError(err *error) Clause {
+	if err == nil {
+		return bad("StoreError needs a variable")
+	}
+	return option(errorClause, 0, unsafe.Pointer(err))
+}
+
+// A caughtFailure is the failure of a task with StoreError.
+type caughtFailure struct {
+	err    error
+	stored bool
+}
+
+// noteFailure keeps the failure of t for Wait, unless an earlier one takes its place. g is locked.
+func (g *Group) noteFailure(t *task) {
+	switch {
+	case t.errorTo == nil && g.err == nil:
+		g.err = t.err
+	case t.errorTo != nil && g.caught[t.errorTo] == nil:
+		if g.caught == nil {
+			g.caught = map[*error]*caughtFailure{}
+		}
+		g.caught[t.errorTo] = &caughtFailure{err: t.err}
+	}
+}
+
+// storeFailures gives each variable of a StoreError clause its failure, once. g is locked.
+func (g *Group) storeFailures() {
+	for variable, failure := range g.caught {
+		if !failure.stored {
+			*variable, failure.stored = failure.err, true
+		}
+	}
 }
 
 // Go adds a task that calls f on the host, ordered by the given dependences. Wait
@@ -70,7 +114,8 @@ func (g *Group) Wait(ctx context.Context, depends ...Clause) error {
 		g.mu.Lock()
 		err, pending := g.err, g.pending
 		if pending == 0 {
-			g.err = nil
+			g.storeFailures()
+			g.err, g.caught = nil, nil
 			g.storage.Clear()
 		} else if g.idle == nil {
 			g.idle = make(chan struct{})
@@ -91,25 +136,35 @@ func (g *Group) Wait(ctx context.Context, depends ...Clause) error {
 // waitFor is Wait with dependences. It adds an empty task that has them, and waits for that task.
 func (g *Group) waitFor(ctx context.Context, at site.Site, clauses []Clause) error {
 	var depends []dependence
+	var errorTo *error
 	for i := range clauses {
 		switch cl := clauses[i].wide(); cl.kind {
 		case emptyClause:
 		case dependClause:
 			depends = append(depends, dependenceOf(&clauses[i]))
+		case errorClause:
+			errorTo = (*error)(clauses[i].ptr)
 		case badClause:
 			return (*Device)(nil).fail(at, nil, cl.extra.(error))
 		default:
 			return (*Device)(nil).fail(at, nil, invalid("%v cannot stand in Wait", cl.kind))
 		}
 	}
-	t := &task{group: g, ended: make(chan struct{})}
+	t := &task{group: g, isWait: true, ended: make(chan struct{})}
 	if g.add(t, depends) {
 		g.work(t)
 	}
 	select {
 	case <-t.ended:
-		return t.err
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.storeFailures()
+	if errorTo == nil {
+		return t.uncaught
+	}
+	*errorTo = t.err
+	return nil
 }

@@ -134,15 +134,16 @@ type kernelRun struct {
 	onDevice  []maptable.Clause // the clauses with DeviceAddr
 	inPlace   bool              // some of the kernel's data is not in the table
 
-	size        launchSize
-	launch      rtl.Launch
-	argBytes    []byte  // the buffer for a compiled kernel's arguments
-	task        *task   // the task that the launch runs as, or nil
-	runsOn      *Device // the device that runs the kernel: op.device, or the host
-	threadLimit int
-	teams       []Thread                   // on the CPU, the initial thread of each team
-	reduces     atomic.Bool                // some thread has a partial result
-	failure     atomic.Pointer[PanicError] // the first panic of any thread
+	size         launchSize
+	launch       rtl.Launch
+	argBytes     []byte  // the buffer for a compiled kernel's arguments
+	task         *task   // the task that the launch runs as, or nil
+	runsOn       *Device // the device that runs the kernel: op.device, or the host
+	threadLimit  int
+	teams        []Thread                   // on the CPU, the initial thread of each team
+	reduces      atomic.Bool                // some thread has a partial result
+	failure      atomic.Pointer[PanicError] // the first panic of any thread, or stopped
+	stopWatching func()                     // set while the launch watches its context: see watchContext
 }
 
 // recycle resets the launch's own fields, and returns its frame to the pool.
@@ -218,9 +219,10 @@ func (k *kernelRun) run(t *task) (err error) {
 		return k.fail(nil, join(err, k.stream.Wait(context.Background())))
 	}
 	// On a GPU, a launch that keeps its new entries to itself can enqueue its uploads, its kernel
-	// and its downloads together, and wait only once.
+	// and its downloads together, and wait only once. With a context, only the host can tell
+	// whether the kernel has succeeded, so nothing is enqueued behind it.
 	exclusive := false
-	waitsOnce := t == nil && k.launch.Function != nil && k.device.plugin.IsAsynchronous() && (k.watched == nil || !k.watched.IsSerial())
+	waitsOnce := t == nil && k.ctx == nil && k.launch.Function != nil && k.device.plugin.IsAsynchronous() && (k.watched == nil || !k.watched.IsSerial())
 	if waitsOnce {
 		exclusive, err = c.BeginExclusive()
 	} else {
@@ -232,6 +234,7 @@ func (k *kernelRun) run(t *task) (err error) {
 	succeeded := false
 	// The construct ends in a deferred call, because the body may call runtime.Goexit.
 	defer func() {
+		k.endWatch()
 		if k.gpu != nil {
 			err = join(err, k.endGPU(succeeded))
 		}
@@ -251,14 +254,16 @@ func (k *kernelRun) run(t *task) (err error) {
 	if k.watched != nil {
 		k.watchLaunch()
 	}
+	k.watchContext()
 	err = k.stream.Launch(&k.launch)
 	downloads := waitsOnce && k.implicit.HasOutput()
-	if err == nil && t != nil && c.Resident() && !k.inPlace {
+	if err == nil && t != nil && k.ctx == nil && c.Resident() && !k.inPlace {
 		err = t.leaveInFlight(&k.stream)
 	} else if err == nil && (exclusive || downloads) {
 		err = k.enqueueCopiesBack(exclusive, downloads)
 	}
 	err = join(err, k.stream.Wait(context.Background()))
+	k.endWatch()
 	if k.gpu != nil {
 		k.collectFault()
 	}
@@ -337,6 +342,8 @@ func (k *kernelRun) runOnHost(host *Device) error {
 	}
 	k.privatise()
 	k.chooseLaunchSize(host)
+	k.watchContext()
+	defer k.endWatch() // The body may call runtime.Goexit.
 	k.launch.RunOnHost()
 	return k.finalError(nil)
 }
@@ -344,6 +351,7 @@ func (k *kernelRun) runOnHost(host *Device) error {
 // Done is called by the device when all teams have ended, and before any later kernel on the queue
 // starts. It finishes the reductions, and makes a panic known to the tasks that follow.
 func (k *kernelRun) Done() {
+	k.endWatch()
 	if k.reduces.Load() {
 		k.reduces.Store(false)
 		if k.failure.Load() == nil {
@@ -358,7 +366,9 @@ func (k *kernelRun) Done() {
 // finalError returns the error of a launch that has ended with err, which may be nil. A panic in
 // the kernel takes precedence over err.
 func (k *kernelRun) finalError(err error) error {
-	if p := k.failure.Load(); p != nil {
+	if p := k.failure.Load(); p == stopped {
+		err = contextError(k.ctx)
+	} else if p != nil {
 		err = p
 	}
 	if err != nil {

@@ -41,6 +41,7 @@ func newNativeThread(t *Thread) *nativeThread {
 	n := &nativeThread{thread: t}
 	requestCallback.once.Do(func() { requestCallback.address = compiled.ThisMachine.Callback(serveRequest) })
 	n.host.Ask = requestCallback.address
+	n.host.Failed = (*uintptr)(unsafe.Pointer(&t.run.failure)) // An atomic.Pointer is one word.
 	n.inRegion = func(member *Thread) { member.callNative(t.run.native.Jobs, n.region) }
 	return n
 }
@@ -115,8 +116,8 @@ func (n *nativeThread) unlock(mu *sync.Mutex) {
 }
 
 // serveRequest carries out one request from native code: it implements [abi.Host.Ask]. It returns 1
-// if the kernel has failed and the thread must stop; for Allocate it returns the address. It must
-// not panic, because there are C frames on the stack.
+// if the kernel has failed and the thread must stop; for some requests it returns an address. It
+// must not panic, because there are C frames on the stack.
 func serveRequest(h *abi.Host, r abi.Request, a, b uintptr) uintptr {
 	n := (*nativeThread)(unsafe.Pointer(h))
 	t, room := n.thread, uintptr(0)
@@ -151,6 +152,8 @@ func serveRequest(h *abi.Host, r abi.Request, a, b uintptr) uintptr {
 		runtime.GC()
 	case abi.Exit:
 		os.Exit(int(a))
+	case abi.TeamCancellation:
+		return uintptr(unsafe.Pointer(&t.parallel.cancellation))
 	}
 	if t.run.failure.Load() != nil {
 		return 1 // Do not offer the log: another thread may be combining it.

@@ -1,6 +1,7 @@
 package target
 
 import (
+	"context"
 	"errors"
 	"sync"
 	"unsafe"
@@ -30,7 +31,9 @@ type op struct {
 	// Most constructs have only map clauses. usedExtras is set when any field below it is used, so
 	// that recycle can usually skip them.
 	usedExtras bool
-	group      *Group // from NoWait
+	group      *Group          // from NoWait
+	errorTo    *error          // from StoreError
+	ctx        context.Context // nil unless a Context clause can end the construct
 	depends    []dependence
 	strided    []stridedData
 	results    []result
@@ -90,6 +93,8 @@ func (o *op) recycle() {
 		o.members = o.members[:0]
 		o.raw = o.raw[:0]
 		o.group = nil
+		o.errorTo = nil
+		o.ctx = nil
 		o.work = nil
 		o.watched = nil
 		o.usedExtras = false
@@ -108,6 +113,9 @@ func (o *op) run(t *task) (err error) {
 	d := o.device
 	if o.kind == routine {
 		return o.work(o)
+	}
+	if o.ctx != nil && o.ctx.Err() != nil {
+		return o.fail(nil, contextError(o.ctx))
 	}
 	if o.onHost && d != nil && d.runtime != nil {
 		d = d.runtime.host

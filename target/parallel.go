@@ -12,6 +12,8 @@ import (
 type parallelRegion struct {
 	members []Thread
 	body    func(*Thread)
+	// cancellation is the omprt.Cancellation of the for construct that the threads are in.
+	cancellation uint32
 
 	round   atomic.Uint32 // how many barriers have been passed
 	mu      sync.Mutex    // guards the rest, and writes to round

@@ -27,6 +27,8 @@ type task struct {
 	// Immutable.
 	group    *Group
 	kernelOn *Device // the device, if the task launches a kernel there; otherwise nil
+	errorTo  *error  // from StoreError
+	isWait   bool
 
 	// panicked is set if the task's kernel has panicked, or was skipped because a leader's did.
 	panicked atomic.Bool
@@ -47,11 +49,12 @@ type task struct {
 	event      *pluginlayer.Event // marks the end of the kernel, once it is in flight
 	ended      chan struct{}      // closed at the end; nil unless something waits for this very task
 	err        error              // its own failure, or that of a task it depends on
+	uncaught   error              // for a Wait, the first such failure that no StoreError clause has taken
 }
 
 // submit adds a decoded construct to the group as a task, and starts it if nothing blocks it.
 func (g *Group) submit(o *op) {
-	t := &task{group: g, op: o}
+	t := &task{group: g, op: o, errorTo: o.errorTo}
 	if o.kind == launch {
 		o.kernel.capture()
 		if !o.onHost {
@@ -72,6 +75,9 @@ func (g *Group) add(t *task, depends []dependence) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.pending++
+	if t.errorTo != nil && g.caught[t.errorTo] == nil {
+		*t.errorTo = nil
+	}
 	for _, d := range depends {
 		g.storage.record(t, d)
 	}
@@ -96,6 +102,13 @@ func (t *task) dependOn(p *task) {
 func (t *task) inheritError(p *task) {
 	if t.err == nil {
 		t.err = p.err
+	}
+	switch {
+	case !t.isWait || t.uncaught != nil:
+	case p.isWait:
+		t.uncaught = p.uncaught
+	case p.errorTo == nil:
+		t.uncaught = p.err
 	}
 }
 
@@ -133,8 +146,8 @@ func (g *Group) finish(t *task, err error) (next *task) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	t.state, t.err = ended, err
-	if g.err == nil {
-		g.err = err
+	if err != nil && !t.isWait {
+		g.noteFailure(t)
 	}
 	for _, d := range t.dependents {
 		d.inheritError(t)
@@ -151,7 +164,7 @@ func (g *Group) finish(t *task, err error) (next *task) {
 	}
 	g.pending--
 	if g.pending == 0 {
-		if g.err == nil { // A failure must still reach the tasks that depend on it.
+		if g.err == nil && g.caught == nil { // A failure must still reach the tasks that depend on it.
 			g.storage.Clear()
 		}
 		if g.idle != nil {

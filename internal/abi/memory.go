@@ -52,13 +52,21 @@ const MaxResults = 63
 
 // A FaultRecord is the first panic of a launch.
 type FaultRecord struct {
-	// Site is 1 more than an index into the form's Faults, or 0 if there was no panic.
+	// Site is 1 more than an index into the form's Faults, or 0 if there was no panic. To stop a GPU's kernel, the
+	// host sets it to [Stopped].
 	Site uint64
 	// Args are the bits of the values that the [Fault] lists. For a string, the argument is its length. The bytes
 	// of the strings are concatenated in Text, as far as there is room.
 	Args [8]uint64
 	Text [184]byte
 }
+
+// Stopped is the Site by which the host tells a kernel that its context has ended.
+const Stopped = ^uint64(0)
+
+// Strip is how many short iterations a CPU thread runs between two looks at its kernel's context. It is a multiple
+// of any number of SIMD lanes, so that a context does not change the bits of a reduction.
+const Strip = 4096
 
 // SavedPanicSize is the bytes in which a function keeps a panic while its deferred calls run: a word for the site,
 // and two for each argument.
@@ -104,6 +112,9 @@ type Host struct {
 	LogSize, LogCap uintptr
 
 	Fault FaultRecord
+
+	// Failed points to a word that is not zero once the launch has failed, or its context has ended.
+	Failed *uintptr
 }
 
 // A Request is what a native thread asks of the host. Unless the request says otherwise, the answer is 0 for
@@ -134,6 +145,9 @@ const (
 	// Collect calls runtime.GC, and Exit calls os.Exit with the status that it takes.
 	Collect
 	Exit
+	// TeamCancellation answers with the address of the 4 bytes through which the threads of the innermost parallel
+	// region cancel a loop.
+	TeamCancellation
 )
 
 // These are the most bytes that a thread keeps between the two passes of a scan, unless one iteration needs more.

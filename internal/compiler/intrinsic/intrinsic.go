@@ -57,6 +57,7 @@ const (
 	CallHost ID = "callHost"
 	Barrier  ID = "barrier"
 	AnyLane  ID = "anyLane"
+	Clock    ID = "clock"
 	// Cold has no function in the kernel runtime. The optimiser puts it at the start of a block that seldom runs.
 	Cold ID = "cold"
 )
@@ -78,6 +79,8 @@ const (
 	AtomicLoad     ID = "atomicLoad"
 	AtomicAdd      ID = "atomicAdd"
 	RelaxedAdd     ID = "relaxedAdd"
+	RelaxedLoad    ID = "relaxedLoad"
+	RelaxedStore   ID = "relaxedStore"
 	CheckNotNil    ID = "checkNotNil"
 )
 

@@ -43,6 +43,7 @@ var intrinsics = map[intrinsic.ID]intrinsicInfo{
 	intrinsic.CallHost: {Runtime, []Type{I64, I64, I64}, []Type{I64}, true},
 	intrinsic.Barrier:  {Runtime, nil, []Type{Void}, true},
 	intrinsic.AnyLane:  {Runtime, []Type{Bool}, []Type{Bool}, true},
+	intrinsic.Clock:    {Runtime, nil, []Type{I32}, true},
 	intrinsic.Cold:     {Runtime, nil, []Type{Void}, true},
 
 	intrinsic.Abort:        {Runtime, nil, []Type{Void}, true},

@@ -98,7 +98,7 @@ const (
 )
 
 // An AtomicOp is the Aux of an Atomic. The emitted C calls the macro with its text after "atomic_".
-// All but AtomicRelaxedAdd are sequentially consistent, and those that return a number return the old one.
+// All but the relaxed ones are sequentially consistent, and those that return a number return the old one.
 type AtomicOp string
 
 const (
@@ -110,6 +110,8 @@ const (
 	AtomicSwap           AtomicOp = "swap"
 	AtomicCompareAndSwap AtomicOp = "compareandswap"
 	AtomicRelaxedAdd     AtomicOp = "relaxed_add"
+	AtomicRelaxedLoad    AtomicOp = "relaxed_load"
+	AtomicRelaxedStore   AtomicOp = "relaxed_store"
 )
 
 // A Value is one operation and its result.

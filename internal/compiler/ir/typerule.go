@@ -133,9 +133,9 @@ func atomicTypes(v *Value) bool {
 	}
 	isWord := t == I32 || t == I64
 	switch v.Aux.(AtomicOp) {
-	case AtomicLoad:
+	case AtomicLoad, AtomicRelaxedLoad:
 		return isWord && haveTypes(v.Args, Ptr)
-	case AtomicStore:
+	case AtomicStore, AtomicRelaxedStore:
 		return isWord && v.Type == Void && haveTypes(v.Args, Ptr, t)
 	case AtomicAdd, AtomicAnd, AtomicOr, AtomicSwap:
 		return isWord && v.Type == t && haveTypes(v.Args, Ptr, t)

@@ -89,7 +89,8 @@ func (c *compilation) isVectorisable() bool {
 	for _, f := range c.funcs {
 		for v := range f.Values {
 			isLoop = isLoop || v.IsIntrinsic(intrinsic.MayVectorise)
-			if v.Op == ir.Atomic || v.Op == ir.Raise || v.Op == ir.Failed || v.IsIntrinsic(intrinsic.UsesThreadID) || v.IsIntrinsic(intrinsic.CallHost) && !f.Runtime {
+			synchronises := v.Op == ir.Atomic && v.Aux != ir.AtomicRelaxedLoad && v.Aux != ir.AtomicRelaxedStore
+			if synchronises || v.Op == ir.Raise || v.Op == ir.Failed || v.IsIntrinsic(intrinsic.UsesThreadID) || v.IsIntrinsic(intrinsic.CallHost) && !f.Runtime {
 				return false
 			}
 		}

@@ -114,7 +114,7 @@ func (c *compilation) refuseValue(v *ir.Value, inRoot bool) *Refusal {
 		return refusal(v.Site, "starts a parallel region in a recursive function")
 	case (v.IsIntrinsic(intrinsic.LockIndex) || v.IsIntrinsic(intrinsic.LockWord)) && v.Args[1].Op != ir.Const: // The name is unknown where Critical was not inlined.
 		return refusal(v.Site, fmt.Sprintf("nests more than %d critical sections", maxRuntimeDepth))
-	case v.Op == ir.Store || v.Op == ir.Move || v.Op == ir.Clear || v.Op == ir.Atomic && v.Aux != ir.AtomicLoad:
+	case v.Op == ir.Store || v.Op == ir.Move || v.Op == ir.Clear || v.Op == ir.Atomic && len(v.Args) > 1:
 		storesPointer := v.Op == ir.Store && v.Args[1].Type == ir.Ptr || v.Op == ir.Move && v.Int == ir.HoldsPointers
 		if root := rootOf(v.Args[0]); root.Op == ir.Static {
 			return refusal(v.Site, "writes to constant data")

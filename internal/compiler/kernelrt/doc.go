@@ -10,7 +10,8 @@
 //
 // Read thread.go first: it has the entry points, parallel regions, barriers and critical sections. loop.go
 // divides loops among threads, and memory.go allocates private slices. reduce.go combines reductions, which
-// native code does through the log in log.go. scan.go runs scans. atomic.go has the atomics, and language.go the operations of Go
+// native code does through the log in log.go. scan.go runs scans, and cancel.go ends loops early.
+// atomic.go has the atomics, and language.go the operations of Go
 // that need a function. intrinsic.go declares the functions that the compiler itself implements.
 //
 // Each GPU thread has an arena: device memory that the launch provides for its private slices, and for whatever

@@ -96,6 +96,9 @@ func barrier() { stub[int](intrinsic.Barrier) }
 // anyLane reports whether b is true in any lane of the thread's wave.
 func anyLane(b bool) bool { return stub[bool](intrinsic.AnyLane) }
 
+// clock returns a time in microseconds, roughly. It wraps around.
+func clock() uint32 { return stub[uint32](intrinsic.Clock) }
+
 // These serve panics.
 
 // unwinds reports whether the kernel runs deferred calls during a panic, and so may recover from it.
@@ -120,3 +123,8 @@ func atomicAdd[T uint32 | uint64](p *T, delta T) T { return stub[T](intrinsic.At
 
 // relaxedAdd is an atomic addition to an integer or float of 4 or 8 bytes that orders no other access.
 func relaxedAdd[T any](p *T, delta T) { stub[int](intrinsic.RelaxedAdd) }
+
+// relaxedLoad and relaxedStore access a flag atomically, and order no other access. Vectorised code may use them.
+
+func relaxedLoad[T ~uint32 | uint64 | uintptr](p *T) T { return stub[T](intrinsic.RelaxedLoad) }
+func relaxedStore[T ~uint32](p *T, v T)                { stub[int](intrinsic.RelaxedStore) }

@@ -1,5 +1,7 @@
 package kernelrt
 
+import "github.com/omptarget-go/omptarget/internal/abi"
+
 // Int is int, for generated code, where the program may have given that name to something else.
 type Int = int
 
@@ -12,6 +14,11 @@ const (
 	// Lanes allows native code to run several threads in SIMD lanes. The translator sets it if the loop is all
 	// that the kernel does, and the clauses do not restrict the order of a thread's iterations.
 	Lanes
+	// Polled makes the loop call [Thread.Poll]: before each iteration on a GPU, and otherwise before each strip of
+	// iterations. The translator sets it if an iteration is certain to be short.
+	Polled
+	// Cancellable ends the loop when it is cancelled. The thread must come from [Thread.Until].
+	Cancellable
 )
 
 // Loop calls body for this thread's part of the iterations 0 to n-1 of a loop without a schedule clause. It
@@ -21,13 +28,16 @@ func Loop(t *Thread, s Split, n int, body func(k int)) (last bool) {
 		// Neighbouring threads take neighbouring iterations, so their accesses coalesce.
 		first, stride := t.position(s)
 		k := uint(first)
-		for ; k < uint(n); k += uint(stride) {
+		for ; k < uint(n) && !t.isCancelled(s); k += uint(stride) {
+			if s&Polled != 0 {
+				t.Poll()
+			}
 			body(int(k))
 		}
 		return first < n && k-uint(stride) == uint(n-1)
 	}
 	lo, hi := t.staticRange(s, n)
-	return runRange(s, lo, hi, body) && hi == n
+	return t.runRange(s, lo, hi, body) && hi == n
 }
 
 // Grid is Loop for a collapsed nest of loops, with n iterations in all and columns iterations in the innermost
@@ -48,9 +58,9 @@ func Grid(t *Thread, s Split, n, columns int, body func(row, column int)) (last 
 		})
 	}
 	lo, hi := t.staticRange(s, n)
-	for row, from := lo/columns, lo%columns; lo < hi; row, from = row+1, 0 {
+	for row, from := lo/columns, lo%columns; lo < hi && !t.isCancelled(s); row, from = row+1, 0 {
 		to := from + min(columns-from, hi-lo)
-		last = runRange(s, from, to, func(column int) { body(row, column) })
+		last = t.runRange(s, from, to, func(column int) { body(row, column) })
 		lo += to - from
 	}
 	return last && hi == n
@@ -82,25 +92,39 @@ func (t *Thread) staticRange(s Split, n int) (lo, hi int) {
 }
 
 // runRange calls body for lo to hi-1, and reports whether this thread, or lane, ran the last of those
-// iterations.
-func runRange(s Split, lo, hi int, body func(int)) (last bool) {
+// iterations. After a cancellation the result means nothing.
+func (t *Thread) runRange(s Split, lo, hi int, body func(int)) (last bool) {
+	if s&Polled == 0 {
+		return t.runStrip(s, lo, hi, body)
+	}
+	for lo < hi {
+		t.Poll()
+		end := lo + min(hi-lo, abi.Strip)
+		last = t.runStrip(s, lo, end, body)
+		lo = end
+	}
+	return last
+}
+
+// runStrip is runRange without polling.
+func (t *Thread) runStrip(s Split, lo, hi int, body func(int)) (last bool) {
 	if s&Lanes != 0 {
 		mayVectorise()
 	} else {
 		usesThreadID()
 	}
 	if !vectorised() {
-		for k := lo; k < hi; k++ {
+		for k := lo; k < hi && !t.isCancelled(s); k++ {
 			body(k)
 		}
 		return lo < hi
 	}
 	// The body is inlined twice, so that only the remainder needs a mask.
 	k := lo
-	for end := hi - lanes(); k <= end; k += lanes() {
+	for end := hi - lanes(); k <= end && !t.isCancelled(s); k += lanes() {
 		body(k + lane())
 	}
-	if k < hi && lane() < hi-k {
+	if k < hi && !t.isCancelled(s) && lane() < hi-k {
 		body(k + lane())
 	}
 	return lo < hi && (hi-1-lo)&(lanes()-1) == lane()

@@ -14,6 +14,7 @@ type Thread struct {
 	first        int  // the hardware's number for thread 0
 	nested       bool // inside a parallel region of several threads
 	state        *threadState
+	watch        *Watch // for a loop that is Cancellable
 }
 
 // threadState is the state that a thread keeps across parallel regions.
@@ -21,14 +22,16 @@ type threadState struct {
 	top, end    uintptr // the free part of its arena, on a GPU
 	allocations int     // how many allocations it holds, in native code
 	results     int     // how many results it has contributed with the scope OfLaunch
+	polled      timer   // when it last looked whether the host has stopped the kernel, on a GPU
 }
 
 // team is the start of a GPU team's shared memory. A slot for each thread follows.
 type team struct {
-	region  func(*Thread) // the body of the parallel region that is starting, or nil
-	threads int32         // how many threads run that region
-	waiting bool          // a thread is at a barrier of the region
-	isLast  bool          // the team is the last to finish the current result: see arriveLast
+	region       func(*Thread) // the body of the parallel region that is starting, or nil
+	cancellation Cancellation  // see TeamCancellation
+	threads      int16         // how many threads run that region
+	waiting      bool          // a thread is at a barrier of the region
+	isLast       bool          // the team is the last to finish the current result: see arriveLast
 }
 
 // This does not compile if team outgrows the header that the host reserves for it.
@@ -110,7 +113,7 @@ func (t *Thread) Parallel(n int, body func(*Thread)) {
 		body(&Thread{team: t.team, teams: t.teams, threads: 1, first: hardwareThread(), nested: t.nested, state: t.state})
 		return
 	}
-	teamMemory().region, teamMemory().threads = body, int32(n)
+	teamMemory().region, teamMemory().threads = body, int16(n)
 	barrier()
 	for forkedBarrier(true) {
 	}

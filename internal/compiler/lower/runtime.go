@@ -67,6 +67,7 @@ func (p *Program) WithRole(role intrinsic.Role) *ssa.Function {
 var intrinsicAtomics = map[intrinsic.ID]ir.AtomicOp{
 	intrinsic.CompareAndSwap: ir.AtomicCompareAndSwap, intrinsic.AtomicLoad: ir.AtomicLoad,
 	intrinsic.AtomicAdd: ir.AtomicAdd, intrinsic.RelaxedAdd: ir.AtomicRelaxedAdd,
+	intrinsic.RelaxedLoad: ir.AtomicRelaxedLoad, intrinsic.RelaxedStore: ir.AtomicRelaxedStore,
 }
 
 // runtimeIntrinsic emits the body of f, which is the intrinsic id, and returns its results. known is false if

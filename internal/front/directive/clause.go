@@ -22,7 +22,7 @@ const (
 	standAloneData = EnterData | ExitData | Update
 	onDevice       = Target | TargetData | standAloneData
 	threadStarting = Teams | Parallel
-	conditional    = onDevice | Teams | Parallel | Simd
+	conditional    = onDevice | Teams | Parallel | Simd | Cancel
 )
 
 var memoryOrders = []string{"seq_cst", "acq_rel", "acquire", "release", "relaxed"}
@@ -60,6 +60,8 @@ var clauseSpecs = map[ClauseKind]*clauseSpec{
 	Enter:         {on: DeclareTarget, arguments: (*parser).variables, repeats: true},
 	Link:          {on: DeclareTarget, arguments: (*parser).variables, repeats: true},
 	Initializer:   {on: DeclareReduction, arguments: (*parser).initializer},
+	Context:       {on: onDevice&^ExitData | threadStarting, arguments: (*parser).value},
+	StoreError:    {on: onDevice | threadStarting, arguments: (*parser).value},
 
 	Read:       {on: Atomic},
 	Write:      {on: Atomic},
@@ -171,6 +173,9 @@ func (p *parser) condition(c *Clause, s span) {
 		}
 	}
 	name := strings.Join(words, " ")
+	if name == "cancel" && p.d.Constructs == Cancel { // The modifier leaves out what is cancelled.
+		return
+	}
 	if !slices.Contains(choices, name) {
 		p.errorf(head.start(), "an if clause of %s cannot apply to %s%s", quote(p.d.Constructs.String()), quote(p.source(head)), advice(name, choices))
 	}
@@ -280,5 +285,7 @@ func (p *parser) count(c *Clause, s span) {
 		}
 	}
 }
+
+func (p *parser) value(c *Clause, s span) { c.Value = p.expr(s) }
 
 func (p *parser) initializer(c *Clause, s span) { c.Value = p.statements(s) }

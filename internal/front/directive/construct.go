@@ -12,6 +12,7 @@ var constructNames = [...]string{
 	"target data", "target enter data", "target exit data", "target update",
 	"atomic", "critical", "single", "masked", "scan", "barrier", "taskwait",
 	"declare target", "declare mapper", "declare reduction", "requires",
+	"cancel for", "cancellation point for",
 }
 
 // String returns the constructs as a directive spells them.
@@ -69,7 +70,7 @@ func grammar() (constructsByName map[string]Set, followers map[string][]string, 
 
 // unsupportedConstructs are OpenMP's other constructs, or the words that they begin with.
 var unsupportedConstructs = []string{
-	"allocate", "allocators", "assume", "assumes", "begin", "cancel", "cancellation",
+	"allocate", "allocators", "assume", "assumes", "begin",
 	"declare induction", "declare simd", "declare variant", "depobj", "dispatch", "end", "error",
 	"flush", "fuse", "groupprivate", "interchange", "interop", "metadirective",
 	"nothing", "ordered", "reverse", "scope", "section", "sections", "split", "stripe",
@@ -100,6 +101,9 @@ func startsConstruct(name string) bool { return constructsByName[name] != 0 || f
 func isConstructWord(word string) bool { return slices.Contains(constructWords, word) }
 
 func isUnsupported(name string) bool {
+	if name == "cancel parallel" || name == "cancellation point parallel" {
+		return true
+	}
 	first, _, _ := strings.Cut(name, " ")
 	return slices.Contains(unsupportedConstructs, name) || slices.Contains(unsupportedConstructs, first)
 }

@@ -50,11 +50,13 @@ const (
 	DeclareMapper
 	DeclareReduction
 	Requires
+	Cancel
+	CancellationPoint
 
 	// Loops are the constructs that govern a for statement.
 	Loops = Distribute | For | Loop | Simd
 	// StandAlone constructs govern no statement, and go wherever a statement may.
-	StandAlone = EnterData | ExitData | Update | Scan | Barrier | Taskwait
+	StandAlone = EnterData | ExitData | Update | Scan | Barrier | Taskwait | Cancel | CancellationPoint
 	// Declarative constructs go among the declarations of a file.
 	Declarative = DeclareTarget | DeclareMapper | DeclareReduction | Requires
 )
@@ -129,6 +131,8 @@ const (
 	Enter         ClauseKind = "enter"           // Items; also `declare target(x)` and `declare target to(x)`
 	Link          ClauseKind = "link"            // Items
 	Initializer   ClauseKind = "initializer"     // Value
+	Context       ClauseKind = "ompx_context"    // Value
+	StoreError    ClauseKind = "ompx_error"      // Value
 
 	Read       ClauseKind = "read"
 	Write      ClauseKind = "write"

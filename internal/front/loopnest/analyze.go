@@ -77,6 +77,8 @@ type executor struct {
 	jumps  []jump // those whose destination has not been reached yet
 	atomic bool   // the statement is that of an atomic directive
 
+	cancellations []Cancellation // those of the loops around the statement
+
 	whole   *Term // the path to all of a cell
 	private place // any memory of the kernel's own, whose contents are not followed
 }

@@ -4,6 +4,7 @@ import (
 	"go/ast"
 	"go/token"
 	"go/types"
+	"slices"
 )
 
 // A Directive is what an OpenMP directive means for the statement that it governs.
@@ -14,6 +15,8 @@ type Directive struct {
 	Shared []ast.Stmt
 	// Irregular says that some threads may skip parts of the statement, or fail to meet after it.
 	Irregular bool
+	// Cancellations are the cancel directives of the shared loops. With one, no iteration is certain to run.
+	Cancellations []Cancellation
 	// Atomic says that the statement updates a variable atomically.
 	Atomic bool
 	// Synchronises says that a thread may afterwards see what another goroutine has written.
@@ -21,6 +24,24 @@ type Directive struct {
 	// Evaluated are the expressions in its clauses, and Positive those that must be above zero too.
 	Evaluated, Positive []ast.Expr
 	Private             []Private
+}
+
+// A Cancellation is a directive that may end a loop. It stands at Pos among the statements of In, which
+// is a block or a case.
+type Cancellation struct {
+	In        ast.Node
+	Pos       token.Pos
+	Condition ast.Expr // nil if it has none
+}
+
+// evaluateCancellations evaluates the conditions that stand between two positions, directly in a block or case.
+func (x *executor) evaluateCancellations(in ast.Node, from, to token.Pos) {
+	for _, c := range x.cancellations {
+		if c.In == in && from <= c.Pos && c.Pos < to && c.Condition != nil && !x.ended {
+			x.readings = nil
+			x.value(c.Condition)
+		}
+	}
 }
 
 // A Private is a variable of which each thread has a copy.
@@ -73,11 +94,14 @@ func (x *executor) directed(s ast.Stmt, directives []Directive) {
 		x.directed(s, directives[1:])
 	}
 	x.check(s.Pos(), x.truth(!d.Irregular))
-	if d.Irregular || d.Atomic {
+	outer := x.cancellations
+	x.cancellations = slices.Concat(outer, d.Cancellations)
+	if d.Irregular || d.Atomic || d.Cancellations != nil {
 		x.maybe(body)
 	} else {
 		body()
 	}
+	x.cancellations = outer
 	x.level, x.atomic = level, atomic
 }
 

@@ -4,6 +4,7 @@ import (
 	"go/ast"
 	"go/token"
 	"go/types"
+	"math"
 	"slices"
 )
 
@@ -39,10 +40,15 @@ func (x *executor) declare(v *types.Var, initial value) {
 	x.variables[v] = x.newCell(v, x.typed(initial, v.Type())).cell
 }
 
-func (x *executor) statements(list []ast.Stmt) {
+// statements executes the list of a block or a case.
+func (x *executor) statements(in ast.Node, list []ast.Stmt) {
+	done := token.NoPos
 	for _, s := range list {
+		x.evaluateCancellations(in, done, s.Pos())
 		x.statement(s)
+		done = s.Pos()
 	}
+	x.evaluateCancellations(in, done, math.MaxInt)
 }
 
 // statement executes s, which may be nil, with its directives.
@@ -68,7 +74,7 @@ func (x *executor) plain(s ast.Stmt) {
 	x.readings = nil
 	switch s := s.(type) {
 	case *ast.BlockStmt:
-		x.statements(s.List)
+		x.statements(s, s.List)
 	case *ast.ExprStmt:
 		if call, ok := ast.Unparen(s.X).(*ast.CallExpr); ok {
 			x.call(call, false)
@@ -185,7 +191,7 @@ func (x *executor) cases(s ast.Stmt, body *ast.BlockStmt, matches func(e ast.Exp
 		} else if v, ok := x.info.Implicits[c].(*types.Var); ok {
 			x.declare(v, nil)
 		}
-		x.statements(c.Body)
+		x.statements(c, c.Body)
 	}
 	var anyOf func(list []ast.Expr) *Term
 	anyOf = func(list []ast.Expr) *Term {

@@ -87,6 +87,7 @@ func (w *callWalk) follow(c *summary, chain []string) {
 				fail(m.expr.Pos(), "%s reaches the directive at %s, which every thread of the team must, from where only some threads call it", m.obj.Name(), w.shortPosition(pos))
 			}
 			w.makeClone(fn)
+			fn.isUnderContext = fn.isUnderContext || w.region.hasContext()
 			w.follow(fn.summary, append(slices.Clone(chain), m.obj.Name()))
 		}
 	}

@@ -225,6 +225,13 @@ func (sc *captureFinder) visit(root ast.Node, private map[key]bool, governed ast
 			sc.visitRegion(sc.governing[s], private)
 			return false
 		}
+		if block, ok := n.(*ast.BlockStmt); ok {
+			for _, r := range sc.standAlone[block] {
+				if condition := cancelCondition(r); condition != nil {
+					sc.read(condition, private)
+				}
+			}
+		}
 		e, ok := n.(ast.Expr)
 		if sc.headers[e] || sc.Info.Types[e].Value != nil { // A constant, such as len of an array, uses no variable.
 			return false

@@ -165,6 +165,10 @@ func (f *file) checkClauses(r *region) bool {
 func (f *file) checkValue(c *directive.Clause) bool {
 	e := c.Value.Node
 	switch tv := f.Info.Types[e]; {
+	case c.Kind == directive.Context:
+		return f.checkContext(e)
+	case c.Kind == directive.StoreError:
+		return f.checkErrorVariable(e)
 	case c.Kind == directive.If && !(tv.IsValue() && isBasic(tv.Type, types.IsBoolean)):
 		f.errorf(e.Pos(), "the condition %s is not a bool", types.ExprString(e))
 	case c.Kind == directive.Collapse && tv.Value == nil:

@@ -28,10 +28,11 @@ type function struct {
 	file *file
 	obj  *types.Func
 
-	summary       *summary
-	needsThread   bool   // the function or one of its callees uses the calling thread
-	clone         string // the name of the clone, or "" if there is none
-	cloneIsMethod bool   // the clone of a method is a method too; see method.go
+	summary        *summary
+	needsThread    bool   // the function or one of its callees uses the calling thread
+	isUnderContext bool   // a region with ompx_context calls it
+	clone          string // the name of the clone, or "" if there is none
+	cloneIsMethod  bool   // the clone of a method is a method too; see method.go
 }
 
 func (t *translator) functionOf(obj *types.Func) *function { return t.functions[t.idOf(obj.Origin())] }

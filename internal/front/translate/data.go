@@ -162,6 +162,9 @@ func (f *file) waitText(r *region, s scope) string {
 		f.warnf(r.Pos, "there is nothing to wait for: tasks belong to the function that starts them, and this one starts none")
 		return ""
 	}
+	if s.frame.tasksStore && !r.effective.Has(directive.Taskwait) {
+		return f.atLine(r.Pos) + call(f.rt("Await"), append([]string{"&" + f.local("tasks")}, f.dependences(r, s)...)...) + "\n"
+	}
 	return f.atLine(r.Pos) + f.waitForTasks(f.dependences(r, s)...) + "\n"
 }
 
@@ -176,15 +179,15 @@ func (f *file) condition(r *region, construct directive.Set, s scope) string {
 }
 
 // selectDevice returns the statements that choose a construct's device and wait
-// for its dependences, and the runtime clauses for its site, if, nowait and
-// depend.
+// for its dependences, and the runtime clauses for its site, if, nowait,
+// depend and ompx_context.
 func (f *file) selectDevice(r *region, s scope) (setUp string, clauses []string) {
 	site, device := f.site(r.Pos), f.local("device")
 	chosen := site + ".Default()"
 	if c := r.Find(directive.Device); c != nil {
 		chosen = site + ".Device(" + f.integer(c.Value.Node, s) + ")"
 	}
-	clauses = []string{site + ".At()"}
+	clauses = append([]string{site + ".At()"}, f.contextClause(r, s)...)
 	if cond := f.condition(r, directive.Target|dataConstructs, s); cond == "" {
 		setUp = f.atLine(r.Pos) + device + " := " + chosen + "\n"
 	} else {
@@ -195,6 +198,9 @@ func (f *file) selectDevice(r *region, s scope) (setUp string, clauses []string)
 	setUp += f.mentionPrerequisites()
 	if r.Find(directive.NoWait) != nil {
 		clauses = append(append(clauses, f.api("NoWait")+"(&"+f.local("tasks")+")"), f.dependences(r, s)...)
+		if r.Find(directive.StoreError) != nil {
+			clauses = append(clauses, f.local("stores"))
+		}
 	} else if r.Find(directive.Depend) != nil {
 		setUp += f.waitText(r, s)
 	}
@@ -214,7 +220,7 @@ func (f *file) dataConstruct(r *region, s scope) string {
 	for c, item := range items(r.Directive, directive.Map, directive.To, directive.From) {
 		clauses = append(clauses, f.mapClause(c, item, how, s))
 	}
-	return "\n{" + setUp + f.atLine(r.Pos) + f.rt("Check") + "(" + call(f.local("device")+"."+method, clauses...) + ")\n}"
+	return "\n{" + f.catch(r, setUp+f.atLine(r.Pos)+f.rt("Check")+"("+call(f.local("device")+"."+method, clauses...)+")\n", s) + "}"
 }
 
 // dataRegion returns the code for target data.
@@ -224,12 +230,14 @@ func (f *file) dataRegion(r *region, s scope) string {
 		clauses = append(clauses, f.mapClause(c, item, attachFields, s))
 	}
 	setUp, uses, inside := f.useDevice(r, s)
-	code += setUp
 	clauses = append(clauses, uses...)
-	code += f.atLine(r.Pos) + fmt.Sprintf("%s[%d] = %s(%s)\n", f.local("regions"), r.depth, f.rt("Begin"), call(f.local("device")+".Data", clauses...))
-	code += f.body(r, inside)
+	begin := f.atLine(r.Pos) + fmt.Sprintf("%s[%d] = %s(%s)\n", f.local("regions"), r.depth, f.rt("Begin"), call(f.local("device")+".Data", clauses...))
+	rest := f.body(r, inside)
 	if !terminates(r.stmt, f.Info) { // Code after a terminating statement would make the compiler report a missing return.
-		code += f.atLine(r.Pos) + f.endRegions(r.depth) + "\n"
+		rest += f.atLine(r.Pos) + f.endRegions(r.frame, r.depth) + "\n"
 	}
-	return code
+	if r.Find(directive.StoreError) != nil {
+		return setUp + f.catchRegion(r, code+begin, rest, s)
+	}
+	return code + setUp + begin + rest
 }

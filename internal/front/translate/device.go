@@ -22,7 +22,7 @@ const (
 
 // kernelrtNames lists the names in packages target and omprt that the Device
 // style takes from package kernelrt instead.
-var kernelrtNames = []string{"Thread", "Critical", "Scan", "Global", "GlobalSlice", "Load", "Swap", "Add"}
+var kernelrtNames = []string{"Thread", "Critical", "Scan", "Global", "GlobalSlice", "Load", "Swap", "Add", "Cancellation", "TeamCancellation"}
 
 // kernelrt qualifies a name of package kernelrt.
 func (f *file) kernelrt(name string) string { return f.importName(devicePath, "kernelrt") + "." + name }
@@ -94,7 +94,7 @@ func (p *privatisation) adaptToDevice(f *file, r *region) {
 // deviceLoop is sharedLoop for the Device style, for loops that leave their
 // schedule open. It passes the loop's body to the kernel runtime as a function
 // literal.
-func (f *file) deviceLoop(r *region, loops []countedLoop, effective directive.Set, total, last string, outside, s scope) string {
+func (f *file) deviceLoop(r *region, loops []countedLoop, effective directive.Set, total, last string, inStrips bool, outside, s scope) string {
 	var split []string
 	for _, level := range []struct {
 		effective directive.Set
@@ -106,6 +106,16 @@ func (f *file) deviceLoop(r *region, loops []countedLoop, effective directive.Se
 	}
 	if r.loopPlan.inLanes {
 		split = append(split, f.kernelrt("Lanes"))
+	}
+	if inStrips {
+		split = append(split, f.kernelrt("Polled"))
+	}
+	thread := s.thread
+	if flag := s.cancellation.flag; flag != "" {
+		split, thread = append(split, f.kernelrt("Cancellable")), thread+".Until("+flag+")"
+		if last != "" {
+			last = fmt.Sprintf("if !%s.IsCancelled() {\n%s}\n", flag, last)
+		}
 	}
 	k, row, inner := f.local("k"), f.local("row"), loops[len(loops)-1]
 	function, args, params, body, closing := "Loop", total, k, "", ""
@@ -121,5 +131,5 @@ func (f *file) deviceLoop(r *region, loops []countedLoop, effective directive.Se
 	}
 	body += f.declareLoopVariables(inner, k, outside) + f.atLine(inner.body.Lbrace) + f.text(inner.body, s) + "\n" + closing
 	return fmt.Sprintf("if %s(%s, %s, %s, func(%s %s) {\n%s}) {\n%s}\n",
-		f.kernelrt(function), s.thread, strings.Join(split, "|"), args, params, f.kernelrt("Int"), body, last)
+		f.kernelrt(function), thread, strings.Join(split, "|"), args, params, f.kernelrt("Int"), body, last)
 }

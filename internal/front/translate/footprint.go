@@ -45,7 +45,7 @@ func (f *file) loopNest(r *region) *loopnest.Nest {
 		k.MayFail = k.MayFail || f.operand(item).isSection
 	}
 	k.MayFail = k.MayFail || slices.ContainsFunc(f.regions, func(inner *region) bool {
-		return inner.stmt == nil && inner.Constructs != directive.Scan && r.contains(inner.Pos)
+		return inner.stmt == nil && !inner.effective.Has(cancelling|directive.Scan) && r.contains(inner.Pos)
 	})
 	return loopnest.Analyze(&nestProgram{f.translator, r, map[*file]bool{f: true}}, k)
 }
@@ -88,7 +88,7 @@ func (p *nestProgram) Directives(s ast.Stmt) (list []loopnest.Directive) {
 // nestDirective describes r, which the given kernel reaches.
 func (f *file) nestDirective(r, kernel *region) loopnest.Directive {
 	is := r.effective.Has
-	d := loopnest.Directive{StartsThreads: is(outlined), Atomic: is(directive.Atomic),
+	d := loopnest.Directive{StartsThreads: is(outlined), Atomic: is(directive.Atomic), Cancellations: nestCancellations(r),
 		Irregular: is(directive.Masked) || !is(outlined) && is(directive.For|directive.Single) || is(directive.Distribute) && r.function != kernel.function,
 		Synchronises: is(directive.Critical) ||
 			is(directive.Atomic) && (r.Find(directive.Read) != nil || r.Find(directive.Capture) != nil || r.Find(directive.Compare) != nil)}

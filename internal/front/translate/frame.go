@@ -15,9 +15,11 @@ import (
 // again after each of the user's defer statements, so that they always run
 // first.
 type frame struct {
-	tasks   bool             // the function starts nowait tasks
-	regions int              // the deepest nesting of target data
-	jumps   map[ast.Stmt]int // for each jump out of data regions, the depth of the outermost that it leaves
+	tasks   bool // the function starts nowait tasks
+	regions int  // the deepest nesting of target data
+	// These say that a task, and a data region, has ompx_error.
+	tasksStore, regionsStore bool
+	jumps                    map[ast.Stmt]int // for each jump out of data regions, the depth of the outermost that it leaves
 }
 
 // assignFrame sets r.frame if r starts a task or is a data region, and records
@@ -39,10 +41,13 @@ func (f *file) assignFrame(r *region) {
 		}
 		r.frame = f.frames[r.function]
 	}
+	stores := r.Find(directive.StoreError) != nil
 	if hasTasks {
 		r.frame.tasks = true
+		r.frame.tasksStore = r.frame.tasksStore || stores
 		return
 	}
+	r.frame.regionsStore = r.frame.regionsStore || stores
 	if outer := r.enclosing(directive.TargetData); outer != nil && outer.frame == r.frame {
 		r.depth = outer.depth + 1
 	}
@@ -77,6 +82,9 @@ func (f *file) prologue(fr *frame) string {
 	if fr.regions > 0 {
 		fmt.Fprintf(&b, "var %s [%d]%s\n", f.local("regions"), fr.regions, f.api("Region"))
 	}
+	if fr.regionsStore {
+		fmt.Fprintf(&b, "var %s [%d]%s\n", f.local("failures"), fr.regions, f.rt("ErrorVariable"))
+	}
 	if fr.tasks {
 		fmt.Fprintf(&b, "var %s %s\n", f.local("tasks"), f.api("Group"))
 	}
@@ -88,7 +96,7 @@ func (f *file) prologue(fr *frame) string {
 func (f *file) deferrals(fr *frame) string {
 	var lines []string
 	if fr.regions > 0 {
-		lines = append(lines, "defer "+f.endRegions(0))
+		lines = append(lines, "defer "+f.endRegions(fr, 0))
 	}
 	if fr.tasks {
 		lines = append(lines, "defer "+f.waitForTasks())
@@ -98,7 +106,10 @@ func (f *file) deferrals(fr *frame) string {
 
 // endRegions returns the call that ends the open data regions at the given
 // depth and deeper.
-func (f *file) endRegions(depth int) string {
+func (f *file) endRegions(fr *frame, depth int) string {
+	if fr.regionsStore {
+		return fmt.Sprintf("%s(%s[%d:], %s[%[3]d:])", f.rt("EndStoring"), f.local("regions"), depth, f.local("failures"))
+	}
 	return fmt.Sprintf("%s(%s[%d:])", f.rt("End"), f.local("regions"), depth)
 }
 
@@ -121,7 +132,7 @@ func (f *file) aroundExit(s ast.Stmt, fr *frame) (before, after string) {
 		}
 	case *ast.BranchStmt:
 		if depth, leaves := fr.jumps[s]; leaves {
-			return "{" + f.atLine(s.Pos()) + f.endRegions(depth), "\n}"
+			return "{" + f.atLine(s.Pos()) + f.endRegions(fr, depth), "\n}"
 		}
 	}
 	return "", ""

@@ -54,6 +54,13 @@ func (t *translator) findVariables() {
 		s := effects.Source{Syntax: f.syntax, Info: f.Info}
 		for _, r := range f.regions {
 			s.Mapped = append(s.Mapped, f.mappedBy(r)...)
+			// The analysis does not see directives, so what these two may change counts as escaping.
+			if c := r.Find(directive.StoreError); c != nil {
+				s.Mapped = append(s.Mapped, c.Value.Node)
+			}
+			if condition := cancelCondition(r); condition != nil {
+				s.Mapped = append(s.Mapped, condition)
+			}
 		}
 		sources = append(sources, s)
 	}
@@ -76,10 +83,12 @@ func (f *file) mappedBy(r *region) (list []ast.Expr) {
 	if !r.effective.Has(directive.Target) || r.stmt == nil {
 		return list
 	}
-	for n := range ast.Preorder(r.stmt) {
-		id, _ := n.(*ast.Ident)
-		if v, ok := f.Info.Uses[id].(*types.Var); ok && !v.IsField() && v.Kind() != types.PackageVar && !r.contains(v.Pos()) {
-			list = append(list, id)
+	for _, root := range f.codeWithConditions(r) {
+		for n := range ast.Preorder(root) {
+			id, _ := n.(*ast.Ident)
+			if v, ok := f.Info.Uses[id].(*types.Var); ok && !v.IsField() && v.Kind() != types.PackageVar && !r.contains(v.Pos()) {
+				list = append(list, id)
+			}
 		}
 	}
 	return list

@@ -41,7 +41,7 @@ func (f *file) kernel(r *region, s scope) string {
 			fmt.Fprintf(&values, "%s: %s,\n", f.nameFor(c.key), value)
 		}
 	}
-	for _, p := range append(f.extraParameters(r, s), f.headerParameters(r)...) {
+	for _, p := range slices.Concat(f.extraParameters(r, s), f.headerParameters(r), f.flagParameters(r)) {
 		code += p.setUp
 		if p.clause != "" {
 			clauses = append(clauses, p.clause)
@@ -62,9 +62,13 @@ func (f *file) kernel(r *region, s scope) string {
 	setUp, size := f.launchSize(r, f.launchRegion(r), s)
 	code += setUp
 	args = append(args, size...)
-	code += f.atLine(r.Pos) + f.rt("Check") + "(" + call(kernel+".Launch", args...) + ")\n"
+	var own []string
+	if f.mustFinishFirst(r) && r.frame.tasksStore {
+		own = append(own, f.ownDependence())
+	}
+	code += f.atLine(r.Pos) + f.rt("Check") + "(" + call(kernel+".Launch", append(args, own...)...) + ")\n"
 	if f.mustFinishFirst(r) {
-		code += f.waitForTasks() + "\n"
+		code += f.waitForTasks(own...) + "\n"
 	}
 	return code
 }

@@ -2,6 +2,7 @@ package translate
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/omptarget-go/omptarget/internal/front/directive"
 )
@@ -21,12 +22,13 @@ func (f *file) parallel(r *region, s scope) string {
 	if r.effective.Has(directive.Distribute | directive.For) {
 		headers, inside.loops = f.starterHeaders(r, s)
 	}
+	headers += f.declareFlags(r)
 	body := fmt.Sprintf("func(%s *%s) {\n%s\n%s}", inside.thread, f.api("Thread"), f.prologue(r.bodyFrame), f.threadBody(r, inside))
-	if s.thread != "" && !r.effective.Has(directive.Teams) {
+	if s.thread != "" && !r.effective.Has(directive.Teams) && r.launchClause() == nil {
 		return headers + f.atLine(r.Pos) + fmt.Sprintf("%s.Parallel(%s, %s)\n", s.thread, f.threadCount(r, s), body)
 	}
 	setUp, size := f.launchSize(r, r, s)
-	args := append([]string{"&" + f.site(r.Pos), fmt.Sprintf("%q", f.kernelName(r)), body}, size...)
+	args := slices.Concat([]string{"&" + f.site(r.Pos), fmt.Sprintf("%q", f.kernelName(r)), body}, size, f.contextClause(r, s))
 	return headers + setUp + f.atLine(r.Pos) + f.rt("Check") + "(" + call(f.rt("OnHost"), args...) + ")\n"
 }
 
@@ -55,6 +57,9 @@ func (f *file) threadBody(r *region, s scope) string {
 	}
 	f.warnOfRaces(r)
 	f.warnOfUnusedReductions(r)
+	if r.hasContext() {
+		s = f.pollPlainLoops(r, s)
+	}
 	loops, headers := s.loops, ""
 	s.loops = nil
 	if loops == nil && r.loops != nil && effective.Has(directive.Distribute|directive.For) {
@@ -77,6 +82,9 @@ func (f *file) threadBody(r *region, s scope) string {
 		code += f.sharedLoop(r, loops, effective, p, s)
 	} else if r.effective.Has(directive.Masked) {
 		code += f.masked(r, p.scope)
+	} else if r.cancels != nil {
+		opening, closing, inside := f.cancellable(r, false, p.scope)
+		code += opening + f.body(r, inside) + closing
 	} else {
 		code += f.body(r, p.scope)
 	}

@@ -25,11 +25,12 @@ type region struct {
 	// effectiveConstructs.
 	effective directive.Set
 	loops     []*loop
-	loopPlan  loopPlan // set if there are loops
-	scan      *scan    // set if threads divide a loop with a scan directive
-	frame     *frame   // the frame that holds the region's task or data region
-	bodyFrame *frame   // the frame of the region's body, if the region is outlined and needs one
-	depth     int      // for target data, the number of enclosing data regions in the same frame
+	loopPlan  loopPlan  // set if there are loops
+	scan      *scan     // set if threads divide a loop with a scan directive
+	frame     *frame    // the frame that holds the region's task or data region
+	bodyFrame *frame    // the frame of the region's body, if the region is outlined and needs one
+	depth     int       // for target data, the number of enclosing data regions in the same frame
+	cancels   []*region // the cancel directives and cancellation points of the loops
 
 	plan *plan // set for a target region
 }
@@ -107,6 +108,7 @@ func (f *file) readDirectives() {
 	for _, r := range f.regions {
 		f.current = r.Pos
 		f.checkNesting(r)
+		f.checkLaunchClause(r)
 		f.checkStatement(r)
 		f.checkResultsAreShared(r)
 		f.checkDefaultNone(r)
@@ -290,6 +292,8 @@ func (f *file) checkNesting(r *region) {
 		f.errorf(r.Pos, "%q cannot stand inside a target region", r.Constructs)
 	case r.parent != nil && r.parent.effective.Has(directive.Atomic):
 		f.errorf(r.Pos, "%q cannot stand inside an atomic directive", r.Constructs)
+	case is(cancelling):
+		f.bindCancel(r)
 	case is(directive.Target):
 	case is(directive.Teams):
 		if around := r.enclosing(outlined); around != nil && (around != kernel || f.launchRegion(kernel) != r) {

@@ -34,6 +34,9 @@ type scope struct {
 	continues []*ast.BranchStmt
 	// bodies has the functions that write the code for some blocks, in place of their own.
 	bodies map[*ast.BlockStmt]func(scope) string
+	// preambles has the code that comes first in the bodies of some loops.
+	preambles    map[*ast.BlockStmt]string
+	cancellation cancellation // that of the innermost divided loop
 }
 
 // A binding is the code that replaces a variable.
@@ -200,6 +203,9 @@ func (e *editor) statement(n ast.Stmt) bool {
 		if write := e.bodies[n]; write != nil {
 			e.replace(n, write(e.scope))
 			return false
+		}
+		if preamble := e.preambles[n]; preamble != "" {
+			e.insert(n.Lbrace+1, e.atLine(n.Lbrace)+strings.TrimRight(preamble, "\n")+e.resume(n.Lbrace+1))
 		}
 		for _, r := range e.standAlone[n] {
 			after := r.End + token.Pos(len(e.restOfLine(r.End)))

@@ -183,7 +183,7 @@ func (f *file) region(r *region, s scope) string {
 	case has(directive.Atomic):
 		return f.atomic(r, s)
 	case has(directive.Target):
-		code = f.kernel(r, s)
+		code = f.catch(r, f.kernel(r, s), s)
 	case has(directive.TargetData):
 		code = f.dataRegion(r, s)
 	case has(directive.Critical):
@@ -192,7 +192,7 @@ func (f *file) region(r *region, s scope) string {
 			return code
 		}
 	default:
-		code = f.parallel(r, s)
+		code = f.catch(r, f.parallel(r, s), s)
 	}
 	if f.endsFunction(r) {
 		code += f.terminator(r, s)
@@ -206,6 +206,8 @@ func (f *file) standAloneText(r *region, s scope) string {
 	switch {
 	case r.effective.Has(directive.Barrier) && s.thread != "":
 		return f.atLine(r.Pos) + f.barrier("Barrier", s)
+	case r.effective.Has(cancelling):
+		return f.cancelText(r, s)
 	case r.effective.Has(directive.Taskwait):
 		return f.waitText(r, s)
 	case r.effective.Has(dataConstructs):

@@ -25,7 +25,14 @@ func (sc *scan) loop(loops []countedLoop, total string, p privatisation, outside
 	r, s, lo, hi := sc.region, p.scope, sc.local("lo"), sc.local("hi")
 	plan := loopPlan{countsWithIndex: r.loopPlan.countsWithIndex}
 	s.continues = nil
+	var pollPass, pollIteration string
+	if sc.polls(r) && sc.isShort(r) && !sc.serial {
+		pollPass = s.thread + ".Poll()\n"
+	} else if sc.polls(r) {
+		pollIteration = s.thread + ".Poll()\n"
+	}
 	if sc.serial { // No thread may still be reading the variables when the first changes them.
+		s = s.beforeIteration(sc.body, pollIteration)
 		return fmt.Sprintf("%s.Barrier()\nif %s, %s := 0, %s; %[1]s.ThreadNum() == 0 && %[2]s < %[3]s {\n%[5]s%[6]s}\n",
 			s.thread, lo, hi, total, sc.iterations(loops, plan, outside, s), p.last)
 	}
@@ -54,14 +61,14 @@ func (sc *scan) loop(loops []countedLoop, total string, p privatisation, outside
 	own, next, k := sc.local("record"), sc.local("nextRecord"), sc.local("k")
 	inside := s
 	inside.bodies = map[*ast.BlockStmt]func(scope) string{sc.body: func(s scope) string {
-		return fmt.Sprintf("{\n%s := &%s[%s]\n%[3]s++\n%[4]s}", own, records, next, sc.firstPass(own, current, s))
+		return fmt.Sprintf("{\n%s := &%s[%s]\n%[3]s++\n%[4]s}", own, records, next, pollIteration+sc.firstPass(own, current, s))
 	}}
 	first := fmt.Sprintf("func(%s, %s %s, %s []%s) %s {\n%s := 0\n%s%s%sreturn %s\n}", lo, hi, intType, records, record, values,
-		next, fmt.Sprintf(unpack, start), sc.iterations(loops, plan, outside, inside), sc.atLine(r.Pos), current)
+		next, pollPass+fmt.Sprintf(unpack, start), sc.iterations(loops, plan, outside, inside), sc.atLine(r.Pos), current)
 	labels, _ := sc.labels()
 	second := fmt.Sprintf("func(%[1]s []%[2]s, %[3]s %[4]s) {\n%[5]sfor %[6]s := range %[1]s {\n%[7]s := &%[1]s[%[6]s]\n%[8]s%[9]s}\n}",
 		records, record, a, values, labels, k, own,
-		sc.atLine(r.Pos)+fmt.Sprintf("%s := %s(%s, %s.values)\n", b, combine, a, own)+fmt.Sprintf(unpack, b), sc.secondPass(own, s))
+		sc.atLine(r.Pos)+fmt.Sprintf("%s := %s(%s, %s.values)\n", b, combine, a, own)+fmt.Sprintf(unpack, b), pollIteration+sc.secondPass(own, s))
 	amongTeams := map[bool]string{true: "0 == 0", false: "0 != 0"}[r.effective.Has(directive.Teams)]
 	return code + sc.atLine(r.Pos) + fmt.Sprintf("if %s(%s, %s, %s, %s, func() (%s %s) {\n%sreturn\n}, func(%[6]s %[7]s) {\n%[9]s}, %[10]s, %[11]s) {\n%[12]s}\n",
 		sc.rt("Scan"), s.thread, amongTeams, total, combine, a, values, load, store, first, second, p.last)

@@ -43,7 +43,7 @@ func (f *file) sectionUsesOf(r *region, variable key) (uses sectionUses) {
 	}
 	uses.inside = map[ast.Expr]bool{}
 	var read, updated []ast.Expr
-	ast.PreorderStack(r.stmt, nil, func(n ast.Node, stack []ast.Node) bool {
+	visit := func(n ast.Node, stack []ast.Node) bool {
 		e, _ := n.(ast.Expr)
 		_, isParen := n.(*ast.ParenExpr)
 		if k, ok := f.keyOf(e); !ok || isParen || k != variable {
@@ -70,7 +70,10 @@ func (f *file) sectionUsesOf(r *region, variable key) (uses sectionUses) {
 			uses.whole = true
 		}
 		return false
-	})
+	}
+	for _, root := range f.codeWithConditions(r) {
+		ast.PreorderStack(root, nil, visit)
+	}
 	uses.inspect = slices.ContainsFunc(read, func(e ast.Expr) bool {
 		return !slices.ContainsFunc(updated, func(other ast.Expr) bool { return f.sameElement(e, other) })
 	})

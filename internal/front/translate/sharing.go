@@ -21,6 +21,12 @@ func (f *file) checkDefaultNone(r *region) {
 				visitRegion(f.governing[s], listed)
 				return false
 			}
+			block, _ := n.(*ast.BlockStmt)
+			for _, inner := range f.standAlone[block] {
+				if cancelCondition(inner) != nil {
+					visitRegion(inner, listed)
+				}
+			}
 			e, _ := n.(ast.Expr)
 			k, ok := f.keyOf(e)
 			switch {
@@ -51,7 +57,7 @@ func (f *file) checkDefaultNone(r *region) {
 		}
 		if inner.inner != nil {
 			visitRegion(inner.inner, listed)
-		} else {
+		} else if inner.stmt != nil {
 			visit(inner.stmt, listed, inner.stmt)
 		}
 	}

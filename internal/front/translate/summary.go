@@ -126,7 +126,7 @@ func (f *file) callbackMethods(call *ast.CallExpr) (list []reference[*types.Func
 }
 
 func (f *file) summariseRegion(r *region, c *summary) {
-	if r.effective.Has(directive.Target|directive.Teams|dataConstructs) && !c.hostConstruct.IsValid() {
+	if (r.effective.Has(directive.Target|directive.Teams|dataConstructs) || r.launchClause() != nil) && !c.hostConstruct.IsValid() {
 		c.hostConstruct = r.Pos
 	}
 	if r.effective.Has(directive.Target) {

@@ -216,15 +216,23 @@ func (f *file) sharedLoop(r *region, loops []countedLoop, effective directive.Se
 	if r.scan != nil {
 		return code + r.scan.loop(loops, total, p, outside)
 	}
-	if f.style == Device && r.loopPlan.openSchedule {
-		return code + f.deviceLoop(r, loops, effective, total, last, outside, s)
+	isHandedOver := f.style == Device && r.loopPlan.openSchedule
+	s, inStrips := f.pollSharedLoop(r, s)
+	before, after, s := f.cancellable(r, isHandedOver, s)
+	code += before
+	if isHandedOver {
+		return code + f.deviceLoop(r, loops, effective, total, last, inStrips, outside, s) + after
 	}
 	opening, closing := f.schedule(r, effective, total, outside)
+	if inStrips {
+		start, end := f.strips(s)
+		opening, closing = opening+start, end+closing
+	}
 	code += opening + f.iterations(loops, r.loopPlan, outside, s)
 	if last != "" {
 		code += fmt.Sprintf("if %s < %s && %[2]s == %[3]s {\n%s}\n", lo, hi, total, last)
 	}
-	return code + closing
+	return code + closing + after
 }
 
 // schedule returns the code that goes before and after a thread's iterations.

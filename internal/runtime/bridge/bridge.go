@@ -27,6 +27,9 @@ type Hooks[R, D, I any] struct {
 	// SetDirective lets a new *target.Kernel, of any parameters, run a directive's compiled forms.
 	SetDirective func(kernel any, d *compiled.Directive)
 
+	// TeamCancellation returns a word that a *target.Thread shares with the others of its parallel region.
+	TeamCancellation func(thread any) *uint32
+
 	// AddVariable maps a host variable onto its counterpart in a module, with an infinite
 	// count, until RemoveVariable.
 	AddVariable    func(D, Variable) error

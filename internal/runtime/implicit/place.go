@@ -175,7 +175,7 @@ func (s *Set) chooseCopies() {
 		return
 	}
 	s.evaluate(footprint.Flat)
-	if !s.footprint.CannotPanic && !s.isCheapToUndo() {
+	if !s.footprint.CannotPanic && !s.MayStop && !s.isCheapToUndo() {
 		s.evaluateDeeply()
 	}
 	if s.footprint.CannotPanic {
@@ -205,7 +205,7 @@ func (s *Set) evaluate(depth footprint.Depth) {
 		if r := &s.roots[i]; r.slot != nil && r.place != inTable && !r.hasPresent && r.headers == nil {
 			unsure &^= 1 << uint(r.Param)
 		}
-		f.CannotPanic = f.CannotPanic && !s.HasSections && !s.roots[i].hasPresent
+		f.CannotPanic = f.CannotPanic && !s.MayStop && !s.HasSections && !s.roots[i].hasPresent
 	}
 	if unsure != 0 {
 		*f = footprint.Footprint{Regions: f.Regions[:0]}

@@ -279,13 +279,13 @@ func target(dispatch *ir.Value, tag int64) *ir.Func {
 
 func (fr *frame) atomic(v *ir.Value, args []uint64) uint64 {
 	op, t := v.Aux.(ir.AtomicOp), v.Type
-	if op != ir.AtomicLoad {
+	if len(v.Args) > 1 {
 		t = v.Args[1].Type
 	}
 	old := fr.Load(args[0], t.Size())
 	store := func(x uint64) { fr.Store(args[0], t.Size(), x) }
 	switch op {
-	case ir.AtomicStore, ir.AtomicSwap:
+	case ir.AtomicStore, ir.AtomicRelaxedStore, ir.AtomicSwap:
 		store(args[1])
 	case ir.AtomicAdd, ir.AtomicRelaxedAdd:
 		store(binary(ir.Add, t, old, args[1]))

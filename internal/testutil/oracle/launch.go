@@ -87,6 +87,7 @@ func (l *launch) layOutArguments() {
 	if l.is(intrinsic.OnGPU) {
 		l.Move(l.arguments+uint64(params), l.input.Params, paramsSize)
 		l.set(l.arguments, unsafe.Offsetof(header.State), l.New(int64(unsafe.Sizeof(abi.State{}))))
+		l.set(l.arguments, unsafe.Offsetof(header.Fault), l.New(int64(unsafe.Sizeof(abi.FaultRecord{}))))
 		l.set(l.arguments, unsafe.Offsetof(header.Arena), l.New(arenaSize))
 		l.set(l.arguments, unsafe.Offsetof(header.ArenaSize), arenaSize)
 		l.teamMemory = l.New(int64(abi.TeamMemory(1)))
@@ -127,6 +128,7 @@ func (l *launch) newHost() uint64 {
 	host := l.New(int64(unsafe.Sizeof(hostLayout)))
 	l.set(host, unsafe.Offsetof(hostLayout.Teams), 1)
 	l.set(host, unsafe.Offsetof(hostLayout.Threads), 1)
+	l.set(host, unsafe.Offsetof(hostLayout.Failed), l.New(8))
 	return host
 }
 
@@ -215,7 +217,7 @@ func (l *launch) environment(v *ir.Value, args []uint64) uint64 {
 		return 0
 	case intrinsic.HardwareThread, intrinsic.HardwareTeam, intrinsic.LockIndex, intrinsic.SharedFrame,
 		intrinsic.MayVectorise, intrinsic.UsesThreadID, intrinsic.StartsRegion, intrinsic.ReserveArena,
-		intrinsic.Barrier:
+		intrinsic.Barrier, intrinsic.Clock:
 		return 0
 	}
 	panic(fmt.Sprintf("the oracle lacks the intrinsic %v", v.Aux))

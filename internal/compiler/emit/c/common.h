@@ -59,6 +59,10 @@ typedef char *ptr;
 // This addition orders no other access, and takes floats too.
 #define atomic_relaxed_add(p, x) __scoped_atomic_fetch_add(p, x, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE)
 
+// These serve flags, and order no other access either. On a GPU a volatile load also sees what the host stores.
+#define atomic_relaxed_load(p) (*(volatile __typeof__(*p) *)(p))
+#define atomic_relaxed_store(p, x) atomic_relaxed_load(p) = x
+
 // The state of one thread. A thread never traps, because that would end the process or ruin the GPU's context.
 // It records its panic here and returns, and so do its callers, unless they catch the panic. The entry point then
 // reports the panic to the host.

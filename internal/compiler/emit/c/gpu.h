@@ -22,6 +22,13 @@
 #define GPU_ANY_LANE(b) (b) // From sm_70 on, the lanes of a wave make progress independently.
 #endif
 
+// A clock that counts microseconds, to within a factor of two.
+#ifdef __AMDGCN__
+#define GPU_MICROSECONDS() (__builtin_readsteadycounter() >> 7) // It runs at 100 MHz.
+#else
+#define GPU_MICROSECONDS() (__builtin_readcyclecounter() >> 10)
+#endif
+
 extern __gpu_local u64 omp_team_memory[] __attribute__((visibility("default")));
 #define MACHINE_teamMemory ((ptr)omp_team_memory)
 

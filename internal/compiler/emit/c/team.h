@@ -21,3 +21,4 @@
 #define STACK (RECURSION_STACK / 2)
 #define RUNTIME_barrier() GPU_BARRIER()
 #define RUNTIME_anyLane GPU_ANY_LANE
+#define RUNTIME_clock() (u32)GPU_MICROSECONDS()

@@ -2,6 +2,7 @@
 // what the stand-in lets the GPU reach. Like a GPU it must align each access.
 #include <stdbool.h>
 #include <string.h>
+#include <time.h>
 
 #include "standin_kernel.h"
 
@@ -25,6 +26,12 @@ void gpu_barrier(void) {
 	const struct standin_thread *t = running;
 	t->barrier();
 	running = t;
+}
+
+unsigned long gpu_microseconds(void) {
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000ul + now.tv_nsec / 1000;
 }
 
 static inline bool within(struct standin_range r, uintptr_t p, uintptr_t size) {

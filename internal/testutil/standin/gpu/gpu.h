@@ -7,6 +7,7 @@
 __attribute__((const)) const struct standin_thread *gpu_thread(void);
 void gpu_run(void (*thread)(char *), const void *args, unsigned long size, const struct standin_thread *t);
 void gpu_barrier(void);
+unsigned long gpu_microseconds(void);
 // The compiler reports each load and store. These report the rest.
 void *gpu_access(const volatile void *p, unsigned long size);
 void gpu_move(void *to, const void *from, unsigned long size);
@@ -23,6 +24,7 @@ void gpu_fill(void *to, int byte, unsigned long size);
 #define MACHINE_teamMemory ((ptr)gpu_thread()->shared)
 #define GPU_ANY_LANE(b) (b)
 #define GPU_BARRIER() gpu_barrier()
+#define GPU_MICROSECONDS() gpu_microseconds()
 #define GLOBAL(p) (p)
 
 #define __builtin_memmove gpu_move

@@ -1,0 +1,83 @@
+package target
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/omptarget-go/omptarget/internal/abi"
+)
+
+// Context is ompx_context: the construct fails with the error of ctx if ctx has ended before the
+// construct starts, or before its kernel has finished. As after a panic, nothing is then copied back,
+// and no reduction is combined. A running kernel stops where it calls [Thread.Poll] or waits for
+// other threads. The clause cannot stand in [Device.Exit], and does not apply to [Region.End].
+func Context(ctx context.Context) Clause {
+	switch {
+	case ctx == nil:
+		return bad("the context is nil")
+	case ctx.Done() == nil: // It can never end.
+		return Clause{}
+	}
+	return wideClause{kind: contextClause, extra: ctx}.box()
+}
+
+// contextError returns the error of a context that has ended, with its cause if it has one.
+func contextError(ctx context.Context) error {
+	err, cause := ctx.Err(), context.Cause(ctx)
+	switch {
+	case cause == nil:
+		return err
+	case errors.Is(cause, err):
+		return cause
+	}
+	return fmt.Errorf("%w: %w", err, cause)
+}
+
+// Poll ends the thread if the launch's [Context] has ended, or another thread has panicked. It costs
+// about as much as a bounds check.
+func (t *Thread) Poll() {
+	if t.checked().run.failure.Load() != nil {
+		panic(errAbandoned)
+	}
+}
+
+// stopped is the failure of a kernel whose context has ended.
+var stopped = new(PanicError)
+
+// watchContext makes the kernel fail when its context ends, from now until endWatch.
+func (k *kernelRun) watchContext() {
+	if k.ctx == nil {
+		return
+	}
+	if k.ctx.Err() != nil { // It has ended while the data was being copied.
+		k.failure.Store(stopped)
+	}
+	told := make(chan struct{})
+	unregister := context.AfterFunc(k.ctx, func() {
+		defer close(told)
+		k.failure.CompareAndSwap(nil, stopped)
+		if k.gpu != nil {
+			atomic.CompareAndSwapUint64(&k.workspace.fault.Site, 0, abi.Stopped)
+		}
+	})
+	k.stopWatching = func() {
+		if !unregister() {
+			<-told
+		}
+	}
+}
+
+// endWatch decides whether the context has ended a kernel that is no longer running. The results
+// are combined and copied back only afterwards, so a later end changes nothing.
+func (k *kernelRun) endWatch() {
+	if k.stopWatching == nil {
+		return
+	}
+	k.stopWatching()
+	k.stopWatching = nil
+	if k.ctx.Err() != nil {
+		k.failure.CompareAndSwap(nil, stopped)
+	}
+}
