@@ -44,9 +44,16 @@ func (k *kernelRun) addRoots() {
 
 // placeImplicit decides where the kernel finds the parameters without a clause and the package
 // variables, and adds those that go through the table to the construct. It follows bind.
-func (k *kernelRun) placeImplicit() error {
+func (k *kernelRun) placeImplicit() (err error) {
 	d, s := k.device, &k.implicit
 	k.addRoots()
+	var fallbackCause string
+	if k.signature.checksTypes {
+		fallbackCause, err = k.chooseForTypes()
+		if err != nil {
+			return err
+		}
+	}
 	if k.gpu != nil {
 		k.addVariablesOnGPU()
 	}
@@ -56,7 +63,8 @@ func (k *kernelRun) placeImplicit() error {
 	}
 	s.Launch = implicit.Launch{Policy: d.inPlacePolicy(), Table: d.table, Construct: &k.construct, Stream: &k.stream,
 		InProcess: d.isInProcess(), Device: d.num, Log: d.runtime.log, Watcher: k.watched,
-		Footprint: k.signature.footprint, Params: k.params, Iterations: k.size.iterations, MayStop: k.ctx != nil}
+		Footprint: k.signature.footprint, Params: k.params, Iterations: k.size.iterations, MayStop: k.ctx != nil,
+		KeepsWrites: k.signature.keepsWrites, FallbackCause: fallbackCause}
 	if k.watched != nil {
 		s.Stream = k.watched
 	}

@@ -126,6 +126,7 @@ type kernelRun struct {
 	gpuRun
 	variables variableRun
 	implicit  implicit.Set
+	survey    implicit.Survey
 
 	lease     maptable.ResidentLaunch
 	covering  [maptable.MaxResidentClauses]int8 // for each reference, its clause in lease, or -1

@@ -25,6 +25,12 @@ type signature struct {
 	footprint  *footprint.Program // nil if the kernel has none
 	variables  sync.Map           // from variableKey to *implicit.Source
 
+	checksTypes bool     // the kernel may reach interface values, so a launch must look at their types
+	checkers    sync.Map // from *compiled.Tags to *typeChecker
+	// keepsWrites says that some data must be the host's own for dynamic types that are not known. On the
+	// CPU, the kernel then uses its data in place for the known ones too.
+	keepsWrites bool
+
 	numImplicit int  // how many references have a source
 	onlyReduces bool // each of those is a number that gets the result of a reduction
 
@@ -63,6 +69,9 @@ func signatureOf(t reflect.Type, directive *compiled.Directive) *signature {
 	} else {
 		s.addPlanned(t, directive)
 	}
+	if directive != nil {
+		s.checksTypes = directive.Dynamic != nil || directive.CallsUnknown && layout.Of(t).Reaches(func(*layout.InterfaceType) bool { return true })
+	}
 	signatures.Store(t, s)
 	return s
 }
@@ -76,7 +85,7 @@ func (s *signature) addPlanned(t reflect.Type, directive *compiled.Directive) {
 			s.add(f.Type, layout.KindOf(f.Type), f.Offset, f.Name, 1)
 			continue
 		}
-		s.addImplicit(f, data[0])
+		s.addImplicit(f, data[0], directive.Dynamic)
 		data = data[1:]
 	}
 	if directive.Footprint != "" && s.err == nil {
@@ -85,7 +94,7 @@ func (s *signature) addPlanned(t reflect.Type, directive *compiled.Directive) {
 }
 
 // addImplicit records a parameter without a clause.
-func (s *signature) addImplicit(f reflect.StructField, data compiled.Data) {
+func (s *signature) addImplicit(f reflect.StructField, data compiled.Data, dynamic *compiled.Dynamic) {
 	r, t := reference{offset: f.Offset, kind: layout.Slice, view: isView(f.Type), name: data.Name}, f.Type
 	if r.view {
 		t = t.Field(0).Type
@@ -103,6 +112,10 @@ func (s *signature) addImplicit(f reflect.StructField, data compiled.Data) {
 		return
 	}
 	source, err := implicit.NewSource(data, r.kind, elem)
+	if fallback, ok := dynamic.FallbackFor(data.Param); ok && err == nil {
+		source.Fallback, err = implicit.NewSource(fallback, r.kind, elem)
+		s.keepsWrites = s.keepsWrites || fallback.Access&compiled.HostOnly != 0
+	}
 	if err != nil {
 		s.err = invalid("%v; run ompgo gen again", err)
 		return

@@ -17,7 +17,7 @@ import (
 // For any other launch it changes nothing, and returns false.
 func (k *kernelRun) beginResident(d *Device, at site.Site, clauses []Clause) (done bool) {
 	s, lease := k.currentSignature(), &k.lease
-	if s.err != nil || len(s.hostOnly) != 0 || len(s.references) > maptable.MaxResidentClauses ||
+	if s.err != nil || len(s.hostOnly) != 0 || s.checksTypes || len(s.references) > maptable.MaxResidentClauses ||
 		k.image != nil || !d.hasTable() || !d.info.RunsGo || !lease.Start(d.table) {
 		return false
 	}

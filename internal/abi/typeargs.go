@@ -18,3 +18,11 @@ func TypeArgs(name string) string {
 	args = alias.ReplaceAllStringFunc(args[:max(strings.LastIndex(args, "]"), 0)], func(s string) string { return aliases[s] })
 	return qualifier.ReplaceAllString(args, "")
 }
+
+// ShortName returns the name of a type without a package, and with its type arguments as [TypeArgs] spells them.
+func ShortName(name string) string {
+	if base, _, isInstance := strings.Cut(name, "["); isInstance {
+		return base + "[" + TypeArgs(name) + "]"
+	}
+	return name
+}

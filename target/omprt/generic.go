@@ -33,10 +33,10 @@ const (
 	Kept
 )
 
-// describe returns the runtime's form of the plan's data, for a kernel with parameters of type params.
-func (p *Plan) describe(params reflect.Type) (list []compiled.Data) {
+// describe returns the runtime's form of a plan's data, for a kernel with parameters of type params.
+func describe(all []Data, params reflect.Type) (list []compiled.Data) {
 	var hostCode string
-	for _, data := range p.Data {
+	for _, data := range all {
 		for _, g := range data.Generic {
 			t := g.typeIn(params.Field(data.Param).Type)
 			if data.Access&HostOnly == 0 && g.needsHost(t) {

@@ -22,6 +22,8 @@ type Plan struct {
 	Blocks string
 	// Signals says that it may exchange data with other goroutines through package sync/atomic.
 	Signals bool
+	// Dynamic is nil unless the kernel uses the host's interface values.
+	Dynamic *Dynamic
 }
 
 // A Data is a pointer, slice, string or view among a kernel's parameters, for which the user has
@@ -113,7 +115,7 @@ func (s *Site) directive(params reflect.Type) *compiled.Directive {
 	}
 	d.CallsUnknown = s.Plan.CallsUnknown
 	d.Footprint, d.Blocks, d.Signals = s.Plan.Footprint, s.Plan.Blocks, s.Plan.Signals
-	d.Data = s.Plan.describe(params)
+	d.Data, d.Dynamic = describe(s.Plan.Data, params), s.Plan.Dynamic.describe(params)
 	for _, o := range s.Plan.Overruns {
 		d.Overruns = append(d.Overruns, compiled.Overrun(o))
 	}

@@ -124,6 +124,7 @@ type Directive struct {
 	Blocks       string
 	Signals      bool
 	Overruns     []Overrun
+	Dynamic      *Dynamic
 }
 
 // An Overrun is an omprt.Overrun.

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/abi"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
 )
 
 // Tags knows which of the host's interface and func values a form can use. Before a launch, each such value that the
@@ -64,7 +64,7 @@ func (t *Tags) AdmitType(word uintptr, typ reflect.Type) error {
 		case c.Name == "":
 			c.Refusal = "ompgo saw no conversion of that type to the interface"
 		case c.Tag == 0:
-		case c.Size != typ.Size() || c.Direct != isDirect(typ) || other != nil && other != typ:
+		case c.Size != typ.Size() || c.Direct != raw.IsDirect(typ) || other != nil && other != typ:
 			c.Refusal = "it was compiled for another type of that name"
 		default:
 			t.types[c.Tag] = typ
@@ -118,14 +118,4 @@ func find(list []abi.Candidate, name string) abi.Candidate {
 		return list[i]
 	}
 	return abi.Candidate{}
-}
-
-// isDirect reports whether an interface holds a value of the type in its second word. Only then is that word nil for
-// the zero value.
-func isDirect(typ reflect.Type) bool {
-	if typ.Size() != unsafe.Sizeof(uintptr(0)) {
-		return false
-	}
-	zero := reflect.Zero(typ).Interface()
-	return (*[2]unsafe.Pointer)(unsafe.Pointer(&zero))[1] == nil // Package reflect does not tell.
 }

@@ -6,7 +6,6 @@ import (
 	"sort"
 	"unsafe"
 
-	"github.com/omptarget-go/omptarget/internal/base/raw"
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
@@ -68,14 +67,14 @@ func (s *Set) eachPiece(b *block, visit func(o *object, offset uintptr)) {
 }
 
 // eachReference calls visit for the references in o from an offset on, with their host values.
-func (s *Set) eachReference(o *object, from uintptr, visit func(p *part, offset uintptr, h raw.Header)) {
+func (s *Set) eachReference(o *object, from uintptr, visit func(p *part, offset uintptr, to referent)) {
 	if !o.shape.hasRefs {
 		return
 	}
 	headers := s.roots[o.root].headersOf(o)
 	o.shape.each(from, o.size-from, false, func(p *part, offset, _ uintptr, _ bool) {
 		if p.isReference() {
-			visit(p, offset, loadReference(unsafe.Add(headers, offset), p.kind))
+			visit(p, offset, p.load(unsafe.Add(headers, offset)))
 		}
 	})
 }

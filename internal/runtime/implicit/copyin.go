@@ -129,9 +129,12 @@ func (s *Set) fillImage(b *block) {
 	})
 	// References come last, in case an object with a wrong length has run over some.
 	s.eachPiece(b, func(o *object, from uintptr) {
-		s.eachReference(o, from, func(p *part, offset uintptr, h raw.Header) {
-			h = s.translate(h, p.elem)
+		s.eachReference(o, from, func(p *part, offset uintptr, to referent) {
+			h := s.translate(to.Header, to.elem)
 			words := [...]uintptr{uintptr(h.Data), uintptr(h.Len), uintptr(h.Cap)}
+			if to.dynamic != nil {
+				words[0], words[1] = to.dynamic.Word, uintptr(h.Data)
+			}
 			copy(image[o.begin()-begin+offset:], raw.View(unsafe.Pointer(&words), p.size))
 		})
 	})

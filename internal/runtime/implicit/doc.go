@@ -13,7 +13,7 @@
 //
 // Start at set.go, which has the steps of a launch. walk.go finds the objects, block.go groups
 // them, and place.go decides where they go. copyin.go and copyback.go move them, and undo.go
-// restores what was used in place.
+// restores what was used in place. survey.go finds the dynamic types of interface values beforehand.
 //
 // Other goroutines may be writing any byte that the kernel does not really access. So this package
 // hides its reads of the host's memory from the race detector, writes only what the kernel wrote,

@@ -58,6 +58,11 @@ func storeReference(slot unsafe.Pointer, kind layout.Kind, h raw.Header) {
 	}
 }
 
+// storeInterface copies the interface value at from to slot.
+func storeInterface(slot, from unsafe.Pointer) {
+	*(*uintptr)(slot), *(*unsafe.Pointer)(unsafe.Add(slot, raw.Word)) = layout.LoadInterface(from)
+}
+
 // hostBytes views the host's memory. Unlike unsafe.Slice it has no check that the range lies in one
 // allocation, which a wrong length would fail.
 func hostBytes(p unsafe.Pointer, size uintptr) []byte {

@@ -1,6 +1,7 @@
 package implicit
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -236,7 +237,7 @@ func (s *Set) checkPlaces() error {
 		default:
 			continue
 		}
-		return s.refuse(r, r.Cause, why)
+		return s.refuse(r, cmp.Or(s.FallbackCause, r.Cause), why)
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package implicit
 
 import (
 	"github.com/omptarget-go/omptarget/envcfg"
-	"github.com/omptarget-go/omptarget/internal/base/raw"
 	"github.com/omptarget-go/omptarget/internal/runtime/info"
 	"github.com/omptarget-go/omptarget/internal/runtime/layout"
 	"github.com/omptarget-go/omptarget/internal/runtime/observe"
@@ -86,8 +85,8 @@ func (s *Set) findParents(entries []*observe.Entry) {
 	}
 	for ; len(work) > 0; work = work[1:] {
 		s.eachPiece(&s.blocks[work[0]], func(o *object, from uintptr) {
-			s.eachReference(o, from, func(p *part, offset uintptr, h raw.Header) {
-				if child, isNew := reach(uintptr(h.Data), uintptr(h.Len)*p.elem.size); isNew {
+			s.eachReference(o, from, func(p *part, offset uintptr, to referent) {
+				if child, isNew := reach(uintptr(to.Data), uintptr(to.Len)*to.elem.size); isNew {
 					entries[child].Parent, entries[child].Slot = entries[o.index], o.begin()+offset
 				}
 			})

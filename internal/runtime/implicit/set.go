@@ -51,6 +51,10 @@ type Launch struct {
 	Communicates bool
 	// Blocks says where it does that with a lock, a channel or a goroutine. If so, it must not write a copy.
 	Blocks string
+	// KeepsWrites says that a panic need not undo what the kernel has written in place.
+	KeepsWrites bool
+	// FallbackCause says why the launch has called FallBack, if a dynamic type has made it.
+	FallbackCause string
 }
 
 // A Set is the roots of one launch. The zero Set is empty, and one that is reused allocates little.
@@ -58,6 +62,7 @@ type Launch struct {
 //
 //	Add             for each root
 //	Capture         if the launch will run later, as a task
+//	FallBack        if the dynamic types that a Survey finds ask for it
 //	Reserve         for each range that a written clause maps
 //	Plan            which may be repeated after more calls of Add
 //	AddClauses      before the construct begins
@@ -120,13 +125,23 @@ const (
 // Add adds a root. The kernel's pointer, slice or string lies at slot.
 func (s *Set) Add(source *Source, slot unsafe.Pointer) {
 	r := root{Source: source, slot: slot}
-	r.data, r.size, r.capacity = source.extentAt(slot, source.kind, source.shape)
+	r.data, r.size, r.capacity = source.extentOf(loadReference(slot, source.kind), source.shape)
 	s.roots = append(s.roots, r)
 }
 
 // AddVariable adds a root for the package variable at v.
 func (s *Set) AddVariable(source *Source, v unsafe.Pointer) {
 	s.roots = append(s.roots, root{Source: source, data: v, size: source.shape.size, capacity: source.shape.size})
+}
+
+// FallBack replaces the source of each root by its fallback, if it has one.
+func (s *Set) FallBack() {
+	for i := range s.roots {
+		if r := &s.roots[i]; r.Fallback != nil {
+			r.Source = r.Fallback
+			r.data, r.size, r.capacity = r.extentOf(loadReference(r.slot, r.kind), r.shape)
+		}
+	}
 }
 
 // Len returns the number of roots.
@@ -141,13 +156,15 @@ func (s *Set) Capture(communicates bool) {
 	for i := range s.roots {
 		r := &s.roots[i]
 		needsHost := r.has(compiled.HostOnly|compiled.Replaces|compiled.Awaits) || communicates && r.written && r.shape.hasOutput
-		if r.shape.hasRefs && r.size == r.shape.size && !needsHost && isHostMemory(r.data, r.size) {
+		if r.shape.hasRefs && r.size == r.shape.size && !needsHost && r.Fallback == nil && isHostMemory(r.data, r.size) {
 			r.headers = reflect.New(r.shape.layout.Type).UnsafePointer()
 			if r.hasMapper { // A mapper may read any field.
 				reflect.NewAt(r.shape.layout.Type, r.headers).Elem().Set(reflect.NewAt(r.shape.layout.Type, r.data).Elem())
 			}
 			r.shape.each(0, r.size, false, func(p *part, offset, _ uintptr, _ bool) {
-				if p.isReference() {
+				if p.face != nil {
+					storeInterface(unsafe.Add(r.headers, offset), unsafe.Add(r.data, offset))
+				} else if p.isReference() {
 					storeReference(unsafe.Add(r.headers, offset), p.kind, loadReference(unsafe.Add(r.data, offset), p.kind))
 				}
 			})

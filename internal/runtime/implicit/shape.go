@@ -3,7 +3,9 @@ package implicit
 import (
 	"reflect"
 	"sync"
+	"unsafe"
 
+	"github.com/omptarget-go/omptarget/internal/base/raw"
 	"github.com/omptarget-go/omptarget/internal/runtime/layout"
 )
 
@@ -17,6 +19,7 @@ type shape struct {
 	// kernel uses some fields only, because the footprint narrows it better.
 	isPlain   bool
 	hasRefs   bool
+	hasFaces  bool // some of the references are interfaces
 	hasOutput bool // some plain byte may be written
 	hasMapper bool
 	kinds     layout.KindSet
@@ -24,12 +27,13 @@ type shape struct {
 	granule uintptr
 }
 
-// A part is a layout.Field. elem is nil for plain bytes and host-only values.
+// A part is a layout.Field. elem is nil for plain bytes, host-only values and interfaces.
 type part struct {
 	kind         layout.Kind
 	readOnly     bool
 	offset, size uintptr
 	elem         *shape
+	face         *layout.InterfaceType
 }
 
 var shapes = struct {
@@ -78,8 +82,11 @@ func (b *shapeBuilder) build(l *layout.Layout) *shape {
 		case layout.Aggregate:
 			p.elem = b.build(f.Elem)
 			s.hasRefs = s.hasRefs || p.elem.hasRefs
+			s.hasFaces = s.hasFaces || p.elem.hasFaces
 			s.hasOutput = s.hasOutput || p.elem.hasOutput && !p.readOnly
 			s.hasMapper = s.hasMapper || p.elem.hasMapper
+		case layout.Interface:
+			p.face, s.hasRefs, s.hasFaces = f.Interface, true, true
 		case layout.String:
 			p.elem, s.hasRefs = textShape, true
 		case layout.Pointer, layout.Slice:
@@ -162,4 +169,23 @@ func (s *shape) each(offset, size uintptr, writable bool, visit func(p *part, of
 
 var plainPart = part{kind: layout.Plain}
 
-func (p *part) isReference() bool { return p.elem != nil }
+func (p *part) isReference() bool { return p.elem != nil || p.face != nil }
+
+// A referent is what a reference refers to.
+type referent struct {
+	raw.Header
+	elem    *shape
+	dynamic *layout.Dynamic // set for an interface that is not nil
+}
+
+// load reads the reference p, which lies at slot.
+func (p *part) load(slot unsafe.Pointer) referent {
+	if p.face == nil {
+		return referent{loadReference(slot, p.kind), p.elem, nil}
+	}
+	d, data := p.face.Load(slot)
+	if data == nil {
+		return referent{elem: textShape, dynamic: d}
+	}
+	return referent{raw.Header{Data: data, Len: 1, Cap: 1}, shapeOf(d.Elem), d}
+}

@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"unsafe"
 
+	"github.com/omptarget-go/omptarget/internal/base/raw"
 	"github.com/omptarget-go/omptarget/internal/runtime/compiled"
 	"github.com/omptarget-go/omptarget/internal/runtime/layout"
 	"github.com/omptarget-go/omptarget/internal/runtime/maptable"
@@ -19,6 +20,9 @@ type Source struct {
 	reached   layout.KindSet
 	hasMapper bool
 	hasText   bool // it is a string, or reaches one
+
+	// Fallback takes its place if the kernel reaches a dynamic type for which Data need not hold. It may be nil.
+	Fallback *Source
 }
 
 // NoParam is the Param of a package variable.
@@ -40,11 +44,16 @@ func NewSource(d compiled.Data, kind layout.Kind, elem reflect.Type) (*Source, e
 		s.shape = textShape
 	}
 	s.hasMapper, s.hasText = s.shape.hasMapper, s.shape == textShape
+	hasFaces := s.shape.hasFaces
 	s.shape.eachReached(func(other *shape) {
 		s.reached |= other.kinds
 		s.hasMapper = s.hasMapper || other.hasMapper
 		s.hasText = s.hasText || other == textShape
+		hasFaces = hasFaces || other.hasFaces
 	})
+	if hasFaces && s.followsInterfaces() {
+		s.reached, s.hasText = layout.AllKinds, true
+	}
 	if !s.written || !s.shape.mayReplace(map[*shape]bool{}) {
 		s.Access &^= compiled.Replaces
 	}
@@ -73,10 +82,13 @@ func (s *Source) NeedsChecks() bool { return s.Access&(compiled.HostOnly|compile
 // UsesCapacity reports whether the kernel may use a slice's spare capacity.
 func (s *Source) UsesCapacity() bool { return s.has(compiled.Reslices | compiled.Grows) }
 
-// extentAt returns the memory that the reference at slot refers to: the bytes of its elements, and
+// followsInterfaces reports whether the launch looks into the data's interface values. The host's
+// code uses those as they are.
+func (s *Source) followsInterfaces() bool { return !s.has(compiled.HostOnly) }
+
+// extentOf returns the memory that a reference refers to: the bytes of its elements, and
 // those with as much of the spare capacity as a copy gets.
-func (s *Source) extentAt(slot unsafe.Pointer, kind layout.Kind, elem *shape) (data unsafe.Pointer, size, capacity uintptr) {
-	h := loadReference(slot, kind)
+func (s *Source) extentOf(h raw.Header, elem *shape) (data unsafe.Pointer, size, capacity uintptr) {
 	if h.Data == nil {
 		return nil, 0, 0
 	}

@@ -22,7 +22,9 @@ type savedArea struct {
 
 // undoes reports whether a panic must leave the host's data as it was. Otherwise the kernel's
 // writes stay, as in Go.
-func (s *Set) undoes() bool { return !s.asGo && !s.Communicates && s.Policy != Always }
+func (s *Set) undoes() bool {
+	return !s.asGo && !s.Communicates && !s.KeepsWrites && s.Policy != Always
+}
 
 // canUndo reports whether the kernel is certain to write all that it may write through a root.
 func (s *Set) canUndo(r *root) bool {

@@ -167,7 +167,11 @@ func (s *Set) visitedRanges(o *object) *interval.Map[struct{}] {
 
 // followReference adds the object that the reference at slot refers to.
 func (s *Set) followReference(r *root, index uint16, p *part, slot unsafe.Pointer, writable bool) {
-	data, size, capacity := r.extentAt(slot, p.kind, p.elem)
+	if p.face != nil && !r.followsInterfaces() {
+		return
+	}
+	to := p.load(slot)
+	data, size, capacity := r.extentOf(to.Header, to.elem)
 	if capacity == 0 || p.kind == layout.String && s.inPlace || s.isDevices(data) {
 		return
 	}
@@ -175,12 +179,16 @@ func (s *Set) followReference(r *root, index uint16, p *part, slot unsafe.Pointe
 	if size == 0 {
 		return
 	}
-	if where == shared && p.kind != layout.String { // A string never changes, so it may have two copies.
+	isConstant := p.kind == layout.String || to.dynamic != nil && to.dynamic.Boxed
+	if isConstant && where == present && to.elem.isPlain && p.face != nil && s.inPlace {
+		return // Unrelated values share a box, as small integers do.
+	}
+	if where == shared && !isConstant { // What never changes may have two copies.
 		r.place = inTable
 	} else if where == present {
 		r.hasPresent = true
 	}
-	s.note(object{data: data, size: size, shape: p.elem, root: index, isWritable: writable && p.kind != layout.String, isPresent: where == present})
+	s.note(object{data: data, size: size, shape: to.elem, root: index, isWritable: writable && p.kind != layout.String, isPresent: where == present})
 }
 
 // isDevices reports whether p lies in device or shared memory, which the device uses as it is.
@@ -214,7 +222,7 @@ func (s *Set) note(o object) {
 // slotOf returns the slot of the hash set that holds o, or else the free slot for it.
 func (s *Set) slotOf(o *object) *uint32 {
 	mask := uint64(len(s.known) - 1)
-	hash := (uint64(o.begin()) + uint64(o.size)<<32) * 0x9e3779b97f4a7c15
+	hash := (uint64(o.begin()) + uint64(o.size)<<32) * hashFactor
 	for i := hash >> bits.LeadingZeros64(mask); ; i = (i + 1) & mask {
 		if n := s.known[i]; n == 0 || s.objects[n-1] == *o {
 			return &s.known[i]

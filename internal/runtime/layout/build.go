@@ -16,8 +16,9 @@ var cache struct {
 
 	generation atomic.Uint32
 
-	mu      sync.Mutex // guards mappers, and is held while layouts are built
-	mappers map[reflect.Type]Mapper
+	mu       sync.Mutex // guards the rest, and is held while layouts are built
+	mappers  map[reflect.Type]Mapper
+	followed map[string]bool // see Follow
 }
 
 // keyOf returns the address of the type's descriptor, which is the second word of
@@ -60,15 +61,20 @@ func Declare(t reflect.Type, m Mapper) bool {
 		cache.mappers = map[reflect.Type]Mapper{}
 	}
 	cache.mappers[t] = m
+	forgetLayouts()
+	return true
+}
+
+// forgetLayouts empties the cache. cache.mu is held.
+func forgetLayouts() {
 	cache.all.Clear()
 	for i := range cache.recent {
 		cache.recent[i].Store(nil)
 	}
 	cache.generation.Add(1)
-	return true
 }
 
-// Generation changes whenever Declare has made earlier layouts out of date.
+// Generation changes whenever Declare or Follow has made earlier layouts out of date.
 func Generation() uint32 { return cache.generation.Load() }
 
 // A builder makes the layouts of a type and of all that it refers to.
@@ -99,6 +105,13 @@ func (b *builder) layout(t reflect.Type) *Layout {
 	}
 	l := newLayout(t)
 	switch kind := KindOf(t); {
+	case t.Kind() == reflect.Interface:
+		face := newInterfaceType(t)
+		if cache.followed[face.Key] {
+			kind = Interface
+		}
+		b.add(l, kind, 0, t, true)
+		l.fields[0].face = face
 	case kind != Aggregate:
 		b.add(l, kind, 0, t, kind != HostOnly || isOpaqueReference(t))
 	case t.Kind() == reflect.Array:

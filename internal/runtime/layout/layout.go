@@ -1,8 +1,9 @@
 // Package layout knows which bytes of a Go value may be copied to a device, which are references to
 // follow, and which stay on the host.
 //
-// Bytes are plain if they can be copied unchanged. A reference is a pointer, string or slice. A
-// mapper is OpenMP's `declare mapper`: a function that chooses the parts of an element to map.
+// Bytes are plain if they can be copied unchanged. A reference is a pointer, string or slice, or an
+// interface of a type that some kernel uses (interface.go). A mapper is OpenMP's `declare mapper`: a
+// function that chooses the parts of an element to map.
 //
 // Read layout.go first. build.go makes and caches layouts, walk.go visits the plain bytes and
 // references of a value, stored.go finds the references in a device's copy, and narrow.go restricts a
@@ -27,10 +28,16 @@ const (
 	Slice                 // followed; three words
 	HostOnly              // zero on the device, and never copied back
 	Aggregate             // an array or struct: look inside
+	Interface             // followed; two words. Only a field has this kind, and only after Follow
 )
 
 // Words returns how many words a reference of this kind takes.
-func (k Kind) Words() uintptr { return uintptr(k) }
+func (k Kind) Words() uintptr {
+	if k == Interface {
+		return 2
+	}
+	return uintptr(k)
+}
 
 // KindOf classifies a type.
 func KindOf(t reflect.Type) Kind {
@@ -114,6 +121,7 @@ type field struct {
 	isReference  bool  // the field is a reference, or an opaque one: see isOpaqueReference
 	offset, size uintptr
 	elem         *Layout
+	face         *InterfaceType // set for an interface, whether it is followed or not
 }
 
 // A Field is a part of an element: a run of plain bytes, a reference to values of the layout Elem,
@@ -123,6 +131,7 @@ type Field struct {
 	ReadOnly     bool // neither it nor what it reaches is copied back
 	Offset, Size uintptr
 	Elem         *Layout
+	Interface    *InterfaceType // set for an interface, whether it is followed or not
 }
 
 // Fields yields the parts of an element that are copied or followed. A layout with a mapper of its
@@ -130,7 +139,7 @@ type Field struct {
 func (l *Layout) Fields() iter.Seq[Field] {
 	return func(yield func(Field) bool) {
 		for _, f := range cmp.Or(l.withoutMapper, l).fields {
-			if !yield(Field{f.kind, f.skip&Out != 0, f.offset, f.size, f.elem}) {
+			if !yield(Field{f.kind, f.skip&Out != 0, f.offset, f.size, f.elem, f.face}) {
 				return
 			}
 		}

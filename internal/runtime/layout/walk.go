@@ -26,6 +26,8 @@ type Part struct {
 	Slot unsafe.Pointer // where the reference lies; nil for contained memory
 	Cut  bool           // the part is a section that does not start where the reference points
 	Len  int            // of the slice or string
+	// Dynamic is the dynamic type of an interface. Its Data may be nil.
+	Dynamic *Dynamic
 }
 
 // A Mapper appends the parts of the element at elem that are to be mapped.
@@ -131,6 +133,15 @@ func (w *Walker) refs(l *Layout, p unsafe.Pointer, size uintptr, moves Moves, na
 			case f.kind == Aggregate:
 				if err := w.refs(f.elem, at, f.size, moves&^f.skip, named, yield); err != nil {
 					return err
+				}
+			case f.kind == Interface:
+				if d, data := f.face.Load(at); d != nil {
+					w.found = Part{Data: data, Layout: d.Elem, Moves: moves, Kind: Interface, Slot: at, Dynamic: d}
+					if data != nil {
+						w.found.Size = d.Elem.Size
+					}
+					yield(&w.found)
+					w.found.Dynamic = nil
 				}
 			case *(*unsafe.Pointer)(at) != nil && !attaches(named, at):
 				yield(w.follow(f, at, moves))

@@ -32,8 +32,8 @@ const (
 	// preserves the struct's alignment. If the clause has a Layout, which is that of the struct,
 	// the copy also has room for the rest of the struct.
 	Members Type = 1 << 24
-	// Text marks the bytes of a string. The bytes never change, so if they overlap an entry without
-	// fitting in it, they get an unlisted entry of their own.
+	// Text marks the bytes of a string, or an interface's box. They never change, so if they overlap an
+	// entry without fitting in it, they get an unlisted entry of their own.
 	Text Type = 1 << 25
 
 	reached    Type = 1 << 26 // the item was found by a deep copy; an edge keeps its entry, not a mapping

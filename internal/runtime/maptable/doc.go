@@ -16,7 +16,7 @@
 //   - A [Clause] is one host range with its map type, so map(to: x, y) gives two.
 //   - An item is an element of Construct.items: a clause, memory that a deep copy reaches from a
 //     clause, or one side of an attachment. Several references may lead to one item.
-//   - A reference is a pointer, slice or string inside mapped data.
+//   - A reference is a pointer, slice or string inside mapped data, or an interface that is followed.
 //   - A count is one of an entry's reference counts. refcount.go lists them: dynamicRef names the
 //     dynamic count, useRef the use count, and so on. In this package's identifiers, "ref" means a
 //     count. To retain is to raise a count, and to release is to lower it.

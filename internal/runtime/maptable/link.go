@@ -11,12 +11,14 @@ import (
 	"github.com/omptarget-go/omptarget/rtl"
 )
 
-// A link records the device's value of one reference in an entry: a pointer, a slice or a string.
+// A link records the device's value of one reference in an entry: a pointer, slice, string or interface.
 // Its key is the host range of the reference. An upload writes the link in place of the host's
 // value, and a download leaves the host's value alone.
 type link struct {
 	device rtl.Ptr
 	len    int // the length and capacity, where the reference has them
+	// dynamic is the dynamic type of an interface, whose data word is device.
+	dynamic *layout.Dynamic
 
 	// These describe what a deep copy has reached through the reference. An explicit attachment
 	// sets only host.
@@ -67,6 +69,9 @@ type patch struct {
 }
 
 func patchOf(l *interval.Item[link]) patch {
+	if d := l.Value.dynamic; d != nil {
+		return patch{l.Begin, l.End - l.Begin, [3]uintptr{d.Word, uintptr(l.Value.device)}}
+	}
 	return patch{l.Begin, l.End - l.Begin, [3]uintptr{uintptr(l.Value.device), uintptr(l.Value.len), uintptr(l.Value.len)}}
 }
 
@@ -82,6 +87,10 @@ func (p patch) apply(buffer []byte, origin uintptr) {
 
 // storeLink is patchOf(l).apply for a link that lies wholly in buffer.
 func storeLink(l *interval.Item[link], buffer []byte, origin uintptr) {
+	if l.Value.dynamic != nil {
+		patchOf(l).apply(buffer, origin)
+		return
+	}
 	words := buffer[l.Begin-origin : l.End-origin]
 	// A reference is aligned in the host's memory, but the scratch buffer need not be.
 	*(*[raw.Word]byte)(words) = *(*[raw.Word]byte)(unsafe.Pointer(&l.Value.device))
@@ -161,6 +170,10 @@ func (c *Construct) link() {
 func (c *Construct) makeLink(g *guard, parent *claim, r *reference, l *link) {
 	it := &c.items[r.item]
 	l.device, l.len, l.host = rtl.Ptr(it.begin()), r.len, it.Begin
+	if r.dynamic != nil {
+		l.dynamic = r.dynamic
+		c.table.noteDynamic(r.dynamic)
+	}
 	if it.claim == noClaim {
 		if it.Begin == nil {
 			l.device = rtl.Ptr(raw.Nowhere())
@@ -182,8 +195,8 @@ func (c *Construct) makeLink(g *guard, parent *claim, r *reference, l *link) {
 			l.retain()
 		}
 	}
-	if r.offsetSection {
-		// The slice would have to start outside its storage. Such a pointer can crash
+	if r.isNil {
+		// A slice for a section would have to start outside its storage. Such a pointer can crash
 		// the collector, and would let a kernel read what is not mapped.
 		l.device, l.len = 0, 0
 	}

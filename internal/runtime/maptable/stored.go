@@ -113,11 +113,14 @@ func (d *bufferedDownload) clearLinks() (offset uintptr, changed bool) {
 		words := unsafe.Slice((*uintptr)(unsafe.Pointer(&d.buffer[l.Begin-begin])), (l.End-l.Begin)/raw.Word)
 		length := uintptr(l.Value.len)
 		same := words[0] == uintptr(l.Value.device)
-		switch layout.Kind(len(words)) {
-		case layout.String: // Empty strings are equal, wherever they point.
+		switch kind := layout.Kind(len(words)); {
+		case l.Value.dynamic != nil:
+			same = words[0] == l.Value.dynamic.Word && words[1] == uintptr(l.Value.device)
+			words[1] = 0
+		case kind == layout.String: // Empty strings are equal, wherever they point.
 			same = words[1] == length && (same || length == 0)
 			words[1] = 0
-		case layout.Slice:
+		case kind == layout.Slice:
 			same = same && words[1] == length && words[2] == length
 		}
 		if !same {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/omptarget-go/omptarget/internal/base/interval"
 	"github.com/omptarget-go/omptarget/internal/runtime/info"
+	"github.com/omptarget-go/omptarget/internal/runtime/layout"
 )
 
 const (
@@ -37,6 +38,8 @@ type Table struct {
 	// These decide which copies back check references: see stored.go.
 	kernels                    atomic.Uint32 // the kernelKinds that have been launched
 	relinksBegun, relinksEnded atomic.Uint64 // the constructs that have changed the links of existing entries
+
+	dynamics atomic.Pointer[map[*layout.Dynamic]bool] // see dynamic.go
 
 	// deferSerial counts the calls of deferCopies. It changes with all shards locked.
 	deferSerial atomic.Uint64

@@ -17,15 +17,18 @@ type walk struct {
 	first, last int32 // the walk has found Construct.references[first:last]
 }
 
-// A reference is a pointer, slice or string that a walk has found, and that is not nil.
+// A reference is a pointer, slice, string or interface that a walk has found, and that is not nil.
 type reference struct {
-	slot          uintptr // its host address
-	len           int     // the length of the slice or string
-	item          itemID  // the memory that it refers to
-	kind          layout.Kind
-	directions    layout.Moves // the directions of copy that mappers allow
-	offsetSection bool         // the item is a section that does not start where the reference points
-	repeated      bool         // an earlier reference has led to the same item
+	slot       uintptr         // its host address
+	len        int             // the length of the slice or string
+	dynamic    *layout.Dynamic // of an interface
+	item       itemID          // the memory that it refers to
+	kind       layout.Kind
+	directions layout.Moves // the directions of copy that mappers allow
+	// isNil says that the device's pointer is nil: the item is a section that does not start where the
+	// reference points, or an interface holds a nil pointer or a value that stays on the host.
+	isNil    bool
+	repeated bool // an earlier reference has led to the same item
 }
 
 // end returns the host address after the reference.
@@ -186,8 +189,12 @@ func (c *Construct) walkRange(id itemID, begin, end uintptr) error {
 		c.types |= inherited & ReadOnly
 		c.references = withRoom(c.references, 1)[:len(c.references)+1]
 		r := &c.references[len(c.references)-1]
-		r.slot, r.len, r.kind, r.directions, r.offsetSection = uintptr(p.Slot), p.Len, p.Kind, p.Moves, p.Cut
+		r.slot, r.len, r.kind, r.directions, r.isNil = uintptr(p.Slot), p.Len, p.Kind, p.Moves, p.Cut || p.Data == nil && p.Dynamic != nil
+		r.dynamic = p.Dynamic
 		t := inherited
+		if p.Dynamic != nil && p.Dynamic.Boxed { // Like a string, a box never changes, and may overlap others.
+			t |= To | Text
+		}
 		if p.Kind == layout.String {
 			t |= To | Text
 			r.directions = 0

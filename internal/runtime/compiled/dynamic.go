@@ -1,0 +1,99 @@
+package compiled
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/omptarget-go/omptarget/internal/abi"
+	"github.com/omptarget-go/omptarget/internal/runtime/layout"
+)
+
+// A Dynamic says for which of the host's interface values a directive's Data holds. Package omprt's
+// Dynamic describes the fields.
+type Dynamic struct {
+	Called   map[string]bool // for the key of each interface type that the kernel uses
+	Types    []string
+	Refused  map[string]string
+	Compares bool
+	Holders  []string
+	OnDevice bool
+
+	Fallback    []Data
+	HasFallback bool
+}
+
+// Uses reports whether the kernel uses the host's values of an interface type. d may be nil.
+func (d *Dynamic) Uses(t *layout.InterfaceType) bool {
+	if d == nil {
+		return false
+	}
+	_, uses := d.Called[t.Key]
+	return uses
+}
+
+// FallbackFor returns the fallback for a parameter, if that differs from the directive's Data. d may be nil.
+func (d *Dynamic) FallbackFor(param int) (Data, bool) {
+	if d != nil {
+		if i := slices.IndexFunc(d.Fallback, func(data Data) bool { return data.Param == param }); i >= 0 {
+			return d.Fallback[i], true
+		}
+	}
+	return Data{}, false
+}
+
+// Check returns an error if the directive's Data need not hold for a value with that dynamic type.
+// d may be nil.
+func (d *Dynamic) Check(value *layout.Dynamic) error {
+	var why string
+	switch t := value.Type; {
+	case d == nil:
+		why = "the kernel reaches it through a type parameter"
+	case d.Compares && d.Uses(value.Interface) && t.Comparable() && !d.canCompare(t):
+		why = "the kernel may compare it, and a part of it stays on the host"
+	case d.Called[value.Interface.Key]:
+		why = d.refusalOf(t)
+	}
+	if why == "" {
+		return nil
+	}
+	return fmt.Errorf("an interface value holds a %v: %s", value.Type, why)
+}
+
+// refusalOf says why the kernel cannot call the methods of t on a device's copy, or returns "".
+func (d *Dynamic) refusalOf(t reflect.Type) string {
+	pointer := ""
+	if t.Kind() == reflect.Pointer && t.Name() == "" {
+		pointer, t = "*", t.Elem()
+	}
+	if t.PkgPath() == "" && t.Kind() != reflect.Struct { // It has no methods.
+		return ""
+	}
+	path := t.PkgPath()
+	if strings.HasPrefix(t.String(), "main.") { // Under test, a main package has its import path.
+		path = "main"
+	}
+	name := pointer + path + "." + abi.ShortName(t.Name())
+	if why := d.Refused[name]; why != "" || slices.Contains(d.Types, name) || slices.Contains(d.Types, path) {
+		return why
+	}
+	return "ompgo did not see that type when it translated the kernel"
+}
+
+// canCompare reports whether a copy of a value of type t has all that == looks at.
+func (d *Dynamic) canCompare(t reflect.Type) bool {
+	switch t.Kind() {
+	case reflect.Array:
+		return d.canCompare(t.Elem())
+	case reflect.Struct:
+		for f := range t.Fields() {
+			if layout.Excluded(f) || !d.canCompare(f.Type) {
+				return false
+			}
+		}
+	case reflect.Interface:
+		return layout.Of(t).Reaches(d.Uses)
+	}
+	return layout.KindOf(t) != layout.HostOnly
+}

@@ -1,0 +1,69 @@
+package omprt
+
+import (
+	"reflect"
+	"strings"
+
+	"github.com/omptarget-go/omptarget/internal/runtime/compiled"
+	"github.com/omptarget-go/omptarget/internal/runtime/layout"
+)
+
+// A Dynamic is the part of a [Plan] for a kernel that uses the host's interface values. The plan's
+// Data holds only for the dynamic types that it allows.
+//
+// A type is named by the path of its package, a dot and its own name, after a star for a pointer.
+type Dynamic struct {
+	// Interfaces are the interface types whose values the kernel uses.
+	Interfaces []Interface
+	// Types are the dynamic types whose methods have been analysed, with spaces between them. The path of
+	// a package stands for all of its types.
+	Types   string
+	Refused []Refusal
+	// Compares says that the kernel may compare interface values.
+	Compares bool
+	// Holders are the package variables on whose interface values it may call methods, with spaces between
+	// them. OnDevice says that it uses the interface values in a declare target variable.
+	Holders  string
+	OnDevice bool
+	// If HasFallback is set, Fallback has those of the plan's Data that differ for any other dynamic
+	// type. Otherwise such a type makes the launch fail.
+	Fallback    []Data
+	HasFallback bool
+}
+
+// An Interface stands for the interface types whose methods have the same names.
+type Interface struct {
+	// Methods are those names, sorted and with spaces between them.
+	Methods string
+	// Called says that the kernel may call a method of such a value. Otherwise any dynamic type is allowed.
+	Called bool
+}
+
+// A Refusal says why the methods of a dynamic type need the host's own memory.
+type Refusal struct{ Type, Cause string }
+
+// Follow makes deep copies follow the values of the given interface types, each named as by
+// [Interface.Methods]. It is for the types that a kernel of the program uses.
+func Follow(interfaces ...string) bool {
+	for _, key := range interfaces {
+		layout.Follow(key)
+	}
+	return true
+}
+
+// describe returns the runtime's form of d, for a kernel with parameters of type params.
+func (d *Dynamic) describe(params reflect.Type) *compiled.Dynamic {
+	if d == nil {
+		return nil
+	}
+	described := &compiled.Dynamic{Called: map[string]bool{}, Types: strings.Fields(d.Types), Refused: map[string]string{},
+		Compares: d.Compares, Holders: strings.Fields(d.Holders), OnDevice: d.OnDevice, Fallback: describe(d.Fallback, params), HasFallback: d.HasFallback}
+	for _, face := range d.Interfaces {
+		Follow(face.Methods) // The kernel may run before its file's variables are initialised.
+		described.Called[face.Methods] = face.Called
+	}
+	for _, r := range d.Refused {
+		described.Refused[r.Type] = r.Cause
+	}
+	return described
+}
