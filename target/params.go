@@ -70,7 +70,8 @@ func signatureOf(t reflect.Type, directive *compiled.Directive) *signature {
 		s.addPlanned(t, directive)
 	}
 	if directive != nil {
-		s.checksTypes = directive.Dynamic != nil || directive.CallsUnknown && layout.Of(t).Reaches(func(*layout.InterfaceType) bool { return true })
+		s.checksTypes = directive.Dynamic != nil || directive.CallsUnknown &&
+			(directive.Variables != nil || layout.Of(t).Reaches(func(*layout.InterfaceType) bool { return true }))
 	}
 	signatures.Store(t, s)
 	return s

@@ -50,6 +50,12 @@ func (r *Root) Access() (Access, Cause) {
 	return r.access, r.cause
 }
 
+// mark is like Root.mark, for the code that is being analysed.
+func (a *analysis) mark(r *Root, fact Access, cause Cause) {
+	a.object(cause)
+	r.mark(fact, cause)
+}
+
 // mark adds a fact that has a cause. r is nil for a declare target variable.
 func (r *Root) mark(fact Access, cause Cause) {
 	if r == nil {
@@ -112,6 +118,9 @@ func (a *analysis) noteComparison(v value, t types.Type) {
 	if t != nil && !comparesAddresses(t) {
 		return
 	}
+	if a.dynamic != nil {
+		a.compareOnHost(v, t)
+	}
 	for _, t := range a.reached(v) {
 		if l := t.at; l != nil && (t.address || l.unknown || comparesAddresses(l.typ)) {
 			a.note([]*location{l}, Compares)
@@ -165,10 +174,10 @@ func (a *analysis) noteEffects(v value, facts Access, who string, pos token.Pos)
 		}
 		a.note([]*location{l}, facts&possible)
 		if facts&Replaces != 0 && (t.address && isMoreThanNumbers(l.typ) || refersToMoreThanNumbers(l.typ)) {
-			l.root.mark(Replaces, causef(pos, "", "%s may overwrite a reference in %s", who, l.name))
+			a.mark(l.root, Replaces, causef(pos, "", "%s may overwrite a reference in %s", who, l.name))
 		}
 		if facts&Awaits != 0 {
-			l.root.mark(Awaits, causef(pos, "", "%s may wait for a change of %s", who, l.name))
+			a.mark(l.root, Awaits, causef(pos, "", "%s may wait for a change of %s", who, l.name))
 		}
 	}
 }
@@ -185,7 +194,7 @@ func (a *analysis) finishAccess() {
 		if use := w.at.global; use != nil && !use.Written {
 			use.Access |= Awaits
 		} else if use == nil && !w.at.mayBeWritten() {
-			w.at.root.mark(Awaits, causef(w.pos, "", "it may wait for another goroutine to change %s", w.at.name))
+			a.mark(w.at.root, Awaits, causef(w.pos, "", "it may wait for another goroutine to change %s", w.at.name))
 		}
 	}
 }

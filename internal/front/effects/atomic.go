@@ -112,6 +112,7 @@ func (a *analysis) finishAtomics() {
 
 // noteBlocking records that the kernel may wait for other goroutines, or they for it.
 func (a *analysis) noteBlocking(pos token.Pos, what string) {
+	a.object(Cause{Pos: pos, What: what})
 	if a.kernel.Blocks.What == "" {
 		a.kernel.Blocks = Cause{Pos: pos, What: what}
 	}

@@ -134,6 +134,7 @@ func (f *frame) receiver(places []*location, t types.Type, sel *types.Selection,
 	for _, l := range places {
 		f.checkReachable(l, pos)
 	}
+	f.noteGlobalInterface(places, t)
 	switch wanted := sel.Obj().(*types.Func).Signature().Recv().Type(); {
 	case types.IsInterface(wanted):
 	case is[*types.Pointer](wanted) && !is[*types.Pointer](t):
@@ -159,7 +160,7 @@ func (f *frame) call(e *ast.CallExpr) []value {
 	}
 	var values []value
 	for _, t := range results {
-		values = append(values, f.typeTerm(t))
+		values = append(values, f.typeOfValue(t))
 	}
 	return merge(values, f.apply(e))
 }
@@ -248,6 +249,8 @@ type methodKey struct {
 type methodCall struct {
 	receiver location
 	running  bool // stops the recursion when types that embed interfaces wrap each other
+	// These have the other arguments and the results of all calls, for those that the recursion has stopped.
+	args, results []*location
 }
 
 // callMethod calls a method on the first of args.
@@ -262,13 +265,28 @@ func (f *frame) callMethod(sel *types.Selection, args []value, at ast.Node) []va
 	m := f.methods[key]
 	f.add(&m.receiver.stored, args[0])
 	if m.running {
-		return nil
+		f.join(&m.args, args[1:])
+		return f.join(&m.results, nil)
 	}
 	addNew(&f.kernel.Indirect, sel.Obj().(*types.Func))
 	m.running = true
 	defer func() { m.running = false }()
 	receiver := f.receiver([]*location{&m.receiver}, sel.Recv(), sel, at.Pos())
-	return f.callFunc(sel.Obj().(*types.Func), slices.Concat([]value{receiver}, args[1:]), at)
+	return f.join(&m.results, f.callFunc(sel.Obj().(*types.Func), slices.Concat([]value{receiver}, f.join(&m.args, args[1:])), at))
+}
+
+// join stores each of the values in the location at its position, and returns what the locations hold.
+func (a *analysis) join(list *[]*location, values []value) (all []value) {
+	for i, v := range values {
+		if i == len(*list) {
+			*list, a.changed = append(*list, new(location)), true
+		}
+		a.add(&(*list)[i].stored, v)
+	}
+	for _, l := range *list {
+		all = append(all, slices.Clip(l.stored))
+	}
+	return all
 }
 
 // passArguments stores args in the parameters, and returns the values of the

@@ -16,6 +16,8 @@ func (a *analysis) dynamicTypes(v value) (list []types.Type, complete bool) {
 	complete = true
 	for _, t := range a.expand(v) {
 		switch l := t.at; {
+		case isGlobal(t) && t.isCopy() && a.dynamic != nil: // See callOnHost.
+			continue
 		case l != nil && (l.unknown || l.typ == anything):
 			complete = false
 			continue

@@ -13,6 +13,11 @@ import (
 
 // checkReachable checks that l, which the kernel uses, is not host-only.
 func (a *analysis) checkReachable(l *location, pos token.Pos) {
+	a.kernel.MeetsInterfaces = a.kernel.MeetsInterfaces || l.isHost() && isInterface(l.typ)
+	if l.isInterface() {
+		a.useInterface(l.typ)
+		a.dynamic.OnDevice = a.dynamic.OnDevice || l.root == nil
+	}
 	if !l.hostOnly {
 		return
 	}
@@ -39,7 +44,10 @@ func (a *analysis) storeInHost(l *location, v value, pos token.Pos) {
 	a.escape(v, false)
 	a.checkReachable(l, pos)
 	a.storeGeneric(l, v, pos)
-	keeps := l.isInsideHostOnly()
+	keeps := l.isInsideHostOnly() || l.isInterface()
+	if l.isInterface() {
+		a.storeInterface(l, pos)
+	}
 	if HoldsReferences(l.typ) {
 		keeps = true
 		cause, more := causef(pos, adviceForStores, "it stores %s in %s", describeReference(l.typ), l.name), ""
@@ -56,10 +64,10 @@ func (a *analysis) storeInHost(l *location, v value, pos token.Pos) {
 	}
 	for _, p := range a.hostOnlyFields(l.name, l.typ, v) {
 		if p.excluded || len(a.expand(p.value)) == 0 {
-			l.root.mark(Replaces, causef(pos, advice, "it overwrites %s, which is %s", p.name, p.what))
+			a.mark(l.root, Replaces, causef(pos, advice, "it overwrites %s, which is %s", p.name, p.what))
 			if !p.excluded && l.isMapped() {
-				addNew(&a.problems, Problem{pos, fmt.Sprintf("this does not clear the host's %s, which is %s and is not mapped; remove the clause, or %s",
-					p.name, p.what, advice), true})
+				addNew(&a.problems, Problem{Pos: pos, Message: fmt.Sprintf("this does not clear the host's %s, which is %s and is not mapped; remove the clause, or %s",
+					p.name, p.what, advice), Warning: true})
 			}
 			continue
 		}
@@ -81,7 +89,7 @@ func (a *analysis) storeGeneric(l *location, v value, pos token.Pos) {
 		return
 	}
 	a.noteGeneric(l, Stored, pos)
-	l.root.mark(Replaces, causef(pos, "", "it stores a value of a type parameter's type in %s", l.name))
+	a.mark(l.root, Replaces, causef(pos, "", "it stores a value of a type parameter's type in %s", l.name))
 	for _, t := range a.reached(v) {
 		if t.isCopy() && t.at.isHost() {
 			a.noteGeneric(t.at, Kept, pos)
@@ -99,7 +107,7 @@ func (a *analysis) storeInCapacity(l *location, v value, pos token.Pos) {
 	l.written = true
 	a.escape(v, false)
 	if isMoreThanNumbers(l.typ) {
-		l.root.mark(Replaces, causef(pos, "", "append may store a reference in %s", l.name))
+		a.mark(l.root, Replaces, causef(pos, "", "append may store a reference in %s", l.name))
 	}
 }
 
@@ -109,6 +117,10 @@ func (a *analysis) checkComparison(v value, pos token.Pos) {
 	for _, l := range a.copied(v) {
 		a.noteGeneric(l, Compared, pos)
 		for _, p := range a.hostOnlyFields(l.name, l.typ, nil) {
+			a.kernel.MeetsInterfaces = a.kernel.MeetsInterfaces || p.isInterface
+			if p.isInterface && l.follows {
+				continue
+			}
 			a.needHost(l.root, causef(pos, "compare the other fields one by one", "it compares %s, which is %s", p.name, p.what),
 				fmt.Sprintf("%s is %s and stays on the host, so a kernel cannot compare %s", p.name, p.what, l.name))
 		}
@@ -117,9 +129,10 @@ func (a *analysis) checkComparison(v value, pos token.Pos) {
 
 // A hostOnlyField is a struct field that stays on the host.
 type hostOnlyField struct {
-	name, what string // for messages: its path, and why it is host-only
-	excluded   bool   // it has the tag omp:"-"
-	value      value
+	name, what  string // for messages: its path, and why it is host-only
+	excluded    bool   // it has the tag omp:"-"
+	isInterface bool   // it is an interface, and has no such tag
+	value       value
 }
 
 // hostOnlyFields returns the host-only fields, at any depth, of the value v of
@@ -129,7 +142,8 @@ func (a *analysis) hostOnlyFields(name string, t types.Type, v value) (parts []h
 	s, _ := Core(withoutArrays(t)).(*types.Struct)
 	for i := 0; s != nil && i < s.NumFields(); i++ {
 		field := s.Field(i)
-		p := hostOnlyField{name + "." + field.Name(), HostOnly(withoutArrays(field.Type())), Excluded(s, i), nil}
+		p := hostOnlyField{name + "." + field.Name(), HostOnly(withoutArrays(field.Type())), Excluded(s, i), false, nil}
+		p.isInterface = !p.excluded && isInterface(withoutArrays(field.Type()))
 		if p.excluded {
 			p.what = `tagged omp:"-"`
 		}
@@ -163,7 +177,7 @@ func (a *analysis) checkReplaceable(v value, to string, pos token.Pos) {
 			}
 		case isMoreThanNumbers(l.typ):
 			a.noteGeneric(l, Stored, pos)
-			l.root.mark(Replaces, causef(pos, "", "%s may overwrite a reference in %s", to, l.name))
+			a.mark(l.root, Replaces, causef(pos, "", "%s may overwrite a reference in %s", to, l.name))
 		}
 	}
 }
@@ -187,6 +201,7 @@ func (a *analysis) checkReceiver(t types.Type, v value, pos token.Pos) {
 	}
 	for _, l := range places {
 		if what := hostOnlyBelow(l.typ); what != "" {
+			a.kernel.MeetsInterfaces = true
 			a.needHost(l.root, causef(pos, "call the method before the kernel, or on a value that the kernel makes", "it calls a method of %s, which holds %s", l.name, what),
 				fmt.Sprintf("%s holds %s, which stays on the host, so a kernel cannot call its methods", l.name, what))
 			if !l.isMapped() {

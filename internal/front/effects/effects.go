@@ -24,7 +24,8 @@
 //   - Host-only data, such as a map or a lock, is never copied to a device
 //     (types.go). A kernel that uses it, or stores a reference, needs the
 //     host's own memory. That is a problem only if a clause asks for a copy
-//     (check.go, host.go).
+//     (check.go, host.go). [AnalyzeDynamic] follows the host's interface values
+//     instead (dynamic.go).
 package effects
 
 import (
@@ -78,8 +79,9 @@ type Root struct {
 	atomicCopy bool // see IsCopyUsedAtomically
 	lent       bool // a reference to the data has escaped, so an unknown value may be one
 
-	host *location // the host's variable
-	own  *location // what the kernel's code names: host, or the kernel's copy of it
+	host  *location   // the host's variable
+	own   *location   // what the kernel's code names: host, or the kernel's copy of it
+	boxes []*location // what its interface values hold, for each dynamic type
 }
 
 // A Kernel is the code to analyse.
@@ -120,6 +122,8 @@ type Kernel struct {
 	Blocks Cause
 	// Signals says that it may exchange data with another goroutine through package sync/atomic.
 	Signals bool
+	// MeetsInterfaces says that it may use an interface value of the host. See [AnalyzeDynamic].
+	MeetsInterfaces bool
 }
 
 // A Problem is something that the kernel may do, and that cannot work on the copy
@@ -129,12 +133,16 @@ type Problem struct {
 	Message string
 	// Warning says that the kernel may well be right.
 	Warning bool
+	// Aliasing says that the problem is only that unknown code might use the original of a copy.
+	Aliasing bool
 }
 
 // Analyze records in k's roots which of their parts the kernel may read and
 // write, and in which ways. It returns the problems.
-func Analyze(w Program, k *Kernel) []Problem {
-	a := newAnalysis(w, k)
+func Analyze(w Program, k *Kernel) []Problem { return newAnalysis(w, k).analyse() }
+
+func (a *analysis) analyse() []Problem {
+	k := a.kernel
 	top := a.newFrame(k.Info, nil, nil)
 	a.solve(func() {
 		top.statement(k.Body)
@@ -168,6 +176,7 @@ func (a *analysis) solve(round func()) {
 		a.retentions, a.waits = nil, nil
 		round()
 	}
+	a.finishBoxes()
 	a.finishHost()
 	a.finishAtomics()
 	a.finishAccess()
@@ -177,6 +186,7 @@ func (a *analysis) solve(round func()) {
 type analysis struct {
 	program Program
 	kernel  *Kernel
+	dynamic *dynamicState // nil but in AnalyzeDynamic
 
 	round   int
 	changed bool // this round has added something, so another is needed
@@ -187,8 +197,9 @@ type analysis struct {
 	roots    []*Root // those that the kernel has named so far
 	problems []Problem
 
-	context context  // that of the code which is being analysed
-	dropped ast.Node // the expression whose results the current statement does not use
+	position token.Pos // of the statement that is being analysed
+	context  context   // that of the code which is being analysed
+	dropped  ast.Node  // the expression whose results the current statement does not use
 
 	trace *trace // nil but in findUnrepeatable
 

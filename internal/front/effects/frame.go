@@ -63,8 +63,8 @@ func (f *frame) variable(obj types.Object) *location {
 // root returns the location that the kernel's code uses for r.
 func (f *frame) root(r *Root) *location {
 	if r.host == nil {
-		r.host = hostLocation(nil, "", r.Name, r.Type)
-		r.host.root, r.own = r, r.host
+		r.host = f.topLocation(r, r.Name, r.Type)
+		r.own = r.host
 		f.roots = append(f.roots, r)
 		if r.ByValue {
 			r.own = new(location)
@@ -117,7 +117,10 @@ func (f *frame) statement(s ast.Stmt) {
 	if loop, ok := s.(*ast.ForStmt); ok && !isCounted(loop) || jumpsBack(s) {
 		more |= inWait
 	}
+	outer := f.position
+	f.position = s.Pos()
 	f.within(more, func() { f.statementParts(s) })
+	f.position = outer
 }
 
 func (f *frame) statementParts(s ast.Stmt) {
@@ -296,7 +299,7 @@ func (f *frame) typeSwitch(s *ast.TypeSwitchStmt) {
 	v := f.value(assign.Rhs[0])
 	for _, clause := range s.Body.List {
 		if obj := f.info.Implicits[clause]; obj != nil {
-			f.add(&f.variable(obj).stored, f.narrow(v, obj.Type()))
+			f.add(&f.variable(obj).stored, f.narrow(v, f.instantiate(obj.Type())))
 		}
 	}
 }
@@ -308,6 +311,7 @@ func (f *frame) places(e ast.Expr) []*location {
 	for _, l := range places {
 		f.checkReachable(l, e.Pos())
 	}
+	f.noteGlobalInterface(places, f.info.TypeOf(e))
 	return places
 }
 
@@ -395,7 +399,7 @@ func (f *frame) value(e ast.Expr) value {
 	if basic, ok := Core(t).(*types.Basic); ok && basic.Kind() != types.UnsafePointer {
 		v = nil
 	}
-	return append(v, f.typeTerm(t)...)
+	return append(v, f.typeOfValue(t)...)
 }
 
 // compute evaluates an expression that is not a variable, a field, an element
@@ -430,7 +434,7 @@ func (f *frame) compute(e ast.Expr) value {
 		if e.Type == nil {
 			return f.value(e.X)
 		}
-		return f.narrow(f.value(e.X), f.info.TypeOf(e.Type))
+		return f.narrow(f.value(e.X), f.instantiate(f.info.TypeOf(e.Type)))
 	case *ast.CallExpr:
 		if results := f.call(e); len(results) > 0 {
 			return results[0]

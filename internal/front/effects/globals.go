@@ -47,10 +47,11 @@ func (f *frame) global(v *types.Var, pos token.Pos) *location {
 	l := f.globals[v]
 	if l == nil {
 		if f.program.OnDevice(v) {
-			l = hostLocation(nil, "", v.Name(), v.Type())
+			l = f.topLocation(nil, v.Name(), v.Type())
 		} else {
 			l = &location{unknown: true, global: &GlobalUse{Var: v}}
 			f.kernel.Globals = append(f.kernel.Globals, l.global)
+			f.kernel.MeetsInterfaces = f.kernel.MeetsInterfaces || reaches(v.Type(), isInterface, map[types.Type]bool{})
 		}
 		f.globals[v] = l
 	}

@@ -19,6 +19,7 @@ const (
 // the kernel a copy, it reports the problem instead. r is nil for a declare
 // target variable.
 func (a *analysis) needHost(r *Root, cause Cause, problem string) {
+	a.object(cause)
 	if r == nil || r.Mapped {
 		a.problem(cause.Pos, "%s", problem)
 	} else {
@@ -58,6 +59,7 @@ type retention struct {
 func (a *analysis) retain(in string, v value, t types.Type, pos token.Pos) {
 	hides := t == nil || reachesString(t) || hostOnlyBelow(t) != ""
 	if hides || canAlias(t) {
+		a.object(causef(pos, "", "it stores a reference in %s", in))
 		a.retentions = append(a.retentions, retention{in: in, value: v, pos: pos, mayHideStrings: hides})
 	}
 }
@@ -65,6 +67,7 @@ func (a *analysis) retain(in string, v value, t types.Type, pos token.Pos) {
 // retainInContainer records that a container of the library, which a package
 // variable holds, may keep v.
 func (a *analysis) retainInContainer(in string, v value, pos token.Pos) {
+	a.object(causef(pos, "", "it may store a reference in %s", in))
 	a.retentions = append(a.retentions, retention{in: in, value: v, pos: pos, onlyKnown: true})
 }
 
@@ -94,7 +97,9 @@ func (a *analysis) keptBy(s retention) (kept []*Root) {
 			addNew(&kept, l.root)
 		}
 	}
-	add(func(r *Root) bool { return s.mayHideStrings && r.host.readsString() })
+	add(func(r *Root) bool {
+		return s.mayHideStrings && (r.host.readsString() || slices.ContainsFunc(r.boxes, (*location).readsString))
+	})
 	return kept
 }
 
@@ -122,7 +127,7 @@ func (a *analysis) finishHost() {
 			}
 			cause := causef(s.pos, adviceForStores, "it may leave a reference to %s in %s", name, s.in)
 			if s.onlyKnown && (r == nil || r.Mapped) { // A pool's scratch value often holds a reference that is never used again.
-				addNew(&a.problems, Problem{s.pos, "this may leave a reference to " + name + " in " + s.in + ", but its copy on the device ends with the kernel", true})
+				addNew(&a.problems, Problem{Pos: s.pos, Message: "this may leave a reference to " + name + " in " + s.in + ", but its copy on the device ends with the kernel", Warning: true})
 				continue
 			}
 			a.needHost(r, cause, "a kernel cannot store this in "+s.in+": it may refer to mapped data, whose copy on the device ends with the kernel")
@@ -130,8 +135,12 @@ func (a *analysis) finishHost() {
 	}
 	if c := a.hostCode; c.Pos.IsValid() {
 		for _, r := range a.roots {
+			known := len(a.problems)
 			if r.MayChange() {
 				a.needHost(r, c, r.Name+" has a clause, so the kernel writes a copy of it, but "+c.What+", which may use the host's "+r.Name+"; remove the clause")
+			}
+			if len(a.problems) > known {
+				a.problems[known].Aliasing = !slices.ContainsFunc(a.roots, func(r *Root) bool { return r.Mapped && r.lent })
 			}
 		}
 	}

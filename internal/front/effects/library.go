@@ -54,10 +54,18 @@ func (f *frame) callOpaque(fn *types.Func, args []value, at ast.Node) (results [
 		return nil // The call cannot happen: this function only shares a location with the real callee.
 	}
 	abstract := o.isAbstract()
+	if f.dynamic != nil {
+		if results, ok := f.callKnowingTypes(fn, o, args, at); ok {
+			return results
+		}
+	}
 	if abstract {
 		// Analysing the known implementations finds their effects and problems.
 		// Any other implementation may write all that it is given.
 		results = f.dispatch(fn.Pkg(), o.name, args, at)
+		if f.dynamic != nil {
+			results = merge(results, f.callOnHost(fn, args))
+		}
 		_, complete := f.dynamicTypes(args[0])
 		if !complete {
 			o.isForeign = true
@@ -161,6 +169,8 @@ func (f *frame) argumentEffects(o opaque, i int, arg, given value, at ast.Node) 
 	for _, t := range f.reached(arg) {
 		switch l := t.at; {
 		case l == nil:
+		case l.follows && !o.movesElements() && reaches(l.typ, isInterface, map[types.Type]bool{}):
+			f.checkSeen(l)
 		case l.owner != nil:
 			f.lendHostOnly(l.owner, at.Pos())
 		case l.isHost() && o.readsEveryField() && hasHiddenContents(l.typ) && !o.leavesToMethod(l.typ):
@@ -339,7 +349,7 @@ func (o opaque) writes(i int) bool {
 	case "unicode/utf8":
 		return o.nameStarts("Append", "Encode")
 	case "image":
-		return o.nameStarts("Set", "SubImage", "Decode")
+		return i == 0 && o.nameStarts("Set", "SubImage", "Decode")
 	case "image/draw":
 		return o.isMethod || i == 0
 	case "regexp":

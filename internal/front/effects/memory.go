@@ -21,6 +21,7 @@ type location struct {
 	root          *Root      // nil for a declare target variable, and for any other memory
 	typ           types.Type // nil for any other memory
 	name          string     // for messages
+	follows       bool       // the interface values at and below it are not host-only: see AnalyzeDynamic
 	hostOnly      bool       // the data stays on the host
 	what          string     // why it does, such as "a map"
 	read, written bool       // the access covers all the locations below this one too
@@ -126,22 +127,27 @@ func (a *analysis) typeTerm(t types.Type) value {
 	case *types.Named, *types.Pointer, *types.Struct, *types.TypeParam:
 		if isInterface(t) {
 			return nil
-		} else if a.canonicalTypes.At(t) == nil {
-			a.canonicalTypes.Set(t, t)
 		}
-		return value{{dynamicType: a.canonicalTypes.At(t).(types.Type)}}
+		return value{{dynamicType: a.canonical(t)}}
 	case *types.Interface:
 		return nil
 	}
 	return value{{}}
 }
 
-func hostLocation(parent *location, field, name string, t types.Type) *location {
-	l := &location{parent: parent, field: field, name: name, typ: withoutArrays(t), inArray: is[*types.Array](t)}
-	if parent != nil {
-		l.root = parent.root
+// canonical returns one representative of the types that are identical to t.
+func (a *analysis) canonical(t types.Type) types.Type {
+	if a.canonicalTypes.At(t) == nil {
+		a.canonicalTypes.Set(t, t)
 	}
-	l.what = HostOnly(l.typ)
+	return a.canonicalTypes.At(t).(types.Type)
+}
+
+func hostLocation(parent *location, field, name string, t types.Type) *location {
+	l := &location{parent: parent, root: parent.root, follows: parent.follows, field: field, name: name, typ: withoutArrays(t), inArray: is[*types.Array](t)}
+	if !l.follows || !isInterface(l.typ) {
+		l.what = HostOnly(l.typ)
+	}
 	l.hostOnly = l.what != ""
 	return l
 }
@@ -308,6 +314,8 @@ func (a *analysis) narrow(v value, t types.Type) (kept value) {
 			v = append(v, a.kept...)
 		case l.isHost() && v[0].address:
 			keep = mayBeSame(types.NewPointer(l.typ), t, 0)
+		case l.isInterface():
+			kept, keep = append(kept, a.assertOnHost(l, t)...), false
 		case l.isHost():
 			keep = mayBeSame(l.typ, t, 0)
 		case l.isOwn() && !v[0].address: // Look through a copy to its sources; keep the copy only if it has fields.
@@ -359,7 +367,10 @@ func (a *analysis) deref(v value) (places []*location) {
 
 // escape passes v to code that may read everything reachable from it. If writes
 // is set, that code may also write all of it, and call the functions in it.
-func (a *analysis) escape(v value, writes bool) {
+func (a *analysis) escape(v value, writes bool) { a.lend(v, writes, a.checkSeen) }
+
+// lend is like escape. It calls check for each location of the host that the code may write through.
+func (a *analysis) lend(v value, writes bool, check func(*location)) {
 	seen := map[term]bool{}
 	var visit func(t term)
 	visit = func(t term) {
@@ -380,6 +391,9 @@ func (a *analysis) escape(v value, writes bool) {
 			a.noteLoads(l)
 			a.noteGeneric(l, Loaded, token.NoPos)
 			l.read = true
+			if writes {
+				check(l)
+			}
 			if writes && (t.address || mayRefer(l.typ)) {
 				l.written = true
 				a.noteStore(l)

@@ -87,7 +87,9 @@ func (a *analysis) mayWriteThroughRoots(t types.Type) bool {
 func (a *analysis) someWritten(test func(*location) bool) bool {
 	var search func(l *location) bool
 	search = func(l *location) bool { return l.written && test(l) || slices.ContainsFunc(l.children, search) }
-	return slices.ContainsFunc(a.roots, func(r *Root) bool { return r.host != nil && !r.Private && search(r.host) })
+	return slices.ContainsFunc(a.roots, func(r *Root) bool {
+		return r.host != nil && !r.Private && (search(r.host) || slices.ContainsFunc(r.boxes, search))
+	})
 }
 
 // mayBeReferredTo reports whether programs commonly have a second reference to l.

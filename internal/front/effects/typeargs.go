@@ -24,6 +24,9 @@ func WithoutTypeArgs(info *types.Info, e ast.Expr) ast.Expr {
 // typeArgsAt returns the type argument for each type parameter of callee and of its
 // receiver, if at is a direct call of it.
 func (f *frame) typeArgsAt(at ast.Node, callee *Func) map[*types.TypeParam]types.Type {
+	if method, ok := at.(*dynamicMethod); ok {
+		return method.typeArgs()
+	}
 	call, ok := at.(*ast.CallExpr)
 	if !ok {
 		return nil
@@ -64,4 +67,12 @@ func (f *frame) instantiate(t types.Type) types.Type {
 		return f.caller.instantiate(f.typeArgs[param])
 	}
 	return t
+}
+
+// typeOfValue is typeTerm for an expression of this frame.
+func (f *frame) typeOfValue(t types.Type) value {
+	if f.dynamic != nil { // A method call on a type parameter's value would make the interface values in it unknown.
+		t = f.instantiate(t)
+	}
+	return f.typeTerm(t)
 }

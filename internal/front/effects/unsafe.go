@@ -130,6 +130,9 @@ func (r *Root) Overruns() (own, inner bool) {
 	if r.host != nil {
 		search(r.host)
 	}
+	for _, box := range r.boxes {
+		search(box)
+	}
 	return own, inner
 }
 

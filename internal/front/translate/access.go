@@ -40,8 +40,8 @@ var genericNames = map[effects.GenericKind]string{effects.Loaded: "Loaded", effe
 
 // accessFields returns the fields Access, Cause and Generic of the omprt.Data for a capture of the
 // kernel r, each after a comma.
-func (f *file) accessFields(r *region, c *capture) (fields string) {
-	access, cause := c.root.Access()
+func (f *file) accessFields(r *region, c *capture, root *effects.Root, uses []effects.GenericUse) (fields string) {
+	access, cause := root.Access()
 	names := f.accessNames(access)
 	if c.isReducedNumber() {
 		names = append(names, f.rt("Reduced"))
@@ -53,8 +53,8 @@ func (f *file) accessFields(r *region, c *capture) (fields string) {
 		fields += fmt.Sprintf(", Cause: %q", f.shortPosition(cause.Pos)+": "+cause.What)
 	}
 	var generic []string
-	for _, u := range r.plan.generic {
-		if name := genericNames[u.Kind]; u.Root == c.root && name != "" && access&effects.NeedsHost == 0 {
+	for _, u := range uses {
+		if name := genericNames[u.Kind]; u.Root == root && name != "" && access&effects.NeedsHost == 0 {
 			generic = append(generic, fmt.Sprintf("{Path: %q, Use: %s, Name: %q, At: %q}", c.pathFromParameter(u.Path), f.rt(name), u.Name, f.shortPosition(cmp.Or(u.Pos, r.Pos))))
 		}
 	}

@@ -120,7 +120,7 @@ func (f *file) analyseKernel(r *region, whole map[key]bool, byName map[*types.Va
 	problems := effects.Analyze(f.translator, &sc.analysis)
 	r.plan.generic = sc.analysis.Generic
 	f.findVariableUses(r, &sc.analysis)
-	return sc, problems
+	return sc, sc.analyseDynamic(problems)
 }
 
 // clauseKey returns the key of the variable that an item names.

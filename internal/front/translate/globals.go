@@ -181,6 +181,9 @@ func (f *file) planField(r *region) string {
 	if blocks := r.plan.blocks; blocks.What != "" {
 		fields = append(fields, fmt.Sprintf("Blocks: %q", f.shortPosition(blocks.Pos)+": "+blocks.What))
 	}
+	if dynamic := f.dynamicField(r); dynamic != "" {
+		fields = append(fields, dynamic)
+	}
 	if r.plan.signals {
 		fields = append(fields, "Signals: 0 == 0")
 	}
@@ -192,7 +195,8 @@ func (f *file) planField(r *region) string {
 		if c.root == nil || c.kind() != "" {
 			continue
 		}
-		own, inner := c.root.Overruns()
+		root, _ := r.plan.effectsOn(c)
+		own, inner := root.Overruns()
 		if own {
 			overruns = append(overruns, fmt.Sprintf("{Name: %q}", c))
 		}

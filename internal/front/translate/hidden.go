@@ -34,7 +34,7 @@ func (sc *captureFinder) checkClosures() {
 	changes := slices.ContainsFunc(data, func(c *capture) bool { return c.root.MayChange() })
 	for _, c := range data {
 		if c.root.MayChange() || !changes && !c.root.Private {
-			sc.analysis.NeedHost(c.root, effects.Cause{Pos: r.Pos, Advice: "pass the data as an argument",
+			sc.needHost(c, effects.Cause{Pos: r.Pos, Advice: "pass the data as an argument",
 				What: "it may call a func in the package variable " + name + ", and that may be a closure which uses the host's " + free})
 		}
 	}
@@ -106,6 +106,6 @@ func (sc *captureFinder) needHostFor(t types.Type, written bool, how string) {
 		if c.root.Mapped {
 			sc.warnf(sc.kernel.Pos, "the kernel has a copy of %s, but %s; pass the data as an argument, or remove the clause", c, what)
 		}
-		sc.analysis.NeedHost(c.root, effects.Cause{Pos: sc.kernel.Pos, What: what, Advice: "pass the data as an argument"})
+		sc.needHost(c, effects.Cause{Pos: sc.kernel.Pos, What: what, Advice: "pass the data as an argument"})
 	}
 }

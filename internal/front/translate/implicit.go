@@ -38,21 +38,26 @@ func (p *plan) parameters() []*capture {
 func (f *file) dataField(r *region) string {
 	var entries string
 	for i, c := range r.plan.parameters() {
-		if !c.isImplicit() {
-			continue
+		if c.isImplicit() {
+			root, generic := r.plan.effectsOn(c)
+			entries += f.dataEntry(r, i, c, root, generic)
 		}
-		entries += fmt.Sprintf("{Param: %d, Name: %q", i, c)
-		reads, writes := f.usesOf(r, c)
-		if len(reads) > 0 {
-			entries += fmt.Sprintf(", Reads: %q", strings.Join(reads, " "))
-		}
-		if len(writes) > 0 {
-			entries += fmt.Sprintf(", Writes: %q", strings.Join(writes, " "))
-		}
-		entries += f.accessFields(r, c) + "},\n"
 	}
 	if entries == "" {
 		return ""
 	}
 	return fmt.Sprintf("Data: []%s{\n%s}", f.rt("Data"), entries)
+}
+
+// dataEntry returns the omprt.Data for the capture c, which is parameter i of the kernel r, from the results of one analysis.
+func (f *file) dataEntry(r *region, i int, c *capture, root *effects.Root, generic []effects.GenericUse) string {
+	entry := fmt.Sprintf("{Param: %d, Name: %q", i, c)
+	reads, writes := f.usesOf(r, c, root)
+	if len(reads) > 0 {
+		entry += fmt.Sprintf(", Reads: %q", strings.Join(reads, " "))
+	}
+	if len(writes) > 0 {
+		entry += fmt.Sprintf(", Writes: %q", strings.Join(writes, " "))
+	}
+	return entry + f.accessFields(r, c, root, generic) + "},\n"
 }

@@ -180,8 +180,8 @@ func (f *file) impliedType(c *capture) string {
 // usesOf returns the field paths of a capture that the kernel reads and writes.
 // A written field that has a map clause of its own counts as read, because that
 // clause decides whether the field is copied back.
-func (f *file) usesOf(r *region, c *capture) (reads, writes []string) {
-	reads, all := c.root.Uses()
+func (f *file) usesOf(r *region, c *capture, root *effects.Root) (reads, writes []string) {
+	reads, all := root.Uses()
 	for _, path := range all {
 		named := false
 		for clause, item := range items(r.Directive, directive.Map) {

@@ -17,6 +17,8 @@ type plan struct {
 	privateOnly []key                // the host variables that it uses only through private copies
 	generic     []effects.GenericUse // the uses that must be checked for each type argument
 
+	dynamic *dynamicPlan // nil unless it uses the host's interface values
+
 	variables    []*variableUse // the package variables that it uses by name, unless they are constant or declare target
 	callees      []*function    // the functions that it reaches through direct calls that can go to clones
 	callsUnknown bool           // it may run code that the effects analysis has not seen
@@ -89,7 +91,7 @@ func (f *file) planKernel(r *region) {
 		if f.growsSliceAt(p.Pos) {
 			p.Message += "; " + adviceForAppend
 		}
-		f.report(Diagnostic(p))
+		f.report(Diagnostic{p.Pos, p.Message, p.Warning})
 	}
 	for _, v := range sc.privatised {
 		if use := r.plan.variable(v); use != nil && use.inCallee.IsValid() && f.variables.Of(v).Assigned {
@@ -112,6 +114,7 @@ func (f *file) planKernel(r *region) {
 	}
 	f.warnOfLostWrites(r)
 	sc.warnOfKeptCopies()
+	f.noteFollowed(r)
 	f.cloneForVariables(r)
 	f.provideVariables(r)
 }

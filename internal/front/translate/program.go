@@ -61,7 +61,8 @@ type pkgState struct {
 	mappers       []*mapper
 	reductions    []*reduction
 	prerequisites []prerequisite
-	ordersAtomics bool // a requires directive gives atomics a memory order other than relaxed
+	dynamicTypes  *candidates // made on first use
+	ordersAtomics bool        // a requires directive gives atomics a memory order other than relaxed
 }
 
 // A file is one source file, with the directives found in it and the
@@ -81,6 +82,9 @@ type file struct {
 	ownAccessors []*accessor // the accessors that the file declares
 
 	packageVariables []*types.Var
+
+	followed    []string             // the keys of the interface types whose values its kernels get from the host
+	followedFor *directive.Directive // the first such kernel
 
 	imports  map[string]string       // the names of the imports to add, by path
 	topLevel map[string]string       // the names of declarations to add, by what they are for

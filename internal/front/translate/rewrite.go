@@ -51,6 +51,7 @@ func (f *file) rewrite() []byte {
 		f.current = d.Pos
 		added.WriteString(f.declarationText(d))
 	}
+	added.WriteString(f.followText())
 	for _, v := range provided {
 		fmt.Fprintf(&added, "\nvar _ = %s(%q, &%s)\n", f.rt("Provide"), effects.VariableName(v), v.Name())
 	}

@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"cmp"
 	"go/ast"
 	"go/token"
 	"go/types"
@@ -43,7 +44,7 @@ func (f *file) findVariableUses(r *region, k *effects.Kernel) {
 			r.plan.variablesWithFuncs = append(r.plan.variablesWithFuncs, g.Var)
 		}
 		if use := vf.add(g.Var); use != nil {
-			use.inCallee = g.InCallee
+			use.inCallee = cmp.Or(use.inCallee, g.InCallee)
 			use.analysed = true
 			use.written = use.written || g.Written
 			use.storesReferences = use.storesReferences || g.StoresReferences
@@ -64,7 +65,7 @@ func (f *file) findVariableUses(r *region, k *effects.Kernel) {
 		vf.followValues(signature)
 	}
 	r.plan.callsUnknown = r.plan.callsUnknown || len(k.Unknown.Methods)+len(k.Unknown.Signatures) > 0
-	r.plan.locks, r.plan.blocks, r.plan.signals = k.Locks, k.Blocks, k.Signals
+	r.plan.locks, r.plan.blocks, r.plan.signals = r.plan.locks || k.Locks, cmp.Or(r.plan.blocks, k.Blocks), r.plan.signals || k.Signals
 }
 
 // add returns the plan's use of v, which it creates if need be. It returns nil
@@ -146,7 +147,7 @@ func (vf *variableFinder) followFunction(obj *types.Func, by route) {
 	if by == direct && !fn.file.canRewrite(vf.file) {
 		by = indirect
 	}
-	if by == direct && !vf.seen[visit{fn.summary, by}] {
+	if by == direct && !slices.Contains(vf.plan.callees, fn) {
 		vf.plan.callees = append(vf.plan.callees, fn)
 	}
 	vf.follow(fn.summary, by)

@@ -48,9 +48,9 @@ func (d *Dynamic) FallbackFor(param int) (Data, bool) {
 func (d *Dynamic) Check(value *layout.Dynamic) error {
 	var why string
 	switch t := value.Type; {
-	case d == nil:
-		why = "the kernel reaches it through a type parameter"
-	case d.Compares && d.Uses(value.Interface) && t.Comparable() && !d.canCompare(t):
+	case !d.Uses(value.Interface):
+		why = "the kernel reaches it through code that ompgo has not analysed, such as a method of a type parameter"
+	case d.Compares && t.Comparable() && !d.canCompare(t):
 		why = "the kernel may compare it, and a part of it stays on the host"
 	case d.Called[value.Interface.Key]:
 		why = d.refusalOf(t)

@@ -103,10 +103,16 @@ type Survey struct {
 
 // A stretch is consecutive elements that have a route.
 type stretch struct {
-	data   unsafe.Pointer
-	size   uintptr
-	route  *route
-	source *Source // says how much of a slice's capacity counts; nil if none does
+	data  unsafe.Pointer
+	size  uintptr
+	route *route
+	reach reach
+}
+
+// A reach says how far a survey goes from a stretch.
+type reach struct {
+	capacity bool // to the end of each slice's capacity
+	present  bool // through data that is present, which the launch replaces by the host's
 }
 
 // A wordRoute has the route for what an interface value with that type word points to.
@@ -132,10 +138,10 @@ func (v *Survey) AddRoots(s *Set) {
 	for i := range s.roots {
 		r := &s.roots[i]
 		if route := v.routes.of(r.shape.layout); route != nil && r.headers != nil {
-			v.isPresent(r.data, r.size)
-			v.note(stretch{r.headers, r.size, route, r.Source})
+			v.isPresent(&stretch{data: r.data, size: r.size})
+			v.note(stretch{r.headers, r.size, route, reach{capacity: r.UsesCapacity()}})
 		} else if route != nil && isHostMemory(r.data, r.size) {
-			v.reach(stretch{r.data, r.capacity, route, r.Source})
+			v.add(stretch{r.data, r.capacity, route, reach{capacity: r.UsesCapacity()}})
 		}
 	}
 }
@@ -143,7 +149,7 @@ func (v *Survey) AddRoots(s *Set) {
 // AddVariable adds the package variable at p.
 func (v *Survey) AddVariable(source *Source, p unsafe.Pointer) {
 	if route := v.routes.of(source.shape.layout); route != nil {
-		v.reach(stretch{p, source.shape.size, route, source})
+		v.add(stretch{p, source.shape.size, route, reach{capacity: source.UsesCapacity()}})
 	}
 }
 
@@ -153,11 +159,12 @@ func (v *Survey) AddClause(cl *maptable.Clause) {
 	if route == nil || cl.Size == 0 || cl.Type&maptable.Members != 0 || !isHostMemory(cl.Begin, cl.Size) {
 		return
 	}
-	if cl.Type&(maptable.Always|maptable.Private) != 0 { // The host's data may replace what is present.
-		v.isPresent(cl.Begin, cl.Size)
-		v.table, v.present = nil, append(v.present, span{})
+	s := stretch{cl.Begin, cl.Size, route, reach{present: cl.Type&maptable.Always != 0}}
+	if cl.Type&maptable.Private != 0 {
+		v.note(s)
+	} else {
+		v.add(s)
 	}
-	v.reach(stretch{cl.Begin, cl.Size, route, nil})
 }
 
 // Run finds the types. It reports false if it has kept meeting references that other goroutines were
@@ -218,10 +225,10 @@ func (v *Survey) scan(s stretch, depth int) {
 	for base := uintptr(0); base < s.size; base += s.route.size {
 		for i := range s.route.steps {
 			step := &s.route.steps[i]
-			slot, next := unsafe.Add(s.data, base+step.offset), stretch{route: step.elem, source: s.source}
+			slot, next := unsafe.Add(s.data, base+step.offset), stretch{route: step.elem, reach: s.reach}
 			switch step.kind {
 			case layout.Aggregate:
-				v.scan(stretch{slot, step.size, step.elem, s.source}, depth)
+				v.scan(stretch{slot, step.size, step.elem, s.reach}, depth)
 				continue
 			case layout.Interface:
 				var word uintptr
@@ -231,10 +238,10 @@ func (v *Survey) scan(s stretch, depth int) {
 				next.data = loadReference(slot, layout.Pointer).Data
 			default:
 				h := loadReference(slot, layout.Slice)
-				if s.source != nil && s.source.UsesCapacity() {
+				if s.reach.capacity {
 					h.Len = h.Cap
 				}
-				v.reach(stretch{h.Data, uintptr(h.Len) * step.elem.size, step.elem, s.source})
+				v.add(stretch{h.Data, uintptr(h.Len) * step.elem.size, step.elem, s.reach})
 				continue
 			}
 			if next.route == nil || next.data == nil {
@@ -242,8 +249,8 @@ func (v *Survey) scan(s stretch, depth int) {
 			}
 			next.size = next.route.size
 			if depth == 0 || !next.route.isSmall() {
-				v.reach(next)
-			} else if !v.isPresent(next.data, next.size) {
+				v.add(next)
+			} else if !v.isPresent(&next) {
 				v.scan(next, depth-1)
 			}
 		}
@@ -274,20 +281,20 @@ func (v *Survey) routeFor(face *layout.InterfaceType, word uintptr) *route {
 	return route
 }
 
-// isPresent reports whether one entry of the table holds all of a range. It notes the range if any
-// part of it is present.
-func (v *Survey) isPresent(data unsafe.Pointer, size uintptr) (whole bool) {
+// isPresent reports whether the kernel finds all of a stretch in the table. It notes the parts that are present.
+func (v *Survey) isPresent(s *stretch) (whole bool) {
 	if v.table != nil {
-		v.table.Overlapping(uintptr(data), uintptr(data)+size, func(begin, end uintptr, _ rtl.Ptr) {
+		size := s.size
+		v.table.Overlapping(uintptr(s.data), uintptr(s.data)+size, func(begin, end uintptr, _ rtl.Ptr) {
 			v.present, whole = append(v.present, span{begin, end}), end-begin == size
 		})
 	}
-	return whole
+	return whole && !s.reach.present
 }
 
-// reach adds a stretch to the work, unless it is present.
-func (v *Survey) reach(s stretch) {
-	if s.data != nil && s.size != 0 && *v.slotOf(&s) == 0 && !v.isPresent(s.data, s.size) {
+// add adds a stretch to the work, unless it is present.
+func (v *Survey) add(s stretch) {
+	if s.data != nil && s.size != 0 && *v.slotOf(&s) == 0 && !v.isPresent(&s) {
 		v.note(s)
 	}
 }
