@@ -158,7 +158,7 @@ func (k *kernelRun) variableSource(v *compiled.Variable, written bool) *implicit
 	if written {
 		d.Writes = "."
 	}
-	source, _ := implicit.NewSource(d, layout.Pointer, v.Pointer.Type().Elem()) // Only a path with a field can be wrong.
+	source, _ := implicit.NewSource(d, layout.Pointer, v.Pointer.Type().Elem(), k.directive.Dynamic) // Only a path with a field can be wrong.
 	k.signature.variables.Store(key, source)
 	return source
 }

@@ -112,9 +112,9 @@ func (s *signature) addImplicit(f reflect.StructField, data compiled.Data, dynam
 		s.add(t, layout.KindOf(t), f.Offset, data.Name, 1)
 		return
 	}
-	source, err := implicit.NewSource(data, r.kind, elem)
+	source, err := implicit.NewSource(data, r.kind, elem, dynamic)
 	if fallback, ok := dynamic.FallbackFor(data.Param); ok && err == nil {
-		source.Fallback, err = implicit.NewSource(fallback, r.kind, elem)
+		source.Fallback, err = implicit.NewSource(fallback, r.kind, elem, nil)
 		s.keepsWrites = s.keepsWrites || fallback.Access&compiled.HostOnly != 0
 	}
 	if err != nil {

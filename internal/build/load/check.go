@@ -35,6 +35,8 @@ type Program struct {
 	EarlierOutput func(source string) []byte
 	// HostKernels is set by Translate; see [kernel.Program].
 	HostKernels map[token.Position][]kernel.Refusal
+	// CallsInterfaces is set by Translate; see [translate.Result].
+	CallsInterfaces bool
 
 	files map[string]*file
 }
@@ -60,6 +62,15 @@ func (p *Program) ReadFile(name string) ([]byte, error) {
 // Check type-checks the relevant packages and their imports from source. The standard
 // library and the runtime come from export data.
 func (g *Graph) Check() (*Program, error) { return g.check(g.relevantWithImports()) }
+
+// CheckAll is like Check, for all the packages of the graph. It returns nil if one of them has an error.
+func (g *Graph) CheckAll() (*Program, error) {
+	program, failed, err := g.checkEach(g.Packages)
+	if failed != nil {
+		return nil, nil
+	}
+	return program, err
+}
 
 func (g *Graph) check(packages []*Package) (*Program, error) {
 	program, failed, err := g.checkEach(packages)

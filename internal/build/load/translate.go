@@ -29,6 +29,7 @@ func (p *Program) Translate(style translate.Style) (map[string][]byte, Diagnosti
 	if diagnostics.Failed() {
 		return nil, diagnostics
 	}
+	p.CallsInterfaces = result.CallsInterfaces
 	p.HostKernels = map[token.Position][]kernel.Refusal{}
 	for _, k := range result.HostKernels {
 		at := p.Fset.Position(k.Directive)

@@ -124,6 +124,20 @@ func cachedTranslation(s *store.Store, key store.Name) (translation, bool) {
 	return t, true
 }
 
+// translateWithImporters translates again with all the packages of the build, any of which may give a
+// kernel an interface value of a type of its own. If that fails, it returns the first translation.
+func (b *build) translateWithImporters(first *load.Program, files map[string][]byte, diagnostics load.Diagnostics) (*load.Program, map[string][]byte, load.Diagnostics, error) {
+	whole, err := b.CheckAll()
+	if whole == nil || err != nil {
+		return first, files, diagnostics, err
+	}
+	b.NoteImporters(whole)
+	if wholeFiles, wholeDiagnostics := whole.Translate(translate.Overlay); !wholeDiagnostics.Failed() {
+		return whole, wholeFiles, wholeDiagnostics, nil
+	}
+	return first, files, diagnostics, nil
+}
+
 // translateAfresh translates the packages that compile. The go command will report the
 // others, and go on as far as it would without ompgo.
 func (b *build) translateAfresh(key store.Name) (translation, error) {
@@ -135,6 +149,12 @@ func (b *build) translateAfresh(key store.Name) (translation, error) {
 		b.NoteImporters(program)
 	}
 	files, diagnostics := program.Translate(translate.Overlay)
+	if b.compiler != nil && program.CallsInterfaces && program.Broken == nil && len(program.Packages) < len(b.Packages) {
+		program, files, diagnostics, err = b.translateWithImporters(program, files, diagnostics)
+		if err != nil {
+			return translation{}, err
+		}
+	}
 	s, t := b.Store, translation{Files: map[string]store.Name{}, Diagnostics: diagnostics, notes: offload.HostNotes(program)}
 	if len(files) > 0 {
 		if err := b.RequireForOverlay(); err != nil {

@@ -207,6 +207,7 @@ func (f *file) noteFollowed(r *region) {
 	if r.plan.dynamic == nil {
 		return
 	}
+	f.callsInterfaces = f.callsInterfaces || slices.ContainsFunc(r.plan.dynamic.Interfaces, func(use *effects.InterfaceUse) bool { return use.Called })
 	if f.followed == nil {
 		f.addPrerequisite(r.Directive)
 		f.followedFor = r.Directive

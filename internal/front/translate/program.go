@@ -25,17 +25,18 @@ type translator struct {
 	diagnostics []Diagnostic
 	current     token.Pos // the directive or declaration that is being worked on
 
-	files       []*file
-	functions   map[objectID]*function
-	globals     map[objectID]*global
-	methods     map[string][]*function // by name
-	variables   *effects.Variables
-	instances   *effects.Instances         // made on first use
-	guards      map[ast.Stmt]effects.Guard // likewise
-	hostKernels []HostKernel
-	funcValues  []funcValue               // the cached result of allFuncValues
-	sources     map[*token.File]string    // the text of files, and of the expressions in directives
-	accessors   map[[2]objectID]*accessor // by the struct type and its field
+	files           []*file
+	functions       map[objectID]*function
+	globals         map[objectID]*global
+	methods         map[string][]*function // by name
+	variables       *effects.Variables
+	instances       *effects.Instances         // made on first use
+	guards          map[ast.Stmt]effects.Guard // likewise
+	hostKernels     []HostKernel
+	callsInterfaces bool                      // see Result
+	funcValues      []funcValue               // the cached result of allFuncValues
+	sources         map[*token.File]string    // the text of files, and of the expressions in directives
+	accessors       map[[2]objectID]*accessor // by the struct type and its field
 }
 
 // An objectID identifies a declaration by its position. Unlike a types.Object,

@@ -105,6 +105,9 @@ type Result struct {
 	Diagnostics []Diagnostic
 	// HostKernels are the kernels that must not be compiled.
 	HostKernels []HostKernel
+	// CallsInterfaces says that a kernel may call methods of the host's interface values. It is
+	// prepared only for the types of the program's packages.
+	CallsInterfaces bool
 }
 
 // InternalError returns the message for a bug in the translation of the code at
@@ -151,5 +154,5 @@ func Translate(p Program, style Style) (result Result) {
 	if slices.ContainsFunc(t.diagnostics, func(d Diagnostic) bool { return !d.Warning }) {
 		files = nil
 	}
-	return Result{files, t.diagnostics, t.hostKernels}
+	return Result{files, t.diagnostics, t.hostKernels, t.callsInterfaces}
 }

@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/base/raw"
+	"github.com/omptarget-go/omptarget/internal/runtime/compiled"
 	"github.com/omptarget-go/omptarget/internal/runtime/layout"
 )
 
@@ -17,12 +18,12 @@ type shape struct {
 
 	// isPlain says that the type has only numbers and bools. It is then copied whole even if the
 	// kernel uses some fields only, because the footprint narrows it better.
-	isPlain   bool
-	hasRefs   bool
-	hasFaces  bool // some of the references are interfaces
-	hasOutput bool // some plain byte may be written
-	hasMapper bool
-	kinds     layout.KindSet
+	isPlain       bool
+	hasRefs       bool
+	hasInterfaces bool // some of the references are interfaces
+	hasOutput     bool // some plain byte may be written
+	hasMapper     bool
+	kinds         layout.KindSet
 	// granule divides the size and offset of each number in the type.
 	granule uintptr
 }
@@ -33,21 +34,34 @@ type part struct {
 	readOnly     bool
 	offset, size uintptr
 	elem         *shape
-	face         *layout.InterfaceType
+	face         *interfaceShape
+}
+
+// An interfaceShape is an interface type that a kernel uses.
+type interfaceShape struct {
+	*layout.InterfaceType
+	dynamic *compiled.Dynamic
+	elems   sync.Map // *layout.Dynamic to *shape
 }
 
 var shapes = struct {
 	sync.Mutex
-	of map[*layout.Layout]*shape
-}{of: map[*layout.Layout]*shape{}}
+	of map[shapeKey]*shape
+}{of: map[shapeKey]*shape{}}
+
+type shapeKey struct {
+	layout  *layout.Layout
+	dynamic *compiled.Dynamic
+}
 
 // textShape is the shape of a string's bytes. They have no kind, as nothing can write them.
 var textShape = &shape{layout: layout.For[byte](), size: 1, isPlain: true, granule: 1}
 
-func shapeOf(l *layout.Layout) *shape {
+// shapeOf returns the shape that follows the interface values which dynamic uses. That may be nil.
+func shapeOf(l *layout.Layout, dynamic *compiled.Dynamic) *shape {
 	shapes.Lock()
 	defer shapes.Unlock()
-	var b shapeBuilder
+	b := shapeBuilder{dynamic: dynamic}
 	s := b.build(l)
 	for i := 0; i < len(b.references); i++ {
 		r := b.references[i]
@@ -58,6 +72,7 @@ func shapeOf(l *layout.Layout) *shape {
 
 // A shapeBuilder makes shapes. It follows references last, because types may be recursive.
 type shapeBuilder struct {
+	dynamic    *compiled.Dynamic
 	references []pendingReference
 }
 
@@ -68,12 +83,12 @@ type pendingReference struct {
 }
 
 func (b *shapeBuilder) build(l *layout.Layout) *shape {
-	if s := shapes.of[l]; s != nil {
+	if s := shapes.of[shapeKey{l, b.dynamic}]; s != nil {
 		return s
 	}
 	s := &shape{layout: l, size: l.Size, isPlain: l.PointerFree(), hasOutput: l.IsPlain(), hasMapper: l.IsMapped(),
 		kinds: l.Kinds(), granule: granuleOf(l.Type)}
-	shapes.of[l] = s
+	shapes.of[shapeKey{l, b.dynamic}] = s
 	for f := range l.Fields() {
 		p := part{kind: f.Kind, readOnly: f.ReadOnly, offset: f.Offset, size: f.Size}
 		switch f.Kind {
@@ -82,11 +97,15 @@ func (b *shapeBuilder) build(l *layout.Layout) *shape {
 		case layout.Aggregate:
 			p.elem = b.build(f.Elem)
 			s.hasRefs = s.hasRefs || p.elem.hasRefs
-			s.hasFaces = s.hasFaces || p.elem.hasFaces
+			s.hasInterfaces = s.hasInterfaces || p.elem.hasInterfaces
 			s.hasOutput = s.hasOutput || p.elem.hasOutput && !p.readOnly
 			s.hasMapper = s.hasMapper || p.elem.hasMapper
 		case layout.Interface:
-			p.face, s.hasRefs, s.hasFaces = f.Interface, true, true
+			if !b.dynamic.Uses(f.Interface) {
+				p.kind = layout.HostOnly
+				break
+			}
+			p.face, s.hasRefs, s.hasInterfaces = &interfaceShape{InterfaceType: f.Interface, dynamic: b.dynamic}, true, true
 		case layout.String:
 			p.elem, s.hasRefs = textShape, true
 		case layout.Pointer, layout.Slice:
@@ -187,5 +206,10 @@ func (p *part) load(slot unsafe.Pointer) referent {
 	if data == nil {
 		return referent{elem: textShape, dynamic: d}
 	}
-	return referent{raw.Header{Data: data, Len: 1, Cap: 1}, shapeOf(d.Elem), d}
+	elem, ok := p.face.elems.Load(d)
+	if !ok {
+		elem = shapeOf(d.Elem, p.face.dynamic)
+		p.face.elems.Store(d, elem)
+	}
+	return referent{raw.Header{Data: data, Len: 1, Cap: 1}, elem.(*shape), d}
 }

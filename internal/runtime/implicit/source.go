@@ -28,8 +28,9 @@ type Source struct {
 // NoParam is the Param of a package variable.
 const NoParam = -1
 
-// NewSource describes a root that is a reference of the given kind to values of type elem.
-func NewSource(d compiled.Data, kind layout.Kind, elem reflect.Type) (*Source, error) {
+// NewSource describes a root that is a reference of the given kind to values of type elem. A copy of it
+// has only those interface values that dynamic uses, which may be nil.
+func NewSource(d compiled.Data, kind layout.Kind, elem reflect.Type, dynamic *compiled.Dynamic) (*Source, error) {
 	usage := layout.NewUsage(d.Reads, d.Writes)
 	l := layout.Of(elem)
 	if !l.IsPlain() && !usage.IsWhole() && d.Access&compiled.HostOnly == 0 {
@@ -39,19 +40,19 @@ func NewSource(d compiled.Data, kind layout.Kind, elem reflect.Type) (*Source, e
 			return nil, err
 		}
 	}
-	s := &Source{Data: d, kind: kind, shape: shapeOf(l), written: usage.Writes() && kind != layout.String}
+	s := &Source{Data: d, kind: kind, shape: shapeOf(l, dynamic), written: usage.Writes() && kind != layout.String}
 	if kind == layout.String {
 		s.shape = textShape
 	}
 	s.hasMapper, s.hasText = s.shape.hasMapper, s.shape == textShape
-	hasFaces := s.shape.hasFaces
+	hasInterfaces := s.shape.hasInterfaces
 	s.shape.eachReached(func(other *shape) {
 		s.reached |= other.kinds
 		s.hasMapper = s.hasMapper || other.hasMapper
 		s.hasText = s.hasText || other == textShape
-		hasFaces = hasFaces || other.hasFaces
+		hasInterfaces = hasInterfaces || other.hasInterfaces
 	})
-	if hasFaces && s.followsInterfaces() {
+	if hasInterfaces {
 		s.reached, s.hasText = layout.AllKinds, true
 	}
 	if !s.written || !s.shape.mayReplace(map[*shape]bool{}) {
@@ -81,10 +82,6 @@ func (s *Source) NeedsChecks() bool { return s.Access&(compiled.HostOnly|compile
 
 // UsesCapacity reports whether the kernel may use a slice's spare capacity.
 func (s *Source) UsesCapacity() bool { return s.has(compiled.Reslices | compiled.Grows) }
-
-// followsInterfaces reports whether the launch looks into the data's interface values. The host's
-// code uses those as they are.
-func (s *Source) followsInterfaces() bool { return !s.has(compiled.HostOnly) }
 
 // extentOf returns the memory that a reference refers to: the bytes of its elements, and
 // those with as much of the spare capacity as a copy gets.

@@ -167,9 +167,6 @@ func (s *Set) visitedRanges(o *object) *interval.Map[struct{}] {
 
 // followReference adds the object that the reference at slot refers to.
 func (s *Set) followReference(r *root, index uint16, p *part, slot unsafe.Pointer, writable bool) {
-	if p.face != nil && !r.followsInterfaces() {
-		return
-	}
 	to := p.load(slot)
 	data, size, capacity := r.extentOf(to.Header, to.elem)
 	if capacity == 0 || p.kind == layout.String && s.inPlace || s.isDevices(data) {
