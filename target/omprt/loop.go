@@ -89,6 +89,8 @@ func Least(n int, others ...int) int {
 	return n
 }
 
+const tooManyIterations = "collapsed loops have more iterations than an int can count"
+
 // Product returns the trip count of collapsed loops.
 func Product(counts ...int) int {
 	total, overflows := 1, false
@@ -100,7 +102,7 @@ func Product(counts ...int) int {
 		total *= n
 	}
 	if overflows {
-		panic("collapsed loops have more iterations than an int can count")
+		panic(tooManyIterations)
 	}
 	return total
 }

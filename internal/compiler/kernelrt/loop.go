@@ -66,6 +66,27 @@ func Grid(t *Thread, s Split, n, columns int, body func(row, column int)) (last 
 	return last && hi == n
 }
 
+// A Run calls body for the iterations lo to hi-1 of the innermost of some collapsed loops.
+type Run = func(lo, hi int, body func(column int))
+
+// Rows is Loop for a collapsed nest of n iterations whose rows differ in length. row must call run once, for
+// the iterations from number k of the nest up to end, or to the end of their row.
+func Rows(t *Thread, s Split, n int, row func(k, end int, run Run)) (last bool) {
+	if onGPU() {
+		return Loop(t, s, n, func(k int) {
+			row(k, k+1, func(column, _ int, body func(int)) { body(column) })
+		})
+	}
+	lo, hi := t.staticRange(s, n)
+	for lo < hi && !t.isCancelled(s) {
+		row(lo, hi, func(from, to int, body func(int)) {
+			last = t.runRange(s, from, to, body)
+			lo += to - from
+		})
+	}
+	return last && hi == n
+}
+
 // position returns the thread's index among the count threads that a loop is divided among.
 func (t *Thread) position(s Split) (i, count int) {
 	count = 1

@@ -45,9 +45,8 @@ func (p *parser) checkOverlap(c *Clause, name tokenTree) {
 	}
 }
 
-// atomicConflicts lists the clauses of atomic that exclude each other. Each
-// pair is listed once.
-var atomicConflicts = []struct {
+// conflicts lists the clauses that exclude each other. Each pair is listed once.
+var conflicts = []struct {
 	kind   ClauseKind
 	others []ClauseKind
 }{
@@ -57,11 +56,12 @@ var atomicConflicts = []struct {
 	{"acq_rel", []ClauseKind{"acquire", "release", "relaxed"}},
 	{"acquire", []ClauseKind{"release", "relaxed"}},
 	{"release", []ClauseKind{"relaxed"}},
+	{Full, []ClauseKind{Partial}},
 }
 
-// checkAtomic reports the pairs of clauses that atomicConflicts forbids.
-func (p *parser) checkAtomic() {
-	for _, conflict := range atomicConflicts {
+// checkConflicts reports the pairs of clauses that conflicts forbids.
+func (p *parser) checkConflicts() {
+	for _, conflict := range conflicts {
 		for _, other := range conflict.others {
 			first, hasFirst := p.seen[conflict.kind]
 			second, hasSecond := p.seen[other]
@@ -137,6 +137,7 @@ var requiredClauses = map[Set][]string{
 	ExitData:      {"map"},
 	Update:        {"to", "from"},
 	Scan:          {"inclusive", "exclusive"},
+	Tile:          {"sizes"},
 	DeclareMapper: {"map"},
 	Requires:      {"unified_address", "unified_shared_memory", "dynamic_allocators", "atomic_default_mem_order"},
 }

@@ -13,6 +13,7 @@ import (
 type clauseSpec struct {
 	on        Set                          // the constructs that accept the clause
 	arguments func(*parser, *Clause, span) // parses the text in the parentheses; nil if the clause has none
+	optional  bool                         // the parentheses may be left out
 	repeats   bool                         // the clause may be given more than once
 	dropped   bool                         // the clause is checked and then left out, as it asks for what always holds
 }
@@ -62,6 +63,10 @@ var clauseSpecs = map[ClauseKind]*clauseSpec{
 	Initializer:   {on: DeclareReduction, arguments: (*parser).initializer},
 	Context:       {on: onDevice&^ExitData | threadStarting, arguments: (*parser).value},
 	StoreError:    {on: onDevice | threadStarting, arguments: (*parser).value},
+
+	Sizes:   {on: Tile, arguments: (*parser).sizes},
+	Partial: {on: Unroll, arguments: (*parser).count, optional: true},
+	Full:    {on: Unroll},
 
 	Read:       {on: Atomic},
 	Write:      {on: Atomic},
@@ -287,5 +292,13 @@ func (p *parser) count(c *Clause, s span) {
 }
 
 func (p *parser) value(c *Clause, s span) { c.Value = p.expr(s) }
+
+// sizes reads a list of counts.
+func (p *parser) sizes(c *Clause, s span) {
+	for _, size := range s.split(token.COMMA) {
+		p.count(c, size)
+		c.Values, c.Value = append(c.Values, c.Value), nil
+	}
+}
 
 func (p *parser) initializer(c *Clause, s span) { c.Value = p.statements(s) }

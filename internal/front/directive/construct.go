@@ -11,6 +11,7 @@ var constructNames = [...]string{
 	"target", "teams", "distribute", "parallel", "for", "loop", "simd",
 	"target data", "target enter data", "target exit data", "target update",
 	"atomic", "critical", "single", "masked", "scan", "barrier", "taskwait",
+	"tile", "unroll",
 	"declare target", "declare mapper", "declare reduction", "requires",
 	"cancel for", "cancellation point for",
 }
@@ -74,7 +75,7 @@ var unsupportedConstructs = []string{
 	"declare induction", "declare simd", "declare variant", "depobj", "dispatch", "end", "error",
 	"flush", "fuse", "groupprivate", "interchange", "interop", "metadirective",
 	"nothing", "ordered", "reverse", "scope", "section", "sections", "split", "stripe",
-	"task", "taskgraph", "taskgroup", "taskloop", "taskyield", "threadprivate", "tile", "unroll",
+	"task", "taskgraph", "taskgroup", "taskloop", "taskyield", "threadprivate",
 	"workdistribute", "workshare",
 }
 

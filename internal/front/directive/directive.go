@@ -46,6 +46,8 @@ const (
 	Scan
 	Barrier
 	Taskwait
+	Tile
+	Unroll
 	DeclareTarget
 	DeclareMapper
 	DeclareReduction
@@ -55,6 +57,8 @@ const (
 
 	// Loops are the constructs that govern a for statement.
 	Loops = Distribute | For | Loop | Simd
+	// Transforms govern a for statement too, and generate other loops from it.
+	Transforms = Tile | Unroll
 	// StandAlone constructs govern no statement, and go wherever a statement may.
 	StandAlone = EnterData | ExitData | Update | Scan | Barrier | Taskwait | Cancel | CancellationPoint
 	// Declarative constructs go among the declarations of a file.
@@ -134,6 +138,10 @@ const (
 	Context       ClauseKind = "ompx_context"    // Value
 	StoreError    ClauseKind = "ompx_error"      // Value
 
+	Sizes   ClauseKind = "sizes"   // Values
+	Partial ClauseKind = "partial" // Value or nil
+	Full    ClauseKind = "full"
+
 	Read       ClauseKind = "read"
 	Write      ClauseKind = "write"
 	UpdateKind ClauseKind = "update"
@@ -160,6 +168,7 @@ type Clause struct {
 	Applies   Set    // the construct that `if(parallel: x)` names, or 0 for all
 	Operator  Word   // + - * & | ^ && || min max, or the name of a declared reduction
 	Value     *Expr
+	Values    []*Expr
 	Items     []*Item
 }
 

@@ -34,7 +34,7 @@ func (f *finder) parse(t *text) *Directive {
 		}
 		p.clause(&s)
 	}
-	p.checkAtomic()
+	p.checkConflicts()
 	p.checkScan()
 	p.checkSharing()
 	if len(f.errors) == before { // otherwise the missing clause may just be misspelled
@@ -207,7 +207,7 @@ func (p *parser) clause(s *span) {
 	switch {
 	case spec.arguments == nil && hasArguments:
 		p.errorf(name.start, "clause %s takes no arguments", quote(name.text))
-	case spec.arguments != nil && !hasArguments:
+	case spec.arguments != nil && !hasArguments && !spec.optional:
 		p.errorf(name.start, "clause %s needs arguments in parentheses", quote(name.text))
 		s.skipToClause()
 		return

@@ -105,7 +105,7 @@ func TestConstructNames(t *testing.T) {
 	want := []string{
 		"target", "target data", "target enter data", "target exit data", "target update",
 		"distribute", "distribute simd", "distribute parallel for", "distribute parallel for simd", "for", "for simd",
-		"atomic", "critical", "single", "masked", "parallel masked", "master", "parallel master", "scan", "barrier", "taskwait", "declare target", "declare mapper", "declare reduction", "requires",
+		"atomic", "critical", "single", "masked", "parallel masked", "master", "parallel master", "scan", "barrier", "taskwait", "tile", "unroll", "declare target", "declare mapper", "declare reduction", "requires",
 	}
 	for _, name := range []string{
 		"teams", "teams loop", "teams distribute", "teams distribute simd", "teams distribute parallel for",
@@ -115,7 +115,7 @@ func TestConstructNames(t *testing.T) {
 	}
 	needs := map[string]string{
 		"target data": " map(x)", "target enter data": " map(x)", "target exit data": " map(x)", "target update": " to(x)",
-		"declare mapper": "(v T) map(v)", "declare reduction": "(f: T: g())", "requires": " unified_address", "scan": " inclusive(x)",
+		"declare mapper": "(v T) map(v)", "declare reduction": "(f: T: g())", "requires": " unified_address", "scan": " inclusive(x)", "tile": " sizes(2)",
 	}
 	var got []string
 	var try func(name string)

@@ -11,7 +11,8 @@ import (
 type Directive struct {
 	// StartsThreads says that several threads run the statement, and share the variables from outside.
 	StartsThreads bool
-	// Shared are the loops whose iterations the threads divide, outermost first.
+	// Shared are the loops whose iterations the threads divide, or that are counted in advance to be
+	// tiled or unrolled, outermost first.
 	Shared []ast.Stmt
 	// Irregular says that some threads may skip parts of the statement, or fail to meet after it.
 	Irregular bool
@@ -86,7 +87,9 @@ func (x *executor) directed(s ast.Stmt, directives []Directive) {
 		x.level++
 	}
 	for _, loop := range d.Shared {
-		x.shared[loop] = nil
+		if _, known := x.shared[loop]; !known { // A directive above this one may have the same loop.
+			x.shared[loop] = nil
+		}
 	}
 	body := func() {
 		x.privatise(d)

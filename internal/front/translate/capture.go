@@ -186,7 +186,8 @@ func (sc *captureFinder) visitRegion(r *region, private map[key]bool) {
 	}
 	for _, l := range r.loops {
 		for _, e := range l.header() {
-			if r.effective.Has(directive.Distribute | directive.For) { // A shared loop's header is evaluated before r privatises anything.
+			// A shared loop's header is evaluated before r privatises anything, unless it needs the loops around it.
+			if r.effective.Has(directive.Distribute|directive.For) && !l.dependent && !slices.Contains(l.unevaluated, e) {
 				sc.visit(e, private, nil)
 				sc.headers[e] = true
 			}

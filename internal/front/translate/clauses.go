@@ -3,6 +3,7 @@ package translate
 import (
 	"errors"
 	"go/ast"
+	"go/constant"
 	"go/token"
 	"go/types"
 	"iter"
@@ -16,7 +17,7 @@ import (
 // clauseExpressions yields the Go expressions in a clause.
 func clauseExpressions(c *directive.Clause) iter.Seq[*directive.Expr] {
 	return func(yield func(*directive.Expr) bool) {
-		list := []*directive.Expr{c.Value}
+		list := append([]*directive.Expr{c.Value}, c.Values...)
 		for _, item := range c.Items {
 			list = append(list, item.Expr)
 			for _, s := range item.Sections {
@@ -153,7 +154,9 @@ func (f *file) checkClauses(r *region) bool {
 		if !ok {
 			return true
 		}
-		ok = c.Value == nil || f.checkValue(c)
+		for _, value := range append([]*directive.Expr{c.Value}, c.Values...) {
+			ok = (value == nil || f.checkValue(c, value)) && ok
+		}
 		for _, item := range c.Items {
 			ok = f.checkItem(c, item) && ok
 		}
@@ -162,8 +165,8 @@ func (f *file) checkClauses(r *region) bool {
 	return len(r.Clauses) == n
 }
 
-func (f *file) checkValue(c *directive.Clause) bool {
-	e := c.Value.Node
+func (f *file) checkValue(c *directive.Clause, value *directive.Expr) bool {
+	e, transforms := value.Node, c.Kind == directive.Sizes || c.Kind == directive.Partial
 	switch tv := f.Info.Types[e]; {
 	case c.Kind == directive.Context:
 		return f.checkContext(e)
@@ -171,10 +174,12 @@ func (f *file) checkValue(c *directive.Clause) bool {
 		return f.checkErrorVariable(e)
 	case c.Kind == directive.If && !(tv.IsValue() && isBasic(tv.Type, types.IsBoolean)):
 		f.errorf(e.Pos(), "the condition %s is not a bool", types.ExprString(e))
-	case c.Kind == directive.Collapse && tv.Value == nil:
-		f.errorf(e.Pos(), "collapse needs a constant, and %s is none", types.ExprString(e))
+	case (c.Kind == directive.Collapse || transforms) && tv.Value == nil:
+		f.errorf(e.Pos(), "%s needs a constant, and %s is none", c.Kind, types.ExprString(e))
+	case transforms && isBasic(tv.Type, types.IsInteger) && (constant.Sign(tv.Value) < 1 || constant.Compare(tv.Value, token.GTR, constant.MakeInt64(maxStride))):
+		f.errorf(e.Pos(), "%s needs a number from 1 to %d, not %v", c.Kind, maxStride, tv.Value)
 	case c.Kind != directive.If:
-		return f.checkInteger(c.Value)
+		return f.checkInteger(value)
 	default:
 		return true
 	}

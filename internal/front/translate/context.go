@@ -66,14 +66,16 @@ func (s scope) beforeIteration(body *ast.BlockStmt, code string) scope {
 
 // pollSharedLoop returns the scope for the divided loops of r, and whether those poll by strips.
 func (f *file) pollSharedLoop(r *region, s scope) (inside scope, inStrips bool) {
-	body := r.loops[len(r.loops)-1].body
 	switch {
 	case !f.polls(r):
 		return s, false
 	case f.isShort(r):
 		return s, true
 	}
-	return s.beforeIteration(body, s.thread+".Poll()\n"), false
+	if r.rest != nil { // Those loops may be long, or empty.
+		s = s.beforeIteration(r.innermost().body, s.thread+".Poll()\n")
+	}
+	return s.beforeIteration(r.loops[len(r.loops)-1].body, s.thread+".Poll()\n"), false
 }
 
 // strips returns the code that goes around a thread's iterations from lo to hi, to run them strip by strip.
@@ -102,9 +104,17 @@ func (f *file) pollPlainLoops(r *region, s scope) scope {
 			_, isStatement := n.(ast.Stmt) // A function literal may run on another goroutine.
 			return isStatement
 		}
-		if !slices.ContainsFunc(f.sharedLoopsIn(r), func(shared *region) bool { return shared.loops[0].body == body }) {
-			s = s.beforeIteration(body, f.local("thread")+".Poll()\n")
+		polled := body
+		for _, counted := range f.sharedLoopsIn(r) {
+			switch {
+			case counted.loops[0].body != body:
+			case !counted.effective.Has(directive.Transforms):
+				return false
+			default: // Only the innermost body of the generated loops is written out.
+				polled = counted.loops[len(counted.loops)-1].body
+			}
 		}
+		s = s.beforeIteration(polled, f.local("thread")+".Poll()\n")
 		return false
 	})
 	return s
@@ -115,7 +125,7 @@ func (f *file) isShort(r *region) bool {
 	const maxCost = 500
 	budget := maxCost
 	inner := r.loops[len(r.loops)-1]
-	if inner.value != nil && !isSmall(f.typeOf(inner.value)) {
+	if r.isTransformed() || inner.value != nil && !isSmall(f.typeOf(inner.value)) {
 		return false
 	}
 	return f.fitsIn(inner.body, &budget)

@@ -2,7 +2,6 @@ package translate
 
 import (
 	"fmt"
-	"go/ast"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -118,18 +117,19 @@ func (f *file) deviceLoop(r *region, loops []countedLoop, effective directive.Se
 		}
 	}
 	k, row, inner := f.local("k"), f.local("row"), loops[len(loops)-1]
-	function, args, params, body, closing := "Loop", total, k, "", ""
-	if len(loops) > 1 {
-		function, args, params = "Grid", total+", "+inner.count, row+", "+k
-		body, closing = f.outerVariables(loops[:len(loops)-1], row, outside)
+	function, args, params, body, closing := "Loop", total, k+" "+f.kernelrt("Int"), "", ""
+	if inner.joined != nil {
+		next, end, run, from, to := f.local("next"), f.local("hi"), f.local("run"), f.local("from"), f.local("to")
+		body, closing = inner.joined.enterRun(next, end, from, to)
+		body, closing = body+fmt.Sprintf("%s(%s, %s, func(%s) {\n", run, from, to, params), "})\n"+closing
+		function, params = "Rows", fmt.Sprintf("%s, %s %s, %s %s", next, end, f.kernelrt("Int"), run, f.kernelrt("Run"))
+		inner = inner.joined.column
+	} else if len(loops) > 1 {
+		function, args, params = "Grid", total+", "+inner.count, row+", "+params
+		body, closing = f.outerVariables(loops[:len(loops)-1], row, outside, s)
 	}
-	s.continues = nil
-	for _, exit := range exits(inner.body) {
-		if jump, ok := exit.(*ast.BranchStmt); ok {
-			s.continues = append(s.continues, jump)
-		}
-	}
-	body += f.declareLoopVariables(inner, k, outside) + f.atLine(inner.body.Lbrace) + f.text(inner.body, s) + "\n" + closing
-	return fmt.Sprintf("if %s(%s, %s, %s, func(%s %s) {\n%s}) {\n%s}\n",
-		f.kernelrt(function), thread, strings.Join(split, "|"), args, params, f.kernelrt("Int"), body, last)
+	s.continues, s.nextIteration = continuesIn(inner.body), "return"
+	body += f.iteration(inner, k, outside, s) + closing
+	return fmt.Sprintf("if %s(%s, %s, %s, func(%s) {\n%s}) {\n%s}\n",
+		f.kernelrt(function), thread, strings.Join(split, "|"), args, params, body, last)
 }

@@ -93,13 +93,12 @@ func (f *file) nestDirective(r, kernel *region) loopnest.Directive {
 		Synchronises: is(directive.Critical) ||
 			is(directive.Atomic) && (r.Find(directive.Read) != nil || r.Find(directive.Capture) != nil || r.Find(directive.Compare) != nil)}
 	var headers []ast.Expr // These are evaluated before r privatises anything.
-	if is(directive.Distribute | directive.For) {
-		s := r.stmt
-		for n, l := range r.loops {
-			if n > 0 {
-				s = r.loops[n-1].body.List[0]
+	if is(directive.Distribute|directive.For) || is(directive.Transforms) && r.loops != nil && !f.staysAsWritten(r) {
+		for _, l := range r.loops {
+			d.Shared = append(d.Shared, l.stmt)
+			if !l.dependent {
+				headers = append(headers, l.header()...)
 			}
-			d.Shared, headers = append(d.Shared, unlabel(s)), append(headers, l.header()...)
 		}
 	}
 	for _, c := range r.Clauses {

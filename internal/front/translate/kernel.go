@@ -327,7 +327,7 @@ func (f *file) tripCountOnHost(kernel, launchRegion *region, s scope) (setUp, co
 			}
 		}
 	}
-	safe := launchRegion.loops != nil
+	safe := launchRegion.loops != nil && !launchRegion.hasDependentLoops()
 	var counts []string
 	for _, l := range launchRegion.loops {
 		if l.isConstant {
@@ -356,8 +356,11 @@ func (f *file) tripCountOnHost(kernel, launchRegion *region, s scope) (setUp, co
 	if !safe {
 		return "", ""
 	}
-	for n, l := range launchRegion.loops {
-		count := f.tripCount(countedLoop{loop: l}, s)
+	for n, l := range launchRegion.loops[:launchRegion.divided] {
+		count := f.tripCount(countedLoop{loop: l}, f.withoutOuterVariables(l, s))
+		if stride := launchRegion.levels[n].stride; stride > 1 {
+			count = fmt.Sprintf("%s(%s, %d)", f.rt("Tiles"), count, stride)
+		}
 		if n == 0 || f.hasHarmlessHeader(l) {
 			counts = append(counts, count)
 			continue

@@ -15,6 +15,7 @@ import (
 // A loop is a for statement whose iterations can be counted before it starts.
 // OpenMP calls this the canonical loop form.
 type loop struct {
+	stmt   ast.Stmt // without its labels
 	body   *ast.BlockStmt
 	labels []string
 	index  *ast.Ident // nil if there is none
@@ -32,6 +33,12 @@ type loop struct {
 	isConstant bool
 	length     int64
 
+	// dependent says that the header is evaluated for each run of the loop, because
+	// it uses a variable of a loop around it in the nest, or follows one that does.
+	dependent bool
+	// unevaluated are the parts of the header that name such a variable only for its type.
+	unevaluated []ast.Expr
+
 	// unrepeatable says that the loop lies in a kernel, and that first or over has
 	// a side effect or reads what the kernel may write.
 	unrepeatable bool
@@ -47,35 +54,25 @@ func (l *loop) continues(jump *ast.BranchStmt) bool {
 	return jump.Tok == token.CONTINUE && (jump.Label == nil || slices.Contains(l.labels, jump.Label.Name))
 }
 
-// readLoops returns the loops that a directive governs, outermost first, or nil.
-func (f *file) readLoops(r *region) (loops []*loop) {
-	depth := int64(1)
-	if c := r.Find(directive.Collapse); c != nil {
-		depth, _ = constant.Int64Val(f.Info.Types[c.Value.Node].Value)
-		if depth < 1 {
-			f.errorf(c.Value.Node.Pos(), "collapse needs a positive number, not %d", depth)
-			return nil
+// continuesIn returns the jumps out of a loop's body, all of which must go to its next iteration.
+func continuesIn(body *ast.BlockStmt) (list []*ast.BranchStmt) {
+	for _, exit := range exits(body) {
+		if jump, ok := exit.(*ast.BranchStmt); ok {
+			list = append(list, jump)
 		}
 	}
-	if r.inner != nil {
-		f.errorf(r.inner.Pos, "%q must be followed by its loop, not by another directive", r.Constructs)
-		return nil
+	return list
+}
+
+// cannot returns the start of a message about a loop that r cannot take.
+func cannot(r *region) string {
+	switch r.Constructs {
+	case directive.Tile:
+		return "this loop cannot be tiled"
+	case directive.Unroll:
+		return "this loop cannot be unrolled"
 	}
-	for s := r.stmt; ; {
-		l := f.readLoop(r, s)
-		if l == nil || !f.checkLoop(l, loops) {
-			return nil
-		}
-		loops = append(loops, l)
-		if int64(len(loops)) == depth {
-			return loops
-		}
-		if len(l.body.List) != 1 || f.governing[l.body.List[0]] != nil || len(f.standAlone[l.body]) != 0 {
-			f.errorf(l.body.Lbrace, "collapse(%d) needs this loop's body to be one more loop, and nothing else", depth)
-			return nil
-		}
-		s = l.body.List[0]
-	}
+	return "this loop cannot be split among threads"
 }
 
 func (f *file) readLoop(r *region, s ast.Stmt) *loop {
@@ -84,6 +81,7 @@ func (f *file) readLoop(r *region, s ast.Stmt) *loop {
 		l.labels = append(l.labels, labeled.Label.Name)
 		s = labeled.Stmt
 	}
+	l.stmt = s
 	var problem string
 	switch s := s.(type) {
 	case *ast.ForStmt:
@@ -95,7 +93,7 @@ func (f *file) readLoop(r *region, s ast.Stmt) *loop {
 		return nil
 	}
 	if problem != "" {
-		f.errorf(s.Pos(), "this loop cannot be split among threads: %s", problem)
+		f.errorf(s.Pos(), "%s: %s", cannot(r), problem)
 		return nil
 	}
 	return l
@@ -185,23 +183,14 @@ func (f *file) readForClause(l *loop, s *ast.ForStmt) (problem string) {
 	return ""
 }
 
-// checkLoop checks that a loop's trip count cannot change while it, or the collapsed
-// loops around it, run.
-func (f *file) checkLoop(l *loop, outer []*loop) bool {
+// checkLoop checks that the trip count of a loop of r cannot change while it runs.
+func (f *file) checkLoop(r *region, l *loop) bool {
 	ok := true
 	for _, e := range l.header() {
-		ast.Inspect(e, func(n ast.Node) bool {
-			id, isIdent := n.(*ast.Ident)
-			for _, o := range append(slices.Clone(outer), l) {
-				for _, v := range []*ast.Ident{o.index, o.value} {
-					if isIdent && v != nil && f.Info.Uses[id] == f.Info.Defs[v] {
-						f.errorf(id.Pos(), "this loop cannot be split among threads: its bounds depend on %s", id.Name)
-						ok = false
-					}
-				}
-			}
-			return true
-		})
+		if id := f.firstUse(e, []*loop{l}); id != nil {
+			f.errorf(id.Pos(), "%s: its bounds depend on %s", cannot(r), id.Name)
+			ok = false
+		}
 	}
 	if l.first == nil { // Assigning to a range loop's variables does not change its iterations.
 		return ok
@@ -209,7 +198,7 @@ func (f *file) checkLoop(l *loop, outer []*loop) bool {
 	ast.Inspect(l.body, func(n ast.Node) bool {
 		for _, target := range targetsOf(n) {
 			if id, isIdent := ast.Unparen(target).(*ast.Ident); isIdent && f.Info.Uses[id] == f.Info.Defs[l.index] {
-				f.errorf(id.Pos(), "this loop cannot be split among threads: its body assigns to %s", id.Name)
+				f.errorf(id.Pos(), "%s: its body assigns to %s", cannot(r), id.Name)
 				ok = false
 			}
 		}

@@ -36,7 +36,10 @@ func (f *file) planLoops(r *region) loopPlan {
 	inner, schedule := r.loops[len(r.loops)-1], r.Find(directive.Schedule)
 	plan := loopPlan{
 		openSchedule: r.Find(directive.DistSchedule) == nil && (schedule == nil || schedule.Value == nil && schedule.Type != "static"),
-		inLanes:      f.allowsLanes(r),
+		inLanes:      f.allowsLanes(r) && !r.isTransformed(),
+	}
+	if r.isTransformed() {
+		return plan
 	}
 	// With <=, the index after the last could overflow.
 	if inner.index != nil && inner.value == nil && inner.step == nil && !inner.down && inner.test != token.LEQ {

@@ -16,16 +16,16 @@ import (
 
 // evaluatedOnce returns the parts of a loop's header that Go evaluates only once.
 func (l *loop) evaluatedOnce() []ast.Expr {
-	if l.isConstant && l.value == nil {
+	if l.isConstant && l.value == nil || l.dependent {
 		return nil
 	}
 	return slices.DeleteFunc([]ast.Expr{l.first, l.over}, func(e ast.Expr) bool { return e == nil })
 }
 
-// sharedLoopsIn returns the regions in the kernel r, itself included, that divide loops.
+// sharedLoopsIn returns the regions in the kernel r, itself included, that divide or transform loops.
 func (f *file) sharedLoopsIn(r *region) []*region {
 	return slices.DeleteFunc(slices.Clone(f.regions), func(inner *region) bool {
-		return !r.contains(inner.Pos) || inner.loops == nil || !inner.effective.Has(directive.Distribute|directive.For)
+		return !r.contains(inner.Pos) || inner.loops == nil || !inner.effective.Has(directive.Distribute|directive.For|directive.Transforms)
 	})
 }
 
@@ -64,6 +64,9 @@ type headerResult struct {
 
 // headerResults returns the results of loop n of a nest that depend on the data.
 func (f *file) headerResults(l *loop, n int) []headerResult {
+	if l.dependent {
+		return nil
+	}
 	name := func(word string) string { return f.local(fmt.Sprint("kept_", word, n)) }
 	list := []headerResult{{name("count"), types.Typ[types.Int], func(c *countedLoop) *string { return &c.count }}}
 	switch {

@@ -24,7 +24,7 @@ type region struct {
 	// effective is the set of constructs to generate code for. See
 	// effectiveConstructs.
 	effective directive.Set
-	loops     []*loop
+	nest
 	loopPlan  loopPlan  // set if there are loops
 	scan      *scan     // set if threads divide a loop with a scan directive
 	frame     *frame    // the frame that holds the region's task or data region
@@ -327,14 +327,14 @@ func (f *file) checkStatement(r *region) {
 		return
 	}
 	body := r.stmt
-	if r.Constructs.Has(directive.Loops) {
-		r.loops = f.readLoops(r)
+	if r.Constructs.Has(directive.Loops | directive.Transforms) {
+		r.nest = f.planNest(r)
 		if r.loops == nil {
 			return
 		}
 		r.loopPlan = f.planLoops(r)
 		f.warnOfSharedLoopVariables(r)
-		body = r.loops[len(r.loops)-1].body
+		body = r.innermost().body
 	} else if declares(unlabel(r.stmt)) {
 		f.errorf(r.stmt.Pos(), "%q cannot govern a declaration, which would not be seen after it; declare first, then assign", r.Constructs)
 	}
@@ -349,11 +349,11 @@ func (f *file) checkStatement(r *region) {
 			continue
 		case *ast.BranchStmt:
 			word = exit.Tok.String()
-			if r.loops != nil && r.loops[len(r.loops)-1].continues(exit) {
+			if r.loops != nil && r.innermost().continues(exit) {
 				continue
 			}
 		}
-		if !r.effective.Has(directive.TargetData) {
+		if !r.effective.Has(directive.TargetData | directive.Unroll) {
 			f.errorf(exit.Pos(), "%s cannot leave %q", word, r.Constructs)
 		}
 	}

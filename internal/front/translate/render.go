@@ -29,9 +29,10 @@ type scope struct {
 	frame        *frame
 	bound        map[key]binding     // the replacements for variables
 	replacements map[ast.Expr]string // the replacements for single expressions
-	// continues lists the continue statements to rewrite as return, because their
-	// loop's body has become a function.
-	continues []*ast.BranchStmt
+	// continues lists the continue statements to rewrite as nextIteration, because
+	// their loop's body has become a function or has been unrolled.
+	continues     []*ast.BranchStmt
+	nextIteration string
 	// bodies has the functions that write the code for some blocks, in place of their own.
 	bodies map[*ast.BlockStmt]func(scope) string
 	// preambles has the code that comes first in the bodies of some loops.
@@ -223,7 +224,7 @@ func (e *editor) statement(n ast.Stmt) bool {
 		}
 	default:
 		if jump, ok := n.(*ast.BranchStmt); ok && slices.Contains(e.continues, jump) {
-			e.replace(n, "return")
+			e.replace(n, e.nextIteration)
 			return false
 		} else if ok && jump.Label != nil {
 			if r := e.labelled(jump.Label); r != nil && entersFromOutside(jump, r) {

@@ -180,7 +180,9 @@ func (f *file) region(r *region, s scope) string {
 	f.current = r.Pos
 	var code string
 	switch has := r.effective.Has; {
-	case r.Constructs.Has(directive.Loops) && r.loops == nil: // readLoops has reported an error.
+	case r.Constructs.Has(directive.Loops|directive.Transforms) && r.loops == nil: // planNest has reported an error.
+	case has(directive.Transforms):
+		code = f.transformed(r, s)
 	case has(directive.Atomic):
 		return f.atomic(r, s)
 	case has(directive.Target):

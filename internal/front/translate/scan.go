@@ -54,10 +54,12 @@ func (f *file) readScans() {
 		f.current = r.Pos
 		if p := r.parent; r.Constructs == directive.Scan {
 			switch {
-			case p != nil && (p.incomplete || p.Constructs.Has(directive.Loops) && p.loops == nil):
+			case p != nil && (p.incomplete || p.Constructs.Has(directive.Loops|directive.Transforms) && p.loops == nil):
+			case p != nil && p.Constructs.Has(directive.Transforms):
+				f.errorf(r.Pos, `"scan" cannot stand in the loop of %q`, p.Constructs)
 			case p == nil || !slices.ContainsFunc(p.Clauses, isInScan):
 				f.errorf(r.Pos, `"scan" must stand in a loop whose directive has reduction(inscan, ...)`)
-			case !slices.Contains(f.standAlone[p.loops[len(p.loops)-1].body], r):
+			case !slices.Contains(f.standAlone[p.innermost().body], r):
 				f.errorf(r.Pos, `"scan" must stand directly in the body of its loop, and not in a statement there`)
 			}
 		} else if r.loops != nil && !r.incomplete && slices.ContainsFunc(r.Clauses, isInScan) {
@@ -68,7 +70,7 @@ func (f *file) readScans() {
 
 // readScan returns the scan of the loop r, or nil after an error or if the loop is not divided among threads.
 func (f *file) readScan(r *region) *scan {
-	sc := &scan{file: f, region: r, body: r.loops[len(r.loops)-1].body}
+	sc := &scan{file: f, region: r, body: r.innermost().body}
 	for c, item := range items(r.Directive, directive.Reduction) {
 		if k, _ := f.clauseKey(c, item); isInScan(c) {
 			sc.variables = append(sc.variables, scanVariable{k, item, c.Operator.Text})
@@ -76,6 +78,7 @@ func (f *file) readScan(r *region) *scan {
 	}
 	markers := slices.DeleteFunc(slices.Clone(f.regions), func(m *region) bool { return m.parent != r || m.Constructs != directive.Scan })
 	switch {
+	case slices.ContainsFunc(f.standAlone[sc.body], func(m *region) bool { return m.Constructs == directive.Scan && m.parent != r }): // readScans reports it.
 	case len(markers) == 0:
 		f.errorf(sc.variables[0].item.Pos, "reduction(inscan) needs a scan directive in the loop's body: scan inclusive(%s) after the statements that update it, or scan exclusive(%[1]s) before them",
 			sc.variables[0].item.Text)

@@ -33,6 +33,9 @@ const (
 
 // planPasses assigns the statements to the passes, and finds the carried variables.
 func (sc *scan) planPasses() {
+	if rest := sc.region.rest; rest != nil {
+		sc.runSerially(rest[0].stmt.Pos(), "the iterations of this loop cannot be divided among threads")
+	}
 	for _, r := range sc.standAlone[sc.body] {
 		if r.Constructs != directive.Scan {
 			sc.runSerially(r.Pos, "%q stands beside the scan directive", r.Constructs)

@@ -10,7 +10,8 @@
 //   - scan.go checks each loop with a scan directive, and divides it into passes.
 //   - plan.go works out each kernel's captures, effects and package variables.
 //     uses.go follows its calls to find those variables.
-//   - loopplan.go decides what every style may do with a directive's loops.
+//   - nest.go reads a directive's loops, and transform.go applies tile and unroll
+//     to them. loopplan.go decides what every style may do with them.
 //   - rewrite.go writes each file. It hands a target region to kernel.go, a
 //     parallel region to parallel.go, and a data construct to data.go.
 //

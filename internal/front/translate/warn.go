@@ -238,7 +238,7 @@ func (f *file) selectsOneThread(r *region, e ast.Expr) bool {
 		return ok && queryOf(fn) != ""
 	}
 	k, _ := f.keyOf(e)
-	return slices.ContainsFunc(r.loops, func(l *loop) bool { return l.index != nil && f.Info.Defs[l.index] == k.variable })
+	return slices.ContainsFunc(slices.Concat(r.loops, r.rest), func(l *loop) bool { return l.index != nil && f.Info.Defs[l.index] == k.variable })
 }
 
 // fixedTarget returns the variable of e, if e is the same memory in every iteration and
@@ -341,7 +341,7 @@ func (f *file) warnOfOtherElements(r *region, k key, item *directive.Item) {
 // file from before Go 1.22. There serial Go has one variable for all
 // iterations, but each thread has its own.
 func (f *file) warnOfSharedLoopVariables(r *region) {
-	if !f.isOlderThan("go1.22") || !r.effective.Has(directive.Distribute|directive.For) {
+	if !f.isOlderThan("go1.22") || !r.effective.Has(directive.Distribute|directive.For|directive.Tile) {
 		return
 	}
 	ast.PreorderStack(r.stmt, nil, func(n ast.Node, stack []ast.Node) bool {

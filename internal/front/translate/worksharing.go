@@ -37,14 +37,32 @@ func (f *file) tripCount(c countedLoop, s scope) string {
 		return f.keepLine(l.over) + f.length(l.over, s)
 	case l.over != nil:
 		return f.rt("Times") + "(" + f.moved(l.over, s) + ")"
-	case c.first == "":
+	}
+	return f.rt("Count") + "(" + f.countArguments(c, s) + ")"
+}
+
+// countArguments returns the arguments of omprt.Count for a three-clause loop.
+func (f *file) countArguments(c countedLoop, s scope) string {
+	l := c.loop
+	if c.first == "" {
 		c.first, c.step = f.keepLine(l.first)+f.typed(l.first, s), f.stepText(l, s)
 	}
 	if c.bound == "" {
 		c.bound = f.moved(l.bound, s)
 	}
 	test := map[token.Token]string{token.LSS: "Less", token.LEQ: "LessEqual", token.GTR: "Greater", token.GEQ: "GreaterEqual"}[l.test]
-	return fmt.Sprintf("%s(%s, %s, %s, %s)", f.rt("Count"), c.first, f.rt(test), c.bound, c.step)
+	return strings.Join([]string{c.first, f.rt(test), c.bound, c.step}, ", ")
+}
+
+// withoutOuterVariables returns a scope in which the header of l can be evaluated
+// before the loops around it have declared their variables.
+func (f *file) withoutOuterVariables(l *loop, s scope) scope {
+	for _, e := range l.unevaluated {
+		if value := f.Info.Types[e].Value; value != nil {
+			s.replacements = withReplacement(s.replacements, e, fmt.Sprintf("%s(%v)", f.spell(f.typeOf(e), e.Pos()), value))
+		}
+	}
+	return s
 }
 
 func (f *file) product(counts []string) string {
@@ -61,15 +79,21 @@ type countedLoop struct {
 	first, step, count string // first is "" for an int that counts from 0
 	bound              string // "" unless the header has saved the bound in a variable
 	over               string // the slice that the loop ranges over, if the header has saved it in a variable
+
+	// These are for a loop that is not in the source.
+	declare func(k string) string // returns its declarations for iteration k
+	joined  *dependentLoops       // the loops whose iterations it goes through
+	levels  *levelWriter          // what it has in place of the body
 }
 
-// evaluateHeader returns the statements that evaluate a loop's header once. The
-// loop is collapsed into the loops outer. As in Go, it evaluates nothing that
-// may panic or have a side effect unless those loops iterate, and the step only
-// if the loop itself does. If savesOperand is set, the elements that a range loop
+// evaluateHeader returns the statements that evaluate the header of loop n of a
+// nest once. As in Go, it evaluates nothing that may panic or have a side effect
+// unless the loops outer iterate, and the step only if the loop itself does.
+// If savesOperand is set, the elements that a range loop
 // reads are always put into a variable.
-func (f *file) evaluateHeader(l *loop, outer []countedLoop, savesOperand bool, s scope) (string, countedLoop) {
-	name := func(word string) string { return f.local(word + strconv.Itoa(len(outer))) }
+func (f *file) evaluateHeader(l *loop, n int, outer []countedLoop, savesOperand bool, s scope) (string, countedLoop) {
+	name := func(word string) string { return f.local(word + strconv.Itoa(n)) }
+	s = f.withoutOuterVariables(l, s)
 	c := countedLoop{loop: l, step: "1", count: name("count")}
 	at, intType := l.body.Lbrace-1, types.Typ[types.Int]
 	isGuarded := len(outer) > 0 && !f.hasHarmlessHeader(l)
@@ -105,8 +129,9 @@ func (f *file) evaluateHeader(l *loop, outer []countedLoop, savesOperand bool, s
 		c.bound = name("bound")
 		define(c.step, intType, "0")
 		code += fmt.Sprintf("%[1]s := %[2]s\n%[1]s = %[3]s\nif %[2]s %[4]s %[1]s {\n%[5]s = %[6]s\n}\n", c.bound, c.first, f.moved(l.bound, s), l.test, c.step, step)
-	case l.isConstant: // The operand is mentioned, because this may be the only use of a variable.
-		declarations += "if 0 != 0 {\nfor range " + f.text(l.over, s) + " {\n}\n}\n"
+	case l.isConstant && l.unevaluated == nil:
+		declarations += f.mention(l.over, s)
+	case l.isConstant:
 	case l.value != nil && (savesOperand || !isVariable || !f.isRedirected(l.over, s)):
 		c.over = name("over")
 		define(c.over, types.NewSlice(elementOf(f.typeOf(l.over))), f.keepLine(l.over)+f.asSlice(l.over, s))
@@ -132,6 +157,44 @@ func (f *file) evaluateHeader(l *loop, outer []countedLoop, savesOperand bool, s
 		tests = append(tests, o.count+" > 0")
 	}
 	return declarations + "if " + strings.Join(tests, " && ") + " {" + f.atLine(l.body.Lbrace) + code + "}\n", c
+}
+
+// mention returns a statement that does nothing, and names a range loop's operand
+// or bound that is not evaluated. This may be the only use of a variable.
+func (f *file) mention(e ast.Expr, s scope) string {
+	if f.Info.Types[e].Value != nil {
+		return "_ = " + f.text(e, s) + "\n"
+	}
+	return "if 0 != 0 {\nfor range " + f.text(e, s) + " {\n}\n}\n"
+}
+
+// enterIteration returns the declarations for iteration number k of a loop, and the
+// braces that close the blocks which they open.
+func (f *file) enterIteration(c countedLoop, k string, outside, s scope) (code, closing string) {
+	switch {
+	case c.joined != nil:
+		return c.joined.enterIteration(k)
+	case c.declare != nil:
+		return c.declare(k) + "{\n", "}\n"
+	}
+	return f.mentionOuterVariables(c.loop, s) + f.declareLoopVariables(c, k, outside) + "{\n", "}\n"
+}
+
+// mentionOuterVariables mentions what withoutOuterVariables has left out of a header.
+func (f *file) mentionOuterVariables(l *loop, s scope) (code string) {
+	for _, e := range l.unevaluated {
+		code += f.mention(e, s)
+	}
+	return code
+}
+
+// iteration returns the code for iteration number k of the innermost loop that threads divide.
+func (f *file) iteration(c countedLoop, k string, outside, s scope) string {
+	if c.levels == nil {
+		return f.mentionOuterVariables(c.loop, s) + f.declareLoopVariables(c, k, outside) + f.atLine(c.body.Lbrace) + f.text(c.body, s) + "\n"
+	}
+	variables, closing := f.enterIteration(c, k, outside, s)
+	return variables + c.levels.body(s) + closing
 }
 
 // declareLoopVariables returns the declarations of a loop's variables for
@@ -167,8 +230,12 @@ func (f *file) nth(c countedLoop, k string) string {
 // evaluateHeader for savesOperand.
 func (f *file) headers(r *region, s scope, savesOperand func(*loop) bool) (code string, loops []countedLoop) {
 	code = f.atLine(r.stmt.Pos())
-	for _, l := range r.loops {
-		header, c := f.evaluateHeader(l, loops, savesOperand(l), s)
+	for n, l := range r.loops {
+		if l.dependent {
+			loops = append(loops, countedLoop{loop: l})
+			continue
+		}
+		header, c := f.evaluateHeader(l, n, loops, savesOperand(l), s)
 		code += header
 		loops = append(loops, c)
 	}
@@ -204,14 +271,23 @@ func (f *file) checkRepeatable(r *region) {
 // outside is that of p without the private variables.
 func (f *file) sharedLoop(r *region, loops []countedLoop, effective directive.Set, p privatisation, outside scope) (code string) {
 	last, s := p.last, p.scope
+	if r.hasDependentLoops() {
+		code, loops = f.joinDependentLoops(loops, outside, s)
+	} else if r.isTransformed() {
+		code, loops = f.dividedLevels(r, loops, outside)
+	}
 	var counts []string
 	for _, c := range loops {
 		counts = append(counts, c.count)
 	}
 	lo, hi, total := f.local("lo"), f.local("hi"), counts[0]
-	if len(counts) > 1 {
+	mayEndEmpty := last != "" && r.rest != nil
+	if len(counts) > 1 || mayEndEmpty {
 		total = f.local("count")
 		code += total + " := " + f.product(counts) + "\n"
+	}
+	if mayEndEmpty {
+		code += f.skipEmptyIterations(r, loops, total, outside, s)
 	}
 	if r.scan != nil {
 		return code + r.scan.loop(loops, total, p, outside)
@@ -273,19 +349,24 @@ func (f *file) iterations(loops []countedLoop, plan loopPlan, outside, s scope) 
 	lo, hi, k := f.local("lo"), f.local("hi"), f.local("k")
 	inner, outer := loops[len(loops)-1], loops[:len(loops)-1]
 	var code, closing string
-	if len(outer) > 0 {
-		next, row := f.local("next"), f.local("row")
-		from, to := f.local("from"), f.local("to")
+	next, from, to := f.local("next"), f.local("from"), f.local("to")
+	if inner.joined != nil {
+		variables, braces := inner.joined.enterRun(next, hi, from, to)
+		code = fmt.Sprintf("for %[1]s := %[2]s; %[1]s < %[3]s; {\n%[4]s%[1]s += %[6]s - %[5]s\n", next, lo, hi, variables, from, to)
+		closing = braces + "}\n"
+		inner, lo, hi = inner.joined.column, from, to
+	} else if len(outer) > 0 {
+		row := f.local("row")
 		code = fmt.Sprintf("for %[1]s := %[2]s; %[1]s < %[3]s; {\n%[4]s, %[5]s := %[6]s(%[1]s, %[3]s, %[7]s)\n%[8]s := %[1]s / %[7]s\n%[1]s += %[5]s - %[4]s\n_ = %[8]s\n",
 			next, lo, hi, from, to, f.rt("Row"), inner.count, row)
-		variables, braces := f.outerVariables(outer, row, outside)
+		variables, braces := f.outerVariables(outer, row, outside, s)
 		code += variables
 		closing = braces + "}\n"
 		lo, hi = from, to
 	}
 	var labels string
 	for _, label := range inner.labels {
-		if slices.ContainsFunc(exits(inner.body), func(s ast.Stmt) bool {
+		if inner.levels == nil && slices.ContainsFunc(exits(inner.body), func(s ast.Stmt) bool {
 			jump, ok := s.(*ast.BranchStmt)
 			return ok && jump.Label != nil && jump.Label.Name == label
 		}) {
@@ -293,16 +374,15 @@ func (f *file) iterations(loops []countedLoop, plan loopPlan, outside, s scope) 
 		}
 	}
 	if plan.countsWithIndex {
-		return code + f.plainLoop(inner.loop, plan, f.nth(inner, lo), f.nth(inner, hi), labels, s) + closing
+		return code + f.mentionOuterVariables(inner.loop, s) + f.plainLoop(inner.loop, plan, f.nth(inner, lo), f.nth(inner, hi), labels, s) + closing
 	}
-	return code + labels + fmt.Sprintf("for %[1]s := %[2]s; %[1]s < %[3]s; %[1]s++ {\n", k, lo, hi) + f.declareLoopVariables(inner, k, outside) +
-		f.atLine(inner.body.Lbrace) + f.text(inner.body, s) + "\n}\n" + closing
+	return code + labels + fmt.Sprintf("for %[1]s := %[2]s; %[1]s < %[3]s; %[1]s++ {\n", k, lo, hi) + f.iteration(inner, k, outside, s) + "}\n" + closing
 }
 
 // outerVariables declares the variables of the outer loops of a collapsed nest,
 // for the given row. Each loop opens a block, and closing has the braces that
 // close them.
-func (f *file) outerVariables(outer []countedLoop, row string, s scope) (code, closing string) {
+func (f *file) outerVariables(outer []countedLoop, row string, outside, s scope) (code, closing string) {
 	for n, c := range outer {
 		var divisors string
 		for _, below := range outer[n+1:] {
@@ -311,8 +391,8 @@ func (f *file) outerVariables(outer []countedLoop, row string, s scope) (code, c
 		if n > 0 {
 			divisors += "%" + c.count
 		}
-		code += f.declareLoopVariables(c, row+divisors, s) + "{\n"
-		closing += "}\n"
+		variables, braces := f.enterIteration(c, row+divisors, outside, s)
+		code, closing = code+variables, closing+braces
 	}
 	return code, closing
 }

@@ -311,7 +311,13 @@ var headers = []header{
 	{1, "for k := -7; k <= 3*n-10; k += 3 {", "i := (k + 7) / 3"},
 	{2, "for y := range height {\nfor x := range width {", "i := y*width + x"},
 	{2, "for y := int32(1); y <= int32(height); y++ {\nfor x := range int32(width) {", "i := int((y-1)*int32(width) + x)"},
-	// Only in this last one do neighbouring values of i not belong to neighbouring iterations.
+	{2, "for y := range height {\nfor i := y * width; i < (y+1)*width; i++ {", ""},
+	{2, "for y := 3; y >= 0; y-- {\nfor x := 2 * (3 - y) * n; x <= 2*n-1; x += 2 {", "i := x / 2"},
+	{3, "for z := range 2 {\nfor y := range z + 1 {\nfor i := (z + y) * (n / 3); i < (z+y+1)*(n/3)+y*(n%3); i++ {", ""},
+	{2, "for y := range n {\nfor i := y * y; i < min((y+1)*(y+1), n); i++ {", ""},
+	{1, "//omp:unroll partial(3)\nfor i := range n {", ""},
+	// Only in the last two do neighbouring values of i not belong to neighbouring iterations.
+	{2, "//omp:tile sizes(2, 3)\nfor y := range height {\nfor x := range width {", "i := y*width + x"},
 	{3, "for z := range 1 {\nfor x := range width {\nfor y := range height {", "i := z + y*width + x"},
 }
 
@@ -348,7 +354,7 @@ func (g *generator) loop() (directive string, h header) {
 	if g.distance < 32 && g.oneIn(4) {
 		clause = " if(simd: n < 0)"
 	}
-	return oneOf(g, serialDirectives...) + clause, oneOf(g, headers[:len(headers)-1]...)
+	return oneOf(g, serialDirectives...) + clause, oneOf(g, headers[:len(headers)-2]...)
 }
 
 // The body lies between these two lines.

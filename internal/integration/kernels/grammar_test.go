@@ -45,7 +45,7 @@ var grammar = func() map[string][]*rule {
 	var kind, class string
 	for line := range strings.Lines(grammarText) {
 		switch text := strings.TrimSpace(line); {
-		case text == "" || strings.HasPrefix(text, "//"):
+		case text == "" || strings.HasPrefix(text, "//") && !strings.HasPrefix(text, "//omp:"):
 		case strings.HasPrefix(line, "\t\t"):
 			rules[kind][len(rules[kind])-1].text += "\n" + text
 		case strings.HasPrefix(line, "\t"):
