@@ -59,6 +59,10 @@ type Config struct {
 	// It may be [Unlimited].
 	PoolIdleLimit Bytes
 
+	// GPUScratchSize (OMPGO_GPU_SCRATCH_SIZE) is the scratch memory that each
+	// GPU thread gets for allocations whose size is not known at the launch.
+	GPUScratchSize Bytes
+
 	// AttachAlways (LIBOMPTARGET_TREAT_ATTACH_AUTO_AS_ALWAYS) attaches a
 	// pointer even when neither it nor its pointee is newly mapped.
 	AttachAlways bool

@@ -47,7 +47,7 @@ func checkParsesBack(t *testing.T, want envcfg.Config, s envcfg.Setting) {
 }
 
 func TestDefault(t *testing.T) {
-	want := envcfg.Config{PoolThreshold: 1 << 30, PoolIdleLimit: 1 << 30, GenericDevices: 4, GenericInPlace: true,
+	want := envcfg.Config{PoolThreshold: 1 << 30, PoolIdleLimit: 1 << 30, GenericDevices: 4, GenericInPlace: true, GPUScratchSize: 64 << 10,
 		AMDGPUQueues: 4, AMDGPUQueueSize: 512, AMDGPUBusyTracking: true, AMDGPUTeamsPerCU: 4,
 		AMDGPULockFrom: 1 << 20, AMDGPUSignals: 64, AMDGPUBusyWait: 2 * time.Millisecond, AMDGPUUseSVM: true, CUDAStageFrom: 1 << 20}
 	if diff := cmp.Diff(want, envcfg.Default()); diff != "" {

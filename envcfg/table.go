@@ -228,6 +228,17 @@ var variables = []variable{
 		},
 	},
 	{
+		name:    "OMPGO_GPU_SCRATCH_SIZE",
+		summary: "Scratch memory of each GPU thread, for allocations whose size is not known at the launch",
+		allowed: "a size such as 1M",
+		field: &field[Bytes]{
+			in:      func(c *Config) *Bytes { return &c.GPUScratchSize },
+			initial: 64 * kib,
+			parse:   parseSize,
+			format:  formatSize,
+		},
+	},
+	{
 		name:    "OMPGO_LOCAL_RANK",
 		summary: "Rank of the process on its machine, which picks the default device; Open MPI, MPICH and Slurm supply it",
 		allowed: "a number from 0 to 2147483647",

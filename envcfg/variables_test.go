@@ -109,8 +109,9 @@ var allCases = map[string]variableCases{
 	"OMPGO_GENERIC_DEVICES": cases("GenericDevices",
 		map[string]int{"0": 0, "1": 1, "64": 64, "0x40": 64},
 		"-1", "65", "auto", "four"),
-	"OMPGO_GENERIC_MEMORY": sizeCases("GenericMemory", map[string]envcfg.Bytes{"auto": 0}, "-1", "unlimited"),
-	"OMPGO_LOCAL_RANK":     rangeCases("LocalRank", 0, 1<<31-1),
+	"OMPGO_GENERIC_MEMORY":   sizeCases("GenericMemory", map[string]envcfg.Bytes{"auto": 0}, "-1", "unlimited"),
+	"OMPGO_GPU_SCRATCH_SIZE": sizeCases("GPUScratchSize", nil, "-1", "unlimited", "auto"),
+	"OMPGO_LOCAL_RANK":       rangeCases("LocalRank", 0, 1<<31-1),
 	"OMPGO_PLUGINS": cases("Plugins",
 		map[string][]string{
 			"all":               nil,

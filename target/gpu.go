@@ -13,7 +13,7 @@ import (
 )
 
 // A gpuRun is the state that a launch needs only when it runs a directive's GPU form. Each GPU
-// thread has an arena: a piece of device memory for its private slices.
+// thread has an arena: a piece of device memory for what it allocates.
 type gpuRun struct {
 	bodyThreads int     // the threads of a team that start the body
 	arenaSize   uintptr // the bytes of each thread's arena
@@ -29,6 +29,9 @@ const (
 	// gets fewer teams or threads.
 	maxArenas      = 256 << 20
 	arenaAlignment = 16
+	// maxKnownScratch is the most scratch memory that a thread gets because its parameters ask for it. A larger
+	// allocation is likely to be a mistake, or never to be reached.
+	maxKnownScratch = math.MaxInt32
 	// hugeSize is larger than any device's memory. Size computations saturate at it.
 	hugeSize = math.MaxInt / 4
 )
@@ -41,16 +44,27 @@ func saturatingProduct(a, b uintptr) uintptr {
 	return hugeSize
 }
 
-// measureArena finds how much private memory each thread needs, and lowers the thread
-// limit to suit unless the program has named a number of threads.
-func (k *kernelRun) measureArena() {
-	var size uintptr
-	for _, term := range k.gpu.Arena {
+// sum evaluates terms for the launch's parameters.
+func (k *kernelRun) sum(terms []abi.Term) (size uintptr) {
+	for _, term := range terms {
 		units := 1
 		if term.Offset >= 0 {
 			units = max(*(*int)(unsafe.Add(k.params, term.Offset)), 0)
 		}
 		size = min(size+saturatingProduct(uintptr(units), uintptr(term.Factor)), hugeSize)
+	}
+	return size
+}
+
+// measureArena finds how much memory each thread needs, and lowers the thread
+// limit to suit unless the program has named a number of threads.
+func (k *kernelRun) measureArena() {
+	size, scratch := k.sum(k.gpu.Arena), k.sum(k.gpu.Scratch)
+	if scratch <= maxKnownScratch {
+		size += scratch
+	}
+	if k.gpu.ScratchUnknown || scratch > maxKnownScratch {
+		size += uintptr(min(k.device.runtime.settings.GPUScratchSize, hugeSize))
 	}
 	k.arenaSize = (size + arenaAlignment - 1) &^ (arenaAlignment - 1)
 	if size != 0 && k.size.threads == Auto && k.gpu.Threads == 0 {

@@ -27,7 +27,7 @@ type Launch struct {
 	Leader *State
 	// Fault is host memory in which the device records a panic.
 	Fault *FaultRecord
-	// Arena is device memory for the threads' private slices and shared variables: ArenaSize bytes for each thread
+	// Arena is device memory for the threads' scratch memory and shared variables: ArenaSize bytes for each thread
 	// of each team. The address and the size are multiples of 16.
 	Arena     unsafe.Pointer
 	ArenaSize uintptr

@@ -65,6 +65,11 @@ type Form struct {
 	// needs one.
 	Jobs string `json:",omitempty"`
 
+	// MayGiveUp says that native code may need far more memory than the Go form, which has a garbage collector and a stack
+	// that grows. PrefersGo then says that the Go form is to run wherever the native code could not be undone.
+	MayGiveUp bool `json:",omitempty"`
+	PrefersGo bool `json:",omitempty"`
+
 	// The rest is for GPUs.
 
 	// ParamsInMemory says that the parameters must lie in device memory, which the kernel may write, instead of
@@ -80,8 +85,11 @@ type Form struct {
 	TeamMemory bool `json:",omitempty"`
 	// Recurses says that the kernel needs [RecursionStack] bytes of stack in each thread.
 	Recurses bool `json:",omitempty"`
-	// The sum of the terms of Arena is the size of each thread's arena: see [Launch].
-	Arena []Term `json:",omitempty"`
+	// The sum of the terms of Arena and Scratch is the size of each thread's arena: see [Launch]. The kernel checks that it
+	// has the part for Scratch, which it may not use at all. ScratchUnknown says that it may use more.
+	Arena          []Term `json:",omitempty"`
+	Scratch        []Term `json:",omitempty"`
+	ScratchUnknown bool   `json:",omitempty"`
 }
 
 // RecursionStack is the most bytes of stack that a thread of a recursive GPU form uses.

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // A stored Pack is the magic string, its Format in 4 little-endian bytes, and then parts: the description as
@@ -103,7 +104,7 @@ func Decode(stored []byte) (*Pack, error) {
 // variable.
 func (f *Form) check(paramsSize uintptr) error {
 	const intSize = 8
-	for _, t := range f.Arena {
+	for _, t := range slices.Concat(f.Arena, f.Scratch) {
 		if t.Factor < 0 || t.Offset < -1 || t.Offset >= 0 && uint64(t.Offset)+intSize > uint64(paramsSize) {
 			return fmt.Errorf("its arena has the term %v, with %d bytes of parameters", t, paramsSize)
 		}

@@ -18,6 +18,7 @@ import (
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/abi"
+	"github.com/omptarget-go/omptarget/internal/compiler/intrinsic"
 	"github.com/omptarget-go/omptarget/internal/compiler/ir"
 	"github.com/omptarget-go/omptarget/internal/compiler/lanes"
 )
@@ -65,6 +66,7 @@ func Source(kernels iter.Seq[Kernel], gpu bool, fileName func(string) string) st
 		{"HOST_LAUNCH", unsafe.Offsetof(abi.Host{}.Launch)}, {"HOST_FAULT", unsafe.Offsetof(abi.Host{}.Fault)},
 		{"HOST_TEAM", unsafe.Offsetof(abi.Host{}.Team)}, {"HOST_END_TEAM", unsafe.Offsetof(abi.Host{}.EndTeam)},
 		{"FAULT_ARGS", uintptr(len(fault.Args))}, {"FAULT_TEXT", uintptr(len(fault.Text))}, {"RECURSION_STACK", abi.RecursionStack},
+		{"ARENA_WORDS", intrinsic.ArenaStateSize / 8},
 	} {
 		fmt.Fprintf(&f.text, "#define %s %d\n", c.name, c.value)
 	}

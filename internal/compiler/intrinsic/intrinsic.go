@@ -24,13 +24,18 @@ const (
 	Lane            ID = "lane"
 	Launch          ID = "launch"
 	Params          ID = "params"
-	Host            ID = "host" // the abi.Host that a thread of native code is given
+	Host            ID = "host"  // the abi.Host that a thread of native code is given
+	Arena           ID = "arena" // the state of the thread's arena
 	TeamMemory      ID = "teamMemory"
 	HardwareThread  ID = "hardwareThread"
 	HardwareThreads ID = "hardwareThreads"
 	HardwareTeam    ID = "hardwareTeam"
 	HardwareTeams   ID = "hardwareTeams"
 )
+
+// ArenaStateSize is the bytes at the address that [Arena] returns, which start as zeros. MarkSize is the bytes that the
+// function with the role [SetMark] writes.
+const ArenaStateSize, MarkSize = 32, 16
 
 // These intrinsics look up a critical section's lock or a package variable. Their operands must be
 // constants, so that the compiler can resolve each call.
@@ -108,4 +113,20 @@ const (
 	EqualStrings   Role = "equalStrings"
 	NextRune       Role = "nextRune"
 	DivideComplex  Role = "divideComplex"
+	GrowCapacity   Role = "growCapacity"
+	BytesOfString  Role = "bytesOfString"
+	RunesOfString  Role = "runesOfString"
+	StringOfRunes  Role = "stringOfRunes"
+	StringOfRune   Role = "stringOfRune"
+
+	// The functions with these roles manage scratch memory.
+
+	Allocate       Role = "allocate"
+	NextChunk      Role = "nextChunk"
+	SetMark        Role = "setMark"
+	SetMarkIfMoved Role = "setMarkIfMoved"
+	Release        Role = "release"
 )
+
+// StaysACall reports whether the function with the role is never inlined.
+func (r Role) StaysACall() bool { return r == PerLane || r == GrowCapacity || r == NextChunk }

@@ -20,8 +20,11 @@ func isNumber(v *Value) bool { return (v.Op == Const || v.Op == Tag) && !v.Type.
 // isObject reports whether v is an address inside a known object, and so is not nil.
 func isObject(v *Value) bool {
 	v, _ = v.Base()
-	return v.Op == Alloca || v.Op == Static || v.Op == Global || v.Op == Machine && v.Type == Ptr
+	return v.Op == Alloca || v.Op == Allocate || v.Op == Static || v.Op == Global || v.Op == Machine && v.Type == Ptr
 }
+
+// maxFoldedAllocation is the largest constant size for which an Allocate becomes an Alloca.
+const maxFoldedAllocation = 1 << 10
 
 // fold does constant folding and algebraic simplification of one value. It returns a constant or an existing
 // value that equals v, or nil. It may also rewrite v in place into a canonical form. Arithmetic on floats is
@@ -48,6 +51,8 @@ func fold(v *Value) *Value {
 		return Int(v.Type, int64(x.Unsigned()))
 	case (v.Op == Bitcast && x.Op == Bitcast || v.Op == Trunc && (x.Op == SExt || x.Op == ZExt)) && x.Args[0].Type == v.Type:
 		return x.Args[0]
+	case v.Op == Allocate && x.Op == Const && 0 <= x.Int && x.Int <= maxFoldedAllocation:
+		v.Op, v.Int, v.Args = Alloca, x.Int, nil
 	case v.Op == PtrAdd:
 		if base, offset := x.Base(); base != x && v.Args[1].Op == Const {
 			v.Args = []*Value{base, Word(offset + v.Args[1].Int)}

@@ -22,6 +22,7 @@ var intrinsics = map[intrinsic.ID]intrinsicInfo{
 	intrinsic.Launch:          {Machine, nil, []Type{Ptr}, false},
 	intrinsic.Params:          {Machine, nil, []Type{Ptr}, false},
 	intrinsic.Host:            {Machine, nil, []Type{Ptr}, true},
+	intrinsic.Arena:           {Machine, nil, []Type{Ptr}, true},
 	intrinsic.TeamMemory:      {Machine, nil, []Type{Ptr}, true},
 	intrinsic.HardwareThread:  {Machine, nil, []Type{I64}, true},
 	intrinsic.HardwareThreads: {Machine, nil, []Type{I64}, true},

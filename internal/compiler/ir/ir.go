@@ -22,7 +22,8 @@
 //   - unroll.go: the complete unrolling of short loops.
 //   - outline.go: splitting a long function.
 //   - hoist.go, indexrange.go and overlap.go: loop versioning, which removes bounds checks.
-//   - escape.go: escape analysis.
+//   - pointsto.go and escape.go: points-to analysis and escape analysis.
+//   - scratch.go: the code that allocates and releases scratch memory.
 //
 // A function's blocks are "sorted" after [Func.SortBlocks], and the function is "simplified" after
 // [Func.Simplify], which also sorts them.
@@ -64,10 +65,12 @@ func (t Type) Integer() Type { return [...]Type{Void, I8, I8, I16, I32, I64, I32
 
 const (
 	// Trusted marks a Store of the kernel runtime, which manages the lifetime of the addresses that it stores.
-	// Escape analysis ignores such a store if it may go to memory other than an Alloca.
+	// Escape analysis lets such a store put the address of an Alloca into memory outside the kernel's own.
 	Trusted = 1
 	// HoldsPointers marks a Move of memory that may have addresses in it.
 	HoldsPointers = 1
+	// Uninitialised marks an Allocate whose bytes are all written before any is read.
+	Uninitialised = 1
 )
 
 // A StaticType is the Aux of a Translate. It names the interface or func type of the value that the word is from.

@@ -65,9 +65,10 @@ const (
 
 	// These cannot be moved, but are removed if they are unused.
 
-	Alloca // the address of Int bytes, zeroed each time it runs; for a closure, Aux is the *Value of its Tag
-	Load   // address; Aux is Opaque or nil
-	Failed // call; whether it has panicked. Only the branch that ends the call's block uses it: see catch.go
+	Alloca   // the address of Int bytes, zeroed each time it runs; for a closure, Aux is the *Value of its Tag
+	Allocate // size; the address of that many new bytes, which are zeroed unless Int is Uninitialised
+	Load     // address; Aux is Opaque or nil
+	Failed   // call; whether it has panicked. Only the branch that ends the call's block uses it: see catch.go
 
 	// These have effects.
 
@@ -192,9 +193,10 @@ var ops = [...]opInfo{
 	Machine:   {"machine", pure, 0, intrinsicTypes, auxIntrinsic, 0},
 	Lookup:    {"lookup", pure, 0, intrinsicTypes, auxIntrinsic, variadic | transient},
 
-	Alloca: {"alloca", pinned, 0, signature(Ptr), auxTagOrNil, hasInt},
-	Load:   {"load", pinned, 1, loadTypes, auxOpaqueOrNil, guarded},
-	Failed: {"failed", pinned, 1, failedTypes, auxNone, 0},
+	Alloca:   {"alloca", pinned, 0, signature(Ptr), auxTagOrNil, hasInt},
+	Allocate: {"allocate", pinned, 1, signature(Ptr, I64), auxNone, hasInt | needsSite | transient},
+	Load:     {"load", pinned, 1, loadTypes, auxOpaqueOrNil, guarded},
+	Failed:   {"failed", pinned, 1, failedTypes, auxNone, 0},
 
 	Store:       {"store", effectful, 2, storeTypes, auxNone, hasInt},
 	Move:        {"move", effectful, 3, signature(Void, Ptr, Ptr, I64), auxNone, hasInt},

@@ -17,12 +17,13 @@ const (
 	PassMerge        Pass = "merge"  // merges a block into its only predecessor
 	PassThread       Pass = "thread" // jump threading
 	PassUnroll       Pass = "unroll"
+	PassScratch      Pass = "scratch" // inserts the calls that allocate and release scratch memory
 	PassOutline      Pass = "outline" // moves parts of a long function into functions of their own
 	PassHoist        Pass = "hoist"   // moves bounds checks out of loops, by loop versioning
 )
 
 // Passes lists the passes of this package.
-var Passes = []Pass{PassLower, PassInline, PassDevirtualise, PassTranslate, PassFold, PassTables, PassMem2Reg, PassCSE, PassMerge, PassThread, PassUnroll, PassOutline, PassHoist}
+var Passes = []Pass{PassLower, PassInline, PassDevirtualise, PassTranslate, PassFold, PassTables, PassMem2Reg, PassCSE, PassMerge, PassThread, PassUnroll, PassScratch, PassOutline, PassHoist}
 
 // after calls the hook f.AfterPass, if there is one. A pass must leave f valid, as [Func.Verify] defines it,
 // before it calls after.

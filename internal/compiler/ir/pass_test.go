@@ -1,6 +1,7 @@
 package ir_test
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -24,7 +25,7 @@ import (
 //	tables fill=N   first replaces the line "fill" by N stores of bytes to the variable t. It runs the pass twice.
 //	outline weight=N
 //	                also prints the new functions.
-//	escapes [root]  prints the Alloca that needs a heap.
+//	escapes         prints what needs scratch memory, in all functions. The first is the entry point.
 //	verify [final]  prints what the verifier finds.
 //	parse           prints all that it has read, or the error.
 //	run args=(...)  prints what the interpreter makes of the function.
@@ -51,7 +52,7 @@ func TestDataDriven(t *testing.T) {
 			}
 			switch d.Cmd {
 			case "escapes":
-				return escapes(funcs[0], d.HasArg("root"))
+				return escapes(funcs, 1)
 			case "run":
 				return runWithArgs(t, d, funcs[0])
 			}
@@ -85,12 +86,25 @@ func verify(f *ir.Func, final bool) string {
 	return "valid"
 }
 
-func escapes(f *ir.Func, isRoot bool) string {
-	f.SortBlocks()
-	if v := f.Escapes(isRoot, func(*ir.Func) bool { return true }); v != nil {
-		return fmt.Sprintf("the alloca of %d bytes escapes", v.Int)
+func escapes(funcs []*ir.Func, numRoots int) string {
+	for _, f := range funcs {
+		f.SortBlocks()
 	}
-	return "nothing escapes"
+	l, lines := ir.FindLifetimes(funcs, numRoots, 1<<10), []string{}
+	for _, v := range l.Scratch {
+		line := "an allocate needs scratch memory"
+		if v.Op == ir.Alloca {
+			line = fmt.Sprintf("the alloca of %d bytes escapes", v.Int)
+		}
+		if v == l.Leak {
+			line += ", and leaks"
+		}
+		lines = append(lines, line)
+	}
+	if l.Accumulates {
+		lines = append(lines, "memory accumulates")
+	}
+	return cmp.Or(strings.Join(lines, "\n"), "nothing escapes")
 }
 
 func runWithArgs(t *testing.T, d *datadriven.TestData, f *ir.Func) string {
@@ -137,6 +151,23 @@ func checkPass(t *testing.T, d *datadriven.TestData, f *ir.Func) string {
 	return "unchanged"
 }
 
+// scratchRuntime takes the place of the kernel runtime, with functions that are named after their roles.
+const scratchRuntime = `
+func allocate(ptr i64) (ptr) {
+b0:
+  size = param i64 [1]
+  p = allocate ptr size
+  return p
+}
+func setMark(ptr ptr) {
+b0:
+  return
+}
+func release(ptr ptr) {
+b0:
+  return
+}`
+
 // runPass returns the functions that the pass has added.
 func runPass(t *testing.T, d *datadriven.TestData, f *ir.Func) (added []*ir.Func) {
 	switch pass := ir.Pass(d.Cmd); pass {
@@ -158,6 +189,14 @@ func runPass(t *testing.T, d *datadriven.TestData, f *ir.Func) (added []*ir.Func
 			part.Simplify()
 			added = append(added, part)
 		}
+	case ir.PassScratch:
+		runtime, err := ir.Parse(scratchRuntime)
+		if err != nil {
+			d.Fatalf(t, "%v", err)
+		}
+		ir.FindLifetimes([]*ir.Func{f}, 1, 1<<10).PlaceScratch(func(role intrinsic.Role) *ir.Func {
+			return runtime[slices.IndexFunc(runtime, func(f *ir.Func) bool { return f.Name == string(role) })]
+		})
 	case ir.PassHoist:
 		f.HoistChecks(d.HasArg("vectorised"))
 	case ir.PassInline:

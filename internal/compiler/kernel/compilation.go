@@ -17,6 +17,12 @@ func (s settings) value(id intrinsic.ID) *ir.Value {
 	return ir.Boolean(map[intrinsic.ID]bool{intrinsic.OnGPU: s.onGPU, intrinsic.Forks: s.forks, intrinsic.Vectorised: s.vectorised, intrinsic.IsFallback: s.isFallback}[id])
 }
 
+// limits restrict the inlining of a compilation.
+type limits struct {
+	budget     int  // see usualBudget
+	callsTried bool // the function that the kernel runtime's try calls stays a call: see allocatesInTry
+}
+
 // A compilation is the IR of one kernel under one choice of settings: its roots (entry points), with nearly all
 // that they call inlined, and the few functions that are not inlined.
 type compilation struct {
@@ -28,9 +34,11 @@ type compilation struct {
 	funcs     []*ir.Func            // the roots first
 	outOfLine map[*ir.Func]*ir.Func // this compilation's copy of each function that is not inlined
 
-	budget     int              // see usualBudget
+	limits
 	copies     map[*ir.Func]int // how many calls of each function have been considered for inlining
 	overBudget bool             // some call has stayed a call because of the budget
+
+	lifetimes *ir.Lifetimes
 
 	// opaque names the variables from the host through which a func can be reached.
 	opaque []string
@@ -38,27 +46,32 @@ type compilation struct {
 	variableTypes []types.Type
 }
 
-// newCompilation optimises a kernel. A call that is not inlined may get it refused, because the optimiser cannot
-// see what happens to the memory that the call is given. So if that may be the cause, it tries a larger budget. If
-// the cause is a candidate for the host's values, it tries again without that.
-func newCompilation(s settings, form *abi.Form, host *hostValues, d *debugger, roots ...*ir.Func) *compilation {
-	for before := *form; ; *form = before {
-		c := compileWithin(usualBudget, s, form, host, d, roots)
-		if c.overBudget && c.refusals() != nil {
-			*form = before
-			c = compileWithin(largeBudget, s, form, host, d, roots)
+// newCompilation optimises a kernel, and starts again with other limits if the result asks for them, or without a
+// candidate for the host's values that gets it refused.
+func (r *roots) newCompilation(s settings, form *abi.Form, roots ...*ir.Func) *compilation {
+	before, within := *form, limits{budget: usualBudget}
+	for {
+		c := compileWithin(within, s, form, r.host, r.debugger, roots)
+		// A call that is not inlined hides much from the optimiser, so it may be the cause of a refusal or an escape.
+		if c.overBudget && (c.refusals() != nil || c.lifetimes.Accumulates) {
+			within.budget = largeBudget
 		}
-		if !host.dropBlamed(c) {
-			return c
+		within.callsTried = within.callsTried || c.onGPU && c.allocatesInTry()
+		if within == c.limits {
+			if !r.host.dropBlamed(c) {
+				return c
+			}
+			within = limits{budget: usualBudget}
 		}
+		*form = before
 	}
 }
 
 // compileWithin copies the roots, and then inlines, resolves package variables and devirtualises until
 // nothing changes. Each of these steps may expose work for the others.
-func compileWithin(budget int, s settings, form *abi.Form, host *hostValues, d *debugger, roots []*ir.Func) *compilation {
+func compileWithin(l limits, s settings, form *abi.Form, host *hostValues, d *debugger, roots []*ir.Func) *compilation {
 	c := &compilation{settings: s, form: form, debugger: d, numRoots: len(roots), outOfLine: map[*ir.Func]*ir.Func{},
-		budget: budget, copies: map[*ir.Func]int{}, dispatching: newDispatching(host)}
+		limits: l, copies: map[*ir.Func]int{}, dispatching: newDispatching(host)}
 	host.restart()
 	for _, root := range roots {
 		c.add(root.Copy(nil))
@@ -74,6 +87,7 @@ func compileWithin(budget int, s settings, form *abi.Form, host *hostValues, d *
 	}
 	c.simplify()
 	c.expandTranslations()
+	c.findLifetimes()
 	return c
 }
 

@@ -11,6 +11,7 @@ import (
 // regions and combines its reductions when the host asks.
 type roots struct {
 	main, jobs *ir.Func
+	withRole   func(intrinsic.Role) *ir.Func // finds a function of the kernel runtime
 	paramsSize int64
 	host       *hostValues
 	debugger   *debugger
@@ -21,10 +22,10 @@ type roots struct {
 // gpu compiles the form for GPUs. If the kernel turns out to start a parallel region, it is compiled again with
 // the worker loop that such regions need.
 func (r *roots) gpu(form *abi.Form) (emit.Kernel, []*Refusal) {
-	c := newCompilation(settings{onGPU: true}, form, r.host, r.debugger, r.main)
+	c := r.newCompilation(settings{onGPU: true}, form, r.main)
 	if c.has(intrinsic.StartsRegion) {
 		*form = abi.Form{Forks: true}
-		c = newCompilation(settings{onGPU: true, forks: true}, form, r.host, r.debugger, r.main)
+		c = r.newCompilation(settings{onGPU: true, forks: true}, form, r.main)
 	}
 	if refusals := c.refusals(); refusals != nil {
 		return emit.Kernel{}, refusals
@@ -42,6 +43,8 @@ func (r *roots) gpu(form *abi.Form) (emit.Kernel, []*Refusal) {
 			form.Threads = max(form.Threads, int(n.Int))
 		}
 	}
+	c.sizeScratch()
+	c.placeScratch(r.withRole)
 	c.sizeArena()
 	c.after(PassArena, c.funcs...)
 	size := c.finish(r.paramsSize)
@@ -52,22 +55,25 @@ func (r *roots) gpu(form *abi.Form) (emit.Kernel, []*Refusal) {
 // native compiles the form for CPUs. It is vectorised, with one thread in each SIMD lane, if that is allowed
 // and profitable. Vectorised code may come with a scalar fallback for the cases that it does not handle.
 func (r *roots) native(form *abi.Form) (emit.Kernel, []*Refusal) {
-	c := newCompilation(settings{}, form, r.host, r.debugger, r.main, r.jobs)
+	c := r.newCompilation(settings{}, form, r.main, r.jobs)
 	if refusals := c.refusals(); refusals != nil {
 		return emit.Kernel{}, refusals
 	}
 	r.host.describe(form)
 	r.skipsDeferred = c.has(intrinsic.Defers)
 	k := emit.Kernel{Form: form}
+	form.MayGiveUp = c.mayExceedGo()
+	c.placeScratch(r.withRole)
 	if c.isVectorisable() && c.funcs[0].Weight() <= 2*maxVectorisedWeight {
 		// These compilations share the form, so a variable has the same argument in all of them.
-		vector := newCompilation(settings{vectorised: true}, form, r.host, r.debugger, r.main)
+		vector := r.newCompilation(settings{vectorised: true}, form, r.main)
 		if vector.isVectorisable() && vector.funcs[0].Weight() <= maxVectorisedWeight && vector.refusals() == nil {
 			vector.finish(r.paramsSize)
 			k.Lanes = vector.planLanes()
 		}
 		if k.Lanes != nil && vector.has(intrinsic.FallBack) {
-			fallback := newCompilation(settings{isFallback: true}, form, r.host, r.debugger, r.main)
+			fallback := r.newCompilation(settings{isFallback: true}, form, r.main)
+			fallback.placeScratch(r.withRole)
 			fallback.finish(r.paramsSize)
 			k.Main = fallback.funcs[0]
 		}
@@ -85,6 +91,9 @@ func (r *roots) native(form *abi.Form) (emit.Kernel, []*Refusal) {
 // isVectorisable reports whether the kernel is a loop whose threads neither synchronise with each other nor can
 // observe how many they are. Lanes have no panics of their own, so it must not catch one either.
 func (c *compilation) isVectorisable() bool {
+	if c.lifetimes.Scratch != nil { // Lanes have no arenas of their own.
+		return false
+	}
 	isLoop := false
 	for _, f := range c.funcs {
 		for v := range f.Values {

@@ -83,7 +83,10 @@ func (c *compilation) keepsCall(call *ir.Value, callerSize int) bool {
 		}
 	}
 	if callee.Runtime { // These functions appear recursive where regions and loops nest.
-		return callee.Role == intrinsic.PerLane || depth >= maxRuntimeDepth
+		return callee.Role.StaysACall() || depth >= maxRuntimeDepth
+	}
+	if c.callsTried && call.Site.Func.Role == intrinsic.Try {
+		return true
 	}
 	callee.Body()
 	size, copies := callee.Size(), c.copies[callee]

@@ -15,7 +15,7 @@
 //     importer.go compiles a library's kernel again for the types of a command or a test.
 //   - refuse.go: the reasons why a kernel cannot be compiled, which are called refusals.
 //   - arguments.go: the layout of the kernel's arguments.
-//   - arena.go: the size of each GPU thread's private memory.
+//   - scratch.go: the memory that a kernel allocates. arena.go has its size on a GPU.
 //   - debug.go: verifying and dumping the IR after each pass.
 package kernel
 
@@ -34,6 +34,7 @@ import (
 	"github.com/omptarget-go/omptarget/internal/abi"
 	"github.com/omptarget-go/omptarget/internal/compiler/emit"
 	"github.com/omptarget-go/omptarget/internal/compiler/intrinsic"
+	"github.com/omptarget-go/omptarget/internal/compiler/ir"
 	"github.com/omptarget-go/omptarget/internal/compiler/lower"
 )
 
@@ -235,7 +236,8 @@ func (c *compiler) compileForm(inst *instance, form *abi.Form, gpu bool) (emit.K
 	attempt := func(p *lower.Program) (k emit.Kernel, refusals []*Refusal, skipsDeferred bool) {
 		r := roots{paramsSize: int64(inst.ParamsSize), debugger: &c.debugger,
 			host: &hostValues{program: p, scope: inst.scope, params: inst.params, dropped: map[int64]*Refusal{}},
-			main: p.Root(inst.main, inst.directive, inst.body), jobs: p.Root(p.WithRole(intrinsic.Jobs), inst.directive)}
+			withRole: func(role intrinsic.Role) *ir.Func { return p.Func(p.WithRole(role)) },
+			main:     p.Root(inst.main, inst.directive, inst.body), jobs: p.Root(p.WithRole(intrinsic.Jobs), inst.directive)}
 		if gpu {
 			k, refusals = r.gpu(form)
 		} else {

@@ -53,27 +53,12 @@ func refusal(site *ir.Site, what string) *Refusal {
 	return r
 }
 
-// These are the most bytes of local variables in one thread. A GPU reserves them for each of its many threads.
-const (
-	maxNativeFrame = 1 << 20
-	maxGPUFrame    = 96 << 10
-)
-
 // refusals returns the reasons why the kernel cannot be compiled, in the order of its code.
 func (c *compilation) refusals() (all []*Refusal) {
 	for i, f := range c.funcs {
-		frame, limit := int64(0), int64(maxNativeFrame)
-		if c.onGPU {
-			limit = maxGPUFrame
-		}
 		for v := range f.Values {
 			if r := c.refuseValue(v, i < c.numRoots); r != nil {
 				all = append(all, r)
-			} else if v.Op == ir.Alloca {
-				frame += v.Int
-				if frame > limit {
-					all = append(all, refusal(v.Site, fmt.Sprintf("has more than %d KiB of variables in each thread", limit>>10)))
-				}
 			}
 		}
 		for _, b := range f.Blocks { // A function may return the address of a variable without using it.
@@ -81,9 +66,9 @@ func (c *compilation) refusals() (all []*Refusal) {
 				all = append(all, r)
 			}
 		}
-		if v := f.Escapes(i < c.numRoots, c.storesPointers); v != nil {
-			all = append(all, refusal(v.Site, "allocates memory that may outlive its call or its loop's iteration"))
-		}
+	}
+	if v := c.lifetimes.Leak; v != nil {
+		all = append(all, refusal(v.Site, "allocates memory that the host or another thread may use afterwards"))
 	}
 	return all
 }
@@ -116,39 +101,13 @@ func (c *compilation) refuseValue(v *ir.Value, inRoot bool) *Refusal {
 		return refusal(v.Site, fmt.Sprintf("nests more than %d critical sections", maxRuntimeDepth))
 	case v.Op == ir.Store || v.Op == ir.Move || v.Op == ir.Clear || v.Op == ir.Atomic && len(v.Args) > 1:
 		storesPointer := v.Op == ir.Store && v.Args[1].Type == ir.Ptr || v.Op == ir.Move && v.Int == ir.HoldsPointers
-		if root := rootOf(v.Args[0]); root.Op == ir.Static {
+		if root := v.Args[0].Root(); root.Op == ir.Static {
 			return refusal(v.Site, "writes to constant data")
 		} else if storesPointer && c.isProvided(root) {
 			return refusal(v.Site, "stores a reference in a package variable")
 		}
-	case v.Aux == (ir.Opaque{}) && c.opaque != nil && rootOf(v.Args[0]).Op != ir.Static:
+	case v.Aux == (ir.Opaque{}) && c.opaque != nil && v.Args[0].Root().Op != ir.Static:
 		return refusal(v.Site, "uses a func value that only the host has, in "+strings.Join(c.opaque, " or "))
 	}
 	return nil
-}
-
-// rootOf strips all offsets from an address.
-func rootOf(address *ir.Value) *ir.Value {
-	for address.Op == ir.PtrAdd {
-		address = address.Args[0]
-	}
-	return address
-}
-
-// storesPointers reports whether a call may store an address in its caller's memory. It is conservative: a
-// store in any function that is not inlined counts for every callee outside the kernel runtime.
-func (c *compilation) storesPointers(callee *ir.Func) bool {
-	if callee.Runtime {
-		return false
-	}
-	for _, f := range c.funcs[c.numRoots:] {
-		for v := range f.Values {
-			if v.Op == ir.Store && v.Args[1].Type == ir.Ptr && v.Int != ir.Trusted || v.Op == ir.Move && v.Int == ir.HoldsPointers {
-				if base, _ := v.Args[0].Base(); base.Op != ir.Alloca {
-					return true
-				}
-			}
-		}
-	}
-	return false
 }

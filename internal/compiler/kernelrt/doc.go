@@ -9,12 +9,12 @@
 // one thread at a time, and calls the host for whatever involves other threads.
 //
 // Read thread.go first: it has the entry points, parallel regions, barriers and critical sections. loop.go
-// divides loops among threads, and memory.go allocates private slices. reduce.go combines reductions, which
+// divides loops among threads, and memory.go manages scratch memory. reduce.go combines reductions, which
 // native code does through the log in log.go. scan.go runs scans, and cancel.go ends loops early.
-// atomic.go has the atomics, and language.go the operations of Go
-// that need a function. intrinsic.go declares the functions that the compiler itself implements.
+// atomic.go has the atomics, and language.go and slice.go the operations of Go that need a function.
+// intrinsic.go declares the functions that the compiler itself implements.
 //
-// Each GPU thread has an arena: device memory that the launch provides for its private slices, and for whatever
+// Each thread has an arena: memory for what it allocates, and on a GPU for whatever
 // other threads must reach. A kernel "forks" if one thread of each team runs its body and starts parallel
 // regions.
 package kernelrt

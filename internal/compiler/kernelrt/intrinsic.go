@@ -64,6 +64,9 @@ func variable(p unsafe.Pointer, linkedSlice bool) (data unsafe.Pointer, n int) {
 	return stub[unsafe.Pointer](intrinsic.Variable), 0
 }
 
+// arena returns the state of the thread's arena.
+func arena() *arenaState { return stub[*arenaState](intrinsic.Arena) }
+
 // These serve native code.
 
 // host returns what the host has passed to this thread.

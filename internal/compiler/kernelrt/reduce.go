@@ -28,7 +28,7 @@ func Reduce[T any](t *Thread, s Scope, dst *T, v T, op func(a, b T) T) {
 	}
 	v = treeReduce(t, v, t.threads, op)
 	if s == OfLaunch && t.teams > 1 {
-		mine := &allocate[T](t, 1, 1)[0]
+		mine := &allocate[T](1, 1)[0]
 		if t.num == 0 {
 			*mine = v
 		}
@@ -106,7 +106,7 @@ func ReduceSlice[T any](t *Thread, s Scope, dst, part []T, maxLen int, op func(a
 		logResult(&dst[0], part, op)
 		return
 	}
-	mark, mine := t.Mark(), allocate[T](t, len(dst), maxLen)
+	mine := allocate[T](len(dst), maxLen)
 	copy(mine, part)
 	if t.threads > 1 {
 		*slot[uintptr](t.num) = t.offsetOf(unsafe.Pointer(&mine[0]))
@@ -133,7 +133,7 @@ func ReduceSlice[T any](t *Thread, s Scope, dst, part []T, maxLen int, op func(a
 	}
 	if s == OfTeam {
 		t.Barrier()
-		t.Release(mark)
+		release(mine)
 	} else if t.arriveLast() {
 		for i := t.num; i < len(dst); i += t.threads {
 			v := dst[i]
@@ -176,7 +176,7 @@ func LastSlice[T any](t *Thread, s Scope, dst, part []T, maxLen int, ran bool) {
 			copy(dst, part)
 		}
 	default:
-		mine, last := allocate[T](t, len(dst), maxLen), &launch().State.Last[t.state.results%abi.MaxResults]
+		mine, last := allocate[T](len(dst), maxLen), &launch().State.Last[t.state.results%abi.MaxResults]
 		if ran {
 			copy(mine, part)
 			*last = unsafe.Pointer(unsafe.SliceData(mine))

@@ -37,10 +37,10 @@ func Scan[V, R any](t *Thread, amongTeams bool, n int, combine func(a, b V) V, l
 	if chain.drawn != nil && tiles > math.MaxInt32 {
 		panic("a scan has more iterations than a GPU can count")
 	}
-	mark, records := t.Mark(), allocate[R](t, size, most)
+	records := allocate[R](size, most)
 	var cell *V
 	if onGPU() && unsafe.Sizeof(*cell) > abi.TeamSlotSize {
-		cell = &allocate[V](t, 1, 1)[0]
+		cell = &allocate[V](1, 1)[0]
 	}
 	for tile := chain.next(t, -1); tile < tiles; tile = chain.next(t, tile) {
 		begin := tile * tileSize
@@ -67,7 +67,7 @@ func Scan[V, R any](t *Thread, amongTeams bool, n int, combine func(a, b V) V, l
 	if chain.drawn != nil && t.arriveLast() && t.num == 0 {
 		*chain.drawn, *chain.done = 0, 0
 	}
-	t.Release(mark)
+	release(records)
 	return last
 }
 

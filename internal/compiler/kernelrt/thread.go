@@ -19,10 +19,8 @@ type Thread struct {
 
 // threadState is the state that a thread keeps across parallel regions.
 type threadState struct {
-	top, end    uintptr // the free part of its arena, on a GPU
-	allocations int     // how many allocations it holds, in native code
-	results     int     // how many results it has contributed with the scope OfLaunch
-	polled      timer   // when it last looked whether the host has stopped the kernel, on a GPU
+	results int   // how many results it has contributed with the scope OfLaunch
+	polled  timer // when it last looked whether the host has stopped the kernel, on a GPU
 }
 
 // team is the start of a GPU team's shared memory. A slot for each thread follows.
@@ -54,8 +52,8 @@ func Main[P any](body func(*Thread, *P)) {
 		return
 	}
 	t := &Thread{team: hardwareTeam(), teams: hardwareTeams(), num: hardwareThread(), threads: int(l.Threads), nested: l.Threads > 1, state: new(threadState)}
-	arena := t.arena(t.team, t.num)
-	t.state.top, t.state.end = uintptr(arena)+sharedFrame(arena), uintptr(arena)+l.ArenaSize
+	start := t.arena(t.team, t.num)
+	arena().free = span{uintptr(start) + sharedFrame(start), uintptr(start) + l.ArenaSize}
 	if forks() && !t.nested {
 		// The lanes of a wave cannot wait at different barriers. So the main thread, which runs the body, is the
 		// team's last, in a wave of its own. The others are workers for its parallel regions.

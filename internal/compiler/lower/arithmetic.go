@@ -215,7 +215,7 @@ func (f *function) resize(x *ir.Value, signed bool, to ir.Type) *ir.Value {
 func (f *function) conversion(v, operand ssa.Value) []value {
 	from, to, x := operand.Type(), v.Type(), f.value(operand)
 	if is(from, types.IsString) != is(to, types.IsString) {
-		return f.refuseValue(v, "allocates, to convert %v to %v", from, to)
+		return []value{f.convertString(v, operand)}
 	}
 	t := f.reprOf(to).types()[0]
 	switch {

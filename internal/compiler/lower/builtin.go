@@ -71,7 +71,7 @@ func (f *function) callBuiltin(v *ssa.Call, name string, operands []ssa.Value) [
 	case "recover":
 		result = f.recover(v)
 	case "append":
-		return f.refuseValue(v, "may allocate, in append")
+		result = f.append(v, args[0], args[1])
 	default:
 		return f.refuseValue(v, "calls %s", name)
 	}

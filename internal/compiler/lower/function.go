@@ -286,7 +286,7 @@ func (f *function) evaluate(v ssa.Value) []value {
 		return one(value{f.alloca(Sizeof(elementOf(v.Type())))})
 	case *ssa.BinOp:
 		if v.Op == token.ADD && is(v.Type(), types.IsString) {
-			return f.refuseValue(v, "allocates a string")
+			return one(f.concatenate(v))
 		}
 		return one(f.binary(v))
 	case *ssa.UnOp:
@@ -337,7 +337,7 @@ func (f *function) evaluate(v ssa.Value) []value {
 			return f.callRuntime(intrinsic.NextRune, f.value(v.Iter)...)
 		}
 	case *ssa.MakeSlice:
-		return f.refuseValue(v, "allocates a slice whose length is no constant")
+		return one(f.makeSlice(v))
 	case *ssa.MakeChan, *ssa.Select:
 		return f.refuseValue(v, "uses a channel")
 	}

@@ -171,6 +171,9 @@ func (f *function) slice(v *ssa.Slice) value {
 	start, hi, limit := f.sequence(v.X)
 	_, isSlice := v.X.Type().Underlying().(*types.Slice)
 	outer, low, lo := pastEnd[isSlice], lowPastHigh, ir.Word(0)
+	if made, ok := v.X.(*ssa.Alloc); ok && made.Comment == "makeslice" { // This is how package ssa writes make with a constant capacity.
+		f.checkMake(f.word(v.High), limit, elementOf(v.Type()))
+	}
 	if v.Max != nil {
 		limit = f.checkBound(ir.LeU, v.Max, limit, maxPastEnd[isSlice])
 		outer, low = highPastMax, lowPastHighOfThree

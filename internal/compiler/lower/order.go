@@ -54,12 +54,19 @@ func canWait(instr ssa.Instruction, statement ast.Node, needsWaiting bool) bool 
 	switch instr := instr.(type) {
 	case *ssa.UnOp, *ssa.BinOp, *ssa.Field, *ssa.FieldAddr, *ssa.Index, *ssa.IndexAddr, *ssa.Convert, *ssa.ChangeType,
 		*ssa.MakeInterface, *ssa.ChangeInterface:
-		return (needsWaiting || encloses(statement, instr.Pos())) && !isBoxedEarly(instr.(ssa.Value))
+		return (needsWaiting || encloses(statement, instr.Pos())) && !isBoxedEarly(instr.(ssa.Value)) && !convertsEarly(instr)
 	case *ssa.Store:
 		literal, ok := baseOf(instr.Addr).(*ssa.Alloc)
 		return needsWaiting && ok && encloses(statement, literal.Pos())
 	}
 	return false
+}
+
+// convertsEarly reports whether instr is a conversion that gc orders like a call: of a string to a slice, or of a rune to
+// a string.
+func convertsEarly(instr ssa.Instruction) bool {
+	c, ok := instr.(*ssa.Convert)
+	return ok && (is(c.X.Type(), types.IsString) && !is(c.Type(), types.IsString) || is(c.X.Type(), types.IsInteger) && is(c.Type(), types.IsString))
 }
 
 // isBoxedEarly reports whether v is converted to an interface, and gc copies it for that before it makes the

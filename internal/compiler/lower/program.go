@@ -11,7 +11,7 @@
 //     dynamic type at run time.
 //   - repr.go: how a Go value is split into scalar parts, or kept in memory if it is "large".
 //   - function.go: the walk over a function's blocks and instructions.
-//   - arithmetic.go, memory.go, call.go, builtin.go, defer.go, closure.go and interface.go: the instructions, by kind.
+//   - arithmetic.go, memory.go, allocate.go, call.go, builtin.go, defer.go, closure.go and interface.go: the instructions, by kind.
 //   - host.go: printing, and the other calls that native code passes on to the host.
 //   - typename.go: the names of types, as the runtime has them.
 //   - panic.go: how a panic reports its message without building it.

@@ -75,18 +75,13 @@ func (v *privateVar) contributeOnDevice(operator string) string {
 
 // adaptToDevice adapts a privatisation to the Device style. Every thread takes
 // part in the lastprivate step, with a flag that says whether it ran the last
-// iteration. Private slices are freed at the end of the region.
-func (p *privatisation) adaptToDevice(f *file, r *region) {
+// iteration.
+func (p *privatisation) adaptToDevice(f *file) {
 	if p.last != "" {
 		ran := f.local("ranLast")
 		p.before = fmt.Sprintf("%s := 0 != 0\n", ran) + p.before
 		p.after = p.last + p.after
 		p.last = ran + " = 0 == 0\n"
-	}
-	if p.before != "" && p.launchRegion != r && p.kernel != r { // The kernel's outermost private variables last for the whole launch.
-		mark := f.local("mark")
-		p.before = fmt.Sprintf("%s := %s.Mark()\n", mark, p.thread) + p.before
-		p.after += fmt.Sprintf("%s.Release(%s)\n", p.thread, mark)
 	}
 }
 

@@ -68,7 +68,7 @@ func (f *file) threadBody(r *region, s scope) string {
 	p := f.privatise(r, effective, s)
 	hasResults := p.after != "" || p.last != ""
 	if f.style == Device && s.thread != "" {
-		p.adaptToDevice(f, r)
+		p.adaptToDevice(f)
 	}
 	code := p.before
 	for n, c := range r.Clauses { // Evaluate chunk sizes first: a private variable may shadow a name in one.

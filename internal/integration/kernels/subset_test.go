@@ -32,6 +32,14 @@ func TestInterfaces(t *testing.T) {
 	}
 }
 
+func TestScratchMemory(t *testing.T) {
+	prepare(t)
+	program := buildTests(t, harness.Ompgo(t), "testdata/scratch", runnableArchs)
+	for _, arch := range runnableArchs {
+		t.Run(arch, func(t *testing.T) { runTests(t, program, arch) })
+	}
+}
+
 func TestControlFlowInLanes(t *testing.T) {
 	prepare(t)
 	program := buildTests(t, harness.OmpgoAlwaysVectorizing(t), "testdata/flow", []string{"native"})

@@ -2,7 +2,7 @@
 // so that a test can run a function before and after a pass.
 //
 // It shares no code with the optimiser or the emitter, and is stricter than a CPU: an access outside an object,
-// or a division that would trap, ends the run as [Undefined]. Each Alloca that runs makes a new object, as in Go.
+// or a division that would trap, ends the run as [Undefined]. Each Alloca or Allocate that runs makes a new object, as in Go.
 //
 // Read interp.go first, which runs blocks and calls. arithmetic.go computes the pure operations, and memory.go
 // has the objects that addresses point into.
@@ -201,6 +201,8 @@ func (fr *frame) execute(v *ir.Value) uint64 {
 		return fr.intrinsic(v, args)
 	case ir.Alloca:
 		return fr.New(v.Int)
+	case ir.Allocate:
+		return fr.New(int64(args[0]))
 	case ir.Load, ir.TagOf:
 		return fr.Load(args[0], v.Type.Size())
 	case ir.Store:

@@ -14,7 +14,7 @@ import (
 
 const (
 	numLanes     = 4
-	arenaSize    = 128 << 10
+	arenaSize    = 1 << 20
 	logSize      = 64 << 10
 	variableSize = 64 << 10 // of a package variable that the input lacks
 )
@@ -28,7 +28,8 @@ type launch struct {
 
 	skipsDeferred               bool // it has deferred a call that a panic would skip
 	lane                        uint64
-	arguments, host, teamMemory uint64 // addresses
+	arguments, host, teamMemory uint64            // addresses
+	arenas                      map[uint64]uint64 // the address of the state of each thread's arena, by that of its abi.Host
 	locks                       map[string]uint64
 	variableAt                  map[uint64]string // the name of each package variable whose address has been taken
 }
@@ -36,7 +37,7 @@ type launch struct {
 // run runs the kernel of a step. native has the jobs, which vectorised code and its fallback lack. likeGo is
 // false if a panic may have skipped a deferred call, so that Go's outcome may differ.
 func run(step, native kernel.Step, input *Input, steps int) (_ irinterp.Outcome, likeGo bool) {
-	l := &launch{step: step, native: native, input: input, locks: map[string]uint64{}, variableAt: map[uint64]string{}}
+	l := &launch{step: step, native: native, input: input, arenas: map[uint64]uint64{}, locks: map[string]uint64{}, variableAt: map[uint64]string{}}
 	l.Machine = irinterp.Machine{Memory: input.NewMemory(), Steps: steps, Environment: l.environment, Tags: abi.NewTagTable(input.Tags)}
 	outcome := l.Run(func() []uint64 {
 		l.layOutArguments()
@@ -193,6 +194,11 @@ func (l *launch) environment(v *ir.Value, args []uint64) uint64 {
 		return l.input.Params
 	case intrinsic.Host:
 		return l.host
+	case intrinsic.Arena:
+		if l.arenas[l.host] == 0 {
+			l.arenas[l.host] = l.New(intrinsic.ArenaStateSize)
+		}
+		return l.arenas[l.host]
 	case intrinsic.TeamMemory:
 		return l.teamMemory
 	case intrinsic.Lanes:

@@ -73,7 +73,10 @@ struct context {
   u64 details[FAULT_ARGS];
   ptr texts[FAULT_ARGS]; // the bytes of each string, whose length is the detail with the same index
   ptr args, host;
+  u64 arena[ARENA_WORDS]; // belongs to the kernel runtime
 };
+
+#define MACHINE_arena ((ptr)cx->arena)
 
 // ABORTED is the site of a thread that ends because of another's panic.
 #define ABORTED ~0u

@@ -5,18 +5,10 @@ package refused
 import (
 	"fmt"
 	"iter"
-	"strings"
-	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/integration/kernels/testdata/refused/deep"
 	"github.com/omptarget-go/omptarget/internal/integration/kernels/testdata/refused/padded"
 )
-
-type link struct{ next *link }
-
-func grow(s []int) []int {
-	return append(s, 1) // refused: it calls refused.grow (refused.go:18), which may allocate, in append
-}
 
 func each(n int) iter.Seq[int] {
 	return func(yield func(int) bool) {
@@ -26,22 +18,10 @@ func each(n int) iter.Seq[int] {
 }
 
 func spawn(f func()) {
-	go f() // refused: it calls refused.spawn (refused.go:29), which starts a goroutine
+	go f() // refused: it calls refused.spawn (refused.go:21), which starts a goroutine
 }
 
 func Kernels(out []int, n int, word string) {
-	//omp:target
-	out[0] = len(make([]int, n)) // refused: it allocates a slice whose length is no constant
-
-	//omp:target
-	out[0] = len(grow([]int{n}))
-
-	//omp:target
-	out[0] = len(word + word) // refused: it allocates a string
-
-	//omp:target
-	out[0] = len([]rune(word)) // refused: it allocates, to convert string to []rune
-
 	//omp:target
 	out[0] = deep.Outer(n) // refused at deep.go:7: it calls deep.Outer (deep.go:4), which calls deep.inner (deep.go:7), which uses a map
 
@@ -55,33 +35,22 @@ func Kernels(out []int, n int, word string) {
 	fmt.Println(n) // refused: it calls fmt.Println, which only runs on the host
 
 	//omp:target
-	out[0] = len(strings.Repeat(word, n)) // refused: it calls strings.Repeat, which
-
-	//omp:target
 	{
-		var head *link
-		for range n {
-			head = &link{head} // refused: it allocates memory that may outlive its call or its loop's iteration
-		}
-		for ; head != nil; head = head.next {
-			out[0]++
-		}
+		var shared []int
+		//omp:parallel
+		//omp:critical
+		shared = append(shared, n) // refused: it allocates memory that the host or another thread may use afterwards
+		out[0] = shared[0]
 	}
 
 	//omp:target
 	{
-		var kept [2]*int
-		i := 0
-		if n > 5 {
-			goto count
+		var last string
+		//omp:parallel for lastprivate(last)
+		for i := range n {
+			last = word + word[i:] // refused: it allocates memory that the host or another thread may use afterwards
 		}
-	again:
-		kept[i%2] = new(i) // refused: it allocates memory that may outlive its call or its loop's iteration
-	count:
-		if i++; i < n {
-			goto again
-		}
-		out[0] = *kept[0] - *kept[1]
+		out[0] = int(last[0])
 	}
 
 	//omp:target
@@ -90,13 +59,6 @@ func Kernels(out []int, n int, word string) {
 			defer func() { out[i]++ }() // refused: it defers a call in a loop
 		}
 	}()
-
-	//omp:target
-	{
-		var large [1 << 18]int // refused: it has more than
-		large[n] = n
-		out[0] = large[out[1]]
-	}
 
 	//omp:target
 	//omp:critical (a)
@@ -145,19 +107,7 @@ var last *int
 type counter struct{}
 
 func (counter) count() {
-	last = nil // refused: it calls count, which calls refused.(counter).count (refused.go:148), which stores a reference in a package variable
-}
-
-func ThroughUintptr(out []int, n int) {
-	//omp:target
-	{
-		var kept [2]*int
-		for i := range n {
-			pair := &[2]int{1: i} // refused: it allocates memory that may outlive its call or its loop's iteration
-			kept[i%2] = (*int)(unsafe.Pointer(uintptr(unsafe.Pointer(pair)) + 8))
-		}
-		out[0] = *kept[0] - *kept[1]
-	}
+	last = nil // refused: it calls count, which calls refused.(counter).count (refused.go:110), which stores a reference in a package variable
 }
 
 func OtherLayout(cells []padded.Cell) {
