@@ -3,6 +3,7 @@ package target
 import (
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/abi"
@@ -22,6 +23,8 @@ type form struct {
 	gpu      *compiled.GPU
 	function rtl.Function // the GPU form's entry point, once loaded
 
+	gaveUp atomic.Bool // the native form has given up, so the Go form runs instead
+
 	device    *Device
 	variables []compiled.Variable // the package variables that a compiled form uses
 	tables    tagTables
@@ -38,6 +41,9 @@ func (k *kernelRun) chooseForm() (err error) {
 	}
 	f := k.lastForm
 	k.native, k.gpu = f.native, f.gpu
+	if f.gaveUp.Load() {
+		k.native = nil
+	}
 	if f.gpu != nil {
 		k.launch.Function, k.launch.Body = f.function, nil
 	}

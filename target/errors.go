@@ -158,6 +158,8 @@ type PanicError struct {
 	Stack  []byte // the stack of the goroutine that panicked; nil for compiled code
 
 	skipsDeferred string // see [abi.Form.SkipsDeferred]
+	// isLimit says that Go code would not have panicked, and gaveUp that the launch is therefore made again.
+	isLimit, gaveUp bool
 }
 
 func (e *PanicError) Error() string {

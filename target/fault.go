@@ -14,7 +14,8 @@ func panicOf(form *abi.Form, fault *abi.FaultRecord) *PanicError {
 		return &PanicError{Value: fmt.Errorf("the kernel reports its panic number %d, and has only %d", fault.Site, len(form.Faults))}
 	}
 	at := &form.Faults[fault.Site-1]
-	return &PanicError{Value: panicValue(at, fault), Source: Source{File: at.File, Line: at.Line}, skipsDeferred: form.SkipsDeferred}
+	return &PanicError{Value: panicValue(at, fault), Source: Source{File: at.File, Line: at.Line}, skipsDeferred: form.SkipsDeferred,
+		isLimit: at.Fatal && at.Kind == abi.RuntimeError}
 }
 
 // panicValue builds the value that Go code would have panicked with. at is the compiler's

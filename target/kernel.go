@@ -52,12 +52,16 @@ func (k *Kernel[P]) Launch(d *Device, params P, clauses ...Clause) error {
 	if k == nil || k.body == nil && k.image == nil {
 		return d.fail(site.Caller(), nil, errNoBody)
 	}
-	f, _ := k.frames.Get().(*frame[P])
-	if f == nil {
-		f = k.newFrame()
+	for {
+		f, _ := k.frames.Get().(*frame[P])
+		if f == nil {
+			f = k.newFrame()
+		}
+		f.value = params
+		if err := f.run.start(d, site.Caller(), clauses); err == nil || !hasGivenUp(err) {
+			return err
+		}
 	}
-	f.value = params
-	return f.run.start(d, site.Caller(), clauses)
 }
 
 var errNoBody = invalid("the kernel has no body")
@@ -124,6 +128,7 @@ type kernelRun struct {
 	native   *compiled.Native
 	gpu      *compiled.GPU
 	gpuRun
+	canGiveUp bool // see giveup.go
 	variables variableRun
 	implicit  implicit.Set
 	survey    implicit.Survey
@@ -168,7 +173,7 @@ func (k *kernelRun) recycle() {
 	if k.implicit.IsUsed() {
 		k.implicit.Clear()
 	}
-	k.native, k.gpu = nil, nil
+	k.native, k.gpu, k.canGiveUp = nil, nil, false
 	k.bindings = k.bindings[:0]
 	k.inPlace = false
 	k.size = launchSize{}
@@ -246,6 +251,9 @@ func (k *kernelRun) run(t *task) (err error) {
 		err = join(err, c.End(succeeded))
 	}()
 	k.task = t
+	if k.mayGiveUp() {
+		k.planGivingUp(k.canRepeat())
+	}
 	if err := k.prepareLaunch(); err != nil {
 		return join(err, k.stream.Wait(context.Background()))
 	}

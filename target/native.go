@@ -86,7 +86,9 @@ func (n *nativeThread) call(f compiled.Func) {
 	}
 	compiled.ThisMachine.Call(f, h)
 	if h.Fault.Site != 0 {
-		k.failure.CompareAndSwap(nil, panicOf(k.native.Form, &h.Fault))
+		p := panicOf(k.native.Form, &h.Fault)
+		k.giveUpAt(p, n.private.isRefused || p.isLimit)
+		k.failure.CompareAndSwap(nil, p)
 		h.Fault = abi.FaultRecord{}
 	}
 	n.takeResults()
@@ -138,6 +140,10 @@ func serveRequest(h *abi.Host, r abi.Request, a, b uintptr) uintptr {
 	case abi.Unlock:
 		n.unlock(t.run.native.Mutexes[a])
 	case abi.Allocate:
+		if t.run.canGiveUp && n.private.size() > maxBeforeGivingUp {
+			n.private.isRefused = true
+			return 0
+		}
 		return n.private.allocate(a)
 	case abi.Release:
 		n.private.release(int(a))

@@ -5,11 +5,13 @@ import (
 	"github.com/omptarget-go/omptarget/internal/base/raw"
 )
 
-// privateMemory is a stack allocator for the private slices of a native thread. A released buffer
-// stays on the stack for reuse, because a loop asks for the same sizes again and again.
+// privateMemory is a stack allocator for the chunks of a native thread's arena. A released buffer
+// stays on the stack for reuse, because each launch asks for the same sizes again.
 type privateMemory struct {
 	buffers [][]byte
 	live    int // how many buffers are in use
+	// isRefused says that the thread was denied memory, so that its launch would give up.
+	isRefused bool
 }
 
 const (
@@ -44,6 +46,14 @@ func (m *privateMemory) allocate(size uintptr) uintptr {
 	return (raw.Address(*buffer) + privateAlignment - 1) &^ (privateAlignment - 1)
 }
 
+// size returns the bytes that are in use.
+func (m *privateMemory) size() (n int) {
+	for _, buffer := range m.buffers[:m.live] {
+		n += len(buffer)
+	}
+	return n
+}
+
 // release frees all allocations except the first n.
 func (m *privateMemory) release(n int) {
 	for ; m.live > n; m.live-- {
@@ -58,6 +68,7 @@ func (m *privateMemory) release(n int) {
 // reset frees all allocations, and drops the buffers that are too large to keep.
 func (m *privateMemory) reset() {
 	m.release(0)
+	m.isRefused = false
 	for i, buffer := range m.buffers {
 		if len(buffer) > maxKeptPrivate {
 			m.buffers[i] = nil

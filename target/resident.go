@@ -93,6 +93,9 @@ func (k *kernelRun) runResident(clauses []Clause) (err error) {
 	if err := k.chooseCode(); err != nil {
 		return k.finalError(err)
 	}
+	if k.mayGiveUp() {
+		k.planGivingUp(false)
+	}
 	k.chooseLaunchSize(k.device)
 	if k.native != nil {
 		if err := k.prepareNative(); err != nil {

@@ -134,8 +134,7 @@ type Fault struct {
 	Negative string         `json:",omitempty"`
 	Args     []reflect.Kind `json:",omitempty"` // integers, floats, bools and strings
 	// Fatal says that the cause is a limit of compiled kernels, so the kernel must not recover from the panic.
-	// Only the compiler reads it.
-	Fatal bool `json:"-"`
+	Fatal bool `json:",omitempty"`
 }
 
 // A FaultKind says what the value of a panic is.

@@ -12,6 +12,7 @@ import (
 type roots struct {
 	main, jobs *ir.Func
 	withRole   func(intrinsic.Role) *ir.Func // finds a function of the kernel runtime
+	preferGo   bool                          // see [Options.PreferGo]
 	paramsSize int64
 	host       *hostValues
 	debugger   *debugger
@@ -62,7 +63,13 @@ func (r *roots) native(form *abi.Form) (emit.Kernel, []*Refusal) {
 	r.host.describe(form)
 	r.skipsDeferred = c.has(intrinsic.Defers)
 	k := emit.Kernel{Form: form}
-	form.MayGiveUp = c.mayExceedGo()
+	if c.mayExceedGo() {
+		if v := c.printing(); v == nil {
+			form.MayGiveUp, form.PrefersGo = true, r.preferGo
+		} else if r.preferGo {
+			return emit.Kernel{}, []*Refusal{refusal(v.Site, "prints, so it could not start again as Go code if its garbage piled up")}
+		}
+	}
 	c.placeScratch(r.withRole)
 	if c.isVectorisable() && c.funcs[0].Weight() <= 2*maxVectorisedWeight {
 		// These compilations share the form, so a variable has the same argument in all of them.

@@ -42,7 +42,8 @@ import (
 type Options struct {
 	Native, GPU bool
 	// PreferGo refuses a native form whose deferred calls cannot run during a panic, so that the kernel stays Go
-	// code. Otherwise the form is compiled, and its panics say that they have skipped those calls.
+	// code. Otherwise the form is compiled, and its panics say that they have skipped those calls. It also becomes
+	// [abi.Form.PrefersGo].
 	PreferGo bool
 	// FileName gives the name by which a panic cites a file.
 	FileName func(string) string
@@ -234,8 +235,8 @@ func (c *compiler) compile(pkg *Package, inst *instance) {
 // reaches. The first then stands, unless Go code can take its place.
 func (c *compiler) compileForm(inst *instance, form *abi.Form, gpu bool) (emit.Kernel, []*Refusal) {
 	attempt := func(p *lower.Program) (k emit.Kernel, refusals []*Refusal, skipsDeferred bool) {
-		r := roots{paramsSize: int64(inst.ParamsSize), debugger: &c.debugger,
-			host: &hostValues{program: p, scope: inst.scope, params: inst.params, dropped: map[int64]*Refusal{}},
+		r := roots{paramsSize: int64(inst.ParamsSize), debugger: &c.debugger, preferGo: c.PreferGo,
+			host:     &hostValues{program: p, scope: inst.scope, params: inst.params, dropped: map[int64]*Refusal{}},
 			withRole: func(role intrinsic.Role) *ir.Func { return p.Func(p.WithRole(role)) },
 			main:     p.Root(inst.main, inst.directive, inst.body), jobs: p.Root(p.WithRole(intrinsic.Jobs), inst.directive)}
 		if gpu {

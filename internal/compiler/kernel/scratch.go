@@ -3,6 +3,7 @@ package kernel
 import (
 	"slices"
 
+	"github.com/omptarget-go/omptarget/internal/abi"
 	"github.com/omptarget-go/omptarget/internal/compiler/intrinsic"
 	"github.com/omptarget-go/omptarget/internal/compiler/ir"
 )
@@ -44,4 +45,14 @@ func (c *compilation) allocatesInTry() bool {
 // be released, or for the stack of a recursion.
 func (c *compilation) mayExceedGo() bool {
 	return c.lifetimes.Accumulates || c.lifetimes.Scratch != nil && c.lifetimes.Recurses()
+}
+
+// printing returns a value by which the kernel prints, or nil.
+func (c *compilation) printing() *ir.Value {
+	for v := range c.values {
+		if v.IsIntrinsic(intrinsic.CallHost) && v.Args[0].Is(int64(abi.Flush)) {
+			return v
+		}
+	}
+	return nil
 }

@@ -44,7 +44,7 @@ type Launch struct {
 	Iterations int // the trip count of the kernel's loop, or 0
 	// HasSections says that the kernel may panic at an index that is in range but not mapped.
 	HasSections bool
-	// MayStop says that a context can end the kernel, which then fails as it would by a panic.
+	// MayStop says that a context or a limit of native code can end the kernel, which then fails as it would by a panic.
 	MayStop bool
 	// Communicates says that other goroutines may use the kernel's data while it runs. It then uses
 	// all that it can in place, even though a panic cannot be undone.

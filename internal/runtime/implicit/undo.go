@@ -26,6 +26,16 @@ func (s *Set) undoes() bool {
 	return !s.asGo && !s.Communicates && !s.KeepsWrites && s.Policy != Always
 }
 
+// UndoesAllWrites reports, after Plan, whether a kernel that fails leaves the data that is not in
+// the table as it was.
+func (s *Set) UndoesAllWrites() bool {
+	return !slices.ContainsFunc(s.roots, func(r root) bool {
+		isDevices := r.slot == nil && r.data != nil && r.capacity == 0
+		isUndone := s.undoes() && !s.footprint.CannotPanic && s.canUndo(&r)
+		return r.written && (isDevices || r.place != inTable && r.capacity != 0 && !r.copiesWrite && !isUndone)
+	})
+}
+
 // canUndo reports whether the kernel is certain to write all that it may write through a root.
 func (s *Set) canUndo(r *root) bool {
 	if r.has(compiled.Reduced) {

@@ -208,6 +208,17 @@ func (c *Construct) Place(n int) (p Placement, ok bool) {
 	return Placement{cl.begin, cl.end, cl.device}, true
 }
 
+// WritesOnlyNewEntries reports, after Begin, whether all the data that the kernel may write lies in
+// entries that the construct has created.
+func (c *Construct) WritesOnlyNewEntries() bool {
+	for i := range c.items {
+		if it := &c.items[i]; it.claim != noClaim && c.claims[it.claim].flags&claimCreated == 0 && it.Type&ReadOnly == 0 {
+			return false
+		}
+	}
+	return !c.unified
+}
+
 // Resident reports, after Begin, whether all the kernel's data was mapped already and no clause has
 // Always, so that the launch needs no copies. Under unified shared memory it reports false.
 func (c *Construct) Resident() bool {
