@@ -230,6 +230,8 @@ func (k *kernelRun) conflictWith(cl *maptable.Clause, mappable bool) *variableOb
 				}
 			case mappable: // A clause that the user wrote does not say what the kernel writes.
 				return o
+			case o.variable.Access&compiled.Compares != 0 && k.directive.Dynamic != nil && k.directive.Dynamic.Compares:
+				return o
 			default:
 				r.watched = append(r.watched, *o)
 			}

@@ -74,6 +74,9 @@ func (sc *captureFinder) analyseDynamic(problems []effects.Problem) []effects.Pr
 	sc.analysis.KeepsVariables = sc.analysis.KeepsVariables || d.Kernel.KeepsVariables
 	sc.analysis.Unrepeatable = append(sc.analysis.Unrepeatable, d.Kernel.Unrepeatable...)
 	sc.findVariableUses(sc.kernel, d.Kernel)
+	for _, use := range plan.variables { // Even an error must lie in one place, if its address is compared.
+		use.aliased = use.aliased || d.Compares && use.access&effects.Compares != 0
+	}
 	for _, c := range plan.captures {
 		if c.root != nil && !plan.dynamic.hasFallback {
 			d.Roots[d.Roots[c.root]], c.root = d.Roots[c.root], d.Roots[c.root]

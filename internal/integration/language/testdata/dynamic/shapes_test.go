@@ -79,7 +79,8 @@ func (c *Counted) Dist(x float64) float64 {
 }
 
 func (t Tallied) Dist(x float64) float64 {
-	atomic.AddInt64(&tally, t.Weight)
+	//omp:atomic
+	tally += t.Weight
 	return x
 }
 
