@@ -16,7 +16,7 @@ type Dynamic struct {
 	// Interfaces are the interface types whose values the kernel uses.
 	Interfaces []Interface
 	// Types are the dynamic types whose methods have been analysed, with spaces between them. The path of
-	// a package stands for all of its types.
+	// a package stands for all of its exported types.
 	Types   string
 	Refused []Refusal
 	// Compares says that the kernel may compare interface values.

@@ -1,6 +1,7 @@
 package lower
 
 import (
+	"cmp"
 	"go/types"
 
 	"golang.org/x/tools/go/ssa"
@@ -31,7 +32,7 @@ func (f *function) callWith(c *ssa.CallCommon, valueOf func(ssa.Value) value, pa
 		args = append(args, panicking)
 	}
 	lower := func(fn *ssa.Function) *ir.Func { return f.funcFor(version{fn, panicking != nil}) }
-	if fn, ok := c.Value.(*ssa.Function); ok {
+	if fn := cmp.Or(staticCallee(c), f.converterOf(c)); fn != nil {
 		return f.emitCall(ir.Value{Op: ir.Call, Aux: lower(fn), Args: value{null}}, c.Signature(), args)
 	}
 	callee, results := valueOf(c.Value), f.resultTypes(c.Signature())
@@ -41,6 +42,11 @@ func (f *function) callWith(c *ssa.CallCommon, valueOf func(ssa.Value) value, pa
 	f.check(f.op(ir.NotNil, callee[0]), nilPointer)
 	call := ir.Value{Op: ir.Dispatch, Aux: targets(results, f.funcByTag(c.Signature()), lower), Args: value{f.block.New(ir.TagOf, ir.I64, callee[0]), callee[0]}}
 	return f.emitCall(call, c.Signature(), args)
+}
+
+func staticCallee(c *ssa.CallCommon) *ssa.Function {
+	fn, _ := c.Value.(*ssa.Function)
+	return fn
 }
 
 // callRuntime calls the function of the kernel runtime that has the given role.

@@ -26,7 +26,7 @@ func (p *Program) variable(g *ssa.Global) *ir.Variable {
 	v.MayChange = !known.IsConstant()
 	// A package of the program provides its own variables. The standard library cannot, so the kernel's
 	// package provides those that it can name.
-	v.HostProvides = v.HasSource && !source.Library || p.isStandard(g.Pkg.Pkg) && known.Exported && !effects.HasHostOnlyParts(t)
+	v.HostProvides = v.HasSource && !source.Library || p.isStandard(g.Pkg.Pkg) && known.Exported && (t == errorType || !effects.HasHostOnlyParts(t))
 	v.HostProvides = v.HostProvides && !isIncomplete(t)
 	var data *ir.Data
 	v.Value = func() *ir.Data {
@@ -41,6 +41,8 @@ func (p *Program) variable(g *ssa.Global) *ir.Variable {
 	p.variables[g] = v
 	return v
 }
+
+var errorType = types.Universe.Lookup("error").Type()
 
 // startsAsWritten reports whether a variable is sure to start with the value that its declaration gives it. The
 // linker may set a string, and the go command fills the slice of an embedded file.

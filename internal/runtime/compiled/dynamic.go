@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/omptarget-go/omptarget/internal/abi"
 	"github.com/omptarget-go/omptarget/internal/runtime/layout"
@@ -74,8 +75,9 @@ func (d *Dynamic) refusalOf(t reflect.Type) string {
 	if strings.HasPrefix(t.String(), "main.") { // Under test, a main package has its import path.
 		path = "main"
 	}
+	isExported := strings.IndexFunc(t.Name(), unicode.IsUpper) == 0
 	name := pointer + path + "." + abi.ShortName(t.Name())
-	if why := d.Refused[name]; why != "" || slices.Contains(d.Types, name) || slices.Contains(d.Types, path) {
+	if why := d.Refused[name]; why != "" || slices.Contains(d.Types, name) || isExported && slices.Contains(d.Types, path) {
 		return why
 	}
 	return "ompgo did not see that type when it translated the kernel"

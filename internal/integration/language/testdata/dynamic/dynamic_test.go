@@ -5,6 +5,7 @@ import (
 	"image"
 	"image/color"
 	"image/draw"
+	"io"
 	"testing"
 
 	"github.com/omptarget-go/omptarget/internal/integration/language/testdata/check"
@@ -137,21 +138,42 @@ func TestTypeSwitches(t *testing.T) {
 	check.List(t, "what was written", []int{number, values[5].([]int)[0]}, 5, 11)
 }
 
-var errOdd = errors.New("odd")
-
 func TestComparisons(t *testing.T) {
 	a, b := &Ball{1}, &Ball{1}
 	left := []Shape{a, a, Ball{1}, Union{a, Level(1)}, Union{a, Level(1)}, nil, Level(1), (*Table)(nil)}
 	right := []Shape{a, b, Ball{1}, Union{a, Level(1)}, Union{b, Level(1)}, nil, Ball{1}, nil}
-	errs := []error{nil, errOdd, errors.New("odd"), nil, nil, nil, nil, errOdd}
-	same, odd, isA := make([]bool, len(left)), make([]bool, len(left)), make([]bool, len(left))
+	same, isA := make([]bool, len(left)), make([]bool, len(left))
 	//omp:target teams distribute parallel for
 	for i := range left {
-		same[i], odd[i], isA[i] = left[i] == right[i], errs[i] == errOdd, right[i] == a
+		same[i], isA[i] = left[i] == right[i], right[i] == a
 	}
 	check.List(t, "same", same, true, false, true, true, false, true, false, false)
-	check.List(t, "odd", odd, false, true, false, false, false, false, false, true)
 	check.List(t, "isA", isA, true, false, false, false, false, false, false, false)
+}
+
+var errOdd = errors.New("odd")
+
+func TestSentinelErrors(t *testing.T) {
+	errs, kinds := []error{nil, errOdd, errors.New("odd"), io.EOF}, make([]int, 4)
+	run := func() {
+		//omp:target teams distribute parallel for
+		for i, err := range errs {
+			switch err {
+			case nil:
+				kinds[i] = 1
+			case errOdd:
+				kinds[i] = 2
+			case io.EOF:
+				kinds[i] = 3
+			}
+		}
+		check.List(t, "kinds", kinds, 1, 2, 0, 3)
+	}
+	if *check.Compiled {
+		run()
+	} else { // Go code finds only the host's variables.
+		inPlaceOnly(t, run, "could tell the two apart")
+	}
 }
 
 func TestPanics(t *testing.T) {
@@ -223,16 +245,25 @@ func TestImages(t *testing.T) {
 			dst, want := blank(), blank()
 			for y := r.Min.Y; y < r.Max.Y; y++ {
 				for x := r.Min.X; x < r.Max.X; x++ {
-					want.Set(x, y, color.RGBAModel.Convert(src.At(x, y)))
+					want.Set(x, y, src.At(x, y))
 				}
 			}
 			//omp:target teams distribute parallel for
 			for y := r.Min.Y; y < r.Max.Y; y++ {
 				for x := dst.Bounds().Min.X; x < dst.Bounds().Max.X; x++ {
-					dst.Set(x, y, color.RGBAModel.Convert(src.At(x, y)))
+					dst.Set(x, y, src.At(x, y))
 				}
 			}
 			check.Same(t, "dst", dst, want)
 		}
 	}
+}
+
+func TestColorModels(t *testing.T) {
+	colors, out := []color.Color{Shade(0x1234), color.Gray{9}, color.NRGBA{200, 100, 0, 128}}, make([]color.RGBA, 3)
+	//omp:target teams distribute parallel for
+	for i, c := range colors {
+		out[i] = color.RGBAModel.Convert(c).(color.RGBA)
+	}
+	check.List(t, "out", out, color.RGBA{0x12, 0, 0x12, 255}, color.RGBA{9, 9, 9, 255}, color.RGBA{100, 50, 0, 128})
 }

@@ -1,0 +1,26 @@
+package kernels
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/omptarget-go/omptarget/internal/testutil/harness"
+)
+
+// TestDynamicTypes runs the language tests of the host's interface values, in place and on copies.
+func TestDynamicTypes(t *testing.T) {
+	harness.SkipIfShort(t)
+	prepare(t)
+	archs := []string{"native", "sm_90"}
+	program := buildTests(t, harness.Ompgo(t), "../language/testdata/dynamic", archs)
+	for _, arch := range archs {
+		t.Run(arch, func(t *testing.T) {
+			runTests(t, program, arch, "-compiled", "-test.skip=Fallback")
+			env := runningOn(t, arch, filepath.Dir(program))
+			mustPass(t, "", append(env, "OMPGO_GENERIC_IN_PLACE=false"), program, "-compiled", "-copies")
+			if arch == "native" {
+				mustPass(t, "", env, program, "-compiled", "-test.run=Fallback")
+			}
+		})
+	}
+}
