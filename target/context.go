@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync/atomic"
+	"time"
 
 	"github.com/omptarget-go/omptarget/internal/abi"
 )
@@ -38,7 +40,37 @@ func contextError(ctx context.Context) error {
 // Poll ends the thread if the launch's [Context] has ended, or another thread has panicked. It costs
 // about as much as a bounds check.
 func (t *Thread) Poll() {
-	if t.checked().run.failure.Load() != nil {
+	t.clock.skips--
+	if t.clock.skips < 0 || t.run.failure.Load() != nil {
+		t.pollSlowly()
+	}
+}
+
+// A pollClock makes Poll read the time only now and then.
+type pollClock struct {
+	skips, interval int32         // the calls that are left before the next reading, and those between two readings
+	left            time.Duration // until the deadline, at the last reading
+}
+
+// pollSlowly also yields to the timer of a deadline that has passed. While kernels occupy all
+// processors, Go would run that timer only after a time slice of 10 to 20 ms.
+func (t *Thread) pollSlowly() {
+	const maxInterval, maxGap = 1024, 200 * time.Microsecond
+	k, c := t.checked().run, &t.clock
+	c.skips = maxInterval
+	if !k.deadline.IsZero() {
+		left := time.Until(k.deadline)
+		if gap := c.left - left; 0 <= gap && gap < maxGap {
+			c.interval = min(2*c.interval+1, maxInterval)
+		} else {
+			c.interval = 0
+		}
+		c.skips, c.left = c.interval, left
+		if left <= 0 && k.failure.Load() == nil {
+			runtime.Gosched()
+		}
+	}
+	if k.failure.Load() != nil {
 		panic(errAbandoned)
 	}
 }
@@ -54,6 +86,7 @@ func (k *kernelRun) watchContext() {
 	if k.ctx.Err() != nil { // It has ended while the data was being copied.
 		k.failure.Store(stopped)
 	}
+	k.deadline, _ = k.ctx.Deadline()
 	told := make(chan struct{})
 	unregister := context.AfterFunc(k.ctx, func() {
 		defer close(told)
@@ -76,7 +109,7 @@ func (k *kernelRun) endWatch() {
 		return
 	}
 	k.stopWatching()
-	k.stopWatching = nil
+	k.stopWatching, k.deadline = nil, time.Time{}
 	if k.ctx.Err() != nil {
 		k.failure.CompareAndSwap(nil, stopped)
 	}

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"sync"
 	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/envcfg"
@@ -150,6 +151,7 @@ type kernelRun struct {
 	reduces      atomic.Bool                // some thread has a partial result
 	failure      atomic.Pointer[PanicError] // the first panic of any thread, or stopped
 	stopWatching func()                     // set while the launch watches its context: see watchContext
+	deadline     time.Time                  // that of the context meanwhile, or zero
 }
 
 // recycle resets the launch's own fields, and returns its frame to the pool.

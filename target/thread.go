@@ -16,7 +16,8 @@ type Thread struct {
 	partials []partial       // the thread's results for reductions
 	reduced  int             // how many of partials are in use
 	native   *nativeThread
-	_        [24]byte // pads a Thread to two cache lines
+	clock    pollClock
+	_        [8]byte // pads a Thread to two cache lines
 }
 
 var errNoThread = errors.New("omptarget: the Thread is nil or zero, and not a thread of a running kernel")

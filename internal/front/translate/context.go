@@ -3,12 +3,15 @@ package translate
 import (
 	"fmt"
 	"go/ast"
+	"go/constant"
 	"go/token"
 	"go/types"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/omptarget-go/omptarget/internal/abi"
+	"github.com/omptarget-go/omptarget/internal/front/certain"
 	"github.com/omptarget-go/omptarget/internal/front/directive"
 )
 
@@ -122,7 +125,7 @@ func (f *file) pollPlainLoops(r *region, s scope) scope {
 
 // isShort reports whether each iteration of r's loops is certain to take no more than about a microsecond.
 func (f *file) isShort(r *region) bool {
-	const maxCost = 500
+	const maxCost = 2000
 	budget := maxCost
 	inner := r.loops[len(r.loops)-1]
 	if r.isTransformed() || inner.value != nil && !isSmall(f.typeOf(inner.value)) {
@@ -131,8 +134,8 @@ func (f *file) isShort(r *region) bool {
 	return f.fitsIn(inner.body, &budget)
 }
 
-// fitsIn takes the cost of code from a budget, in units of one operation, and reports whether any is left.
-// Code with a loop, or with an operation whose time depends on its operands, never fits.
+// fitsIn takes the cost of code from a budget, in nodes of syntax, and reports whether any is left.
+// Code with an operation whose time depends on its operands never fits.
 func (f *file) fitsIn(code ast.Node, budget *int) bool {
 	if slices.ContainsFunc(f.regions, func(r *region) bool {
 		return code.Pos() <= r.Pos && r.Pos < code.End() && r.Constructs != directive.Scan
@@ -143,7 +146,10 @@ func (f *file) fitsIn(code ast.Node, budget *int) bool {
 	ast.PreorderStack(code, nil, func(n ast.Node, stack []ast.Node) bool {
 		*budget--
 		switch n := n.(type) {
-		case *ast.ForStmt, *ast.RangeStmt, *ast.GoStmt, *ast.DeferStmt, *ast.SelectStmt, *ast.SendStmt, *ast.FuncLit:
+		case *ast.ForStmt, *ast.RangeStmt:
+			fits = fits && f.loopFitsIn(n, budget)
+			return false
+		case *ast.GoStmt, *ast.DeferStmt, *ast.SelectStmt, *ast.SendStmt, *ast.FuncLit:
 			fits = false
 		case *ast.BranchStmt:
 			fits = fits && !isGoto(n)
@@ -162,6 +168,43 @@ func (f *file) fitsIn(code ast.Node, budget *int) bool {
 	return fits
 }
 
+// loopFitsIn is fitsIn for a loop, which fits only if its header consists of constants.
+func (f *file) loopFitsIn(s ast.Node, budget *int) bool {
+	number := func(e ast.Expr) (float64, bool) {
+		value := f.Info.Types[e].Value
+		if value == nil || constant.ToInt(value).Kind() != constant.Int {
+			return 0, false
+		}
+		n, _ := constant.Float64Val(value)
+		return n, true
+	}
+	var body *ast.BlockStmt
+	var trips float64
+	var isKnown bool
+	switch s := s.(type) {
+	case *ast.RangeStmt:
+		body = s.Body
+		trips, isKnown = number(s.X)
+		if length, isArray := certain.ArrayLen(f.typeOf(s.X)); isArray && f.isHarmless(s.X) && isSmall(elementOf(f.typeOf(s.X))) {
+			trips, isKnown = float64(length), true
+		}
+	case *ast.ForStmt:
+		var l loop
+		if f.readForClause(&l, s) != "" || l.step != nil || f.assigns(s.Body, key{variable: f.Info.Defs[l.index].(*types.Var)}) {
+			return false
+		}
+		first, hasFirst := number(l.first)
+		bound, hasBound := number(l.bound)
+		body, trips, isKnown = s.Body, math.Abs(bound-first)+1, hasFirst && hasBound
+	}
+	before := *budget
+	if !isKnown || trips > float64(before) || !f.fitsIn(body, budget) {
+		return false
+	}
+	*budget = before - max(int(trips), 1)*(before-*budget)
+	return *budget > 0
+}
+
 func isGoto(n ast.Node) bool {
 	jump, ok := n.(*ast.BranchStmt)
 	return ok && jump.Tok == token.GOTO
@@ -169,7 +212,7 @@ func isGoto(n ast.Node) bool {
 
 // callFitsIn is fitsIn for the callee of a call.
 func (f *file) callFitsIn(call *ast.CallExpr, budget *int) bool {
-	const mathCost = 50
+	const mathCost = 100
 	switch callee := f.callee(call).(type) {
 	case *types.Builtin:
 		return slices.Contains([]string{"len", "cap", "min", "max", "real", "imag", "complex", "panic"}, callee.Name())
