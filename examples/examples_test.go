@@ -29,6 +29,8 @@ var examples = []struct {
 	{"blur", "-n 75", `blur: 75×75 pixels, contrast from [\d.]+ to [\d.]+: correct` + timing, 1, ""},
 	{"montecarlo", "-paths 5001 -steps 5", `montecarlo: 5001 paths, price 7.34 ± 0.18 \(formula 7.13\): correct to 1e-09` + timing, 1, ""},
 	{"server", "-n 33 -clients 8 -requests 99", `server: 33×33 weights, 99 requests from 8 goroutines: correct to 0.0001` + timing, 99, "s.weights"},
+	// A request whose deadline has passed launches nothing.
+	{"search", "-n 1001 -dims 9 -requests 6 -hurry 0s", `search: 1001×9 vectors, 6 queries, 6 timed out at 0s: correct` + timing, 6*2 + 3, "c.vectors"},
 }
 
 func TestWithOmpgo(t *testing.T) {

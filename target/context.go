@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"runtime"
 	"sync/atomic"
 	"time"
@@ -37,11 +38,11 @@ func contextError(ctx context.Context) error {
 	return fmt.Errorf("%w: %w", err, cause)
 }
 
-// Poll ends the thread if the launch's [Context] has ended, or another thread has panicked. It costs
-// about as much as a bounds check.
+// Poll ends the thread if the launch's [Context] has ended. After another thread's panic it does so
+// within about a thousand calls. It costs little more than a bounds check.
 func (t *Thread) Poll() {
 	t.clock.skips--
-	if t.clock.skips < 0 || t.run.failure.Load() != nil {
+	if t.clock.skips < t.run.leastSkips.Load() { // One comparison keeps the method small enough to inline.
 		t.pollSlowly()
 	}
 }
@@ -84,21 +85,27 @@ func (k *kernelRun) watchContext() {
 		return
 	}
 	if k.ctx.Err() != nil { // It has ended while the data was being copied.
-		k.failure.Store(stopped)
+		k.stop()
 	}
 	k.deadline, _ = k.ctx.Deadline()
 	told := make(chan struct{})
 	unregister := context.AfterFunc(k.ctx, func() {
 		defer close(told)
-		k.failure.CompareAndSwap(nil, stopped)
-		if k.gpu != nil {
-			atomic.CompareAndSwapUint64(&k.workspace.fault.Site, 0, abi.Stopped)
-		}
+		k.stop()
 	})
 	k.stopWatching = func() {
 		if !unregister() {
 			<-told
 		}
+	}
+}
+
+// stop tells the threads of every form that the context has ended.
+func (k *kernelRun) stop() {
+	k.failure.CompareAndSwap(nil, stopped)
+	k.leastSkips.Store(math.MaxInt32)
+	if k.gpu != nil {
+		atomic.CompareAndSwapUint64(&k.workspace.fault.Site, 0, abi.Stopped)
 	}
 }
 
@@ -110,6 +117,7 @@ func (k *kernelRun) endWatch() {
 	}
 	k.stopWatching()
 	k.stopWatching, k.deadline = nil, time.Time{}
+	k.leastSkips.Store(0)
 	if k.ctx.Err() != nil {
 		k.failure.CompareAndSwap(nil, stopped)
 	}

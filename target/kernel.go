@@ -152,6 +152,7 @@ type kernelRun struct {
 	failure      atomic.Pointer[PanicError] // the first panic of any thread, or stopped
 	stopWatching func()                     // set while the launch watches its context: see watchContext
 	deadline     time.Time                  // that of the context meanwhile, or zero
+	leastSkips   atomic.Int32               // 0, or too high for any thread once the context has ended: see Thread.Poll
 }
 
 // recycle resets the launch's own fields, and returns its frame to the pool.

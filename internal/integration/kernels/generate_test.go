@@ -395,6 +395,14 @@ func generate(seed uint64) (kernel, helpers, typeArgs string) {
 		c.before, c.after = c.before+v.before, c.after+v.after
 	}
 
+	// Neither of these ends the loop, whose result would then not be repeatable.
+	if g.oneIn(4) {
+		c.text += " ompx_context(unending)"
+	}
+	if g.oneIn(5) && !strings.HasPrefix(directive, "target simd") && !strings.Contains(c.text, "inscan") {
+		body += oneOf(g, "//omp:cancel for if(i < 0)\n", "if hashes[i] != 0 && n < 0 {\n//omp:cancel for\n}\n//omp:cancellation point for\n")
+	}
+
 	var text strings.Builder
 	fmt.Fprintf(&text, "func kernel%d%s(d *dataOf[level, ratio]) {\nn, height, width, hashes := d.n, d.height, d.width, d.hashes\n_, _, _ = n, height, width\n", seed, g.typeParams)
 	for _, path := range slices.Sorted(maps.Keys(g.copies)) {

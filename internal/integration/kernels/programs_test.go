@@ -100,6 +100,7 @@ var examples = map[string]string{
 	"kmeans":     "-n 5001 -k 5 -rounds 4",
 	"montecarlo": "-paths 5001 -steps 5",
 	"nbody":      "-n 101 -steps 3",
+	"search":     "-n 1001 -dims 9 -requests 6",
 	"server":     "-n 33 -clients 8 -requests 99",
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"iter"
 	"math"
@@ -186,3 +187,6 @@ func (b *big) digest() (h uint64) {
 	}
 	return h
 }
+
+// unending is a context that could end, so that a launch watches it, but never does.
+var unending, endUnending = context.WithCancel(context.Background())
