@@ -169,16 +169,13 @@ func (s *Set) visitedRanges(o *object) *interval.Map[struct{}] {
 func (s *Set) followReference(r *root, index uint16, p *part, slot unsafe.Pointer, writable bool) {
 	to := p.load(slot)
 	data, size, capacity := r.extentOf(to.Header, to.elem)
-	if capacity == 0 || p.kind == layout.String && s.inPlace || s.isDevices(data) {
+	isConstant := p.kind == layout.String || to.dynamic != nil && to.dynamic.Boxed
+	if capacity == 0 || isConstant && to.elem.isPlain && s.inPlace || s.isDevices(data) {
 		return
 	}
 	size, where := s.usableSize(data, size, capacity)
 	if size == 0 {
 		return
-	}
-	isConstant := p.kind == layout.String || to.dynamic != nil && to.dynamic.Boxed
-	if isConstant && where == present && to.elem.isPlain && p.face != nil && s.inPlace {
-		return // Unrelated values share a box, as small integers do.
 	}
 	if where == shared && !isConstant { // What never changes may have two copies.
 		r.place = inTable

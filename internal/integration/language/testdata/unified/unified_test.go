@@ -44,3 +44,24 @@ func TestCloseMakesACopy(t *testing.T) {
 	}
 	check.List(t, "afterwards", s, 2)
 }
+
+type (
+	meter interface{ read(i int) int }
+	cells []int
+	pair  struct{ a, b meter }
+)
+
+func (c cells) read(i int) int { c[i]++; return c[i] }
+func (p pair) read(i int) int  { return p.a.read(i) * p.b.read(i) }
+
+func TestInterfaceValuesAreUsedInPlace(t *testing.T) {
+	check.Clean(t)
+	a, b, out := cells{1, 2}, cells{3, 4}, make([]int, 2)
+	var m meter = &pair{a, b}
+	//omp:target teams distribute parallel for
+	for i := range out {
+		out[i] = m.read(i)
+	}
+	check.List(t, "out", out, 8, 15)
+	check.List(t, "written", append(a, b...), 2, 3, 4, 5)
+}
