@@ -123,10 +123,9 @@ func (w *writer) callee(f *ir.Func) {
 	var enter, leave string
 	recursive := slices.ContainsFunc(callees(f), func(c *ir.Func) bool { return slices.Contains(reachable(c), f) })
 	if recursive {
-		frame := int64(64) // the estimate, in bytes
-		var site *ir.Site  // the last call in f, which an overflow is blamed on
+		frame := 64 + 8*int64(f.MaxLive()+len(f.Results)) // the estimate, in bytes
+		var site *ir.Site                                 // the last call in f, which an overflow is blamed on
 		for v := range f.Values {
-			frame += 8
 			if v.Op == ir.Alloca {
 				frame += v.Int + 16
 			} else if v.Op == ir.Call {

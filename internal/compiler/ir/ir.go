@@ -24,6 +24,7 @@
 //   - hoist.go, indexrange.go and overlap.go: loop versioning, which removes bounds checks.
 //   - pointsto.go and escape.go: points-to analysis and escape analysis.
 //   - scratch.go: the code that allocates and releases scratch memory.
+//   - live.go: how many values are live at once.
 //
 // A function's blocks are "sorted" after [Func.SortBlocks], and the function is "simplified" after
 // [Func.Simplify], which also sorts them.

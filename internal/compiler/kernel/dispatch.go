@@ -183,7 +183,7 @@ func (c *compilation) dispatcherFor(v *ir.Value) *ir.Func {
 	return c.dispatchers[key]
 }
 
-// fillDispatcher adds targets to a dispatcher. On a GPU even clang must leave them out of line, so that a recursion
+// fillDispatcher adds targets to a dispatcher. Even clang must leave them out of line, so that a recursion
 // pays only for the stack of the methods that it calls.
 func (c *compilation) fillDispatcher(call indirectCall) {
 	direct, _ := call.in.Devirtualise(call.Value, call.tags...)
@@ -191,7 +191,7 @@ func (c *compilation) fillDispatcher(call indirectCall) {
 		target := v.Aux.(*ir.Func)
 		if e := c.extentOf(target); e.dispatches || e.size > maxInDispatcher {
 			copied := c.outOfLineCopy(target, v.Site)
-			copied.NoInline = c.onGPU
+			copied.NoInline = true
 			v.Aux = copied
 		}
 	}
