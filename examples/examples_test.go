@@ -28,6 +28,7 @@ var examples = []struct {
 	{"kmeans", "-n 5001 -k 5 -rounds 4", `kmeans: 5001 pixels, 5 colours, 4 rounds, RMS error [\d.]+: correct` + timing, 4, "pixels"},
 	{"blur", "-n 75", `blur: 75×75 pixels, contrast from [\d.]+ to [\d.]+: correct` + timing, 1, ""},
 	{"montecarlo", "-paths 5001 -steps 5", `montecarlo: 5001 paths, price 7.34 ± 0.18 \(formula 7.13\): correct to 1e-09` + timing, 1, ""},
+	{"raytrace", "-n 45 -o scene.png", `raytrace: 45×45 pixels, \d+ shapes, brightness [\d.]+: correct` + timing + `raytrace: wrote scene.png\n`, 1, ""},
 	{"server", "-n 33 -clients 8 -requests 99", `server: 33×33 weights, 99 requests from 8 goroutines: correct to 0.0001` + timing, 99, "s.weights"},
 	// A request whose deadline has passed launches nothing.
 	{"search", "-n 1001 -dims 9 -requests 6 -hurry 0s", `search: 1001×9 vectors, 6 queries, 6 timed out at 0s: correct` + timing, 6*2 + 3, "c.vectors"},

@@ -98,6 +98,7 @@ var examples = map[string]string{
 	"cg":         "-n 7",
 	"heat":       "-n 65 -steps 7",
 	"kmeans":     "-n 5001 -k 5 -rounds 4",
+	"raytrace":   "-n 45",
 	"montecarlo": "-paths 5001 -steps 5",
 	"nbody":      "-n 101 -steps 3",
 	"search":     "-n 1001 -dims 9 -requests 6",

@@ -30,7 +30,7 @@ func TestExamplesHaveNoErrors(t *testing.T) {
 	}
 	sizes := map[string]string{
 		"blur": "-n 75", "cg": "-n 30", "heat": "-n 65 -steps 7 -o " + filepath.Join(dir, "heat.png"), "kmeans": "-n 5001 -k 5 -rounds 4",
-		"montecarlo": "-paths 2001", "nbody": "-n 101 -steps 3", "saxpy": "-n 5001", "server": "-n 33 -clients 8 -requests 99",
+		"montecarlo": "-paths 2001", "nbody": "-n 101 -steps 3", "raytrace": "-n 21", "saxpy": "-n 5001", "server": "-n 33 -clients 8 -requests 99",
 		"search": "-n 1001 -dims 9 -requests 6",
 	}
 	for name, args := range sizes {

@@ -38,6 +38,8 @@ type dataOf[L, R any] struct {
 	points              []*point
 	hashes              []uint64
 	tally               [5]uint32
+	shapes              []shape
+	values              []any
 
 	// A hazard spoils one of these.
 	shift   int
@@ -45,6 +47,7 @@ type dataOf[L, R any] struct {
 	divisor []int8
 	count   []int16
 	maybe   []*point
+	unsure  []shape
 
 	int8       column[int8]
 	int16      column[int16]
@@ -192,6 +195,24 @@ func newData(k kernel, height, width int, h hazard) *data {
 	d.index = list(n, func() int { return s.IntN(s.length() - 16) })
 	d.divisor = list(n, func() int8 { return []int8{-1, 1, 3, -7, 127}[s.IntN(5)] })
 	d.count = list(n, func() int16 { return int16(s.IntN(8)) })
+	var newShape func() shape
+	newShape = func() shape {
+		switch s.IntN(5) {
+		case 0:
+			return newPoint()
+		case 1:
+			return &circle{s.float()}
+		case 2:
+			return overlap{newShape(), newShape()}
+		}
+		return celsius(s.IntN(3))
+	}
+	d.shapes = list(n+d.m, newShape)
+	d.unsure = list(n, func() shape { return &circle{s.float()} })
+	d.values = list(n, func() any {
+		all := []any{nil, int8(1), s.IntN(3), s.Uint32(), s.Int64(), s.float(), narrow(), truth(), names[s.IntN(len(names))], newPoint(), newBig(), []int{}}
+		return all[s.IntN(len(all))]
+	})
 	s.spoil(h)
 	return d
 }
@@ -211,6 +232,7 @@ func (s source) spoil(h hazard) {
 			s.count[i] = []int16{-1, 8, 64}[s.IntN(3)]
 		case nilPointer:
 			s.maybe[i] = nil
+			s.unsure[i] = []shape{nil, celsius(1), (*circle)(nil)}[s.IntN(3)]
 		}
 	}
 }

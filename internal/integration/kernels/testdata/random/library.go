@@ -28,7 +28,9 @@ type (
 	}
 	celsius int16
 	circle  struct{ r float64 }
+	overlap struct{ a, b shape }
 	shape   interface{ area() float64 }
+	scaler  interface{ scaled(by float64) float64 }
 
 	pair[A, B any] struct {
 		first  A
@@ -50,6 +52,10 @@ var (
 func (p point) area() float64   { return p.x * float64(p.k) }
 func (c *circle) area() float64 { return 3 * c.r * c.r }
 func (c celsius) area() float64 { return float64(c) }
+func (o overlap) area() float64 { return o.a.area() - o.b.area()/2 }
+
+func (c *circle) scaled(by float64) float64 { return c.r * by }
+func (o overlap) scaled(by float64) float64 { return o.a.area() * by }
 
 func (p point) moved(by float32) point {
 	p.y += by

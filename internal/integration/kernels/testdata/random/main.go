@@ -120,7 +120,7 @@ func sameBits(a, b float64) bool {
 func difference(got, want reflect.Value) string {
 	same := true
 	switch got.Kind() {
-	case reflect.Pointer:
+	case reflect.Pointer, reflect.Interface:
 		if same = got.IsNil() == want.IsNil(); same && !got.IsNil() {
 			return difference(got.Elem(), want.Elem())
 		}
