@@ -116,19 +116,39 @@ func callees(f *ir.Func) (list []*ir.Func) {
 
 var tooDeep = &abi.Fault{Kind: abi.RuntimeError, Fatal: true, Format: "the recursion is too deep for the device's stack"}
 
+func isRecursive(f *ir.Func) bool {
+	return slices.ContainsFunc(callees(f), func(c *ir.Func) bool { return slices.Contains(reachable(c), f) })
+}
+
+// frameOf estimates the bytes of stack that a call of f takes. That includes the callees which clang may inline, unless
+// they count for themselves.
+func frameOf(f *ir.Func) int64 {
+	own, inner := 64+8*int64(f.MaxLive()), int64(0)
+	for v := range f.Values {
+		if v.Op == ir.Alloca {
+			own += v.Int + 16
+		}
+	}
+	for _, callee := range callees(f) {
+		size := 8 * int64(len(callee.Results))
+		if !callee.NoInline && !isRecursive(callee) {
+			size += frameOf(callee)
+		}
+		inner = max(inner, size)
+	}
+	return own + inner
+}
+
 // callee writes a function that is not inlined. A recursive one adds an estimate of its frame to the thread's
 // stack use, and panics before the stack could overflow.
 func (w *writer) callee(f *ir.Func) {
 	w.blocks(f)
 	var enter, leave string
-	recursive := slices.ContainsFunc(callees(f), func(c *ir.Func) bool { return slices.Contains(reachable(c), f) })
-	if recursive {
-		frame := 64 + 8*int64(f.MaxLive()+len(f.Results)) // the estimate, in bytes
-		var site *ir.Site                                 // the last call in f, which an overflow is blamed on
+	if isRecursive(f) {
+		frame := frameOf(f)
+		var site *ir.Site // the last call in f, which an overflow is blamed on
 		for v := range f.Values {
-			if v.Op == ir.Alloca {
-				frame += v.Int + 16
-			} else if v.Op == ir.Call {
+			if v.Op == ir.Call {
 				site = v.Site
 			}
 		}

@@ -71,7 +71,7 @@ func (f *Func) Devirtualise(dispatch *Value, tags ...int64) (calls []*Value, res
 func NewDispatcher(v *Value) *Func {
 	targets := *v.Aux.(*Targets)
 	targets.Tried = nil
-	f := &Func{Name: "dispatch", Results: targets.Results, Library: true, Anonymous: true}
+	f := &Func{Name: "dispatch", Results: targets.Results, Library: true, Anonymous: true, IsDispatcher: true}
 	b, call := f.NewBlock(), &Value{Op: Dispatch, Aux: &targets, Site: &Site{Position: v.Site.Position, Func: f}}
 	for i, a := range v.Args {
 		f.Params = append(f.Params, a.Type)

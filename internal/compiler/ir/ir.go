@@ -175,6 +175,8 @@ type Func struct {
 	Role    intrinsic.Role
 	// Anonymous says that it is a function literal, or the wrapper for a method value or expression.
 	Anonymous bool
+	// IsDispatcher says that it comes from [NewDispatcher].
+	IsDispatcher bool
 	// NoInline keeps clang from inlining it.
 	NoInline bool
 	// Lower fills Blocks, if they are nil.

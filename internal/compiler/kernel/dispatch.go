@@ -123,7 +123,7 @@ func (c *compilation) devirtualiseForHost(calls []indirectCall) {
 	var others []indirectCall
 	for _, call := range calls {
 		call.record(c.hostTargets)
-		if call.in == c.dispatchers[call.targets().Key] && call.Args[0].Op == ir.Param {
+		if call.Site.Func.IsDispatcher {
 			c.fillDispatcher(call)
 		} else {
 			others = append(others, call)

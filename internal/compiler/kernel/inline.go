@@ -77,7 +77,7 @@ func (c *compilation) chooseCalls(f *ir.Func) []*ir.Value {
 // keepsCall reports whether a call stays a call, because it is recursive or would make too much code.
 func (c *compilation) keepsCall(call *ir.Value, callerSize int) bool {
 	callee, depth := call.Aux.(*ir.Func), 0
-	for s := call.Site; s != nil; s = s.Caller {
+	for s := call.Site; s != nil && !s.Func.IsDispatcher; s = s.Caller { // What lies beyond is just the first of many callers.
 		if s.Func == callee {
 			depth++
 		}
