@@ -23,6 +23,10 @@ const (
 	maxInDispatcher = 20
 )
 
+// maxInlinedDispatcher is the most targets of a dispatcher that clang may inline. For a GPU it would do so at every
+// call, and take a time that grows with at least the square of the number of targets.
+const maxInlinedDispatcher = 8
+
 // A dispatching is what a compilation knows of its calls on the host's values.
 type dispatching struct {
 	host        *hostValues
@@ -187,6 +191,7 @@ func (c *compilation) dispatcherFor(v *ir.Value) *ir.Func {
 // pays only for the stack of the methods that it calls.
 func (c *compilation) fillDispatcher(call indirectCall) {
 	direct, _ := call.in.Devirtualise(call.Value, call.tags...)
+	call.in.NoInline = call.in.NoInline || len(direct) > maxInlinedDispatcher
 	for _, v := range direct {
 		target := v.Aux.(*ir.Func)
 		if e := c.extentOf(target); e.dispatches || e.size > maxInDispatcher {
