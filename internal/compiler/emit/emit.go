@@ -141,17 +141,23 @@ func (f *file) funcName(fn *ir.Func) string {
 	return f.funcs[fn]
 }
 
+// signature returns the heading of a function that is not inlined. Its first result is C's, and the others go through
+// pointers. stack is an estimate of the bytes that the recursive calls around it are using.
 func (f *file) signature(fn *ir.Func) string {
-	params := []string{"struct context *cx"}
+	params, returned := []string{"struct context *cx", "u32 stack"}, ir.Void
 	for i, t := range fn.Params {
 		params = append(params, fmt.Sprintf("%s p%d", typeNames[t], i))
 	}
 	for i, t := range fn.Results {
-		params = append(params, fmt.Sprintf("%s *r%d", typeNames[t], i))
+		if i == 0 {
+			returned = t
+		} else {
+			params = append(params, fmt.Sprintf("%s *r%d", typeNames[t], i))
+		}
 	}
 	attributes := ""
 	if fn.NoInline {
 		attributes = "__attribute__((noinline)) "
 	}
-	return fmt.Sprintf("static %svoid %s(%s)", attributes, f.funcs[fn], strings.Join(params, ", "))
+	return fmt.Sprintf("static %s%s %s(%s)", attributes, typeNames[returned], f.funcs[fn], strings.Join(params, ", "))
 }

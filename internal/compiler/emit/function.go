@@ -92,7 +92,7 @@ func (w *writer) end(heading string, f *ir.Func) {
 			}
 		}
 	}
-	fmt.Fprintf(&w.text, "\n%s {\n  CONTEXT;\n%s%s%sfail:\n  RECORD(%d, %d);\ndone:;\n}\n", heading, &w.variables, prologue, &w.body, maxDetails, hasStrings)
+	fmt.Fprintf(&w.text, "\n%s {\n  CONTEXT;\n  const u32 stack = 0;\n%s%s%sfail:\n  RECORD(%d, %d);\ndone:;\n}\n", heading, &w.variables, prologue, &w.body, maxDetails, hasStrings)
 }
 
 // reachable returns f and the functions that it calls, directly or indirectly.
@@ -143,7 +143,11 @@ func frameOf(f *ir.Func) int64 {
 // stack use, and panics before the stack could overflow.
 func (w *writer) callee(f *ir.Func) {
 	w.blocks(f)
-	var enter, leave string
+	enter, returned := "", ""
+	if len(f.Results) > 0 {
+		w.declare("%s r0 = 0", typeNames[f.Results[0]])
+		returned = " r0"
+	}
 	if isRecursive(f) {
 		frame := frameOf(f)
 		var site *ir.Site // the last call in f, which an overflow is blamed on
@@ -153,10 +157,9 @@ func (w *writer) callee(f *ir.Func) {
 			}
 		}
 		w.form.Recurses = w.gpu // Only a GPU launch has to ask for a larger stack.
-		enter = fmt.Sprintf("  if ((cx->stack += %d) > STACK) { %sreturn; }\n", frame, w.raise(tooDeep, site))
-		leave = fmt.Sprintf("  cx->stack -= %d;\n", frame)
+		enter = fmt.Sprintf("  if (RARELY((stack += %d) > STACK)) { %sgoto fail; }\n", frame, w.raise(tooDeep, site))
 	}
-	fmt.Fprintf(&w.text, "\n%s {\n  CALLEE;\n%s%s%sdone:\nfail:;\n%s}\n", w.signature(f), &w.variables, enter, &w.body, leave)
+	fmt.Fprintf(&w.text, "\n%s {\n  CALLEE;\n%s%s%sdone:\nfail:\n  return%s;\n}\n", w.signature(f), &w.variables, enter, &w.body, returned)
 }
 
 // blocks writes the body of a scalar function.
@@ -171,6 +174,8 @@ func (w *writer) blocks(f *ir.Func) {
 			if v.Op == ir.Phi {
 				w.declare("%s %s_in", typeNames[v.Type], w.name(v))
 				w.printf("%s = %[1]s_in;", w.name(v))
+			} else if f.IsDispatcher && isTailCall(v) {
+				w.printf("%s", w.tailCall(v))
 			} else {
 				w.printf("%s", w.statement(v, w.names(v.Args), w.name))
 			}
@@ -179,7 +184,7 @@ func (w *writer) blocks(f *ir.Func) {
 		case b.NoReturn:
 		case len(b.Succs) == 0:
 			for i, result := range b.Controls {
-				w.printf("*r%d = %s;", i, w.name(result))
+				w.printf("%s = %s;", resultPlace(i), w.name(result))
 			}
 			w.printf("goto done;")
 		case len(b.Succs) == 1:
@@ -260,17 +265,69 @@ func assign(v *ir.Value, resultName func(*ir.Value) string, text string) string 
 	return resultName(v) + " = " + text + ";"
 }
 
-// call returns the C for a call. Results come back through pointers, and a panic through cx->site.
+// resultPlace returns the place to which a function assigns its result with index i.
+func resultPlace(i int) string {
+	if i == 0 {
+		return "r0"
+	}
+	return fmt.Sprint("*r", i)
+}
+
+// isTailCall reports whether v is a call after which its function does nothing but return the call's results.
+func isTailCall(v *ir.Value) bool {
+	if v.Op != ir.Call {
+		return false
+	}
+	b, index := v.Block, map[*ir.Value]int{} // for each value that equals a result, 1 more than its index
+	for _, later := range b.Values[slices.Index(b.Values, v)+1:] {
+		if later.Op != ir.Result || later.Args[0] != v {
+			return false
+		}
+		index[later] = int(later.Int) + 1
+	}
+	for ; len(b.Succs) == 1 && b.Succs[0].Index > b.Index; b = b.Succs[0] {
+		for _, phi := range b.Succs[0].Values {
+			if phi.Op != ir.Phi {
+				return false
+			}
+			index[phi] = index[phi.Args[slices.Index(phi.Block.Preds, b)]]
+		}
+	}
+	for i, result := range b.Controls {
+		if index[result] != i+1 {
+			return false
+		}
+	}
+	return len(b.Succs) == 0 && !b.NoReturn && len(b.Controls) == len(v.Aux.(*ir.Func).Results)
+}
+
+// tailCall returns the C for a tail call, which clang can turn into a jump. The caller's caller will test for a panic.
+func (w *writer) tailCall(v *ir.Value) string {
+	callee := v.Aux.(*ir.Func)
+	args := append([]string{"cx", "stack"}, w.names(v.Args)...)
+	for i := 1; i < len(callee.Results); i++ {
+		args = append(args, fmt.Sprint("r", i))
+	}
+	call := fmt.Sprintf("%s(%s);", w.funcName(callee), strings.Join(args, ", "))
+	if len(callee.Results) == 0 {
+		return call + " return;"
+	}
+	return "return " + call
+}
+
+// call returns the C for a call. A panic comes back through cx->site.
 func (w *writer) call(v *ir.Value, args []string, resultName func(*ir.Value) string) string {
 	callee := v.Aux.(*ir.Func)
-	args = append([]string{"cx"}, args...)
+	args = append([]string{"cx", "stack"}, args...)
 	var before, after string
-	for i, result := range w.results[v] {
-		before += fmt.Sprintf("%s result%d; ", typeNames[callee.Results[i]], i)
-		args = append(args, fmt.Sprint("&result", i))
+	for i, result := range slices.Backward(w.results[v]) {
+		before += fmt.Sprintf("%s result%d%s", typeNames[callee.Results[i]], i, map[bool]string{true: " = ", false: "; "}[i == 0])
 		if result != nil {
 			after += fmt.Sprintf("%s = result%d; ", resultName(result), i)
 		}
+	}
+	for i := 1; i < len(callee.Results); i++ {
+		args = append(args, fmt.Sprint("&result", i))
 	}
 	if v.IsCaught() {
 		after = "if (!cx->site) { " + after + "} "

@@ -68,7 +68,6 @@ typedef char *ptr;
 // reports the panic to the host.
 struct context {
   u32 site; // the number of the panic's fault, or ABORTED, or 0 if there is no panic
-  u32 stack; // an estimate of the bytes of stack that recursive calls are using
   bool fatal; // no deferred call may see the panic
   u64 details[FAULT_ARGS];
   ptr texts[FAULT_ARGS]; // the bytes of each string, whose length is the detail with the same index
