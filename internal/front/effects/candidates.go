@@ -18,7 +18,7 @@ type Package struct {
 	Info  *types.Info
 }
 
-// Candidates returns the types with methods that the packages declare or instantiate, and those of the
+// Candidates returns the concrete types that the packages declare or instantiate, and those of the
 // modelled packages that they import. It also returns those modelled packages.
 func Candidates(w Program, packages []Package) (list []types.Type, modelled []*types.Package) {
 	var seen typeutil.Map
@@ -27,7 +27,7 @@ func Candidates(w Program, packages []Package) (list []types.Type, modelled []*t
 			return
 		}
 		for _, t := range []types.Type{t, types.NewPointer(t)} {
-			if seen.Set(t, true) == nil && types.NewMethodSet(t).Len() > 0 {
+			if seen.Set(t, true) == nil {
 				list = append(list, t)
 			}
 		}

@@ -319,7 +319,7 @@ func (a *analysis) listTypes() {
 	for _, use := range d.Interfaces {
 		// Nothing tells a package variable's interface values apart.
 		use.Called = use.Called || len(d.Holders) > 0
-		if use.Called && !Core(use.Type).(*types.Interface).Empty() {
+		if use.Called {
 			for _, t := range d.implementing(use.Type) {
 				a.allow(t)
 			}

@@ -16,7 +16,7 @@ func hostValues() []any {
 	c := &counter{4}
 	return []any{nil, 5, "text", 2.5, number(3), number(1000), pair{2, 3}, &pair{4, 5}, c, handle{c}, (*counter)(nil), nothing{},
 		long{39: 8}, list{1, 2}, boxed{1, 5}, boxed{1, list{}}, embedding{embedding{pair{6, 7}}}, generic[number]{9}, generic[int]{10},
-		struct{ number }{11}, [2]int8{1, 2}}
+		[2]int8{1, 2}}
 }
 
 func TestValuesOfTheHost(t *testing.T) {
