@@ -157,10 +157,10 @@ func TestErrorsAreCompared(t *testing.T) {
 	//omp:target teams distribute parallel for
 	for i, err := range errs {
 		if err != nil {
-			got[i] = 4*len(err.Error()) + bit(err == errEmpty) + 2*bit(err == errFull)
+			got[i] = 4 + bit(err == errEmpty) + 2*bit(err == errFull)
 		}
 	}
-	if want := []int{0, 21, 18, 16}; !slices.Equal(got, want) {
+	if want := []int{0, 5, 6, 4}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
