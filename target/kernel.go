@@ -280,7 +280,7 @@ func (k *kernelRun) run(t *task) (err error) {
 		k.collectFault()
 	}
 	if k.watched != nil {
-		k.watched.EndKernel(err)
+		k.watched.EndKernel(k.cause(err))
 	}
 	err = k.finalError(err)
 	if err == nil {
@@ -375,15 +375,19 @@ func (k *kernelRun) Done() {
 	}
 }
 
-// finalError returns the error of a launch that has ended with err, which may be nil. A panic in
-// the kernel takes precedence over err.
-func (k *kernelRun) finalError(err error) error {
+// cause returns the kernel's panic or its context's error, if it has one, and otherwise err.
+func (k *kernelRun) cause(err error) error {
 	if p := k.failure.Load(); p == stopped {
-		err = contextError(k.ctx)
+		return contextError(k.ctx)
 	} else if p != nil {
-		err = p
+		return p
 	}
-	if err != nil {
+	return err
+}
+
+// finalError returns the error of a launch that has ended with err, which may be nil.
+func (k *kernelRun) finalError(err error) error {
+	if err := k.cause(err); err != nil {
 		k.teams = nil // This drops the partial results that were never combined.
 		return k.fail(nil, &kernelError{k.launch.Kernel.Name, err})
 	}

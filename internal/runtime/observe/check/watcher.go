@@ -15,6 +15,7 @@ type watcher struct {
 	Device *observe.Device
 	place
 	deferred bool
+	failed   bool // its kernel has panicked or been stopped, so its writes are meant to be lost
 
 	changed       []*shadow // for a task: the entries that the host had changed when it was queued
 	given         []*shadow // the entries that its kernel was given
@@ -94,6 +95,7 @@ func (w *watcher) After(e *observe.Event) {
 	case observe.Download:
 		w.finishDownloads(false)
 	case observe.Kernel:
+		w.failed = e.Failed
 		w.endKernel()
 	case observe.Unmapped:
 		w.finishDownloads(true)
@@ -184,7 +186,7 @@ func (w *watcher) noteSkippedCopy(e *observe.Event) {
 func (w *watcher) unmap(s *shadow) {
 	c := &global
 	s.ended = w.place
-	if s.host != nil {
+	if s.host != nil && !w.failed {
 		var all span
 		for b := range s.blocks(s.whole()) {
 			if s.kinds&(unset|garbage) != 0 {

@@ -198,3 +198,52 @@ func TestCancelInARepeatedDistribute(t *testing.T) {
 	}
 	check.List(t, "each team cancels its own part", ran, 1, 2, 3, 10, 10, 10)
 }
+
+func TestCancelInNests(t *testing.T) {
+	check.Clean(t)
+	n, hit := 1<<28, endless
+	//omp:target teams distribute parallel for collapse(2) reduction(min: hit)
+	for i := range n {
+		for j := range i {
+			if isHit(i + j) {
+				hit = i + j
+				//omp:cancel for
+			}
+		}
+	}
+	checkHit(t, "a triangle", hit)
+
+	y := check.Count(0, 9)
+	//omp:target parallel for num_threads(1)
+	//omp:unroll partial(4)
+	for i := range y {
+		//omp:cancel for if(i == 5)
+		y[i] = -1
+	}
+	check.List(t, "an unrolled loop", y, -1, -1, -1, -1, -1, 5, 6, 7, 8)
+}
+
+func markAndStop(p *int) bool {
+	*p = -5
+	return true
+}
+
+func TestConditionOfCancelIsCodeOfTheKernel(t *testing.T) {
+	check.Clean(t)
+	y, z := []int{4, 4, 4}, []int{1, 2, 3}
+	//omp:target parallel for num_threads(1)
+	for i := range y {
+		y[i]++
+		//omp:cancel for if(i == 1 && markAndStop(&z[i]))
+	}
+	check.List(t, "what the condition writes", z, 1, -5, 3)
+
+	var err error
+	//omp:target teams distribute parallel for ompx_error(err)
+	for i := range y {
+		y[i] = 0
+		//omp:cancel for if(z[i+1] == 99)
+	}
+	checkPanicked(t, "a panic in the condition", err)
+	check.List(t, "y", y, 5, 5, 4)
+}

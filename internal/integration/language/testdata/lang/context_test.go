@@ -163,6 +163,7 @@ func TestContextThatHasEnded(t *testing.T) {
 	checkCause(t, "enter data", err, context.Canceled)
 
 	ctx, cancel = context.WithCancelCause(t.Context())
+	defer cancel(nil)
 	//omp:target data map(y) ompx_context(ctx) ompx_error(err)
 	{
 		//omp:target

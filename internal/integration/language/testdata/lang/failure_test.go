@@ -121,3 +121,22 @@ func TestErrorOfTasks(t *testing.T) {
 	}, nil, "divide by zero")
 	checkPanicked(t, "beside a dependent without the clause", err)
 }
+
+var sharedDivisor = 1
+
+func divideByShared(v int) int { return v / sharedDivisor }
+
+// The host waits for each of these kernels, because it assigns to a variable that their callee uses.
+func TestErrorOfTasksThatFinishAtOnce(t *testing.T) {
+	check.Clean(t)
+	var err error
+	y := []int{4, 4, 4}
+	for i, divisor := range []int{1, 0, 2} {
+		sharedDivisor = divisor
+		//omp:target nowait ompx_error(err)
+		y[i] = divideByShared(y[i])
+	}
+	//omp:taskwait
+	checkPanicked(t, "the second task", err)
+	check.List(t, "y", y, 4, 4, 2)
+}

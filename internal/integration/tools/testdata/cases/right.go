@@ -17,6 +17,7 @@ func init() {
 	cases["scratch"] = scratch
 	cases["nextBatchWhileTaskRuns"] = nextBatchWhileTaskRuns
 	cases["swappedTwice"] = swappedTwice
+	cases["failureIsHandled"] = failureIsHandled
 	cases["goroutines"] = goroutines
 }
 
@@ -29,6 +30,18 @@ func hostChangesWhatIsNotRead() {
 		x[1] = 0
 		//omp:target map(tofrom: sink)
 		sink = x[0] + x[2]
+	}
+}
+
+func failureIsHandled() {
+	var err error
+	x := ramp()
+	//omp:target map(tofrom: x) ompx_error(err)
+	for i := range len(x) + 1 {
+		x[i] = -1
+	}
+	if err != nil {
+		sink = x[0]
 	}
 }
 
