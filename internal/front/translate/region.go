@@ -334,6 +334,7 @@ func (f *file) checkStatement(r *region) {
 		}
 		r.loopPlan = f.planLoops(r)
 		f.warnOfSharedLoopVariables(r)
+		f.warnOfPrivateRange(r)
 		body = r.innermost().body
 	} else if declares(unlabel(r.stmt)) {
 		f.errorf(r.stmt.Pos(), "%q cannot govern a declaration, which would not be seen after it; declare first, then assign", r.Constructs)

@@ -411,3 +411,19 @@ func (f *file) warnOfClonedTypes(fn *function) {
 			fn.Decl.Name.Name, declared[0].Name.Name)
 	}
 }
+
+// warnOfPrivateRange warns if a kernel's loop takes its values from a variable that
+// is private, and so never reaches the device.
+func (f *file) warnOfPrivateRange(r *region) {
+	for c, item := range items(r.Directive, directive.Private) {
+		private, _ := f.clauseKey(c, item)
+		for _, l := range r.loops {
+			if l.value == nil || !r.effective.Has(directive.Target) {
+				continue
+			}
+			if k, ok := f.keyOf(l.over); ok && k == private {
+				f.warnf(l.value.Pos(), "%s takes its values from the private copy of %s, which are all zero; use firstprivate", l.value.Name, item.Text)
+			}
+		}
+	}
+}
