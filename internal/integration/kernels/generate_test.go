@@ -391,6 +391,11 @@ func generate(seed uint64) (kernel, helpers, typeArgs string) {
 		link, read := g.field([]string{"chain", "uint64"}), g.IntN(2)
 		body = fmt.Sprintf("h += %s[i+%d]\n%s%[1]s[i+%[4]d] = h\n", link, read*g.distance, body, (1-read)*g.distance)
 	}
+	if g.distance == 0 && !strings.Contains(directive, "schedule") && g.oneIn(4) {
+		body = g.scan(s, &c, body)
+	} else {
+		body += "hashes[i] = h\n"
+	}
 	for _, v := range g.globals {
 		c.before, c.after = c.before+v.before, c.after+v.after
 	}
@@ -413,7 +418,7 @@ func generate(seed uint64) (kernel, helpers, typeArgs string) {
 	if h.collapse > 1 {
 		c.text += fmt.Sprintf(" collapse(%d)", h.collapse)
 	}
-	fmt.Fprintf(&text, "%s//omp:%s%s\n%s\n%s\n%s\nh := uint64(1)\n%s%shashes[i] = h\n%s\n%s%s}\n",
+	fmt.Fprintf(&text, "%s//omp:%s%s\n%s\n%s\n%s\nh := uint64(1)\n%s%s%s\n%s%s}\n",
 		c.before, directive, c.text, h.text, beginMark, h.start, c.first, body, endMark, strings.Repeat("}\n", h.collapse), c.after)
 	return text.String(), g.helpers.String(), g.typeArgs
 }
@@ -421,6 +426,28 @@ func generate(seed uint64) (kernel, helpers, typeArgs string) {
 // clauses holds the text of a directive's clauses, and the statements that they need before the loop,
 // at the start of its body, and after it.
 type clauses struct{ text, before, first, after string }
+
+// scan adds a scan to c, and returns a loop body that starts with the given statements. They and a later block share a local variable.
+func (g *generator) scan(s scope, c *clauses, start string) string {
+	name, typ, op := g.name(), g.typeOf(integers), oneOf(g, "+", "+", "*", "^", "max")
+	step := variable{g.name(), typ, false}
+	update := fmt.Sprintf("%s %s= %s\n", name, op, step.name)
+	if op == "max" {
+		update = fmt.Sprintf("if %s > %s {\n%[2]s = %[1]s\n}\n", step.name, name)
+	}
+	c.text += fmt.Sprintf(" reduction(inscan, %s: %s)", op, name)
+	c.before += fmt.Sprintf("%s := d.%s.in[0]\n", name, typ)
+	c.after += fmt.Sprintf("d.%s.in[0] = %s\n", typ, name)
+	start = fmt.Sprintf("{%s}\n%s := %s | 1\n", start, step.name, g.value(s, typ))
+
+	g.statements = 3
+	s = s.with(step).with(variable{name, typ, false})
+	if g.oneIn(2) {
+		return fmt.Sprintf("%s%s//omp:scan inclusive(%s)\n%s\n%shashes[i] = h\n", start, update, name, g.fold(name, typ), g.block(s))
+	}
+	s.jumps = []string{"h++"} // A continue would make the input depend on the result.
+	return fmt.Sprintf("%s{\n%s\n%s}\nhashes[i] = h\n//omp:scan exclusive(%s)\n%s", start, g.fold(name, typ), g.block(s), name, update)
+}
 
 func (g *generator) clauses(s *scope) (c clauses) {
 	for range g.IntN(3) {
