@@ -144,7 +144,15 @@ func (sc *scan) runSerially(pos token.Pos, format string, args ...any) {
 
 // needsOneTeam reports whether the loop must not be divided among a GPU's teams. They take its tiles in
 // no fixed order, so a reduction beside the scan would not repeat unless it is exact in any order.
+// A team that starts late would also evaluate the loop's header after others have changed the variables.
 func (sc *scan) needsOneTeam() bool {
+	for _, l := range sc.region.loops {
+		for _, e := range l.header() {
+			if slices.ContainsFunc(sc.variables, func(v scanVariable) bool { return sc.usesIn(e, v.key) != nil }) {
+				return true
+			}
+		}
+	}
 	for c, item := range items(sc.region.Directive, directive.Reduction) {
 		t := sc.typeOf(sc.operand(item).base)
 		for elementOf(t) != nil {
