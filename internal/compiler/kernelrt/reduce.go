@@ -77,6 +77,13 @@ func (t *Thread) offsetOf(mine unsafe.Pointer) uintptr {
 	return uintptr(mine) - uintptr(t.arena(t.team, hardwareThread()))
 }
 
+// sharedBy returns the size bytes in the arena of a thread of the team whose offset that thread has put into its slot.
+func (t *Thread) sharedBy(thread int, size uintptr) unsafe.Pointer {
+	// The slot of a thread that has panicked may hold anything.
+	offset := min(*slot[uintptr](thread)&^15, (launch().ArenaSize-size)&^15)
+	return unsafe.Add(t.arena(t.team, t.first+thread), offset)
+}
+
 // arriveLast records that the team has finished its part of a result. It reports whether the team is the last
 // to do so, and no thread has panicked. The team then sees all that the other teams have written.
 func (t *Thread) arriveLast() bool {
@@ -115,9 +122,7 @@ func ReduceSlice[T any](t *Thread, s Scope, dst, part []T, maxLen int, op func(a
 		if t.threads == 1 {
 			return &mine[i]
 		}
-		// The slot of a thread that has panicked may hold anything.
-		offset := min(*slot[uintptr](thread)&^15, (launch().ArenaSize-uintptr(len(dst))*unsafe.Sizeof(dst[0]))&^15)
-		return &unsafe.Slice((*T)(unsafe.Add(t.arena(t.team, t.first+thread), offset)), len(dst))[i]
+		return &unsafe.Slice((*T)(t.sharedBy(thread, uintptr(len(dst))*unsafe.Sizeof(dst[0]))), len(dst))[i]
 	}
 	t.Barrier()
 	for i := t.num; i < len(dst); i += t.threads { // Each thread combines some of the indices, across all threads.

@@ -22,94 +22,98 @@ func Scan[V, R any](t *Thread, amongTeams bool, n int, combine func(a, b V) V, l
 	room, threads := abi.ScanBlockOnCPU, t.threads
 	if onGPU() {
 		room = abi.ScanBlockOnGPU
-	}
-	var chain tileChain
-	if onGPU() && amongTeams && t.teams > 1 {
-		arrived := &launch().State.Arrived
-		chain = tileChain{drawn: &arrived[t.state.results], done: &arrived[t.state.results+1]}
-		t.state.results += 2
-		threads *= t.teams
+		if amongTeams {
+			threads *= t.teams
+		}
 	}
 	most := max(room/max(int(unsafe.Sizeof(record)), 1), 1)
 	size := min((n-1)/threads+1, most)
+	records := allocate[R](size, most)
 	tileSize := size * t.threads
 	tiles := (n-1)/tileSize + 1
-	if chain.drawn != nil && tiles > math.MaxInt32 {
-		panic("a scan has more iterations than a GPU can count")
+	blockOf := func(tile int) (lo, hi int) {
+		return block(tile*tileSize, tile*tileSize+min(n-tile*tileSize, tileSize), t.num, t.threads)
 	}
-	records := allocate[R](size, most)
-	var cell *V
-	if onGPU() && unsafe.Sizeof(*cell) > abi.TeamSlotSize {
-		cell = &allocate[V](1, 1)[0]
-	}
-	for tile := chain.next(t, -1); tile < tiles; tile = chain.next(t, tile) {
-		begin := tile * tileSize
-		length := min(n-begin, tileSize)
-		lo, hi := block(begin, begin+length, t.num, t.threads)
-		mine := first(lo, hi, records[:hi-lo])
-		var before V
-		if onGPU() {
-			before = scanTile(t, min(t.threads, length), mine, cell, combine, func() V { chain.await(tile); return load() },
-				func(after V) { store(after); chain.finish() })
-		} else {
-			if lo < hi {
-				logResult(&before, []V{mine}, func(_, block V) V {
-					value := load()
-					store(combine(value, block))
-					return value
-				})
-			}
-			t.Combine()
+	if onGPU() {
+		var own Cancellation
+		s := newTileScan(t, amongTeams, tiles, &own)
+		var cell *V
+		if unsafe.Sizeof(*cell) > abi.TeamSlotSize {
+			cell = &allocate[V](1, 1)[0]
 		}
+		for tile := s.next(-1); tile < tiles; tile = s.next(tile) {
+			lo, hi := blockOf(tile)
+			before, ok := scanTile(s, min(t.threads, n-tile*tileSize), cell, combine,
+				func() V { return first(lo, hi, records[:hi-lo]) },
+				func(advance func(V) V) {
+					if s.await(tile) {
+						store(advance(load()))
+						s.finish()
+					}
+				})
+			if !ok {
+				break
+			}
+			s.guard(func() { second(records[:hi-lo], before) })
+			last = lo < hi && hi == n
+		}
+		s.end()
+	}
+	for tile := 0; !onGPU() && tile < tiles; tile++ {
+		lo, hi := blockOf(tile)
+		var before V
+		if lo < hi { // The closure may have free variables, because this thread waits while it is called.
+			logResult(&before, []V{first(lo, hi, records[:hi-lo])}, func(_, block V) V {
+				value := load()
+				store(combine(value, block))
+				return value
+			})
+		}
+		t.Combine()
 		second(records[:hi-lo], before)
 		last = lo < hi && hi == n
-	}
-	if chain.drawn != nil && t.arriveLast() && t.num == 0 {
-		*chain.drawn, *chain.done = 0, 0
 	}
 	release(records)
 	return last
 }
 
-// A tileChain orders the tiles of a scan among a GPU's teams. It has counters of the tiles that teams have drawn,
-// and of those whose contribution is in the variables. Both are nil if one team runs all the tiles.
-type tileChain struct{ drawn, done *uint32 }
-
-// next returns the team's next tile. All its threads must make the call.
-func (c tileChain) next(t *Thread, previous int) int {
-	switch {
-	case c.drawn == nil:
-		return previous + 1
-	case t.threads == 1:
-		return int(atomicAdd(c.drawn, 1))
-	case t.num == 0:
-		*slot[uint32](0) = atomicAdd(c.drawn, 1)
-	}
-	t.meet()
-	tile := *slot[uint32](0)
-	t.Barrier()
-	return int(tile)
+// A tileScan is a GPU thread's part in a scan.
+type tileScan struct {
+	*Thread
+	// abandoned tells the team that one of its threads has panicked, or waits for a team where one has.
+	abandoned *Cancellation
+	chain     *tileChain // nil if one team runs all the tiles
 }
 
-// await waits until the variables have the contributions of all tiles before the given one.
-func (c tileChain) await(tile int) {
-	for c.done != nil && atomicLoad(c.done) != uint32(tile) {
+// A tileChain orders the tiles of a scan among teams. It takes the place of some counters of results.
+type tileChain struct {
+	drawn     uint32 // how many tiles teams have drawn
+	done      uint32 // how many have their contributions in the variables
+	abandoned Cancellation
+}
+
+func newTileScan(t *Thread, amongTeams bool, tiles int, own *Cancellation) tileScan {
+	s := tileScan{Thread: t, abandoned: TeamCancellation(t, own)}
+	if amongTeams && t.teams > 1 {
+		if tiles > math.MaxInt32 {
+			panic("a scan has more iterations than a GPU can count")
+		}
+		s.chain = as[tileChain](&launch().State.Arrived[t.state.results])
+		t.state.results += int(unsafe.Sizeof(*s.chain) / unsafe.Sizeof(uint32(0)))
+	}
+	if !amongTeams && t.threads > 1 {
+		exitIfFailed() // A thread that has ended earlier would leave a gap in each tile.
+	}
+	return s
+}
+
+// end leaves the chain ready for the next launch. All threads must make the call.
+func (s tileScan) end() {
+	if s.abandoned.IsCancelled() {
 		exitIfFailed()
+	} else if s.chain != nil && s.arriveLast() && s.num == 0 {
+		*s.chain = tileChain{}
 	}
-}
-
-// finish lets the next tile go on.
-func (c tileChain) finish() {
-	if c.done != nil {
-		atomicAdd(c.done, 1)
-	}
-}
-
-// meet is a Barrier that ends the thread if another has panicked, and so may not have written what this one
-// is about to read.
-func (t *Thread) meet() {
-	t.Barrier()
-	exitIfFailed()
 }
 
 func exitIfFailed() {
@@ -118,20 +122,81 @@ func exitIfFailed() {
 	}
 }
 
-// scanTile returns, to each of a GPU team's first n threads, the combination of what precedes its value mine.
-// One thread calls start for the value that precedes the tile, and end with the one that follows it. A value
-// that is too large for a thread's slot goes through own, which lies in its arena.
-func scanTile[V any](t *Thread, n int, mine V, own *V, combine func(a, b V) V, start func() V, end func(V)) (before V) {
-	const group = 16 // threads, whose values the first of them combines
-	if t.threads == 1 {
-		before = start()
-		end(combine(before, mine))
-		return before
+// guard calls body, and abandons the scan if that panics. State.Failed would come too late: the lanes of a wave
+// leave a loop together, so the thread may not end before others have stopped waiting for it.
+func (s tileScan) guard(body func()) {
+	returned := try(body)
+	if anyLane(!returned) {
+		relaxedStore(s.abandoned, 1)
+		if s.chain != nil {
+			relaxedStore(&s.chain.abandoned, 1)
+		}
 	}
-	cell := slot[V]
-	if unsafe.Sizeof(mine) > abi.TeamSlotSize {
-		*slot[*V](t.num) = own
-		cell = func(thread int) *V { return *slot[*V](thread) }
+	if !returned {
+		rethrow()
+	}
+}
+
+// step runs body under guard, and waits for the team's other threads. It reports whether the scan goes on.
+func (s tileScan) step(body func()) bool {
+	s.guard(body)
+	s.Barrier()
+	return !s.abandoned.IsCancelled()
+}
+
+// next returns the team's next tile, or a number beyond all if the scan is abandoned. All its threads must make the call.
+func (s tileScan) next(previous int) int {
+	switch {
+	case s.chain == nil:
+		return previous + 1
+	case s.threads == 1:
+		return int(atomicAdd(&s.chain.drawn, 1))
+	case s.num == 0:
+		*slot[uint32](0) = atomicAdd(&s.chain.drawn, 1)
+	}
+	s.Barrier()
+	if s.abandoned.IsCancelled() {
+		return math.MaxInt
+	}
+	tile := *slot[uint32](0)
+	s.Barrier()
+	return int(tile)
+}
+
+// await waits until the variables have the contributions of all tiles before the given one. It returns false
+// if the scan is abandoned instead.
+func (s tileScan) await(tile int) bool {
+	for s.chain != nil && atomicLoad(&s.chain.done) != uint32(tile) {
+		if s.chain.abandoned.IsCancelled() {
+			s.abandoned.Cancel()
+			return false
+		}
+	}
+	return true
+}
+
+// finish lets the next tile go on.
+func (s tileScan) finish() {
+	if s.chain != nil {
+		atomicAdd(&s.chain.done, 1)
+	}
+}
+
+// scanTile has each thread of a GPU team compute a value, and returns to the first n the combination of all that
+// precedes it. ok is false if the scan is abandoned. One thread calls pass, with the function that turns the
+// value before the tile into the one after it. A value that is too large for a thread's slot goes through
+// own, which lies in its arena.
+func scanTile[V any](s tileScan, n int, own *V, combine func(a, b V) V, compute func() V, pass func(advance func(V) V)) (before V, ok bool) {
+	const group = 16 // threads, whose values the first of them combines
+	var mine, alone V
+	cell := func(thread int) *V {
+		switch {
+		case s.threads == 1: // The slots may be those of a region around this one.
+			return &alone
+		case unsafe.Sizeof(mine) <= abi.TeamSlotSize:
+			return slot[V](thread)
+		}
+		return (*V)(s.sharedBy(thread, unsafe.Sizeof(mine)))
 	}
 	// accumulate gives each of some cells the combination of v and the cells before it, and returns that of all.
 	accumulate := func(v V, from, to, step int) V {
@@ -141,27 +206,34 @@ func scanTile[V any](t *Thread, n int, mine V, own *V, combine func(a, b V) V, s
 		}
 		return v
 	}
-	leader := t.num &^ (group - 1)
+	leader := s.num &^ (group - 1)
 	preceding := func() V {
-		if t.num == leader {
+		if s.num == leader {
 			return *cell(leader)
 		}
-		return combine(*cell(leader), *cell(t.num))
+		return combine(*cell(leader), *cell(s.num))
 	}
-	*cell(t.num) = mine
-	t.meet()
-	if t.num == leader && t.num < n {
-		*cell(leader) = accumulate(mine, leader+1, min(leader+group, n), 1)
-	}
-	t.meet()
-	if t.num == n-1 { // This thread's result has the bits that its last iteration will see.
-		accumulate(start(), 0, n, group)
-		end(combine(preceding(), mine))
-	}
-	t.meet()
-	if t.num < n {
-		before = preceding()
-	}
-	t.Barrier()
-	return before
+	ok = s.step(func() {
+		mine = compute()
+		if s.threads > 1 && unsafe.Sizeof(mine) > abi.TeamSlotSize {
+			*slot[uintptr](s.num) = s.offsetOf(unsafe.Pointer(own))
+		}
+		*cell(s.num) = mine
+	}) && s.step(func() {
+		if s.num == leader && s.num < n {
+			*cell(leader) = accumulate(mine, leader+1, min(leader+group, n), 1)
+		}
+	}) && s.step(func() {
+		if s.num == n-1 { // The value after the tile gets the bits that this thread's last iteration will see.
+			pass(func(start V) V {
+				accumulate(start, 0, n, group)
+				return combine(preceding(), mine)
+			})
+		}
+	}) && s.step(func() {
+		if s.num < n {
+			before = preceding()
+		}
+	})
+	return before, ok
 }
