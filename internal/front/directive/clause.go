@@ -117,7 +117,7 @@ func (p *parser) defaultMemoryOrder(_ *Clause, s span) {
 }
 
 func (p *parser) defaultSharing(c *Clause, s span) {
-	c.Type = p.keyword(s, "default", []string{"shared", "none"}, "private", "firstprivate")
+	c.Type = p.keyword(s, "default", []string{"shared", "none", "private", "firstprivate"})
 }
 
 func (p *parser) filter(c *Clause, s span) { c.Value = p.expr(s) }

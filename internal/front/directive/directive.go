@@ -118,7 +118,7 @@ const (
 	Reduction     ClauseKind = "reduction"       // Operator, Items, Type (InScan or "")
 	Inclusive     ClauseKind = "inclusive"       // Items
 	Exclusive     ClauseKind = "exclusive"       // Items
-	Default       ClauseKind = "default"         // Type (shared or none)
+	Default       ClauseKind = "default"         // Type (shared, none, private or firstprivate)
 	Filter        ClauseKind = "filter"          // Value
 	Collapse      ClauseKind = "collapse"        // Value
 	Schedule      ClauseKind = "schedule"        // Type (static, dynamic, guided, auto or runtime), Value or nil

@@ -110,8 +110,8 @@ func (f *file) readDirectives() {
 		f.checkNesting(r)
 		f.checkLaunchClause(r)
 		f.checkStatement(r)
+		f.applyDefault(r)
 		f.checkResultsAreShared(r)
-		f.checkDefaultNone(r)
 		f.assignFrame(r)
 		if r.owner != nil { // A kernel that calls the function also reads what these clauses read.
 			fn := f.functionOf(f.Info.Defs[r.owner.Name].(*types.Func))

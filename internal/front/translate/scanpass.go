@@ -72,7 +72,7 @@ func (sc *scan) planPasses() {
 		case lateJump != nil:
 			sc.runSerially(lateJump.Pos(), "whether an iteration reaches its input phase depends on the scan's own result")
 		case conflict >= 0:
-			sc.runSerially(touches[conflict].pos, "this part of its input phase may depend on a statement that uses the scan's result; "+
+			sc.runSerially(touches[conflict].expr.Pos(), "this part of its input phase may depend on a statement that uses the scan's result; "+
 				"put the input into a local variable at the start of the iteration")
 		}
 		if !sc.late[i] {
@@ -84,7 +84,32 @@ func (sc *scan) planPasses() {
 			lateJump = jumps[0]
 		}
 	}
+	sc.checkScatter(late)
 	sc.findCarried(early, late)
+}
+
+// checkScatter checks that the second pass does not read an element of its own from a slice in which it
+// also stores at an index from the scan, as x[n-1] = x[i] does. Another thread may have overwritten that element.
+func (sc *scan) checkScatter(late []touch) {
+	isFromScan := func(t touch) (found bool) {
+		for n := range ast.Preorder(t.expr) {
+			e, _ := n.(ast.Expr)
+			k, ok := sc.keyOf(e)
+			found = found || ok && (slices.ContainsFunc(sc.variables, func(v scanVariable) bool { return v.key == k }) ||
+				slices.ContainsFunc(sc.statementsOf(true), func(s ast.Stmt) bool { return s.Pos() <= k.variable.Pos() && k.variable.Pos() < s.End() }))
+		}
+		return found
+	}
+	for _, store := range late {
+		if store.mode < adds || store.variable == nil || sc.region.contains(store.variable.Pos()) || !isFromScan(store) {
+			continue
+		}
+		for _, t := range late {
+			if t.mode < adds && t.variable != nil && t.conflicts(store) && !isFromScan(t) {
+				sc.runSerially(t.expr.Pos(), "another iteration may store into %s before this reads it; read it into a local variable at the start of the iteration", t.variable.Name())
+			}
+		}
+	}
 }
 
 // withoutReductions drops the touches of the variables of reductions, whose order does not matter.
@@ -103,7 +128,7 @@ func (sc *scan) checkOtherNames(v scanVariable, aliases map[*types.Var]place) {
 	isLocal := v.variable.Kind() != types.PackageVar
 	for _, t := range sc.touchesOf(sc.body, aliases) {
 		if p.overlaps(t) && len(t.fields) < len(p.fields) && t.indirect == p.indirect || t.variable == nil && isLocal && sc.hasOtherNames(v.variable, sc.region) {
-			sc.runSerially(t.pos, why, v.key)
+			sc.runSerially(t.expr.Pos(), why, v.key)
 		}
 	}
 	for n := range ast.Preorder(sc.body) {
@@ -172,7 +197,7 @@ func (sc *scan) findCarried(early, late []touch) {
 	for _, t := range early {
 		if t.mode != reads && t.indirect && t.variable != nil && sc.isThreadsOwn(key{variable: t.variable}) &&
 			slices.ContainsFunc(late, func(other touch) bool { return other.indirect && t.overlaps(other) }) {
-			sc.runSerially(t.pos, "both phases use the memory of %s, which may be the same for all of a thread's iterations", t.variable.Name())
+			sc.runSerially(t.expr.Pos(), "both phases use the memory of %s, which may be the same for all of a thread's iterations", t.variable.Name())
 		}
 	}
 	for _, c := range sc.carried {

@@ -2,18 +2,55 @@ package translate
 
 import (
 	"go/ast"
+	"go/parser"
+	"go/token"
 	"go/types"
 	"maps"
+	"slices"
 
 	"github.com/omptarget-go/omptarget/internal/front/directive"
 )
 
-// checkDefaultNone reports each variable that a region with default(none) uses, and that none of its clauses lists.
-func (f *file) checkDefaultNone(r *region) {
-	if c := r.Find(directive.Default); c == nil || c.Type != "none" || r.stmt == nil || r.incomplete {
+// applyDefault carries out r's default clause. It reports the variables that no clause lists, or adds a clause for them.
+func (f *file) applyDefault(r *region) {
+	c := r.Find(directive.Default)
+	if c == nil || c.Type == "shared" || r.stmt == nil || r.incomplete {
 		return
 	}
-	reported := map[key]bool{}
+	added := &directive.Clause{Kind: directive.ClauseKind(c.Type), Pos: c.Pos}
+	for _, use := range f.unlistedVariables(r) {
+		name := types.ExprString(use)
+		k, _ := f.keyOf(use)
+		isPartlyListed := slices.ContainsFunc(r.Clauses, func(c *directive.Clause) bool {
+			return slices.ContainsFunc(c.Items, func(item *directive.Item) bool {
+				other, _ := f.clauseKey(c, item)
+				return other.variable == k.variable && c.Kind != directive.Depend
+			})
+		})
+		// A private slice has elements of its own, which is too surprising to happen without its name.
+		if c.Type == "none" || isPartlyListed || isSlice(k.variable.Type()) {
+			f.errorf(use.Pos(), "%s needs a data-sharing clause such as shared(%[1]s), because of default(%[2]s)", name, c.Type)
+		} else if e := f.expressionAt(c.Pos, name); f.check(e, r.scopePos) {
+			added.Items = append(added.Items, &directive.Item{Expr: e, Text: name, Pos: c.Pos})
+		}
+	}
+	if added.Items != nil {
+		r.Clauses = append(r.Clauses, added)
+	}
+}
+
+// expressionAt returns the name of a variable as if a directive had it at pos.
+func (f *file) expressionAt(pos token.Pos, name string) *directive.Expr {
+	node, _ := parser.ParseExprFrom(f.Fset, f.name+" (directive)", name, parser.SkipObjectResolution) // A name always parses.
+	file, at := f.Fset.File(node.Pos()), f.Fset.Position(pos)
+	file.AddLineColumnInfo(0, at.Filename, at.Line, at.Column)
+	f.sources[file] = name
+	return &directive.Expr{Node: node, Source: name}
+}
+
+// unlistedVariables returns the first use of each variable from outside r that none of its clauses lists.
+func (f *file) unlistedVariables(r *region) (uses []ast.Expr) {
+	found := map[key]bool{}
 	var visitRegion func(inner *region, listed map[key]bool)
 	visit := func(root ast.Node, listed map[key]bool, governed ast.Stmt) {
 		ast.Inspect(root, func(n ast.Node) bool {
@@ -34,9 +71,9 @@ func (f *file) checkDefaultNone(r *region) {
 				return false
 			case !ok || k.path != "":
 				return true
-			case !reported[k]:
-				reported[k] = true
-				f.errorf(e.Pos(), "%s needs a data-sharing clause such as shared(%[1]s), because of default(none)", types.ExprString(ast.Unparen(e)))
+			case !found[k]:
+				found[k] = true
+				uses = append(uses, ast.Unparen(e))
 			}
 			return false
 		})
@@ -62,4 +99,5 @@ func (f *file) checkDefaultNone(r *region) {
 		}
 	}
 	visitRegion(r, map[key]bool{})
+	return uses
 }

@@ -18,7 +18,7 @@ import (
 type touch struct {
 	place
 	mode touchMode
-	pos  token.Pos
+	expr ast.Expr
 }
 
 // A place is a variable and a path of fields from it, through any elements and pointers.
@@ -145,7 +145,7 @@ func (f *file) touchesOf(s ast.Stmt, aliases map[*types.Var]place) (list []touch
 			if follows && !f.isAddressWithin(e) {
 				p = p.referent(aliases)
 			}
-			list = append(list, touch{p, mode, e.Pos()})
+			list = append(list, touch{p, mode, e})
 		}
 	}
 	visit := func(n ast.Node, stack []ast.Node) bool {
@@ -187,7 +187,7 @@ func (f *file) touchesOf(s ast.Stmt, aliases map[*types.Var]place) (list []touch
 	for _, root := range f.codeOf(s) {
 		ast.PreorderStack(root, nil, visit)
 	}
-	slices.SortStableFunc(list, func(a, b touch) int { return cmp.Compare(a.pos, b.pos) })
+	slices.SortStableFunc(list, func(a, b touch) int { return cmp.Compare(a.expr.Pos(), b.expr.Pos()) })
 	return list
 }
 
@@ -237,7 +237,7 @@ func (f *file) touchesOfCall(call *ast.CallExpr, forEffects bool) (operands map[
 		}
 	}
 	if hides {
-		hidden = []touch{{mode: hiddenMode, pos: call.Pos()}}
+		hidden = []touch{{mode: hiddenMode, expr: call}}
 	}
 	return operands, hidden
 }

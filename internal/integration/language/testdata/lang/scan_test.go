@@ -299,6 +299,21 @@ func TestScanBesideOtherClauses(t *testing.T) {
 	check.Same(t, "the other results", [3]int{highest, count, last}, [3]int{slices.Max(want), len(x), sum + len(x) - 1})
 }
 
+func TestScanThatOneThreadMustRun(t *testing.T) {
+	check.Clean(t)
+	x, out, sum, last := []int{3, 4, 0, 5, 6, 0, 1}, make([]int, 7), 10, 0
+	//omp:target teams distribute parallel for reduction(inscan, +: sum) lastprivate(last)
+	for i, v := range x {
+		sum += v
+		if v == 0 {
+			sum = 0 // warning: this scan runs in one thread
+		}
+		//omp:scan inclusive(sum)
+		out[i], last = sum, i
+	}
+	sameElements(t, "out, sum and last", append(out, sum, last), []int{13, 17, 0, 5, 11, 0, 1, 1, 6})
+}
+
 func TestScanOfFloatsRepeats(t *testing.T) {
 	check.Clean(t)
 	var first []float32
@@ -397,4 +412,23 @@ func TestMasked(t *testing.T) {
 func markInThread(ran []int, thread int) {
 	//omp:masked filter(thread)
 	ran[thread] += 1000
+}
+
+func TestDefaultPrivate(t *testing.T) {
+	check.Clean(t)
+	seen, n, pair := make([]int, 6), 5, [2]int{1, 2}
+	//omp:target parallel num_threads(3) default(firstprivate) shared(seen)
+	{
+		n += target.ThreadNum()
+		pair[1] += n
+		//omp:barrier
+		seen[target.ThreadNum()] = pair[1]
+	}
+	//omp:parallel num_threads(3) default(private) shared(seen)
+	{
+		n = target.ThreadNum()
+		//omp:barrier
+		seen[3+n] = n
+	}
+	sameElements(t, "seen, and the originals", append(seen, n, pair[1]), []int{7, 8, 9, 0, 1, 2, 5, 2})
 }
