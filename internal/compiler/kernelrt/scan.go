@@ -28,7 +28,6 @@ func Scan[V, R any](t *Thread, amongTeams bool, n int, combine func(a, b V) V, l
 	}
 	most := max(room/max(int(unsafe.Sizeof(record)), 1), 1)
 	size := min((n-1)/threads+1, most)
-	records := allocate[R](size, most)
 	tileSize := size * t.threads
 	tiles := (n-1)/tileSize + 1
 	blockOf := func(tile int) (lo, hi int) {
@@ -37,13 +36,11 @@ func Scan[V, R any](t *Thread, amongTeams bool, n int, combine func(a, b V) V, l
 	if onGPU() {
 		var own Cancellation
 		s := newTileScan(t, amongTeams, tiles, &own)
-		var cell *V
-		if unsafe.Sizeof(*cell) > abi.TeamSlotSize {
-			cell = &allocate[V](1, 1)[0]
-		}
+		cell := allocate[V](1, 1)
 		for tile := s.next(-1); tile < tiles; tile = s.next(tile) {
+			records := make([]R, most) // The scratch memory that they refer to then ends with the tile.
 			lo, hi := blockOf(tile)
-			before, ok := scanTile(s, min(t.threads, n-tile*tileSize), cell, combine,
+			before, ok := scanTile(s, min(t.threads, n-tile*tileSize), &cell[0], combine,
 				func() V { return first(lo, hi, records[:hi-lo]) },
 				func(advance func(V) V) {
 					if s.await(tile) {
@@ -58,8 +55,11 @@ func Scan[V, R any](t *Thread, amongTeams bool, n int, combine func(a, b V) V, l
 			last = lo < hi && hi == n
 		}
 		s.end()
+		release(cell)
+		return last
 	}
-	for tile := 0; !onGPU() && tile < tiles; tile++ {
+	records := make([]R, size)
+	for tile := range tiles {
 		lo, hi := blockOf(tile)
 		var before V
 		if lo < hi { // The closure may have free variables, because this thread waits while it is called.
@@ -73,7 +73,6 @@ func Scan[V, R any](t *Thread, amongTeams bool, n int, combine func(a, b V) V, l
 		second(records[:hi-lo], before)
 		last = lo < hi && hi == n
 	}
-	release(records)
 	return last
 }
 

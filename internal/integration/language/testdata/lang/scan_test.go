@@ -3,6 +3,7 @@ package lang
 import (
 	"math"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/omptarget-go/omptarget/internal/integration/language/testdata/check"
@@ -174,6 +175,23 @@ func TestScanFilters(t *testing.T) {
 		}
 		sameElements(t, "kept", x[:kept], want)
 	}
+}
+
+func TestScanOfTextsFromScratchMemory(t *testing.T) {
+	check.Clean(t)
+	var want []byte
+	for i := range 3000 {
+		want = append(strconv.AppendInt(want, int64(i*i), 10), ',')
+	}
+	text, end := make([]byte, len(want)), 0
+	//omp:target teams distribute parallel for reduction(inscan, +: end) num_teams(1) num_threads(2)
+	for i := range 3000 {
+		item := strconv.Itoa(i*i) + ","
+		copy(text[end:], item)
+		//omp:scan exclusive(end)
+		end += len(item)
+	}
+	sameElements(t, "text", text[:end], want)
 }
 
 func TestScanWithContinue(t *testing.T) {
