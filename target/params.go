@@ -28,7 +28,7 @@ type signature struct {
 	checksTypes bool     // the kernel may reach interface values, so a launch must look at their types
 	checkers    sync.Map // from *compiled.Tags to *typeChecker
 	// keepsWrites says that some data must be the host's own for dynamic types that are not known. On the
-	// CPU, the kernel then uses its data in place for the known ones too.
+	// CPU, the kernel then uses its data in place for the known ones too, unless it may have to stop early.
 	keepsWrites bool
 
 	numImplicit int  // how many references have a source

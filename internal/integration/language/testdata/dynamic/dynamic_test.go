@@ -267,3 +267,74 @@ func TestColorModels(t *testing.T) {
 	}
 	check.List(t, "out", out, color.RGBA{0x12, 0, 0x12, 255}, color.RGBA{9, 9, 9, 255}, color.RGBA{100, 50, 0, 128})
 }
+
+func TestMethodsCalledByTheKernelsOwnValues(t *testing.T) {
+	row, to := check.Count(0, 4), make([]int, 4)
+	fillers := []Filler{Constant(10), Copier{to}}
+	//omp:target teams distribute parallel for map(to: fillers[:1])
+	for i := range row {
+		Both{fillers[0], Both{Constant(1), Constant(2)}}.Fill(row, i)
+	}
+	check.List(t, "row", row, 13, 14, 15, 16)
+}
+
+func TestBoxesAreNeverCopiedBack(t *testing.T) {
+	check.Clean(t)
+	to, from := make([]int, 2), []int{4, 5}
+	fillers := []Filler{Copier{to}, Constant(1000)}
+	//omp:target map(from: fillers)
+	{
+		fillers[0].Fill(from, 0)
+		fillers[0].Fill(from, 1)
+	}
+	check.List(t, "to", to, 4, 5)
+	check.Same(t, "the constant", fillers[1], Filler(Constant(1000)))
+}
+
+func TestSharedBoxesMayOverlap(t *testing.T) {
+	check.Clean(t)
+	// Go keeps small integers in one table, and all zero values at one address.
+	first, second, out := []any{uint8(7), ""}, []any{7, []int(nil), uint8(7)}, make([]int, 1)
+	//omp:target data map(to: first)
+	{
+		//omp:target map(second)
+		out[0] = int(first[0].(uint8)) + len(first[1].(string)) + second[0].(int) + len(second[1].([]int))
+		//omp:target
+		out[0] += second[0].(int) + len(second[1].([]int)) + int(second[2].(uint8))
+	}
+	check.List(t, "out", out, 28)
+}
+
+type Op[T any] interface{ Apply(T) T }
+
+type Times int
+
+func (k Times) Apply(x int) int { return int(k) * x }
+
+func apply[T any](xs []T, op Op[T]) {
+	//omp:target teams distribute parallel for
+	for i := range xs {
+		xs[i] = op.Apply(xs[i])
+	}
+}
+
+func TestGenericInterface(t *testing.T) {
+	xs := check.Count(1, 3)
+	apply(xs, Times(3))
+	check.List(t, "xs", xs, 3, 6, 9)
+}
+
+type settings struct{ shape Shape }
+
+var declared = settings{Union{Ball{4}, Level(5)}}
+
+//omp:declare target enter(declared)
+
+func TestDeclaredVariable(t *testing.T) {
+	out := make([]float64, n)
+	//omp:target teams distribute parallel for
+	for i := range out {
+		out[i] = declared.shape.Dist(float64(i))
+	}
+	check.Same(t, "out", out, serial(declared.shape))
+}
