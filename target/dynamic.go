@@ -133,6 +133,9 @@ func (k *kernelRun) surveyTypes() (v verdict) {
 	defer survey.Clear()
 	survey.AddRoots(&k.implicit)
 	v.unplanned = k.surveyVariables()
+	if c.plan != nil && c.plan.OnDevice {
+		k.surveyDeclared()
+	}
 	for n := range k.construct.Len() {
 		survey.AddClause(k.construct.Clause(n))
 	}
@@ -141,10 +144,7 @@ func (k *kernelRun) surveyTypes() (v verdict) {
 	}
 	v = c.check(v, slices.Values(survey.Found))
 	// The types that have ever been mapped are few. Only if one is in the way does it matter where it is.
-	if (survey.MetPresent() || c.plan != nil && c.plan.OnDevice) && c.check(verdict{}, table.Dynamics()).err() != nil {
-		if c.plan != nil && c.plan.OnDevice {
-			return c.check(v, table.Dynamics())
-		}
+	if survey.MetPresent() && c.check(verdict{}, table.Dynamics()).err() != nil {
 		return c.check(v, table.DynamicsFrom(survey.Present()))
 	}
 	return v
@@ -175,4 +175,17 @@ func (k *kernelRun) surveyVariables() error {
 		add(&v)
 	}
 	return nil
+}
+
+// surveyDeclared adds the kernel's declare target variables to the survey.
+func (k *kernelRun) surveyDeclared() {
+	if k.native == nil && k.gpu == nil { // Only a compiled form says which they are.
+		k.survey.AddTable()
+		return
+	}
+	for i := range k.lastForm.variables {
+		if v := &k.lastForm.variables[i]; v.Kind == abi.Declared || v.Kind == abi.LinkedSlice {
+			k.survey.AddVariable(k.variableSource(v, false), v.Pointer.UnsafePointer())
+		}
+	}
 }

@@ -153,6 +153,9 @@ func (v *Survey) AddVariable(source *Source, p unsafe.Pointer) {
 	}
 }
 
+// AddTable adds all the data that is present.
+func (v *Survey) AddTable() { v.present = append(v.present, span{0, ^uintptr(0)}) }
+
 // AddClause adds the data of a clause.
 func (v *Survey) AddClause(cl *maptable.Clause) {
 	route := v.routes.of(cl.Layout)
