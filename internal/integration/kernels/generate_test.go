@@ -391,7 +391,7 @@ func generate(seed uint64) (kernel, helpers, typeArgs string) {
 		link, read := g.field([]string{"chain", "uint64"}), g.IntN(2)
 		body = fmt.Sprintf("h += %s[i+%d]\n%s%[1]s[i+%[4]d] = h\n", link, read*g.distance, body, (1-read)*g.distance)
 	}
-	if g.distance == 0 && !strings.Contains(directive, "schedule") && g.oneIn(4) {
+	if g.distance == 0 && !strings.Contains(directive, "schedule") && !strings.Contains(h.text, "//omp:") && g.oneIn(4) {
 		body = g.scan(s, &c, body)
 	} else {
 		body += "hashes[i] = h\n"
