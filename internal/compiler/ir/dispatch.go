@@ -152,7 +152,12 @@ func (v *Value) PossibleTags() (tags []int64, known bool) {
 
 // MayBeHostWord reports whether v, the first word of an interface value or a closure, may be anything but 0 or a tag.
 func (v *Value) MayBeHostWord() bool {
-	return slices.ContainsFunc(origins(v, map[*Value]bool{}), func(o *Value) bool { return !o.Op.IsConstant() && o.Op != Translate })
+	return slices.ContainsFunc(origins(v, map[*Value]bool{}), func(o *Value) bool {
+		if o.Op == TagOf {
+			return slices.ContainsFunc(origins(o.Args[0], map[*Value]bool{}), func(closure *Value) bool { return closure.Op != Alloca && !closure.Op.IsConstant() })
+		}
+		return !o.Op.IsConstant() && o.Op != Translate
+	})
 }
 
 // ExpandTranslations replaces each Translate in a simplified function. Where isNeeded says so, the replacement is a

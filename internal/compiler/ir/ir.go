@@ -77,9 +77,6 @@ const (
 // A StaticType is the Aux of a Translate. It names the interface or func type of the value that the word is from.
 type StaticType string
 
-// Opaque is the Aux of a Load of a func, whose bits on the host mean nothing in a kernel.
-type Opaque struct{}
-
 // OfParams is the Aux of an Arg in native code whose offset is in the kernel's parameters, which the arguments
 // point to.
 type OfParams struct{}
@@ -203,8 +200,6 @@ type Variable struct {
 	MayChange bool
 	// HostProvides says that the host can pass the variable to a kernel at each launch.
 	HostProvides bool
-	// Opaque says that a func can be reached through it.
-	Opaque bool
 }
 
 // Targets says what a Dispatch may call.

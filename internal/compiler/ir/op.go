@@ -56,7 +56,7 @@ const (
 
 	PtrAdd    // address, I64
 	NotNil    // pointer; true for any that PtrAdd has made
-	TagOf     // closure; loads the Tag in its first word, which never changes
+	TagOf     // closure; loads the Tag or the host word in its first word, which never changes
 	Translate // word; its tag if the host's table has the word, and else the word itself. Aux is the StaticType
 	Setting   // Aux is the intrinsic.ID of a compile-time constant
 	Arg       // the kernel's argument at offset Int; Aux is OfParams or nil
@@ -67,7 +67,7 @@ const (
 
 	Alloca   // the address of Int bytes, zeroed each time it runs; for a closure, Aux is the *Value of its Tag
 	Allocate // size; the address of that many new bytes, which are zeroed unless Int is Uninitialised
-	Load     // address; Aux is Opaque or nil
+	Load     // address
 	Failed   // call; whether it has panicked. Only the branch that ends the call's block uses it: see catch.go
 
 	// These have effects.
@@ -137,7 +137,6 @@ const (
 	auxRefusal
 	auxStaticType
 	auxTagOrNil
-	auxOpaqueOrNil
 	auxOfParamsOrNil
 )
 
@@ -195,7 +194,7 @@ var ops = [...]opInfo{
 
 	Alloca:   {"alloca", pinned, 0, signature(Ptr), auxTagOrNil, hasInt},
 	Allocate: {"allocate", pinned, 1, signature(Ptr, I64), auxNone, hasInt | needsSite | transient},
-	Load:     {"load", pinned, 1, loadTypes, auxOpaqueOrNil, guarded},
+	Load:     {"load", pinned, 1, loadTypes, auxNone, guarded},
 	Failed:   {"failed", pinned, 1, failedTypes, auxNone, 0},
 
 	Store:       {"store", effectful, 2, storeTypes, auxNone, hasInt},

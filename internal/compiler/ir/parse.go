@@ -341,9 +341,6 @@ func (p *parser) aux(kind auxKind) any {
 		return StaticType(p.unquote(p.next()))
 	case auxTagOrNil:
 		return p.operand()
-	case auxOpaqueOrNil:
-		p.expect("opaque")
-		return Opaque{}
 	case auxOfParamsOrNil:
 		p.expect("params")
 		return OfParams{}

@@ -222,8 +222,6 @@ func (p *printer) aux(aux any) string {
 		return p.operand(aux)
 	case StaticType:
 		return strconv.Quote(string(aux))
-	case Opaque:
-		return "opaque"
 	case OfParams:
 		return "params"
 	case *Refusal:

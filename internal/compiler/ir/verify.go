@@ -330,7 +330,7 @@ func againstTable(v *Value) (problem string) {
 func (k auxKind) allows(aux any) bool {
 	switch aux := aux.(type) {
 	case nil:
-		return k == auxNone || k == auxTagOrNil || k == auxOpaqueOrNil || k == auxOfParamsOrNil
+		return k == auxNone || k == auxTagOrNil || k == auxOfParamsOrNil
 	case *Data:
 		return k == auxData
 	case *Variable:
@@ -353,8 +353,6 @@ func (k auxKind) allows(aux any) bool {
 		return k == auxTagOrNil && aux.Op == Tag
 	case StaticType:
 		return k == auxStaticType
-	case Opaque:
-		return k == auxOpaqueOrNil
 	case OfParams:
 		return k == auxOfParamsOrNil
 	}

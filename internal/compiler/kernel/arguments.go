@@ -71,9 +71,6 @@ func (c *compilation) findVariables() (found bool) {
 				*operand = &ir.Value{Op: ir.Arg, Type: ir.Ptr, Int: c.variableOffset(variable, abi.Provided), Block: f.Blocks[0]}
 				found = true
 				args = append(args, *operand)
-				if variable.Opaque {
-					intern(&c.opaque, variable.Name)
-				}
 			}
 		}
 		f.Blocks[0].Values = append(args, f.Blocks[0].Values...)

@@ -40,8 +40,6 @@ type compilation struct {
 
 	lifetimes *ir.Lifetimes
 
-	// opaque names the variables from the host through which a func can be reached.
-	opaque []string
 	// variableTypes has the types of the variables from the host.
 	variableTypes []types.Type
 }

@@ -11,11 +11,11 @@ import (
 	"github.com/omptarget-go/omptarget/internal/compiler/lower"
 )
 
-// hostValues says which of the host's interface values one form of a kernel is compiled for.
+// hostValues says which of the host's interface and func values one form of a kernel is compiled for.
 //
-// The form uses an interface type if a Translate for that type survives the optimiser, and if the type can be reached
-// from the kernel's data. The candidates for that type are then admitted. Their methods may use more interface types,
-// and their fields may lead to more. A candidate is dropped if its code gets the kernel refused.
+// The form uses such a type if a Translate for that type survives the optimiser, and if the type can be reached
+// from the kernel's data. The candidates for that type are then admitted. Their code may use more such types,
+// and their fields and captures may lead to more. A candidate is dropped if its code gets the kernel refused.
 type hostValues struct {
 	program *lower.Program
 	scope   *scope
@@ -30,10 +30,11 @@ type hostValues struct {
 	dropped map[int64]*Refusal // by tag
 }
 
-// A candidate is a dynamic type that the host's values may have.
+// A candidate is a dynamic type or a function that the host's values may have.
 type candidate struct {
 	abi.Candidate // without its name
 	names         []string
+	isFunc        bool
 	// holds has the types of the data that a value brings with it.
 	holds []types.Type
 }
@@ -69,10 +70,16 @@ func (h *hostValues) admit(c *compilation) (tags []int64) {
 	return tags
 }
 
-// use adds the candidates for an interface type.
-func (h *hostValues) use(iface types.Type) {
-	h.used = append(h.used, iface)
-	for _, t := range h.scope.dynamicTypes(iface) {
+// use adds the candidates for an interface or func type.
+func (h *hostValues) use(static types.Type) {
+	h.used = append(h.used, static)
+	if !types.IsInterface(static) {
+		for _, fn := range h.scope.funcs(static) {
+			h.add(&candidate{names: fn.Names, isFunc: true, holds: fn.Captures(), Candidate: abi.Candidate{Tag: int(h.program.TagOfHostFunc(fn))}})
+		}
+		return
+	}
+	for _, t := range h.scope.dynamicTypes(static) {
 		h.add(&candidate{names: lower.TypeNames(t), holds: []types.Type{t},
 			Candidate: abi.Candidate{Tag: int(h.program.TagOfType(t)), Size: uintptr(lower.Sizeof(t)), Direct: h.program.IsDirect(t)}})
 	}
@@ -94,7 +101,7 @@ func (h *hostValues) add(c *candidate) {
 	h.candidates, h.byTag[int64(c.Tag)] = append(h.candidates, c), c
 }
 
-// reachable returns the interface types to which the kernel's parameters, its package variables and the candidates lead.
+// reachable returns the interface and func types to which the kernel's parameters, its package variables and the candidates lead.
 func (h *hostValues) reachable(variables []types.Type) (found []types.Type) {
 	work := append([]types.Type{h.params}, variables...)
 	for _, c := range h.candidates {
@@ -108,7 +115,7 @@ func (h *hostValues) reachable(variables []types.Type) (found []types.Type) {
 			continue
 		}
 		switch u := work[i].Underlying().(type) {
-		case *types.Interface:
+		case *types.Interface, *types.Signature:
 			found = append(found, work[i])
 		case *types.Struct:
 			for f := range u.Fields() {
@@ -181,8 +188,12 @@ func (h *hostValues) describe(form *abi.Form) {
 		if c.Refusal != "" {
 			described = abi.Candidate{Refusal: c.Refusal}
 		}
+		list := &form.Types
+		if c.isFunc {
+			list = &form.Funcs
+		}
 		for _, described.Name = range c.names {
-			form.Types = append(form.Types, described)
+			*list = append(*list, described)
 		}
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/omptarget-go/omptarget/internal/compiler/lower"
 )
 
-// A library cannot know the types that its importers convert to its interfaces. So a command, or a package's tests,
+// A library cannot know the types that its importers convert to its interfaces, nor their funcs. So a command, or a package's tests,
 // gets its own copy of a kernel if it brings more candidates for the host's values. The runtime prefers that copy. The
 // library's pack stays the same whoever imports it, and no pack needs code that its program may lack.
 
@@ -68,8 +68,13 @@ func (s *scope) copyOf(inst *instance) (copied *instance) {
 // which are the same in all variants of a package.
 func (s *scope) mayAddTo(inst *instance) bool {
 	known := map[string]bool{}
-	for _, c := range slices.Concat(inst.Native.Types, inst.GPU.Types) {
+	for _, c := range slices.Concat(inst.Native.Types, inst.GPU.Types, inst.Native.Funcs, inst.GPU.Funcs) {
 		known[c.Name] = true
+	}
+	interfaces := slices.DeleteFunc(slices.Clone(inst.hostTypes), func(t types.Type) bool { return !types.IsInterface(t) })
+	isNewFunc := func(fn *lower.HostFunc) bool {
+		static := lower.StaticType(fn.Signature())
+		return !known[fn.Names[0]] && slices.ContainsFunc(inst.hostTypes, func(t types.Type) bool { return lower.StaticType(t) == static })
 	}
 	isNew := func(t types.Type) bool {
 		hasMethodsOf := func(iface types.Type) bool {
@@ -77,17 +82,18 @@ func (s *scope) mayAddTo(inst *instance) bool {
 				return s.SSA.MethodSets.MethodSet(t).Lookup(m.Pkg(), m.Name()) == nil
 			})
 		}
-		return slices.ContainsFunc(inst.hostTypes, hasMethodsOf) && !known[lower.TypeNames(t)[0]]
+		return slices.ContainsFunc(interfaces, hasMethodsOf) && !known[lower.TypeNames(t)[0]]
 	}
 	for _, pkg := range s.ownPackages() {
 		if slices.ContainsFunc(inst.scope.ownPackages(), func(other *types.Package) bool { return other.Path() == pkg.Path() }) && s.tests == inst.scope.tests {
 			continue
 		}
-		if slices.ContainsFunc(s.survey(pkg).dynamic, isNew) || s.Sources[pkg].Info == nil && slices.ContainsFunc(declaredTypes(pkg), isNew) {
+		if slices.ContainsFunc(s.survey(pkg).funcs, isNewFunc) || slices.ContainsFunc(s.survey(pkg).dynamic, isNew) ||
+			s.Sources[pkg].Info == nil && slices.ContainsFunc(declaredTypes(pkg), isNew) {
 			return true
 		}
 		for _, o := range s.survey(pkg).imported {
-			if slices.ContainsFunc(inst.hostTypes, func(iface types.Type) bool {
+			if slices.ContainsFunc(interfaces, func(iface types.Type) bool {
 				methods := iface.Underlying().(*types.Interface)
 				return !methods.Empty() && yields(o.Type(), methods) && !slices.Contains(homesOf(iface), o.Pkg())
 			}) {

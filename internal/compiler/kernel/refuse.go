@@ -106,8 +106,6 @@ func (c *compilation) refuseValue(v *ir.Value, inRoot bool) *Refusal {
 		} else if storesPointer && c.isProvided(root) {
 			return refusal(v.Site, "stores a reference in a package variable")
 		}
-	case v.Aux == (ir.Opaque{}) && c.opaque != nil && v.Args[0].Root().Op != ir.Static:
-		return refusal(v.Site, "uses a func value that only the host has, in "+strings.Join(c.opaque, " or "))
 	}
 	return nil
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/omptarget-go/omptarget/internal/compiler/lower"
 )
 
-// A scope is the code that is searched for the dynamic types of the host's values: the package that holds a compiled
+// A scope is the code that is searched for the dynamic types and functions of the host's values: the package that holds a compiled
 // kernel, and all that it imports. Any program with that kernel has all of this code.
 type scope struct {
 	*compiler
@@ -108,6 +108,20 @@ func (s *scope) dynamicTypes(iface types.Type) []types.Type {
 	return list
 }
 
+// funcs returns the functions that the host's values of a func type are expected to hold, sorted by name. Those are the
+// ones of that signature which the scope uses as values.
+func (s *scope) funcs(static types.Type) (list []*lower.HostFunc) {
+	for _, pkg := range s.ownPackages() {
+		for _, fn := range s.survey(pkg).funcs {
+			if types.IdenticalIgnoreTags(fn.Signature(), static.Underlying()) && !slices.ContainsFunc(list, fn.IsSame) {
+				list = append(list, fn)
+			}
+		}
+	}
+	slices.SortStableFunc(list, func(a, b *lower.HostFunc) int { return strings.Compare(a.Names[0], b.Names[0]) })
+	return list
+}
+
 // homesOf returns the packages that declare an interface's methods, and the types of their results.
 func homesOf(iface types.Type) (homes []*types.Package) {
 	for m := range iface.Underlying().(*types.Interface).Methods() {
@@ -161,8 +175,9 @@ func yields(t types.Type, methods *types.Interface) bool {
 
 // A survey is what the code of one package says about the host's values.
 type survey struct {
-	dynamic  []types.Type   // the concrete types that it converts to interfaces, or asserts
-	imported []types.Object // the functions and variables of other packages that it refers to
+	dynamic  []types.Type      // the concrete types that it converts to interfaces, or asserts
+	funcs    []*lower.HostFunc // the functions that it uses as values
+	imported []types.Object    // the functions and variables of other packages that it refers to
 }
 
 type surveyKey struct {
@@ -198,6 +213,7 @@ func (s *scope) survey(pkg *types.Package) *survey {
 					found.dynamic = append(found.dynamic, instr.AssertedType)
 				}
 			}
+			found.funcs = append(found.funcs, lower.HostFuncsIn(instr)...)
 			for _, operand := range instr.Operands(nil) {
 				if m, ok := (*operand).(ssa.Member); ok && m.Object() != nil && m.Object().Pkg() != nil && m.Object().Pkg() != pkg {
 					imported[m.Object()] = true

@@ -86,3 +86,7 @@ func direction(z complex128) complex128 {
 func along(n, d complex128, size float64) complex128 {
 	return complex(size*(real(n)*real(d)+imag(n)*imag(d)), size*(imag(n)*real(d)-real(n)*imag(d)))
 }
+
+// Literal marks the function literal that calls it as one whose closures a kernel may get from the host. variables
+// has the names of their free variables in order, with spaces between them.
+func Literal(name, variables string) { role(intrinsic.Literal) }

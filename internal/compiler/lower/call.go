@@ -31,17 +31,33 @@ func (f *function) callWith(c *ssa.CallCommon, valueOf func(ssa.Value) value, pa
 	if panicking != nil {
 		args = append(args, panicking)
 	}
-	lower := func(fn *ssa.Function) *ir.Func { return f.funcFor(version{fn, panicking != nil}) }
 	if fn := cmp.Or(staticCallee(c), f.converterOf(c)); fn != nil {
-		return f.emitCall(ir.Value{Op: ir.Call, Aux: lower(fn), Args: value{null}}, c.Signature(), args)
+		return f.emitCall(ir.Value{Op: ir.Call, Aux: f.funcFor(version{fn: fn, duringPanic: panicking != nil}), Args: value{null}}, c.Signature(), args)
 	}
-	callee, results := valueOf(c.Value), f.resultTypes(c.Signature())
 	if c.IsInvoke() {
-		return f.invoke(c, callee, args, panicking != nil)
+		return f.invoke(c, valueOf(c.Value), args, panicking != nil)
 	}
-	f.check(f.op(ir.NotNil, callee[0]), nilPointer)
-	call := ir.Value{Op: ir.Dispatch, Aux: targets(results, f.funcByTag(c.Signature()), lower), Args: value{f.block.New(ir.TagOf, ir.I64, callee[0]), callee[0]}}
-	return f.emitCall(call, c.Signature(), args)
+	return f.callValue(c.Signature(), valueOf(c.Value)[0], args, panicking != nil)
+}
+
+// callValue lowers the call of a func value. It may go to any tagged function with that signature.
+func (f *function) callValue(sig *types.Signature, closure *ir.Value, args value, duringPanic bool) []value {
+	type key struct {
+		sig         types.Type
+		duringPanic bool
+	}
+	p := f.Program
+	targets := &ir.Targets{Results: f.resultTypes(sig), Key: key{p.canonical(sig), duringPanic}, For: func(tag int64) *ir.Func {
+		v := p.tagged[tag-1].version
+		if v.fn == nil || !types.IdenticalIgnoreTags(v.fn.Signature, sig) {
+			return nil
+		}
+		v.duringPanic = duringPanic
+		return p.funcFor(v)
+	}}
+	f.check(f.op(ir.NotNil, closure), nilPointer)
+	tag := f.translate(sig, f.block.New(ir.TagOf, ir.I64, closure))
+	return f.emitCall(ir.Value{Op: ir.Dispatch, Aux: targets, Args: value{tag, closure}}, sig, args)
 }
 
 func staticCallee(c *ssa.CallCommon) *ssa.Function {

@@ -65,7 +65,12 @@ func (p *Program) lower(v version, out *ir.Func) {
 		f.block.NoReturn = true
 		return
 	}
-	f.bind(params)
+	f.bind(params[1:])
+	if v.madeByHost {
+		f.openHostClosure(params[0])
+	} else {
+		f.openClosure(params[0])
+	}
 	f.body()
 	f.unwind()
 	if out.Role == intrinsic.Try {
@@ -84,9 +89,8 @@ func (p *Program) lacksBody(fn *ssa.Function) *ir.Refusal {
 	return &ir.Refusal{What: "has no Go source", Package: path}
 }
 
-// bind gives the parameters and free variables their values.
+// bind gives the parameters their values.
 func (f *function) bind(params value) {
-	closure, params := params[0], params[1:]
 	for result := range f.fn.Signature.Results().Variables() {
 		if f.reprOf(result.Type()).large {
 			f.results, params = append(f.results, params[0]), params[1:]
@@ -96,7 +100,6 @@ func (f *function) bind(params value) {
 		n := len(f.reprOf(p.Type()).types())
 		f.values[p], params = params[:n], params[n:]
 	}
-	f.openClosure(closure)
 }
 
 // body lowers the function's blocks. One ssa block may become several IR blocks, so the edges and the arguments

@@ -80,7 +80,7 @@ func (f *function) invoke(c *ssa.CallCommon, receiver, args value, duringPanic b
 		if !p.IsDirect(t) {
 			t = types.NewPointer(t)
 		}
-		return p.funcFor(version{p.ssa.LookupMethod(t, method.Pkg(), method.Name()), duringPanic})
+		return p.funcFor(version{fn: p.ssa.LookupMethod(t, method.Pkg(), method.Name()), duringPanic: duringPanic})
 	})
 	targets.Key = key{p.canonical(iface), method.Id(), duringPanic}
 	f.check(f.op(ir.Ne, receiver[0], ir.Word(0)), nilPointer)

@@ -57,11 +57,7 @@ func (f *function) load(t types.Type, p *ir.Value) (v value) {
 		return value{f.spill(t, value{p})}
 	}
 	for _, part := range s.parts {
-		load := f.block.New(ir.Load, part.typ, f.offset(p, part.offset))
-		v = append(v, load)
-		if part.opaque && load.Op == ir.Load {
-			load.Aux, load.Site = ir.Opaque{}, f.site()
-		}
+		v = append(v, f.block.New(ir.Load, part.typ, f.offset(p, part.offset)))
 	}
 	return v
 }

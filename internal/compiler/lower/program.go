@@ -14,6 +14,7 @@
 //   - arithmetic.go, memory.go, allocate.go, call.go, builtin.go, defer.go, closure.go and interface.go: the instructions, by kind.
 //   - host.go: printing, and the other calls that native code passes on to the host.
 //   - typename.go: the names of types, as the runtime has them.
+//   - hostfunc.go: the functions that the host's func values may hold.
 //   - panic.go: how a panic reports its message without building it.
 //   - constant.go and variable.go: constants, and the package variables that can be compiled in as constants.
 //   - order.go: the order of evaluation within a statement. unevaluated.go has what is not evaluated at all.
@@ -73,7 +74,7 @@ type Program struct {
 
 	// A tag is an index into tagged, plus 1.
 	tagged   []tagged
-	funcTags map[*ssa.Function]int64
+	funcTags map[version]int64
 	typeTags typeutil.Map // to int64
 
 	canonicals typeutil.Map // to types.Type
@@ -82,7 +83,7 @@ type Program struct {
 
 // tagged is what a tag identifies: a function, or else a dynamic type.
 type tagged struct {
-	fn  *ssa.Function
+	version
 	typ types.Type
 }
 
@@ -90,7 +91,7 @@ type tagged struct {
 func New(program *ssa.Program, sources map[*types.Package]Source) *Program {
 	return &Program{ssa: program, sources: sources, funcs: map[version]*ir.Func{}, strings: map[string]*ir.Data{},
 		closures: map[*ssa.Function]*ir.Value{}, variables: map[*ssa.Global]*ir.Variable{},
-		analysed: map[*types.Package]*effects.Variables{}, funcTags: map[*ssa.Function]int64{}, answers: map[answerKey]*ir.Func{}}
+		analysed: map[*types.Package]*effects.Variables{}, funcTags: map[version]int64{}, answers: map[answerKey]*ir.Func{}}
 }
 
 // packageOf returns the package that declares fn, or nil for a wrapper.
@@ -137,11 +138,14 @@ func nameOf(fn *ssa.Function) (path, name string) {
 // an address for each large result, and then the parts of fn's receiver and parameters.
 func (p *Program) Func(fn *ssa.Function) *ir.Func { return p.funcFor(version{fn: fn}) }
 
-// A version is one of the two IR functions for a Go function. Only a deferred call that a panic makes may recover,
-// so that runs a version of its own, whose last parameter is the address of a flag: see [function.recover].
+// A version is one of the IR functions for a Go function.
 type version struct {
-	fn          *ssa.Function
+	fn *ssa.Function
+	// Only a deferred call that a panic makes may recover, so that runs a version of its own, whose last parameter
+	// is the address of a flag: see [function.recover].
 	duringPanic bool
+	// madeByHost says that the function is a literal, and that its closure has the host's layout.
+	madeByHost bool
 }
 
 func (p *Program) funcFor(v version) *ir.Func {
@@ -206,12 +210,14 @@ func (p *Program) Root(fn *ssa.Function, at token.Position, args ...*ssa.Functio
 
 func tag(n int64) *ir.Value { return &ir.Value{Op: ir.Tag, Type: ir.I64, Int: n} }
 
-func (p *Program) tagOfFunc(fn *ssa.Function) *ir.Value {
-	if p.funcTags[fn] == 0 {
-		p.tagged = append(p.tagged, tagged{fn: fn})
-		p.funcTags[fn] = int64(len(p.tagged))
+func (p *Program) tagOfFunc(fn *ssa.Function) *ir.Value { return tag(p.tagOfVersion(version{fn: fn})) }
+
+func (p *Program) tagOfVersion(v version) int64 {
+	if p.funcTags[v] == 0 {
+		p.tagged = append(p.tagged, tagged{version: v})
+		p.funcTags[v] = int64(len(p.tagged))
 	}
-	return tag(p.funcTags[fn])
+	return p.funcTags[v]
 }
 
 // TagOfType returns the tag of a dynamic type.
@@ -221,25 +227,4 @@ func (p *Program) TagOfType(t types.Type) int64 {
 		p.typeTags.Set(t, int64(len(p.tagged)))
 	}
 	return p.typeTags.At(t).(int64)
-}
-
-// targets describes an indirect call. byTag gives the function that a tag stands for, or nil if the call cannot
-// have that tag, and lower gives what is called for that function.
-func targets(results []ir.Type, byTag func(tag int64) *ssa.Function, lower func(*ssa.Function) *ir.Func) *ir.Targets {
-	return &ir.Targets{Results: results, For: func(tag int64) *ir.Func {
-		if fn := byTag(tag); fn != nil {
-			return lower(fn)
-		}
-		return nil
-	}}
-}
-
-// funcByTag resolves the call of a func value: it may go to any tagged function with that signature.
-func (p *Program) funcByTag(sig *types.Signature) func(tag int64) *ssa.Function {
-	return func(tag int64) *ssa.Function {
-		if fn := p.tagged[tag-1].fn; fn != nil && types.IdenticalIgnoreTags(fn.Signature, sig) {
-			return fn
-		}
-		return nil
-	}
 }

@@ -30,7 +30,6 @@ type repr struct {
 type part struct {
 	offset int64
 	typ    ir.Type
-	opaque bool // see ir.Opaque
 }
 
 const maxParts = 32
@@ -50,7 +49,7 @@ func (s *repr) add(offset int64, inner *repr) {
 	s.large = s.large || inner.large || len(s.parts)+len(inner.parts) > maxParts
 	s.pointers = s.pointers || inner.pointers
 	for _, p := range inner.parts {
-		s.parts = append(s.parts, part{offset + p.offset, p.typ, p.opaque})
+		s.parts = append(s.parts, part{offset + p.offset, p.typ})
 	}
 }
 
@@ -87,9 +86,6 @@ func (p *Program) reprOf(t types.Type) *repr {
 		}
 	default:
 		s.sequence(ir.Ptr)
-	}
-	if isOpaque(t) {
-		s.parts[0].opaque = true
 	}
 	p.reprs.Set(t, s)
 	return s

@@ -17,7 +17,7 @@ func (p *Program) variable(g *ssa.Global) *ir.Variable {
 		return v
 	}
 	source, t := p.sources[g.Pkg.Pkg], elementOf(g.Type())
-	v := &ir.Variable{Name: g.String(), Package: g.Pkg.Pkg.Path(), Type: t, HasSource: source.Info != nil, Opaque: reachesType(t, isOpaque, nil)}
+	v := &ir.Variable{Name: g.String(), Package: g.Pkg.Pkg.Path(), Type: t, HasSource: source.Info != nil}
 	known := effects.Variable{Escapes: true} // One that go/ssa has made up is never constant.
 	if object, ok := g.Object().(*types.Var); ok {
 		known = p.variablesOf(g.Pkg.Pkg).Of(object)
@@ -72,32 +72,9 @@ func (p *Program) isStandard(pkg *types.Package) bool {
 	return !strings.Contains(first, ".") && (source.Library || !isLoaded)
 }
 
-// isOpaque reports whether t is a func type. Kernels represent those differently from the host.
-func isOpaque(t types.Type) bool {
-	_, isFunc := t.Underlying().(*types.Signature)
-	return isFunc
-}
-
 func isReference(t types.Type) bool {
 	_, isSlice := t.Underlying().(*types.Slice)
 	return isSlice || isPointer(t)
-}
-
-// reachesType reports whether t, or a type that can be reached through its fields and elements, passes a test.
-// outer has the types that are being visited, which ends the recursion in a recursive type.
-func reachesType(t types.Type, test func(types.Type) bool, outer []types.Type) bool {
-	if slices.Contains(outer, t) {
-		return false
-	} else if test(t) {
-		return true
-	}
-	switch u := t.Underlying().(type) {
-	case *types.Struct:
-		return slices.ContainsFunc(slices.Collect(u.Fields()), func(f *types.Var) bool { return reachesType(f.Type(), test, append(outer, t)) })
-	case *types.Array, *types.Slice, *types.Pointer:
-		return reachesType(elementOf(u), test, append(outer, t))
-	}
-	return false
 }
 
 // isIncomplete reports whether t contains cgo's Incomplete. Gc allows no such type as a type argument, which
