@@ -14,8 +14,8 @@ import (
 	"github.com/omptarget-go/omptarget/internal/runtime/layout"
 )
 
-// This file chooses how to run a kernel that uses the host's interface values. Their dynamic types
-// decide, and there are three outcomes:
+// This file chooses how to run a kernel that uses the host's interface or func values. Their dynamic
+// types decide, and there are three outcomes:
 //
 //   - The translator has analysed each type, and the form has a tag for it. The form runs.
 //   - Some type has no tag. The Go form runs, on the same data.
@@ -71,11 +71,21 @@ func (c *typeChecker) verdictOn(d *layout.Dynamic) (v verdict) {
 	}
 	v.unplanned = c.plan.Check(d)
 	if v.unplanned == nil && c.tags != nil {
-		if err := c.tags.AdmitType(d.Word, d.Type); c.tags.Uses(d.Interface.Type) {
+		if err := c.admit(d); c.tags.Uses(d.Interface.Type) {
 			v.uncompiled = err
 		}
 	}
 	return v
+}
+
+func (c *typeChecker) admit(d *layout.Dynamic) error {
+	switch {
+	case d.Func == nil:
+		return c.tags.AdmitType(d.Word, d.Type)
+	case !c.plan.Calls(d.Interface):
+		return fmt.Errorf("a func value holds %v: the kernel calls it in a way that ompgo cannot follow", d.Func)
+	}
+	return c.tags.AdmitFunc(d.Word, d.Func)
 }
 
 // typeChecker returns the checker for the launch's form.
@@ -155,24 +165,22 @@ func (k *kernelRun) surveyVariables() error {
 	add := func(v *compiled.Variable) {
 		k.survey.AddVariable(k.variableSource(v, false), v.Pointer.UnsafePointer())
 	}
-	if k.native != nil || k.gpu != nil {
-		for i := range k.lastForm.variables {
-			if v := &k.lastForm.variables[i]; v.Kind == abi.Provided {
-				add(v)
-			}
+	isCompiled := k.native != nil || k.gpu != nil
+	for i := 0; isCompiled && i < len(k.lastForm.variables); i++ {
+		if v := &k.lastForm.variables[i]; v.Kind == abi.Provided {
+			add(v)
 		}
-		return nil
 	}
 	if k.directive.Dynamic == nil {
 		return nil
 	}
 	for _, name := range k.directive.Dynamic.Holders {
 		use := k.directive.UseOf(name)
-		v, ok := k.directive.Resolve(&use)
-		if !ok {
-			return fmt.Errorf("it calls a method of an interface value in %s, which the launch cannot look into", name)
+		if v, ok := k.directive.Resolve(&use); ok { // A compiled form may have it as a constant.
+			add(&v)
+		} else if !isCompiled {
+			return fmt.Errorf("it calls a func or the method of an interface value in %s, which the launch cannot look into", name)
 		}
-		add(&v)
 	}
 	return nil
 }

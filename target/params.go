@@ -71,7 +71,7 @@ func signatureOf(t reflect.Type, directive *compiled.Directive) *signature {
 	}
 	if directive != nil {
 		s.checksTypes = directive.Dynamic != nil || directive.CallsUnknown &&
-			(directive.Variables != nil || layout.Of(t).Reaches(func(*layout.InterfaceType) bool { return true }))
+			(directive.Variables != nil || layout.Of(t).Reaches(func(t *layout.InterfaceType) bool { return !t.IsFunc() }))
 	}
 	signatures.Store(t, s)
 	return s

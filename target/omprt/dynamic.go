@@ -8,7 +8,7 @@ import (
 	"github.com/omptarget-go/omptarget/internal/runtime/layout"
 )
 
-// A Dynamic is the part of a [Plan] for a kernel that uses the host's interface values. The plan's
+// A Dynamic is the part of a [Plan] for a kernel that uses the host's interface or func values. The plan's
 // Data holds only for the dynamic types that it allows.
 //
 // A type is named by the path of its package, a dot and its own name, after a star for a pointer.
@@ -17,7 +17,9 @@ type Dynamic struct {
 	Interfaces []Interface
 	// Types are the dynamic types whose methods have been analysed, with spaces between them. The path of
 	// a package stands for all of its exported types.
-	Types   string
+	Types string
+	// Funcs is the same for the functions that func values may hold.
+	Funcs   string
 	Refused []Refusal
 	// Compares says that the kernel may compare interface values.
 	Compares bool
@@ -31,15 +33,17 @@ type Dynamic struct {
 	HasFallback bool
 }
 
-// An Interface stands for the interface types whose methods have the same names.
+// An Interface stands for the interface types whose methods have the same names, or for the func types
+// whose parameters and results have the same kinds.
 type Interface struct {
-	// Methods are those names, sorted and with spaces between them.
+	// Methods are those names, sorted and with spaces between them. For func types it is like
+	// "func(slice _ -> bool)", where _ is any kind.
 	Methods string
-	// Called says that the kernel may call a method of such a value. Otherwise any dynamic type is allowed.
+	// Called says that the kernel may call such a func, or a method of such a value. Otherwise any dynamic type is allowed.
 	Called bool
 }
 
-// A Refusal says why the methods of a dynamic type need the host's own memory.
+// A Refusal says why a function, or the methods of a dynamic type, need the host's own memory.
 type Refusal struct{ Type, Cause string }
 
 // Follow makes deep copies follow the values of the given interface types, each named as by
@@ -56,7 +60,7 @@ func (d *Dynamic) describe(params reflect.Type) *compiled.Dynamic {
 	if d == nil {
 		return nil
 	}
-	described := &compiled.Dynamic{Called: map[string]bool{}, Types: strings.Fields(d.Types), Refused: map[string]string{},
+	described := &compiled.Dynamic{Called: map[string]bool{}, Types: strings.Fields(d.Types), Funcs: strings.Fields(d.Funcs), Refused: map[string]string{},
 		Compares: d.Compares, Holders: strings.Fields(d.Holders), OnDevice: d.OnDevice, Fallback: describe(d.Fallback, params), HasFallback: d.HasFallback}
 	for _, face := range d.Interfaces {
 		Follow(face.Methods) // The kernel may run before its file's variables are initialised.

@@ -84,6 +84,9 @@ func translateFiles(graph *load.Graph, request offload.Request, gpus func() []cl
 	}
 	key := graph.Key(".json", compilation)
 	t, ok := cachedTranslation(s, key)
+	if ok && t.NeedsAll {
+		t, ok = cachedTranslation(s, b.keyOfAll())
+	}
 	if !ok || request.Keep != "" || request.Debug.Dump != nil {
 		t, err = b.translateAfresh(key)
 		if err != nil {
@@ -105,9 +108,14 @@ func translateFiles(graph *load.Graph, request offload.Request, gpus func() []cl
 type translation struct {
 	Files       map[string]store.Name // the cached file that replaces each source
 	Diagnostics load.Diagnostics
+	// NeedsAll says that the translation depends on packages that its key leaves out, and lies under keyOfAll.
+	NeedsAll bool `json:",omitempty"`
 
 	notes []string // not cached, so they are printed only when the kernels are compiled
 }
+
+// keyOfAll returns the key of a translation without compiled kernels that depends on all the packages of the build.
+func (b *build) keyOfAll() store.Name { return b.Key(".json", "none") }
 
 // cachedTranslation returns the translation under key, if all its files are
 // still in the cache and undamaged.
@@ -125,7 +133,7 @@ func cachedTranslation(s *store.Store, key store.Name) (translation, bool) {
 }
 
 // translateWithImporters translates again with all the packages of the build, any of which may give a
-// kernel an interface value of a type of its own. If that fails, it returns the first translation.
+// kernel a func value, or an interface value of a type of its own. If that fails, it returns the first translation.
 func (b *build) translateWithImporters(first *load.Program, files map[string][]byte, diagnostics load.Diagnostics) (*load.Program, map[string][]byte, load.Diagnostics, error) {
 	whole, err := b.CheckAll()
 	if whole == nil || err != nil {
@@ -149,7 +157,8 @@ func (b *build) translateAfresh(key store.Name) (translation, error) {
 		b.NoteImporters(program)
 	}
 	files, diagnostics := program.Translate(translate.Overlay)
-	if b.compiler != nil && program.CallsInterfaces && program.Broken == nil && len(program.Packages) < len(b.Packages) {
+	needsAll := b.compiler == nil && program.CallsInterfaces
+	if program.CallsInterfaces && program.Broken == nil && len(program.Packages) < len(b.Packages) {
 		program, files, diagnostics, err = b.translateWithImporters(program, files, diagnostics)
 		if err != nil {
 			return translation{}, err
@@ -188,6 +197,12 @@ func (b *build) translateAfresh(key store.Name) (translation, error) {
 	record, err := json.Marshal(t)
 	if err != nil {
 		return t, err
+	}
+	if needsAll {
+		if err := s.Set(b.keyOfAll(), record); err != nil {
+			return t, err
+		}
+		record, _ = json.Marshal(translation{NeedsAll: true}) // It has only a bool.
 	}
 	return t, s.Set(key, record)
 }

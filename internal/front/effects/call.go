@@ -58,6 +58,8 @@ func (a *analysis) callBackAll(functions, given value) {
 	for _, t := range a.expand(functions) {
 		if t.fn != nil {
 			t.fn.callBack(given)
+		} else if t.isCopy() && t.at.isFunc() {
+			a.callBackHostFuncs(t.at, t.at.typ, given)
 		} else if t.isCopy() && t.at.unknown {
 			a.escape(given, true)
 		}
@@ -206,6 +208,8 @@ func (f *frame) apply(e *ast.CallExpr) []value {
 func (f *frame) callValue(callee value, args []value, at ast.Node) (results []value) {
 	for _, t := range f.expand(callee) {
 		switch c := t.fn; {
+		case t.isCopy() && (t.at.isFunc() || f.holdsFuncs(t.at) && f.calledType(at) != nil):
+			results = merge(results, f.callHostFuncs(t.at, f.calledType(at), args))
 		case t.isCopy() && t.at.unknown:
 			f.checkUnknownCall(t.at, args, at.Pos())
 			f.escape(slices.Concat(args...), true)

@@ -13,8 +13,8 @@ import (
 
 // checkReachable checks that l, which the kernel uses, is not host-only.
 func (a *analysis) checkReachable(l *location, pos token.Pos) {
-	a.kernel.MeetsInterfaces = a.kernel.MeetsInterfaces || l.isHost() && isInterface(l.typ)
-	if l.isInterface() {
+	a.kernel.MeetsInterfaces = a.kernel.MeetsInterfaces || l.isHost() && (isInterface(l.typ) || is[*types.Signature](l.typ))
+	if l.isInterface() || l.isFunc() {
 		a.useInterface(l.typ)
 		a.dynamic.OnDevice = a.dynamic.OnDevice || l.root == nil
 	}
@@ -44,8 +44,8 @@ func (a *analysis) storeInHost(l *location, v value, pos token.Pos) {
 	a.escape(v, false)
 	a.checkReachable(l, pos)
 	a.storeGeneric(l, v, pos)
-	keeps := l.isInsideHostOnly() || l.isInterface()
-	if l.isInterface() {
+	keeps := l.isInsideHostOnly() || l.isInterface() || l.isFunc()
+	if l.isInterface() || l.isFunc() {
 		a.storeInterface(l, pos)
 	}
 	if HoldsReferences(l.typ) {
@@ -89,7 +89,9 @@ func (a *analysis) storeGeneric(l *location, v value, pos token.Pos) {
 		return
 	}
 	a.noteGeneric(l, Stored, pos)
-	a.mark(l.root, Replaces, causef(pos, "", "it stores a value of a type parameter's type in %s", l.name))
+	if l.capturedBy == nil { // The launch knows the type argument, so no dynamic type or function is to blame.
+		l.root.mark(Replaces, causef(pos, "", "it stores a value of a type parameter's type in %s", l.name))
+	}
 	for _, t := range a.reached(v) {
 		if t.isCopy() && t.at.isHost() {
 			a.noteGeneric(t.at, Kept, pos)

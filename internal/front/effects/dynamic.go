@@ -28,7 +28,9 @@ type Dynamic struct {
 	Interfaces []*InterfaceUse
 	// Types are the dynamic types that the results hold for, if the kernel calls methods.
 	Types []types.Type
-	// Refused are the types that were left out, because their methods need the host's own memory.
+	// Funcs are the functions that the results hold for, if it calls func values.
+	Funcs []*HostFunc
+	// Refused are the types and functions that were left out, because their code needs the host's own memory.
 	Refused []Refusal
 	// Compares says that the kernel may compare the values.
 	Compares bool
@@ -48,13 +50,14 @@ type InterfaceUse struct {
 // A Refusal says why a kernel cannot call the methods of a type on a device's copy.
 type Refusal struct {
 	Type  types.Type
+	Func  *HostFunc // set instead of Type for a function
 	Cause Cause
 }
 
 // AnalyzeDynamic is like [Analyze], but follows the host's interface values, which it takes to have
-// the types in candidates. It does not change k.
-func AnalyzeDynamic(w Program, k *Kernel, candidates []types.Type) *Dynamic {
-	shared := &candidateSet{all: candidates, refused: map[types.Type]bool{}}
+// the types in candidates, and its func values. It does not change k.
+func AnalyzeDynamic(w Program, k *Kernel, candidates []types.Type, funcs HostFuncs) *Dynamic {
+	shared := &candidateSet{all: candidates, refused: map[types.Type]bool{}, funcs: funcs}
 	for {
 		d := &Dynamic{Roots: map[*Root]*Root{}, Kernel: &Kernel{Info: k.Info, Body: k.Body, Roots: map[ast.Expr]*Root{},
 			Reads: k.Reads, Writes: k.Writes, Elements: k.Elements, Copies: k.Copies, Once: k.Once}}
@@ -81,6 +84,7 @@ type candidateSet struct {
 	implementers typeutil.Map // from an interface type to its []types.Type
 	refused      map[types.Type]bool
 	refusals     []Refusal
+	funcs        HostFuncs
 }
 
 // dynamicState is the part of an analysis that follows the host's interface values.
@@ -91,6 +95,7 @@ type dynamicState struct {
 	methods map[concreteMethod]*dynamicMethod
 	caller  *frame     // the frame that calls all methods
 	running types.Type // the type whose method is being analysed, or nil
+	funcState
 }
 
 type boxKey struct {
@@ -148,14 +153,15 @@ func (a *analysis) useInterface(t types.Type) *InterfaceUse {
 	return d.Interfaces[len(d.Interfaces)-1]
 }
 
-// noteGlobalInterface records a use of the value in any of the places, if that is an interface value of
+// noteGlobalInterface records a use of the value in any of the places, if that is an interface or func value of
 // type t in a package variable.
 func (a *analysis) noteGlobalInterface(places []*location, t types.Type) {
-	if a.dynamic == nil || t == nil || !isInterface(t) {
+	if a.dynamic == nil || t == nil || !isInterface(t) && !is[*types.Signature](t) {
 		return
 	}
+	holds := func(v term) bool { return isGlobal(v) && (isInterface(t) || a.holdsFuncs(v.at)) }
 	for _, l := range places {
-		if slices.ContainsFunc(a.expand(value{{at: l}}), isGlobal) {
+		if slices.ContainsFunc(a.expand(value{{at: l}}), holds) {
 			a.useInterface(t)
 		}
 	}
@@ -226,7 +232,8 @@ func (f *frame) callOnHost(fn *types.Func, args []value) (results []value) {
 			}
 		}
 	}
-	outer := d.running
+	outer, outerFunc := d.running, d.runningFunc
+	d.runningFunc = nil
 	for _, candidate := range order {
 		key := concreteMethod{candidate, fn.Id()}
 		if d.methods[key] == nil {
@@ -237,24 +244,26 @@ func (f *frame) callOnHost(fn *types.Func, args []value) (results []value) {
 		d.running = candidate
 		results = merge(results, d.caller.callMethod(d.methods[key].selection, slices.Concat([]value{receivers[candidate]}, args[1:]), d.methods[key]))
 	}
-	d.running = outer
+	d.running, d.runningFunc = outer, outerFunc
 	return results
 }
 
 // object records something that a device's copy does not support. If the method of a dynamic type does
-// it, the type is refused.
+// it, the type is refused, and so is a function of the host that does.
 func (a *analysis) object(cause Cause) {
-	if d := a.dynamic; d != nil && d.running != nil && !d.refused[d.running] {
+	if d := a.dynamic; d != nil && d.runningFunc != nil {
+		d.refuseFunc(d.runningFunc, cause)
+	} else if d != nil && d.running != nil && !d.refused[d.running] {
 		d.refused[d.running] = true
-		d.refusals = append(d.refusals, Refusal{d.running, cause})
+		d.refusals = append(d.refusals, Refusal{Type: d.running, Cause: cause})
 	}
 }
 
 // checkSeen checks that l, which goes to code that the analysis cannot see, leads to no interface value.
 // That code could call any method of it.
 func (a *analysis) checkSeen(l *location) {
-	if l.isHost() && l.follows && reaches(l.typ, isInterface, map[types.Type]bool{}) {
-		a.needHostForInterface(l, "it passes %s, which is or holds an interface value, to code that ompgo cannot analyse")
+	if l.isHost() && l.follows && MayHoldFunc(l.typ) {
+		a.needHostForInterface(l, "it passes %s, which is or holds a func or an interface value, to code that ompgo cannot analyse")
 	}
 }
 
@@ -300,7 +309,7 @@ func (a *analysis) compareOnHost(v value, t types.Type) {
 func (a *analysis) finishBoxes() {
 	var mark func(l *location)
 	mark = func(l *location) {
-		l.written = l.written || l.isInterface()
+		l.written = l.written || l.isInterface() || l.isFunc()
 		for _, child := range l.children {
 			mark(child)
 		}
@@ -317,6 +326,9 @@ func (a *analysis) listTypes() {
 	d := a.dynamic
 	d.Refused = d.refusals
 	for _, use := range d.Interfaces {
+		if !isInterface(use.Type) {
+			continue
+		}
 		// Nothing tells a package variable's interface values apart.
 		use.Called = use.Called || len(d.Holders) > 0
 		if use.Called {
@@ -356,8 +368,9 @@ func (m *dynamicMethod) typeArgs() map[*types.TypeParam]types.Type {
 	return args
 }
 
-// storeInterface records a store into the interface value l.
+// storeInterface records a store into the interface or func value l.
 func (a *analysis) storeInterface(l *location, pos token.Pos) {
-	a.needHost(l.root, causef(pos, adviceForStores, "it stores an interface value in %s", l.name),
-		"a kernel cannot store into "+l.name+", which is mapped and is an interface: the store would not be copied back")
+	what := HostOnly(l.typ)
+	a.needHost(l.root, causef(pos, adviceForStores, "it stores %s value in %s", what, l.name),
+		"a kernel cannot store into "+l.name+", which is mapped and is "+what+": the store would not be copied back")
 }

@@ -83,6 +83,7 @@ func (f *frame) store(places []*location, v value, at ast.Node) {
 			f.storeInUnknown(l, v, at)
 		case l.isHost():
 			f.storeInHost(l, v, at.Pos())
+			f.checkUntypedStore(l, at)
 		default:
 			f.add(&l.stored, v)
 		}
@@ -310,6 +311,7 @@ func (f *frame) places(e ast.Expr) []*location {
 	places := f.findPlaces(e)
 	for _, l := range places {
 		f.checkReachable(l, e.Pos())
+		f.checkUntyped(l, HostOnly(f.info.TypeOf(e)), e.Pos())
 	}
 	f.noteGlobalInterface(places, f.info.TypeOf(e))
 	return places
@@ -367,6 +369,9 @@ func (f *frame) descend(places []*location, t types.Type, path []int, pos token.
 		field := Core(t).(*types.Struct).Field(i)
 		var next []*location
 		for _, l := range places {
+			if Excluded(Core(t).(*types.Struct), i) {
+				f.checkUntyped(l, `tagged omp:"-"`, pos)
+			}
 			l = f.fieldOf(l, field.Name())
 			if l != nil {
 				next = append(next, l)

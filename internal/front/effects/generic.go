@@ -39,7 +39,9 @@ func (a *analysis) noteGeneric(l *location, kind GenericKind, pos token.Pos) {
 	var visit func(t types.Type, path []string)
 	visit = func(t types.Type, path []string) {
 		t = withoutArrays(t)
-		if isOpen(t) {
+		if isOpen(t) && l.capturedBy != nil {
+			a.checkCapturedGeneric(l, t, kind)
+		} else if isOpen(t) {
 			if !slices.ContainsFunc(a.kernel.Generic, func(u GenericUse) bool { return u.Root == l.root && u.Kind == kind && slices.Equal(u.Path, path) }) {
 				a.kernel.Generic = append(a.kernel.Generic, GenericUse{l.root, l.name, t, path, kind, pos})
 			}

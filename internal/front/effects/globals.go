@@ -51,11 +51,11 @@ func (f *frame) global(v *types.Var, pos token.Pos) *location {
 		} else {
 			l = &location{unknown: true, global: &GlobalUse{Var: v}}
 			f.kernel.Globals = append(f.kernel.Globals, l.global)
-			f.kernel.MeetsInterfaces = f.kernel.MeetsInterfaces || reaches(v.Type(), isInterface, map[types.Type]bool{})
+			f.kernel.MeetsInterfaces = f.kernel.MeetsInterfaces || MayHoldFunc(v.Type())
 		}
 		f.globals[v] = l
 	}
-	if l.global != nil && f.decl != nil && !l.global.InCallee.IsValid() {
+	if l.global != nil && (f.decl != nil || f.dynamic != nil && f.dynamic.runningFunc != nil) && !l.global.InCallee.IsValid() {
 		l.global.InCallee = pos
 	}
 	return l

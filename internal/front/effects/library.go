@@ -150,8 +150,14 @@ func (f *frame) argumentEffects(o opaque, i int, arg, given value, at ast.Node) 
 	if face, ok := Core(t).(*types.Interface); ok && face.Empty() && o.keeps() {
 		f.add(&f.kept, arg)
 	}
-	if is[*types.Signature](t) {
+	isCallback := is[*types.Signature](t)
+	if isCallback {
 		f.callBackAll(arg, given)
+		for _, v := range f.expand(arg) {
+			if v.isCopy() && f.holdsFuncs(v.at) {
+				f.callBackHostFuncs(v.at, t, given)
+			}
+		}
 		if slices.ContainsFunc(f.expand(arg), func(t term) bool { return t.isCopy() && t.at.unknown }) {
 			addNew(&f.kernel.Unknown.Signatures, Core(t))
 		}
@@ -169,7 +175,7 @@ func (f *frame) argumentEffects(o opaque, i int, arg, given value, at ast.Node) 
 	for _, t := range f.reached(arg) {
 		switch l := t.at; {
 		case l == nil:
-		case l.follows && !o.movesElements() && reaches(l.typ, isInterface, map[types.Type]bool{}):
+		case l.follows && !o.movesElements() && MayHoldFunc(l.typ) && !(isCallback && l.isFunc()):
 			f.checkSeen(l)
 		case l.owner != nil:
 			f.lendHostOnly(l.owner, at.Pos())

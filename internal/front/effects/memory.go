@@ -22,6 +22,7 @@ type location struct {
 	typ           types.Type // nil for any other memory
 	name          string     // for messages
 	follows       bool       // the interface values at and below it are not host-only: see AnalyzeDynamic
+	capturedBy    *HostFunc  // the function whose closures hold it, if any
 	hostOnly      bool       // the data stays on the host
 	what          string     // why it does, such as "a map"
 	read, written bool       // the access covers all the locations below this one too
@@ -144,8 +145,8 @@ func (a *analysis) canonical(t types.Type) types.Type {
 }
 
 func hostLocation(parent *location, field, name string, t types.Type) *location {
-	l := &location{parent: parent, root: parent.root, follows: parent.follows, field: field, name: name, typ: withoutArrays(t), inArray: is[*types.Array](t)}
-	if !l.follows || !isInterface(l.typ) {
+	l := &location{parent: parent, root: parent.root, follows: parent.follows, capturedBy: parent.capturedBy, field: field, name: name, typ: withoutArrays(t), inArray: is[*types.Array](t)}
+	if !l.follows || !isInterface(l.typ) && !is[*types.Signature](l.typ) {
 		l.what = HostOnly(l.typ)
 	}
 	l.hostOnly = l.what != ""

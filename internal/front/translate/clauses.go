@@ -220,7 +220,7 @@ func (f *file) checkItem(c *directive.Clause, item *directive.Item) bool {
 	}
 	switch c.Kind {
 	case directive.Map, directive.To, directive.From:
-		if what := effects.HostOnly(t); what != "" && !types.IsInterface(t) {
+		if what := effects.HostOnly(t); what != "" && !types.IsInterface(t) && !is[*types.Signature](t) {
 			return fail("is %s and stays on the host, so it cannot be mapped", what)
 		}
 	case directive.Private, directive.FirstPrivate, directive.LastPrivate, directive.Shared:

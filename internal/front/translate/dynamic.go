@@ -55,7 +55,7 @@ func (sc *captureFinder) analyseDynamic(problems []effects.Problem) []effects.Pr
 	if !sc.analysis.MeetsInterfaces {
 		return problems
 	}
-	d := effects.AnalyzeDynamic(sc.translator, &sc.analysis, sc.candidates().types)
+	d := effects.AnalyzeDynamic(sc.translator, &sc.analysis, sc.candidates().types, kernelFuncs{sc.file})
 	isError := func(p effects.Problem) bool { return !p.Warning }
 	switch {
 	case len(d.Interfaces) == 0:
@@ -77,6 +77,7 @@ func (sc *captureFinder) analyseDynamic(problems []effects.Problem) []effects.Pr
 	for _, use := range plan.variables { // Even an error must lie in one place, if its address is compared.
 		use.aliased = use.aliased || d.Compares && use.access&effects.Compares != 0
 	}
+	sc.lookIntoHolders(sc.kernel)
 	for _, c := range plan.captures {
 		if c.root != nil && !plan.dynamic.hasFallback {
 			d.Roots[d.Roots[c.root]], c.root = d.Roots[c.root], d.Roots[c.root]
@@ -106,14 +107,22 @@ func (p *plan) effectsOn(c *capture) (*effects.Root, []effects.GenericUse) {
 func (d *dynamicPlan) interfaceKeys() map[string]bool {
 	called := map[string]bool{}
 	for _, use := range d.Interfaces {
-		var names []string
-		for m := range use.Type.Underlying().(*types.Interface).Methods() {
-			names = append(names, m.Name())
-		}
-		key := layout.MethodsKey(names)
+		key := interfaceKey(use.Type)
 		called[key] = called[key] || use.Called
 	}
 	return called
+}
+
+// interfaceKey returns the key by which the runtime knows an interface or func type.
+func interfaceKey(t types.Type) string {
+	if sig, ok := effects.Core(t).(*types.Signature); ok {
+		return funcKey(sig)
+	}
+	var names []string
+	for m := range t.Underlying().(*types.Interface).Methods() {
+		names = append(names, m.Name())
+	}
+	return layout.MethodsKey(names)
 }
 
 // dynamicField returns the field Dynamic of the plan of the kernel r, or "".
@@ -139,18 +148,25 @@ func (f *file) dynamicField(r *region) string {
 		holders = append(holders, effects.VariableName(v))
 	}
 	code := fmt.Sprintf("Dynamic: &%s{Interfaces: []%s{%s}", f.rt("Dynamic"), f.rt("Interface"), strings.Join(interfaces, ", "))
-	if slices.Contains(slices.Collect(maps.Values(called)), true) {
+	code += f.funcsField(d)
+	if slices.ContainsFunc(d.Interfaces, func(use *effects.InterfaceUse) bool { return use.Called && !is[*types.Signature](use.Type) }) {
 		slices.Sort(allowed)
 		code += fmt.Sprintf(",\nTypes: %q", strings.Join(slices.Compact(allowed), " "))
 	}
 	var refused []string
 	for _, refusal := range d.Refused {
 		name, _ := dynamicName(refusal.Type)
-		refused = append(refused, fmt.Sprintf("{Type: %q, Cause: %q},\n", name, f.shortPosition(refusal.Cause.Pos)+": "+refusal.Cause.What))
+		names := []string{name}
+		if refusal.Func != nil {
+			names = f.hostFuncs[refusal.Func.Expr].names
+		}
+		for _, name := range names {
+			refused = append(refused, fmt.Sprintf("{Type: %q, Cause: %q},\n", name, f.shortPosition(refusal.Cause.Pos)+": "+refusal.Cause.What))
+		}
 	}
 	slices.Sort(refused)
 	if refused != nil {
-		code += fmt.Sprintf(",\nRefused: []%s{\n%s}", f.rt("Refusal"), strings.Join(refused, ""))
+		code += fmt.Sprintf(",\nRefused: []%s{\n%s}", f.rt("Refusal"), strings.Join(slices.Compact(refused), ""))
 	}
 	if holders != nil {
 		code += fmt.Sprintf(",\nHolders: %q", strings.Join(holders, " "))

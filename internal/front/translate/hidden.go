@@ -25,7 +25,7 @@ func (sc *captureFinder) checkClosures() {
 	}
 	name, free := r.plan.variables[i].Name(), r.plan.closedOver.Name()+" ("+sc.shortPosition(r.plan.closedOver.Pos())+")"
 	data := slices.DeleteFunc(r.plan.parameters(), func(c *capture) bool { return c.mode == byValue && is[*types.Basic](c.typ) })
-	if slices.ContainsFunc(data, func(c *capture) bool { return c.root.Mapped && !c.root.Private }) {
+	if !sc.seesClosures() && slices.ContainsFunc(data, func(c *capture) bool { return c.root.Mapped && !c.root.Private }) {
 		sc.errorf(r.Pos, "this kernel may call a func in the package variable %s, and that may be a closure which uses the host's %s "+
 			"instead of the device's copy; pass the data as an argument", name, free)
 	}
@@ -34,9 +34,26 @@ func (sc *captureFinder) checkClosures() {
 	changes := slices.ContainsFunc(data, func(c *capture) bool { return c.root.MayChange() })
 	for _, c := range data {
 		if c.root.MayChange() || !changes && !c.root.Private {
-			sc.needHost(c, effects.Cause{Pos: r.Pos, Advice: "pass the data as an argument",
+			sc.needHostForClosure(c, effects.Cause{Pos: r.Pos, Advice: "pass the data as an argument",
 				What: "it may call a func in the package variable " + name + ", and that may be a closure which uses the host's " + free})
 		}
+	}
+}
+
+// seesClosures reports whether a launch of the kernel can look into the closures that it may call.
+func (sc *captureFinder) seesClosures() bool {
+	d := sc.kernel.plan.dynamic
+	return d != nil && len(d.Funcs) > 0 &&
+		!slices.ContainsFunc(sc.kernel.plan.hostClosures, func(v funcValue) bool { return v.free != nil && !v.file.canDescribeFor(sc.file) })
+}
+
+// needHostForClosure is needHost for a cause that lies in a closure. If the launch can look into closures, it holds
+// only for one that the launch does not know.
+func (sc *captureFinder) needHostForClosure(c *capture, cause effects.Cause) {
+	if d := sc.kernel.plan.dynamic; d == nil || len(d.Funcs) == 0 {
+		sc.needHost(c, cause)
+	} else if d.hasFallback {
+		new(effects.Kernel).NeedHost(c.root, cause) // The cause does not keep the kernel from being compiled.
 	}
 }
 
@@ -51,7 +68,7 @@ func (sc *captureFinder) checkInitialClosures() {
 			}
 			for _, free := range value.free {
 				if _, known := sc.variables.Aliases(free); sc.variables.IsHandedOut(free) {
-					sc.needHostFor(types.NewPointer(free.Type()), known.Assigned, "it may call a func in the package variable "+use.Name()+
+					sc.needHostFor(types.NewPointer(free.Type()), known.Assigned, sc.needHostForClosure, "it may call a func in the package variable "+use.Name()+
 						", and that may be a closure which uses the host's "+free.Name()+" ("+sc.shortPosition(free.Pos())+")")
 				}
 			}
@@ -84,16 +101,16 @@ func (sc *captureFinder) checkLockedMaps() {
 	for _, use := range sc.kernel.plan.variables {
 		if known := sc.variables.Of(use.Var); sc.kernel.plan.locks && use.aliased && (known.Shares || known.Exported) {
 			for _, m := range effects.MapsIn(use.Type()) {
-				sc.needHostFor(m, use.written, "it takes a lock and uses a map in the package variable "+use.Name())
+				sc.needHostFor(m, use.written, sc.needHost, "it takes a lock and uses a map in the package variable "+use.Name())
 			}
 		}
 	}
 }
 
 // needHostFor finds the captures that may share memory with a hidden value of type
-// t, if the kernel writes either of the two. how says how it reaches that value.
+// t, if the kernel writes either of the two, and calls needHost for them. how says how it reaches that value.
 // The types alone prove no overlap, so a capture with a clause only gets a warning.
-func (sc *captureFinder) needHostFor(t types.Type, written bool, how string) {
+func (sc *captureFinder) needHostFor(t types.Type, written bool, needHost func(*capture, effects.Cause), how string) {
 	for _, c := range sc.kernel.plan.parameters() {
 		memory := c.typ
 		if !c.root.ByValue {
@@ -106,6 +123,6 @@ func (sc *captureFinder) needHostFor(t types.Type, written bool, how string) {
 		if c.root.Mapped {
 			sc.warnf(sc.kernel.Pos, "the kernel has a copy of %s, but %s; pass the data as an argument, or remove the clause", c, what)
 		}
-		sc.needHost(c, effects.Cause{Pos: sc.kernel.Pos, What: what, Advice: "pass the data as an argument"})
+		needHost(c, effects.Cause{Pos: sc.kernel.Pos, What: what, Advice: "pass the data as an argument"})
 	}
 }

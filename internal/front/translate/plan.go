@@ -115,6 +115,7 @@ func (f *file) planKernel(r *region) {
 	f.warnOfLostWrites(r)
 	sc.warnOfKeptCopies()
 	f.noteFollowed(r)
+	f.describeFuncs(r)
 	f.cloneForVariables(r)
 	f.provideVariables(r)
 }

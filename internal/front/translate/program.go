@@ -35,6 +35,8 @@ type translator struct {
 	hostKernels     []HostKernel
 	callsInterfaces bool                      // see Result
 	funcValues      []funcValue               // the cached result of allFuncValues
+	hostFuncs       map[ast.Expr]*hostFunc    // made by allHostFuncs
+	hostFuncList    []*hostFunc               // the same, in order
 	sources         map[*token.File]string    // the text of files, and of the expressions in directives
 	accessors       map[[2]objectID]*accessor // by the struct type and its field
 }
@@ -86,6 +88,8 @@ type file struct {
 
 	followed    []string             // the keys of the interface types whose values its kernels get from the host
 	followedFor *directive.Directive // the first such kernel
+	callable    []*effects.HostFunc  // the cache of kernelFuncs.All
+	described   []*hostFunc          // its literals and method values that kernels may call
 
 	imports  map[string]string       // the names of the imports to add, by path
 	topLevel map[string]string       // the names of declarations to add, by what they are for

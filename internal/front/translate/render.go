@@ -174,6 +174,7 @@ func (e *editor) visit(n ast.Node) bool {
 		}
 		return false
 	case *ast.FuncLit:
+		e.describe(n)
 		ast.Inspect(n.Type, e.visit)
 		e.function(n.Body)
 		return false

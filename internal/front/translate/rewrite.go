@@ -25,7 +25,7 @@ const Format = 1
 // rewrite returns the new text of the file, or nil if it needs none.
 func (f *file) rewrite() []byte {
 	provided := f.providedVariables()
-	if !f.hasDirectives() && len(f.clones) == 0 && len(provided) == 0 {
+	if !f.hasDirectives() && len(f.clones) == 0 && len(provided) == 0 && len(f.described) == 0 {
 		return nil
 	}
 	e := editor{file: f}
@@ -51,7 +51,7 @@ func (f *file) rewrite() []byte {
 		f.current = d.Pos
 		added.WriteString(f.declarationText(d))
 	}
-	added.WriteString(f.followText())
+	added.WriteString(f.followText() + f.methodValuesText())
 	for _, v := range provided {
 		fmt.Fprintf(&added, "\nvar _ = %s(%q, &%s)\n", f.rt("Provide"), effects.VariableName(v), v.Name())
 	}

@@ -106,8 +106,8 @@ type Result struct {
 	Diagnostics []Diagnostic
 	// HostKernels are the kernels that must not be compiled.
 	HostKernels []HostKernel
-	// CallsInterfaces says that a kernel may call methods of the host's interface values. It is
-	// prepared only for the types of the program's packages.
+	// CallsInterfaces says that a kernel may call the host's func values, or methods of its interface values. It is
+	// prepared only for the functions and types of the program's packages.
 	CallsInterfaces bool
 }
 

@@ -30,7 +30,7 @@ type Func struct {
 	// Origin is the name by which a plan knows the function, and Name that by which a compiled form does. The
 	// latter may add a type that tells instantiations apart. Both are "" for a function that is not known.
 	Origin, Name string
-	// Type is the struct that the closures are, or nil if that is not known. Its first field is the address of the
+	// Type is the struct that the closures are, as far as that is known. Its first field is the address of the
 	// code. A closure is never written.
 	Type reflect.Type
 
@@ -39,7 +39,7 @@ type Func struct {
 	isShared bool         // several instantiations have this code
 }
 
-// known holds each Func that has been made. A Func is replaced only by one for shared code.
+// known holds the Func for each address of code.
 var known struct {
 	// recent is a direct-mapped cache of all, which spares the making of a closure any lock or map.
 	recent [256]atomic.Pointer[Func]
@@ -47,7 +47,9 @@ var known struct {
 	mu     sync.Mutex // is held to change either
 }
 
-func slotOf(code uintptr) *atomic.Pointer[Func] { return &known.recent[code/32%uintptr(len(known.recent))] }
+func slotOf(code uintptr) *atomic.Pointer[Func] {
+	return &known.recent[code/32%uintptr(len(known.recent))]
+}
 
 func find(code uintptr) *Func {
 	if f := slotOf(code).Load(); f != nil && f.code == code {
@@ -63,10 +65,12 @@ func find(code uintptr) *Func {
 func add(f *Func) *Func {
 	known.mu.Lock()
 	defer known.mu.Unlock()
-	if old := find(f.code); old != nil && old.typeArgs == f.typeArgs {
+	switch old := find(f.code); {
+	case old == nil:
+	case old.typeArgs != f.typeArgs:
+		f = &Func{Type: structOf(), code: f.code, isShared: true}
+	case old.Name != "" || f.Name == "": // Otherwise a method value has been met before its description.
 		return old
-	} else if old != nil {
-		f = &Func{code: f.code, isShared: true}
 	}
 	known.all.Store(f.code, f)
 	slotOf(f.code).Store(f)
@@ -75,14 +79,16 @@ func add(f *Func) *Func {
 
 // Of describes the func values of type t that have the given address of code. It takes any code that has not been
 // described for a declared function, so the caller must look for the name among the functions that it expects. The
-// answer changes if the code turns out to serve several instantiations.
+// answer changes if the code turns out to serve several instantiations. It is nil if no function starts there.
 func Of(code uintptr, t reflect.Type) *Func {
 	if f := find(code); f != nil {
 		return f
 	}
 	name := symbolOf(code)
-	if name == "" || strings.HasSuffix(name, "-fm") {
-		return &Func{code: code}
+	if name == "" {
+		return nil
+	} else if strings.HasSuffix(name, "-fm") {
+		name = ""
 	}
 	f := &Func{Origin: name, Name: name, Type: structOf(), code: code}
 	if strings.Contains(name, "[...]") { // The symbol table leaves out type arguments.
@@ -109,7 +115,7 @@ func unnamed(t reflect.Type) reflect.Type {
 func structOf(captures ...reflect.Type) reflect.Type {
 	fields := []reflect.StructField{{Name: "Code", Type: reflect.TypeFor[uintptr]()}}
 	for i, t := range captures {
-		fields = append(fields, reflect.StructField{Name: abi.CaptureName(i), Type: t})
+		fields = append(fields, reflect.StructField{Name: fmt.Sprint("Capture", i), Type: t})
 	}
 	return reflect.StructOf(fields)
 }
@@ -117,9 +123,6 @@ func structOf(captures ...reflect.Type) reflect.Type {
 // String names the function in a message.
 func (f *Func) String() string {
 	fn := runtime.FuncForPC(f.code)
-	if fn == nil {
-		return fmt.Sprintf("the func at the address %#x", f.code)
-	}
 	name, isMethodValue := strings.CutSuffix(fn.Name(), "-fm")
 	if isMethodValue {
 		return "the method value " + name

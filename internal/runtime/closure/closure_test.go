@@ -67,7 +67,7 @@ func TestEveryInlinedCopyOfALiteralIsKnown(t *testing.T) {
 func TestAWrongDescriptionIsNotBelieved(t *testing.T) {
 	a, b := 1, 2
 	f := described("swapped", nil, func() int { _, _ = &a, &b; return a - b }, &b, &a)
-	if got := lookUp(f); got.Name != "" || got.Type != nil {
+	if got := lookUp(f); got.Name != "" || got.Type.NumField() != 1 {
 		t.Errorf("the closure is described as %+v", *got)
 	}
 }

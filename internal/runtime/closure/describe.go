@@ -22,7 +22,7 @@ func DescribeLiteral(name string, closure unsafe.Pointer, typeArgs reflect.Type,
 
 //go:nocheckptr
 func newLiteral(name string, closure unsafe.Pointer, typeArgs reflect.Type, variables []any) *Func {
-	f := &Func{code: *(*uintptr)(closure), typeArgs: typeArgs}
+	f := &Func{Type: structOf(), code: *(*uintptr)(closure), typeArgs: typeArgs}
 	var captures []reflect.Type
 	for i, v := range variables {
 		if *(*unsafe.Pointer)(unsafe.Add(closure, uintptr(i+1)*raw.Word)) != dataOf(v) {

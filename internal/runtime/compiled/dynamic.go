@@ -16,6 +16,7 @@ import (
 type Dynamic struct {
 	Called   map[string]bool // for the key of each interface type that the kernel uses
 	Types    []string
+	Funcs    []string
 	Refused  map[string]string
 	Compares bool
 	Holders  []string
@@ -25,13 +26,28 @@ type Dynamic struct {
 	HasFallback bool
 }
 
-// Uses reports whether the kernel uses the host's values of an interface type. d may be nil.
+// Uses reports whether the kernel uses the host's values of an interface or func type. d may be nil.
 func (d *Dynamic) Uses(t *layout.InterfaceType) bool {
-	if d == nil {
-		return false
-	}
-	_, uses := d.Called[t.Key]
+	uses, _ := d.useOf(t)
 	return uses
+}
+
+// Calls reports whether the kernel may call the host's values of a func type, or their methods. d may be nil.
+func (d *Dynamic) Calls(t *layout.InterfaceType) bool {
+	_, calls := d.useOf(t)
+	return calls
+}
+
+func (d *Dynamic) useOf(t *layout.InterfaceType) (uses, calls bool) {
+	if d == nil {
+		return false, false
+	}
+	for key, called := range d.Called {
+		if t.Matches(key) {
+			uses, calls = true, calls || called
+		}
+	}
+	return uses, calls
 }
 
 // FallbackFor returns the fallback for a parameter, if that differs from the directive's Data. d may be nil.
@@ -47,19 +63,40 @@ func (d *Dynamic) FallbackFor(param int) (Data, bool) {
 // Check returns an error if the directive's Data need not hold for a value with that dynamic type.
 // d may be nil.
 func (d *Dynamic) Check(value *layout.Dynamic) error {
+	if value.Func != nil {
+		return d.checkFunc(value)
+	}
 	var why string
 	switch t := value.Type; {
 	case !d.Uses(value.Interface):
 		why = "the kernel reaches it through code that ompgo has not analysed, such as a method of a type parameter"
 	case d.Compares && t.Comparable() && !d.canCompare(t):
 		why = "the kernel may compare it, and a part of it stays on the host"
-	case d.Called[value.Interface.Key]:
+	case d.Calls(value.Interface):
 		why = d.refusalOf(t)
 	}
 	if why == "" {
 		return nil
 	}
 	return fmt.Errorf("an interface value holds a %v: %s", value.Type, why)
+}
+
+// checkFunc is Check for a func value.
+func (d *Dynamic) checkFunc(value *layout.Dynamic) error {
+	var why string
+	switch fn := value.Func; {
+	case !d.Uses(value.Interface): // Only the compiled form has told that it is used.
+		why = "the kernel reaches it in a way that ompgo cannot follow"
+	case !d.Calls(value.Interface):
+	case d.Refused[fn.Origin] != "":
+		why = d.Refused[fn.Origin]
+	case !slices.Contains(d.Funcs, fn.Origin):
+		why = "ompgo could not tell that function from the program's source"
+	}
+	if why == "" {
+		return nil
+	}
+	return fmt.Errorf("a func value holds %v: %s", value.Func, why)
 }
 
 // refusalOf says why the kernel cannot call the methods of t on a device's copy, or returns "".

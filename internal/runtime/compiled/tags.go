@@ -9,6 +9,7 @@ import (
 
 	"github.com/omptarget-go/omptarget/internal/abi"
 	"github.com/omptarget-go/omptarget/internal/base/raw"
+	"github.com/omptarget-go/omptarget/internal/runtime/closure"
 )
 
 // Tags knows which of the host's interface and func values a form can use. Before a launch, each such value that the
@@ -74,18 +75,18 @@ func (t *Tags) AdmitType(word uintptr, typ reflect.Type) error {
 	})
 }
 
-// AdmitFunc admits the code address of the function with the given name. If the form was not compiled for that
+// AdmitFunc admits the address of a function's code. If the form was not compiled for that
 // function, the error names it and says why.
-func (t *Tags) AdmitFunc(word uintptr, name string) error {
+func (t *Tags) AdmitFunc(word uintptr, fn *closure.Func) error {
 	return t.admit(word, func() (int, error) {
-		c := find(t.form.Funcs, name)
+		c := find(t.form.Funcs, fn.Name)
 		if c.Tag != 0 {
 			return c.Tag, nil
 		}
 		if c.Name == "" {
 			c.Refusal = "ompgo saw no use of that function as a value"
 		}
-		return 0, fmt.Errorf("a func value holds %s, for which the kernel is not compiled: %s", name, c.Refusal)
+		return 0, fmt.Errorf("a func value holds %v, for which the kernel is not compiled: %s", fn, c.Refusal)
 	})
 }
 

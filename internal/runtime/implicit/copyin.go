@@ -132,7 +132,7 @@ func (s *Set) fillImage(b *block) {
 		s.eachReference(o, from, func(p *part, offset uintptr, to referent) {
 			h := s.translate(to.Header, to.elem)
 			words := [...]uintptr{uintptr(h.Data), uintptr(h.Len), uintptr(h.Cap)}
-			if to.dynamic != nil {
+			if to.dynamic != nil && p.kind == layout.Interface {
 				words[0], words[1] = to.dynamic.Word, uintptr(h.Data)
 			}
 			copy(image[o.begin()-begin+offset:], raw.View(unsafe.Pointer(&words), p.size))

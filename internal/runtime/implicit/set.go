@@ -162,7 +162,9 @@ func (s *Set) Capture(communicates bool) {
 				reflect.NewAt(r.shape.layout.Type, r.headers).Elem().Set(reflect.NewAt(r.shape.layout.Type, r.data).Elem())
 			}
 			r.shape.each(0, r.size, false, func(p *part, offset, _ uintptr, _ bool) {
-				if p.face != nil {
+				if p.kind == layout.Func {
+					storeReference(unsafe.Add(r.headers, offset), layout.Pointer, loadReference(unsafe.Add(r.data, offset), layout.Pointer))
+				} else if p.face != nil {
 					storeInterface(unsafe.Add(r.headers, offset), unsafe.Add(r.data, offset))
 				} else if p.isReference() {
 					storeReference(unsafe.Add(r.headers, offset), p.kind, loadReference(unsafe.Add(r.data, offset), p.kind))

@@ -100,7 +100,7 @@ func (b *shapeBuilder) build(l *layout.Layout) *shape {
 			s.hasInterfaces = s.hasInterfaces || p.elem.hasInterfaces
 			s.hasOutput = s.hasOutput || p.elem.hasOutput && !p.readOnly
 			s.hasMapper = s.hasMapper || p.elem.hasMapper
-		case layout.Interface:
+		case layout.Interface, layout.Func:
 			if !b.dynamic.Uses(f.Interface) {
 				p.kind = layout.HostOnly
 				break

@@ -235,7 +235,7 @@ func (v *Survey) scan(s stretch, depth int) {
 				continue
 			case layout.Interface:
 				var word uintptr
-				word, next.data = layout.LoadInterface(slot)
+				word, next.data = step.face.LoadWords(slot)
 				next.route = v.routeFor(step.face, word)
 			case layout.Pointer:
 				next.data = loadReference(slot, layout.Pointer).Data

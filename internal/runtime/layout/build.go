@@ -105,12 +105,9 @@ func (b *builder) layout(t reflect.Type) *Layout {
 	}
 	l := newLayout(t)
 	switch kind := KindOf(t); {
-	case t.Kind() == reflect.Interface:
+	case t.Kind() == reflect.Interface || t.Kind() == reflect.Func:
 		face := newInterfaceType(t)
-		if cache.followed[face.Key] {
-			kind = Interface
-		}
-		b.add(l, kind, 0, t, true)
+		b.add(l, face.kind(), 0, t, true)
 		l.fields[0].face = face
 	case kind != Aggregate:
 		b.add(l, kind, 0, t, kind != HostOnly || isOpaqueReference(t))

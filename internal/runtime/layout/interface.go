@@ -11,6 +11,7 @@ import (
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/base/raw"
+	"github.com/omptarget-go/omptarget/internal/runtime/closure"
 )
 
 // An interface value is a type word and a data word. A copy has the host's type word, and its data
@@ -35,30 +36,48 @@ func Follow(key string) {
 	forgetLayouts()
 }
 
-// An InterfaceType is an interface type, with the dynamic types that have been met in its values.
+// An InterfaceType is an interface or func type, with the dynamic types that have been met in its values.
 type InterfaceType struct {
 	Type reflect.Type
-	Key  string // see MethodsKey
+	Key  string // see MethodsKey and FuncKey
 
-	known atomic.Pointer[map[uintptr]*Dynamic] // by type word
-	mu    sync.Mutex                           // is held to replace known
+	isFunc bool
+	known  atomic.Pointer[map[uintptr]*Dynamic] // by type word
+	mu     sync.Mutex                           // is held to replace known
 }
 
 func newInterfaceType(t reflect.Type) *InterfaceType {
-	var names []string
-	for i := range t.NumMethod() {
-		names = append(names, t.Method(i).Name)
+	face := &InterfaceType{Type: t, isFunc: t.Kind() == reflect.Func}
+	if face.isFunc {
+		face.Key = funcKeyOf(t)
+	} else {
+		var names []string
+		for i := range t.NumMethod() {
+			names = append(names, t.Method(i).Name)
+		}
+		face.Key = MethodsKey(names)
 	}
-	face := &InterfaceType{Type: t, Key: MethodsKey(names)}
 	face.known.Store(&map[uintptr]*Dynamic{})
 	return face
 }
 
-// A Dynamic is one dynamic type of an interface type. It is immutable.
+// kind returns the kind of t's values. cache.mu is held.
+func (t *InterfaceType) kind() Kind {
+	switch {
+	case !slices.ContainsFunc(slices.Collect(maps.Keys(cache.followed)), t.Matches):
+		return HostOnly
+	case t.isFunc:
+		return Func
+	}
+	return Interface
+}
+
+// A Dynamic is one dynamic type of an interface type, or one function of a func type. It is immutable.
 type Dynamic struct {
 	Interface *InterfaceType
 	Word      uintptr // the type word
 	Type      reflect.Type
+	Func      *closure.Func // nil for an interface
 	// Elem is the layout of what the data word points to. It is nil if that stays on the host, as a map does.
 	Elem  *Layout
 	Boxed bool
@@ -85,10 +104,18 @@ func loadInterfaceWords(slot unsafe.Pointer) (uintptr, unsafe.Pointer) {
 	return *(*uintptr)(slot), *(*unsafe.Pointer)(unsafe.Add(slot, raw.Word))
 }
 
+// LoadWords reads the type word and the data word of the value at slot.
+func (t *InterfaceType) LoadWords(slot unsafe.Pointer) (word uintptr, data unsafe.Pointer) {
+	if t.isFunc {
+		return loadFunc(slot)
+	}
+	return LoadInterface(slot)
+}
+
 // Load returns the dynamic type of the value at slot, and the memory that a deep copy reaches
 // through it. The former is nil for a nil interface, and the latter if there is none.
 func (t *InterfaceType) Load(slot unsafe.Pointer) (*Dynamic, unsafe.Pointer) {
-	word, data := LoadInterface(slot)
+	word, data := t.LoadWords(slot)
 	d := t.Dynamic(word)
 	if d == nil || d.Elem == nil {
 		return d, nil
@@ -99,6 +126,9 @@ func (t *InterfaceType) Load(slot unsafe.Pointer) (*Dynamic, unsafe.Pointer) {
 // Dynamic returns the dynamic type that a type word stands for. It returns nil for 0, and for a word
 // that is plainly none, as one behind a torn reference may be. Such a word may also cause a fault.
 func (t *InterfaceType) Dynamic(word uintptr) *Dynamic {
+	if t.isFunc && word != 0 {
+		return t.dynamicFunc(word)
+	}
 	if d := (*t.known.Load())[word]; d != nil || word == 0 {
 		return d
 	}
@@ -112,12 +142,20 @@ func (t *InterfaceType) Dynamic(word uintptr) *Dynamic {
 	} else {
 		d.Elem = Of(typ).onlyPointee()
 	}
+	return t.remember(d)
+}
+
+// remember adds d to the known dynamic types, unless another goroutine has been faster.
+func (t *InterfaceType) remember(d *Dynamic) *Dynamic {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if old := (*t.known.Load())[d.Word]; old != nil && old.Func == d.Func {
+		return old
+	}
 	known := maps.Clone(*t.known.Load())
-	known[word] = cmp.Or(known[word], d)
+	known[d.Word] = d
 	t.known.Store(&known)
-	return known[word]
+	return d
 }
 
 // typeOf is the slow path of Dynamic.

@@ -2,7 +2,7 @@
 // follow, and which stay on the host.
 //
 // Bytes are plain if they can be copied unchanged. A reference is a pointer, string or slice, or an
-// interface of a type that some kernel uses (interface.go). A mapper is OpenMP's `declare mapper`: a
+// interface or func of a type that some kernel uses (interface.go, func.go). A mapper is OpenMP's `declare mapper`: a
 // function that chooses the parts of an element to map.
 //
 // Read layout.go first. build.go makes and caches layouts, walk.go visits the plain bytes and
@@ -29,11 +29,15 @@ const (
 	HostOnly              // zero on the device, and never copied back
 	Aggregate             // an array or struct: look inside
 	Interface             // followed; two words. Only a field has this kind, and only after Follow
+	Func                  // likewise; one word
 )
 
 // Words returns how many words a reference of this kind takes.
 func (k Kind) Words() uintptr {
-	if k == Interface {
+	switch k {
+	case Func:
+		return 1
+	case Interface:
 		return 2
 	}
 	return uintptr(k)

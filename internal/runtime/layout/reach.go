@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/base/raw"
+	"github.com/omptarget-go/omptarget/internal/runtime/closure"
 )
 
 // An Object is Size bytes of consecutive values of one layout, in host memory.
@@ -19,7 +20,7 @@ func (o Object) Begin() uintptr { return uintptr(o.Data) }
 func (o Object) End() uintptr   { return uintptr(o.Data) + o.Size }
 
 // A Reach finds the memory that Go code can write, starting from a variable. Unlike a [Walker] it
-// ignores mappers and tags, passes over strings, and looks into interfaces and maps. The zero Reach
+// ignores mappers and tags, passes over strings, and looks into interfaces, maps and known closures. The zero Reach
 // is ready for use.
 type Reach struct {
 	// Objects are what Add has found. They may overlap.
@@ -89,6 +90,12 @@ func (r *Reach) follow(p unsafe.Pointer, t reflect.Type, inMaps bool) {
 	case reflect.Interface:
 		words := *(*[2]unsafe.Pointer)(p)
 		r.followCopy(reflect.NewAt(t, unsafe.Pointer(&words)).Elem().Elem(), inMaps)
+	case reflect.Func:
+		if code, data := loadFunc(p); data != nil {
+			if fn := closure.Of(code, t); fn != nil {
+				r.follow(data, fn.Type, inMaps)
+			}
+		}
 	case reflect.Map:
 		if !inMaps || !mayRefer(t.Key()) && !mayRefer(t.Elem()) {
 			return

@@ -134,9 +134,9 @@ func (w *Walker) refs(l *Layout, p unsafe.Pointer, size uintptr, moves Moves, na
 				if err := w.refs(f.elem, at, f.size, moves&^f.skip, named, yield); err != nil {
 					return err
 				}
-			case f.kind == Interface:
+			case f.face != nil:
 				if d, data := f.face.Load(at); d != nil {
-					w.found = Part{Data: data, Layout: d.Elem, Moves: moves, Kind: Interface, Slot: at, Dynamic: d}
+					w.found = Part{Data: data, Layout: d.Elem, Moves: moves, Kind: f.kind, Slot: at, Dynamic: d}
 					if data != nil {
 						w.found.Size = d.Elem.Size
 					}

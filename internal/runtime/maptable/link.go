@@ -69,7 +69,7 @@ type patch struct {
 }
 
 func patchOf(l *interval.Item[link]) patch {
-	if d := l.Value.dynamic; d != nil {
+	if d := l.Value.dynamic; d != nil && d.Func == nil {
 		return patch{l.Begin, l.End - l.Begin, [3]uintptr{d.Word, uintptr(l.Value.device)}}
 	}
 	return patch{l.Begin, l.End - l.Begin, [3]uintptr{uintptr(l.Value.device), uintptr(l.Value.len), uintptr(l.Value.len)}}

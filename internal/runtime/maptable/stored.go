@@ -114,7 +114,7 @@ func (d *bufferedDownload) clearLinks() (offset uintptr, changed bool) {
 		length := uintptr(l.Value.len)
 		same := words[0] == uintptr(l.Value.device)
 		switch kind := layout.Kind(len(words)); {
-		case l.Value.dynamic != nil:
+		case l.Value.dynamic != nil && l.Value.dynamic.Func == nil:
 			same = words[0] == l.Value.dynamic.Word && words[1] == uintptr(l.Value.device)
 			words[1] = 0
 		case kind == layout.String: // Empty strings are equal, wherever they point.
