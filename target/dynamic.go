@@ -131,7 +131,10 @@ func (k *kernelRun) chooseForTypes() (cause string, err error) {
 		return "", nil
 	}
 	k.implicit.FallBack()
-	return v.unplanned.Error(), nil
+	if plan != nil && plan.WritesCopies {
+		err = k.checkClosures(v.unplanned)
+	}
+	return v.unplanned.Error(), err
 }
 
 var errUnsettled = errors.New("other goroutines keep changing the interface values that it can reach")

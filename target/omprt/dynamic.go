@@ -31,6 +31,8 @@ type Dynamic struct {
 	// type. Otherwise such a type makes the launch fail.
 	Fallback    []Data
 	HasFallback bool
+	// WritesCopies says that the kernel calls func values, and writes data that has a clause.
+	WritesCopies bool
 }
 
 // An Interface stands for the interface types whose methods have the same names, or for the func types
@@ -61,7 +63,8 @@ func (d *Dynamic) describe(params reflect.Type) *compiled.Dynamic {
 		return nil
 	}
 	described := &compiled.Dynamic{Called: map[string]bool{}, Types: strings.Fields(d.Types), Funcs: strings.Fields(d.Funcs), Refused: map[string]string{},
-		Compares: d.Compares, Holders: strings.Fields(d.Holders), OnDevice: d.OnDevice, Fallback: describe(d.Fallback, params), HasFallback: d.HasFallback}
+		Compares: d.Compares, Holders: strings.Fields(d.Holders), OnDevice: d.OnDevice, Fallback: describe(d.Fallback, params), HasFallback: d.HasFallback,
+		WritesCopies: d.WritesCopies}
 	for _, face := range d.Interfaces {
 		Follow(face.Methods) // The kernel may run before its file's variables are initialised.
 		described.Called[face.Methods] = face.Called

@@ -24,6 +24,8 @@ type dynamicPlan struct {
 	// hasFallback says that the first analysis describes a way to run the kernel. The roots of the captures are
 	// then its own, and otherwise those of the second.
 	hasFallback bool
+	// writesCopies says that a closure which the launch does not know might use the original of what the kernel writes.
+	writesCopies bool
 }
 
 // candidates are the types that the interface values of a package's kernels may hold.
@@ -69,7 +71,9 @@ func (sc *captureFinder) analyseDynamic(problems []effects.Problem) []effects.Pr
 		return problems
 	}
 	plan := sc.kernel.plan
-	plan.dynamic = &dynamicPlan{d, sc.candidates().modelled, !slices.ContainsFunc(problems, func(p effects.Problem) bool { return isError(p) && !p.Aliasing })}
+	plan.dynamic = &dynamicPlan{Dynamic: d, modelled: sc.candidates().modelled,
+		hasFallback: !slices.ContainsFunc(problems, func(p effects.Problem) bool { return isError(p) && !p.Aliasing })}
+	plan.dynamic.writesCopies = plan.dynamic.callsFuncs() && slices.ContainsFunc(problems, isError)
 	sc.analysis.Causes = d.Kernel.Causes
 	sc.analysis.KeepsVariables = sc.analysis.KeepsVariables || d.Kernel.KeepsVariables
 	sc.analysis.Unrepeatable = append(sc.analysis.Unrepeatable, d.Kernel.Unrepeatable...)
@@ -101,6 +105,11 @@ func (p *plan) effectsOn(c *capture) (*effects.Root, []effects.GenericUse) {
 		return c.root, p.generic
 	}
 	return p.dynamic.Roots[c.root], p.dynamic.Kernel.Generic
+}
+
+// callsFuncs reports whether the kernel calls func values of the host. d may be nil.
+func (d *dynamicPlan) callsFuncs() bool {
+	return d != nil && slices.ContainsFunc(d.Interfaces, func(use *effects.InterfaceUse) bool { return use.Called && is[*types.Signature](use.Type) })
 }
 
 // interfaceKeys returns, for the key of each interface type that the kernel uses, whether it calls methods.
@@ -172,6 +181,7 @@ func (f *file) dynamicField(r *region) string {
 		code += fmt.Sprintf(",\nHolders: %q", strings.Join(holders, " "))
 	}
 	code += flagField(", Compares", d.Compares) + flagField(", OnDevice", d.OnDevice) + flagField(", HasFallback", d.hasFallback)
+	code += flagField(", WritesCopies", d.writesCopies)
 	var fallback string
 	for i, c := range r.plan.parameters() {
 		if !d.hasFallback || !c.isImplicit() {

@@ -42,15 +42,14 @@ func (sc *captureFinder) checkClosures() {
 
 // seesClosures reports whether a launch of the kernel can look into the closures that it may call.
 func (sc *captureFinder) seesClosures() bool {
-	d := sc.kernel.plan.dynamic
-	return d != nil && len(d.Funcs) > 0 &&
+	return sc.kernel.plan.dynamic.callsFuncs() &&
 		!slices.ContainsFunc(sc.kernel.plan.hostClosures, func(v funcValue) bool { return v.free != nil && !v.file.canDescribeFor(sc.file) })
 }
 
 // needHostForClosure is needHost for a cause that lies in a closure. If the launch can look into closures, it holds
 // only for one that the launch does not know.
 func (sc *captureFinder) needHostForClosure(c *capture, cause effects.Cause) {
-	if d := sc.kernel.plan.dynamic; d == nil || len(d.Funcs) == 0 {
+	if d := sc.kernel.plan.dynamic; !d.callsFuncs() {
 		sc.needHost(c, cause)
 	} else if d.hasFallback {
 		new(effects.Kernel).NeedHost(c.root, cause) // The cause does not keep the kernel from being compiled.

@@ -337,7 +337,7 @@ func (f *file) funcsField(d *dynamicPlan) string {
 // What their closures hold may have any other name.
 func (f *file) lookIntoHolders(r *region) {
 	for _, v := range r.plan.dynamic.Holders {
-		if !(kernelFuncs{f}).LooksInto(v) || len(r.plan.dynamic.Funcs) == 0 {
+		if !(kernelFuncs{f}).LooksInto(v) || !r.plan.dynamic.callsFuncs() {
 			continue
 		}
 		use := r.plan.variable(v)

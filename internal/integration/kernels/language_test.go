@@ -40,8 +40,6 @@ var languageSuites = map[string][]refusedKernel{
 		refusedEverywhere("TestAliasThatACalleeCannotFollowFails", "it calls lang.firstOfRow, which uses a map"),
 		refusedEverywhere("TestAliasThatACalleeCannotFollowFails", "it calls lang.firstOfRow, which uses a map"),
 		refusedEverywhere("TestAliasThatACalleeCannotFollowFails", "it calls lang.firstOfRow, which uses a map"),
-		refusedEverywhere("TestClosureInAVariableSharesATable", "it uses a func value that only the host has, in "+languagePath+".getSecond"),
-		refusedEverywhere("TestClosureInAVariableSharesATable", "it uses a func value that only the host has, in "+languagePath+".storeFirst"),
 		refusedEverywhere("TestIndirectWritesAreCopiedBack", "it uses a map"),
 		refusedEverywhere("TestIndirectWritesAreCopiedBack", "it uses a channel"),
 	},

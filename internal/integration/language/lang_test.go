@@ -17,7 +17,7 @@ import (
 )
 
 // suites lists the packages with tests one by one, because a pattern such as ./... skips testdata.
-var suites = []string{"./testdata/dynamic", "./testdata/host", "./testdata/lang", "./testdata/names", "./testdata/reflection", "./testdata/unified"}
+var suites = []string{"./testdata/dynamic", "./testdata/funcs", "./testdata/host", "./testdata/lang", "./testdata/names", "./testdata/reflection", "./testdata/unified"}
 
 // TestSourcesArePlainGo checks that the suites pass go vet without ompgo, when directives are only comments.
 func TestSourcesArePlainGo(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"path"
 	"reflect"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -77,9 +78,8 @@ func add(f *Func) *Func {
 	return f
 }
 
-// Of describes the func values of type t that have the given address of code. It takes any code that has not been
-// described for a declared function, so the caller must look for the name among the functions that it expects. The
-// answer changes if the code turns out to serve several instantiations. It is nil if no function starts there.
+// Of describes the func values of type t that have the given address of code. It returns nil if no function
+// starts there. The answer changes if the code turns out to serve several instantiations.
 func Of(code uintptr, t reflect.Type) *Func {
 	if f := find(code); f != nil {
 		return f
@@ -87,7 +87,7 @@ func Of(code uintptr, t reflect.Type) *Func {
 	name := symbolOf(code)
 	if name == "" {
 		return nil
-	} else if strings.HasSuffix(name, "-fm") {
+	} else if hasCaptures.MatchString(name) {
 		name = ""
 	}
 	f := &Func{Origin: name, Name: name, Type: structOf(), code: code}
@@ -96,6 +96,9 @@ func Of(code uintptr, t reflect.Type) *Func {
 	}
 	return add(f)
 }
+
+// hasCaptures matches the names that gc and package reflect give to the code of closures.
+var hasCaptures = regexp.MustCompile(`\.func\d+(\.\d+)*$|-fm$|^reflect\.(makeFuncStub|methodValueCall)$`)
 
 // symbolOf returns the name of the function that starts at an address, or "".
 func symbolOf(code uintptr) string {

@@ -22,8 +22,9 @@ type Dynamic struct {
 	Holders  []string
 	OnDevice bool
 
-	Fallback    []Data
-	HasFallback bool
+	Fallback     []Data
+	HasFallback  bool
+	WritesCopies bool
 }
 
 // Uses reports whether the kernel uses the host's values of an interface or func type. d may be nil.

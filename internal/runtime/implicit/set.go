@@ -144,6 +144,17 @@ func (s *Set) FallBack() {
 	}
 }
 
+// HostOnly yields a clause that describes each root which needs the host's own memory.
+func (s *Set) HostOnly() iter.Seq[*maptable.Clause] {
+	return func(yield func(*maptable.Clause) bool) {
+		for i := range s.roots {
+			if r := &s.roots[i]; r.has(compiled.HostOnly) && !yield(r.Clause(r.data, r.size)) {
+				return
+			}
+		}
+	}
+}
+
 // Len returns the number of roots.
 func (s *Set) Len() int { return len(s.roots) }
 

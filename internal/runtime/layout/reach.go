@@ -25,7 +25,9 @@ func (o Object) End() uintptr   { return uintptr(o.Data) + o.Size }
 type Reach struct {
 	// Objects are what Add has found. They may overlap.
 	Objects []Object
-	visited map[Object]bool
+	// MetUnknownClosure says that a closure may refer to more than Objects.
+	MetUnknownClosure bool
+	visited           map[Object]bool
 }
 
 // Reset empties r, and keeps its storage.
@@ -33,6 +35,7 @@ func (r *Reach) Reset() {
 	clear(r.Objects)
 	r.Objects = r.Objects[:0]
 	clear(r.visited)
+	r.MetUnknownClosure = false
 }
 
 // Add finds the value at p and all that it refers to. It reads only the objects for which canRead
@@ -93,6 +96,7 @@ func (r *Reach) follow(p unsafe.Pointer, t reflect.Type, inMaps bool) {
 	case reflect.Func:
 		if code, data := loadFunc(p); data != nil {
 			if fn := closure.Of(code, t); fn != nil {
+				r.MetUnknownClosure = r.MetUnknownClosure || fn.Name == ""
 				r.follow(data, fn.Type, inMaps)
 			}
 		}

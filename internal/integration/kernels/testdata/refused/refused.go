@@ -74,9 +74,6 @@ func Kernels(out []int, n int, word string) {
 	out[0]++
 
 	//omp:target
-	out[0] = made(n) // refused: it uses a func value that only the host has, in
-
-	//omp:target
 	interface{ count() }(counter{}).count()
 
 	// What cannot be reached is no reason.

@@ -82,3 +82,19 @@ func TestFallbackForFuncsThatDoNotCompile(t *testing.T) {
 		check.Fails(t, run, target.ErrWrongImage, "TestFallbackForFuncsThatDoNotCompile.func", "fmt.Sprint")
 	}
 }
+
+func TestFallbackBesideAClause(t *testing.T) {
+	xs, offsets := ramp(), map[int]float64{1: 5}
+	run := func(f func(int) float64) {
+		//omp:target teams distribute parallel for map(tofrom: xs)
+		for i := range xs {
+			xs[i] = 1
+			xs[i] += f(i)
+		}
+	}
+	inPlaceOnly(t, func() {
+		run(func(i int) float64 { return offsets[i] })
+		check.List(t, "a closure over other data", xs[:3], 1, 6, 1)
+		check.Fails(t, func() { run(func(i int) float64 { return offsets[i] + xs[i] }) }, target.ErrInvalid, "xs", "may use the host's")
+	}, "offsets, which is a map")
+}

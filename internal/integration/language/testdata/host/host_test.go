@@ -77,7 +77,7 @@ func TestClosureSeesTheKernelsWrites(t *testing.T) {
 	x, sum := make([]int, 4), 0
 	at := func(i int) int { return x[i] }
 	run := func() {
-		//omp:target teams distribute parallel for reduction(+: sum) // note: it uses at, which is a func
+		//omp:target teams distribute parallel for reduction(+: sum)
 		for i := range x {
 			x[i] = i + 1
 			sum += at(i)
@@ -86,7 +86,14 @@ func TestClosureSeesTheKernelsWrites(t *testing.T) {
 	run()
 	check.Same(t, "sum", sum, 10)
 	//omp:target data map(x)
-	check.Fails(t, run, target.ErrInvalid, needsHost, "host's code through at")
+	run()
+	check.Same(t, "with resident data", sum, 20)
+	offsets := map[int]int{}
+	at = func(i int) int { return x[i] + offsets[i] }
+	run()
+	check.Same(t, "with a map", sum, 30)
+	//omp:target data map(x)
+	check.Fails(t, run, target.ErrInvalid, needsHost, "offsets, which is a map")
 }
 
 func TestReferenceToResidentData(t *testing.T) {
