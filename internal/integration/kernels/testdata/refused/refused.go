@@ -104,7 +104,7 @@ var last *int
 type counter struct{}
 
 func (counter) count() {
-	last = nil // refused: it calls count, which calls refused.(counter).count (refused.go:110), which stores a reference in a package variable
+	last = nil // refused: it calls count, which calls refused.(counter).count (refused.go:107), which stores a reference in a package variable
 }
 
 func OtherLayout(cells []padded.Cell) {

@@ -283,7 +283,7 @@ func TestClosureOfAnInitialiser(t *testing.T) {
 	check.Clean(t)
 	x := wholeBuffer()
 	run := func() {
-		//omp:target // note: it may call a func in the package variable fromBuffer
+		//omp:target
 		{
 			x[0] = 3
 			x[1] = fromBuffer(0)
@@ -291,9 +291,11 @@ func TestClosureOfAnInitialiser(t *testing.T) {
 	}
 	run()
 	check.List(t, "x", x, 3, 3)
+	x[0] = 0
 	//omp:target data map(x)
-	check.Fails(t, run, target.ErrInvalid, needsHost)
+	check.Fails(t, run, target.ErrInvalid, "fromBuffer", "has a copy on the device")
 
+	x[1] = 3
 	//omp:target map(x)
 	x[0] = fromTable(0)
 	check.List(t, "with a closure that has memory of its own", x, 4, 3)
