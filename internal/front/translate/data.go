@@ -233,7 +233,7 @@ func (f *file) dataRegion(r *region, s scope) string {
 	clauses = append(clauses, uses...)
 	begin := f.atLine(r.Pos) + fmt.Sprintf("%s[%d] = %s(%s)\n", f.local("regions"), r.depth, f.rt("Begin"), call(f.local("device")+".Data", clauses...))
 	rest := f.body(r, inside)
-	if !terminates(r.stmt, f.Info) { // Code after a terminating statement would make the compiler report a missing return.
+	if !terminates(r.stmt, f.Info) || f.storesFailures(r) { // Code after a terminating statement would make the compiler report a missing return.
 		rest += f.atLine(r.Pos) + f.endRegions(r.frame, r.depth) + "\n"
 	}
 	if r.Find(directive.StoreError) != nil {

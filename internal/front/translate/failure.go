@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"go/ast"
 	"go/types"
+	"slices"
 
 	"github.com/omptarget-go/omptarget/internal/front/directive"
 )
@@ -31,13 +32,63 @@ func (r *region) launchClause() *directive.Clause {
 // checkLaunchClause checks that r may have its launchClause.
 func (f *file) checkLaunchClause(r *region) {
 	c, around := r.launchClause(), r.enclosing(outlined)
-	switch {
-	case c == nil:
-	case around != nil && !r.effective.Has(directive.Target|dataConstructs):
+	if c != nil && around != nil && !r.effective.Has(directive.Target|dataConstructs) {
 		f.errorf(c.Pos, "%s applies to all that a region does, so it belongs on the directive at %s", c.Kind, f.shortPosition(around.Pos))
-	case r.Find(directive.StoreError) != nil && r.stmt != nil && r.hasResults && f.outlinedParent(r) == nil && terminates(r.stmt, f.Info):
-		f.errorf(r.Find(directive.StoreError).Pos, "with ompx_error the function goes on after a failure, so the statement of %q cannot end with a return or a panic", r.Constructs)
 	}
+}
+
+// storesFailures reports whether r or a region in it has ompx_error. Control may then leave r at its
+// end, even if its statement ends with a return, a panic or an endless loop.
+func (f *file) storesFailures(r *region) bool {
+	return slices.ContainsFunc(f.regions, func(inner *region) bool { return r.contains(inner.Pos) && inner.Find(directive.StoreError) != nil })
+}
+
+// finalReturn returns the return statement that must follow the code of r, which storesFailures, or "".
+// One is needed if r's statement is what lets its function do without.
+func (f *file) finalReturn(r *region) string {
+	if !r.hasResults || f.outlinedParent(r) != nil || !terminates(r.stmt, f.Info) || !isLastIn(r.function, r.stmt) {
+		return ""
+	}
+	for n := range ast.Preorder(f.syntax) {
+		var signature *ast.FuncType
+		if decl, ok := n.(*ast.FuncDecl); ok && decl.Body == r.function {
+			signature = decl.Type
+		} else if literal, ok := n.(*ast.FuncLit); ok && literal.Body == r.function {
+			signature = literal.Type
+		}
+		if signature != nil && signature.Results.List[0].Names == nil {
+			f.errorf(r.Pos, "with ompx_error the function goes on after a failure, so it needs named results, or a return statement after %q", r.Constructs)
+		}
+	}
+	return f.atLine(r.Pos) + "return\n"
+}
+
+// isLastIn reports whether the end of s leads straight to the end of the statement outer, which contains it.
+func isLastIn(outer, s ast.Stmt) bool {
+	var list []ast.Stmt
+	switch outer := outer.(type) {
+	case *ast.BlockStmt:
+		list = outer.List
+	case *ast.CaseClause:
+		list = outer.Body
+	case *ast.CommClause:
+		list = outer.Body
+	case *ast.ForStmt, *ast.RangeStmt:
+		return outer == s
+	}
+	if outer == s {
+		return true
+	}
+	for n := range ast.Preorder(outer) {
+		inner, ok := n.(ast.Stmt)
+		if !ok || inner == outer || s.Pos() < inner.Pos() || inner.End() < s.End() {
+			continue
+		}
+		_, isCase := inner.(*ast.CaseClause)
+		_, isComm := inner.(*ast.CommClause)
+		return (list == nil || isCase || isComm || inner == list[len(list)-1]) && isLastIn(inner, s)
+	}
+	return false
 }
 
 // catch returns the code of the construct r, changed to store its failure if r has ompx_error.

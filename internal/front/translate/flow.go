@@ -121,7 +121,7 @@ func terminates(s ast.Stmt, info *types.Info) bool {
 // without a final return, as a panic does. Its code must then terminate too.
 // The code of target data does, since it keeps the statement in place.
 func (f *file) endsFunction(r *region) bool {
-	return r.hasResults && !r.effective.Has(directive.TargetData) && f.outlinedParent(r) == nil && terminates(r.stmt, f.Info)
+	return r.hasResults && !r.effective.Has(directive.TargetData) && f.outlinedParent(r) == nil && terminates(r.stmt, f.Info) && !f.storesFailures(r)
 }
 
 // terminator returns the terminating statement that follows the code of r. It is

@@ -191,7 +191,7 @@ func (f *file) region(r *region, s scope) string {
 		code = f.dataRegion(r, s)
 	case has(directive.Critical):
 		code = f.atLine(r.Pos) + fmt.Sprintf("%s(%q, func() {%s})\n", f.rt("Critical"), r.Name.Text, f.body(r, s))
-		if !f.endsFunction(r) {
+		if !f.endsFunction(r) && !f.storesFailures(r) {
 			return code
 		}
 	default:
@@ -199,6 +199,8 @@ func (f *file) region(r *region, s scope) string {
 	}
 	if f.endsFunction(r) {
 		code += f.terminator(r, s)
+	} else if f.storesFailures(r) {
+		code += f.finalReturn(r)
 	}
 	return "{\n" + strings.TrimPrefix(code, "\n") + "}\n"
 }

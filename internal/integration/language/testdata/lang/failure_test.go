@@ -140,3 +140,44 @@ func TestErrorOfTasksThatFinishAtOnce(t *testing.T) {
 	checkPanicked(t, "the second task", err)
 	check.List(t, "y", y, 4, 4, 2)
 }
+
+// The statements of these regions never reach their ends, but the functions go on after a failure.
+
+func panicsLast() (err error) {
+	//omp:target ompx_error(err)
+	panic("last")
+}
+
+func panicsInARegion(s []int) (int, error) {
+	var err error
+	if len(s) > 0 {
+		//omp:target data map(s)
+		{
+			//omp:target
+			s[0]++
+			//omp:target ompx_error(err)
+			panic("inside")
+		}
+	}
+	return s[0], err
+}
+
+func returnsFromARegion(s []int, device int) (first int, err error) {
+	//omp:target data map(to: s) device(device) ompx_error(err)
+	return s[0], nil
+}
+
+func TestErrorOfATerminatingStatement(t *testing.T) {
+	check.Clean(t)
+	first, inside := panicsInARegion([]int{1})
+	check.Same(t, "after the region", first, 2)
+	for value, err := range map[string]error{"last": panicsLast(), "inside": inside} {
+		if p, ok := errors.AsType[*target.PanicError](err); !ok || p.Value != value {
+			t.Errorf("got %v, want the panic %q", err, value)
+		}
+	}
+	first, err := returnsFromARegion([]int{7}, 0)
+	check.List(t, "a return from the region", []any{first, err}, 7, nil)
+	_, err = returnsFromARegion([]int{7}, 99)
+	checkCause(t, "a region that is skipped", err, target.ErrNoDevice)
+}
