@@ -29,7 +29,7 @@ func (k *kernelRun) planGivingUp(canRepeat bool) {
 // canRepeat reports whether a launch whose construct has begun leaves no trace if its kernel fails.
 func (k *kernelRun) canRepeat() bool {
 	mayWrite := func(v compiled.Variable) bool {
-		return v.Kind == abi.Declared || v.Kind == abi.LinkedSlice || k.directive.UseOf(v.Name).Written || v.MayChange && k.directive.CallsUnknown
+		return v.Kind == abi.Declared || v.Kind == abi.LinkedSlice || k.directive.MayWrite(&v)
 	}
 	return k.task == nil && len(k.onDevice) == 0 && !slices.ContainsFunc(k.native.Variables, mayWrite) &&
 		k.construct.WritesOnlyNewEntries() && k.implicit.UndoesAllWrites()

@@ -74,8 +74,7 @@ func (k *kernelRun) addVariablesOnGPU() {
 	for i := range k.gpu.Variables {
 		v := &k.gpu.Variables[i]
 		if v.Kind == abi.Provided && v.Pointer.Type().Elem().Size() != 0 {
-			written := k.directive.UseOf(v.Name).Written || v.MayChange && k.directive.CallsUnknown
-			k.implicit.AddVariable(k.variableSource(v, written), v.Pointer.UnsafePointer())
+			k.implicit.AddVariable(k.variableSource(v, k.directive.MayWrite(v)), v.Pointer.UnsafePointer())
 		}
 	}
 }

@@ -27,6 +27,10 @@ type Dynamic struct {
 	// them. OnDevice says that it uses the interface values in a declare target variable.
 	Holders  string
 	OnDevice bool
+	// If KnowsWrites is set, Writes has all the package variables that the kernel may write, with spaces
+	// between them.
+	Writes      string
+	KnowsWrites bool
 	// If HasFallback is set, Fallback has those of the plan's Data that differ for any other dynamic
 	// type. Otherwise such a type makes the launch fail.
 	Fallback    []Data
@@ -65,6 +69,7 @@ func (d *Dynamic) describe(params reflect.Type) *compiled.Dynamic {
 	described := &compiled.Dynamic{Called: map[string]bool{}, Types: strings.Fields(d.Types), Funcs: strings.Fields(d.Funcs), Refused: map[string]string{},
 		Compares: d.Compares, Holders: strings.Fields(d.Holders), OnDevice: d.OnDevice, Fallback: describe(d.Fallback, params), HasFallback: d.HasFallback,
 		WritesCopies: d.WritesCopies}
+	described.Writes, described.KnowsWrites = strings.Fields(d.Writes), d.KnowsWrites
 	for _, face := range d.Interfaces {
 		Follow(face.Methods) // The kernel may run before its file's variables are initialised.
 		described.Called[face.Methods] = face.Called

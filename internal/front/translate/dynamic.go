@@ -182,6 +182,7 @@ func (f *file) dynamicField(r *region) string {
 	}
 	code += flagField(", Compares", d.Compares) + flagField(", OnDevice", d.OnDevice) + flagField(", HasFallback", d.hasFallback)
 	code += flagField(", WritesCopies", d.writesCopies)
+	code += d.writesFields()
 	var fallback string
 	for i, c := range r.plan.parameters() {
 		if !d.hasFallback || !c.isImplicit() {
@@ -196,6 +197,23 @@ func (f *file) dynamicField(r *region) string {
 		code += fmt.Sprintf(",\nFallback: []%s{\n%s}", f.rt("Data"), fallback)
 	}
 	return code + "}"
+}
+
+// writesFields returns the fields Writes and KnowsWrites of an omprt.Dynamic, each after a comma.
+func (d *dynamicPlan) writesFields() (code string) {
+	if len(d.Kernel.Unknown.Methods)+len(d.Kernel.Unknown.Signatures) > 0 {
+		return ""
+	}
+	var names []string
+	for _, use := range d.Kernel.Globals {
+		if use.Written {
+			names = append(names, effects.VariableName(use.Var))
+		}
+	}
+	if names != nil {
+		code = fmt.Sprintf(", Writes: %q", strings.Join(names, " "))
+	}
+	return code + flagField(", KnowsWrites", true)
 }
 
 // flagField returns the code that gives a field the value true if set is, and otherwise "".

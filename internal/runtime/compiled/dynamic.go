@@ -14,13 +14,15 @@ import (
 // A Dynamic says for which of the host's interface values a directive's Data holds. Package omprt's
 // Dynamic describes the fields.
 type Dynamic struct {
-	Called   map[string]bool // for the key of each interface type that the kernel uses
-	Types    []string
-	Funcs    []string
-	Refused  map[string]string
-	Compares bool
-	Holders  []string
-	OnDevice bool
+	Called      map[string]bool // for the key of each interface type that the kernel uses
+	Types       []string
+	Funcs       []string
+	Refused     map[string]string
+	Compares    bool
+	Holders     []string
+	Writes      []string
+	KnowsWrites bool
+	OnDevice    bool
 
 	Fallback     []Data
 	HasFallback  bool

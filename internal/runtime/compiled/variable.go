@@ -27,6 +27,15 @@ func (d *Directive) UseOf(name string) VariableUse {
 	return VariableUse{}
 }
 
+// MayWrite reports whether a compiled form may write one of its variables. Such a form runs only for the
+// dynamic types that d.Dynamic allows.
+func (d *Directive) MayWrite(v *Variable) bool {
+	if d.Dynamic != nil && d.Dynamic.KnowsWrites {
+		return slices.Contains(d.Dynamic.Writes, v.Name)
+	}
+	return d.UseOf(v.Name).Written || v.MayChange && d.CallsUnknown
+}
+
 // HasAliases reports whether a launch must look for copies of the kernel's package variables. d may
 // be nil.
 func (d *Directive) HasAliases() bool {
