@@ -137,6 +137,7 @@ func (k *kernelRun) startArguments(l *abi.Launch) ([]byte, error) {
 		switch {
 		case size == 0:
 			there = raw.Nowhere()
+		case k.isHostLoop():
 		case v.Kind != abi.Provided || k.gpu != nil || k.variables.isLocated(data):
 			there = k.locate(data, size)
 		}

@@ -155,7 +155,7 @@ func (d *Device) explain(err error, kind Kind) error {
 type PanicError struct {
 	Value  any    // the argument of panic
 	Source Source // where the panic happened
-	Stack  []byte // the stack of the goroutine that panicked; nil for compiled code
+	Stack  []byte // the stack of the goroutine that panicked; nil for a compiled kernel
 
 	skipsDeferred string // see [abi.Form.SkipsDeferred]
 	// isLimit says that Go code would not have panicked, and gaveUp that the launch is therefore made again.

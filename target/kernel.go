@@ -343,6 +343,9 @@ func (k *kernelRun) prepareLaunch() (err error) {
 
 // runOnHost runs the kernel on the host's own data.
 func (k *kernelRun) runOnHost(host *Device) error {
+	if k.isHostLoop() {
+		return k.runHostLoop(host)
+	}
 	if err := k.checkSignature(); err != nil {
 		return err
 	}

@@ -87,6 +87,9 @@ func (n *nativeThread) call(f compiled.Func) {
 	compiled.ThisMachine.Call(f, h)
 	if h.Fault.Site != 0 {
 		p := panicOf(k.native.Form, &h.Fault)
+		if k.isHostLoop() {
+			p.asOnHost(&h.Fault)
+		}
 		k.giveUpAt(p, n.private.isRefused || p.isLimit)
 		k.failure.CompareAndSwap(nil, p)
 		h.Fault = abi.FaultRecord{}

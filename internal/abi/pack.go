@@ -28,7 +28,7 @@ type Image struct {
 	Bytes []byte `json:"-"`
 }
 
-// A Kernel is one target directive, or one instantiation of it.
+// A Kernel is one target directive or host loop, or one instantiation of it.
 type Kernel struct {
 	// Package, File (without a directory), Line and Column say where the directive stands.
 	Package, File string
@@ -37,6 +37,8 @@ type Kernel struct {
 	TypeArgs string `json:",omitempty"`
 	// ParamsSize is the size of the Go struct that holds the kernel's parameters.
 	ParamsSize uintptr
+	// HostLoop says that the directive is a parallel loop outside any target region. It has only a native form.
+	HostLoop bool `json:",omitempty"`
 
 	Native, GPU Form
 }
@@ -69,6 +71,10 @@ type Form struct {
 	// that grows. PrefersGo then says that the Go form is to run wherever the native code could not be undone.
 	MayGiveUp bool `json:",omitempty"`
 	PrefersGo bool `json:",omitempty"`
+
+	// NeedsBaseline says that a host loop's native code agrees with Go code only if that is compiled for amd64, and
+	// fuses no multiplication with an addition.
+	NeedsBaseline bool `json:",omitempty"`
 
 	// The rest is for GPUs.
 
@@ -135,6 +141,8 @@ type Fault struct {
 	Args     []reflect.Kind `json:",omitempty"` // integers, floats, bools and strings
 	// Fatal says that the cause is a limit of compiled kernels, so the kernel must not recover from the panic.
 	Fatal bool `json:",omitempty"`
+	// Inexact says that the value which the host builds may differ from the argument of panic. Only the compiler reads it.
+	Inexact bool `json:"-"`
 }
 
 // A FaultKind says what the value of a panic is.

@@ -85,15 +85,35 @@ func Host() *target.Device { return target.Default().Host() }
 // Kernel returns the directive's kernel, making it on the first call. Kernels are cached by the
 // type P, so each instantiation of a generic body must have a different P.
 func Kernel[P any](s *Site, name string, body func(*target.Thread, *P)) *target.Kernel[P] {
-	if k := findKernel[P](s); k != nil {
+	if k, ok := find[*target.Kernel[P]](s); ok {
 		return k
 	}
+	return remember(s, func() *target.Kernel[P] {
+		k := target.NewKernel(name, body)
+		bridge.Get[*target.Runtime, *target.Device, *target.Image]().SetDirective(k, s.directive(reflect.TypeFor[P]()))
+		return k
+	})
+}
+
+// find returns the site's kernel of type K, if it has one yet.
+func find[K any](s *Site) (k K, ok bool) {
+	if list := s.kernels.Load(); list != nil {
+		for _, k := range *list {
+			if k, ok := k.(K); ok {
+				return k, true
+			}
+		}
+	}
+	return k, false
+}
+
+// remember returns the site's kernel of type K. It calls create for one unless another goroutine has.
+func remember[K any](s *Site, create func() K) K {
 	s.adding.Lock()
 	defer s.adding.Unlock()
-	k := findKernel[P](s)
-	if k == nil {
-		k = target.NewKernel(name, body)
-		bridge.Get[*target.Runtime, *target.Device, *target.Image]().SetDirective(k, s.directive(reflect.TypeFor[P]()))
+	k, ok := find[K](s)
+	if !ok {
+		k = create()
 		list := []any{k}
 		if old := s.kernels.Load(); old != nil {
 			list = append(list, *old...)
@@ -101,17 +121,6 @@ func Kernel[P any](s *Site, name string, body func(*target.Thread, *P)) *target.
 		s.kernels.Store(&list)
 	}
 	return k
-}
-
-func findKernel[P any](s *Site) *target.Kernel[P] {
-	if list := s.kernels.Load(); list != nil {
-		for _, k := range *list {
-			if k, ok := k.(*target.Kernel[P]); ok {
-				return k
-			}
-		}
-	}
-	return nil
 }
 
 // A hostRegion is the parameters of a region on the host. The body lies in a nested struct, because

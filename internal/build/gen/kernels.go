@@ -193,7 +193,7 @@ func (k *packPlanner) checkElsewhere(set *offload.KernelSet) error {
 		}
 	}
 	lacking := slices.DeleteFunc(slices.Clone(k.request.Archs), func(a clang.Arch) bool { return slices.Contains(r.archs, a) })
-	if len(set.Kernels) > 0 && len(lacking) > 0 {
+	if set.HasTargetRegions() && len(lacking) > 0 {
 		k.elsewhere = append(k.elsewhere, fmt.Sprintf("package %s has kernels that are not compiled for %s: %s", set.Path, clang.Join(lacking, " or "), remedy))
 	}
 	return nil

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/tools/go/gcexportdata"
 	"golang.org/x/tools/go/ssa"
 
+	"github.com/omptarget-go/omptarget/internal/abi"
 	"github.com/omptarget-go/omptarget/internal/build/gocmd"
 	"github.com/omptarget-go/omptarget/internal/compiler/kernel"
 	"github.com/omptarget-go/omptarget/internal/compiler/lower"
@@ -33,13 +34,29 @@ var alwaysNeeded = []string{outlinePath, lower.RuntimePath, runtimeModule + "/ta
 var hostOnly = []string{"context", "fmt", "internal/abi", "io", "log", "net", "os", "reflect", "runtime", "sync", "syscall", "testing", runtimeModule}
 
 // Kernels compiles the kernels of a program that has been translated without
-// errors.
+// errors. Host loops are never the cause of an error: they stay Go code if the
+// compiler fails, or if the module lacks what loads native code. They also do in a
+// build that instruments Go code.
+func (g *Graph) Kernels(p *Program, o kernel.Options) ([]*kernel.Package, error) {
+	o.HostLoops = o.HostLoops && !g.Go.Instruments()
+	packages, err := g.compile(p, o)
+	hasHostLoops := slices.ContainsFunc(packages, func(pkg *kernel.Package) bool {
+		return slices.ContainsFunc(pkg.Kernels, func(k abi.Kernel) bool { return k.HostLoop })
+	})
+	if err != nil && o.HostLoops && !o.Debug.Verify || hasHostLoops && g.RequireForOverlay(runtimeModule+"/target/omprt/native") != nil {
+		o.HostLoops = false
+		return g.compile(p, o)
+	}
+	return packages, err
+}
+
+// compile runs the kernel compiler.
 //
 // Type-checking the function bodies of everything that a program imports would
 // take seconds. So the first attempt loads bodies only for the user's own
 // packages and alwaysNeeded. If a kernel calls into another package, the
 // compiler names it, and the attempt is repeated with that package too.
-func (g *Graph) Kernels(p *Program, o kernel.Options) ([]*kernel.Package, error) {
+func (g *Graph) compile(p *Program, o kernel.Options) ([]*kernel.Package, error) {
 	files, diagnostics := p.Translate(translate.Device)
 	if diagnostics.Failed() {
 		return nil, fmt.Errorf("%v; -offload-arch=none may also avoid it", diagnostics[slices.IndexFunc(diagnostics, func(d Diagnostic) bool { return !d.Warning })])
@@ -177,7 +194,7 @@ func (l *deviceLoader) create(pkg *types.Package) {
 // the declarations.
 func (l *deviceLoader) check(p *gocmd.Package, bodies, library bool) error {
 	usual := slices.Concat(p.GoFiles, p.CgoFiles)
-	names := usual
+	names, portable := usual, false
 	if output := l.cgoOutput[p.Path()]; output != nil {
 		names = slices.Concat(p.GoFiles, output)
 	} else if bodies && slices.Contains(l.wanted, p.Path()) {
@@ -185,6 +202,7 @@ func (l *deviceLoader) check(p *gocmd.Package, bodies, library bool) error {
 		if !library && !slices.Equal(names, usual) && !l.declareAlike(p, names, usual) {
 			names = usual // The portable files would lay out data unlike the host. A kernel that reaches the assembly is refused.
 		}
+		portable = !slices.Equal(names, usual)
 	}
 	pkg, info, files, err := l.checkFiles(p, names, bodies, library)
 	if err != nil {
@@ -192,7 +210,7 @@ func (l *deviceLoader) check(p *gocmd.Package, bodies, library bool) error {
 	}
 	l.checked[p.ImportPath] = pkg
 	if bodies {
-		l.program.Sources[pkg], l.syntaxOf[pkg] = lower.Source{Files: files, Info: info, Library: library}, files
+		l.program.Sources[pkg], l.syntaxOf[pkg] = lower.Source{Files: files, Info: info, Library: library, Portable: portable}, files
 	}
 	return nil
 }

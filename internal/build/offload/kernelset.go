@@ -33,8 +33,8 @@ type KernelSet struct {
 // Options returns the kernel compiler's options that produce the forms which
 // the archs need.
 func Options(archs []clang.Arch, fileName func(string) string, debug kernel.Debug) kernel.Options {
-	return kernel.Options{FileName: fileName, Debug: debug, GPU: slices.ContainsFunc(archs, clang.Arch.IsGPU),
-		Native: slices.ContainsFunc(archs, func(a clang.Arch) bool { return !a.IsGPU() })}
+	native := slices.ContainsFunc(archs, func(a clang.Arch) bool { return !a.IsGPU() })
+	return kernel.Options{FileName: fileName, Debug: debug, GPU: slices.ContainsFunc(archs, clang.Arch.IsGPU), Native: native, HostLoops: native}
 }
 
 // NewKernelSet describes the pack of a Go package for the targets. It keeps
@@ -45,7 +45,9 @@ func NewKernelSet(pkg *kernel.Package, t Targets) *KernelSet {
 		return set
 	}
 	for _, k := range pkg.Kernels {
-		if !forms.Native {
+		if !forms.Native && k.HostLoop {
+			continue
+		} else if !forms.Native {
 			k.Native = abi.Form{}
 		}
 		if !forms.GPU {
@@ -65,6 +67,11 @@ func NewKernelSet(pkg *kernel.Package, t Targets) *KernelSet {
 		}
 	}
 	return set
+}
+
+// HasTargetRegions reports whether the set has kernels other than host loops.
+func (set *KernelSet) HasTargetRegions() bool {
+	return slices.ContainsFunc(set.Kernels, func(k abi.Kernel) bool { return !k.HostLoop })
 }
 
 // source returns the C that clang compiles for an arch. Its text is "" if no

@@ -27,6 +27,7 @@ func (set *KernelSet) Loaders() (paths []string) {
 	}
 	for _, a := range slices.Concat(set.Archs, set.Unsupported) {
 		switch {
+		case a.IsGPU() && !set.HasTargetRegions():
 		case a.Family() == clang.AMD:
 			paths = append(paths, load.RuntimeModule+"/plugins/amdgpu")
 		case a.Family() == clang.NVIDIA:

@@ -96,6 +96,8 @@ type Role string
 const (
 	// Kernel is the function to which the translation of a target directive passes the region's body.
 	Kernel Role = "kernel"
+	// HostLoop is the same for a parallel loop outside any target region.
+	HostLoop Role = "hostLoop"
 	// Literal is the function that a literal calls first if a kernel may get its closures from the host.
 	Literal Role = "literal"
 	// Jobs is the second entry point of a native kernel. The host calls it to run one thread of a

@@ -68,7 +68,7 @@ const (
 	// Trusted marks a Store of the kernel runtime, which manages the lifetime of the addresses that it stores.
 	// Escape analysis lets such a store put the address of an Alloca into memory outside the kernel's own.
 	Trusted = 1
-	// HoldsPointers marks a Move of memory that may have addresses in it.
+	// HoldsPointers marks a Move or Clear of memory that may have addresses in it.
 	HoldsPointers = 1
 	// Uninitialised marks an Allocate whose bytes are all written before any is read.
 	Uninitialised = 1
@@ -174,6 +174,8 @@ type Func struct {
 	Anonymous bool
 	// IsDispatcher says that it comes from [NewDispatcher].
 	IsDispatcher bool
+	// Substitute says that it is compiled from portable source, where the host may run assembly with other results or speed.
+	Substitute bool
 	// NoInline keeps clang from inlining it.
 	NoInline bool
 	// Lower fills Blocks, if they are nil.

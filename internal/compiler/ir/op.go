@@ -199,7 +199,7 @@ var ops = [...]opInfo{
 
 	Store:       {"store", effectful, 2, storeTypes, auxNone, hasInt},
 	Move:        {"move", effectful, 3, signature(Void, Ptr, Ptr, I64), auxNone, hasInt},
-	Clear:       {"clear", effectful, 2, signature(Void, Ptr, I64), auxNone, 0},
+	Clear:       {"clear", effectful, 2, signature(Void, Ptr, I64), auxNone, hasInt},
 	Atomic:      {"atomic", effectful, 1, atomicTypes, auxAtomic, variadic},
 	Call:        {"call", effectful, 0, callTypes, auxFunc, variadic | needsSite},
 	Dispatch:    {"dispatch", effectful, 1, dispatchTypes, auxTargets, variadic | needsSite | transient},

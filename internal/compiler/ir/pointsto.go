@@ -90,6 +90,17 @@ func analysePointers(funcs []*Func) *pointsTo {
 	return p
 }
 
+// FindSharedMemory returns a function that reports whether an address in a kernel's functions may point to memory
+// other than its own objects and constant data.
+func FindSharedMemory(funcs []*Func) (mayBeShared func(address *Value) bool) {
+	p := analysePointers(funcs)
+	return func(address *Value) bool {
+		set := p.values[address]
+		_, isShared := set[nil]
+		return isShared || len(set) == 0 && address.Root().Op != Static
+	}
+}
+
 // returned returns the function's results if the block returns.
 func (b *Block) returned() []*Value {
 	if len(b.Succs) != 0 {

@@ -16,6 +16,7 @@ type roots struct {
 	paramsSize int64
 	host       *hostValues
 	debugger   *debugger
+	isHostLoop bool
 	// skipsDeferred is set by a compilation in which a panic would skip a deferred call.
 	skipsDeferred bool
 }
@@ -59,6 +60,12 @@ func (r *roots) native(form *abi.Form) (emit.Kernel, []*Refusal) {
 	c := r.newCompilation(settings{}, form, r.main, r.jobs)
 	if refusals := c.refusals(); refusals != nil {
 		return emit.Kernel{}, refusals
+	}
+	if r.isHostLoop {
+		if difference := c.differenceFromGo(); difference != nil {
+			return emit.Kernel{}, []*Refusal{difference}
+		}
+		form.NeedsBaseline = c.needsBaseline()
 	}
 	r.host.describe(form)
 	r.skipsDeferred = c.has(intrinsic.Defers)

@@ -20,6 +20,8 @@ type hostValues struct {
 	program *lower.Program
 	scope   *scope
 	params  types.Type
+	// admitsNone is for a form that is refused if it uses any of the host's values.
+	admitsNone bool
 
 	used       []types.Type
 	candidates []*candidate
@@ -73,6 +75,9 @@ func (h *hostValues) admit(c *compilation) (tags []int64) {
 // use adds the candidates for an interface or func type.
 func (h *hostValues) use(static types.Type) {
 	h.used = append(h.used, static)
+	if h.admitsNone {
+		return
+	}
 	if !types.IsInterface(static) {
 		for _, fn := range h.scope.funcs(static) {
 			h.add(&candidate{names: fn.Names, isFunc: true, holds: fn.Captures(), Candidate: abi.Candidate{Tag: int(h.program.TagOfHostFunc(fn))}})

@@ -16,7 +16,7 @@ import (
 	"github.com/omptarget-go/omptarget/internal/compiler/lower"
 )
 
-// An instance is a target directive with one list of type arguments. Each instance becomes a kernel.
+// An instance is a target directive or a host loop with one list of type arguments. Each instance becomes a kernel.
 type instance struct {
 	abi.Kernel
 	directive  token.Position
@@ -73,7 +73,10 @@ func (c *compiler) search(pkg *ssa.Package, found func(from token.Pos, in *insta
 	}
 }
 
-func isKernel(call *ssa.Call) bool { return lower.RoleOf(call.Call.StaticCallee()) == intrinsic.Kernel }
+func isKernel(call *ssa.Call) bool {
+	role := lower.RoleOf(call.Call.StaticCallee())
+	return role == intrinsic.Kernel || role == intrinsic.HostLoop
+}
 
 // walk visits the instructions of fn, and of the literals and instantiations that it refers to, but for
 // the bodies of kernels.
@@ -114,6 +117,7 @@ func (c *compiler) instanceOf(call *ssa.Call) *instance {
 	}
 	in := &instance{params: params, body: args[3].(*ssa.Function), Kernel: abi.Kernel{Package: cmp.Or(outer.Origin(), outer).Pkg.Pkg.Path(),
 		File: constant.StringVal(args[0].(*ssa.Const).Value), Line: number(1), Column: number(2), ParamsSize: uintptr(lower.Sizeof(params))}}
+	in.HostLoop = lower.RoleOf(outline) == intrinsic.HostLoop
 	var typeArgs []string
 	for _, t := range outer.TypeArgs() {
 		typeArgs = append(typeArgs, types.TypeString(types.Unalias(t), nil))

@@ -16,6 +16,7 @@
 //   - refuse.go: the reasons why a kernel cannot be compiled, which are called refusals.
 //   - arguments.go: the layout of the kernel's arguments.
 //   - scratch.go: the memory that a kernel allocates. arena.go has its size on a GPU.
+//   - hostloop.go: what keeps a parallel loop outside any target region from being compiled.
 //   - debug.go: verifying and dumping the IR after each pass.
 package kernel
 
@@ -41,6 +42,8 @@ import (
 // Options say what to compile.
 type Options struct {
 	Native, GPU bool
+	// HostLoops adds native forms for the parallel loops outside target regions, as far as they agree with Go code.
+	HostLoops bool
 	// PreferGo refuses a native form whose deferred calls cannot run during a panic, so that the kernel stays Go
 	// code. Otherwise the form is compiled, and its panics say that they have skipped those calls. It also becomes
 	// [abi.Form.PrefersGo].
@@ -129,10 +132,15 @@ func Compile(p Program, o Options, canLoad func(path string) bool) (packages []*
 	}()
 	c.findInstances()
 	for _, pkg := range c.packages {
-		for _, inst := range pkg.instances {
+		pkg.instances = slices.DeleteFunc(pkg.instances, func(inst *instance) bool {
+			if inst.HostLoop {
+				return !c.HostLoops || !c.compileHostLoop(pkg, inst)
+			}
 			c.compile(pkg, inst)
-		}
+			return false
+		})
 	}
+	c.packages = slices.DeleteFunc(c.packages, func(pkg *Package) bool { return len(pkg.instances) == 0 })
 	c.compileForImporters()
 	if missing := slices.DeleteFunc(c.missing, func(path string) bool { return !canLoad(path) }); len(missing) > 0 {
 		c.debugger.dumped.Reset()
@@ -225,7 +233,7 @@ func (c *compiler) compile(pkg *Package, inst *instance) {
 	if c.Native {
 		form(&k.Native, false, &pkg.native)
 	}
-	if c.GPU {
+	if c.GPU && !inst.HostLoop {
 		form(&k.GPU, true, &pkg.gpu)
 	}
 }
@@ -235,8 +243,8 @@ func (c *compiler) compile(pkg *Package, inst *instance) {
 // reaches. The first then stands, unless Go code can take its place.
 func (c *compiler) compileForm(inst *instance, form *abi.Form, gpu bool) (emit.Kernel, []*Refusal) {
 	attempt := func(p *lower.Program) (k emit.Kernel, refusals []*Refusal, skipsDeferred bool) {
-		r := roots{paramsSize: int64(inst.ParamsSize), debugger: &c.debugger, preferGo: c.PreferGo,
-			host:     &hostValues{program: p, scope: inst.scope, params: inst.params, dropped: map[int64]*Refusal{}},
+		r := roots{paramsSize: int64(inst.ParamsSize), debugger: &c.debugger, preferGo: c.PreferGo, isHostLoop: inst.HostLoop,
+			host:     &hostValues{program: p, scope: inst.scope, params: inst.params, admitsNone: inst.HostLoop, dropped: map[int64]*Refusal{}},
 			withRole: func(role intrinsic.Role) *ir.Func { return p.Func(p.WithRole(role)) },
 			main:     p.Root(inst.main, inst.directive, inst.body), jobs: p.Root(p.WithRole(intrinsic.Jobs), inst.directive)}
 		if gpu {
@@ -259,7 +267,7 @@ func (c *compiler) compileForm(inst *instance, form *abi.Form, gpu bool) (emit.K
 	plainForm := *form
 	*form = abi.Form{}
 	unwinding, refusals, _ := attempt(c.unwinding)
-	if refusals == nil || c.PreferGo && !gpu {
+	if refusals == nil || (c.PreferGo || inst.HostLoop) && !gpu {
 		return unwinding, refusals
 	}
 	*form = plainForm

@@ -13,6 +13,7 @@ type Thread struct {
 	num, threads int  // its number in the innermost region, and how many threads that has
 	first        int  // the hardware's number for thread 0
 	nested       bool // inside a parallel region of several threads
+	onHost       bool // outside any target region
 	state        *threadState
 	watch        *Watch // for a loop that is Cancellable
 }
@@ -67,6 +68,14 @@ func Main[P any](body func(*Thread, *P)) {
 		barrier()
 	}
 	body(t, (*P)(params()))
+}
+
+// MainOnHost is Main for a parallel loop outside any target region.
+func MainOnHost[P any](body func(*Thread, *P)) {
+	Main(func(t *Thread, params *P) {
+		t.onHost = true
+		body(t, params)
+	})
 }
 
 // hostThread returns the native thread that the host has asked this call to run.
@@ -210,10 +219,10 @@ func (t *Thread) NumTeams() int    { usesThreadID(); return t.teams }
 func (t *Thread) ThreadNum() int   { usesThreadID(); return t.num }
 func (t *Thread) NumThreads() int  { usesThreadID(); return t.threads }
 func (t *Thread) ThreadLimit() int { return int(launch().ThreadLimit) }
-func (t *Thread) Device() Device   { return Device{} }
+func (t *Thread) Device() Device   { return Device{t.onHost} }
 
 // A Device is the one that a kernel runs on.
-type Device struct{}
+type Device struct{ isHost bool }
 
-func (Device) IsHost() bool { return false }
-func (Device) Num() int     { return int(launch().Device) }
+func (d Device) IsHost() bool { return d.isHost }
+func (Device) Num() int       { return int(launch().Device) }

@@ -53,7 +53,11 @@ func (f *function) callBuiltin(v *ssa.Call, name string, operands []ssa.Value) [
 		result = f.minMax(v.Type(), true, args[0][1:2], args[1][1:2])
 		f.move(args[0][0], args[1][0], f.bytes(result[0], elem), elem)
 	case "clear":
-		f.emit(ir.Value{Op: ir.Clear, Args: value{args[0][0], f.bytes(args[0][1], elementOf(operands[0].Type()))}, Site: f.site()})
+		elem := elementOf(operands[0].Type())
+		v := f.emit(ir.Value{Op: ir.Clear, Args: value{args[0][0], f.bytes(args[0][1], elem)}, Site: f.site()})
+		if f.reprOf(elem).pointers {
+			v.Int = ir.HoldsPointers
+		}
 	case "Add":
 		result = value{f.element(args[0][0], f.word(operands[1]), types.Typ[types.Byte])}
 	case "Slice":

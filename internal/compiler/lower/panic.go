@@ -88,10 +88,25 @@ func (f *function) describePanic(b *ssa.BasicBlock) (e panicCall) {
 	const maxDetails = 8
 	if !f.describeValue(&e, x) || len(e.details) > maxDetails {
 		e.details, e.fault.Args, e.fault.Format = nil, nil, escapeFormat("a value of type "+typeName(x.Type()))
+		e.fault.Inexact = true
+	}
+	mayBeCut := func(v ssa.Value) bool { return is(v.Type(), types.IsString) }
+	if e.fault.Kind != abi.RuntimeError && !holdsPredeclared(p.X) || slices.ContainsFunc(e.details, mayBeCut) {
+		e.fault.Inexact = true
 	}
 	e.fault.Fatal = f.inRuntime
 	e.findSkipped(p, f.Unwinds)
 	return e
+}
+
+// holdsPredeclared reports whether the interface value v is made from a predeclared type, which is all that the
+// host can rebuild.
+func holdsPredeclared(v ssa.Value) bool {
+	box, ok := v.(*ssa.MakeInterface)
+	if ok {
+		_, ok = types.Unalias(box.X.Type()).(*types.Basic)
+	}
+	return ok
 }
 
 // unbox returns the value that v was converted from, through interfaces and changes of type.
@@ -189,12 +204,14 @@ func (e *panicCall) addFormatted(format, list ssa.Value) bool {
 		if args := storedIn(slice.X); !slices.ContainsFunc(args, func(v ssa.Value) bool { return kindOf(unbox(v).Type()) == reflect.Invalid }) {
 			for _, arg := range args {
 				e.addDetail(unbox(arg))
+				e.fault.Inexact = e.fault.Inexact || !holdsPredeclared(arg)
 			}
 			e.fault.Format += strings.ReplaceAll(text, "%w", "%v")
 			return true
 		}
 	}
 	e.fault.Format += escapeFormat(text)
+	e.fault.Inexact = true
 	return true
 }
 

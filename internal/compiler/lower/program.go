@@ -50,6 +50,8 @@ type Source struct {
 	Info  *types.Info
 	// Library is set for the standard library and the runtime.
 	Library bool
+	// Portable says that Files are the pure Go version of a package that the host builds with assembly.
+	Portable bool
 	// Foreign are the variables that assembly or a go:linkname directive names, and so may change.
 	Foreign []*types.Var
 }
@@ -159,6 +161,7 @@ func (p *Program) funcFor(v version) *ir.Func {
 	if pkg := packageOf(fn); pkg != nil {
 		source, known := p.sources[pkg.Pkg]
 		f.Name, f.Library = pkg.Pkg.Name()+"."+f.Name, source.Library || !known
+		f.Substitute = source.Portable && !matchesAssembly(path, name)
 	}
 	for result := range fn.Signature.Results().Variables() {
 		if p.reprOf(result.Type()).large {
@@ -176,6 +179,12 @@ func (p *Program) funcFor(v version) *ir.Func {
 	f.Lower = func() { p.lower(v, f) }
 	p.funcs[v] = f
 	return f
+}
+
+// matchesAssembly reports whether a function of a package with assembly is known to have the same results either way,
+// and to be no slower in a kernel.
+func matchesAssembly(path, name string) bool {
+	return path == "sync/atomic" || path == "math" && name != "Exp" && name != "Log"
 }
 
 func parameterTypes(sig *types.Signature) (list []types.Type) {

@@ -29,7 +29,13 @@ func (f *file) parallel(r *region, s scope) string {
 	}
 	setUp, size := f.launchSize(r, r, s)
 	args := slices.Concat([]string{"&" + f.site(r.Pos), fmt.Sprintf("%q", f.kernelName(r)), body}, size, f.contextClause(r, s))
-	return headers + setUp + f.atLine(r.Pos) + f.rt("Check") + "(" + call(f.rt("OnHost"), args...) + ")\n"
+	var params, launch string
+	if loop := f.hostLoopOf(r, s, inside); loop != nil {
+		params, launch = loop.launch(args)
+	} else {
+		launch = call(f.rt("OnHost"), args...)
+	}
+	return headers + setUp + params + f.atLine(r.Pos) + f.rt("Check") + "(" + launch + ")\n"
 }
 
 // threadCount returns the code for the number of threads that r's num_threads

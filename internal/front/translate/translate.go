@@ -14,6 +14,7 @@
 //     to them. loopplan.go decides what every style may do with them.
 //   - rewrite.go writes each file. It hands a target region to kernel.go, a
 //     parallel region to parallel.go, and a data construct to data.go.
+//     hostloop.go adds what native code needs to a parallel loop on the host.
 //
 // The package uses these terms:
 //

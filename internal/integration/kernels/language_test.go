@@ -117,7 +117,7 @@ func testLanguageSuite(t *testing.T, suite string, want []refusedKernel) {
 func readRefusals(t *testing.T, program string) (refused []refusedKernel, goLaunches []*regexp.Regexp) {
 	for _, pack := range harness.Packs(t, program) {
 		for _, k := range pack.Kernels {
-			if k.Native.Symbol != "" && k.GPU.Symbol != "" {
+			if k.Native.Symbol != "" && k.GPU.Symbol != "" || k.HostLoop {
 				continue
 			}
 			function := enclosingFunction(t, k)

@@ -46,7 +46,7 @@ func (r *Registry) CheckGPU(arch string) error {
 	switch {
 	case r.decodeErr != nil:
 		return r.decodeErr
-	case r.hasDirectives && r.kernels == nil:
+	case r.hasDirectives && r.order == nil:
 		return fmt.Errorf("the program's kernels are only Go code; build it with -offload-arch=%s", processor(arch))
 	}
 	for _, at := range r.order {

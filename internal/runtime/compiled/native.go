@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/omptarget-go/omptarget/internal/abi"
+	"github.com/omptarget-go/omptarget/internal/base/raw"
 )
 
 // A Func is the address of a native C function, which gets its arguments from an [abi.Host].
@@ -54,6 +55,18 @@ func (d *Directive) Native() (*Native, error) {
 		}
 	}
 	return nil, err
+}
+
+// LoadHostLoop sets d.HostLoop to the native form of a parallel loop outside any target region, and
+// reports whether there is one that can stand in for its Go code. The race detector must see that code.
+func (d *Directive) LoadHostLoop() bool {
+	if raw.RaceDetector {
+		return false
+	}
+	if n, _ := d.Native(); n != nil && (isBaseline || !n.NeedsBaseline) { // Go code serves whatever the error is.
+		d.HostLoop = n
+	}
+	return d.HostLoop != nil
 }
 
 // load loads the native image of k's pack on first use, and finds k's functions and variables.

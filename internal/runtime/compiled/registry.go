@@ -24,7 +24,7 @@ type Registry struct {
 	hasDirectives bool
 	undecoded     []string // registered packs that decode has not seen yet
 	decodeErr     error    // why the first undecodable pack could not be decoded
-	order         []key    // the keys of the map kernels, in the order of registration
+	order         []key    // the keys of the target directives among kernels, in the order of registration
 	kernels       map[key][]Kernel
 	variables     map[string]reflect.Value // pointers to package variables, by qualified name
 }
@@ -99,7 +99,7 @@ func (r *Registry) decode() {
 		for i := range pack.Kernels {
 			k := &pack.Kernels[i]
 			at := key{k.Package, k.File, k.Line, k.Column, k.TypeArgs}
-			if r.kernels[at] == nil {
+			if r.kernels[at] == nil && !k.HostLoop {
 				r.order = append(r.order, at)
 			}
 			r.kernels[at] = append(slices.Clip(r.kernels[at]), Kernel{k, pack})
@@ -115,6 +115,8 @@ type Directive struct {
 	Registry *Registry
 	Source   site.Source
 	Params   reflect.Type
+	// HostLoop is set by [Directive.LoadHostLoop].
+	HostLoop *Native
 
 	// These fields are as in omprt.Plan.
 	Data         []Data

@@ -16,8 +16,17 @@ func Kernel[P any](file string, line, column int, body func(*kernelrt.Thread, *P
 	return nil
 }
 
+// HostLoop declares the native form of a call of [omprt.HostLoop].
+func HostLoop[P any](file string, line, column int, body func(*kernelrt.Thread, *P)) {
+	role(intrinsic.HostLoop)
+	kernelrt.MainOnHost(body)
+}
+
 // role, as the first statement of a function, tells the compiler what that function is for.
 func role(intrinsic.Role) {}
 
-// OnHost takes the place of [omprt.OnHost].
-func OnHost(*omprt.Site, string, func(*kernelrt.Thread), ...target.Clause) error { return nil }
+// OnHost takes the place of [omprt.OnHost]. Its go statement gets any code that reaches it refused.
+func OnHost(_ *omprt.Site, _ string, body func(*kernelrt.Thread), _ ...target.Clause) error {
+	go body(nil)
+	return nil
+}
