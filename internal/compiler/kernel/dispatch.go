@@ -16,9 +16,12 @@ import (
 // These limits are in values of the IR, as it is lowered.
 const (
 	// maxExpansion limits the inlined targets of all calls of one method.
-	maxExpansion = 8000
-	// maxExpansionForPointers is for a method that returns an address, which may need no heap once it is inlined.
+	maxExpansion = 6000
+	// maxExpansionForPointers is for a method that may return the address of a new variable, which needs no scratch
+	// memory once the method is inlined.
 	maxExpansionForPointers = 40_000
+	// guardSize is what a guard adds to its target.
+	guardSize = 12
 	// maxInDispatcher is the size of the largest target that is inlined into a dispatcher.
 	maxInDispatcher = 20
 )
@@ -45,6 +48,7 @@ func newDispatching(host *hostValues) dispatching {
 type extent struct {
 	size       int
 	dispatches bool
+	allocates  bool
 }
 
 func (c *compilation) extentOf(f *ir.Func) extent {
@@ -56,9 +60,10 @@ func (c *compilation) extentOf(f *ir.Func) extent {
 	e := extent{size: f.Size()}
 	for v := range f.Values {
 		e.dispatches = e.dispatches || v.Op == ir.Dispatch && v.Args[0].Op != ir.Tag
+		e.allocates = e.allocates || v.Op == ir.Alloca
 		if callee, ok := v.Aux.(*ir.Func); ok {
 			inner := c.extentOf(callee)
-			e.dispatches = e.dispatches || inner.dispatches
+			e.dispatches, e.allocates = e.dispatches || inner.dispatches, e.allocates || inner.allocates
 			if !c.leavesToClang(callee) {
 				e.size = min(e.size+inner.size, maxExpansionForPointers+1)
 			}
@@ -141,7 +146,7 @@ func (c *compilation) devirtualiseForHost(calls []indirectCall) {
 	}
 	for i, call := range others {
 		limit, rest := maxExpansion, call.Value
-		if slices.Contains(call.targets().Results, ir.Ptr) {
+		if c.mayReturnVariable(call) {
 			limit = maxExpansionForPointers
 		}
 		if c.expanded[call.targets().Key] > limit {
@@ -156,23 +161,30 @@ func (c *compilation) devirtualiseForHost(calls []indirectCall) {
 	}
 }
 
+// mayReturnVariable reports whether some target of a call has variables, and returns an address.
+func (c *compilation) mayReturnVariable(call indirectCall) bool {
+	return slices.Contains(call.targets().Results, ir.Ptr) &&
+		slices.ContainsFunc(call.tags, func(tag int64) bool { return c.extentOf(call.targets().For(tag)).allocates })
+}
+
 // worthInlining returns the tags whose targets a call should inline if there is room, and the size of those.
 func (c *compilation) worthInlining(call indirectCall) (tags []int64, size int) {
 	isNested := false
 	for s := call.Site; s != nil; s = s.Caller {
 		isNested = isNested || c.hostTargets[s.Func] != nil
 	}
+	returnsVariable := c.mayReturnVariable(call)
 	counted := map[*ir.Func]bool{}
 	for _, tag := range call.tags {
 		target := call.targets().For(tag)
 		e := c.extentOf(target)
-		if e.dispatches && (isNested || !slices.Contains(target.Results, ir.Ptr)) {
+		if e.dispatches && (isNested || !returnsVariable) {
 			continue
 		}
 		tags = append(tags, tag)
 		if !counted[target] {
 			counted[target] = true
-			size += e.size
+			size += e.size + guardSize
 		}
 	}
 	return tags, size
