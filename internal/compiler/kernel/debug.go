@@ -58,6 +58,14 @@ type Step struct {
 	Setting func(intrinsic.ID) *ir.Value
 	// Form describes the kernel's arguments, as far as they have been laid out.
 	Form *abi.Form
+	// Candidates returns the dynamic types that the host's values of an interface type may have.
+	Candidates func(iface types.Type) []DynamicType
+}
+
+// A DynamicType is a type with its tag, and its layout in an interface.
+type DynamicType struct {
+	types.Type
+	abi.Candidate // without its name
 }
 
 // variant names the settings.
@@ -133,7 +141,7 @@ func (c *compilation) after(pass ir.Pass, changed ...*ir.Func) {
 	d.inspect(pass, c.variant(), sourceLines, changed...)
 	if d.Observe != nil {
 		d.Observe(Step{Pass: pass, Changed: changed, Roots: c.funcs[:c.numRoots], Directive: d.kernel.directive, Params: d.kernel.params,
-			Variant: c.variant(), Setting: c.value, Form: c.form})
+			Variant: c.variant(), Setting: c.value, Form: c.form, Candidates: c.host.dynamicTypes})
 	}
 }
 

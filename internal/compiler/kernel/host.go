@@ -84,10 +84,16 @@ func (h *hostValues) use(static types.Type) {
 		}
 		return
 	}
-	for _, t := range h.scope.dynamicTypes(static) {
-		h.add(&candidate{names: lower.TypeNames(t), holds: []types.Type{t},
-			Candidate: abi.Candidate{Tag: int(h.program.TagOfType(t)), Size: uintptr(lower.Sizeof(t)), Direct: h.program.IsDirect(t)}})
+	for _, t := range h.dynamicTypes(static) {
+		h.add(&candidate{Candidate: t.Candidate, names: lower.TypeNames(t.Type), holds: []types.Type{t.Type}})
 	}
+}
+
+func (h *hostValues) dynamicTypes(iface types.Type) (list []DynamicType) {
+	for _, t := range h.scope.dynamicTypes(iface) {
+		list = append(list, DynamicType{t, abi.Candidate{Tag: int(h.program.TagOfType(t)), Size: uintptr(lower.Sizeof(t)), Direct: h.program.IsDirect(t)}})
+	}
+	return list
 }
 
 func (h *hostValues) add(c *candidate) {

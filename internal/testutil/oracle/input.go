@@ -8,6 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/tools/go/types/typeutil"
+
+	"github.com/omptarget-go/omptarget/internal/abi"
 	"github.com/omptarget-go/omptarget/internal/compiler/kernel"
 	"github.com/omptarget-go/omptarget/internal/testutil/harness"
 	"github.com/omptarget-go/omptarget/internal/testutil/irinterp"
@@ -28,11 +31,18 @@ var profiles = []profile{
 }
 
 // MadeUpInputs returns inputs for any kernel, from the types of its parameters. They are the same in every call.
-// Funcs and interfaces are nil.
+// Funcs are nil, and interfaces hold the types that the kernel may be compiled for.
 func MadeUpInputs(step kernel.Step) (inputs []*Input) {
+	var known typeutil.Map
+	candidates := func(iface types.Type) []kernel.DynamicType {
+		if known.At(iface) == nil {
+			known.Set(iface, step.Candidates(iface))
+		}
+		return known.At(iface).([]kernel.DynamicType)
+	}
 	for i, p := range profiles {
 		in := &Input{Name: p.name, Variables: map[string]uint64{}}
-		m := maker{p, in, rand.New(rand.NewPCG(uint64(i), 0))}
+		m := maker{p, in, rand.New(rand.NewPCG(uint64(i), 0)), candidates}
 		in.Params = m.object("params", step.Params, 1, nesting{})
 		inputs = append(inputs, in)
 	}
@@ -43,6 +53,7 @@ type maker struct {
 	profile
 	input *Input
 	*rand.Rand
+	candidates func(iface types.Type) []kernel.DynamicType
 }
 
 // A nesting counts the slices and pointers that lead to a value.
@@ -86,6 +97,10 @@ func (m maker) fill(name string, t types.Type, bytes []byte, at nesting) {
 		if at.pointers+at.slices < maxDepth {
 			putWords(bytes, m.object(name, u.Elem(), 1, nesting{at.slices, at.pointers + 1}))
 		}
+	case *types.Interface:
+		if list := m.candidates(t); len(list) > 0 && at.pointers+at.slices <= maxDepth {
+			m.fillInterface(name, list[m.IntN(len(list))], bytes, at)
+		}
 	case *types.Slice:
 		n := m.length
 		if at.slices > 0 {
@@ -94,6 +109,20 @@ func (m maker) fill(name string, t types.Type, bytes []byte, at nesting) {
 		if at.pointers+at.slices < maxDepth {
 			putWords(bytes, m.object(name, u.Elem(), n, nesting{at.slices + 1, at.pointers}), uint64(n), uint64(n))
 		}
+	}
+}
+
+// fillInterface makes up an interface value, and a word of the host for its type.
+func (m maker) fillInterface(name string, t kernel.DynamicType, bytes []byte, at nesting) {
+	slot := abi.TagSlot{Word: abi.TagLimit + 64*uint64(t.Tag), Tag: uint64(t.Tag)}
+	if !slices.Contains(m.input.Tags, slot) {
+		m.input.Tags = append(m.input.Tags, slot)
+	}
+	putWords(bytes, slot.Word)
+	if t.Direct {
+		m.fill(name, t.Type, bytes[8:], at)
+	} else {
+		putWords(bytes[8:], m.object(name, t.Type, 1, nesting{at.slices, at.pointers + 1}))
 	}
 }
 

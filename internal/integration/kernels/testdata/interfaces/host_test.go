@@ -174,3 +174,26 @@ func TestTypeOfTheImporter(t *testing.T) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
+
+type box[A, B any] struct {
+	a A
+	b B
+}
+
+// The compiler and the runtime must spell each of these types alike, or the kernel does not run.
+func TestNamesOfTypes(t *testing.T) {
+	type local struct{ x int }
+	values := []any{byte(1), 'x', []any{1}, &[3]string{}, local{}, box[byte, *image.Point]{}, box[box[any, error], []local]{},
+		struct {
+			x int `tag:"a b"`
+			image.Point
+		}{}, box[struct{ X, y int }, [2]func(...int) (int, error)]{}, (*interface{ size() int })(nil)}
+	got := make([]bool, len(values))
+	//omp:target teams distribute parallel for
+	for i, v := range values {
+		_, got[i] = v.(local)
+	}
+	if slices.Index(got, true) != 4 || slices.Contains(got[5:], true) {
+		t.Errorf("got %v, want only the fifth", got)
+	}
+}
