@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/omptarget-go/omptarget/internal/compiler/ir"
@@ -138,10 +139,11 @@ func (c *compilation) devirtualiseForHost(calls []indirectCall) {
 			others = append(others, call)
 		}
 	}
-	inlined := make([][]int64, len(others))
+	inlined, earlier, count := make([][]int64, len(others)), maps.Clone(c.expanded), map[any]int{}
 	for i, call := range others {
 		var size int
 		inlined[i], size = c.worthInlining(call)
+		count[call.targets().Key]++
 		c.expanded[call.targets().Key] += size
 	}
 	for i, call := range others {
@@ -149,7 +151,9 @@ func (c *compilation) devirtualiseForHost(calls []indirectCall) {
 		if c.mayReturnVariable(call) {
 			limit = maxExpansionForPointers
 		}
-		if c.expanded[call.targets().Key] > limit {
+		if key := call.targets().Key; c.expanded[key] > limit && call.isOfFuncValue() {
+			inlined[i] = c.smallest(call, inlined[i], (maxExpansion-earlier[key])/count[key])
+		} else if c.expanded[key] > limit {
 			inlined[i] = nil
 		}
 		if inlined[i] != nil {
@@ -188,6 +192,22 @@ func (c *compilation) worthInlining(call indirectCall) (tags []int64, size int) 
 		}
 	}
 	return tags, size
+}
+
+// isOfFuncValue reports whether the call has a closure. Unlike a method's receiver, that is mostly the same in all
+// iterations, so it pays to inline some of the targets even if there is no room for all.
+func (call indirectCall) isOfFuncValue() bool { return call.Args[1].Op != ir.Const }
+
+// smallest returns those of the tags that have the smallest targets, as far as these fit in room.
+func (c *compilation) smallest(call indirectCall, tags []int64, room int) (chosen []int64) {
+	size := func(tag int64) int { return c.extentOf(call.targets().For(tag)).size }
+	for _, tag := range slices.SortedStableFunc(slices.Values(tags), func(a, b int64) int { return size(a) - size(b) }) {
+		room -= size(tag)
+		if room >= 0 {
+			chosen = append(chosen, tag)
+		}
+	}
+	return chosen
 }
 
 // dispatcherFor returns the dispatcher that can take the place of a Dispatch.
