@@ -17,11 +17,13 @@ type column[T any] struct {
 	chain      []T   // an element for each iteration, and more for those that depend on each other
 
 	// These share the memory of the fields above.
-	third    *T    // &in[3]
-	same     []T   // out
-	wider    []T   // out, with two more elements before it
-	pointers []*T  // to the elements of out
-	lines    [][]T // the parts of grid
+	third    *T           // &in[3]
+	same     []T          // out
+	wider    []T          // out, with two more elements before it
+	pointers []*T         // to the elements of out
+	lines    [][]T        // the parts of grid
+	get      func(int) T  // reads in
+	put      func(int, T) // writes out
 }
 
 // A generic kernel has type parameters with these names.
@@ -40,14 +42,16 @@ type dataOf[L, R any] struct {
 	tally               [5]uint32
 	shapes              []shape
 	values              []any
+	curves              []curve
 
 	// A hazard spoils one of these.
-	shift   int
-	index   []int
-	divisor []int8
-	count   []int16
-	maybe   []*point
-	unsure  []shape
+	shift    int
+	index    []int
+	divisor  []int8
+	count    []int16
+	maybe    []*point
+	unsure   []shape
+	optional []curve
 
 	int8       column[int8]
 	int16      column[int16]
@@ -113,6 +117,8 @@ func fill[T any](s source, name string, c *column[T], next func() T) {
 		rows: list(s.n, func() []T { return list(1+s.IntN(4), next) })}
 	c.third, c.out, c.same = &c.in[3], c.wider[2:], c.wider[2:]
 	c.lines = slices.Collect(slices.Chunk(c.grid, s.m))
+	in, out := c.in, c.out
+	c.get, c.put = func(i int) T { return in[i] }, func(i int, x T) { out[i] = x }
 	for i := range c.out {
 		c.pointers = append(c.pointers, &c.out[i])
 	}
@@ -213,8 +219,29 @@ func newData(k kernel, height, width int, h hazard) *data {
 		all := []any{nil, int8(1), s.IntN(3), s.Uint32(), s.Int64(), s.float(), narrow(), truth(), names[s.IntN(len(names))], newPoint(), newBig(), []int{}}
 		return all[s.IntN(len(all))]
 	})
+	d.curves = list(n+d.m, s.curve)
+	d.optional = list(n, s.curve)
 	s.spoil(h)
 	return d
+}
+
+// curve returns a declared function, a method value or a closure.
+func (s source) curve() curve {
+	switch k := s.float(); s.IntN(6) {
+	case 0:
+		return math.Abs
+	case 1:
+		return (&circle{k}).scaled
+	case 2:
+		return scaler(overlap{celsius(2), celsius(1)}).scaled
+	case 3:
+		inner := s.curve()
+		return func(x float64) float64 { return k - inner(x) }
+	default:
+		f := func(x float64) float64 { return k * x }
+		k++
+		return f
+	}
 }
 
 func (s source) spoil(h hazard) {
@@ -231,7 +258,7 @@ func (s source) spoil(h hazard) {
 		case badCount:
 			s.count[i] = []int16{-1, 8, 64}[s.IntN(3)]
 		case nilPointer:
-			s.maybe[i] = nil
+			s.maybe[i], s.optional[i] = nil, nil
 			s.unsure[i] = []shape{nil, celsius(1), (*circle)(nil)}[s.IntN(3)]
 		}
 	}

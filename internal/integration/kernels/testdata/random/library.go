@@ -30,6 +30,7 @@ type (
 	circle  struct{ r float64 }
 	overlap struct{ a, b shape }
 	shape   interface{ area() float64 }
+	curve   func(float64) float64
 	scaler  interface{ scaled(by float64) float64 }
 
 	pair[A, B any] struct {

@@ -124,6 +124,7 @@ func difference(got, want reflect.Value) string {
 		if same = got.IsNil() == want.IsNil(); same && !got.IsNil() {
 			return difference(got.Elem(), want.Elem())
 		}
+	case reflect.Func: // What a closure writes has another name too.
 	case reflect.Struct:
 		for i := range got.NumField() {
 			if d := difference(got.Field(i), want.Field(i)); d != "" {
