@@ -91,21 +91,43 @@ func (sc *scan) planPasses() {
 // checkScatter checks that the second pass does not read an element of its own from a slice in which it
 // also stores at an index from the scan, as x[n-1] = x[i] does. Another thread may have overwritten that element.
 func (sc *scan) checkScatter(late []touch) {
-	isFromScan := func(t touch) (found bool) {
-		for n := range ast.Preorder(t.expr) {
+	derived := map[key]bool{} // the variables whose values come from the scan
+	for _, v := range sc.variables {
+		derived[v.key] = true
+	}
+	isFromScan := func(root ast.Node) (found bool) {
+		for n := range ast.Preorder(root) {
 			e, _ := n.(ast.Expr)
 			k, ok := sc.keyOf(e)
-			found = found || ok && (slices.ContainsFunc(sc.variables, func(v scanVariable) bool { return v.key == k }) ||
-				slices.ContainsFunc(sc.statementsOf(true), func(s ast.Stmt) bool { return s.Pos() <= k.variable.Pos() && k.variable.Pos() < s.End() }))
+			found = found || ok && derived[k]
 		}
 		return found
 	}
+	for _, s := range sc.statementsOf(true) {
+		for n := range ast.Preorder(s) {
+			targets, source := targetsOf(n), n
+			switch n := n.(type) {
+			case *ast.RangeStmt:
+				source = n.X
+			case *ast.ValueSpec:
+				for _, name := range n.Names {
+					targets = append(targets, name)
+				}
+			}
+			for _, target := range targets {
+				id, _ := target.(*ast.Ident)
+				if v, ok := sc.Info.ObjectOf(id).(*types.Var); ok && isFromScan(source) {
+					derived[key{variable: v}] = true
+				}
+			}
+		}
+	}
 	for _, store := range late {
-		if store.mode < adds || store.variable == nil || sc.region.contains(store.variable.Pos()) || !isFromScan(store) {
+		if store.mode < adds || store.variable == nil || sc.region.contains(store.variable.Pos()) || !isFromScan(store.expr) {
 			continue
 		}
 		for _, t := range late {
-			if t.mode < adds && t.variable != nil && t.conflicts(store) && !isFromScan(t) {
+			if t.mode < adds && t.variable != nil && t.conflicts(store) && !isFromScan(t.expr) {
 				sc.runSerially(t.expr.Pos(), "another iteration may store into %s before this reads it; read it into a local variable at the start of the iteration", t.variable.Name())
 			}
 		}
