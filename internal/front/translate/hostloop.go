@@ -181,6 +181,7 @@ func (h *hostLoop) launch(args []string) (setUp, launch string) {
 // nativeBody returns the call that gives the kernel compiler the loop's body.
 func (h *hostLoop) nativeBody(paramsType string) string {
 	r, s, params := h.region, h.inside, h.local("params")
+	s.inHostLoop = true
 	var code string
 	for _, p := range h.params {
 		code += fmt.Sprintf("%[1]s := %[2]s.%[1]s\n_ = %[1]s\n", p.name, params)

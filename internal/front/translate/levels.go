@@ -3,7 +3,6 @@ package translate
 import (
 	"fmt"
 	"go/ast"
-	"go/token"
 	"slices"
 
 	"github.com/omptarget-go/omptarget/internal/front/directive"
@@ -155,13 +154,16 @@ func (w *levelWriter) level(n int, strips []strip, body func(scope) string, s sc
 }
 
 // isRepeatable reports whether the innermost body may be written several times. A
-// label can be declared only once, and each copy of a type would be another type. A
-// directive that starts threads or maps data costs far more than unrolling saves.
+// label can be declared only once, and each copy of a type, or of a literal that a
+// kernel may be given, would be another one. A directive that starts threads or maps
+// data costs far more than unrolling saves.
 func (w *levelWriter) isRepeatable() bool {
 	body := w.loops[len(w.loops)-1].body
 	for n := range ast.Preorder(body) {
 		_, isLabel := n.(*ast.LabeledStmt)
-		if decl, _ := n.(*ast.GenDecl); isLabel || decl != nil && decl.Tok == token.TYPE {
+		_, isType := n.(*ast.TypeSpec)
+		literal, _ := n.(*ast.FuncLit)
+		if h := w.hostFuncs[literal]; isLabel || isType || h != nil && h.isDescribed {
 			return false
 		}
 	}

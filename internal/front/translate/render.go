@@ -26,6 +26,7 @@ type scope struct {
 	kernel       *region       // the target region that the code is in
 	launchRegion *region       // the kernel's launch region, whose teams and threads the launch has started
 	loops        []countedLoop // the loops of the region that is starting, if their headers have been evaluated
+	inHostLoop   bool          // the code is the native form of a host loop
 	frame        *frame
 	bound        map[key]binding     // the replacements for variables
 	replacements map[ast.Expr]string // the replacements for single expressions

@@ -292,7 +292,8 @@ func (f *file) sharedLoop(r *region, loops []countedLoop, effective directive.Se
 	if r.scan != nil {
 		return code + r.scan.loop(loops, total, p, outside)
 	}
-	isHandedOver := f.style == Device && r.loopPlan.openSchedule
+	// A host loop must divide its iterations as its Go form does, which the kernel runtime does only without a schedule.
+	isHandedOver := f.style == Device && r.loopPlan.openSchedule && !(s.inHostLoop && r.Find(directive.Schedule) != nil)
 	s, inStrips := f.pollSharedLoop(r, s)
 	before, after, s := f.cancellable(r, isHandedOver, s)
 	code += before

@@ -3,9 +3,11 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
+	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -115,7 +117,7 @@ func where() [5]int {
 }
 
 func threads() {
-	var places [3][7][5]int
+	var places [4][7][5]int
 	//omp:parallel for num_threads(3) schedule(static, 2) // native
 	for i := range 7 {
 		places[0][i] = where()
@@ -127,6 +129,10 @@ func threads() {
 	//omp:teams distribute num_teams(4) // native
 	for i := range 7 {
 		places[2][i] = where()
+	}
+	//omp:parallel for num_threads(3) schedule(guided) // native
+	for i := range 7 {
+		places[3][i] = where()
 	}
 	var device [1]int
 	//omp:parallel for // Go
@@ -192,6 +198,24 @@ func nesting() {
 		countInKernel(counts[i][:])
 	}
 	fmt.Println(counts)
+}
+
+func deadline() {
+	ctx, cancel := context.WithCancel(context.Background())
+	var started int32
+	var err error
+	go func() {
+		for atomic.LoadInt32(&started) == 0 {
+			runtime.Gosched()
+		}
+		cancel()
+	}()
+	_ = ctx
+	//omp:parallel for ompx_context(ctx) ompx_error(err) // native
+	for range math.MaxInt {
+		atomic.StoreInt32(&started, 1)
+	}
+	fmt.Println(errors.Is(err, context.Canceled))
 }
 
 func depth(i int) int {
@@ -307,6 +331,7 @@ func main() {
 	threads()
 	synchronisation()
 	nesting()
+	deadline()
 	references()
 	panics()
 }

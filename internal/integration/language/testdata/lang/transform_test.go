@@ -168,3 +168,18 @@ func TestUnrollFollowsGoInAnyLoop(t *testing.T) {
 	}
 	check.Same(t, "the count", found, 8)
 }
+
+func TestKernelCallsClosuresOfAnUnrolledLoop(t *testing.T) {
+	check.Clean(t)
+	var terms [3]func(int8) uint16
+	//omp:unroll full
+	for i := range terms {
+		terms[i] = func(x int8) uint16 { return uint16(i) + uint16(x) }
+	}
+	var got [3]uint16
+	//omp:target teams distribute parallel for
+	for i := range got {
+		got[i] = terms[i](10)
+	}
+	check.Same(t, "the results", got, [3]uint16{10, 11, 12})
+}
