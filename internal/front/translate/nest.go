@@ -65,7 +65,7 @@ func (f *file) planNest(r *region) nest {
 		return nest{}
 	}
 	for i, l := range n.loops[:len(n.loops)-1] {
-		if f.carriesVariable(l) {
+		if f.carriesVariable(r, l) {
 			n.keep(i + 1)
 			break
 		}
@@ -189,9 +189,9 @@ func (f *file) findDependence(l *loop, outer []*loop) {
 	}
 }
 
-// carriesVariable reports whether the loops inside l must run in one go, because
+// carriesVariable reports whether the loops of r inside l must run in one go, because
 // they may change a variable that l declares, or the element that it has copied.
-func (f *file) carriesVariable(l *loop) bool {
+func (f *file) carriesVariable(r *region, l *loop) bool {
 	for _, id := range []*ast.Ident{l.index, l.value} {
 		if v, ok := f.Info.Defs[id].(*types.Var); ok && f.assigns(l.body, key{variable: v}) {
 			return true
@@ -200,16 +200,82 @@ func (f *file) carriesVariable(l *loop) bool {
 	if l.value == nil {
 		return false
 	}
-	operand := ast.Unparen(l.over)
-	for {
-		slice, ok := operand.(*ast.SliceExpr)
-		if !ok {
-			break
-		}
-		operand = ast.Unparen(slice.X)
+	operand := withoutSlicing(l.over)
+	if k, ok := f.keyOf(operand); ok && k.variable.Kind() == types.PackageVar && f.callsOtherCode(l.body) {
+		return true
 	}
-	assigns, lends := f.elementUses(l.body, operand)
-	return assigns || lends || f.lendsContainer(l.body, operand)
+	return slices.ContainsFunc(f.namesOfElements(r, operand), func(x ast.Expr) bool {
+		assigns, lends := f.elementUses(l.body, x)
+		return assigns || lends || f.lendsContainer(l.body, x)
+	})
+}
+
+func (f *file) callsOtherCode(s ast.Stmt) bool {
+	for n := range ast.Preorder(s) {
+		if call, ok := n.(*ast.CallExpr); ok && !f.onlyComputes(call) {
+			return true
+		}
+	}
+	return false
+}
+
+// namesOfElements returns x, and the variables that the function around r makes from x or makes
+// x from, and through which the elements of x may be changed: slices, pointers and closures.
+func (f *file) namesOfElements(r *region, x ast.Expr) []ast.Expr {
+	var function ast.Node = r.function
+	if r.owner != nil {
+		function = r.owner
+	}
+	names := []ast.Expr{x}
+	add := func(e ast.Expr) {
+		_, isKey := f.keyOf(e)
+		id, _ := e.(*ast.Ident)
+		if (isKey || f.Info.Defs[id] != nil) && !slices.ContainsFunc(names, func(name ast.Expr) bool { return f.sameElement(name, e) }) {
+			names = append(names, e)
+		}
+	}
+	for i := 0; i < len(names); i++ {
+		for n := range ast.Preorder(function) {
+			targets, sources := assignedValues(n)
+			for j, source := range sources {
+				if r.contains(source.Pos()) {
+					continue
+				}
+				assigns, lends := f.elementUses(&ast.ExprStmt{X: source}, names[i])
+				if _, isCall := ast.Unparen(source).(*ast.CallExpr); (assigns || lends) && !isCall {
+					add(targets[j])
+				} else if f.sameElement(targets[j], names[i]) {
+					add(withoutSlicing(source))
+				}
+			}
+		}
+	}
+	return names
+}
+
+// assignedValues returns the two sides of an assignment or declaration that has a value for each variable.
+func assignedValues(n ast.Node) (targets, sources []ast.Expr) {
+	switch n := n.(type) {
+	case *ast.AssignStmt:
+		targets, sources = n.Lhs, n.Rhs
+	case *ast.ValueSpec:
+		for _, name := range n.Names {
+			targets = append(targets, name)
+		}
+		sources = n.Values
+	}
+	if len(targets) != len(sources) {
+		return nil, nil
+	}
+	return targets, sources
+}
+
+// withoutSlicing returns the x of x[i:j].
+func withoutSlicing(e ast.Expr) ast.Expr {
+	if slice, ok := ast.Unparen(e).(*ast.SliceExpr); ok {
+		return withoutSlicing(slice.X)
+	}
+	return ast.Unparen(e)
 }
 
 // lendsContainer reports whether x is a field, and s uses a struct around it other than
@@ -228,7 +294,7 @@ func (f *file) lendsContainer(s ast.Stmt, x ast.Expr) (found bool) {
 }
 
 // elementUses reports whether s assigns to an element of x, and whether it lets
-// other code do so. It does not know of other names for the elements.
+// other code do so.
 func (f *file) elementUses(s ast.Stmt, x ast.Expr) (assigns, lends bool) {
 	ast.PreorderStack(s, nil, func(n ast.Node, stack []ast.Node) bool {
 		e, _ := n.(ast.Expr)

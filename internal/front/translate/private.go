@@ -145,7 +145,7 @@ func (f *file) sameElement(a, b ast.Expr) bool {
 	objects := func(e ast.Expr) (list []types.Object) {
 		for n := range ast.Preorder(e) {
 			if id, ok := n.(*ast.Ident); ok {
-				list = append(list, f.Info.Uses[id])
+				list = append(list, f.Info.ObjectOf(id))
 			}
 		}
 		return list

@@ -246,6 +246,31 @@ func TestOuterVariablesLastForTheirRow(t *testing.T) {
 		{{10, 10, 10, 10}, {20, 20, 20, 20}, {30, 30, 30, 30}}})
 }
 
+func TestRowKeepsItsValueWhenAnAliasChangesTheElement(t *testing.T) {
+	check.Clean(t)
+	values := []int{1, 2, 3, 4}
+	front, back := values[:2], values[2:]
+	reset := func(i int) { back[i] = 0 }
+	var got [4][3]int
+	//omp:target teams distribute parallel for collapse(2) num_teams(6)
+	for i, v := range front {
+		for j := range 3 {
+			if got[i][j] = v; j == 0 {
+				values[i] = 0
+			}
+		}
+	}
+	//omp:parallel for collapse(2) schedule(static, 1) num_threads(1)
+	for i, v := range values[2:] {
+		for j := range 3 {
+			if got[2+i][j] = v; j == 0 {
+				reset(i)
+			}
+		}
+	}
+	check.Same(t, "the values", got, [4][3]int{{1, 1, 1}, {2, 2, 2}, {3, 3, 3}, {4, 4, 4}})
+}
+
 func TestTriangleWritesOnlyItsElements(t *testing.T) {
 	check.Clean(t)
 	cells := check.Count(1, 16)
