@@ -23,7 +23,7 @@ func (k *kernelRun) runHostLoop(host *Device) error {
 		return err
 	}
 	if log := host.runtime.log; log.On(envcfg.InfoKernel) {
-		log.Printf(envcfg.InfoKernel, host.num, "Host loop %s runs its code for %s", k.launch.Kernel.Name, k.native.Arch)
+		log.Printf(envcfg.InfoKernel, host.num, "Host loop %s runs as native code for %s", k.launch.Kernel.Name, k.native.Arch)
 	}
 	k.watchContext()
 	defer k.endWatch()

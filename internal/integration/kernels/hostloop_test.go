@@ -35,7 +35,7 @@ func TestHostLoopsAgreeWithTheirGoCode(t *testing.T) {
 			t.Errorf("%s: native code prints\n%s\nand Go code\n%s", setting, got.Stdout, want.Stdout)
 		}
 		for i, line := range strings.Split(harness.ReadFile(t, "testdata/hostloops/main.go"), "\n") {
-			isNative := strings.Contains(got.Stderr, fmt.Sprintf("_l%d runs its code for ", i+1))
+			isNative := strings.Contains(got.Stderr, fmt.Sprintf("_l%d runs as native code for ", i+1))
 			if isNative != strings.HasSuffix(line, "// native") {
 				t.Errorf("%s: line %d, %s: runs native code: %v", setting, i+1, strings.TrimSpace(line), isNative)
 			}

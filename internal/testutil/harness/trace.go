@@ -11,7 +11,7 @@ import (
 // fast paths off.
 const TraceLaunches = "LIBOMPTARGET_INFO=16"
 
-var traceLine = regexp.MustCompile(`.* device \d+ info: .*\n`)
+var traceLine = regexp.MustCompile(`.* device -?\d+ info: .*\n`)
 
 // WithoutTrace returns a program's output without the lines of the runtime's trace.
 func WithoutTrace(output string) string { return traceLine.ReplaceAllString(output, "") }
