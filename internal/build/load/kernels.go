@@ -27,11 +27,12 @@ const outlinePath = lower.RuntimePath + "/outline"
 
 // alwaysNeeded are the packages whose functions most kernels call.
 var alwaysNeeded = []string{outlinePath, lower.RuntimePath, runtimeModule + "/target", runtimeModule + "/target/omprt",
-	"math", "math/bits", "sync/atomic", "unicode/utf8"}
+	"errors", "math", "math/bits", "sync/atomic", "unicode/utf8"}
 
 // hostOnly lists the packages, each with its subdirectories, that are never
 // loaded from source, because a kernel could not run their code anyway.
-var hostOnly = []string{"context", "fmt", "internal/abi", "io", "log", "net", "os", "reflect", "runtime", "sync", "syscall", "testing", runtimeModule}
+var hostOnly = []string{"context", "fmt", "internal/abi", "internal/godebug", "internal/race", "internal/reflectlite", "internal/runtime", "internal/sync",
+	"io/fs", "log", "net", "os", "reflect", "runtime", "sync", "syscall", "testing", runtimeModule}
 
 // Kernels compiles the kernels of a program that has been translated without
 // errors. Host loops are never the cause of an error: they stay Go code if the
@@ -81,15 +82,35 @@ func (g *Graph) compile(p *Program, o kernel.Options) ([]*kernel.Package, error)
 			return nil, err
 		}
 		program.HostKernels = p.HostKernels
-		compiled, err := kernel.Compile(program, o, func(path string) bool {
-			return !slices.Contains(l.wanted, path) &&
-				(l.graphPackage(path) != nil || !slices.ContainsFunc(hostOnly, func(top string) bool { return strings.HasPrefix(path+"/", top+"/") }))
-		})
+		compiled, err := kernel.Compile(program, o, l.canLoad)
 		missing, ok := errors.AsType[*kernel.MissingError](err)
 		if !ok {
 			return compiled, err
 		}
-		l.wanted = append(l.wanted, missing.Paths...)
+		for _, path := range missing.Paths {
+			l.want(path)
+		}
+	}
+}
+
+// canLoad reports whether a package's source may be loaded, and has not been asked for yet.
+func (l *deviceLoader) canLoad(path string) bool {
+	return !slices.Contains(l.wanted, path) &&
+		(l.graphPackage(path) != nil || !slices.ContainsFunc(hostOnly, func(top string) bool { return strings.HasPrefix(path+"/", top+"/") }))
+}
+
+// want asks for the source of a package. To save attempts, a library's internal packages come with it.
+func (l *deviceLoader) want(path string) {
+	if !l.canLoad(path) {
+		return
+	}
+	l.wanted = append(l.wanted, path)
+	if p := l.libraries[path]; p != nil && l.graphPackage(path) == nil {
+		for _, imported := range p.Imports {
+			if strings.Contains(imported, "internal/") {
+				l.want(imported)
+			}
+		}
 	}
 }
 
@@ -246,6 +267,17 @@ func (l *deviceLoader) checkFiles(p *gocmd.Package, names []string, bodies, libr
 	if err != nil {
 		return nil, nil, nil, err
 	}
+	if replaced := l.withPortableFunctions(p, files); replaced != nil {
+		// If they do not fit this release of Go, a kernel that reaches the originals is refused.
+		if pkg, info, err := l.checkSyntax(p, replaced, bodies, library); err == nil {
+			return pkg, info, replaced, nil
+		}
+	}
+	pkg, info, err := l.checkSyntax(p, files, bodies, library)
+	return pkg, info, files, err
+}
+
+func (l *deviceLoader) checkSyntax(p *gocmd.Package, files []*ast.File, bodies, library bool) (*types.Package, *types.Info, error) {
 	// FakeImportC leaves the standard library's C names without types, but no
 	// kernel can use them.
 	var first error
@@ -257,7 +289,7 @@ func (l *deviceLoader) checkFiles(p *gocmd.Package, names []string, bodies, libr
 	}
 	info := newInfo()
 	pkg, _ := config.Check(p.Path(), l.fset, files, info)
-	return pkg, info, files, first
+	return pkg, info, first
 }
 
 func (l *deviceLoader) importPackage(importPath string) (*types.Package, error) {

@@ -36,7 +36,7 @@ type Lifetimes struct {
 	// Leak is one of those whose address may reach the host, or a thread that does not wait for its own to end. It is
 	// nil if there is none.
 	Leak *Value
-	// Accumulates says that scratch memory may survive an iteration or a call. So a thread's use of it may grow with the
+	// Accumulates says that scratch memory may survive an iteration or a recursive call. So a thread's use of it may grow with the
 	// time that it runs, whether or not anything still refers to the memory.
 	Accumulates bool
 
@@ -52,13 +52,13 @@ type Lifetimes struct {
 // as long as the thread. A frame holds at most maxFrame bytes, beyond which the largest variables get scratch memory.
 func FindLifetimes(funcs []*Func, numRoots int, maxFrame int64) *Lifetimes {
 	l := &Lifetimes{funcs: funcs, numRoots: numRoots, callees: map[*Func][]*Func{}, scratchOf: map[*Func][]*Value{}, scopes: map[*Block][]*scope{}}
+	for _, f := range funcs {
+		l.callees[f] = l.findCallees(f)
+	}
 	if !slices.ContainsFunc(funcs, func(f *Func) bool { return f.objects() != nil }) {
 		return l
 	}
 	l.pointsTo = analysePointers(funcs)
-	for _, f := range funcs {
-		l.callees[f] = l.findCallees(f)
-	}
 	leaked := objects{}
 	l.reach(leaked, l.handedOver)
 	for i, f := range funcs {
@@ -75,8 +75,10 @@ func FindLifetimes(funcs []*Func, numRoots int, maxFrame int64) *Lifetimes {
 	}
 	for _, f := range funcs {
 		for v := range f.Values {
-			if made := l.allocatedBy(v); made != nil && (l.survived(v.Block, made) > 0 || v.Block.isInIrregularCycle(l.scopes[v.Block])) {
-				l.Accumulates = true
+			if made := l.allocatedBy(v); made != nil {
+				around := l.scopes[v.Block]
+				isRepeated := l.survived(v.Block, made) > 0 && (around[0].loop != nil || l.isRecursive(f))
+				l.Accumulates = l.Accumulates || isRepeated || v.Block.isInIrregularCycle(around)
 			}
 		}
 	}
@@ -286,13 +288,13 @@ func (l *Lifetimes) allocatedBy(v *Value) (made []*Value) {
 	return made
 }
 
-// Recurses reports whether a function of a kernel that has objects may call itself.
-func (l *Lifetimes) Recurses() bool {
-	for _, f := range l.funcs {
-		for v := range f.Values {
-			if v.Op == Call && slices.Contains(l.callees[v.Aux.(*Func)], f) {
-				return true
-			}
+// Recurses reports whether a function of the kernel may call itself.
+func (l *Lifetimes) Recurses() bool { return slices.ContainsFunc(l.funcs, l.isRecursive) }
+
+func (l *Lifetimes) isRecursive(f *Func) bool {
+	for v := range f.Values {
+		if v.Op == Call && slices.Contains(l.callees[v.Aux.(*Func)], f) {
+			return true
 		}
 	}
 	return false

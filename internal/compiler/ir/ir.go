@@ -200,6 +200,9 @@ type Variable struct {
 	HasSource bool
 	// MayChange says that it is not proven to keep its initial value.
 	MayChange bool
+	// IsSentinel says that it is an interface value of the standard library that never changes. Its Value behaves as the
+	// host's does, but does not compare equal to it.
+	IsSentinel bool
 	// HostProvides says that the host can pass the variable to a kernel at each launch.
 	HostProvides bool
 }

@@ -64,7 +64,11 @@ func (c *compilation) findVariables() (found bool) {
 		for _, operand := range f.Operands {
 			switch variable, ok := (*operand).Aux.(*ir.Variable); {
 			case !ok:
-			case variable.Value() != nil:
+			case variable.IsSentinel && !variable.HasSource && !c.sentinelsFromHost:
+			case variable.Value() != nil && !(variable.IsSentinel && c.sentinelsFromHost):
+				if word := variable.Value().Words[0]; variable.IsSentinel && word != nil {
+					intern(&c.sentinelTags, word.Int)
+				}
 				*operand = &ir.Value{Op: ir.Static, Type: ir.Ptr, Aux: variable.Value()}
 				found = true
 			case variable.HostProvides:

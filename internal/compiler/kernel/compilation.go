@@ -17,10 +17,11 @@ func (s settings) value(id intrinsic.ID) *ir.Value {
 	return ir.Boolean(map[intrinsic.ID]bool{intrinsic.OnGPU: s.onGPU, intrinsic.Forks: s.forks, intrinsic.Vectorised: s.vectorised, intrinsic.IsFallback: s.isFallback}[id])
 }
 
-// limits restrict the inlining of a compilation.
+// limits restrict what a compilation inlines.
 type limits struct {
-	budget     int  // see usualBudget
-	callsTried bool // the function that the kernel runtime's try calls stays a call: see allocatesInTry
+	budget            int  // see usualBudget
+	callsTried        bool // the function that the kernel runtime's try calls stays a call: see allocatesInTry
+	sentinelsFromHost bool // no [ir.Variable.IsSentinel] is compiled in, since the host's values may be compared with it
 }
 
 // A compilation is the IR of one kernel under one choice of settings: its roots (entry points), with nearly all
@@ -38,7 +39,8 @@ type compilation struct {
 	copies     map[*ir.Func]int // how many calls of each function have been considered for inlining
 	overBudget bool             // some call has stayed a call because of the budget
 
-	lifetimes *ir.Lifetimes
+	lifetimes    *ir.Lifetimes
+	sentinelTags []int64 // the dynamic types of the sentinels that are compiled in
 
 	// variableTypes has the types of the variables from the host.
 	variableTypes []types.Type
@@ -50,11 +52,16 @@ func (r *roots) newCompilation(s settings, form *abi.Form, roots ...*ir.Func) *c
 	before, within := *form, limits{budget: usualBudget}
 	for {
 		c := compileWithin(within, s, form, r.host, r.debugger, roots)
+		refusals := c.refusals()
+		if slices.ContainsFunc(refusals, func(refusal *Refusal) bool { return refusal.missing != "" && r.canLoad(refusal.missing) }) {
+			return c // The compiler will start again with more source.
+		}
 		// A call that is not inlined hides much from the optimiser, so it may be the cause of a refusal or an escape.
-		if c.overBudget && (c.refusals() != nil || c.lifetimes.Accumulates) {
+		if c.overBudget && (refusals != nil || c.onlyEscapes()) {
 			within.budget = largeBudget
 		}
 		within.callsTried = within.callsTried || c.onGPU && c.allocatesInTry()
+		within.sentinelsFromHost = within.sentinelsFromHost || slices.ContainsFunc(c.sentinelTags, func(tag int64) bool { return r.host.byTag[tag] != nil })
 		if within == c.limits {
 			if !r.host.dropBlamed(c) {
 				return c

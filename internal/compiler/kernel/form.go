@@ -13,6 +13,7 @@ type roots struct {
 	main, jobs *ir.Func
 	withRole   func(intrinsic.Role) *ir.Func // finds a function of the kernel runtime
 	preferGo   bool                          // see [Options.PreferGo]
+	canLoad    func(path string) bool        // see [Compile]
 	paramsSize int64
 	host       *hostValues
 	debugger   *debugger
@@ -70,12 +71,11 @@ func (r *roots) native(form *abi.Form) (emit.Kernel, []*Refusal) {
 	r.host.describe(form)
 	r.skipsDeferred = c.has(intrinsic.Defers)
 	k := emit.Kernel{Form: form}
-	if c.mayExceedGo() {
-		if v := c.printing(); v == nil {
-			form.MayGiveUp, form.PrefersGo = true, r.preferGo
-		} else if r.preferGo {
-			return emit.Kernel{}, []*Refusal{refusal(v.Site, "prints, so it could not start again as Go code if its garbage piled up")}
-		}
+	form.PrefersGo = r.preferGo && c.mayExceedGo()
+	if v := c.printing(); v == nil {
+		form.MayGiveUp = c.mayExceedGo() || r.preferGo && c.lifetimes.Recurses()
+	} else if form.PrefersGo {
+		return emit.Kernel{}, []*Refusal{refusal(v.Site, "prints, so it could not start again as Go code if its garbage piled up")}
 	}
 	c.placeScratch(r.withRole)
 	if c.isVectorisable() && c.funcs[0].Weight() <= 2*maxVectorisedWeight {

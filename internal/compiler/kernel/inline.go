@@ -12,6 +12,8 @@ import (
 const (
 	// maxInlinedMath is the size above which a function without pointers in its signature is left for clang to inline.
 	maxInlinedMath = 80
+	// maxInlinedInLibrary is the size, with its callees, above which the standard library does not inline its own function.
+	maxInlinedInLibrary = 200
 	// maxSize is the size of a caller above which only small functions and the kernel runtime are inlined into it.
 	maxSize = 30_000
 	// maxRuntimeDepth is how deep a function of the kernel runtime is inlined into itself.
@@ -93,11 +95,22 @@ func (c *compilation) keepsCall(call *ir.Value, callerSize int) bool {
 	switch {
 	case depth > 0, c.leavesToClang(callee), size > maxInlinedMath && callerSize > maxSize:
 		return true
-	case copies > freeCopies && copies*size > c.budget && makesCalls(callee):
+	case copies > freeCopies && copies*size > c.budget && makesCalls(callee), c.sharesInLibrary(call):
 		c.overBudget = true
 		return true
 	}
 	return false
+}
+
+// sharesInLibrary reports whether a call within the standard library runs so much code that all callers should share one
+// copy. The program's own calls are inlined, so that a panic for a bad argument cites the right line.
+func (c *compilation) sharesInLibrary(call *ir.Value) bool {
+	callee := call.Aux.(*ir.Func)
+	if c.budget != usualBudget || c.vectorised || !callee.Library || callee.Anonymous || !call.Site.Func.Library {
+		return false
+	}
+	e := c.extentOf(callee)
+	return e.size > maxInlinedInLibrary && !e.dispatches
 }
 
 // leavesToClang reports whether f, which has been lowered, is a long computation on numbers. Inlining one tells

@@ -120,7 +120,7 @@ func (e *InternalError) Error() string {
 // Compile compiles a program's kernels, and returns them by Go package. If a kernel needs the source of more
 // packages, it returns a [*MissingError] with those for which canLoad is true.
 func Compile(p Program, o Options, canLoad func(path string) bool) (packages []*Package, err error) {
-	c := compiler{Program: p, Options: o, plain: lower.New(p.SSA, p.Sources), unwinding: lower.New(p.SSA, p.Sources)}
+	c := compiler{Program: p, Options: o, canLoad: canLoad, plain: lower.New(p.SSA, p.Sources), unwinding: lower.New(p.SSA, p.Sources)}
 	c.unwinding.Unwinds, c.surveys = true, map[surveyKey]*survey{}
 	c.debugger.Debug = o.Debug
 	c.plain.AfterPass, c.unwinding.AfterPass = c.debugger.afterLowering, c.debugger.afterLowering
@@ -168,7 +168,8 @@ type compiler struct {
 	debugger         debugger
 	packages         []*Package
 	at               token.Position // what is being compiled, for an [InternalError]
-	missing          []string       // the packages whose source might lift a refusal
+	canLoad          func(path string) bool
+	missing          []string // the packages whose source might lift a refusal
 	surveys          map[surveyKey]*survey
 }
 
@@ -233,7 +234,7 @@ func (c *compiler) compile(pkg *Package, inst *instance) {
 	if c.Native {
 		form(&k.Native, false, &pkg.native)
 	}
-	if c.GPU && !inst.HostLoop {
+	if c.GPU && !inst.HostLoop && !(c.Native && slices.ContainsFunc(c.missing, c.canLoad)) { // If source is missing, one form is enough to find out which.
 		form(&k.GPU, true, &pkg.gpu)
 	}
 }
@@ -243,7 +244,7 @@ func (c *compiler) compile(pkg *Package, inst *instance) {
 // reaches. The first then stands, unless Go code can take its place.
 func (c *compiler) compileForm(inst *instance, form *abi.Form, gpu bool) (emit.Kernel, []*Refusal) {
 	attempt := func(p *lower.Program) (k emit.Kernel, refusals []*Refusal, skipsDeferred bool) {
-		r := roots{paramsSize: int64(inst.ParamsSize), debugger: &c.debugger, preferGo: c.PreferGo, isHostLoop: inst.HostLoop,
+		r := roots{paramsSize: int64(inst.ParamsSize), debugger: &c.debugger, preferGo: c.PreferGo, canLoad: c.canLoad, isHostLoop: inst.HostLoop,
 			host:     &hostValues{program: p, scope: inst.scope, params: inst.params, admitsNone: inst.HostLoop, dropped: map[int64]*Refusal{}},
 			withRole: func(role intrinsic.Role) *ir.Func { return p.Func(p.WithRole(role)) },
 			main:     p.Root(inst.main, inst.directive, inst.body), jobs: p.Root(p.WithRole(intrinsic.Jobs), inst.directive)}

@@ -76,6 +76,9 @@ func (s *scope) imports(pkg *types.Package) (list []*types.Package) {
 func (s *scope) dynamicTypes(iface types.Type) []types.Type {
 	methods, homes := iface.Underlying().(*types.Interface), homesOf(iface)
 	searched := slices.Clone(homes)
+	if types.Implements(iface, types.Universe.Lookup("error").Type().Underlying().(*types.Interface)) { // Most libraries get their errors from there.
+		intern(&searched, s.SSA.ImportedPackage("errors").Pkg)
+	}
 	var found typeutil.Map
 	add := func(list []types.Type) {
 		for _, t := range list {

@@ -23,6 +23,11 @@ func (c *compilation) findLifetimes() {
 	c.lifetimes = ir.FindLifetimes(c.funcs, c.numRoots, maxFrame)
 }
 
+// onlyEscapes reports whether the kernel needs scratch memory, but only for variables that escape.
+func (c *compilation) onlyEscapes() bool {
+	return c.lifetimes.Scratch != nil && !slices.ContainsFunc(c.lifetimes.Scratch, func(v *ir.Value) bool { return v.Op == ir.Allocate })
+}
+
 // placeScratch adds the code that allocates and releases scratch memory.
 func (c *compilation) placeScratch(withRole func(intrinsic.Role) *ir.Func) {
 	if c.lifetimes.Scratch == nil {

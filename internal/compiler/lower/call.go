@@ -1,7 +1,6 @@
 package lower
 
 import (
-	"cmp"
 	"go/types"
 
 	"golang.org/x/tools/go/ssa"
@@ -31,7 +30,7 @@ func (f *function) callWith(c *ssa.CallCommon, valueOf func(ssa.Value) value, pa
 	if panicking != nil {
 		args = append(args, panicking)
 	}
-	if fn := cmp.Or(staticCallee(c), f.converterOf(c)); fn != nil {
+	if fn, ok := c.Value.(*ssa.Function); ok {
 		return f.emitCall(ir.Value{Op: ir.Call, Aux: f.funcFor(version{fn: fn, duringPanic: panicking != nil}), Args: value{null}}, c.Signature(), args)
 	}
 	if c.IsInvoke() {
@@ -58,11 +57,6 @@ func (f *function) callValue(sig *types.Signature, closure *ir.Value, args value
 	f.check(f.op(ir.NotNil, closure), nilPointer)
 	tag := f.translate(sig, f.block.New(ir.TagOf, ir.I64, closure))
 	return f.emitCall(ir.Value{Op: ir.Dispatch, Aux: targets, Args: value{tag, closure}}, sig, args)
-}
-
-func staticCallee(c *ssa.CallCommon) *ssa.Function {
-	fn, _ := c.Value.(*ssa.Function)
-	return fn
 }
 
 // callRuntime calls the function of the kernel runtime that has the given role.

@@ -1,6 +1,7 @@
 package lower
 
 import (
+	"cmp"
 	"encoding/binary"
 	"go/ast"
 	"go/constant"
@@ -9,6 +10,7 @@ import (
 	"slices"
 
 	"golang.org/x/tools/go/ssa"
+	"golang.org/x/tools/go/types/typeutil"
 
 	"github.com/omptarget-go/omptarget/internal/compiler/ir"
 )
@@ -66,12 +68,21 @@ func newData(size int64) *ir.Data {
 
 // A staticInit evaluates the initialiser of a package variable at compile time, and writes the result into
 // data. Each method reports whether it succeeded. Only constants, functions and composite literals can be
-// evaluated.
+// evaluated, and if boxes is set also interface values, and calls of functions that only return such an expression.
 type staticInit struct {
 	*Program
-	pkg  *ssa.Package
-	info *types.Info
-	data *ir.Data
+	pkg   *ssa.Package
+	info  *types.Info
+	data  *ir.Data
+	boxes bool
+	// arguments writes the value of each parameter of the function that is being evaluated.
+	arguments map[types.Object]func(into *ir.Data, t types.Type, offset int64) bool
+}
+
+// into returns a staticInit that writes other data.
+func (s staticInit) into(data *ir.Data) staticInit {
+	s.data = data
+	return s
 }
 
 // initialiserOf returns the expression that initialises a package variable, or nil. isSingle is false if the
@@ -106,8 +117,10 @@ func (s staticInit) put(t types.Type, offset int64, v value) bool {
 func (s staticInit) write(e ast.Expr, t types.Type, offset int64) bool {
 	e = ast.Unparen(e)
 	tv := s.info.Types[e]
-	if tv.IsNil() || types.IsInterface(t) {
-		return tv.IsNil()
+	if tv.IsNil() {
+		return true
+	} else if types.IsInterface(t) && (!s.boxes || !types.IsInterface(tv.Type)) {
+		return s.boxes && s.box(e, t, offset)
 	} else if tv.Value != nil {
 		return s.put(t, offset, s.basic(t, tv.Value))
 	}
@@ -119,7 +132,12 @@ func (s staticInit) write(e ast.Expr, t types.Type, offset int64) bool {
 		return s.composite(e, t, offset)
 	case *ast.SelectorExpr:
 		return s.info.Selections[e] == nil && s.function(e.Sel, t, offset)
+	case *ast.CallExpr:
+		return s.boxes && s.call(e, t, offset)
 	case *ast.Ident:
+		if write := s.arguments[s.info.Uses[e]]; write != nil {
+			return write(s.data, t, offset)
+		}
 		return s.function(e, t, offset)
 	case *ast.FuncLit:
 		s.pkg.Build()
@@ -130,6 +148,39 @@ func (s staticInit) write(e ast.Expr, t types.Type, offset int64) bool {
 		}
 	}
 	return false
+}
+
+// box writes an interface value of type t that holds e.
+func (s staticInit) box(e ast.Expr, t types.Type, offset int64) bool {
+	dynamic := types.Default(s.info.TypeOf(e))
+	inner := s.into(newData(Sizeof(dynamic)))
+	if !inner.write(e, dynamic, 0) {
+		return false
+	}
+	word := static(inner.data)
+	if s.IsDirect(dynamic) {
+		word = cmp.Or(inner.data.Words[0], null)
+	}
+	return s.put(t, offset, value{tag(s.TagOfType(dynamic)), word})
+}
+
+// call evaluates the call of a function whose body is one return statement, such as errors.New.
+func (s staticInit) call(e *ast.CallExpr, t types.Type, offset int64) bool {
+	fn := typeutil.StaticCallee(s.info, e)
+	if fn == nil || s.arguments != nil || fn.Signature().Recv() != nil || fn.Signature().Variadic() || fn.Signature().TypeParams() != nil {
+		return false
+	}
+	callee := s.ssa.FuncValue(fn)
+	decl, _ := callee.Syntax().(*ast.FuncDecl)
+	if decl == nil || decl.Body == nil || len(decl.Body.List) != 1 || len(e.Args) != fn.Signature().Params().Len() {
+		return false
+	}
+	body := staticInit{s.Program, callee.Pkg, s.sources[fn.Pkg()].Info, s.data, true, map[types.Object]func(*ir.Data, types.Type, int64) bool{}}
+	for i, arg := range e.Args {
+		body.arguments[fn.Signature().Params().At(i)] = func(data *ir.Data, t types.Type, offset int64) bool { return s.into(data).write(arg, t, offset) }
+	}
+	ret, ok := decl.Body.List[0].(*ast.ReturnStmt)
+	return ok && len(ret.Results) == 1 && body.write(ret.Results[0], t, offset)
 }
 
 func (s staticInit) function(name *ast.Ident, t types.Type, offset int64) bool {
@@ -157,10 +208,10 @@ func (s staticInit) composite(e *ast.CompositeLit, t types.Type, offset int64) b
 	}
 	switch u := t.Underlying().(type) {
 	case *types.Pointer:
-		inner := staticInit{s.Program, s.pkg, s.info, newData(Sizeof(u.Elem()))}
+		inner := s.into(newData(Sizeof(u.Elem())))
 		return inner.composite(e, u.Elem(), 0) && s.put(t, offset, value{static(inner.data)})
 	case *types.Slice:
-		inner := staticInit{s.Program, s.pkg, s.info, newData(n * Sizeof(u.Elem()))}
+		inner := s.into(newData(n * Sizeof(u.Elem())))
 		return inner.composite(e, types.NewArray(u.Elem(), n), 0) && s.put(t, offset, value{static(inner.data), ir.Word(n), ir.Word(n)})
 	case *types.Map:
 		return false

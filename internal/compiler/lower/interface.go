@@ -279,3 +279,29 @@ func holdsInterface(t types.Type) bool {
 	}
 	return types.IsInterface(t)
 }
+
+// onSlice emits the body of one of the functions by which the portable sort.Slice works on the slice in an interface.
+// That is the length, or with two more arguments a swap of the elements at those indices.
+func (f *function) onSlice(name string, args value) value {
+	iface := f.fn.Signature.Params().At(0).Type()
+	f.check(f.op(ir.Ne, args[0], ir.Word(0)), notASlice("zero"))
+	return f.askType(question{name: name}, iface, f.translate(iface, args[0]), args[1:], f.out.Results, func(g *function, t types.Type, args value) value {
+		if _, ok := t.Underlying().(*types.Slice); !ok {
+			g.check(ir.Boolean(false), notASlice(runtimeName(t)))
+			return slices.Repeat(value{ir.Word(0)}, len(g.out.Results))
+		}
+		s, elem := g.contents(t, args[0]), elementOf(t)
+		if len(args) == 1 {
+			return s[1:2]
+		}
+		p, q := g.element(s[0], args[1], elem), g.element(s[0], args[2], elem)
+		x, y := g.load(elem, p), g.load(elem, q)
+		g.store(elem, p, y)
+		g.store(elem, q, x)
+		return nil
+	})
+}
+
+func notASlice(name string) *abi.Fault {
+	return &abi.Fault{Kind: abi.Error, Format: "reflect: call of Swapper on " + escapeFormat(name) + " Value"}
+}

@@ -24,6 +24,14 @@ func (f *function) intrinsic(path, name string, args value) (results value, know
 		if match := atomicName.FindStringSubmatch(name); match != nil {
 			return f.atomic(ir.AtomicOp(strings.ToLower(match[1])), args), true
 		}
+	case "internal/abi":
+		if name == "NoEscape" {
+			return args, true
+		}
+	case "sort":
+		if name == "sliceLength" || name == "swapElements" {
+			return f.onSlice(name, args), true
+		}
 	case RuntimePath:
 		return f.runtimeIntrinsic(markerOf[intrinsic.ID](f.fn), args)
 	}

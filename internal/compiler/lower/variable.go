@@ -1,6 +1,7 @@
 package lower
 
 import (
+	"go/ast"
 	"go/types"
 	"slices"
 	"strings"
@@ -23,16 +24,18 @@ func (p *Program) variable(g *ssa.Global) *ir.Variable {
 		known = p.variablesOf(g.Pkg.Pkg).Of(object)
 		known.Escapes = known.Escapes || slices.Contains(source.Foreign, object)
 	}
+	isSentinel := p.isSentinel(g)
 	v.MayChange = !known.IsConstant()
 	// A package of the program provides its own variables. The standard library cannot, so the kernel's
 	// package provides those that it can name.
-	v.HostProvides = v.HasSource && !source.Library || p.isStandard(g.Pkg.Pkg) && known.Exported && (t == errorType || !effects.HasHostOnlyParts(t))
+	v.HostProvides = v.HasSource && !source.Library || p.isStandard(g.Pkg.Pkg) && known.Exported && (!effects.HasHostOnlyParts(t) || hasSentinels(t))
 	v.HostProvides = v.HostProvides && !isIncomplete(t)
+	v.IsSentinel = isSentinel
 	var data *ir.Data
 	v.Value = func() *ir.Data {
-		if data == nil && v.HasSource && !v.MayChange && (source.Library || startsAsWritten(source.Info, g)) {
+		if data == nil && v.HasSource && (isSentinel || !v.MayChange && (source.Library || startsAsWritten(source.Info, g))) {
 			data = newData(Sizeof(t))
-			if !(staticInit{p, g.Pkg, source.Info, data}).variable(g.Object(), 0) {
+			if !(staticInit{Program: p, pkg: g.Pkg, info: source.Info, data: data, boxes: isSentinel}).variable(g.Object(), 0) {
 				data = nil
 			}
 		}
@@ -42,7 +45,50 @@ func (p *Program) variable(g *ssa.Global) *ir.Variable {
 	return v
 }
 
-var errorType = types.Universe.Lookup("error").Type()
+// isSentinel reports whether g is an error or a colour model of the standard library, such as io.EOF. Nothing changes
+// the value of one, and hardly any program assigns the variable. The code that is loaded must not do so.
+func (p *Program) isSentinel(g *ssa.Global) bool {
+	object, ok := g.Object().(*types.Var)
+	return ok && p.isStandard(g.Pkg.Pkg) && hasSentinels(object.Type()) && !p.isAssigned(object)
+}
+
+func hasSentinels(t types.Type) bool {
+	return t.String() == "error" || t.String() == "image/color.Model"
+}
+
+// isAssigned reports whether a library's variable is assigned, or has its address taken, in its own package or in the
+// program.
+func (p *Program) isAssigned(v *types.Var) bool {
+	for pkg, source := range p.sources {
+		if pkg != v.Pkg() && (source.Library || !slices.Contains(pkg.Imports(), v.Pkg())) {
+			continue
+		}
+		names := func(e ast.Expr) bool {
+			if selector, ok := ast.Unparen(e).(*ast.SelectorExpr); ok {
+				e = selector.Sel
+			}
+			name, ok := ast.Unparen(e).(*ast.Ident)
+			return ok && source.Info.Uses[name] == v
+		}
+		for _, file := range source.Files {
+			for n := range ast.Preorder(file) {
+				var targets []ast.Expr
+				switch n := n.(type) {
+				case *ast.AssignStmt:
+					targets = n.Lhs
+				case *ast.RangeStmt:
+					targets = []ast.Expr{n.Key, n.Value}
+				case *ast.UnaryExpr:
+					targets = []ast.Expr{n.X}
+				}
+				if slices.ContainsFunc(targets, names) {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
 
 // startsAsWritten reports whether a variable is sure to start with the value that its declaration gives it. The
 // linker may set a string, and the go command fills the slice of an embedded file.

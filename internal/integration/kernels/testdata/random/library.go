@@ -197,3 +197,11 @@ func (b *big) digest() (h uint64) {
 
 // unending is a context that could end, so that a launch watches it, but never does.
 var unending, endUnending = context.WithCancel(context.Background())
+
+// repeated returns memory from a call that is not inlined.
+func repeated[T any](v T, n uint8) []T {
+	if n == 0 {
+		return nil
+	}
+	return append(repeated(v, n-1), v)
+}
