@@ -328,7 +328,7 @@ func TestFoldingAgreesWithTheInterpreter(t *testing.T) {
 func TestVerifierFindsBrokenFields(t *testing.T) {
 	for want, spoil := range map[string]func(f *ir.Func, add *ir.Value){
 		"the operation is unknown":    func(_ *ir.Func, add *ir.Value) { add.Op = 200 },
-		"the Aux cannot be ir.Opaque": func(_ *ir.Func, add *ir.Value) { add.Aux = ir.Opaque{} },
+		"the Aux cannot be ir.OfParams": func(_ *ir.Func, add *ir.Value) { add.Aux = ir.OfParams{} },
 		"is not the block that lists": func(f *ir.Func, add *ir.Value) { add.Block = f.Blocks[1] },
 		"the value is listed twice":   func(_ *ir.Func, add *ir.Value) { add.Block.Append(add) },
 		"the block is listed twice":   func(f *ir.Func, _ *ir.Value) { f.Blocks = append(f.Blocks, f.Blocks[1]) },
