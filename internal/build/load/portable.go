@@ -3,6 +3,7 @@ package load
 import (
 	"embed"
 	"go/ast"
+	"go/types"
 	"path/filepath"
 	"slices"
 
@@ -27,9 +28,9 @@ func (l *deviceLoader) withPortableFunctions(p *gocmd.Package, files []*ast.File
 		return nil
 	}
 	isReplaced := func(old *ast.FuncDecl) bool {
-		return old.Recv == nil && slices.ContainsFunc(added.Decls, func(decl ast.Decl) bool {
+		return slices.ContainsFunc(added.Decls, func(decl ast.Decl) bool {
 			fn, ok := decl.(*ast.FuncDecl)
-			return ok && fn.Name.Name == old.Name.Name
+			return ok && fn.Name.Name == old.Name.Name && receiverOf(fn) == receiverOf(old)
 		})
 	}
 	var all []*ast.File
@@ -46,4 +47,12 @@ func (l *deviceLoader) withPortableFunctions(p *gocmd.Package, files []*ast.File
 		all = append(all, &copied)
 	}
 	return append(all, added)
+}
+
+// receiverOf returns the text of a method's receiver type, or "" for a function.
+func receiverOf(fn *ast.FuncDecl) string {
+	if fn.Recv == nil {
+		return ""
+	}
+	return types.ExprString(fn.Recv.List[0].Type)
 }

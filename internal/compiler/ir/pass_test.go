@@ -327,17 +327,17 @@ func TestFoldingAgreesWithTheInterpreter(t *testing.T) {
 // The text form cannot express these mistakes, which a pass makes by editing the fields.
 func TestVerifierFindsBrokenFields(t *testing.T) {
 	for want, spoil := range map[string]func(f *ir.Func, add *ir.Value){
-		"the operation is unknown":    func(_ *ir.Func, add *ir.Value) { add.Op = 200 },
+		"the operation is unknown":      func(_ *ir.Func, add *ir.Value) { add.Op = 200 },
 		"the Aux cannot be ir.OfParams": func(_ *ir.Func, add *ir.Value) { add.Aux = ir.OfParams{} },
-		"is not the block that lists": func(f *ir.Func, add *ir.Value) { add.Block = f.Blocks[1] },
-		"the value is listed twice":   func(_ *ir.Func, add *ir.Value) { add.Block.Append(add) },
-		"the block is listed twice":   func(f *ir.Func, _ *ir.Value) { f.Blocks = append(f.Blocks, f.Blocks[1]) },
-		"leads outside the function":  func(f *ir.Func, _ *ir.Value) { f.Blocks = f.Blocks[:1] },
-		"argument 1 is nil":           func(_ *ir.Func, add *ir.Value) { add.Args[1] = nil },
-		"argument 0 is not in the":    func(_ *ir.Func, add *ir.Value) { add.Block.Values = add.Block.Values[1:] },
-		"more bits than its type":     func(_ *ir.Func, add *ir.Value) { add.Args[1].Int = 255 },
-		"the value has no site":       func(_ *ir.Func, add *ir.Value) { add.Block.Values[2].Site = nil },
-		"the blocks are not sorted":   func(f *ir.Func, _ *ir.Value) { f.Blocks[1].Index = 0 },
+		"is not the block that lists":   func(f *ir.Func, add *ir.Value) { add.Block = f.Blocks[1] },
+		"the value is listed twice":     func(_ *ir.Func, add *ir.Value) { add.Block.Append(add) },
+		"the block is listed twice":     func(f *ir.Func, _ *ir.Value) { f.Blocks = append(f.Blocks, f.Blocks[1]) },
+		"leads outside the function":    func(f *ir.Func, _ *ir.Value) { f.Blocks = f.Blocks[:1] },
+		"argument 1 is nil":             func(_ *ir.Func, add *ir.Value) { add.Args[1] = nil },
+		"argument 0 is not in the":      func(_ *ir.Func, add *ir.Value) { add.Block.Values = add.Block.Values[1:] },
+		"more bits than its type":       func(_ *ir.Func, add *ir.Value) { add.Args[1].Int = 255 },
+		"the value has no site":         func(_ *ir.Func, add *ir.Value) { add.Block.Values[2].Site = nil },
+		"the blocks are not sorted":     func(f *ir.Func, _ *ir.Value) { f.Blocks[1].Index = 0 },
 	} {
 		funcs, err := ir.Parse("func f(i8) (i8) {\nb0:\nx = param i8 [0]\ny = add i8 x 1:i8\ncall {f} y\njump -> b1\nb1:\nreturn y\n}")
 		if err != nil {

@@ -149,6 +149,10 @@ func ofNumbers(r *results, i int) {
 	}
 	random := rand.New(rand.NewSource(int64(i)))
 	r.number(random.Intn(1000) + int(random.Float64()*1e9) + random.Perm(5)[2] + int(random.Uint64()))
+	noise := make([]byte, 9)
+	random.Seed(int64(k))
+	random.Read(noise)
+	r.bytes(noise)
 }
 
 func TestNumbers(t *testing.T) {
