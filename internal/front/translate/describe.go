@@ -40,7 +40,7 @@ func (f *file) describeFuncs(r *region) {
 	}
 	for _, fn := range funcs {
 		if h := f.hostFuncs[fn.Expr]; h.needsDescription() && !h.isDescribed && (f.style != Device || h.receiver() == nil) {
-			h.isDescribed, h.file.described = true, append(h.file.described, h)
+			h.isDescribed, h.describer().described = true, append(h.describer().described, h)
 		}
 	}
 }
@@ -84,22 +84,41 @@ func (e *editor) describe(literal *ast.FuncLit) {
 		edit{body.Rbrace, body.Rbrace + 1, end})
 }
 
-// bindableReceiver returns the receiver's type of the method value h, if a declaration in its file can name that.
-func (h *hostFunc) bindableReceiver() types.Type {
-	if t := h.receiver(); h.file.canSpell(t, h.file.syntax.Name.Pos()) {
-		return t
+// describer returns the file that can describe h, or nil. For a method value, a declaration there must be able to
+// name the receiver's type.
+func (h *hostFunc) describer() *file {
+	if h.receiver() == nil {
+		return h.file
+	}
+	files := []*file{h.file}
+	if method, _ := h.declared(); h.file.functionOf(method) != nil && method == method.Origin() {
+		files = append(files, h.file.functionOf(method).file)
+	}
+	for _, f := range files {
+		if f.canSpell(h.receiverIn(f), f.syntax.Name.Pos()) {
+			return f
+		}
 	}
 	return nil
 }
 
-// methodValuesText returns the declarations that describe the file's method values.
+// receiverIn returns the receiver's type of the method value h, as its own file or that of the method knows it. They
+// may belong to different variants of a package.
+func (h *hostFunc) receiverIn(f *file) types.Type {
+	if method, _ := h.declared(); f != h.file {
+		return f.functionOf(method).obj.Signature().Recv().Type()
+	}
+	return h.receiver()
+}
+
+// methodValuesText returns the declarations that describe method values.
 func (f *file) methodValuesText() string {
 	var declarations []string
 	for _, h := range f.described {
 		if method, _ := h.declared(); method != nil {
 			receiver := f.local("receiver")
 			declarations = append(declarations, fmt.Sprintf("\nvar _ = %s(%q, func(%s %s) %s { return %[3]s.%[6]s })\n",
-				f.rt("MethodValue"), h.names[0], receiver, f.spell(h.bindableReceiver(), f.syntax.Name.Pos()), f.rt("Bound"), method.Name()))
+				f.rt("MethodValue"), h.names[0], receiver, f.spell(h.receiverIn(f), f.syntax.Name.Pos()), f.rt("Bound"), method.Name()))
 		}
 	}
 	return strings.Join(slices.Compact(slices.Sorted(slices.Values(declarations))), "")

@@ -37,7 +37,7 @@ func (f kernelFuncs) All() []*effects.HostFunc {
 	if f.callable == nil {
 		f.callable = []*effects.HostFunc{}
 		for _, h := range f.allHostFuncs() {
-			if (f.style != Standalone || f.dependsOn(h.file.Types)) && (!h.needsDescription() || h.file.canDescribeFor(f.file)) {
+			if (f.style != Standalone || f.dependsOn(h.file.Types)) && (!h.needsDescription() || h.describer().canDescribeFor(f.file)) {
 				f.callable = append(f.callable, &h.HostFunc)
 			}
 		}
@@ -182,7 +182,7 @@ func (h *hostFunc) runtimeNames() []string {
 		return []string{withoutSpaces(fmt.Sprintf("%s/%s:%d:%d", h.file.Types.Path(), filepath.Base(at.Filename), at.Line, at.Column))}
 	}
 	if receiver := h.receiver(); receiver != nil {
-		if h.bindableReceiver() == nil || types.IsInterface(receiver) && !types.Identical(receiver, sel.Recv()) {
+		if h.describer() == nil || types.IsInterface(receiver) && !types.Identical(receiver, sel.Recv()) {
 			return nil
 		}
 		return []string{withoutSpaces(fn.Origin().FullName()) + "-fm"}

@@ -89,7 +89,7 @@ type file struct {
 	followed    []string             // the keys of the interface types whose values its kernels get from the host
 	followedFor *directive.Directive // the first such kernel
 	callable    []*effects.HostFunc  // the cache of kernelFuncs.All
-	described   []*hostFunc          // its literals and method values that kernels may call
+	described   []*hostFunc          // the literals and method values that it describes
 
 	imports  map[string]string       // the names of the imports to add, by path
 	topLevel map[string]string       // the names of declarations to add, by what they are for

@@ -89,6 +89,7 @@ func TestMethodValues(t *testing.T) {
 	values.values = []float64{1, 5}
 	agrees(t, "a pointer", at)
 	agrees(t, "promoted", struct{ *table }{values}.At)
+	agrees(t, "of a type that is not exported", easing.Step(3).At)
 	agrees(t, "generic", offset[float64]{7}.Add)
 	for _, c := range []Curve{l, values} {
 		agrees(t, "of an interface", c.At)

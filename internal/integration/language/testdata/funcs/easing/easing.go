@@ -19,3 +19,10 @@ func Polynomial(coefficients ...float64) func(float64) float64 {
 		return y
 	}
 }
+
+type step struct{ at float64 }
+
+func (s *step) At(x float64) float64 { return min(x, s.at) }
+
+// Step returns a value of a type that other packages cannot name.
+func Step(at float64) *step { return &step{at} }
