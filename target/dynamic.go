@@ -75,6 +75,9 @@ func (c *typeChecker) verdictOn(d *layout.Dynamic) (v verdict) {
 			v.uncompiled = err
 		}
 	}
+	if d.Inner != nil {
+		return c.check(v, slices.Values([]*layout.Dynamic{d.Inner}))
+	}
 	return v
 }
 

@@ -39,6 +39,9 @@ func (a *analysis) noteGeneric(l *location, kind GenericKind, pos token.Pos) {
 	var visit func(t types.Type, path []string)
 	visit = func(t types.Type, path []string) {
 		t = withoutArrays(t)
+		if isOpen(t) && l.follows && is[*types.Signature](t) {
+			return // The analysis follows it like any func value.
+		}
 		if isOpen(t) && l.capturedBy != nil {
 			a.checkCapturedGeneric(l, t, kind)
 		} else if isOpen(t) {

@@ -94,7 +94,7 @@ func (d *Dynamic) checkFunc(value *layout.Dynamic) error {
 	case d.Refused[fn.Origin] != "":
 		why = d.Refused[fn.Origin]
 	case !slices.Contains(d.Funcs, fn.Origin):
-		why = "ompgo could not tell that function from the program's source"
+		why = "ompgo did not see that function when it translated the kernel, or cannot recognise it"
 	}
 	if why == "" {
 		return nil

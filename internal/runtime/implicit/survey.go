@@ -6,6 +6,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/omptarget-go/omptarget/internal/base/raw"
 	"github.com/omptarget-go/omptarget/internal/runtime/layout"
 	"github.com/omptarget-go/omptarget/internal/runtime/maptable"
 	"github.com/omptarget-go/omptarget/rtl"
@@ -54,6 +55,14 @@ func (r *Routes) of(l *layout.Layout) *route {
 	made := r.build(l)
 	r.complete.Store(l, made)
 	return made
+}
+
+// behind returns the route for what the data word of an interface or func value points to.
+func (r *Routes) behind(d *layout.Dynamic) *route {
+	if d.FuncType != nil && r.uses(d.FuncType) {
+		return &route{size: raw.Word, steps: []step{{kind: layout.Func, face: d.FuncType}}}
+	}
+	return r.of(d.Elem)
 }
 
 func (r *Routes) build(l *layout.Layout) *route {
@@ -237,6 +246,8 @@ func (v *Survey) scan(s stretch, depth int) {
 				var word uintptr
 				word, next.data = step.face.LoadWords(slot)
 				next.route = v.routeFor(step.face, word)
+			case layout.Func: // The element is itself a closure.
+				next.data, next.route = slot, v.routeFor(step.face, layout.LoadCode(slot))
 			case layout.Pointer:
 				next.data = loadReference(slot, layout.Pointer).Data
 			default:
@@ -276,7 +287,7 @@ func (v *Survey) routeFor(face *layout.InterfaceType, word uintptr) *route {
 	route, ok := v.words[word]
 	if !ok {
 		if d := face.Dynamic(word); d != nil {
-			v.Found, route = append(v.Found, d), v.routes.of(d.Elem)
+			v.Found, route = append(v.Found, d), v.routes.behind(d)
 		}
 		v.words[word] = route
 	}

@@ -52,7 +52,24 @@ func loadFunc(slot unsafe.Pointer) (code uintptr, data unsafe.Pointer) {
 	if data == nil {
 		return 0, nil
 	}
-	return *(*uintptr)(data), data
+	return LoadCode(data), data
+}
+
+// LoadCode reads the address of a closure's code.
+//
+//go:norace
+func LoadCode(closure unsafe.Pointer) uintptr { return *(*uintptr)(closure) }
+
+// withFunc returns the copy of d for the interface values that hold closures of one function, which may be nil.
+func (d *Dynamic) withFunc(inner *Dynamic) *Dynamic {
+	if inner == nil {
+		return d
+	}
+	copied, ok := d.copies.Load(inner)
+	if !ok {
+		copied, _ = d.copies.LoadOrStore(inner, &Dynamic{Interface: d.Interface, Word: d.Word, Type: d.Type, Elem: inner.Elem, Boxed: true, Inner: inner})
+	}
+	return copied.(*Dynamic)
 }
 
 // dynamicFunc is Dynamic for a func type.

@@ -81,6 +81,12 @@ type Dynamic struct {
 	// Elem is the layout of what the data word points to. It is nil if that stays on the host, as a map does.
 	Elem  *Layout
 	Boxed bool
+
+	// FuncType is set if the data word is a func value that is followed. Elem then depends on the function, so Load
+	// returns a copy for each, whose Inner is that function.
+	FuncType *InterfaceType
+	Inner    *Dynamic
+	copies   *sync.Map // by Inner
 }
 
 // LoadInterface reads the words of the interface value at slot. If another goroutine is assigning to
@@ -117,6 +123,9 @@ func (t *InterfaceType) LoadWords(slot unsafe.Pointer) (word uintptr, data unsaf
 func (t *InterfaceType) Load(slot unsafe.Pointer) (*Dynamic, unsafe.Pointer) {
 	word, data := t.LoadWords(slot)
 	d := t.Dynamic(word)
+	if d != nil && d.FuncType != nil && data != nil {
+		d = d.withFunc(d.FuncType.Dynamic(LoadCode(data)))
+	}
 	if d == nil || d.Elem == nil {
 		return d, nil
 	}
@@ -139,8 +148,10 @@ func (t *InterfaceType) Dynamic(word uintptr) *Dynamic {
 	d := &Dynamic{Interface: t, Word: word, Type: typ, Boxed: !raw.IsDirect(typ)}
 	if d.Boxed {
 		d.Elem = Of(typ).boxed()
-	} else {
-		d.Elem = Of(typ).onlyPointee()
+	} else if f := Of(typ).onlyField(); f.kind == Pointer {
+		d.Elem = f.elem
+	} else if f.kind == Func {
+		d.FuncType, d.copies = f.face, new(sync.Map)
 	}
 	return t.remember(d)
 }
@@ -207,16 +218,13 @@ func (l *Layout) boxed() *Layout {
 	return box
 }
 
-// onlyPointee returns the layout of what a value points to that consists of one pointer, or nil if
-// that stays on the host.
-func (l *Layout) onlyPointee() *Layout {
-	switch f := cmp.Or(l.withoutMapper, l).fields[0]; f.kind {
-	case Pointer:
-		return f.elem
-	case Aggregate:
-		return f.elem.onlyPointee()
+// onlyField returns the innermost field of a value that consists of one pointer.
+func (l *Layout) onlyField() field {
+	f := cmp.Or(l.withoutMapper, l).fields[0]
+	if f.kind == Aggregate {
+		return f.elem.onlyField()
 	}
-	return nil
+	return f
 }
 
 // Reaches reports whether an interface type that passes a test is a part of an element, or of what

@@ -45,6 +45,10 @@ func TestFallbackForFuncsThatNeedTheHost(t *testing.T) {
 		slicefn.For(n, func(i int) { rows[i] = xs[i:] })
 		check.Same(t, "the stored slice is the host's", &rows[3][0] == &xs[3], true)
 	}, "it stores a slice in rows[i]")
+	inPlaceOnly(t, func() {
+		known := map[float64]float64{2: 5}
+		check.List(t, "in an interface value", atTwo(curveFunc(func(x float64) float64 { return known[x] })), 5)
+	}, "known, which is a map")
 }
 
 func TestFallbackForWhatATypeParameterHides(t *testing.T) {
@@ -63,7 +67,7 @@ func TestFallbackForUnknownFuncs(t *testing.T) {
 	inPlaceOnly(t, func() {
 		same := func(args []reflect.Value) []reflect.Value { return args }
 		agrees(t, "made by reflection", reflect.MakeFunc(reflect.TypeOf(square), same).Interface().(func(float64) float64))
-	}, "reflect.makeFuncStub", "could not tell that function")
+	}, "reflect.makeFuncStub", "cannot recognise it")
 	inPlaceOnly(t, func() {
 		type metres int
 		type feet int

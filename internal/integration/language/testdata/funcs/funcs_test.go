@@ -184,6 +184,41 @@ func TestFields(t *testing.T) {
 	check.List(t, "layers", xs, 2, 8, 18)
 }
 
+type curveFunc func(float64) float64
+
+func (f curveFunc) At(x float64) float64 { return f(x) }
+
+type wrapped struct{ curveFunc }
+
+func atTwo(curves ...Curve) []float64 {
+	out := make([]float64, len(curves))
+	//omp:target teams distribute parallel for
+	for i, c := range curves {
+		out[i] = c.At(2)
+	}
+	return out
+}
+
+func TestFuncsInInterfaceValues(t *testing.T) {
+	check.Clean(t)
+	curves := []Curve{curveFunc(square), curveFunc(easing.Scale(3.0)), wrapped{easing.Polynomial(1, 5)}}
+	check.List(t, "absent", atTwo(curves...), 4, 6, 7)
+	//omp:target data map(to: curves)
+	check.List(t, "resident", atTwo(curves...), 4, 6, 7)
+}
+
+func callOnce[F ~func(int8) int8](f F) int8 {
+	out := []int8{0}
+	//omp:target
+	out[0] = f(2)
+	return out[0]
+}
+
+func TestFuncOfATypeParameter(t *testing.T) {
+	k := int8(4)
+	check.Same(t, "the result", callOnce(func(x int8) int8 { return k * x }), 8)
+}
+
 func TestClosuresWriteTheirCaptures(t *testing.T) {
 	check.Clean(t)
 	xs, out, last := ramp(), make([]float64, n), 0
