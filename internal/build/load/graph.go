@@ -236,7 +236,7 @@ func (p *Package) Relevant() bool { return p.directives || slices.ContainsFunc(p
 func (g *Graph) relevantWithImports() []*Package { return g.closure((*Package).Relevant) }
 
 // NoteImporters tells the translator which of the program's packages have no importer
-// outside the program. The translation then depends on every package of the graph.
+// outside the program, and which have none in the main module or with directives. The translation then depends on every package of the graph.
 func (g *Graph) NoteImporters(p *Program) {
 	imported := map[string]bool{}
 	for _, pkg := range g.Packages {
@@ -246,8 +246,14 @@ func (g *Graph) NoteImporters(p *Program) {
 			}
 		}
 	}
+	isNear := map[string]bool{}
+	for _, pkg := range g.Packages {
+		for _, dep := range append(slices.Clip(pkg.imports), pkg) {
+			isNear[dep.Path()] = isNear[dep.Path()] || pkg.isInstrumented()
+		}
+	}
 	for _, cp := range p.Packages {
-		cp.Checked.ImportersKnown = !imported[cp.Path()]
+		cp.Checked.ImportersKnown, cp.Checked.IsDistant = !imported[cp.Path()], !isNear[cp.Path()]
 	}
 }
 

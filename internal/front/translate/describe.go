@@ -18,12 +18,13 @@ import (
 // types. The literal stays where it is, in the same function, so it means what it did. A method value needs only a
 // declaration that tells the runtime its receiver's type.
 
-// runtimeImports are the modules that the runtime imports, which therefore cannot import it.
-var runtimeImports = []string{"github.com/ebitengine/purego", "golang.org/x/sys"}
+// runtimeImports are the modules that package omprt imports, which therefore cannot import it.
+var runtimeImports = []string{"golang.org/x/exp", "golang.org/x/sys"}
 
 // canDescribeFor reports whether f's closures can be described for the sake of a kernel in the file user.
 func (f *file) canDescribeFor(user *file) bool {
-	return f.canRewrite(user) && !slices.ContainsFunc(runtimeImports, func(module string) bool { return strings.HasPrefix(f.Types.Path()+"/", module+"/") })
+	return f.canRewrite(user) && !f.IsDistant &&
+		!slices.ContainsFunc(runtimeImports, func(module string) bool { return strings.HasPrefix(f.Types.Path()+"/", module+"/") })
 }
 
 // describeFuncs asks for the descriptions that the kernel r needs. Those of the functions that it cannot call on a copy

@@ -26,6 +26,7 @@ type hostFunc struct {
 	// names are those that the runtime may give it, without type arguments. Only a command's functions have two.
 	names       []string
 	isDescribed bool
+	objection   *effects.Cause // the cache of kernelFuncs.Objection
 }
 
 // kernelFuncs is the [effects.HostFuncs] of the kernels in one file.
@@ -46,7 +47,15 @@ func (f kernelFuncs) All() []*effects.HostFunc {
 }
 
 func (f kernelFuncs) Objection(fn *effects.HostFunc) effects.Cause {
-	h, code := f.hostFuncs[fn.Expr], new(summary)
+	h := f.hostFuncs[fn.Expr]
+	if h.objection == nil {
+		h.objection = new(f.objectionTo(h))
+	}
+	return *h.objection
+}
+
+func (f kernelFuncs) objectionTo(h *hostFunc) effects.Cause {
+	code := new(summary)
 	h.file.summarise(h.Expr, code, nil)
 	if declared, _ := h.declared(); declared != nil {
 		code = &summary{calls: []reference[*types.Func]{{obj: declared}}, usesThread: queryOf(declared) != ""}
@@ -133,14 +142,25 @@ func (f *file) findHostFunc(n ast.Node, stack []ast.Node) bool {
 	if isLiteral {
 		h.Free = f.freeVariables(literal)
 	}
-	h.names = h.runtimeNames()
-	isRepeated := func(other *hostFunc) bool {
-		return !h.needsDescription() && other.file.pkgState == f.pkgState && slices.Equal(other.names, h.names) && types.Identical(other.Signature, h.Signature)
-	}
-	if h.names != nil && f.mayReachKernel(use{e, stack}) && !slices.ContainsFunc(f.hostFuncList, isRepeated) {
-		f.hostFuncs[e], f.hostFuncList = h, append(f.hostFuncList, h)
+	if f.mayReachKernel(use{e, stack}) {
+		f.addHostFunc(h)
 	}
 	return isLiteral || f.Info.Selections[asSelector(e)] != nil
+}
+
+// addHostFunc adds h to the program's list, unless the runtime cannot recognise it or the file has used it before.
+func (f *file) addHostFunc(h *hostFunc) {
+	h.names = h.runtimeNames()
+	for _, other := range slices.Backward(f.hostFuncList) {
+		if other.file != f {
+			break
+		} else if slices.Equal(other.names, h.names) && types.Identical(other.Signature, h.Signature) && types.Identical(other.receiver(), h.receiver()) {
+			return
+		}
+	}
+	if h.names != nil {
+		f.hostFuncs[h.Expr], f.hostFuncList = h, append(f.hostFuncList, h)
+	}
 }
 
 func asSelector(e ast.Expr) *ast.SelectorExpr {
@@ -220,8 +240,7 @@ func withoutSpaces(s string) string { return strings.Join(strings.Fields(s), "")
 // mayReachKernel reports whether the func value that u makes may become one of the host's data. It does not if it is
 // only called, or is a callback of the standard library.
 func (f *file) mayReachKernel(u use) bool {
-	var names []ast.Expr
-	var values []ast.Expr
+	var names, values []ast.Expr
 	switch parent, _ := u.parent(); parent := parent.(type) {
 	case *ast.CallExpr:
 		if ast.Unparen(parent.Fun) == u.expr {

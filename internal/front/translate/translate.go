@@ -53,6 +53,8 @@ type Package struct {
 	// ImportersKnown says that the program has every package of the build that
 	// imports this one.
 	ImportersKnown bool
+	// IsDistant says that the package is only a dependency of dependencies. Its closures are left as they are.
+	IsDistant bool
 }
 
 // A Program is the input of [Translate]. It holds, in any order, the packages
