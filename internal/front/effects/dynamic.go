@@ -189,9 +189,11 @@ func (f *frame) callKnowingTypes(fn *types.Func, o opaque, args []value, at ast.
 		return f.callModelled(fn, o, args, at), true
 	}
 	// What a modelled package returns is unknown memory, and has one of its own types.
-	isOwned := func(t term) bool { return t.at != nil && t.at.owner != nil }
+	isOther := func(t term) bool {
+		return isTypeParam(t.dynamicType) || t.at != nil && (t.at.owner != nil || t.at.typ == anything || isTypeParam(t.at.typ))
+	}
 	_, complete := f.dynamicTypes(args[0])
-	modelled := isModelled(fn) && !slices.ContainsFunc(f.expand(args[0]), isOwned)
+	modelled := isModelled(fn) && !slices.ContainsFunc(f.expand(args[0]), isOther)
 	if !complete && !modelled {
 		return nil, false
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/omptarget-go/omptarget/internal/abi"
+	"github.com/omptarget-go/omptarget/internal/front/directive"
 	"github.com/omptarget-go/omptarget/internal/front/effects"
 	"github.com/omptarget-go/omptarget/internal/runtime/layout"
 )
@@ -110,6 +111,16 @@ func (p *plan) effectsOn(c *capture) (*effects.Root, []effects.GenericUse) {
 // callsFuncs reports whether the kernel calls func values of the host. d may be nil.
 func (d *dynamicPlan) callsFuncs() bool {
 	return d != nil && slices.ContainsFunc(d.Interfaces, func(use *effects.InterfaceUse) bool { return use.Called && is[*types.Signature](use.Type) })
+}
+
+// takesCurrentValue reports whether the kernel r gets the address of a copy of the interface variable c. The
+// host may then assign to the variable before the kernel runs.
+func (r *region) takesCurrentValue(c *capture) bool {
+	if c.mode != byRef || !c.isInterface() || c.container != nil {
+		return false
+	}
+	isDeferred := r.Find(directive.NoWait) != nil && r.Find(directive.Depend) == nil && !r.plan.sharesLocals
+	return c.kind() == directive.FirstPrivate || c.kind() == "" && isDeferred && r.plan.dynamic != nil && !c.assigned.IsValid()
 }
 
 // interfaceKeys returns, for the key of each interface type that the kernel uses, whether it calls methods.

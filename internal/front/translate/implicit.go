@@ -20,8 +20,10 @@ func (c *capture) isImplicit() bool {
 	case c.kind() == "":
 		return c.implicit == "" || c.implicit == "none"
 	}
-	return c.isReducedNumber() || c.kind() == directive.FirstPrivate && (is[*types.Pointer](c.typ) || isBasic(c.typ, types.IsString))
+	return c.isReducedNumber() || c.kind() == directive.FirstPrivate && (is[*types.Pointer](c.typ) || isBasic(c.typ, types.IsString) || c.isInterface())
 }
+
+func (c *capture) isInterface() bool { return is[*types.Interface](c.typ) }
 
 // isReducedNumber reports whether c is a number or bool that gets the result of a reduction or of
 // lastprivate.

@@ -124,6 +124,9 @@ func (f *file) argument(r *region, c *capture, s scope) (setUp, value, clause st
 		if g := f.globalOf(c.variable); g == nil || !g.link {
 			return "", "", ""
 		}
+	case r.takesCurrentValue(c):
+		name := f.local("current_" + f.nameFor(c.key))
+		setUp, data, dataType = name+" := "+data+"\n", "&"+name, types.NewPointer(c.typ)
 	case c.mode == byRef:
 		data, dataType = addressOf(data), types.NewPointer(c.typ)
 	case c.mode == byView && !isSlice(c.typ):

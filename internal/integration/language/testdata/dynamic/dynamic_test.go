@@ -338,3 +338,74 @@ func TestDeclaredVariable(t *testing.T) {
 	}
 	check.Same(t, "out", out, serial(declared.shape))
 }
+
+func TestKernelsTakeTheCurrentValue(t *testing.T) {
+	var s Shape
+	out := [3][]float64{make([]float64, n), make([]float64, n), make([]float64, n)}
+	for level, row := range out[:2] {
+		s = Level(level + 1)
+		//omp:target teams distribute parallel for nowait
+		for i := range row {
+			row[i] = s.Dist(0)
+		}
+	}
+	s = Ball{3}
+	//omp:target teams distribute parallel for firstprivate(s)
+	for i := range n {
+		out[2][i] = s.Dist(10)
+	}
+	//omp:taskwait
+	check.All(t, "the first task", out[0], 1)
+	check.All(t, "the second task", out[1], 2)
+	check.All(t, "firstprivate", out[2], 7)
+}
+
+// Large data has transfers of its own, which the footprint narrows.
+func TestLargeValues(t *testing.T) {
+	const size = 4 << 10
+	var a, b [size]int
+	b[size-1] = 1
+	values, same := []any{a, b, b}, make([]bool, 2)
+	//omp:target teams distribute parallel for
+	for i := range same {
+		same[i] = values[i] == values[i+1]
+	}
+	check.List(t, "same", same, false, true)
+
+	row, from := make([]int, 2*size), check.Count(1, size)
+	var f Filler = Copier{row[size:]}
+	//omp:target teams distribute parallel for
+	for i := range from {
+		row[i] = -1
+		f.Fill(from, i)
+	}
+	check.All(t, "what the kernel wrote", row[:size], -1)
+	check.Same(t, "what the method wrote", row[size:], from)
+}
+
+// Probe counts the reads of its pixels.
+type Probe struct {
+	image.Rectangle
+	Reads []int
+}
+
+func (p Probe) At(x, y int) color.Color {
+	p.Reads[x]++
+	return Shade(x)
+}
+
+func reds[I image.Image](src I, under color.Color, out []uint32) {
+	//omp:target teams distribute parallel for
+	for x := range out {
+		r, _, _, _ := src.At(x, 0).RGBA()
+		more, _, _, _ := under.RGBA()
+		out[x] = r + more
+	}
+}
+
+func TestImageAsTypeArgument(t *testing.T) {
+	probe, out := Probe{Reads: make([]int, 3)}, make([]uint32, 3)
+	reds(probe, Shade(10), out)
+	check.List(t, "out", out, 10, 11, 12)
+	check.All(t, "reads", probe.Reads, 1)
+}
