@@ -25,7 +25,7 @@ type signature struct {
 	footprint  *footprint.Program // nil if the kernel has none
 	variables  sync.Map           // from variableKey to *implicit.Source
 
-	checksTypes bool     // the kernel may reach interface values, so a launch must look at their types
+	checksTypes bool     // the kernel may use interface or func values, so a launch must look at their types
 	checkers    sync.Map // from *compiled.Tags to *typeChecker
 	// keepsWrites says that some data must be the host's own for dynamic types that are not known. On the
 	// CPU, the kernel then uses its data in place for the known ones too, unless it may have to stop early.
@@ -70,8 +70,7 @@ func signatureOf(t reflect.Type, directive *compiled.Directive) *signature {
 		s.addPlanned(t, directive)
 	}
 	if directive != nil {
-		s.checksTypes = directive.Dynamic != nil || directive.CallsUnknown &&
-			(directive.Variables != nil || layout.Of(t).Reaches(func(t *layout.InterfaceType) bool { return !t.IsFunc() }))
+		s.checksTypes = directive.Dynamic != nil || directive.HasTags()
 	}
 	signatures.Store(t, s)
 	return s

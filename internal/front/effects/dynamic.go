@@ -60,7 +60,7 @@ func AnalyzeDynamic(w Program, k *Kernel, candidates []types.Type, funcs HostFun
 	shared := &candidateSet{all: candidates, refused: map[types.Type]bool{}, funcs: funcs}
 	for {
 		d := &Dynamic{Roots: map[*Root]*Root{}, Kernel: &Kernel{Info: k.Info, Body: k.Body, Roots: map[ast.Expr]*Root{},
-			Reads: k.Reads, Writes: k.Writes, Elements: k.Elements, Copies: k.Copies, Once: k.Once}}
+			Reads: k.Reads, Writes: k.Writes, Elements: k.Elements, Copies: k.Copies, Initialisers: k.Initialisers, Once: k.Once}}
 		for e, r := range k.Roots {
 			if d.Roots[r] == nil {
 				d.Roots[r] = &Root{Name: r.Name, Type: r.Type, ByValue: r.ByValue, Mapped: r.Mapped, Private: r.Private}
@@ -258,6 +258,17 @@ func (a *analysis) object(cause Cause) {
 	} else if d != nil && d.running != nil && !d.refused[d.running] {
 		d.refused[d.running] = true
 		d.refusals = append(d.refusals, Refusal{Type: d.running, Cause: cause})
+	}
+}
+
+// initialise gives the threads' copies of an interface variable the value of their original e. The copy of
+// anything else is not followed, so it must not lead to the host's code.
+func (f *frame) initialise(e ast.Expr) {
+	t := f.info.TypeOf(e)
+	if id, ok := ast.Unparen(e).(*ast.Ident); ok && isInterface(t) && f.info.Uses[id].(*types.Var).Kind() != types.PackageVar {
+		f.add(&f.variable(f.info.Uses[id]).stored, f.value(e))
+	} else if f.dynamic != nil && MayHoldFunc(t) {
+		f.escape(f.value(e), true)
 	}
 }
 

@@ -97,6 +97,8 @@ type Kernel struct {
 	// Copies are firstprivate values that hold references. The threads' copies
 	// alias the same data, so it counts as read and written.
 	Copies []ast.Expr
+	// Initialisers are the originals of all firstprivate values.
+	Initialisers []ast.Expr
 	// Once are expressions in Body that Go evaluates only once.
 	Once []ast.Expr
 
@@ -151,6 +153,9 @@ func (a *analysis) analyse() []Problem {
 		}
 		for _, e := range k.Copies {
 			a.escape(top.value(e), true)
+		}
+		for _, e := range k.Initialisers {
+			top.initialise(e)
 		}
 		for _, e := range k.Writes {
 			top.store(top.places(e), nil, e)

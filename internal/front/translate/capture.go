@@ -167,6 +167,9 @@ func (sc *captureFinder) visitRegion(r *region, private map[key]bool) {
 			}
 		case c.Kind == directive.Private || c.Kind == directive.FirstPrivate:
 			sc.read(o.base, private)
+			if c.Kind == directive.FirstPrivate {
+				sc.analysis.Initialisers = append(sc.analysis.Initialisers, o.base)
+			}
 			if elem := elementOf(t); c.Kind == directive.FirstPrivate && (isSlice(t) && effects.HoldsReferences(elem) || !isSlice(t) && effects.HoldsReferences(t)) {
 				sc.analysis.Copies = append(sc.analysis.Copies, o.base)
 			}

@@ -29,6 +29,12 @@ type Dynamic struct {
 	WritesCopies bool
 }
 
+// HasTags reports whether a compiled form of the kernel may use the host's interface or func values.
+func (d *Directive) HasTags() bool {
+	kernels, _ := d.kernels() // A launch reports the error.
+	return slices.ContainsFunc(kernels, func(k Kernel) bool { return k.Native.HostTypes != nil || k.GPU.HostTypes != nil })
+}
+
 // Uses reports whether the kernel uses the host's values of an interface or func type. d may be nil.
 func (d *Dynamic) Uses(t *layout.InterfaceType) bool {
 	uses, _ := d.useOf(t)

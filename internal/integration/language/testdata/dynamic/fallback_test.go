@@ -78,6 +78,27 @@ func TestFallbackForComparedChannels(t *testing.T) {
 	}, "holds a chan int")
 }
 
+func TestFallbackForFirstprivateValues(t *testing.T) {
+	var s Shape = &Noting{make([]string, n)}
+	inPlaceOnly(t, func() {
+		//omp:target teams distribute parallel for firstprivate(s)
+		for i := range n {
+			s.Dist(float64(i))
+		}
+		check.All(t, "stored strings", s.(*Noting).Notes, "seen")
+	}, "holds a *dynamic.Noting")
+	if *copies {
+		return
+	}
+	u, out := &Union{Ball{1}, Level(3)}, make([]float64, n)
+	//omp:target
+	//omp:parallel for firstprivate(u)
+	for i := range out {
+		out[i] = u.Dist(float64(i))
+	}
+	check.Same(t, "behind a pointer", out, serial(u))
+}
+
 func TestFallbackInAPackageVariable(t *testing.T) {
 	s := Group{Mapped{map[int]float64{1: 5}}}
 	run := func() { check.Same(t, "out", distancesOfVariable(s), serial(s)) }
