@@ -64,7 +64,8 @@ func (w *callWalk) follow(c *summary, chain []string) {
 	}
 	for _, m := range c.interfaceMethods {
 		for _, fn := range w.threadUsers {
-			if recv := fn.obj.Signature().Recv(); recv != nil && fn.obj.Name() == m.obj.Name() && hasMethodsOf(recv.Type(), m.obj) {
+			if recv := fn.obj.Signature().Recv(); recv != nil && fn.obj.Name() == m.obj.Name() && hasMethodsOf(recv.Type(), m.obj) &&
+				mayBeSameFunc(fn.obj.Type(), m.obj.Type()) {
 				fail(m.expr.Pos(), "%s %s, so a region cannot call it through an interface", fn.obj.FullName(), why)
 			}
 		}

@@ -78,7 +78,7 @@ func (d *Dynamic) Check(value *layout.Dynamic) error {
 	var why string
 	switch t := value.Type; {
 	case !d.Uses(value.Interface):
-		why = "the kernel reaches it through code that ompgo has not analysed, such as a method of a type parameter"
+		why = "the kernel reaches it through code that ompgo has not analysed"
 	case d.Compares && t.Comparable() && !d.canCompare(t):
 		why = "the kernel may compare it, and a part of it stays on the host"
 	case d.Calls(value.Interface):

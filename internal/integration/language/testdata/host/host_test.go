@@ -138,7 +138,7 @@ func TestOverwrittenInterface(t *testing.T) {
 func TestPrintedInterface(t *testing.T) {
 	check.Clean(t)
 	r, n := []result{{1, errors.New("bad")}}, make([]int, 1)
-	//omp:target // note: it passes r[i].err, which is or holds an interface value
+	//omp:target // note: it passes r[i].err, which is or holds a func or an interface value
 	n[0] = len(fmt.Sprint(r[0].err))
 	check.List(t, "length", n, 3)
 }
