@@ -12,7 +12,7 @@ import (
 // A call on one of the host's values may have dozens of targets, which may all make such calls too. Inlining those
 // into each other would never end. So a target that makes indirect calls itself is reached through a dispatcher: one
 // out-of-line function for each method, which calls out-of-line copies. The other targets are inlined where that
-// makes little code.
+// makes little code. The same goes for a recursion through several of the kernel's own types.
 
 // These limits are in values of the IR, as it is lowered.
 const (
@@ -31,7 +31,7 @@ const (
 // call, and take a time that grows with at least the square of the number of targets.
 const maxInlinedDispatcher = 8
 
-// A dispatching is what a compilation knows of its calls on the host's values.
+// A dispatching is what a compilation knows of its indirect calls.
 type dispatching struct {
 	host        *hostValues
 	dispatchers map[any]*ir.Func // by [ir.Targets.Key]
@@ -97,7 +97,7 @@ func (call indirectCall) record(tagsOf map[*ir.Func][]int64) {
 // Repeating this until nothing changes leaves no indirect call for the emitter.
 func (c *compilation) devirtualise() bool {
 	own, host := ir.TagsIn(c.funcs), c.host.admit(c)
-	var onOwn, onHost []indirectCall
+	var onOwn, inTrees []indirectCall
 	for _, f := range c.funcs {
 		for v := range f.Values {
 			targets, ok := v.Aux.(*ir.Targets)
@@ -110,9 +110,14 @@ func (c *compilation) devirtualise() bool {
 			if possible, known := v.Args[0].PossibleTags(); known {
 				onOwn = append(onOwn, indirectCall{v, f, untried(possible)})
 			} else if tags := untried(host); len(tags) > 0 {
-				onHost = append(onHost, indirectCall{v, f, tags})
-			} else if tags := untried(own); len(tags) > 0 { // Inlining the first target may tell more about the rest.
-				onOwn = append(onOwn, indirectCall{v, f, tags[:1]})
+				call := indirectCall{v, f, tags}
+				call.record(c.hostTargets)
+				inTrees = append(inTrees, call)
+			} else if call := (indirectCall{v, f, untried(own)}); len(call.tags) > 0 && c.walksTree(call, own) {
+				call.record(c.ownTargets)
+				inTrees = append(inTrees, call)
+			} else if len(call.tags) > 0 { // Inlining the first target may tell more about the rest.
+				onOwn = append(onOwn, indirectCall{v, f, call.tags[:1]})
 			}
 		}
 	}
@@ -124,15 +129,35 @@ func (c *compilation) devirtualise() bool {
 	if len(onOwn) > 0 { // That may show that other calls get no value from the host.
 		return true
 	}
-	c.devirtualiseForHost(onHost)
-	return len(onHost) > 0
+	c.devirtualiseInTrees(inTrees)
+	return len(inTrees) > 0
 }
 
-// devirtualiseForHost treats all calls of one method alike, since any of them may be the hot one.
-func (c *compilation) devirtualiseForHost(calls []indirectCall) {
+// walksTree reports whether a call on the kernel's own values needs a dispatcher, as those on the host's do. That is so
+// inside one of its targets, if several of them make indirect calls.
+func (c *compilation) walksTree(call indirectCall, own []int64) bool {
+	if call.Site.Func.IsDispatcher {
+		return true
+	} else if call.Site.Func.Runtime || call.targets().Key == nil {
+		return false
+	}
+	var targets []*ir.Func
+	for _, tag := range own {
+		if target := call.targets().For(tag); target != nil {
+			intern(&targets, target)
+		}
+	}
+	isInside := false
+	for s := call.Site; s != nil; s = s.Caller {
+		isInside = isInside || slices.Contains(targets, s.Func)
+	}
+	return isInside && len(slices.DeleteFunc(targets, func(f *ir.Func) bool { return !c.extentOf(f).dispatches })) > 1
+}
+
+// devirtualiseInTrees treats all calls of one method alike, since any of them may be the hot one.
+func (c *compilation) devirtualiseInTrees(calls []indirectCall) {
 	var others []indirectCall
 	for _, call := range calls {
-		call.record(c.hostTargets)
 		if call.Site.Func.IsDispatcher {
 			c.fillDispatcher(call)
 		} else {
@@ -173,9 +198,9 @@ func (c *compilation) mayReturnVariable(call indirectCall) bool {
 
 // worthInlining returns the tags whose targets a call should inline if there is room, and the size of those.
 func (c *compilation) worthInlining(call indirectCall) (tags []int64, size int) {
-	isNested := false
+	isNested := false // in the target of another indirect call, but for the kernel runtime's calls of regions
 	for s := call.Site; s != nil; s = s.Caller {
-		isNested = isNested || c.hostTargets[s.Func] != nil
+		isNested = isNested || c.hostTargets[s.Func] != nil || c.ownTargets[s.Func] != nil && s.Caller != nil && !s.Caller.Func.Runtime
 	}
 	returnsVariable := c.mayReturnVariable(call)
 	counted := map[*ir.Func]bool{}

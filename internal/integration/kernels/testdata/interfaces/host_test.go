@@ -100,6 +100,27 @@ func TestDeepTree(t *testing.T) {
 	}
 }
 
+func grow(seed int) (tree expression) {
+	tree = variable{}
+	for i := range 8 {
+		tree = [...]expression{add{tree, constant(i)}, &multiply{constant(3), tree}, minimum{constant(99), tree}, shifted{tree, 2}}[(seed+i)%4]
+	}
+	return tree
+}
+
+func TestTreeThatTheKernelMakes(t *testing.T) {
+	got := make([]float64, 5)
+	//omp:target teams distribute parallel for
+	for i := range got {
+		got[i] = grow(i).eval(float64(i))
+	}
+	for i := range got {
+		if want := grow(i).eval(float64(i)); got[i] != want {
+			t.Errorf("got[%d] = %v, want %v", i, got[i], want)
+		}
+	}
+}
+
 // stripes is an image with a colour type of its own.
 type (
 	stripes struct{ image.Rectangle }
