@@ -120,7 +120,7 @@ func (c *compiler) instanceOf(call *ssa.Call) *instance {
 	in.HostLoop = lower.RoleOf(outline) == intrinsic.HostLoop
 	var typeArgs []string
 	for _, t := range outer.TypeArgs() {
-		typeArgs = append(typeArgs, types.TypeString(types.Unalias(t), nil))
+		typeArgs = append(typeArgs, lower.RuntimeName(t))
 	}
 	in.TypeArgs = abi.TypeArgs("[" + strings.Join(typeArgs, ",") + "]")
 	in.directive = token.Position{Filename: filepath.Join(filepath.Dir(c.SSA.Fset.Position(call.Pos()).Filename), in.File), Line: in.Line, Column: in.Column}

@@ -131,7 +131,7 @@ func (f *function) askType(q question, iface types.Type, tag *ir.Value, args val
 	targets := p.byDynamicType(iface, results, func(t types.Type) *ir.Func {
 		key := answerKey{q, p.canonical(t)}
 		if p.answers[key] == nil {
-			out := &ir.Func{Name: q.name + "." + runtimeName(t), Params: params, Results: results, Library: true, Anonymous: true, AfterPass: p.AfterPass}
+			out := &ir.Func{Name: q.name + "." + RuntimeName(t), Params: params, Results: results, Library: true, Anonymous: true, AfterPass: p.AfterPass}
 			out.Lower = func() {
 				g := &function{Program: p, out: out, entry: out.NewBlock()}
 				g.block = g.entry
@@ -162,7 +162,7 @@ var (
 // dynamicName returns the name of the dynamic type, as a string.
 func (f *function) dynamicName(iface types.Type, tag *ir.Value) value {
 	return f.askType(question{name: "name"}, iface, tag, nil, stringParts, func(g *function, t types.Type, _ value) value {
-		return g.text(runtimeName(t))
+		return g.text(RuntimeName(t))
 	})
 }
 
@@ -196,7 +196,7 @@ func (f *function) typeAssert(v *ssa.TypeAssert) []value {
 	tag := f.checkedTag(from, x[0])
 	matches := f.op(ir.Eq, tag, ir.Word(f.TagOfType(to)))
 	if !v.CommaOk {
-		is, not := escapeFormat(runtimeName(from))+" is ", ", not "+escapeFormat(runtimeName(to))
+		is, not := escapeFormat(RuntimeName(from))+" is ", ", not "+escapeFormat(RuntimeName(to))
 		f.when(f.not(matches), func() {
 			f.check(f.op(ir.Ne, tag, ir.Word(0)), badConversion(is+"nil"+not))
 			f.check(ir.Boolean(false), badConversion(is+"%s"+not, reflect.String), f.dynamicName(from, tag)...)
@@ -208,7 +208,7 @@ func (f *function) typeAssert(v *ssa.TypeAssert) []value {
 // assertInterface is typeAssert for a T that is an interface.
 func (f *function) assertInterface(v *ssa.TypeAssert) []value {
 	x, from, to := f.value(v.X), v.X.Type(), v.AssertedType
-	notNil, name := f.op(ir.Ne, x[0], ir.Word(0)), escapeFormat(runtimeName(to))
+	notNil, name := f.op(ir.Ne, x[0], ir.Word(0)), escapeFormat(RuntimeName(to))
 	if precedesMethodValue(v) {
 		f.check(notNil, nilPointer)
 	} else if !v.CommaOk {
@@ -255,7 +255,7 @@ func (f *function) equalInterfaces(iface types.Type, x, y value) *ir.Value {
 // differ compares the values of type t in two interfaces, given their second words.
 func (f *function) differ(t types.Type, data value) value {
 	if !types.Comparable(t) {
-		f.check(ir.Boolean(false), runtimeError("comparing uncomparable type "+escapeFormat(runtimeName(t))))
+		f.check(ir.Boolean(false), runtimeError("comparing uncomparable type "+escapeFormat(RuntimeName(t))))
 		return value{ir.Boolean(true)}
 	}
 	return value{f.not(f.equal(t, f.contents(t, data[0]), f.contents(t, data[1])))}
@@ -287,7 +287,7 @@ func (f *function) onSlice(name string, args value) value {
 	f.check(f.op(ir.Ne, args[0], ir.Word(0)), notASlice("zero"))
 	return f.askType(question{name: name}, iface, f.translate(iface, args[0]), args[1:], f.out.Results, func(g *function, t types.Type, args value) value {
 		if _, ok := t.Underlying().(*types.Slice); !ok {
-			g.check(ir.Boolean(false), notASlice(runtimeName(t)))
+			g.check(ir.Boolean(false), notASlice(RuntimeName(t)))
 			return slices.Repeat(value{ir.Word(0)}, len(g.out.Results))
 		}
 		s, elem := g.contents(t, args[0]), elementOf(t)

@@ -24,8 +24,8 @@ func pathOrMain(pkg *types.Package) string {
 	return pkg.Path()
 }
 
-// runtimeName returns the name of a type in the messages of Go's runtime.
-func runtimeName(t types.Type) string {
+// RuntimeName returns the name of a type in the messages of Go's runtime.
+func RuntimeName(t types.Type) string {
 	return speller{(*types.Package).Name, pathOrMain, false}.spell(t)
 }
 
