@@ -26,15 +26,16 @@ type form struct {
 	gaveUp atomic.Bool // the native form has given up, so the Go form runs instead
 
 	device    *Device
+	packs     uint32              // see formKey
 	variables []compiled.Variable // the package variables that a compiled form uses
 	tables    tagTables
 }
 
 // chooseForm sets k up to run the form of a directive's kernel that suits the launch's device.
 func (k *kernelRun) chooseForm() (err error) {
-	d := k.device
-	if k.lastForm == nil || k.lastForm.device != d {
-		k.lastForm, err = d.form(k.directive)
+	d, packs := k.device, k.directive.Registry.NumPacks()
+	if k.lastForm == nil || k.lastForm.device != d || k.lastForm.packs != packs {
+		k.lastForm, err = d.form(formKey{k.directive, packs})
 		if err != nil {
 			return err
 		}
@@ -50,20 +51,27 @@ func (k *kernelRun) chooseForm() (err error) {
 	return nil
 }
 
+// A formKey is a directive, and the number of packs that its form is chosen from.
+type formKey struct {
+	directive *compiled.Directive
+	packs     uint32
+}
+
 // form returns d's form of a directive's kernel, loading it on first use.
-func (d *Device) form(directive *compiled.Directive) (f *form, err error) {
-	if f, ok := d.code.forms.Load(directive); ok {
+func (d *Device) form(key formKey) (f *form, err error) {
+	if f, ok := d.code.forms.Load(key); ok {
 		return f.(*form), nil
 	}
 	if d.info.RunsGo {
-		f = d.cpuForm(directive)
+		f = d.cpuForm(key.directive)
 	} else {
-		f, err = d.gpuForm(directive)
+		f, err = d.gpuForm(key.directive)
 		if err != nil {
 			return nil, err
 		}
 	}
-	d.code.forms.Store(directive, f)
+	f.packs = key.packs
+	d.code.forms.Store(key, f)
 	return f, nil
 }
 

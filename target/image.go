@@ -75,7 +75,7 @@ func (d *Device) variable(image *Image, name string) (rtl.Ptr, uintptr, error) {
 // loadedCode caches the code that a device has loaded.
 type loadedCode struct {
 	functions sync.Map // *rtl.Kernel to rtl.Function
-	forms     sync.Map // *compiled.Directive to *form
+	forms     sync.Map // formKey to *form
 	images    sync.Map // *abi.Image to *Image
 
 	mu      sync.Mutex // guards modules; held while the driver loads one

@@ -261,11 +261,11 @@ func (a *analysis) object(cause Cause) {
 	}
 }
 
-// initialise gives the threads' copies of an interface variable the value of their original e. The copy of
+// initialise gives the threads' copies of an interface or func variable the value of their original e. The copy of
 // anything else is not followed, so it must not lead to the host's code.
 func (f *frame) initialise(e ast.Expr) {
 	t := f.info.TypeOf(e)
-	if id, ok := ast.Unparen(e).(*ast.Ident); ok && isInterface(t) && f.info.Uses[id].(*types.Var).Kind() != types.PackageVar {
+	if id, ok := ast.Unparen(e).(*ast.Ident); ok && (isInterface(t) || is[*types.Signature](t)) && f.info.Uses[id].(*types.Var).Kind() != types.PackageVar {
 		f.add(&f.variable(f.info.Uses[id]).stored, f.value(e))
 	} else if f.dynamic != nil && MayHoldFunc(t) {
 		f.escape(f.value(e), true)

@@ -378,7 +378,7 @@ func (c *capture) isPrivateNumbers() bool {
 	if isSlice(t) {
 		t = elementOf(t)
 	}
-	return slices.Contains(privatising, c.kind()) && (c.kind() != directive.FirstPrivate || !effects.HoldsReferences(t) && !c.isInterface())
+	return slices.Contains(privatising, c.kind()) && (c.kind() != directive.FirstPrivate || !effects.HoldsReferences(t) && !c.isDynamic())
 }
 
 // chooseMode decides how a capture is passed to the kernel.
@@ -413,7 +413,7 @@ func (sc *captureFinder) chooseMode(c *capture) {
 	case isSlice(c.typ) && mayBePartial, isArray && mayBePartial:
 		c.mode = byView
 	case isSlice(c.typ):
-	case c.container != nil, effects.HostOnly(c.typ) != "" && kind == "", c.isInterface() && kind == directive.FirstPrivate:
+	case c.container != nil, effects.HostOnly(c.typ) != "" && kind == "", c.isDynamic() && kind == directive.FirstPrivate:
 		c.mode = byRef
 	case is[*types.Pointer](c.typ) || isBasic(c.typ, types.IsString):
 		if mapped && c.assigned.IsValid() && kind != directive.IsDevicePtr {

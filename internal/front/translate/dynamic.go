@@ -113,10 +113,10 @@ func (d *dynamicPlan) callsFuncs() bool {
 	return d != nil && slices.ContainsFunc(d.Interfaces, func(use *effects.InterfaceUse) bool { return use.Called && is[*types.Signature](use.Type) })
 }
 
-// takesCurrentValue reports whether the kernel r gets the address of a copy of the interface variable c. The
-// host may then assign to the variable before the kernel runs.
+// takesCurrentValue reports whether the kernel r gets the address of a copy of the interface or func variable c.
+// The host may then assign to the variable before the kernel runs.
 func (r *region) takesCurrentValue(c *capture) bool {
-	if c.mode != byRef || !c.isInterface() || c.container != nil {
+	if c.mode != byRef || !c.isDynamic() || c.container != nil {
 		return false
 	}
 	isDeferred := r.Find(directive.NoWait) != nil && r.Find(directive.Depend) == nil && !r.plan.sharesLocals

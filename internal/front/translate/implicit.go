@@ -20,10 +20,11 @@ func (c *capture) isImplicit() bool {
 	case c.kind() == "":
 		return c.implicit == "" || c.implicit == "none"
 	}
-	return c.isReducedNumber() || c.kind() == directive.FirstPrivate && (is[*types.Pointer](c.typ) || isBasic(c.typ, types.IsString) || c.isInterface())
+	return c.isReducedNumber() || c.kind() == directive.FirstPrivate && (is[*types.Pointer](c.typ) || isBasic(c.typ, types.IsString) || c.isDynamic())
 }
 
-func (c *capture) isInterface() bool { return is[*types.Interface](c.typ) }
+// isDynamic reports whether c is an interface or a func.
+func (c *capture) isDynamic() bool { return is[*types.Interface](c.typ) || is[*types.Signature](c.typ) }
 
 // isReducedNumber reports whether c is a number or bool that gets the result of a reduction or of
 // lastprivate.

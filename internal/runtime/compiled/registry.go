@@ -12,6 +12,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/omptarget-go/omptarget/internal/abi"
 	"github.com/omptarget-go/omptarget/internal/base/raw"
@@ -20,6 +21,8 @@ import (
 
 // A Registry is a set of packs, and the variables that they use. The zero Registry is empty.
 type Registry struct {
+	packs atomic.Uint32 // how many have been registered
+
 	mu            sync.Mutex // guards the rest
 	hasDirectives bool
 	undecoded     []string // registered packs that decode has not seen yet
@@ -70,7 +73,12 @@ func (r *Registry) Register(stored string) {
 	defer r.mu.Unlock()
 	r.hasDirectives = true
 	r.undecoded = append(r.undecoded, stored)
+	r.packs.Add(1)
 }
+
+// NumPacks returns the number of packs. While it grows, a kernel may get another form: a library's initialiser may
+// launch one before a command has registered its own copy.
+func (r *Registry) NumPacks() uint32 { return r.packs.Load() }
 
 // Provide records the address of a package variable that compiled kernels use.
 func Provide[T any](r *Registry, name string, v *T) {

@@ -366,15 +366,28 @@ func TestIteratorsAndCallbacks(t *testing.T) {
 
 func TestNoWait(t *testing.T) {
 	outs := [][]float64{ramp(), ramp()}
-	for i, f := range []func(float64) float64{square, easing.Scale(3.0)} {
+	var f func(float64) float64
+	for i, next := range []func(float64) float64{square, easing.Scale(3.0)} {
 		out := outs[i]
+		f = next
 		//omp:target teams distribute parallel for nowait
 		for j := range out {
 			out[j] = f(out[j])
 		}
 	}
+	f = nil
 	//omp:taskwait
 	check.List(t, "results", []float64{outs[0][5], outs[1][5]}, 25, 15)
+}
+
+func TestFirstprivate(t *testing.T) {
+	out := make([]int16, n)
+	put := func(i int16) { out[i] = i }
+	//omp:target teams distribute parallel for default(none) firstprivate(put)
+	for i := range int16(n) {
+		put(i)
+	}
+	check.Same(t, "the last element", out[n-1], n-1)
 }
 
 func TestPanics(t *testing.T) {
