@@ -114,7 +114,7 @@ func (k *kernelRun) chooseForTypes() (cause string, err error) {
 	d, plan := k.device, k.directive.Dynamic
 	hasFallback := plan == nil || plan.HasFallback
 	if k.native == nil && k.gpu == nil && k.ctx == nil && hasFallback && d.inPlacePolicy() >= implicit.IfRight && k.construct.Len() == 0 && d.table.IsEmpty() {
-		k.implicit.FallBack() // Go code uses all of it in place, whatever the types are.
+		k.fallBack() // Go code uses all of it in place, whatever the types are.
 		return "", nil
 	}
 	v := k.surveyTypes()
@@ -133,11 +133,16 @@ func (k *kernelRun) chooseForTypes() (cause string, err error) {
 	if v.unplanned == nil {
 		return "", nil
 	}
-	k.implicit.FallBack()
+	k.fallBack()
 	if plan != nil && plan.WritesCopies {
 		err = k.checkClosures(v.unplanned)
 	}
 	return v.unplanned.Error(), err
+}
+
+func (k *kernelRun) fallBack() {
+	k.implicit.FallBack()
+	k.fellBack = true
 }
 
 var errUnsettled = errors.New("other goroutines keep changing the interface values that it can reach")

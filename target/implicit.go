@@ -48,6 +48,7 @@ func (k *kernelRun) placeImplicit() (err error) {
 	d, s := k.device, &k.implicit
 	k.addRoots()
 	var fallbackCause string
+	k.fellBack = false
 	if k.signature.checksTypes {
 		fallbackCause, err = k.chooseForTypes()
 		if err != nil {
@@ -72,7 +73,8 @@ func (k *kernelRun) placeImplicit() (err error) {
 		s.Blocks = k.directive.Blocks
 	}
 	s.Communicates = k.directive.Signals || s.Blocks != ""
-	if s.Communicates && d.isInProcess() { // Its package variables are the host's own, so its other data must be too.
+	s.Hidden = k.fellBack && k.directive.Dynamic != nil && k.directive.Dynamic.Holders != nil
+	if (s.Communicates || s.Hidden) && d.isInProcess() { // Its package variables are the host's own, so its other data must be too.
 		s.Policy = max(s.Policy, implicit.IfRight)
 	}
 	k.reserveClauses()

@@ -140,6 +140,7 @@ type kernelRun struct {
 	bindings  []binding
 	onDevice  []maptable.Clause // the clauses with DeviceAddr
 	inPlace   bool              // some of the kernel's data is not in the table
+	fellBack  bool              // the kernel may call funcs or methods that the translator has not analysed
 
 	size         launchSize
 	launch       rtl.Launch

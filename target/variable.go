@@ -139,7 +139,10 @@ func (k *kernelRun) reachVariable(use *compiled.VariableUse) {
 }
 
 // canMap reports whether the launch's form of the kernel can use a device's copy of a variable.
-func (k *kernelRun) canMap(use *compiled.VariableUse) bool { return k.native != nil || !use.Unlocated }
+// Replaces says that the kernel needs a part of it which a copy would lack.
+func (k *kernelRun) canMap(use *compiled.VariableUse) bool {
+	return (k.native != nil || !use.Unlocated) && use.Access&compiled.Replaces == 0
+}
 
 // findConflict looks at the aliased variables that the launch can map, or at those that it cannot.
 // It returns a piece of their memory that the kernel cannot use in place, or nil.

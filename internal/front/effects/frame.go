@@ -424,8 +424,7 @@ func (f *frame) compute(e ast.Expr) value {
 		if (e.Op == token.EQL || e.Op == token.NEQ) && !f.info.Types[e.X].IsNil() && !f.info.Types[e.Y].IsNil() {
 			operand = f.compare
 		}
-		operand(e.X)
-		operand(e.Y)
+		f.noteNilTest(e, slices.Concat(operand(e.X), operand(e.Y)))
 	case *ast.SliceExpr:
 		for _, bound := range []ast.Expr{e.Low, e.High, e.Max} {
 			f.value(bound)

@@ -23,7 +23,7 @@ type GlobalUse struct {
 	// host-only value. Such a store works only in the kernel's Go form, and only on
 	// the host's own memory.
 	StoresReferences bool
-	// Access has neither Replaces nor NeedsHost.
+	// Access never has NeedsHost. It has Replaces only as noteNilTest says.
 	Access Access
 }
 
@@ -117,4 +117,18 @@ func (a *analysis) containerOf(receiver value) *location {
 		}
 	}
 	return nil
+}
+
+// noteNilTest records if e compares a map or channel of a package variable with nil. That is all that compiled
+// code can do with one. A device's copy lacks it, so as for Replaces the launch must fail unless it is nil.
+func (f *frame) noteNilTest(e *ast.BinaryExpr, operands value) {
+	isHostOnly := func(e ast.Expr) bool { return is[*types.Map](f.info.TypeOf(e)) || is[*types.Chan](f.info.TypeOf(e)) }
+	if !isHostOnly(e.X) && !isHostOnly(e.Y) {
+		return
+	}
+	for _, t := range f.expand(operands) {
+		if t.at != nil && t.at.global != nil {
+			t.at.global.Access |= Replaces
+		}
+	}
 }

@@ -19,6 +19,7 @@ type variableFinder struct {
 	plan     *plan
 	seen     map[visit]bool
 	reflects bool // it has followed all that reflection can call
+	unwraps  bool // the kernel may take the data out of an error
 }
 
 // A visit is a piece of code, with the way in which a kernel reaches it.
@@ -63,6 +64,12 @@ func (f *file) findVariableUses(r *region, k *effects.Kernel) {
 	}
 	for _, signature := range k.Unknown.Signatures {
 		vf.followValues(signature)
+	}
+	for _, use := range r.plan.variables {
+		if vf.unwraps && types.IsInterface(use.Type()) && !f.IsStandard(use.Pkg()) {
+			use.aliased = true
+			use.access |= effects.Replaces // A copy would lack what the library finds in it.
+		}
 	}
 	r.plan.callsUnknown = r.plan.callsUnknown || len(k.Unknown.Methods)+len(k.Unknown.Signatures) > 0
 	r.plan.locks, r.plan.blocks, r.plan.signals = r.plan.locks || k.Locks, cmp.Or(r.plan.blocks, k.Blocks), r.plan.signals || k.Signals
@@ -121,6 +128,7 @@ func (vf *variableFinder) follow(c *summary, by route) {
 	}
 	for _, m := range c.calls {
 		vf.followFunction(m.obj, by)
+		vf.unwraps = vf.unwraps || slices.Contains([]string{"errors.As", "errors.AsType", "errors.Unwrap"}, m.obj.Origin().FullName())
 	}
 	if slices.ContainsFunc(slices.Concat(c.calls, c.interfaceMethods, c.funcValues), callsByReflection) {
 		vf.followReflection()

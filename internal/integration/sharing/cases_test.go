@@ -33,6 +33,8 @@ var refusedOnCopies = map[string]string{
 	"TestStoreOfAScalarsAddress":                 "numbers?|names?",
 	"TestStoreOfClosures":                        "funcs",
 	"TestStoreInAScalarBehindHostOnlyData":       "boxed",
+	"TestErrorReachesTheData":                    "errWithData",
+	"TestCalleeTestsAPackageMap":                 "settings",
 }
 
 // refusedOnGPUs is the same for a GPU, which also cannot run a kernel that may allocate or block.
@@ -41,6 +43,8 @@ var refusedOnGPUs = func() map[string]string {
 	refused["TestAppendIntoSpareCapacity"] = "may allocate, in append"
 	refused["TestKernelWaitsForTheHost"] = "ready"
 	refused["TestKernelWaitsWithGoto"] = "ready"
+	refused["TestLibraryClosureReachesTheData"] = "GPU cannot run"
+	refused["TestErrorReachesTheData"] = "GPU cannot run"
 	refused["TestCalleeLocksAPackageMutex"] = "GPU cannot run"
 	refused["TestCalleeSendsOnAPackageChannel"] = "GPU cannot run"
 	refused["TestCalleeFollowsAnAtomicPointer"] = "GPU cannot run"
@@ -74,7 +78,7 @@ func TestCases(t *testing.T) {
 		program := buildTests(t, dir, standin.Env(t, standin.ForArch("sm_90", "", 0), standin.ForArch("gfx942", "", 0)))
 		onCPU(t, program)
 		t.Run("is native", func(t *testing.T) {
-			r := mustPass(t, append(slices.Clip(inPlace), harness.TraceLaunches), program, "-test.skip=Store|Append|Waits|Equals|Callee(Locks|Sends|Follows)")
+			r := mustPass(t, append(slices.Clip(inPlace), harness.TraceLaunches), program, "-test.skip=Store|Append|Waits|Equals|Reaches|Callee(Locks|Sends|Follows)")
 			arch := regexp.MustCompile(`runs its code for (x86-64\S*)`).FindStringSubmatch(r.Stderr)
 			if arch == nil {
 				t.Fatal("no launch has run native code")

@@ -35,15 +35,17 @@ func (s *Set) keepCopiesOutOfHost() {
 }
 
 // holdsHostValue reports whether a writable object of root i has a host-only value that is not nil.
-// The value is nil in the copy, so a store of nil would go unnoticed there.
+// The value is nil in the copy, so a store of nil would go unnoticed there. For a package variable,
+// Replaces means that the kernel compares such a value with nil, so all its objects count.
 func (s *Set) holdsHostValue(i int) (found bool) {
+	all := s.roots[i].Param == NoParam
 	for j := 0; j < len(s.objects) && !found; j++ {
 		o := &s.objects[j]
-		if int(o.root) != i || o.isPresent || !o.isWritable || o.shape.isPlain {
+		if int(o.root) != i || o.isPresent || !all && !o.isWritable || o.shape.isPlain {
 			continue
 		}
-		o.shape.each(0, o.size, true, func(p *part, offset, _ uintptr, writable bool) {
-			if p.kind == layout.HostOnly && writable && isNilable(o.shape.layout.Type, offset%o.shape.size) {
+		o.shape.each(0, o.size, !all, func(p *part, offset, _ uintptr, writable bool) {
+			if p.kind == layout.HostOnly && (all || writable) && isNilable(o.shape.layout.Type, offset%o.shape.size) {
 				found = found || loadReference(unsafe.Add(o.data, offset), layout.Pointer).Data != nil
 			}
 		})

@@ -49,6 +49,9 @@ type Launch struct {
 	// Communicates says that other goroutines may use the kernel's data while it runs. It then uses
 	// all that it can in place, even though a panic cannot be undone.
 	Communicates bool
+	// Hidden says that the kernel may also reach its data through a closure that no walk can look into. It then
+	// uses all that it can in place.
+	Hidden bool
 	// Blocks says where it does that with a lock, a channel or a goroutine. If so, it must not write a copy.
 	Blocks string
 	// KeepsWrites says that a panic need not undo what the kernel has written in place.

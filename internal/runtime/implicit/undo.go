@@ -12,7 +12,8 @@ import (
 // may be changed by another goroutine meanwhile, and an undo would lose that change.
 //
 // Even an exact footprint holds only for a kernel that does not panic. So a copy is preferred, and
-// the undo serves only reductions and data that could not be copied without a walk.
+// the undo serves only reductions, data that could not be copied without a walk, and kernels that may reach
+// their data in a hidden way.
 
 // A savedArea is the contents of an area before the kernel.
 type savedArea struct {
@@ -58,7 +59,7 @@ func (s *Set) prefersUndo(r *root) bool {
 	mayReach := func(other root) bool {
 		return !other.walked && other.capacity != 0 && other.reached.MayOverlap(r.shape.kinds)
 	}
-	return s.canUndo(r) && (r.has(compiled.Reduced) || r.reached != 0 || slices.ContainsFunc(s.roots, mayReach))
+	return s.Hidden || s.canUndo(r) && (r.has(compiled.Reduced) || r.reached != 0 || slices.ContainsFunc(s.roots, mayReach))
 }
 
 // isCheapToUndo reports whether all writes can be undone at a cost that a deep evaluation of the
@@ -87,10 +88,10 @@ func (s *Set) save() {
 	}
 	for i := range s.roots {
 		r := &s.roots[i]
-		if !r.written || r.place == inTable || r.copiesWrite || r.capacity == 0 || !s.canUndo(r) {
+		if !r.written || r.place == inTable || r.copiesWrite || r.capacity == 0 || !s.canUndo(r) && (!s.Hidden || r.shape.hasRefs || r.has(atomicAccess)) {
 			continue
 		}
-		if r.has(compiled.Reduced) {
+		if r.has(compiled.Reduced) || !s.canUndo(r) {
 			s.saveArea(rangeArea(span{uintptr(r.data), uintptr(r.data) + r.size}, true))
 			continue
 		}

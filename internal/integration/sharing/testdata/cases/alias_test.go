@@ -1,6 +1,8 @@
 package cases
 
 import (
+	"errors"
+	"sync"
 	"testing"
 
 	"github.com/omptarget-go/omptarget/target"
@@ -89,4 +91,69 @@ func TestNowaitKeepsTheSlicesOfAStruct(t *testing.T) {
 		all(t, "the second buffer", second, 11)
 		same(t, "the current buffer", &b.current[0], &second[0])
 	})
+}
+
+var lazyTable = sync.OnceValue(func() []int { return make([]int, 4) })
+
+func TestLibraryClosureReachesTheData(t *testing.T) {
+	table, order, got := lazyTable(), order, make([]int, 4)
+	clear(table)
+	write := func(n int) {
+		//omp:target
+		for i := range n {
+			table[order[i]] = n
+			got[i] = lazyTable()[order[i]]
+		}
+	}
+	unlessRefused(t, func() { write(4) })
+	all(t, "got", got, 4)
+	same(t, "the launch has failed", failure(func() { write(5) }) != nil, true)
+	all(t, "the table after a panic", table, 4)
+}
+
+type dataError struct{ data []int }
+
+func (*dataError) Error() string { return "data" }
+
+var errWithData = errors.Join(&dataError{make([]int, 4)})
+
+func dataOfError() []int {
+	e, _ := errors.AsType[*dataError](errWithData)
+	return e.data
+}
+
+func TestErrorReachesTheData(t *testing.T) {
+	data, order, got := dataOfError(), order, make([]int, 4)
+	unlessRefused(t, func() {
+		//omp:target
+		for i := range got {
+			data[order[i]] = 9
+			got[i] = dataOfError()[order[i]]
+		}
+	})
+	all(t, "got", got, 9)
+}
+
+var settings struct {
+	overrides map[string]int
+	scales    []int
+}
+
+func scaleAt(i int) int {
+	if settings.overrides != nil {
+		return -1
+	}
+	return settings.scales[i]
+}
+
+func TestCalleeTestsAPackageMap(t *testing.T) {
+	scales := filled(4, 1)
+	settings.overrides, settings.scales = map[string]int{}, scales
+	unlessRefused(t, func() {
+		//omp:target
+		for i := range scales {
+			scales[order[i]] = scaleAt(order[i])
+		}
+	})
+	all(t, "scales", scales, -1)
 }

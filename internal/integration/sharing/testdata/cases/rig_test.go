@@ -79,7 +79,7 @@ func failure(f func()) (failed error) {
 }
 
 // refusal matches the error of a launch that cannot give Go's result, which must have a line.
-var refusal = regexp.MustCompile(`(?s)_test\.go:\d+.*(needs the host's own memory|a GPU cannot run it)`)
+var refusal = regexp.MustCompile(`(?s)_test\.go:\d+.*(needs the host's own memory|a GPU cannot run it|a callee uses this package variable)`)
 
 // unlessRefused calls launch. If the device refuses it, the test is skipped with the error. The
 // parent package knows which tests each device may skip, and what the errors must say.
