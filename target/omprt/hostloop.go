@@ -33,9 +33,9 @@ func HostLoop[P any](s *Site, name string, n int, params P, body func(*target.Th
 		return OnHost(s, name, body, clauses...)
 	}
 	// A loop that is no longer brief must soon be noticed, and one that only seems brief must seldom be.
-	isBrief, period := int64(n) <= l.brief.Load(), uint32(64)
+	isBrief, period := int64(n) <= l.brief.Load(), uint32(128)
 	if isBrief {
-		period = 8
+		period = 32
 	}
 	var start time.Time
 	if rand.Uint32()&(period-1) == 0 {
@@ -45,7 +45,7 @@ func HostLoop[P any](s *Site, name string, n int, params P, body func(*target.Th
 	if isBrief {
 		err = OnHost(s, name, body, clauses...)
 	} else {
-		err = l.native.Launch(Host(), params, append(clauses, s.At(), target.If(false))...)
+		err = launchOnHost(s, l.native, params, clauses)
 	}
 	switch {
 	case start.IsZero():

@@ -134,7 +134,12 @@ func OnHost(s *Site, name string, body func(*target.Thread), clauses ...target.C
 	var p hostRegion
 	p.closure.body = body
 	k := Kernel(s, name, func(t *target.Thread, p *hostRegion) { p.closure.body(t) })
-	return k.Launch(Host(), p, append(clauses, s.At(), target.If(false))...)
+	return launchOnHost(s, k, p, clauses)
+}
+
+func launchOnHost[P any](s *Site, k *target.Kernel[P], params P, clauses []target.Clause) error {
+	all := append(make([]target.Clause, 0, 8), clauses...) // A constant capacity keeps them off the heap.
+	return k.Launch(Host(), params, append(all, s.At(), target.If(false))...)
 }
 
 // Begin takes the results of [target.Device.Data]. It returns the region, or panics with the error.
