@@ -17,8 +17,9 @@ type generator struct {
 	seed uint64
 
 	// Each kernel favours a few of the types and rules, and so combines them in many ways.
-	palette []string       // the favoured types
-	without map[*rule]bool // the rules to avoid
+	palette   []string       // the favoured types
+	without   map[*rule]bool // the rules to avoid
+	allocates bool           // it may use the rules for scratch memory
 
 	statements int               // how many more statements the kernel may have
 	names      int               // how many names have been made
@@ -278,6 +279,9 @@ func (g *generator) block(s scope) string {
 		if !s.inHelper {
 			kind = oneOf(g, kind, kind, kind, kind, kind, "kernel", "risk")
 		}
+		if g.allocates && g.oneIn(3) {
+			kind = "scratch"
+		}
 		text := g.apply(s, kind, "")
 		if first, _, _ := strings.Cut(text, "{"); strings.Contains(first, ":=") || strings.Contains(text, "goto") {
 			text = "{\n" + text + "\n}"
@@ -379,7 +383,7 @@ func generate(seed uint64) (kernel, helpers, typeArgs string) {
 			g.without[r] = g.Float64() > kept*float64(r.weight)
 		}
 	}
-	g.statements = oneOf(g, 2, 4, 8, 14)
+	g.statements, g.allocates = oneOf(g, 2, 4, 8, 14), g.seed%5 == 3
 	if !g.oneIn(4) {
 		g.copies = map[string]string{}
 	}
