@@ -14,12 +14,12 @@ import (
 // on reflection, or on state that is set up at its first use. The file's functions take the place of those with the
 // same names, in compiled kernels.
 //
-//go:embed all:_portable
+//go:embed portable
 var portable embed.FS
 
 // withPortableFunctions returns the files of a library's package with those functions, or nil if it has none.
 func (l *deviceLoader) withPortableFunctions(p *gocmd.Package, files []*ast.File) []*ast.File {
-	text, err := portable.ReadFile("_portable/" + p.ImportPath + ".go")
+	text, err := portable.ReadFile("portable/" + p.ImportPath + ".go.txt")
 	if err != nil {
 		return nil
 	}

@@ -23,7 +23,7 @@ var Kernels = map[string]func(*Data){
 	"Arithmetic": Arithmetic, "Conversions": Conversions, "Floats": Floats, "Window": Window, "Matrix": Matrix,
 	"Unrolled": Unrolled, "Conditions": Conditions, "Closures": Closures, "Interfaces": Interfaces, "Recursion": Recursion,
 	"Aggregates": Aggregates, "Strings": Strings, "Tables": Tables, "Deferred": Deferred, "Unwinding": Unwinding, "Lanes": Lanes,
-	"Scale": Scale, "Reduction": Reduction, "Regions": Regions, "Panics": Panics, "Long": Long,
+	"Scale": Scale, "Reduction": Reduction, "Regions": Regions, "Panics": Panics, "Long": Long, "Scratch": Scratch,
 }
 
 func mix[T int8 | uint8 | int16 | uint32 | int64 | uint64](x, y T, shift, divisor int) int64 {
@@ -318,4 +318,27 @@ func stir(x int64, n int) int64 {
 		x ^= x * 5
 	}
 	return x
+}
+
+// Scratch has memory that an iteration releases, that the next one gets, and that a recursion returns.
+func Scratch(d *Data) {
+	//omp:target
+	{
+		var kept []int64
+		text := ""
+		for i := range d.N % 5 {
+			row := make([]int64, i+d.Shift%3+1)
+			row[0] += d.In[i]
+			kept = append(kept, row...)
+			text += string(rune('a' + i))
+			d.Out[i] = kept[0] + countdown(i)[0] + int64(text[0])
+		}
+	}
+}
+
+func countdown(n int) []int64 {
+	if n == 0 {
+		return []int64{7}
+	}
+	return append(countdown(n-1), int64(n))
 }
