@@ -32,7 +32,7 @@ var alwaysNeeded = []string{outlinePath, lower.RuntimePath, runtimeModule + "/ta
 // hostOnly lists the packages, each with its subdirectories, that are never
 // loaded from source, because a kernel could not run their code anyway.
 var hostOnly = []string{"context", "fmt", "internal/abi", "internal/godebug", "internal/race", "internal/reflectlite", "internal/runtime", "internal/sync",
-	"io/fs", "log", "net", "os", "reflect", "runtime", "sync", "syscall", "testing", runtimeModule}
+	"internal/syscall", "io/fs", "log", "net", "os", "reflect", "runtime", "sync", "syscall", "testing", runtimeModule}
 
 // Kernels compiles the kernels of a program that has been translated without
 // errors. Host loops are never the cause of an error: they stay Go code if the
@@ -226,6 +226,10 @@ func (l *deviceLoader) check(p *gocmd.Package, bodies, library bool) error {
 		portable = !slices.Equal(names, usual)
 	}
 	pkg, info, files, err := l.checkFiles(p, names, bodies, library)
+	if err != nil && portable { // The portable files may need another architecture's version of an import.
+		portable = false
+		pkg, info, files, err = l.checkFiles(p, usual, bodies, library)
+	}
 	if err != nil {
 		return err
 	}

@@ -123,14 +123,19 @@ func tryInRegion(t *testing.T, root, path string) (outcome, error) {
 	if built.Status != 0 {
 		t.Fatal(built)
 	}
-	program, result := filepath.Join(dir, "program"), passedAsGo
-	if slices.ContainsFunc(harness.Packs(t, program), func(p abi.Pack) bool { return len(p.Images) > 0 }) {
-		result = passedNatively
-	}
+	program := filepath.Join(dir, "program")
 	if err := runGoTest(t, root, path, program); err != nil {
-		return "", fmt.Errorf("it has not %s: %w", result, err)
+		return "", err
 	}
-	return result, nil
+	if !slices.ContainsFunc(harness.Packs(t, program), func(p abi.Pack) bool { return len(p.Images) > 0 }) {
+		return passedAsGo, nil
+	}
+	// A launch may still choose the Go form, or turn to it when native code gives up.
+	trace := harness.Run(t, root, []string{harness.TraceLaunches}, program).Stderr
+	if n := strings.Count(trace, " runs its code for "); n == 0 || n != strings.Count(trace, " info: Launching kernel ") {
+		return passedAsGo, nil
+	}
+	return passedNatively, nil
 }
 
 // tryWithGo builds the test at path as it is, with the go command, and runs it in the directory root.
