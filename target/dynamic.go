@@ -113,8 +113,9 @@ func (k *kernelRun) typeChecker() *typeChecker {
 func (k *kernelRun) chooseForTypes() (cause string, err error) {
 	d, plan := k.device, k.directive.Dynamic
 	hasFallback := plan == nil || plan.HasFallback
-	if k.native == nil && k.gpu == nil && k.ctx == nil && hasFallback && d.inPlacePolicy() >= implicit.IfRight && k.construct.Len() == 0 && d.table.IsEmpty() {
-		k.fallBack() // Go code uses all of it in place, whatever the types are.
+	if k.native == nil && k.gpu == nil && k.ctx == nil && hasFallback && d.inPlacePolicy() >= implicit.IfRight && k.construct.Len() == 0 && d.table.IsEmpty() &&
+		!k.implicit.Writes() {
+		k.fallBack() // Go code reads all of it in place, whatever the types are.
 		return "", nil
 	}
 	v := k.surveyTypes()

@@ -34,6 +34,8 @@ func panicValue(at *abi.Fault, fault *abi.FaultRecord) any {
 	case at.Kind == abi.Value && len(args) != 0:
 		return args[0]
 	case at.Kind == abi.RuntimeError:
+		return runtimeError("runtime error: " + fmt.Sprintf(format, args...))
+	case at.Kind == abi.Assertion:
 		return runtimeError(fmt.Sprintf(format, args...))
 	case at.Kind == abi.Error:
 		return fmt.Errorf(format, args...)
@@ -99,4 +101,4 @@ func fromBits(kind reflect.Kind, bits uint64) any {
 type runtimeError string
 
 func (runtimeError) RuntimeError()   {}
-func (e runtimeError) Error() string { return "runtime error: " + string(e) }
+func (e runtimeError) Error() string { return string(e) }

@@ -65,7 +65,7 @@ func (k *kernelRun) placeImplicit() (err error) {
 	s.Launch = implicit.Launch{Policy: d.inPlacePolicy(), Table: d.table, Construct: &k.construct, Stream: &k.stream,
 		InProcess: d.isInProcess(), Device: d.num, Log: d.runtime.log, Watcher: k.watched,
 		Footprint: k.signature.footprint, Params: k.params, Iterations: k.size.iterations, MayStop: k.ctx != nil || k.mayGiveUp(),
-		KeepsWrites: k.signature.keepsWrites && k.ctx == nil && !k.mayGiveUp(), FallbackCause: fallbackCause}
+		MayKeepWrites: k.signature.mayKeepWrites && k.ctx == nil && !k.mayGiveUp(), FallbackCause: fallbackCause}
 	if k.watched != nil {
 		s.Stream = k.watched
 	}

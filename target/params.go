@@ -27,9 +27,9 @@ type signature struct {
 
 	checksTypes bool     // the kernel may use interface or func values, so a launch must look at their types
 	checkers    sync.Map // from *compiled.Tags to *typeChecker
-	// keepsWrites says that some data must be the host's own for dynamic types that are not known. On the
-	// CPU, the kernel then uses its data in place for the known ones too, unless it may have to stop early.
-	keepsWrites bool
+	// mayKeepWrites says that some data must be the host's own for dynamic types that are not known. On the
+	// CPU, the kernel then uses its data in place for the known ones too, if a copy would take a walk and the kernel need not stop early.
+	mayKeepWrites bool
 
 	numImplicit int  // how many references have a source
 	onlyReduces bool // each of those is a number that gets the result of a reduction
@@ -114,7 +114,7 @@ func (s *signature) addImplicit(f reflect.StructField, data compiled.Data, dynam
 	source, err := implicit.NewSource(data, r.kind, elem, dynamic)
 	if fallback, ok := dynamic.FallbackFor(data.Param); ok && err == nil {
 		source.Fallback, err = implicit.NewSource(fallback, r.kind, elem, nil)
-		s.keepsWrites = s.keepsWrites || fallback.Access&compiled.HostOnly != 0
+		s.mayKeepWrites = s.mayKeepWrites || fallback.Access&compiled.HostOnly != 0
 	}
 	if err != nil {
 		s.err = invalid("%v; run ompgo gen again", err)

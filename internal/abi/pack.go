@@ -151,6 +151,8 @@ type FaultKind string
 const (
 	// RuntimeError is a [runtime.Error], whose text is "runtime error: " and the message.
 	RuntimeError FaultKind = "runtime"
+	// Assertion is the [runtime.Error] of a failed type assertion, whose text is the message alone.
+	Assertion FaultKind = "assertion"
 	// Message and Error are the message as a string, and as an error.
 	Message FaultKind = "message"
 	Error   FaultKind = "error"

@@ -184,7 +184,7 @@ func (f *function) choose(t types.Type, condition *ir.Value, then func() value) 
 }
 
 func badConversion(format string, args ...reflect.Kind) *abi.Fault {
-	return &abi.Fault{Kind: abi.Error, Format: "interface conversion: " + format, Args: args}
+	return &abi.Fault{Kind: abi.Assertion, Format: "interface conversion: " + format, Args: args}
 }
 
 // typeAssert lowers x.(T), and returns the value and the comma-ok flag.

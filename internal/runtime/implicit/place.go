@@ -33,7 +33,7 @@ func (s *Set) Plan() error {
 	if s.inPlace && needsHost&compiled.Replaces != 0 {
 		s.keepCopiesOutOfHost()
 	}
-	s.asGo = false
+	s.asGo, s.keeps = false, false
 	for i := range s.roots {
 		r := &s.roots[i]
 		s.asGo = s.asGo || s.inPlace && (r.has(compiled.HostOnly) || r.has(compiled.Replaces) && r.place == onHost)
@@ -176,6 +176,15 @@ func (s *Set) chooseCopies() {
 		return
 	}
 	s.evaluate(footprint.Flat)
+	needsCopy := func(r *root) bool {
+		return r.place != inTable && r.written && r.capacity != 0 && !r.copiesWrite && !s.prefersUndo(r)
+	}
+	for i := 0; i < len(s.roots) && s.MayKeepWrites; i++ {
+		if r := &s.roots[i]; needsCopy(r) && s.copyNeedsWalk(r) {
+			s.keeps = true
+			return
+		}
+	}
 	if !s.footprint.CannotPanic && !s.MayStop && !s.isCheapToUndo() {
 		s.evaluateDeeply()
 	}
@@ -184,7 +193,7 @@ func (s *Set) chooseCopies() {
 	}
 	moved := false
 	for i := range s.roots {
-		if r := &s.roots[i]; r.place != inTable && r.written && r.capacity != 0 && !r.copiesWrite && !s.prefersUndo(r) {
+		if r := &s.roots[i]; needsCopy(r) {
 			r.place, r.copiesWrite, moved = relocated, true, true
 		}
 	}

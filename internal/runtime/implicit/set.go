@@ -54,8 +54,8 @@ type Launch struct {
 	Hidden bool
 	// Blocks says where it does that with a lock, a channel or a goroutine. If so, it must not write a copy.
 	Blocks string
-	// KeepsWrites says that a panic need not undo what the kernel has written in place.
-	KeepsWrites bool
+	// MayKeepWrites says that a panic need not undo the kernel's writes if that would take a walk through its data.
+	MayKeepWrites bool
 	// FallbackCause says why the launch has called FallBack, if a dynamic type has made it.
 	FallbackCause string
 }
@@ -84,6 +84,7 @@ type Set struct {
 	inPlace    bool // the host's memory may be used in place
 	hasAtomics bool // the kernel may use atomic operations on some root
 	asGo       bool // the kernel stores references in the host's memory, so it must run as Go code
+	keeps      bool // the launch makes use of MayKeepWrites
 
 	walker
 	objects []object // sorted by address after Plan
@@ -145,6 +146,11 @@ func (s *Set) FallBack() {
 			r.data, r.size, r.capacity = r.extentOf(loadReference(r.slot, r.kind), r.shape)
 		}
 	}
+}
+
+// Writes reports whether the kernel may write any root, other than with the result of a reduction.
+func (s *Set) Writes() bool {
+	return slices.ContainsFunc(s.roots, func(r root) bool { return r.written && !r.has(compiled.Reduced) })
 }
 
 // HostOnly yields a clause that describes each root which needs the host's own memory.

@@ -24,7 +24,7 @@ type savedArea struct {
 // undoes reports whether a panic must leave the host's data as it was. Otherwise the kernel's
 // writes stay, as in Go.
 func (s *Set) undoes() bool {
-	return !s.asGo && !s.Communicates && !s.KeepsWrites && s.Policy != Always
+	return !s.asGo && !s.Communicates && !s.keeps && s.Policy != Always
 }
 
 // UndoesAllWrites reports, after Plan, whether a kernel that fails leaves the data that is not in
@@ -56,10 +56,13 @@ func (s *Set) canUndo(r *root) bool {
 // prefersUndo reports whether a written root is better used in place. A copy of it would take a walk
 // through all the data that may refer to it, however little of that the kernel reads.
 func (s *Set) prefersUndo(r *root) bool {
-	mayReach := func(other root) bool {
+	return s.Hidden || s.canUndo(r) && (r.has(compiled.Reduced) || s.copyNeedsWalk(r))
+}
+
+func (s *Set) copyNeedsWalk(r *root) bool {
+	return r.reached != 0 || slices.ContainsFunc(s.roots, func(other root) bool {
 		return !other.walked && other.capacity != 0 && other.reached.MayOverlap(r.shape.kinds)
-	}
-	return s.Hidden || s.canUndo(r) && (r.has(compiled.Reduced) || r.reached != 0 || slices.ContainsFunc(s.roots, mayReach))
+	})
 }
 
 // isCheapToUndo reports whether all writes can be undone at a cost that a deep evaluation of the

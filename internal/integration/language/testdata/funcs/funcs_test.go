@@ -393,7 +393,9 @@ func TestFirstprivate(t *testing.T) {
 func TestPanics(t *testing.T) {
 	check.Fails(t, func() { slicefn.Apply(ramp(), nil) }, nil, "nil pointer dereference")
 	short := []float64{1}
-	check.Fails(t, func() { slicefn.Apply(ramp(), func(x float64) float64 { return short[int(x)] }) }, nil, "index out of range")
+	xs := ramp()
+	check.Fails(t, func() { slicefn.Apply(xs, func(x float64) float64 { return short[int(x)] }) }, nil, "index out of range")
+	check.List(t, "the data after a panic", xs, ramp()...)
 }
 
 // The literals of this test have a signature that kernels call, so they are rewritten.
