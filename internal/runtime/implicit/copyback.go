@@ -2,7 +2,10 @@ package implicit
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
+	"math"
+	"math/bits"
 	"sync/atomic"
 	"unsafe"
 
@@ -214,9 +217,28 @@ func mergeNumbers(host, sent, result []byte, granule uintptr) {
 	}
 }
 
+// mergeAs merges numbers of the size of T. It compares a word of them at a time, and stores it at once if all have changed.
 func mergeAs[T [1]byte | [2]byte | [4]byte | [8]byte](host, sent, result []byte) {
 	var zero T
-	for i, size := 0, len(zero); i < len(host); i += size {
+	const word = 8
+	size := len(zero)
+	tops := math.MaxUint64 / (uint64(math.MaxUint64) >> (64 - 8*size)) << (8*size - 1) // the top bit of each number
+	sent, result = sent[:len(host):len(host)], result[:len(host):len(host)]
+	i := 0
+	for ; i <= len(host)-word; i += word {
+		value := binary.LittleEndian.Uint64(result[i : i+word])
+		difference := value ^ binary.LittleEndian.Uint64(sent[i:i+word])
+		changed := (difference&^tops + ^tops | difference) & tops // The sum carries any lower bit into the top one.
+		if changed == tops {
+			binary.LittleEndian.PutUint64(host[i:i+word], value)
+			continue
+		}
+		for ; changed != 0; changed &= changed - 1 {
+			at := i + bits.TrailingZeros64(changed)>>3 - (size - 1)
+			*(*T)(unsafe.Pointer(&host[at])) = T(result[at:])
+		}
+	}
+	for ; i < len(host); i += size {
 		if value := T(result[i:]); value != T(sent[i:]) {
 			*(*T)(unsafe.Pointer(&host[i])) = value
 		}

@@ -42,6 +42,32 @@ func TestMergeLeavesTheHostsOwnChanges(t *testing.T) {
 	}
 }
 
+func TestMergeWritesExactlyTheChangedNumbers(t *testing.T) {
+	const n = 16 + 7 // two words, and a tail
+	for _, granule := range []int{1, 2, 4, 8} {
+		size := n / granule * granule
+		for pattern := range 256 { // which numbers change
+			for bit := range 8 * granule {
+				var words [3]uint64 // for the alignment
+				host := raw.View(unsafe.Pointer(&words), uintptr(size))
+				copy(host, bytes.Repeat([]byte{'h'}, size))
+				sent := bytes.Repeat([]byte{0xa5}, size)
+				result, want := bytes.Clone(sent), bytes.Clone(host)
+				for i := 0; i < size; i += granule {
+					if pattern>>(i/granule%8)&1 != 0 {
+						result[i+bit/8] ^= 1 << (bit % 8)
+						copy(want[i:], result[i:i+granule])
+					}
+				}
+				mergeNumbers(host, sent, result, uintptr(granule))
+				if !bytes.Equal(host, want) {
+					t.Fatalf("granule %d, pattern %08b, bit %d: got %x, want %x", granule, pattern, bit, host, want)
+				}
+			}
+		}
+	}
+}
+
 func TestAHeaderThatCannotBeRightIsEmpty(t *testing.T) {
 	data := make([]byte, 8)
 	torn := raw.Header{Data: unsafe.Pointer(&data[0]), Len: 1 << 30, Cap: 8}
