@@ -45,13 +45,15 @@ type Lifetimes struct {
 	numRoots  int
 	callees   map[*Func][]*Func   // the functions that a call of each may run, with itself
 	scratchOf map[*Func][]*Value  // each function's part of Scratch
+	calls     map[*Func]*scope    // the scope of a call of each function
 	scopes    map[*Block][]*scope // those around each block that may allocate, from the innermost
 }
 
 // FindLifetimes analyses a kernel's simplified functions. The first numRoots are its entry points, whose frames last
 // as long as the thread. A frame holds at most maxFrame bytes, beyond which the largest variables get scratch memory.
 func FindLifetimes(funcs []*Func, numRoots int, maxFrame int64) *Lifetimes {
-	l := &Lifetimes{funcs: funcs, numRoots: numRoots, callees: map[*Func][]*Func{}, scratchOf: map[*Func][]*Value{}, scopes: map[*Block][]*scope{}}
+	l := &Lifetimes{funcs: funcs, numRoots: numRoots, callees: map[*Func][]*Func{}, scratchOf: map[*Func][]*Value{},
+		calls: map[*Func]*scope{}, scopes: map[*Block][]*scope{}}
 	for _, f := range funcs {
 		l.callees[f] = l.findCallees(f)
 	}
@@ -63,6 +65,7 @@ func FindLifetimes(funcs []*Func, numRoots int, maxFrame int64) *Lifetimes {
 	l.reach(leaked, l.handedOver)
 	for i, f := range funcs {
 		call := l.findScopes(f, i < numRoots)
+		l.calls[f] = call
 		for j := 0; i < numRoots && j < len(l.callees[f]); j++ { // What survives a thread is left to others.
 			for _, o := range l.callees[f][j].objects() {
 				leaked[o] = leaked[o] || call.survivors[o]
@@ -75,7 +78,7 @@ func FindLifetimes(funcs []*Func, numRoots int, maxFrame int64) *Lifetimes {
 	}
 	for _, f := range funcs {
 		for v := range f.Values {
-			if made := l.allocatedBy(v); made != nil {
+			if made := l.allocatedBy(v); len(made) != 0 {
 				around := l.scopes[v.Block]
 				isRepeated := l.survived(v.Block, made) > 0 && (around[0].loop != nil || l.isRecursive(f))
 				l.Accumulates = l.Accumulates || isRepeated || v.Block.isInIrregularCycle(around)
@@ -275,12 +278,15 @@ func (l *Lifetimes) isCarried(f *Func, o *Value) bool {
 	return false
 }
 
-// allocatedBy returns the objects for which v may take scratch memory from its own thread's arena.
+// allocatedBy returns the objects that v may leave in its own thread's arena.
 func (l *Lifetimes) allocatedBy(v *Value) (made []*Value) {
 	switch {
 	case v.Op == Call:
 		for _, f := range l.callees[v.Aux.(*Func)] {
 			made = append(made, l.scratchOf[f]...)
+		}
+		if !v.IsCaught() { // A callee releases what does not survive it, unless it panics.
+			made = slices.DeleteFunc(made, func(o *Value) bool { return !l.calls[v.Aux.(*Func)].survivors[o] })
 		}
 	case (v.Op == Alloca || v.Op == Allocate) && slices.Contains(l.Scratch, v):
 		made = []*Value{v}

@@ -59,7 +59,7 @@ type placer struct {
 func (p *placer) chooseScopes() {
 	for v := range p.f.Values {
 		made := p.allocatedBy(v)
-		if made == nil {
+		if len(made) == 0 {
 			continue
 		}
 		p.survives[v], p.site = p.survived(v.Block, made), v.Site
