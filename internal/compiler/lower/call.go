@@ -13,16 +13,21 @@ func (f *function) call(v *ssa.Call) []value {
 	if b, ok := v.Call.Value.(*ssa.Builtin); ok {
 		return f.callBuiltin(v, b.Name(), v.Call.Args)
 	}
-	if packageOf(f.fn) == nil { // Go lets recover work through a wrapper, such as that of a method value.
-		return f.callWith(&v.Call, f.value, f.panicking)
+	unread := f.leavesErrorsUnread(v)
+	if unread && formatsPlainError(&v.Call) {
+		return []value{unreadable}
 	}
-	return f.callWith(&v.Call, f.value, nil)
+	if packageOf(f.fn) == nil { // Go lets recover work through a wrapper, such as that of a method value.
+		return f.callWith(&v.Call, f.value, f.panicking, unread)
+	}
+	return f.callWith(&v.Call, f.value, nil, unread)
 }
 
 // callWith lowers a static call, an interface method call or the call of a func value. valueOf supplies the
 // operands, which for a deferred call are those that the defer statement saved. If panicking is not nil, the callee
-// may recover, and that is the address of the flag which it then clears.
-func (f *function) callWith(c *ssa.CallCommon, valueOf func(ssa.Value) value, panicking *ir.Value) []value {
+// may recover, and that is the address of the flag which it then clears. errorsUnread is as in [manner].
+func (f *function) callWith(c *ssa.CallCommon, valueOf func(ssa.Value) value, panicking *ir.Value, errorsUnread bool) []value {
+	m := manner{duringPanic: panicking != nil, errorsUnread: errorsUnread}
 	var args value
 	for _, a := range c.Args {
 		args = append(args, valueOf(a)...)
@@ -31,27 +36,27 @@ func (f *function) callWith(c *ssa.CallCommon, valueOf func(ssa.Value) value, pa
 		args = append(args, panicking)
 	}
 	if fn, ok := c.Value.(*ssa.Function); ok {
-		return f.emitCall(ir.Value{Op: ir.Call, Aux: f.funcFor(version{fn: fn, duringPanic: panicking != nil}), Args: value{null}}, c.Signature(), args)
+		return f.emitCall(ir.Value{Op: ir.Call, Aux: f.funcFor(version{fn: fn, manner: m}), Args: value{null}}, c.Signature(), args)
 	}
 	if c.IsInvoke() {
-		return f.invoke(c, valueOf(c.Value), args, panicking != nil)
+		return f.invoke(c, valueOf(c.Value), args, m)
 	}
-	return f.callValue(c.Signature(), valueOf(c.Value)[0], args, panicking != nil)
+	return f.callValue(c.Signature(), valueOf(c.Value)[0], args, m)
 }
 
 // callValue lowers the call of a func value. It may go to any tagged function with that signature.
-func (f *function) callValue(sig *types.Signature, closure *ir.Value, args value, duringPanic bool) []value {
+func (f *function) callValue(sig *types.Signature, closure *ir.Value, args value, m manner) []value {
 	type key struct {
-		sig         types.Type
-		duringPanic bool
+		sig types.Type
+		manner
 	}
 	p := f.Program
-	targets := &ir.Targets{Results: f.resultTypes(sig), Key: key{p.canonical(sig), duringPanic}, For: func(tag int64) *ir.Func {
+	targets := &ir.Targets{Results: f.resultTypes(sig), Key: key{p.canonical(sig), m}, For: func(tag int64) *ir.Func {
 		v := p.tagged[tag-1].version
 		if v.fn == nil || !types.IdenticalIgnoreTags(v.fn.Signature, sig) {
 			return nil
 		}
-		v.duringPanic = duringPanic
+		v.manner = m
 		return p.funcFor(v)
 	}}
 	f.check(f.op(ir.NotNil, closure), nilPointer)

@@ -76,7 +76,7 @@ func (f *function) runDefers() {
 func (f *function) runDeferred(d *deferred, panicking *ir.Value) {
 	f.pos = d.instr.Pos()
 	f.when(f.load(flagType, d.reached)[0], func() {
-		f.callWith(&d.instr.Call, func(v ssa.Value) value { return f.load(v.Type(), d.operands[v]) }, panicking)
+		f.callWith(&d.instr.Call, func(v ssa.Value) value { return f.load(v.Type(), d.operands[v]) }, panicking, hasErrors(d.instr.Call.Signature()))
 	})
 }
 
@@ -128,7 +128,7 @@ func (f *function) recover(call *ssa.Call) value {
 	if slices.ContainsFunc(*call.Referrers(), func(user ssa.Instruction) bool { return !comparesWithNil(user) }) {
 		f.when(recovered, func() { f.refuse("uses the value that recover returns") })
 	}
-	return value{f.block.New(ir.Select, ir.I64, recovered, ir.Word(-1), ir.Word(0)), null}
+	return value{f.block.New(ir.Select, ir.I64, recovered, unreadable[0], ir.Word(0)), null}
 }
 
 func comparesWithNil(instr ssa.Instruction) bool {

@@ -33,6 +33,8 @@ type function struct {
 	// panicking is the address of the flag that recover tests and clears. It is nil unless this is the version of
 	// fn that a deferred call runs during a panic.
 	panicking *ir.Value
+	// errorsUnread is as in [manner].
+	errorsUnread bool
 }
 
 var null = ir.Int(ir.Ptr, 0)
@@ -41,7 +43,7 @@ var null = ir.Int(ir.Ptr, 0)
 func (p *Program) lower(v version, out *ir.Func) {
 	fn := v.fn
 	path, name := nameOf(fn)
-	f := &function{Program: p, fn: fn, out: out, inRuntime: path == RuntimePath, pos: fn.Pos(),
+	f := &function{Program: p, fn: fn, out: out, inRuntime: path == RuntimePath, pos: fn.Pos(), errorsUnread: v.errorsUnread,
 		values: map[ssa.Value]value{}, tuples: map[ssa.Value][]value{}}
 	f.entry = out.NewBlock()
 	f.block = f.entry

@@ -69,20 +69,20 @@ func (f *function) changeType(from ssa.Value, to types.Type) value {
 }
 
 // invoke lowers the call of an interface's method.
-func (f *function) invoke(c *ssa.CallCommon, receiver, args value, duringPanic bool) []value {
+func (f *function) invoke(c *ssa.CallCommon, receiver, args value, m manner) []value {
 	type key struct {
-		iface       types.Type
-		method      string
-		duringPanic bool
+		iface  types.Type
+		method string
+		manner
 	}
 	p, iface, method := f.Program, c.Value.Type(), c.Method
 	targets := p.byDynamicType(iface, f.resultTypes(c.Signature()), func(t types.Type) *ir.Func {
 		if !p.IsDirect(t) {
 			t = types.NewPointer(t)
 		}
-		return p.funcFor(version{fn: p.ssa.LookupMethod(t, method.Pkg(), method.Name()), duringPanic: duringPanic})
+		return p.funcFor(version{fn: p.ssa.LookupMethod(t, method.Pkg(), method.Name()), manner: m})
 	})
-	targets.Key = key{p.canonical(iface), method.Id(), duringPanic}
+	targets.Key = key{p.canonical(iface), method.Id(), m}
 	f.check(f.op(ir.Ne, receiver[0], ir.Word(0)), nilPointer)
 	call := ir.Value{Op: ir.Dispatch, Aux: targets, Args: value{f.translate(iface, receiver[0]), null}}
 	return f.emitCall(call, c.Signature(), slices.Concat(receiver[1:], args))

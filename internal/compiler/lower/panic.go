@@ -82,7 +82,7 @@ func (f *function) describePanic(b *ssa.BasicBlock) (e panicCall) {
 	}
 	x := unbox(p.X)
 	e.fault.Kind = abi.Message
-	if types.Implements(x.Type(), types.Universe.Lookup("error").Type().Underlying().(*types.Interface)) {
+	if types.Implements(x.Type(), errorType.Underlying().(*types.Interface)) {
 		e.fault.Kind = abi.Error
 	}
 	const maxDetails = 8

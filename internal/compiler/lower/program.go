@@ -143,11 +143,18 @@ func (p *Program) Func(fn *ssa.Function) *ir.Func { return p.funcFor(version{fn:
 // A version is one of the IR functions for a Go function.
 type version struct {
 	fn *ssa.Function
+	manner
+	// madeByHost says that the function is a literal, and that its closure has the host's layout.
+	madeByHost bool
+}
+
+// A manner is what a call asks of the version of its callee.
+type manner struct {
 	// Only a deferred call that a panic makes may recover, so that runs a version of its own, whose last parameter
 	// is the address of a flag: see [function.recover].
 	duringPanic bool
-	// madeByHost says that the function is a literal, and that its closure has the host's layout.
-	madeByHost bool
+	// errorsUnread says that the caller at most compares the errors among the results with nil.
+	errorsUnread bool
 }
 
 func (p *Program) funcFor(v version) *ir.Func {

@@ -120,3 +120,26 @@ func NeedsTheHost(names []string, counts map[int]int) {
 		counts[1]++
 	}
 }
+
+type noisy int
+
+func (noisy) String() string { return "noise" }
+
+func positive(n int) error {
+	if n < 0 {
+		return fmt.Errorf("%d is negative", n) // refused: it calls refused.positive (refused.go:130), which calls fmt.Errorf, which only runs on the host
+	}
+	return nil
+}
+
+func ErrorsThatMatter(out []int, n int) {
+	//omp:target
+	if err := positive(n); err != nil {
+		out[0] = len(err.Error())
+	}
+
+	//omp:target
+	if fmt.Errorf("%v", noisy(n)) != nil { // refused: it calls fmt.Errorf, which only runs on the host
+		out[0] = 1
+	}
+}
