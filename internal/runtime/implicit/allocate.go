@@ -25,7 +25,8 @@ type copies struct {
 type output struct {
 	area
 	block *block
-	// sent and result are its rows before and after the kernel. They are nil if it is exact.
+	// sent and result are its rows before and after the kernel. They are nil if it is exact, and
+	// sent is nil too if it was all zeros.
 	sent, result []byte
 }
 

@@ -180,7 +180,11 @@ func (m *merger) mergeOutput(out *output) error {
 	m.start(out.block)
 	host := m.set.hostRows(out.block, out.area)
 	out.eachRun(func(dense, sparse, size uintptr) {
-		m.merge(host[sparse:][:size], out.sent[dense:][:size], out.result[dense:][:size])
+		sent := zeros[:]
+		if out.sent != nil {
+			sent = out.sent[dense:]
+		}
+		m.merge(host[sparse:][:size], sent[:size], out.result[dense:][:size])
 	})
 	return m.finish()
 }

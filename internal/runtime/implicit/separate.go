@@ -1,7 +1,9 @@
 package implicit
 
 import (
+	"bytes"
 	"slices"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/omptarget-go/omptarget/internal/base/raw"
@@ -63,7 +65,8 @@ func (s *Set) uploadSeparate(b *block) error {
 	}
 	for _, a := range s.writes {
 		out := output{area: a, block: b}
-		if !a.exact {
+		isCleared := !a.exact && !isAtomic && s.clearIfZero(b, a)
+		if !a.exact && !isCleared {
 			out.sent = s.gather(a, s.hostRows(b, a), isAtomic)
 			if err := s.send(b, a, out.sent, true); err != nil {
 				return err
@@ -72,6 +75,27 @@ func (s *Set) uploadSeparate(b *block) error {
 		s.outputs = append(s.outputs, out)
 	}
 	return nil
+}
+
+// zeros stands for the bytes that were sent, in each run of an output that was all zeros. It is never written.
+var zeros [piece]byte
+
+// clearIfZero clears the copy of an area if the host's memory is all zeros, and reports whether it has. That is so for
+// the new slice that takes a function's result, and saves keeping a second copy to compare with.
+func (s *Set) clearIfZero(b *block, a area) bool {
+	if !s.InProcess || s.isObserved() || raw.RaceDetector || a.rows != 1 || a.rowBytes <= piece {
+		return false
+	}
+	host, device := s.hostRows(b, a), raw.Bytes(s.deviceAddress(b, a.begin), a.rowBytes)
+	var hasData atomic.Bool
+	a.eachRun(func(offset, _, size uintptr) {
+		if !hasData.Load() && bytes.Equal(host[offset:][:size], zeros[:size]) {
+			clear(device[offset:][:size])
+		} else {
+			hasData.Store(true)
+		}
+	})
+	return !hasData.Load()
 }
 
 // hostRows returns the host's memory from the first to the last byte of an area in b.

@@ -1,6 +1,7 @@
 package cases
 
 import (
+	"bytes"
 	"image"
 	"testing"
 )
@@ -55,6 +56,27 @@ func TestTilesOfOneImage(t *testing.T) {
 		})
 		all(t, "after all goroutines", m.Pix, 1)
 	})
+}
+
+// A large output that starts as zeros is compared without a copy of its old contents.
+func TestAlternateBytesOfANewSlice(t *testing.T) {
+	const n = 600_001
+	for _, preset := range []int{-1, 0, n / 2, n - 1} {
+		got, want := make([]byte, n+3)[3:], make([]byte, n)
+		if preset >= 0 {
+			got[preset], want[preset] = 9, 9
+		}
+		indices := make([]int32, n/2+1)
+		for i := range indices {
+			indices[i] = int32(2 * i)
+			want[2*i] += byte(i)
+		}
+		//omp:target teams distribute parallel for
+		for i, at := range indices {
+			got[at] += byte(i)
+		}
+		same(t, "whether the bytes agree", bytes.Equal(got, want), true)
+	}
 }
 
 func TestFieldsOfOneElement(t *testing.T) {
