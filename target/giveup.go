@@ -15,8 +15,10 @@ import (
 // maxBeforeGivingUp is the bytes of scratch memory beyond which a thread gives up, if it can, rather than take more.
 const maxBeforeGivingUp = 32 << 20
 
-// mayGiveUp reports whether the launch is to run native code that may give up.
-func (k *kernelRun) mayGiveUp() bool { return k.native != nil && k.native.MayGiveUp }
+// mayGiveUp reports whether the launch is to run native code that may give up. The launch's dynamic types must have been checked.
+func (k *kernelRun) mayGiveUp() bool {
+	return k.native != nil && k.native.MayGiveUp && (!k.native.GivesUpForCandidates || k.native.Tags.HasRecursive())
+}
 
 // planGivingUp decides, for such a launch, whether it can give up. If it cannot, it may choose the Go form.
 func (k *kernelRun) planGivingUp(canRepeat bool) {

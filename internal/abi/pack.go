@@ -71,6 +71,8 @@ type Form struct {
 	// that grows. PrefersGo then says that the Go form is to run wherever the native code could not be undone.
 	MayGiveUp bool `json:",omitempty"`
 	PrefersGo bool `json:",omitempty"`
+	// GivesUpForCandidates says that both hold only for a launch that meets a Recursive candidate.
+	GivesUpForCandidates bool `json:",omitempty"`
 
 	// NeedsBaseline says that a host loop's native code agrees with Go code only if that is compiled for amd64, and
 	// fuses no multiplication with an addition.

@@ -22,6 +22,8 @@ type Candidate struct {
 	// Size is the size of a type. Direct says that an interface's second word is the value itself, not its address.
 	Size   uintptr `json:",omitempty"`
 	Direct bool    `json:",omitempty"`
+	// Recursive says that the kernel may recurse through the candidate: see [Form.GivesUpForCandidates].
+	Recursive bool `json:",omitempty"`
 }
 
 // A TagSlot is an element of a [TagTable]. A free one is zero.

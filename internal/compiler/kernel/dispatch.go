@@ -39,10 +39,12 @@ type dispatching struct {
 	extents     map[*ir.Func]extent
 	// These have the tags for which each function is called: the host's, and those that the kernel has itself.
 	hostTargets, ownTargets map[*ir.Func][]int64
+	// guards has the calls in dispatchers, each with the tags for which it is made.
+	guards map[*ir.Value][]int64
 }
 
 func newDispatching(host *hostValues) dispatching {
-	return dispatching{host, map[any]*ir.Func{}, map[any]int{}, map[*ir.Func]extent{}, map[*ir.Func][]int64{}, map[*ir.Func][]int64{}}
+	return dispatching{host, map[any]*ir.Func{}, map[any]int{}, map[*ir.Func]extent{}, map[*ir.Func][]int64{}, map[*ir.Func][]int64{}, map[*ir.Value][]int64{}}
 }
 
 // An extent describes a function as it will be with its callees inlined.
@@ -251,6 +253,7 @@ func (c *compilation) fillDispatcher(call indirectCall) {
 	call.in.NoInline = call.in.NoInline || len(direct) > maxInlinedDispatcher
 	for _, v := range direct {
 		target := v.Aux.(*ir.Func)
+		c.guards[v] = slices.DeleteFunc(slices.Clone(call.tags), func(tag int64) bool { return call.targets().For(tag) != target })
 		if e := c.extentOf(target); e.dispatches || e.size > maxInDispatcher {
 			copied := c.outOfLineCopy(target, v.Site)
 			copied.NoInline = true

@@ -77,6 +77,9 @@ func (r *roots) native(form *abi.Form) (emit.Kernel, []*Refusal) {
 	} else if form.PrefersGo {
 		return emit.Kernel{}, []*Refusal{refusal(v.Site, "prints, so it could not start again as Go code if its garbage piled up")}
 	}
+	if form.MayGiveUp && !c.lifetimes.Accumulates {
+		c.markRecursiveCandidates()
+	}
 	c.placeScratch(r.withRole)
 	if c.isVectorisable() && c.funcs[0].Weight() <= 2*maxVectorisedWeight {
 		// These compilations share the form, so a variable has the same argument in all of them.

@@ -15,10 +15,11 @@ import (
 // Tags knows which of the host's interface and func values a form can use. Before a launch, each such value that the
 // kernel can reach must be admitted. The launch then passes the current table, which only ever grows.
 type Tags struct {
-	form    *abi.Form
-	table   atomic.Pointer[abi.TagTable]
-	uses    sync.Map // reflect.Type to bool
-	refused sync.Map // host word to error
+	form      *abi.Form
+	table     atomic.Pointer[abi.TagTable]
+	uses      sync.Map // reflect.Type to bool
+	refused   sync.Map // host word to error
+	recursive atomic.Bool
 
 	mu      sync.Mutex // guards the rest, and stores to table
 	entries []abi.TagSlot
@@ -55,10 +56,13 @@ func (t *Tags) Has(word uintptr) bool {
 	return word == 0 || t.Table().Slot(uint64(word)).Word == uint64(word)
 }
 
+// HasRecursive reports whether a candidate through which the kernel may recurse has been admitted. t may be nil.
+func (t *Tags) HasRecursive() bool { return t != nil && t.recursive.Load() }
+
 // AdmitType admits the first word of an interface value whose dynamic type is typ. If the form was not compiled for
 // that type, the error names it and says why.
 func (t *Tags) AdmitType(word uintptr, typ reflect.Type) error {
-	return t.admit(word, func() (int, error) {
+	return t.admit(word, func() (abi.Candidate, error) {
 		c := find(t.form.Types, abi.TypeName(typ))
 		other := t.types[c.Tag]
 		switch {
@@ -69,29 +73,29 @@ func (t *Tags) AdmitType(word uintptr, typ reflect.Type) error {
 			c.Refusal = "it was compiled for another type of that name"
 		default:
 			t.types[c.Tag] = typ
-			return c.Tag, nil
+			return c, nil
 		}
-		return 0, fmt.Errorf("an interface value holds a %v, for which the kernel is not compiled: %s", typ, c.Refusal)
+		return c, fmt.Errorf("an interface value holds a %v, for which the kernel is not compiled: %s", typ, c.Refusal)
 	})
 }
 
 // AdmitFunc admits the address of a function's code. If the form was not compiled for that
 // function, the error names it and says why.
 func (t *Tags) AdmitFunc(word uintptr, fn *closure.Func) error {
-	return t.admit(word, func() (int, error) {
+	return t.admit(word, func() (abi.Candidate, error) {
 		c := find(t.form.Funcs, fn.Name)
 		if c.Tag != 0 {
-			return c.Tag, nil
+			return c, nil
 		}
 		if c.Name == "" {
 			c.Refusal = "ompgo saw no use of that function as a value"
 		}
-		return 0, fmt.Errorf("a func value holds %v, for which the kernel is not compiled: %s", fn, c.Refusal)
+		return c, fmt.Errorf("a func value holds %v, for which the kernel is not compiled: %s", fn, c.Refusal)
 	})
 }
 
-// admit enters a word in the table. It calls tagOf once for each word, with t.mu held.
-func (t *Tags) admit(word uintptr, tagOf func() (int, error)) error {
+// admit enters a word in the table. It calls candidateOf once for each word, with t.mu held.
+func (t *Tags) admit(word uintptr, candidateOf func() (abi.Candidate, error)) error {
 	if t.Has(word) {
 		return nil
 	}
@@ -103,12 +107,15 @@ func (t *Tags) admit(word uintptr, tagOf func() (int, error)) error {
 	if t.Has(word) {
 		return nil
 	}
-	tag, err := tagOf()
+	c, err := candidateOf()
 	if err != nil {
 		t.refused.Store(word, err)
 		return err
 	}
-	t.entries = append(t.entries, abi.TagSlot{Word: uint64(word), Tag: uint64(tag)})
+	if c.Recursive { // A launch that finds the word in the table must find this too.
+		t.recursive.Store(true)
+	}
+	t.entries = append(t.entries, abi.TagSlot{Word: uint64(word), Tag: uint64(c.Tag)})
 	t.table.Store(abi.NewTagTable(t.entries))
 	return nil
 }

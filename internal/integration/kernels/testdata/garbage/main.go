@@ -21,6 +21,35 @@ func depth(n int) int {
 	return depth(n-1) + len(make([]byte, n%3+1)[:1])
 }
 
+type node interface{ depth() int }
+
+type (
+	leaf struct{ weights []int }
+	link struct{ next node }
+)
+
+func (l *leaf) depth() int { return l.weights[0] }
+func (l *link) depth() int { return l.next.depth()*3%1001 + 1 }
+
+// chains launches a kernel on a leaf, with which it cannot recurse, and then on a chain for which it gives up.
+func chains() {
+	sums := make([]int, 4)
+	var root node = &leaf{[]int{7}}
+	for range 2 {
+		//omp:target teams distribute parallel for
+		for i := range sums {
+			if i != 1 {
+				sums[i]++
+				sums[i] += root.depth()
+			}
+		}
+		for range 30_000 {
+			root = &link{root}
+		}
+	}
+	fmt.Println(sums)
+}
+
 func main() {
 	out, mapped, total, n := make([]int, 4), make([]int, 4), 0, 1024
 	for _, steps := range []int{10, 10_000, 20} { // It runs as native code, gives up, and then stays Go code.
@@ -49,4 +78,5 @@ func main() {
 		}
 	}
 	fmt.Println(out)
+	chains()
 }
