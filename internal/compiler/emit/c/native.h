@@ -24,6 +24,23 @@
 // This marks a loop that seldom runs. The empty asm keeps clang from spending time and space on vectorising it.
 #define RUNTIME_cold() __asm__ volatile("")
 
+// Clang may compute a loop's trip count or final values in more than 64 bits. It then divides through these
+// functions of its runtime library, which is not linked.
+typedef unsigned __int128 u128;
+static __attribute__((noinline)) u128 divide_wide(u128 n, u128 d, bool wants_rest) {
+  if (!(n >> 64 | d >> 64)) return wants_rest ? (u64)n % (u64)d : (u64)n / (u64)d;
+  u128 quotient = 0;
+#pragma nounroll
+  for (int shift = 127; shift >= 0; shift--)
+    if (n >> shift >= d) n -= d << shift, quotient |= (u128)1 << shift;
+  return wants_rest ? n : quotient;
+}
+INLINE u128 negate_if(bool negative, u128 x) { return negative ? -x : x; }
+u128 __udivti3(u128 n, u128 d) { return divide_wide(n, d, 0); }
+u128 __umodti3(u128 n, u128 d) { return divide_wide(n, d, 1); }
+u128 __divti3(u128 n, u128 d) { return negate_if((n ^ d) >> 127, __udivti3(negate_if(n >> 127, n), negate_if(d >> 127, d))); }
+u128 __modti3(u128 n, u128 d) { return negate_if(n >> 127, __umodti3(negate_if(n >> 127, n), negate_if(d >> 127, d))); }
+
 // The stack that recursion may use. Go's OS threads have the system's default stack, of which this is a safe
 // part.
 #define STACK (1 << 20)

@@ -5,6 +5,8 @@ import (
 	"math"
 	"testing"
 	"unsafe"
+
+	"github.com/omptarget-go/omptarget/internal/integration/language/testdata/check"
 )
 
 func TestTypedNilsCompare(t *testing.T) {
@@ -190,4 +192,19 @@ func TestRangeOfConstantLengthIsNotEvaluated(t *testing.T) {
 		got[i] = rangeOverArray(i)
 	}
 	agree(t, got, rangeOverArray)
+}
+
+// Clang computes the inner loop's sum in closed form, with a remainder of 65 bits.
+func TestLoopWithAWideTripCount(t *testing.T) {
+	out := make([]int, 30)
+	//omp:target
+	for i := 0; i < 30; i++ {
+		for j := range 10 {
+			if j > i%7 {
+				break
+			}
+			out[i] += j
+		}
+	}
+	check.List(t, "sums", out[5:9], 15, 21, 0, 1)
 }
