@@ -87,6 +87,14 @@ var runtimeRows = rows{
 		p.invalid(p.dev.Enter(target.NoWait(nil)), "needs a group")
 		p.badDevices(func(d *target.Device) error { return errors.Join(d.Enter(target.NoWait(g)), g.Wait(p.Context())) })
 	},
+	"target: Context StoreError Thread.Poll": func(p *probe) {
+		var noContext context.Context
+		p.invalid(p.dev.Enter(target.Context(noContext)), "the context is nil")
+		p.invalid(p.dev.Enter(target.NoWait(new(target.Group)), target.StoreError(nil)), "needs a variable")
+		for _, t := range []*target.Thread{nil, {}} { // A check of its own would keep Poll from being inlined.
+			p.panics(t.Poll, "nil pointer dereference")
+		}
+	},
 	"target: Depend DependVar": func(p *probe) {
 		var g target.Group
 		p.invalid(g.Wait(p.Context(), target.Depend(0, p.host)), "not a kind of dependence")
