@@ -50,19 +50,28 @@ func (c *typeChecker) uses(t *layout.InterfaceType) bool {
 // check admits the types to the form's table of tags, and adds its objections to v.
 func (c *typeChecker) check(v verdict, types iter.Seq[*layout.Dynamic]) verdict {
 	for d := range types {
-		known, ok := c.known.Load(d)
-		if !ok {
-			known = c.verdictOn(d)
-			c.known.Store(d, known)
-		}
+		known := c.knownVerdictOn(d)
 		if v.unplanned == nil {
-			v.unplanned = known.(verdict).unplanned
+			v.unplanned = known.unplanned
 		}
 		if v.uncompiled == nil {
-			v.uncompiled = known.(verdict).uncompiled
+			v.uncompiled = known.uncompiled
 		}
 	}
 	return v
+}
+
+func (c *typeChecker) isUnplanned(d *layout.Dynamic) bool {
+	return c.knownVerdictOn(d).unplanned != nil
+}
+
+func (c *typeChecker) knownVerdictOn(d *layout.Dynamic) verdict {
+	known, ok := c.known.Load(d)
+	if !ok {
+		known = c.verdictOn(d)
+		c.known.Store(d, known)
+	}
+	return known.(verdict)
 }
 
 func (c *typeChecker) verdictOn(d *layout.Dynamic) (v verdict) {
@@ -103,7 +112,7 @@ func (k *kernelRun) typeChecker() *typeChecker {
 		return c.(*typeChecker)
 	}
 	c := &typeChecker{plan: k.directive.Dynamic, tags: tags}
-	c.routes = implicit.NewRoutes(c.uses)
+	c.routes = implicit.NewRoutes(c.uses, c.isUnplanned)
 	k.signature.checkers.Store(tags, c)
 	return c
 }

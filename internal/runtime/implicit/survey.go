@@ -17,16 +17,18 @@ import (
 
 // Routes has the ways to the interface values that one kernel uses. It is safe for concurrent use.
 type Routes struct {
-	uses func(*layout.InterfaceType) bool
+	uses    func(*layout.InterfaceType) bool
+	settles func(*layout.Dynamic) bool
 
 	complete sync.Map   // *layout.Layout to *route
 	mu       sync.Mutex // guards made
 	made     map[*layout.Layout]*route
 }
 
-// NewRoutes returns the routes to the values of the interface types that pass a test.
-func NewRoutes(uses func(*layout.InterfaceType) bool) *Routes {
-	return &Routes{uses: uses, made: map[*layout.Layout]*route{}}
+// NewRoutes returns the routes to the values of the interface types that pass the test uses. A survey ends early once it
+// has found a dynamic type that passes the test settles, since no other could change the launch's choice.
+func NewRoutes(uses func(*layout.InterfaceType) bool, settles func(*layout.Dynamic) bool) *Routes {
+	return &Routes{uses: uses, settles: settles, made: map[*layout.Layout]*route{}}
 }
 
 // A route has the parts of an element that lead to interface values. It is nil if there are none.
@@ -103,6 +105,7 @@ type Survey struct {
 	routes  *Routes
 	table   *maptable.Table // nil if it is empty
 	present []span
+	settled bool
 
 	work   []stretch
 	known  []uint32 // a hash set of work: an index, plus 1
@@ -132,7 +135,7 @@ type wordRoute struct {
 
 // Start begins a survey of data that t may have copies of.
 func (v *Survey) Start(routes *Routes, t *maptable.Table) {
-	v.routes = routes
+	v.routes, v.settled = routes, false
 	if !t.IsEmpty() {
 		v.table = t
 	}
@@ -220,7 +223,7 @@ func (v *Survey) Clear() {
 }
 
 func (v *Survey) scanAll() {
-	for i := 0; i < len(v.work); i++ {
+	for i := 0; i < len(v.work) && !v.settled; i++ {
 		v.scan(v.work[i], eagerDepth)
 	}
 }
@@ -234,7 +237,7 @@ const (
 
 // scan follows the references in a stretch.
 func (v *Survey) scan(s stretch, depth int) {
-	for base := uintptr(0); base < s.size; base += s.route.size {
+	for base := uintptr(0); base < s.size && !v.settled; base += s.route.size {
 		for i := range s.route.steps {
 			step := &s.route.steps[i]
 			slot, next := unsafe.Add(s.data, base+step.offset), stretch{route: step.elem, reach: s.reach}
@@ -288,6 +291,7 @@ func (v *Survey) routeFor(face *layout.InterfaceType, word uintptr) *route {
 	if !ok {
 		if d := face.Dynamic(word); d != nil {
 			v.Found, route = append(v.Found, d), v.routes.behind(d)
+			v.settled = v.settled || v.routes.settles(d)
 		}
 		v.words[word] = route
 	}
