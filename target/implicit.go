@@ -160,6 +160,9 @@ func (k *kernelRun) variableSource(v *compiled.Variable, written bool) *implicit
 	if written {
 		d.Writes = "."
 	}
+	if d.Access&compiled.Replaces != 0 {
+		d.Cause = "it looks at a map, channel or error in this package variable"
+	}
 	source, _ := implicit.NewSource(d, layout.Pointer, v.Pointer.Type().Elem(), k.directive.Dynamic) // Only a path with a field can be wrong.
 	k.signature.variables.Store(key, source)
 	return source

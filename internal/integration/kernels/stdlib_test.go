@@ -32,8 +32,9 @@ var pureLibraries = []string{"bytes", "crypto/sha256", "encoding/base64", "encod
 func TestStandardLibraryGivesGosResults(t *testing.T) {
 	harness.SkipIfShort(t)
 	prepare(t)
-	program := buildTests(t, harness.Ompgo(t), "testdata/library", runnableArchs)
-	for _, arch := range runnableArchs {
+	archs := []string{"native", "sm_90"} // Both GPUs get the same C, and clang takes minutes to compile it for AMD's.
+	program := buildTests(t, harness.Ompgo(t), "testdata/library", archs)
+	for _, arch := range archs {
 		t.Run(arch, func(t *testing.T) { runTests(t, program, arch) })
 	}
 }

@@ -32,19 +32,18 @@ var refusedOnCopies = map[string]string{
 	"TestStoreThroughATypeParameter":             "agents",
 	"TestStoreOfAScalarsAddress":                 "numbers?|names?",
 	"TestStoreOfClosures":                        "funcs",
-	"TestStoreInAScalarBehindHostOnlyData":       "boxed",
+	"TestStoreInAScalarBehindHostOnlyData":       "set",
 	"TestErrorReachesTheData":                    "errWithData",
 	"TestCalleeTestsAPackageMap":                 "settings",
 }
 
-// refusedOnGPUs is the same for a GPU, which also cannot run a kernel that may allocate or block.
+// refusedOnGPUs is the same for a GPU, which also cannot run a kernel that may block.
 var refusedOnGPUs = func() map[string]string {
 	refused := maps.Clone(refusedOnCopies)
-	refused["TestAppendIntoSpareCapacity"] = "may allocate, in append"
 	refused["TestKernelWaitsForTheHost"] = "ready"
 	refused["TestKernelWaitsWithGoto"] = "ready"
 	refused["TestLibraryClosureReachesTheData"] = "GPU cannot run"
-	refused["TestErrorReachesTheData"] = "GPU cannot run"
+	delete(refused, "TestErrorReachesTheData") // Its copy has the errors that compiled code looks into.
 	refused["TestCalleeLocksAPackageMutex"] = "GPU cannot run"
 	refused["TestCalleeSendsOnAPackageChannel"] = "GPU cannot run"
 	refused["TestCalleeFollowsAnAtomicPointer"] = "GPU cannot run"

@@ -55,7 +55,7 @@ func NewSource(d compiled.Data, kind layout.Kind, elem reflect.Type, dynamic *co
 	if hasInterfaces {
 		s.reached, s.hasText = layout.AllKinds, true
 	}
-	if !s.written || !s.shape.mayReplace(map[*shape]bool{}) {
+	if s.Param != NoParam && (!s.written || !s.shape.mayReplace(map[*shape]bool{})) { // For a variable, see holdsHostValue.
 		s.Access &^= compiled.Replaces
 	}
 	return s, nil
