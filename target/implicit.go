@@ -73,7 +73,7 @@ func (k *kernelRun) placeImplicit() (err error) {
 		s.Blocks = k.directive.Blocks
 	}
 	s.Communicates = k.directive.Signals || s.Blocks != ""
-	s.Hidden = k.fellBack && k.directive.Dynamic != nil && k.directive.Dynamic.Holders != nil
+	s.Hidden = k.fellBack && k.directive.Dynamic != nil && len(k.directive.Dynamic.Holders) != 0
 	if (s.Communicates || s.Hidden) && d.isInProcess() { // Its package variables are the host's own, so its other data must be too.
 		s.Policy = max(s.Policy, implicit.IfRight)
 	}

@@ -67,6 +67,9 @@ func expression(v *ir.Value, args []string) string {
 	case ir.Builtin:
 		return fmt.Sprintf("op_%s(%s)", v.Aux, strings.Join(args, ", "))
 	case ir.PtrAdd:
+		if v.Args[0].Op == ir.Const { // C has no arithmetic on a null pointer.
+			return fmt.Sprintf("(ptr)((u64)%s + %s)", args[0], args[1])
+		}
 		return fmt.Sprintf("%s + (s64)%s", args[0], args[1])
 	case ir.NotNil:
 		return args[0] + " != 0"
