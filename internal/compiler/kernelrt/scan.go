@@ -61,20 +61,24 @@ func Scan[V, R any](t *Thread, amongTeams bool, n int, combine func(a, b V) V, l
 	records := make([]R, size)
 	for tile := range tiles {
 		lo, hi := blockOf(tile)
-		var before V
+		var before partialSum[V]
 		if lo < hi { // The closure may have free variables, because this thread waits while it is called.
-			logResult(&before, []V{first(lo, hi, records[:hi-lo])}, func(_, block V) V {
+			logResult(&before, []partialSum[V]{{first(lo, hi, records[:hi-lo])}}, func(_, block partialSum[V]) partialSum[V] {
 				value := load()
-				store(combine(value, block))
-				return value
+				store(combine(value, block.value))
+				return partialSum[V]{value}
 			})
 		}
 		t.Combine()
-		second(records[:hi-lo], before)
+		second(records[:hi-lo], before.value)
 		last = lo < hi && hi == n
 	}
 	return last
 }
+
+// A partialSum gives the closure that calls a scan's operator a signature of its own. Otherwise the closure would be
+// a possible target of that call, and the kernel would count as recursive.
+type partialSum[V any] struct{ value V }
 
 // A tileScan is a GPU thread's part in a scan.
 type tileScan struct {

@@ -49,6 +49,9 @@ var languageSuites = map[string][]refusedKernel{
 // hang on a stand-in, which runs one thread at a time.
 var spinningTests = []string{"TestAtomicReadAndWrite", "TestReaderThatEndsLastCopiesBackForAWriter", "TestReadersOfOverlappingParts"}
 
+// cannotGiveUp matches the one launch that chooses its Go form. Its kernel allocates and recurses, and uses resident data.
+var cannotGiveUp = regexp.MustCompile(`Launching kernel lang\.TestCalleesSeeTheDevicesCopy_l\d+ `)
+
 func TestLanguage(t *testing.T) {
 	prepare(t)
 	for suite, want := range languageSuites {
@@ -80,7 +83,7 @@ func testLanguageSuite(t *testing.T, suite string, want []refusedKernel) {
 	t.Run("native", func(t *testing.T) {
 		withAndWithoutTrace(t, "native", runningOn(t, "native", kept), func(t *testing.T, env []string) string {
 			trace := mustPass(t, dir, env, program, "-compiled").Stderr
-			for _, launch := range goLaunches {
+			for _, launch := range append(goLaunches, cannotGiveUp) {
 				trace = launch.ReplaceAllString(trace, "")
 			}
 			return trace

@@ -117,11 +117,18 @@ func fill[T any](s source, name string, c *column[T], next func() T) {
 		rows: list(s.n, func() []T { return list(1+s.IntN(4), next) })}
 	c.third, c.out, c.same = &c.in[3], c.wider[2:], c.wider[2:]
 	c.lines = slices.Collect(slices.Chunk(c.grid, s.m))
-	in, out := c.in, c.out
-	c.get, c.put = func(i int) T { return in[i] }, func(i int, x T) { out[i] = x }
+	in := c.in
+	c.get = func(i int) T { return in[i] }
 	for i := range c.out {
 		c.pointers = append(c.pointers, &c.out[i])
 	}
+}
+
+// fillStored is fill for the types that kernels store. A generic closure is not compiled if any instance stores a reference.
+func fillStored[T any](s source, name string, c *column[T], next func() T) {
+	fill(s, name, c, next)
+	out := c.out
+	c.put = func(i int, x T) { out[i] = x }
 }
 
 func integers[T int8 | int16 | int32 | int64 | int | uint8 | uint16 | uint32 | uint64 | uint | uintptr](s source) func() T {
@@ -167,29 +174,29 @@ func newData(k kernel, height, width int, h hazard) *data {
 		b[3], b[7], b[s.IntN(len(b))] = s.Int32(), s.Int32N(9), s.Int32()
 		return b
 	}
-	fill(s, "int8", &d.int8, integers[int8](s))
-	fill(s, "int16", &d.int16, integers[int16](s))
-	fill(s, "int32", &d.int32, integers[int32](s))
-	fill(s, "int64", &d.int64, integers[int64](s))
-	fill(s, "int", &d.int, integers[int](s))
-	fill(s, "uint8", &d.uint8, integers[uint8](s))
-	fill(s, "uint16", &d.uint16, integers[uint16](s))
-	fill(s, "uint32", &d.uint32, integers[uint32](s))
-	fill(s, "uint64", &d.uint64, integers[uint64](s))
-	fill(s, "uint", &d.uint, integers[uint](s))
-	fill(s, "uintptr", &d.uintptr, integers[uintptr](s))
-	fill(s, "float32", &d.float32, narrow)
-	fill(s, "float64", &d.float64, s.float)
-	fill(s, "level", &d.level, integers[level](s))
-	fill(s, "ratio", &d.ratio, narrow)
-	fill(s, "complex64", &d.complex64, func() complex64 { return complex(narrow(), narrow()) })
-	fill(s, "complex128", &d.complex128, func() complex128 { return complex(s.float(), s.float()) })
-	fill(s, "bool", &d.bool, truth)
+	fillStored(s, "int8", &d.int8, integers[int8](s))
+	fillStored(s, "int16", &d.int16, integers[int16](s))
+	fillStored(s, "int32", &d.int32, integers[int32](s))
+	fillStored(s, "int64", &d.int64, integers[int64](s))
+	fillStored(s, "int", &d.int, integers[int](s))
+	fillStored(s, "uint8", &d.uint8, integers[uint8](s))
+	fillStored(s, "uint16", &d.uint16, integers[uint16](s))
+	fillStored(s, "uint32", &d.uint32, integers[uint32](s))
+	fillStored(s, "uint64", &d.uint64, integers[uint64](s))
+	fillStored(s, "uint", &d.uint, integers[uint](s))
+	fillStored(s, "uintptr", &d.uintptr, integers[uintptr](s))
+	fillStored(s, "float32", &d.float32, narrow)
+	fillStored(s, "float64", &d.float64, s.float)
+	fillStored(s, "level", &d.level, integers[level](s))
+	fillStored(s, "ratio", &d.ratio, narrow)
+	fillStored(s, "complex64", &d.complex64, func() complex64 { return complex(narrow(), narrow()) })
+	fillStored(s, "complex128", &d.complex128, func() complex128 { return complex(s.float(), s.float()) })
+	fillStored(s, "bool", &d.bool, truth)
 	fill(s, "string", &d.string, func() string { return tail(names[s.IntN(len(names))], uint8(s.IntN(2))) })
-	fill(s, "point", &d.point, newPoint)
-	fill(s, "vec", &d.vec, func() vec { return vec(list(4, narrow)) })
-	fill(s, "big", &d.big, newBig)
-	fill(s, "box", &d.box, func() box { return box{newPoint(), newBig(), complex(narrow(), narrow())} })
+	fillStored(s, "point", &d.point, newPoint)
+	fillStored(s, "vec", &d.vec, func() vec { return vec(list(4, narrow)) })
+	fillStored(s, "big", &d.big, newBig)
+	fillStored(s, "box", &d.box, func() box { return box{newPoint(), newBig(), complex(narrow(), narrow())} })
 
 	d.order = make([]int32, n)
 	for i, to := range s.Perm(n) {
