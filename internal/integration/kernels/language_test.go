@@ -28,8 +28,6 @@ type refusedKernel struct {
 
 func refusedEverywhere(test, reason string) refusedKernel { return refusedKernel{test, reason, reason} }
 
-const languagePath = "github.com/omptarget-go/omptarget/internal/integration/language/testdata/lang"
-
 // languageSuites lists the packages in ../language/testdata that have tests, each with all its
 // kernels that the compiler must refuse. Every other kernel must compile, as native code and for the GPU.
 var languageSuites = map[string][]refusedKernel{
