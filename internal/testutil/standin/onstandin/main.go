@@ -2,7 +2,7 @@
 //
 // Usage:
 //
-//	onstandin [-ompgo program] [-keep directory] [-seed n] sm_NN|gfxNNN run|test [arguments of ompgo]
+//	onstandin [-ompgo program] [-keep directory] [-seed n] [-unified] sm_NN|gfxNNN run|test [arguments of ompgo]
 package main
 
 import (
@@ -20,9 +20,10 @@ import (
 )
 
 var (
-	ompgo = flag.String("ompgo", "ompgo", "the `program` that builds")
-	keep  = flag.String("keep", "", "leave the kernels' C and images in this `directory`")
-	seed  = flag.Uint64("seed", 0, "of the orders in which things happen")
+	ompgo   = flag.String("ompgo", "ompgo", "the `program` that builds")
+	keep    = flag.String("keep", "", "leave the kernels' C and images in this `directory`")
+	seed    = flag.Uint64("seed", 0, "of the orders in which things happen")
+	unified = flag.Bool("unified", false, "give the GPU unified shared memory")
 )
 
 func main() {
@@ -44,7 +45,7 @@ func main() {
 // starts this program again with the verb exec, and that builds the stand-in and runs the binary on it.
 func run(arch, verb string, args []string) error {
 	if verb == "exec" {
-		return start(args, standin.Env(console{}, standin.ForArch(arch, standin.KeptKernels(console{}, *keep), *seed)))
+		return start(args, standin.Env(console{}, machine(arch)))
 	}
 	self, err := os.Executable()
 	if err != nil {
@@ -62,8 +63,22 @@ func run(arch, verb string, args []string) error {
 	if err != nil {
 		return err
 	}
-	again := fmt.Sprintf("-exec='%s' -keep '%s' -seed %d %s exec", self, dir, *seed, arch)
+	again := fmt.Sprintf("-exec='%s' -keep '%s' -seed %d -unified=%v %s exec", self, dir, *seed, *unified, arch)
 	return start(slices.Concat([]string{*ompgo, verb, "-offload-arch=" + arch, "-offload-keep=" + dir, again}, args), nil)
+}
+
+// machine returns the stand-in that the flags ask for.
+func machine(arch string) standin.Config {
+	switch c := standin.ForArch(arch, standin.KeptKernels(console{}, *keep), *seed).(type) {
+	case standin.CUDA:
+		c.PageableAccess = *unified
+		return c
+	case standin.ROCr:
+		c.XNACK = *unified
+		return c
+	default:
+		return c
+	}
 }
 
 func start(args, env []string) error {
