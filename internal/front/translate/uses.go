@@ -86,6 +86,17 @@ func (vf *variableFinder) add(v *types.Var) *variableUse {
 	return use
 }
 
+// addUnnamed is add for a variable that the kernel's own code may not refer to. The
+// plan must not name one of its own package, as that might make an initialisation cycle.
+func (vf *variableFinder) addUnnamed(v *types.Var) *variableUse {
+	isNew := vf.plan.variable(v) == nil
+	use := vf.add(v)
+	if isNew && use != nil && use.Pkg().Path() == vf.Types.Path() {
+		use.nameable = false
+	}
+	return use
+}
+
 // canName reports whether a declaration in f can refer to the package variable v.
 func (f *file) canName(v *types.Var) bool {
 	if g := f.globalOf(v); g != nil && g.file.isTest() && !f.isTest() {
@@ -116,10 +127,7 @@ func (vf *variableFinder) follow(c *summary, by route) {
 	for _, m := range c.variables {
 		use := vf.plan.variable(m.obj)
 		if use == nil && by == unanalysed {
-			use = vf.add(m.obj)
-			if use != nil && use.Pkg().Path() == vf.Types.Path() { // Naming it might make an initialisation cycle.
-				use.nameable = false
-			}
+			use = vf.addUnnamed(m.obj)
 		}
 		if use != nil && by != direct {
 			use.located = false
@@ -232,7 +240,7 @@ func (vf *variableFinder) followFreeVariables(value funcValue) {
 	for _, free := range value.free {
 		aliases, known := vf.variables.Aliases(free)
 		for _, v := range aliases {
-			if use := vf.add(v); use != nil {
+			if use := vf.addUnnamed(v); use != nil {
 				use.located = false
 				use.written = use.written || known.Assigned
 			}

@@ -192,5 +192,8 @@ func (p *program) cited(message string) string {
 		return ""
 	}
 	line, _ := strconv.Atoi(match[2])
-	return p.show(p.seeds[match[1]][line-1])
+	if seeds := p.seeds[match[1]]; line <= len(seeds) { // The list of all kernels comes after them.
+		return p.show(seeds[line-1])
+	}
+	return ""
 }
