@@ -363,7 +363,7 @@ func (f *file) lookIntoHolders(r *region) {
 		if use == nil { // Its initialiser may have made a closure.
 			i := slices.IndexFunc(r.plan.dynamic.Kernel.Globals, func(g *effects.GlobalUse) bool { return g.Var == v })
 			g := r.plan.dynamic.Kernel.Globals[i]
-			use = &variableUse{Var: v, analysed: true, written: g.Written, access: g.Access, nameable: f.canName(v)}
+			use = &variableUse{Var: v, analysed: true, written: g.Written, access: g.Access, nameable: f.canName(v) && v.Pkg().Path() != f.Types.Path()}
 			r.plan.variables = append(r.plan.variables, use)
 		}
 		use.aliased = true

@@ -40,11 +40,15 @@ const (
 // findVariableUses fills in the plan of r from the analysis of its effects.
 func (f *file) findVariableUses(r *region, k *effects.Kernel) {
 	vf := &variableFinder{file: f, plan: r.plan, seen: map[visit]bool{}}
+	add := vf.add
+	if r.plan.dynamic != nil { // What this analysis adds is used by the host's methods and funcs.
+		add = vf.addUnnamed
+	}
 	for _, g := range k.Globals {
 		if effects.MayHoldFunc(g.Var.Type()) {
 			r.plan.variablesWithFuncs = append(r.plan.variablesWithFuncs, g.Var)
 		}
-		if use := vf.add(g.Var); use != nil {
+		if use := add(g.Var); use != nil {
 			use.inCallee = cmp.Or(use.inCallee, g.InCallee)
 			use.analysed = true
 			use.written = use.written || g.Written

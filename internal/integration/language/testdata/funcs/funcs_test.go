@@ -422,3 +422,20 @@ func TestHostCodeIsUnchanged(t *testing.T) {
 	check.Same(t, "the function's name", name[strings.LastIndex(name, "Test"):], "TestHostCodeIsUnchanged.func2")
 	check.Same(t, "a constant", [len([1]func(int){func(int) { line++ }})]int{}, [1]int{})
 }
+
+// The kernel's plan must not refer to steps, whose initialiser refers to the kernel.
+var steps = []func([]int16, func(int16) int16){applyToShorts}
+
+func applyToShorts(xs []int16, f func(int16) int16) {
+	//omp:target teams distribute parallel for
+	for i := range xs {
+		xs[i] = f(xs[i])
+	}
+}
+
+func TestNoInitialisationCycle(t *testing.T) {
+	xs, alias := []int16{1, 2}, steps
+	alias[0](xs, func(x int16) int16 { return x + int16(len(steps)) })
+	alias[0](xs, func(x int16) int16 { return x + int16(len(alias)) })
+	check.List(t, "xs", xs, 3, 4)
+}
