@@ -223,6 +223,9 @@ func (sc *scan) findCarried(early, late []touch) {
 		}
 	}
 	for _, c := range sc.carried {
+		if c.declared == byOutside && sc.region.Find(directive.LastPrivate) != nil && exits(sc.body) != nil {
+			sc.runSerially(c.expr.Pos(), "both phases use %s, and the last iteration may skip the second", c.key)
+		}
 		t := sc.typeOf(c.expr)
 		if !sc.canSpell(t, sc.region.scopePos) {
 			sc.runSerially(c.expr.Pos(), "both phases use %s, whose type %s cannot be named at the loop's directive", c.key, sc.typeName(t))

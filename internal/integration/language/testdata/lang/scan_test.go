@@ -450,3 +450,18 @@ func TestDefaultPrivate(t *testing.T) {
 	}
 	sameElements(t, "seen, and the originals", append(seen, n, pair[1]), []int{7, 8, 9, 0, 1, 2, 5, 2})
 }
+
+func TestScanWhoseLastIterationSkipsTheSecondPhase(t *testing.T) {
+	x, out, sum, last := []int{1, 2, 3}, make([]int, 3), 0, 0
+	//omp:target teams distribute parallel for reduction(inscan, +: sum) lastprivate(last)
+	for i := range x {
+		last = 10 * x[i]
+		if i == 2 {
+			continue
+		}
+		sum += x[i]
+		//omp:scan inclusive(sum)
+		out[i] = sum + last // warning
+	}
+	check.List(t, "the results and last", append(out, last), 11, 23, 0, 30)
+}
